@@ -7,8 +7,9 @@ from typing import Any, Literal
 from . import values
 from .problem import GradvizError, suggestion
 
-# Only "running" options make code run again.
+# Only "running" options make code run again, and the drawing options in RECORDED.
 Group = Literal["running", "page", "drawing"]
+RECORDED = ("show-inputs", "show-values", "show-grads")
 
 
 @dataclass(frozen=True)
@@ -56,10 +57,33 @@ class Options:
     show_attrs: bool = _option(False, values.flag, "drawing", "list each operation's attributes")
     show_saved: bool = _option(False, values.flag, "drawing", "draw the tensors saved for backward")
     max_attr_chars: int = _option(50, values.whole(0), "drawing", "cut attribute values to this length")
-    detail: str = _option("full", values.choice("full"), "drawing", "full draws every node")
+    show_inputs: bool = _option(False, values.flag, "drawing", "draw the inputs that need no gradient")
+    show_values: bool = _option(False, values.flag, "drawing", "show each forward value and its variable")
+    show_grads: bool = _option(False, values.flag, "drawing", "show the gradient on each edge and leaf")
+    show_flags: bool = _option(False, values.flag, "drawing", "show requires_grad, is_leaf, dtype and device")
+    show_memory: bool = _option(False, values.flag, "drawing", "show the bytes kept for backward")
+    detail: str = _option(
+        "auto", values.choice("auto", "full", "ops", "modules"), "drawing", "auto, full, ops or modules"
+    )
+    depth: int | None = _option(None, values.whole(0), "drawing", "the level of modules to draw as boxes")
+    expand: tuple[str, ...] = _option((), values.items, "drawing", "modules to keep open, by name or class")
+    focus: str = _option("", values.text, "drawing", "the one module to draw, by name or class")
     direction: str = _option(
         "down", values.choice("down", "up", "right", "left"), "drawing", "down, up, right or left"
     )
+    arrows: str = _option(
+        "forward", values.choice("forward", "backward"), "drawing", "forward, or backward as gradients flow"
+    )
+    labels: str = _option(
+        "backward",
+        values.choice("backward", "forward"),
+        "drawing",
+        "backward (MulBackward0) or forward (mul)",
+    )
+    highlight: tuple[str, ...] = _option(
+        (), values.items, "drawing", "tensors, operations or modules to mark"
+    )
+    legend: bool = _option(False, values.flag, "drawing", "add a key to the kinds of box")
     theme: str = _option(
         "auto", values.choice("auto", "classic"), "drawing", "auto, or classic for torchviz's look"
     )
