@@ -14,6 +14,7 @@ EdgeKind = Literal["flow", "saved", "view"]
 SavedState = Literal["kept", "freed", "changed", "unsure", "hooked"]
 Mark = Literal[
     "output",  # a leaf that is an output as well
+    "parameter",  # a leaf that is an nn.Parameter
     "no-graph",  # an output that autograd knows nothing about
     "custom",  # a torch.autograd.Function
     "checkpoint",  # these three hide other operations
@@ -33,6 +34,8 @@ class Node:
     shape: Shape | None = None
     attrs: tuple[tuple[str, str], ...] = ()
     marks: tuple[Mark, ...] = ()
+    call: int | None = None  # the innermost one that made this operation
+    order: int | None = None  # operations ran in this order
 
 
 @dataclass(frozen=True)
@@ -54,7 +57,20 @@ class Edge:
 
 
 @dataclass(frozen=True)
+class Call:
+    """One call of a module. A module that is called twice has two."""
+
+    name: str  # as in "net.layer1.0", and empty if nothing holds the module
+    kind: str = ""  # the class
+    caller: int | None = None  # always earlier in the table
+    # 1 for the operations that create_graph=True made to differentiate the call, 2 for their gradient, and
+    # so on. With no name and no class, it is the backward pass as a whole.
+    gradient: int = 0
+
+
+@dataclass(frozen=True)
 class Graph:
     nodes: tuple[Node, ...]
     edges: tuple[Edge, ...] = ()
     gaps: tuple[Gap, ...] = ()
+    calls: tuple[Call, ...] | None = None  # None: nobody watched the code run

@@ -1,17 +1,17 @@
-"""The stored form of a graph. Users keep these files, so every later release must read version 1."""
+"""The stored form of a graph. Users keep these files, so every later release must read them all."""
 
 import json
 from collections.abc import Callable
 from dataclasses import fields
 from typing import Any, TypeVar, get_args
 
-from .graph import MAX_NODES, Edge, EdgeKind, Gap, Graph, Mark, Node, NodeKind, SavedState
+from .graph import MAX_NODES, Call, Edge, EdgeKind, Gap, Graph, Mark, Node, NodeKind, SavedState
 from .problem import GradvizError
 
 FORMAT = "autograd-graph"
-VERSION = 1
+VERSION = 2
 
-_Item = TypeVar("_Item", Node, Edge)
+_Item = TypeVar("_Item", Node, Edge, Call)
 _Check = Callable[[Any], bool]
 
 
@@ -39,6 +39,8 @@ _NODE: dict[str, _Check] = {
     "shape": _is_shape,
     "attrs": _list_of(lambda pair: _list_of(_is_text)(pair) and len(pair) == 2),
     "marks": _list_of(_one_of(Mark)),
+    "call": _is_count,
+    "order": _is_count,
 }
 _EDGE: dict[str, _Check] = {
     "tail": _is_count,
@@ -50,6 +52,7 @@ _EDGE: dict[str, _Check] = {
     "state": _one_of(SavedState),
     "own": lambda value: type(value) is bool,
 }
+_CALL: dict[str, _Check] = {"name": _is_text, "kind": _is_text, "caller": _is_count, "gradient": _is_count}
 
 
 def to_data(graph: Graph) -> dict[str, Any]:
@@ -60,6 +63,8 @@ def to_data(graph: Graph) -> dict[str, Any]:
         "nodes": _write(graph.nodes, Node),
         "edges": _write(graph.edges, Edge),
     }
+    if graph.calls is not None:
+        data["calls"] = _write(graph.calls, Call)
     return {**data, "gaps": graph.gaps} if graph.gaps else data
 
 
@@ -110,7 +115,14 @@ def from_data(data: Any) -> Graph:
             raise _damaged(f"edges[{index}] joins a node that is not there")
         if edge.kind == "saved" and (nodes[edge.tail].kind == "op" or nodes[edge.head].kind != "op"):
             raise _damaged(f"edges[{index}] does not run from a saved tensor to an operation")
-    return Graph(nodes, edges, tuple(gaps))
+    calls = _read(data["calls"], "calls", Call, _CALL) if "calls" in data else None
+    for index, call in enumerate(calls or ()):
+        if call.caller is not None and call.caller >= index:
+            raise _damaged(f"calls[{index}] comes before its caller")
+    for index, node in enumerate(nodes):
+        if node.call is not None and node.call >= len(calls or ()):
+            raise _damaged(f"nodes[{index}] names a call that is not there")
+    return Graph(nodes, edges, tuple(gaps), calls)
 
 
 def _read(rows: Any, name: str, kind: type[_Item], checks: dict[str, _Check]) -> tuple[_Item, ...]:

@@ -1,9 +1,10 @@
 """Every use of torch's private API. Features are detected, so a missing one costs a detail, not the graph."""
 
+import math
 import os
 import re
-from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cache, wraps
 from types import CodeType
@@ -52,8 +53,22 @@ def hide_from_dynamo(*functions: Callable[..., Any], callees: bool = True) -> No
             frames.set_code_exec_strategy(function.__code__, skip)
 
 
-def watch_backward(observe: Callable[[tuple[Any, ...], bool, bool], None]) -> None:
-    """Call ``observe(roots, retain_graph, is_backward)`` before each outermost backward() or grad()."""
+@dataclass(frozen=True)
+class Backward:
+    """One run of the engine."""
+
+    roots: tuple[Any, ...]
+    retain_graph: bool
+    create_graph: bool
+    accumulates: bool  # backward(), as against grad()
+
+    @property
+    def root_nodes(self) -> list[Fn]:
+        return [root.grad_fn if isinstance(root, torch.Tensor) else root.node for root in self.roots]
+
+
+def watch_backward(around: Callable[[Backward], AbstractContextManager[object]]) -> None:
+    """Run each outermost backward() or grad() inside the context that ``around`` gives for it."""
     autograd: Any = torch.autograd
     engine = getattr(autograd, "_engine_run_backward", None)
     if engine is None:
@@ -65,15 +80,17 @@ def watch_backward(observe: Callable[[tuple[Any, ...], bool, bool], None]) -> No
         nonlocal depth
         if torch.compiler.is_compiling():
             return engine(roots, *args, **kwargs)
-        if not depth:  # a reentrant checkpoint calls backward() from inside
-            observe((*roots,), len(args) > 1 and bool(args[1]), bool(kwargs.get("accumulate_grad")))
+        if depth:  # a reentrant checkpoint calls backward() from inside
+            return engine(roots, *args, **kwargs)
+        retain, create = (len(args) > index and bool(args[index]) for index in (1, 2))
         depth += 1
         try:
-            return engine(roots, *args, **kwargs)
+            with around(Backward((*roots,), retain, create, bool(kwargs.get("accumulate_grad")))):
+                return engine(roots, *args, **kwargs)
         finally:
             depth -= 1
 
-    hide_from_dynamo(observe)
+    hide_from_dynamo(around)
     hide_from_dynamo(run_backward, callees=False)
     autograd._engine_run_backward = run_backward
 
@@ -116,6 +133,39 @@ def fingerprint(fn: Fn) -> tuple[object, ...]:
     sources = [source for source, _ in fn.next_functions if source is not None]
     inputs = [(source._sequence_nr(), id(leaf_of(source)), *result_shapes(source)) for source in sources]
     return type(fn).__name__, fn._sequence_nr(), *inputs
+
+
+def next_sequence_nr() -> int:
+    """The number that this thread will give its next node."""
+    return int(_C._autograd._get_sequence_nr())
+
+
+def sequence_nr(fn: Fn) -> int | None:
+    """None for an AccumulateGrad, which has the highest number so that the engine runs it at once."""
+    number = int(fn._sequence_nr())
+    return number if number < 2**63 else None
+
+
+def children_of(module: object) -> dict[str, Any]:
+    return getattr(module, "__dict__", {}).get("_modules", {})  # type: ignore[no-any-return]
+
+
+def uncompiled(module: torch.nn.Module) -> torch.nn.Module:
+    """The module inside what ``torch.compile`` gave."""
+    children = children_of(module)
+    return children.get("_orig_mod", module) if type(children) is dict else module
+
+
+def operations_behind(roots: Iterable[Fn], most: float = math.inf) -> set[Fn]:
+    """Only finds them, which is several times quicker than a walk. Stops once it has more than ``most``."""
+    pending = [fn for fn in roots if fn is not None]
+    found = set(pending)
+    while pending and len(found) <= most:
+        for source, _ in pending.pop().next_functions:
+            if source is not None and source not in found:
+                found.add(source)
+                pending.append(source)
+    return found
 
 
 def keep_freeable(visited: Collection[Fn]) -> None:

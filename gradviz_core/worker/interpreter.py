@@ -7,7 +7,7 @@ import random
 import sys
 import textwrap
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from importlib.machinery import ModuleSpec
 from operator import attrgetter
 from types import FrameType, ModuleType
@@ -18,11 +18,13 @@ import torch
 from ..graph import Graph
 from ..problem import GradvizError, suggestion
 from . import internals
+from .calls import CallWatch
 from .choose import Value, choose, is_digraph, name_outputs
 from .names import Names
 from .nesting import is_tensor
 from .program import compile_program
 from .saved import BackwardWatch
+from .timeline import OtherThreads
 from .tracer import Tracer, locals_of
 from .walk import Walk
 
@@ -47,9 +49,23 @@ class Interpreter:
         self._module = sys.modules["__main__"] = ModuleType("__main__")
         self._globals = vars(self._module)
         self._watch = BackwardWatch()
-        self._watch.install()
-        self._tracer = Tracer(is_authors, self._watch.release_tensors, self._let_go_of_backward)
+        others = OtherThreads()
+        others.install()
+        self._calls = CallWatch(others)
+        internals.watch_backward(self._around_backward)
+        self._tracer = Tracer(
+            is_authors, self._watch.release_tensors, self._let_go_of_backward, self._calls.enter
+        )
         self.begin_block()
+
+    def _around_backward(self, backward: internals.Backward) -> AbstractContextManager[object]:
+        self._watch.observe(backward)
+        if not backward.create_graph:
+            return nullcontext()
+        with internals.unobserved():
+            operations = internals.operations_behind(backward.root_nodes)
+        internals.keep_freeable(operations)
+        return self._calls.differentiating(fn for fn in operations if internals.leaf_of(fn) is None)
 
     def begin_block(self) -> None:
         self.source = ""  # of the function, for a package.module:function
@@ -158,7 +174,7 @@ class Interpreter:
 
     def _walk(self, chosen: Value, variables: Mapping[str, Any]) -> Graph:
         names = Names(variables, self._tracer.past)
-        return Walk(name_outputs(chosen, names, variables), names, self._watch).graph
+        return Walk(name_outputs(chosen, names, variables), names, self._watch, self._calls).graph
 
 
 def _find_function(module: ModuleType, name: str, where: str) -> Callable[[], Any]:

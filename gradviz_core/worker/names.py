@@ -2,6 +2,7 @@
 
 import weakref
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from typing import Any
 
 import torch
@@ -21,15 +22,16 @@ def module_tensors(module: torch.nn.Module, prefix: str = "") -> Iterator[tuple[
         yield path.replace("_orig_mod.", ""), tensor
 
 
-def _module_count(module: torch.nn.Module) -> int:
+def submodules(module: torch.nn.Module, prefix: str = "") -> list[tuple[str, torch.nn.Module]]:
+    """The module itself too."""
     try:
-        return sum(1 for _ in torch.nn.Module.modules(module))
+        return list(torch.nn.Module.named_modules(module, prefix=prefix))
     except AttributeError:
-        return 0
+        return []
 
 
-def named_tensors(variables: Mapping[str, Any]) -> Iterator[tuple[str, torch.Tensor, bool]]:
-    """Each tensor that the variables lead to, best name first, and whether a variable is the tensor itself.
+def named_values(variables: Mapping[str, Any]) -> Iterator[tuple[str, Any, bool]]:
+    """The tensors and modules in reach, best name first, and whether a variable is the tensor itself.
 
     The outermost module comes first, and then the order of definition, so a loop's variable never wins.
     """
@@ -40,7 +42,9 @@ def named_tensors(variables: Mapping[str, Any]) -> Iterator[tuple[str, torch.Ten
         for item in glance(variables[name], (name,))
     ]
     modules = [(path, value) for path, value in found if not is_tensor(value)]
-    for path, module in sorted(modules, key=lambda item: -_module_count(item[1])):
+    for path, module in sorted(modules, key=lambda item: -len(submodules(item[1]))):
+        for name, inner in submodules(module, spell(path)):
+            yield name.replace("._orig_mod", ""), inner, False
         yield from ((name, tensor, False) for name, tensor in module_tensors(module, spell(path)))
     yield from ((spell(path), value, len(path) == 1) for path, value in found if is_tensor(value))
 
@@ -49,19 +53,20 @@ class PastNames:
     """Names that are gone by the time we draw: a function's locals, and variables that were bound again."""
 
     def __init__(self) -> None:
-        self.by_tensor: dict[int, tuple[weakref.ref[torch.Tensor], str]] = {}
+        self.by_id: dict[int, tuple[weakref.ref[Any], str]] = {}
         self.by_name: dict[str, weakref.ref[torch.Tensor]] = {}
 
-    def note(self, name: str, tensor: torch.Tensor, *, rename: bool, variable: bool = False) -> None:
-        known = self.by_tensor.get(id(tensor))
-        if rename or not known or known[0]() is not tensor:
-            self.by_tensor[id(tensor)] = weakref.ref(tensor), name
+    def note(self, name: str, value: Any, *, rename: bool, variable: bool = False) -> None:
+        """The value is a tensor or a module."""
+        known = self.by_id.get(id(value))
+        if rename or not known or known[0]() is not value:
+            self.by_id[id(value)] = weakref.ref(value), name
         if variable:
             self.by_name.pop(name, None)
-            self.by_name[name] = weakref.ref(tensor)
+            self.by_name[name] = weakref.ref(value)
 
     def release_tensors(self) -> None:
-        self.by_tensor.clear()
+        self.by_id.clear()
         self.by_name.clear()
 
 
@@ -72,7 +77,7 @@ class Names:
         self._paths: dict[int, str] = {}
         self._direct: dict[int, str] = {}
         self._results: dict[tuple[Fn, int], str] = {}
-        found = list(named_tensors(variables))
+        found = list(named_values(variables))
         for name, ref in reversed(self._past.by_name.items()):
             # A local would be mistaken for the snippet's own variable of that name.
             if (tensor := ref()) is not None and name not in variables:
@@ -90,8 +95,16 @@ class Names:
         """The best name of a leaf, or of a tensor that needs no gradient."""
         if name := self._paths.get(id(tensor)):
             return name
-        ref, name = self._past.by_tensor.get(id(tensor), (None, ""))
+        ref, name = self._past.by_id.get(id(tensor), (None, ""))
         return name if ref and ref() is tensor else ""
+
+    def of_module(self, module: "weakref.ref[torch.nn.Module]") -> str:
+        """It may be gone, as when a function made it: one object has one weak reference."""
+        return self._paths.get(id(module())) or self._past_modules.get(id(module), "")
+
+    @cached_property
+    def _past_modules(self) -> dict[int, str]:
+        return {id(ref): name for ref, name in self._past.by_id.values()}
 
     def variable(self, tensor: torch.Tensor, preferred: tuple[str, ...] = ()) -> str:
         """The variable that holds the tensor itself."""

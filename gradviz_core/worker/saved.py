@@ -9,7 +9,7 @@ import torch
 
 from ..graph import SavedState, Shape
 from . import internals
-from .internals import Fn, Slot
+from .internals import Backward, Fn, Slot
 
 # A training loop makes new nodes at every step. Only the latest are worth remembering.
 _REMEMBERED_NODES = 200_000
@@ -52,18 +52,15 @@ class BackwardWatch:
         self.last_roots: tuple[Any, ...] = ()  # of the last backward(), which may be what gets drawn
         self._before: dict[object, list[Saved]] = {}
 
-    def install(self) -> None:
-        internals.watch_backward(self._observe)
-
-    def _observe(self, roots: tuple[Any, ...], retain_graph: bool, is_backward: bool) -> None:
-        if is_backward:
-            self.last_roots = roots
-        if retain_graph:
+    def observe(self, backward: Backward) -> None:
+        if backward.accumulates:
+            self.last_roots = backward.roots
+        if backward.retain_graph:
             return
         if len(self._before) > _REMEMBERED_NODES:
             self._before = dict(list(self._before.items())[-_REMEMBERED_NODES // 2 :])
         with internals.unobserved():
-            pending = [root.grad_fn if isinstance(root, torch.Tensor) else root.node for root in roots]
+            pending = backward.root_nodes
             visited = []
             while pending:
                 fn = pending.pop()

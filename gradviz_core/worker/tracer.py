@@ -11,7 +11,7 @@ from types import CodeType, FrameType
 from typing import Any
 
 from . import internals
-from .names import PastNames, module_tensors, named_tensors
+from .names import PastNames, module_tensors, named_values
 from .nesting import is_tensor
 
 # Events looked at for each function. A hot loop has shown all its names long before.
@@ -50,8 +50,13 @@ class Tracer:
         is_authors: Callable[[str], bool],
         release_tensors: Callable[[], None],
         before_line: Callable[[FrameType, bool], None],
+        enter_module: Callable[[Any], Any],
     ) -> None:
-        """``before_line`` is also told whether the entry has reached that line for the first time."""
+        """``before_line`` is also told whether the entry has reached that line for the first time.
+
+        ``enter_module`` gives the trace function for a module's call.
+        """
+        self._enter_module = enter_module
         self.before_line = before_line
         self.past = PastNames()
         self.entry_locals: dict[str, Any] = {}
@@ -83,12 +88,15 @@ class Tracer:
     def last_line(self) -> int:
         return next(reversed(self._entry_lines), 0)
 
-    def _on_call(self, frame: FrameType, event: str, arg: object) -> "_FrameWatch | None":
+    def _on_call(self, frame: FrameType, event: str, arg: object) -> Any:
         code = frame.f_code
         if code is internals.MODULE_CALL:
+            module = locals_of(frame)["self"]
             if frame.f_back and self._is_authors(frame.f_back.f_code.co_filename):
-                self._note_module(locals_of(frame)["self"])
-        elif code is internals.SWAP_TENSORS:  # it refuses tensors that have weak references
+                self._note_module(module)
+            frame.f_trace_lines = False
+            return self._enter_module(module)
+        if code is internals.SWAP_TENSORS:  # it refuses tensors that have weak references
             self.past.release_tensors()
             self._release_tensors()
         elif code is self._entry or (self._is_authors(code.co_filename) and self.spend(code)):
@@ -150,6 +158,6 @@ class _FrameWatch:
         # A forward() calls one value after another "x": no name for an output.
         variable = code.co_name not in ("forward", "backward")
         # Backwards, so that the best name is the last one noted.
-        for name, tensor, direct in reversed(list(named_tensors(variables))):
+        for name, value, direct in reversed(list(named_values(variables))):
             rename = variable and name.partition(".")[0].partition("[")[0] not in arguments
-            self._tracer.past.note(name, tensor, rename=rename, variable=direct and variable)
+            self._tracer.past.note(name, value, rename=rename, variable=direct and variable)

@@ -1,36 +1,29 @@
 """From output tensors to a ``Graph``, with no recursion and no side effects."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
 import torch
 
-from ..graph import MAX_NODES, Edge, Gap, Graph, Mark, Node, NodeKind, Shape
+from ..graph import MAX_NODES, Call, Edge, Gap, Graph, Mark, Node, NodeKind, Shape
 from ..graph_json import too_many_nodes
 from . import internals
+from .calls import CallWatch
 from .choose import grad_fn
 from .internals import Fn, Slot
 from .names import Names
 from .saved import BackwardWatch, Saved, describe
 
 
-def _operations(tensors: Iterable[torch.Tensor]) -> set[Fn]:
-    """Only finds them, which is several times quicker than the walk, so that a refusal comes early."""
-    pending = [fn for tensor in tensors if (fn := tensor.grad_fn) is not None]
-    found = set(pending)
-    while pending and len(found) <= MAX_NODES:
-        for source, _ in pending.pop().next_functions:
-            if source is not None and source not in found:
-                found.add(source)
-                pending.append(source)
-    return found
-
-
 class Walk:
     """Run it under ``internals.unobserved()``."""
 
     def __init__(
-        self, outputs: Sequence[tuple[str, torch.Tensor]], names: Names, watch: BackwardWatch | None = None
+        self,
+        outputs: Sequence[tuple[str, torch.Tensor]],
+        names: Names,
+        watch: BackwardWatch | None = None,
+        calls: CallWatch | None = None,
     ) -> None:
         self.tensors: dict[int, torch.Tensor] = {}  # by node, where the tensor itself is at hand
         self._names = names
@@ -48,7 +41,7 @@ class Walk:
         distinct: dict[int, torch.Tensor] = {}
         for name, tensor in outputs:
             distinct[self._add_output(name, tensor)] = tensor
-        operations = _operations(distinct.values())
+        operations = internals.operations_behind((tensor.grad_fn for tensor in distinct.values()), MAX_NODES)
         try:
             if len(operations) > MAX_NODES:
                 raise too_many_nodes()
@@ -60,7 +53,17 @@ class Walk:
         for fn, saved in self._saved.items():
             for item in saved:
                 self._add_saved(fn, item)
-        self.graph = Graph(tuple(self._nodes), tuple(self._edges), self._gaps)
+        table = self._add_origins(calls)
+        self.graph = Graph(tuple(self._nodes), tuple(self._edges), self._gaps, table)
+
+    def _add_origins(self, calls: CallWatch | None) -> tuple[Call, ...] | None:
+        """When each operation ran, and in which call of a module."""
+        numbered = {fn: number for fn in self._slots if (number := internals.sequence_nr(fn)) is not None}
+        operations = sorted(numbered, key=numbered.__getitem__)
+        table, made_by = calls.table(operations, self._names) if calls else (None, [None] * len(operations))
+        for order, (fn, call) in enumerate(zip(operations, made_by, strict=True)):
+            self._nodes[self._index[fn]] = replace(self._nodes[self._index[fn]], call=call, order=order)
+        return table
 
     def _add(self, key: Hashable, node: Node) -> int:
         if key not in self._index:
@@ -75,6 +78,7 @@ class Walk:
         key = id(tensor) if fn is None else (fn, internals.output_nr(tensor))
         if kind == "leaf" or (fn is None and tensor.requires_grad):  # a leaf may have been frozen since
             kind, name = "leaf", self._names.of(tensor) or name
+            marks += ("parameter",) if isinstance(tensor, torch.nn.Parameter) else ()
         index = self._add(key, Node(kind, name, internals.shape_of(tensor), marks=marks))
         self.tensors.setdefault(index, tensor)
         return index
