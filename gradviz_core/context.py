@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from .hashing import hash_data, relative
+from .options import RECORDED
 from .problem import GradvizError, Problem
 from .settings import Settings
 from .snippet import Snippet
@@ -29,6 +30,16 @@ class Block:
 class Context:
     blocks: tuple[Block, ...]
     address: str
+
+    @property
+    def recorded(self) -> list[str]:
+        return _recorded(self.blocks)
+
+
+def _recorded(blocks: Sequence[Block]) -> list[str]:
+    """Which of "inputs", "values" and "grads" any of the blocks asks for."""
+    asked = {name for block in blocks for name in block.snippet.options.changed("drawing")}
+    return [name.removeprefix("show-") for name in RECORDED if name in asked]
 
 
 def code_as_written(snippet: Snippet, root: Path) -> str:
@@ -66,7 +77,8 @@ def plan(
                 break
             blocks.append(block)
         if blocks:
-            address = hash_data([settings.setup, [_identity(block, settings) for block in blocks]])
+            identities = [_identity(block, settings) for block in blocks]
+            address = hash_data([settings.setup, identities, *_recorded(blocks)])
             contexts.append(Context(tuple(blocks), address))
     return contexts, problems
 

@@ -8,21 +8,64 @@ MAX_NODES = 1_000_000
 # A string stands for a symbolic size, such as the ragged dimension of a nested tensor.
 Shape = tuple[int | str, ...]
 
-NodeKind = Literal["op", "leaf", "output", "base", "saved"]
-EdgeKind = Literal["flow", "saved", "view"]
+NodeKind = Literal["op", "leaf", "output", "base", "saved", "input"]
+EdgeKind = Literal["flow", "saved", "view", "detach"]
 # "unsure": written to in place, and torch won't say whether that was before or after it was saved.
 SavedState = Literal["kept", "freed", "changed", "unsure", "hooked"]
 Mark = Literal[
     "output",  # a leaf that is an output as well
-    "parameter",  # a leaf that is an nn.Parameter
+    "parameter",  # an nn.Parameter, frozen or not
     "no-graph",  # an output that autograd knows nothing about
     "custom",  # a torch.autograd.Function
     "checkpoint",  # these three hide other operations
     "compiled",
     "in-place",
+    "detached",  # an input that detach() or .data gave
+    "first-nan",  # the first operation of the backward pass to turn finite gradients into a NaN or infinity
+    "first-nan-value",  # the same for the forward values
 ]
 # What the version of torch that made the graph could not report.
 Gap = Literal["shapes", "saved"]
+Recorded = Literal["inputs", "values", "grads", "flags", "memory"]
+Fault = Literal["", "nan", "inf"]
+# Where gradients came from: the code's own backward pass, one of ours, or the leaves' .grad.
+GradSource = Literal["", "snippet", "ours", "grad-attribute"]
+
+
+@dataclass(frozen=True)
+class Summary:
+    """A value or a gradient, in a few characters."""
+
+    text: str
+    whole: bool = False  # the text is the entire value
+    norm: float | None = None  # L2, and None where it is not finite or not known
+    fault: Fault = ""
+
+
+@dataclass(frozen=True)
+class Flags:
+    requires_grad: bool
+    is_leaf: bool
+    retains_grad: bool
+    has_grad: bool
+    dtype: str  # as in "float32"
+    device: str
+
+
+@dataclass(frozen=True)
+class Storage:
+    """Memory that saved tensors keep alive. Views share one."""
+
+    size: int  # in bytes
+    parameter: bool = False
+
+
+@dataclass(frozen=True)
+class SourceLine:
+    text: str
+    file: str = ""  # a base name, and empty for a block's body
+    function: str = ""
+    row: int | None = None  # from 0, in the code that the graph's own block shows
 
 
 @dataclass(frozen=True)
@@ -36,6 +79,13 @@ class Node:
     marks: tuple[Mark, ...] = ()
     call: int | None = None  # the innermost one that made this operation
     order: int | None = None  # operations ran in this order
+    line: int | None = None  # the author's innermost one that was running when this operation was made
+    values: tuple[Summary | None, ...] = ()  # one for each result of an operation, or one for a tensor
+    variables: tuple[str, ...] = ()  # what each result of an operation was bound to
+    flags: Flags | None = None  # on an operation, those of its one result while a variable holds it
+    grad: Summary | None = None  # the total that reached a leaf, or an operation with one result
+    step: int | None = None  # the backward pass ran the operations in this order
+    origin: str = ""  # what a detached input was detached from, where no edge says so
 
 
 @dataclass(frozen=True)
@@ -43,7 +93,8 @@ class Edge:
     """Joins two nodes, by their index, in the direction of the forward pass.
 
     A ``flow`` edge carries a value, a ``view`` edge runs from a base to its view, and a ``saved`` edge
-    runs from a tensor to the operation that saved it.
+    runs from a tensor to the operation that saved it. A ``detach`` edge runs from a tensor, or from the
+    operation that gave it, to the input that was detached from it.
     """
 
     tail: int
@@ -54,6 +105,8 @@ class Edge:
     slot: str = ""  # what the operation calls the tensor that it saved
     state: SavedState = "kept"
     own: bool = False  # the saved tensor is the operation's own result
+    storage: int | None = None  # of the saved tensor
+    grad: Summary | None = None  # the gradient that crossed a flow edge
 
 
 @dataclass(frozen=True)
@@ -74,3 +127,9 @@ class Graph:
     edges: tuple[Edge, ...] = ()
     gaps: tuple[Gap, ...] = ()
     calls: tuple[Call, ...] | None = None  # None: nobody watched the code run
+    recorded: tuple[Recorded, ...] = ()
+    storages: tuple[Storage, ...] = ()
+    lines: tuple[SourceLine, ...] = ()
+    backward: GradSource = ""
+    seed: str = ""  # what seeded an output that is not a scalar, such as "ones"
+    backward_error: str = ""  # why the backward pass stopped short
