@@ -33,7 +33,9 @@ def _parsers() -> tuple[argparse.ArgumentParser, argparse.ArgumentParser]:
         allow_abbrev=False,  # a new option must never break a script
         prog="autograd-graph draw",
     )
-    draw.add_argument("source", help="file.py, file.py:function, package.module:function or graph.json")
+    draw.add_argument(
+        "source", help="file.py, file.py:function, package.module:function, graph.json or torchviz's graph.gv"
+    )
     endings = " ".join(f".{name}" for name in files.FORMATS)
     draw.add_argument("-o", dest="file", type=Path, help=f"the file to write: {endings}")
     titles = {"drawing": "drawing", "running": "running", "page": "the page (for .html)"}

@@ -15,6 +15,7 @@ from .options import OPTIONS, Options
 from .problem import GradvizError, Place, suggestion
 from .snippet import Snippet
 from .textfile import read_text
+from .torchviz_reader import read_torchviz
 
 _DOTTED = r"[^\W\d]\w*(?:\.[^\W\d]\w*)*"
 
@@ -43,13 +44,13 @@ def written_inputs(snippet: Snippet, root: Path) -> set[str]:
     for written in snippet.options.depends:
         folder, pattern = anchored(written, snippet.folder, root)
         patterns |= {os.path.join(glob.escape(str(folder)), pattern, *more) for more in ([], ["**"])}
-    if match := re.match(r".+\.(py|json)(?=\s*:|$)", snippet.source, re.IGNORECASE):
+    if match := re.match(r".+\.(py|json|gv|dot)(?=\s*:|$)", snippet.source, re.IGNORECASE):
         patterns.add(glob.escape(str(Path(*anchored(match[0], snippet.folder, root)))))
     return patterns
 
 
 def is_saved_graph(snippet: Snippet) -> bool:
-    return snippet.source.lower().endswith(".json")
+    return snippet.source.lower().endswith((".json", ".gv", ".dot"))
 
 
 def load_saved_graph(snippet: Snippet, root: Path) -> Graph:
@@ -60,6 +61,8 @@ def load_saved_graph(snippet: Snippet, root: Path) -> Graph:
         raise GradvizError("A saved graph can't be followed by code. Remove the body or the source.")
     path = _find_file(snippet.source, snippet.folder, root)
     text = read_text(path)
+    if not snippet.source.lower().endswith(".json"):
+        return read_torchviz(text, str(path))
     try:
         return graph_json.loads(text)
     except GradvizError as error:
@@ -101,7 +104,7 @@ def _source_piece(snippet: Snippet, root: Path) -> Piece:
     elif re.search(r"[=(\n]|\bimport ", source):
         cure = "If it is code, leave a blank line between it and the block's first line and options."
     else:
-        cure = "Give file.py, file.py:function, package.module:function or a saved graph.json."
+        cure = "Give file.py, file.py:function, package.module:function, graph.json or a torchviz graph.gv."
     raise GradvizError(f'"{source.splitlines()[0]}" is not a source. {cure}')
 
 

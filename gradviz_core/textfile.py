@@ -16,6 +16,8 @@ _MARKS = [
     (codecs.BOM_UTF16_BE, "utf-16"),
     (codecs.BOM_UTF8, "utf-8-sig"),
 ]
+# A coding line can name these. They take quadratic time, or print warnings.
+_NOT_FOR_FILES = {"punycode", "idna", "unicode-escape", "raw-unicode-escape"}
 
 
 def read_text(path: Path) -> str:
@@ -31,7 +33,10 @@ def read_text(path: Path) -> str:
         raise GradvizError(f"{path} is over the limit of 100 MB for a source. Load data from a second file.")
     try:
         encoding = next((name for mark, name in _MARKS if data.startswith(mark)), None)
-        text = data.decode(encoding or tokenize.detect_encoding(io.BytesIO(data).readline)[0])
+        encoding = encoding or tokenize.detect_encoding(io.BytesIO(data).readline)[0]
+        if codecs.lookup(encoding).name in _NOT_FOR_FILES:
+            raise LookupError(f"{encoding} is not an encoding for files")
+        text = data.decode(encoding)
     except (SyntaxError, UnicodeError, LookupError) as error:
         raise GradvizError(f"{path} can't be read as text ({error}). Save it as UTF-8.") from None
     if "\0" in text:
