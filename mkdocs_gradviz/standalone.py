@@ -16,6 +16,7 @@ from gradviz_core.settings import Settings, read_settings
 from .blocks import Block, log_report
 from .interrupt import Interrupt
 from .origin import Origin
+from .page_cache import keep_page_uncached
 
 
 class _Process:
@@ -62,7 +63,7 @@ class PageByPage:
         self._written = written
 
     def _settings(self, origin: Origin) -> Settings:
-        command = "zensical build --clean" if origin.in_zensical else "mkdocs build"
+        command = "zensical build" if origin.in_zensical else "mkdocs build"
         try:
             return read_settings(self._written, origin.root, origin.base, "mkdocs_gradviz: ", command)
         except GradvizError as error:
@@ -75,6 +76,8 @@ class PageByPage:
         if not blocks:
             return []
         origin = blocks[0].origin
+        if origin.in_zensical:
+            keep_page_uncached()
         snippets = [block.snippet for block in blocks]
         # Each section of a docstring is converted apart, so each needs a record of use of its own.
         part = f"{origin.name} {snippets[0].place.line - origin.span.start}" if origin.span else origin.name

@@ -61,9 +61,8 @@ class Project:
         if not page.exists() or page.read_bytes() != text:
             page.write_bytes(text)
         self.log.write_text("")
-        # Zensical's own page cache knows nothing of what a block uses.
-        flag = "--clean" if self.host == "zensical" else "-v"
-        self.done = self.site.build(flag, env={"RAN": str(self.log), **self.env, **env})
+        flags = [] if self.host == "zensical" else ["-v"]
+        self.done = self.site.build(*flags, env={"RAN": str(self.log), **self.env, **env})
         assert self.done.status == 0, self.done.warnings
         return sorted(self.log.read_text().split())
 

@@ -27,14 +27,19 @@ def test_a_zensical_site(tmp_path):
     index = (site.out / "html/search.json").read_text()
     assert ("wombat" in index, "SinBackward0" in index, "gradviz" in index) == (True, False, False)
 
-    # Its own cache knows only the page, as the manual says.
+    # No page has changed, which is all that Zensical's own cache looks at.
     site.write("../size.txt", "3")
-    site.build()
-    assert labels(site.page("other"), "output") == [["output", "(2)"]]
-    site.build("--clean")
+    assert site.build().summary == "3 ran, 0 from the cache, 0 failed"
     assert labels(site.page("other"), "output") == [["output", "(3)"]]
-    site.build("--clean")
+    assert site.build().summary == "0 ran, 3 from the cache, 0 failed"
     assert len((tmp_path / "servers").read_text().split()) == 6
+
+
+def test_a_failing_block_fails_every_strict_build(tmp_path):
+    site = MarkdownSite(tmp_path / "docs", "zensical")
+    site.write("index.md", "```autograd-graph\n:source: missing.py\n```")
+    assert site.build().status == 0
+    assert site.build("--strict").status != 0
 
 
 SECTIONS = '''
@@ -63,7 +68,7 @@ def test_each_section_of_a_docstring_is_counted_and_survives_pruning(tmp_path):
     site.write("index.md", "::: sections\n")
     first = site.build()
     assert main(["cache", "prune", str(tmp_path)]) == 0
-    second = site.build("--clean", env={"GRADVIZ_EXECUTE": "never"})
+    second = site.build(env={"GRADVIZ_EXECUTE": "never"})
     assert [box[1] for box in labels(site.page(), "leaf")] == ["(1)", "(2)"]
     assert first.summary == "2 ran, 0 from the cache, 0 failed"
     assert second.summary == "0 ran, 2 from the cache, 0 failed"
