@@ -16,7 +16,7 @@ from .drawing.svg_check import is_our_svg
 from .graph import Graph
 from .hashing import hash_data, relative
 
-VERSION = 1
+VERSION = 2
 RUNS, PICTURES, SITES = "runs", "pictures", "sites"
 DRAFT = re.compile(r"\.[0-9a-f]{32}\.tmp")  # what a killed build can leave behind
 _GITIGNORE = "# To commit this cache, delete the next line.\n*\n"

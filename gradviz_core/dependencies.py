@@ -4,16 +4,20 @@ import functools
 import glob
 import os
 import sys
+from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib.machinery import PathFinder
 from pathlib import Path
 
 from .context import Context
 from .distributions import version_of
+from .docstrings import Code, code_of, definition_now, may_read_docstrings
 from .hashing import hash_file, relative
 from .journal import Journal
+from .problem import GradvizError
 from .settings import Settings
 from .sources import anchored
+from .textfile import read_text
 
 _TOP_SIGNS = (".git", "pyproject.toml")
 
@@ -27,6 +31,8 @@ class Used:
     distributions: dict[str, str | None]  # versions
     # For packages in the checkout, the folder that held each, from the docs root.
     homes: dict[str, str | None] = field(default_factory=dict)
+    # For modules whose docstrings the run did not read: from the file's hash to that of its code alone.
+    code: dict[str, str | None] = field(default_factory=dict)
 
 
 class Dependencies:
@@ -35,6 +41,7 @@ class Dependencies:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._hash = functools.cache(hash_file)
+        self._code = functools.cache(self._read_code)
         self._version = functools.cache(self._read_version)
         self._locate = functools.cache(self._find_package)
 
@@ -71,6 +78,24 @@ class Dependencies:
                 used.homes[name] = relative(roots[name], self._settings.root)
         return used
 
+    def code_hashes(self, context: Context, journal: Journal) -> dict[str, str | None]:
+        """For ``Used.code``. Nothing if any of the author's code may have read a docstring."""
+        written = [piece.code for block in context.blocks for piece in block.pieces]
+        written += [self._settings.setup, *(block.snippet.options.output for block in context.blocks)]
+        if any(map(may_read_docstrings, written)):
+            return {}
+        hashes: dict[str, str | None] = {}
+        whole = {journal.files.get(path) for path in journal.data}
+        for path in sorted(journal.sources):
+            if not (digest := journal.files.get(path)):
+                continue
+            code = self._code(Path(path), digest)
+            if not code or code.reads_docstrings:
+                return {}
+            if not code.reads_own_docstring and digest not in whole:
+                hashes[digest] = code.digest
+        return dict(sorted(hashes.items()))
+
     def change(self, context: Context, used: Used) -> str | None:
         """What has changed since the run, in words, or None."""
         # A machine that only builds the site need not have what the snippets import.
@@ -80,20 +105,33 @@ class Dependencies:
                 return f"{name} went from {version} to {now or 'not installed'}"
         for path, digest in used.modules.items():
             name = _package(path)
-            if self._locate(name, _folders(context)):
-                file = self._module_file(context, path)
-                changed = strict if path == name else not file or self._hash(file) != digest
-            elif not strict and (home := used.homes.get(name)):  # not installed here, but in the checkout
-                changed = self._hash(self._settings.root / home / path) != digest
-            else:
-                changed = strict and path != name
-            if changed:
-                return f"{name} can now be imported" if path == name else f"{path} changed"
+            if path == name:
+                if strict and self._locate(name, _folders(context)):
+                    return f"{name} can now be imported"
+            elif file := self._checked_file(context, used, path):
+                if self._differs(file, digest, used):
+                    return f"{path} changed"
+            elif strict or self._locate(name, _folders(context)):
+                return f"{path} changed"
         for path, digest in used.files.items():
-            if self._hash(self._settings.root / path) != digest:
+            if self._differs(self._settings.root / path, digest, used):
                 return f"{path} changed"
         differing = self.matches(context).items() ^ used.depends.items()
         return f"{min(path for path, _ in differing)} changed" if differing else None
+
+    def source_now(self, context: Context, used: Used, source: str) -> str | None:
+        """A function's stored source, with its docstrings as they are now. None if that can't be told."""
+        if not source:
+            return source
+        files = [(self._checked_file(context, used, path), digest) for path, digest in used.modules.items()]
+        files += [(self._settings.root / path, digest) for path, digest in used.files.items()]
+        modules = {file: digest for file, digest in files if file and digest and file.suffix == ".py"}
+        if all(self._hash(file) == digest for file, digest in modules.items()):
+            return source
+        try:
+            return definition_now(source, [read_text(file) for file in modules])
+        except GradvizError:
+            return None
 
     def patterns(self, context: Context, used: Used) -> set[str]:
         """The files that the run used, as glob patterns."""
@@ -103,6 +141,29 @@ class Dependencies:
         for name in filter(str.isidentifier, used.modules):  # wherever a missing module may appear
             paths += [folder / file for folder in folders for file in (f"{name}.py", f"{name}/__init__.py")]
         return {glob.escape(str(path)) for path in paths if path}
+
+    def _differs(self, file: Path, digest: str | None, used: Used) -> bool:
+        now = self._hash(file)
+        if now == digest or not now or not (recorded := used.code.get(digest or "")):
+            return now != digest
+        code = self._code(file, now)
+        return not code or code.digest != recorded
+
+    def _read_code(self, file: Path, digest: str) -> Code | None:
+        """None too if the file no longer has that hash, as after an edit during the run."""
+        with suppress(GradvizError, OSError):
+            text = read_text(file)
+            # We read UTF-16, but Python does not.
+            if b"\0" not in file.read_bytes() and hash_file(file) == digest:
+                return code_of(text)
+        return None
+
+    def _checked_file(self, context: Context, used: Used, path: str) -> Path | None:
+        """Under "never", a package need not be installed if it is in the checkout."""
+        if self._locate(name := _package(path), _folders(context)):
+            return self._module_file(context, path)
+        home = used.homes.get(name)
+        return self._settings.root / home / path if home and self._settings.execute == "never" else None
 
     def _module_file(self, context: Context, path: str) -> Path | None:
         """None too where the import would now find something else, such as a package of the module's name."""

@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Literal
 
-Kind = Literal["file", "package", "distribution", "absent", "wrote"]
+Kind = Literal["file", "package", "distribution", "absent", "source", "data", "wrote"]
 
 
 @dataclass
@@ -19,6 +19,8 @@ class Journal:
     packages: set[str] = field(default_factory=set)  # the local ones that were imported
     distributions: set[str] = field(default_factory=set)
     absent: set[str] = field(default_factory=set)  # top-level modules whose import failed
+    sources: set[str] = field(default_factory=set)  # the files that were compiled for an import
+    data: set[str] = field(default_factory=set)  # the Python files that were opened for anything else
     wrote: bool = False
 
 
@@ -29,6 +31,7 @@ def note(descriptor: int, kind: Kind, name: str = "", digest: str | None = None)
 def read_journal(path: str) -> Journal:
     journal = Journal()
     names = {"package": journal.packages, "distribution": journal.distributions, "absent": journal.absent}
+    names |= {"source": journal.sources, "data": journal.data}
     with suppress(FileNotFoundError, ValueError), open(path, "rb") as lines:  # a kill can cut the last line
         for kind, name, digest in map(json.loads, lines):
             if kind == "file":

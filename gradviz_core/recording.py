@@ -1,6 +1,7 @@
 """The first stage of a build: a graph for every snippet, from the cache or from a run."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 from .cache import Cache, Entry, Recording
@@ -21,7 +22,7 @@ class Recorder:
         self._cache = cache
         self._scheduler = scheduler
         self._dependencies = Dependencies(settings)
-        self._version = hash_own_code(["worker/*.py", "torchviz_*.py", "dot_syntax.py", "pasted.py"])
+        self._version = hash_own_code(["worker/*.py", "torchviz_*.py", "dot_syntax.py", "pasted.py", "docstrings.py"])
         self._results: list[Result] = []
 
     def record(self, snippets: Sequence[Snippet]) -> tuple[list[Result], list[str]]:
@@ -87,6 +88,13 @@ class Recorder:
             return "another version of gradviz-docs recorded it"
         if change := self._dependencies.change(context, entry.used):
             return change
+        recordings = []
+        for recording in entry.recordings:
+            source = self._dependencies.source_now(context, entry.used, recording.source)
+            if source is None:
+                return "its function's docstring may have changed"
+            recordings.append(replace(recording, source=source))
+        entry = replace(entry, recordings=tuple(recordings))
         return entry if self._adopt(context, entry) else "its cache entry has no graph for it"
 
     def _adopt(self, context: Context, entry: Entry | None) -> bool:
@@ -123,6 +131,8 @@ class Recorder:
             used = self._dependencies.record(context, depends, run.journal)
         if run.problems and run.journal.wrote:
             runner.unrepeatable[context] = run, used
+        if not run.problems:  # a failure names lines, which a docstring can shift
+            used = replace(used, code=self._dependencies.code_hashes(context, run.journal))
         recordings = tuple(run.recordings.get(block.index, Recording(None)) for block in context.blocks)
         entry = Entry(self._version, recordings, used)
         self._fill(context, recordings, entry.used)

@@ -27,6 +27,7 @@ SIZES = {
     "setup": "S",
     "shared": "(n := globals().get('n', 0) + 1)",
     "module": "__import__('outer').N",
+    "docstring": "len(__import__('outer').__doc__)",
     "file": "int(open('size.txt').read())",
     "glob": "len(__import__('glob').glob('*.bin'))",
     "broken": "1 // 0",
@@ -52,9 +53,9 @@ class Edits(RuleBasedStateMachine):
         self.site = site_for(host, self.folder / "a", setup="import torch; S = 1")
         self.pages = {
             "index": [("module", {}), ("shared", {"context": ""})],
-            "other": [("file", {}), ("glob", {})],
+            "other": [("file", {}), ("glob", {}), ("docstring", {})],
         }
-        self.site.write("outer.py", "from inner import N")
+        self.edit_docstring("A")
         self.edit_file("inner.py", 1)
         self.edit_file("size.txt", 1)
         for page in self.pages:
@@ -86,6 +87,10 @@ class Edits(RuleBasedStateMachine):
             (self.site.root / name).unlink(missing_ok=True)
         else:  # always the same size and time stamp
             os.utime(self.site.write(name, f"N = {value}" if name == "inner.py" else str(value)), (9, 9))
+
+    @rule(text=st.sampled_from(["A", "Two\nlines", r"\xi is a bad escape"]))
+    def edit_docstring(self, text):
+        self.site.write("outer.py", f'"""{text}"""\nfrom inner import N')
 
     @rule(number=digits)
     def toggle_match(self, number):

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence, Set
 from functools import partial
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
-from types import CodeType, ModuleType
+from types import CodeType, FrameType, ModuleType
 from typing import Any
 
 from ..hashing import hash_file
@@ -19,11 +19,19 @@ _OWN = str(Path(__file__).parents[1])
 _STANDARD_LIBRARY = {sysconfig.get_path("stdlib"), sysconfig.get_path("platstdlib")}
 _SITE = ("site-packages", "dist-packages")
 _IMPORT_SYSTEM = ("importlib", "_frozen_importlib")
+# These open a module's file to import it, to quote its lines in a traceback, or to hash it.
+_CODE_READERS = ("importlib._bootstrap", "_frozen_importlib", "linecache", "gradviz_core.")
 _SYSTEM = ("/dev", "/etc", "/proc", "/run", "/sys", "/usr", "/var", sys.prefix, sys.base_prefix)
 
 
 def _inside(path: str, folder: str) -> bool:
     return path.startswith(folder.rstrip(os.sep) + os.sep)
+
+
+def _opener(frame: FrameType | None) -> str:
+    """The module that asked for a file, looking through ``tokenize.open``."""
+    name = str(frame and frame.f_globals.get("__name__"))
+    return _opener(frame.f_back) if frame and name == "tokenize" else name
 
 
 class Usage:
@@ -48,6 +56,7 @@ class Usage:
         def get_code(loader: SourceFileLoader, fullname: str) -> CodeType | None:
             path = loader.get_filename(fullname)
             if self.is_local(path):
+                self._note("source", os.path.abspath(path))
                 return loader.source_to_code(loader.get_data(path), path)
             return from_bytecode(loader, fullname)
 
@@ -83,8 +92,11 @@ class Usage:
         path = os.path.abspath(os.fsdecode(arguments[0]))
         if arguments[2] & (os.O_WRONLY | os.O_CREAT | os.O_TRUNC):
             self._note_output(path)
-        elif self.is_local(path) and self._is_input(path):
-            self._note_file(path)
+        elif self.is_local(path):
+            if self._is_input(path):
+                self._note_file(path)
+            if path.endswith(".py") and not _opener(sys._getframe().f_back).startswith(_CODE_READERS):
+                self._note("data", path)
 
     def _note_file(self, path: str) -> None:
         if path not in self._seen:

@@ -254,7 +254,7 @@ def test_never_checks_a_package_that_is_in_the_checkout_but_not_installed(root):
 def test_an_entry_from_a_newer_version_says_so(root):
     run(root, [snippet(root, LEAF.format(1))])
     (path,) = root.glob(".gradviz_cache/runs/*")
-    path.write_text('{"version": 2}')
+    path.write_text('{"version": 99}')
     assert (
         "newer gradviz-docs"
         in run(root, [snippet(root, LEAF.format(1))], execute="never").results[0].problem.text
@@ -273,7 +273,7 @@ def test_a_changed_entry_is_a_miss_or_harmless(root):
 
     @given(
         st.sampled_from(
-            ["version", "recorder", "used", "blocks", "files", "modules", "depends", "distributions"]
+            ["version", "recorder", "used", "blocks", "files", "modules", "code", "depends", "distributions"]
         ),
         values,
     )

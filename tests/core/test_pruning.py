@@ -65,7 +65,7 @@ def test_prune_keeps_what_any_site_uses_and_what_is_not_ours(tmp_path, cache, ca
         (None, "Build the site"),
         ("{", "is damaged"),
         ('{"version": 1, "runs": "", "pictures": ""}', "is damaged"),
-        ('{"version": 2}', "newer gradviz-docs"),
+        ('{"version": 99}', "newer gradviz-docs"),
     ],
 )
 def test_prune_does_not_guess(cache, capsys, record, expected):
