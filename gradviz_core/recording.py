@@ -22,7 +22,9 @@ class Recorder:
         self._cache = cache
         self._scheduler = scheduler
         self._dependencies = Dependencies(settings)
-        self._version = hash_own_code(["worker/*.py", "torchviz_*.py", "dot_syntax.py", "pasted.py", "docstrings.py"])
+        self._version = hash_own_code(
+            ["worker/*.py", "torchviz_*.py", "dot_syntax.py", "pasted.py", "docstrings.py"]
+        )
         self._results: list[Result] = []
 
     def record(self, snippets: Sequence[Snippet]) -> tuple[list[Result], list[str]]:
