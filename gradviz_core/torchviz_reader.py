@@ -22,6 +22,7 @@ _COLOURS: dict[NodeKind, str] = {
     "saved": "orange",
 }
 _BACKWARD = re.compile(r".Backward[0-9]*$|^AccumulateGrad$|^CopySlices$")
+_DECLARED = re.compile(r"\n[^\S\n]*+([0-9]++) \[label=")
 _FOREIGN = "this is not an autograd graph from torchviz"
 _FILE_CURE = 'Give the whole text that make_dot(y).save("graph.gv") writes, from "digraph {" to "}".'
 _BLOCK_CURE = "End the block with the tensor to draw."
@@ -61,6 +62,9 @@ def read_torchviz(source: str, path: str = "") -> Graph:
 
 
 def _collect(text: str, start: int) -> tuple[list[_Box], list[_Arrow], int]:
+    # Parsing up to the limit would take ten times as long as this count.
+    if text.count("[label=") > MAX_NODES and len(set(_DECLARED.findall(text))) > MAX_NODES:
+        raise too_many_nodes()
     boxes: list[_Box] = []
     arrows: list[_Arrow] = []
     numbers: dict[str, int] = {}

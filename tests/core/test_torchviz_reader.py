@@ -175,12 +175,13 @@ def test_refused_with_place_cause_and_cure(case):
 
 
 @pytest.mark.parametrize("limit", ["MAX_NODES", "_MAX_EDGES"])
-def test_limits(monkeypatch, limit):
+@pytest.mark.parametrize("case", ["clean", "escaped breaks"])
+def test_limits(monkeypatch, limit, case):
     monkeypatch.setattr(torchviz_reader, limit, 4)
-    assert read_torchviz(TODAY) == TODAY_READ
+    assert read_torchviz(PASTED[case]) == TODAY_READ
     monkeypatch.setattr(torchviz_reader, limit, 3)
     with pytest.raises(GradvizError, match="over the limit"):
-        read_torchviz(TODAY)
+        read_torchviz(PASTED[case])
 
 
 def test_no_beginning_of_a_file_passes_for_the_whole():
