@@ -25,6 +25,15 @@ class Block:
         parts = [function_source, *(piece.shown for piece in self.pieces)]
         return "\n\n".join(part.strip("\n").rstrip() for part in parts if part.strip())
 
+    def first_rows(self) -> list[int]:
+        """The row of each piece's first line in ``shown()``. It is negative if empty lines were cut off."""
+        rows, row = [], 0
+        for text in (piece.shown for piece in self.pieces):
+            rows.append(row - (len(text) - len(text.lstrip("\n"))))
+            if text.strip():
+                row += text.strip("\n").rstrip().count("\n") + 2
+        return rows
+
 
 @dataclass(frozen=True)
 class Context:

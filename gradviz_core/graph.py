@@ -23,6 +23,8 @@ Mark = Literal[
     "detached",  # an input that detach() or .data gave
     "first-nan",  # the first operation of the backward pass to turn finite gradients into a NaN or infinity
     "first-nan-value",  # the same for the forward values
+    "raised",  # the operation at which the backward pass raised its error
+    "more-inputs",  # the call that ended in this operation had inputs that fit none of its nodes for certain
 ]
 # What the version of torch that made the graph could not report.
 Gap = Literal["shapes", "saved"]

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from . import graph_json
+from . import graph_json, pool
 from .cache import Recording
 from .context import Block, Context, skipped
 from .dependencies import Used
@@ -50,10 +50,12 @@ class Runner:
         script = _Script(context, settings)
         with tempfile.TemporaryDirectory(prefix="gradviz-", ignore_cleanup_errors=True) as folder:
             journal = os.path.join(folder, "journal")
-            with self._pool.start(
-                {**script.request, "released": self._released, "journal": journal}
-            ) as worker:
-                replies = _converse(worker, context)
+            request = {**script.request, "released": self._released, "journal": journal}
+            with self._pool.start(request) as worker:
+                replies = _converse(worker, context.blocks)
+            for number, reply in enumerate(replies):
+                if reply.get("again"):
+                    reply["graph"] = self._run_again(request, context.blocks[: number + 1], reply["graph"])
             run = Run(journal=read_journal(journal))
 
         for number, block in enumerate(context.blocks):
@@ -70,8 +72,17 @@ class Runner:
                 run.problems[block.index] = script.problem(block, failure, printed)
         return run
 
+    def _run_again(self, request: dict[str, Any], blocks: Sequence[Block], plain: Any) -> Any:
+        """Where a worker can't fork, only the last block of a run can have a backward pass of ours."""
+        with self._pool.start({**request, "blocks": request["blocks"][: len(blocks)]}) as worker:
+            replies = _converse(worker, blocks)
+        if len(replies) == len(blocks) and "graph" in replies[-1]:
+            return replies[-1]["graph"]
+        error = "the gradients take a second run of the code here, and that failed"
+        return {**plain, "backward": "ours", "backward_error": error}
 
-def _converse(worker: Worker, context: Context) -> list[Any]:
+
+def _converse(worker: Worker, blocks: Sequence[Block]) -> list[Any]:
     """One reply for each block up to the first that fails."""
     try:
         ready = worker.receive(_START_SECONDS)
@@ -83,7 +94,7 @@ def _converse(worker: Worker, context: Context) -> list[Any]:
 
     replies: list[Any] = []
     try:
-        for block in context.blocks:
+        for block in blocks:
             timeout = block.snippet.options.timeout
             replies.append(worker.receive(timeout))
             if "failure" in replies[-1]:
@@ -99,7 +110,7 @@ def _converse(worker: Worker, context: Context) -> list[Any]:
         )
     if replies and "failure" in replies[-1]:
         return replies
-    return [*replies[: len(context.blocks) - 1], _failure(message)]
+    return [*replies[: len(blocks) - 1], _failure(message)]
 
 
 def _failure(message: str) -> dict[str, Any]:
@@ -122,6 +133,8 @@ class _Script:
             "filenames": list(self._starts),
             "root": str(settings.root),
             "memory_limit": settings.memory_limit,
+            "recorded": context.recorded,
+            "fork": pool.FORK,
         }
 
     def _block(self, number: int, block: Block) -> dict[str, Any]:
@@ -131,12 +144,12 @@ class _Script:
             return filename
 
         pieces = []
-        for piece in block.pieces:
+        for piece, row in zip(block.pieces, block.first_rows(), strict=True):
             if piece.kind == "file":
                 filename = own(piece.place.path, Place(piece.place.path, 1))
-                pieces.append(_wire(piece, filename, piece.place.line))
+                pieces.append(_wire(piece, filename, piece.place.line, row))
             else:
-                pieces.append(_wire(piece, own(f"<{piece.kind} {number}>", piece.place), 1))
+                pieces.append(_wire(piece, own(f"<{piece.kind} {number}>", piece.place), 1, row))
         options = block.snippet.options
         return {
             "setup": None,
@@ -180,12 +193,13 @@ class _Script:
         return Problem(place, failure["message"], "\n".join(details))
 
 
-def _wire(piece: Piece, filename: str, line: int) -> dict[str, Any]:
+def _wire(piece: Piece, filename: str, line: int, row: int | None = None) -> dict[str, Any]:
     return {
         "kind": piece.kind,
         "folder": str(piece.folder),
         "filename": filename,
         "line": line,
+        "row": row,
         "code": piece.code,
         "module": piece.module,
         "function": piece.function,

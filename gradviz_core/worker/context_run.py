@@ -4,14 +4,17 @@ import importlib
 import os
 import sys
 from collections.abc import Callable, Set
+from contextlib import suppress
 from typing import Any
 
 import torch
 
 from .. import graph_json
 from ..pool import SEPARATOR
+from .capture import Capture
 from .failure import describe
 from .interpreter import Interpreter, seed_all
+from .own_backward import can_fork, in_a_copy
 from .usage import Usage
 
 
@@ -23,7 +26,7 @@ def run_context(request: dict[str, Any], reply: Callable[[object], None], startu
     def failure(error: BaseException) -> Any:
         return describe(error, usage.is_authors, request["memory_limit"])
 
-    interpreter = Interpreter(usage.is_authors)
+    interpreter = Interpreter(usage.is_authors, request["recorded"])
     usage.install()
     if request["memory_limit"]:
         _limit_memory(request["memory_limit"])
@@ -38,7 +41,7 @@ def run_context(request: dict[str, Any], reply: Callable[[object], None], startu
             reply({"failure": failure(error)})
             break
         try:
-            result = {"graph": graph_json.to_data(interpreter.graph(block["allow_empty"]))}
+            result = _draw(interpreter, block, request["fork"], block is request["blocks"][-1])
         except Exception as error:  # the code ran, so the context can go on
             result = {"undrawn": {**failure(error), "at": interpreter.last_line}}
         reply({**result, "source": interpreter.source})
@@ -56,6 +59,17 @@ def _run_block(interpreter: Interpreter, block: dict[str, Any]) -> None:
         interpreter.run(piece)
     if block["output"]:
         interpreter.evaluate(*block["output"])
+
+
+def _draw(interpreter: Interpreter, block: dict[str, Any], fork: bool, last: bool) -> dict[str, Any]:
+    """With "again", the gradients are missing, and take a run that ends at this block."""
+    graph = interpreter.graph(block["allow_empty"])
+    if not isinstance(graph, Capture):
+        return {"graph": graph_json.to_data(graph)}
+    if fork and can_fork():
+        with suppress(OSError):  # no room for another process
+            return {"graph": graph_json.to_data(in_a_copy(graph.after_backward, graph.graph))}
+    return {"graph": graph_json.to_data(graph.after_backward() if last else graph.graph), "again": not last}
 
 
 def _limit_memory(megabytes: int) -> None:

@@ -19,7 +19,7 @@ Fn = Any
 
 _C: Any = torch._C
 _SAVED = "_saved_"
-_SAFE_DEPTH = 4000  # an 8 MB stack gives out past 20,000 nodes
+SAFE_DEPTH = 4000  # an 8 MB stack gives out past 20,000 nodes
 _CUSTOM_SLOT = "saved_tensors"
 # Without these two, looking at a saved tensor could run its unpack hook.
 CAN_READ_SAVED = all(hasattr(_C._autograd.SavedTensor, name) for name in ("data", "unpack_hook"))
@@ -34,6 +34,8 @@ class Slot:
     name: str
     state: SavedState
     tensor: torch.Tensor | None = None
+    packed: object = None  # what a hook keeps in its place
+    unpack_hook: object = None
 
 
 @contextmanager
@@ -53,7 +55,7 @@ def hide_from_dynamo(*functions: Callable[..., Any], callees: bool = True) -> No
             frames.set_code_exec_strategy(function.__code__, skip)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Backward:
     """One run of the engine."""
 
@@ -61,10 +63,18 @@ class Backward:
     retain_graph: bool
     create_graph: bool
     accumulates: bool  # backward(), as against grad()
+    seeds: tuple[Any, ...]
+    inputs: tuple[Any, ...]
+    results: Any = None  # of grad(), once it has run
 
     @property
     def root_nodes(self) -> list[Fn]:
-        return [root.grad_fn if isinstance(root, torch.Tensor) else root.node for root in self.roots]
+        return list(map(node_of, self.roots))
+
+
+def node_of(end: Any) -> Fn | None:
+    """Of a tensor or a GradientEdge, at which a backward pass starts or stops."""
+    return end.grad_fn if isinstance(end, torch.Tensor) else end.node
 
 
 def watch_backward(around: Callable[[Backward], AbstractContextManager[object]]) -> None:
@@ -82,11 +92,14 @@ def watch_backward(around: Callable[[Backward], AbstractContextManager[object]])
             return engine(roots, *args, **kwargs)
         if depth:  # a reentrant checkpoint calls backward() from inside
             return engine(roots, *args, **kwargs)
-        retain, create = (len(args) > index and bool(args[index]) for index in (1, 2))
+        seeds, retain, create, inputs = (*args, (), (), (), ())[:4]
+        accumulates = bool(kwargs.get("accumulate_grad"))
+        backward = Backward((*roots,), bool(retain), bool(create), accumulates, (*seeds,), (*inputs,))
         depth += 1
         try:
-            with around(Backward((*roots,), retain, create, bool(kwargs.get("accumulate_grad")))):
-                return engine(roots, *args, **kwargs)
+            with around(backward):
+                backward.results = engine(roots, *args, **kwargs)
+            return backward.results
         finally:
             depth -= 1
 
@@ -174,9 +187,13 @@ def keep_freeable(visited: Collection[Fn]) -> None:
     torch frees nodes in a loop, but recursively once Python has seen them. Python bounds the depth to which
     it frees nested lists, so each node gets a list that holds its inputs.
     """
-    if len(visited) > _SAFE_DEPTH:
+    if len(visited) > SAFE_DEPTH:
         for fn in visited:
-            fn.metadata["gradviz_inputs"] = [source for source, _ in fn.next_functions]
+            hold_inputs(fn)
+
+
+def hold_inputs(fn: Fn) -> None:
+    fn.metadata["gradviz_inputs"] = [source for source, _ in fn.next_functions]
 
 
 def leaf_of(fn: Fn) -> torch.Tensor | None:
@@ -223,6 +240,11 @@ def slots(fn: Fn) -> dict[str, list[Slot]]:
     return {key: _read_slots(fn, key, _SAVED + key) for key, tensors in _saved_names(fn.__class__) if tensors}
 
 
+def slots_of(label: str, saved: Iterable[Any]) -> list[Slot]:
+    """For tensors that were saved outside any node."""
+    return [slot for index, item in enumerate(saved) if (slot := _read_alone(f"{label}[{index}]", item))]
+
+
 def _read_slots(fn: Fn, key: str, attribute: str) -> list[Slot]:
     try:
         raw = getattr(fn, "_raw_" + attribute.lstrip("_"))
@@ -248,7 +270,7 @@ def _read_alone(label: str, saved: Any) -> Slot | None:
     if saved is None:
         return None
     if saved.unpack_hook is not None:
-        return Slot(label, "hooked")
+        return Slot(label, "hooked", None, saved.data, saved.unpack_hook)
     try:
         tensor = saved.unpack()
     except (RuntimeError, AttributeError) as error:

@@ -6,8 +6,8 @@ import os
 import random
 import sys
 import textwrap
-from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager, nullcontext, suppress
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from importlib.machinery import ModuleSpec
 from operator import attrgetter
 from types import FrameType, ModuleType
@@ -15,18 +15,17 @@ from typing import Any
 
 import torch
 
-from ..graph import Graph
+from ..graph import Graph, Recorded
 from ..problem import GradvizError, suggestion
 from . import internals
-from .calls import CallWatch
+from .capture import Capture
 from .choose import Value, choose, is_digraph, name_outputs
+from .frames import locals_of
 from .names import Names
 from .nesting import is_tensor
 from .program import compile_program
-from .saved import BackwardWatch
-from .timeline import OtherThreads
-from .tracer import Tracer, locals_of
-from .walk import Walk
+from .tracer import Tracer
+from .watches import Watches
 
 # A training loop drops a graph at every step. Past this many nodes we let go only when the loop has ended.
 _EARLY_NODES = 20_000
@@ -44,28 +43,15 @@ def seed_all(seed: int) -> None:
 
 
 class Interpreter:
-    def __init__(self, is_authors: Callable[[str], bool]) -> None:
+    def __init__(self, is_authors: Callable[[str], bool], asked: Sequence[Recorded] = ()) -> None:
         # A real module, or dataclasses and pickle fail in it.
         self._module = sys.modules["__main__"] = ModuleType("__main__")
         self._globals = vars(self._module)
-        self._watch = BackwardWatch()
-        others = OtherThreads()
-        others.install()
-        self._calls = CallWatch(others)
-        internals.watch_backward(self._around_backward)
-        self._tracer = Tracer(
-            is_authors, self._watch.release_tensors, self._let_go_of_backward, self._calls.enter
-        )
+        self._watches = Watches(asked)
+        self._watches.install()
+        self._watch = self._watches.saved
+        self._tracer = Tracer(is_authors, self._watches, self._let_go_of_backward)
         self.begin_block()
-
-    def _around_backward(self, backward: internals.Backward) -> AbstractContextManager[object]:
-        self._watch.observe(backward)
-        if not backward.create_graph:
-            return nullcontext()
-        with internals.unobserved():
-            operations = internals.operations_behind(backward.root_nodes)
-        internals.keep_freeable(operations)
-        return self._calls.differentiating(fn for fn in operations if internals.leaf_of(fn) is None)
 
     def begin_block(self) -> None:
         self.source = ""  # of the function, for a package.module:function
@@ -78,6 +64,7 @@ class Interpreter:
         self._backward_graph: Graph | None = None  # stands in for roots that we have let go of
         self._early_nodes = 0
         self._cure = _CURE
+        self._watches.lines.begin_block()
 
     def _let_go_of_backward(self, frame: FrameType, new_line: bool) -> None:
         """Walk the last backward()'s graph now if the code has dropped it, so that we can drop it too.
@@ -88,7 +75,7 @@ class Interpreter:
         if self._watch.last_roots and affordable and self._watch.roots_are_abandoned():
             chosen, self._backward_graph, self._watch.last_roots = self._backward(), None, ()
             with internals.unobserved(), suppress(GradvizError):
-                graph = self._walk(chosen, self._variables(locals_of(frame)))
+                graph = self._capture(chosen, self._variables(locals_of(frame))).graph
                 self._backward_graph = graph if graph.nodes else None
                 self._early_nodes += len(graph.nodes) + 50  # finding names costs too
 
@@ -116,6 +103,11 @@ class Interpreter:
         self._globals["__spec__"] = None if piece["kind"] == "file" else ModuleSpec("__main__", None)
         sys.argv[:] = [filename]
         program = compile_program(piece["code"], filename, piece["line"], piece["raises"])
+        row = piece["row"]
+        if row is not None and self.source:  # it is shown above the body, with an empty line between
+            row += self.source.strip("\n").rstrip().count("\n") + 2
+        file = {"file": os.path.basename(filename), "setup": "setup"}.get(piece["kind"], "")
+        self._watches.lines.add(program.code, piece["code"], piece["line"], file, row)
         if piece["function"]:  # as if imported, so that its main guard stays shut
             name = os.path.splitext(os.path.basename(filename))[0]
             self._globals["__name__"] = name if name not in sys.modules else f"_{name}_"
@@ -153,13 +145,15 @@ class Interpreter:
     def evaluate(self, expression: str, filename: str) -> None:
         """Make the ``output`` option's expression the only thing that can be drawn."""
         program, variables = compile_program(expression, filename), self._variables()
+        self._watches.lines.add(program.code, expression)
         with self._tracer.tracing(program.code):
             exec(program.code, variables)
         self._last, self.last_line = program.take_value(variables), None
         self._assigned, self._watch.last_roots, self._backward_graph = [], (), None
         self._cure = 'Give the "output" option an expression for such a tensor.'
 
-    def graph(self, allow_empty: bool) -> Graph:
+    def graph(self, allow_empty: bool) -> Graph | Capture:
+        """A capture, if it still needs a backward pass of ours."""
         variables = self._variables()
         assigned = (Value(variables.get(name), (name,)) for name in dict.fromkeys(self._assigned))
         with internals.unobserved():
@@ -170,11 +164,12 @@ class Interpreter:
                 from ..torchviz_reader import read_torchviz
 
                 return read_torchviz(chosen.value.source)
-            return self._walk(chosen, variables)
+            capture = self._capture(chosen, variables)
+        return capture if capture.needs_backward else capture.graph
 
-    def _walk(self, chosen: Value, variables: Mapping[str, Any]) -> Graph:
+    def _capture(self, chosen: Value, variables: Mapping[str, Any]) -> Capture:
         names = Names(variables, self._tracer.past)
-        return Walk(name_outputs(chosen, names, variables), names, self._watch, self._calls).graph
+        return Capture(name_outputs(chosen, names, variables), names, self._watches)
 
 
 def _find_function(module: ModuleType, name: str, where: str) -> Callable[[], Any]:

@@ -9,6 +9,7 @@ from ..graph import Graph
 from ..problem import GradvizError
 from . import internals
 from .choose import Value, choose, is_digraph, name_outputs
+from .gradient_labels import with_grad_attributes
 from .names import GivenNames, Names
 from .nesting import is_tensor, tensors_in
 from .walk import Walk
@@ -16,13 +17,15 @@ from .walk import Walk
 _CURE = "Pass a tensor, or tensors in tuples, lists, mappings or dataclasses."
 
 
-def graph_of(value: object, variables: Mapping[str, Any], allow_empty: bool) -> Graph:
+def graph_of(value: object, variables: Mapping[str, Any], allow_empty: bool, *, grads: bool = False) -> Graph:
+    """``grads`` adds what is in ``.grad``. Inputs and values can't be had once the code has run."""
     if is_digraph(value):
         raise GradvizError("draw() takes the tensors themselves, not a Digraph: draw(y).")
     with internals.unobserved():
         chosen = choose(Value(value), Value(), (), allow_empty, _CURE)
         names = Names(variables)
-        return Walk(name_outputs(chosen, names, variables), names).graph
+        walk = Walk(name_outputs(chosen, names, variables), names)
+        return with_grad_attributes(walk) if grads else walk.graph
 
 
 def torchviz_graph_of(
@@ -38,5 +41,6 @@ def torchviz_graph_of(
     with internals.unobserved():
         names = GivenNames(params)
         chosen = choose(Value(value), Value(), (), True, _CURE)
-        walk = Walk([(names.of(tensor), tensor) for _, tensor in tensors_in(chosen.value)], names)
+        outputs = [(names.of(tensor), tensor) for _, tensor in tensors_in(chosen.value)]
+        walk = Walk(outputs, names, checkpoints=False)
     return walk.graph, {index: id(tensor) for index, tensor in walk.tensors.items()}

@@ -65,6 +65,10 @@ class PastNames:
             self.by_name.pop(name, None)
             self.by_name[name] = weakref.ref(value)
 
+    def of(self, tensor: torch.Tensor) -> str:
+        ref, name = self.by_id.get(id(tensor), (None, ""))
+        return name if ref and ref() is tensor else ""
+
     def release_tensors(self) -> None:
         self.by_id.clear()
         self.by_name.clear()
@@ -93,10 +97,16 @@ class Names:
 
     def of(self, tensor: torch.Tensor) -> str:
         """The best name of a leaf, or of a tensor that needs no gradient."""
-        if name := self._paths.get(id(tensor)):
-            return name
-        ref, name = self._past.by_id.get(id(tensor), (None, ""))
-        return name if ref and ref() is tensor else ""
+        return self._paths.get(id(tensor)) or self._past.of(tensor)
+
+    @property
+    def bound(self) -> list[tuple[str, torch.Tensor]]:
+        """The variables that hold a tensor itself, best first."""
+        return [(name, tensor) for name, tensor, direct in self._held if direct]
+
+    @property
+    def parameters(self) -> list[torch.Tensor]:
+        return [value for _, value, _ in self._held if issubclass(type(value), torch.nn.Parameter)]
 
     def of_module(self, module: "weakref.ref[torch.nn.Module]") -> str:
         """It may be gone, as when a function made it: one object has one weak reference."""

@@ -7,9 +7,14 @@ from typing import Any
 
 import torch
 
-from ..graph import SavedState, Shape
+from ..graph import Flags, SavedState, Shape, Summary
 from . import internals
+from .flags import flags_of
+from .forward import ForwardWatch
 from .internals import Backward, Fn, Slot
+from .internals_tensors import Memory, checkpoint_behind, checkpoint_inputs, memory_of
+from .operands import tensors_among
+from .summaries import summarise
 
 # A training loop makes new nodes at every step. Only the latest are worth remembering.
 _REMEMBERED_NODES = 200_000
@@ -25,30 +30,49 @@ class Saved:
     output_nr: int | None = None  # it is this result of the node
     input_nr: int | None = None  # it is this input of the node
     ref: "weakref.ref[torch.Tensor] | None" = None  # it is neither
+    memory: Memory | None = None
+    flags: Flags | None = None
+    value: Summary | None = None
+    checkpoint: "weakref.ref[object] | None" = None  # that saved it, for all the nodes inside
 
 
-def describe(fn: Fn, slots: dict[str, list[Slot]]) -> list[Saved]:
+def describe(fn: Fn, slots: dict[str, list[Slot]], forward: ForwardWatch | None = None) -> list[Saved]:
+    """With ``forward``, their values too."""
     inputs = {(source, nr): index for index, (source, nr) in enumerate(fn.next_functions)}
     leaves = {id(internals.leaf_of(source)): index for (source, _), index in inputs.items()}
-    found = []
-    for slot in (slot for group in slots.values() for slot in group):
+
+    def describe_one(slot: Slot) -> Saved:
         if (tensor := slot.tensor) is None:
-            found.append(Saved(slot.name, slot.state))
-            continue
+            packed = next(tensors_among([slot.packed]), None)
+            return Saved(slot.name, slot.state, memory=None if packed is None else memory_of(packed))
         # After a change in place, grad_fn is that of the new value, and for a view reading it makes a node.
-        maker = tensor.grad_fn if slot.state == "kept" else None
+        kept = slot.state == "kept"
+        maker = tensor.grad_fn if kept else None
         nr = internals.output_nr(tensor)
         output_nr = nr if maker is fn else None
         input_nr = leaves.get(id(tensor)) if maker is None else inputs.get((maker, nr))
         ref = weakref.ref(tensor) if output_nr is None and input_nr is None else None
-        found.append(Saved(slot.name, slot.state, internals.shape_of(tensor), output_nr, input_nr, ref))
+        if forward and maker is not None:
+            forward.note_value(tensor, maker)
+        value = summarise(tensor) if forward and kept and ref else None  # the others' go by their node
+        flags = flags_of(tensor, maker is None) if kept else None
+        shape = internals.shape_of(tensor)
+        return Saved(slot.name, slot.state, shape, output_nr, input_nr, ref, memory_of(tensor), flags, value)
+
+    own = [slot for group in slots.values() for slot in group]
+    found = list(map(describe_one, own))
+    for slot in own:
+        if slot.unpack_hook and (checkpoint := checkpoint_behind(slot.unpack_hook)) is not None:
+            kept = map(describe_one, internals.slots_of("checkpoint", checkpoint_inputs(checkpoint)))
+            return found + [replace(saved, checkpoint=weakref.ref(checkpoint)) for saved in kept]
     return found
 
 
 class BackwardWatch:
     """Looks at a graph just before the snippet's own backward() frees what it saved."""
 
-    def __init__(self) -> None:
+    def __init__(self, forward: ForwardWatch | None = None) -> None:
+        self.forward = forward
         self.last_roots: tuple[Any, ...] = ()  # of the last backward(), which may be what gets drawn
         self._before: dict[object, list[Saved]] = {}
 
@@ -67,7 +91,7 @@ class BackwardWatch:
                 if fn is None or internals.leaf_of(fn) is not None:
                     continue
                 if (key := internals.fingerprint(fn)) not in self._before:
-                    self._before[key] = describe(fn, internals.slots(fn))
+                    self._before[key] = describe(fn, internals.slots(fn), self.forward)
                     pending += [source for source, _ in fn.next_functions]
                     visited.append(fn)
             internals.keep_freeable(visited)

@@ -1,8 +1,5 @@
-"""Watches the author's own frames, for names that won't last and for the order of assignments."""
+"""Watches the author's own frames, for names that won't last, the order of assignments, and lines."""
 
-import ctypes
-import dis
-import inspect
 import sys
 import weakref
 from collections.abc import Callable, Iterator
@@ -11,61 +8,38 @@ from types import CodeType, FrameType
 from typing import Any
 
 from . import internals
-from .names import PastNames, module_tensors, named_values
+from .frames import locals_of, stores_in
+from .lines import Spot
+from .names import module_tensors, named_values
 from .nesting import is_tensor
+from .watches import Watches
 
 # Events looked at for each function. A hot loop has shown all its names long before.
 _BUDGET = 2000
-_STORES = ("STORE_NAME", "STORE_FAST", "STORE_DEREF", "STORE_GLOBAL")
-
-
-def _stores(code: CodeType) -> dict[int, list[str]]:
-    """The variables that each line assigns."""
-    stores: dict[int, list[str]] = {}
-    for instruction in dis.get_instructions(code):
-        if instruction.opname.startswith(_STORES) and instruction.positions:
-            names = instruction.argval if isinstance(instruction.argval, tuple) else (instruction.argval,)
-            count = instruction.opname.count("STORE")  # Python 3.13 fuses instructions in pairs
-            stores.setdefault(instruction.positions.lineno or 0, []).extend(names[:count])
-    return stores
-
-
-def locals_of(frame: FrameType) -> dict[str, Any]:
-    """Without leaving a copy in the frame, which would keep a variable's value alive after ``del``."""
-    snapshot = frame.f_locals
-    if not frame.f_code.co_flags & inspect.CO_OPTIMIZED:
-        return snapshot
-    variables = dict(snapshot)
-    # Unless the function uses that copy itself.
-    if sys.version_info < (3, 13) and {"locals", "vars", "exec"}.isdisjoint(frame.f_code.co_names):
-        # First, or Python would take the emptied copy for the truth once the trace function returns.
-        ctypes.pythonapi.PyFrame_LocalsToFast(ctypes.py_object(frame), 0)
-        snapshot.clear()
-    return variables
+# Lines or calls in a row that make no node. Past it, nodes have no line until the function is next called.
+_IDLE_BUDGET = 2000
 
 
 class Tracer:
     def __init__(
         self,
         is_authors: Callable[[str], bool],
-        release_tensors: Callable[[], None],
+        watches: Watches,
         before_line: Callable[[FrameType, bool], None],
-        enter_module: Callable[[Any], Any],
     ) -> None:
-        """``before_line`` is also told whether the entry has reached that line for the first time.
-
-        ``enter_module`` gives the trace function for a module's call.
-        """
-        self._enter_module = enter_module
+        """``before_line`` is also told whether the entry has reached that line for the first time."""
+        self.watches = watches
         self.before_line = before_line
-        self.past = PastNames()
+        self.past = watches.past
         self.entry_locals: dict[str, Any] = {}
         self._is_authors = is_authors
-        self._release_tensors = release_tensors
+        # By id, because hashing a code object is slow.
+        self._handlers = {
+            id(code): enter for code, enter in (watches.forward.calls if watches.forward else {}).items()
+        }
         self._entry: CodeType | None = None
         self._entry_lines: dict[int, None] = {}  # in the order in which each last ran
-        self._stores: dict[CodeType, dict[int, list[str]]] = {}
-        self._spent: dict[CodeType, int] = {}
+        self._functions: dict[int, _Function] = {}
         self._called: dict[int, weakref.ref[Any]] = {}
         internals.hide_from_dynamo(Tracer._on_call, _FrameWatch.__call__)
 
@@ -81,7 +55,7 @@ class Tracer:
 
     def assigned(self) -> list[str]:
         """The variables that the entry assigned, the latest first."""
-        stores = self._stores.get(self._entry, {}) if self._entry else {}
+        stores = stores_in(self._entry) if self._entry else {}
         return [name for line in reversed(self._entry_lines) for name in reversed(stores.get(line, []))]
 
     @property
@@ -95,14 +69,18 @@ class Tracer:
             if frame.f_back and self._is_authors(frame.f_back.f_code.co_filename):
                 self._note_module(module)
             frame.f_trace_lines = False
-            return self._enter_module(module)
+            return self.watches.calls.enter(module)
         if code is internals.SWAP_TENSORS:  # it refuses tensors that have weak references
-            self.past.release_tensors()
-            self._release_tensors()
-        elif code is self._entry or (self._is_authors(code.co_filename) and self.spend(code)):
-            if code not in self._stores:
-                self._stores[code] = _stores(code)
-            return _FrameWatch(self, self._stores[code], self._entry_lines if code is self._entry else None)
+            self.watches.release_tensors()
+        elif id(code) in self._handlers:
+            frame.f_trace_lines = False
+            return self._handlers[id(code)](frame)
+        elif code is self._entry or self._is_authors(code.co_filename):
+            if id(code) not in self._functions:
+                self._functions[id(code)] = _Function(code)
+            return _FrameWatch(
+                self, frame, self._functions[id(code)], self._entry_lines if code is self._entry else None
+            )
         return None
 
     def _note_module(self, module: Any) -> None:
@@ -113,19 +91,40 @@ class Tracer:
             for name, tensor in module_tensors(module):
                 self.past.note(name, tensor, rename=False)
 
-    def spend(self, code: CodeType) -> bool:
-        self._spent[code] = self._spent.get(code, 0) + 1
-        return self._spent[code] <= _BUDGET
+
+class _Function:
+    """One code object of the author's, and how much of its budgets it has used."""
+
+    def __init__(self, code: CodeType) -> None:
+        self.code = code
+        self.stores = stores_in(code)
+        # What torch.compile makes of a function runs a whole region as one line.
+        self.has_lines = not any(name.startswith("__compiled_fn") for name in code.co_names)
+        self.spent = 0
+        self.idle = 0
+
+    def spend(self) -> bool:
+        self.spent += 1
+        return self.spent <= _BUDGET
 
 
 class _FrameWatch:
     """The trace function of one frame."""
 
-    def __init__(self, tracer: Tracer, stores: dict[int, list[str]], lines: dict[int, None] | None) -> None:
+    def __init__(
+        self, tracer: Tracer, frame: FrameType, function: _Function, lines: dict[int, None] | None
+    ) -> None:
         self._tracer = tracer
-        self._stores = stores
+        self._function = function
         self._lines = lines
         self._line = 0
+        self._notes_locals = lines is not None or function.spend()
+        self._stores = function.stores if self._notes_locals else {}
+        self._timeline = tracer.watches.lines.timeline
+        self._outer: Spot | None = self._timeline.now
+        self._next_node = internals.next_sequence_nr()
+        frame.f_trace_lines = True  # a generator keeps the setting
+        self._mark(frame)  # and goes on in the middle of a line
 
     def __call__(self, frame: FrameType, event: str, arg: object) -> "_FrameWatch":
         if event == "line":
@@ -134,20 +133,37 @@ class _FrameWatch:
                 self._lines.pop(frame.f_lineno, None)
                 self._lines[frame.f_lineno] = None
             if self._line in self._stores:
-                if self._tracer.spend(frame.f_code):
-                    self._note_assigned(locals_of(frame))
-                else:
-                    self._stores = {}
-                    frame.f_trace_lines = self._lines is not None
+                self._note_assigned(frame)
             self._line = frame.f_lineno
-        elif event == "return" and not frame.f_code.co_name.startswith("<"):
-            self._note_locals(frame)
+            self._mark(frame)
+        elif event == "return":
+            if internals.next_sequence_nr() != self._next_node:
+                self._function.idle = 0
+            self._timeline.mark(self._outer)
+            if self._line in self._stores:
+                self._note_assigned(frame)
+            if self._notes_locals and not frame.f_code.co_name.startswith("<"):
+                self._note_locals(frame)
         return self
 
-    def _note_assigned(self, variables: dict[str, Any]) -> None:
+    def _mark(self, frame: FrameType) -> None:
+        function, next_node = self._function, internals.next_sequence_nr()
+        function.idle = function.idle + 1 if next_node == self._next_node else 0
+        self._next_node = next_node
+        if function.idle > _IDLE_BUDGET and self._lines is None and not self._stores:
+            frame.f_trace_lines = False
+            self._timeline.mark(None)
+        elif function.has_lines:
+            self._timeline.mark((function.code, frame.f_lineno))
+
+    def _note_assigned(self, frame: FrameType) -> None:
+        if not self._function.spend():
+            self._stores = {}
+            return
+        variables = locals_of(frame)
         for name in self._stores[self._line]:
             if is_tensor(variables.get(name)) and name.strip("_") and not name.startswith("__"):
-                self._tracer.past.note(name, variables[name], rename=True)
+                self._tracer.watches.note_assigned(name, variables[name], frame.f_code)
 
     def _note_locals(self, frame: FrameType) -> None:
         code = frame.f_code

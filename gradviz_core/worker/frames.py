@@ -1,0 +1,35 @@
+"""Reading the variables of a running frame."""
+
+import ctypes
+import dis
+import inspect
+import sys
+from types import CodeType, FrameType
+from typing import Any
+
+_STORES = ("STORE_NAME", "STORE_FAST", "STORE_DEREF", "STORE_GLOBAL")
+
+
+def stores_in(code: CodeType) -> dict[int, list[str]]:
+    """The variables that each line assigns."""
+    stores: dict[int, list[str]] = {}
+    for instruction in dis.get_instructions(code):
+        if instruction.opname.startswith(_STORES) and instruction.positions:
+            names = instruction.argval if isinstance(instruction.argval, tuple) else (instruction.argval,)
+            count = instruction.opname.count("STORE")  # Python 3.13 fuses instructions in pairs
+            stores.setdefault(instruction.positions.lineno or 0, []).extend(names[:count])
+    return stores
+
+
+def locals_of(frame: FrameType) -> dict[str, Any]:
+    """Without leaving a copy in the frame, which would keep a variable's value alive after ``del``."""
+    snapshot = frame.f_locals
+    if not frame.f_code.co_flags & inspect.CO_OPTIMIZED:
+        return snapshot
+    variables = dict(snapshot)
+    # Unless the function uses that copy itself.
+    if sys.version_info < (3, 13) and {"locals", "vars", "exec"}.isdisjoint(frame.f_code.co_names):
+        # First, or Python would take the emptied copy for the truth once the trace function returns.
+        ctypes.pythonapi.PyFrame_LocalsToFast(ctypes.py_object(frame), 0)
+        snapshot.clear()
+    return variables

@@ -1,0 +1,88 @@
+"""torch's private API for what lies under a tensor: its elements, its memory, and a checkpoint's inputs."""
+
+import inspect
+import weakref
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+_C: Any = torch._C
+_NO_DISPATCH = torch.Tensor.__torch_dispatch__
+
+
+@dataclass(frozen=True)
+class Memory:
+    """A storage, told from others without keeping it alive: one object has one weak reference."""
+
+    ref: "weakref.ref[Any]"
+    size: int
+    parameter: bool
+
+
+def version_of(tensor: torch.Tensor) -> int:
+    """It rises with each change in place."""
+    return 0 if tensor.is_inference() else int(tensor._version)
+
+
+def is_opaque(tensor: torch.Tensor) -> bool:
+    """Whether reading its elements would run other code, or it has none, as under vmap or on meta."""
+    return bool(
+        type(tensor).__torch_dispatch__ is not _NO_DISPATCH
+        or tensor.is_meta
+        or _C._functorch.is_functorch_wrapped_tensor(tensor)
+        or _C._functorch.is_legacy_batchedtensor(tensor)
+    )
+
+
+def jagged_values(tensor: Any) -> torch.Tensor | None:
+    """The elements of a jagged nested tensor, unless it has holes."""
+    values: torch.Tensor | None = tensor._values if tensor._lengths is None else None
+    return values
+
+
+def stored_values(sparse: torch.Tensor) -> torch.Tensor:
+    """Before coalescing, an element can be the sum of several of these."""
+    return sparse._values() if sparse.is_sparse else sparse.values()
+
+
+def _dense_parts(tensor: Any) -> list[torch.Tensor]:
+    if hasattr(type(tensor), "__tensor_flatten__"):
+        return [
+            part for name in tensor.__tensor_flatten__()[0] for part in _dense_parts(getattr(tensor, name))
+        ]
+    if tensor.layout == torch.strided:
+        return [tensor]
+    tensor = tensor.detach()
+    if tensor.is_sparse:
+        return [tensor._values(), tensor._indices()]
+    if tensor.layout in (torch.sparse_csr, torch.sparse_bsr):
+        return [tensor.values(), tensor.crow_indices(), tensor.col_indices()]
+    return [tensor.values(), tensor.ccol_indices(), tensor.row_indices()]
+
+
+def memory_of(tensor: torch.Tensor) -> Memory | None:
+    """The parts of a sparse or nested tensor count as one."""
+    try:
+        storages = [part.untyped_storage() for part in _dense_parts(tensor)]
+        size = sum(int(storage.nbytes()) for storage in storages)
+    except (RuntimeError, TypeError):  # mkldnn, or a wrapper of torch.func
+        return None
+    owner = tensor if tensor._base is None else tensor._base
+    return Memory(weakref.ref(storages[0]), size, isinstance(owner, torch.nn.Parameter)) if storages else None
+
+
+def checkpoint_behind(unpack_hook: object) -> object | None:
+    """The record of the non-reentrant checkpoint whose hook this is."""
+    if inspect.isfunction(unpack_hook) and unpack_hook.__module__ == "torch.utils.checkpoint":
+        cells = dict(zip(unpack_hook.__code__.co_freevars, unpack_hook.__closure__ or (), strict=True))
+        return cells["frame"].cell_contents if "frame" in cells else None
+    return None
+
+
+def checkpoint_inputs(checkpoint: Any) -> list[Any]:
+    """What it saved to recompute from, in the form in which a node saves a tensor."""
+    if hasattr(checkpoint, "saved_args"):
+        return [arg for arg in checkpoint.saved_args if isinstance(arg, _C._autograd.SavedTensor)]
+    saver = getattr(checkpoint, "input_saver", None)  # older versions save them in a node, after a dummy
+    return list(getattr(getattr(saver, "grad_fn", None), "_raw_saved_tensors", ())[1:])

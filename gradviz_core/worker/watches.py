@@ -1,0 +1,65 @@
+"""Everything that listens while a context runs. What no block asks for is never installed."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from types import CodeType
+
+import torch
+
+from ..graph import Recorded
+from . import internals
+from .calls import CallWatch
+from .forward import ForwardWatch
+from .gradients import GradientWatch
+from .lines import Lines
+from .names import PastNames
+from .saved import BackwardWatch
+from .tags import Tags
+from .timeline import OtherThreads
+
+
+class Watches:
+    def __init__(self, asked: Sequence[Recorded] = ()) -> None:
+        self.asked = tuple(asked)
+        self.others = OtherThreads()
+        self.past = PastNames()
+        self.tags = Tags(self.past)
+        self.calls = CallWatch(self.others)
+        self.lines = Lines(self.others)
+        listens = "inputs" in asked or "values" in asked
+        self.forward = ForwardWatch(self.others, self.tags, "values" in asked) if listens else None
+        self.saved = BackwardWatch(self.forward if "values" in asked else None)
+        self.gradients = GradientWatch(self.forward)
+
+    def install(self) -> None:
+        self.others.install()
+        internals.watch_backward(self._around_backward)
+        if self.forward:
+            self.forward.install()
+
+    @contextmanager
+    def _around_backward(self, backward: internals.Backward) -> Iterator[None]:
+        self.saved.observe(backward)
+        with ExitStack() as stack:
+            if backward.create_graph or "grads" in self.asked:
+                with internals.unobserved():
+                    operations = internals.operations_behind(backward.root_nodes)
+                internals.keep_freeable(operations)
+                if backward.create_graph:
+                    derived = (fn for fn in operations if internals.leaf_of(fn) is None)
+                    stack.enter_context(self.calls.differentiating(derived))
+                if "grads" in self.asked or "values" in self.asked:
+                    stack.enter_context(self.gradients.watching(backward, operations))
+            yield
+
+    def note_assigned(self, name: str, tensor: torch.Tensor, code: CodeType) -> None:
+        self.past.note(name, tensor, rename=True)
+        with internals.unobserved():
+            self.tags.note_new(tensor)
+            if self.forward:
+                self.forward.note_variable(name, tensor, code)
+
+    def release_tensors(self) -> None:
+        self.past.release_tensors()
+        self.saved.release_tensors()
+        self.tags.release_tensors()
