@@ -27,9 +27,12 @@ def render(graph: Graph, options: Options, format_: str, source: str = "") -> by
     with closing(Painter()) as painter:
         if format_ not in ("svg", "html"):
             return painter.rendered(graph, options, format_)
-        svg, alt = painter.svg(graph, options), options.alt or description(graph)
+        picture = painter.picture(graph, options, insides=format_ == "html")
+    alt = options.alt or description(graph)
     text = (
-        markup.standalone_svg(svg, alt) if format_ == "svg" else markup.page_html(svg, alt, options, source)
+        markup.standalone_svg(picture, alt)
+        if format_ == "svg"
+        else markup.page_html(picture, alt, options, source)
     )
     return text.encode(errors="backslashreplace")
 

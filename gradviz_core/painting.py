@@ -6,6 +6,7 @@ from pathlib import Path
 
 from .cache import Cache, write_atomically
 from .drawing.painter import Painter
+from .drawing.picture import Picture, unpack
 from .drawing.wording import description, gap_warning
 from .problem import GradvizError
 from .result import Result
@@ -34,10 +35,11 @@ def paint(
             )
     jobs = []
     for address, users in sharing.items():
-        svg, pdf = cache.picture(address) or "", pdfs and pdfs / f"autograd-{address}.pdf"
+        stored, pdf = cache.picture(address), pdfs and pdfs / f"autograd-{address}.pdf"
+        picture = unpack(stored) if stored else Picture()
         for _, result in users:
-            result.svg, result.pdf = svg, pdf
-        if not svg or (pdf and not pdf.exists()):
+            result.picture, result.pdf = picture, pdf
+        if not stored or (pdf and not pdf.exists()):
             jobs.append((users[0][0].place, partial(_draw, scheduler.painter, cache, address, users)))
     scheduler.run("drawing", jobs)
     return list(sharing)
@@ -47,13 +49,13 @@ def _draw(painter: Painter, cache: Cache, address: str, users: _Users) -> None:
     snippet, first = max(users, key=lambda user: user[0].options.timeout)
     assert first.graph
     try:
-        svg = first.svg or painter.svg(first.graph, snippet.options)
+        picture = first.picture if first.svg else painter.picture(first.graph, snippet.options, insides=True)
         if first.pdf and not first.pdf.exists():
             write_atomically(first.pdf, painter.rendered(first.graph, snippet.options, "pdf", for_print=True))
     except GradvizError as error:
         for snippet, result in users:
             result.problem = error.at(snippet.place)
     else:
-        cache.store_picture(address, svg)
+        cache.store_picture(address, picture.pack())
         for _, result in users:
-            result.svg = svg
+            result.picture = picture

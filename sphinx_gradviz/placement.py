@@ -54,7 +54,7 @@ class PlacePictures(SphinxPostTransform):
     def _image(self, page: str, result: Result, options: Options) -> nodes.image:
         path = result.pdf
         if not path:
-            svg = standalone_svg(result.svg, result.alt)
+            svg = standalone_svg(result.picture, result.alt)
             path = image_folder(self.env.doctreedir) / f"autograd-{hash_data(svg)}.svg"
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(svg, "utf-8")

@@ -1,104 +1,109 @@
-"""Our own theme: one box for each tensor, with names, and shapes on the edges."""
+"""Our own theme: from a folded graph to the boxes, outlines and lines that show it."""
 
 from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import replace
 
-from ..graph import Edge, Graph, Node, SavedState
 from ..options import Options
-from .scene import Box, Line, Link, Scene, cut, shape_text
-from .wording import MARKS, listing, state_text
-
-_NAME_CHARS = 60
-
-
-def auto_scene(graph: Graph, options: Options) -> Scene:
-    saves: dict[int, list[Edge]] = defaultdict(list)  # by tensor
-    views: dict[int, list[str]] = defaultdict(list)  # by base
-    for edge in graph.edges:
-        if edge.kind == "saved" and options.show_saved:
-            saves[edge.tail].append(edge)
-        elif edge.kind == "view":
-            views[edge.tail].append(graph.nodes[edge.head].name or "output")
-
-    boxes: list[Box] = []
-    position: dict[int, int] = {}
-    for index, node in enumerate(graph.nodes):
-        if node.kind != "saved" or index in saves:
-            position[index] = len(boxes)
-            is_op = node.kind == "op"
-            boxes.append(_operation(node, options) if is_op else _tensor(node, saves[index], views[index]))
-
-    # Where everything is a scalar, "()" on every edge says nothing.
-    shapes = any(item.shape for item in graph.edges) or any(item.shape for item in graph.nodes)
-    links = [
-        Link(position[edge.tail], position[edge.head], edge.kind, _edge_label(edge, graph, shapes))
-        for edge in graph.edges
-        if edge.kind != "saved"
-    ]
-    for tensor, edges in saves.items():
-        by_operation: dict[int, list[Edge]] = defaultdict(list)
-        for edge in edges:
-            by_operation[edge.head].append(edge)
-        for operation, slots in by_operation.items():
-            # A result hangs below its operation, and an input above.
-            below = slots[0].own or (slots[0].slot.startswith("result") and len(edges) == 1)
-            tail, head = (operation, tensor) if below else (tensor, operation)
-            tooltip = f"saved by {graph.nodes[operation].name} as {_slots(slots)}" if slots[0].slot else ""
-            links.append(Link(position[tail], position[head], "saved", tooltip=tooltip))
-    return Scene(tuple(boxes), tuple(links))
+from .echoes import with_echoes
+from .facts import Facts
+from .folding.detail import Choice
+from .folding.folded import Folded, Part
+from .folding.naming import shared_start
+from .links import Links
+from .operation_boxes import OperationBoxes
+from .quantities import bytes_text
+from .scene import Box, Cluster, Line, Scene, Variant
+from .tensor_boxes import tensor_box
+from .titles import shortened
 
 
-def _operation(node: Node, options: Options) -> Box:
-    notes = [Line(MARKS[mark], "detail") for mark in node.marks if mark in MARKS]
-    attrs = node.attrs if options.show_attrs else ()
-    rows = [Line(f"{key}: {cut(value, options.max_attr_chars)}", "attr") for key, value in attrs]
-    lines = (Line(node.name, "title" if notes or rows else "plain"), *notes, *rows)
-    tooltip = "; ".join(f"{key}: {value}" for key, value in attrs if len(value) > options.max_attr_chars)
-    return Box("op", lines, "opaque" if notes else "quiet" if node.name == "AccumulateGrad" else "", tooltip)
+def auto_scene(choice: Choice, facts: Facts, options: Options) -> Scene:
+    folded = choice.folded
+    operations, ties, marked = (
+        OperationBoxes(facts, options),
+        _ties(folded, facts),
+        choice.marked_nodes(outlined=True),
+    )
+    boxes = []
+    for number, part in enumerate(folded.nodes):
+        if part.is_plain and part.kind != "op":
+            box = tensor_box(part, _module_names(folded, part), facts, options)
+        else:
+            box = operations.box(part, folded.is_whole, ties.get(number, ()))
+        is_marked = bool(marked) and not marked.isdisjoint(part.members)
+        variants: tuple[Variant, ...] = (*box.variants, "highlight") if is_marked else box.variants
+        boxes.append(_placed(replace(box, variants=variants, node=number), part, folded, options))
+
+    kept = _kept_by_outline(folded, facts) if options.show_memory else {}
+    clusters = []
+    for number, outline in enumerate(folded.outlines):
+        words = [operations.titles.of(outline.label, is_open=True), "same weights" * outline.shared]
+        words += (
+            [f"keeps {bytes_text(kept[number])}{' in all' * (outline.label.count > 1)}"]
+            if kept.get(number)
+            else []
+        )
+        found: dict[Variant, bool] = {
+            "stacked": outline.label.count > 1,
+            "derived": bool(outline.label.gradient),
+            "highlight": not choice.marked.calls.isdisjoint(outline.calls),
+        }
+        line = Line(", ".join(filter(None, words)), "detail")
+        clusters.append(Cluster(line, outline.parent, tuple(name for name, holds in found.items() if holds)))
+    links = Links(folded, facts, options)
+    scene = Scene(
+        (*boxes, *links.dots), tuple(links.links), clusters=tuple(clusters), compact=not folded.is_whole
+    )
+    return with_echoes(scene)
 
 
-def _tensor(node: Node, saves: list[Edge], views: list[str]) -> Box:
-    by_state: dict[SavedState, list[Edge]] = defaultdict(list)
-    for edge in saves:
-        by_state[edge.state].append(edge)
-    # With no name of its own, a saved tensor goes by what its operations call it.
-    by_slot = node.kind == "saved" and not node.name and len(by_state) == 1
-    title = (_slots(saves) if by_slot else node.name) or node.kind
-    short = title if len(title) <= _NAME_CHARS else f"{title[:20]}...{title[23 - _NAME_CHARS :]}"
-
-    lines = [Line(short, "title")]
-    if node.shape is not None:
-        lines.append(Line(shape_text(node.shape), "detail"))
-    lines += [Line(MARKS[mark], "detail") for mark in node.marks if mark in MARKS]
-    if "output" in node.marks:
-        lines.append(Line("a leaf, and an output", "detail"))
-    if views:
-        lines.append(Line(cut(f"base of {listing(views)}", _NAME_CHARS), "detail"))
-    for state, edges in by_state.items():
-        notes = ["" if by_slot else _saved_as(edges), state_text(state, node.kind)]
-        lines += [Line(note, "note") for note in notes if note]
-
-    tooltip = "" if short == title else title
-    if "changed" in by_state:
-        return Box(node.kind, tuple(lines), "changed", tooltip)
-    absent = "no-graph" in node.marks or (node.kind == "saved" and by_state.keys() <= {"freed", "hooked"})
-    return Box(node.kind, tuple(lines), "absent" if absent else "", tooltip)
+def _placed(box: Box, part: Part, folded: Folded, options: Options) -> Box:
+    """Where it is: in the picture, in the code, and in the backward pass."""
+    rows, step = set[int](), None
+    if options.include_source or options.show_grads:
+        nodes = [folded.full.nodes[index] for index in part.members]
+        lines = {node.line for node in nodes if node.line is not None and options.include_source}
+        rows = {row for line in lines if (row := folded.lines[line].row) is not None}
+        step = max(
+            (node.step for node in nodes if node.step is not None and options.show_grads), default=None
+        )
+    return replace(box, cluster=part.outline, rows=tuple(sorted(rows)), step=step)
 
 
-def _saved_as(edges: list[Edge]) -> str:
-    slots = _slots(edges)
-    return f"in {slots}" if slots.startswith("saved_") else f"saved as {slots}" if slots else "saved"
+def _module_names(folded: Folded, part: Part) -> list[str]:
+    if part.outline is None or not folded.calls:
+        return []
+    return list(dict.fromkeys(folded.calls[call].name for call in folded.outlines[part.outline].calls))
 
 
-def _slots(edges: list[Edge]) -> str:
-    ordered = sorted(edges, key=lambda edge: (not edge.own, edge.slot != "self"))
-    slots = list(dict.fromkeys(edge.slot for edge in ordered if edge.slot))
-    return ", ".join(slots if len(slots) <= 3 else [*slots[:2], f"{len(slots) - 2} more"])
+def _ties(folded: Folded, facts: Facts) -> Mapping[int, list[Line]]:
+    """A weight counts in the first box that uses it. Both that box and the others say that it is shared."""
+    borrowed: dict[int, dict[int, str]] = defaultdict(dict)
+    lenders = set()
+    for join in folded.edges:
+        for index in (
+            facts.leaf_behind(edge.tail) for edge in join.members if join.tied and join.kind == "flow"
+        ):
+            if (leaf := folded.full.nodes[index]).kind == "leaf":
+                borrowed[join.head][index] = leaf.name
+                lenders.add(join.tail)
+    lines: dict[int, list[Line]] = defaultdict(list)
+    for number, leaves in borrowed.items():
+        path = shared_start([name.split(".") for name in leaves.values()])
+        name = ".".join(path[1:] if len(path) > 2 - (len(leaves) > 1) else path)
+        what = name or "a leaf" if len(leaves) == 1 else f"{len(leaves)} weights" + f" of {name}" * bool(name)
+        lines[number].append(Line(shortened(f"tied to {what}"), "weight"))
+    for number in lenders - borrowed.keys():
+        lines[number].append(Line("weights used again", "weight"))
+    return lines
 
 
-def _edge_label(edge: Edge, graph: Graph, shapes: bool) -> tuple[Line, ...]:
-    tail, head = graph.nodes[edge.tail], graph.nodes[edge.head]
-    lines = [] if edge.output_nr is None else [Line(f"output {edge.output_nr}", "detail")]
-    # Next to a tensor's box, or its AccumulateGrad, the shape is already there to read.
-    if shapes and edge.shape is not None and tail.kind == head.kind == "op" and tail.name != "AccumulateGrad":
-        lines.append(Line(shape_text(edge.shape), "detail"))
-    return tuple(lines)
+def _kept_by_outline(folded: Folded, facts: Facts) -> dict[int, int]:
+    kept: dict[int, int] = defaultdict(int)
+    for part in folded.nodes:
+        outline, size = part.outline, facts.kept_bytes(part.members)
+        while outline is not None:
+            kept[outline] += size
+            outline = folded.outlines[outline].parent
+    return kept

@@ -1,6 +1,7 @@
 """torchviz's nodes, edges and labels, one for one."""
 
 from collections import defaultdict
+from collections.abc import Set
 from dataclasses import replace
 
 from ..graph import Edge, Graph, Node
@@ -9,7 +10,9 @@ from .scene import Box, Line, Link, Scene, cut, shape_text
 from .wording import MARKS, state_text
 
 
-def classic_scene(graph: Graph, options: Options, *, exact: bool = False) -> Scene:
+def classic_scene(
+    graph: Graph, options: Options, *, exact: bool = False, marked: Set[int] = frozenset()
+) -> Scene:
     """``exact`` leaves out our remarks, such as "no graph", and turns undirected edges torchviz's way."""
     # torchviz always shows what a custom Function saved.
     saves = [
@@ -36,7 +39,14 @@ def classic_scene(graph: Graph, options: Options, *, exact: bool = False) -> Sce
             box = _tensor(node, inputs[index], graph)
         remarks = [Line(MARKS[mark], "detail") for mark in node.marks if not exact and mark in MARKS]
         position[index] = len(boxes)
-        boxes.append(replace(box, lines=(*box.lines, *remarks), node=index))
+        boxes.append(
+            replace(
+                box,
+                lines=(*box.lines, *remarks),
+                variants=("highlight",) if index in marked else (),
+                node=index,
+            )
+        )
 
     links = [Link(position[e.tail], position[e.head], e.kind) for e in graph.edges if e.kind != "saved"]
     for edge in saves:

@@ -1,93 +1,107 @@
-"""Where Graphviz puts a scene's boxes and links, in SVG's coordinates."""
+"""Where Graphviz puts a scene's boxes, outlines and links, in SVG's coordinates."""
 
 import json
-from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-from .dot import LABEL_GAP, to_dot
+from .dot import to_dot
 from .engine import Engine, LayoutError
+from .geometry import MARGIN, Frame, Layout, Point, Route
+from .labels import beside_edge
+from .outlines import with_outlines_finished
 from .ranks import ranks_crossed
-from .scene import Link, Scene, text_size
+from .scene import Scene
 
-Point = tuple[float, float]
-_MARGIN = 4
-# Past this, as when every step of a long loop uses one weight, curved edges take minutes to route.
+# Past this, curved edges take minutes to route.
 _MOST_RANKS_CROSSED = 4000
+# Past these, so do straight ones.
+_MOST_BOXES, _MOST_ROWS_PASSED = 6000, 120_000
 
 
-@dataclass(frozen=True)
-class Route:
-    curve: tuple[Point, ...]  # a start, then three points for each Bézier segment
-    tip: Point | None  # of the arrowhead
-    label: Point | None
+class Layouts:
+    """Lays out the candidates for one figure, each at most once."""
+
+    def __init__(self, engine: Engine, direction: str, timeout: float) -> None:
+        self._engine, self._direction, self._timeout = engine, direction, timeout
+        self._done: dict[str, Layout] = {}
+
+    def rough(self, scene: Scene) -> Layout:
+        """As Graphviz gives it."""
+        crossed = ranks_crossed(scene)
+        if len(scene.boxes) > _MOST_BOXES or crossed > _MOST_ROWS_PASSED:
+            raise LayoutError(
+                f"A picture of {len(scene.boxes):,} boxes and {len(scene.links):,} edges is too large to lay "
+                'out. Set "detail" to "auto", which folds it, or draw one module with "focus".'
+            )
+        if crossed <= _MOST_RANKS_CROSSED and len(scene.boxes) <= 1000:
+            with suppress(LayoutError):
+                return self._attempt(scene, simple=False)
+        return self._attempt(scene, simple=True)
+
+    def finished(self, scene: Scene, widest: float) -> Layout:
+        """Outlines may make it as wide as ``widest``."""
+        layout = self.rough(scene)
+        if self._direction in ("down", "up"):
+            layout = replace(layout, routes=tuple(map(beside_edge, layout.routes, scene.links)))
+        return _with_legend(scene, with_outlines_finished(scene, layout, widest))
+
+    def _attempt(self, scene: Scene, *, simple: bool) -> Layout:
+        source = to_dot(scene, self._direction, simple=simple)
+        if source not in self._done:
+            self._done[source] = _read(self._engine.render(source, "json0", self._timeout), scene)
+        return self._done[source]
 
 
-@dataclass(frozen=True)
-class Layout:
-    width: float
-    height: float
-    centres: tuple[Point, ...]
-    routes: tuple[Route, ...]
-    simple: bool  # with straight edges
+def _with_legend(scene: Scene, layout: Layout) -> Layout:
+    if not scene.legend:
+        return layout
+    gap, rows = 8, [[scene.legend[0].size]]
+    for size in (box.size for box in scene.legend[1:]):
+        if sum(width + gap for width, _ in rows[-1]) + size[0] > max(layout.width, 420) - 2 * MARGIN:
+            rows.append([])
+        rows[-1].append(size)
+    widths = [sum(width + gap for width, _ in row) - gap for row in rows]
+    widest = max(layout.width, max(widths) + 2 * MARGIN)
+    layout = layout.shifted((widest - layout.width) / 2, widest)
+    centres, top = list(layout.centres), layout.height + 2 * gap
+    for row, total in zip(rows, widths, strict=True):
+        left, tallest = (layout.width - total) / 2, max(height for _, height in row)
+        for width, _ in row:
+            centres.append((left + width / 2, top + tallest / 2))
+            left += width + gap
+        top += tallest + gap
+    return replace(layout, height=top - gap + MARGIN, centres=tuple(centres))
 
 
-def lay_out(scene: Scene, direction: str, engine: Engine, timeout: float) -> Layout:
-    def attempt(simple: bool) -> Layout:
-        layout = _read(
-            engine.render(to_dot(scene, direction, simple=simple), "json0", timeout), scene, simple
-        )
-        if direction in ("left", "right"):
-            return layout
-        return replace(layout, routes=tuple(map(_label_beside_edge, layout.routes, scene.links)))
-
-    if ranks_crossed(scene) <= _MOST_RANKS_CROSSED:
-        with suppress(LayoutError):
-            return attempt(simple=False)
-    return attempt(simple=True)
-
-
-def _label_beside_edge(route: Route, link: Link) -> Route:
-    """An edge can curve away from the room kept for its label, which then seems to belong to the next one."""
-    if not route.label:
-        return route
-    (x, y), (width, height) = route.label, text_size(link.lines)
-    passing = [px for px, py in _along(route.curve) if abs(py - y) <= height / 2]
-    if not passing or max(passing) > x:
-        return route
-    # No farther than Graphviz's own spacing is likely to have left free.
-    return replace(route, label=(min(x, max(max(passing) + LABEL_GAP + width / 2, x - width / 2)), y))
-
-
-def _along(curve: tuple[Point, ...], steps: int = 24) -> Iterator[Point]:
-    for start in range(0, len(curve) - 3, 3):
-        for t in (step / steps for step in range(steps + 1)):
-            weights = (1 - t) ** 3, 3 * t * (1 - t) ** 2, 3 * t**2 * (1 - t), t**3
-            terms = [(w * x, w * y) for w, (x, y) in zip(weights, curve[start : start + 4], strict=True)]
-            yield sum(x for x, _ in terms), sum(y for _, y in terms)
-
-
-def _read(output: bytes, scene: Scene, simple: bool) -> Layout:
+def _read(output: bytes, scene: Scene) -> Layout:
     try:
         data = json.loads(output)
         left, bottom, right, top = map(float, data["bb"].split(","))
 
         def point(text: str) -> Point:
             x, y = text.split(",")[-2:]
-            return float(x) - left + _MARGIN, top - float(y) + _MARGIN
+            return float(x) - left + MARGIN, top - float(y) + MARGIN
 
         def route(edge: dict[str, str]) -> Route:
             parts = edge["pos"].split()
-            tip = point(parts.pop(0)) if parts[0].startswith("e,") else None
-            return Route(tuple(map(point, parts)), tip, point(edge["lp"]) if "lp" in edge else None)
+            end = parts.pop(0) if parts[0].startswith(("e,", "s,")) else ""
+            curve = tuple(map(point, parts))[:: -1 if end.startswith("s") else 1]
+            return Route(curve, point(end) if end else None, point(edge["lp"]) if "lp" in edge else None)
 
-        nodes = {node["name"]: node for node in data["objects"]}
+        def frame(corners: list[str]) -> Frame:
+            (x, low), (far, y) = point(",".join(corners[:2])), point(",".join(corners[2:]))
+            return Frame(x, y, far - x, low - y, (x, y))
+
+        objects = {item["name"]: item for item in data["objects"]}
         edges = {edge["id"]: edge for edge in data.get("edges", ())}
-        centres = tuple(point(nodes[f"n{index}"]["pos"]) for index in range(len(scene.boxes)))
+        centres = tuple(point(objects[f"n{index}"]["pos"]) for index in range(len(scene.boxes)))
         routes = tuple(route(edges[f"e{index}"]) for index in range(len(scene.links)))
+        frames = tuple(
+            frame(objects[f"cluster{index}"]["bb"].split(",")) for index in range(len(scene.clusters))
+        )
     except (LookupError, ValueError):  # it can drop an edge and still report success
         raise LayoutError(
             'Graphviz lost part of the graph. Try another "direction", or another Graphviz through the "dot" '
             "setting."
         ) from None
-    return Layout(right - left + 2 * _MARGIN, top - bottom + 2 * _MARGIN, centres, routes, simple)
+    return Layout(right - left + 2 * MARGIN, top - bottom + 2 * MARGIN, centres, routes, frames)

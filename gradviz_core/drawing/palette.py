@@ -13,6 +13,7 @@ CLASSIC_FILLS = {
     "saved": "orange",
     "output": "darkolivegreen1",
     "base": "darkolivegreen3",
+    "input": "white",
 }
 
 
@@ -32,9 +33,13 @@ def standalone_css() -> str:
 
 def box_colours(box: Box, scene: Scene) -> tuple[str, str]:
     """Fill and outline, as the stylesheet gives them."""
-    if scene.classic:
-        return CLASSIC_FILLS[box.kind], "black"
     colours = light_colours()
-    fill = colours["background" if box.variant in ("quiet", "absent") else f"{box.kind}-fill"]
-    outlines = {"quiet": "quiet-stroke", "changed": "alert"}
-    return fill, colours[outlines.get(box.variant, f"{box.kind}-stroke")]
+    if scene.classic:
+        return CLASSIC_FILLS.get(box.kind, "lightgrey"), colours[
+            "highlight"
+        ] if "highlight" in box.variants else "black"
+    kind = "derived" if "derived" in box.variants else box.kind
+    is_hollow = not {"quiet", "absent"}.isdisjoint(box.variants) or box.role == "echo"
+    outlines = {"quiet": "quiet-stroke", "changed": "alert", "fault": "alert", "highlight": "highlight"}
+    stroke = next((outlines[name] for name in reversed(box.variants) if name in outlines), f"{kind}-stroke")
+    return colours["background" if is_hollow else f"{kind}-fill"], colours[stroke]

@@ -39,8 +39,25 @@ def spine(scene: Scene) -> set[int]:
     return links
 
 
+def heights(scene: Scene) -> list[int]:
+    """For each box, the most rows that lie between it and an output."""
+    return _longest_paths(
+        len(scene.boxes), ((link.head, link.tail) for link in scene.links if link.kind == "flow")
+    )
+
+
 def ranks_crossed(scene: Scene) -> int:
     """About how many rows of boxes all the edges pass, which is what a layout's time grows with."""
-    links = [link for link in scene.links if link.kind == "flow" and scene.boxes[link.head].kind == "op"]
-    heights = _longest_paths(len(scene.boxes), ((link.head, link.tail) for link in links))
-    return sum(heights[link.tail] - heights[link.head] - 1 for link in links)
+    links = [
+        link
+        for link in scene.links
+        if link.kind == "flow" and scene.boxes[link.head].kind in ("op", "module")
+    ]
+    height = _longest_paths(len(scene.boxes), ((link.head, link.tail) for link in links))
+    return sum(height[link.tail] - height[link.head] - 1 for link in links)
+
+
+def least_length(scene: Scene, axis: int, gap: int) -> int:
+    """No layout is shorter than the boxes of its longest path, end to end."""
+    on_path = {end for number in spine(scene) for end in (scene.links[number].tail, scene.links[number].head)}
+    return sum(scene.boxes[index].size[axis] + gap for index in on_path) - gap

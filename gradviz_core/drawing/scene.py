@@ -1,19 +1,27 @@
 """What a picture shows, and how large each part is, before anything has a position."""
 
 import math
+import textwrap
 import unicodedata
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal
+from functools import cached_property
+from typing import Literal, get_args
 
 from ..graph import EdgeKind, NodeKind, Shape
 
-Style = Literal["title", "plain", "detail", "attr", "note"]
+Style = Literal["title", "plain", "detail", "attr", "note", "alert", "grad", "zero", "weight"]
+BoxKind = Literal[NodeKind, "module"]
+# "derived": made by a backward pass. "stacked": a closed repeat.
+Variant = Literal["quiet", "absent", "changed", "opaque", "derived", "stacked", "fault", "highlight"]
 
 # Sizes come from counting monospace cells, so a layout never depends on the build machine's fonts.
-FONT_SIZE: dict[Style, int] = {"title": 13, "plain": 13, "detail": 12, "attr": 12, "note": 12}
+FONT_SIZE: dict[Style, int] = dict.fromkeys(get_args(Style), 12) | {"title": 13, "plain": 13}
 LINE_HEIGHT = 15
 _CELL = 0.61  # in em: the common monospace fonts are 0.55 to 0.602
 _PADDING_X, _PADDING_Y = 10, 6
+_DOT = 8
+STACK_OFFSET = 4
 _SPELLING = "\u00a0\u200c\u200d\u3000"  # spaces and joiners, which some scripts and emoji need
 
 
@@ -51,27 +59,52 @@ def text_size(lines: tuple[Line, ...]) -> tuple[int, int]:
     return max((line.width for line in lines), default=0), len(lines) * LINE_HEIGHT
 
 
+def wrapped(sentences: Iterable[str], width: float) -> tuple[Line, ...]:
+    """For under a picture of that width."""
+    columns = max(int(width / (_CELL * FONT_SIZE["detail"])), 44)
+    return tuple(Line(text, "detail") for text in textwrap.wrap(" ".join(sentences), columns))
+
+
 @dataclass(frozen=True)
 class Box:
-    kind: NodeKind
+    kind: BoxKind
     lines: tuple[Line, ...]
-    variant: Literal["", "quiet", "absent", "changed", "opaque"] = ""
+    variants: tuple[Variant, ...] = ()
     tooltip: str = ""
     node: int | None = None  # in the graph
+    cluster: int | None = None
+    # Only a "node" stands for part of the graph. An "echo" shows a node again beside one of its uses, a
+    # "dot" is where a repeat's step begins, and a "key" is in the legend.
+    role: Literal["node", "echo", "dot", "key"] = "node"
+    rows: tuple[int, ...] = ()  # of the shown code that made it
+    step: int | None = None  # when the backward pass had done with it
+    inside: int | None = None  # which of the figure's inner pictures it opens
 
-    @property
+    @cached_property
     def size(self) -> tuple[int, int]:
+        if self.role == "dot":
+            return _DOT, _DOT
         width, height = text_size(self.lines)
-        return max(width + width % 2 + 2 * _PADDING_X, 56), height + 2 * _PADDING_Y
+        stack = STACK_OFFSET * ("stacked" in self.variants)
+        return max(width + width % 2 + 2 * _PADDING_X, 56) + stack, height + 2 * _PADDING_Y + stack
 
 
 @dataclass(frozen=True)
 class Link:
     tail: int
     head: int
-    kind: EdgeKind = "flow"
+    kind: Literal[EdgeKind, "loop"] = "flow"  # "loop": from the end of a step back to the dot at its start
     lines: tuple[Line, ...] = ()
     tooltip: str = ""
+    dim: bool = False  # its gradient is zero
+    original: int | None = None  # where the tail is an echo, the box that it repeats
+
+
+@dataclass(frozen=True)
+class Cluster:
+    line: Line
+    parent: int | None = None
+    variants: tuple[Variant, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -79,3 +112,8 @@ class Scene:
     boxes: tuple[Box, ...]
     links: tuple[Link, ...]
     classic: bool = False
+    clusters: tuple[Cluster, ...] = ()
+    backward: bool = False  # arrows point the way that gradients flow
+    compact: bool = False
+    legend: tuple[Box, ...] = ()
+    notes: tuple[str, ...] = ()  # sentences for under the picture

@@ -1,10 +1,13 @@
-"""Writing the SVG. It has classes and no ids, so any number of pictures can share a page."""
+"""Writing the SVG. It has classes and no ids, so any number of pictures can share a page.
+
+The ``data-`` attributes are for the script. Boxes are numbered in their order, dots and echoes included.
+"""
 
 import math
 from html import escape
 
-from .layout import Layout, Point, Route
-from .scene import LINE_HEIGHT, Box, Line, Link, Scene, printable, text_size
+from .geometry import Frame, Layout, Point, Route
+from .scene import LINE_HEIGHT, STACK_OFFSET, Box, Cluster, Line, Link, Scene, printable, text_size
 
 _BASELINE = 11.5  # from the top of a line
 _ARROW_HALF_WIDTH = 3
@@ -14,12 +17,16 @@ _RADIUS = 10
 def to_svg(scene: Scene, layout: Layout) -> str:
     width, height = math.ceil(layout.width), math.ceil(layout.height)
     theme = " gradviz-classic" if scene.classic else ""
+    clusters = list(zip(scene.clusters, layout.frames, strict=True))
+    boxes = zip((*scene.boxes, *scene.legend), layout.centres, strict=True)
     return "\n".join(
         [
             f'<svg xmlns="http://www.w3.org/2000/svg" class="gradviz-graph{theme}" width="{width}" '
             f'height="{height}" viewBox="0 0 {width} {height}">',
-            *(_link(link, route) for link, route in zip(scene.links, layout.routes, strict=True)),
-            *(_box(box, centre, scene) for box, centre in zip(scene.boxes, layout.centres, strict=True)),
+            *(_cluster(cluster, frame) for cluster, frame in clusters),
+            *(_link(link, route, scene) for link, route in zip(scene.links, layout.routes, strict=True)),
+            *(_label_over_edge(cluster, frame) for cluster, frame in clusters if frame.crossed),
+            *(_box(box, centre, scene) for box, centre in boxes),
             "</svg>",
         ]
     )
@@ -33,11 +40,16 @@ def _points(*points: Point) -> str:
     return " ".join(f"{_number(x)},{_number(y)}" for x, y in points)
 
 
+def _classes(*names: str) -> str:
+    return " ".join(f"gradviz-{name}" for name in names if name)
+
+
 def _tooltip(text: str) -> str:
-    return f"<title>{escape(printable(text), quote=False)}</title>" if text else ""
+    lines = "&#10;".join(escape(printable(line), quote=False) for line in text.split("\n"))
+    return f"<title>{lines}</title>" if text else ""
 
 
-def _text(lines: tuple[Line, ...], centre: Point) -> str:
+def text_element(lines: tuple[Line, ...], centre: Point) -> str:
     width, height = text_size(lines)
     parts = []
     for row, line in enumerate(lines):
@@ -46,27 +58,70 @@ def _text(lines: tuple[Line, ...], centre: Point) -> str:
             y = centre[1] - height / 2 + row * LINE_HEIGHT + _BASELINE
             more = "" if line.style == "plain" else f' class="gradviz-{line.style}"'
             more += ' xml:space="preserve"' if "  " in line.text else ""
-            parts.append(f'<text{more} x="{_number(x)}" y="{_number(y)}">{escape(line.text, False)}</text>')
+            parts.append(f'<text{more} x="{x:.0f}" y="{y:.0f}">{escape(line.text, False)}</text>')
     return "".join(parts)
 
 
+def _rect(left: float, top: float, width: float, height: float, radius: int) -> str:
+    corner = f' rx="{radius}"' if radius else ""
+    return f'<rect x="{left:.0f}" y="{top:.0f}" width="{width:.0f}" height="{height:.0f}"{corner}/>'
+
+
 def _box(box: Box, centre: Point, scene: Scene) -> str:
-    width, height = box.size
-    classes = " ".join(f"gradviz-{name}" for name in ("node", box.kind, box.variant) if name)
-    corner = f'x="{_number(centre[0] - width / 2)}" y="{_number(centre[1] - height / 2)}"'
-    radius = "" if scene.classic else f' rx="{_RADIUS}"'
-    rect = f'<rect {corner} width="{width}" height="{height}"{radius}/>'
-    return f'<g class="{classes}">{_tooltip(box.tooltip)}{rect}{_text(box.lines, centre)}</g>'
+    (x, y), (width, height) = centre, box.size
+    if box.role == "dot":
+        return f'<g class="gradviz-dot">{_rect(x - width / 2, y - height / 2, width, height, width // 2)}</g>'
+    # Shape tells the kinds apart too: tensors are rounder than operations, and derived operations are square.
+    is_tensor = box.kind not in ("op", "module")
+    radius = 0 if scene.classic or "derived" in box.variants else _RADIUS + 3 if is_tensor else _RADIUS - 4
+    stack = STACK_OFFSET * ("stacked" in box.variants)
+    left, top = x - width / 2, y - height / 2
+    rects = [
+        _rect(left + shift, top + shift, width - stack, height - stack, radius)
+        for shift in dict.fromkeys([stack, 0])
+    ]
+    kind = box.kind if box.role == "node" else f"as-{box.kind}"
+    data = {"rows": " ".join(map(str, box.rows)), "step": box.step, "inside": box.inside}
+    more = "".join(f' data-{key}="{value}"' for key, value in data.items() if value not in ("", None))
+    text = text_element(box.lines, (x - stack / 2, y - stack / 2))
+    classes = _classes(box.role, kind, *box.variants)
+    return f'<g class="{classes}"{more}>{_tooltip(box.tooltip)}{"".join(rects)}{text}</g>'
 
 
-def _link(link: Link, route: Route) -> str:
-    parts = [_tooltip(link.tooltip), f'<path d="M{_points(route.curve[0])}C{_points(*route.curve[1:])}"/>']
+def _cluster(cluster: Cluster, frame: Frame) -> str:
+    rect = _rect(frame.left, frame.top, frame.width, frame.height, _RADIUS)
+    label = "" if frame.crossed else text_element((cluster.line,), frame.label)
+    return f'<g class="{_classes("cluster", *cluster.variants)}">{rect}{label}</g>'
+
+
+def _label_over_edge(cluster: Cluster, frame: Frame) -> str:
+    (x, y), width = frame.label, cluster.line.width
+    patch = _rect(x - width / 2, y - LINE_HEIGHT / 2, width, LINE_HEIGHT, 0)
+    return f'<g class="gradviz-patch">{patch}{text_element((cluster.line,), frame.label)}</g>'
+
+
+def _link(link: Link, route: Route, scene: Scene) -> str:
+    curve = [(float(round(x)), float(round(y))) for x, y in route.curve]
+    is_straight = len({x for x, _ in curve}) == 1
+    path = (
+        f"M{_points(curve[0])}V{curve[-1][1]:.0f}"
+        if is_straight
+        else f"M{_points(curve[0])}C{_points(*curve[1:])}"
+    )
+    parts = [_tooltip(link.tooltip), f'<path d="{path}"/>']
     if route.tip:
-        (x, y), (tip_x, tip_y) = route.curve[-1], route.tip
-        scale = _ARROW_HALF_WIDTH / (math.hypot(tip_x - x, tip_y - y) or 1)
-        dx, dy = (tip_y - y) * scale, (x - tip_x) * scale
-        parts.append(f'<polygon points="{_points((x + dx, y + dy), route.tip, (x - dx, y - dy))}"/>')
+        (x, y), (along_x, along_y) = (
+            curve[-1],
+            (b - a for a, b in zip(route.curve[-1], route.tip, strict=True)),
+        )
+        scale = _ARROW_HALF_WIDTH / (math.hypot(along_x, along_y) or 1)
+        dx, dy = along_y * scale, -along_x * scale
+        parts.append(
+            f'<polygon points="{_points((x + dx, y + dy), (x + along_x, y + along_y), (x - dx, y - dy))}"/>'
+        )
     if route.label:
-        parts.append(_text(link.lines, route.label))
-    kind = "" if link.kind == "flow" else f" gradviz-edge-{link.kind}"
-    return f'<g class="gradviz-edge{kind}">{"".join(parts)}</g>'
+        parts.append(text_element(link.lines, route.label))
+    kind = "input" if link.kind == "flow" and scene.boxes[link.tail].kind == "input" else link.kind
+    classes = _classes("edge", "" if kind == "flow" else f"edge-{kind}", "edge-zero" * link.dim)
+    ends = " ".join(str(end) for end in (link.tail, link.head, link.original) if end is not None)
+    return f'<g class="{classes}" data-ends="{ends}">{"".join(parts)}</g>'

@@ -3,17 +3,30 @@
 import re
 from xml.parsers import expat
 
+from .picture import unpack
+
 # Matched on the text, not on a parse: browsers read comments and CDATA in HTML unlike any XML parser.
 _ROOT = re.compile(
     r'<svg xmlns="http://www\.w3\.org/2000/svg" class="[a-z -]+" width="[0-9]{1,9}" height="[0-9]{1,9}" '
     r'viewBox="[0-9 ]+">\n'
 )
 _ELEMENT = "(?:g|path|polygon|rect|text)"
-_ATTRIBUTE = r' (?:class|d|height|points|rx|width|x|xml:space|y)="[\w .,-]*"'
+_ATTRIBUTE = r' (?:class|d|data-(?:ends|inside|rows|step)|height|points|rx|width|x|xml:space|y)="[\w .,-]*"'
 _TAG = re.compile(rf"<{_ELEMENT}(?:{_ATTRIBUTE})*/?>|</{_ELEMENT}>|<title>[^<>]*</title>")
 
 
 def is_our_svg(text: str) -> bool:
+    """Each picture in it is checked alone, since each goes into the page alone."""
+    whole = unpack(text)
+    parts = (whole, *whole.insides)
+    return (
+        whole.pack() == text
+        and not any(part.insides for part in parts[1:])
+        and all(_is_safe(p.svg) for p in parts)
+    )
+
+
+def _is_safe(text: str) -> bool:
     root = _ROOT.match(text)
     if not root or _TAG.sub("", text[root.end() :]).count("<") != 1 or not text.endswith("</svg>"):
         return False

@@ -15,7 +15,9 @@ MARKS: dict[Mark, str] = {
     "checkpoint": "contents hidden until backward",
     "compiled": "contents hidden by compile",
     "in-place": "in-place change of a view",
+    "detached": "detached: gradient stops",
 }
+FAULTS: dict[Mark, str] = {"first-nan": "gradient breaks ", "first-nan-value": "value breaks "}
 
 
 def state_text(state: SavedState, kind: NodeKind) -> str:

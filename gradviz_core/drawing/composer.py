@@ -1,0 +1,82 @@
+"""From a graph and its options to a scene and its layout, with as much detail as fits."""
+
+from dataclasses import dataclass, replace
+
+from ..graph import Graph
+from ..options import Options
+from .auto import auto_scene
+from .classic import classic_scene
+from .engine import Engine, LayoutError
+from .facts import Facts
+from .folding.detail import Choice, choose
+from .folding.excerpt import without_inputs
+from .geometry import Layout
+from .layout import Layouts
+from .legend import legend_of
+from .notes import notes_on
+from .ranks import least_length
+from .scene import Scene
+
+_COLUMN = 700
+_TALLEST = 1350  # which leaves room, in 1,400 px, for the note under it
+_WIDEST = 760  # at which text of 12 px shrinks to 11 in the column
+
+
+@dataclass(frozen=True)
+class Composition:
+    choice: Choice
+    scene: Scene
+
+
+class Composer:
+    def __init__(self, engine: Engine, options: Options) -> None:
+        self._options = options
+        self._layouts = Layouts(engine, options.direction, options.timeout)
+        self._is_upright = options.direction in ("down", "up")
+        self._facts: Facts | None = None
+
+    def compose(self, graph: Graph, options: Options | None = None) -> Composition:
+        options = options or self._options
+        choice = choose(graph if options.show_inputs else without_inputs(graph), options, self._fits)
+        scene = self._scene(choice)
+        notes = notes_on(choice, scene, self._facts_of(choice), options)
+        return Composition(
+            choice, replace(scene, notes=notes, legend=legend_of(scene) if options.legend else ())
+        )
+
+    def lay_out(self, scene: Scene) -> Layout:
+        return self._layouts.finished(scene, _COLUMN if self._is_upright else _TALLEST)
+
+    def _facts_of(self, choice: Choice) -> Facts:
+        if not self._facts or self._facts.graph is not choice.folded.full:
+            self._facts = Facts(choice.folded.full)
+        return self._facts
+
+    def _scene(self, choice: Choice) -> Scene:
+        options, folded = self._options, choice.folded
+        is_classic = options.theme == "classic"
+        shows = (
+            options.show_inputs,
+            options.show_values,
+            options.show_grads,
+            options.show_flags,
+            options.show_memory,
+        )
+        # torchviz's boxes have no place for these.
+        if is_classic and folded.is_whole and not any(shows) and options.labels == "backward":
+            scene = classic_scene(folded.full, options, marked=choice.marked_nodes(outlined=False))
+        else:
+            scene = auto_scene(choice, self._facts_of(choice), options)
+        return replace(scene, classic=is_classic, backward=options.arrows == "backward")
+
+    def _fits(self, choice: Choice) -> bool:
+        """A picture that runs sideways will scroll, so there the two bounds change places."""
+        scene = self._scene(choice)
+        if len(scene.links) > 120 or least_length(scene, int(self._is_upright), 18) > _TALLEST:
+            return False
+        try:
+            layout = self._layouts.rough(scene)
+        except LayoutError:
+            return False
+        across, along = (layout.width, layout.height)[:: 1 if self._is_upright else -1]
+        return across <= _WIDEST and along <= _TALLEST - 60 * self._options.legend

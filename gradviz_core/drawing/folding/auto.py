@@ -1,0 +1,133 @@
+"""Opening regions, the largest first and each distinct structure once, for as long as the picture fits."""
+
+from collections.abc import Callable, Hashable, Sequence, Set
+from dataclasses import dataclass
+
+from .folded import Folded
+from .regions import Region
+from .tree import Listing, Tree
+
+_MOST_TRIES = 20
+_MOST_BOXES = 36
+# The inside of a layer with no modules in it is only worth the room in a picture with little else.
+_FEW_BOXES = 7
+
+
+@dataclass
+class Fitter:
+    tree: Tree
+    fold: Callable[[Set[Region], Listing], Folded]
+    fits: Callable[[Folded], bool]
+    listings: Sequence[Listing]  # from the roomiest to the tightest
+    marked_units: Set[int]  # the way to these, and to these calls, is opened first
+    marked_calls: Set[int]
+
+    def best(self, kept_open: Set[Region]) -> tuple[Folded, bool]:
+        """Also says whether it fits."""
+        opened = {self.tree.root, *kept_open}
+        while model := self._model(opened):
+            opened |= _with_wrapped(model)
+        # A piece is an arbitrary cut, so any way to do without is better.
+        tight, uncut = self.listings[-1], _with_pieces(opened)
+        is_uncut = self._attempt(uncut, tight)
+        if not is_uncut and tight == "runs" and (is_uncut := self._attempt(uncut, "blocks")):
+            tight = "blocks"
+        opened = self._grown(uncut if is_uncut else opened, tight)
+        for listing in dict.fromkeys([*self.listings, tight]):
+            if folded := self._attempt(opened, listing):
+                return folded, True
+        return self.fold(opened, tight), False
+
+    def _attempt(self, opened: Set[Region], listing: Listing) -> Folded | None:
+        if len(_closed(self.tree.root, opened)) > 8 * _MOST_BOXES:
+            return None
+        folded = self.fold(opened, listing)
+        return folded if len(folded.nodes) <= _MOST_BOXES and self.fits(folded) else None
+
+    def _grown(self, opened: set[Region], listing: Listing) -> set[Region]:
+        refused = set[Region]()
+        seen = {self._structure(region) for region in opened}
+        for _ in range(_MOST_TRIES):
+            closed = _closed(self.tree.root, opened)
+            sparse = (
+                sum(region.kind != "unit" or region.length > 1 for region in closed) <= 2
+                or len(closed) <= _FEW_BOXES
+            )
+            candidates = [r for r in closed if r not in refused and self._is_worthwhile(r, seen, sparse)]
+            if not candidates:
+                break
+            region = max(candidates, key=lambda r: (self._is_wanted(r), self._is_container(r), r.length))
+            more = _with_wrapped(region)
+            # Only what has no name of its own, or is most of the picture, may be left in pieces.
+            may_be_cut = (
+                not region.calls or self._is_wanted(region) or 2 * region.length > self.tree.root.length
+            )
+            ways = dict.fromkeys([frozenset(_with_pieces(more)), *[frozenset(more)] * may_be_cut])
+            if found := next((way for way in ways if self._attempt(opened | way, listing)), None):
+                seen |= {self._structure(item) for item in found}
+                opened = opened | found
+            else:
+                refused.add(region)
+        return opened
+
+    def _model(self, opened: Set[Region]) -> Region | None:
+        """A closed module that is nearly the whole graph."""
+        closed = _closed(self.tree.root, opened)
+        total = sum(region.length for region in closed if self.tree.units.node(region.starts[0]).kind == "op")
+        return next((region for region in closed if region.calls and region.length > 0.9 * total), None)
+
+    def _is_wanted(self, region: Region) -> bool:
+        start = region.starts[-1]
+        inner = (call for child in region.children for item in child.walk() for call in item.calls)
+        if self.marked_calls and not self.marked_calls.isdisjoint(inner):
+            return True
+        return any(start <= unit < start + region.length for unit in self.marked_units)
+
+    def _is_worthwhile(self, region: Region, seen: Set[Hashable], sparse: bool) -> bool:
+        step = _step(region)
+        if step.length == 1:
+            return False
+        if region.kind == "piece" or self._is_wanted(region):
+            return True
+        return self._structure(region) not in seen and (sparse or not step.calls or step.has_modules)
+
+    def _is_container(self, region: Region) -> bool:
+        """A plain list of blocks is no structure of its own: ResNet's stages are each worth opening."""
+        is_plain = bool(region.calls) and self.tree.units.calls[region.calls[0]].kind in ("", "Sequential")
+        return is_plain and all(step.calls and step.has_modules for step in map(_step, region.row))
+
+    def _structure(self, region: Region) -> Hashable:
+        """Modules of one class with the same modules inside count as one, as a first layer and the rest."""
+        if region.is_series and len(region.children) == 1 and region.children[0].calls:
+            region = region.children[0]
+        if self._is_container(region):
+            return region
+        calls = self.tree.units.calls
+        if not region.calls or not calls[region.calls[0]].kind:
+            return region.token
+        modules = [item for item in (region, *map(_step, region.row)) if item.calls]
+        return region.gradient, *(calls[module.calls[0]].kind for module in modules)
+
+
+def _closed(region: Region, opened: Set[Region]) -> list[Region]:
+    if region not in opened:
+        return [region]
+    return [found for child in region.children for found in _closed(child, opened)]
+
+
+def _step(region: Region) -> Region:
+    """What is left once series and wrappers that hold one thing are seen through."""
+    while len(region.children) == 1 and (region.is_series or region.children[0].kind != "unit"):
+        region = region.children[0]
+    return region
+
+
+def _with_wrapped(region: Region) -> set[Region]:
+    """Opening a wrapper alone would show one box again. A series in a module does say something new."""
+    only = region.children[0] if len(region.children) == 1 else None
+    return {region, *(_with_wrapped(only) if only and only.calls else ())}
+
+
+def _with_pieces(opened: Set[Region]) -> set[Region]:
+    pieces = {child for region in opened for child in region.children if child.kind == "piece"} - opened
+    return {*opened, *(_with_pieces(pieces) if pieces else ())}

@@ -1,0 +1,223 @@
+"""From the options to a folded graph."""
+
+from collections.abc import Callable, Set
+from dataclasses import dataclass, replace
+
+from ...graph import Graph
+from ...options import Options
+from . import patterns
+from .auto import Fitter
+from .focus import focus_on
+from .folded import Entry, Folded, Join, Label, Part
+from .inferred import with_inferred_calls
+from .order import CyclicError
+from .regions import Region, model_of
+from .tree import Listing, Tree
+from .units import Units
+
+# By the nodes that show. A graph this small is never folded by default, and one this large always is.
+_ALWAYS_FULL, _NEVER_FULL = 20, 60
+# With "ops", a few steps are better seen one by one.
+_MOST_UNROLLED = 30
+_LISTINGS: tuple[Listing, ...] = ("shapes", "layers", "runs")
+
+
+@dataclass(frozen=True)
+class Marked:
+    """What ``highlight`` matched."""
+
+    nodes: Set[int] = frozenset()
+    calls: Set[int] = frozenset()
+
+
+@dataclass(frozen=True)
+class Choice:
+    folded: Folded
+    marked: Marked = Marked()
+    focus: str = ""  # in words
+    inferred: bool = False  # the modules come from the names of parameters
+
+    def marked_nodes(self, *, outlined: bool) -> set[int]:
+        """A marked module that has no outline to show it passes the mark to what it holds."""
+        calls = set(self.marked.calls).difference(*(o.calls for o in self.folded.outlines if outlined))
+        if not calls:
+            return set(self.marked.nodes)
+        for index, call in enumerate(self.folded.calls or ()):
+            if call.caller in calls:
+                calls.add(index)
+        return {i for i, node in enumerate(self.folded.full.nodes) if node.call in calls}.union(
+            self.marked.nodes
+        )
+
+
+def choose(graph: Graph, options: Options, fits: Callable[[Choice], bool]) -> Choice:
+    """``fits`` says whether a candidate would fit the column."""
+    try:
+        known = with_inferred_calls(graph)
+        part, call, focus = focus_on(known, options.focus) if options.focus else (known, None, "")
+        choice = _Chooser(part, options, fits, set() if call is None else {call}).choice()
+    except CyclicError:
+        return Choice(unfolded(graph, options.show_saved))
+    return replace(choice, focus=focus, inferred=graph.calls is None and bool(known.calls))
+
+
+def unfolded(graph: Graph, saved: bool) -> Folded:
+    shown = [index for index, node in enumerate(graph.nodes) if saved or node.kind != "saved"] or [0]
+    new = {old: index for index, old in enumerate(shown)}
+    parts = (
+        Part(**vars(graph.nodes[index]), entries=(Entry(Label("unit", node=index), ((index,),)),))
+        for index in shown
+    )
+    joins = (
+        Join(**{**vars(edge), "tail": new[edge.tail], "head": new[edge.head]}, members=(edge,))
+        for edge in graph.edges
+        if (saved or edge.kind != "saved") and edge.tail in new and edge.head in new
+    )
+    return Folded(**{**vars(graph), "nodes": tuple(parts), "edges": tuple(joins)}, full=graph, is_whole=True)
+
+
+class _Chooser:
+    def __init__(
+        self, graph: Graph, options: Options, fits: Callable[[Choice], bool], focused: Set[int]
+    ) -> None:
+        self._options, self._fits, self._focused = options, fits, focused
+        self._detail = "modules" if options.detail == "auto" and options.depth is not None else options.detail
+        self._units = units = Units(graph, loose=self._detail != "ops")
+        self._expanded = {
+            call for pattern in options.expand for call in patterns.modules("expand", pattern, units.calls)
+        }
+        nodes, calls = set[int](), set[int]()
+        for pattern in options.highlight:
+            by_node = patterns.matching_nodes(pattern, graph.nodes)
+            by_call = patterns.matching_calls(pattern, units.calls)
+            if not by_node and not by_call:
+                raise patterns.unmatched("highlight", pattern, units.calls, graph.nodes)
+            nodes, calls = nodes | by_node, calls | by_call
+        self._marked = Marked(nodes, calls)
+        asked = {"first-nan": options.show_grads, "first-nan-value": options.show_values}
+        self._faults = {index for index, node in enumerate(graph.nodes) if any(map(asked.get, node.marks))}
+
+    def choice(self) -> Choice:
+        if self._detail == "auto":
+            return self._chosen(self._auto())
+        if self._detail == "full":
+            return self._chosen(self._everything(whole=True))
+        tree = self._tree(repeats=self._detail == "modules" or len(self._units.main) > _MOST_UNROLLED)
+        if self._detail == "ops":
+            opened = {region for region in tree.root.walk() if not _is_one_operation(region)}
+        else:
+            opened = self._down_to(tree.root, 1 if self._options.depth is None else self._options.depth)
+        return self._chosen(self._fold(tree, opened | self._kept_open(tree), "shapes"))
+
+    def _chosen(self, folded: Folded) -> Choice:
+        return Choice(folded, self._marked)
+
+    def _tree(self, *, repeats: bool, stretches: bool = False) -> Tree:
+        return Tree(
+            self._units,
+            repeats=repeats,
+            stretches=stretches,
+            apart_nodes=self._marked.nodes | self._faults,
+            apart_calls=self._marked.calls | self._expanded,
+        )
+
+    def _fold(self, tree: Tree, opened: Set[Region], listing: Listing = "none", **how: bool) -> Folded:
+        wanted = self._focused | self._marked.calls
+        outlined = {region for region in opened if wanted and not wanted.isdisjoint(region.calls)}
+        listing = "none" if self._options.show_attrs else listing
+        return tree.fold(opened, listing, saved=self._options.show_saved, outlined=outlined, **how)
+
+    def _everything(self, *, whole: bool) -> Folded:
+        tree = self._tree(repeats=False)
+        return self._fold(tree, set(tree.root.walk()), whole=whole)
+
+    def _kept_open(self, tree: Tree) -> set[Region]:
+        """The expanded and the focused modules, and all that is around them."""
+        wanted, opened = self._expanded | self._focused, set[Region]()
+
+        def holds_one(region: Region) -> bool:
+            if sum(map(holds_one, region.children)) or not wanted.isdisjoint(region.calls):
+                opened.add(region)
+            return region in opened
+
+        if wanted:
+            holds_one(tree.root)
+        return opened
+
+    def _down_to(self, root: Region, depth: int) -> set[Region]:
+        opened = set[Region]()
+
+        model = model_of(root)
+        name = model and self._units.calls[model.calls[0]].name
+
+        def visit(region: Region, level: int) -> bool:
+            if region.kind != "module":
+                if sum(visit(child, level) for child in region.children) or len(region.children) > 1:
+                    opened.add(region)
+                return region in opened
+            # The model is level 0, and so are a backward pass and the model's gradient in it.
+            call = self._units.calls[region.calls[0]]
+            is_top = region is model or (call.gradient and call.name in ("", name) and level == 1)
+            level = 0 if is_top else level
+            if level < depth and (is_top or region.has_modules):
+                opened.add(region)
+                for child in region.children:
+                    visit(child, level + 1)
+            return region in opened
+
+        for region in root.children:
+            visit(region, 1)
+        return opened
+
+    def _auto(self) -> Folded:
+        options, nodes = self._options, self._units.graph.nodes
+        count = sum(options.show_saved or node.kind != "saved" for node in nodes)
+        if count <= _NEVER_FULL:
+            # Beside a leaf's own gradient, its AccumulateGrad is only in the way.
+            small = self._everything(whole=True)
+            if options.show_grads or options.show_values:
+                small = _without_accumulation(small)
+            if count <= _ALWAYS_FULL or self._fits(self._chosen(small)):
+                return small
+
+        def attempt(repeats: bool) -> tuple[Folded, bool]:
+            tree = self._tree(repeats=repeats, stretches=repeats)
+            fitter = Fitter(
+                tree,
+                lambda opened, listing: self._fold(tree, opened, listing, thrifty=True),
+                lambda folded: self._fits(self._chosen(folded)),
+                _LISTINGS[: 1 if options.show_values else 2 if options.show_grads else None],
+                {self._units.position[index] for index in self._marked.nodes | self._faults},
+                self._marked.calls,
+            )
+            return fitter.best(self._kept_open(tree))
+
+        # Gradients and values differ from step to step, which is what the reader is there to see.
+        if (options.show_grads or options.show_values) and len(self._units.main) <= 5000:
+            folded, fits = attempt(repeats=False)
+            if fits:
+                return folded
+        return attempt(repeats=True)[0]
+
+
+def _is_one_operation(region: Region) -> bool:
+    return region.is_series and region.length == region.count
+
+
+def _without_accumulation(folded: Folded) -> Folded:
+    """Each AccumulateGrad moves into its leaf."""
+    parts = list(folded.nodes)
+    home = list(range(len(parts)))
+    for join in folded.edges:
+        if parts[join.head].name == "AccumulateGrad" and parts[join.tail].kind == "leaf":
+            (entry,) = parts[join.tail].entries
+            steps = ((*parts[join.head].members, *entry.steps[0]),)
+            parts[join.tail] = replace(parts[join.tail], entries=(replace(entry, steps=steps),))
+            home[join.head] = join.tail
+    kept = {old: new for new, old in enumerate(index for index, at in enumerate(home) if index == at)}
+    joins = (
+        replace(join, tail=kept[home[join.tail]], head=kept[join.head])
+        for join in folded.edges
+        if join.head in kept
+    )
+    return replace(folded, nodes=tuple(parts[index] for index in kept), edges=tuple(joins))

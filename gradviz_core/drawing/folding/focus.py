@@ -1,0 +1,42 @@
+"""One call of a module, with stubs for what enters and leaves it."""
+
+from dataclasses import replace
+
+from ...graph import Edge, Graph
+from . import patterns
+from .excerpt import Excerpts
+from .units import Units
+
+
+def focus_on(graph: Graph, pattern: str) -> tuple[Graph, int, str]:
+    """Gives the excerpt, the call, and the call in words."""
+    units = Units(graph)
+    calls = units.calls
+    matches = patterns.modules("focus", pattern, calls)
+    chosen = min(matches, key=lambda index: (calls[index].gradient, index))
+    inside = {chosen}
+    for index, call in enumerate(calls):
+        if call.caller in inside:
+            inside.add(index)
+    positions = [position for position, call in enumerate(units.made_by) if call in inside]
+    if not positions:  # all that it did was to transpose a weight
+        raise patterns.unmatched("focus", pattern, [call for call in calls if call != calls[chosen]])
+
+    def name_of(edge: Edge, enters: bool) -> str:
+        position = units.position[edge.tail if enters else edge.head]
+        node, call = units.node(position), units.made_by[position]
+        if node.kind != "op":
+            return node.name or node.kind
+        # The largest module on the other side that is not on this side too.
+        other = node.name
+        while call is not None and not f"{calls[chosen].name}.".startswith(f"{calls[call].name}."):
+            other, call = calls[call].name.split(".", 1)[-1] or calls[call].kind or other, calls[call].caller
+        return f"{'from' if enters else 'to'} {other}"
+
+    members = [index for at in positions for index in (units.main[at], *units.attached[at])]
+    part = Excerpts(graph).of(members, name_of)
+    words = calls[chosen].name or calls[chosen].kind
+    if (count := sum(calls[index].gradient == calls[chosen].gradient for index in matches)) > 1:
+        words += f", the first of {count} calls that match"
+    alone = tuple(replace(call, caller=None) if index == chosen else call for index, call in enumerate(calls))
+    return replace(part, calls=alone), chosen, words

@@ -1,0 +1,90 @@
+"""A folded graph: each node is a box that holds nodes of the full graph."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from ...graph import Edge, Graph, Node
+
+# A "stretch" lies between two places that only one tensor crosses. A "piece" is any other part of a long row.
+FoldKind = Literal["unit", "module", "repeat", "dense", "parallel", "stretch", "piece"]
+Nodes = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Stub(Node):
+    """Stands for what lies outside an excerpt."""
+
+
+@dataclass(frozen=True)
+class Label:
+    """What a box lists, or an outline encloses."""
+
+    fold: FoldKind
+    name: str = ""  # of a module, from the outline around it. For several: "layer.0-11"
+    kind: str = ""  # its class
+    gradient: int = 0
+    count: int = 1
+    exact: bool = True  # the steps have the same shapes
+    contents: tuple["Label", ...] = ()  # of a step, a stretch or a piece
+    node: int | None = None  # of a unit
+
+
+@dataclass(frozen=True)
+class Entry:
+    label: Label
+    # Its nodes, the one that gives its result last: for each step of the open repeats around it.
+    steps: tuple[Nodes, ...]
+    within: Label | None = None  # a module that would outline this box alone
+
+
+@dataclass(frozen=True)
+class Part(Node):
+    """A box. As a ``Node`` it is its last member."""
+
+    entries: tuple[Entry, ...] = ()  # several for a straight run
+    outline: int | None = None
+
+    @property
+    def members(self) -> list[int]:
+        return [index for entry in self.entries for step in entry.steps for index in step]
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it is one operation or tensor, at most with its leaves."""
+        return len(self.entries) == 1 and self.entries[0].label.fold == "unit"
+
+
+@dataclass(frozen=True)
+class Steps:
+    """The steps of a series at which an edge enters or leaves it."""
+
+    numbers: frozenset[int]
+    count: int
+
+
+@dataclass(frozen=True)
+class Join(Edge):
+    """All the edges between two boxes. As an ``Edge`` it is the last of them."""
+
+    members: tuple[Edge, ...] = ()
+    tied: bool = False  # from the box that holds a tensor to another that uses it too
+    loop: int | None = None  # it leads to a later step of the repeat with this outline
+    leaves: Steps | None = None
+    enters: Steps | None = None
+
+
+@dataclass(frozen=True)
+class Outline:
+    label: Label
+    parent: int | None = None
+    calls: tuple[int, ...] = ()
+    shared: bool = False  # every step uses the same parameters
+
+
+@dataclass(frozen=True)
+class Folded(Graph):
+    nodes: tuple[Part, ...]
+    edges: tuple[Join, ...] = ()
+    outlines: tuple[Outline, ...] = ()  # a parent comes before its children
+    full: Graph = field(kw_only=True)
+    is_whole: bool = False  # every node that shows has a box to itself, and every edge a line

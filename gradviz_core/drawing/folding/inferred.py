@@ -1,0 +1,39 @@
+"""Modules from the dotted names of parameters, for a graph whose run nobody watched."""
+
+from collections import Counter
+from dataclasses import replace
+
+from ...graph import Call, Graph
+from .naming import shared_start
+from .units import Units
+
+
+def with_inferred_calls(graph: Graph) -> Graph:
+    """A module reaches from the first operation that uses its parameters to the last."""
+    if graph.calls is not None or not any(node.kind == "leaf" and "." in node.name for node in graph.nodes):
+        return graph
+    units = Units(graph)
+    uses = Counter(leaf for leaves in units.leaves for leaf in leaves)
+    calls: list[Call] = []
+    made_by: dict[int, int] = {}
+    stack: list[int] = []
+    before: list[str] = []
+    last = 0
+    for position, leaves in enumerate(units.leaves):
+        # A weight with several uses may be tied to another module's.
+        weights = [graph.nodes[leaf] for leaf in leaves if uses[leaf] == 1]
+        names = [w.name for w in weights if "." in w.name and (units.is_export or "parameter" in w.marks)]
+        if not names:
+            continue
+        path = shared_start([name.split(".")[:-1] for name in names])
+        del stack[len(shared_start([before, path])) :]
+        if stack:
+            made_by |= dict.fromkeys(units.main[last + 1 : position], stack[-1])
+        while len(stack) < len(path):
+            calls.append(Call(".".join(path[: len(stack) + 1]), caller=stack[-1] if stack else None))
+            stack.append(len(calls) - 1)
+        if stack:
+            made_by[units.main[position]] = stack[-1]
+        before, last = path, position
+    nodes = (replace(n, call=made_by[i]) if i in made_by else n for i, n in enumerate(graph.nodes))
+    return replace(graph, nodes=tuple(nodes), calls=tuple(calls))

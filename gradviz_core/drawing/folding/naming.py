@@ -1,0 +1,72 @@
+"""Labels for regions. A module is named from the nearest outline around it."""
+
+import re
+from collections.abc import Iterable, Sequence, Set
+from dataclasses import replace
+from itertools import pairwise, takewhile
+from typing import TypeVar
+
+from .folded import Label
+from .regions import Region
+from .units import Units
+
+_T = TypeVar("_T")
+DASH = "\N{EN DASH}"
+
+
+def shared_start(paths: Sequence[Sequence[_T]]) -> list[_T]:
+    columns = takewhile(lambda column: len(set(column)) == 1, zip(*paths, strict=False))
+    return [column[0] for column in columns]
+
+
+def merged_name(names: Iterable[str]) -> str:
+    """One name for many that differ in their numbers, as in "layer.0-11" or "0,2,...,8"."""
+    distinct = list(dict.fromkeys(names))
+    if len(distinct) < 2:
+        return "".join(distinct)
+    parts = [re.split(r"([0-9]{1,18})", name) for name in distinct]
+    if len({tuple(part[::2]) for part in parts}) > 1:
+        return f"{distinct[0]} … {distinct[-1]}"
+    return "".join(_merged_number(column) for column in zip(*parts, strict=True))
+
+
+def _merged_number(column: Sequence[str]) -> str:
+    texts = list(dict.fromkeys(column))
+    if len(texts) == 1:
+        return texts[0]
+    if all(abs(int(b) - int(a)) == 1 for a, b in pairwise(texts)):
+        return f"{texts[0]}{DASH}{texts[-1]}"
+    return ",".join(texts if len(texts) <= 3 else [*texts[:2], "…", texts[-1]])
+
+
+class Namer:
+    def __init__(self, units: Units, bases: Set[int]) -> None:
+        """``bases`` are the calls that the reader can see, or takes for granted."""
+        self._units, self._bases = units, bases
+
+    def of_call(self, index: int) -> str:
+        calls = self._units.calls
+        name, caller = calls[index].name, calls[index].caller
+        while caller is not None:
+            if caller in self._bases and name.startswith(f"{calls[caller].name}."):
+                return name[len(calls[caller].name) + 1 :]
+            caller = calls[caller].caller
+        return name
+
+    def label(self, region: Region, depth: int = 2) -> Label:
+        if region.kind == "unit":
+            return Label("unit", node=self._units.main[region.starts[-1]])
+        if region.kind == "module":
+            call = self._units.calls[region.calls[0]]
+            name = merged_name(map(self.of_call, region.calls))
+            # With no class to go by, a module of one operation goes by that.
+            only = (Label("unit", node=self._units.main[region.starts[-1]]),) if region.length == 1 else ()
+            return Label("module", name, call.kind, call.gradient, contents=() if call.kind else only)
+        contents = tuple(self.label(child, depth - 1) for child in region.row) if depth else ()
+        label = Label(region.kind, count=region.count, exact=region.exact, contents=contents)
+        modules = [child for child in region.row if child.kind == "module"]
+        if region.is_series and len(modules) == len(region.children):
+            calls = sorted(index for module in modules for index in module.calls)
+            name = merged_name(map(self.of_call, calls))
+            return replace(label, name="" if " … " in name else name)
+        return label

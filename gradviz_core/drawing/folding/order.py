@@ -1,0 +1,62 @@
+"""One line-up of a graph's operations. Any interval of it can be folded without making a cycle."""
+
+from collections.abc import Callable, Mapping, Sequence
+from heapq import heapify, heappop, heappush
+
+from ...graph import Node
+
+
+class CyclicError(Exception):
+    """No autograd graph has a cycle, but a file may."""
+
+
+def line_up(nodes: Sequence[Node], sources: Mapping[int, Sequence[int]]) -> list[int]:
+    """The keys of ``sources``, each after its sources, and as near as can be in the order that they ran."""
+    ran = {index: nodes[index].order or 0 for index in sources}
+    if all(nodes[index].order is None for index in sources):
+        ran = _deepest_first(sources)
+
+    # Tensors go to the two ends, so that they split no module.
+    def priority(index: int) -> tuple[int, int]:
+        if nodes[index].kind == "op":
+            return 1, ran[index]
+        return (2 if sources[index] else 0), index
+
+    return _sorted(sources, priority)
+
+
+def _sorted(sources: Mapping[int, Sequence[int]], priority: Callable[[int], tuple[int, int]]) -> list[int]:
+    users: dict[int, list[int]] = {index: [] for index in sources}
+    for index, inputs in sources.items():
+        for source in inputs:
+            users[source].append(index)
+    waiting = {index: len(inputs) for index, inputs in sources.items()}
+    ready = [(priority(index), index) for index, count in waiting.items() if not count]
+    heapify(ready)
+    order = []
+    while ready:
+        order.append(index := heappop(ready)[1])
+        for user in users[index]:
+            waiting[user] -= 1
+            if not waiting[user]:
+                heappush(ready, (priority(user), user))
+    if len(order) < len(sources):
+        raise CyclicError
+    return order
+
+
+def _deepest_first(sources: Mapping[int, Sequence[int]]) -> dict[int, int]:
+    """A post-order that stands in for the real one. It leaves a side branch next to where it joins."""
+    depth: dict[int, int] = {}
+    for index in _sorted(sources, lambda index: (0, index)):
+        depth[index] = 1 + max((depth[source] for source in sources[index]), default=0)
+    rank: dict[int, int] = {}
+    pending = [(index, False) for index in sorted(sources, key=depth.__getitem__)]
+    while pending:
+        index, entered = pending.pop()
+        if entered:
+            rank[index] = len(rank)
+        elif index not in rank:
+            pending.append((index, True))
+            pending += [(source, False) for source in sorted(sources[index], key=lambda i: -depth[i])][::-1]
+    return rank

@@ -1,0 +1,137 @@
+"""Finding the repeats in a row of spans: first a period in their tokens, then a check of the wiring."""
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+from .spans import Span
+from .units import Units
+from .wiring import LEAST_SIDE_BY_SIDE, Series, alike_steps, crossings, dense_steps, series_of
+
+# Fewer layers than this, with different shapes, say more each on its own.
+_LEAST_INEXACT = 6
+# The wiring can have a longer period than the tokens, as when a step reads the two before it.
+_MULTIPLES = (1, 2, 3, 4)
+
+
+@dataclass(frozen=True)
+class Repeat:
+    first: int  # index in the row
+    period: int  # spans to a step
+    count: int
+    series: Series
+    exact: bool  # the steps have the same shapes too
+
+    @property
+    def end(self) -> int:
+        return self.first + self.period * self.count
+
+
+def find_repeats(units: Units, row: Sequence[Span], tokens: Sequence[Hashable]) -> list[Repeat]:
+    """In order, and with no overlap. ``tokens`` are those that mind shapes."""
+    found = list(_Search(units, row, exact=True).among(tokens))
+    rough = [span.rough for span in row]
+    if len(set(rough)) == len(set(tokens)) and sum(r.end - r.first for r in found) * 2 > len(row):
+        return sorted(found, key=lambda repeat: repeat.first)
+    holder: list[Repeat | None] = [None] * len(row)
+    for repeat in found:
+        holder[repeat.first : repeat.end] = [repeat] * (repeat.end - repeat.first)
+    kept = set(found)
+    for repeat in _Search(units, row, exact=False).among(rough):
+        inside = [other for other in holder[repeat.first : repeat.end] if other]
+        if 2 * sum(other.period >= repeat.period for other in inside) < repeat.end - repeat.first:
+            kept = kept.difference(inside) | {repeat}
+    return sorted(kept, key=lambda repeat: repeat.first)
+
+
+def _periodic(tokens: Sequence[Hashable]) -> set[tuple[int, int, int]]:
+    """Ranges that hold a period at least twice, as (start, end, period).
+
+    A period shows as the distance to the last equal n-gram, for any n-gram that occurs once in a step.
+    """
+    runs = set()
+    grams = tokens
+    for size in (1, 2, 4, 8, 16, 32):
+        last: dict[Hashable, int] = {}
+        checked: dict[int, int] = {}  # by period, up to where
+        for index, gram in enumerate(grams):
+            earlier, last[gram] = last.get(gram), index
+            if earlier is None or checked.get(period := index - earlier, 0) > earlier:
+                continue
+            start = end = earlier
+            while start and tokens[start - 1] == tokens[start - 1 + period]:
+                start -= 1
+            while end + period < len(tokens) and tokens[end] == tokens[end + period]:
+                end += 1
+            checked[period] = end
+            if end - start >= period:
+                runs.add((start, end + period, period))
+        if len(last) == len(grams):
+            break
+        ids: dict[Hashable, int] = {}
+        grams = [ids.setdefault(pair, len(ids)) for pair in zip(grams, grams[size:], strict=False)]
+    return runs
+
+
+class _Search:
+    def __init__(self, units: Units, row: Sequence[Span], *, exact: bool) -> None:
+        self._units, self._row, self._exact = units, row, exact
+
+    def among(self, tokens: Sequence[Hashable]) -> Iterator[Repeat]:
+        """The longest first, so that an outer loop is found before the loops inside it."""
+        taken = bytearray(len(tokens))
+        for start, end, period in sorted(_periodic(tokens), key=lambda run: (run[0] - run[1], run)):
+            for is_taken, group in groupby(bytes(taken[start:end])):
+                first, start = start, start + len(list(group))
+                for repeat in [] if is_taken else self._best(first, start, period):
+                    taken[repeat.first : repeat.end] = b"\1" * (repeat.end - repeat.first)
+                    yield repeat
+
+    def _best(self, start: int, end: int, period: int) -> list[Repeat]:
+        best: list[Repeat] = []
+        covered = 0
+        for step in (period * multiple for multiple in _MULTIPLES):
+            if end - start < 2 * step or 2 * covered > end - start:
+                break
+            found = list(self._wired(self._phase(start, end, step), end, step))
+            if (size := sum(repeat.end - repeat.first for repeat in found)) > covered:
+                best, covered = found, size
+        return best
+
+    def _phase(self, start: int, end: int, period: int) -> int:
+        """Begin the step where the fewest tensors cross, at the latest such place."""
+        row, slack = self._row, (end - start) % period
+        if not slack:
+            return start
+        origin = row[start].start
+        crossing = crossings(self._units, origin, row[min(start + 3 * period, end) - 1].end)
+        choices = range(start + slack, start - 1, -1)
+        return min(choices, key=lambda first: crossing[row[first + period].start - origin])
+
+    def _wired(self, first: int, end: int, period: int) -> Iterator[Repeat]:
+        length = self._row[first + period].start - self._row[first].start
+
+        def steps(first: int, measure: Callable[[Units, int, int, int], int] = alike_steps) -> int:
+            most = (end - first) // period
+            return measure(self._units, self._row[first].start, length, most) if most > 1 else most
+
+        while end - first >= 2 * period:
+            count = steps(first)
+            if count <= 2 and not self._exact and (dense := steps(first, dense_steps)) >= LEAST_SIDE_BY_SIDE:
+                yield Repeat(first, period, dense, "dense", exact=False)
+                first += dense * period
+                continue
+            # What every later step reads from the first makes that one look like part of a pair.
+            is_odd_one = count == 2 and steps(first + period) > 2
+            worthwhile = not is_odd_one and count >= self._least(first, period, length)
+            if series := worthwhile and series_of(self._units, self._row[first].start, length, count):
+                yield Repeat(first, period, count, series, self._exact)
+                first += count * period
+            else:
+                first += period * max(1, count - 1)
+
+    def _least(self, first: int, period: int, length: int) -> int:
+        if not self._exact:
+            return _LEAST_INEXACT
+        is_layer = period == 1 and self._row[first].call is not None
+        return 2 if length > 4 or (is_layer and length > 1) else 3

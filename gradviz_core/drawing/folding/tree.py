@@ -1,0 +1,135 @@
+"""A graph made ready for folding. Any choice of open regions then gives a folded graph."""
+
+from collections.abc import Set
+from dataclasses import replace
+from functools import partial
+from itertools import pairwise
+from typing import Literal
+
+from ..operations import is_shape_only
+from .boxes import Box, Boxes, Frame, is_step
+from .folded import Entry, Folded, Outline, Part
+from .joins import bundles, straight_runs
+from .naming import Namer
+from .regions import Region, arrange
+from .spans import nest
+from .units import Units
+
+# What shares a box: nothing; runs of operations that only change a shape; also a layer with the activations
+# after it; any run of small things; also a whole block with the small things before it.
+Listing = Literal["none", "shapes", "layers", "runs", "blocks"]
+_LONGEST_LIST = 8
+
+
+class Tree:
+    def __init__(
+        self,
+        units: Units,
+        *,
+        repeats: bool,
+        stretches: bool = False,
+        apart_nodes: Set[int] = frozenset(),
+        apart_calls: Set[int] = frozenset(),
+    ) -> None:
+        self.units, self._apart = units, apart_nodes
+        self.root = arrange(
+            units, nest(units, apart_nodes, apart_calls), repeats=repeats, stretches=stretches
+        )
+
+    def fold(
+        self,
+        opened: Set[Region],
+        listing: Listing = "none",
+        *,
+        whole: bool = False,
+        saved: bool = False,
+        thrifty: bool = False,
+        outlined: Set[Region] = frozenset(),
+    ) -> Folded:
+        """``outlined`` regions keep their outline even where it would be left out as saying little."""
+        units, graph = self.units, self.units.graph
+        boxes = Boxes(units, self.root, opened, whole=whole, saved=saved)
+        boxes.choose_outlines(thrifty=thrifty, keep=outlined)
+        between = bundles(units, boxes, whole=whole, saved=saved)
+        runs = straight_runs(boxes.boxes, between, partial(self._may_list, listing))
+        runs = [short for run in runs for short in self._shortened(run, boxes.boxes)]
+
+        bases = [frame for frame in boxes.frames if frame.drawn or frame in boxes.roots or is_step(frame)]
+        namer = Namer(units, {call for frame in bases if frame.region for call in frame.region.calls})
+        outlines = {frame: number for number, frame in enumerate(f for f in boxes.frames if f.drawn)}
+        part_of = [0] * len(boxes.boxes)
+        for number, run in enumerate(runs):
+            for index in run:
+                part_of[index] = number
+        return Folded(
+            **{
+                **vars(graph),
+                "nodes": tuple(self._part([boxes.boxes[i] for i in run], namer, outlines) for run in runs),
+                "edges": tuple(
+                    bundle.join(part_of, outlines)
+                    for bundle in between
+                    if bundle.loop or part_of[bundle.tail] != part_of[bundle.head]
+                ),
+            },
+            outlines=tuple(self._outline(frame, namer, outlines) for frame in outlines),
+            full=graph,
+            is_whole=whole,
+        )
+
+    def _is_reshape(self, box: Box) -> bool:
+        return box.region.kind == "unit" and is_shape_only(self.units.node(box.region.starts[0]).name)
+
+    def _has_leaves(self, box: Box) -> bool:
+        start = box.region.starts[0]
+        return any(self.units.leaves[start : start + box.region.length])
+
+    def _may_list(self, listing: Listing, before: Box, box: Box) -> bool:
+        nodes = [self.units.graph.nodes[item.steps[0][-1]] for item in (before, box)]
+        if listing == "none" or any(node.kind != "op" or set(node.marks) - {"custom"} for node in nodes):
+            return False
+        if any(index in self._apart for item in (before, box) for index in item.steps[0][-1:]):
+            return False
+        if listing == "shapes":
+            return self._is_reshape(before) and self._is_reshape(box)
+        if listing == "layers" and self._has_leaves(box):
+            return False
+        return _is_small(before.region) and (
+            _is_small(box.region) or (listing == "blocks" and bool(box.region.calls))
+        )
+
+    def _shortened(self, run: list[int], boxes: list[Box]) -> list[list[int]]:
+        """Into about equal lists, each beginning with a layer where one is near."""
+        if len(run) <= _LONGEST_LIST:
+            return [run]
+        lines = sum(1 / 3 if self._is_reshape(boxes[number]) else 1 for number in run)
+        count, cuts = int(-(-lines // _LONGEST_LIST)), [0]
+        for even in (round(len(run) * part / count) for part in range(1, count)):
+            cuts.append(
+                next((at for at in (even, even - 1, even + 1) if self._has_leaves(boxes[run[at]])), even)
+            )
+        return [run[start:end] for start, end in pairwise([*cuts, len(run)])]
+
+    def _part(self, run: list[Box], namer: Namer, outlines: dict[Frame, int]) -> Part:
+        entries = []
+        for box in run:
+            label = namer.label(box.region)
+            if box.region.kind == "unit":
+                label = replace(label, node=box.steps[-1][-1])
+            entries.append(Entry(label, tuple(box.steps), namer.label(box.within) if box.within else None))
+        face, outline = self.units.graph.nodes[run[-1].steps[-1][-1]], run[0].frame.outline
+        return Part(**vars(face), entries=tuple(entries), outline=outlines[outline] if outline else None)
+
+    def _outline(self, frame: Frame, namer: Namer, outlines: dict[Frame, int]) -> Outline:
+        region, parent = frame.region, frame.parent and frame.parent.outline
+        assert region
+        module = region.children[0] if region.is_series and len(region.children) == 1 else region
+        shared = False
+        if region.is_series:
+            start, length = region.starts[-1], region.length // region.count
+            first, second = (self.units.leaves[at : at + length] for at in (start, start + length))
+            shared = first == second and any(first)
+        return Outline(namer.label(region), outlines[parent] if parent else None, tuple(module.calls), shared)
+
+
+def _is_small(region: Region) -> bool:
+    return region.kind == "unit" or (region.kind == "module" and not region.has_modules)

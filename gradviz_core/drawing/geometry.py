@@ -1,0 +1,62 @@
+"""The positions of a scene's parts."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+Point = tuple[float, float]
+MARGIN = 4
+
+
+@dataclass(frozen=True)
+class Route:
+    curve: tuple[Point, ...]  # a start, then three points for each Bézier segment
+    tip: Point | None  # of the arrowhead, which is at the curve's end
+    label: Point | None
+
+    def passing(self, top: float, bottom: float) -> Iterator[float]:
+        """Where, from side to side, the line is between these heights."""
+        ending = (self.curve[-1], self.curve[-1], self.tip, self.tip) if self.tip else None
+        segments = [self.curve[start : start + 4] for start in range(0, len(self.curve) - 3, 3)]
+        for a, b, c, d in [*segments, *([ending] if ending else [])]:
+            ys = a[1], b[1], c[1], d[1]
+            if min(ys) > bottom or max(ys) < top:
+                continue
+            steps = 8 + int(abs(d[0] - a[0]) + abs(d[1] - a[1])) // 5
+            for t in (step / steps for step in range(steps + 1)):
+                p, q, r, s = (1 - t) ** 3, 3 * t * (1 - t) ** 2, 3 * t**2 * (1 - t), t**3
+                if top <= p * a[1] + q * b[1] + r * c[1] + s * d[1] <= bottom:
+                    yield p * a[0] + q * b[0] + r * c[0] + s * d[0]
+
+
+@dataclass(frozen=True)
+class Frame:
+    left: float
+    top: float
+    width: float
+    height: float
+    label: Point
+    crossed: bool = False  # an edge runs behind the label
+
+    @property
+    def right(self) -> float:
+        return self.left + self.width
+
+
+@dataclass(frozen=True)
+class Layout:
+    width: float
+    height: float
+    centres: tuple[Point, ...]  # of the boxes, then of the legend's
+    routes: tuple[Route, ...]
+    frames: tuple[Frame, ...] = ()
+
+    def shifted(self, shift: float, width: float) -> "Layout":
+        def moved(point: Point) -> Point:
+            return point[0] + shift, point[1]
+
+        routes = (
+            Route(tuple(map(moved, r.curve)), r.tip and moved(r.tip), r.label and moved(r.label))
+            for r in self.routes
+        )
+        frames = (replace(frame, left=frame.left + shift, label=moved(frame.label)) for frame in self.frames)
+        return Layout(width, self.height, tuple(map(moved, self.centres)), tuple(routes), tuple(frames))

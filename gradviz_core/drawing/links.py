@@ -1,0 +1,146 @@
+"""The lines between boxes, and what is written beside them."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+from ..graph import Edge, Summary
+from ..options import Options
+from . import readings
+from .facts import Facts
+from .folding.folded import Folded, Join, Part, Steps
+from .quantities import shapes_text
+from .scene import Box, Line, Link
+from .tensor_boxes import slots_text
+
+
+class Links:
+    def __init__(self, folded: Folded, facts: Facts, options: Options) -> None:
+        self._folded, self._facts, self._options = folded, facts, options
+        self.dots: list[Box] = []
+        self.links: list[Link] = []
+        parts = folded.nodes
+        # A tie is written in its boxes, since a line for it would run the length of the picture.
+        flows = [join for join in folded.edges if join.kind != "saved" and not join.tied]
+        entries = self._add_loops([join for join in flows if join.loop is not None])
+        for join in flows:
+            if join.loop is None and join not in entries:
+                self.links.append(self._link(join))
+        saves: dict[tuple[int, int], list[Edge]] = defaultdict(list)
+        for join in folded.edges:
+            if join.kind == "saved" and not join.tied and parts[join.tail].kind != "op":
+                saves[join.tail, join.head] += join.members
+        for (tensor, operation), edges in saves.items():
+            # A result hangs below its operation, and an input above.
+            is_only = len(facts.saves[edges[0].tail]) == 1
+            below = any(edge.own for edge in edges) or (edges[0].slot.startswith("result") and is_only)
+            saver = facts.graph.nodes[edges[0].head].name
+            tooltip = f"saved by {saver} as {slots_text(edges)}" if edges[0].slot else ""
+            self.links.append(
+                Link(*((operation, tensor) if below else (tensor, operation)), "saved", tooltip=tooltip)
+            )
+
+    def _add_loops(self, carried: list[Join]) -> set[Join]:
+        """One dot and one arrow back for each carried value. Gives the joins that now enter at a dot."""
+        by_value: dict[tuple[int | None, int], list[Join]] = defaultdict(list)
+        for join in carried:
+            by_value[join.loop, join.tail].append(join)
+        starts: dict[int, list[Join]] = defaultdict(list)
+        for join in self._folded.edges:
+            if join.kind == "flow" and join.loop is None and not join.tied and join.enters:
+                starts[join.tail] += [join] * (join.enters.numbers == {0})
+        entries: set[Join] = set()
+        for (outline, tail), joins in by_value.items():
+            dot = len(self._folded.nodes) + len(self.dots)
+            self.dots.append(Box("module", (), cluster=outline, role="dot"))
+            heads = {join.head for join in joins}
+            label = self._gradient([edge for join in joins for edge in join.members])
+            if outline is not None and self._folded.outlines[outline].label.fold == "dense":
+                label = [Line("to all later", "detail"), *label]
+            self.links.append(Link(tail, dot, "loop", tuple(label)))
+            self.links += [Link(dot, join.head, join.kind) for join in joins]
+            for source, found in starts.items():
+                entering = [join for join in found if join.head in heads and join not in entries]
+                if {join.head for join in entering} == heads:
+                    entries.update(entering)
+                    edges = tuple(edge for join in entering for edge in join.members)
+                    self.links.append(
+                        replace(
+                            self._link(replace(entering[0], members=edges, enters=None)),
+                            head=dot,
+                            tail=source,
+                        )
+                    )
+                    break
+        return entries
+
+    def _link(self, join: Join) -> Link:
+        gradient = self._gradient(list(join.members)) if join.kind == "flow" else []
+        lines = [Line(text, "detail") for text in self._words(join) if text]
+        is_zero = any(line.style == "zero" for line in gradient)
+        return Link(join.tail, join.head, join.kind, (*lines, *gradient), dim=is_zero)
+
+    def _words(self, join: Join) -> list[str]:
+        tail, head = self._folded.nodes[join.tail], self._folded.nodes[join.head]
+        if join.kind == "detach":
+            return ["detach"]
+        results = sorted({edge.output_nr for edge in join.members if edge.output_nr is not None})
+        words = [_steps(join.leaves, leaving=True), _steps(join.enters, leaving=False) * self._is_open(head)]
+        if len(results) > 3:
+            words.append("a slice each" if join.enters else f"{len(results)} outputs")
+        elif results and tail.is_plain:
+            words.append(f"output{'s' * (len(results) > 1)} {', '.join(map(str, results))}")
+        # Next to a tensor's box, or its AccumulateGrad, the shape is already there to read.
+        shapes = [edge.shape for edge in join.members if edge.shape is not None]
+        if (
+            shapes
+            and self._facts.has_shapes
+            and tail.kind == head.kind == "op"
+            and tail.name != "AccumulateGrad"
+        ):
+            faces = (self._facts.result_shapes(step[-1]) for step in tail.entries[-1].steps)
+            known = set() if self._folded.is_whole else {found[0] for found in faces if len(found) == 1}
+            distinct = {(edge.tail, edge.output_nr) for edge in join.members}
+            if len(distinct) > len(tail.entries[-1].steps) and not join.leaves and not results:
+                words.append(
+                    f"{len(distinct) // len(tail.entries[-1].steps)} tensors"
+                    * (len(distinct) >= 2 * len(tail.entries[-1].steps))
+                )
+            elif not known.issuperset(shapes) and not (
+                self._options.show_values and self._is_spelt_out(join)
+            ):
+                words.append(shapes_text(shapes))
+        return words
+
+    def _is_spelt_out(self, join: Join) -> bool:
+        values = self._folded.nodes[join.tail].values
+        return len(values) == 1 and bool(values[0] and values[0].whole)
+
+    def _is_open(self, part: Part) -> bool:
+        return part.entries[0].label.count == 1
+
+    def _gradient(self, edges: list[Edge]) -> list[Line]:
+        if not self._options.show_grads:
+            return []
+        nodes, found = self._facts.graph.nodes, list[Summary]()
+        by_tail: dict[int, list[Edge]] = defaultdict(list)
+        for edge in sorted(edges, key=lambda edge: nodes[edge.head].order or 0):
+            by_tail[edge.tail].append(edge)
+        for tail, group in by_tail.items():
+            # All the uses of a tensor add up to its total.
+            total = nodes[tail].grad if len(group) == len(self._facts.out[tail]) > 1 else None
+            found += [total] if total else [edge.grad for edge in group if edge.grad]
+        return readings.gradient_lines(found, "∂", "‖∂‖")
+
+
+def _steps(steps: Steps | None, *, leaving: bool) -> str:
+    """A series is taken to be left at its last step, and an input to go to every step."""
+    if not steps:
+        return ""
+    if len(steps.numbers) == steps.count:
+        return "from every step" if leaving else ""
+    if leaving and steps.numbers == {steps.count - 1}:
+        return ""
+    word = "from" if leaving else "to"
+    if len(steps.numbers) == 1:
+        return f"{word} step {min(steps.numbers) + 1} of {steps.count}"
+    return f"{word} {len(steps.numbers)} steps"

@@ -1,0 +1,64 @@
+"""The sentences under a picture: what was folded, where gradients came from, and the memory in all."""
+
+from ..options import Options
+from .facts import Facts
+from .folding.detail import Choice
+from .folding.folded import Folded, Stub
+from .quantities import bytes_text
+from .scene import Scene
+
+
+def notes_on(choice: Choice, scene: Scene, facts: Facts, options: Options) -> tuple[str, ...]:
+    notes = [
+        f"Only {choice.focus}, is drawn."
+        if "," in choice.focus
+        else choice.focus and f"Only {choice.focus} is drawn.",
+        *_folding(choice.folded, options),
+        "Modules are inferred from the names of parameters." * choice.inferred,
+        "A tensor with many uses is shown again beside each."
+        * any(box.role == "echo" for box in scene.boxes),
+        *(_gradients(choice.folded, scene) if options.show_grads else ()),
+    ]
+    if options.show_memory:
+        kept = bytes_text(facts.kept_bytes(range(len(facts.graph.nodes))))
+        apart = f", apart from {bytes_text(facts.parameter_bytes)} of parameters" * bool(
+            facts.parameter_bytes
+        )
+        notes.append(f"Kept for backward: {kept}{apart}.")
+        if any(edge.state == "hooked" and edge.storage is None for edge in facts.graph.edges):
+            notes.append("What hooks hold can't be measured, and is not counted.")
+    return tuple(filter(None, notes))
+
+
+def _folding(folded: Folded, options: Options) -> list[str]:
+    stubs = sum(isinstance(node, Stub) for node in folded.full.nodes)
+    nodes = sum(options.show_saved or node.kind != "saved" for node in folded.full.nodes) - stubs
+    boxes = len(folded.nodes) - stubs
+    if nodes <= boxes:
+        return []
+    if folded.is_whole:
+        return ["Each leaf stands for its AccumulateGrad too."]
+    is_open = any(outline.label.count > 1 for outline in folded.outlines)
+    once = " A heavy outline shows one of its steps." * is_open
+    holds_leaves = any(
+        part.kind == "op" and folded.full.nodes[index].kind == "leaf"
+        for part in folded.nodes
+        for index in part.members
+    )
+    leaves = ", with weights inside the box that uses them" * holds_leaves
+    return [f"{nodes:,} nodes are folded into {boxes} box{'es' * (boxes > 1)}{leaves}.{once}"]
+
+
+def _gradients(folded: Folded, scene: Scene) -> list[str]:
+    groups = [*(box.lines for box in scene.boxes), *(link.lines for link in scene.links)]
+    texts = [line.text for lines in groups for line in lines if line.style == "grad"]
+    in_boxes = any(
+        box.kind != "leaf" and any(line.style == "grad" for line in box.lines) for box in scene.boxes
+    )
+    return [
+        f"The output is not a scalar, so backward was seeded with {folded.seed}." * bool(folded.seed),
+        f"Backward failed: {folded.backward_error.rstrip('.')}." * bool(folded.backward_error),
+        "Gradients are the leaves' .grad as it is now." * (folded.backward == "grad-attribute"),
+        "A box's grad norm is that of its weights." * in_boxes,
+        '"a … b" runs from the first step to the last.' * any(" … " in text for text in texts),
+    ]

@@ -1,0 +1,28 @@
+"""A finished picture, and its stored form: one SVG, with the notes and the inner pictures in it."""
+
+from dataclasses import dataclass
+from html import escape, unescape
+
+from .scene import printable
+
+_END = "</svg>"
+_INNER = "<defs>\n"
+
+
+@dataclass(frozen=True)
+class Picture:
+    svg: str = ""
+    note: str = ""  # for under it
+    insides: tuple["Picture", ...] = ()  # what its folded boxes open, and theirs, by data-inside
+
+    def pack(self) -> str:
+        note = f"<desc>{escape(printable(self.note), quote=False)}</desc>\n" if self.note else ""
+        inner = "".join(f"{_INNER}{inside.pack()}\n</defs>\n" for inside in self.insides)
+        return f"{self.svg.removesuffix(_END)}{note}{inner}{_END}"
+
+
+def unpack(text: str) -> Picture:
+    first, *rest = text.removesuffix(_END).split(_INNER)
+    svg, _, note = first.partition("<desc>")
+    insides = tuple(unpack(inner.removesuffix("\n</defs>\n")) for inner in rest)
+    return Picture(svg + _END, unescape(note.removesuffix("</desc>\n")), insides)
