@@ -50,12 +50,18 @@ def draw(outputs: object, /, **options: object) -> Drawing:
                 f'"{option.attribute}" is about running code, and draw() comes after the run. Remove it.'
             )
     parsed = Options().updated({name: value for name, value in options.items() if value is not None})
+    for name in ("show_inputs", "show_values"):
+        if getattr(parsed, name):
+            raise GradvizError(
+                f'"{name}" has to watch the code run, and draw() comes after the run. Remove it, or put the '
+                'code in a file and use "autograd-graph draw".'
+            )
     caller = sys._getframe(1)
     hidden = caller.f_locals.keys()
     variables = {**caller.f_locals, **{k: v for k, v in caller.f_globals.items() if k not in hidden}}
     if "get_ipython" in variables:
         variables.pop("Out", None)  # IPython's history holds every value that was ever shown
-    graph = graph_of(outputs, variables, parsed.allow_empty)
+    graph = graph_of(outputs, variables, parsed.allow_empty, grads=parsed.show_grads)
     if warning := gap_warning(graph, parsed):
         warnings.warn(warning, stacklevel=2)
     return Drawing(graph, parsed)

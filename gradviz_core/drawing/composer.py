@@ -16,6 +16,7 @@ from .legend import legend_of
 from .notes import notes_on
 from .ranks import least_length
 from .scene import Scene
+from .wording import check_recorded
 
 _COLUMN = 700
 _TALLEST = 1350  # which leaves room, in 1,400 px, for the note under it
@@ -37,6 +38,7 @@ class Composer:
 
     def compose(self, graph: Graph, options: Options | None = None) -> Composition:
         options = options or self._options
+        check_recorded(graph, options)
         choice = choose(graph if options.show_inputs else without_inputs(graph), options, self._fits)
         scene = self._scene(choice)
         notes = notes_on(choice, scene, self._facts_of(choice), options)

@@ -1,7 +1,10 @@
 """The words that pictures use."""
 
-from ..graph import Graph, Mark, NodeKind, SavedState
+from typing import get_args
+
+from ..graph import Graph, Mark, NodeKind, Recorded, SavedState
 from ..options import Options
+from ..problem import GradvizError
 
 _STATES: dict[SavedState, str] = {
     "kept": "",
@@ -50,3 +53,13 @@ def gap_warning(graph: Graph, options: Options) -> str:
     }
     missing = listing([wanted[gap] for gap in graph.gaps if wanted[gap]])
     return missing and f"The picture lacks {missing}, which this PyTorch can't safely report. Upgrade torch."
+
+
+def check_recorded(graph: Graph, options: Options) -> None:
+    """A saved graph, an export or an old cache entry has only what was recorded when it was made."""
+    for name in get_args(Recorded):
+        if getattr(options, f"show_{name}") and name not in graph.recorded:
+            raise GradvizError(
+                f'"show-{name}" needs a recording that this graph lacks, since it was made without one. Draw '
+                f'the code itself, save the graph again with "--show-{name}", or remove the option.'
+            )
