@@ -1,7 +1,7 @@
 """The far side of ``pool``: ``python -m gradviz_core.forkserver MODULE [SOCKET]``.
 
-MODULE has ``preload()`` and ``serve(request, reply)``. With SOCKET, this process preloads once and forks a
-worker for each request. Without it, it is the worker itself.
+MODULE has ``preload()``, ``serve(request, reply)``, and ``REUSABLE`` if a worker may serve many requests.
+With SOCKET, this process preloads once and forks each worker. Without it, it is the worker itself.
 """
 
 import _thread
@@ -10,29 +10,31 @@ import gc
 import importlib
 import json
 import os
+import queue
 import select
 import signal
 import socket
 import sys
 import traceback
-from collections.abc import Container
+from collections.abc import Callable, Container
 from contextlib import suppress
 from types import ModuleType
-from typing import NoReturn
+from typing import IO, NoReturn
 
 
 def _work(module: ModuleType, *, watch_parent: bool) -> NoReturn:
-    """Serve the request on standard input. Replies go to standard output, all else to standard error."""
+    """Serve the requests on standard input. Replies go to standard output, all else to standard error."""
     status = 1
     try:
         requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(2, 1)
+        next_line: Callable[[], bytes] = requests.readline
         if watch_parent:
+            lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+            next_line = lines.get
             module.preload()
-        request = json.loads(requests.readline())
-        if watch_parent:
-            _thread.start_new_thread(_exit_with_parent, (requests.fileno(),))
+            _thread.start_new_thread(_read_while_parent_lives, (requests, lines.put))
         worker = os.getpid()
 
         def reply(message: object) -> None:
@@ -41,7 +43,10 @@ def _work(module: ModuleType, *, watch_parent: bool) -> NoReturn:
             replies.write(json.dumps(message).encode() + b"\n")
             replies.flush()
 
-        module.serve(request, reply)
+        while line := next_line():
+            module.serve(json.loads(line), reply)
+            if not getattr(module, "REUSABLE", False):
+                break
         status = 0
     except BaseException:
         traceback.print_exc()
@@ -50,8 +55,9 @@ def _work(module: ModuleType, *, watch_parent: bool) -> NoReturn:
         os._exit(status)
 
 
-def _exit_with_parent(requests: int) -> None:
-    os.read(requests, 1)
+def _read_while_parent_lives(requests: IO[bytes], put: Callable[[bytes], None]) -> None:
+    for line in requests:
+        put(line)
     if sys.platform != "win32":
         os.killpg(0, signal.SIGKILL)
     os._exit(1)

@@ -69,7 +69,7 @@ class _Forked:
 
 
 class Worker:
-    """One process serving one request."""
+    """One process, at work on its first request."""
 
     def __init__(self, process: _Process, request: bytes, pipes: Sequence[IO[bytes]]) -> None:
         self._process = process
@@ -98,6 +98,12 @@ class Worker:
                 parts = (self._printed[-1] + chunk).split(SEPARATOR)
                 self._printed[-1:] = [part[-_PRINTED_BYTES - 1 :] for part in parts]
 
+    def send(self, request: object) -> None:
+        """A further request, for a module that is ``REUSABLE`` and has replied to the last."""
+        with suppress(OSError, ValueError):  # it has died, and ``receive`` will say how
+            self._requests.write(_line(request))
+            self._requests.flush()
+
     def receive(self, timeout: float) -> Any:
         """The next reply. Raises ``TimeoutError`` or ``WorkerDiedError``."""
         try:
@@ -125,6 +131,10 @@ class Worker:
             self._process.kill()
             self._status = self._process.wait()
             self._drainer.join(1)  # a daemon that the snippet detached may hold the pipe for ever
+
+
+def _line(request: object) -> bytes:
+    return json.dumps(request).encode() + b"\n"
 
 
 def _ending(status: int | None) -> str:
@@ -175,7 +185,14 @@ class Pool:
 
     @contextmanager
     def start(self, request: object) -> Iterator[Worker]:
-        line = json.dumps(request).encode() + b"\n"
+        worker = self.hire(request)
+        try:
+            yield worker
+        finally:
+            self.dismiss(worker)
+
+    def hire(self, request: object) -> Worker:
+        line = _line(request)
         with self._lock:
             if self._closed:
                 raise WorkerDiedError("was not started, because the build is stopping")
@@ -188,12 +205,12 @@ class Pool:
                     os.close(stream)
             worker = Worker(process, line, pipes)
             self._workers.add(worker)
-        try:
-            yield worker
-        finally:
-            with self._lock:
-                self._workers.remove(worker)
-            worker.stop()
+        return worker
+
+    def dismiss(self, worker: Worker) -> None:
+        with self._lock:
+            self._workers.remove(worker)
+        worker.stop()
 
     def close(self) -> None:
         """End every process, at once. Threads that wait on a worker get ``WorkerDiedError``."""

@@ -2,12 +2,16 @@
 
 import base64
 import subprocess
+import threading
 from collections.abc import Sequence
 from functools import cached_property
 from importlib.metadata import version
 
-from ..pool import Pool, WorkerDiedError
+from ..pool import Pool, Worker, WorkerDiedError
 from ..problem import GradvizError
+
+# Graphviz leaks a little with each layout, so a worker retires after this many bytes of them.
+_WORKER_OUTPUT = 20 << 20
 
 
 class LayoutError(GradvizError):
@@ -19,8 +23,15 @@ class Engine:
         """``program`` is a system ``dot`` to use instead of the embedded Graphviz."""
         self._program = program
         self._pool = Pool(f"{__package__}.graphviz_worker", import_path)
+        self._lock = threading.Lock()
+        self._idle: list[tuple[Worker, int]] = []  # each with the bytes that it has given
+        self._closed = False
 
     def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            while self._idle:
+                self._pool.dismiss(self._idle.pop()[0])
         self._pool.close()
 
     @cached_property
@@ -35,18 +46,38 @@ class Engine:
 
     def render(self, source: str, format_: str, timeout: float, engine: str = "dot") -> bytes:
         request = {"source": source, "format": format_, "engine": engine, "program": self._program}
-        with self._pool.start(request) as worker:
-            try:
-                if data := base64.b64decode(worker.receive(timeout)):
-                    return data
-                fault = "reported an error"
-            except TimeoutError:
-                raise LayoutError(
-                    f"Graphviz did not finish the layout in {timeout:g} s. Draw fewer steps or layers, or "
-                    'raise the "timeout" option.'
-                ) from None
-            except WorkerDiedError as error:
-                fault = str(error)
+        # Only layouts share a process: other engines and renderers leave state behind.
+        shares = (engine, format_) == ("dot", "json0")
+        with self._lock:
+            idle = self._idle.pop() if shares and self._idle else None
+        if idle:
+            idle[0].send(request)
+            # A fault may be the doing of an earlier layout, so only a fresh worker's counts.
+            if isinstance(outcome := self._outcome(idle[0], timeout, idle[1]), bytes):
+                return outcome
+        worker = self._pool.hire(request)
+        if isinstance(outcome := self._outcome(worker, timeout, 0 if shares else _WORKER_OUTPUT), bytes):
+            return outcome
         said = [line for line in worker.printed(0).splitlines() if not line.startswith("Fontconfig")]
         cure = 'Try another "direction", or another Graphviz through the "dot" setting.'
-        raise LayoutError("\n".join([f"Graphviz {fault}. {cure}", *said[-3:]]))
+        raise LayoutError("\n".join([f"Graphviz {outcome}. {cure}", *said[-3:]]))
+
+    def _outcome(self, worker: Worker, timeout: float, given: int) -> bytes | str:
+        """The worker's output, or its fault in words. Only a worker that succeeded is kept."""
+        data = b""
+        try:
+            data = base64.b64decode(worker.receive(timeout))
+            return data or "reported an error"
+        except TimeoutError:
+            raise LayoutError(
+                f"Graphviz did not finish the layout in {timeout:g} s. Draw fewer steps or layers, or "
+                'raise the "timeout" option.'
+            ) from None
+        except WorkerDiedError as error:
+            return str(error)
+        finally:
+            with self._lock:
+                if keep := data and given + len(data) < _WORKER_OUTPUT and not self._closed:
+                    self._idle.append((worker, given + len(data)))
+            if not keep:
+                self._pool.dismiss(worker)

@@ -8,6 +8,11 @@ from typing import Any
 
 import pygraphviz
 
+REUSABLE = True
+# A label that begins with an empty line crashes this build of Graphviz.
+_EMPTY_LINE = re.compile(r"(^|\n|\\n)(?=\n|\\n)")
+_MAY_HAVE_EMPTY_LINE = re.compile(r'("|\n|\\n)(\n|\\n)')
+
 
 def preload() -> None:
     """Importing this module was all."""
@@ -29,9 +34,8 @@ def serve(request: dict[str, Any], reply: Callable[[object], None]) -> None:
 
 def _embedded(source: str, format_: str, engine: str) -> bytes:
     graph = pygraphviz.AGraph(string=source)
-    for node in graph.nodes():
-        # A label that begins with an empty line crashes this build of Graphviz.
+    for node in graph.nodes() if _MAY_HAVE_EMPTY_LINE.search(source) else ():
         label = node.attr.get("label") or ""
-        if (spaced := re.sub(r"(^|\n|\\n)(?=\n|\\n)", r"\1 ", label)) != label and label[0] != "<":
+        if (spaced := _EMPTY_LINE.sub(r"\1 ", label)) != label and label[0] != "<":
             node.attr["label"] = spaced
     return bytes(graph.draw(format=format_, prog=engine))
