@@ -21,15 +21,15 @@ def snippet(root, body="", source="", page="index", line=0, **written):
     return Snippet(place, page, (root / page).parent, source, body, line + 1, options, given, problem)
 
 
-def run(root, snippets, **settings):
-    return build(snippets, read_settings({"setup": SETUP, **settings}, root, root))
+def run(root, snippets, pictures=True, **settings):
+    return build(snippets, read_settings({"setup": SETUP, **settings}, root, root), pictures=pictures)
 
 
-def run_cases(root, cases, **options):
+def run_cases(root, cases, pictures=True, **options):
     """One batch for a module's cases, each a body or a (body, options) pair, so that torch loads once."""
     pairs = [case if isinstance(case, tuple) else (case, {}) for case in cases.values()]
     snippets = [snippet(root, body, **{**options, **more}) for body, more in pairs]
-    return dict(zip(cases, run(root, snippets).results, strict=True))
+    return dict(zip(cases, run(root, snippets, pictures).results, strict=True))
 
 
 def picture(result):

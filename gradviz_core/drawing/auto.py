@@ -38,7 +38,7 @@ def auto_scene(choice: Choice, facts: Facts, options: Options) -> Scene:
     kept = _kept_by_outline(folded, facts) if options.show_memory else {}
     clusters = []
     for number, outline in enumerate(folded.outlines):
-        words = [operations.titles.of(outline.label, is_open=True), "same weights" * outline.shared]
+        words = [operations.titles.of(outline.label, is_open=True), "same weights" * outline.label.shared]
         words += (
             [f"keeps {bytes_text(kept[number])}{' in all' * (outline.label.count > 1)}"]
             if kept.get(number)

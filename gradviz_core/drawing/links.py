@@ -83,40 +83,30 @@ class Links:
         tail, head = self._folded.nodes[join.tail], self._folded.nodes[join.head]
         if join.kind == "detach":
             return ["detach"]
+        words = [_leaving(join.leaves), _entering(join.enters) if head.entries[0].label.count == 1 else ""]
         results = sorted({edge.output_nr for edge in join.members if edge.output_nr is not None})
-        words = [_steps(join.leaves, leaving=True), _steps(join.enters, leaving=False) * self._is_open(head)]
         if len(results) > 3:
             words.append("a slice each" if join.enters else f"{len(results)} outputs")
         elif results and tail.is_plain:
             words.append(f"output{'s' * (len(results) > 1)} {', '.join(map(str, results))}")
         # Next to a tensor's box, or its AccumulateGrad, the shape is already there to read.
-        shapes = [edge.shape for edge in join.members if edge.shape is not None]
-        if (
-            shapes
-            and self._facts.has_shapes
-            and tail.kind == head.kind == "op"
-            and tail.name != "AccumulateGrad"
-        ):
-            faces = (self._facts.result_shapes(step[-1]) for step in tail.entries[-1].steps)
-            known = set() if self._folded.is_whole else {found[0] for found in faces if len(found) == 1}
-            distinct = {(edge.tail, edge.output_nr) for edge in join.members}
-            if len(distinct) > len(tail.entries[-1].steps) and not join.leaves and not results:
-                words.append(
-                    f"{len(distinct) // len(tail.entries[-1].steps)} tensors"
-                    * (len(distinct) >= 2 * len(tail.entries[-1].steps))
-                )
-            elif not known.issuperset(shapes) and not (
-                self._options.show_values and self._is_spelt_out(join)
-            ):
-                words.append(shapes_text(shapes))
+        if self._facts.has_shapes and tail.kind == head.kind == "op" and tail.name != "AccumulateGrad":
+            tensors = len({edge.tail for edge in join.members}) // len(tail.entries[-1].steps)
+            words.append(f"{tensors} tensors" if tensors > 1 and not join.leaves else self._shape(join, tail))
         return words
 
-    def _is_spelt_out(self, join: Join) -> bool:
-        values = self._folded.nodes[join.tail].values
-        return len(values) == 1 and bool(values[0] and values[0].whole)
-
-    def _is_open(self, part: Part) -> bool:
-        return part.entries[0].label.count == 1
+    def _shape(self, join: Join, tail: Part) -> str:
+        """Unless the box that the edge leaves gives it, or a value or gradient is written out in full."""
+        shapes = [edge.shape for edge in join.members if edge.shape is not None]
+        faces = (self._facts.result_shapes(step[-1]) for step in tail.entries[-1].steps)
+        known = set() if self._folded.is_whole else {found[0] for found in faces if len(found) == 1}
+        value = tail.values[0] if self._options.show_values and len(tail.values) == 1 else None
+        written = value, join.grad if self._options.show_grads else None
+        return (
+            ""
+            if known.issuperset(shapes) or any(item and item.whole for item in written)
+            else shapes_text(shapes)
+        )
 
     def _gradient(self, edges: list[Edge]) -> list[Line]:
         if not self._options.show_grads:
@@ -132,15 +122,21 @@ class Links:
         return readings.gradient_lines(found, "∂", "‖∂‖")
 
 
-def _steps(steps: Steps | None, *, leaving: bool) -> str:
-    """A series is taken to be left at its last step, and an input to go to every step."""
-    if not steps:
+def _leaving(steps: Steps | None) -> str:
+    """A repeat is taken to be left at its last step, and things side by side all to be used."""
+    if not steps or steps.numbers == (set(range(steps.count)) if steps.parallel else {steps.count - 1}):
         return ""
-    if len(steps.numbers) == steps.count:
-        return "from every step" if leaving else ""
-    if leaving and steps.numbers == {steps.count - 1}:
-        return ""
-    word = "from" if leaving else "to"
+    return "from every step" if len(steps.numbers) == steps.count else f"from {_some(steps)}"
+
+
+def _entering(steps: Steps | None) -> str:
+    """An input is taken to go to every step."""
+    return f"to {_some(steps)}" if steps and len(steps.numbers) < steps.count else ""
+
+
+def _some(steps: Steps) -> str:
+    if steps.parallel:
+        return f"{len(steps.numbers)} of the {steps.count}"
     if len(steps.numbers) == 1:
-        return f"{word} step {min(steps.numbers) + 1} of {steps.count}"
-    return f"{word} {len(steps.numbers)} steps"
+        return f"step {min(steps.numbers) + 1} of {steps.count}"
+    return f"{len(steps.numbers)} steps"

@@ -37,7 +37,7 @@ def _folding(folded: Folded, options: Options) -> list[str]:
     if nodes <= boxes:
         return []
     if folded.is_whole:
-        return ["Each leaf stands for its AccumulateGrad too."]
+        return ["AccumulateGrad is folded into each leaf."]
     is_open = any(outline.label.count > 1 for outline in folded.outlines)
     once = " A heavy outline shows one of its steps." * is_open
     holds_leaves = any(

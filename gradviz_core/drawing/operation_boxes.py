@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import chain, groupby
 
 from ..graph import Node
@@ -15,7 +16,7 @@ from .quantities import bytes_text, count_text, first_to_last, shapes_text
 from .scene import Box, BoxKind, Line, Variant, cut, shape_text
 from .tensor_boxes import relative_name, slots_text
 from .titles import Titles, shortened
-from .wording import FAULTS, MARKS
+from .wording import MARKS
 
 _MOST_LEAVES_LISTED = 4
 # What an operation keeps only to give gradients the right shape.
@@ -38,9 +39,13 @@ class OperationBoxes:
         if not is_whole:
             lines += self._size(part, steps)
         lines += remarks
+        # What the box of an output says need not be said just above it.
+        is_named = len(steps) == 1 and any(
+            self._nodes[edge.head].kind != "op" for edge in self._facts.out[steps[0][-1]]
+        )
         if options.show_values:
-            lines += readings.value_lines(faces)
-        if options.show_flags and part.flags and part.is_plain:
+            lines += readings.value_lines([replace(faces[0], variables=())] if is_named else faces)
+        if options.show_flags and part.flags and part.is_plain and not is_named:
             lines += [Line(name, "detail") for name in part.variables if name and not options.show_values]
             lines += readings.flag_lines(part.flags)
         if options.show_grads and not is_whole:
@@ -71,10 +76,20 @@ class OperationBoxes:
         asked = {"first-nan": self._options.show_grads, "first-nan-value": self._options.show_values}
         if not any(asked.values()):
             return []
-        marks = {mark for index in part.members for mark in self._nodes[index].marks if asked.get(mark)}
-        return [
-            Line(FAULTS[mark] + ("here" if part.is_plain else "inside"), "alert") for mark in sorted(marks)
-        ]
+        lines = []
+        for index in part.members:
+            node = self._nodes[index]
+            for mark in filter(asked.get, node.marks):
+                found = (
+                    node.values if mark == "first-nan-value" else [e.grad for e in self._facts.into[index]]
+                )
+                fault = "NaN" if any(item and item.fault == "nan" for item in found) else "infinite"
+                what, where = (
+                    "value" if mark == "first-nan-value" else "gradient",
+                    "here" if part.is_plain else "inside",
+                )
+                lines += [Line(f"first {fault} {what}", "alert"), Line(f"arises {where}", "alert")]
+        return lines
 
     def _tensors(self, part: Part) -> Box:
         tensors = [node for index in part.members if (node := self._nodes[index]).kind not in ("op", "saved")]
@@ -113,7 +128,8 @@ class OperationBoxes:
                 i for i in members if self._nodes[i].kind == "op" and self._nodes[i].name != "AccumulateGrad"
             ]
             lines.append(Line(f"{len(operations):,} operation{'s' * (len(operations) > 1)}", "detail"))
-        return [*lines, Line(series, "detail")] if (series := self.titles.series(label)) else lines
+        remarks = self.titles.series(label), "same weights in each step" * label.shared
+        return lines + [Line(remark, "detail") for remark in remarks if remark]
 
     def _shows_shape(self, part: Part) -> bool:
         """An operation that leaves the shape as it is need not say so."""

@@ -33,19 +33,19 @@ class Titles:
         node = nodes[index]
         if not self._forward:
             return short_name(node.name) if short else node.name
-        if short_name(node.name) in ("Addmm", "Mm"):
-            # Only a transposed weight shows that it was linear(), and not addmm() itself.
-            last = nodes[self._facts.into[index][-1].tail] if self._facts.into[index] else node
-            weight = (
-                nodes[self._facts.leaf_behind(self._facts.into[index][-1].tail)] if last is not node else node
-            )
-            if short_name(last.name) == "T" and weight.kind == "leaf":
-                return "linear"
-        return (
-            short_name(node.name)
-            if "custom" in node.marks and len(node.marks) == 1
-            else forward_name(node.name)
-        )
+        if short_name(node.name) in ("Addmm", "Mm") and self._is_linear(index):
+            return "linear"
+        return short_name(node.name) if node.marks == ("custom",) else forward_name(node.name)
+
+    def _is_linear(self, index: int) -> bool:
+        """Only its module, or a transposed weight, tells linear() from addmm()."""
+        facts, nodes = self._facts, self._facts.graph.nodes
+        if (call := nodes[index].call) is not None and facts.graph.calls:
+            module = facts.graph.calls[call]
+            if module.kind == "Linear" or module.gradient:
+                return not module.gradient
+        transposes = [edge.tail for edge in facts.into[index] if short_name(nodes[edge.tail].name) == "T"]
+        return any(facts.is_parameter(nodes[facts.leaf_behind(tail)]) for tail in transposes)
 
     def word(self, label: Label) -> str:
         """For a list of contents."""

@@ -18,9 +18,8 @@ MARKS: dict[Mark, str] = {
     "checkpoint": "contents hidden until backward",
     "compiled": "contents hidden by compile",
     "in-place": "in-place change of a view",
-    "detached": "detached: gradient stops",
+    "detached": "gradient stops here",
 }
-FAULTS: dict[Mark, str] = {"first-nan": "gradient breaks ", "first-nan-value": "value breaks "}
 
 
 def state_text(state: SavedState, kind: NodeKind) -> str:

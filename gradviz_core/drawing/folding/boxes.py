@@ -93,7 +93,9 @@ class Boxes:
             staying, seen = [], dict[object, int]()
             for index in units.attached[start]:
                 node = nodes[index]
-                if (node.kind == "saved" and not self._saved) or not (self._whole or node.kind in _OWN_BOX):
+                # A box for a detached weight would lie between the weight and the operation that holds it.
+                has_box = self._whole or (node.kind in _OWN_BOX and not units.is_detached_weight(index))
+                if not has_box or (node.kind == "saved" and not self._saved):
                     staying.append(index)
                     continue
                 # The like of each step shares a box.

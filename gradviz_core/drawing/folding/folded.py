@@ -25,6 +25,7 @@ class Label:
     gradient: int = 0
     count: int = 1
     exact: bool = True  # the steps have the same shapes
+    shared: bool = False  # and use the same weights
     contents: tuple["Label", ...] = ()  # of a step, a stretch or a piece
     node: int | None = None  # of a unit
 
@@ -60,6 +61,7 @@ class Steps:
 
     numbers: frozenset[int]
     count: int
+    parallel: bool
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,6 @@ class Outline:
     label: Label
     parent: int | None = None
     calls: tuple[int, ...] = ()
-    shared: bool = False  # every step uses the same parameters
 
 
 @dataclass(frozen=True)

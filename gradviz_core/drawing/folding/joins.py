@@ -21,9 +21,9 @@ class Bundle:
     loop: Frame | None
     tied: bool
     edges: list[Edge] = field(default_factory=list)
-    leaves: set[int] = field(default_factory=set)
-    enters: set[int] = field(default_factory=set)
-    counts: tuple[int, int] = (0, 0)  # of the series that it leaves, and that it enters
+    # For the series that it leaves, and for the one that it enters: the steps at which it does.
+    leaves: dict[Region, set[int]] = field(default_factory=dict)
+    enters: dict[Region, set[int]] = field(default_factory=dict)
 
     def join(self, box: Sequence[int], outlines: Mapping[Frame, int]) -> Join:
         return Join(
@@ -31,9 +31,17 @@ class Bundle:
             members=tuple(self.edges),
             tied=self.tied,
             loop=outlines[self.loop] if self.loop else None,
-            leaves=Steps(frozenset(self.leaves), self.counts[0]) if self.leaves else None,
-            enters=Steps(frozenset(self.enters), self.counts[1]) if self.enters else None,
+            leaves=_steps(self.leaves),
+            enters=_steps(self.enters),
         )
+
+
+def _steps(by_series: Mapping[Region, set[int]]) -> Steps | None:
+    found = (
+        Steps(frozenset(steps), series.count, series.kind == "parallel")
+        for series, steps in by_series.items()
+    )
+    return next(found, None)
 
 
 def _places(units: Units, boxes: Boxes) -> list[_Place]:
@@ -72,7 +80,8 @@ def bundles(units: Units, boxes: Boxes, *, whole: bool, saved: bool) -> list[Bun
         )
         loop = None
         if shared < min(len(start), len(end)) and start[shared][:3] == end[shared][:3]:
-            loop = None if is_guest or edge.kind == "saved" else start[shared][1]
+            # What the first step holds for all is not carried from step to step.
+            loop = None if (is_guest and tail <= head) or edge.kind == "saved" else start[shared][1]
             shared += 1
         if tail == head and not loop:
             continue
@@ -80,11 +89,9 @@ def bundles(units: Units, boxes: Boxes, *, whole: bool, saved: bool) -> list[Bun
         bundle = found.get(key) or found.setdefault(key, Bundle(tail, head, loop, not whole and tied))
         bundle.edges.append(edge)
         if start[shared:] and not is_guest:
-            bundle.leaves.add(start[shared][3])
-            bundle.counts = start[shared][0].count, bundle.counts[1]
+            bundle.leaves.setdefault(start[shared][0], set()).add(start[shared][3])
         if end[shared:]:
-            bundle.enters.add(end[shared][3])
-            bundle.counts = bundle.counts[0], end[shared][0].count
+            bundle.enters.setdefault(end[shared][0], set()).add(end[shared][3])
     return list(found.values())
 
 

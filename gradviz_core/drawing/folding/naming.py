@@ -63,7 +63,10 @@ class Namer:
             only = (Label("unit", node=self._units.main[region.starts[-1]]),) if region.length == 1 else ()
             return Label("module", name, call.kind, call.gradient, contents=() if call.kind else only)
         contents = tuple(self.label(child, depth - 1) for child in region.row) if depth else ()
-        label = Label(region.kind, count=region.count, exact=region.exact, contents=contents)
+        start, length = region.starts[-1], region.length // region.count
+        first, second = (self._units.leaves[at : at + length] for at in (start, start + length))
+        shared = region.is_series and first == second and any(first)
+        label = Label(region.kind, count=region.count, exact=region.exact, shared=shared, contents=contents)
         modules = [child for child in region.row if child.kind == "module"]
         if region.is_series and len(modules) == len(region.children):
             calls = sorted(index for module in modules for index in module.calls)

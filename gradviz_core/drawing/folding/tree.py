@@ -123,12 +123,7 @@ class Tree:
         region, parent = frame.region, frame.parent and frame.parent.outline
         assert region
         module = region.children[0] if region.is_series and len(region.children) == 1 else region
-        shared = False
-        if region.is_series:
-            start, length = region.starts[-1], region.length // region.count
-            first, second = (self.units.leaves[at : at + length] for at in (start, start + length))
-            shared = first == second and any(first)
-        return Outline(namer.label(region), outlines[parent] if parent else None, tuple(module.calls), shared)
+        return Outline(namer.label(region), outlines[parent] if parent else None, tuple(module.calls))
 
 
 def _is_small(region: Region) -> bool:

@@ -66,6 +66,9 @@ class Units:
         """For an AccumulateGrad or a transpose that moved with its leaf, that leaf."""
         return self._leaf_of.get(index, self._beside.get(index, index))
 
+    def is_detached_weight(self, index: int) -> bool:
+        return any(edge.tail in self._leaf_of for edge in self._into[index])
+
     def _feeds_only_operations(self, index: int) -> bool:
         edges = [edge for edge in self._out[index] if edge.kind in ("flow", "view")]
         return bool(edges) and all(self.graph.nodes[edge.head].kind == "op" for edge in edges)
@@ -132,7 +135,7 @@ class Units:
         while pending:
             index, position = pending.pop()
             for edge in self._into[index]:
-                if edge.tail in homeless and edge.kind != "detach":
+                if edge.tail in homeless:
                     homeless.remove(edge.tail)
                     self.position[edge.tail] = position
                     pending.append((edge.tail, position))
