@@ -12,18 +12,18 @@ import torch
 from ..graph import MAX_NODES, Summary
 from . import internals, internals_modes
 from .flags import flags_of
-from .frames import locals_of
+from .frames import locals_of, untraced
 from .internals import Fn
 from .internals_tensors import version_of
 from .nesting import is_tensor
-from .operands import Operand, place, tensors_among, used_numbers, used_tensors
+from .operands import CUSTOM, Operand, place, tensors_among, used_numbers, used_tensors
 from .summaries import summarise, summarise_number
 from .tags import Origin, Tags
 from .timeline import OtherThreads
 
 # A training loop makes new nodes at every step. Only the latest are worth remembering.
 _REMEMBERED_NODES = MAX_NODES // 5
-_DATA = torch.Tensor.data.__get__  # type: ignore[attr-defined]
+_COMPUTING_ATTRIBUTES = frozenset(["data", "T", "mT", "H", "mH", "real", "imag"])
 _DETACHES = ("detach", "detach_", "data")
 _COMPOSITES = ("torch.nn.functional", "torch.functional")
 
@@ -34,7 +34,7 @@ class Computed:
 
     heard: bool = False  # the call that made it, and so everything that went into it
     values: dict[int, Summary | None] = field(default_factory=dict)  # these two by output_nr
-    variables: dict[int, tuple[str, CodeType]] = field(default_factory=dict)
+    variables: dict[int, tuple[str, int]] = field(default_factory=dict)
     leaves: dict[int, Summary | None] = field(default_factory=dict)  # by place among the node's inputs
     operands: list[Operand] = field(default_factory=list)
     unplaced: list[Operand] = field(default_factory=list)  # used by it, or by an earlier node of its call
@@ -80,13 +80,13 @@ class ForwardWatch(torch.overrides.TorchFunctionMode):
                 self._opened.pop()
         name = getattr(func, "__name__", "")
         if name == "__get__":
-            if func != _DATA:
+            name = getattr(func.__self__, "__name__", "")
+            if name not in _COMPUTING_ATTRIBUTES:
                 return func(*args, **kwargs)
-            name = "data"
         before = self._before(name, args, kwargs)
         result = func(*args, **kwargs)
         if before:
-            self._after(name, args, kwargs, result, *before)
+            self._after(result, name, args, kwargs, *before)
         return result
 
     def _can_open(self, func: FunctionType, types: Iterable[type]) -> bool:
@@ -98,6 +98,7 @@ class ForwardWatch(torch.overrides.TorchFunctionMode):
             and not internals_modes.modes()
         )
 
+    @untraced
     def _before(
         self, name: str, args: Sequence[Any], kwargs: Mapping[str, Any]
     ) -> tuple[int, list[tuple[Any, Operand]], Origin | None] | None:
@@ -136,12 +137,13 @@ class ForwardWatch(torch.overrides.TorchFunctionMode):
             isinstance(tensor, torch.nn.Parameter),
         )
 
+    @untraced
     def _after(
         self,
+        result: Any,
         name: str,
         args: Sequence[Any],
         kwargs: Mapping[str, Any],
-        result: Any,
         start: int,
         given: list[tuple[Any, Operand]],
         origin: Origin | None,
@@ -214,12 +216,13 @@ class ForwardWatch(torch.overrides.TorchFunctionMode):
             if (fn := self._tags.maker(gradient)) is not None:
                 self.note_value(gradient, fn)
 
-    def note_variable(self, name: str, tensor: torch.Tensor, code: CodeType) -> None:
+    def note_variable(self, name: str, tensor: torch.Tensor, frame_nr: int) -> None:
+        """Frames are numbered as they begin."""
         if self._values and (fn := self._tags.maker(tensor)) is not None:
             variables, nr = self._record(fn).variables, internals.output_nr(tensor)
             # The first name in a function beats a later alias, but the caller's beats both.
-            if nr not in variables or variables[nr][1] is not code:
-                variables[nr] = name, code
+            if nr not in variables or frame_nr < variables[nr][1]:
+                variables[nr] = name, frame_nr
             if not version_of(tensor):  # from a call that we can't hear, such as one into TorchScript
                 self.note_value(tensor, fn)
 
@@ -228,12 +231,14 @@ class ForwardWatch(torch.overrides.TorchFunctionMode):
         if torch.compiler.is_compiling():
             return None
         arguments = locals_of(frame)
-        before = self._before("", arguments.get("args", ()), arguments.get("kwargs", {}))
-        return before and partial(self._leave_apply, before)
+        call = CUSTOM, arguments.get("args", ()), arguments.get("kwargs", {})
+        before = self._before(*call)
+        return before and partial(self._leave_apply, [*call, *before])
 
-    def _leave_apply(self, before: Any, frame: FrameType, event: str, result: object) -> None:
+    def _leave_apply(self, call: list[Any], frame: FrameType, event: str, result: object) -> None:
         if event == "return":
-            self._after("", (), {}, result, *before)
+            self._after(result, *call)
+            call.clear()  # a traceback can keep the frame, and with it this
 
     def _enter_fast_path(self, frame: FrameType) -> Any:
         """Stop listening, unless the module is sure to take the ordinary way."""

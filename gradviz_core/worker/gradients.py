@@ -12,6 +12,7 @@ import torch
 from ..graph import Summary
 from . import internals
 from .forward import ForwardWatch
+from .frames import untraced
 from .internals import Backward, Fn
 from .nesting import is_tensor
 from .summaries import is_ones, summarise
@@ -37,6 +38,7 @@ class Pass:
     """One run of the engine. It keeps no tensor and no node."""
 
     accumulates: bool
+    retains: bool
     visits: dict[Key, Visit] = field(default_factory=dict)
     seed: str = ""
     error: str = ""
@@ -69,17 +71,8 @@ class GradientWatch:
 
     @contextmanager
     def watching(self, backward: Backward, operations: set[Fn]) -> Iterator[None]:
-        run, hooks = Pass(backward.accumulates), []
-        with internals.unobserved():
-            for fn in operations:
-                visit = run.visits[_key(fn)] = Visit()
-                hooks.append(fn.register_prehook(partial(self._receive, run, visit)))
-                if internals.leaf_of(fn) is None:
-                    places = [
-                        index for index, (source, _) in enumerate(fn.next_functions) if source is not None
-                    ]
-                    hooks.append(fn.register_hook(partial(self._send, visit, places)))
-            _note_seeds(run, backward)
+        run = Pass(backward.accumulates, backward.retain_graph)
+        hooks = self._hook(run, backward, operations)
         try:
             yield
         except Exception as error:
@@ -92,6 +85,20 @@ class GradientWatch:
                 _note_results(run, backward)
             self._remember(run)
 
+    @untraced
+    def _hook(self, run: Pass, backward: Backward, operations: set[Fn]) -> list[Any]:
+        hooks = []
+        with internals.unobserved():
+            for fn in operations:
+                visit = run.visits[_key(fn)] = Visit()
+                hooks.append(fn.register_prehook(partial(self._receive, run, visit)))
+                if internals.leaf_of(fn) is None:
+                    places = [place for place, edge in enumerate(fn.next_functions) if edge[0] is not None]
+                    hooks.append(fn.register_hook(partial(self._send, visit, places)))
+            _note_seeds(run, backward)
+        return hooks
+
+    @untraced
     def _receive(self, run: Pass, visit: Visit, gradients: Sequence[torch.Tensor | None]) -> None:
         if visit.step is not None:  # a reentrant checkpoint has come here too, so this is only a part
             visit.received = dict.fromkeys(visit.received)
@@ -99,6 +106,7 @@ class GradientWatch:
         visit.step, run.steps = run.steps, run.steps + 1
         visit.received = self._summaries(gradients, range(len(gradients)))
 
+    @untraced
     def _send(self, visit: Visit, places: list[int], gradients: Sequence[Any], received: object) -> None:
         visit.sent = dict.fromkeys(visit.sent) if visit.finished else self._summaries(gradients, places)
         visit.finished = True
@@ -120,13 +128,17 @@ class GradientWatch:
             self._remembered -= len(self.passes.pop(0).visits) + 1
 
     def through(self, outputs: Sequence[Fn]) -> Pass | None:
-        """The latest pass through all of these nodes, else through any. A backward() beats a grad()."""
+        """The latest pass through all of these nodes. A backward() beats a grad().
+
+        Failing that, one through some of them, if it has freed what a pass of ours would need.
+        """
         keys = [_key(fn) for fn in outputs]
         best, best_rank = None, (False, False)
         for run in reversed(self.passes):
             reached = [(visit := run.visits.get(key)) is not None and bool(visit.received) for key in keys]
             rank = all(reached), run.accumulates
-            if any(reached) and (best is None or rank > best_rank):
+            fits = all(reached) or (any(reached) and not run.retains)
+            if fits and (best is None or rank > best_rank):
                 best, best_rank = run, rank
                 if all(rank):
                     break

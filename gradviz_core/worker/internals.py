@@ -3,7 +3,7 @@
 import math
 import os
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cache, wraps
@@ -25,6 +25,8 @@ _CUSTOM_SLOT = "saved_tensors"
 CAN_READ_SAVED = all(hasattr(_C._autograd.SavedTensor, name) for name in ("data", "unpack_hook"))
 MODULE_CALL: CodeType = torch.nn.Module.__call__.__code__
 SWAP_TENSORS: CodeType = torch.utils.swap_tensors.__code__
+# The number that this thread will give its next node. Not wrapped, because every traced line asks.
+next_sequence_nr: Callable[[], int] = _C._autograd._get_sequence_nr
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,12 @@ def hide_from_dynamo(*functions: Callable[..., Any], callees: bool = True) -> No
         skip = frames._FrameExecStrategy(actions.SKIP, actions.SKIP if callees else actions.DEFAULT)
         for function in functions:
             frames.set_code_exec_strategy(function.__code__, skip)
+
+
+def is_rewritten(code: CodeType) -> bool:
+    """Whether it is what torch.compile made of a function."""
+    names = (code.co_name, *code.co_names)
+    return any(name.startswith(("__compiled_fn", "__resume_at", "torch_dynamo_resume")) for name in names)
 
 
 @dataclass
@@ -108,6 +116,14 @@ def watch_backward(around: Callable[[Backward], AbstractContextManager[object]])
     autograd._engine_run_backward = run_backward
 
 
+def run_engine(roots: Sequence[torch.Tensor], seeds: Sequence[torch.Tensor]) -> None:
+    """backward() without its check of the seeds, which takes half a second to import SymPy."""
+    engine = getattr(torch.autograd, "_engine_run_backward", None)
+    if engine is None:
+        raise RuntimeError("this version of PyTorch does not let gradients be recorded")
+    engine((*roots,), (*seeds,), False, False, (), allow_unreachable=True, accumulate_grad=True)
+
+
 def watch_saves(observe: Callable[[str], None]) -> None:
     """Report the files that ``torch.save`` writes: it opens them in C++, where no audit hook sees it."""
     serialization: Any = torch.serialization
@@ -146,11 +162,6 @@ def fingerprint(fn: Fn) -> tuple[object, ...]:
     sources = [source for source, _ in fn.next_functions if source is not None]
     inputs = [(source._sequence_nr(), id(leaf_of(source)), *result_shapes(source)) for source in sources]
     return type(fn).__name__, fn._sequence_nr(), *inputs
-
-
-def next_sequence_nr() -> int:
-    """The number that this thread will give its next node."""
-    return int(_C._autograd._get_sequence_nr())
 
 
 def sequence_nr(fn: Fn) -> int | None:

@@ -42,7 +42,8 @@ def tensor_places(operator: str) -> frozenset[int | str]:
     counts: set[int | str] = set()
     for schema in _C._jit_get_schemas_for_operator(f"aten::{operator}"):
         kinds = [str(argument.type).removeprefix("Optional[").rstrip("]") for argument in schema.arguments]
-        if "Tensor" in kinds:  # TorchScript has overloads for plain numbers too
+        # TorchScript has overloads for plain numbers and for containers too.
+        if "Tensor" in kinds and not any(kind.startswith("Dict") for kind in kinds):
             for position, (argument, kind) in enumerate(zip(schema.arguments, kinds, strict=True)):
                 places = {argument.name} if argument.kwarg_only else {argument.name, position}
                 if kind in ("Tensor", "int"):

@@ -63,7 +63,8 @@ class Lines:
         function = re.sub(r"<\w+>\.?", "", code.co_qualname).rstrip(".")
         if id(code) not in self._texts:
             text = linecache.getline(code.co_filename, number)
-            return SourceLine(_cut(text), os.path.basename(code.co_filename), function)
+            file = os.path.basename(code.co_filename)
+            return SourceLine(_cut(text), "" if file.startswith("<") else file, function)
         piece = self._texts[id(code)][1]
         offset = number - piece.first
         text = piece.lines[offset] if 0 <= offset < len(piece.lines) else ""

@@ -14,6 +14,7 @@ from .internals_modes import tensor_places
 from .nesting import is_tensor
 from .tags import Tag
 
+CUSTOM = "Function.apply"
 _OPERATORS = {"__rsub__": "sub", "__rdiv__": "div", "__rpow__": "pow", "__rmod__": "remainder"}
 # These look at their other tensor's shape or type, and never at its elements.
 _TEMPLATES = frozenset(["to", "type_as", "expand_as", "view_as", "reshape_as"])
@@ -61,6 +62,10 @@ def used_numbers(name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> l
     """Those that stand where a tensor could, so an exponent but not a dimension."""
     numbers = [item for item in (*enumerate(args), *kwargs.items()) if _is_number(item[1])]
     if not numbers:
+        return []
+    if name == CUSTOM:  # whose every argument is an input, by its author's own word
+        return [number for _, number in numbers]
+    if name.startswith("_") and not name.endswith("__"):  # an inner operator, whose overloads differ widely
         return []
     places = {2} if name == "__setitem__" else tensor_places(_OPERATORS.get(name, name.partition(".")[0]))
     return [number for place, number in numbers if place in places]

@@ -13,6 +13,7 @@ from dataclasses import replace
 import torch
 
 from ..graph import Graph
+from . import internals
 
 
 def run_backward(outputs: Sequence[torch.Tensor], leaves: Sequence[torch.Tensor]) -> None:
@@ -21,18 +22,26 @@ def run_backward(outputs: Sequence[torch.Tensor], leaves: Sequence[torch.Tensor]
     torch.set_anomaly_enabled(False)  # it would stop at the NaN that we want to follow
     for leaf in leaves:
         leaf.grad = None  # it may be in memory that the original shares
-    torch.autograd.backward(outputs, [_ones_like(output) for output in outputs])
+    internals.run_engine(outputs, [_ones_like(output) for output in outputs])
 
 
 def _ones_like(output: torch.Tensor) -> torch.Tensor:
     if output.is_nested:
         return torch.ones_like(output)
-    return torch.ones((), dtype=output.dtype, device=output.device).expand(output.shape).contiguous()
+    if output.layout == torch.strided or output.is_mkldnn:
+        ones = torch.ones(output.shape, dtype=output.dtype, device=output.device)
+        return ones.to_mkldnn() if output.is_mkldnn else ones
+    ones = output.detach().clone()  # of a sparse tensor, only the elements that it stores
+    ones = ones.coalesce() if ones.is_sparse else ones
+    ones.values().fill_(1)
+    return ones
 
 
 def can_fork() -> bool:
     """A copy lacks the other threads, which may hold locks, and autograd keeps one for each accelerator."""
-    return threading.active_count() == 1 and not torch.accelerator.is_available()
+    # A progress bar, as of torch.compile, leaves a thread behind that only sleeps.
+    threads = [thread for thread in threading.enumerate() if thread.name != "tqdm_monitor"]
+    return len(threads) == 1 and not torch.accelerator.is_available()
 
 
 def in_a_copy(work: Callable[[], Graph], plain: Graph) -> Graph:

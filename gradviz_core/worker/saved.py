@@ -11,6 +11,7 @@ from ..graph import Flags, SavedState, Shape, Summary
 from . import internals
 from .flags import flags_of
 from .forward import ForwardWatch
+from .frames import untraced
 from .internals import Backward, Fn, Slot
 from .internals_tensors import Memory, checkpoint_behind, checkpoint_inputs, memory_of
 from .operands import tensors_among
@@ -76,6 +77,7 @@ class BackwardWatch:
         self.last_roots: tuple[Any, ...] = ()  # of the last backward(), which may be what gets drawn
         self._before: dict[object, list[Saved]] = {}
 
+    @untraced
     def observe(self, backward: Backward) -> None:
         if backward.accumulates:
             self.last_roots = backward.roots

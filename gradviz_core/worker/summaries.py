@@ -2,7 +2,6 @@
 
 import cmath
 import math
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -26,12 +25,13 @@ def summarise(tensor: torch.Tensor) -> Summary | None:
             return None if values is None or values.is_meta else _of_parts([values.detach()], tensor.dtype)
         if internals_tensors.is_opaque(tensor) or tensor.is_quantized or tensor.is_mkldnn:
             return None
+        tensor = tensor.detach()  # even tolist() can make a node
         if tensor.is_nested:
-            return _of_parts(tensor.detach().unbind(), tensor.dtype)
+            return _of_parts(tensor.unbind(), tensor.dtype)
         if tensor.layout in _SPARSE:
-            return _of_sparse(tensor.detach())
+            return _of_sparse(tensor)
         whole = _whole(tensor.tolist()) if 0 < tensor.numel() <= _WHOLE_ELEMENTS else None
-        return whole or _of_parts([tensor.detach()], tensor.dtype)
+        return whole or _of_parts([tensor], tensor.dtype)
     except (RuntimeError, TypeError):  # a kind of tensor that lacks one of these operations
         return None
 
@@ -57,7 +57,8 @@ def _number(value: complex, digits: int = 3) -> str:
         return str(value)
     if 10**digits - 1 < abs(value) < 1e6:
         return f"{value:.0f}"
-    return re.sub(r"e\+?(-?)0*", r"e\1", f"{value + 0.0:.{digits}g}")  # the sum turns -0.0 into 0.0
+    mantissa, _, exponent = f"{value + 0.0:.{digits}g}".partition("e")  # the sum turns -0.0 into 0.0
+    return f"{mantissa}e{int(exponent)}" if exponent else mantissa
 
 
 def _spell(value: Any, digits: int) -> str:
@@ -141,7 +142,8 @@ def _tally(parts: Iterable[torch.Tensor]) -> _Tally:
     tally = _Tally()
     for part in (part for part in parts if part.numel()):
         # The gradient of a sum is one element, expanded.
-        distinct = part[tuple(slice(None if stride else 1) for stride in part.stride())]
+        strides = part.stride()
+        distinct = part if all(strides) else part[tuple(slice(None if step else 1) for step in strides)]
         for piece in _pieces(distinct):
             wide = torch.complex128 if piece.is_complex() else torch.float64
             copy = piece.cpu().to(wide, copy=True, memory_format=torch.contiguous_format).view(-1)

@@ -41,9 +41,13 @@ class Timeline(Generic[_T]):
 
     def mark(self, value: _T | None) -> None:
         """Nodes made from now on get this value. One that no node got takes no room."""
-        if self._others.is_current():
-            return
-        start = internals.next_sequence_nr()
+        if not self._others.is_current():
+            self.mark_from(internals.next_sequence_nr(), value)
+
+    def mark_from(self, start: int, value: _T | None) -> None:
+        """From our own thread, with a number of its own. It overrules what was marked since."""
+        while start < self._starts[-1]:
+            del self._starts[-1], self._values[-1]
         if start == self._starts[-1]:
             self._values[-1] = value
         elif value is not self._values[-1]:

@@ -1,9 +1,11 @@
 """Watches the author's own frames, for names that won't last, the order of assignments, and lines."""
 
+import itertools
 import sys
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from types import CodeType, FrameType
 from typing import Any
 
@@ -31,17 +33,16 @@ class Tracer:
         self.watches = watches
         self.before_line = before_line
         self.past = watches.past
+        self.frame_numbers = itertools.count()
         self.entry_locals: dict[str, Any] = {}
         self._is_authors = is_authors
-        # By id, because hashing a code object is slow.
-        self._handlers = {
-            id(code): enter for code, enter in (watches.forward.calls if watches.forward else {}).items()
-        }
+        self._handlers = watches.forward.calls if watches.forward else {}
+        self._handled_names = {code.co_qualname for code in self._handlers}  # hashing code is slow
         self._entry: CodeType | None = None
         self._entry_lines: dict[int, None] = {}  # in the order in which each last ran
         self._functions: dict[int, _Function] = {}
         self._called: dict[int, weakref.ref[Any]] = {}
-        internals.hide_from_dynamo(Tracer._on_call, _FrameWatch.__call__)
+        internals.hide_from_dynamo(Tracer._on_call, Tracer._leave_idle, _FrameWatch.__call__)
 
     @contextmanager
     def tracing(self, entry: CodeType | None) -> Iterator[None]:
@@ -72,16 +73,28 @@ class Tracer:
             return self.watches.calls.enter(module)
         if code is internals.SWAP_TENSORS:  # it refuses tensors that have weak references
             self.watches.release_tensors()
-        elif id(code) in self._handlers:
+        elif code.co_qualname in self._handled_names and code in self._handlers:
             frame.f_trace_lines = False
-            return self._handlers[id(code)](frame)
+            return self._handlers[code](frame)
         elif code is self._entry or self._is_authors(code.co_filename):
-            if id(code) not in self._functions:
-                self._functions[id(code)] = _Function(code)
-            return _FrameWatch(
-                self, frame, self._functions[id(code)], self._entry_lines if code is self._entry else None
-            )
+            function = self._functions.get(id(code)) or self._functions.setdefault(id(code), _Function(code))
+            if code is self._entry:
+                return _FrameWatch(self, frame, function, self._entry_lines)
+            if function.idle <= _IDLE_BUDGET or function.spent <= _BUDGET:
+                return _FrameWatch(self, frame, function, None)
+            frame.f_trace_lines = False
+            return partial(self._leave_idle, function, internals.next_sequence_nr())
         return None
+
+    def _leave_idle(
+        self, function: "_Function", start: int, frame: FrameType, event: str, arg: object
+    ) -> None:
+        """The end of a call whose lines were not followed."""
+        if event == "return" and (end := internals.next_sequence_nr()) != start:
+            timeline, function.idle = self.watches.lines.timeline, 0
+            outer = timeline.now
+            timeline.mark_from(start, None)
+            timeline.mark_from(end, outer)
 
     def _note_module(self, module: Any) -> None:
         """A module that no variable holds still gives its parameters their paths."""
@@ -98,8 +111,7 @@ class _Function:
     def __init__(self, code: CodeType) -> None:
         self.code = code
         self.stores = stores_in(code)
-        # What torch.compile makes of a function runs a whole region as one line.
-        self.has_lines = not any(name.startswith("__compiled_fn") for name in code.co_names)
+        self.has_lines = not internals.is_rewritten(code)  # that runs a whole region as one line
         self.spent = 0
         self.idle = 0
 
@@ -115,6 +127,7 @@ class _FrameWatch:
         self, tracer: Tracer, frame: FrameType, function: _Function, lines: dict[int, None] | None
     ) -> None:
         self._tracer = tracer
+        self._number = next(tracer.frame_numbers)
         self._function = function
         self._lines = lines
         self._line = 0
@@ -124,46 +137,47 @@ class _FrameWatch:
         self._outer: Spot | None = self._timeline.now
         self._next_node = internals.next_sequence_nr()
         frame.f_trace_lines = True  # a generator keeps the setting
-        self._mark(frame)  # and goes on in the middle of a line
+        self._mark(frame, frame.f_lineno)  # and goes on in the middle of a line
 
     def __call__(self, frame: FrameType, event: str, arg: object) -> "_FrameWatch":
         if event == "line":
-            self._tracer.before_line(frame, self._lines is not None and frame.f_lineno not in self._lines)
+            line = frame.f_lineno
+            self._tracer.before_line(frame, self._lines is not None and line not in self._lines)
             if self._lines is not None:
-                self._lines.pop(frame.f_lineno, None)
-                self._lines[frame.f_lineno] = None
+                self._lines.pop(line, None)
+                self._lines[line] = None
             if self._line in self._stores:
                 self._note_assigned(frame)
-            self._line = frame.f_lineno
-            self._mark(frame)
+            self._line = line
+            self._mark(frame, line)
         elif event == "return":
             if internals.next_sequence_nr() != self._next_node:
                 self._function.idle = 0
             self._timeline.mark(self._outer)
             if self._line in self._stores:
                 self._note_assigned(frame)
-            if self._notes_locals and not frame.f_code.co_name.startswith("<"):
+            if self._notes_locals and not self._function.code.co_name.startswith("<"):
                 self._note_locals(frame)
         return self
 
-    def _mark(self, frame: FrameType) -> None:
+    def _mark(self, frame: FrameType, line: int) -> None:
         function, next_node = self._function, internals.next_sequence_nr()
         function.idle = function.idle + 1 if next_node == self._next_node else 0
         self._next_node = next_node
         if function.idle > _IDLE_BUDGET and self._lines is None and not self._stores:
             frame.f_trace_lines = False
-            self._timeline.mark(None)
+            self._timeline.mark_from(next_node, None)
         elif function.has_lines:
-            self._timeline.mark((function.code, frame.f_lineno))
+            self._timeline.mark_from(next_node, (function.code, line))
 
     def _note_assigned(self, frame: FrameType) -> None:
         if not self._function.spend():
             self._stores = {}
             return
-        variables = locals_of(frame)
+        variables, made_nodes = locals_of(frame), internals.next_sequence_nr() != self._next_node
         for name in self._stores[self._line]:
             if is_tensor(variables.get(name)) and name.strip("_") and not name.startswith("__"):
-                self._tracer.watches.note_assigned(name, variables[name], frame.f_code)
+                self._tracer.watches.note_assigned(name, variables[name], self._number, made_nodes)
 
     def _note_locals(self, frame: FrameType) -> None:
         code = frame.f_code

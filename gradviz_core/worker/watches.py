@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from types import CodeType
 
 import torch
 
@@ -52,12 +51,14 @@ class Watches:
                     stack.enter_context(self.gradients.watching(backward, operations))
             yield
 
-    def note_assigned(self, name: str, tensor: torch.Tensor, code: CodeType) -> None:
+    def note_assigned(self, name: str, tensor: torch.Tensor, frame_nr: int, made_nodes: bool) -> None:
+        is_new = made_nodes and not self.past.of(tensor)  # as against one more name for an old view
         self.past.note(name, tensor, rename=True)
         with internals.unobserved():
-            self.tags.note_new(tensor)
+            if is_new:
+                self.tags.note_new(tensor)
             if self.forward:
-                self.forward.note_variable(name, tensor, code)
+                self.forward.note_variable(name, tensor, frame_nr)
 
     def release_tensors(self) -> None:
         self.past.release_tensors()

@@ -8,7 +8,7 @@ from gradviz_core import graph_json
 from gradviz_core.drawing.dot import to_dot
 from gradviz_core.drawing.painter import scene_of
 from gradviz_core.drawing.wording import description
-from gradviz_core.graph import Edge, Node
+from gradviz_core.graph import Edge, Flags, Graph, Node, SourceLine, Storage, Summary
 from gradviz_core.options import Options
 from gradviz_core.problem import GradvizError
 from sites import REPOSITORY
@@ -61,3 +61,53 @@ def test_a_changed_file_is_refused_by_us_or_can_be_drawn(table, row, key, value)
     for theme in ("auto", "classic"):
         scene = scene_of(graph, Options(show_saved=True, show_attrs=True, theme=theme))
         assert to_dot(scene, "down", painted=True).count(" id=e") == len(scene.links)
+
+
+RECORDED = Graph(
+    (
+        Node("input", "x", (), values=(Summary("nan", True, None, "nan"),), origin="y"),
+        Node(
+            "leaf",
+            "w",
+            (),
+            flags=Flags(True, True, False, True, "float32", "cpu"),
+            grad=Summary("0", True, 0.0),
+        ),
+        Node("op", "MulBackward0", line=0, values=(None, Summary("")), variables=("", "z"), step=0),
+    ),
+    (Edge(0, 2, "saved", storage=0), Edge(1, 2, grad=Summary("3", True, 3.0)), Edge(1, 0, "detach")),
+    recorded=("values", "grads"),
+    storages=(Storage(4, True),),
+    lines=(SourceLine("z = w * x", "model.py", "f", 0),),
+    backward="ours",
+    seed="ones",
+    backward_error="it raised",
+)
+
+
+def test_recordings_come_back_as_they_went():
+    assert graph_json.loads(graph_json.dumps(RECORDED)) == RECORDED
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        ('"norm": 3.0', '"norm": NaN', 'wrong "norm"'),
+        ('"norm": 3.0', '"norm": 1e999', 'wrong "norm"'),
+        ('"norm": 3.0', '"norm": -1', 'wrong "norm"'),
+        ('{"text": ""}', "{}", "incomplete"),
+        ('{"text": ""}', '{"text": "", "grad": {}}', 'wrong "grad"'),
+        ('{"text": ""}', '"1"', 'wrong "values"'),
+        ('"is_leaf": true, ', "", "incomplete"),
+        ('"size": 4', f'"size": {10**400}', 'wrong "size"'),
+        ('"storage": 0', '"storage": 1', "storage that is not there"),
+        ('"line": 0', '"line": 1', "line that is not there"),
+        ('"head": 0', '"head": 2', "detached input"),
+        ('"ours"', '["ours"]', '"backward" has a wrong value'),
+        ('"grads"', '"all"', '"recorded" has a wrong value'),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_wrong_recordings_are_refused(old, new, expected):
+    with pytest.raises(GradvizError, match=expected):
+        graph_json.loads(graph_json.dumps(RECORDED).replace(old, new))

@@ -1,0 +1,96 @@
+"""What each recording option costs in time and peak memory, against the same code as a script. Linux only."""
+
+import json
+import os
+import platform
+import statistics
+import subprocess
+import sys
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+from gradviz_core.build import Workers, build
+from gradviz_core.options import Options
+from gradviz_core.problem import Place
+from gradviz_core.settings import read_settings
+from gradviz_core.snippet import Snippet
+
+ROUNDS = 5
+NET = """
+import json, re, time, torch
+from torch import nn
+torch.set_num_threads(1)
+net = nn.Sequential(*(layer for _ in range(4) for layer in (nn.Linear({width}, {width}), nn.Tanh())))
+x = torch.randn({batch}, {width})
+net(x).square().mean().backward()
+net.zero_grad()
+def kibibytes(name):
+    return int(re.search(name + r":\\s*(\\d+)", open("/proc/self/status").read())[1])
+open("/proc/self/clear_refs", "w").write("5")
+start, resident = time.perf_counter(), kibibytes("VmRSS")
+for _ in range({steps}):
+    loss = net(x).square().mean()
+    {backward}
+"""
+# A block of its own, so that the time takes in the walk and any backward pass of ours.
+REPORT = """
+with open("report.json", "w") as file:
+    json.dump([time.perf_counter() - start, (kibibytes("VmHWM") - resident) / 1024], file)
+"""
+WORKLOADS = {
+    "one step, 32 MiB tensors": NET.format(width=512, batch=16384, steps=1, backward="loss.backward()"),
+    "the same, no backward()": NET.format(width=512, batch=16384, steps=1, backward=""),
+    "300 steps, 4 KiB tensors": NET.format(width=32, batch=32, steps=300, backward="loss.backward()"),
+}
+CASES = {
+    "no option": Options(),
+    "flags and memory": Options(show_flags=True, show_memory=True),
+    "show-inputs": Options(show_inputs=True),
+    "show-values": Options(show_values=True),
+    "show-grads": Options(show_grads=True),
+    "all three": Options(show_inputs=True, show_values=True, show_grads=True),
+}
+
+
+def as_script(code: str, root: Path) -> list[float]:
+    subprocess.run([sys.executable, "-c", code + REPORT], cwd=root, check=True)
+    return json.loads((root / "report.json").read_text())
+
+
+def as_blocks(code: str, root: Path, options: Options, workers: Workers) -> list[float]:
+    options = options.updated({"context": True, "nofigs": True})
+    place = Place(str(root / "index.rst"), 1)
+    snippets = [Snippet(place, "index", root, "", body, 1, options) for body in (code, REPORT)]
+    settings = read_settings({"execute": "always"}, root, root)
+    for result in build(snippets, settings, pictures=False, workers=workers).results:
+        if result.problem:
+            sys.exit(result.problem.text)
+    return json.loads((root / "report.json").read_text())
+
+
+def main() -> None:
+    print(f"{os.cpu_count()} cores, {platform.machine()}, medians of {ROUNDS} rounds")
+    print("Memory is the rise at the peak, in the worker alone: a fork for our backward pass is not counted.")
+    with tempfile.TemporaryDirectory() as folder, closing(Workers()) as workers:
+        root = Path(folder)
+        for title, code in WORKLOADS.items():
+            rounds = [
+                {"script": as_script(code, root)}
+                | {name: as_blocks(code, root, options, workers) for name, options in CASES.items()}
+                for _ in range(ROUNDS)
+            ]
+            print(f"\n{title}")
+            for name in rounds[0]:
+                seconds, memory = (statistics.median(run[name][part] for run in rounds) for part in (0, 1))
+                ratios = [run[name][0] / run["script"][0] for run in rounds]
+                plain = statistics.median(run["script"][1] for run in rounds)
+                print(
+                    f"{name:17} {seconds:5.2f} s {statistics.median(ratios):5.2f}x "
+                    f"({min(ratios):.2f} to {max(ratios):.2f})  {memory:6.1f} MiB"
+                    + (f" {memory / plain:.2f}x" if plain > 1 else "")
+                )
+
+
+if __name__ == "__main__":
+    main()
