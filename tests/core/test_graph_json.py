@@ -5,8 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gradviz_core import graph_json
+from gradviz_core.drawing.composer import Composer
 from gradviz_core.drawing.dot import to_dot
-from gradviz_core.drawing.painter import scene_of
+from gradviz_core.drawing.engine import Engine
 from gradviz_core.drawing.wording import description
 from gradviz_core.graph import Edge, Flags, Graph, Node, SourceLine, Storage, Summary
 from gradviz_core.options import Options
@@ -59,7 +60,8 @@ def test_a_changed_file_is_refused_by_us_or_can_be_drawn(table, row, key, value)
         return
     assert description(graph).startswith("Autograd graph")
     for theme in ("auto", "classic"):
-        scene = scene_of(graph, Options(show_saved=True, show_attrs=True, theme=theme))
+        options = Options(show_saved=True, show_attrs=True, detail="full", theme=theme)
+        scene = Composer(Engine(), options).compose(graph).scene
         assert to_dot(scene, "down", painted=True).count(" id=e") == len(scene.links)
 
 

@@ -136,9 +136,12 @@ CASES = {
         {"context": "threads"},
     ),
     "untouched threaded": (UNTOUCHED, {"context": "threads"}),
+    "unrepeatable": (
+        "import os, threading\nthreading.Timer(99, print).start()\nos.mkdir('once')\n" + W + "w * 2",
+        {"context": "once"},
+    ),
+    "after unrepeatable": ("w * 3", {"context": "once"}),
 }
-
-
 # Each of these takes seconds to import torch._dynamo, so they share a process.
 for name in ("training", "compiled", "reentrant", "checkpoint", "jagged", "meta", "grad()", "fast path"):
     CASES[name] = CASES[name], {"context": "dynamo"}
@@ -254,6 +257,12 @@ def test_without_fork_a_second_run_gives_the_same(graphs, tmp_path, monkeypatch)
     monkeypatch.setattr(pool, "FORK", False)
     results = record(tmp_path, {case: CASES[case] for case in ("watched", "untouched")})
     assert {case: result.graph for case, result in results.items()} == {c: graphs(c) for c in results}
+
+
+def test_a_second_run_that_fails_costs_only_the_gradients(graphs):
+    assert "second run" in graphs("unrepeatable").backward_error
+    assert values(graphs("unrepeatable")) == [("Mul", "[2, 4]")]
+    assert totals(graphs("after unrepeatable")) == {"w": "[3, 3]"}
 
 
 @pytest.mark.parametrize(

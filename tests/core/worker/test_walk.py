@@ -58,7 +58,7 @@ CASES = {
     "    assert ref() is None\n    return w.sum()\nf()",
     "own locals": W + "def f(n):\n    given = locals()\n    m = 1\n    return w[: given['n'] + m]\nf(1)",
     "saved view": W + "head = w[:2]\nhead.sin()",
-    "chain": W + "y = w\nfor _ in range(1200):\n    y = y.cos()",
+    "chain": (W + "y = w\nfor _ in range(1200):\n    y = y.cos()", {"detail": "full"}),
     "jagged": "rows = [torch.ones(2, 3), torch.ones(1, 3)]\n"
     "t = torch.nested.nested_tensor(rows, layout=torch.jagged, requires_grad=True)\nt.sin()",
     "strided nested": "t = torch.nested.nested_tensor([torch.ones(2), torch.ones(1)], requires_grad=True)"
@@ -178,7 +178,8 @@ def test_negative_attributes(results):
 def test_a_cut_attribute_is_whole_in_the_tooltip(results):
     svg = picture(results["cut"])
     assert ["MeanBackward0", "self_sym_numel: 3", "self_sym_sizes: (1, 1..."] in labels(svg, "op")
-    assert svg.select_one(".gradviz-op title").text == "self_sym_sizes: (1, 1, 1, 1, 3)"
+    tooltips = [row for title in svg.select(".gradviz-op title") for row in title.text.split("\n")]
+    assert "self_sym_sizes: (1, 1, 1, 1, 3)" in tooltips
 
 
 def test_chains_deeper_than_any_stack(results):
