@@ -6,11 +6,13 @@ from collections.abc import Mapping
 from graphviz.quoting import attr_list
 
 from . import looks
-from .ranks import spine
+from .ranks import spine, stacking
 from .scene import LINE_HEIGHT, Scene
 
 _RANKDIR = {"down": "TB", "up": "BT", "right": "LR", "left": "RL"}
 CLUSTER_MARGIN = 8
+# Lining boxes up takes quadratic time. Past this many they are only packed.
+_MOST_STRAIGHTENED = 600
 
 
 def statement(subject: str, attributes: Mapping[str, str]) -> str:
@@ -37,6 +39,8 @@ def to_dot(
         attributes["newrank"] = "true"
     if simple:
         attributes |= {"splines": "line", "nslimit": "2", "mclimit": "0.2"}
+    if len(scene.boxes) > _MOST_STRAIGHTENED:
+        attributes["nslimit"] = "0"
     parts = ["digraph {\n", statement("graph", attributes), looks.DEFAULTS]
 
     held: dict[int | None, list[str]] = defaultdict(list)
@@ -46,9 +50,14 @@ def to_dot(
         else:
             width, height = looks.inches(box.size)
             held[box.cluster].append(f'\tn{index} [width={width} height={height} label=""]\n')
+    # A link into a stacked outline passes a point at its top, or Graphviz would lead it round the outside.
+    stacked = stacking(scene) if direction in ("down", "up") and not painted else {}
+    for index in stacked:
+        held[scene.boxes[scene.links[index].head].cluster].append(f"\tw{index} [shape=point width=0.01]\n")
     for index, cluster in reversed(list(enumerate(scene.clusters))):
         label = looks.fixed_label((cluster.line,), (cluster.line.width, LINE_HEIGHT - 4), scene, painted)
         look = {"label": label, "labeljust": "l", "margin": str(CLUSTER_MARGIN)}
+        look["labelloc"] = "b" if direction == "up" else "t"  # it turns with the picture
         look |= looks.of_cluster(cluster) if painted else {}
         body = "".join([statement("graph", look), *held[index]])
         held[cluster.parent].insert(0, f"\tsubgraph cluster{index} {{\n{body}\t}}\n")
@@ -68,5 +77,11 @@ def to_dot(
             look["weight"] = "24" if index in straight else "2"  # saved tensors, at 1, stand aside
         if link.lines:
             look["label"] = looks.of_edge_label(link.lines, scene, painted)
-        parts.append(statement(f"n{tail} -> n{head}", look))
+        if index not in stacked:
+            parts.append(statement(f"n{tail} -> n{head}", look))
+            continue
+        upper = {**look, "dir": "back" if scene.backward else "none", "weight": "30"}
+        lower = {"id": f"f{index}", "dir": "none" if scene.backward else "forward", "weight": look["weight"]}
+        parts += [statement(f"n{tail} -> w{index}", upper), statement(f"w{index} -> n{head}", lower)]
+        parts += [f"\tn{tail} -> n{below} [style=invis weight=0]\n" for below in stacked[index]]
     return "".join([*parts, "}\n"])

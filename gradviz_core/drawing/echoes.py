@@ -1,4 +1,4 @@
-"""A tensor that a long loop uses at every step is shown again beside each use: long edges are slow."""
+"""What every step of a long loop uses, or feeds, is shown again beside each step: long edges are slow."""
 
 from collections import defaultdict
 from dataclasses import replace
@@ -6,40 +6,49 @@ from dataclasses import replace
 from .ranks import heights
 from .scene import Box, Line, Scene
 
-_LEAST_USES = 6
+_LEAST_LINKS = 6
 _LEAST_REACH = 12  # in rows
+# A fan of edges into one operation is worth seeing, for as long as it can be followed.
+_LEAST_GATHERED = 16
 
 
 def with_echoes(scene: Scene) -> Scene:
     uses: dict[int, list[int]] = defaultdict(list)
+    inputs: dict[int, list[int]] = defaultdict(list)
     leaves: dict[int, int] = {}
     for number, link in enumerate(scene.links):
         if link.kind in ("flow", "saved") and scene.boxes[link.head].kind in ("op", "module"):
             uses[link.tail].append(number)
+            inputs[link.head] += [number] * (link.kind == "flow")
         if link.kind == "flow" and "quiet" in scene.boxes[link.head].variants:
             leaves[link.head] = link.tail
-    shared = {tail: numbers for tail, numbers in uses.items() if len(numbers) >= _LEAST_USES}
-    if not shared:
+    fans = [(box, numbers, True) for box, numbers in uses.items() if len(numbers) >= _LEAST_LINKS]
+    fans += [(box, numbers, False) for box, numbers in inputs.items() if len(numbers) >= _LEAST_GATHERED]
+    if not fans or scene.compact:
         return scene
 
     height = heights(scene)
     boxes, links = list(scene.boxes), list(scene.links)
-    for tail, numbers in shared.items():
-        rows = [height[links[number].head] for number in numbers]
+    for hub, numbers, spreads in fans:
+        ends = {n: links[n].head if spreads else links[n].tail for n in numbers if links[n].original is None}
+        rows = [height[end] for end in ends.values()] or [0]
         if max(rows) - min(rows) < _LEAST_REACH:
             continue
-        shown = scene.boxes[leaves.get(tail, tail)]
-        lines = Line(shown.lines[0].text if shown.lines else "", "plain"), _remark(shown)
-        echoes: dict[int, int] = {}
-        for number, row in zip(numbers, rows, strict=True):
-            link = links[number]
-            if row < max(rows):
-                if link.head not in echoes:
-                    echoes[link.head] = len(boxes)
-                    boxes.append(Box(shown.kind, lines, cluster=boxes[link.head].cluster, role="echo"))
-                links[number] = replace(link, tail=echoes[link.head], original=tail)
+        nearest, echoes = max(rows) if spreads else min(rows), dict[int, int]()
+        for number, end in ends.items():
+            if height[end] != nearest:
+                if end not in echoes:
+                    echoes[end] = len(boxes)
+                    boxes.append(
+                        _echo(scene.boxes[leaves.get(hub, hub)], boxes[end if spreads else hub].cluster)
+                    )
+                tail, head = (echoes[end], end) if spreads else (end, echoes[end])
+                links[number] = replace(links[number], tail=tail, head=head, original=hub)
     return replace(scene, boxes=tuple(boxes), links=tuple(links))
 
 
-def _remark(box: Box) -> Line:
-    return Line("same node" if box.kind in ("op", "module") else "same tensor", "detail")
+def _echo(box: Box, cluster: int | None) -> Box:
+    remark = "same node" if box.kind in ("op", "module") else "same tensor"
+    return Box(
+        box.kind, (Line(box.lines[0].text, "plain"), Line(remark, "detail")), cluster=cluster, role="echo"
+    )

@@ -33,7 +33,7 @@ class Layouts:
                 f"A picture of {len(scene.boxes):,} boxes and {len(scene.links):,} edges is too large to lay "
                 'out. Set "detail" to "auto", which folds it, or draw one module with "focus".'
             )
-        if crossed <= _MOST_RANKS_CROSSED and len(scene.boxes) <= 1000:
+        if crossed <= _MOST_RANKS_CROSSED:
             with suppress(LayoutError):
                 return self._attempt(scene, simple=False)
         return self._attempt(scene, simple=True)
@@ -88,14 +88,22 @@ def _read(output: bytes, scene: Scene) -> Layout:
             curve = tuple(map(point, parts))[:: -1 if end.startswith("s") else 1]
             return Route(curve, point(end) if end else None, point(edge["lp"]) if "lp" in edge else None)
 
+        def whole_route(index: int) -> Route:
+            upper = route(edges[f"e{index}"])
+            if f"w{index}" not in objects:
+                return upper
+            lower = route(edges[f"f{index}"])
+            first, last = (upper.curve, lower.curve) if lower.tip else (lower.curve[::-1], upper.curve)
+            return Route((*first, *last[1:]), lower.tip or upper.tip, upper.label)
+
         def frame(corners: list[str]) -> Frame:
             (x, low), (far, y) = point(",".join(corners[:2])), point(",".join(corners[2:]))
             return Frame(x, y, far - x, low - y, (x, y))
 
         objects = {item["name"]: item for item in data["objects"]}
-        edges = {edge["id"]: edge for edge in data.get("edges", ())}
+        edges = {edge["id"]: edge for edge in data.get("edges", ()) if "id" in edge}
         centres = tuple(point(objects[f"n{index}"]["pos"]) for index in range(len(scene.boxes)))
-        routes = tuple(route(edges[f"e{index}"]) for index in range(len(scene.links)))
+        routes = tuple(map(whole_route, range(len(scene.links))))
         frames = tuple(
             frame(objects[f"cluster{index}"]["bb"].split(",")) for index in range(len(scene.clusters))
         )

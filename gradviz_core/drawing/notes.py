@@ -15,7 +15,7 @@ def notes_on(choice: Choice, scene: Scene, facts: Facts, options: Options) -> tu
         else choice.focus and f"Only {choice.focus} is drawn.",
         *_folding(choice.folded, options),
         "Modules are inferred from the names of parameters." * choice.inferred,
-        "A tensor with many uses is shown again beside each."
+        "A box with many long edges is shown again, dashed, at the far end of each."
         * any(box.role == "echo" for box in scene.boxes),
         *(_gradients(choice.folded, scene) if options.show_grads else ()),
     ]

@@ -45,9 +45,7 @@ class _Outlines:
     def __init__(self, scene: Scene, layout: Layout, widest: float) -> None:
         self._scene, self._layout, self._widest = scene, layout, widest
         self._frames = list(layout.frames)
-        self._chains: dict[int | None, tuple[int, ...]] = {None: ()}  # an outline and those around it
-        for index, cluster in enumerate(scene.clusters):
-            self._chains[index] = index, *self._chains[cluster.parent]
+        self._chains = scene.nesting()
 
     def finished(self) -> Layout:
         inner_first = list(reversed(range(len(self._frames))))

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 
 from .scene import Scene
 
+_LEAST_STACKED = 2
+
 
 def _longest_paths(count: int, pairs: Iterable[tuple[int, int]]) -> list[int]:
     """For each box, the most steps that lead to it."""
@@ -48,11 +50,8 @@ def heights(scene: Scene) -> list[int]:
 
 def ranks_crossed(scene: Scene) -> int:
     """About how many rows of boxes all the edges pass, which is what a layout's time grows with."""
-    links = [
-        link
-        for link in scene.links
-        if link.kind == "flow" and scene.boxes[link.head].kind in ("op", "module")
-    ]
+    links = [link for link in scene.links if link.kind == "flow" and link.original is None]
+    links = [link for link in links if scene.boxes[link.head].kind in ("op", "module")]
     height = _longest_paths(len(scene.boxes), ((link.head, link.tail) for link in links))
     return sum(height[link.tail] - height[link.head] - 1 for link in links)
 
@@ -61,3 +60,30 @@ def least_length(scene: Scene, axis: int, gap: int) -> int:
     """No layout is shorter than the boxes of its longest path, end to end."""
     on_path = {end for number in spine(scene) for end in (scene.links[number].tail, scene.links[number].head)}
     return sum(scene.boxes[index].size[axis] + gap for index in on_path) - gap
+
+
+def stacking(scene: Scene) -> dict[int, list[int]]:
+    """For links that lead into an outline, the boxes in there that should begin below the link's tail.
+
+    Otherwise each layer's weights rise beside the layer before, and every layer is a step to the side.
+    """
+    fed = {link.head for link in scene.links}
+    sources = [index for index, box in enumerate(scene.boxes) if index not in fed and box.cluster is not None]
+    if scene.compact or len({scene.boxes[index].cluster for index in sources}) < _LEAST_STACKED:
+        return {}
+    flows = {number: link for number, link in enumerate(scene.links) if link.kind == "flow"}
+    depths = _longest_paths(len(scene.boxes), ((link.tail, link.head) for link in flows.values()))
+    around = scene.nesting()
+    entrances: dict[int, int] = {}
+    for number, link in sorted(flows.items(), key=lambda item: (depths[item[1].head], -depths[item[1].tail])):
+        tail, head = scene.boxes[link.tail], scene.boxes[link.head]
+        if tail.kind == "op" and "quiet" not in tail.variants and tail.role == "node":
+            for outline in set(around[head.cluster]).difference(around[tail.cluster]):
+                entrances.setdefault(outline, number)
+    below = defaultdict(list)
+    for index in sources:
+        if found := [
+            entrances[outline] for outline in around[scene.boxes[index].cluster] if outline in entrances
+        ]:
+            below[found[0]].append(index)
+    return below

@@ -97,7 +97,7 @@ class Link:
     lines: tuple[Line, ...] = ()
     tooltip: str = ""
     dim: bool = False  # its gradient is zero
-    original: int | None = None  # where the tail is an echo, the box that it repeats
+    original: int | None = None  # where an end is an echo, the box that it repeats
 
 
 @dataclass(frozen=True)
@@ -117,3 +117,10 @@ class Scene:
     compact: bool = False
     legend: tuple[Box, ...] = ()
     notes: tuple[str, ...] = ()  # sentences for under the picture
+
+    def nesting(self) -> dict[int | None, tuple[int, ...]]:
+        """For each cluster, itself and then those around it."""
+        around: dict[int | None, tuple[int, ...]] = {None: ()}
+        for index, cluster in enumerate(self.clusters):
+            around[index] = index, *around[cluster.parent]
+        return around

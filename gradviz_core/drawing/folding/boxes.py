@@ -1,6 +1,7 @@
 """The boxes and outlines that a choice of open regions leaves to be drawn."""
 
 import re
+from collections import Counter
 from collections.abc import Set
 from dataclasses import dataclass, field
 
@@ -128,7 +129,12 @@ class Boxes:
 
     def choose_outlines(self, *, thrifty: bool, keep: Set[Region]) -> None:
         """Leave out those that say nothing. ``thrifty`` also drops one around nearly everything."""
-        lone = {box.frame: box for box in self.boxes if box.frame.boxes == 1 and not box.frame.frames}
+        nodes = self._units.graph.nodes
+        inside = [
+            box for box in self.boxes if not box.frame.frames and nodes[box.steps[0][-1]].kind != "saved"
+        ]
+        counts = Counter(box.frame for box in inside)
+        lone = {box.frame: box for box in inside if counts[box.frame] == 1}
         for frame in self.frames:
             region, parent = frame.region, frame.parent
             assert region

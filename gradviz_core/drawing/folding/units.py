@@ -19,6 +19,7 @@ class Units:
     def __init__(self, graph: Graph, *, loose: bool = True) -> None:
         """With ``loose``, the leaves and inputs of no module are units of their own."""
         self.graph = graph
+        self.calls: Sequence[Call] = graph.calls or ()
         nodes = graph.nodes
         self._into: dict[int, list[Edge]] = defaultdict(list)
         self._out: dict[int, list[Edge]] = defaultdict(list)
@@ -53,7 +54,6 @@ class Units:
         self.leaves = [
             [self._leaf_of[e.tail] for e in edges[index] if e.tail in self._leaf_of] for index in self.main
         ]
-        self.calls: Sequence[Call] = graph.calls or ()
         self.made_by = [nodes[index].call for index in self.main]
 
     def node(self, position: int) -> Node:
@@ -101,7 +101,7 @@ class Units:
             and all(edge.kind == "detach" for edge in self._into[index])
             and all(map(self._feeds_only_operations, [index, *self._next(index, ("AccumulateGrad",))]))
         ]
-        modules = {call.name for call in self.graph.calls or ()}
+        modules = {call.name for call in self.calls}
         free = [index for index in movable if loose and self._is_loose(index, modules)]
         for index in set(movable).difference(free if len(free) <= _MOST_LOOSE else ()):
             carried.add(index)
@@ -122,8 +122,16 @@ class Units:
         if node.kind == "input":
             return bool(node.name) and not self._into[index] and not (owner and owner in modules)
         if "parameter" in node.marks:
-            return bool(node.name) and not owner
+            # A module that no variable holds gives its parameters no path.
+            return bool(node.name) and not owner and not ("" in modules and self._is_used_by_unnamed(index))
         return not (owner and self.is_export)
+
+    def _is_used_by_unnamed(self, leaf: int) -> bool:
+        users = (edge.head for index in self._next(leaf, ("AccumulateGrad",)) for edge in self._out[index])
+        calls = (self.graph.nodes[user].call for user in users)
+        return any(
+            call is not None and not self.calls[call].name and not self.calls[call].gradient for call in calls
+        )
 
     def _attach(self, carried: set[int]) -> None:
         """What several units use goes to the first of them, so that its other edges run forward."""
