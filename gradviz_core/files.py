@@ -37,6 +37,13 @@ def render(graph: Graph, options: Options, format_: str, source: str = "") -> by
     return text.encode(errors="backslashreplace")
 
 
+def render_for_notebook(graph: Graph, options: Options) -> str:
+    with closing(Painter()) as painter:
+        picture = painter.picture(graph, options, insides=True)
+    html = markup.notebook_html(picture, options.alt or description(graph), options)
+    return html.encode(errors="backslashreplace").decode()
+
+
 def save(graph: Graph, options: Options, path: Path, source: str = "") -> None:
     data = render(graph, options, format_of(path), source)
     path.parent.mkdir(parents=True, exist_ok=True)

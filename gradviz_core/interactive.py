@@ -28,7 +28,15 @@ class Drawing:
     def _svg(self) -> str:
         return files.render(self._graph, self._options, "svg").decode()
 
+    @cached_property
+    def _html(self) -> str:
+        return files.render_for_notebook(self._graph, self._options)
+
+    def _repr_html_(self) -> str:
+        return self._html
+
     def _repr_svg_(self) -> str:
+        """For where HTML is not shown, as in an export to PDF."""
         return self._svg
 
     def __repr__(self) -> str:

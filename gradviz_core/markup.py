@@ -2,54 +2,47 @@
 
 import os
 import re
-from functools import cache
 from html import escape
 from pathlib import Path
 
-from .drawing.palette import STYLESHEET, light_colours, standalone_css
+from .assets import ASSETS, SCRIPT, STYLESHEET, inline_assets, linked_assets
+from .drawing.palette import light_colours, standalone_css
 from .drawing.picture import Picture
 from .drawing.scene import printable, text_size, wrapped
 from .drawing.svg import text_element
-from .hashing import hash_file
 from .options import Options
 from .problem import Problem
 from .result import Result
+from .viewer_html import figure_width, labelled, viewer_html
 
 __all__ = [
+    "ASSETS",
+    "SCRIPT",
     "STYLESHEET",
     "error_parts",
     "figure_html",
     "figure_width",
+    "inline_assets",
     "language_of",
+    "linked_assets",
+    "notebook_html",
     "page_html",
     "result_html",
     "standalone_svg",
-    "stylesheet_hash",
 ]
 
-# A picture may shrink this far to fit its column. Past that it scrolls, and stays legible.
-_LEAST_SCALE = 0.8
-_VAST_WIDTH = 1800
-
-
-@cache
-def stylesheet_hash() -> str:
-    return hash_file(STYLESHEET) or ""
+_PAGE_STYLE = """\
+body { margin: 16px; background: var(--gradviz-background); color: var(--gradviz-text); }
+body { font-family: system-ui, sans-serif; }
+pre { max-width: 60em; margin: auto; padding: 12px; font: 13px/1.5 var(--gradviz-font); }
+pre { white-space: pre-wrap; overflow-wrap: anywhere; }
+code { font: inherit; }
+"""
 
 
 def language_of(code: str) -> str:
     """For highlighting."""
     return "pycon" if code.startswith(">>>") else "python"
-
-
-def _labelled(svg: str, alt: str, style: str = "") -> str:
-    style = style and f' style="{style}"'
-    return svg.replace("<svg", f'<svg role="img" aria-label="{escape(printable(alt))}"{style}', 1)
-
-
-def figure_width(options: Options) -> str:
-    """A float is only as wide as its content, so there the width goes on the figure."""
-    return options.width if options.align in ("left", "right") else ""
 
 
 def figure_html(content: str, caption: str, options: Options) -> str:
@@ -59,16 +52,6 @@ def figure_html(content: str, caption: str, options: Options) -> str:
     anchor += figure_width(options) and f' style="width:{options.width}"'
     caption = caption and f"<figcaption>{caption}</figcaption>\n"
     return f'<figure class="{" ".join(classes)}"{anchor}>\n{content}{caption}</figure>\n'
-
-
-def _picture_html(picture: Picture, alt: str, options: Options) -> str:
-    svg = picture.svg
-    natural = int(re.findall(r' width="([0-9]+)"', svg[:200])[0])
-    width = "100%" if figure_width(options) else options.width
-    style = f"width:{width}" if width else f"min-width:{round(natural * _LEAST_SCALE)}px"
-    vast = " gradviz-vast" * (natural > _VAST_WIDTH and options.direction in ("down", "up"))
-    note = picture.note and f'<p class="gradviz-notes" data-search-exclude>{escape(picture.note)}</p>\n'
-    return f'<div class="gradviz-view{vast}" data-search-exclude>{_labelled(svg, alt, style)}</div>\n{note}'
 
 
 def error_parts(problem: Problem, root: Path) -> tuple[str, str, str]:
@@ -84,7 +67,7 @@ def error_parts(problem: Problem, root: Path) -> tuple[str, str, str]:
 def result_html(result: Result, options: Options, root: Path) -> str:
     """The picture, the error box, or nothing."""
     if not result.problem:
-        return result.svg and _picture_html(result.picture, result.alt, options)
+        return result.svg and viewer_html(result.picture, result.alt, options)
     title, message, details = map(escape, error_parts(result.problem, root))
     paragraphs = "".join(f"<p>{line}</p>" for line in [f"<strong>{title}</strong>", *message.split("\n")])
     details = details and f"<pre>{details}</pre>"
@@ -107,18 +90,27 @@ def _with_note(picture: Picture) -> str:
 
 
 def standalone_svg(picture: Picture, alt: str) -> str:
-    head, _, rest = _labelled(_with_note(picture), alt).partition("\n")
+    head, _, rest = labelled(_with_note(picture), alt).partition("\n")
     background = f'<rect x="-100%" width="300%" height="100%" fill="{light_colours()["background"]}"/>'
     return f"{head}\n<style>{standalone_css()}</style>\n{background}\n{rest}\n"
 
 
+def _lone_figure(picture: Picture, alt: str, options: Options) -> str:
+    return figure_html(viewer_html(picture, alt, options), escape(options.caption), options)
+
+
+def notebook_html(picture: Picture, alt: str, options: Options) -> str:
+    """Each output has the assets, since any other may be cleared."""
+    return inline_assets() + _lone_figure(picture, alt, options)
+
+
 def page_html(picture: Picture, alt: str, options: Options, source: str) -> str:
+    """It has no switch of its own, so it follows the system into dark mode."""
     code = f"<pre><code>{escape(source)}</code></pre>\n" if options.include_source else ""
-    figure = figure_html(_picture_html(picture, alt, options), escape(options.caption), options)
     return (
         '<!DOCTYPE html>\n<html lang="en">\n<meta charset="utf-8">\n'
         '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
         f"<title>{escape(printable(options.caption or alt))}</title>\n"
-        f"<style>\nbody {{ font-family: sans-serif; }}\n{STYLESHEET.read_text('utf-8')}</style>\n"
-        f"{code}{figure}</html>\n"
+        f'<link rel="icon" href="data:,">\n<style>\n{_PAGE_STYLE}</style>\n{inline_assets()}'
+        f'<body data-theme="auto">\n<main>\n{code}{_lone_figure(picture, alt, options)}</main>\n</html>\n'
     )

@@ -11,10 +11,10 @@ from mkdocs.exceptions import PluginError
 from mkdocs.livereload import LiveReloadServer
 from mkdocs.plugins import BasePlugin, event_priority
 from mkdocs.structure.pages import Page
-from mkdocs.utils import get_relative_url, write_file
+from mkdocs.utils import get_relative_url
 
 from gradviz_core.build import Result, Workers, build, summary
-from gradviz_core.markup import STYLESHEET, stylesheet_hash
+from gradviz_core.markup import ASSETS, linked_assets
 from gradviz_core.options import Options
 from gradviz_core.problem import GradvizError
 from gradviz_core.settings import SETTINGS, Settings, read_settings
@@ -25,7 +25,7 @@ from .origin import Origin, config_folder
 from .watcher import Watcher
 
 _EXTENSION = "mkdocs_gradviz"
-_STYLESHEET_URL = f"assets/{STYLESHEET.name}"
+_ASSET_FOLDER = "assets"
 _STAND_IN = re.compile(r'<div data-gradviz-(code|picture)="(\w+)"></div>')
 
 
@@ -110,8 +110,7 @@ class GradvizPlugin(BasePlugin):  # type: ignore[no-untyped-call, type-arg]
         if len(site.results) < len(site.blocks):  # another plugin converted Markdown after the batch
             site.run(page.file.src_uri)
         # In the body, which instant navigation replaces whatever the theme's version.
-        url = get_relative_url(_STYLESHEET_URL, page.url)
-        links = [f'<link rel="stylesheet" href="{url}?v={stylesheet_hash()[:8]}">']
+        links = [linked_assets(lambda asset: get_relative_url(f"{_ASSET_FOLDER}/{asset.name}", page.url))]
 
         def replace(match: re.Match[str]) -> str:
             block, result = site.blocks[match[2]], site.results[match[2]]
@@ -124,7 +123,8 @@ class GradvizPlugin(BasePlugin):  # type: ignore[no-untyped-call, type-arg]
 
     def on_post_build(self, *, config: MkDocsConfig) -> None:
         if self._site.blocks:
-            write_file(STYLESHEET.read_bytes(), str(Path(config.site_dir, _STYLESHEET_URL)))
+            for asset in ASSETS:
+                asset.write_to(Path(config.site_dir, _ASSET_FOLDER))
             log.info("autograd graphs: %s", summary(self._site.results.values()))
         self._watch()
         if not self._serving:

@@ -1,4 +1,4 @@
-"""The whole job without a plugin, as Zensical needs: each text is a batch, and the styles go inline."""
+"""The whole job without a plugin, as Zensical needs: each text is a batch, and the assets go inline."""
 
 import atexit
 import sys
@@ -8,7 +8,7 @@ from itertools import chain
 from typing import NoReturn
 
 from gradviz_core.build import Result, Workers, build, summary
-from gradviz_core.markup import STYLESHEET
+from gradviz_core.markup import inline_assets
 from gradviz_core.options import Options
 from gradviz_core.problem import GradvizError
 from gradviz_core.settings import Settings, read_settings
@@ -51,11 +51,7 @@ class _Process:
 
 
 _process = cache(_Process)
-
-
-@cache
-def _styles() -> str:
-    return f"<style data-search-exclude>\n{STYLESHEET.read_text('utf-8')}</style>\n"
+_assets = cache(inline_assets)
 
 
 class PageByPage:
@@ -91,11 +87,11 @@ class PageByPage:
         if problems and origin.in_zensical and (origin.strict or {"-s", "--strict"} & set(sys.argv)):
             process.fail(f"{problems[0].place}: {problems[0].message}")
         return [
-            (block.source_html(result), (picture := block.picture_html(result)) and _styles() + picture)
+            (block.source_html(result), (picture := block.picture_html(result)) and _assets() + picture)
             for block, result in zip(blocks, report.results, strict=True)
         ]
 
     def finish(self, html: str) -> str:
-        """Keep only the first copy of the styles, among the page's own blocks and its docstrings'."""
-        before, styles, after = html.partition(_styles())
-        return before + styles + after.replace(_styles(), "")
+        """Keep only the first copy of the assets, among the page's own blocks and its docstrings'."""
+        before, assets, after = html.partition(_assets())
+        return before + assets + after.replace(_assets(), "")

@@ -13,7 +13,7 @@ from sphinx.util.display import status_iterator
 
 from gradviz_core.build import Result, build, summary
 from gradviz_core.hashing import hash_data, relative
-from gradviz_core.markup import result_html, stylesheet_hash
+from gradviz_core.markup import ASSETS, result_html
 from gradviz_core.problem import Problem
 from gradviz_core.snippet import Snippet
 
@@ -91,7 +91,7 @@ def _warn(problem: Problem, subtype: str) -> None:
 
 def _fingerprint(blocks: list[tuple[Snippet, Result]], app: Sphinx) -> str:
     shown = [[result_html(result, s.options, Path(app.srcdir)), result.source] for s, result in blocks]
-    return hash_data([stylesheet_hash(), shown])
+    return hash_data([[asset.version for asset in ASSETS], shown])
 
 
 def _fingerprints_file(builder: Builder) -> Path:

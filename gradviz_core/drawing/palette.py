@@ -2,11 +2,10 @@
 
 import re
 from functools import cache
-from pathlib import Path
 
+from ..assets import styles
 from .scene import Box, Scene
 
-STYLESHEET = Path(__file__).parents[1] / "static" / "gradviz.css"
 CLASSIC_FILLS = {
     "op": "lightgrey",
     "leaf": "lightblue",
@@ -19,16 +18,14 @@ CLASSIC_FILLS = {
 
 @cache
 def light_colours() -> dict[str, str]:
-    declared = re.findall(r"--gradviz-([\w-]+):\s*([^;]+);", STYLESHEET.read_text("utf-8"))
+    declared = re.findall(r"--gradviz-([\w-]+):\s*([^;]+);", styles("colours"))
     return dict(reversed(declared))  # the light ones come first
 
 
 @cache
 def standalone_css() -> str:
     """The rules for the inside of a picture, without custom properties, which many viewers lack."""
-    rules = STYLESHEET.read_text("utf-8").partition("/* The picture")[2].partition("*/")[2]
-    rules = re.sub(r"var\(--gradviz-([\w-]+)\)", lambda match: light_colours()[match[1]], rules)
-    return re.sub(r"\s+", " ", rules).strip()
+    return re.sub(r"var\(--gradviz-([\w-]+)\)", lambda match: light_colours()[match[1]], styles("picture"))
 
 
 def box_colours(box: Box, scene: Scene) -> tuple[str, str]:

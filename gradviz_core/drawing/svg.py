@@ -67,19 +67,34 @@ def _rect(left: float, top: float, width: float, height: float, radius: int) -> 
     return f'<rect x="{left:.0f}" y="{top:.0f}" width="{width:.0f}" height="{height:.0f}"{corner}/>'
 
 
+def _radius(box: Box, scene: Scene) -> int:
+    """Shape tells the kinds apart too: tensors are rounder than operations, and derived ones are square."""
+    if scene.classic or "derived" in box.variants:
+        return 0
+    return {"op": _RADIUS - 4, "module": _RADIUS - 4, "saved": 2}.get(box.kind, _RADIUS + 3)
+
+
+def _kind_mark(box: Box, left: float, top: float, width: float, height: float) -> list[str]:
+    """A folded box has a spine, and a saved tensor a turned corner."""
+    paths = {
+        "module": f"M{round(left) + 5},{top:.0f}v{height:.0f}",
+        "saved": f"M{round(left) + width - 8:.0f},{top:.0f}l8,8h-8z",
+    }
+    return [f'<path d="{paths[box.kind]}"/>'] if box.kind in paths else []
+
+
 def _box(box: Box, centre: Point, scene: Scene) -> str:
     (x, y), (width, height) = centre, box.size
     if box.role == "dot":
         return f'<g class="gradviz-dot">{_rect(x - width / 2, y - height / 2, width, height, width // 2)}</g>'
-    # Shape tells the kinds apart too: tensors are rounder than operations, and derived operations are square.
-    is_tensor = box.kind not in ("op", "module")
-    radius = 0 if scene.classic or "derived" in box.variants else _RADIUS + 3 if is_tensor else _RADIUS - 4
+    radius = _radius(box, scene)
     stack = STACK_OFFSET * ("stacked" in box.variants)
     left, top = x - width / 2, y - height / 2
     rects = [
         _rect(left + shift, top + shift, width - stack, height - stack, radius)
         for shift in dict.fromkeys([stack, 0])
     ]
+    rects += [] if scene.classic else _kind_mark(box, left, top, width - stack, height - stack)
     kind = box.kind if box.role == "node" else f"as-{box.kind}"
     data = {"rows": " ".join(map(str, box.rows)), "step": box.step, "inside": box.inside}
     more = "".join(f' data-{key}="{value}"' for key, value in data.items() if value not in ("", None))

@@ -1,0 +1,47 @@
+// A box's details, beside it.
+
+import { make } from "./controls.js";
+import { headerHeight } from "./scrolling.js";
+
+/** @import { Box } from "./picture.js" */
+/** @import { Stage } from "./stage.js" */
+
+const GAP = 8;
+
+/** @type {(card: HTMLElement, box: Box, hint: string) => void} */
+export function fillCard(card, box, hint) {
+  const facts = box.facts.flatMap((fact) => {
+    const [, key, value] = /^(.*?): (.*)/.exec(fact) ?? [];
+    return key
+      ? [make("span", "term", {}, key), make("span", "value", {}, value)]
+      : [make("span", "line", {}, fact)];
+  });
+  card.replaceChildren(
+    ...box.lines.map((line, row) => make("span", row ? "line" : "name", {}, line)),
+    ...facts,
+    ...(box.opens ? [make("span", "hint", {}, hint)] : []),
+  );
+}
+
+/**
+ * Clear of the whole picture if there is room, since it would hide the paths. Never past the figure's sides.
+ * @type {(card: HTMLElement, box: Box, stage: Stage) => void}
+ */
+export function placeCard(card, box, stage) {
+  const frame = stage.root.getBoundingClientRect();
+  const whole = stage.picture.svg.getBoundingClientRect();
+  const near = box.element.getBoundingClientRect();
+  card.style.left = "0";
+  const { width, height } = card.getBoundingClientRect();
+  const sides = [whole.right + GAP, near.right + GAP, near.left - GAP - width];
+  const side = sides.find((left) => left >= frame.left && left + width <= frame.right);
+  const fitsBelow = near.bottom + GAP + height < innerHeight;
+  const fitsAbove = near.top - GAP - height > headerHeight(stage);
+  const beside = Math.min(near.top, Math.max(innerHeight - GAP, near.bottom) - height);
+  const top =
+    side !== undefined ? beside : fitsBelow || !fitsAbove ? near.bottom + GAP : near.top - GAP - height;
+  const left =
+    side ?? Math.max(frame.left, Math.min((near.left + near.right - width) / 2, frame.right - width));
+  card.style.left = `${left - frame.left}px`;
+  card.style.top = `${top - frame.top}px`;
+}

@@ -1,0 +1,126 @@
+// One SVG as boxes and edges. It reads attributes and never measures, so it works in a hidden tab.
+
+import { assign, is, makeShape } from "./controls.js";
+
+/** @type {(text: string | undefined) => number[]} */
+const numbers = (text) => (text ? text.split(" ").map(Number) : []);
+
+/** @type {(element: Element) => string[]} */
+export const linesOf = (element) => [...element.querySelectorAll("text")].map((text) => text.textContent);
+
+/** @typedef {{element: SVGGElement, tail: Box, head: Box, source: Box}} Edge `source` is what an echo repeats */
+
+export class Box {
+  /** @type {Edge[]} */
+  into = [];
+  /** @type {Edge[]} */
+  out = [];
+
+  /** @param {SVGGElement} element */
+  constructor(element) {
+    const face = [...element.querySelectorAll("rect")].at(-1);
+    const read = (/** @type {string} */ name) => Number(face?.getAttribute(name));
+    this.element = element;
+    this.width = read("width");
+    this.x = read("x") + this.width / 2;
+    this.y = read("y") + read("height") / 2;
+    this.lines = linesOf(element);
+    this.name = this.lines[0] ?? "";
+    this.facts = element.querySelector("title")?.textContent.split("\n") ?? [];
+    this.rows = numbers(element.dataset.rows);
+    this.step = numbers(element.dataset.step).at(0);
+    this.inside = numbers(element.dataset.inside).at(0);
+    this.opens = this.inside !== undefined;
+  }
+}
+
+export class Picture {
+  /**
+   * @param {SVGSVGElement} svg
+   * @param {string} note
+   * @param {boolean} sideways
+   */
+  constructor(svg, note, sideways) {
+    const all = (/** @type {string} */ selector) =>
+      /** @type {SVGGElement[]} */ ([...svg.querySelectorAll(selector)]);
+    this.svg = svg;
+    this.untouched = /** @type {SVGSVGElement} */ (svg.cloneNode(true));
+    this.sizing = svg.getAttribute("style") ?? "";
+    this.note = note;
+    this.width = svg.viewBox.baseVal.width;
+    this.height = svg.viewBox.baseVal.height;
+    this.outlines = all(".gradviz-cluster,.gradviz-patch");
+    this.boxes = all(".gradviz-node,.gradviz-echo,.gradviz-dot").map((element) => new Box(element));
+    this.byElement = new Map(this.boxes.map((box) => [/** @type {Element} */ (box.element), box]));
+    /** @type {Edge[]} */
+    this.edges = all(".gradviz-edge").map((element) => {
+      const [tail, head, source = tail] = numbers(element.dataset.ends).map((index) => this.boxes[index]);
+      const edge = { element, tail, head, source };
+      for (const start of new Set([tail, source])) start.out.push(edge);
+      head.into.push(edge);
+      element.ariaHidden = "true";
+      return edge;
+    });
+    // In reading order. The boxes of one row have centres within a pixel of each other.
+    const [along, across] = /** @type {("x" | "y")[]} */ (sideways ? ["x", "y"] : ["y", "x"]);
+    this.stops = this.boxes
+      .filter((box) => !is(box.element, "dot"))
+      .sort((a, b) => (Math.abs(a[along] - b[along]) > 4 ? a[along] - b[along] : a[across] - b[across]));
+
+    // An image has no parts that a screen reader can reach.
+    assign(svg, { role: "group", tabindex: -1 });
+    this.stops.forEach(prepare);
+    this.enterAt(this.stops[0]);
+  }
+
+  /** @param {EventTarget | null} target */
+  boxAt(target) {
+    const group = target instanceof Element && target.closest(".gradviz-node,.gradviz-echo");
+    return group ? this.byElement.get(group) : undefined;
+  }
+
+  /**
+   * The picture is one tab stop.
+   * @param {Box | undefined} box
+   */
+  enterAt(box) {
+    if (!box) return;
+    this.svg.querySelector('[tabindex="0"]')?.setAttribute("tabindex", "-1");
+    box.element.tabIndex = 0;
+  }
+}
+
+/** @param {Box} box */
+function prepare(box) {
+  /** @type {(word: string, boxes: Box[]) => string} */
+  const list = (word, boxes) => {
+    const names = [...new Set(boxes.map((other) => other.name || "a repeat's next step"))];
+    return names.length
+      ? `${word} ${names.slice(0, 8).join(", ")}${names.length > 8 ? " and more" : ""}`
+      : "";
+  };
+  const description = [
+    box.opens && "Folded: Enter opens it",
+    ...box.facts,
+    list(
+      "From",
+      box.into.map((edge) => edge.tail),
+    ),
+    list(
+      "To",
+      box.out.map((edge) => edge.head),
+    ),
+  ];
+  box.element.querySelector("title")?.remove(); // the card shows it
+  assign(box.element, {
+    role: "button",
+    tabindex: -1,
+    "aria-label": box.lines.join(", "),
+    "aria-description": description.filter(Boolean).join(". "),
+  });
+  if (box.opens) {
+    box.element.append(
+      makeShape("path", { class: "gradviz-opens", d: `M${box.x + box.width / 2 - 8},${box.y - 4}l5,4-5,4z` }),
+    );
+  }
+}

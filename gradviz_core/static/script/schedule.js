@@ -1,0 +1,48 @@
+// When each box runs in the backward pass, and when each gradient is known.
+
+import { is } from "./controls.js";
+
+/** @import { Box, Edge, Picture } from "./picture.js" */
+
+export const SEED = -1; // before any step
+
+/** @param {Edge} edge */
+const carriesGradient = ({ element }) =>
+  !["saved", "input", "detach", "view"].some((kind) => is(element, `edge-${kind}`));
+
+/**
+ * @param {Picture} picture
+ * @returns {Map<Element, number>} the step of each box and edge that has a part in the pass
+ */
+export function scheduleOf(picture) {
+  /** @type {Map<Element, number>} */
+  const times = new Map();
+
+  // A box with no step of its own has its gradient once all its uses have sent theirs.
+  /** @type {(box: Box) => number} */
+  const timeOf = (box) => {
+    if (!times.has(box.element)) {
+      times.set(box.element, box.step ?? SEED);
+      const uses = box.step === undefined ? box.out.filter(carriesGradient) : [];
+      times.set(
+        box.element,
+        uses.reduce((last, edge) => Math.max(last, timeOf(edge.head)), box.step ?? SEED),
+      );
+    }
+    return times.get(box.element) ?? SEED;
+  };
+
+  for (const { element, source, head } of picture.edges.filter(carriesGradient)) {
+    timeOf(source);
+    // A folded head has its last step, which may come after the tail has used what it sent.
+    times.set(element, Math.min(timeOf(head), source.step ?? Infinity));
+  }
+  for (const box of picture.boxes) if (box.step !== undefined) timeOf(box);
+  // No gradient ever reaches an operation that did not run.
+  for (const box of picture.boxes) {
+    if (box.step === undefined && (is(box.element, "op") || is(box.element, "module"))) {
+      for (const { element } of [box, ...box.into]) times.delete(element);
+    }
+  }
+  return times;
+}

@@ -1,0 +1,50 @@
+// A custom element starts itself however it gets into the page: parsed, swapped in, or shown by a notebook.
+
+import { addArrows } from "./arrows.js";
+import { make, rove } from "./controls.js";
+import { addDownload } from "./download.js";
+import { addFind } from "./find.js";
+import { addFullScreen } from "./fullscreen.js";
+import { Insides } from "./insides.js";
+import { addPlayer } from "./player.js";
+import { addPointing } from "./pointing.js";
+import { addScrolling } from "./scrolling.js";
+import { addSource } from "./source.js";
+import { Stage } from "./stage.js";
+import { addTrail } from "./trail.js";
+import { addZoom } from "./zoom.js";
+
+class Viewer extends HTMLElement {
+  #started = false;
+
+  connectedCallback() {
+    // While the page is being parsed, the element's children are not there yet.
+    if (document.readyState === "loading") document.addEventListener("DOMContentLoaded", () => this.#start());
+    else this.#start();
+  }
+
+  #start() {
+    const svg = this.querySelector("svg");
+    if (this.#started || !svg?.parentElement) return;
+    this.#started = true;
+    const stage = new Stage(this, svg.parentElement, svg);
+    const insides = new Insides(this);
+    addPointing(stage, addSource(stage));
+    addArrows(stage);
+    addTrail(stage, insides);
+    addPlayer(stage);
+    addScrolling(stage);
+    const zoom = addZoom(stage);
+    const buttons = [
+      addFind(stage, insides),
+      ...zoom.buttons,
+      addDownload(stage),
+      addFullScreen(stage, zoom.fit),
+    ];
+    rove(buttons, "ArrowLeft", "ArrowRight");
+    stage.bar.append(make("div", "tools", { role: "toolbar", "aria-label": "Graph tools" }, ...buttons));
+  }
+}
+
+// Instant navigation and notebooks run the script again.
+if (!customElements.get("gradviz-viewer")) customElements.define("gradviz-viewer", Viewer);
