@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
+NODE_READY := node_modules/.ready
 
 .PHONY: demo test lint bench without-torch
 
@@ -8,13 +9,14 @@ demo: $(READY)
 	$(BIN)/sphinx-build -W --keep-going docs build/html
 	@echo "Open file://$(CURDIR)/build/html/gallery.html"
 
-test: $(READY)
+test: $(READY) $(NODE_READY)
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
 
-lint: $(READY)
+lint: $(READY) $(NODE_READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	npm run --silent lint
 
 # The manual from its cache: in another folder, from a real install, with no torch and no system Graphviz.
 without-torch: demo
@@ -34,4 +36,8 @@ $(READY): pyproject.toml requirements-dev.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet torch==2.13.0
 	$(BIN)/pip install --quiet -r requirements-dev.txt -e .
+	touch $@
+
+$(NODE_READY): package.json package-lock.json
+	npm ci --no-audit --no-fund --loglevel=error
 	touch $@
