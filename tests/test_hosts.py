@@ -46,6 +46,17 @@ BLOCKS = [
     ("library:build", {"theme": "classic", "detail": "full", "timeout": "99", "show-saved": "false"}, ""),
     ("", {"allow-empty": ""}, ">>> torch.ones(2)\ntensor([1., 1.])"),
     ("graph.json", {}, ""),
+    (
+        "model.py:build",
+        dict.fromkeys(["show-inputs", "show-values", "show-grads", "show-flags", "show-memory", "legend"], "")
+        | {"arrows": "backward", "labels": "forward", "highlight": "weight"},
+        "",
+    ),
+    (
+        "",
+        {"depth": "1", "expand": "PReLU", "focus": "net.1"},
+        "net = torch.nn.Sequential(torch.nn.PReLU(), torch.nn.Sequential(torch.nn.PReLU()))\nnet(torch.ones(2))",
+    ),
 ]
 MODEL = "def build():\n    return torch.nn.PReLU()(torch.ones(2))\n"
 MODEL += "# begin\nv = torch.ones(2, requires_grad=True)\n# finish\n"
@@ -121,6 +132,6 @@ def test_the_example_package(tmp_path, tool):
     done = site.build("-W" if tool == "sphinx" else "--strict")
     assert done.status == 0, done.warnings
     gate, scale = site.page().select("figure.gradviz")
-    assert labels(gate, "leaf") == [["gate.score.weight", "(4, 4)"], ["x", "(2, 4)"]]
+    assert labels(gate, "leaf") == [["weight", "(4, 4)"], ["x", "(2, 4)"]]
     assert labels(scale, "leaf") == [["scale.gain", "()"]]
     assert any(">>> y.shape\ntorch.Size([2, 4])" in code.text for code in site.page().select("pre"))

@@ -83,7 +83,8 @@ def test_the_public_surface():
     assert " ".join(OPTIONS) == (
         "output context seed timeout depends start-after end-before allow-empty "
         "include-source nofigs caption name alt align width class "
-        "show-attrs show-saved max-attr-chars detail direction theme"
+        "show-attrs show-saved max-attr-chars show-inputs show-values show-grads show-flags show-memory "
+        "detail depth expand focus direction arrows labels highlight legend theme"
     )
 
 

@@ -53,7 +53,7 @@ def no_processes(monkeypatch):
 def test_a_second_build_starts_no_process(root, no_processes):
     first = run(root, [snippet(root, LEAF.format(2))])
     no_processes()
-    second = run(root, [snippet(root, LEAF.format(2) + "\r\n", line=40, caption="New", include_source=True)])
+    second = run(root, [snippet(root, LEAF.format(2) + "\r\n", line=40, caption="New")])
     assert second.summary == "0 ran, 1 from the cache, 0 failed"
     assert second.results[0].svg == first.results[0].svg
 
@@ -62,6 +62,7 @@ def test_drawing_options_run_nothing(root):
     code = LEAF.format(2) + ".sin()"
     first = run(root, [snippet(root, code, nofigs=True)])
     variants = [{}, {"show_saved": True}, {"show_attrs": True}, {"theme": "classic"}, {"direction": "left"}]
+    variants += [{"include_source": True}, {"detail": "ops"}, {"show_flags": True}, {"labels": "forward"}]
     second = run(root, [snippet(root, code, **options) for options in variants])
     assert (ran(first), ran(second)) == ([0], [])
     assert len({result.svg for result in second.results}) == len(variants)

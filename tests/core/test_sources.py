@@ -1,6 +1,7 @@
 """Every kind of source, saved in every way."""
 
 import codecs
+import re
 
 import pytest
 
@@ -110,7 +111,8 @@ def test_refused(results, case):
 
 @pytest.mark.parametrize("case", SAVED_AS)
 def test_however_it_was_saved(results, case):
-    assert results[case].svg == results["file"].svg != ""
+    first, second = (re.sub(r"&#10;[^&]*\.py:", "", results[name].svg) for name in (case, "file"))
+    assert first == second != ""
 
 
 def test_the_code_shown(results):

@@ -24,7 +24,7 @@ CHAIN = Graph(NODES, (Edge(0, 1), Edge(1, 2)))
 
 def paint(graph, dot=None, **options):
     with closing(Painter(dot)) as painter:
-        svg = painter.svg(graph, Options(**options))
+        svg = painter.picture(graph, Options(**options)).svg
     assert is_our_svg(svg)
     return BeautifulSoup(svg, "html.parser")
 
@@ -69,15 +69,6 @@ def test_text_stays_text(theme):
     source = render(graph, Options(theme=theme), "dot").decode()
     drawn = ElementTree.fromstring(pygraphviz.AGraph(string=source).draw(format="svg", prog="dot"))
     assert {text.text for text in drawn.iterfind(".//{*}text")} >= set(HOSTILE) - {" "}
-
-
-def test_a_weight_shared_by_many_steps():
-    cell, h = torch.nn.GRUCell(2, 2), None
-    for _ in range(20):
-        h = cell(torch.ones(1, 2), h)
-    svg = BeautifulSoup(draw(h)._repr_svg_(), "html.parser")
-    assert len(svg.select(".gradviz-leaf")) == 4
-    assert len(svg.select(".gradviz-op")) > 300
 
 
 def test_a_system_dot(program):

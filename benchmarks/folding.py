@@ -1,0 +1,94 @@
+"""Walking, folding and layout: for real models, for growing graphs, and with nothing folded.
+
+Give the paths of torchviz exports to time those too. Each time is the median of its repeats.
+"""
+
+import multiprocessing
+import statistics
+import sys
+import time
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import closing
+from pathlib import Path
+
+from gradviz_core.drawing.painter import Painter
+from gradviz_core.options import Options
+from gradviz_core.torchviz_reader import read_torchviz
+
+REPOSITORY = Path(__file__).parents[1]
+sys.path.insert(0, str(REPOSITORY / "tests"))
+from models import MODELS  # noqa: E402
+
+START = "x = torch.ones(1, 2, requires_grad=True)\n"
+# Each makes about {0} nodes.
+GROWING = {
+    "chain": START + "for _ in range({0} // 2):\n    x = x.sin()\nx",
+    "loop": START + "cell = nn.GRUCell(2, 2)\nfor _ in range({0} // 25):\n    x = cell(x, x)\nx",
+    "layers": START + "nn.Sequential(*[m for _ in range({0} // 9) for m in (nn.Linear(2, 2), nn.Tanh())])(x)",
+    "no repeat": START + "import random\nfor _ in range({0} // 2):\n"
+    "    x = random.choice([torch.sin, torch.cos, torch.tanh, torch.abs])(x)\nx",
+}
+LSTM = "cell, state = nn.LSTMCell(4, 4), None\nfor x in torch.ones(100, 1, 4):\n    state = cell(x, state)\nstate"
+
+
+def timed(action, repeats):
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        result = action()
+        times.append(time.perf_counter() - start)
+    return result, statistics.median(times)
+
+
+def walker(source, body):
+    from gradviz_core.worker.interpreter import Interpreter, seed_all
+
+    folder = REPOSITORY / "docs/models"
+    if source:
+        file, function = source.split(":")
+        body = f"{(folder / Path(file).name).read_text()}\n{function}()"
+    piece = {"kind": "body", "folder": str(folder), "filename": "<body>", "line": 1, "row": None}
+    piece |= {"code": f"import torch\nfrom torch import nn\n{body}", "function": "", "raises": ()}
+    interpreter = Interpreter(lambda filename: filename == "<body>")
+    seed_all(0)
+    interpreter.run(piece)
+    return lambda: interpreter.graph(allow_empty=False)
+
+
+def measure(source, body, detail, repeats):
+    is_export = source.endswith((".gv", ".dot"))
+    walk = (lambda: read_torchviz(Path(source).read_text())) if is_export else walker(source, body)
+    graph, walking = timed(walk, repeats)
+    options = Options(detail=detail)
+    with closing(Painter()) as painter:
+        painter.picture(
+            read_torchviz("digraph { a [label=ExpBackward0 fillcolor=darkolivegreen1] }"), options
+        )
+        _, drawing = timed(lambda: painter.picture(graph, options), repeats)
+        _, with_insides = timed(lambda: painter.picture(graph, options, insides=True), repeats)
+    return len(graph.nodes), walking, drawing, with_insides
+
+
+def row(name, source, body, detail="auto", repeats=3):
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        nodes, walking, drawing, with_insides = process.submit(
+            measure, source, body, detail, repeats
+        ).result()
+    total = walking + drawing
+    print(
+        f"{name:22}{nodes:9,}{walking:9.2f}{drawing:9.2f}{total:9.2f}{1e6 * total / nodes:11.0f}"
+        f"{walking + with_insides:14.2f}",
+        flush=True,
+    )
+
+
+if __name__ == "__main__":
+    print(f"{'':22}{'nodes':>9}{'walk s':>9}{'draw s':>9}{'both s':>9}{'us a node':>11}{'with insides':>14}")
+    for name, (source, body) in MODELS.items():
+        row(name, source, body)
+    for path in sys.argv[1:]:
+        row(Path(path).stem, path, "")
+    for name, code in GROWING.items():
+        for size in (1000, 10_000, 100_000):
+            row(name, "", code.format(size), repeats=3 if size < 100_000 else 1)
+    row("LSTM, 100 steps, full", "", LSTM, "full")

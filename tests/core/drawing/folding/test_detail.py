@@ -1,0 +1,215 @@
+"""The options for the level of detail, on one small model."""
+
+from contextlib import closing
+from dataclasses import replace
+
+import pytest
+from bs4 import BeautifulSoup
+
+from batches import run_cases
+from gradviz_core.drawing.painter import Painter
+from gradviz_core.graph import Edge, Graph, Node
+from gradviz_core.options import Options
+from gradviz_core.problem import GradvizError
+from sites import labels
+
+TIMES, DASH = "\N{MULTIPLICATION SIGN}", "\N{EN DASH}"
+MODEL = """
+class TinyAttention(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.query, self.key = nn.Linear(4, 4), nn.Linear(4, 4)
+    def forward(self, x):
+        return (self.query(x) @ self.key(x).t()).softmax(-1) @ x
+class Layer(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.attention, self.norm = TinyAttention(), nn.LayerNorm(4)
+    def forward(self, x):
+        return self.norm(x + self.attention(x))
+class Model(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.embed, self.head = nn.Embedding(9, 4), nn.Linear(4, 9, bias=False)
+        self.layer = nn.ModuleList(Layer() for _ in range(6))
+        self.head.weight = self.embed.weight
+    def forward(self, tokens):
+        x = self.embed(tokens)
+        for layer in self.layer:
+            x = layer(x)
+        return self.head(x)
+model = Model()
+logits = model(torch.arange(3))
+"""
+MLP = "net = nn.Sequential(nn.Linear(2, 3), nn.Tanh(), nn.Linear(3, 1))\nx = torch.ones(1, 2, requires_grad=True)\n"
+CASES = {
+    "model": MODEL,
+    "mlp": MLP + "y = net(x).view(1).unsqueeze(0).exp()",
+    "forward": MLP + "y = net[2](net[0].forward(x)) + nn.Linear(2, 1)(x)",
+    "double": MLP + "(g,) = torch.autograd.grad(net(x).sum(), x, create_graph=True)\ng",
+    "long": "x = torch.ones(1, requires_grad=True)\nfor _ in range(7000):\n    x = x + 1\nx",
+    "lstm": "cell, s = nn.LSTMCell(2, 2), None\n"
+    "torch.stack([(s := cell(x, s))[0] for x in torch.ones(20, 1, 2)])",
+}
+
+
+@pytest.fixture(scope="module")
+def graphs(tmp_path_factory):
+    results = run_cases(tmp_path_factory.mktemp("detail"), CASES, pictures=False)
+    return {case: result.graph for case, result in results.items()}
+
+
+@pytest.fixture(scope="module")
+def painter():
+    with closing(Painter()) as painter:
+        yield painter
+
+
+@pytest.fixture
+def paint(graphs, painter):
+    def paint(case, **written):
+        picture = painter.picture(graphs.get(case, case), Options().updated(written))
+        svg = BeautifulSoup(picture.svg, "html.parser")
+        svg.note = picture.note
+        return svg
+
+    return paint
+
+
+def outlines(svg):
+    return sorted(text.text for text in svg.select(".gradviz-cluster text, .gradviz-patch text"))
+
+
+def titles(svg, kind="node"):
+    return [box.find("text").text for box in svg.select(f".gradviz-{kind}")]
+
+
+def test_a_small_graph_stays_in_full_with_its_modules_outlined(paint, graphs):
+    svg = paint("mlp")
+    assert len(svg.select(".gradviz-node")) == sum(node.kind != "saved" for node in graphs["mlp"].nodes)
+    assert outlines(svg) == ["0 · Linear", "2 · Linear"]
+    assert ["TanhBackward0", "1 · Tanh"] in labels(svg, "op")
+    assert sorted(titles(svg, "leaf")) == ["bias", "bias", "weight", "weight", "x"]
+    assert svg.note == ""
+
+
+def test_a_direct_forward_gets_no_outline(paint):
+    svg = paint("forward", detail="full")
+    assert outlines(svg) == ["Linear", "net.2 · Linear"]
+    assert "net.0.weight" in titles(svg, "leaf")
+
+
+def test_ops_moves_leaves_in_and_joins_reshapes(paint):
+    svg = paint("mlp", detail="ops")
+    assert titles(svg) == [
+        "AddmmBackward0",
+        "TanhBackward0",
+        "AddmmBackward0",
+        "View, Unsqueeze",
+        "ExpBackward0",
+        "y",
+    ]
+    assert ["AddmmBackward0", "0 · Linear", "bias (3)", "x (1, 2)", "weight (3, 2)", "(1, 3)"] in labels(
+        svg, "op"
+    )
+    assert svg.note.startswith("19 nodes are folded into 6 boxes")
+
+
+def test_modules_at_a_depth_count_each_parameter_once(paint):
+    assert labels(paint("model", detail="modules"), "module") == [
+        ["embed · Embedding", "(3, 4) 36 params", "weights used again"],
+        ["head · Linear", "(3, 9)", "tied to embed.weight"],
+        [f"layer.0{DASH}5 · Layer {TIMES}6", "(3, 4) 288 params"],
+    ]
+    assert labels(paint("model", depth=0), "module") == [["model · Model", "(3, 9) 324 params"]]
+    deeper = paint("model", depth=2)
+    assert outlines(deeper) == [f"layer.0{DASH}5 · Layer {TIMES}6"]
+    assert ["attention · TinyAttention", "(3, 4) 40 params"] in labels(deeper, "module")
+
+
+def test_auto_opens_each_structure_once_and_says_so(paint):
+    svg = paint("model")
+    assert outlines(svg) == ["attention · TinyAttention", f"layer.0{DASH}5 · Layer {TIMES}6"]
+    assert titles(svg).count("query · Linear") == 1
+    assert "are folded into" in svg.note
+
+
+@pytest.mark.parametrize("pattern", ["TinyAttention", "Attention", "*.ATTENTION", "layer.*.att*"])
+def test_expand_opens_every_match(paint, pattern):
+    svg = paint("model", detail="modules", expand=pattern)
+    assert outlines(svg) == ["attention · TinyAttention", f"layer.0{DASH}5 · Layer {TIMES}6"]
+
+
+def test_expand_takes_one_step_out_of_a_repeat(paint):
+    svg = paint("model", detail="modules", expand="layer.2")
+    assert outlines(svg) == ["layer.2 · Layer"]
+    assert {f"layer.0{DASH}1 · Layer {TIMES}2", f"layer.3{DASH}5 · Layer {TIMES}3"} <= set(titles(svg))
+
+
+def test_focus_has_stubs(paint):
+    svg = paint("model", focus="layer.3", detail="modules")
+    assert outlines(svg) == ["model.layer.3 · Layer"]
+    assert labels(svg, "input") == [["from layer.2", "(3, 4)"]]
+    assert labels(svg, "output") == [["to layer.4", "(3, 4)"]]
+    assert "the first of 6 calls" in paint("model", focus="Layer").note
+    assert "model.embed.weight" in titles(paint("model", focus="head"), "leaf")
+
+
+@pytest.mark.parametrize("option", ["expand", "focus", "highlight"])
+def test_a_pattern_that_matches_nothing_lists_near_names(paint, option):
+    with pytest.raises(GradvizError, match=f'"{option}" names "atention", .* Near names: attention'):
+        paint("model", **{option: "atention"})
+
+
+def test_highlight_by_name_operation_and_module(paint):
+    assert titles(paint("mlp", highlight="x, exp, y"), "highlight") == ["x", "ExpBackward0", "y"]
+    assert titles(paint("mlp", highlight="net.2"), "highlight") == ["2 · Linear"]
+    assert titles(paint("model", highlight="layer.4.norm"), "highlight") == ["norm · LayerNorm"]
+    classic = paint("mlp", highlight="Tanh", theme="classic")
+    assert titles(classic, "highlight") == ["TanhBackward0"]
+
+
+def test_a_double_backward_is_set_apart(paint):
+    svg = paint("double", detail="modules")
+    assert outlines(svg) == ["backward pass"]
+    assert titles(svg, "node.gradviz-derived") == [
+        f"gradient of {name}" for name in ("2 · Linear", "1 · Tanh", "0 · Linear")
+    ]
+
+
+def test_an_export_gets_modules_from_its_names_and_repeats_from_its_structure(paint, graphs):
+    nodes = tuple(replace(node, call=None, order=None, marks=()) for node in graphs["model"].nodes)
+    export = replace(graphs["model"], nodes=nodes, calls=None)
+    svg = paint(export)
+    assert any(f"layer.0{DASH}5" in text and f"{TIMES}6" in text for text in outlines(svg))
+    assert "inferred" in svg.note
+    unnamed = replace(export, nodes=tuple(replace(n, name="") if n.kind == "leaf" else n for n in nodes))
+    assert outlines(paint(unnamed)) == [f"step {TIMES}6"]
+
+
+def test_in_full_a_shared_leaf_is_shown_again_but_counted_once(paint):
+    svg = paint("lstm", detail="full")
+    assert len(svg.select(".gradviz-leaf")) == 4
+    assert labels(svg, "echo").count(["weight_hh", "same tensor"]) == 19
+    assert labels(svg, "echo").count(["StackBackward0", "same node"]) == 19
+
+
+def test_a_picture_too_large_is_refused_with_the_option_that_helps(paint):
+    with pytest.raises(GradvizError, match=r'7,003 boxes .* Set "detail" to "auto"'):
+        paint("long", detail="full")
+    assert f"AddBackward0 {TIMES}7000" in titles(paint("long"))
+
+
+def test_a_file_with_a_cycle_is_drawn_as_it_is(paint):
+    graph = Graph((Node("op", "A"), Node("op", "B")), (Edge(0, 1), Edge(1, 0)))
+    assert titles(paint(graph)) == ["A", "B"]
+
+
+def test_equal_blocks_share_their_inner_pictures_down_to_operations(graphs, painter):
+    picture = painter.picture(graphs["model"], Options(detail="modules", expand=("layer.2",)), insides=True)
+    svgs = [BeautifulSoup(item.svg, "html.parser") for item in (picture, *picture.insides)]
+    boxes = [box for svg in svgs for box in svg.select(".gradviz-module")]
+    assert {int(box["data-inside"]) for box in boxes} == set(range(len(picture.insides)))
+    attention = {box["data-inside"] for box in boxes if "TinyAttention" in box.find("text").text}
+    assert len(attention) == 1
+    assert "SoftmaxBackward0" in titles(svgs[1 + int(*attention)], "op")
