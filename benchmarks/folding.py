@@ -28,7 +28,7 @@ GROWING = {
     "no repeat": START + "import random\nfor _ in range({0} // 2):\n"
     "    x = random.choice([torch.sin, torch.cos, torch.tanh, torch.abs])(x)\nx",
 }
-LSTM = "cell, state = nn.LSTMCell(4, 4), None\nfor x in torch.ones(100, 1, 4):\n    state = cell(x, state)\nstate"
+LSTM = "cell, h = nn.LSTMCell(4, 4), None\nfor x in torch.ones(100, 1, 4):\n    h = cell(x, h)\nh"
 
 
 def timed(action, repeats):

@@ -46,16 +46,32 @@ def _defaults(value: object) -> Options:
     return Options().updated(value)
 
 
+@dataclass(frozen=True)
+class Setting:
+    parse: Callable[[object], Any]
+    help: str
+
+
 _execute = values.choice("auto", "always", "never")
-SETTINGS: dict[str, Callable[[object], Any]] = {
-    "setup": _code,
-    "defaults": _defaults,
-    "path": values.items,
-    "execute": _execute,
-    "cache_dir": values.text,
-    "jobs": values.whole(1),
-    "memory_limit": values.whole(1),
-    "dot": values.text,
+SETTINGS = {
+    "setup": Setting(_code, "Code that runs before each context."),
+    "defaults": Setting(_defaults, 'A mapping of options for every block, with keys such as "show-saved".'),
+    "path": Setting(values.items, "A list of more folders to import from."),
+    "execute": Setting(
+        _execute,
+        '"auto", the default, runs code on a cache miss, and "always" on every build. With "never" a miss is '
+        'an error. The environment variable "GRADVIZ_EXECUTE" overrides it.',
+    ),
+    "cache_dir": Setting(values.text, f'The folder of the cache. Default: "{CACHE_FOLDER}".'),
+    "jobs": Setting(
+        values.whole(1), "How many workers run at once, each with one thread. Default: the usable cores."
+    ),
+    "memory_limit": Setting(
+        values.whole(1),
+        "Megabytes that each worker may allocate beyond what loading torch takes. Linux only. "
+        "Default: no limit.",
+    ),
+    "dot": Setting(values.text, 'A system "dot" to use instead of the embedded Graphviz.'),
 }
 
 
@@ -67,7 +83,7 @@ def read_settings(
         cure = suggestion(name, SETTINGS) or f" The settings are: {', '.join(SETTINGS)}."
         raise GradvizError(f'{prefix}there is no setting "{name}".{cure}')
     parsed = {
-        name: _parse(prefix + name, SETTINGS[name], value)
+        name: _parse(prefix + name, SETTINGS[name].parse, value)
         for name, value in written.items()
         if value is not None
     }

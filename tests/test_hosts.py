@@ -55,7 +55,7 @@ BLOCKS = [
     (
         "",
         {"depth": "1", "expand": "PReLU", "focus": "net.1"},
-        "net = torch.nn.Sequential(torch.nn.PReLU(), torch.nn.Sequential(torch.nn.PReLU()))\nnet(torch.ones(2))",
+        "from torch import nn\nnet = nn.Sequential(nn.ELU(), nn.Sequential(nn.PReLU()))\nnet(torch.ones(2))",
     ),
 ]
 MODEL = "def build():\n    return torch.nn.PReLU()(torch.ones(2))\n"

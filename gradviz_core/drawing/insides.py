@@ -12,8 +12,8 @@ from .folding.folded import Part, Stub
 from .folding.naming import shared_start
 from .scene import Scene
 
-# The outer ones come first, so past this only the smallest boxes stay shut.
-_MOST_PICTURES = 150
+# In all the inner pictures of a figure. The outer ones come first, so the smallest boxes stay shut.
+_MOST_BOXES = 1200
 
 
 def with_insides(main: Composition, composer: Composer, options: Options) -> list[Scene]:
@@ -21,7 +21,7 @@ def with_insides(main: Composition, composer: Composer, options: Options) -> lis
     options = replace(options, detail="auto", depth=None, expand=(), focus="", highlight=(), legend=False)
     numbers: dict[Graph, int | None] = {}
     pending, scenes = deque([main]), []
-    count = 0
+    count = spent = 0
     while pending:
         composition = pending.popleft()
         folded, boxes = composition.choice.folded, list(composition.scene.boxes)
@@ -33,12 +33,15 @@ def with_insides(main: Composition, composer: Composer, options: Options) -> lis
             members = _one_step(folded.nodes[box.node])
             if composition is not main and len(members) >= size:
                 continue
+            if spent > _MOST_BOXES and len(members) > 100:  # too costly even to look up
+                continue
             excerpts = excerpts or Excerpts(folded.full)
             graph = _anonymous(excerpts.of(members, lambda _, enters: "in" if enters else "out"))
             if graph not in numbers:
                 numbers[graph] = None
-                if count < _MOST_PICTURES and (inner := _opened(graph, composer, options)):
+                if spent <= _MOST_BOXES and (inner := _opened(graph, composer, options)):
                     numbers[graph], count = count, count + 1
+                    spent += len(inner.scene.boxes)
                     pending.append(inner)
             boxes[position] = replace(box, inside=numbers[graph])
         scenes.append(replace(composition.scene, boxes=tuple(boxes)))

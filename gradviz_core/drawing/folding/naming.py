@@ -11,6 +11,7 @@ from .regions import Region
 from .units import Units
 
 _T = TypeVar("_T")
+_MOST_NAMED = 16
 DASH = "\N{EN DASH}"
 
 
@@ -62,12 +63,15 @@ class Namer:
             # With no class to go by, a module of one operation goes by that.
             only = (Label("unit", node=self._units.main[region.starts[-1]]),) if region.length == 1 else ()
             return Label("module", name, call.kind, call.gradient, contents=() if call.kind else only)
-        contents = tuple(self.label(child, depth - 1) for child in region.row) if depth else ()
+        row = region.row
+        # Only the ends of a stretch are ever named, and the start of a step.
+        named = row[:_MOST_NAMED] if region.is_series else [row[0], row[-1]]
+        contents = tuple(self.label(child, depth - 1) for child in named) if depth else ()
         start, length = region.starts[-1], region.length // region.count
         first, second = (self._units.leaves[at : at + length] for at in (start, start + length))
         shared = region.is_series and first == second and any(first)
         label = Label(region.kind, count=region.count, exact=region.exact, shared=shared, contents=contents)
-        modules = [child for child in region.row if child.kind == "module"]
+        modules = [child for child in row if child.kind == "module"]
         if region.is_series and len(modules) == len(region.children):
             calls = sorted(index for module in modules for index in module.calls)
             name = merged_name(map(self.of_call, calls))

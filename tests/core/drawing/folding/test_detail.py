@@ -41,7 +41,8 @@ class Model(nn.Module):
 model = Model()
 logits = model(torch.arange(3))
 """
-MLP = "net = nn.Sequential(nn.Linear(2, 3), nn.Tanh(), nn.Linear(3, 1))\nx = torch.ones(1, 2, requires_grad=True)\n"
+MLP = "net = nn.Sequential(nn.Linear(2, 3), nn.Tanh(), nn.Linear(3, 1))\n"
+MLP += "x = torch.ones(1, 2, requires_grad=True)\n"
 CASES = {
     "model": MODEL,
     "mlp": MLP + "y = net(x).view(1).unsqueeze(0).exp()",
