@@ -74,7 +74,9 @@ def to_dot(
         if link.kind == "loop":  # written the way that the step runs, so that it closes no cycle
             tail, head = head, tail
         elif link.kind == "flow":
-            look["weight"] = "24" if index in straight else "2"  # saved tensors, at 1, stand aside
+            # Saved tensors, at 1, stand aside, and an outline stays compact.
+            is_inside = scene.boxes[tail].cluster == scene.boxes[head].cluster is not None
+            look["weight"] = "24" if index in straight else "3" if is_inside else "2"
         if link.lines:
             look["label"] = looks.of_edge_label(link.lines, scene, painted)
         if index not in stacked:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 Point = tuple[float, float]
+Extent = tuple[float, float, float, float]  # left, top, right, bottom
 MARGIN = 4
 
 
@@ -40,6 +41,10 @@ class Frame:
     @property
     def right(self) -> float:
         return self.left + self.width
+
+    @property
+    def extent(self) -> Extent:
+        return self.left, self.top, self.right, self.top + self.height
 
 
 @dataclass(frozen=True)

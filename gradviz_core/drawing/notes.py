@@ -26,7 +26,7 @@ def notes_on(choice: Choice, scene: Scene, facts: Facts, options: Options) -> tu
         )
         notes.append(f"Kept for backward: {kept}{apart}.")
         if any(edge.state == "hooked" and edge.storage is None for edge in facts.graph.edges):
-            notes.append("What hooks hold can't be measured, and is not counted.")
+            notes.append("Tensors left to a hook or a checkpoint are not counted.")
     return tuple(filter(None, notes))
 
 

@@ -124,12 +124,16 @@ class OperationBoxes:
         is_vague = label.fold == "module" and not (label.name and label.kind) and not label.contents
         if len(part.entries) == 1 and (label.fold in ("stretch", "piece") or is_vague):
             members = part.entries[0].steps[-1]
-            operations = [
-                i for i in members if self._nodes[i].kind == "op" and self._nodes[i].name != "AccumulateGrad"
-            ]
+            operations = list(filter(self._is_operation, members))
             lines.append(Line(f"{len(operations):,} operation{'s' * (len(operations) > 1)}", "detail"))
+        elif label.count > 1 and all(item.fold == "unit" for item in label.contents[1:2] or [label]):
+            operations = [i for i in part.entries[0].steps[-1] if self._is_operation(i)]
+            lines.append(Line(f"{len(operations):,} operations in all", "detail"))
         remarks = self.titles.series(label), "same weights in each step" * label.shared
         return lines + [Line(remark, "detail") for remark in remarks if remark]
+
+    def _is_operation(self, index: int) -> bool:
+        return self._nodes[index].kind == "op" and self._nodes[index].name != "AccumulateGrad"
 
     def _shows_shape(self, part: Part) -> bool:
         """An operation that leaves the shape as it is need not say so."""
@@ -187,8 +191,7 @@ class OperationBoxes:
             if part.call is not None and graph.calls and (call := graph.calls[part.call]).name:
                 rows.append(f"module: {call.name}")
         else:
-            nodes = self._nodes
-            operations = [i for i in members if nodes[i].kind == "op" and nodes[i].name != "AccumulateGrad"]
+            operations = list(filter(self._is_operation, members))
             rows.append(f"holds: {self.titles.census(operations)}")
         lines = {self._nodes[i].line for i in members if self._nodes[i].order is not None}
         if len(lines) == 1 and part.line is not None:

@@ -7,19 +7,23 @@ from dataclasses import replace
 from itertools import pairwise
 
 from .dot import CLUSTER_MARGIN
-from .geometry import MARGIN, Frame, Layout, Point
+from .geometry import MARGIN, Extent, Frame, Layout, Point
 from .looks import LABEL_GAP
 from .scene import LINE_HEIGHT, Scene, text_size
 
-_Extent = tuple[float, float, float, float]  # left, top, right, bottom
 _CLEARANCE = 6
 _LABEL_TOP = 4
 # The checks compare each outline with everything else.
 _MOST_BOXES = 300
 
 
-def _around(centre: Point, size: tuple[float, float]) -> _Extent:
+def _around(centre: Point, size: tuple[float, float]) -> Extent:
     return centre[0] - size[0] / 2, centre[1] - size[1] / 2, centre[0] + size[0] / 2, centre[1] + size[1] / 2
+
+
+def _overlaps(extent: Extent, others: list[Extent]) -> bool:
+    left, top, right, bottom = extent
+    return any(a <= right and c >= left and b < bottom and d > top for a, b, c, d in others)
 
 
 def with_outlines_finished(scene: Scene, layout: Layout, widest: float) -> Layout:
@@ -53,7 +57,9 @@ class _Outlines:
             self._hold_own_edges(index)
         for index in inner_first:
             self._clear_label(index)
-        frames = [self._with_label(index) for index in range(len(self._frames))]
+        frames = [
+            self._or_at_the_bottom(index, self._with_label(index)) for index in range(len(self._frames))
+        ]
         left, right = self._sides(frames)
         return replace(self._layout, frames=tuple(frames)).shifted(-left, right - left)
 
@@ -67,6 +73,24 @@ class _Outlines:
 
     def _with_label(self, index: int) -> Frame:
         return _labelled(self._frames[index], self._scene.clusters[index].line.width, self._crossing(index))
+
+    def _or_at_the_bottom(self, index: int, frame: Frame) -> Frame:
+        if not frame.crossed:
+            return frame
+        width, bottom = self._scene.clusters[index].line.width, frame.top + frame.height - _LABEL_TOP
+        top = bottom - LINE_HEIGHT
+        boxes = zip(self._scene.boxes, self._layout.centres, strict=True)
+        taken = [_around(centre, box.size) for box, centre in boxes]
+        taken += [
+            other.extent for number, other in enumerate(self._frames) if number not in self._chains[index]
+        ]
+        for link, route in zip(self._scene.links, self._layout.routes, strict=True):
+            taken += [(x, top, x, bottom) for x in route.passing(top, bottom)]
+            taken += [_around(route.label, text_size(link.lines))] if route.label else []
+        for left in (frame.left + CLUSTER_MARGIN, frame.right - CLUSTER_MARGIN - width):
+            if not _overlaps((left - LABEL_GAP, top, left + width + LABEL_GAP, bottom), taken):
+                return replace(frame, label=(left + width / 2, top + LINE_HEIGHT / 2), crossed=False)
+        return frame
 
     def _holds(self, index: int, box: int) -> bool:
         return index in self._chains[self._scene.boxes[box].cluster]
@@ -124,7 +148,7 @@ class _Outlines:
             if not self._holds(index, number)
         ]
         others += [
-            (other.left, other.top, other.right, other.top + other.height)
+            other.extent
             for number, other in enumerate(self._frames)
             if number not in self._chains[index] and index not in self._chains[number]
         ]
@@ -132,4 +156,4 @@ class _Outlines:
             if not self._holds(index, link.tail) and not self._holds(index, link.head):
                 others += [(x, top, x, bottom) for x in route.passing(top, bottom)]
                 others += [_around(route.label, text_size(link.lines))] if route.label else []
-        return not any(a <= right and c >= left and b < bottom and d > top for a, b, c, d in others)
+        return not _overlaps((left, top, right, bottom), others)

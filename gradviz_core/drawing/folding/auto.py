@@ -28,7 +28,7 @@ class Fitter:
         while model := self._model(opened):
             opened |= _with_wrapped(model)
         # A piece is an arbitrary cut, so any way to do without is better.
-        tight, uncut = self.listings[-1], _with_pieces(opened)
+        tight, uncut = self.listings[-1], _with_pieces(opened, _cuts(opened))
         is_uncut = self._attempt(uncut, tight)
         if not is_uncut and tight == "runs" and (is_uncut := self._attempt(uncut, "blocks")):
             tight = "blocks"
@@ -49,20 +49,25 @@ class Fitter:
         seen = {self._structure(region) for region in opened}
         for _ in range(_MOST_TRIES):
             closed = _closed(self.tree.root, opened)
-            sparse = (
-                sum(region.kind != "unit" or region.length > 1 for region in closed) <= 2
-                or len(closed) <= _FEW_BOXES
-            )
-            candidates = [r for r in closed if r not in refused and self._is_worthwhile(r, seen, sparse)]
+            is_sparse = len(closed) <= _FEW_BOXES
+            candidates = [r for r in closed if r not in refused and self._is_worthwhile(r, seen, is_sparse)]
             if not candidates:
                 break
-            region = max(candidates, key=lambda r: (self._is_wanted(r), self._is_container(r), r.length))
+            # What lies deeper counts for less, so that one half of a model is not opened at the other's cost.
+            ranks = {
+                r: (self._is_wanted(r), self._is_container(r), r.length / 2 ** closed[r]) for r in candidates
+            }
+            region = max(candidates, key=ranks.__getitem__)
             more = _with_wrapped(region)
             # Only what has no name of its own, or is most of the picture, may be left in pieces.
             may_be_cut = (
-                not region.calls or self._is_wanted(region) or 2 * region.length > self.tree.root.length
+                not _step(region).calls
+                or self._is_wanted(region)
+                or 2 * region.length > self.tree.root.length
             )
-            ways = dict.fromkeys([frozenset(_with_pieces(more)), *[frozenset(more)] * may_be_cut])
+            ways = dict.fromkeys(
+                [frozenset(_with_pieces(more, _cuts(more))), *[frozenset(more)] * may_be_cut]
+            )
             if found := next((way for way in ways if self._attempt(opened | way, listing)), None):
                 seen |= {self._structure(item) for item in found}
                 opened = opened | found
@@ -89,7 +94,8 @@ class Fitter:
             return False
         if region.kind == "piece" or self._is_wanted(region):
             return True
-        return self._structure(region) not in seen and (sparse or not step.calls or step.has_modules)
+        is_layer = step.calls and not step.has_modules
+        return self._structure(region) not in seen and (not is_layer or (sparse and step.length > _FEW_BOXES))
 
     def _is_container(self, region: Region) -> bool:
         """A plain list of blocks is no structure of its own: ResNet's stages are each worth opening."""
@@ -105,14 +111,16 @@ class Fitter:
         calls = self.tree.units.calls
         if not region.calls or not calls[region.calls[0]].kind:
             return region.token
-        modules = [item for item in (region, *map(_step, region.row)) if item.calls]
-        return region.gradient, *(calls[module.calls[0]].kind for module in modules)
+        inside = frozenset(calls[item.calls[0]].kind for item in region.walk() if item.calls)
+        return region.gradient, calls[region.calls[0]].kind, inside
 
 
-def _closed(region: Region, opened: Set[Region]) -> list[Region]:
+def _closed(region: Region, opened: Set[Region], depth: int = 0) -> dict[Region, int]:
+    """Each with the number of outlines around it."""
     if region not in opened:
-        return [region]
-    return [found for child in region.children for found in _closed(child, opened)]
+        return {region: depth}
+    depth += len(region.children) > 1 and region.kind not in ("piece", "stretch")
+    return {found: at for child in region.children for found, at in _closed(child, opened, depth).items()}
 
 
 def _step(region: Region) -> Region:
@@ -128,6 +136,11 @@ def _with_wrapped(region: Region) -> set[Region]:
     return {region, *(_with_wrapped(only) if only and only.calls else ())}
 
 
-def _with_pieces(opened: Set[Region]) -> set[Region]:
-    pieces = {child for region in opened for child in region.children if child.kind == "piece"} - opened
-    return {*opened, *(_with_pieces(pieces) if pieces else ())}
+def _cuts(opened: Set[Region]) -> set[str]:
+    """With no modules, a stretch is the nearest thing to one. Inside a module it is one more cut."""
+    return {"piece", "stretch"} if any(region.calls for region in opened) else {"piece"}
+
+
+def _with_pieces(opened: Set[Region], kinds: Set[str]) -> set[Region]:
+    pieces = {child for region in opened for child in region.children if child.kind in kinds} - opened
+    return {*opened, *(_with_pieces(pieces, kinds) if pieces else ())}

@@ -131,7 +131,7 @@ class Boxes:
         """Leave out those that say nothing. ``thrifty`` also drops one around nearly everything."""
         nodes = self._units.graph.nodes
         inside = [
-            box for box in self.boxes if not box.frame.frames and nodes[box.steps[0][-1]].kind != "saved"
+            box for box in self.boxes if not box.frame.frames and nodes[box.steps[0][-1]].kind not in _OWN_BOX
         ]
         counts = Counter(box.frame for box in inside)
         lone = {box.frame: box for box in inside if counts[box.frame] == 1}
@@ -141,12 +141,12 @@ class Boxes:
             assert parent
             if region.is_series or region in keep or (region.gradient and not parent.region):
                 frame.drawn = not (region.kind == "module" and is_step(frame))
-            elif frame in self.roots or is_step(frame):
+            elif is_step(frame):
                 continue
             elif frame in lone:
                 if lone[frame].region.kind == "unit":
                     lone[frame].within = region
-            else:
+            elif frame not in self.roots:
                 only = frame.frames[0].region if not frame.boxes and len(frame.frames) == 1 else None
                 is_wrapped = parent.drawn and not parent.boxes and len(parent.frames) == 1
                 is_nearly_all = thrifty and not frame.outline and region.length > 0.85 * len(self._units.main)

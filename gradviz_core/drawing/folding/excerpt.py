@@ -14,8 +14,8 @@ def _renumbered(graph: Graph, nodes: dict[int, Node], edges: Iterable[Edge]) -> 
 
 
 def without_inputs(graph: Graph) -> Graph:
-    """An input that an operation saved stays, as a saved tensor."""
-    inputs = {index for index, node in enumerate(graph.nodes) if node.kind == "input"}
+    """An input that an operation saved stays, as a saved tensor. So does a stub."""
+    inputs = {index for index, node in enumerate(graph.nodes) if node.kind == "input" and type(node) is Node}
     if not inputs:
         return graph
     edges = [
