@@ -3,7 +3,7 @@
 import math
 import os
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cache, wraps
@@ -61,6 +61,11 @@ def is_rewritten(code: CodeType) -> bool:
     """Whether it is what torch.compile made of a function."""
     names = (code.co_name, *code.co_names)
     return any(name.startswith(("__compiled_fn", "__resume_at", "torch_dynamo_resume")) for name in names)
+
+
+def is_generated(variables: Mapping[str, Any]) -> bool:
+    """Whether these are the globals of a module that Inductor wrote, which passes for a local file."""
+    return str(variables.get("__name__")).startswith("torch._inductor.")
 
 
 @dataclass

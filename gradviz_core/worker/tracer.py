@@ -81,6 +81,8 @@ class Tracer:
             if code is self._entry:
                 return _FrameWatch(self, frame, function, self._entry_lines)
             if function.idle <= _IDLE_BUDGET or function.spent <= _BUDGET:
+                if internals.is_generated(frame.f_globals):
+                    return None
                 return _FrameWatch(self, frame, function, None)
             frame.f_trace_lines = False
             return partial(self._leave_idle, function, internals.next_sequence_nr())
