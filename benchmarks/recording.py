@@ -16,19 +16,23 @@ from gradviz_core.problem import Place
 from gradviz_core.settings import read_settings
 from gradviz_core.snippet import Snippet
 
-ROUNDS = 5
+ROUNDS = 3
 NET = """
-import json, re, time, torch
+import json, os, re, torch
 from torch import nn
 torch.set_num_threads(1)
 net = nn.Sequential(*(layer for _ in range(4) for layer in (nn.Linear({width}, {width}), nn.Tanh())))
 x = torch.randn({batch}, {width})
-net(x).square().mean().backward()
+net(x[:32]).square().mean().backward()
 net.zero_grad()
 def kibibytes(name):
     return int(re.search(name + r":\\s*(\\d+)", open("/proc/self/status").read())[1])
+def seconds():  # on a processor, with those of a fork for our backward pass
+    return sum(os.times()[:4])
+"""
+WORK = """
 open("/proc/self/clear_refs", "w").write("5")
-start, resident = time.perf_counter(), kibibytes("VmRSS")
+start, resident = seconds(), kibibytes("VmRSS")
 for _ in range({steps}):
     loss = net(x).square().mean()
     {backward}
@@ -36,16 +40,16 @@ for _ in range({steps}):
 # A block of its own, so that the time takes in the walk and any backward pass of ours.
 REPORT = """
 with open("report.json", "w") as file:
-    json.dump([time.perf_counter() - start, (kibibytes("VmHWM") - resident) / 1024], file)
+    json.dump([seconds() - start, (kibibytes("VmHWM") - resident) / 1024], file)
 """
+LARGE, SMALL = NET.format(width=256, batch=32768), NET.format(width=32, batch=32)
 WORKLOADS = {
-    "one step, 32 MiB tensors": NET.format(width=512, batch=16384, steps=1, backward="loss.backward()"),
-    "the same, no backward()": NET.format(width=512, batch=16384, steps=1, backward=""),
-    "300 steps, 4 KiB tensors": NET.format(width=32, batch=32, steps=300, backward="loss.backward()"),
+    "one step, 32 MiB tensors": (LARGE, WORK.format(steps=1, backward="loss.backward()"), REPORT),
+    "the same, no backward()": (LARGE, WORK.format(steps=1, backward=""), REPORT),
+    "1000 steps, 4 KiB tensors": (SMALL, WORK.format(steps=1000, backward="loss.backward()"), REPORT),
 }
 CASES = {
     "no option": Options(),
-    "flags and memory": Options(show_flags=True, show_memory=True),
     "show-inputs": Options(show_inputs=True),
     "show-values": Options(show_values=True),
     "show-grads": Options(show_grads=True),
@@ -53,15 +57,15 @@ CASES = {
 }
 
 
-def as_script(code: str, root: Path) -> list[float]:
-    subprocess.run([sys.executable, "-c", code + REPORT], cwd=root, check=True)
+def as_script(blocks: tuple[str, ...], root: Path) -> list[float]:
+    subprocess.run([sys.executable, "-c", "".join(blocks)], cwd=root, check=True)
     return json.loads((root / "report.json").read_text())
 
 
-def as_blocks(code: str, root: Path, options: Options, workers: Workers) -> list[float]:
+def as_blocks(blocks: tuple[str, ...], root: Path, options: Options, workers: Workers) -> list[float]:
     options = options.updated({"context": True, "nofigs": True})
     place = Place(str(root / "index.rst"), 1)
-    snippets = [Snippet(place, "index", root, "", body, 1, options) for body in (code, REPORT)]
+    snippets = [Snippet(place, "index", root, "", body, 1, options) for body in blocks]
     settings = read_settings({"execute": "always"}, root, root)
     for result in build(snippets, settings, pictures=False, workers=workers).results:
         if result.problem:
@@ -70,14 +74,14 @@ def as_blocks(code: str, root: Path, options: Options, workers: Workers) -> list
 
 
 def main() -> None:
-    print(f"{os.cpu_count()} cores, {platform.machine()}, medians of {ROUNDS} rounds")
+    print(f"{os.cpu_count()} cores, {platform.machine()}, processor time, medians of {ROUNDS} rounds")
     print("Memory is the rise at the peak, in the worker alone: a fork for our backward pass is not counted.")
     with tempfile.TemporaryDirectory() as folder, closing(Workers()) as workers:
         root = Path(folder)
-        for title, code in WORKLOADS.items():
+        for title, blocks in WORKLOADS.items():
             rounds = [
-                {"script": as_script(code, root)}
-                | {name: as_blocks(code, root, options, workers) for name, options in CASES.items()}
+                {"script": as_script(blocks, root)}
+                | {name: as_blocks(blocks, root, options, workers) for name, options in CASES.items()}
                 for _ in range(ROUNDS)
             ]
             print(f"\n{title}")

@@ -94,7 +94,11 @@ CASES = {
     "refs = [weakref.ref(t.untyped_storage()) for t in (x, h, w.grad)]\nx = h = w.grad = None\n"
     "assert not any(ref() is not None for ref in refs)\nloss",
     "swap": W + "a, b = torch.ones(2), torch.zeros(2)\ny = w + a\ntorch.utils.swap_tensors(a, b)\ny",
-    "deep": (W + "y = w\nfor _ in range(25_000):\n    y = y.neg()\ndel y\nw * 2", {**NONE, "show_inputs": 1}),
+    "deep": (
+        W + "import resource\nresource.setrlimit(resource.RLIMIT_STACK, [2**21] * 2)\n"
+        "y = w\nfor _ in range(16_000):\n    y = y.neg()\ndel y\nw * 2",
+        {**NONE, "show_inputs": 1},
+    ),
     "sparse": "torch.eye(4).to_sparse_csr().requires_grad_() * 2",
     "sparse gradient": "nn.Embedding(9, 2, sparse=True)(torch.tensor([1, 1])).sum()",
     "complex": "(torch.tensor([3 + 4j], requires_grad=True).conj() * 1j).abs().half()",
