@@ -2,14 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 NODE_READY := node_modules/.ready
+PEERS := build/peers
 
-.PHONY: demo test lint bench without-torch
+.PHONY: demo test lint bench without-torch wheel installs versions
 
 demo: $(READY)
 	$(BIN)/sphinx-build -W --keep-going docs build/html
 	@echo "Open file://$(CURDIR)/build/html/gallery.html"
 
 test: $(READY) $(NODE_READY)
+	$(BIN)/python -m compileall -q gradviz_core mkdocs_gradviz sphinx_gradviz  # once, for hundreds of processes
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
 
 lint: $(READY) $(NODE_READY)
@@ -28,9 +30,37 @@ without-torch: demo
 	cd build/without-torch && PATH= GRADVIZ_EXECUTE=never venv/bin/sphinx-build -q -W docs html
 	cmp build/html/gallery.html build/without-torch/html/gallery.html
 
-bench: $(READY)
-	$(BIN)/python benchmarks/builds.py
+# Fresh venvs with each extra: from the wheel, and from the sdist and a git URL too.
+wheel: $(READY)
+	$(BIN)/pytest tests/installs.py -k wheel
+
+installs: $(READY)
+	$(BIN)/pytest tests/installs.py
+
+# The peers need a system dot. BENCH takes the flags of builds.py, as in: BENCH="--cases full --rounds 3"
+bench: $(PEERS)/.ready
+	$(PEERS)/bin/python benchmarks/builds.py $(BENCH)
 	$(BIN)/python benchmarks/stopping.py
+
+# The tests on other versions, outside CI: each venv has its own torch, which on Linux takes several GB.
+# TESTS picks some of them, as in: make versions-oldest TESTS=tests/sphinx
+versions: versions-oldest versions-middle versions-newest
+versions-oldest: WITH := python3.11 torch==2.10.0 sphinx==7.4.0 mkdocs==1.6.0 graphviz==0.20.3 pygraphviz==2.0.4
+versions-middle: WITH := python3.12 torch==2.11.0 sphinx==8.2.3
+versions-newest: WITH := python3.13 torch==2.16.0
+versions-%:
+	$(firstword $(WITH)) -m venv build/$@
+	sed '/^setuptools/!s/==.*//' requirements-dev.txt > build/$@/unpinned.txt
+	build/$@/bin/pip install --quiet --upgrade $(wordlist 2,$(words $(WITH)),$(WITH)) -r build/$@/unpinned.txt -e .
+	build/$@/bin/pytest $(TESTS)
+
+# A layer over .venv, so that the tests never see the peers.
+$(PEERS)/.ready: $(READY) benchmarks/requirements.txt
+	$(BIN)/python -m venv --without-pip $(PEERS)
+	$(BIN)/python -c "import site; print(f'import site; site.addsitedir({site.getsitepackages()[0]!r})')" \
+		> "$$(echo $(PEERS)/lib/*/site-packages)/development.pth"
+	$(PEERS)/bin/python -m pip install --quiet -c requirements-dev.txt -r benchmarks/requirements.txt
+	touch $@
 
 $(READY): pyproject.toml requirements-dev.txt
 	$(PYTHON) -m venv .venv
