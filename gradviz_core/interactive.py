@@ -70,6 +70,12 @@ def draw(outputs: object, /, **options: object) -> Drawing:
     if "get_ipython" in variables:
         variables.pop("Out", None)  # IPython's history holds every value that was ever shown
     graph = graph_of(outputs, variables, parsed.allow_empty, grads=parsed.show_grads)
+    if parsed.show_grads and "grads" not in graph.recorded:
+        raise GradvizError('"show_grads" shows .grad, and no leaf has one. Call backward() before draw().')
+    if parsed.show_memory and "memory" not in graph.recorded:
+        raise GradvizError(
+            '"show_memory" measures the saved tensors, and backward() has freed them. Call draw() before it.'
+        )
     if warning := gap_warning(graph, parsed):
         warnings.warn(warning, stacklevel=2)
     return Drawing(graph, parsed)

@@ -67,7 +67,7 @@ def to_dot(
     for index, link in enumerate(scene.links):
         look = {"id": f"e{index}", **(looks.of_link(link, scene) if painted else {})}
         tail, head = link.tail, link.head
-        if link.kind == "saved":
+        if link.kind == "saved" or (link.constant and scene.backward):
             look["dir"] = "none"
         elif (link.kind == "loop") != (scene.backward and link.kind != "view" and link.kind != "detach"):
             look["dir"] = "back"

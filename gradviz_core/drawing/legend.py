@@ -4,7 +4,7 @@ from .scene import Box, BoxKind, Line, Scene, Variant
 
 _KINDS: dict[BoxKind, str] = {
     "leaf": "leaf",
-    "input": "needs no gradient",
+    "input": "input",
     "op": "operation",
     "module": "folded",
     "saved": "saved for backward",

@@ -7,7 +7,7 @@ from ..graph import Edge, Summary
 from ..options import Options
 from . import readings
 from .facts import Facts
-from .folding.folded import Folded, Join, Part, Steps
+from .folding.folded import Folded, Join, Part, Steps, Stub
 from .quantities import shapes_text
 from .scene import Box, Line, Link
 from .tensor_boxes import slots_text
@@ -76,8 +76,10 @@ class Links:
     def _link(self, join: Join) -> Link:
         gradient = self._gradient(list(join.members)) if join.kind == "flow" else []
         lines = [Line(text, "detail") for text in self._words(join) if text]
+        source = self._facts.graph.nodes[join.members[-1].tail]
+        is_constant = source.kind == "input" and not isinstance(source, Stub)
         is_zero = any(line.style == "zero" for line in gradient)
-        return Link(join.tail, join.head, join.kind, (*lines, *gradient), dim=is_zero)
+        return Link(join.tail, join.head, join.kind, (*lines, *gradient), constant=is_constant, dim=is_zero)
 
     def _words(self, join: Join) -> list[str]:
         tail, head = self._folded.nodes[join.tail], self._folded.nodes[join.head]

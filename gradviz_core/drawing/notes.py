@@ -56,7 +56,7 @@ def _gradients(folded: Folded, scene: Scene) -> list[str]:
         box.kind != "leaf" and any(line.style == "grad" for line in box.lines) for box in scene.boxes
     )
     return [
-        f"The output is not a scalar, so backward was seeded with {folded.seed}." * bool(folded.seed),
+        f"At the output, backward was seeded with {folded.seed}." * bool(folded.seed),
         f"Backward failed: {folded.backward_error.rstrip('.')}." * bool(folded.backward_error),
         "Gradients are the leaves' .grad as it is now." * (folded.backward == "grad-attribute"),
         "A box's grad norm is that of its weights." * in_boxes,

@@ -56,6 +56,8 @@ class OperationBoxes:
             lines += [Line(f"saves {len(saved)} tensor{'s' * (len(saved) > 1)}", "note")] * bool(saved)
         if options.show_memory and any(kept := [self._facts.kept_bytes(step) for step in steps]):
             lines.append(Line(f"keeps {first_to_last([bytes_text(size) for size in kept])}", "note"))
+        if options.show_inputs and part.is_plain and "more-inputs" in part.marks:
+            lines.append(Line("more inputs, not shown", "detail"))
         lines += faults
 
         is_opaque = part.is_plain and any(mark in MARKS for mark in part.marks)
@@ -79,6 +81,8 @@ class OperationBoxes:
         lines = []
         for index in part.members:
             node = self._nodes[index]
+            if self._options.show_grads and "raised" in node.marks:
+                lines.append(Line(f"backward fails {'here' if part.is_plain else 'inside'}", "alert"))
             for mark in filter(asked.get, node.marks):
                 found = (
                     node.values if mark == "first-nan-value" else [e.grad for e in self._facts.into[index]]

@@ -96,6 +96,7 @@ class Link:
     kind: Literal[EdgeKind, "loop"] = "flow"  # "loop": from the end of a step back to the dot at its start
     lines: tuple[Line, ...] = ()
     tooltip: str = ""
+    constant: bool = False  # it brings an input that needs no gradient
     dim: bool = False  # its gradient is zero
     original: int | None = None  # where an end is an echo, the box that it repeats
 

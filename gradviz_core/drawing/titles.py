@@ -35,7 +35,11 @@ class Titles:
             return short_name(node.name) if short else node.name
         if short_name(node.name) in ("Addmm", "Mm") and self._is_linear(index):
             return "linear"
-        return short_name(node.name) if node.marks == ("custom",) else forward_name(node.name)
+        return (
+            short_name(node.name)
+            if "custom" in node.marks and not {"checkpoint", "compiled"} & set(node.marks)
+            else forward_name(node.name)
+        )
 
     def _is_linear(self, index: int) -> bool:
         """Only its module, or a transposed weight, tells linear() from addmm()."""

@@ -94,7 +94,11 @@ class _Chooser:
                 raise patterns.unmatched("highlight", pattern, units.calls, graph.nodes)
             nodes, calls = nodes | by_node, calls | by_call
         self._marked = Marked(nodes, calls)
-        asked = {"first-nan": options.show_grads, "first-nan-value": options.show_values}
+        asked = {
+            "first-nan": options.show_grads,
+            "raised": options.show_grads,
+            "first-nan-value": options.show_values,
+        }
         self._faults = {index for index, node in enumerate(graph.nodes) if any(map(asked.get, node.marks))}
 
     def choice(self) -> Choice:

@@ -8,6 +8,7 @@ from .units import Units
 
 # Calls nested deeper, as a recursive model makes them, count as part of the call at this depth.
 _DEEPEST = 40
+_STRUCTURAL = ("custom", "checkpoint", "compiled", "in-place", "no-graph")
 
 
 @dataclass(eq=False, slots=True)
@@ -60,7 +61,7 @@ def nest(units: Units, apart_nodes: Set[int], apart_calls: Set[int]) -> Span:
         stack[-1].children.append(span := Span(position, position + 1))
         # A leaf or an input that kept its box must not be folded with another.
         name = node.name if node.kind == "op" else "" if node.kind == "output" else position
-        marks = tuple(mark for mark in node.marks if mark != "output")
+        marks = tuple(mark for mark in node.marks if mark in _STRUCTURAL)
         shapes = units.shapes(position), node.shape, *(nodes[leaf].shape for leaf in leaves)
         sign(span, (node.kind, name, marks, len(leaves), position in apart), shapes)
     close(0, len(units.main))

@@ -85,7 +85,9 @@ class Tree:
 
     def _may_list(self, listing: Listing, before: Box, box: Box) -> bool:
         nodes = [self.units.graph.nodes[item.steps[0][-1]] for item in (before, box)]
-        if listing == "none" or any(node.kind != "op" or set(node.marks) - {"custom"} for node in nodes):
+        if listing == "none" or any(
+            node.kind != "op" or set(node.marks) - {"custom", "more-inputs"} for node in nodes
+        ):
             return False
         if any(index in self._apart for item in (before, box) for index in item.steps[0][-1:]):
             return False

@@ -25,6 +25,7 @@ CASES = {
         {"labels": "forward", "legend": "", "detail": "full"},
     ),
     "reversed": (LINE, {"arrows": "backward"}),
+    "reversed inputs": (LINE, {"arrows": "backward", "show-inputs": ""}),
     "plain": LINE,
     "flags": (LINE + "z.retain_grad()\nloss.backward()", {"show-flags": ""}),
     "detach": (LINE + "fixed = z.detach()\nloss * fixed", {"show-inputs": ""}),
@@ -78,6 +79,11 @@ def test_backward_arrows_point_up_and_move_nothing(results):
     assert forward.select("rect") == backward.select("rect")
 
 
+def test_no_backward_arrow_leads_to_an_input(results):
+    edges = picture(results["reversed inputs"]).select(".gradviz-edge-input")
+    assert [edge.polygon for edge in edges] == [None] * 3
+
+
 def test_flags(results):
     svg = picture(results["flags"])
     assert ["w", "()", "requires_grad=True", "is_leaf=True", ".grad is set", "float32, cpu"] in labels(
@@ -100,6 +106,7 @@ def test_a_zero_gradient_is_dimmed(results):
 def test_the_note_gives_the_seed_and_a_failed_backward(results):
     assert "seeded with ones" in results["seed"].picture.note
     assert "Backward failed" in results["broken"].picture.note
+    assert labels(picture(results["broken"]), "fault") == [["ExpBackward0", "backward fails here"]]
     assert "seeded" not in results["line"].picture.note
 
 
@@ -141,7 +148,11 @@ def test_what_comes_after_the_run_refuses_what_it_lacks(results, tmp_path):
     assert '"show-values" needs a recording' in lacks.problem.message
 
     w = torch.tensor(3.0, requires_grad=True)
+    with pytest.raises(GradvizError, match="no leaf has one"):
+        draw(w * w, show_grads=True)
     (y := w * w).backward()
+    with pytest.raises(GradvizError, match="has freed them"):
+        draw(y, show_memory=True)
     assert "grad 6" in draw(y, show_grads=True)._repr_svg_()
     with pytest.raises(GradvizError, match="comes after the run"):
         draw(y, show_values=True)

@@ -1,0 +1,78 @@
+"""A graph from a file need not be one that torch could make. Each is drawn, or refused in our own words."""
+
+import json
+import random
+from contextlib import closing
+
+import pytest
+
+from batches import run_cases
+from gradviz_core import graph_json
+from gradviz_core.drawing.painter import Painter
+from gradviz_core.drawing.svg_check import is_our_svg
+from gradviz_core.options import Options
+from gradviz_core.problem import GradvizError
+from networks import network
+
+FLAGS = [
+    "show-attrs",
+    "show-saved",
+    "show-inputs",
+    "show-values",
+    "show-grads",
+    "show-flags",
+    "show-memory",
+    "legend",
+]
+CHOICES = {
+    "detail": ["full", "ops", "modules"],
+    "direction": ["up", "left"],
+    "arrows": ["backward"],
+    "labels": ["forward"],
+    "theme": ["classic"],
+    "expand": ["Block", "Linear"],
+    "focus": ["Block", "Linear"],
+    "highlight": ["Block", "x"],
+}
+
+
+def damage(data, rng):
+    """Moves values from row to row, so that each is valid but the whole makes no sense."""
+    for _ in range(rng.randrange(4)):
+        rows = data[rng.choice(["nodes", "edges", "calls"])] or data["nodes"]
+        target, source = rng.choice(rows), rng.choice(rows)
+        key = rng.choice([*source, *target])
+        if key in source:
+            target[key] = source[key]
+        elif rng.random() < 0.3 and len(rows) > 1 and rows is data["edges"]:
+            rows.remove(target)
+        else:
+            del target[key]
+    return data
+
+
+def drawn(graphs, seeds):
+    count = 0
+    with closing(Painter()) as painter:
+        for rng in map(random.Random, seeds):
+            written = {flag: "" for flag in FLAGS if rng.random() < 0.2}
+            written |= {name: rng.choice(values) for name, values in CHOICES.items() if rng.random() < 0.2}
+            try:
+                graph = graph_json.from_data(damage(json.loads(rng.choice(graphs)), rng))
+                picture = painter.picture(graph, Options().updated(written), insides=rng.random() < 0.2)
+            except GradvizError:
+                continue
+            assert is_our_svg(picture.pack())
+            count += 1
+    return count
+
+
+@pytest.fixture(scope="module")
+def graphs(tmp_path_factory):
+    options = dict.fromkeys(["show-inputs", "show-values", "show-grads"], "")
+    results = run_cases(tmp_path_factory.mktemp("any"), {n: network(n) for n in range(16)}, False, **options)
+    return [graph_json.dumps(result.graph) for result in results.values() if len(result.graph.nodes) < 150]
+
+
+def test_any_graph_with_any_options(graphs):
+    assert drawn(graphs, range(120)) > 60
