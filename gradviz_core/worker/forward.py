@@ -61,7 +61,7 @@ class ForwardWatch(torch.overrides.TorchFunctionMode):
     def calls(self) -> dict[CodeType, Callable[[FrameType], Any]]:
         """The functions that the tracer must report. Each handler gives the frame's trace function."""
         fast_paths = dict.fromkeys(internals_modes.FAST_PATHS, self._enter_fast_path)
-        return {**fast_paths, internals_modes.FUNCTION_APPLY: self._enter_apply}
+        return {**fast_paths, internals_modes.traceable_apply(): self._enter_apply}
 
     def of(self, fn: Fn) -> Computed | None:
         number = internals.sequence_nr(fn)

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from functools import cache
+from types import CodeType
 from typing import Any
 
 import torch
 
 _C: Any = torch._C
 _FUNCTION: Any = torch.autograd.Function
-FUNCTION_APPLY = _FUNCTION.apply.__code__
 # In evaluation these take a quicker way, with other rounding, unless a mode is listening.
 FAST_PATHS = tuple(
     kind.forward.__code__
@@ -16,6 +16,19 @@ FAST_PATHS = tuple(
 )
 # Calls a function that is written in Python so that a mode hears the calls inside it.
 redispatch: Callable[..., Any] | None = getattr(torch.overrides, "redispatch_function", None)
+
+
+def traceable_apply() -> CodeType:
+    """The code of ``Function.apply``. Where that is native, which no tracer sees, it gets a wrapper."""
+    if not hasattr(_FUNCTION.apply, "__code__"):
+        native = vars(_FUNCTION)["apply"]
+
+        def apply(cls: type, /, *args: Any, **kwargs: Any) -> Any:
+            return native.__get__(None, cls)(*args, **kwargs)
+
+        _FUNCTION.apply = classmethod(apply)
+    code: CodeType = _FUNCTION.apply.__code__
+    return code
 
 
 def modes() -> list[object]:
