@@ -8,7 +8,7 @@ from pathlib import Path
 
 from .cache import Cache
 from .context import code_as_written
-from .painting import paint
+from .painting import Painting
 from .problem import Place, Problem
 from .recording import Recorder
 from .result import Result
@@ -50,11 +50,14 @@ def build(
     tells this batch from others of the same docs root, so that it does not replace their records of use.
     """
     cache = Cache(settings.cache_dir)
-    with nullcontext(workers) if workers else closing(Workers()) as running:
-        scheduler = Scheduler(running, settings, progress)
-        results, runs = Recorder(settings, cache, scheduler).record(snippets)
-        if pictures:
-            cache.store_usage(settings.root, part, runs, paint(snippets, results, cache, scheduler, pdfs))
+    with (
+        nullcontext(workers) if workers else closing(Workers()) as running,
+        Scheduler(running, settings, progress) as scheduler,
+    ):
+        painting = Painting(cache, scheduler, pdfs) if pictures else None
+        results, runs = Recorder(settings, cache, scheduler, painting).record(snippets)
+        if painting:
+            cache.store_usage(settings.root, part, runs, painting.finish(snippets, results))
 
     warnings = [Problem(s.place, r.warning) for s, r in zip(snippets, results, strict=True) if r.warning]
     if error := cache.write_error:

@@ -3,18 +3,17 @@
 import json
 import os
 import re
-import uuid
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from . import graph_json
 from .dependencies import Used
+from .drawing.picture import Picture, unpack
 from .drawing.svg_check import is_our_svg
-from .graph import Graph
 from .hashing import hash_data, relative
+from .packed_graph import PackedGraph
 
 VERSION = 2
 RUNS, PICTURES, SITES = "runs", "pictures", "sites"
@@ -22,19 +21,25 @@ DRAFT = re.compile(r"\.[0-9a-f]{32}\.tmp")  # what a killed build can leave behi
 _GITIGNORE = "# To commit this cache, delete the next line.\n*\n"
 
 
-@dataclass(frozen=True)
-class Recording:
+class Recording(NamedTuple):
     """What one block gave."""
 
-    graph: Graph | None  # None: nothing to draw, which is fine for a block with :nofigs:
+    graph: PackedGraph | None  # None: nothing to draw, which is fine for a block with :nofigs:
     source: str = ""  # of a package.module:function, which only a worker can find
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(NamedTuple):
     recorder: str  # the version of the recording code
     recordings: tuple[Recording, ...]
     used: Used
+
+
+class Drawing(NamedTuple):
+    """A picture, and all else that a page needs to know of its graph."""
+
+    picture: Picture
+    description: str
+    warning: str
 
 
 class Cache:
@@ -50,27 +55,30 @@ class Cache:
         if text is None:
             return "it is new or was edited"
         try:
-            data = json.loads(text)
+            data, graphs = _parse_entry(text)
             if data["version"] > VERSION:
                 return "its cache entry is from a newer gradviz-docs"
-            return _entry_from(data)
+            return _entry_from(data, graphs)
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
             return "its cache entry is damaged"
 
     def store_entry(self, address: str, entry: Entry) -> None:
-        blocks = [
-            {"graph": recording.graph and graph_json.to_data(recording.graph), "source": recording.source}
-            for recording in entry.recordings
-        ]
-        data = {"version": VERSION, "recorder": entry.recorder, "used": asdict(entry.used), "blocks": blocks}
-        self._write(f"{RUNS}/{address}.json", json.dumps(data, separators=(",", ":")) + "\n")
+        data = {"version": VERSION, "recorder": entry.recorder, "used": asdict(entry.used)}
+        head = json.dumps(data, separators=(",", ":")).removesuffix("}")
+        blocks = ",".join(map(_block_json, entry.recordings))
+        self._write(f"{RUNS}/{address}.json", f'{head},"blocks":[{blocks}]}}\n')
 
-    def picture(self, address: str) -> str | None:
-        svg = (self._read(f"{PICTURES}/{address}.svg") or "").rstrip()
-        return svg if is_our_svg(svg) else None
+    def drawing(self, address: str) -> Drawing | None:
+        svg, _, words = (self._read(f"{PICTURES}/{address}.svg") or "").rpartition("\n<!--")
+        with suppress(ValueError, TypeError, RecursionError):
+            description, warning = json.loads(words.rstrip().removesuffix("-->"))
+            if type(description) is type(warning) is str and is_our_svg(svg):
+                return Drawing(unpack(svg), description, warning)
+        return None
 
-    def store_picture(self, address: str, svg: str) -> None:
-        self._write(f"{PICTURES}/{address}.svg", svg + "\n")
+    def store_drawing(self, address: str, drawing: Drawing) -> None:
+        words = json.dumps([drawing.description, drawing.warning]).replace("-", r"\u002d")  # for XML's sake
+        self._write(f"{PICTURES}/{address}.svg", f"{drawing.picture.pack()}\n<!--{words}-->\n")
 
     def store_usage(self, root: Path, part: str, runs: Iterable[str], pictures: Iterable[str]) -> None:
         """Record what a site uses now, so that the folder alone says what can be deleted."""
@@ -101,7 +109,7 @@ class Cache:
 
 def write_atomically(path: Path, data: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    draft = path.with_name(f".{os.urandom(16).hex()}.tmp")
     try:
         draft.write_bytes(data)
         draft.replace(path)
@@ -109,11 +117,30 @@ def write_atomically(path: Path, data: bytes) -> None:
         draft.unlink(missing_ok=True)
 
 
-def _entry_from(data: Any) -> Entry:
-    recordings = tuple(
-        Recording(None if block["graph"] is None else graph_json.from_data(block["graph"]), block["source"])
-        for block in data["blocks"]
-    )
+def _block_json(recording: Recording) -> str:
+    graph = recording.graph
+    stored = f'"digest":"{graph.digest}","graph":\n{graph.text}\n' if graph else '"graph":null'
+    return f'{{{stored},"source":{json.dumps(recording.source)}}}'
+
+
+def _parse_entry(text: str) -> tuple[Any, list[PackedGraph | None] | None]:
+    """Each graph has a line to itself. Where their digests hold, those lines are passed over."""
+    lines = text.rstrip().split("\n")
+    packed = {graph.digest: graph for graph in map(PackedGraph, lines[1::2])}
+    with suppress(ValueError, LookupError, TypeError):
+        data = json.loads("true".join(lines[::2]))
+        graphs = [None if block["graph"] is None else packed[block["digest"]] for block in data["blocks"]]
+        return data, graphs
+    return json.loads(text), None
+
+
+def _checked(graph: Any) -> PackedGraph | None:
+    return None if graph is None else PackedGraph.of(PackedGraph.of_data(graph).unpack())
+
+
+def _entry_from(data: Any, graphs: list[PackedGraph | None] | None) -> Entry:
+    graphs = graphs or [_checked(block["graph"]) for block in data["blocks"]]
+    recordings = tuple(map(Recording, graphs, (block["source"] for block in data["blocks"])))
     texts = [data["recorder"], *(recording.source for recording in recordings)]
     texts += [value for table in data["used"].values() for value in table.values() if value is not None]
     names = data["used"]["distributions"]

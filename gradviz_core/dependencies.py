@@ -137,8 +137,8 @@ class Dependencies:
         """The files that the run used, as glob patterns."""
         paths = [self._module_file(context, path) for path in used.modules]
         paths += [self._settings.root / path for path in used.files]
-        folders = [Path(folder) for folder in (*_folders(context), *self._settings.import_path)]
         for name in filter(str.isidentifier, used.modules):  # wherever a missing module may appear
+            folders = map(Path, (*_folders(context), *self._settings.import_path))
             paths += [folder / file for folder in folders for file in (f"{name}.py", f"{name}/__init__.py")]
         return {glob.escape(str(path)) for path in paths if path}
 

@@ -10,7 +10,7 @@ from importlib.metadata import Distribution, distributions
 
 def version_of(name: str, import_path: Sequence[str]) -> str | None:
     found = next(iter(distributions(name=name, path=list(import_path))), None)
-    return found.version if found else None
+    return _field(found, "Version") if found else None
 
 
 def released_paths(import_path: Sequence[str]) -> dict[str, list[str]]:
@@ -25,13 +25,18 @@ def released_paths(import_path: Sequence[str]) -> dict[str, list[str]]:
             tops = {name + ending for name in names for ending in ("", ".py")}
         else:  # the egg-info in a checkout
             continue
-        # Parsing all of METADATA for one field would take most of the time here.
-        metadata = distribution.read_text("METADATA") or distribution.read_text("PKG-INFO") or ""
-        name = re.search(r"^Name: *(\S+)", metadata, re.MULTILINE)
-        if name and _is_released(distribution):
+        if (name := _field(distribution, "Name")) and _is_released(distribution):
             for top in tops:
-                owners.setdefault(os.path.join(folder, top), []).append(name[1])
+                owners.setdefault(os.path.join(folder, top), []).append(name)
     return owners
+
+
+def _field(distribution: Distribution, name: str) -> str | None:
+    """Parsing all of the metadata for one field would take most of the time here."""
+    # An old egg-info is a single file.
+    metadata = next(filter(None, map(distribution.read_text, ["METADATA", "PKG-INFO", ""])), "")
+    found = re.search(rf"^{name}: *(\S+)", metadata, re.MULTILINE)
+    return found[1] if found else None
 
 
 def _is_released(distribution: Distribution) -> bool:

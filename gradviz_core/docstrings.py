@@ -6,7 +6,7 @@ import re
 import textwrap
 import threading
 import warnings
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from .hashing import hash_data
 
@@ -20,8 +20,7 @@ _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _PARSING = threading.Lock()
 
 
-@dataclass(frozen=True)
-class Code:
+class Code(NamedTuple):
     digest: str  # of the text, since a dumped syntax tree differs between Pythons
     reads_own_docstring: bool
     reads_docstrings: bool

@@ -33,7 +33,6 @@ def _work(module: ModuleType, *, watch_parent: bool) -> NoReturn:
         if watch_parent:
             lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()
             next_line = lines.get
-            module.preload()
             _thread.start_new_thread(_read_while_parent_lives, (requests, lines.put))
         worker = os.getpid()
 
@@ -95,9 +94,7 @@ def _serve_forks(module: ModuleType, control: socket.socket) -> NoReturn:
     The pool shuts the line to have the worker killed, and reads the exit status from it. When the pool's
     process dies every socket closes, so no worker outlives it.
     """
-    module.preload()
     _adopt_orphans()
-    gc.freeze()  # or each child's first collection copies the whole heap
     woken, wake = os.pipe()
     os.set_blocking(wake, False)
     signal.signal(signal.SIGCHLD, lambda *_: None)
@@ -151,8 +148,17 @@ def _serve_forks(module: ModuleType, control: socket.socket) -> NoReturn:
             os.close(stream)
 
 
+def _load(name: str) -> ModuleType:
+    gc.disable()  # imports make next to no garbage, and looking for it takes a tenth of their time
+    module = importlib.import_module(name)
+    module.preload()
+    gc.freeze()  # or each child's first collection copies the whole heap
+    gc.enable()
+    return module
+
+
 if __name__ == "__main__":
-    _module = importlib.import_module(sys.argv[1])
+    _module = _load(sys.argv[1])
     if len(sys.argv) > 2:
         _serve_forks(_module, socket.socket(fileno=int(sys.argv[2])))
     _work(_module, watch_parent=True)

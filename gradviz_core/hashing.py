@@ -10,8 +10,12 @@ LENGTH = 32
 _CHUNK = 1 << 20
 
 
+def hash_bytes(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:LENGTH]
+
+
 def hash_data(data: object) -> str:
-    return hashlib.sha256(json.dumps(data, sort_keys=True).encode()).hexdigest()[:LENGTH]
+    return hash_bytes(json.dumps(data, sort_keys=True).encode())
 
 
 def hash_file(path: str | Path) -> str | None:

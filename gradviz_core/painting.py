@@ -1,13 +1,14 @@
 """The second stage of a build: a picture for every graph, from the cache or from a layout."""
 
+import threading
 from collections.abc import Sequence
+from concurrent.futures import Future
 from functools import partial
 from pathlib import Path
 
-from .cache import Cache, write_atomically
-from .drawing.painter import Painter
-from .drawing.picture import Picture, unpack
-from .drawing.wording import description, gap_warning
+from .cache import Cache, Drawing, write_atomically
+from .options import Options
+from .packed_graph import PackedGraph
 from .problem import GradvizError
 from .result import Result
 from .snippet import Snippet
@@ -17,45 +18,82 @@ from .workers import Scheduler
 _Users = list[tuple[Snippet, Result]]
 
 
-def paint(
-    snippets: Sequence[Snippet],
-    results: Sequence[Result],
-    cache: Cache,
-    scheduler: Scheduler,
-    pdfs: Path | None,
-) -> list[str]:
-    """Fill in the results. With a folder for them, make PDF files too. Gives the pictures' addresses."""
-    sharing: dict[str, _Users] = {}
-    for snippet, result in zip(snippets, results, strict=True):
-        if result.graph and not result.problem and not snippet.options.nofigs:
-            result.alt = snippet.options.alt or description(result.graph)
-            result.warning = gap_warning(result.graph, snippet.options)
-            sharing.setdefault(scheduler.painter.address(result.graph, snippet.options), []).append(
-                (snippet, result)
+class Painting:
+    def __init__(self, cache: Cache, scheduler: Scheduler, pdfs: Path | None) -> None:
+        """With a folder for them, it makes PDF files too."""
+        self._cache, self._scheduler, self._pdfs = cache, scheduler, pdfs
+        self._painter = scheduler.painter
+        self._lock = threading.Lock()
+        self._begun: dict[tuple[str, float], Future[Drawing]] = {}  # by address and timeout
+
+    def begin(self, snippet: Snippet, result: Result) -> None:
+        """Start on the picture of a block that has just run, while others are still running."""
+        if graph := _shown(snippet, result):
+            options = snippet.options
+            address = self._painter.address(graph, options)
+            with self._lock:
+                if (address, options.timeout) not in self._begun:
+                    job = partial(self._obtain, address, graph, options)
+                    self._begun[address, options.timeout] = self._scheduler.aside(job)
+
+    def finish(self, snippets: Sequence[Snippet], results: Sequence[Result]) -> list[str]:
+        """Fill in the results. Gives the pictures' addresses."""
+        sharing: dict[str, _Users] = {}
+        for snippet, result in zip(snippets, results, strict=True):
+            if graph := _shown(snippet, result):
+                sharing.setdefault(self._painter.address(graph, snippet.options), []).append(
+                    (snippet, result)
+                )
+        jobs = []
+        for address, users in sharing.items():
+            snippet, result = max(users, key=lambda user: user[0].options.timeout)
+            begun = (address, snippet.options.timeout) in self._begun
+            if not begun and (drawing := self._stored(address)):
+                self._hand_out(address, drawing, users)
+            elif result.packed:
+                job = partial(self._complete, address, result.packed, snippet.options, users)
+                jobs.append((users[0][0].place, job))
+        self._scheduler.run("drawing", jobs)
+        return list(sharing)
+
+    def _pdf(self, address: str) -> Path | None:
+        return self._pdfs and self._pdfs / f"autograd-{address}.pdf"
+
+    def _stored(self, address: str) -> Drawing | None:
+        pdf = self._pdf(address)
+        return None if pdf and not pdf.exists() else self._cache.drawing(address)
+
+    def _complete(self, address: str, graph: PackedGraph, options: Options, users: _Users) -> None:
+        begun = self._begun.get((address, options.timeout))
+        try:
+            drawing = (
+                begun.result() if begun and not begun.cancel() else self._obtain(address, graph, options)
             )
-    jobs = []
-    for address, users in sharing.items():
-        stored, pdf = cache.picture(address), pdfs and pdfs / f"autograd-{address}.pdf"
-        picture = unpack(stored) if stored else Picture()
-        for _, result in users:
-            result.picture, result.pdf = picture, pdf
-        if not stored or (pdf and not pdf.exists()):
-            jobs.append((users[0][0].place, partial(_draw, scheduler.painter, cache, address, users)))
-    scheduler.run("drawing", jobs)
-    return list(sharing)
+        except GradvizError as error:
+            for snippet, result in users:
+                result.problem = error.at(snippet.place)
+        else:
+            self._hand_out(address, drawing, users)
 
+    def _obtain(self, address: str, packed: PackedGraph, options: Options) -> Drawing:
+        from .drawing.wording import description, gap_warning
 
-def _draw(painter: Painter, cache: Cache, address: str, users: _Users) -> None:
-    snippet, first = max(users, key=lambda user: user[0].options.timeout)
-    assert first.graph
-    try:
-        picture = first.picture if first.svg else painter.picture(first.graph, snippet.options, insides=True)
-        if first.pdf and not first.pdf.exists():
-            write_atomically(first.pdf, painter.rendered(first.graph, snippet.options, "pdf", for_print=True))
-    except GradvizError as error:
+        if drawing := self._stored(address):
+            return drawing
+        graph = packed.unpack()
+        if not (drawing := self._cache.drawing(address)):
+            picture = self._painter.picture(graph, options, insides=True)
+            drawing = Drawing(picture, description(graph), gap_warning(graph, options))
+            self._cache.store_drawing(address, drawing)
+        if (pdf := self._pdf(address)) and not pdf.exists():
+            write_atomically(pdf, self._painter.rendered(graph, options, "pdf", for_print=True))
+        return drawing
+
+    def _hand_out(self, address: str, drawing: Drawing, users: _Users) -> None:
         for snippet, result in users:
-            result.problem = error.at(snippet.place)
-    else:
-        cache.store_picture(address, picture.pack())
-        for _, result in users:
-            result.picture = picture
+            result.picture, result.pdf, result.warning = drawing.picture, self._pdf(address), drawing.warning
+            result.alt = snippet.options.alt or drawing.description
+
+
+def _shown(snippet: Snippet, result: Result) -> PackedGraph | None:
+    return None if result.problem or snippet.options.nofigs else result.packed

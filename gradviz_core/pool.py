@@ -157,7 +157,7 @@ class Pool:
         self._lock = threading.Lock()
         self._server: tuple[subprocess.Popen[bytes], socket.socket] | None = None
         self._workers: set[Worker] = set()
-        self._closed = False
+        self._has_hired = self._closed = False
 
     def _popen(self, *arguments: str, **streams: Any) -> "subprocess.Popen[bytes]":
         # A session of its own: Ctrl-C reaches only us, and one signal ends all that a snippet started.
@@ -183,6 +183,12 @@ class Pool:
             socket.send_fds(self._control(), [b"!"], [*streams, theirs.fileno()])
         return _Forked(ours)
 
+    def warm_up(self) -> None:
+        """Have the server load its module now, while the caller does something else."""
+        with self._lock:
+            if FORK and not self._closed:
+                self._control()
+
     @contextmanager
     def start(self, request: object) -> Iterator[Worker]:
         worker = self.hire(request)
@@ -205,6 +211,7 @@ class Pool:
                     os.close(stream)
             worker = Worker(process, line, pipes)
             self._workers.add(worker)
+            self._has_hired = True
         return worker
 
     def dismiss(self, worker: Worker) -> None:
@@ -220,8 +227,9 @@ class Pool:
                 worker.interrupt()
             if self._server:
                 server, control = self._server
-                control.close()
-                with suppress(subprocess.TimeoutExpired):
-                    server.wait(0.25)
+                with control, suppress(OSError):
+                    control.settimeout(0.25 if self._has_hired else 0)
+                    control.shutdown(socket.SHUT_WR)
+                    control.recv(1)  # until it has ended
                 server.kill()  # only if it is still preloading, and so has no children
                 server.wait()

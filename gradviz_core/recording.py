@@ -7,7 +7,10 @@ from functools import partial
 from .cache import Cache, Entry, Recording
 from .context import Context, plan
 from .dependencies import Dependencies, Used
+from .forecast import needs_compiler
 from .hashing import hash_own_code
+from .packed_graph import PackedGraph
+from .painting import Painting
 from .problem import GradvizError, Problem
 from .result import Result
 from .settings import Settings
@@ -17,10 +20,13 @@ from .workers import Scheduler
 
 
 class Recorder:
-    def __init__(self, settings: Settings, cache: Cache, scheduler: Scheduler) -> None:
+    def __init__(
+        self, settings: Settings, cache: Cache, scheduler: Scheduler, painting: Painting | None
+    ) -> None:
         self._settings = settings
         self._cache = cache
         self._scheduler = scheduler
+        self._painting = painting
         self._dependencies = Dependencies(settings)
         self._version = hash_own_code(
             ["worker/*.py", "torchviz_*.py", "dot_syntax.py", "pasted.py", "docstrings.py"]
@@ -59,7 +65,8 @@ class Recorder:
     def _load(self, snippet: Snippet, result: Result) -> None:
         try:
             result.problem = snippet.problem
-            result.graph = None if snippet.problem else load_saved_graph(snippet, self._settings.root)
+            if not snippet.problem:
+                result.packed = PackedGraph.of(load_saved_graph(snippet, self._settings.root))
         except GradvizError as error:
             result.problem = error.at(snippet.place)
 
@@ -74,6 +81,12 @@ class Recorder:
                 self._refuse(context, entry)
             else:
                 misses.append((context, entry))
+        if misses:
+            self._scheduler.runner.warm_up([context for context, _ in misses], self._settings)
+            # These go last, since their server takes longer to load.
+            misses.sort(key=lambda miss: needs_compiler(miss[0], self._settings))
+        if misses and self._painting:
+            self._scheduler.aside(self._scheduler.painter.warm_up)
         jobs = [(c.blocks[0].snippet.place, partial(self._run, c, reason)) for c, reason in misses]
         for (context, _), made in zip(misses, self._scheduler.run("running", jobs), strict=True):
             entries[context.address] = made
@@ -95,8 +108,8 @@ class Recorder:
             source = self._dependencies.source_now(context, entry.used, recording.source)
             if source is None:
                 return "its function's docstring may have changed"
-            recordings.append(replace(recording, source=source))
-        entry = replace(entry, recordings=tuple(recordings))
+            recordings.append(recording._replace(source=source))
+        entry = entry._replace(recordings=tuple(recordings))
         return entry if self._adopt(context, entry) else "its cache entry has no graph for it"
 
     def _adopt(self, context: Context, entry: Entry | None) -> bool:
@@ -112,7 +125,7 @@ class Recorder:
         inputs = self._dependencies.patterns(context, used)
         for block, recording in zip(context.blocks, recordings, strict=True):
             result = self._results[block.index]
-            result.graph, result.source = recording.graph, block.shown(recording.source)
+            result.packed, result.source = recording.graph, block.shown(recording.source)
             result.inputs |= inputs
 
     def _refuse(self, context: Context, reason: str) -> None:
@@ -141,6 +154,8 @@ class Recorder:
         for block in context.blocks:
             self._results[block.index].problem = run.problems.get(block.index)
             self._results[block.index].ran_because = reason
+            if self._painting:
+                self._painting.begin(block.snippet, self._results[block.index])
         if run.problems:
             return None
         self._cache.store_entry(context.address, entry)

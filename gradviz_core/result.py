@@ -1,16 +1,21 @@
 """What came of one snippet."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from .drawing.picture import Picture
-from .graph import Graph
+from .packed_graph import PackedGraph
 from .problem import Problem
+
+if TYPE_CHECKING:
+    from .graph import Graph
 
 
 @dataclass
 class Result:
-    graph: Graph | None = None
+    packed: PackedGraph | None = None
     picture: Picture = field(default_factory=Picture)
     pdf: Path | None = None
     alt: str = ""
@@ -19,6 +24,10 @@ class Result:
     warning: str = ""  # about a picture that was drawn all the same
     ran_because: str = ""  # empty if it did not run
     inputs: set[str] = field(default_factory=set)  # glob patterns for the files that it depends on
+
+    @cached_property
+    def graph(self) -> "Graph | None":
+        return self.packed.unpack() if self.packed else None
 
     @property
     def svg(self) -> str:

@@ -8,12 +8,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from . import graph_json, pool
+from . import pool
 from .cache import Recording
 from .context import Block, Context, skipped
 from .dependencies import Used
 from .distributions import released_paths
+from .forecast import needs_compiler
 from .journal import Journal, read_journal
+from .packed_graph import PackedGraph
 from .pool import Pool, Worker, WorkerDiedError
 from .problem import Place, Problem
 from .settings import Settings
@@ -34,28 +36,46 @@ class Run:
 class Runner:
     def __init__(self, import_path: Sequence[str]) -> None:
         self._import_path = import_path
-        self._pool = Pool(f"{__package__}.worker.main", import_path)
+        self._plain = Pool(f"{__package__}.worker.main", import_path)
+        self._with_compiler = Pool(f"{__package__}.worker.main_with_compiler", import_path)
+        self._bytecode: tempfile.TemporaryDirectory[str] | None = None
         self._lock = threading.Lock()
         self._released: dict[str, list[str]] | None = None
         # Failed runs that wrote files. Under a live server each repeat would set off the next rebuild.
         self.unrepeatable: dict[Context, tuple[Run, Used]] = {}
 
     def close(self) -> None:
-        self._pool.close()
+        self._plain.close()
+        self._with_compiler.close()
+        if self._bytecode:
+            self._bytecode.cleanup()
+
+    def warm_up(self, contexts: Sequence[Context], settings: Settings) -> None:
+        """Start loading what these contexts need, or with none, torch alone."""
+        for needed in {self._pool_for(context, settings) for context in contexts} or {self._plain}:
+            needed.warm_up()
+
+    def _pool_for(self, context: Context, settings: Settings) -> Pool:
+        return self._with_compiler if needs_compiler(context, settings) else self._plain
 
     def run(self, context: Context, settings: Settings) -> Run:
         with self._lock:
             if self._released is None:
                 self._released = released_paths(self._import_path)
-        script = _Script(context, settings)
+            if not self._bytecode:
+                self._bytecode = tempfile.TemporaryDirectory(prefix="gradviz-", ignore_cleanup_errors=True)
+        script, workers = _Script(context, settings), self._pool_for(context, settings)
         with tempfile.TemporaryDirectory(prefix="gradviz-", ignore_cleanup_errors=True) as folder:
             journal = os.path.join(folder, "journal")
             request = {**script.request, "released": self._released, "journal": journal}
-            with self._pool.start(request) as worker:
+            request["bytecode"] = self._bytecode.name
+            with workers.start(request) as worker:
                 replies = _converse(worker, context.blocks)
             for number, reply in enumerate(replies):
                 if reply.get("again"):
-                    reply["graph"] = self._run_again(request, context.blocks[: number + 1], reply["graph"])
+                    reply["graph"] = _run_again(
+                        workers, request, context.blocks[: number + 1], reply["graph"]
+                    )
             run = Run(journal=read_journal(journal))
 
         for number, block in enumerate(context.blocks):
@@ -64,7 +84,7 @@ class Runner:
                 continue
             reply = replies[number]
             if "failure" not in reply:
-                graph = graph_json.from_data(reply["graph"]) if "graph" in reply else None
+                graph = PackedGraph.of_data(reply["graph"]) if "graph" in reply else None
                 run.recordings[block.index] = Recording(graph, reply["source"])
             failure = reply.get("failure") or (not block.snippet.options.nofigs and reply.get("undrawn"))
             if failure:
@@ -72,14 +92,15 @@ class Runner:
                 run.problems[block.index] = script.problem(block, failure, printed)
         return run
 
-    def _run_again(self, request: dict[str, Any], blocks: Sequence[Block], plain: Any) -> Any:
-        """Where a worker can't fork, only the last block of a run can have a backward pass of ours."""
-        with self._pool.start({**request, "blocks": request["blocks"][: len(blocks)]}) as worker:
-            replies = _converse(worker, blocks)
-        if len(replies) == len(blocks) and "graph" in replies[-1]:
-            return replies[-1]["graph"]
-        error = "the gradients take a second run of the code here, and that failed"
-        return {**plain, "backward": "ours", "backward_error": error}
+
+def _run_again(workers: Pool, request: dict[str, Any], blocks: Sequence[Block], plain: Any) -> Any:
+    """Where a worker can't fork, only the last block of a run can have a backward pass of ours."""
+    with workers.start({**request, "blocks": request["blocks"][: len(blocks)]}) as worker:
+        replies = _converse(worker, blocks)
+    if len(replies) == len(blocks) and "graph" in replies[-1]:
+        return replies[-1]["graph"]
+    error = "the gradients take a second run of the code here, and that failed"
+    return {**plain, "backward": "ours", "backward_error": error}
 
 
 def _converse(worker: Worker, blocks: Sequence[Block]) -> list[Any]:

@@ -6,16 +6,16 @@ import re
 import textwrap
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-from . import graph_json
 from .doctests import Raises, read_session
-from .graph import Graph
 from .options import OPTIONS, Options
 from .problem import GradvizError, Place, suggestion
 from .snippet import Snippet
 from .textfile import read_text
-from .torchviz_reader import read_torchviz
+
+if TYPE_CHECKING:
+    from .graph import Graph
 
 _DOTTED = r"[^\W\d]\w*(?:\.[^\W\d]\w*)*"
 
@@ -53,7 +53,11 @@ def is_saved_graph(snippet: Snippet) -> bool:
     return snippet.source.lower().endswith((".json", ".gv", ".dot"))
 
 
-def load_saved_graph(snippet: Snippet, root: Path) -> Graph:
+def load_saved_graph(snippet: Snippet, root: Path) -> "Graph":
+    # Here, so that a site without saved graphs does not pay for the import.
+    from . import graph_json
+    from .torchviz_reader import read_torchviz
+
     for name in sorted(snippet.written - {"timeout", "allow-empty"}):
         if OPTIONS[name].group == "running" or name == "include-source":
             raise GradvizError(f'"{name}" needs code, and a saved graph has none. Remove the option.')

@@ -8,6 +8,7 @@ from pathlib import Path
 from .problem import GradvizError
 
 MAX_BYTES = 100_000_000
+_USUAL_BYTES = 1 << 16  # a read sets aside as much memory as it may return
 # UTF-32 first: its little-endian mark begins with UTF-16's.
 _MARKS = [
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -24,7 +25,8 @@ def read_text(path: Path) -> str:
     """The file's text, honouring a byte-order mark or a coding line, with "\\n" for every line end."""
     try:
         with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
+            data = file.read(_USUAL_BYTES)
+            data += file.read(MAX_BYTES) if len(data) == _USUAL_BYTES else b""
     except OSError as error:
         raise GradvizError(
             f"{path} can't be read: {error.strerror}. Check the path and its rights."

@@ -5,9 +5,8 @@ Only then is it known which fences were examples in indented code or in comments
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from html import escape
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from markdown import Extension, Markdown
 from markdown.postprocessors import Postprocessor
@@ -38,8 +37,7 @@ class Host(Protocol):
     def finish(self, html: str) -> str: ...
 
 
-@dataclass(frozen=True)
-class _Marked:
+class _Marked(NamedTuple):
     block: Block
     text: str  # as written, less the prefix
 

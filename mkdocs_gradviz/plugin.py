@@ -3,12 +3,11 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from mkdocs.config import config_options
 from mkdocs.config.defaults import MkDocsConfig
 from mkdocs.exceptions import PluginError
-from mkdocs.livereload import LiveReloadServer
 from mkdocs.plugins import BasePlugin, event_priority
 from mkdocs.structure.pages import Page
 from mkdocs.utils import get_relative_url
@@ -23,6 +22,9 @@ from .blocks import Block, log, log_report
 from .extension import GradvizExtension
 from .origin import Origin, config_folder
 from .watcher import Watcher
+
+if TYPE_CHECKING:  # a plain build would load a web server for it
+    from mkdocs.livereload import LiveReloadServer
 
 _EXTENSION = "mkdocs_gradviz"
 _ASSET_FOLDER = "assets"
@@ -87,6 +89,7 @@ class GradvizPlugin(BasePlugin):  # type: ignore[no-untyped-call, type-arg]
         except GradvizError as error:
             raise PluginError(str(error)) from None
         self._site = _Site(settings, self._workers)
+        self._workers.anticipate(settings)
         listed: list[Any] = config.markdown_extensions
         listed[:] = [
             entry for entry in listed if entry != _EXTENSION and not isinstance(entry, GradvizExtension)
@@ -130,9 +133,11 @@ class GradvizPlugin(BasePlugin):  # type: ignore[no-untyped-call, type-arg]
         if not self._serving:
             self._workers.close()
 
-    def on_serve(self, server: LiveReloadServer, /, *, config: MkDocsConfig, **_: Any) -> None:
+    def on_serve(self, server: "LiveReloadServer", /, *, config: MkDocsConfig, **_: Any) -> None:
         self._watcher = Watcher(server.watch, [config.docs_dir, self._site.settings.cache_dir])
         self._watch()
+        if snippets := [block.snippet for block in self._site.blocks.values()]:
+            self._workers.warm_up(snippets, self._site.settings)
 
     def _watch(self) -> None:
         if self._watcher:

@@ -21,6 +21,7 @@ def setup(app: Sphinx) -> ExtensionMetadata:
     app.add_directive("autograd-graph", AutogradGraph)
     app.add_node(gradviz_picture, html=(visit_picture, None))
     app.add_post_transform(PlacePictures)
+    app.connect("builder-inited", batch.anticipate, priority=100)
     app.connect("env-updated", batch.run)
     app.connect("build-finished", batch.finish)
     app.connect("html-page-context", assets.link)

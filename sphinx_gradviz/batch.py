@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
+from functools import cache
 from pathlib import Path
 
 from sphinx.application import Sphinx
@@ -12,8 +13,8 @@ from sphinx.util import logging
 from sphinx.util.display import status_iterator
 
 from gradviz_core.build import Result, build, summary
-from gradviz_core.hashing import hash_data, relative
-from gradviz_core.markup import ASSETS, result_html
+from gradviz_core.hashing import hash_bytes, hash_data, hash_own_code, relative
+from gradviz_core.markup import ASSETS
 from gradviz_core.problem import Problem
 from gradviz_core.snippet import Snippet
 
@@ -22,6 +23,11 @@ from .domain import GradvizDomain, Listed
 from .placement import image_folder, medium_of
 
 logger = logging.getLogger(__name__)
+
+
+def anticipate(app: Sphinx) -> None:
+    if medium_of(app.builder) != "text":
+        GradvizDomain.of(app.env).workers.anticipate(settings_of(app))
 
 
 def run(app: Sphinx, env: BuildEnvironment) -> list[str]:
@@ -36,9 +42,9 @@ def run(app: Sphinx, env: BuildEnvironment) -> list[str]:
         return status_iterator(steps, f"{title} autograd graphs... ", "purple", count, app.verbosity)
 
     pdfs = image_folder(app.doctreedir) if domain.medium == "pdf" else None
-    report = build(
-        list(snippets.values()), settings_of(app, app.builder.name), progress, pdfs=pdfs, part=_variant(app)
-    )
+    settings, batch = settings_of(app, app.builder.name), list(snippets.values())
+    with closing(domain.workers):
+        report = build(batch, settings, progress, pdfs=pdfs, workers=domain.workers, part=_variant(app))
     domain.results = dict(zip(snippets, report.results, strict=True))
     for snippet, result in zip(snippets.values(), report.results, strict=True):
         if result.ran_because:
@@ -62,6 +68,7 @@ def run(app: Sphinx, env: BuildEnvironment) -> list[str]:
 
 def finish(app: Sphinx, error: Exception | None) -> None:
     domain = GradvizDomain.of(app.env)
+    domain.workers.close()
     if domain.fingerprints and not error:
         _write_fingerprints(app.builder, domain.fingerprints)
     if domain.results and not error:
@@ -90,8 +97,17 @@ def _warn(problem: Problem, subtype: str) -> None:
 
 
 def _fingerprint(blocks: list[tuple[Snippet, Result]], app: Sphinx) -> str:
-    shown = [[result_html(result, s.options, Path(app.srcdir)), result.source] for s, result in blocks]
-    return hash_data([[asset.version for asset in ASSETS], shown])
+    """Of all that the HTML is made from, which is quicker than making it."""
+    shown = [
+        [hash_bytes(r.picture.pack().encode()), r.alt, r.source, repr(r.problem), repr(snippet.options)]
+        for snippet, r in blocks
+    ]
+    return hash_data([_html_version(), str(app.srcdir), shown])
+
+
+@cache
+def _html_version() -> list[str]:
+    return [hash_own_code(["markup.py", "*_html.py"]), *(asset.version for asset in ASSETS)]
 
 
 def _fingerprints_file(builder: Builder) -> Path:

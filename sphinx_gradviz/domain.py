@@ -9,7 +9,7 @@ from sphinx import addnodes
 from sphinx.domains import Domain
 from sphinx.environment import BuildEnvironment
 
-from gradviz_core.build import Result
+from gradviz_core.build import Result, Workers
 from gradviz_core.hashing import hash_own_code
 from gradviz_core.snippet import Snippet
 
@@ -47,6 +47,7 @@ class GradvizDomain(Domain):
         super().__init__(env)
         # This build's. Only ``data`` is pickled.
         self.results: dict[Key, Result] = {}
+        self.workers = Workers()
         self.medium = "text"
         self.fingerprints: dict[str, str] | None = None
 

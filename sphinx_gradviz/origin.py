@@ -12,6 +12,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 
 from gradviz_core.problem import Place
 
@@ -45,12 +46,13 @@ def _gist(text: str) -> str:
     return re.sub(r"""[\s>|\\"']""", "", text)
 
 
-def _read(path: str) -> list[str]:
+def _read(path: str) -> tuple[str, ...]:
     linecache.checkcache(path)
-    return linecache.getlines(path)
+    return tuple(linecache.getlines(path))
 
 
-def _directives(lines: Sequence[str]) -> list[int]:
+@lru_cache(maxsize=8)
+def _directives(lines: tuple[str, ...]) -> list[int]:
     opening = re.compile(r"\.\.\s+autograd-graph\s*::|[`:~]{3}\s*\{?autograd-graph")
     return [index for index, text in enumerate(lines) if opening.search(text)]
 

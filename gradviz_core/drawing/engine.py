@@ -2,11 +2,12 @@
 
 import base64
 import subprocess
+import sys
 import threading
 from collections.abc import Sequence
 from functools import cached_property
-from importlib.metadata import version
 
+from ..distributions import version_of
 from ..pool import Pool, Worker, WorkerDiedError
 from ..problem import GradvizError
 
@@ -27,6 +28,9 @@ class Engine:
         self._idle: list[tuple[Worker, int]] = []  # each with the bytes that it has given
         self._closed = False
 
+    def warm_up(self) -> None:
+        self._pool.warm_up()
+
     def close(self) -> None:
         with self._lock:
             self._closed = True
@@ -37,7 +41,7 @@ class Engine:
     @cached_property
     def version(self) -> str:
         if not self._program:
-            return f"pygraphviz {version('pygraphviz')}"
+            return f"pygraphviz {version_of('pygraphviz', sys.path)}"
         try:
             done = subprocess.run([self._program, "-V"], capture_output=True, timeout=60, check=False)
         except (OSError, subprocess.TimeoutExpired) as error:

@@ -3,13 +3,17 @@
 import re
 from collections.abc import Sequence
 from functools import cached_property
+from importlib import import_module
+from typing import TYPE_CHECKING
 
-from .. import graph_json
-from ..graph import Graph
 from ..hashing import hash_data, hash_own_code
 from ..options import Options
+from ..packed_graph import PackedGraph
 from .engine import Engine
 from .picture import Picture
+
+if TYPE_CHECKING:
+    from ..graph import Graph
 
 _PNG = {"dpi": "144"}  # twice the size, for dense screens
 # In inches at most. At the scale of CSS pixels this fills a page, less room for a caption.
@@ -22,6 +26,11 @@ class Painter:
     def __init__(self, dot: str | None = None, import_path: Sequence[str] = ()) -> None:
         self._engine = Engine(dot, import_path)
 
+    def warm_up(self) -> None:
+        """Load now what the first picture would have to wait for."""
+        self._engine.warm_up()
+        import_module(".insides", __package__)
+
     def close(self) -> None:
         self._engine.close()
 
@@ -29,12 +38,10 @@ class Painter:
     def _version(self) -> list[str]:
         return [hash_own_code(["drawing/**/*.py", "static/*.css"]), self._engine.version]
 
-    def address(self, graph: Graph, options: Options) -> str:
-        return hash_data(
-            [self._version, options.changed("drawing"), options.include_source, graph_json.to_data(graph)]
-        )
+    def address(self, graph: PackedGraph, options: Options) -> str:
+        return hash_data([self._version, options.changed("drawing"), options.include_source, graph.digest])
 
-    def picture(self, graph: Graph, options: Options, *, insides: bool = False) -> Picture:
+    def picture(self, graph: "Graph", options: Options, *, insides: bool = False) -> Picture:
         """For a page, which supplies the stylesheet. ``insides`` adds what its folded boxes open."""
         from .composer import Composer
         from .insides import with_insides
@@ -49,7 +56,7 @@ class Painter:
         )
         return Picture(first.svg, first.note, tuple(rest))
 
-    def rendered(self, graph: Graph, options: Options, format_: str, *, for_print: bool = False) -> bytes:
+    def rendered(self, graph: "Graph", options: Options, format_: str, *, for_print: bool = False) -> bytes:
         """As "dot", or as Graphviz draws our layout in "png" or "pdf"."""
         from .composer import Composer
         from .dot import to_dot

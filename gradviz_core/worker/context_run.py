@@ -1,9 +1,8 @@
 """One context from start to end. ``running`` is the other side of this conversation."""
 
-import importlib
 import os
 import sys
-from collections.abc import Callable, Set
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -14,14 +13,14 @@ from ..pool import SEPARATOR
 from .capture import Capture
 from .failure import describe
 from .interpreter import Interpreter, seed_all
+from .loaded import Preloaded
 from .own_backward import can_fork, in_a_copy
 from .usage import Usage
 
 
-def run_context(request: dict[str, Any], reply: Callable[[object], None], startup_modules: Set[str]) -> None:
+def run_context(request: dict[str, Any], reply: Callable[[object], None], preloaded: Preloaded) -> None:
     torch.set_num_threads(1)
-    importlib.invalidate_caches()  # a warm server may be older than the files
-    usage = Usage(request, startup_modules)
+    usage = Usage(request, preloaded)
 
     def failure(error: BaseException) -> Any:
         return describe(error, usage.is_authors, request["memory_limit"])

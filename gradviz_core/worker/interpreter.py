@@ -37,7 +37,10 @@ _CURE = (
 
 def seed_all(seed: int) -> None:
     random.seed(seed)
-    torch.manual_seed(seed)
+    # torch.manual_seed formats a traceback for each kind of accelerator, even for those that it lacks.
+    (torch.manual_seed if torch.accelerator.current_accelerator() else torch.default_generator.manual_seed)(
+        seed
+    )
     if "numpy" in sys.modules:
         sys.modules["numpy"].random.seed(seed)
 

@@ -4,18 +4,30 @@ import importlib
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from typing import Any
+
+from .loaded import Preloaded
 
 # Loaded by Python's start-up and by us, so no snippet's doing.
 _STARTUP_MODULES = frozenset(sys.modules)
 
 
-def preload() -> None:
+@cache
+def _preloaded() -> Preloaded:
+    return Preloaded(_STARTUP_MODULES)
+
+
+def preload(*, compiler: bool = False) -> None:
     """Import, and no more: a child hangs if its parent has run a tensor operation."""
     with suppress(Exception):
         importlib.import_module(".context_run", __package__)
         if "numpy" in sys.modules:
             importlib.import_module("numpy.random")
+        if compiler:
+            importlib.import_module(".internals", __package__).load_compiler()
+    _preloaded()
+    importlib.invalidate_caches()  # so that each worker lists folders anew: files may be younger than we are
 
 
 def serve(request: dict[str, Any], reply: Callable[[object], None]) -> None:
@@ -32,4 +44,4 @@ def serve(request: dict[str, Any], reply: Callable[[object], None]) -> None:
         )
         reply({"failure": {"message": f"{cause} {cure}", "frames": []}})
     else:
-        run_context(request, reply, _STARTUP_MODULES)
+        run_context(request, reply, _preloaded())

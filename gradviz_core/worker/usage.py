@@ -2,30 +2,32 @@
 
 import os
 import sys
-import sysconfig
 import tempfile
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Mapping, Sequence
 from functools import partial
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
-from types import CodeType, FrameType, ModuleType
+from types import CodeType, FrameType
 from typing import Any
 
 from ..hashing import hash_file
 from ..journal import note
-from . import internals
+from . import bytecode, internals
+from .loaded import SITE, STANDARD_LIBRARY, Preloaded, file_of
 
 _OWN = str(Path(__file__).parents[1])
-_STANDARD_LIBRARY = {sysconfig.get_path("stdlib"), sysconfig.get_path("platstdlib")}
-_SITE = ("site-packages", "dist-packages")
 _IMPORT_SYSTEM = ("importlib", "_frozen_importlib")
 # These open a module's file to import it, to quote its lines in a traceback, or to hash it.
 _CODE_READERS = ("importlib._bootstrap", "_frozen_importlib", "linecache", "gradviz_core.")
-_SYSTEM = ("/dev", "/etc", "/proc", "/run", "/sys", "/usr", "/var", sys.prefix, sys.base_prefix)
+_SYSTEM = (
+    *("/dev", "/etc", "/proc", "/run", "/sys", "/usr", "/var", sys.prefix, sys.base_prefix),
+    *("/System", "/Library", "/private/etc", "/private/var", os.path.expanduser("~/Library")),  # macOS
+    *filter(None, map(os.environ.get, ["SYSTEMROOT", "PROGRAMDATA", "APPDATA", "LOCALAPPDATA"])),  # Windows
+)
 
 
 def _inside(path: str, folder: str) -> bool:
-    return path.startswith(folder.rstrip(os.sep) + os.sep)
+    return os.path.normcase(path).startswith(os.path.normcase(folder).rstrip(os.sep) + os.sep)
 
 
 def _opener(frame: FrameType | None) -> str:
@@ -35,11 +37,12 @@ def _opener(frame: FrameType | None) -> str:
 
 
 class Usage:
-    def __init__(self, request: Mapping[str, Any], startup_modules: Set[str]) -> None:
+    def __init__(self, request: Mapping[str, Any], preloaded: Preloaded) -> None:
         self._own_files = set(request["filenames"])  # the address already covers the part of them that ran
         self._project = os.path.dirname(request["root"])
         self._released: dict[str, list[str]] = request["released"]
-        self._startup_modules = startup_modules
+        self._preloaded = preloaded
+        self._bytecode: str = request["bytecode"]
         self._temporary = tempfile.gettempdir()
         self._import_path = list(sys.path)
         self._owners: dict[str, list[str] | None] = {}
@@ -52,12 +55,11 @@ class Usage:
         internals.watch_saves(self._note_output)
         from_bytecode = SourceFileLoader.get_code
 
-        # A .pyc file passes for fresh after an edit that keeps the source's size and time stamp.
         def get_code(loader: SourceFileLoader, fullname: str) -> CodeType | None:
             path = loader.get_filename(fullname)
             if self.is_local(path):
                 self._note("source", os.path.abspath(path))
-                return loader.source_to_code(loader.get_data(path), path)
+                return bytecode.compiled(loader, path, self._bytecode)
             return from_bytecode(loader, fullname)
 
         SourceFileLoader.get_code = get_code  # type: ignore[method-assign, assignment]
@@ -75,9 +77,9 @@ class Usage:
             owners: list[str] | None
             if path in self._released:
                 owners = self._released[path]
-            elif path == _OWN or path in _STANDARD_LIBRARY or not os.path.isabs(path):
+            elif path == _OWN or path in STANDARD_LIBRARY or not os.path.isabs(path):
                 owners = []
-            elif parent == path or os.path.basename(parent) in _SITE:
+            elif parent == path or os.path.basename(parent) in SITE:
                 owners = [] if path.endswith((".dist-info", ".egg-info")) else None
             else:
                 owners = self._owners_of(parent)
@@ -124,29 +126,33 @@ class Usage:
 
     def _is_input(self, path: str) -> bool:
         """Libraries read the system's files and their own caches, which differ on every machine."""
-        if os.path.isdir(path) or "__pycache__" in path:
+        if os.path.isdir(path) or "__pycache__" in path or _inside(path, self._bytecode):
             return False
         if _inside(path, self._project) and os.path.dirname(self._project) != self._project:
             return True
         hidden = f"{os.sep}." in path
         return not hidden and not any(_inside(path, folder) for folder in (*_SYSTEM, self._temporary))
 
-    def _is_generated(self, module: ModuleType) -> bool:
+    def _is_generated(self, path: str) -> bool:
         """torch.compile and torch.jit write modules to temporary folders and import them from there."""
-        path = vars(module)["__file__"]
         found_on_path = any(_inside(path, folder) for folder in self._import_path)
         return _inside(path, self._temporary) and not (found_on_path or self._is_input(path))
 
     def note_modules(self) -> None:
         """At the end, since an extension module is loaded without an audit event for its file."""
         distributions = {"torch"}
-        for name, module in list(sys.modules.items()):
-            path = getattr(module, "__dict__", {}).get("__file__")
-            if name in self._startup_modules or not isinstance(path, str) or path in self._own_files:
+        names = list(self._preloaded.since())
+        for top, members in self._preloaded.by_top.items():
+            if (owners := self._owners_of(top)) is None:
+                names += members
+            distributions.update(owners or ())
+        for name in names:
+            path = file_of(sys.modules.get(name))
+            if not path or path in self._own_files:
                 continue
             if (owners := self._owners_of(path)) is not None:
                 distributions.update(owners)
-            elif os.path.isfile(path) and not self._is_generated(module):
+            elif os.path.isfile(path) and not self._is_generated(path):
                 self._note("package", name.partition(".")[0])
                 self._note_file(path)
         for name in distributions:

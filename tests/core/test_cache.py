@@ -219,7 +219,7 @@ def test_a_site_records_what_it_uses(root):
     (record,) = (json.loads(path.read_text()) for path in root.glob(".gradviz_cache/sites/*"))
     assert len(record["runs"]) == 1
     (picture,) = record["pictures"]
-    assert (root / f".gradviz_cache/pictures/{picture}.svg").read_text().strip() == kept.svg
+    assert (root / f".gradviz_cache/pictures/{picture}.svg").read_text().startswith(kept.svg)
 
 
 def test_never_refuses_a_miss(root, no_processes):

@@ -16,6 +16,7 @@ from gradviz_core.drawing.svg_check import is_our_svg
 from gradviz_core.files import render
 from gradviz_core.graph import Edge, Graph, Node
 from gradviz_core.options import Options
+from gradviz_core.packed_graph import PackedGraph
 from sites import labels
 
 NODES = (Node("leaf", "w", (3,)), Node("op", "SinBackward0"), Node("output", "y", (3,)))
@@ -73,7 +74,8 @@ def test_text_stays_text(theme):
 
 def test_a_system_dot(program):
     assert labels(paint(CHAIN, program("dot")), "node") == labels(paint(CHAIN), "node")
-    assert Painter(program("dot")).address(CHAIN, Options()) != Painter().address(CHAIN, Options())
+    packed = PackedGraph.of(CHAIN)
+    assert Painter(program("dot")).address(packed, Options()) != Painter().address(packed, Options())
 
 
 FAULTS = {

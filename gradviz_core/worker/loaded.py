@@ -1,0 +1,52 @@
+"""The modules that a worker has, found without touching the thousand that it shares with its server.
+
+Reading an object writes its reference count, which makes a forked process copy the page.
+"""
+
+import os
+import sys
+import sysconfig
+from collections.abc import Iterator, Set
+from itertools import takewhile
+from types import ModuleType
+
+SITE = ("site-packages", "dist-packages")
+STANDARD_LIBRARY = {
+    sysconfig.get_path("stdlib"),
+    sysconfig.get_path("platstdlib"),
+    os.path.join(sys.base_exec_prefix, "DLLs"),  # where Windows has the extension modules
+}
+_MARK = f"{__name__}.mark"
+
+
+def file_of(module: object) -> str | None:
+    path = getattr(module, "__dict__", {}).get("__file__")
+    return path if isinstance(path, str) else None
+
+
+class Preloaded:
+    """What was imported before any snippet, other than by Python's start-up."""
+
+    def __init__(self, startup: Set[str]) -> None:
+        self._startup = startup
+        self.by_top: dict[
+            str, list[str]
+        ] = {}  # module names, by the installed file or folder that holds them
+        for name, module in list(sys.modules.items()):
+            if name not in startup and (path := file_of(module)):
+                self.by_top.setdefault(_top(path), []).append(name)
+        sys.modules[_MARK] = ModuleType(_MARK)
+
+    def since(self) -> Iterator[str]:
+        """``sys.modules`` keeps the order of import."""
+        later = list(takewhile(_MARK.__ne__, reversed(sys.modules)))
+        return (name for name in reversed(later) if name not in self._startup)
+
+
+def _top(file: str) -> str:
+    path = file
+    while (parent := os.path.dirname(path)) != path:
+        if path in STANDARD_LIBRARY or os.path.basename(parent) in SITE:
+            return path
+        path = parent
+    return file
