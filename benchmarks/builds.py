@@ -97,7 +97,7 @@ class Comparison:
         large = self._site("ours", 10 * GRAPHS)
         builds = [(site, cache) for cache in (False, True) for site in (self._ours, large)]
         builds.append((self._site("none", 10 * GRAPHS), True))
-        *costs, plain = alternate(builds, (self._rounds + 1) // 2)
+        *costs, plain = alternate(builds, max(self._rounds // 2, 1))
         for state, (few, many) in {"empty": costs[:2], "full": costs[2:]}.items():
             title = f"{10 * GRAPHS} graphs, {state} cache"
             report_time(title, many)

@@ -1,6 +1,7 @@
 """A stored picture goes into the page as it is, so it may hold only what ``svg`` writes."""
 
 import re
+from functools import lru_cache
 from xml.parsers import expat
 
 from .picture import unpack
@@ -11,8 +12,9 @@ _ROOT = re.compile(
     r'viewBox="[0-9 ]+">\n'
 )
 _ELEMENT = "(?:g|path|polygon|rect|text)"
-_ATTRIBUTE = r' (?:class|d|data-(?:ends|inside|rows|step)|height|points|rx|width|x|xml:space|y)="[\w .,-]*"'
-_TAG = re.compile(rf"<{_ELEMENT}(?:{_ATTRIBUTE})*/?>|</{_ELEMENT}>|<title>[^<>]*</title>")
+_NAME = "(?:class|d|data-(?:ends|inside|rows|step)|height|points|rx|width|x|xml:space|y)"
+_TAG = f'{_ELEMENT}(?: {_NAME}="[0-9A-Za-z_ .,-]*+")*/?>|/{_ELEMENT}>|title>[^<>]*+</title>'
+_REST = re.compile(f"(?:[^<]*+<(?:{_TAG}))*[^<]*+</svg>")
 
 
 def is_our_svg(text: str) -> bool:
@@ -26,9 +28,10 @@ def is_our_svg(text: str) -> bool:
     )
 
 
+@lru_cache(maxsize=512)  # inner pictures recur, and a live server reads all again after each edit
 def _is_safe(text: str) -> bool:
     root = _ROOT.match(text)
-    if not root or _TAG.sub("", text[root.end() :]).count("<") != 1 or not text.endswith("</svg>"):
+    if not root or not _REST.fullmatch(text, root.end()):
         return False
     try:
         expat.ParserCreate().Parse(text, True)
