@@ -117,6 +117,7 @@ EXPECTED = [
 
 def test_places_and_causes(built):
     found = warnings_of(built.first)
+    found = [(place, text.replace("addmm: ", "")) for place, text in found]  # torch 2.16 names the operator
     assert [
         (place, text[: len(cause)]) for (place, text), (_, cause) in zip(found, EXPECTED, strict=True)
     ] == EXPECTED

@@ -95,8 +95,10 @@ CASES = {
     "assert not any(ref() is not None for ref in refs)\nloss",
     "swap": W + "a, b = torch.ones(2), torch.zeros(2)\ny = w + a\ntorch.utils.swap_tensors(a, b)\ny",
     "deep": (
-        W + "import resource\nresource.setrlimit(resource.RLIMIT_STACK, [2**21] * 2)\n"
-        "y = w\nfor _ in range(16_000):\n    y = y.neg()\ndel y\nw * 2",
+        # A small stack keeps this quick, but from 3.13 Python needs the usual 8 MB to free nested lists.
+        W + "import resource, sys\nscale = 4 if sys.version_info >= (3, 13) else 1\n"
+        "resource.setrlimit(resource.RLIMIT_STACK, [scale * 2**21] * 2)\n"
+        "y = w\nfor _ in range(scale * 16_000):\n    y = y.neg()\ndel y\nw * 2",
         {**NONE, "show_inputs": 1},
     ),
     "sparse": "torch.eye(4).to_sparse_csr().requires_grad_() * 2",
