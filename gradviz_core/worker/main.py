@@ -39,7 +39,7 @@ def serve(request: dict[str, Any], reply: Callable[[object], None]) -> None:
         else:
             cause = f"PyTorch could not be loaded ({type(error).__name__}: {error})."
         cure = (
-            'Install version 2.9 or later with "python -m pip install torch". '
+            'Install version 2.10 or later with "python -m pip install torch". '
             "https://pytorch.org/get-started/locally/ has the much smaller CPU build."
         )
         reply({"failure": {"message": f"{cause} {cure}", "frames": []}})
