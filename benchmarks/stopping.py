@@ -8,16 +8,18 @@ import tempfile
 import time
 from pathlib import Path
 
-LOOP = "while True: pass"
-# Where each build is when the signal comes: its code, and the text that a live process's command line has.
+LOOP = "\nwhile True: pass"
+# Where each build is when the signal comes: its block, the text in the command line of a server, how many
+# processes with that text to wait for, and for how long after that.
 STAGES = {
-    "loading torch": (LOOP, "gradviz_core.worker.main", 0.3),
-    "running": (LOOP, "gradviz_core.worker.main", 4),
+    "loading torch": (LOOP, "gradviz_core.worker.main", 1, 0.3),
+    "running": (LOOP, "gradviz_core.worker.main", 2, 1),
     "laying out": (
-        "import torch; cell = torch.nn.GRUCell(2, 2); h = None\n"
-        "for _ in range(200): h = cell(torch.ones(2), h)",
+        ":detail: full\n:theme: classic\n\nimport torch; cell = torch.nn.GRUCell(2, 2); h = None\n"
+        "for _ in range(40): h = cell(torch.ones(2), h)",
         "graphviz_worker",
-        1,
+        2,
+        0.3,
     ),
 }
 
@@ -37,7 +39,7 @@ def write_site(folder: Path, host: str, code: str) -> list[str]:
     (folder / "docs").mkdir()
     if host == "sphinx":
         (folder / "docs/conf.py").write_text('extensions = ["sphinx_gradviz"]')
-        (folder / "docs/index.rst").write_text(".. autograd-graph::\n\n   " + code.replace("\n", "\n   "))
+        (folder / "docs/index.rst").write_text(".. autograd-graph::\n   " + code.replace("\n", "\n   "))
         return [sys.executable, "-m", "sphinx", "docs", "out"]
     (folder / "mkdocs.yml").write_text(
         "site_name: x\nplugins: [gradviz]\nmarkdown_extensions: [mkdocs_gradviz]"
@@ -46,18 +48,18 @@ def write_site(folder: Path, host: str, code: str) -> list[str]:
     return [sys.executable, "-m", host, "build"]
 
 
-def seconds_to_stop(host: str, code: str, awaited: str, delay: float) -> float:
+def seconds_to_stop(host: str, code: str, awaited: str, count: int, delay: float) -> float:
     with tempfile.TemporaryDirectory() as folder:
         build = subprocess.Popen(
             write_site(Path(folder), host, code),
             cwd=folder,
-            env={"BENCH": folder},
+            env={**os.environ, "BENCH": folder},
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
             start_new_session=True,
             preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )
-        while not processes(folder, awaited) and build.poll() is None:
+        while processes(folder, awaited) < count and build.poll() is None:
             time.sleep(0.02)
         time.sleep(delay)
         assert build.poll() is None
