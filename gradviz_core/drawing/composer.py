@@ -46,6 +46,10 @@ class Composer:
             choice, replace(scene, notes=notes, legend=legend_of(scene) if options.legend else ())
         )
 
+    def check(self, scene: Scene) -> None:
+        """Raises where ``lay_out`` would."""
+        self._layouts.rough(scene)
+
     def lay_out(self, scene: Scene) -> Layout:
         return self._layouts.finished(scene, _COLUMN if self._is_upright else _TALLEST)
 

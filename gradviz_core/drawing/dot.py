@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
+from functools import lru_cache
 
-from graphviz.quoting import attr_list
+from graphviz.quoting import quote
 
 from . import looks
 from .ranks import spine, stacking
@@ -13,10 +14,12 @@ _RANKDIR = {"down": "TB", "up": "BT", "right": "LR", "left": "RL"}
 CLUSTER_MARGIN = 8
 # Lining boxes up takes quadratic time. Past this many they are only packed.
 _MOST_STRAIGHTENED = 600
+_quoted = lru_cache(maxsize=1024, typed=True)(quote)  # typed: graphviz marks plain text by its class
 
 
 def statement(subject: str, attributes: Mapping[str, str]) -> str:
-    return f"\t{subject}{attr_list(kwargs=attributes)}\n"
+    listed = " ".join(f"{name}={_quoted(value)}" for name, value in sorted(attributes.items()))
+    return f"\t{subject} [{listed}]\n" if listed else f"\t{subject}\n"
 
 
 def to_dot(

@@ -55,7 +55,7 @@ def _one_step(part: Part) -> list[int]:
 def _opened(graph: Graph, composer: Composer, options: Options) -> Composition | None:
     try:
         inner = composer.compose(graph, options)
-        composer.lay_out(inner.scene)
+        composer.check(inner.scene)
     except LayoutError:
         return None
     folds = [part for part in inner.choice.folded.nodes if part.kind == "op"]

@@ -49,7 +49,7 @@ class Painter:
 
         composer = Composer(self._engine, options)
         main = composer.compose(graph)
-        composer.lay_out(main.scene)  # first, so that a refusal comes early
+        composer.check(main.scene)  # first, so that a refusal comes early
         scenes = with_insides(main, composer, options) if insides else [main.scene]
         first, *rest = (
             Picture(to_svg(scene, composer.lay_out(scene)), " ".join(scene.notes)) for scene in scenes
