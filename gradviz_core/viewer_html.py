@@ -34,7 +34,7 @@ def labelled(svg: str, alt: str) -> str:
 
 def viewer_html(picture: Picture, alt: str, options: Options) -> str:
     width = "100%" if figure_width(options) else options.width
-    svg = labelled(_sized(picture.svg, width), alt)
+    svg = labelled(_sized(picture.svg, width), alt).replace(">\n<", "><")
     is_upright = options.direction in ("down", "up")
     vast = " gradviz-vast" * (_natural_width(picture.svg) > _VAST_WIDTH and is_upright)
     flags = " data-source" * options.include_source + " data-sideways" * (not is_upright)

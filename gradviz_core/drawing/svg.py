@@ -7,7 +7,8 @@ import math
 from html import escape
 
 from .geometry import Frame, Layout, Point, Route
-from .scene import LINE_HEIGHT, STACK_OFFSET, Box, Cluster, Line, Link, Scene, printable, text_size
+from .path_data import path_data
+from .scene import LINE_HEIGHT, STACK_OFFSET, Box, Cluster, Line, Link, Scene, Style, printable, text_size
 
 _BASELINE = 11.5  # from the top of a line
 _ARROW_HALF_WIDTH = 3
@@ -32,14 +33,6 @@ def to_svg(scene: Scene, layout: Layout) -> str:
     )
 
 
-def _number(value: float) -> str:
-    return f"{value:.1f}".removesuffix(".0")
-
-
-def _points(*points: Point) -> str:
-    return " ".join(f"{_number(x)},{_number(y)}" for x, y in points)
-
-
 def _classes(*names: str) -> str:
     return " ".join(f"gradviz-{name}" for name in names if name)
 
@@ -49,14 +42,15 @@ def _tooltip(text: str) -> str:
     return f"<title>{lines}</title>" if text else ""
 
 
-def text_element(lines: tuple[Line, ...], centre: Point) -> str:
+def text_element(lines: tuple[Line, ...], centre: Point, usual: Style = "plain") -> str:
+    """The usual style needs no class."""
     width, height = text_size(lines)
     parts = []
     for row, line in enumerate(lines):
         if line.text:
             x = centre[0] - width / 2 if line.style == "attr" else centre[0]
             y = centre[1] - height / 2 + row * LINE_HEIGHT + _BASELINE
-            more = "" if line.style == "plain" else f' class="gradviz-{line.style}"'
+            more = "" if line.style == usual else f' class="gradviz-{line.style}"'
             more += ' xml:space="preserve"' if "  " in line.text else ""
             parts.append(f'<text{more} x="{x:.0f}" y="{y:.0f}">{escape(line.text, False)}</text>')
     return "".join(parts)
@@ -115,27 +109,20 @@ def _label_over_edge(cluster: Cluster, frame: Frame) -> str:
     return f'<g class="gradviz-patch">{patch}{text_element((cluster.line,), frame.label)}</g>'
 
 
+def _arrowhead(base: Point, tip: Point) -> str:
+    """From where the path ends, which is on a whole pixel."""
+    x, y, along_x, along_y = round(base[0]), round(base[1]), tip[0] - base[0], tip[1] - base[1]
+    scale = _ARROW_HALF_WIDTH / (math.hypot(along_x, along_y) or 1)
+    dx, dy = round(along_y * scale), round(-along_x * scale)
+    return f'<polygon points="{x + dx},{y + dy} {x + along_x:.0f},{y + along_y:.0f} {x - dx},{y - dy}"/>'
+
+
 def _link(link: Link, route: Route, scene: Scene) -> str:
-    curve = [(float(round(x)), float(round(y))) for x, y in route.curve]
-    is_straight = len({x for x, _ in curve}) == 1
-    path = (
-        f"M{_points(curve[0])}V{curve[-1][1]:.0f}"
-        if is_straight
-        else f"M{_points(curve[0])}C{_points(*curve[1:])}"
-    )
-    parts = [_tooltip(link.tooltip), f'<path d="{path}"/>']
+    parts = [_tooltip(link.tooltip), f'<path d="{path_data(route.curve)}"/>']
     if route.tip:
-        (x, y), (along_x, along_y) = (
-            curve[-1],
-            (b - a for a, b in zip(route.curve[-1], route.tip, strict=True)),
-        )
-        scale = _ARROW_HALF_WIDTH / (math.hypot(along_x, along_y) or 1)
-        dx, dy = along_y * scale, -along_x * scale
-        parts.append(
-            f'<polygon points="{_points((x + dx, y + dy), (x + along_x, y + along_y), (x - dx, y - dy))}"/>'
-        )
+        parts.append(_arrowhead(route.curve[-1], route.tip))
     if route.label:
-        parts.append(text_element(link.lines, route.label))
+        parts.append(text_element(link.lines, route.label, usual="detail"))
     kind = "input" if link.kind == "flow" and scene.boxes[link.tail].kind == "input" else link.kind
     classes = _classes("edge", "" if kind == "flow" else f"edge-{kind}", "edge-zero" * link.dim)
     ends = " ".join(str(end) for end in (link.tail, link.head, link.original) if end is not None)
