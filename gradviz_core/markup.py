@@ -100,8 +100,8 @@ def _lone_figure(picture: Picture, alt: str, options: Options) -> str:
 
 
 def notebook_html(picture: Picture, alt: str, options: Options) -> str:
-    """Each output has the assets, since any other may be cleared."""
-    return inline_assets() + _lone_figure(picture, alt, options)
+    """With the assets, since any other output may be cleared. The attribute keeps JupyterLab off our keys."""
+    return f"{inline_assets()}<div data-lm-suppress-shortcuts>{_lone_figure(picture, alt, options)}</div>"
 
 
 def page_html(picture: Picture, alt: str, options: Options, source: str) -> str:

@@ -7,6 +7,7 @@ import { headerHeight } from "./scrolling.js";
 /** @import { Stage } from "./stage.js" */
 
 const GAP = 8;
+const [NARROWEST, WIDEST] = [190, 340];
 
 /** @type {(card: HTMLElement, box: Box, hint: string) => void} */
 export function fillCard(card, box, hint) {
@@ -31,7 +32,9 @@ export function placeCard(card, box, stage) {
   const frame = stage.root.getBoundingClientRect();
   const whole = stage.picture.svg.getBoundingClientRect();
   const near = box.element.getBoundingClientRect();
-  card.style.left = "0";
+  const rooms = [frame.right - whole.right, frame.right - near.right, near.left - frame.left];
+  const room = rooms.find((free) => free - GAP >= NARROWEST) ?? frame.width + GAP;
+  card.style.cssText = `left:0;max-width:${Math.min(Math.floor(room - GAP), WIDEST)}px`;
   const { width, height } = card.getBoundingClientRect();
   const sides = [whole.right + GAP, near.right + GAP, near.left - GAP - width];
   const side = sides.find((left) => left >= frame.left && left + width <= frame.right);

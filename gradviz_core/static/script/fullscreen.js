@@ -1,18 +1,20 @@
 // Full screen. Where the browser has none to give, as on an iPhone or in a frame, the viewer fills the window.
 
-import { iconButton, is, mark, onKeys, relabel } from "./controls.js";
+import { iconButton, is, make, mark, onKeys, relabel } from "./controls.js";
 
 /** @import { Stage } from "./stage.js" */
 
 /** @type {(stage: Stage, fit: () => void) => HTMLElement} */
 export function addFullScreen({ root }, fit) {
   const button = iconButton("full", "Full screen", () => set(!is(root, "full")));
-  const figure = root.parentElement ?? root;
+  const standIn = make("div", "stand-in"); // so that the page keeps its layout
 
   /** @param {boolean} full */
   function set(full) {
     if (full === is(root, "full")) return false;
-    figure.style.minHeight = full ? `${figure.offsetHeight}px` : ""; // so that the page keeps its place
+    standIn.style.cssText = `width:${root.offsetWidth}px;height:${root.offsetHeight}px`;
+    if (full) root.before(standIn);
+    else standIn.remove();
     mark(root, "full", full);
     relabel(button, full ? "close" : "full", full ? "Exit full screen" : "Full screen");
     if (full && document.fullscreenEnabled) root.requestFullscreen().catch(fit);

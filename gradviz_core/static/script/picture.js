@@ -112,6 +112,7 @@ function prepare(box) {
     ),
   ];
   box.element.querySelector("title")?.remove(); // the card shows it
+  for (const text of box.element.querySelectorAll("text")) text.after(" "); // or its lines read as one word
   assign(box.element, {
     role: "button",
     tabindex: -1,
@@ -119,8 +120,8 @@ function prepare(box) {
     "aria-description": description.filter(Boolean).join(". "),
   });
   if (box.opens) {
-    box.element.append(
-      makeShape("path", { class: "gradviz-opens", d: `M${box.x + box.width / 2 - 8},${box.y - 4}l5,4-5,4z` }),
-    );
+    const baseline = Number(box.element.querySelector("text")?.getAttribute("y"));
+    const d = `M${box.x + box.width / 2 - 7.5},${baseline - 8}l4.5,3.5-4.5,3.5z`;
+    box.element.append(makeShape("path", { class: "gradviz-opens", d }));
   }
 }

@@ -10,13 +10,16 @@ const STEP_MS = 900;
 const IDLE = -1;
 
 /**
- * An alert may be about a forward value, which was there all along.
+ * An alert may be about a forward value, which was there all along. "arises here" ends the line above it.
  * @param {Element} element
  */
-const gradientsIn = (element) =>
-  [...element.querySelectorAll(".gradviz-grad,.gradviz-zero,.gradviz-alert")].filter(
-    (text) => !is(text, "alert") || is(element, "edge") || /^grad |gradient/.test(text.textContent),
-  );
+function gradientsIn(element) {
+  let isGradient = false;
+  return [...element.querySelectorAll(".gradviz-grad,.gradviz-zero,.gradviz-alert")].filter((text) => {
+    if (!text.textContent.startsWith("arises ")) isGradient = /^grad | gradient$/.test(text.textContent);
+    return isGradient || !is(text, "alert") || is(element, "edge");
+  });
+}
 
 /** @param {Stage} stage */
 export function addPlayer(stage) {
@@ -64,7 +67,7 @@ export function addPlayer(stage) {
     );
     const names = boxes.map((box) => box.name).join(", ");
     const what = at ? `${at} of ${steps.length - 1}: ${names}` : names ? `Start at ${names}` : "Start";
-    status.textContent = at === IDLE ? "Backward pass" : [what, ...said.slice(0, 3)].join(" · ");
+    status.textContent = at === IDLE ? "Backward pass" : [what, ...said.slice(0, 3)].join(", ");
     slider.ariaValueText = status.textContent;
     slider.value = `${Math.max(at, 0)}`;
     // Not `disabled`, which would drop the focus.

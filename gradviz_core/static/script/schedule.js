@@ -6,9 +6,12 @@ import { is } from "./controls.js";
 
 export const SEED = -1; // before any step
 
+/** @param {Box} box */
+const neverRan = ({ element, step }) => step === undefined && (is(element, "op") || is(element, "module"));
+
 /** @param {Edge} edge */
-const carriesGradient = ({ element }) =>
-  !["saved", "input", "detach", "view"].some((kind) => is(element, `edge-${kind}`));
+const carriesGradient = ({ element, head }) =>
+  !neverRan(head) && !["saved", "input", "detach", "view"].some((kind) => is(element, `edge-${kind}`));
 
 /**
  * @param {Picture} picture
@@ -33,16 +36,10 @@ export function scheduleOf(picture) {
   };
 
   for (const { element, source, head } of picture.edges.filter(carriesGradient)) {
-    timeOf(source);
+    if (!neverRan(source)) timeOf(source);
     // A folded head has its last step, which may come after the tail has used what it sent.
     times.set(element, Math.min(timeOf(head), source.step ?? Infinity));
   }
   for (const box of picture.boxes) if (box.step !== undefined) timeOf(box);
-  // No gradient ever reaches an operation that did not run.
-  for (const box of picture.boxes) {
-    if (box.step === undefined && (is(box.element, "op") || is(box.element, "module"))) {
-      for (const { element } of [box, ...box.into]) times.delete(element);
-    }
-  }
   return times;
 }

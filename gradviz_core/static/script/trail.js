@@ -21,7 +21,7 @@ export function addTrail(stage, insides) {
 
   /** @type {(picture: Picture, box: Box | undefined, byKey: boolean) => void} */
   function go(picture, box, byKey) {
-    const names = ["Whole graph", ...trail.map((step) => nameOf(step.box))];
+    const names = trail.length ? ["Whole graph", ...trail.map((step) => nameOf(step.box))] : [];
     crumbs.hidden = !trail.length;
     crumbs.replaceChildren(
       ...names.map((name, depth) => {
