@@ -1,6 +1,8 @@
 """draw()."""
 
 import gc
+import json
+import random
 import subprocess
 import sys
 import weakref
@@ -37,6 +39,7 @@ def test_save(tmp_path):
     drawing = draw(torch.ones(2, requires_grad=True).sin())
     drawing.save(str(tmp_path / "new/graph.SVG"))
     assert (tmp_path / "new/graph.SVG").read_text() == drawing._repr_svg_()
+    assert "var(" not in drawing._repr_svg_()  # many viewers lack custom properties
     with pytest.raises(ValueError, match=r"\.svg, \.png"):
         drawing.save(tmp_path / "graph.jpg")
 
@@ -74,3 +77,14 @@ def test_a_torch_that_cannot_show_saved_tensors_safely(monkeypatch):
     with pytest.warns(UserWarning, match="lacks saved tensors"):
         svg = shown(draw(y, show_saved=True))
     assert labels(svg, "output") == [["y", "(2)"]]
+
+
+def test_the_html_stands_alone_and_holds_the_inner_pictures():
+    y = torch.ones(2, requires_grad=True)
+    for name in random.Random(0).choices(["sin", "cos", "exp", "tanh", "neg"], k=60):
+        y = getattr(y, name)()
+    html = BeautifulSoup(draw(y, caption="<b>")._repr_html_(), "html.parser")
+    assert (html.select("[src], [href]"), html.figcaption.text) == ([], "<b>")
+    assert len(html.select("style")) == len(html.find_all("script", type=False)) == 1
+    insides = json.loads(html.template.script.string)
+    assert "Backward0" in insides[int(html.select_one("[data-inside]")["data-inside"])][0]

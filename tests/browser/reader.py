@@ -1,0 +1,88 @@
+"""A browser window, and the things that a reader does in it."""
+
+import re
+from pathlib import Path
+from urllib.parse import urlparse
+from urllib.request import url2pathname
+
+WIDE, PHONE = {"width": 1280, "height": 900}, {"width": 375, "height": 700}
+_OUTSIDE = re.compile(r"^https?://(?!127\.0\.0\.1:)")
+
+
+class Reader:
+    def __init__(self, browser, **device):
+        self._size = PHONE if device.get("has_touch") else WIDE
+        self._complaints = []
+        self._page = browser.new_page(viewport=self._size, **device)
+        self._page.add_init_script("history.scrollRestoration = 'manual'")
+        self._page.on("pageerror", lambda error: self._complaints.append(error.stack))
+        self._page.on("dialog", lambda dialog: (self._complaints.append("a dialog"), dialog.dismiss()))
+        self._page.on("console", lambda line: line.type == "error" and self._complaints.append(line.text))
+        self._page.on("request", lambda sent: _OUTSIDE.match(sent.url) and self._complaints.append(sent.url))
+
+    def open(self, url):
+        page = self._page
+        page.set_viewport_size(self._size)
+        page.emulate_media(media="screen", color_scheme="light", reduced_motion="reduce")
+        page.mouse.move(0, 0)
+        page.goto(url)
+        return page
+
+    def take_complaints(self):
+        complaints, self._complaints = self._complaints, []
+        return complaints
+
+
+def source_of(file_url):
+    return Path(url2pathname(urlparse(file_url).path)).read_text("utf-8")
+
+
+def box(figure, name):
+    """The first box with that title."""
+    title = figure.page.locator("text:first-of-type", has_text=re.compile(f"^{re.escape(name)}$"))
+    return figure.locator(".gradviz-node", has=title).first
+
+
+def titles(figure, selector=".gradviz-node"):
+    return sorted(figure.locator(f"{selector} > text:first-of-type").all_text_contents())
+
+
+def press(figure, label):
+    figure.get_by_role("button", name=label, exact=True).click()
+
+
+def focused(page):
+    return page.evaluate("document.activeElement.ariaLabel ?? document.activeElement.textContent")
+
+
+def style(element, name):
+    return element.evaluate("(element, name) => getComputedStyle(element).getPropertyValue(name)", name)
+
+
+def width(figure):
+    return figure.locator("svg").bounding_box()["width"]
+
+
+def centre(element):
+    area = element.bounding_box()
+    return area["x"] + area["width"] / 2, area["y"] + area["height"] / 2
+
+
+def text_centre(code, words):
+    """Where the words are on the screen, whatever elements a highlighter has cut them into."""
+    return code.evaluate(
+        """(code, words) => {
+            const walker = document.createTreeWalker(code, NodeFilter.SHOW_TEXT), range = new Range();
+            let at = code.textContent.indexOf(words);
+            while (walker.nextNode().length <= at) at -= walker.currentNode.length;
+            range.setStart(walker.currentNode, at);
+            range.setEnd(walker.currentNode, at + 1);
+            const {x, y, width, height} = range.getBoundingClientRect();
+            return [x + width / 2, y + height / 2];
+        }""",
+        words,
+    )
+
+
+def code_of(figure):
+    return figure.locator("xpath=preceding::pre[1]")

@@ -1,0 +1,211 @@
+"""The kitchen sink in every theme, and the ways in which hosts deliver a page."""
+
+import re
+
+import pytest
+from bs4 import BeautifulSoup
+from playwright.sync_api import expect
+
+from browser.reader import PHONE, box, centre, code_of, press, source_of, style, text_centre, titles, width
+from browser.themes import SPHINX, THEMES
+
+LIGHT_LEAF, DARK_LEAF = "rgb(220, 241, 255)", "rgb(13, 44, 79)"
+# Each theme's own control. That of MkDocs' theme needs a CDN, so there this does what the control does.
+SWITCHES = {
+    "furo": "document.querySelector('.theme-toggle').click()",
+    "pydata_sphinx_theme": "document.querySelector('.theme-change-button[data-mode=dark]').click()",
+    "material": "document.querySelector('input[data-md-color-scheme=slate]').click()",
+    "zensical": "document.querySelector('input[data-md-color-scheme=slate]').click()",
+    "mkdocs": "document.documentElement.dataset.bsTheme = 'dark'",
+}
+# axe does not judge SVG text. Behind a text are the page, the outlines around it, and its box.
+LEAST_CONTRAST = """() => {
+    const canvas = new OffscreenCanvas(1, 1).getContext("2d", {willReadFrequently: true});
+    const luminance = (layers) => {
+        for (const [colour, alpha] of [["white", 1], ...layers]) {
+            Object.assign(canvas, {fillStyle: colour === "none" ? "#0000" : colour, globalAlpha: alpha});
+            canvas.fillRect(0, 0, 1, 1);
+        }
+        const [r, g, b] = [...canvas.getImageData(0, 0, 1, 1).data].map(value => value / 255)
+            .map(value => value <= 0.04045 ? value / 12.92 : ((value + 0.055) / 1.055) ** 2.4);
+        return 0.2126 * r + 0.7152 * g + 0.0722 * b + 0.05;
+    };
+    const paint = (shape) => {
+        const {fill, fillOpacity, opacity} = getComputedStyle(shape);
+        return [fill, fillOpacity * opacity];
+    };
+    const ratios = [...document.querySelectorAll("figure.gradviz svg")].flatMap(svg => {
+        const page = [];
+        for (let up = svg; up; up = up.parentElement) page.unshift([getComputedStyle(up).backgroundColor, 1]);
+        const rects = [...svg.querySelectorAll("rect")].map(rect => [rect.getBBox(), paint(rect)]);
+        return [...svg.querySelectorAll("text")].map(text => {
+            const x = text.getAttribute("x"), y = text.getAttribute("y");
+            const holds = (r) => x > r.x && x < r.x + r.width && y > r.y && y < r.y + r.height;
+            const under = rects.filter(([rect]) => holds(rect));
+            const behind = [...page, ...under.map(([, layer]) => layer)];
+            const a = luminance(behind), b = luminance([...behind, paint(text)]);
+            return [Math.max(a / b, b / a), text.textContent];
+        });
+    });
+    return ratios.sort((a, b) => a[0] - b[0])[0];
+}"""
+LABEL_MARGINS = """texts => texts.map(text => {
+    const a = text.getBBox(), b = [...text.parentNode.querySelectorAll("rect")].at(-1).getBBox();
+    const left = a.x - b.x, top = a.y - b.y;
+    return Math.min(left, top, b.width - a.width - left, b.height - a.height - top);
+})"""
+
+
+def check_contrast(page):
+    """With one picture partly faded, and one halfway through its backward pass."""
+    page.locator("#sink-faults").get_by_role("slider").fill("1")
+    box(page.locator("#sink-kinds"), "x").focus()
+    ratio, text = page.evaluate(LEAST_CONTRAST)
+    assert ratio >= 4.5, text
+
+
+@pytest.mark.parametrize("theme", THEMES)
+def test_the_kitchen_sink(visit, address, theme):
+    # These two themes fetch their own search index, which file:// refuses.
+    page = visit(address(theme, "sink.html", served=theme in ("zensical", "mkdocs")))
+    assert page.evaluate("scrollY") == 0
+    margins = page.eval_on_selector_all(":is(.gradviz-node, .gradviz-key) text", LABEL_MARGINS)
+    assert len(margins) > 150
+    assert min(margins) > 2
+
+    figure = page.locator("#sink-kinds")
+    box(figure, "MulBackward0").focus()
+    code = code_of(figure)
+    band = code.locator(".gradviz-row.gradviz-lit")
+    assert centre(band)[1] == pytest.approx(text_centre(code, "whole = ")[1], abs=2)
+
+    leaf = page.locator(".gradviz-leaf rect").first
+    assert style(leaf, "fill") == LIGHT_LEAF
+    check_contrast(page)
+    page.emulate_media(color_scheme="dark")
+    assert style(leaf, "fill") == (DARK_LEAF if theme == "furo" else LIGHT_LEAF)  # Furo starts on "auto"
+    page.emulate_media(color_scheme="light")
+    if theme in SWITCHES:
+        page.evaluate(SWITCHES[theme])
+        expect(leaf).to_have_css("fill", DARK_LEAF)
+        check_contrast(page)
+        page.emulate_media(media="print")
+        assert style(leaf, "fill") == LIGHT_LEAF
+        page.emulate_media(media="screen")
+        page.evaluate("localStorage.clear()")
+
+    page.set_viewport_size(PHONE)
+    wide = page.locator("#sink-wide")
+    box(wide, "y").focus()
+    assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
+    assert wide.locator(".gradviz-view").evaluate("view => view.scrollWidth > 3 * view.clientWidth")
+    scales = page.eval_on_selector_all("figure.gradviz svg", "all => all.map(svg => svg.getScreenCTM().a)")
+    assert 12 * min(scales) > 9.95
+
+
+def test_a_site_restyles_through_properties(sink):
+    names = sink.evaluate(
+        "[...document.body.computedStyleMap().keys()].filter(name => name.startsWith('--gradviz-'))"
+    )
+    sink.add_style_tag(content="body {" + "".join(f"{name}: rgb(1, 2, 3);" for name in names) + "}")
+    for mode in ("light", "dark"):
+        sink.evaluate("mode => document.body.dataset.theme = mode", mode)
+        paints = sink.eval_on_selector_all(
+            ".gradviz-graph:not(.gradviz-classic) :is(rect, path, polygon, text)",
+            "all => all.map(shape => getComputedStyle(shape)).flatMap(style => [style.fill, style.stroke])",
+        )
+        assert set(paints) == {"rgb(1, 2, 3)", "none"}
+
+
+def test_furos_two_ways_into_dark_give_the_same_colours(sink):
+    sink.evaluate("document.body.dataset.theme = 'auto'")
+    colours = """[...document.body.computedStyleMap()].filter(([name]) => name.startsWith("--gradviz-"))
+        .map(([name, value]) => `${name} ${value}`).sort()"""
+    light = sink.evaluate(colours)
+    sink.emulate_media(color_scheme="dark")
+    automatic = sink.evaluate(colours)
+    sink.evaluate("document.body.dataset.theme = 'light'")
+    assert sink.evaluate(colours) == light
+    sink.evaluate("document.body.dataset.theme = 'dark'")
+    assert sink.evaluate(colours) == automatic
+    assert [name.split()[0] for name in set(light) & set(automatic)] == ["--gradviz-font"]
+
+
+def test_kinds_of_box_differ_by_more_than_colour(sink):
+    looks = sink.evaluate("""() => ["op", "leaf", "input", "saved", "output", "base", "module"].map(kind => {
+        const box = document.querySelector(`.gradviz-${kind}:not(.gradviz-quiet, .gradviz-highlight)`);
+        const {rx, strokeWidth, strokeDasharray} = getComputedStyle(box.querySelector("rect"));
+        return `${rx} ${strokeWidth} ${strokeDasharray} ${!!box.querySelector("path:not(.gradviz-opens)")}`;
+    })""")
+    assert len(set(looks)) == 7
+
+
+def test_print_has_whole_pictures_and_no_controls(sink):
+    box(sink.locator("#sink-gradients"), "x").focus()
+    sink.emulate_media(media="print")
+    expect(sink.locator("figure.gradviz :is(button, input, [role=tooltip]):visible")).to_have_count(0)
+    wide = sink.locator("#sink-wide")
+    assert width(wide) <= wide.bounding_box()["width"]
+    assert style(box(sink.locator("#sink-gradients"), "b").locator("rect"), "opacity") == "1"
+
+
+def test_the_page_is_complete_without_the_script(visit, address):
+    url = address("alabaster", "sink.html")
+    live, still = visit(url), visit(url, java_script_enabled=False)
+    assert titles(still) == titles(live)
+    expect(still.locator("figure.gradviz :is(button, .gradviz-opens)")).to_have_count(0)
+    assert live.locator(".gradviz-opens").count() == live.locator("[data-inside]").count() > 0
+    expect(still.get_by_role("img", name="from w and b through 4 operations")).to_be_visible()
+    assert (
+        "saves: result" in box(still.locator("#sink-kinds"), "ExpBackward0").locator("title").text_content()
+    )
+
+
+@pytest.mark.parametrize("theme", ["alabaster", "material", "zensical"])
+def test_only_a_page_with_a_graph_gets_the_assets_and_gets_them_once(address, theme):
+    def assets(page):
+        soup = BeautifulSoup(source_of(address(theme, page)), "html.parser")
+        ours = re.compile(r"gradviz\.(css|js)|gradviz-viewer")
+        return [
+            sum(bool(ours.search(str(tag))) for tag in soup.select(tags))
+            for tags in ("link, style", "script")
+        ]
+
+    assert (assets("index.html"), assets("odd.html")) == ([0, 0], [1, 1])
+
+
+def test_under_a_content_security_policy(visit, address):
+    page = visit(address(SPHINX[-1], "sink.html?csp", served=True))
+    figure = page.locator("#sink-modules")
+    box(figure, "0 · Linear").click()
+    assert "AddmmBackward0" in titles(figure)
+    before = width(figure)
+    press(figure, "Zoom in")
+    assert width(figure) > before
+    with page.expect_download() as download:
+        press(figure, "Download as SVG")
+    assert "AddmmBackward0" in download.value.path().read_text("utf-8")
+
+
+@pytest.mark.parametrize(("theme", "start"), [("material", "index.html?csp"), ("zensical", "index.html")])
+def test_instant_navigation_and_a_tab_that_starts_hidden(visit, address, theme, start):
+    page = visit(address(theme, start, served=True))
+    page.wait_for_function("() => performance.getEntries().some(({name}) => name.endsWith('sitemap.xml'))")
+    page.evaluate("window.neverReloaded = true")
+    page.get_by_role("link", name="To the sink").click()
+    figure = page.locator("#sink-modules")
+    expect(figure.get_by_role("toolbar")).to_have_count(1)
+    box(figure, "0 · Linear").click()
+    assert "AddmmBackward0" in titles(figure)
+
+    page.get_by_role("link", name="To the oddities").click()
+    expect(page.locator("#hostile").get_by_role("toolbar")).to_have_count(1)
+    figure = page.locator("#sink-gradients")
+    expect(figure).to_be_hidden()
+    page.locator("label", has_text="Hidden").click()
+    box(figure, "PowBackward0").hover()
+    expect(figure.get_by_role("tooltip")).to_contain_text("exponent")
+    code = code_of(figure)
+    assert centre(code.locator(".gradviz-lit"))[1] == pytest.approx(text_centre(code, "loss")[1], abs=2)
+    expect(page.locator("#sink-wide .gradviz-more-right")).to_have_count(1)
+    assert page.evaluate("window.neverReloaded")
