@@ -41,6 +41,7 @@ installs: $(READY)
 bench: $(PEERS)/.ready
 	$(PEERS)/bin/python benchmarks/builds.py $(BENCH)
 	$(BIN)/python benchmarks/stopping.py
+	$(BIN)/python benchmarks/weight.py
 
 # The tests on other versions, outside CI: each venv has its own torch, which on Linux takes several GB.
 # TESTS picks some of them, as in: make versions-oldest TESTS=tests/sphinx
