@@ -30,7 +30,11 @@ def sources(tmp_path_factory):
     folder = tmp_path_factory.mktemp("dist")
     call(sys.executable, "-m", "hatchling", "build", "-d", folder, cwd=REPOSITORY)
     (wheel,), (sdist,) = folder.glob("*.whl"), folder.glob("*.tar.gz")
-    return {"wheel": wheel, "sdist": sdist, "git": f"git+{REPOSITORY.as_uri()}"}
+    return {
+        "wheel": wheel,
+        "sdist": sdist,
+        "git": REPOSITORY.as_uri().replace("file://", "git+file://localhost"),
+    }
 
 
 def lend(name, packages):

@@ -5,6 +5,7 @@ import signal
 import subprocess
 
 import pytest
+import torch
 
 from batches import named, run, run_cases, snippet
 from gradviz_core import pool
@@ -84,6 +85,8 @@ def test_only_a_context_shares_state(forked):
 
 @pytest.mark.parametrize("case", ["pickle", "script", "thread", "prints", "spawn"])
 def test_ordinary_python_works(forked, case):
+    if case == "script" and not hasattr(torch.jit, "script"):
+        pytest.skip("this torch has no TorchScript")
     assert named(forked[case], "leaf") == ["w"]
 
 
