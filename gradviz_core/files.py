@@ -27,7 +27,7 @@ def render(graph: Graph, options: Options, format_: str, source: str = "") -> by
     with closing(Painter()) as painter:
         if format_ not in ("svg", "html"):
             return painter.rendered(graph, options, format_)
-        picture = painter.picture(graph, options, insides=format_ == "html")
+        picture = painter.picture(graph, options, insides=format_ == "html", code=source)
     alt = options.alt or description(graph)
     text = (
         markup.standalone_svg(picture, alt)

@@ -134,4 +134,6 @@ class Graph:
     lines: tuple[SourceLine, ...] = ()
     backward: GradSource = ""
     seed: str = ""  # what seeded an output that is not a scalar, such as "ones"
+    other_passes: bool = False  # other calls of backward() reached these leaves too
+    hooks: bool = False  # the code gave tensors hooks, which can change a gradient on its way
     backward_error: str = ""  # why the backward pass stopped short

@@ -108,6 +108,8 @@ _WHOLE: dict[str, _Check] = {
     "recorded": _list_of(_one_of(Recorded)),
     "backward": _one_of(GradSource),
     "seed": _is_text,
+    "other_passes": _is_flag,
+    "hooks": _is_flag,
     "backward_error": _is_text,
 }
 _DEFAULTS = {kind: {field.name: field.default for field in fields(kind)} for kind in (Graph, *_FIELDS)}

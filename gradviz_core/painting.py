@@ -30,10 +30,10 @@ class Painting:
         """Start on the picture of a block that has just run, while others are still running."""
         if graph := _shown(snippet, result):
             options = snippet.options
-            address = self._painter.address(graph, options)
+            address = self._painter.address(graph, options, _code(snippet, result))
             with self._lock:
                 if (address, options.timeout) not in self._begun:
-                    job = partial(self._obtain, address, graph, options)
+                    job = partial(self._obtain, address, graph, options, _code(snippet, result))
                     self._begun[address, options.timeout] = self._scheduler.aside(job)
 
     def finish(self, snippets: Sequence[Snippet], results: Sequence[Result]) -> list[str]:
@@ -41,9 +41,9 @@ class Painting:
         sharing: dict[str, _Users] = {}
         for snippet, result in zip(snippets, results, strict=True):
             if graph := _shown(snippet, result):
-                sharing.setdefault(self._painter.address(graph, snippet.options), []).append(
-                    (snippet, result)
-                )
+                sharing.setdefault(
+                    self._painter.address(graph, snippet.options, _code(snippet, result)), []
+                ).append((snippet, result))
         jobs = []
         for address, users in sharing.items():
             snippet, result = max(users, key=lambda user: user[0].options.timeout)
@@ -67,7 +67,9 @@ class Painting:
         begun = self._begun.get((address, options.timeout))
         try:
             drawing = (
-                begun.result() if begun and not begun.cancel() else self._obtain(address, graph, options)
+                begun.result()
+                if begun and not begun.cancel()
+                else self._obtain(address, graph, options, _code(*users[0]))
             )
         except GradvizError as error:
             for snippet, result in users:
@@ -75,14 +77,14 @@ class Painting:
         else:
             self._hand_out(address, drawing, users)
 
-    def _obtain(self, address: str, packed: PackedGraph, options: Options) -> Drawing:
+    def _obtain(self, address: str, packed: PackedGraph, options: Options, code: str) -> Drawing:
         from .drawing.wording import description, gap_warning
 
         if drawing := self._stored(address):
             return drawing
         graph = packed.unpack()
         if not (drawing := self._cache.drawing(address)):
-            picture = self._painter.picture(graph, options, insides=True)
+            picture = self._painter.picture(graph, options, insides=True, code=code)
             drawing = Drawing(picture, description(graph), gap_warning(graph, options))
             self._cache.store_drawing(address, drawing)
         if (pdf := self._pdf(address)) and not pdf.exists():
@@ -97,3 +99,8 @@ class Painting:
 
 def _shown(snippet: Snippet, result: Result) -> PackedGraph | None:
     return None if result.problem or snippet.options.nofigs else result.packed
+
+
+def _code(snippet: Snippet, result: Result) -> str:
+    """What the page shows above the picture."""
+    return result.source if snippet.options.include_source else ""

@@ -1,7 +1,6 @@
 """Our own theme: from a folded graph to the boxes, outlines and lines that show it."""
 
 from collections import defaultdict
-from collections.abc import Mapping
 from dataclasses import replace
 
 from ..options import Options
@@ -9,20 +8,19 @@ from .echoes import with_echoes
 from .facts import Facts
 from .folding.detail import Choice
 from .folding.folded import Folded, Part
-from .folding.naming import shared_start
 from .links import Links
 from .operation_boxes import OperationBoxes
 from .quantities import bytes_text
 from .scene import Box, Cluster, Line, Scene, Variant
 from .tensor_boxes import tensor_box
-from .titles import shortened
+from .ties import tie_lines
 
 
 def auto_scene(choice: Choice, facts: Facts, options: Options) -> Scene:
     folded = choice.folded
     operations, ties, marked = (
         OperationBoxes(facts, options),
-        _ties(folded, facts),
+        tie_lines(folded, facts),
         choice.marked_nodes(outlined=True),
     )
     boxes = []
@@ -75,28 +73,6 @@ def _module_names(folded: Folded, part: Part) -> list[str]:
     if part.outline is None or not folded.calls:
         return []
     return list(dict.fromkeys(folded.calls[call].name for call in folded.outlines[part.outline].calls))
-
-
-def _ties(folded: Folded, facts: Facts) -> Mapping[int, list[Line]]:
-    """A weight counts in the first box that uses it. Both that box and the others say that it is shared."""
-    borrowed: dict[int, dict[int, str]] = defaultdict(dict)
-    lenders = set()
-    for join in folded.edges:
-        for index in (
-            facts.leaf_behind(edge.tail) for edge in join.members if join.tied and join.kind == "flow"
-        ):
-            if (leaf := folded.full.nodes[index]).kind == "leaf":
-                borrowed[join.head][index] = leaf.name
-                lenders.add(join.tail)
-    lines: dict[int, list[Line]] = defaultdict(list)
-    for number, leaves in borrowed.items():
-        path = shared_start([name.split(".") for name in leaves.values()])
-        name = ".".join(path[1:] if len(path) > 2 - (len(leaves) > 1) else path)
-        what = name or "a leaf" if len(leaves) == 1 else f"{len(leaves)} weights" + f" of {name}" * bool(name)
-        lines[number].append(Line(shortened(f"tied to {what}"), "weight"))
-    for number in lenders - borrowed.keys():
-        lines[number].append(Line("weights used again", "weight"))
-    return lines
 
 
 def _kept_by_outline(folded: Folded, facts: Facts) -> dict[int, int]:

@@ -14,7 +14,7 @@ from .geometry import Layout
 from .layout import Layouts
 from .legend import legend_of
 from .notes import notes_on
-from .ranks import least_length
+from .ranks import least_length, staggering
 from .scene import Scene
 from .wording import check_recorded
 
@@ -41,6 +41,8 @@ class Composer:
         check_recorded(graph, options)
         choice = choose(graph if options.show_inputs else without_inputs(graph), options, self._fits)
         scene = self._scene(choice)
+        if scene.compact and options.detail == "auto":
+            scene = self._fitted(scene) or scene
         notes = notes_on(choice, scene, self._facts_of(choice), options)
         return Composition(
             choice, replace(scene, notes=notes, legend=legend_of(scene) if options.legend else ())
@@ -75,14 +77,21 @@ class Composer:
             scene = auto_scene(choice, self._facts_of(choice), options)
         return replace(scene, classic=is_classic, backward=options.arrows == "backward")
 
-    def _fits(self, choice: Choice) -> bool:
+    def _fitted(self, scene: Scene) -> Scene | None:
         """A picture that runs sideways will scroll, so there the two bounds change places."""
-        scene = self._scene(choice)
         if len(scene.links) > 120 or least_length(scene, int(self._is_upright), 18) > _TALLEST:
-            return False
+            return None
         try:
             layout = self._layouts.rough(scene)
         except LayoutError:
-            return False
+            return None
         across, along = (layout.width, layout.height)[:: 1 if self._is_upright else -1]
-        return across <= _WIDEST and along <= _TALLEST - 60 * self._options.legend
+        if along > _TALLEST - 60 * self._options.legend:
+            return None
+        if across <= _WIDEST:
+            return scene
+        may_stagger = scene.compact and not scene.staggered and across < 2 * _WIDEST and staggering(scene)
+        return self._fitted(replace(scene, staggered=True)) if may_stagger else None
+
+    def _fits(self, choice: Choice) -> bool:
+        return self._fitted(self._scene(choice)) is not None

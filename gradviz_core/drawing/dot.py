@@ -7,8 +7,8 @@ from functools import lru_cache
 from graphviz.quoting import quote
 
 from . import looks
-from .ranks import spine, stacking
-from .scene import LINE_HEIGHT, Scene
+from .ranks import spine, stacking, staggering
+from .scene import LINE_HEIGHT, Scene, wrapped
 
 _RANKDIR = {"down": "TB", "up": "BT", "right": "LR", "left": "RL"}
 CLUSTER_MARGIN = 8
@@ -40,6 +40,8 @@ def to_dot(
     }
     if scene.clusters:
         attributes["newrank"] = "true"
+    if painted and scene.notes:
+        attributes |= {"label": looks.text_label(wrapped(scene.notes, 500), scene), "fontname": "monospace"}
     if simple:
         attributes |= {"splines": "line", "nslimit": "2", "mclimit": "0.2"}
     if len(scene.boxes) > _MOST_STRAIGHTENED:
@@ -66,7 +68,7 @@ def to_dot(
         held[cluster.parent].insert(0, f"\tsubgraph cluster{index} {{\n{body}\t}}\n")
     parts += held[None]
 
-    straight = spine(scene)
+    straight, longer = spine(scene), staggering(scene) if scene.staggered else ()
     for index, link in enumerate(scene.links):
         look = {"id": f"e{index}", **(looks.of_link(link, scene) if painted else {})}
         tail, head = link.tail, link.head
@@ -80,6 +82,8 @@ def to_dot(
             # Saved tensors, at 1, stand aside, and an outline stays compact.
             is_inside = scene.boxes[tail].cluster == scene.boxes[head].cluster is not None
             look["weight"] = "24" if index in straight else "3" if is_inside else "2"
+        if index in longer:
+            look["minlen"] = "2"
         if link.lines:
             look["label"] = looks.of_edge_label(link.lines, scene, painted)
         if index not in stacked:

@@ -66,6 +66,9 @@ class Facts:
         shapes = [self.graph.nodes[index].shape, *(edge.shape for edge in self.out[index])]
         return list(dict.fromkeys(shape for shape in shapes if shape is not None))
 
+    def was_reached(self, leaf: int) -> bool:
+        return any(self.graph.nodes[edge.head].step is not None for edge in self.out[leaf])
+
     def is_derived(self, index: int) -> bool:
         call = self.graph.nodes[index].call
         return call is not None and bool(self.graph.calls and self.graph.calls[call].gradient)

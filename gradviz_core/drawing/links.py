@@ -12,6 +12,8 @@ from .quantities import shapes_text
 from .scene import Box, Line, Link
 from .tensor_boxes import slots_text
 
+_MOST_GRADIENTS = 3
+
 
 class Links:
     def __init__(self, folded: Folded, facts: Facts, options: Options) -> None:
@@ -53,19 +55,23 @@ class Links:
             dot = len(self._folded.nodes) + len(self.dots)
             self.dots.append(Box("module", (), cluster=outline, role="dot"))
             heads = {join.head for join in joins}
-            label = self._gradient([edge for join in joins for edge in join.members])
+            label = self._gradient(
+                replace(joins[0], members=tuple(edge for join in joins for edge in join.members), enters=None)
+            )
             if outline is not None and self._folded.outlines[outline].label.fold == "dense":
                 label = [Line("to all later", "detail"), *label]
             self.links.append(Link(tail, dot, "loop", tuple(label)))
-            self.links += [Link(dot, join.head, join.kind) for join in joins]
+            for join in joins:
+                words = self._entering(join)
+                self.links.append(Link(dot, join.head, join.kind, (Line(words, "detail"),) * bool(words)))
             for source, found in starts.items():
-                entering = [join for join in found if join.head in heads and join not in entries]
-                if {join.head for join in entering} == heads:
-                    entries.update(entering)
-                    edges = tuple(edge for join in entering for edge in join.members)
+                arriving = [join for join in found if join.head in heads and join not in entries]
+                if {join.head for join in arriving} == heads:
+                    entries.update(arriving)
+                    edges = tuple(edge for join in arriving for edge in join.members)
                     self.links.append(
                         replace(
-                            self._link(replace(entering[0], members=edges, enters=None)),
+                            self._link(replace(arriving[0], members=edges, enters=None)),
                             head=dot,
                             tail=source,
                         )
@@ -74,7 +80,7 @@ class Links:
         return entries
 
     def _link(self, join: Join) -> Link:
-        gradient = self._gradient(list(join.members)) if join.kind == "flow" else []
+        gradient = self._gradient(join) if join.kind == "flow" else []
         lines = [Line(text, "detail") for text in self._words(join) if text]
         source = self._facts.graph.nodes[join.members[-1].tail]
         is_constant = source.kind == "input" and not isinstance(source, Stub)
@@ -85,7 +91,7 @@ class Links:
         tail, head = self._folded.nodes[join.tail], self._folded.nodes[join.head]
         if join.kind == "detach":
             return ["detach"]
-        words = [_leaving(join.leaves), _entering(join.enters) if head.entries[0].label.count == 1 else ""]
+        words = [_leaving(join.leaves), self._entering(join)]
         results = sorted({edge.output_nr for edge in join.members if edge.output_nr is not None})
         if len(results) > 3:
             words.append("a slice each" if join.enters else f"{len(results)} outputs")
@@ -96,6 +102,16 @@ class Links:
             tensors = len({edge.tail for edge in join.members}) // len(tail.entries[-1].steps)
             words.append(f"{tensors} tensors" if tensors > 1 and not join.leaves else self._shape(join, tail))
         return words
+
+    def _entering(self, join: Join) -> str:
+        tail, (entry, *_) = self._folded.nodes[join.tail], self._folded.nodes[join.head].entries
+        if entry.label.count > 1:  # a closed series does not say where anything goes
+            return ""
+        if tail.kind == "input" and not join.enters:  # its box is in the repeat, beside its use
+            heads = {edge.head for edge in join.members}
+            steps = frozenset(number for number, step in enumerate(entry.steps) if not heads.isdisjoint(step))
+            return entering(Steps(steps, len(entry.steps), parallel=False))
+        return entering(join.enters)
 
     def _shape(self, join: Join, tail: Part) -> str:
         """Unless the box that the edge leaves gives it, or a value or gradient is written out in full."""
@@ -110,18 +126,36 @@ class Links:
             else shapes_text(shapes)
         )
 
-    def _gradient(self, edges: list[Edge]) -> list[Line]:
+    def _gradient(self, join: Join) -> list[Line]:
+        """A line for each tensor, which gives a range if it is there in many steps."""
         if not self._options.show_grads:
             return []
-        nodes, found = self._facts.graph.nodes, list[Summary]()
+        nodes = self._facts.graph.nodes
         by_tail: dict[int, list[Edge]] = defaultdict(list)
-        for edge in sorted(edges, key=lambda edge: nodes[edge.head].order or 0):
+        for edge in sorted(join.members, key=lambda edge: nodes[edge.head].order or 0):
             by_tail[edge.tail].append(edge)
+        steps = (step for entry in self._folded.nodes[join.tail].entries for step in entry.steps)
+        place = {index: len(step) - at for step in steps for at, index in enumerate(step) if index in by_tail}
+        is_closed = self._folded.nodes[join.tail].entries[-1].label.count > 1
+        is_spread = bool(join.enters and len(join.enters.numbers) > 1)
+        roles: dict[object, list[Summary]] = defaultdict(list)
         for tail, group in by_tail.items():
             # All the uses of a tensor add up to its total.
             total = nodes[tail].grad if len(group) == len(self._facts.out[tail]) > 1 else None
-            found += [total] if total else [edge.grad for edge in group if edge.grad]
-        return readings.gradient_lines(found, "∂", "‖∂‖")
+            where = (
+                nodes[tail].name
+                if is_closed and join.leaves and len(join.leaves.numbers) > 1
+                else place[tail]
+            )
+            for number, gradient in enumerate([total] if total else [edge.grad for edge in group]):
+                if gradient:
+                    roles[where, 0 if is_spread else number].append(gradient)
+        lines = [line for found in roles.values() for line in readings.gradient_lines(found, "∂", "‖∂‖")]
+        return (
+            lines
+            if len(lines) <= _MOST_GRADIENTS
+            else [*lines[:2], Line(f"and {len(lines) - 2} more", "grad")]
+        )
 
 
 def _leaving(steps: Steps | None) -> str:
@@ -131,9 +165,9 @@ def _leaving(steps: Steps | None) -> str:
     return "from every step" if len(steps.numbers) == steps.count else f"from {_some(steps)}"
 
 
-def _entering(steps: Steps | None) -> str:
+def entering(steps: Steps | None, word: str = "to") -> str:
     """An input is taken to go to every step."""
-    return f"to {_some(steps)}" if steps and len(steps.numbers) < steps.count else ""
+    return f"{word} {_some(steps)}" if steps and len(steps.numbers) < steps.count else ""
 
 
 def _some(steps: Steps) -> str:

@@ -10,18 +10,26 @@ from .scene import Scene
 
 def notes_on(choice: Choice, scene: Scene, facts: Facts, options: Options) -> tuple[str, ...]:
     notes = [
-        f"Only {choice.focus}, is drawn."
-        if "," in choice.focus
-        else choice.focus and f"Only {choice.focus} is drawn.",
+        f"Only one call is drawn: {choice.focus}." * bool(choice.focus),
         *_folding(choice.folded, options),
         "Modules are inferred from the names of parameters." * choice.inferred,
         "A box with many long edges is shown again, dashed, at the far end of each."
         * any(box.role == "echo" for box in scene.boxes),
         *(_gradients(choice.folded, scene) if options.show_grads else ()),
     ]
+    groups = [*(box.lines[1:] for box in scene.boxes), *(link.lines for link in scene.links)]
+    if any(
+        " … " in line.text and line.style in ("grad", "zero", "attr", "detail")
+        for lines in groups
+        for line in lines
+    ):
+        notes.append('"a … b" runs from the first step to the last.')
+    asked = ["attributes"] * options.show_attrs + ["inputs"] * options.show_inputs
+    if asked and not all(part.is_plain for part in choice.folded.nodes):
+        notes.append(f"Folded boxes do not show their {' or '.join(asked)}.")
     if options.show_memory:
         kept = bytes_text(facts.kept_bytes(range(len(facts.graph.nodes))))
-        apart = f", apart from {bytes_text(facts.parameter_bytes)} of parameters" * bool(
+        apart = f", besides {bytes_text(facts.parameter_bytes)} of saved parameters" * bool(
             facts.parameter_bytes
         )
         notes.append(f"Kept for backward: {kept}{apart}.")
@@ -50,8 +58,6 @@ def _folding(folded: Folded, options: Options) -> list[str]:
 
 
 def _gradients(folded: Folded, scene: Scene) -> list[str]:
-    groups = [*(box.lines for box in scene.boxes), *(link.lines for link in scene.links)]
-    texts = [line.text for lines in groups for line in lines if line.style == "grad"]
     in_boxes = any(
         box.kind != "leaf" and any(line.style == "grad" for line in box.lines) for box in scene.boxes
     )
@@ -59,6 +65,8 @@ def _gradients(folded: Folded, scene: Scene) -> list[str]:
         f"At the output, backward was seeded with {folded.seed}." * bool(folded.seed),
         f"Backward failed: {folded.backward_error.rstrip('.')}." * bool(folded.backward_error),
         "Gradients are the leaves' .grad as it is now." * (folded.backward == "grad-attribute"),
+        "These gradients are from one of several backward passes. Until it is zeroed, .grad adds them up."
+        * folded.other_passes,
+        "The code has hooks, which can change a gradient on its way." * folded.hooks,
         "A box's grad norm is that of its weights." * in_boxes,
-        '"a … b" runs from the first step to the last.' * any(" … " in text for text in texts),
     ]

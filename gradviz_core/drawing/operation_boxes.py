@@ -11,8 +11,8 @@ from . import readings
 from .facts import Facts, numel
 from .folding.folded import Entry, Part
 from .folding.naming import merged_name
-from .operations import is_shape_only
-from .quantities import bytes_text, count_text, first_to_last, shapes_text
+from .operations import holds_nan, is_shape_only
+from .quantities import bytes_text, count_text, first_to_last, least_to_most, shapes_text
 from .scene import Box, BoxKind, Line, Variant, cut, shape_text
 from .tensor_boxes import relative_name, slots_text
 from .titles import Titles, shortened
@@ -55,7 +55,7 @@ class OperationBoxes:
             saved = {edge.tail for index in steps[-1] for edge in self._facts.saved_by[index]}
             lines += [Line(f"saves {len(saved)} tensor{'s' * (len(saved) > 1)}", "note")] * bool(saved)
         if options.show_memory and any(kept := [self._facts.kept_bytes(step) for step in steps]):
-            lines.append(Line(f"keeps {first_to_last([bytes_text(size) for size in kept])}", "note"))
+            lines.append(Line(f"keeps {least_to_most(kept, bytes_text)}", "note"))
         if options.show_inputs and part.is_plain and "more-inputs" in part.marks:
             lines.append(Line("more inputs, not shown", "detail"))
         lines += faults
@@ -83,6 +83,8 @@ class OperationBoxes:
             node = self._nodes[index]
             if self._options.show_grads and "raised" in node.marks:
                 lines.append(Line(f"backward fails {'here' if part.is_plain else 'inside'}", "alert"))
+            if self._options.show_values and holds_nan(node):
+                lines.append(Line(shortened(f"NaN in {node.name or 'an input'}"), "alert"))
             for mark in filter(asked.get, node.marks):
                 found = (
                     node.values if mark == "first-nan-value" else [e.grad for e in self._facts.into[index]]
@@ -93,7 +95,7 @@ class OperationBoxes:
                     "here" if part.is_plain else "inside",
                 )
                 lines += [Line(f"first {fault} {what}", "alert"), Line(f"arises {where}", "alert")]
-        return lines
+        return lines[:4]
 
     def _tensors(self, part: Part) -> Box:
         tensors = [node for index in part.members if (node := self._nodes[index]).kind not in ("op", "saved")]
@@ -173,10 +175,13 @@ class OperationBoxes:
                 sum(numel(leaf.shape) for leaf in leaves if facts.is_parameter(leaf)) for leaves in by_step
             ]
             if any(counts):
-                words.append(f"{first_to_last([count_text(count) for count in counts])} params")
+                words.append(f"{least_to_most(counts, count_text)} params")
             if others := [leaf for leaf in by_step[0] if not facts.is_parameter(leaf)]:
                 size = count_text(sum(numel(leaf.shape) for leaf in others))
                 words.append(f"{size} in {len(others):,} {'leaves' if len(others) > 1 else 'leaf'}")
+        inputs = (self._nodes[index] for index in steps[0] if self._nodes[index].kind == "input")
+        if frozen := sum(numel(node.shape) for node in inputs if "parameter" in node.marks):
+            words.append(f"{count_text(frozen)} frozen")
         return lines + [Line(" ".join(words), "detail")] * bool(words)
 
     def _tooltip(self, part: Part, members: tuple[int, ...]) -> str:

@@ -1,7 +1,9 @@
-"""What the name of an autograd node tells."""
+"""What can be told of a node by itself."""
 
 import re
 from functools import cache
+
+from ..graph import Node
 
 _SHAPE_ONLY = frozenset(
     {
@@ -41,3 +43,8 @@ def forward_name(name: str) -> str:
 
 def is_shape_only(name: str) -> bool:
     return short_name(name) in _SHAPE_ONLY
+
+
+def holds_nan(node: Node) -> bool:
+    """A NaN that no operation made. An infinity may be meant, as in a mask."""
+    return node.kind in ("leaf", "input") and any(value and value.fault == "nan" for value in node.values)

@@ -15,7 +15,7 @@ from .picture import Picture
 if TYPE_CHECKING:
     from ..graph import Graph
 
-_PNG = {"dpi": "144"}  # twice the size, for dense screens
+_PNG = {"dpi": "144", "pad": "0.1"}  # twice the size, for dense screens
 # In inches at most. At the scale of CSS pixels this fills a page, less room for a caption.
 _PRINT = {"size": "8.4,10"}
 
@@ -38,17 +38,21 @@ class Painter:
     def _version(self) -> list[str]:
         return [hash_own_code(["drawing/**/*.py", "static/*.css"]), self._engine.version]
 
-    def address(self, graph: PackedGraph, options: Options) -> str:
-        return hash_data([self._version, options.changed("drawing"), options.include_source, graph.digest])
+    def address(self, graph: PackedGraph, options: Options, code: str = "") -> str:
+        return hash_data([self._version, options.changed("drawing"), code, graph.digest])
 
-    def picture(self, graph: "Graph", options: Options, *, insides: bool = False) -> Picture:
-        """For a page, which supplies the stylesheet. ``insides`` adds what its folded boxes open."""
+    def picture(self, graph: "Graph", options: Options, *, insides: bool = False, code: str = "") -> Picture:
+        """For a page, which supplies the stylesheet. ``insides`` adds what its folded boxes open.
+
+        ``code`` is what the page shows with it, for boxes to point into.
+        """
         from .composer import Composer
         from .insides import with_insides
+        from .source_rows import with_rows
         from .svg import to_svg
 
         composer = Composer(self._engine, options)
-        main = composer.compose(graph)
+        main = composer.compose(with_rows(graph, code))
         composer.check(main.scene)  # first, so that a refusal comes early
         scenes = with_insides(main, composer, options) if insides else [main.scene]
         first, *rest = (

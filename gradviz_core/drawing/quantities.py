@@ -1,6 +1,6 @@
 """Numbers as pictures write them. Where a box stands for many steps, each has a form for a range."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from ..graph import Shape, Summary
 from .folding.naming import DASH
@@ -33,6 +33,10 @@ def norm_text(summary: Summary) -> str:
 
 def first_to_last(texts: Sequence[str]) -> str:
     return texts[0] if len(set(texts)) == 1 else f"{texts[0]} … {texts[-1]}"
+
+
+def least_to_most(counts: Sequence[int], text: Callable[[int], str]) -> str:
+    return DASH.join(dict.fromkeys([text(min(counts)), text(max(counts))]))
 
 
 def shapes_text(shapes: Sequence[Shape]) -> str:

@@ -46,9 +46,10 @@ def gradient_lines(gradients: Sequence[Summary], value: str = "grad", norm: str 
     return [Line(text, gradient_style(gradients))] * bool(text)
 
 
-def total_lines(leaves: Sequence[Node]) -> list[Line]:
+def total_lines(leaves: Sequence[Node], reached: bool) -> list[Line]:
+    """A total may be unknown though backward reached the leaf, as on the meta device."""
     totals = [leaf.grad for leaf in leaves if leaf.grad]
-    return gradient_lines(totals) if totals else [Line("no gradient", "zero")]
+    return gradient_lines(totals) if totals or reached else [Line("no gradient", "zero")]
 
 
 def joint_gradient(leaves: Sequence[Node]) -> Summary | None:

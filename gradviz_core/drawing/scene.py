@@ -116,6 +116,7 @@ class Scene:
     clusters: tuple[Cluster, ...] = ()
     backward: bool = False  # arrows point the way that gradients flow
     compact: bool = False
+    staggered: bool = False  # boxes side by side take turns in two rows, to save width
     legend: tuple[Box, ...] = ()
     notes: tuple[str, ...] = ()  # sentences for under the picture
 

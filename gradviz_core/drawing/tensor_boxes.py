@@ -8,6 +8,7 @@ from . import readings
 from .facts import Facts
 from .folding.folded import Part
 from .folding.naming import merged_name
+from .operations import holds_nan
 from .quantities import shapes_text
 from .scene import Box, Line, Variant, cut
 from .titles import shortened
@@ -43,7 +44,7 @@ def tensor_box(part: Part, prefixes: list[str], facts: Facts, options: Options) 
     if views := facts.views[indices[-1]]:
         lines.append(Line(cut(f"base of {listing(views)}", 60), "detail"))
     if options.show_grads and part.kind == "leaf":
-        lines += readings.total_lines(tensors)
+        lines += readings.total_lines(tensors, facts.was_reached(indices[-1]))
     if options.show_flags:
         lines += readings.flag_lines(part.flags)
     for state, edges in by_state.items():
@@ -51,7 +52,9 @@ def tensor_box(part: Part, prefixes: list[str], facts: Facts, options: Options) 
         lines += [Line(note, "note") for note in notes if note]
 
     variants: tuple[Variant, ...] = ()
-    if "changed" in by_state:
+    if options.show_values and holds_nan(part):
+        variants = ("fault",)
+    elif "changed" in by_state:
         variants = ("changed",)
     elif "no-graph" in part.marks or (part.kind == "saved" and by_state.keys() <= {"freed", "hooked"}):
         variants = ("absent",)

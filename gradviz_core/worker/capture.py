@@ -32,6 +32,8 @@ class Capture:
         wants_gradients = "grads" in watches.asked and bool(self._roots)
         if wants_gradients and (run := watches.gradients.through([root.grad_fn for root in self._roots])):
             graph = with_pass(graph, walk, run, "snippet")
+            graph = replace(graph, other_passes=watches.gradients.has_others(run))
+        graph = replace(graph, hooks=wants_gradients and watches.has_hooks)
         self.graph = graph
         self.needs_backward = wants_gradients and not graph.backward
 

@@ -127,6 +127,12 @@ class GradientWatch:
         while self._remembered > _REMEMBERED_NODES and len(self.passes) > 1:
             self._remembered -= len(self.passes.pop(0).visits) + 1
 
+    def has_others(self, run: Pass) -> bool:
+        """Whether another backward() reached one of its leaves."""
+        leaves = {key for key in run.visits if len(key) == 1}
+        others = (other for other in self.passes if other is not run and other.accumulates)
+        return any(not leaves.isdisjoint(other.visits) for other in others)
+
     def through(self, outputs: Sequence[Fn]) -> Pass | None:
         """The latest pass through all of these nodes. A backward() beats a grad().
 

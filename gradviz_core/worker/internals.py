@@ -25,6 +25,7 @@ _CUSTOM_SLOT = "saved_tensors"
 # Without these two, looking at a saved tensor could run its unpack hook.
 CAN_READ_SAVED = all(hasattr(_C._autograd.SavedTensor, name) for name in ("data", "unpack_hook"))
 MODULE_CALL: CodeType = torch.nn.Module.__call__.__code__
+REGISTER_HOOK: CodeType = torch.Tensor.register_hook.__code__
 SWAP_TENSORS: CodeType = torch.utils.swap_tensors.__code__
 # The number that this thread will give its next node. Not wrapped, because every traced line asks.
 next_sequence_nr: Callable[[], int] = _C._autograd._get_sequence_nr

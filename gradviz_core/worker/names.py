@@ -1,6 +1,7 @@
 """What the author calls each tensor."""
 
 import weakref
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any
@@ -54,11 +55,14 @@ class PastNames:
 
     def __init__(self) -> None:
         self.by_id: dict[int, tuple[weakref.ref[Any], str]] = {}
+        self.first: dict[int, str] = {}  # the name that each of those had first
         self.by_name: dict[str, weakref.ref[torch.Tensor]] = {}
 
     def note(self, name: str, value: Any, *, rename: bool, variable: bool = False) -> None:
         """The value is a tensor or a module."""
         known = self.by_id.get(id(value))
+        if not known or known[0]() is not value:
+            self.first[id(value)] = name
         if rename or not known or known[0]() is not value:
             self.by_id[id(value)] = weakref.ref(value), name
         if variable:
@@ -97,7 +101,15 @@ class Names:
 
     def of(self, tensor: torch.Tensor) -> str:
         """The best name of a leaf, or of a tensor that needs no gradient."""
-        return self._paths.get(id(tensor)) or self._past.of(tensor)
+        if name := self._paths.get(id(tensor)):
+            return name
+        # After `a, b = b, a + b` two leaves were last called a.
+        name = self._past.of(tensor)
+        return self._past.first[id(tensor)] if name and self._past_counts[name] > 1 else name
+
+    @cached_property
+    def _past_counts(self) -> Counter[str]:
+        return Counter(name for ref, name in self._past.by_id.values() if ref() is not None)
 
     @property
     def bound(self) -> list[tuple[str, torch.Tensor]]:

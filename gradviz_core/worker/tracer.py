@@ -73,6 +73,8 @@ class Tracer:
             return self.watches.calls.enter(module)
         if code is internals.SWAP_TENSORS:  # it refuses tensors that have weak references
             self.watches.release_tensors()
+        elif code is internals.REGISTER_HOOK:
+            self.watches.has_hooks |= bool(frame.f_back and self._is_authors(frame.f_back.f_code.co_filename))
         elif code.co_qualname in self._handled_names and code in self._handlers:
             frame.f_trace_lines = False
             return self._handlers[code](frame)

@@ -20,6 +20,7 @@ from .timeline import OtherThreads
 class Watches:
     def __init__(self, asked: Sequence[Recorded] = ()) -> None:
         self.asked = tuple(asked)
+        self.has_hooks = False
         self.others = OtherThreads()
         self.past = PastNames()
         self.tags = Tags(self.past)

@@ -23,7 +23,7 @@ class Fitter:
     marked_calls: Set[int]
 
     def best(self, kept_open: Set[Region]) -> tuple[Folded, bool]:
-        """Also says whether it fits."""
+        """Also says whether it is good: it fits, and no arbitrary cut hides most of the graph."""
         opened = {self.tree.root, *kept_open}
         while model := self._model(opened):
             opened |= _with_wrapped(model)
@@ -35,7 +35,8 @@ class Fitter:
         opened = self._grown(uncut if is_uncut else opened, tight)
         for listing in dict.fromkeys([*self.listings, tight]):
             if folded := self._attempt(opened, listing):
-                return folded, True
+                closed = _closed(self.tree.root, opened)
+                return folded, not any(r.kind in ("piece", "stretch") and self._is_most(r) for r in closed)
         return self.fold(opened, tight), False
 
     def _attempt(self, opened: Set[Region], listing: Listing) -> Folded | None:
@@ -60,15 +61,14 @@ class Fitter:
             region = max(candidates, key=ranks.__getitem__)
             more = _with_wrapped(region)
             # Only what has no name of its own, or is most of the picture, may be left in pieces.
-            may_be_cut = (
-                not _step(region).calls
-                or self._is_wanted(region)
-                or 2 * region.length > self.tree.root.length
-            )
-            ways = dict.fromkeys(
-                [frozenset(_with_pieces(more, _cuts(more))), *[frozenset(more)] * may_be_cut]
-            )
-            if found := next((way for way in ways if self._attempt(opened | way, listing)), None):
+            may_be_cut = not _step(region).calls or self._is_wanted(region) or self._is_most(region)
+            ways = [_with_pieces(more, _cuts(more)), *[more] * may_be_cut]
+            # A loop that is most of the picture shows its arrow back, even with its step shut.
+            ways += [{region}] * (region.kind == "repeat" and self._is_most(region))
+            if found := next(
+                (way for way in dict.fromkeys(map(frozenset, ways)) if self._attempt(opened | way, listing)),
+                None,
+            ):
                 seen |= {self._structure(item) for item in found}
                 opened = opened | found
             else:
@@ -81,6 +81,9 @@ class Fitter:
         total = sum(region.length for region in closed if self.tree.units.node(region.starts[0]).kind == "op")
         return next((region for region in closed if region.calls and region.length > 0.9 * total), None)
 
+    def _is_most(self, region: Region) -> bool:
+        return 2 * region.length > self.tree.root.length
+
     def _is_wanted(self, region: Region) -> bool:
         start = region.starts[-1]
         inner = (call for child in region.children for item in child.walk() for call in item.calls)
@@ -92,7 +95,7 @@ class Fitter:
         step = _step(region)
         if step.length == 1:
             return False
-        if region.kind == "piece" or self._is_wanted(region):
+        if region.kind == "piece" or self._is_wanted(region) or (region.is_series and self._is_most(region)):
             return True
         is_layer = step.calls and not step.has_modules
         return self._structure(region) not in seen and (not is_layer or (sparse and step.length > _FEW_BOXES))

@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 
 from ...graph import Graph
 from ...options import Options
+from ..operations import holds_nan
 from . import patterns
 from .auto import Fitter
 from .focus import focus_on
 from .folded import Entry, Folded, Join, Label, Part
 from .inferred import with_inferred_calls
 from .order import CyclicError
-from .regions import Region, model_of
+from .regions import LONGEST_ROW, Region, model_of
 from .tree import Listing, Tree
 from .units import Units
 
@@ -91,7 +92,7 @@ class _Chooser:
             by_node = patterns.matching_nodes(pattern, graph.nodes)
             by_call = patterns.matching_calls(pattern, units.calls)
             if not by_node and not by_call:
-                raise patterns.unmatched("highlight", pattern, units.calls, graph.nodes)
+                raise patterns.unmatched("highlight", pattern, units.calls, graph.nodes, bool(focused))
             nodes, calls = nodes | by_node, calls | by_call
         self._marked = Marked(nodes, calls)
         asked = {
@@ -99,7 +100,11 @@ class _Chooser:
             "raised": options.show_grads,
             "first-nan-value": options.show_values,
         }
-        self._faults = {index for index, node in enumerate(graph.nodes) if any(map(asked.get, node.marks))}
+        self._faults = {
+            index
+            for index, node in enumerate(graph.nodes)
+            if any(map(asked.get, node.marks)) or (options.show_values and holds_nan(node))
+        }
 
     def choice(self) -> Choice:
         if self._detail == "auto":
@@ -116,11 +121,11 @@ class _Chooser:
     def _chosen(self, folded: Folded) -> Choice:
         return Choice(folded, self._marked)
 
-    def _tree(self, *, repeats: bool, stretches: bool = False) -> Tree:
+    def _tree(self, *, repeats: bool, longest: int | None = None) -> Tree:
         return Tree(
             self._units,
             repeats=repeats,
-            stretches=stretches,
+            longest=longest,
             apart_nodes=self._marked.nodes | self._faults,
             apart_calls=self._marked.calls | self._expanded,
         )
@@ -184,8 +189,8 @@ class _Chooser:
             if count <= _ALWAYS_FULL or self._fits(self._chosen(small)):
                 return small
 
-        def attempt(repeats: bool) -> tuple[Folded, bool]:
-            tree = self._tree(repeats=repeats, stretches=repeats)
+        def attempt(repeats: bool, longest: int | None = None) -> tuple[Folded, bool]:
+            tree = self._tree(repeats=repeats, longest=longest)
             fitter = Fitter(
                 tree,
                 lambda opened, listing: self._fold(tree, opened, listing, thrifty=True),
@@ -201,7 +206,12 @@ class _Chooser:
             folded, fits = attempt(repeats=False)
             if fits:
                 return folded
-        return attempt(repeats=True)[0]
+        folded, fits = attempt(repeats=True, longest=LONGEST_ROW)
+        if fits or self._expanded:  # what the author has expanded need not fit
+            return folded
+        # Shorter rows open in smaller steps, and make a wide fan narrow.
+        finer, fits = attempt(repeats=True, longest=4)
+        return finer if fits or not self._fits(self._chosen(folded)) else folded
 
 
 def _is_one_operation(region: Region) -> bool:

@@ -13,14 +13,19 @@ def focus_on(graph: Graph, pattern: str) -> tuple[Graph, int, str]:
     units = Units(graph)
     calls = units.calls
     matches = patterns.modules("focus", pattern, calls)
+    # A call may have left nothing but the transpose of a weight, which went with a later use.
+    used = {call for call in units.made_by if call is not None}
+    for index in reversed(range(len(calls))):
+        if index in used and (caller := calls[index].caller) is not None:
+            used.add(caller)
+    if not (matches := matches & used):
+        raise patterns.unmatched("focus", pattern, [calls[index] for index in sorted(used)])
     chosen = min(matches, key=lambda index: (calls[index].gradient, index))
     inside = {chosen}
     for index, call in enumerate(calls):
         if call.caller in inside:
             inside.add(index)
     positions = [position for position, call in enumerate(units.made_by) if call in inside]
-    if not positions:  # all that it did was to transpose a weight
-        raise patterns.unmatched("focus", pattern, [call for call in calls if call != calls[chosen]])
 
     def name_of(edge: Edge, enters: bool) -> str:
         position = units.position[edge.tail if enters else edge.head]
@@ -35,7 +40,7 @@ def focus_on(graph: Graph, pattern: str) -> tuple[Graph, int, str]:
 
     members = [index for at in positions for index in (units.main[at], *units.attached[at])]
     part = Excerpts(graph).of(members, name_of)
-    words = calls[chosen].name or calls[chosen].kind
+    words = "the gradient of " * calls[chosen].gradient + (calls[chosen].name or calls[chosen].kind)
     if (count := sum(calls[index].gradient == calls[chosen].gradient for index in matches)) > 1:
         words += f", the first of {count} calls that match"
     alone = tuple(replace(call, caller=None) if index == chosen else call for index, call in enumerate(calls))

@@ -25,7 +25,8 @@ def matching_calls(pattern: str, calls: Sequence[Call]) -> set[int]:
     distinct = {(call.name, call.kind) for call in calls}
     lowered = pattern.lower()
     found = (
-        {(name, kind) for name, kind in distinct if _matching(lowered, [kind, *_tails(name)])}
+        {(name, kind) for name, kind in distinct if pattern in (kind, *_tails(name))}
+        or {(name, kind) for name, kind in distinct if _matching(lowered, [kind, *_tails(name)])}
         or {(name, kind) for name, kind in distinct if _matching(lowered, _tails(name.rpartition(".")[0]))}
         or {(name, kind) for name, kind in distinct if kind.endswith(pattern[:1].upper() + pattern[1:])}
     )
@@ -55,12 +56,15 @@ def matching_nodes(pattern: str, nodes: Sequence[Node]) -> set[int]:
     return found
 
 
-def unmatched(option: str, pattern: str, calls: Sequence[Call], nodes: Sequence[Node] = ()) -> GradvizError:
+def unmatched(
+    option: str, pattern: str, calls: Sequence[Call], nodes: Sequence[Node] = (), focused: bool = False
+) -> GradvizError:
     names = [name for call in calls for name in (*_tails(call.name), call.kind)]
     names += [name for node in nodes for name in _names_of(node)[:: 1 if node.kind != "op" else 3]]
     known = {name.lower(): name for name in names if name and not name.isdigit()}
     what = "tensor, operation or module" if nodes else "module"
-    message = f'"{option}" names "{pattern}", which matches no {what} in this graph.'
+    where = "the focused module" if focused else "this graph"
+    message = f'"{option}" names "{pattern}", which matches no {what} in {where}.'
     if not known:
         return GradvizError(
             f"{message} It has none: call the module, not its forward(), or remove the option."

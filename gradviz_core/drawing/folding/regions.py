@@ -11,7 +11,7 @@ from .units import Units
 from .wiring import crossings
 
 # A longer row is cut into pieces, so that opening a box never adds more than fits on a screen.
-_LONGEST_ROW = 16
+LONGEST_ROW = 16
 _PIECES = 6
 _LEAST_STRETCH = 4
 
@@ -60,7 +60,7 @@ def model_of(root: Region) -> Region | None:
     return models[0] if len(models) == 1 and models[0].kind == "module" else None
 
 
-def arrange(units: Units, whole: Span, *, repeats: bool, stretches: bool) -> Region:
+def arrange(units: Units, whole: Span, *, repeats: bool, longest: int | None) -> Region:
     def row_of(instances: list[Sequence[Span]], exact: bool) -> list[Region]:
         row = instances[-1]  # the first step may lack an input
         tokens: list[Hashable] = [span.token for span in row]
@@ -83,7 +83,7 @@ def arrange(units: Units, whole: Span, *, repeats: bool, stretches: bool) -> Reg
                 )
             )
         regions += [single(instances, index, exact) for index in range(done, len(row))]
-        return _stretched(units, regions) if stretches else regions
+        return _stretched(units, regions, longest) if longest else regions
 
     def single(instances: list[Sequence[Span]], index: int, exact: bool) -> Region:
         spans = [spans[index] for spans in instances]
@@ -105,8 +105,8 @@ def _joined(kind: FoldKind, row: list[Region]) -> Region:
     return Region(kind, row[0].starts, sum(region.length for region in row), row, token=token)
 
 
-def _stretched(units: Units, row: list[Region]) -> list[Region]:
-    if len(row) <= _LONGEST_ROW:
+def _stretched(units: Units, row: list[Region], longest: int) -> list[Region]:
+    if len(row) <= longest:
         return row
     origin = row[0].starts[-1]
     crossing = crossings(units, origin, row[-1].starts[-1] + row[-1].length)
@@ -115,10 +115,11 @@ def _stretched(units: Units, row: list[Region]) -> list[Region]:
         return crossing[region.starts[-1] - origin]
 
     def cut_up(row: list[Region]) -> list[Region]:
-        if len(row) <= _LONGEST_ROW:
+        if len(row) <= longest:
             return row
-        size = len(row) / _PIECES
-        windows = [range(round((n - 0.4) * size), round((n + 0.4) * size)) for n in range(1, _PIECES)]
+        pieces = min(_PIECES, longest // 2)
+        size = len(row) / pieces
+        windows = [range(round((n - 0.4) * size), round((n + 0.4) * size)) for n in range(1, pieces)]
         cuts = [min(window, key=lambda index: before(row[index])) for window in windows]
         return [_joined("piece", cut_up(row[a:b])) for a, b in pairwise([0, *cuts, len(row)])]
 

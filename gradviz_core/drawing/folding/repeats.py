@@ -8,8 +8,8 @@ from .spans import Span
 from .units import Units
 from .wiring import LEAST_SIDE_BY_SIDE, Series, alike_steps, crossings, dense_steps, series_of
 
-# Fewer layers than this, with different shapes, say more each on its own.
-_LEAST_INEXACT = 6
+# Layers of different shapes say more each on its own, for as long as they fit.
+_LEAST_INEXACT, _FEWEST_SPANS = 6, 16
 # The wiring can have a longer period than the tokens, as when a step reads the two before it.
 _MULTIPLES = (1, 2, 3, 4)
 
@@ -132,6 +132,6 @@ class _Search:
 
     def _least(self, first: int, period: int, length: int) -> int:
         if not self._exact:
-            return _LEAST_INEXACT
+            return max(_LEAST_INEXACT, -(-_FEWEST_SPANS // period))
         is_layer = period == 1 and self._row[first].call is not None
         return 2 if length > 4 or (is_layer and length > 1) else 3

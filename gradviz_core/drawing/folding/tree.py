@@ -27,14 +27,13 @@ class Tree:
         units: Units,
         *,
         repeats: bool,
-        stretches: bool = False,
+        longest: int | None = None,
         apart_nodes: Set[int] = frozenset(),
         apart_calls: Set[int] = frozenset(),
     ) -> None:
+        """A row of more than ``longest`` regions is cut into stretches and pieces."""
         self.units, self._apart = units, apart_nodes
-        self.root = arrange(
-            units, nest(units, apart_nodes, apart_calls), repeats=repeats, stretches=stretches
-        )
+        self.root = arrange(units, nest(units, apart_nodes, apart_calls), repeats=repeats, longest=longest)
 
     def fold(
         self,

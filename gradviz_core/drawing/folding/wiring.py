@@ -65,12 +65,18 @@ def alike_steps(units: Units, first: int, length: int, most: int) -> int:
         shared = [a == b for a, b in zip(step.sources, previous.sources, strict=True)]
         if sharing is None:
             sharing = shared
-            if not {s for s, same in zip(step.sources, shared, strict=True) if same} <= set(opening.sources):
+            # The first two steps must share just what the later ones do.
+            if _shared_with(opening, previous) != shared:
                 return number
         if shared != sharing:
             return number
         previous = step
     return most
+
+
+def _shared_with(opening: _Step, step: _Step) -> list[bool]:
+    had = {(offset, source) for (offset, _), source in zip(opening.outer, opening.sources, strict=True)}
+    return [(offset, source) in had for (offset, _), source in zip(step.outer, step.sources, strict=True)]
 
 
 def series_of(units: Units, first: int, length: int, count: int) -> Series | None:

@@ -40,6 +40,33 @@ CASES = {
     "broken": (SQRT + "y = x.exp()\ny += 1\ny.sum()", {"show-grads": ""}),
     "vanishing": (DEEP.format(6), {"show-grads": ""}),
     "vanished": (DEEP.format(40), {"show-grads": ""}),
+    "meta": ("torch.ones(2, device='meta', requires_grad=True).exp().sum()", {"show-grads": ""}),
+    "accumulated": (LINE + "for k in (1, 2, 3):\n    y = w * k\n    y.backward()\ny", {"show-grads": ""}),
+    "hook": (LINE + "z.register_hook(lambda grad: 2 * grad)\nloss", {"show-grads": ""}),
+    "pair": (
+        "class Two(nn.Module):\n    def forward(self, x):\n        return x.sin(), x.cos()\n"
+        "class One(nn.Module):\n    def forward(self, a, b):\n        return 100 * a + b\n"
+        "One()(*Two()(torch.tensor(0.0, requires_grad=True)))",
+        {"show-grads": "", "depth": "0"},
+    ),
+    "first step": (SQRT + "y = 100\nfor n in range(30):\n    y = y + x.exp().sum()\ny", {"show-inputs": ""}),
+    "swap": (LINE + "for _ in range(2):\n    w, b = b, w + b\nb", {"show-values": ""}),
+    "nan weight": (
+        DEEP.format(12) + "\nnet[14].weight.data[0] = torch.nan\nnet(torch.ones(8))",
+        {"show-values": ""},
+    ),
+    "recurrent": (
+        "cell, h = nn.LSTMCell(4, 8), None\nfor x in torch.ones(50, 4):\n    h = cell(x, h)\nh[0].sum()",
+        {"show-grads": ""},
+    ),
+    "frozen": (
+        DEEP.format(2) + "\nnet[2].requires_grad_(False)\nnet(torch.ones(8))",
+        {"show-inputs": "", "depth": "1"},
+    ),
+    "session": (
+        ">>> w = torch.ones(1, requires_grad=True)\n>>> w\ntensor([1.])\n>>> w.exp()",
+        {"include-source": ""},
+    ),
     "memory": (DEEP.format(2), {"show-memory": "", "detail": "modules"}),
 }
 
@@ -133,7 +160,54 @@ def test_module_boxes_show_vanishing_gradients(results):
 def test_memory_counts_each_storage_once_and_parameters_apart(results):
     # The input and each sigmoid's result are 4 x 8 floats. Only the second layer needs its weight.
     assert texts(results["memory"], ".gradviz-node .gradviz-note") == ["keeps 128 B"] * 3
-    assert "Kept for backward: 384 B, apart from 256 B of parameters." in results["memory"].picture.note
+    assert "Kept for backward: 384 B, besides 256 B of saved parameters." in results["memory"].picture.note
+
+
+def test_a_gradient_that_cannot_be_read_is_not_called_absent(results):
+    assert "no gradient" not in results["meta"].svg != ""
+
+
+def test_the_note_warns_of_other_passes_and_of_hooks(results):
+    notes = {case: results[case].picture.note for case in ("accumulated", "hook", "flags", "line")}
+    assert [case for case, note in notes.items() if "several backward passes" in note] == ["accumulated"]
+    assert [case for case, note in notes.items() if "has hooks" in note] == ["hook"]
+
+
+def test_two_tensors_on_one_edge_have_a_gradient_each(results):
+    assert {"∂ 100", "∂ 1"} <= set(texts(results["pair"], ".gradviz-edge text"))
+
+
+def test_an_input_of_one_step_says_so(results):
+    assert texts(results["first step"], ".gradviz-edge-input text") == ["to step 1 of 30"]
+
+
+def test_swapped_leaves_keep_their_own_names(results):
+    assert labels(picture(results["swap"]), "leaf") == [["b", "value 1"], ["w", "value 2"]]
+
+
+def test_a_nan_in_a_weight_is_located(results):
+    assert texts(results["nan weight"], ".gradviz-fault text")[-1] == "NaN in net.14.weight"
+
+
+def test_a_loop_shows_its_gradient_fading(results):
+    spans = [
+        text.split(" ", 1)[1].split(" … ") for text in texts(results["recurrent"], ".gradviz-edge-loop text")
+    ]
+    assert spans
+    assert all(float(first) < 1e-3 * float(last) for first, last in spans)
+
+
+def test_a_folded_box_counts_its_frozen_weights(results):
+    assert ["2 · Linear", "(8) 72 frozen"] in labels(picture(results["frozen"]), "module")
+
+
+def test_boxes_point_into_the_code_as_it_is_shown(results, tmp_path):
+    assert [box["data-rows"] for box in picture(results["session"]).select("[data-rows]")] == ["3"]
+    (tmp_path / "library.py").write_text(
+        "import torch\ndef build():\n    w = torch.ones(1, requires_grad=True)\n    return w.exp()\n"
+    )
+    (result,) = run(tmp_path, [snippet(tmp_path, source="library:build", include_source="")]).results
+    assert [box["data-rows"] for box in picture(result).select("[data-rows]")] == ["2"]
 
 
 def test_a_source_line_shows_on_hover(results):

@@ -48,6 +48,13 @@ CASES = {
     "mlp": MLP + "y = net(x).view(1).unsqueeze(0).exp()",
     "forward": MLP + "y = net[2](net[0].forward(x)) + nn.Linear(2, 1)(x)",
     "double": MLP + "(g,) = torch.autograd.grad(net(x).sum(), x, create_graph=True)\ng",
+    "partly tied": "net = nn.Sequential(*[nn.Linear(4, 4) for _ in range(30)])\n"
+    "net[5].weight = net[4].weight\nnet(torch.ones(1, 4))",
+    "heads": "heads = nn.ModuleDict({name * 9: nn.Linear(4, n) for n, name in enumerate('abcdefg', 1)})\n"
+    "x = nn.Linear(4, 4)(torch.ones(1, 4))\n{name: head(x) for name, head in heads.items()}",
+    "head": "class Head(nn.Tanh): pass\nnet = nn.Sequential(Head())\n"
+    "net.add_module('head', nn.Linear(2, 2))\n"
+    "net(torch.ones(1, 2, requires_grad=True))",
     "long": "x = torch.ones(1, requires_grad=True)\nfor _ in range(7000):\n    x = x + 1\nx",
     "lstm": "cell, s = nn.LSTMCell(2, 2), None\n"
     "torch.stack([(s := cell(x, s))[0] for x in torch.ones(20, 1, 2)])",
@@ -168,6 +175,22 @@ def test_highlight_by_name_operation_and_module(paint):
     assert titles(paint("model", highlight="layer.4.norm"), "highlight") == ["norm · LayerNorm"]
     classic = paint("mlp", highlight="Tanh", theme="classic")
     assert titles(classic, "highlight") == ["TanhBackward0"]
+
+
+def test_the_exact_spelling_tells_a_path_from_a_class(paint):
+    assert [outlines(paint("head", focus=name)) for name in ("head", "Head")] == [
+        ["net.head · Linear"],
+        ["net.0 · Head"],
+    ]
+
+
+def test_a_tie_between_two_steps_is_not_claimed_for_the_rest(paint):
+    (tied,) = (box for box in labels(paint("partly tied"), "module") if "tied to net.4.weight" in box)
+    assert tied[-1] == "in step 1 of 25"
+
+
+def test_a_wide_fan_is_made_to_fit(paint):
+    assert int(paint("heads").svg["width"]) <= 760
 
 
 def test_a_double_backward_is_set_apart(paint):

@@ -29,7 +29,7 @@ def foldings(graph, rng):
     saved = rng.random() < 0.3
     for written in ({"detail": "full"}, {"detail": "ops"}, {"depth": rng.randrange(4)}, {}):
         yield choose(graph, Options(show_saved=saved, **written), fits).folded, saved
-    tree = Tree(Units(graph), repeats=True, stretches=True)
+    tree = Tree(Units(graph), repeats=True, longest=rng.choice([4, 16]))
     for listing in ("none", "layers", "blocks"):
         opened = {region for region in tree.root.walk() if rng.random() < 0.8}
         yield tree.fold(opened, listing, saved=saved), saved

@@ -67,11 +67,11 @@ CASES = {
         [],
     ),
     "many other shapes": (
-        "nn.Sequential(*[nn.Linear(n, n + 1) for n in range(1, 13)])(torch.ones(1, 1))",
-        ["12 steps, shapes differ"],
+        "nn.Sequential(*[nn.Linear(n, n + 1) for n in range(1, 21)])(torch.ones(1, 1))",
+        ["20 steps, shapes differ"],
     ),
     "other wiring": (
-        LEAF + "ys = [x]\nfor back in (0, 0, 0, 2, 1, 4, 0, 5, 3):\n    ys.append(ys[-1] * ys[back])\nys[-1]",
+        LEAF + "ys = [x] * 3\nfor n in (1, 2, 1, 1, 3, 2, 2, 1, 3):\n    ys.append(ys[-1] * ys[-n])\nys[-1]",
         None,
     ),
     "query, key, value": (MODULE.format("torch.stack([self.query(x), self.key(x), self.value(x)])"), []),
@@ -116,4 +116,4 @@ def test_equal_operations_that_are_wired_otherwise_are_no_repeat(pictures):
 
 
 def test_a_closed_series_has_its_last_shape_and_all_its_parameters(pictures):
-    assert "(1, 13) 818 params" in pictures["many other shapes"].text
+    assert "(1, 21) 3.31k params" in pictures["many other shapes"].text
