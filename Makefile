@@ -10,7 +10,8 @@ demo: $(READY)
 	$(BIN)/sphinx-build -W --keep-going docs build/html
 	@echo "Open file://$(CURDIR)/build/html/gallery.html"
 
-test: $(READY) $(NODE_READY)
+# Without npm, the tests that need axe-core are skipped.
+test: $(READY) $(if $(shell command -v npm),$(NODE_READY))
 	$(BIN)/python -m compileall -q gradviz_core mkdocs_gradviz sphinx_gradviz  # once, for hundreds of processes
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
 
@@ -40,6 +41,8 @@ installs: $(READY)
 # The peers need a system dot. BENCH takes the flags of builds.py, as in: BENCH="--cases full --rounds 3"
 bench: $(PEERS)/.ready
 	$(PEERS)/bin/python benchmarks/builds.py $(BENCH)
+	$(BIN)/python benchmarks/folding.py
+	$(BIN)/python benchmarks/recording.py
 	$(BIN)/python benchmarks/stopping.py
 	$(BIN)/python benchmarks/weight.py
 

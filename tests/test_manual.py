@@ -1,5 +1,6 @@
-"""The manual's own pages, against torchviz's counts."""
+"""The manual's own pages."""
 
+import ast
 import re
 import shutil
 import subprocess
@@ -8,13 +9,17 @@ import textwrap
 
 import pytest
 
+from gradviz_core.options import OPTIONS
+from gradviz_core.settings import SETTINGS
 from sites import DEADLINE, REPOSITORY, Site
 
 
 @pytest.fixture(scope="module")
 def manual(tmp_path_factory):
     site = Site(tmp_path_factory.mktemp("manual") / "docs")
-    shutil.copytree(REPOSITORY / "docs", site.root, dirs_exist_ok=True, ignore=shutil.ignore_patterns(".*"))
+    shutil.copytree(
+        REPOSITORY / "docs", site.root, dirs_exist_ok=True
+    )  # with the cache of "make demo", if any
     build = site.build("-W")
     assert (build.status, build.warnings) == (0, "")
     return site
@@ -23,8 +28,12 @@ def manual(tmp_path_factory):
 def test_the_gallery_has_torchvizs_nodes_and_edges(manual, tmp_path):
     classic = Site(tmp_path / "docs")
     shutil.copytree(manual.root, classic.root, dirs_exist_ok=True)
+    # torchviz has no counts on record for the large models.
+    gallery = (classic.root / "gallery.rst").read_text()
+    classic.write("gallery.rst", re.sub(r"(?s)\nResNet-50\n.*(?=\nAlexNet\n)", "", gallery))
     with (classic.root / "conf.py").open("a") as conf:
         conf.write('gradviz_defaults = {"detail": "full", "theme": "classic"}\n')
+        conf.write('root_doc, include_patterns, suppress_warnings = "gallery", ["gallery.rst"], ["ref"]\n')
     assert classic.build("-W").status == 0
     counts = {
         figure["id"]: (len(figure.select(".gradviz-node")), len(figure.select(".gradviz-edge")))
@@ -38,6 +47,39 @@ def test_the_gallery_has_torchvizs_nodes_and_edges(manual, tmp_path):
         "gallery-alexnet-double": (89, 112),
         "gallery-lstm": (25, 27),
     }
+
+
+def test_the_reference_has_every_option_and_setting(manual):
+    terms = [term.text for term in manual.page("reference").select("article dt")]
+    assert terms == [*OPTIONS, *SETTINGS]
+
+
+def test_the_page_of_errors_quotes_real_messages(manual):
+    packages = ("gradviz_core", "mkdocs_gradviz", "sphinx_gradviz")
+    trees = [ast.parse(path.read_text()) for name in packages for path in (REPOSITORY / name).rglob("*.py")]
+    texts = [
+        str(node.value).lower() for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Constant)
+    ]
+    quotes = [" ".join(code.text.split()).lower() for code in manual.page("errors").select("article dt code")]
+    assert len(quotes) > 50
+    assert [quote for quote in quotes if not any(quote in text for text in texts)] == []
+
+
+def test_the_tutorials_figures_say_what_its_text_does(manual):
+    page = manual.page("tutorial")
+    claims = {
+        "chain-rule": ["grad 30", "grad 10", "value 25"],
+        "two-uses": ["∂ 6", "∂ 5", "grad 11"],
+        "detach": ["grad 12", "gradient stops here"],
+        "in-place": ["changed in place"],
+        "slice": ["grad [5, 10, 0]"],
+        "custom": ["grad 0", "grad 1"],
+        "double-backward": ["value 48", "grad 24"],
+        "checkpoint": ["keeps 2.06 MiB", "keeps 64 KiB"],
+        "nan": ["first infinite gradient"],
+    }
+    for name, expected in claims.items():
+        assert set(expected) <= {text.text for text in page.select(f"figure#{name} svg text")}, name
 
 
 def test_the_readmes_picture_is_what_its_block_draws(tmp_path):
