@@ -17,8 +17,9 @@ export function fillCard(card, box, hint) {
       ? [make("span", "term", {}, key), make("span", "value", {}, value)]
       : [make("span", "line", {}, fact)];
   });
+  const lines = box.lines.filter((line) => !box.facts.includes(`shape: ${line}`));
   card.replaceChildren(
-    ...box.lines.map((line, row) => make("span", row ? "line" : "name", {}, line)),
+    ...lines.map((line, row) => make("span", row ? "line" : "name", {}, line)),
     ...facts,
     ...(box.opens ? [make("span", "hint", {}, hint)] : []),
   );
