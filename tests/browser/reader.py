@@ -5,8 +5,15 @@ from pathlib import Path
 from urllib.parse import urlparse
 from urllib.request import url2pathname
 
-WIDE, PHONE = {"width": 1280, "height": 900}, {"width": 375, "height": 700}
+WIDE, PHONE = {"width": 1000, "height": 800}, {"width": 375, "height": 700}
 _OUTSIDE = re.compile(r"^https?://(?!127\.0\.0\.1:)")
+# A third of the cost of loading it again. The viewers start anew, as under instant navigation.
+_RESTORE = """(html) => {
+    const body = document.createElement("body");
+    body.innerHTML = html;
+    document.body.replaceWith(body);
+    scrollTo(0, 0);
+}"""
 
 
 class Reader:
@@ -25,12 +32,24 @@ class Reader:
         page.set_viewport_size(self._size)
         page.emulate_media(media="screen", color_scheme="light", reduced_motion="reduce")
         page.mouse.move(0, 0)
-        page.goto(url)
+        if url == page.url and (body := _plain_body(url)):
+            page.evaluate(_RESTORE, body)
+        else:
+            page.goto(url)
         return page
 
     def take_complaints(self):
         complaints, self._complaints = self._complaints, []
         return complaints
+
+
+def _plain_body(url):
+    """Of a page whose theme needs no script to set it up. Tests change nothing outside its body."""
+    return url.startswith("file:") and "/alabaster/" in url and source_of(url).partition("<body>")[2]
+
+
+def add_style(page, css):
+    page.evaluate("css => document.body.appendChild(document.createElement('style')).append(css)", css)
 
 
 def source_of(file_url):

@@ -6,7 +6,19 @@ import pytest
 from bs4 import BeautifulSoup
 from playwright.sync_api import expect
 
-from browser.reader import PHONE, box, centre, code_of, press, source_of, style, text_centre, titles, width
+from browser.reader import (
+    PHONE,
+    add_style,
+    box,
+    centre,
+    code_of,
+    press,
+    source_of,
+    style,
+    text_centre,
+    titles,
+    width,
+)
 from browser.themes import SPHINX, THEMES
 
 LIGHT_LEAF, DARK_LEAF = "rgb(220, 241, 255)", "rgb(13, 44, 79)"
@@ -21,14 +33,17 @@ SWITCHES = {
 # axe does not judge SVG text. Behind a text are the page, the outlines around it, and its box.
 LEAST_CONTRAST = """() => {
     const canvas = new OffscreenCanvas(1, 1).getContext("2d", {willReadFrequently: true});
-    const luminance = (layers) => {
+    const known = new Map();
+    const luminance = (layers) => known.get(`${layers}`) ?? measure(layers);
+    const measure = (layers) => {
         for (const [colour, alpha] of [["white", 1], ...layers]) {
             Object.assign(canvas, {fillStyle: colour === "none" ? "#0000" : colour, globalAlpha: alpha});
             canvas.fillRect(0, 0, 1, 1);
         }
         const [r, g, b] = [...canvas.getImageData(0, 0, 1, 1).data].map(value => value / 255)
             .map(value => value <= 0.04045 ? value / 12.92 : ((value + 0.055) / 1.055) ** 2.4);
-        return 0.2126 * r + 0.7152 * g + 0.0722 * b + 0.05;
+        known.set(`${layers}`, 0.2126 * r + 0.7152 * g + 0.0722 * b + 0.05);
+        return known.get(`${layers}`);
     };
     const paint = (shape) => {
         const {fill, fillOpacity, opacity} = getComputedStyle(shape);
@@ -82,16 +97,10 @@ def test_the_kitchen_sink(visit, address, theme):
     leaf = page.locator(".gradviz-leaf rect").first
     assert style(leaf, "fill") == LIGHT_LEAF
     check_contrast(page)
-    page.emulate_media(color_scheme="dark")
-    assert style(leaf, "fill") == (DARK_LEAF if theme == "furo" else LIGHT_LEAF)  # Furo starts on "auto"
-    page.emulate_media(color_scheme="light")
     if theme in SWITCHES:
         page.evaluate(SWITCHES[theme])
         expect(leaf).to_have_css("fill", DARK_LEAF)
         check_contrast(page)
-        page.emulate_media(media="print")
-        assert style(leaf, "fill") == LIGHT_LEAF
-        page.emulate_media(media="screen")
         page.evaluate("localStorage.clear()")
 
     page.set_viewport_size(PHONE)
@@ -107,7 +116,7 @@ def test_a_site_restyles_through_properties(sink):
     names = sink.evaluate(
         "[...document.body.computedStyleMap().keys()].filter(name => name.startsWith('--gradviz-'))"
     )
-    sink.add_style_tag(content="body {" + "".join(f"{name}: rgb(1, 2, 3);" for name in names) + "}")
+    add_style(sink, "body {" + "".join(f"{name}: rgb(1, 2, 3);" for name in names) + "}")
     for mode in ("light", "dark"):
         sink.evaluate("mode => document.body.dataset.theme = mode", mode)
         paints = sink.eval_on_selector_all(
@@ -117,18 +126,21 @@ def test_a_site_restyles_through_properties(sink):
         assert set(paints) == {"rgb(1, 2, 3)", "none"}
 
 
-def test_furos_two_ways_into_dark_give_the_same_colours(sink):
-    sink.evaluate("document.body.dataset.theme = 'auto'")
+def test_the_system_counts_only_where_the_site_follows_it_and_print_is_light(sink):
     colours = """[...document.body.computedStyleMap()].filter(([name]) => name.startsWith("--gradviz-"))
         .map(([name, value]) => `${name} ${value}`).sort()"""
     light = sink.evaluate(colours)
     sink.emulate_media(color_scheme="dark")
+    assert sink.evaluate(colours) == light
+    sink.evaluate("document.body.dataset.theme = 'auto'")
     automatic = sink.evaluate(colours)
     sink.evaluate("document.body.dataset.theme = 'light'")
     assert sink.evaluate(colours) == light
     sink.evaluate("document.body.dataset.theme = 'dark'")
     assert sink.evaluate(colours) == automatic
     assert [name.split()[0] for name in set(light) & set(automatic)] == ["--gradviz-font"]
+    sink.emulate_media(media="print")
+    assert sink.evaluate(colours) == light
 
 
 def test_kinds_of_box_differ_by_more_than_colour(sink):

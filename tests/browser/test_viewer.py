@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 
 from browser.reader import (
     PHONE,
+    add_style,
     box,
     centre,
     code_of,
@@ -183,8 +184,8 @@ def test_zoom_and_pan_leave_the_wheel_to_the_page(sink):
 
 @pytest.mark.parametrize("native", [True, False])
 def test_full_screen(sink, native):
-    if not native:
-        sink.evaluate("Object.defineProperty(document, 'fullscreenEnabled', {value: false})")
+    allow = "value => void Object.defineProperty(document, 'fullscreenEnabled', {value, configurable: true})"
+    sink.evaluate(allow, native)
     figure = sink.locator("#sink-gradients")
     natural, height = width(figure), sink.evaluate("document.body.scrollHeight")
     press(figure, "Full screen")
@@ -292,6 +293,7 @@ def test_playing_follows_the_engines_order(odd):
     while figure.get_by_role("button", name="Pause").count():
         odd.evaluate("tick()")
         shown += titles(figure, ".gradviz-op.gradviz-running")
+    odd.reload()  # which gives it its clock back
     assert [name for name in shown if name != "AccumulateGrad"] == order
 
 
@@ -378,7 +380,7 @@ def test_axe_finds_nothing(sink, node_module):
     assert violations(".gradviz, .gradviz-row, .gradviz-error") == []
 
     sink.evaluate("document.body.dataset.theme = 'dark'")
-    sink.add_style_tag(content="div.body { background: var(--gradviz-background) }")
+    add_style(sink, "div.body { background: var(--gradviz-background) }")
     assert violations(".gradviz-bar, .gradviz-player, .gradviz-card, .gradviz-notes, .gradviz-error") == []
 
     # axe needs scripts, so for the page without ours the element gets a name that nothing defines.
