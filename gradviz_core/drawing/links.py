@@ -13,6 +13,7 @@ from .scene import Box, Line, Link
 from .tensor_boxes import slots_text
 
 _MOST_GRADIENTS = 3
+_ALL = Steps(frozenset({0}), 1, parallel=False)  # what enters at a dot needs no word on its step
 
 
 class Links:
@@ -71,7 +72,7 @@ class Links:
                     edges = tuple(edge for join in arriving for edge in join.members)
                     self.links.append(
                         replace(
-                            self._link(replace(arriving[0], members=edges, enters=None)),
+                            self._link(replace(arriving[0], members=edges, enters=_ALL)),
                             head=dot,
                             tail=source,
                         )

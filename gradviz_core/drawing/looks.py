@@ -17,6 +17,7 @@ _INKS: dict[Style, str] = {
     "plain": "text",
     "note": "note",
     "alert": "alert",
+    "invalid": "alert",
     "grad": "grad",
     "weight": "leaf-text",
     "zero": "dim",

@@ -1,11 +1,11 @@
 """The box of an operation, or of many that are folded."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import chain, groupby
 
-from ..graph import Node
+from ..graph import Node, Summary
 from ..options import Options
 from . import readings
 from .facts import Facts, numel
@@ -13,7 +13,7 @@ from .folding.folded import Entry, Part
 from .folding.naming import merged_name
 from .operations import holds_nan, is_shape_only
 from .quantities import bytes_text, count_text, first_to_last, least_to_most, shapes_text
-from .scene import Box, BoxKind, Line, Variant, cut, shape_text
+from .scene import Box, BoxKind, Line, Style, Variant, cut, shape_text
 from .tensor_boxes import relative_name, slots_text
 from .titles import Titles, shortened
 from .wording import MARKS
@@ -75,26 +75,23 @@ class OperationBoxes:
         return Box(kind, tuple(lines), variants, self._tooltip(part, steps[-1]))
 
     def _faults(self, part: Part) -> list[Line]:
-        asked = {"first-nan": self._options.show_grads, "first-nan-value": self._options.show_values}
-        if not any(asked.values()):
-            return []
-        lines = []
-        for index in part.members:
+        options, lines = self._options, []
+        where = "here" if part.is_plain else "inside"
+
+        def first(what: str, found: Iterable[Summary | None], style: Style) -> list[Line]:
+            fault = "NaN" if any(item and item.fault == "nan" for item in found) else "infinite"
+            return [Line(f"first {fault} {what}", style), Line(f"arises {where}", style)]
+
+        for index in part.members if options.show_values or options.show_grads else ():
             node = self._nodes[index]
-            if self._options.show_grads and "raised" in node.marks:
-                lines.append(Line(f"backward fails {'here' if part.is_plain else 'inside'}", "alert"))
-            if self._options.show_values and holds_nan(node):
-                lines.append(Line(shortened(f"NaN in {node.name or 'an input'}"), "alert"))
-            for mark in filter(asked.get, node.marks):
-                found = (
-                    node.values if mark == "first-nan-value" else [e.grad for e in self._facts.into[index]]
-                )
-                fault = "NaN" if any(item and item.fault == "nan" for item in found) else "infinite"
-                what, where = (
-                    "value" if mark == "first-nan-value" else "gradient",
-                    "here" if part.is_plain else "inside",
-                )
-                lines += [Line(f"first {fault} {what}", "alert"), Line(f"arises {where}", "alert")]
+            if options.show_values and holds_nan(node):
+                lines.append(Line(shortened(f"NaN in {node.name or 'an input'}"), "invalid"))
+            if options.show_values and "first-nan-value" in node.marks:
+                lines += first("value", node.values, "invalid")
+            if options.show_grads and "first-nan" in node.marks:
+                lines += first("gradient", (edge.grad for edge in self._facts.into[index]), "alert")
+            if options.show_grads and "raised" in node.marks:
+                lines.append(Line(f"backward fails {where}", "alert"))
         return lines[:4]
 
     def _tensors(self, part: Part) -> Box:
@@ -197,8 +194,9 @@ class OperationBoxes:
                 )
                 rows += [f"{key}: {value}"] * (is_cut or is_news)
             rows += [f"saves: {slots}"] if (slots := slots_text(self._facts.saved_by[index])) else []
-            if part.call is not None and graph.calls and (call := graph.calls[part.call]).name:
-                rows.append(f"module: {call.name}")
+            calls = (self._nodes[step[-1]].call for step in part.entries[0].steps)
+            name = merged_name(graph.calls[call].name for call in calls if call is not None and graph.calls)
+            rows += [f"module: {name}"] * bool(name)
         else:
             operations = list(filter(self._is_operation, members))
             rows.append(f"holds: {self.titles.census(operations)}")

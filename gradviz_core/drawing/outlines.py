@@ -97,12 +97,11 @@ class _Outlines:
 
     def _hold_own_edges(self, index: int) -> None:
         frame = self._frames[index]
-        reach = [
-            x
-            for link, route in zip(self._scene.links, self._layout.routes, strict=True)
-            if self._holds(index, link.tail) and self._holds(index, link.head)
-            for x in route.passing(frame.top, frame.top + frame.height)
-        ]
+        reach: list[float] = []
+        for link, route in zip(self._scene.links, self._layout.routes, strict=True):
+            if self._holds(index, link.tail) and self._holds(index, link.head):
+                reach += route.passing(frame.top, frame.top + frame.height)
+                reach += _around(route.label, text_size(link.lines))[::2] if route.label else ()
         if reach:
             self._widen(index, min(reach) - _CLEARANCE, max(reach) + _CLEARANCE)
 

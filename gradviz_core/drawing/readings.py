@@ -31,7 +31,7 @@ def value_lines(nodes: Sequence[Node]) -> list[Line]:
             text = f"{name} = {text}" if name else f"value {text}"
         else:
             text = ": ".join(filter(None, [name, text])) if text else variable
-        lines += [Line(text, "alert" if value and value.fault else "detail")] * bool(text)
+        lines += [Line(text, "invalid" if value and value.fault else "detail")] * bool(text)
     return lines + [Line(f"and {count - _MOST_RESULTS} more", "detail")] * (count > _MOST_RESULTS)
 
 

@@ -10,7 +10,8 @@ from typing import Literal, get_args
 
 from ..graph import EdgeKind, NodeKind, Shape
 
-Style = Literal["title", "plain", "detail", "attr", "note", "alert", "grad", "zero", "weight"]
+# "alert" is about the backward pass, and "invalid" about a forward value.
+Style = Literal["title", "plain", "detail", "attr", "note", "alert", "invalid", "grad", "zero", "weight"]
 BoxKind = Literal[NodeKind, "module"]
 # "derived": made by a backward pass. "stacked": a closed repeat.
 Variant = Literal["quiet", "absent", "changed", "opaque", "derived", "stacked", "fault", "highlight"]

@@ -23,6 +23,7 @@ from browser.reader import (
 )
 from browser.themes import HOSTILE
 from gradviz_core import draw
+from gradviz_core.cli import main
 
 STACK = "1–6 · Block ×6"  # noqa: RUF001
 AXE = """async (where) => {
@@ -38,7 +39,9 @@ def crumbs(figure):
 
 def gradients(figure):
     return sorted(
-        figure.locator(":is(.gradviz-grad, .gradviz-zero, .gradviz-alert):visible").all_text_contents()
+        figure.locator(
+            ":is(.gradviz-grad, .gradviz-zero, .gradviz-alert, .gradviz-invalid):visible"
+        ).all_text_contents()
     )
 
 
@@ -98,6 +101,20 @@ def test_paths_pass_through_echoes_and_not_through_saved_tensors(sink):
     kinds = sink.locator("#sink-kinds")
     box(kinds, "grown").focus()
     assert titles(kinds, ".gradviz-node.gradviz-lit") == ["ExpBackward0", "grown"]
+
+
+def test_paths_pass_through_an_echo_that_gathers(visit, tmp_path):
+    (tmp_path / "gather.py").write_text(
+        "import torch\nx = torch.ones(1, requires_grad=True)\n"
+        "y = torch.stack([x := x.sin().cos() for _ in range(20)]).exp()"
+    )
+    assert (
+        main(["draw", str(tmp_path / "gather.py"), "-o", str(tmp_path / "a.html"), "--detail", "full"]) == 0
+    )
+    figure = visit((tmp_path / "a.html").as_uri()).locator("figure")
+    figure.locator(".gradviz-output").focus()
+    assert figure.locator(".gradviz-echo.gradviz-lit").count() == 19
+    expect(figure.locator(".gradviz-faded")).to_have_count(0)
 
 
 def test_a_line_of_code_lights_its_boxes(sink):

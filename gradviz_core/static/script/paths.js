@@ -15,10 +15,11 @@ export function pathsThrough(start) {
   for (const forward of [true, false]) {
     const reached = new Set([forward ? start : origin]);
     for (const box of reached) {
-      for (const { element, tail, head, source } of forward ? box.out : box.into) {
+      for (const { element, tail, end, head, source } of forward ? box.out : box.into) {
         const isSave = is(element, "edge-saved");
         if (isSave && box !== start) continue;
-        lit.add(element).add(tail.element).add(head.element).add(source.element);
+        lit.add(element);
+        for (const joined of [tail, end, head, source]) lit.add(joined.element);
         if (!isSave && !is(element, "edge-loop")) reached.add(forward ? head : source);
       }
     }

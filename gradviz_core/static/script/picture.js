@@ -8,7 +8,10 @@ const numbers = (text) => (text ? text.split(" ").map(Number) : []);
 /** @type {(element: Element) => string[]} */
 export const linesOf = (element) => [...element.querySelectorAll("text")].map((text) => text.textContent);
 
-/** @typedef {{element: SVGGElement, tail: Box, head: Box, source: Box}} Edge `source` is what an echo repeats */
+/**
+ * It is drawn from `tail` to `end`, either of which may be an echo. It stands for an edge from `source` to `head`.
+ * @typedef {{element: SVGGElement, tail: Box, end: Box, source: Box, head: Box}} Edge
+ */
 
 export class Box {
   /** @type {Edge[]} */
@@ -54,10 +57,11 @@ export class Picture {
     this.byElement = new Map(this.boxes.map((box) => [/** @type {Element} */ (box.element), box]));
     /** @type {Edge[]} */
     this.edges = all(".gradviz-edge").map((element) => {
-      const [tail, head, source = tail] = numbers(element.dataset.ends).map((index) => this.boxes[index]);
-      const edge = { element, tail, head, source };
+      const [tail, end, original = tail] = numbers(element.dataset.ends).map((index) => this.boxes[index]);
+      const [source, head] = is(end.element, "echo") ? [tail, original] : [original, end];
+      const edge = { element, tail, end, source, head };
       for (const start of new Set([tail, source])) start.out.push(edge);
-      head.into.push(edge);
+      for (const stop of new Set([end, head])) stop.into.push(edge);
       element.ariaHidden = "true";
       return edge;
     });

@@ -1,6 +1,6 @@
 // Stepping and playing through the backward pass.
 
-import { iconButton, is, make, mark, relabel } from "./controls.js";
+import { iconButton, make, mark, relabel } from "./controls.js";
 import { SEED, scheduleOf } from "./schedule.js";
 import { reveal } from "./scrolling.js";
 
@@ -9,17 +9,8 @@ import { reveal } from "./scrolling.js";
 const STEP_MS = 900;
 const IDLE = -1;
 
-/**
- * An alert may be about a forward value, which was there all along. "arises here" ends the line above it.
- * @param {Element} element
- */
-function gradientsIn(element) {
-  let isGradient = false;
-  return [...element.querySelectorAll(".gradviz-grad,.gradviz-zero,.gradviz-alert")].filter((text) => {
-    if (!text.textContent.startsWith("arises ")) isGradient = /^grad | gradient$/.test(text.textContent);
-    return isGradient || !is(text, "alert") || is(element, "edge");
-  });
-}
+/** @param {Element} element */
+const gradientsIn = (element) => [...element.querySelectorAll(".gradviz-grad,.gradviz-zero,.gradviz-alert")];
 
 /** @param {Stage} stage */
 export function addPlayer(stage) {

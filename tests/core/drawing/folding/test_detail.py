@@ -236,4 +236,6 @@ def test_equal_blocks_share_their_inner_pictures_down_to_operations(graphs, pain
     assert {int(box["data-inside"]) for box in boxes} == set(range(len(picture.insides)))
     attention = {box["data-inside"] for box in boxes if "TinyAttention" in box.find("text").text}
     assert len(attention) == 1
+    assert all(titles(svg, "input") == ["in"] for svg in svgs[1:] if "norm · LayerNorm" in svg.text)
+    assert not any("to step" in svg.text for svg in svgs)
     assert "SoftmaxBackward0" in titles(svgs[1 + int(*attention)], "op")
