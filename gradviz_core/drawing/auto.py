@@ -6,7 +6,7 @@ from dataclasses import replace
 from ..options import Options
 from .echoes import with_echoes
 from .facts import Facts
-from .folding.detail import Choice
+from .folding.choice import Choice
 from .folding.folded import Folded, Part
 from .links import Links
 from .operation_boxes import OperationBoxes

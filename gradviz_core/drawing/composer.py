@@ -8,7 +8,8 @@ from .auto import auto_scene
 from .classic import classic_scene
 from .engine import Engine, LayoutError
 from .facts import Facts
-from .folding.detail import Choice, choose
+from .folding.choice import Choice
+from .folding.detail import choose
 from .folding.excerpt import without_inputs
 from .geometry import Layout
 from .layout import Layouts

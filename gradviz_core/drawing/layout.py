@@ -5,9 +5,9 @@ from contextlib import suppress
 from dataclasses import replace
 
 from .dot import to_dot
+from .edge_labels import beside_edge
 from .engine import Engine, LayoutError
 from .geometry import MARGIN, Frame, Layout, Point, Route
-from .labels import beside_edge
 from .outlines import with_outlines_finished
 from .ranks import ranks_crossed
 from .scene import Scene
@@ -16,6 +16,7 @@ from .scene import Scene
 _MOST_RANKS_CROSSED = 4000
 # Past these, so do straight ones.
 _MOST_BOXES, _MOST_ROWS_PASSED = 6000, 120_000
+_MOST_FAULTS = 2
 
 
 class Layouts:
@@ -24,6 +25,7 @@ class Layouts:
     def __init__(self, engine: Engine, direction: str, timeout: float) -> None:
         self._engine, self._direction, self._timeout = engine, direction, timeout
         self._done: dict[str, Layout] = {}
+        self._faults: dict[bool, list[LayoutError]] = {False: [], True: []}  # by whether it was simple
 
     def rough(self, scene: Scene) -> Layout:
         """As Graphviz gives it."""
@@ -48,7 +50,14 @@ class Layouts:
     def _attempt(self, scene: Scene, *, simple: bool) -> Layout:
         source = to_dot(scene, self._direction, simple=simple)
         if source not in self._done:
-            self._done[source] = _read(self._engine.render(source, "json0", self._timeout), scene)
+            # A Graphviz that hangs must not cost a timeout for every candidate.
+            if len(faults := self._faults[simple]) == _MOST_FAULTS:
+                raise faults[-1]
+            try:
+                self._done[source] = _read(self._engine.render(source, "json0", self._timeout), scene)
+            except LayoutError as error:
+                faults.append(error)
+                raise
         return self._done[source]
 
 

@@ -2,7 +2,7 @@
 
 from ..options import Options
 from .facts import Facts
-from .folding.detail import Choice
+from .folding.choice import Choice
 from .folding.folded import Folded, Stub
 from .quantities import bytes_text
 from .scene import Scene

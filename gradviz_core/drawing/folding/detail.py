@@ -1,54 +1,28 @@
 """From the options to a folded graph."""
 
 from collections.abc import Callable, Set
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from ...graph import Graph
 from ...options import Options
 from ..operations import holds_nan
 from . import patterns
-from .auto import Fitter
+from .choice import Choice, Marked
+from .fitting import Fitter
 from .focus import focus_on
-from .folded import Entry, Folded, Join, Label, Part
+from .folded import Folded
 from .inferred import with_inferred_calls
 from .order import CyclicError
 from .regions import LONGEST_ROW, Region, model_of
 from .tree import Listing, Tree
 from .units import Units
+from .whole import unfolded, without_accumulation
 
 # By the nodes that show. A graph this small is never folded by default, and one this large always is.
 _ALWAYS_FULL, _NEVER_FULL = 20, 60
 # With "ops", a few steps are better seen one by one.
 _MOST_UNROLLED = 30
 _LISTINGS: tuple[Listing, ...] = ("shapes", "layers", "runs")
-
-
-@dataclass(frozen=True)
-class Marked:
-    """What ``highlight`` matched."""
-
-    nodes: Set[int] = frozenset()
-    calls: Set[int] = frozenset()
-
-
-@dataclass(frozen=True)
-class Choice:
-    folded: Folded
-    marked: Marked = Marked()
-    focus: str = ""  # in words
-    inferred: bool = False  # the modules come from the names of parameters
-
-    def marked_nodes(self, *, outlined: bool) -> set[int]:
-        """A marked module that has no outline to show it passes the mark to what it holds."""
-        calls = set(self.marked.calls).difference(*(o.calls for o in self.folded.outlines if outlined))
-        if not calls:
-            return set(self.marked.nodes)
-        for index, call in enumerate(self.folded.calls or ()):
-            if call.caller in calls:
-                calls.add(index)
-        return {i for i, node in enumerate(self.folded.full.nodes) if node.call in calls}.union(
-            self.marked.nodes
-        )
 
 
 def choose(graph: Graph, options: Options, fits: Callable[[Choice], bool]) -> Choice:
@@ -60,21 +34,6 @@ def choose(graph: Graph, options: Options, fits: Callable[[Choice], bool]) -> Ch
     except CyclicError:
         return Choice(unfolded(graph, options.show_saved))
     return replace(choice, focus=focus, inferred=graph.calls is None and bool(known.calls))
-
-
-def unfolded(graph: Graph, saved: bool) -> Folded:
-    shown = [index for index, node in enumerate(graph.nodes) if saved or node.kind != "saved"] or [0]
-    new = {old: index for index, old in enumerate(shown)}
-    parts = (
-        Part(**vars(graph.nodes[index]), entries=(Entry(Label("unit", node=index), ((index,),)),))
-        for index in shown
-    )
-    joins = (
-        Join(**{**vars(edge), "tail": new[edge.tail], "head": new[edge.head]}, members=(edge,))
-        for edge in graph.edges
-        if (saved or edge.kind != "saved") and edge.tail in new and edge.head in new
-    )
-    return Folded(**{**vars(graph), "nodes": tuple(parts), "edges": tuple(joins)}, full=graph, is_whole=True)
 
 
 class _Chooser:
@@ -185,7 +144,7 @@ class _Chooser:
             # Beside a leaf's own gradient, its AccumulateGrad is only in the way.
             small = self._everything(whole=True)
             if options.show_grads or options.show_values:
-                small = _without_accumulation(small)
+                small = without_accumulation(small)
             if count <= _ALWAYS_FULL or self._fits(self._chosen(small)):
                 return small
 
@@ -216,22 +175,3 @@ class _Chooser:
 
 def _is_one_operation(region: Region) -> bool:
     return region.is_series and region.length == region.count
-
-
-def _without_accumulation(folded: Folded) -> Folded:
-    """Each AccumulateGrad moves into its leaf."""
-    parts = list(folded.nodes)
-    home = list(range(len(parts)))
-    for join in folded.edges:
-        if parts[join.head].name == "AccumulateGrad" and parts[join.tail].kind == "leaf":
-            (entry,) = parts[join.tail].entries
-            steps = ((*parts[join.head].members, *entry.steps[0]),)
-            parts[join.tail] = replace(parts[join.tail], entries=(replace(entry, steps=steps),))
-            home[join.head] = join.tail
-    kept = {old: new for new, old in enumerate(index for index, at in enumerate(home) if index == at)}
-    joins = (
-        replace(join, tail=kept[home[join.tail]], head=kept[join.head])
-        for join in folded.edges
-        if join.head in kept
-    )
-    return replace(folded, nodes=tuple(parts[index] for index in kept), edges=tuple(joins))

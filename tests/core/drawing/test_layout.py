@@ -102,3 +102,12 @@ def test_a_faulty_graphviz_gets_a_second_try(tmp_path, fault):
         assert len(paint(CHAIN, faulty_dot("'splines' not in source")).select(".gradviz-edge")) == 2
     with pytest.raises(LayoutError, match=FAULTS[fault][1]):
         paint(CHAIN, faulty_dot(True), timeout=timeout)
+
+
+def test_a_broken_graphviz_is_not_asked_about_every_candidate(tmp_path):
+    (tmp_path / "dot").write_text(f"#!/bin/sh\necho >> '{tmp_path}/calls'\nexit 1\n")
+    (tmp_path / "dot").chmod(0o755)
+    nodes = tuple(Node("op", f"Step{number}") for number in range(200))
+    with pytest.raises(LayoutError, match="reported an error"):
+        paint(Graph(nodes, tuple(Edge(n, n + 1) for n in range(199))), str(tmp_path / "dot"))
+    assert (tmp_path / "calls").read_text() == "\n" * 4
