@@ -35,5 +35,8 @@ def with_inferred_calls(graph: Graph) -> Graph:
         if stack:
             made_by[units.main[position]] = stack[-1]
         before, last = path, position
+    for index, attached in zip(units.main, units.attached, strict=True):
+        transposes = [other for other in attached if graph.nodes[other].order is not None]
+        made_by |= dict.fromkeys(transposes, made_by[index]) if index in made_by else {}
     nodes = (replace(n, call=made_by[i]) if i in made_by else n for i, n in enumerate(graph.nodes))
     return replace(graph, nodes=tuple(nodes), calls=tuple(calls))

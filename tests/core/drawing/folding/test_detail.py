@@ -211,6 +211,16 @@ def test_an_export_gets_modules_from_its_names_and_repeats_from_its_structure(pa
     assert outlines(paint(unnamed)) == [f"step {TIMES}6"]
 
 
+def test_an_inferred_modules_inside_is_named_from_there(graphs, painter):
+    live = replace(
+        graphs["model"], nodes=tuple(replace(n, call=None) for n in graphs["model"].nodes), calls=None
+    )
+    insides = painter.picture(live, Options(depth=4), insides=True).insides
+    leaves = {name for item in insides for name in titles(BeautifulSoup(item.svg, "html.parser"), "leaf")}
+    assert {"weight", "bias"} <= leaves
+    assert not any("layer." in name for name in leaves)
+
+
 def test_in_full_a_shared_leaf_is_shown_again_but_counted_once(paint):
     svg = paint("lstm", detail="full")
     assert len(svg.select(".gradviz-leaf")) == 4
