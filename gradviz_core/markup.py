@@ -6,10 +6,8 @@ from html import escape
 from pathlib import Path
 
 from .assets import ASSETS, SCRIPT, STYLESHEET, inline_assets, linked_assets
-from .drawing.palette import light_colours, standalone_css
 from .drawing.picture import Picture
-from .drawing.scene import printable, text_size, wrapped
-from .drawing.svg import text_element
+from .drawing.text import printable
 from .options import Options
 from .problem import Problem
 from .result import Result
@@ -76,6 +74,9 @@ def result_html(result: Result, options: Options, root: Path) -> str:
 
 def _with_note(picture: Picture) -> str:
     """Written under the picture, for where no page does that."""
+    from .drawing.scene import text_size, wrapped
+    from .drawing.svg import text_element
+
     if not picture.note:
         return picture.svg
     head, _, rest = picture.svg.removesuffix("</svg>").partition("\n")
@@ -90,6 +91,8 @@ def _with_note(picture: Picture) -> str:
 
 
 def standalone_svg(picture: Picture, alt: str) -> str:
+    from .drawing.palette import light_colours, standalone_css  # which a warm HTML build does without
+
     head, _, rest = labelled(_with_note(picture), alt).partition("\n")
     background = f'<rect x="-100%" width="300%" height="100%" fill="{light_colours()["background"]}"/>'
     return f"{head}\n<style>{standalone_css()}</style>\n{background}\n{rest}\n"

@@ -2,28 +2,32 @@
 
 import re
 
-_STRING = r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'"""
-_CSS_GAP = re.compile(rf"(?P<kept>{_STRING})|(?:\s|/\*.*?\*/)+", re.DOTALL)
+_STRINGS = r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'"""
 # Prettier ends every statement, and puts a space after a division's slash. ESLint refuses nested templates.
-_PATTERN = r"(?<=[ (])/(?![ */])(?:\\.|[^/\\\n])+/"
-_SCRIPT_GAP = re.compile(rf"(?P<kept>{_STRING}|`[^`]*`|{_PATTERN})|(?:\s|/\*.*?\*/|//[^\n]*)+", re.DOTALL)
-_WORD_OR_SIGNS = re.compile(r"[\w$#]{2}|\+\+|--")
+_PATTERN = r"/(?<=[ (]/)(?![ */])(?:\\.|[^/\\\n])+/"
+_CSS_TOKEN = re.compile(rf"{_STRINGS}|/\*.*?\*/", re.DOTALL)
+_SCRIPT_TOKEN = re.compile(rf"{_STRINGS}|`[^`]*`|{_PATTERN}|/\*.*?\*/|//[^\n]*", re.DOTALL)
+_SPARE_IN_CSS = re.compile(r" (?:(?<=[{};:,>(] )|(?=[{}>)!]))")
+_SPARE_IN_SCRIPT = re.compile(r" (?!(?<=[\w$#] )[\w$#]|(?<=\+ )\+|(?<=- )-)")
 
 
-def _sides(gap: re.Match[str]) -> tuple[str, str]:
-    return gap.string[gap.start() - 1 : gap.start()], gap.string[gap.end() : gap.end() + 1]
+def _minified(text: str, token: re.Pattern[str], spare: re.Pattern[str]) -> str:
+    """Literals are set aside, so that white space takes no Python call: every build does this."""
+    literals = []
+
+    def set_aside(match: re.Match[str]) -> str:
+        if match[0].startswith(("/*", "//")):
+            return " "
+        literals.append(match[0])
+        return "\0"
+
+    between = spare.sub("", " ".join(token.sub(set_aside, text).split())).split("\0")
+    return "".join(code + literal for code, literal in zip(between, [*literals, ""], strict=True))
 
 
 def minified_css(css: str) -> str:
-    def squeeze(gap: re.Match[str]) -> str:
-        before, after = _sides(gap)
-        return gap["kept"] or ("" if before in "{};:,>(" or after in "{}>)!" else " ")
-
-    return _CSS_GAP.sub(squeeze, css)
+    return _minified(css, _CSS_TOKEN, _SPARE_IN_CSS)
 
 
 def minified_script(code: str) -> str:
-    def squeeze(gap: re.Match[str]) -> str:
-        return gap["kept"] or (" " if _WORD_OR_SIGNS.fullmatch("".join(_sides(gap))) else "")
-
-    return _SCRIPT_GAP.sub(squeeze, code)
+    return _minified(code, _SCRIPT_TOKEN, _SPARE_IN_SCRIPT)

@@ -5,8 +5,7 @@ import re
 from html import escape, unescape
 
 from .drawing.picture import Picture
-from .drawing.scene import printable
-from .drawing.wording import listing
+from .drawing.text import listing, printable
 from .options import Options
 
 # To fit its column a picture shrinks until its smallest text is 10 px. Past that it scrolls.
@@ -16,6 +15,7 @@ _NARROWEST_COLUMN = 280
 _NAMESPACE = ' xmlns="http://www.w3.org/2000/svg"'  # HTML needs none
 _OPERATION = re.compile(r'<g class="gradviz-node gradviz-(?:op|module)(?![^"]*quiet).*?<text[^>]*>([^<]*)')
 _TAG = re.compile(r"<[^<>]+>")
+_QUOTE_IN_TEXT = re.compile(r'>[^<>"]*+"')
 
 
 def figure_width(options: Options) -> str:
@@ -73,4 +73,6 @@ def _insides_html(picture: Picture) -> str:
 
 def _single_quoted(svg: str) -> str:
     """Which JSON need not escape. No attribute holds a user's text."""
+    if not _QUOTE_IN_TEXT.search(svg):  # as usual, and ten times as quick
+        return svg.replace('"', "'").replace(">\n<", "><")
     return _TAG.sub(lambda tag: tag[0].replace('"', "'"), svg).replace(">\n<", "><")

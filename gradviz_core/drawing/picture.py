@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from html import escape, unescape
 
-from .scene import printable
+from .text import printable
 
 _END = "</svg>"
 _INNER = "<defs>\n"

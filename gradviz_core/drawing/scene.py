@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Literal, get_args
 
 from ..graph import EdgeKind, NodeKind, Shape
+from .text import printable
 
 # "alert" is about the backward pass, and "invalid" about a forward value.
 Style = Literal["title", "plain", "detail", "attr", "note", "alert", "invalid", "grad", "zero", "weight"]
@@ -23,14 +24,6 @@ _CELL = 0.61  # in em: the common monospace fonts are 0.55 to 0.602
 _PADDING_X, _PADDING_Y = 10, 6
 _DOT = 8
 STACK_OFFSET = 4
-_SPELLING = "\u00a0\u200c\u200d\u3000"  # spaces and joiners, which some scripts and emoji need
-
-
-def printable(text: str) -> str:
-    """With escapes for control characters, which neither DOT nor XML can hold."""
-    if text.isprintable():
-        return text
-    return "".join(c if c.isprintable() or c in _SPELLING else ascii(c)[1:-1] for c in text)
 
 
 def cut(text: str, length: int) -> str:

@@ -8,7 +8,8 @@ from html import escape
 
 from .geometry import Frame, Layout, Point, Route
 from .path_data import path_data
-from .scene import LINE_HEIGHT, STACK_OFFSET, Box, Cluster, Line, Link, Scene, Style, printable, text_size
+from .scene import LINE_HEIGHT, STACK_OFFSET, Box, Cluster, Line, Link, Scene, Style, text_size
+from .text import printable
 
 _BASELINE = 11.5  # from the top of a line
 _ARROW_HALF_WIDTH = 3

@@ -11,8 +11,9 @@ from .folding.naming import merged_name
 from .operations import holds_nan
 from .quantities import shapes_text
 from .scene import Box, Line, Variant, cut
+from .text import listing
 from .titles import shortened
-from .wording import MARKS, listing, state_text
+from .wording import MARKS, state_text
 
 
 def tensor_box(part: Part, prefixes: list[str], facts: Facts, options: Options) -> Box:

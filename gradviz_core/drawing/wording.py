@@ -5,6 +5,7 @@ from typing import get_args
 from ..graph import Graph, Mark, NodeKind, Recorded, SavedState
 from ..options import Options
 from ..problem import GradvizError
+from .text import listing
 
 _STATES: dict[SavedState, str] = {
     "kept": "",
@@ -25,11 +26,6 @@ MARKS: dict[Mark, str] = {
 def state_text(state: SavedState, kind: NodeKind) -> str:
     # A leaf or an output lives on: only the operation has let go of it.
     return "reference " * (state == "freed" and kind != "saved") + _STATES[state]
-
-
-def listing(names: list[str], most: int = 3) -> str:
-    shown = names if len(names) <= most + 1 else [*names[:most], f"{len(names) - most} more"]
-    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 
 
 def description(graph: Graph) -> str:

@@ -1,0 +1,15 @@
+"""Text for pictures and pages. It imports nothing, since a warm build needs it too."""
+
+_SPELLING = "\u00a0\u200c\u200d\u3000"  # spaces and joiners, which some scripts and emoji need
+
+
+def printable(text: str) -> str:
+    """With escapes for control characters, which neither DOT nor XML can hold."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() or c in _SPELLING else ascii(c)[1:-1] for c in text)
+
+
+def listing(names: list[str], most: int = 3) -> str:
+    shown = names if len(names) <= most + 1 else [*names[:most], f"{len(names) - most} more"]
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
