@@ -98,6 +98,7 @@ class Comparison:
         builds = [(site, cache) for cache in (False, True) for site in (self._ours, large)]
         builds.append((self._site("none", 10 * GRAPHS), True))
         *costs, plain = alternate(builds, max(self._rounds // 2, 1))
+        report_time(f"{10 * GRAPHS // PER_PAGE} pages, no graphs", plain)
         for state, (few, many) in {"empty": costs[:2], "full": costs[2:]}.items():
             title = f"{10 * GRAPHS} graphs, {state} cache"
             report_time(title, many)
