@@ -13,6 +13,7 @@ from ..problem import GradvizError
 
 # Graphviz leaks a little with each layout, so a worker retires after this many bytes of them.
 _WORKER_OUTPUT = 20 << 20
+_SMALL_LAYOUT, _MOST_LAYOUTS = 32_000, 128
 
 
 class LayoutError(GradvizError):
@@ -26,6 +27,7 @@ class Engine:
         self._pool = Pool(f"{__package__}.graphviz_worker", import_path)
         self._lock = threading.Lock()
         self._idle: list[tuple[Worker, int]] = []  # each with the bytes that it has given
+        self._layouts: dict[str, bytes] = {}
         self._closed = False
 
     def warm_up(self) -> None:
@@ -47,6 +49,17 @@ class Engine:
         except (OSError, subprocess.TimeoutExpired) as error:
             return str(error)  # each layout will fail too, and say so at its block
         return done.stderr.decode(errors="replace")
+
+    def layout(self, source: str, timeout: float) -> bytes:
+        """As JSON. Small ones are remembered: layers of one kind give the same boxes in every model."""
+        if not (data := self._layouts.get(source)):
+            data = self.render(source, "json0", timeout)
+            with self._lock:
+                if len(data) <= _SMALL_LAYOUT:
+                    self._layouts[source] = data
+                if len(self._layouts) > _MOST_LAYOUTS:
+                    del self._layouts[next(iter(self._layouts))]
+        return data
 
     def render(self, source: str, format_: str, timeout: float, engine: str = "dot") -> bytes:
         request = {"source": source, "format": format_, "engine": engine, "program": self._program}

@@ -54,7 +54,7 @@ class Layouts:
             if len(faults := self._faults[simple]) == _MOST_FAULTS:
                 raise faults[-1]
             try:
-                self._done[source] = _read(self._engine.render(source, "json0", self._timeout), scene)
+                self._done[source] = _read(self._engine.layout(source, self._timeout), scene)
             except LayoutError as error:
                 faults.append(error)
                 raise

@@ -70,3 +70,19 @@ def test_a_layout_does_not_depend_on_those_before_it(fork):
     with closing(Engine()) as one, closing(Engine()) as other:
         forwards = [one.render(source, "json0", 300) for source in sources]
         assert forwards[::-1] == [other.render(source, "json0", 300) for source in sources[::-1]]
+
+
+def test_the_latest_small_layouts_are_remembered(monkeypatch):
+    asked = []
+
+    def render(source, *_):
+        asked.append(source)
+        return source.encode()
+
+    monkeypatch.setattr(engine, "_SMALL_LAYOUT", 1)
+    monkeypatch.setattr(engine, "_MOST_LAYOUTS", 2)
+    with closing(Engine()) as gateway:
+        monkeypatch.setattr(gateway, "render", render)
+        sources = ["a", "large", "b", "a", "large", "c", "b", "a"]
+        assert [gateway.layout(source, 1).decode() for source in sources] == sources
+    assert asked == ["a", "large", "b", "large", "c", "a"]
