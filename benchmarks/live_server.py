@@ -30,7 +30,7 @@ class LiveServer:
         self._site.write_page(0, snippets, prose)
         self._read_until("Building documentation")
         start = time.perf_counter()
-        said = self._read_until("Documentation built")
+        said = self._read_until("Reloading browsers")  # MkDocs drops a "built in" line that repeats
         if self._site.tool == "ours" and f"graphs: {runs} ran" not in said:
             raise SystemExit(f"{runs} should have run:\n{said}")
         return time.perf_counter() - start
