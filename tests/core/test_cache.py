@@ -302,3 +302,20 @@ def test_a_cache_of_format_1(root):
     assert "ExpBackward0" in report.results[2].svg
     # Its recording code is not today's.
     assert ran(run(root, blocks, cache_dir="cache")) == [0, 1, 2]
+
+
+def test_a_cache_of_format_2(root):
+    shutil.copytree(REPOSITORY / "tests/data/site_v2", root, dirs_exist_ok=True)
+    (root / "model.py").write_text((root / "model.py").read_text().replace("Two layers", "A layer"))
+    blocks = [
+        snippet(root, source="model:build", include_source=True, detail="modules"),
+        snippet(root, "w = torch.tensor(2.0, requires_grad=True)", context="", nofigs=True),
+        snippet(root, "loss = (w * 3) ** 2", context="", show_inputs=True, show_values=True, show_grads=True),
+    ]
+    report = run(root, blocks, execute="never", cache_dir="cache")
+    assert report.summary == "0 ran, 3 from the cache, 0 failed"
+    model, _, scalars = report.results
+    assert "A layer" in model.source
+    assert "0 · Linear" in model.svg
+    assert ">value 36<" in scalars.svg
+    assert ">grad 36<" in scalars.svg

@@ -9,13 +9,14 @@ from gradviz_core.drawing.composer import Composer
 from gradviz_core.drawing.dot import to_dot
 from gradviz_core.drawing.engine import Engine
 from gradviz_core.drawing.wording import description
-from gradviz_core.graph import Edge, Flags, Graph, Node, SourceLine, Storage, Summary
+from gradviz_core.graph import Call, Edge, Flags, Graph, Node, SourceLine, Storage, Summary
 from gradviz_core.options import Options
 from gradviz_core.problem import GradvizError
 from sites import REPOSITORY
 
-# It stands for users' data. Never write it again.
+# These stand for users' data. Never write them again.
 VERSION_1 = (REPOSITORY / "tests/data/graph_v1.json").read_text()
+VERSION_2 = (REPOSITORY / "tests/data/graph_v2.json").read_text()
 
 
 def test_format_1_opens_whole():
@@ -25,6 +26,16 @@ def test_format_1_opens_whole():
     assert {edge.state for edge in graph.edges} == {"kept", "changed", "hooked"}
     again = json.loads(graph_json.dumps(graph))
     assert {**again, "version": 1} == json.loads(VERSION_1)
+
+
+def test_format_2_opens_whole():
+    graph = graph_json.loads(VERSION_2)
+    assert [node.name for node in graph.nodes if "first-nan" in node.marks] == ["SqrtBackward0"]
+    assert Edge(8, 17, "detach", (1, 1)) in graph.edges
+    assert graph.calls[5] == Call("net.1", "Tanh", caller=4, gradient=1)
+    assert graph.lines[0] == SourceLine("y = net(x)", "g.py", row=5)
+    again = json.loads(graph_json.dumps(graph))
+    assert {**again, "version": 2} == json.loads(VERSION_2)
 
 
 @pytest.mark.parametrize(
