@@ -74,7 +74,7 @@ def test_the_tutorials_figures_say_what_its_text_does(manual):
         "in-place": ["changed in place"],
         "slice": ["grad [5, 10, 0]"],
         "custom": ["grad 0", "grad 1"],
-        "double-backward": ["value 48", "grad 24"],
+        "second-derivative": ["value 48", "grad 24"],
         "checkpoint": ["keeps 2.06 MiB", "keeps 64 KiB"],
         "nan": ["first infinite gradient"],
     }

@@ -134,7 +134,7 @@ def test_a_change_to_our_own_code(tmp_path, host):
         assert old in path.read_text()
         path.write_text(path.read_text().replace(old, new))
 
-    edit(core / "drawing/svg.py", "_RADIUS = 10", "_RADIUS = 321")
+    edit(core / "drawing/svg.py", "_RADIUS + 3", "321")
     assert project.build() == []
     assert project.site.page().select_one(".gradviz-node rect")["rx"] == "321"
 
