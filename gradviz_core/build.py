@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import closing, nullcontext
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from .cache import Cache
 from .context import code_as_written
@@ -19,8 +19,7 @@ from .workers import Progress, Scheduler, Workers
 __all__ = ["Report", "Result", "Workers", "build", "code_as_written", "summary"]
 
 
-@dataclass
-class Report:
+class Report(NamedTuple):
     results: list[Result]
     warnings: list[Problem]  # those that cost no picture
 

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from .dependencies import Used
-from .drawing.picture import Picture, unpack
-from .drawing.svg_check import is_our_svg
+from .drawing.picture import Picture
+from .drawing.svg_check import checked_picture
 from .hashing import hash_data, relative
 from .packed_graph import PackedGraph
 
@@ -72,8 +72,8 @@ class Cache:
         svg, _, words = (self._read(f"{PICTURES}/{address}.svg") or "").rpartition("\n<!--")
         with suppress(ValueError, TypeError, RecursionError):
             description, warning = json.loads(words.rstrip().removesuffix("-->"))
-            if type(description) is type(warning) is str and is_our_svg(svg):
-                return Drawing(unpack(svg), description, warning)
+            if type(description) is type(warning) is str and (picture := checked_picture(svg)):
+                return Drawing(picture, description, warning)
         return None
 
     def store_drawing(self, address: str, drawing: Drawing) -> None:
@@ -89,8 +89,10 @@ class Cache:
 
     def _read(self, name: str) -> str | None:
         if self._folder:
-            with suppress(OSError):
-                return (self._folder / name).read_text("utf-8", errors="replace")
+            with suppress(OSError), open(os.path.join(self._folder, name), "rb") as file:
+                data = file.read()
+                # git may have converted the line ends.
+                return (data.replace(b"\r\n", b"\n") if b"\r" in data else data).decode(errors="replace")
         return None
 
     def _write(self, name: str, text: str) -> None:

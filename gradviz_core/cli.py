@@ -104,7 +104,7 @@ def _guarded(command: Callable[[], int]) -> int:
 
 def _draw(snippet: Snippet, file: Path) -> int:
     here = snippet.folder
-    settings = replace(read_settings({}, here, here), cache_dir=None, execute="always")
+    settings = read_settings({}, here, here)._replace(cache_dir=None, execute="always")
     result = build([snippet], settings, pictures=False).results[0]
     if problem := result.problem:
         return _fail(problem.text, str(problem.place))

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from .hashing import hash_data, relative
 from .options import RECORDED
@@ -35,8 +35,7 @@ class Block:
         return rows
 
 
-@dataclass(frozen=True)
-class Context:
+class Context(NamedTuple):
     blocks: tuple[Block, ...]
     address: str
 

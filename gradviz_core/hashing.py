@@ -1,5 +1,6 @@
 """Hashes and paths that come out the same in every checkout."""
 
+import glob
 import hashlib
 import json
 import os
@@ -28,7 +29,7 @@ def hash_file(path: str | Path) -> str | None:
             chunk = file.read(_CHUNK)
             is_text = b"\0" not in chunk
             while chunk:
-                if is_text:
+                if is_text and b"\r" in chunk:
                     chunk += file.read(1) if chunk.endswith(b"\r") else b""
                     chunk = chunk.replace(b"\r\n", b"\n")
                 digest.update(chunk)
@@ -40,7 +41,8 @@ def hash_file(path: str | Path) -> str | None:
 
 def hash_own_code(patterns: Iterable[str], package: Path = Path(__file__).parent) -> str:
     """A version for part of a package that nobody can forget to raise."""
-    return hash_data([hash_file(path) for pattern in patterns for path in sorted(package.glob(pattern))])
+    names = (name for pattern in patterns for name in sorted(glob.glob(pattern, root_dir=package)))
+    return hash_data([hash_file(os.path.join(package, name)) for name in names])
 
 
 def relative(path: str | Path, root: Path) -> str:

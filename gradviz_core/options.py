@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from . import values
 from .problem import GradvizError, suggestion
@@ -12,8 +12,7 @@ Group = Literal["running", "page", "drawing"]
 RECORDED = ("show-inputs", "show-values", "show-grads")
 
 
-@dataclass(frozen=True)
-class Option:
+class Option(NamedTuple):
     name: str
     attribute: str
     parse: Callable[[object], Any]

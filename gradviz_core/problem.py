@@ -2,11 +2,10 @@
 
 import difflib
 from collections.abc import Iterable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 
-@dataclass(frozen=True)
-class Place:
+class Place(NamedTuple):
     path: str
     line: int = 0
 
@@ -14,8 +13,7 @@ class Place:
         return f"{self.path}:{self.line}" if self.line else self.path
 
 
-@dataclass(frozen=True)
-class Problem:
+class Problem(NamedTuple):
     place: Place
     message: str  # the cause, then the cure
     details: str = ""  # the traceback, and what the snippet printed

@@ -5,9 +5,8 @@ import shutil
 import sys
 import textwrap
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from . import values
 from .options import Options
@@ -16,20 +15,19 @@ from .problem import GradvizError, suggestion
 CACHE_FOLDER = ".gradviz_cache"
 
 
-def usable_cores() -> int:
+def _usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
-@dataclass(frozen=True)
-class Settings:
+class Settings(NamedTuple):
     root: Path  # the docs root: what a leading "/" means, and what stored paths are relative to
     import_path: tuple[str, ...]  # the "path" setting, then the docs process's own sys.path
     command: str = ""  # that builds this site, for messages
     setup: str = ""
-    defaults: Options = field(default_factory=Options)
+    defaults: Options = Options()
     execute: str = "auto"
     cache_dir: Path | None = None
-    jobs: int = field(default_factory=usable_cores)
+    jobs: int = 1
     memory_limit: int | None = None
     dot: str | None = None
 
@@ -46,8 +44,7 @@ def _defaults(value: object) -> Options:
     return Options().updated(value)
 
 
-@dataclass(frozen=True)
-class Setting:
+class Setting(NamedTuple):
     parse: Callable[[object], Any]
     help: str
 
@@ -104,6 +101,7 @@ def read_settings(
                 "use the embedded one."
             )
     parsed["cache_dir"] = Path(os.path.abspath(base / parsed.get("cache_dir", CACHE_FOLDER)))
+    parsed.setdefault("jobs", _usable_cores())
     return Settings(root, tuple(dict.fromkeys(folders)), command, **parsed)
 
 

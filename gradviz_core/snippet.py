@@ -1,30 +1,28 @@
 """A block as the author wrote it, with its place in the source."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from .options import Options, find_option
 from .problem import GradvizError, Place, Problem
 
 
-@dataclass(frozen=True)
-class Module:
+class Module(NamedTuple):
     """The module whose docstring holds a block."""
 
     name: str
     import_root: Path | None = None  # where the docs tool found it, if that may be off the import path
 
 
-@dataclass(frozen=True)
-class Snippet:
+class Snippet(NamedTuple):
     place: Place  # the block's first line
     page: str  # blocks share a context only within a page, or a docstring
     folder: Path  # where paths start and a body runs: the page's, or for a docstring the docs root
     source: str = ""
     body: str = ""
     body_line: int = 0
-    options: Options = field(default_factory=Options)
+    options: Options = Options()
     written: frozenset[str] = frozenset()  # the options on the block itself, as against defaults
     problem: Problem | None = None  # a fault in how the block is written
     module: Module | None = None

@@ -4,9 +4,8 @@ import glob
 import os
 import re
 import textwrap
-from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from .doctests import Raises, read_session
 from .options import OPTIONS, Options
@@ -20,8 +19,7 @@ if TYPE_CHECKING:
 _DOTTED = r"[^\W\d]\w*(?:\.[^\W\d]\w*)*"
 
 
-@dataclass(frozen=True)
-class Piece:
+class Piece(NamedTuple):
     kind: Literal["setup", "names", "body", "file", "module"]  # "names": those of a docstring's module
     folder: Path  # where it runs
     place: Place  # of its first line

@@ -2,6 +2,7 @@
 
 import json
 import re
+from functools import lru_cache
 from html import escape, unescape
 
 from .drawing.picture import Picture
@@ -64,11 +65,16 @@ def _insides_html(picture: Picture) -> str:
     """In a template, or Material's instant navigation would run the JSON as an inline script."""
     if not picture.insides:
         return ""
-    entries = [[_single_quoted(_sized(inside.svg)), printable(inside.note)] for inside in picture.insides]
-    data = json.dumps(entries, ensure_ascii=False, separators=(",", ":"))
+    data = ",".join(map(_inside_json, picture.insides))
+    return f'<template><script type="application/json">[{data}]</script></template>'
+
+
+@lru_cache(maxsize=256)  # layers of one kind give the same pictures in every model
+def _inside_json(inside: Picture) -> str:
+    entry = [_single_quoted(_sized(inside.svg)), printable(inside.note)]
+    data = json.dumps(entry, ensure_ascii=False, separators=(",", ":"))
     # Only "</" can end a script element, and only "<!" can keep it from ending.
-    data = data.replace("</", "<\\/").replace("<!", "\\u003c!")
-    return f'<template><script type="application/json">{data}</script></template>'
+    return data.replace("</", "<\\/").replace("<!", "\\u003c!")
 
 
 def _single_quoted(svg: str) -> str:

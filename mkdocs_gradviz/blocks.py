@@ -2,8 +2,8 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from html import escape
+from typing import NamedTuple
 
 from markdown import Markdown
 
@@ -20,8 +20,7 @@ from .origin import Origin
 log = logging.getLogger("mkdocs.plugins.gradviz")
 
 
-@dataclass(frozen=True)
-class Block:
+class Block(NamedTuple):
     key: str  # the same whenever this text is converted again, as for a blog's excerpt
     snippet: Snippet
     origin: Origin

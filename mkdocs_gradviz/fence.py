@@ -6,7 +6,7 @@ no line number.
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 LANGUAGE = "autograd-graph"
 # A fence may open right after a list's marker or a docstring's quotes, and close before the quotes.
@@ -16,8 +16,7 @@ _OPENING = re.compile(
 _OPTION = re.compile(r":([^:\s][^:]*):(?:\s+(.*))?$")
 
 
-@dataclass(frozen=True)
-class Fence:
+class Fence(NamedTuple):
     start: int  # the index of its opening line
     prefix: str  # the indentation, and the marks of a quotation or a list
     header: str  # whatever follows the language
@@ -69,7 +68,7 @@ def find_fences(lines: Sequence[str]) -> Iterator[Fence]:
         if language == LANGUAGE:
             yield fence
         elif language.strip("{.}") == LANGUAGE:  # MyST's spelling, which gets an error and not silence
-            yield replace(fence, header=info)
+            yield fence._replace(header=info)
         index = fence.end
 
 

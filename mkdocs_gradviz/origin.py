@@ -3,9 +3,8 @@
 import os
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from markdown import Markdown
 
@@ -16,8 +15,7 @@ from gradviz_core.textfile import read_text
 from .fence import Fence, find_fences
 
 
-@dataclass(frozen=True)
-class Origin:
+class Origin(NamedTuple):
     base: Path  # the configuration file's folder
     root: Path  # the docs folder
     page: str  # from the root
@@ -45,7 +43,7 @@ class Origin:
             lines = read_text(self.path).expandtabs(4).split("\n")
             first = self.span.start if self.span else 0
             written = [
-                replace(f, start=f.start + first) for f in find_fences(lines[self.span or slice(None)])
+                f._replace(start=f.start + first) for f in find_fences(lines[self.span or slice(None)])
             ]
         found = []
         for position, fence in enumerate(fences):
@@ -90,8 +88,8 @@ def find_origin(md: Markdown) -> Origin:
     path = Path(os.path.abspath(path))
     depth = name.count(".") + (path.stem == "__init__")
     span = slice(docstring.lineno - 1, docstring.endlineno) if docstring.lineno else None
-    return replace(
-        origin, path=path, span=span, docstring=owner.path, module=Module(name, path.parents[depth])
+    return origin._replace(
+        path=path, span=span, docstring=owner.path, module=Module(name, path.parents[depth])
     )
 
 

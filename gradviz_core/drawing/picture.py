@@ -1,7 +1,7 @@
 """A finished picture, and its stored form: one SVG, with the notes and the inner pictures in it."""
 
-from dataclasses import dataclass
 from html import escape, unescape
+from typing import NamedTuple
 
 from .text import printable
 
@@ -9,8 +9,7 @@ _END = "</svg>"
 _INNER = "<defs>\n"
 
 
-@dataclass(frozen=True)
-class Picture:
+class Picture(NamedTuple):
     svg: str = ""
     note: str = ""  # for under it
     insides: tuple["Picture", ...] = ()  # what its folded boxes open, and theirs, by data-inside

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from xml.parsers import expat
 
-from .picture import unpack
+from .picture import Picture, unpack
 
 # Matched on the text, not on a parse: browsers read comments and CDATA in HTML unlike any XML parser.
 _ROOT = re.compile(
@@ -17,15 +17,11 @@ _TAG = f'{_ELEMENT}(?: {_NAME}="[0-9A-Za-z_ .,-]*+")*/?>|/{_ELEMENT}>|title>[^<>
 _REST = re.compile(f"(?:[^<]*+<(?:{_TAG}))*[^<]*+</svg>")
 
 
-def is_our_svg(text: str) -> bool:
+def checked_picture(text: str) -> Picture | None:
     """Each picture in it is checked alone, since each goes into the page alone."""
     whole = unpack(text)
-    parts = (whole, *whole.insides)
-    return (
-        whole.pack() == text
-        and not any(part.insides for part in parts[1:])
-        and all(_is_safe(p.svg) for p in parts)
-    )
+    is_sound = whole.pack() == text and all(_is_safe(part.svg) for part in (whole, *whole.insides))
+    return whole if is_sound else None
 
 
 @lru_cache(maxsize=512)  # inner pictures recur, and a live server reads all again after each edit

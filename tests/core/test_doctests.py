@@ -6,7 +6,6 @@ import re
 import sys
 import textwrap
 import warnings
-from dataclasses import replace
 
 import pytest
 import torch
@@ -83,7 +82,7 @@ def test_torch_nns_own_examples(tmp_path):
         wanted = {
             name: (module, text) for name, module, text in examples() if ends_with_a_graph(module, text)
         }
-    blocks = [replace(snippet(tmp_path, text), module=Module(module)) for module, text in wanted.values()]
+    blocks = [snippet(tmp_path, text)._replace(module=Module(module)) for module, text in wanted.values()]
     results = dict(zip(wanted, run(tmp_path, blocks, setup=SETUP).results, strict=True))
     assert {name: result.problem.text for name, result in results.items() if not result.svg} == {}
     assert len(results) >= 40

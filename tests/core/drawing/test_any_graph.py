@@ -9,7 +9,7 @@ import pytest
 from batches import run_cases
 from gradviz_core import graph_json
 from gradviz_core.drawing.painter import Painter
-from gradviz_core.drawing.svg_check import is_our_svg
+from gradviz_core.drawing.svg_check import checked_picture
 from gradviz_core.options import Options
 from gradviz_core.problem import GradvizError
 from networks import network
@@ -62,7 +62,7 @@ def drawn(graphs, seeds):
                 picture = painter.picture(graph, Options().updated(written), insides=rng.random() < 0.2)
             except GradvizError:
                 continue
-            assert is_our_svg(picture.pack())
+            assert checked_picture(picture.pack()).insides == picture.insides
             count += 1
     return count
 

@@ -12,7 +12,7 @@ from bs4 import BeautifulSoup
 from gradviz_core import draw
 from gradviz_core.drawing.engine import LayoutError
 from gradviz_core.drawing.painter import Painter
-from gradviz_core.drawing.svg_check import is_our_svg
+from gradviz_core.drawing.svg_check import checked_picture
 from gradviz_core.files import render
 from gradviz_core.graph import Edge, Graph, Node
 from gradviz_core.options import Options
@@ -26,7 +26,7 @@ CHAIN = Graph(NODES, (Edge(0, 1), Edge(1, 2)))
 def paint(graph, dot=None, **options):
     with closing(Painter(dot)) as painter:
         svg = painter.picture(graph, Options(**options)).svg
-    assert is_our_svg(svg)
+    assert checked_picture(svg)
     return BeautifulSoup(svg, "html.parser")
 
 
