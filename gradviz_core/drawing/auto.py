@@ -1,7 +1,6 @@
 """Our own theme: from a folded graph to the boxes, outlines and lines that show it."""
 
 from collections import defaultdict
-from dataclasses import replace
 
 from ..options import Options
 from .echoes import with_echoes
@@ -30,8 +29,7 @@ def auto_scene(choice: Choice, facts: Facts, options: Options) -> Scene:
         else:
             box = operations.box(part, folded.is_whole, ties.get(number, ()))
         is_marked = bool(marked) and not marked.isdisjoint(part.members)
-        variants: tuple[Variant, ...] = (*box.variants, "highlight") if is_marked else box.variants
-        boxes.append(_placed(replace(box, variants=variants, node=number), part, folded, options))
+        boxes.append(_placed(box, number, is_marked, folded, options))
 
     kept = _kept_by_outline(folded, facts) if options.show_memory else {}
     clusters = []
@@ -56,9 +54,9 @@ def auto_scene(choice: Choice, facts: Facts, options: Options) -> Scene:
     return with_echoes(scene)
 
 
-def _placed(box: Box, part: Part, folded: Folded, options: Options) -> Box:
+def _placed(box: Box, number: int, is_marked: bool, folded: Folded, options: Options) -> Box:
     """Where it is: in the picture, in the code, and in the backward pass."""
-    rows, step = set[int](), None
+    part, rows, step = folded.nodes[number], set[int](), None
     if options.include_source or options.show_grads:
         nodes = [folded.full.nodes[index] for index in part.members]
         lines = {node.line for node in nodes if node.line is not None and options.include_source}
@@ -66,7 +64,10 @@ def _placed(box: Box, part: Part, folded: Folded, options: Options) -> Box:
         step = max(
             (node.step for node in nodes if node.step is not None and options.show_grads), default=None
         )
-    return replace(box, cluster=part.outline, rows=tuple(sorted(rows)), step=step)
+    variants: tuple[Variant, ...] = (*box.variants, "highlight") if is_marked else box.variants
+    return Box(
+        box.kind, box.lines, variants, box.tooltip, number, part.outline, rows=tuple(sorted(rows)), step=step
+    )
 
 
 def _module_names(folded: Folded, part: Part) -> list[str]:

@@ -28,6 +28,7 @@ _WIDEST = 760  # at which text of 12 px shrinks to 11 in the column
 class Composition:
     choice: Choice
     scene: Scene
+    layout: Layout
 
 
 class Composer:
@@ -37,24 +38,21 @@ class Composer:
         self._is_upright = options.direction in ("down", "up")
         self._facts: Facts | None = None
 
-    def compose(self, graph: Graph, options: Options | None = None) -> Composition:
-        options = options or self._options
+    def compose(self, graph: Graph) -> Composition:
+        choice, scene = self.scene_of(graph)
+        return Composition(
+            choice, scene, self._layouts.finished(scene, _COLUMN if self._is_upright else _TALLEST)
+        )
+
+    def scene_of(self, graph: Graph) -> tuple[Choice, Scene]:
+        options = self._options
         check_recorded(graph, options)
         choice = choose(graph if options.show_inputs else without_inputs(graph), options, self._fits)
         scene = self._scene(choice)
         if scene.compact and options.detail == "auto":
             scene = self._fitted(scene) or scene
         notes = notes_on(choice, scene, self._facts_of(choice), options)
-        return Composition(
-            choice, replace(scene, notes=notes, legend=legend_of(scene) if options.legend else ())
-        )
-
-    def check(self, scene: Scene) -> None:
-        """Raises where ``lay_out`` would."""
-        self._layouts.rough(scene)
-
-    def lay_out(self, scene: Scene) -> Layout:
-        return self._layouts.finished(scene, _COLUMN if self._is_upright else _TALLEST)
+        return choice, replace(scene, notes=notes, legend=legend_of(scene) if options.legend else ())
 
     def _facts_of(self, choice: Choice) -> Facts:
         if not self._facts or self._facts.graph is not choice.folded.full:

@@ -10,10 +10,11 @@ from functools import cached_property
 from ..distributions import version_of
 from ..pool import Pool, Worker, WorkerDiedError
 from ..problem import GradvizError
+from .recent import Recent
 
 # Graphviz leaks a little with each layout, so a worker retires after this many bytes of them.
 _WORKER_OUTPUT = 20 << 20
-_SMALL_LAYOUT, _MOST_LAYOUTS = 32_000, 128
+_SMALL_LAYOUT = 32_000
 
 
 class LayoutError(GradvizError):
@@ -27,7 +28,7 @@ class Engine:
         self._pool = Pool(f"{__package__}.graphviz_worker", import_path)
         self._lock = threading.Lock()
         self._idle: list[tuple[Worker, int]] = []  # each with the bytes that it has given
-        self._layouts: dict[str, bytes] = {}
+        self._layouts: Recent[str, bytes] = Recent()
         self._closed = False
 
     def warm_up(self) -> None:
@@ -51,14 +52,11 @@ class Engine:
         return done.stderr.decode(errors="replace")
 
     def layout(self, source: str, timeout: float) -> bytes:
-        """As JSON. Small ones are remembered: layers of one kind give the same boxes in every model."""
+        """As JSON. Small ones are remembered."""
         if not (data := self._layouts.get(source)):
             data = self.render(source, "json0", timeout)
-            with self._lock:
-                if len(data) <= _SMALL_LAYOUT:
-                    self._layouts[source] = data
-                if len(self._layouts) > _MOST_LAYOUTS:
-                    del self._layouts[next(iter(self._layouts))]
+            if len(data) <= _SMALL_LAYOUT:
+                self._layouts.put(source, data)
         return data
 
     def render(self, source: str, format_: str, timeout: float, engine: str = "dot") -> bytes:

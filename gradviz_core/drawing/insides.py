@@ -1,65 +1,79 @@
 """The pictures that folded boxes open, down to single operations. Equal ones are made once."""
 
-from collections import deque
 from dataclasses import replace
 
 from ..graph import Call, Graph
 from ..options import Options
 from .composer import Composer, Composition
-from .engine import LayoutError
+from .engine import Engine, LayoutError
 from .folding.excerpt import Excerpts
 from .folding.folded import Part, Stub
 from .folding.naming import shared_start
-from .scene import Scene
+from .recent import Recent
 
 # In all the inner pictures of a figure. The outer ones come first, so the smallest boxes stay shut.
 _MOST_BOXES = 1200
+_MOST_REMEMBERED = 120  # nodes
+_OUTER_ONLY = ("detail", "depth", "expand", "focus", "highlight", "legend")
 
 
-def with_insides(main: Composition, composer: Composer, options: Options) -> list[Scene]:
-    """The main scene and then the inner ones, with each box that opens pointing at its own."""
-    options = replace(options, detail="auto", depth=None, expand=(), focus="", highlight=(), legend=False)
-    numbers: dict[Graph, int | None] = {}
-    pending, scenes = deque([main]), []
-    count = spent = 0
-    while pending:
-        composition = pending.popleft()
-        folded, boxes = composition.choice.folded, list(composition.scene.boxes)
-        excerpts = None
-        size = sum(not isinstance(node, Stub) for node in folded.full.nodes)
-        for position, box in enumerate(boxes):
-            if box.kind != "module" or box.node is None:
-                continue
-            members = _one_step(folded.nodes[box.node])
-            if composition is not main and len(members) >= size:
-                continue
-            if spent > _MOST_BOXES and len(members) > 100:  # too costly even to look up
-                continue
-            excerpts = excerpts or Excerpts(folded.full)
-            graph = _anonymous(excerpts.of(members, lambda _, enters: "in" if enters else "out"))
-            if graph not in numbers:
-                numbers[graph] = None
-                if spent <= _MOST_BOXES and (inner := _opened(graph, composer, options)):
-                    numbers[graph], count = count, count + 1
-                    spent += len(inner.scene.boxes)
-                    pending.append(inner)
-            boxes[position] = replace(box, inside=numbers[graph])
-        scenes.append(replace(composition.scene, boxes=tuple(boxes)))
-    return scenes
+class Insides:
+    """Remembers small pictures from one figure to the next, since a site draws a model in several ways."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._recent: Recent[tuple[Graph, Options], Composition] = Recent()
+
+    def linked(self, main: Composition, options: Options) -> list[Composition]:
+        """The main picture and then the inner ones, with each box that opens pointing at its own."""
+        options = _for_insides(options)
+        composer = Composer(self._engine, options)
+        numbers: dict[Graph, int | None] = {}
+        found, spent = [main], 0
+        for number, composition in enumerate(found):
+            folded, boxes = composition.choice.folded, list(composition.scene.boxes)
+            excerpts = None
+            size = sum(not isinstance(node, Stub) for node in folded.full.nodes)
+            for position, box in enumerate(boxes):
+                if box.kind != "module" or box.node is None:
+                    continue
+                members = _one_step(folded.nodes[box.node])
+                if number and len(members) >= size:
+                    continue
+                if spent > _MOST_BOXES and len(members) > 100:  # too costly even to look up
+                    continue
+                excerpts = excerpts or Excerpts(folded.full)
+                graph = _anonymous(excerpts.of(members, lambda _, enters: "in" if enters else "out"))
+                if graph not in numbers:
+                    inner = self._opened(graph, composer, options) if spent <= _MOST_BOXES else None
+                    numbers[graph] = len(found) - 1 if inner else None
+                    if inner:
+                        spent += len(inner.scene.boxes)
+                        found.append(inner)
+                boxes[position] = replace(box, inside=numbers[graph])
+            found[number] = replace(composition, scene=replace(composition.scene, boxes=tuple(boxes)))
+        return found
+
+    def _opened(self, graph: Graph, composer: Composer, options: Options) -> Composition | None:
+        is_small = len(graph.nodes) <= _MOST_REMEMBERED
+        if not (inner := self._recent.get((graph, options)) if is_small else None):
+            try:
+                inner = composer.compose(graph)
+            except LayoutError:
+                return None
+            if is_small:
+                self._recent.put((graph, options), inner)
+        folds = [part for part in inner.choice.folded.nodes if part.kind == "op"]
+        return inner if len(folds) != 1 or folds[0].is_plain or inner.scene.clusters else None
+
+
+def _for_insides(options: Options) -> Options:
+    kept = {name: value for name, value in options.changed("drawing").items() if name not in _OUTER_ONLY}
+    return Options(timeout=options.timeout, include_source=options.include_source).updated(kept)
 
 
 def _one_step(part: Part) -> list[int]:
     return [index for entry in part.entries for index in entry.steps[-1]]
-
-
-def _opened(graph: Graph, composer: Composer, options: Options) -> Composition | None:
-    try:
-        inner = composer.compose(graph, options)
-        composer.check(inner.scene)
-    except LayoutError:
-        return None
-    folds = [part for part in inner.choice.folded.nodes if part.kind == "op"]
-    return inner if len(folds) != 1 or folds[0].is_plain or inner.scene.clusters else None
 
 
 def _anonymous(graph: Graph) -> Graph:

@@ -14,6 +14,7 @@ from .picture import Picture
 
 if TYPE_CHECKING:
     from ..graph import Graph
+    from .insides import Insides
 
 _PNG = {"dpi": "144", "pad": "0.1"}  # twice the size, for dense screens
 # In inches at most. At the scale of CSS pixels this fills a page, less room for a caption.
@@ -35,6 +36,12 @@ class Painter:
         self._engine.close()
 
     @cached_property
+    def _insides(self) -> "Insides":
+        from .insides import Insides
+
+        return Insides(self._engine)
+
+    @cached_property
     def _version(self) -> list[str]:
         return [hash_own_code(["drawing/*.py", "drawing/*/*.py", "static/*.css"]), self._engine.version]
 
@@ -47,16 +54,13 @@ class Painter:
         ``code`` is what the page shows with it, for boxes to point into.
         """
         from .composer import Composer
-        from .insides import with_insides
         from .source_rows import with_rows
         from .svg import to_svg
 
-        composer = Composer(self._engine, options)
-        main = composer.compose(with_rows(graph, code))
-        composer.check(main.scene)  # first, so that a refusal comes early
-        scenes = with_insides(main, composer, options) if insides else [main.scene]
+        main = Composer(self._engine, options).compose(with_rows(graph, code))
+        parts = self._insides.linked(main, options) if insides else [main]
         first, *rest = (
-            Picture(to_svg(scene, composer.lay_out(scene)), " ".join(scene.notes)) for scene in scenes
+            Picture(to_svg(part.scene, part.layout), " ".join(part.scene.notes)) for part in parts
         )
         return Picture(first.svg, first.note, tuple(rest))
 
@@ -67,11 +71,11 @@ class Painter:
         from .pinned import ENGINE, to_pinned_dot
 
         composer = Composer(self._engine, options)
-        scene = composer.compose(graph).scene
         if format_ == "dot":
-            return to_dot(scene, options.direction, painted=True).encode()
+            return to_dot(composer.scene_of(graph)[1], options.direction, painted=True).encode()
+        composition = composer.compose(graph)
         canvas = _PNG if format_ == "png" else _PRINT if for_print else {}
-        source = to_pinned_dot(scene, composer.lay_out(scene), canvas)
+        source = to_pinned_dot(composition.scene, composition.layout, canvas)
         data = self._engine.render(source, format_, options.timeout, ENGINE)
         # Blanks, so that equal graphs give equal files and the PDF's offsets still hold.
         return re.sub(rb"/CreationDate \(D:[^)]*\)", lambda match: b" " * len(match[0]), data)

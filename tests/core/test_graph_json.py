@@ -72,7 +72,7 @@ def test_a_changed_file_is_refused_by_us_or_can_be_drawn(table, row, key, value)
     assert description(graph).startswith("Autograd graph")
     for theme in ("auto", "classic"):
         options = Options(show_saved=True, show_attrs=True, detail="full", theme=theme)
-        scene = Composer(Engine(), options).compose(graph).scene
+        _, scene = Composer(Engine(), options).scene_of(graph)
         assert to_dot(scene, "down", painted=True).count(" id=e") == len(scene.links)
 
 

@@ -76,3 +76,13 @@ def graphs(tmp_path_factory):
 
 def test_any_graph_with_any_options(graphs):
     assert drawn(graphs, range(120)) > 60
+
+
+def test_a_picture_does_not_depend_on_those_before_it(graphs):
+    ways = [{}, {"legend": ""}, {"show-grads": ""}, {"detail": "modules"}, {"direction": "left"}]
+    figures = [(graph_json.loads(text), Options().updated(way)) for text in graphs[:4] for way in ways]
+    with closing(Painter()) as one, closing(Painter()) as other:
+        forwards = [one.picture(*figure, insides=True) for figure in figures]
+        backwards = [other.picture(*figure, insides=True) for figure in reversed(figures)]
+    assert forwards == backwards[::-1]
+    assert sum(len(picture.insides) for picture in forwards) > 20

@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 
 from gradviz_core import pool
-from gradviz_core.drawing import engine
+from gradviz_core.drawing import engine, recent
 from gradviz_core.drawing.engine import Engine, LayoutError
 
 
@@ -80,7 +80,7 @@ def test_the_latest_small_layouts_are_remembered(monkeypatch):
         return source.encode()
 
     monkeypatch.setattr(engine, "_SMALL_LAYOUT", 1)
-    monkeypatch.setattr(engine, "_MOST_LAYOUTS", 2)
+    monkeypatch.setattr(recent, "_MOST", 2)
     with closing(Engine()) as gateway:
         monkeypatch.setattr(gateway, "render", render)
         sources = ["a", "large", "b", "a", "large", "c", "b", "a"]
