@@ -11,6 +11,7 @@ from .facts import Facts
 from .folding.choice import Choice
 from .folding.detail import choose
 from .folding.excerpt import without_inputs
+from .folding.folded import Folded
 from .geometry import Layout
 from .layout import Layouts
 from .legend import legend_of
@@ -37,6 +38,7 @@ class Composer:
         self._layouts = Layouts(engine, options.direction, options.timeout)
         self._is_upright = options.direction in ("down", "up")
         self._facts: Facts | None = None
+        self._fitting: tuple[Folded, Scene] | None = None  # the latest candidate that fit
 
     def compose(self, graph: Graph) -> Composition:
         choice, scene = self.scene_of(graph)
@@ -48,8 +50,9 @@ class Composer:
         options = self._options
         check_recorded(graph, options)
         choice = choose(graph if options.show_inputs else without_inputs(graph), options, self._fits)
-        scene = self._scene(choice)
-        if scene.compact and options.detail == "auto":
+        if self._fitting and self._fitting[0] is choice.folded:
+            scene = self._fitting[1]
+        elif (scene := self._scene(choice)).compact and options.detail == "auto":
             scene = self._fitted(scene) or scene
         notes = notes_on(choice, scene, self._facts_of(choice), options)
         return choice, replace(scene, notes=notes, legend=legend_of(scene) if options.legend else ())
@@ -93,4 +96,6 @@ class Composer:
         return self._fitted(replace(scene, staggered=True)) if may_stagger else None
 
     def _fits(self, choice: Choice) -> bool:
-        return self._fitted(self._scene(choice)) is not None
+        if scene := self._fitted(self._scene(choice)):
+            self._fitting = choice.folded, scene
+        return scene is not None

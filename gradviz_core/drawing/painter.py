@@ -29,8 +29,8 @@ class Painter:
 
     def warm_up(self) -> None:
         """Load now what the first picture would have to wait for."""
-        self._engine.warm_up()
         import_module(".insides", __package__)
+        self._engine.warm_up()  # only now, so that torch has a core to itself while it loads
 
     def close(self) -> None:
         self._engine.close()

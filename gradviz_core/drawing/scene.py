@@ -5,7 +5,7 @@ import textwrap
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Literal, get_args
 
 from ..graph import EdgeKind, NodeKind, Shape
@@ -45,8 +45,13 @@ class Line:
 
     @property
     def width(self) -> int:
-        wide = 0 if self.text.isascii() else sum(unicodedata.east_asian_width(c) in "WF" for c in self.text)
-        return math.ceil((len(self.text) + wide) * _CELL * FONT_SIZE[self.style])
+        return _width(self.text, self.style)
+
+
+@lru_cache(maxsize=4096)
+def _width(text: str, style: Style) -> int:
+    wide = 0 if text.isascii() else sum(unicodedata.east_asian_width(c) in "WF" for c in text)
+    return math.ceil((len(text) + wide) * _CELL * FONT_SIZE[style])
 
 
 def text_size(lines: tuple[Line, ...]) -> tuple[int, int]:

@@ -22,6 +22,7 @@ _C: Any = torch._C
 _SAVED = "_saved_"
 SAFE_DEPTH = 4000  # an 8 MB stack gives out past 20,000 nodes
 _CUSTOM_SLOT = "saved_tensors"
+_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 # Without these two, looking at a saved tensor could run its unpack hook.
 CAN_READ_SAVED = all(hasattr(_C._autograd.SavedTensor, name) for name in ("data", "unpack_hook"))
 MODULE_CALL: CodeType = torch.nn.Module.__call__.__code__
@@ -322,7 +323,7 @@ def _attribute_text(fn: Fn, key: str) -> str:
         value = getattr(fn, _SAVED + key)
     except RuntimeError:
         return "[unavailable]"
-    return re.sub(r" at 0x[0-9a-fA-F]+", "", str(_signed(value)))
+    return _ADDRESS.sub("", str(_signed(value)))
 
 
 def _signed(value: object) -> object:

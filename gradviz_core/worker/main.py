@@ -2,6 +2,7 @@
 
 import importlib
 import sys
+import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -21,6 +22,7 @@ def _preloaded() -> Preloaded:
 def preload(*, compiler: bool = False) -> None:
     """Import, and no more: a child hangs if its parent has run a tensor operation."""
     with suppress(Exception):
+        tempfile.gettempdir()  # it tries a file, and remembers
         importlib.import_module(".context_run", __package__)
         if "numpy" in sys.modules:
             importlib.import_module("numpy.random")

@@ -1,7 +1,7 @@
 """Opening regions, the largest first and each distinct structure once, for as long as the picture fits."""
 
 from collections.abc import Callable, Hashable, Sequence, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from .folded import Folded
 from .regions import Region
@@ -21,6 +21,7 @@ class Fitter:
     listings: Sequence[Listing]  # from the roomiest to the tightest
     marked_units: Set[int]  # the way to these, and to these calls, is opened first
     marked_calls: Set[int]
+    _tried: dict[tuple[frozenset[Region], Listing], Folded | None] = field(default_factory=dict, init=False)
 
     def best(self, kept_open: Set[Region]) -> tuple[Folded, bool]:
         """Also says whether it is good: it fits, and no arbitrary cut hides most of the graph."""
@@ -42,8 +43,10 @@ class Fitter:
     def _attempt(self, opened: Set[Region], listing: Listing) -> Folded | None:
         if len(_closed(self.tree.root, opened)) > 8 * _MOST_BOXES:
             return None
-        folded = self.fold(opened, listing)
-        return folded if len(folded.nodes) <= _MOST_BOXES and self.fits(folded) else None
+        if (key := (frozenset(opened), listing)) not in self._tried:
+            folded = self.fold(opened, listing)
+            self._tried[key] = folded if len(folded.nodes) <= _MOST_BOXES and self.fits(folded) else None
+        return self._tried[key]
 
     def _grown(self, opened: set[Region], listing: Listing) -> set[Region]:
         refused = set[Region]()
