@@ -3,6 +3,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 NODE_READY := node_modules/.ready
 PEERS := build/peers
+PARALLEL := -n auto --maxprocesses 4 --dist loadfile
 
 .PHONY: demo test lint bench without-torch wheel installs versions
 
@@ -13,7 +14,7 @@ demo: $(READY)
 # Without npm, the tests that need axe-core are skipped.
 test: $(READY) $(if $(shell command -v npm),$(NODE_READY))
 	$(BIN)/python -m compileall -q gradviz_core mkdocs_gradviz sphinx_gradviz  # once, for hundreds of processes
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
+	$(BIN)/pytest $(PARALLEL)
 
 lint: $(READY) $(NODE_READY)
 	$(BIN)/ruff check .
@@ -56,7 +57,7 @@ versions-%:
 	$(firstword $(WITH)) -m venv build/$@
 	sed '/^setuptools/!s/==.*//' requirements-dev.txt > build/$@/unpinned.txt
 	build/$@/bin/pip install --quiet --upgrade $(wordlist 2,$(words $(WITH)),$(WITH)) -r build/$@/unpinned.txt -e .
-	build/$@/bin/pytest $(TESTS)
+	build/$@/bin/pytest $(PARALLEL) $(TESTS)
 
 # A layer over .venv, so that the tests never see the peers.
 $(PEERS)/.ready: $(READY) benchmarks/requirements.txt

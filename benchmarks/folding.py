@@ -28,6 +28,7 @@ GROWING = {
     "no repeat": START + "import random\nfor _ in range({0} // 2):\n"
     "    x = random.choice([torch.sin, torch.cos, torch.tanh, torch.abs])(x)\nx",
 }
+TINY = "digraph { a [label=ExpBackward0 fillcolor=darkolivegreen1] }"
 LSTM = "cell, h = nn.LSTMCell(4, 4), None\nfor x in torch.ones(100, 1, 4):\n    h = cell(x, h)\nh"
 
 
@@ -55,17 +56,22 @@ def walker(source, body):
     return lambda: interpreter.graph(allow_empty=False)
 
 
+def seconds_to_draw(graph, options, insides):
+    """With a painter that has started Graphviz, and remembers no layout of this graph."""
+    with closing(Painter()) as painter:
+        painter.picture(read_torchviz(TINY), options, insides=True)
+        return timed(lambda: painter.picture(graph, options, insides=insides), 1)[1]
+
+
 def measure(source, body, detail, repeats):
     is_export = source.endswith((".gv", ".dot"))
     walk = (lambda: read_torchviz(Path(source).read_text())) if is_export else walker(source, body)
     graph, walking = timed(walk, repeats)
     options = Options(detail=detail)
-    with closing(Painter()) as painter:
-        painter.picture(
-            read_torchviz("digraph { a [label=ExpBackward0 fillcolor=darkolivegreen1] }"), options
-        )
-        _, drawing = timed(lambda: painter.picture(graph, options), repeats)
-        _, with_insides = timed(lambda: painter.picture(graph, options, insides=True), repeats)
+    drawing, with_insides = (
+        statistics.median(seconds_to_draw(graph, options, insides) for _ in range(repeats))
+        for insides in (False, True)
+    )
     return len(graph.nodes), walking, drawing, with_insides
 
 

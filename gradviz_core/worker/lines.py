@@ -13,6 +13,7 @@ from .timeline import OtherThreads, Timeline
 
 Spot = tuple[CodeType, int]
 _MOST_CHARS = 200
+_ANONYMOUS = re.compile(r"<\w+>\.?")
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ class Lines:
         return tuple(index), made_by
 
     def _read(self, code: CodeType, number: int) -> SourceLine:
-        function = re.sub(r"<\w+>\.?", "", code.co_qualname).rstrip(".")
+        function = _ANONYMOUS.sub("", code.co_qualname).rstrip(".")
         if id(code) not in self._texts:
             text = linecache.getline(code.co_filename, number)
             file = os.path.basename(code.co_filename)
