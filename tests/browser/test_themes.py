@@ -25,8 +25,10 @@ LIGHT_LEAF, DARK_LEAF = "rgb(220, 241, 255)", "rgb(13, 44, 79)"
 # Each theme's own control. That of MkDocs' theme needs a CDN, so there this does what the control does.
 SWITCHES = {
     "furo": "document.querySelector('.theme-toggle').click()",
-    "pydata_sphinx_theme": "(document.querySelector('.theme-change-button[data-mode=dark]')"
-    " ?? document.querySelector('.theme-switch-button')).click()",  # the versions for Sphinx 7 have no menu
+    # Its versions for Sphinx 7 have no menu, and one button goes through the three modes.
+    "pydata_sphinx_theme": """for (let n = 0; n < 3 && document.documentElement.dataset.mode != 'dark'; n++)
+        (document.querySelector('.theme-change-button[data-mode=dark]')
+            ?? document.querySelector('.theme-switch-button')).click()""",
     "material": "document.querySelector('input[data-md-color-scheme=slate]').click()",
     "zensical": "document.querySelector('input[data-md-color-scheme=slate]').click()",
     "mkdocs": "document.documentElement.dataset.bsTheme = 'dark'",
