@@ -40,9 +40,10 @@ installs: $(READY)
 	$(BIN)/pytest tests/installs.py
 
 # The peers need a system dot. BENCH takes the flags of builds.py, as in: BENCH="--cases full --rounds 3"
+# EXPORTS takes torchviz files, to time their folding too.
 bench: $(PEERS)/.ready
 	$(PEERS)/bin/python benchmarks/builds.py $(BENCH)
-	$(BIN)/python benchmarks/folding.py
+	$(BIN)/python benchmarks/folding.py $(EXPORTS)
 	$(BIN)/python benchmarks/recording.py
 	$(BIN)/python benchmarks/stopping.py
 	$(BIN)/python benchmarks/weight.py
