@@ -7,7 +7,7 @@ import { pan } from "./scrolling.js";
 
 const ZOOM_STEP = 1.25;
 const MOST_ZOOM = 4;
-const LEAST_FITTED = 10 / 12; // as in markup.py
+const LEAST_FITTED = 10 / 12; // as in viewer_html.py
 const MOST_FITTED = 1.5;
 const DRAG_START = 4; // pixels
 
