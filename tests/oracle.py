@@ -57,3 +57,8 @@ def compare(outputs, params=None):
             assert_same(ours, theirs)
             count += len(ours)
     return count
+
+
+def samples_of(op, dtype):
+    """Of an entry in op_db. Its own sample_inputs() inspects the whole stack, which is slow."""
+    return op.sample_inputs_func(op, "cpu", dtype, True)

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch.utils._pytree import tree_leaves
 
-from oracle import compare
+from oracle import compare, samples_of
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 SAMPLES = 2  # for each operator or module
@@ -27,7 +27,7 @@ def test_op_db():
         if not (op.supports_autograd and torch.float32 in op.supported_dtypes("cpu")):
             continue
         torch.manual_seed(0)
-        for sample in itertools.islice(op.sample_inputs("cpu", torch.float32, requires_grad=True), SAMPLES):
+        for sample in itertools.islice(samples_of(op, torch.float32), SAMPLES):
             if outputs := with_graph(op(sample.input, *sample.args, **sample.kwargs)):
                 try:
                     compared[op.full_name] += compare(outputs)

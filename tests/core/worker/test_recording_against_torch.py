@@ -18,6 +18,7 @@ from gradviz_core.worker.capture import Capture
 from gradviz_core.worker.live import graph_of
 from gradviz_core.worker.names import Names
 from gradviz_core.worker.watches import Watches
+from oracle import samples_of
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 PROGRAMS = 12
@@ -171,7 +172,7 @@ def test_listening_to_op_db(dtype):
     for op in (op for op in op_db if op.supports_autograd and dtype in op.supported_dtypes("cpu")):
         if dtype.is_complex and op.name == "to_sparse":  # which op_db lists in error
             continue
-        for sample in itertools.islice(op.sample_inputs("cpu", dtype, requires_grad=True), 1):
+        for sample in itertools.islice(samples_of(op, dtype), 1):
             expected, count = call(op, sample)
             watches = Watches(["inputs", "values"])
             with watches.forward:
