@@ -41,8 +41,8 @@ def hash_file(path: str | Path) -> str | None:
 
 def hash_own_code(patterns: Iterable[str], package: Path = Path(__file__).parent) -> str:
     """A version for part of a package that nobody can forget to raise."""
-    names = (name for pattern in patterns for name in sorted(glob.glob(pattern, root_dir=package)))
-    return hash_data([hash_file(os.path.join(package, name)) for name in names])
+    names = [name for pattern in patterns for name in glob.glob(pattern, root_dir=package, recursive=True)]
+    return hash_data([hash_file(os.path.join(package, name)) for name in sorted(names, key=Path)])
 
 
 def relative(path: str | Path, root: Path) -> str:

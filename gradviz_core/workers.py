@@ -2,7 +2,6 @@
 
 import atexit
 import os
-import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
@@ -20,8 +19,6 @@ from .snippet import Snippet
 # Wraps the steps of a stage in a host's progress display: progress(steps, title, how many).
 Progress = Callable[[Iterator[str], str, int], Iterable[str]]
 _T = TypeVar("_T")
-# With Python's 5 ms, a core stands idle while the thread that would start its next worker waits for drawing.
-_SWITCH_SECONDS = 0.0003
 
 
 class Workers:
@@ -80,12 +77,9 @@ class Scheduler:
         self._spare = ThreadPoolExecutor(1)
 
     def __enter__(self) -> Self:
-        self._interval = sys.getswitchinterval()
-        sys.setswitchinterval(_SWITCH_SECONDS)
         return self
 
     def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
-        sys.setswitchinterval(self._interval)
         for threads in (self._threads, self._spare):
             threads.shutdown(wait=False, cancel_futures=True)
         if error:  # Ctrl-C above all: ending the workers frees the threads

@@ -1,6 +1,7 @@
 """Our own theme: from a folded graph to the boxes, outlines and lines that show it."""
 
 from collections import defaultdict
+from dataclasses import replace
 
 from ..options import Options
 from .echoes import with_echoes
@@ -65,8 +66,8 @@ def _placed(box: Box, number: int, is_marked: bool, folded: Folded, options: Opt
             (node.step for node in nodes if node.step is not None and options.show_grads), default=None
         )
     variants: tuple[Variant, ...] = (*box.variants, "highlight") if is_marked else box.variants
-    return Box(
-        box.kind, box.lines, variants, box.tooltip, number, part.outline, rows=tuple(sorted(rows)), step=step
+    return replace(
+        box, variants=variants, node=number, cluster=part.outline, rows=tuple(sorted(rows)), step=step
     )
 
 

@@ -43,7 +43,7 @@ class Painter:
 
     @cached_property
     def _version(self) -> list[str]:
-        return [hash_own_code(["drawing/*.py", "drawing/*/*.py", "static/*.css"]), self._engine.version]
+        return [hash_own_code(["drawing/**/*.py", "static/*.css"]), self._engine.version]
 
     def address(self, graph: PackedGraph, options: Options, code: str = "") -> str:
         return hash_data([self._version, options.changed("drawing"), code, graph.digest])

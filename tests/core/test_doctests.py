@@ -85,4 +85,4 @@ def test_torch_nns_own_examples(tmp_path):
     blocks = [snippet(tmp_path, text)._replace(module=Module(module)) for module, text in wanted.values()]
     results = dict(zip(wanted, run(tmp_path, blocks, setup=SETUP).results, strict=True))
     assert {name: result.problem.text for name, result in results.items() if not result.svg} == {}
-    assert len(results) >= 35  # as in torch 2.10. Later ones have more
+    assert len(results) >= (40 if torch.__version__ >= "2.13" else 35)  # older ones have fewer examples
