@@ -17,6 +17,7 @@ FORK = sys.platform == "linux"
 # A worker writes this between blocks, so that each block's printing can be told apart.
 SEPARATOR = b"\0gradviz-docs\0"
 _PRINTED_BYTES = 4000
+_SECONDS_TO_END = 5
 # One thread each: a child hangs if its parent used a thread pool, and workers already fill the cores.
 _ENVIRONMENT = {
     "OMP_NUM_THREADS": "1",
@@ -37,6 +38,8 @@ class _Process(Protocol):
 
     def wait(self) -> int | None: ...
 
+    def abandon(self) -> None: ...
+
 
 class _Spawned:
     def __init__(self, process: "subprocess.Popen[bytes]") -> None:
@@ -52,6 +55,10 @@ class _Spawned:
     def wait(self) -> int:
         return self._process.wait()
 
+    def abandon(self) -> None:
+        self.kill()
+        self.wait()  # nobody else would reap it
+
 
 class _Forked:
     def __init__(self, line: socket.socket) -> None:
@@ -62,10 +69,14 @@ class _Forked:
             self._line.shutdown(socket.SHUT_WR)
 
     def wait(self) -> int | None:
-        self._line.settimeout(5)
+        self._line.settimeout(_SECONDS_TO_END)
         with self._line, suppress(OSError, ValueError):
             return int(self._line.recv(16))
         return None
+
+    def abandon(self) -> None:
+        self.kill()
+        self._line.close()
 
 
 class Worker:
@@ -125,6 +136,12 @@ class Worker:
         self._process.kill()
         self._replies.put(None)
 
+    def abandon(self) -> None:
+        """Stop it without waiting for the kernel to take it down, and so without the last that it printed."""
+        if not self._stopped:
+            self._stopped = True
+            self._process.abandon()
+
     def stop(self) -> None:
         if not self._stopped:
             self._stopped = True
@@ -157,7 +174,8 @@ class Pool:
         self._lock = threading.Lock()
         self._server: tuple[subprocess.Popen[bytes], socket.socket] | None = None
         self._workers: set[Worker] = set()
-        self._has_hired = self._closed = False
+        self._closed = False
+        self._seconds_to_end = 0.0  # that the server gets, to see its workers and their descendants out
 
     def _popen(self, *arguments: str, **streams: Any) -> "subprocess.Popen[bytes]":
         # A session of its own: Ctrl-C reaches only us, and one signal ends all that a snippet started.
@@ -169,6 +187,7 @@ class Pool:
             self._server[1].close()
             self._server = None
         if not self._server:
+            self._seconds_to_end = 0
             ours, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
             with theirs:
                 quiet = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.DEVNULL)
@@ -211,13 +230,18 @@ class Pool:
                     os.close(stream)
             worker = Worker(process, line, pipes)
             self._workers.add(worker)
-            self._has_hired = True
+            self._seconds_to_end = self._seconds_to_end or 0.25  # it may still be preloading
         return worker
 
     def dismiss(self, worker: Worker) -> None:
         with self._lock:
             self._workers.remove(worker)
         worker.stop()
+
+    def abandon(self, worker: Worker) -> None:
+        """For a worker that has given its last reply. ``close`` waits for it in the caller's stead."""
+        worker.abandon()
+        self._seconds_to_end = _SECONDS_TO_END
 
     def close(self) -> None:
         """End every process, at once. Threads that wait on a worker get ``WorkerDiedError``."""
@@ -228,7 +252,7 @@ class Pool:
             if self._server:
                 server, control = self._server
                 with control, suppress(OSError):
-                    control.settimeout(0.25 if self._has_hired else 0)
+                    control.settimeout(self._seconds_to_end)
                     control.shutdown(socket.SHUT_WR)
                     control.recv(1)  # until it has ended
                 server.kill()  # only if it is still preloading, and so has no children

@@ -71,6 +71,9 @@ class Runner:
             request["bytecode"] = self._bytecode.name
             with workers.start(request) as worker:
                 replies = _converse(worker, context.blocks)
+                # With one job, the next context may count on this one's ports and memory being free.
+                if settings.jobs > 1 and all("graph" in reply for reply in replies):
+                    workers.abandon(worker)
             for number, reply in enumerate(replies):
                 if reply.get("again"):
                     reply["graph"] = _run_again(

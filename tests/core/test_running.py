@@ -134,6 +134,28 @@ def test_workers_are_parallel_children_of_one_process(tmp_path):
     assert a_parent == b_parent != str(os.getpid())
 
 
+# Its memory keeps it from ending at once.
+HEAVY = "import os\nballast = b'x' * 2**29\n"
+
+
+@pytest.mark.skipif(not pool.FORK, reason="reads /proc")
+def test_with_one_job_a_worker_is_gone_before_the_next_starts(tmp_path):
+    first = HEAVY + "open('pid', 'w').write(str(os.getpid()))\n" + W
+    second = "import os\nassert not os.path.exists('/proc/' + open('pid').read())\n" + W
+    report = run(tmp_path, [snippet(tmp_path, first), snippet(tmp_path, second)], pictures=False, jobs=1)
+    assert report.summary == "2 ran, 0 from the cache, 0 failed"
+
+
+@pytest.mark.skipif(not pool.FORK, reason="reads /proc")
+def test_no_process_outlives_a_finished_build(tmp_path):
+    code = HEAVY + (
+        "import subprocess\ndaemon = subprocess.Popen(['sleep', '9999'], start_new_session=True)\n"
+        "open('pids', 'w').write(f'{os.getpid()} {os.getppid()} {daemon.pid}')\n" + W
+    )
+    assert not run(tmp_path, [snippet(tmp_path, code)], pictures=False, jobs=2).results[0].problem
+    assert list(map(is_running, (tmp_path / "pids").read_text().split())) == [False] * 3
+
+
 @pytest.mark.skipif(not pool.FORK, reason="reads /proc")
 @pytest.mark.parametrize("fork", [True, False])
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
