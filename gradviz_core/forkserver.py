@@ -1,6 +1,7 @@
 """The far side of ``pool``: ``python -m gradviz_core.forkserver MODULE [SOCKET]``.
 
 MODULE has ``preload()``, ``serve(request, reply)``, and ``REUSABLE`` if a worker may serve many requests.
+``HEAP_BYTES`` is about how much the preloading takes from malloc, where that is enough for huge pages.
 With SOCKET, this process preloads once and forks each worker. Without it, it is the worker itself.
 """
 
@@ -17,9 +18,11 @@ import socket
 import sys
 import traceback
 from collections.abc import Callable, Container
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from types import ModuleType
 from typing import IO, NoReturn
+
+from . import huge_pages
 
 
 def _work(module: ModuleType, *, watch_parent: bool) -> NoReturn:
@@ -148,17 +151,19 @@ def _serve_forks(module: ModuleType, control: socket.socket) -> NoReturn:
             os.close(stream)
 
 
-def _load(name: str) -> ModuleType:
+def _load(name: str, *, will_fork: bool) -> ModuleType:
     gc.disable()  # imports make next to no garbage, and looking for it takes a tenth of their time
     module = importlib.import_module(name)
-    module.preload()
+    heap = getattr(module, "HEAP_BYTES", 0) if will_fork else 0
+    with huge_pages.gathering(heap) if heap else nullcontext():
+        module.preload()
     gc.freeze()  # or each child's first collection copies the whole heap
     gc.enable()
     return module
 
 
 if __name__ == "__main__":
-    _module = _load(sys.argv[1])
+    _module = _load(sys.argv[1], will_fork=len(sys.argv) > 2)
     if len(sys.argv) > 2:
         _serve_forks(_module, socket.socket(fileno=int(sys.argv[2])))
     _work(_module, watch_parent=True)

@@ -10,6 +10,7 @@ from typing import Any
 
 from .loaded import Preloaded
 
+HEAP_BYTES = 80 << 20
 # Loaded by Python's start-up and by us, so no snippet's doing.
 _STARTUP_MODULES = frozenset(sys.modules)
 

@@ -1,9 +1,9 @@
 """The entry points of ``main``, for a server that has also loaded torch's compiler."""
 
 from . import main
-from .main import serve
+from .main import HEAP_BYTES, serve
 
-__all__ = ["preload", "serve"]
+__all__ = ["HEAP_BYTES", "preload", "serve"]
 
 
 def preload() -> None:

@@ -1,6 +1,7 @@
 """What is loaded ahead, or kept from one worker to the next, changes no result."""
 
 import json
+import mmap
 import os
 from contextlib import closing
 from importlib.machinery import SourceFileLoader
@@ -65,6 +66,29 @@ def test_a_server_that_started_early_sees_later_changes(tmp_path, monkeypatch):
             for path in (module, module.parent):
                 os.utime(path, ns=(stat.st_atime_ns, stat.st_mtime_ns))
             assert built("import sizes\n" + LEAF.format("sizes.N")) == number
+
+
+def has_huge_pages():
+    with mmap.mmap(-1, 4 << 20, flags=mmap.MAP_PRIVATE) as memory:
+        memory.write(bytes(len(memory)))
+        try:
+            memory.madvise(25)  # MADV_COLLAPSE
+        except OSError:
+            return False
+    return True
+
+
+@pytest.mark.skipif(not (pool.FORK and has_huge_pages()), reason="needs fork and huge pages")
+def test_the_server_forks_with_huge_pages_and_one_thread(tmp_path):
+    code = """
+        import os
+        server = f"/proc/{os.getppid()}"
+        huge = int(open(f"{server}/smaps_rollup").read().split("AnonHugePages:")[1].split()[0]) // 1024
+        torch.ones(len(os.listdir(f"{server}/task")), huge, requires_grad=True)
+        """
+    threads, megabytes = run(tmp_path, [snippet(tmp_path, code)]).results[0].graph.nodes[0].shape
+    assert threads == 1
+    assert megabytes >= 20
 
 
 def test_a_module_is_compiled_once_unless_a_hook_rewrites_it(tmp_path, monkeypatch):
