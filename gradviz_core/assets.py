@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -29,10 +28,9 @@ def _script() -> str:
     return f'"use strict";\n{{\n{code}}}\n'
 
 
-@dataclass(frozen=True)
 class Asset:
-    name: str
-    _join: Callable[[], str]
+    def __init__(self, name: str, join: Callable[[], str]) -> None:
+        self.name, self._join = name, join
 
     @cached_property
     def _text(self) -> str:

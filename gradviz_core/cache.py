@@ -5,7 +5,6 @@ import os
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -47,6 +46,7 @@ class Cache:
 
     def __init__(self, folder: Path | None) -> None:
         self._folder = folder
+        self._has_written = False
         self.write_error: OSError | None = None
 
     def entry(self, address: str) -> Entry | str:
@@ -63,7 +63,7 @@ class Cache:
             return "its cache entry is damaged"
 
     def store_entry(self, address: str, entry: Entry) -> None:
-        data = {"version": VERSION, "recorder": entry.recorder, "used": asdict(entry.used)}
+        data = {"version": VERSION, "recorder": entry.recorder, "used": entry.used._asdict()}
         head = json.dumps(data, separators=(",", ":")).removesuffix("}")
         blocks = ",".join(map(_block_json, entry.recordings))
         self._write(f"{RUNS}/{address}.json", f'{head},"blocks":[{blocks}]}}\n')
@@ -89,7 +89,7 @@ class Cache:
 
     def _read(self, name: str) -> str | None:
         if self._folder:
-            with suppress(OSError), open(os.path.join(self._folder, name), "rb") as file:
+            with suppress(OSError), open(os.path.join(self._folder, name), "rb", buffering=0) as file:
                 data = file.read()
                 # git may have converted the line ends.
                 return (data.replace(b"\r\n", b"\n") if b"\r" in data else data).decode(errors="replace")
@@ -101,22 +101,26 @@ class Cache:
             return
         try:
             # Only in an empty folder: after that, the file is the author's to edit or delete.
-            self._folder.mkdir(parents=True, exist_ok=True)
-            if not os.listdir(self._folder):
-                (self._folder / ".gitignore").write_bytes(_GITIGNORE.encode())
+            if not self._has_written:
+                self._folder.mkdir(parents=True, exist_ok=True)
+                if not os.listdir(self._folder):
+                    (self._folder / ".gitignore").write_bytes(_GITIGNORE.encode())
             write_atomically(self._folder / name, text.encode())
+            self._has_written = True
         except OSError as error:
             self.write_error = error
 
 
 def write_atomically(path: Path, data: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
+    if not os.path.isdir(path.parent):
+        path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{os.urandom(16).hex()}.tmp")
     try:
         draft.write_bytes(data)
         draft.replace(path)
-    finally:
+    except BaseException:
         draft.unlink(missing_ok=True)
+        raise
 
 
 def _block_json(recording: Recording) -> str:
@@ -150,4 +154,4 @@ def _entry_from(data: Any, graphs: list[PackedGraph | None] | None) -> Entry:
         re.fullmatch(r"[\w.-]+", n) for n in names
     ):
         raise TypeError
-    return Entry(data["recorder"], recordings, Used(**data["used"]))
+    return Entry(data["recorder"], recordings, Used(**{"homes": {}, "code": {}, **data["used"]}))

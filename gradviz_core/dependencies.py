@@ -5,9 +5,9 @@ import glob
 import os
 import sys
 from contextlib import suppress
-from dataclasses import dataclass, field
 from importlib.machinery import PathFinder
 from pathlib import Path
+from typing import NamedTuple
 
 from .context import Context
 from .distributions import version_of
@@ -22,17 +22,16 @@ from .textfile import read_text
 _TOP_SIGNS = (".git", "pyproject.toml")
 
 
-@dataclass(frozen=True)
-class Used:
+class Used(NamedTuple):
     files: dict[str, str | None]  # hashes, by path from the docs root; None: looked for, and not there
     # Hashes, by path from wherever the import system finds the package. A bare name: its import failed.
     modules: dict[str, str | None]
     depends: dict[str, str | None]  # hashes of what :depends: matched
     distributions: dict[str, str | None]  # versions
     # For packages in the checkout, the folder that held each, from the docs root.
-    homes: dict[str, str | None] = field(default_factory=dict)
+    homes: dict[str, str | None]
     # For modules whose docstrings the run did not read: from the file's hash to that of its code alone.
-    code: dict[str, str | None] = field(default_factory=dict)
+    code: dict[str, str | None]
 
 
 class Dependencies:
@@ -65,7 +64,7 @@ class Dependencies:
         found = {name: self._locate(name, _folders(context)) for name in sorted(journal.packages)}
         roots = {name: location.parent for name, location in found.items() if location}
         versions = {name: self._version(name) for name in sorted(journal.distributions)}
-        used = Used({}, dict.fromkeys(sorted(journal.absent)), depends, versions)
+        used = Used({}, dict.fromkeys(sorted(journal.absent)), depends, versions, {}, {})
         for path, digest in sorted(journal.files.items()):
             for name, root in roots.items():
                 if _package(inside := relative(path, root)) == name and self._module_file(context, inside):

@@ -5,7 +5,7 @@
 
 import ast
 import re
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
 _PROMPT = re.compile(r"\s*(>>>|\.\.\.)(?: (.*))?$")
 _SKIP = re.compile(r"#\s*doctest:.*\+SKIP")
@@ -15,11 +15,10 @@ _STRINGS_AND_COMMENTS = re.compile(r"""(?:'(?:\\.|[^'\\\n])*'|"(?:\\.|[^"\\\n])*
 Raises = tuple[int, int, str]
 
 
-@dataclass
-class _Example:
+class _Example(NamedTuple):
     first: int  # an index into the lines
     code: list[str]
-    output: list[str] = field(default_factory=list)
+    output: list[str]
 
     @property
     def is_open(self) -> bool:
@@ -51,7 +50,7 @@ def read_session(text: str) -> tuple[str, tuple[Raises, ...]]:
 
 
 def _is_session(text: str) -> bool:
-    if not re.search(r"^\s*>>>", text, re.MULTILINE):
+    if ">>>" not in text or not re.search(r"^\s*>>>", text, re.MULTILINE):
         return False
     try:
         ast.parse(text)
@@ -70,7 +69,7 @@ def _examples(lines: list[str]) -> list[_Example]:
         if last and in_code and (last.is_open or (prompt and (prompt[1] == "..." or code.startswith(" ")))):
             last.code.append(code)
         elif prompt and prompt[1] == ">>>":
-            examples.append(_Example(index, [code]))
+            examples.append(_Example(index, [code], []))
         elif last:
             last.output.append(line)
     return examples

@@ -6,22 +6,34 @@ to them.
 
 import json
 import os
-from contextlib import suppress
-from dataclasses import dataclass, field
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Literal
 
 Kind = Literal["file", "package", "distribution", "absent", "source", "data", "wrote"]
 
 
-@dataclass
 class Journal:
-    files: dict[str, str | None] = field(default_factory=dict)  # hashes, by absolute path
-    packages: set[str] = field(default_factory=set)  # the local ones that were imported
-    distributions: set[str] = field(default_factory=set)
-    absent: set[str] = field(default_factory=set)  # top-level modules whose import failed
-    sources: set[str] = field(default_factory=set)  # the files that were compiled for an import
-    data: set[str] = field(default_factory=set)  # the Python files that were opened for anything else
-    wrote: bool = False
+    def __init__(self) -> None:
+        self.files: dict[str, str | None] = {}  # hashes, by absolute path
+        self.packages: set[str] = set()  # the local ones that were imported
+        self.distributions: set[str] = set()
+        self.absent: set[str] = set()  # top-level modules whose import failed
+        self.sources: set[str] = set()  # the files that were compiled for an import
+        self.data: set[str] = set()  # the Python files that were opened for anything else
+        self.wrote = False
+
+
+@contextmanager
+def empty_journal() -> Iterator[str]:
+    descriptor, path = tempfile.mkstemp(prefix="gradviz-")
+    os.close(descriptor)
+    try:
+        yield path
+    finally:
+        with suppress(OSError):  # on Windows, a process that the snippet detached may hold it
+            os.unlink(path)
 
 
 def note(descriptor: int, kind: Kind, name: str = "", digest: str | None = None) -> None:

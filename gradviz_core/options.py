@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 from . import values
 from .problem import GradvizError, suggestion
@@ -163,9 +163,9 @@ class Options:
     def changed(self, group: Group) -> dict[str, Any]:
         """The group's options that are off their default: a hash of these survives new options."""
         return {
-            option.name: getattr(self, option.attribute)
-            for option in OPTIONS.values()
-            if option.group == group and getattr(self, option.attribute) != getattr(Options, option.attribute)
+            name: value
+            for name, attribute, default in _DEFAULTS[group]
+            if (value := getattr(self, attribute)) != default
         }
 
     def updated(self, written: Mapping[str, object]) -> "Options":
@@ -185,6 +185,12 @@ def _spelling(name: object) -> str:
 
 
 OPTIONS = {_spelling(f.name): Option(_spelling(f.name), f.name, **f.metadata) for f in fields(Options)}
+_DEFAULTS = {
+    group: [
+        (o.name, o.attribute, getattr(Options, o.attribute)) for o in OPTIONS.values() if o.group == group
+    ]
+    for group in get_args(Group)
+}
 
 
 def find_option(name: str, also: Iterable[str] = ()) -> Option:

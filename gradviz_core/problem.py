@@ -1,6 +1,5 @@
 """What went wrong, where, and what to do about it."""
 
-import difflib
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -36,5 +35,7 @@ class GradvizError(ValueError):
 
 def suggestion(word: str, known: Iterable[str]) -> str:
     """A sentence naming the nearest known word, with a space before it, or nothing."""
+    import difflib  # which a build with no mistake does without
+
     near = difflib.get_close_matches(word, list(known), n=1, cutoff=0.65)
     return f' Did you mean "{near[0]}"?' if near else ""

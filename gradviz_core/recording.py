@@ -1,7 +1,6 @@
 """The first stage of a build: a graph for every snippet, from the cache or from a run."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 
 from .cache import Cache, Entry, Recording
@@ -147,7 +146,7 @@ class Recorder:
         if run.problems and run.journal.wrote:
             runner.unrepeatable[context] = run, used
         if not run.problems:  # a failure names lines, which a docstring can shift
-            used = replace(used, code=self._dependencies.code_hashes(context, run.journal))
+            used = used._replace(code=self._dependencies.code_hashes(context, run.journal))
         recordings = tuple(run.recordings.get(block.index, Recording(None)) for block in context.blocks)
         entry = Entry(self._version, recordings, used)
         self._fill(context, recordings, entry.used)

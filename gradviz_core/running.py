@@ -1,12 +1,10 @@
 """Having a worker run a context, and putting its failures at the author's own lines."""
 
-import os
 import re
 import tempfile
 import threading
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from . import pool
 from .cache import Recording
@@ -14,7 +12,7 @@ from .context import Block, Context, skipped
 from .dependencies import Used
 from .distributions import released_paths
 from .forecast import needs_compiler
-from .journal import Journal, read_journal
+from .journal import Journal, empty_journal, read_journal
 from .packed_graph import PackedGraph
 from .pool import Pool, Worker, WorkerDiedError
 from .problem import Place, Problem
@@ -26,11 +24,10 @@ _START_SECONDS = 600
 _SETUP = "<setup>"
 
 
-@dataclass
-class Run:
-    recordings: dict[int, Recording] = field(default_factory=dict)  # both by Block.index
-    problems: dict[int, Problem] = field(default_factory=dict)
-    journal: Journal = field(default_factory=Journal)
+class Run(NamedTuple):
+    recordings: dict[int, Recording]  # both by Block.index
+    problems: dict[int, Problem]
+    journal: Journal
 
 
 class Runner:
@@ -65,8 +62,7 @@ class Runner:
             if not self._bytecode:
                 self._bytecode = tempfile.TemporaryDirectory(prefix="gradviz-", ignore_cleanup_errors=True)
         script, workers = _Script(context, settings), self._pool_for(context, settings)
-        with tempfile.TemporaryDirectory(prefix="gradviz-", ignore_cleanup_errors=True) as folder:
-            journal = os.path.join(folder, "journal")
+        with empty_journal() as journal:
             request = {**script.request, "released": self._released, "journal": journal}
             request["bytecode"] = self._bytecode.name
             with workers.start(request) as worker:
@@ -79,7 +75,7 @@ class Runner:
                     reply["graph"] = _run_again(
                         workers, request, context.blocks[: number + 1], reply["graph"]
                     )
-            run = Run(journal=read_journal(journal))
+            run = Run({}, {}, read_journal(journal))
 
         for number, block in enumerate(context.blocks):
             if number >= len(replies):

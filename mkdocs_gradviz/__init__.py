@@ -1,10 +1,11 @@
 """The MkDocs plugin ``gradviz`` and the Markdown extension ``mkdocs_gradviz``. Every submodule is private."""
 
 from .extension import GradvizExtension
-from .standalone import PageByPage
 
 __all__ = ["makeExtension"]
 
 
 def makeExtension(**settings: object) -> GradvizExtension:
+    from .standalone import PageByPage  # which the plugin does without
+
     return GradvizExtension(PageByPage(settings))

@@ -23,7 +23,7 @@ from .origin import Origin, find_origin
 # Private-use characters around the caption, which Markdown then treats like any other text.
 _MARK = r"\ue000gradviz(?P<number>[0-9]+) (?P<caption>.*?)\s?\ue001"
 _INERT = r"<!--.*?-->|<(?P<tag>pre|code|script|textarea)\b.*?</(?P=tag)>"
-_MARKS = re.compile(rf"{_INERT}|(?P<p><p>\s*)?{_MARK}(?P<end>\s*</p>)?", re.DOTALL)
+_MARKS = re.compile(rf"(?=[<\ue000])(?:{_INERT}|(?P<p><p>\s*)?{_MARK}(?P<end>\s*</p>)?)", re.DOTALL)
 # Outside code spans and <https://links>. As in Sphinx, a caption takes markup but no HTML.
 _TAG_START = re.compile(r"(`[^`]+`|<https?://[^\s<>]+>)|<")
 

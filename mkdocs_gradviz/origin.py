@@ -45,6 +45,8 @@ class Origin(NamedTuple):
             written = [
                 f._replace(start=f.start + first) for f in find_fences(lines[self.span or slice(None)])
             ]
+        if [fence.content for fence in written] == [fence.content for fence in fences]:
+            return list(written)
         found = []
         for position, fence in enumerate(fences):
             same = [other for other in written if _gist(other) == _gist(fence)]
