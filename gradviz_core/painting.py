@@ -22,7 +22,7 @@ class Painting:
     def __init__(self, cache: Cache, scheduler: Scheduler, pdfs: Path | None) -> None:
         """With a folder for them, it makes PDF files too."""
         self._cache, self._scheduler, self._pdfs = cache, scheduler, pdfs
-        self._painter = scheduler.painter
+        self._painters = scheduler.painters
         self._lock = threading.Lock()
         self._begun: dict[tuple[str, float], Future[Drawing]] = {}  # by address and timeout
 
@@ -30,7 +30,7 @@ class Painting:
         """Start on the picture of a block that has just run, while others are still running."""
         if graph := _shown(snippet, result):
             options = snippet.options
-            address = self._painter.address(graph, options, _code(snippet, result))
+            address = self._painters.address(graph, options, _code(snippet, result))
             with self._lock:
                 if (address, options.timeout) not in self._begun:
                     job = partial(self._obtain, address, graph, options, _code(snippet, result))
@@ -42,7 +42,7 @@ class Painting:
         for snippet, result in zip(snippets, results, strict=True):
             if graph := _shown(snippet, result):
                 sharing.setdefault(
-                    self._painter.address(graph, snippet.options, _code(snippet, result)), []
+                    self._painters.address(graph, snippet.options, _code(snippet, result)), []
                 ).append((snippet, result))
         jobs = []
         for address, users in sharing.items():
@@ -77,18 +77,12 @@ class Painting:
         else:
             self._hand_out(address, drawing, users)
 
-    def _obtain(self, address: str, packed: PackedGraph, options: Options, code: str) -> Drawing:
-        from .drawing.wording import description, gap_warning
-
-        if drawing := self._stored(address):
-            return drawing
-        graph = packed.unpack()
+    def _obtain(self, address: str, graph: PackedGraph, options: Options, code: str) -> Drawing:
         if not (drawing := self._cache.drawing(address)):
-            picture = self._painter.picture(graph, options, insides=True, code=code)
-            drawing = Drawing(picture, description(graph), gap_warning(graph, options))
+            drawing = self._painters.drawing(graph, options, code)
             self._cache.store_drawing(address, drawing)
         if (pdf := self._pdf(address)) and not pdf.exists():
-            write_atomically(pdf, self._painter.rendered(graph, options, "pdf", for_print=True))
+            write_atomically(pdf, self._painters.pdf(graph, options))
         return drawing
 
     def _hand_out(self, address: str, drawing: Drawing, users: _Users) -> None:

@@ -115,7 +115,7 @@ class Worker:
             self._requests.write(_line(request))
             self._requests.flush()
 
-    def receive(self, timeout: float) -> Any:
+    def receive(self, timeout: float | None) -> Any:
         """The next reply. Raises ``TimeoutError`` or ``WorkerDiedError``."""
         try:
             line = self._replies.get(timeout=timeout)

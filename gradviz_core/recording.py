@@ -85,7 +85,7 @@ class Recorder:
             # These go last, since their server takes longer to load.
             misses.sort(key=lambda miss: needs_compiler(miss[0], self._settings))
         if misses and self._painting:
-            self._scheduler.aside(self._scheduler.painter.warm_up)
+            self._scheduler.aside(self._scheduler.painters.warm_up)
         jobs = [(c.blocks[0].snippet.place, partial(self._run, c, reason)) for c, reason in misses]
         for (context, _), made in zip(misses, self._scheduler.run("running", jobs), strict=True):
             entries[context.address] = made

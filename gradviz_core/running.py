@@ -51,19 +51,25 @@ class Runner:
         """Start loading what these contexts need, or with none, torch alone."""
         for needed in {self._pool_for(context, settings) for context in contexts} or {self._plain}:
             needed.warm_up()
+        if contexts:
+            self._released_paths()
+
+    def _released_paths(self) -> dict[str, list[str]]:
+        with self._lock:
+            if self._released is None:
+                self._released = released_paths(self._import_path)
+            return self._released
 
     def _pool_for(self, context: Context, settings: Settings) -> Pool:
         return self._with_compiler if needs_compiler(context, settings) else self._plain
 
     def run(self, context: Context, settings: Settings) -> Run:
         with self._lock:
-            if self._released is None:
-                self._released = released_paths(self._import_path)
             if not self._bytecode:
                 self._bytecode = tempfile.TemporaryDirectory(prefix="gradviz-", ignore_cleanup_errors=True)
         script, workers = _Script(context, settings), self._pool_for(context, settings)
         with empty_journal() as journal:
-            request = {**script.request, "released": self._released, "journal": journal}
+            request = {**script.request, "released": self._released_paths(), "journal": journal}
             request["bytecode"] = self._bytecode.name
             with workers.start(request) as worker:
                 replies = _converse(worker, context.blocks)

@@ -8,9 +8,9 @@ from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from typing import Self, TypeVar
 
 from .context import plan
-from .drawing.painter import Painter
 from .forecast import will_run_code
 from .hashing import relative
+from .painters import Painters
 from .problem import Place
 from .running import Runner
 from .settings import Settings
@@ -28,9 +28,9 @@ class Workers:
         self._lock = threading.RLock()
         self._key: object = None
         self._early_environment: dict[str, str] | None = None
-        self._open: tuple[Runner, Painter] | None = None
+        self._open: tuple[Runner, Painters] | None = None
 
-    def get(self, settings: Settings) -> tuple[Runner, Painter]:
+    def get(self, settings: Settings) -> tuple[Runner, Painters]:
         # Installing a package touches its folder, and a warm server would go on with the old torch.
         sites = [path for path in settings.import_path if path.endswith("-packages") and os.path.isdir(path)]
         key = settings.import_path, settings.dot, [os.stat(path).st_mtime_ns for path in sites]
@@ -40,7 +40,7 @@ class Workers:
             self._early_environment = None
             if not self._open:
                 self._key = key
-                self._open = Runner(settings.import_path), Painter(settings.dot, settings.import_path)
+                self._open = Runner(settings.import_path), Painters(settings.dot, settings.import_path)
                 atexit.register(self.close)  # no host tells us of Ctrl-C while it parses
             return self._open
 
@@ -52,10 +52,10 @@ class Workers:
 
     def warm_up(self, snippets: Sequence[Snippet], settings: Settings) -> None:
         """For a live server, whose author is about to edit one of these blocks."""
-        runner, painter = self.get(settings)
+        runner, painters = self.get(settings)
         if settings.execute != "never":
             runner.warm_up(plan(list(enumerate(snippets)), settings)[0], settings)
-        painter.warm_up()
+        painters.warm_up()
 
     def close(self) -> None:
         with self._lock:
@@ -69,7 +69,7 @@ class Scheduler:
     """Runs one build's jobs in threads, each of which waits on a worker."""
 
     def __init__(self, workers: Workers, settings: Settings, progress: Progress) -> None:
-        self.runner, self.painter = workers.get(settings)
+        self.runner, self.painters = workers.get(settings)
         self._workers = workers
         self._settings = settings
         self._progress = progress
@@ -96,7 +96,7 @@ class Scheduler:
         return [future.result() for future in labels]
 
     def aside(self, job: Callable[[], _T]) -> Future[_T]:
-        """For work in this process, which would otherwise stand idle while the workers run."""
+        """For one job at a time beside those of ``run``, to fill the gaps that they leave."""
         return self._spare.submit(job)
 
     def _label(self, place: Place) -> str:

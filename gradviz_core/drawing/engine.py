@@ -1,13 +1,9 @@
 """The one gateway to Graphviz."""
 
 import base64
-import subprocess
-import sys
 import threading
 from collections.abc import Sequence
-from functools import cached_property
 
-from ..distributions import version_of
 from ..pool import Pool, Worker, WorkerDiedError
 from ..problem import GradvizError
 from .recent import Recent
@@ -40,16 +36,6 @@ class Engine:
             while self._idle:
                 self._pool.dismiss(self._idle.pop()[0])
         self._pool.close()
-
-    @cached_property
-    def version(self) -> str:
-        if not self._program:
-            return f"pygraphviz {version_of('pygraphviz', sys.path)}"
-        try:
-            done = subprocess.run([self._program, "-V"], capture_output=True, timeout=60, check=False)
-        except (OSError, subprocess.TimeoutExpired) as error:
-            return str(error)  # each layout will fail too, and say so at its block
-        return done.stderr.decode(errors="replace")
 
     def layout(self, source: str, timeout: float) -> bytes:
         """As JSON. Small ones are remembered."""

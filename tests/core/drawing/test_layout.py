@@ -17,6 +17,7 @@ from gradviz_core.files import render
 from gradviz_core.graph import Edge, Graph, Node
 from gradviz_core.options import Options
 from gradviz_core.packed_graph import PackedGraph
+from gradviz_core.painters import Painters
 from sites import labels
 
 NODES = (Node("leaf", "w", (3,)), Node("op", "SinBackward0"), Node("output", "y", (3,)))
@@ -75,7 +76,7 @@ def test_text_stays_text(theme):
 def test_a_system_dot(program):
     assert labels(paint(CHAIN, program("dot")), "node") == labels(paint(CHAIN), "node")
     packed = PackedGraph.of(CHAIN)
-    assert Painter(program("dot")).address(packed, Options()) != Painter().address(packed, Options())
+    assert Painters(program("dot")).address(packed, Options()) != Painters().address(packed, Options())
 
 
 FAULTS = {
