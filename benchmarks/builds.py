@@ -122,17 +122,18 @@ class Comparison:
             return
         page = [tutorial_snippet(n) for n in range(PER_PAGE)]
         plain, prose, snippet = [], [], []
-        with closing(LiveServer(self._ours)) as ours, closing(LiveServer(self._plain)) as theirs:
-            time.sleep(3)  # an author takes longer than this to make the first edit
-            for number in range(2 * self._rounds):
-                page[0] = tutorial_snippet(100 * GRAPHS + number)
-                snippet.append(ours.rebuild_seconds(page, "", runs=1))
-                prose.append(ours.rebuild_seconds(page, "More.", runs=0))
-                plain.append(theirs.rebuild_seconds(page, f"Edit {number}.", runs=0))
+        for number in range(0, 2 * self._rounds, 2):  # a server each, so that many edits are the first
+            with closing(LiveServer(self._ours)) as ours, closing(LiveServer(self._plain)) as theirs:
+                time.sleep(3)  # an author takes longer than this to make the first edit
+                for edit in (number, number + 1):
+                    page[0] = tutorial_snippet(100 * GRAPHS + edit)
+                    snippet.append(ours.rebuild_seconds(page, "", runs=1))
+                    prose.append(ours.rebuild_seconds(page, "More.", runs=0))
+                    plain.append(theirs.rebuild_seconds(page, f"Edit {edit}.", runs=0))
         report("serve, rebuild with no graphs", plain, " s")
         added = [one - other for one, other in zip(snippet, plain, strict=True)]
         report("serve, snippet edited, above no graphs", added, " s", 0.3)
-        report("serve, the first of those edits", added[:1], " s", 0.3)
+        report("serve, a server's first edit alone", added[::2], " s", 0.3)
         added = [one - other for one, other in zip(snippet, prose, strict=True)]
         report("serve, snippet edited, above prose edited", added, " s")
 
