@@ -1,7 +1,7 @@
 """The second stage of a build: a picture for every graph, from the cache or from a layout."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
 from pathlib import Path
@@ -9,41 +9,49 @@ from pathlib import Path
 from .cache import Cache, Drawing, write_atomically
 from .options import Options
 from .packed_graph import PackedGraph
+from .painters import Painters
 from .problem import GradvizError
 from .result import Result
+from .scheduler import Scheduler
 from .snippet import Snippet
-from .workers import Scheduler
 
 # The blocks that show one picture.
 _Users = list[tuple[Snippet, Result]]
 
 
 class Painting:
-    def __init__(self, cache: Cache, scheduler: Scheduler, pdfs: Path | None) -> None:
+    def __init__(self, cache: Cache, scheduler: Scheduler, painters: Painters, pdfs: Path | None) -> None:
         """With a folder for them, it makes PDF files too."""
-        self._cache, self._scheduler, self._pdfs = cache, scheduler, pdfs
-        self._painters = scheduler.painters
+        self._cache, self._scheduler, self._painters, self._pdfs = cache, scheduler, painters, pdfs
         self._lock = threading.Lock()
         self._begun: dict[tuple[str, float], Future[Drawing]] = {}  # by address and timeout
+        self.addresses: set[str] = set()  # of the pictures so far
+
+    def warm_up(self) -> None:
+        self._scheduler.aside(self._painters.warm_up)
 
     def begin(self, snippet: Snippet, result: Result) -> None:
         """Start on the picture of a block that has just run, while others are still running."""
         if graph := _shown(snippet, result):
-            options = snippet.options
-            address = self._painters.address(graph, options, _code(snippet, result))
+            options, address = snippet.options, self._address(graph, snippet, result)
             with self._lock:
                 if (address, options.timeout) not in self._begun:
                     job = partial(self._obtain, address, graph, options, _code(snippet, result))
                     self._begun[address, options.timeout] = self._scheduler.aside(job)
 
-    def finish(self, snippets: Sequence[Snippet], results: Sequence[Result]) -> list[str]:
-        """Fill in the results. Gives the pictures' addresses."""
+    def wait_for(self, snippet: Snippet, result: Result) -> None:
+        """Fill in one result, without queueing behind the runs."""
+        self.begin(snippet, result)
+        if graph := _shown(snippet, result):
+            address = self._address(graph, snippet, result)
+            self._complete(address, self._begun[address, snippet.options.timeout].result, [(snippet, result)])
+
+    def finish(self, blocks: _Users) -> None:
+        """Fill in these results, with as many painters as there are jobs."""
         sharing: dict[str, _Users] = {}
-        for snippet, result in zip(snippets, results, strict=True):
+        for snippet, result in blocks:
             if graph := _shown(snippet, result):
-                sharing.setdefault(
-                    self._painters.address(graph, snippet.options, _code(snippet, result)), []
-                ).append((snippet, result))
+                sharing.setdefault(self._address(graph, snippet, result), []).append((snippet, result))
         jobs = []
         for address, users in sharing.items():
             snippet, result = max(users, key=lambda user: user[0].options.timeout)
@@ -51,10 +59,16 @@ class Painting:
             if not begun and (drawing := self._stored(address)):
                 self._hand_out(address, drawing, users)
             elif result.packed:
-                job = partial(self._complete, address, result.packed, snippet.options, users)
-                jobs.append((users[0][0].place, job))
-        self._scheduler.run("drawing", jobs)
-        return list(sharing)
+                take = partial(
+                    self._take_over, address, result.packed, snippet.options, _code(snippet, result)
+                )
+                jobs.append((users[0][0].place, partial(self._complete, address, take, users)))
+        self._scheduler.start("drawing", jobs).wait()
+
+    def _address(self, graph: PackedGraph, snippet: Snippet, result: Result) -> str:
+        address = self._painters.address(graph, snippet.options, _code(snippet, result))
+        self.addresses.add(address)
+        return address
 
     def _pdf(self, address: str) -> Path | None:
         return self._pdfs and self._pdfs / f"autograd-{address}.pdf"
@@ -63,14 +77,13 @@ class Painting:
         pdf = self._pdf(address)
         return None if pdf and not pdf.exists() else self._cache.drawing(address)
 
-    def _complete(self, address: str, graph: PackedGraph, options: Options, users: _Users) -> None:
+    def _take_over(self, address: str, graph: PackedGraph, options: Options, code: str) -> Drawing:
         begun = self._begun.get((address, options.timeout))
+        return begun.result() if begun and not begun.cancel() else self._obtain(address, graph, options, code)
+
+    def _complete(self, address: str, draw: Callable[[], Drawing], users: _Users) -> None:
         try:
-            drawing = (
-                begun.result()
-                if begun and not begun.cancel()
-                else self._obtain(address, graph, options, _code(*users[0]))
-            )
+            drawing = draw()
         except GradvizError as error:
             for snippet, result in users:
                 result.problem = error.at(snippet.place)

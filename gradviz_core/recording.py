@@ -12,54 +12,88 @@ from .packed_graph import PackedGraph
 from .painting import Painting
 from .problem import GradvizError, Problem
 from .result import Result
+from .running import Runner
+from .scheduler import Job, Scheduler, Stage
 from .settings import Settings
 from .snippet import Snippet
 from .sources import is_saved_graph, load_saved_graph, written_inputs
-from .workers import Scheduler
 
 
 class Recorder:
     def __init__(
-        self, settings: Settings, cache: Cache, scheduler: Scheduler, painting: Painting | None
+        self,
+        snippets: Sequence[Snippet],
+        settings: Settings,
+        cache: Cache,
+        scheduler: Scheduler,
+        runner: Runner,
+        painting: Painting | None,
     ) -> None:
-        self._settings = settings
-        self._cache = cache
-        self._scheduler = scheduler
-        self._painting = painting
+        self._snippets, self._settings, self._cache = snippets, settings, cache
+        self._scheduler, self._runner, self._painting = scheduler, runner, painting
         self._dependencies = Dependencies(settings)
         self._version = hash_own_code(
             ["worker/*.py", "torchviz_*.py", "dot_syntax.py", "pasted.py", "docstrings.py"]
         )
-        self._results: list[Result] = []
+        self.results = [Result(inputs=written_inputs(snippet, settings.root)) for snippet in snippets]
+        # The snippets that the cache has no answer for, each with the number of its job unless it is a twin.
+        self.pending: dict[int, int | None] = {}
+        self._firsts: dict[str, Context] = {}  # by address, as are the entries
+        self._entries: dict[str, Entry] = {}
+        self._twins: list[Context] = []
+        self._misses: list[tuple[Context, str]] = []
+        self._stage: Stage | None = None
 
-    def record(self, snippets: Sequence[Snippet]) -> tuple[list[Result], list[str]]:
-        """Gives a result for each snippet, and the addresses of the runs behind them."""
-        self._results = [Result(inputs=written_inputs(snippet, self._settings.root)) for snippet in snippets]
+    @property
+    def addresses(self) -> list[str]:
+        return list(self._firsts)
+
+    @property
+    def is_done(self) -> bool:
+        return self.start().is_done
+
+    def look_up(self) -> None:
+        """Fill in the results that need no run, and have torch loaded for the others."""
         code = []
-        for index, snippet in enumerate(snippets):
+        for index, snippet in enumerate(self._snippets):
             if is_saved_graph(snippet):
-                self._load(snippet, self._results[index])
+                self._load(snippet, self.results[index])
             else:
                 code.append((index, snippet))
         contexts, problems = plan(code, self._settings)
         for index, problem in problems.items():
-            self._results[index].problem = problem
+            self.results[index].problem = problem
 
         # Equal contexts run once, unless they fail: then each needs the failure at its own lines.
-        firsts: dict[str, Context] = {}
-        twins = [
-            context for context in contexts if firsts.setdefault(context.address, context) is not context
-        ]
-        entries = self._obtain(list(firsts.values()))
-        unadopted = []
-        for twin in twins:
-            if self._adopt(twin, entries.get(twin.address)):
-                for block, first in zip(twin.blocks, firsts[twin.address].blocks, strict=True):
-                    self._results[block.index].ran_because = self._results[first.index].ran_because
-            else:
-                unadopted.append(twin)
-        self._obtain(unadopted)
-        return self._results, list(firsts)
+        twins = [one for one in contexts if self._firsts.setdefault(one.address, one) is not one]
+        self._misses = self._missing(list(self._firsts.values()))
+        self._twins = [twin for twin in twins if not self._share(twin)]
+        self.pending = {block.index: None for twin in self._twins for block in twin.blocks}
+        for number, (context, _) in enumerate(self._misses):
+            self.pending |= {block.index: number for block in context.blocks}
+
+    def start(self) -> Stage:
+        self._stage = self._stage or self._scheduler.start("running", self._jobs(self._misses))
+        return self._stage
+
+    def wait_for(self, index: int) -> None:
+        if (number := self.pending.get(index)) is not None:
+            self.start().wait_for(number)
+        elif index in self.pending:
+            self.finish()
+
+    def finish(self) -> None:
+        self.start().wait()
+        twins, self._twins = self._twins, []
+        misses = self._missing([twin for twin in twins if not self._share(twin)])
+        self._scheduler.start("running", self._jobs(misses)).wait()
+
+    def _share(self, twin: Context) -> bool:
+        if not self._adopt(twin, self._entries.get(twin.address)):
+            return False
+        for block, first in zip(twin.blocks, self._firsts[twin.address].blocks, strict=True):
+            self.results[block.index].ran_because = self.results[first.index].ran_because
+        return True
 
     def _load(self, snippet: Snippet, result: Result) -> None:
         try:
@@ -69,29 +103,28 @@ class Recorder:
         except GradvizError as error:
             result.problem = error.at(snippet.place)
 
-    def _obtain(self, contexts: Sequence[Context]) -> dict[str, Entry | None]:
-        entries: dict[str, Entry | None] = {}
+    def _missing(self, contexts: Sequence[Context]) -> list[tuple[Context, str]]:
+        """Those that must run, each with the reason."""
         misses = []
         for context in contexts:
-            entry = self._look_up(context)
+            entry = self._cached(context)
             if isinstance(entry, Entry):
-                entries[context.address] = entry
+                self._entries[context.address] = entry
             elif self._settings.execute == "never":
                 self._refuse(context, entry)
             else:
                 misses.append((context, entry))
         if misses:
-            self._scheduler.runner.warm_up([context for context, _ in misses], self._settings)
-            # These go last, since their server takes longer to load.
-            misses.sort(key=lambda miss: needs_compiler(miss[0], self._settings))
+            self._runner.warm_up([context for context, _ in misses], self._settings)
         if misses and self._painting:
-            self._scheduler.aside(self._scheduler.painters.warm_up)
-        jobs = [(c.blocks[0].snippet.place, partial(self._run, c, reason)) for c, reason in misses]
-        for (context, _), made in zip(misses, self._scheduler.run("running", jobs), strict=True):
-            entries[context.address] = made
-        return entries
+            self._painting.warm_up()  # only now, so that torch has a core to itself while it loads
+        # These go last, since their server takes longer to load.
+        return sorted(misses, key=lambda miss: needs_compiler(miss[0], self._settings))
 
-    def _look_up(self, context: Context) -> Entry | str:
+    def _jobs(self, misses: Sequence[tuple[Context, str]]) -> list[Job]:
+        return [(one.blocks[0].snippet.place, partial(self._run, one, reason)) for one, reason in misses]
+
+    def _cached(self, context: Context) -> Entry | str:
         """Adopt the context's entry if it holds. Otherwise say why not."""
         if self._settings.execute == "always":
             return 'execute is "always"'
@@ -123,7 +156,7 @@ class Recorder:
     def _fill(self, context: Context, recordings: Sequence[Recording], used: Used) -> None:
         inputs = self._dependencies.patterns(context, used)
         for block, recording in zip(context.blocks, recordings, strict=True):
-            result = self._results[block.index]
+            result = self.results[block.index]
             result.packed, result.source = recording.graph, block.shown(recording.source)
             result.inputs |= inputs
 
@@ -133,11 +166,11 @@ class Recorder:
             f'run "GRADVIZ_EXECUTE=auto {self._settings.command}", then commit or restore the cache folder.'
         )
         for block in context.blocks:
-            self._results[block.index].problem = Problem(block.snippet.place, message)
-            self._results[block.index].source = block.shown()
+            self.results[block.index].problem = Problem(block.snippet.place, message)
+            self.results[block.index].source = block.shown()
 
-    def _run(self, context: Context, reason: str) -> Entry | None:
-        runner = self._scheduler.runner
+    def _run(self, context: Context, reason: str) -> None:
+        runner = self._runner
         run, used = runner.unrepeatable.pop(context, (None, None))
         if not run or not used or self._dependencies.change(context, used):
             depends = self._dependencies.matches(context)
@@ -151,11 +184,10 @@ class Recorder:
         entry = Entry(self._version, recordings, used)
         self._fill(context, recordings, entry.used)
         for block in context.blocks:
-            self._results[block.index].problem = run.problems.get(block.index)
-            self._results[block.index].ran_because = reason
+            self.results[block.index].problem = run.problems.get(block.index)
+            self.results[block.index].ran_because = reason
             if self._painting:
-                self._painting.begin(block.snippet, self._results[block.index])
-        if run.problems:
-            return None
-        self._cache.store_entry(context.address, entry)
-        return entry
+                self._painting.begin(block.snippet, self.results[block.index])
+        if not run.problems:
+            self._cache.store_entry(context.address, entry)
+            self._entries[context.address] = entry

@@ -3,22 +3,14 @@
 import atexit
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, as_completed
-from typing import Self, TypeVar
+from collections.abc import Sequence
 
 from .context import plan
 from .forecast import will_run_code
-from .hashing import relative
 from .painters import Painters
-from .problem import Place
 from .running import Runner
 from .settings import Settings
 from .snippet import Snippet
-
-# Wraps the steps of a stage in a host's progress display: progress(steps, title, how many).
-Progress = Callable[[Iterator[str], str, int], Iterable[str]]
-_T = TypeVar("_T")
 
 
 class Workers:
@@ -51,11 +43,15 @@ class Workers:
             self._early_environment = dict(os.environ)  # which the host's other extensions may yet change
 
     def warm_up(self, snippets: Sequence[Snippet], settings: Settings) -> None:
-        """For a live server, whose author is about to edit one of these blocks."""
+        """For a live server, whose author is about to edit one of these blocks. It returns at once."""
         runner, painters = self.get(settings)
-        if settings.execute != "never":
-            runner.warm_up(plan(list(enumerate(snippets)), settings)[0], settings)
-        painters.warm_up()
+
+        def load() -> None:
+            if settings.execute != "never":
+                runner.warm_up(plan(list(enumerate(snippets)), settings)[0], settings)
+            painters.warm_up()
+
+        threading.Thread(target=load, daemon=True).start()
 
     def close(self) -> None:
         with self._lock:
@@ -63,41 +59,3 @@ class Workers:
                 pool.close()
             self._open = None
             atexit.unregister(self.close)
-
-
-class Scheduler:
-    """Runs one build's jobs in threads, each of which waits on a worker."""
-
-    def __init__(self, workers: Workers, settings: Settings, progress: Progress) -> None:
-        self.runner, self.painters = workers.get(settings)
-        self._workers = workers
-        self._settings = settings
-        self._progress = progress
-        self._threads = ThreadPoolExecutor(settings.jobs)
-        self._spare = ThreadPoolExecutor(1)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
-        for threads in (self._threads, self._spare):
-            threads.shutdown(wait=False, cancel_futures=True)
-        if error:  # Ctrl-C above all: ending the workers frees the threads
-            self._workers.close()
-        for threads in (self._threads, self._spare):
-            threads.shutdown()
-
-    def run(self, title: str, jobs: Sequence[tuple[Place, Callable[[], _T]]]) -> list[_T]:
-        if not jobs:
-            return []
-        labels = {self._threads.submit(job): self._label(place) for place, job in jobs}
-        for _ in self._progress((labels[done] for done in as_completed(labels)), title, len(labels)):
-            pass
-        return [future.result() for future in labels]
-
-    def aside(self, job: Callable[[], _T]) -> Future[_T]:
-        """For one job at a time beside those of ``run``, to fill the gaps that they leave."""
-        return self._spare.submit(job)
-
-    def _label(self, place: Place) -> str:
-        return str(Place(place.path and relative(place.path, self._settings.root), place.line))

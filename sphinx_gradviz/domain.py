@@ -9,7 +9,7 @@ from sphinx import addnodes
 from sphinx.domains import Domain
 from sphinx.environment import BuildEnvironment
 
-from gradviz_core.build import Result, Workers
+from gradviz_core.build import Batch, Result, Workers
 from gradviz_core.hashing import hash_own_code
 from gradviz_core.snippet import Snippet
 
@@ -46,10 +46,13 @@ class GradvizDomain(Domain):
     def __init__(self, env: BuildEnvironment) -> None:
         super().__init__(env)
         # This build's. Only ``data`` is pickled.
-        self.results: dict[Key, Result] = {}
         self.workers = Workers()
         self.medium = "text"
-        self.fingerprints: dict[str, str] | None = None
+        self.batch: Batch | None = None
+        self.numbers: dict[Key, int] = {}  # each block's index in the batch
+        self.unreported = False
+        self.fingerprints: dict[str, str] = {}
+        self.stale: set[str] = set()  # the pages that have yet to get their pictures
 
     @classmethod
     def of(cls, env: BuildEnvironment) -> "GradvizDomain":
@@ -58,6 +61,10 @@ class GradvizDomain(Domain):
     @property
     def pages(self) -> dict[str, dict[Key, Listed]]:
         return cast(dict[str, dict[Key, Listed]], self.data["pages"])
+
+    def result(self, key: Key) -> Result | None:
+        """Waits, if the block is still to run."""
+        return self.batch.result(self.numbers[key]) if self.batch and key in self.numbers else None
 
     def process_doc(self, env: BuildEnvironment, docname: str, document: nodes.document) -> None:
         # From the finished tree, because some extensions parse a directive and then throw it away.

@@ -36,9 +36,12 @@ class PlacePictures(SphinxPostTransform):
     def run(self, **kwargs: Any) -> None:
         domain = GradvizDomain.of(self.env)
         root = Path(self.env.srcdir)
+        if domain.batch:
+            domain.batch.start()  # only now, so that no block writes a file that Sphinx is copying
         for node in list(self.document.findall(gradviz_placeholder)):
             key = node["key"]
-            snippet, result = domain.pages[key[0]][key].snippet, domain.results.get(key)
+            snippet, result = domain.pages[key[0]][key].snippet, domain.result(key)
+            domain.stale.discard(key[0])
             if node["part"] == "source":
                 node.replace_self(_source(result.source if result else code_as_written(snippet, root)))
             elif not result:

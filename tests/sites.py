@@ -45,13 +45,9 @@ class Site:
 
     def command(self, *flags, builder="html", python=sys.executable):
         # Sphinx lets every builder but gettext share the doctrees.
-        folders = [
-            self.root,
-            self.out / builder,
-            "-d",
-            self.out / ("doctrees" + "-own" * (builder == "gettext")),
-        ]
-        return [python, "-P", "-m", "sphinx", "--no-color", "-b", builder, *folders, *flags]
+        doctrees = self.out / ("doctrees" + "-own" * (builder == "gettext"))
+        options = ["--no-color", "-b", builder, "-d", doctrees]
+        return [python, "-P", "-m", "sphinx", *options, self.root, self.out / builder, *flags]
 
     def build(self, *flags, env=None, **how):
         # With no PATH, no system Graphviz can help.

@@ -64,3 +64,12 @@ def test_a_removed_page_is_forgotten(site):
     assert "There is no file" in site.build().warnings
     gone.unlink()
     assert site.build("-W").status == 0
+
+
+def test_a_build_of_one_named_page_leaves_the_others_to_the_next_build(site):
+    site.write("index.rst", PAGE)
+    other = site.write("other.rst", ":orphan:\n\nText.\n")
+    for number, files in [(2, []), (3, [other]), (3, [])]:
+        site.write("model.py", f"w = torch.ones({number}, requires_grad=True)")
+        assert site.build(*files).status == 0
+    assert size(site) == "(3)"

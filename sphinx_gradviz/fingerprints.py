@@ -1,0 +1,55 @@
+"""What each written page holds of ours, so that it is written again exactly when that has changed."""
+
+import json
+from collections.abc import Iterable, Mapping, Set
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from sphinx.application import Sphinx
+from sphinx.builders import Builder
+
+from gradviz_core.hashing import hash_bytes, hash_data, hash_own_code
+from gradviz_core.markup import ASSETS
+
+from .domain import GradvizDomain
+
+
+def take(app: Sphinx, pages: Iterable[str]) -> None:
+    """Of all that the HTML is made from, which is quicker than making it."""
+    domain = GradvizDomain.of(app.env)
+    for page in pages:
+        shown = [
+            [
+                hash_bytes(r.picture.pack().encode()),
+                r.alt,
+                r.source,
+                repr(r.problem),
+                repr(block.snippet.options),
+            ]
+            for key, block in domain.pages[page].items()
+            if (r := domain.result(key))
+        ]
+        domain.fingerprints[page] = hash_data([_html_version(), str(app.srcdir), shown])
+
+
+@cache
+def _html_version() -> list[str]:
+    return [hash_own_code(["markup.py", "*_html.py"]), *(asset.version for asset in ASSETS)]
+
+
+def _file(builder: Builder) -> Path:
+    """One for each output folder, since builders share the doctree folder."""
+    return Path(builder.doctreedir) / f"gradviz-{hash_data([builder.name, str(builder.outdir)])}.json"
+
+
+def read(builder: Builder) -> dict[str, str]:
+    with suppress(OSError, ValueError, TypeError):
+        return dict(json.loads(_file(builder).read_bytes()))
+    return {}
+
+
+def write(builder: Builder, fingerprints: Mapping[str, str], stale: Set[str]) -> None:
+    path = _file(builder)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps({page: mark for page, mark in fingerprints.items() if page not in stale}))
