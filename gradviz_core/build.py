@@ -81,6 +81,7 @@ class Batch:
         self._report: Report | None = None
         self._closed = False
         runner, painters = self._workers.get(settings)
+        self._rest = painters.rest
         self._painting = Painting(self._cache, self._scheduler, painters, pdfs) if pictures else None
         self._recorder = Recorder(snippets, settings, self._cache, self._scheduler, runner, self._painting)
         atexit.register(self.close)  # no host tells us of Ctrl-C while it writes
@@ -104,10 +105,11 @@ class Batch:
         if index in self._unpainted:
             with self._closing_on_error():
                 self._recorder.wait_for(index)
-                if self._recorder.is_done:  # so every core is free to draw
+                # Once the runs are over, every core is free to draw.
+                if self._recorder.is_done or (
+                    self._painting and not self._painting.wait_for(self._snippets[index], result)
+                ):
                     self.report()
-                elif self._painting:
-                    self._painting.wait_for(self._snippets[index], result)
             self._unpainted.discard(index)
         return result
 
@@ -129,7 +131,7 @@ class Batch:
         if not self._closed:
             self._closed = True
             keeps_workers = self._report and self._keeps_workers
-            self._scheduler.close(self._workers.close if not keeps_workers else lambda: None)
+            self._scheduler.close(self._rest if keeps_workers else self._workers.close)
             atexit.unregister(self.close)
 
     @contextmanager

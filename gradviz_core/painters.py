@@ -60,11 +60,16 @@ class Painters:
     def pdf(self, graph: PackedGraph, options: Options) -> bytes:
         return base64.b64decode(self._ask({"task": "pdf", "graph": graph.text, "options": vars(options)}))
 
+    def rest(self, keep: int = 2) -> None:
+        """Between the builds of a live server, whose edits need few painters."""
+        with self._turn:
+            while len(self._idle) > keep:
+                self._pool.dismiss(self._idle.pop(0))
+
     def close(self) -> None:
         with self._turn:
             self._closed = True
-            while self._idle:
-                self._pool.dismiss(self._idle.pop())
+            self.rest(0)
             if self._local:
                 self._local.close()
         self._pool.close()

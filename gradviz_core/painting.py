@@ -1,7 +1,6 @@
 """The second stage of a build: a picture for every graph, from the cache or from a layout."""
 
 import threading
-from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
 from pathlib import Path
@@ -39,12 +38,20 @@ class Painting:
                     job = partial(self._obtain, address, graph, options, _code(snippet, result))
                     self._begun[address, options.timeout] = self._scheduler.aside(job)
 
-    def wait_for(self, snippet: Snippet, result: Result) -> None:
-        """Fill in one result, without queueing behind the runs."""
+    def wait_for(self, snippet: Snippet, result: Result) -> bool:
+        """Fill in one result, without queueing behind the runs.
+
+        A failure is left to ``finish``, since a later block may give the same picture more time.
+        """
         self.begin(snippet, result)
         if graph := _shown(snippet, result):
             address = self._address(graph, snippet, result)
-            self._complete(address, self._begun[address, snippet.options.timeout].result, [(snippet, result)])
+            try:
+                drawing = self._begun[address, snippet.options.timeout].result()
+            except GradvizError:
+                return False
+            self._hand_out(address, drawing, [(snippet, result)])
+        return True
 
     def finish(self, blocks: _Users) -> None:
         """Fill in these results, with as many painters as there are jobs."""
@@ -59,10 +66,10 @@ class Painting:
             if not begun and (drawing := self._stored(address)):
                 self._hand_out(address, drawing, users)
             elif result.packed:
-                take = partial(
-                    self._take_over, address, result.packed, snippet.options, _code(snippet, result)
+                job = partial(
+                    self._complete, address, result.packed, snippet.options, _code(snippet, result), users
                 )
-                jobs.append((users[0][0].place, partial(self._complete, address, take, users)))
+                jobs.append((users[0][0].place, job))
         self._scheduler.start("drawing", jobs).wait()
 
     def _address(self, graph: PackedGraph, snippet: Snippet, result: Result) -> str:
@@ -77,13 +84,13 @@ class Painting:
         pdf = self._pdf(address)
         return None if pdf and not pdf.exists() else self._cache.drawing(address)
 
-    def _take_over(self, address: str, graph: PackedGraph, options: Options, code: str) -> Drawing:
+    def _complete(self, address: str, graph: PackedGraph, options: Options, code: str, users: _Users) -> None:
         begun = self._begun.get((address, options.timeout))
-        return begun.result() if begun and not begun.cancel() else self._obtain(address, graph, options, code)
-
-    def _complete(self, address: str, draw: Callable[[], Drawing], users: _Users) -> None:
         try:
-            drawing = draw()
+            if begun and not begun.cancel():
+                drawing = begun.result()
+            else:
+                drawing = self._obtain(address, graph, options, code)
         except GradvizError as error:
             for snippet, result in users:
                 result.problem = error.at(snippet.place)

@@ -48,12 +48,12 @@ class _Threads:
                     future.set_result(job())
                 except BaseException as error:
                     future.set_exception(error)
+        self._jobs.put(None)  # for the next thread
 
     def cancel(self) -> None:
         with self._lock:
             self._cancelled = True
-            for _ in self._threads:
-                self._jobs.put(None)
+            self._jobs.put(None)
 
     def join(self) -> None:
         for thread in self._threads:

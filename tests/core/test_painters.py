@@ -95,6 +95,18 @@ def test_a_painter_that_dies_costs_one_picture(studio):
 
 
 @needs_fork
+def test_few_painters_outlast_a_build(studio):
+    (studio.folder / "hold").touch()
+    with ThreadPoolExecutor(3) as threads:
+        for width in (1, 2, 3):
+            threads.submit(studio.draw, width)
+        wait_for(lambda: len(studio.calls()) == 3)
+        (studio.folder / "hold").unlink()
+    studio.painters.rest()
+    assert sum(map(is_running, {call[3] for call in studio.calls()})) == 2
+
+
+@needs_fork
 def test_painters_work_side_by_side_and_end_with_their_layouts(studio):
     (studio.folder / "hold").touch()
     with ThreadPoolExecutor(2) as threads, closing(studio.painters):
