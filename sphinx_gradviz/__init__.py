@@ -23,6 +23,7 @@ def setup(app: Sphinx) -> ExtensionMetadata:
     app.add_post_transform(PlacePictures)
     app.connect("builder-inited", batch.anticipate, priority=100)
     app.connect("env-updated", batch.begin)
+    app.connect("doctree-resolved", batch.note_written)
     app.connect("html-collect-pages", batch.report, priority=100)
     app.connect("build-finished", batch.finish)
     app.connect("html-page-context", assets.link)

@@ -6,8 +6,11 @@ Where it can, Sphinx goes on to write while the code runs, and each page waits o
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import cast
 
+from docutils import nodes
 from sphinx.application import Sphinx
+from sphinx.builders.html import StandaloneHTMLBuilder
 from sphinx.environment import BuildEnvironment
 from sphinx.util import logging
 from sphinx.util.display import status_iterator
@@ -16,7 +19,7 @@ from gradviz_core.build import Batch
 from gradviz_core.hashing import relative
 from gradviz_core.problem import Problem
 
-from . import fingerprints
+from . import copies, fingerprints
 from .config import settings_of
 from .domain import GradvizDomain, Listed
 from .placement import image_folder, medium_of
@@ -33,7 +36,10 @@ def begin(app: Sphinx, env: BuildEnvironment) -> list[str]:
     domain = GradvizDomain.of(env)
     listed = (item for page in sorted(domain.pages) for item in domain.pages[page].items())
     snippets = {key: block.snippet for key, block in listed if _is_needed(block, app)}
+    if domain.batch:  # of an earlier build by this application, which Ctrl-C cut short
+        domain.batch.close()
     domain.batch, domain.fingerprints, domain.medium = None, {}, medium_of(app.builder)
+    domain.copy_again = None
     if domain.medium == "text":
         return []
 
@@ -45,7 +51,12 @@ def begin(app: Sphinx, env: BuildEnvironment) -> list[str]:
     batch = Batch(list(snippets.values()), settings, progress, pdfs=pdfs, workers=domain.workers, part=part)
     domain.batch, domain.unreported = batch, True
     domain.numbers = {key: number for number, key in enumerate(snippets)}
+    mark = fingerprints.unfinished_mark(app.builder)
+    domain.was_cut_short = mark.exists()
     if _can_write_meanwhile(app) and (pending := batch.pending()):
+        mark.parent.mkdir(parents=True, exist_ok=True)
+        mark.touch()
+        domain.copy_again = copies.watch(cast(StandaloneHTMLBuilder, app.builder))
         waiting = {page for (page, _), number in domain.numbers.items() if number in pending}
         fingerprints.take(app, domain.pages.keys() - waiting)
     else:
@@ -53,6 +64,8 @@ def begin(app: Sphinx, env: BuildEnvironment) -> list[str]:
 
     written = fingerprints.read(app.builder)
     domain.stale = {page for page in domain.pages if domain.fingerprints.get(page, "") != written.get(page)}
+    if domain.was_cut_short:
+        domain.stale |= env.found_docs
     if domain.stale:  # if this build is killed, nobody knows what these pages hold
         fingerprints.write(app.builder, written, domain.stale)
     return sorted(domain.stale)
@@ -63,6 +76,13 @@ def _can_write_meanwhile(app: Sphinx) -> bool:
     return app.builder.name in ("html", "dirhtml") and app.parallel <= 1
 
 
+def note_written(app: Sphinx, tree: nodes.document, page: str) -> None:
+    domain = GradvizDomain.of(app.env)
+    if app.builder.name == "singlehtml" or domain.medium == "pdf":  # one document, made anew by each build
+        domain.stale.clear()
+    domain.stale.discard(page)
+
+
 def report(app: Sphinx) -> tuple[()]:
     """Wait for the batch, and warn. Sphinx 7 would not count a warning at the very end."""
     domain = GradvizDomain.of(app.env)
@@ -70,6 +90,8 @@ def report(app: Sphinx) -> tuple[()]:
         domain.unreported = False
         results, warnings = domain.batch.report()
         domain.workers.close()
+        if domain.copy_again:
+            domain.copy_again()
         for key, result in zip(domain.numbers, results, strict=True):
             if result.ran_because:
                 logger.verbose(
@@ -90,6 +112,8 @@ def finish(app: Sphinx, error: Exception | None) -> None:
         report(app)
         if domain.fingerprints:
             fingerprints.write(app.builder, domain.fingerprints, domain.stale)
+        if not (domain.was_cut_short and domain.stale):
+            fingerprints.unfinished_mark(app.builder).unlink(missing_ok=True)
         if domain.numbers:
             logger.info("autograd graphs: %s", domain.batch.report().summary)
     elif domain.batch:

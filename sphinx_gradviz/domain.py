@@ -1,6 +1,6 @@
 """Keeps every page's snippets in the environment, across parallel reads and incremental builds."""
 
-from collections.abc import Set
+from collections.abc import Callable, Set
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, cast
 
@@ -51,8 +51,10 @@ class GradvizDomain(Domain):
         self.batch: Batch | None = None
         self.numbers: dict[Key, int] = {}  # each block's index in the batch
         self.unreported = False
+        self.copy_again: Callable[[], None] | None = None
+        self.was_cut_short = False  # the last build into this folder
         self.fingerprints: dict[str, str] = {}
-        self.stale: set[str] = set()  # the pages that have yet to get their pictures
+        self.stale: set[str] = set()  # the pages that we asked for, and that are not yet written
 
     @classmethod
     def of(cls, env: BuildEnvironment) -> "GradvizDomain":

@@ -1,4 +1,4 @@
-"""What each written page holds of ours, so that it is written again exactly when that has changed."""
+"""What each written page holds of ours, to write it again if that changes or one of its blocks runs."""
 
 import json
 from collections.abc import Iterable, Mapping, Set
@@ -41,6 +41,15 @@ def _html_version() -> list[str]:
 def _file(builder: Builder) -> Path:
     """One for each output folder, since builders share the doctree folder."""
     return Path(builder.doctreedir) / f"gradviz-{hash_data([builder.name, str(builder.outdir)])}.json"
+
+
+def unfinished_mark(builder: Builder) -> Path:
+    """There while pages are written and code runs. If the build dies then, every page is written again.
+
+    Sphinx has saved its environment by that time, and would never make up for the links, images and search
+    entries that it still owed.
+    """
+    return _file(builder).with_suffix(".unfinished")
 
 
 def read(builder: Builder) -> dict[str, str]:

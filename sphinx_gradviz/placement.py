@@ -41,7 +41,6 @@ class PlacePictures(SphinxPostTransform):
         for node in list(self.document.findall(gradviz_placeholder)):
             key = node["key"]
             snippet, result = domain.pages[key[0]][key].snippet, domain.result(key)
-            domain.stale.discard(key[0])
             if node["part"] == "source":
                 node.replace_self(_source(result.source if result else code_as_written(snippet, root)))
             elif not result:
