@@ -84,7 +84,7 @@ class Comparison:
 
     def full(self) -> None:
         # These builds are short, so they need more rounds to be as sure.
-        plain, ours = alternate([(self._plain, True), (self._ours, True)], 3 * self._rounds)
+        plain, ours = alternate([(self._plain, True), (self._ours, True)], 6 * self._rounds)
         report_time("no graphs", plain)
         report_time("full cache, ours", ours)
         if self._notebooks:
