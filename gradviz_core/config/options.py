@@ -158,10 +158,13 @@ class Options:
         '"forward", or "backward" as gradients flow.',
     )
     labels: str = _option(
-        "backward",
-        parsers.choice("backward", "forward"),
+        "auto",
+        parsers.choice("auto", "backward", "forward"),
         "drawing",
-        '"backward" for "MulBackward0", or "forward" for "mul".',
+        (
+            '"backward" for "MulBackward0", or "forward" for "mul". "auto" is "forward" in a model picture, '
+            'and "backward" in an operation picture.'
+        ),
     )
     highlight: tuple[str, ...] = _option(
         (), parsers.items, "drawing", "Tensors, operations or modules to mark. Globs work."

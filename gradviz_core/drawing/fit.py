@@ -1,8 +1,12 @@
 """From a graph and its options to a scene and its layout, with as much detail as fits.
 
-Folding proposes candidates. Each is made into a scene, and refused at once if its longest path is too long.
-Otherwise Graphviz lays it out, and the result is measured against the column.
+A small graph gets an operation picture, and a larger one a model picture. For that, folding proposes
+candidates. Each is made into a scene, placed, and measured against the column.
 """
+
+from contextlib import suppress
+from functools import cached_property
+from graphlib import CycleError
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -11,30 +15,43 @@ from ..config.options import Options
 from ..graph.model import Graph
 from .folding.choice import Choice
 from .folding.detail import choose
-from .folding.excerpt import without_inputs
-from .folding.folded import Folded
+from .folding.focus import focus_on
+from .folding.folded import Stub
 from .folding.frozen import for_drawing
+from .folding.inferred import with_inferred_calls
+from .folding.model.detail import ModelChoice, ModelFolding
+from .folding.model.from_forward import is_complete
+from .folding.model.opening import Room
+from .folding.spans import Span
 from .layout.geometry import Layout
 from .layout.graphviz_client import GraphvizClient, LayoutError
-from .layout.layout import Layouts
+from .layout.grid.layout import placed, routed
+from .layout.layout import Layouts, with_legend
 from .scene.classic_theme import classic_scene
 from .scene.default_theme import auto_scene
 from .scene.footer import footer_of
 from .scene.graph_index import GraphIndex
+from .scene.layers.scene import ModelScene
 from .scene.legend import legend_of
 from .scene.model import Scene
-from .scene.ranks import least_length, staggering
+from .scene.ranks import least_length
 from .scene.wording import check_recorded
 
 _COLUMN = 700
 _TALLEST = 1350  # which leaves room, in 1,400 px, for the note under it
 _WIDEST = 760  # at which text of 12 px shrinks to 11 in the column
+_COMFORTABLE = 1000
+_MOST_BOXES = 60
+# By the nodes that show. A graph this small is never folded by default, and one this large always is.
+_ALWAYS_FULL, _NEVER_FULL = 20, 60
+_LEAST_LAYERS = 2
 
 
 class Fitted(Struct, frozen=True):
-    choice: Choice
+    choice: Choice | ModelChoice
     scene: Scene
     layout: Layout
+    folding: ModelFolding | None = None  # of a model picture
 
 
 class Fitter:
@@ -43,28 +60,64 @@ class Fitter:
         self._layouts = Layouts(graphviz, options.direction, options.timeout)
         self._is_upright = options.direction in ("down", "up")
         self._graph_index: GraphIndex | None = None
-        self._fitting: tuple[Folded, Scene] | None = None  # the latest candidate that fit
 
     def fit(self, graph: Graph) -> Fitted:
-        choice, scene = self.scene_of(graph)
-        return Fitted(choice, scene, self._layouts.finished(scene, _COLUMN if self._is_upright else _TALLEST))
+        choice, folding = self._choose(graph)
+        return self._finished(choice, folding)
 
-    def scene_of(self, graph: Graph) -> tuple[Choice, Scene]:
+    def scene_of(self, graph: Graph) -> Scene:
+        return self._finished_scene(self._choose(graph)[0])
+
+    def inside(self, folding: ModelFolding, span: Span) -> Fitted:
+        return self._finished(folding.inside(span, self._room), folding)
+
+    def _finished(self, choice: Choice | ModelChoice, folding: ModelFolding | None) -> Fitted:
+        scene = self._finished_scene(choice)
+        placement = placed(scene, _COLUMN, _WIDEST) if self._is_ours(scene) else None
+        layout = placement and routed(placement)
+        layout = layout or self._layouts.finished(scene, _COLUMN if self._is_upright else _TALLEST)
+        return Fitted(choice, scene, with_legend(scene, layout), folding)
+
+    def _is_ours(self, scene: Scene) -> bool:
+        """Whether to lay it out ourselves."""
+        return scene.is_model and self.options.direction == "down"
+
+    def _choose(self, graph: Graph) -> tuple[Choice | ModelChoice, ModelFolding | None]:
+        check_recorded(graph, self.options)
+        options, subject = self.options, _Subject(graph, self.options)
+        with suppress(CycleError):  # no autograd graph has a cycle, but a file may
+            if options.detail == "modules" or (options.detail == "auto" and not self._is_for_operations(subject)):
+                folding = subject.folding()
+                return folding.choice(self._room), folding
+        return subject.operations, None
+
+    def _is_for_operations(self, subject: "_Subject") -> bool:
         options = self.options
-        check_recorded(graph, options)
-        graph = for_drawing(graph if options.show_inputs else without_inputs(graph), options)
-        choice = choose(graph, options, self._fits)
-        if self._fitting and self._fitting[0] is choice.folded:
-            scene = self._fitting[1]
-        elif (scene := self._scene(choice)).compact and options.detail == "auto":
-            scene = self._fitted(scene) or scene
-        footer = footer_of(choice, scene, self._graph_index_of(choice), options)
-        return choice, replace(scene, footer=footer, legend=legend_of(scene) if options.legend else ())
+        if options.depth is not None or subject.size > _NEVER_FULL:
+            return False
+        if subject.size <= _ALWAYS_FULL:
+            return True
+        asks = options.show_saved, options.show_attrs, options.show_values, options.show_grads, options.show_flags
+        is_about_autograd = any(asks) or options.show_inputs or options.theme == "classic"
+        if subject.layers >= _LEAST_LAYERS and not is_about_autograd:
+            return False
+        return self._graphviz_room(self._scene(subject.operations)) != "too much"
 
-    def _graph_index_of(self, choice: Choice) -> GraphIndex:
-        if not self._graph_index or self._graph_index.graph is not choice.folded.full:
-            self._graph_index = GraphIndex(choice.folded.full)
+    def _index_of(self, graph: Graph) -> GraphIndex:
+        if not self._graph_index or self._graph_index.graph is not graph:
+            self._graph_index = GraphIndex(graph)
         return self._graph_index
+
+    def _finished_scene(self, choice: Choice | ModelChoice) -> Scene:
+        if isinstance(choice, ModelChoice):
+            scene = self._model_scene(choice).finished()
+        else:
+            scene = self._scene(choice)
+            scene = replace(scene, footer=footer_of(choice, scene, self._index_of(choice.folded.full), self.options))
+        return replace(scene, legend=legend_of(scene) if self.options.legend else ())
+
+    def _model_scene(self, choice: ModelChoice) -> ModelScene:
+        return ModelScene(choice, self._index_of(choice.folded.units.graph), self.options)
 
     def _scene(self, choice: Choice) -> Scene:
         options, folded = self.options, choice.folded
@@ -78,29 +131,80 @@ class Fitter:
             options.show_frozen and any(edge.cut for edge in folded.edges),
         )
         # torchviz's boxes have no place for these.
-        if is_classic and folded.is_whole and not any(shows) and options.labels == "backward":
+        if is_classic and folded.is_whole and not any(shows) and options.labels != "forward":
             scene = classic_scene(folded.full, options, marked=choice.marked_nodes(outlined=False))
         else:
-            scene = auto_scene(choice, self._graph_index_of(choice), options)
+            scene = auto_scene(choice, self._index_of(folded.full), options)
         return replace(scene, classic=is_classic, backward=options.arrows == "backward")
 
-    def _fitted(self, scene: Scene) -> Scene | None:
+    def _room(self, choice: ModelChoice) -> Room:
+        if len(choice.folded.boxes) > _MOST_BOXES:
+            return "too much"
+        scene = self._model_scene(choice).scene
+        if not self._is_ours(scene):
+            return self._graphviz_room(scene)
+        if not (placement := placed(scene, _COLUMN, _WIDEST)):
+            return "too much"
+        room = self._room_for(placement.width + 8, placement.height + 8)
+        return "u" if placement.is_u and room != "too much" else room
+
+    def _graphviz_room(self, scene: Scene) -> Room:
         """A picture that runs sideways will scroll, so there the two bounds change places."""
         if len(scene.edges) > 120 or least_length(scene, int(self._is_upright), 18) > _TALLEST:
-            return None
+            return "too much"
         try:
             layout = self._layouts.rough(scene)
         except LayoutError:
-            return None
-        across, along = (layout.width, layout.height)[:: 1 if self._is_upright else -1]
-        if along > _TALLEST - (60 if self.options.legend else 0):
-            return None
-        if across <= _WIDEST:
-            return scene
-        may_stagger = scene.compact and not scene.staggered and across < 2 * _WIDEST and staggering(scene)
-        return self._fitted(replace(scene, staggered=True)) if may_stagger else None
+            return "too much"
+        return self._room_for(*(layout.width, layout.height)[:: 1 if self._is_upright else -1])
 
-    def _fits(self, choice: Choice) -> bool:
-        if scene := self._fitted(self._scene(choice)):
-            self._fitting = choice.folded, scene
-        return scene is not None
+    def _room_for(self, across: float, along: float) -> Room:
+        if across > _WIDEST or along > _TALLEST - (60 if self.options.legend else 0):
+            return "too much"
+        return "little" if along <= _COMFORTABLE else "all"
+
+
+class _Subject:
+    """What is to be drawn, which with ``focus`` is a part of the graph."""
+
+    def __init__(self, graph: Graph, options: Options) -> None:
+        self._graph, self._options = graph, options
+
+    @cached_property
+    def _as_nodes(self) -> Graph:
+        return for_drawing(self._graph, self._options)
+
+    @cached_property
+    def _focused(self) -> tuple[Graph, int, str]:
+        return focus_on(with_inferred_calls(self._as_nodes), self._options.focus)
+
+    @cached_property
+    def operations(self) -> Choice:
+        return choose(self._as_nodes, self._options)
+
+    @cached_property
+    def size(self) -> int:
+        """In nodes. A frozen parameter counts for the nodes that it would have if it were trained."""
+        graph, options = self._focused[0] if self._options.focus else self._graph, self._options
+        hidden = ("saved" if not options.show_saved else "", "input" if not options.show_inputs else "")
+        count = sum(node.kind not in hidden or isinstance(node, Stub) for node in graph.nodes)
+        if options.focus or not options.shows_frozen:
+            return count
+        used = {node.parameter for node in graph.nodes}
+        taken = {tensor.parameter for tensor in graph.forward.tensors} if graph.forward else set()
+        return count + 2 * len(taken - used - {None})
+
+    @cached_property
+    def layers(self) -> int:
+        graph = self._focused[0] if self._options.focus else self._graph
+        return len({node.call for node in graph.nodes if node.kind == "op"} - {None}) + bool(
+            any(parameter.frozen for parameter in graph.parameters)
+        )
+
+    def folding(self) -> ModelFolding:
+        if not self._options.focus:
+            return ModelFolding(self._graph, self._options)
+        part, call, words = self._focused
+        if is_complete(self._graph) and not (part.calls or ())[call].gradient:
+            return ModelFolding(self._graph, self._options, call, words)
+        return ModelFolding(part, self._options, words=words)

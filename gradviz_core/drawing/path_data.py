@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from .layout.geometry import Point
 
 _UNSEEN_BEND = 1.2  # in pixels, of a control point. The curve strays less.
+_CORNER = 5
 
 
 def path_data(curve: Sequence[Point]) -> str:
@@ -20,6 +21,21 @@ def path_data(curve: Sequence[Point]) -> str:
         numbers = ",".join(str(number) for move in moves for number in move).replace(",-", "-")
         parts.append(f"c{numbers}" if not end else f"l{numbers}" if moves[0][0] else f"v{moves[0][1]}")
         start = end or start + 3
+    return "".join(parts)
+
+
+def square_path_data(way: Sequence[Point]) -> str:
+    """``way`` is a start, the corners, which get rounded, and an end."""
+    points = [(round(x), round(y)) for x, y in way]
+    (x, y), parts = points[0], [f"M{points[0][0]},{points[0][1]}"]
+    for (a, b), following in zip(points[1:], [*points[2:], None], strict=True):
+        dx, dy = (a > x) - (a < x), (b > y) - (b < y)
+        radius = _CORNER if following else 0
+        if length := a - x - radius * dx or b - y - radius * dy:
+            parts.append(f"{'h' if dx else 'v'}{length}")
+        if following:
+            x, y = (corner + radius * ((to > corner) - (to < corner)) for corner, to in zip((a, b), following, strict=True))
+            parts.append(f"q{radius * dx},{radius * dy},{x - a + radius * dx},{y - b + radius * dy}".replace(",-", "-"))
     return "".join(parts)
 
 

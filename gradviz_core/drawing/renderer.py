@@ -40,4 +40,4 @@ class Renderer:
 
     def dot(self, graph: Graph, options: Options) -> str:
         """With text and colours, for the user's own Graphviz."""
-        return to_dot(Fitter(self._graphviz, options).scene_of(graph)[1], options.direction, styled=True)
+        return to_dot(Fitter(self._graphviz, options).scene_of(graph), options.direction, styled=True)

@@ -7,19 +7,23 @@ import math
 from html import escape
 
 from ..picture.text import printable
-from .layout.geometry import Layout, OutlinePlacement, Point, Route
-from .path_data import path_data
+from .layout.geometry import Layout, OutlinePlacement, Point, Route, header_texts
+from .path_data import path_data, square_path_data
 from .scene.model import LINE_HEIGHT, STACK_OFFSET, Box, Line, Outline, Scene, SceneEdge, Style, text_size
 
 _BASELINE = 11.5  # from the top of a line
 _ARROW_HALF_WIDTH = 3
 _RADIUS = 10
+_HATCH = 7
+_SMALL = 80  # a box as narrow as this has its text in the middle
 
 
 def to_svg(scene: Scene, layout: Layout) -> str:
     width, height = math.ceil(layout.width), math.ceil(layout.height)
     outlines = list(zip(scene.outlines, layout.placements, strict=True))
-    boxes = zip((*scene.boxes, *scene.legend), layout.centres, strict=True)
+    everything = (*scene.boxes, *scene.legend)
+    sizes = (*layout.sizes, *(box.size for box in everything[len(layout.sizes) :]))
+    boxes = zip(everything, layout.centres, sizes, strict=True)
     return "\n".join(
         [
             f'<svg xmlns="http://www.w3.org/2000/svg" class="{_classes(*scene.classes)}" width="{width}" '
@@ -27,7 +31,7 @@ def to_svg(scene: Scene, layout: Layout) -> str:
             *(_outline(outline, placement) for outline, placement in outlines),
             *(_edge(edge, route, scene) for edge, route in zip(scene.edges, layout.routes, strict=True)),
             *(_label_over_edge(outline, placement) for outline, placement in outlines if placement.crossed),
-            *(_box(box, centre, scene) for box, centre in boxes),
+            *(_box(box, centre, size, scene) for box, centre, size in boxes),
             "</svg>",
         ]
     )
@@ -50,10 +54,14 @@ def text_element(lines: tuple[Line, ...], centre: Point, usual: Style = "plain")
         if line.text:
             x = centre[0] - width / 2 if line.style == "attr" else centre[0]
             y = centre[1] - height / 2 + row * LINE_HEIGHT + _BASELINE
-            more = "" if line.style == usual else f' class="gradviz-{line.style}"'
-            more += ' xml:space="preserve"' if "  " in line.text else ""
-            parts.append(f'<text{more} x="{x:.0f}" y="{y:.0f}">{escape(line.text, False)}</text>')
+            parts.append(_text(line, x, y, usual))
     return "".join(parts)
+
+
+def _text(line: Line, x: float, y: float, usual: Style = "plain") -> str:
+    more = "" if line.style == usual else f' class="gradviz-{line.style}"'
+    more += ' xml:space="preserve"' if "  " in line.text else ""
+    return f'<text{more} x="{x:.0f}" y="{y:.0f}">{escape(line.text, False)}</text>'
 
 
 def _rect(left: float, top: float, width: float, height: float, radius: int) -> str:
@@ -63,8 +71,12 @@ def _rect(left: float, top: float, width: float, height: float, radius: int) -> 
 
 def _radius(box: Box, scene: Scene) -> int:
     """Shape tells the kinds apart too: tensors are rounder than operations, and derived ones are square."""
+    if "sign" in box.variants or (box.heading and box.role == "duplicate"):
+        return _RADIUS + 3
     if scene.classic or "derived" in box.variants:
         return 0
+    if scene.is_model and box.kind in ("op", "module"):
+        return 4
     return {"op": _RADIUS - 4, "module": _RADIUS - 4, "saved": 2}.get(box.kind, _RADIUS + 3)
 
 
@@ -77,32 +89,64 @@ def _kind_mark(box: Box, left: float, top: float, width: float, height: float) -
     return [f'<path d="{paths[box.kind]}"/>'] if box.kind in paths else []
 
 
-def _box(box: Box, centre: Point, scene: Scene) -> str:
-    (x, y), (width, height) = centre, box.size
+def _hatching(left: int, top: int, width: int, height: int) -> str:
+    """Line by line, since a pattern would need an id."""
+    x, y, parts = 0, 0, []
+    for reach in range(_HATCH, width + height - 3, _HATCH):
+        start, rise = (max(reach - height, 0), min(reach, height)), min(reach, height, width + height - reach, width)
+        parts.append(f"m{start[0] - x},{start[1] - y}l{rise}-{rise}")
+        x, y = start[0] + rise, start[1] - rise
+    return f'<path class="gradviz-hatch" d="M{left},{top}{"".join(parts)}"/>'
+
+
+def _heading(box: Box, left: float, top: float, width: float, height: float) -> str:
+    texts = box.texts(width)
+    if box.kind not in ("op", "module") or box.role == "duplicate" or width < _SMALL:
+        left += (width - box.size_within(width)[0]) / 2
+    if "sign" in box.variants:
+        texts, left = [texts[0]._replace(x=0)], left + (width - texts[0].line.width) / 2
+    top += (height - (1 + max((text.row for text in texts), default=0)) * LINE_HEIGHT) / 2
+    return "".join(
+        _text(line, left + width - x if line.style == "name" else left + x, top + row * LINE_HEIGHT + _BASELINE)
+        for line, row, x in texts
+    )
+
+
+def _box(box: Box, centre: Point, size: tuple[int, int], scene: Scene) -> str:
+    (x, y), (width, height) = centre, size
     if box.role == "dot":
-        return f'<g class="gradviz-dot">{_rect(x - width / 2, y - height / 2, width, height, width // 2)}</g>'
-    radius = _radius(box, scene)
+        return f'<g class="gradviz-dot">{_rect(x - 4, y - 4, 8, 8, 4)}</g>'
+    radius = min(_radius(box, scene), height // 2)
     stack = STACK_OFFSET if "stacked" in box.variants else 0
     left, top = x - width / 2, y - height / 2
-    rects = [
-        _rect(left + shift, top + shift, width - stack, height - stack, radius)
-        for shift in dict.fromkeys([stack, 0])
-    ]
-    rects += [] if scene.classic else _kind_mark(box, left, top, width - stack, height - stack)
+    if not box.heading:
+        width, height = width - stack, height - stack
+    rects = [_rect(left + shift, top + shift, width, height, radius) for shift in dict.fromkeys([stack, 0])]
+    rects += [] if scene.classic or scene.is_model else _kind_mark(box, left, top, width, height)
+    if "frozen" in box.variants:
+        rects.append(_hatching(round(left) + 2, round(top) + 2, width - 4, height - 4))
     data = {"rows": " ".join(map(str, box.rows)), "step": box.step, "inside": box.inner_picture}
     more = "".join(f' data-{key}="{value}"' for key, value in data.items() if value not in ("", None))
-    text = text_element(box.lines, (x - stack / 2, y - stack / 2))
+    middle = left + width / 2, top + height / 2
+    text = _heading(box, left, top, width, height) if box.heading else text_element(box.lines, middle)
     classes = _classes(*box.classes)
     return f'<g class="{classes}"{more}>{_tooltip(box.tooltip)}{"".join(rects)}{text}</g>'
 
 
 def _outline(outline: Outline, placement: OutlinePlacement) -> str:
     rect = _rect(placement.left, placement.top, placement.width, placement.height, _RADIUS)
-    label = "" if placement.crossed else text_element((outline.line,), placement.label)
+    label = "" if placement.crossed or not placement.label else text_element((outline.line,), placement.label)
+    for line, (left, top, right, bottom), is_badge in (
+        header_texts(outline.header, placement.extent) if outline.header and not placement.label else ()
+    ):
+        text = _text(line, (left + right) / 2, top + 10 + 2 * is_badge)
+        badge = f'<g class="gradviz-badge">{_rect(left, top, right - left, bottom - top, 8)}{text}</g>'
+        label += badge if is_badge else text
     return f'<g class="{_classes(*outline.classes)}">{rect}{label}</g>'
 
 
 def _label_over_edge(outline: Outline, placement: OutlinePlacement) -> str:
+    assert placement.label
     (x, y), width = placement.label, outline.line.width
     patch = _rect(x - width / 2, y - LINE_HEIGHT / 2, width, LINE_HEIGHT, 0)
     return f'<g class="gradviz-patch">{patch}{text_element((outline.line,), placement.label)}</g>'
@@ -117,7 +161,10 @@ def _arrowhead(base: Point, tip: Point) -> str:
 
 
 def _edge(edge: SceneEdge, route: Route, scene: Scene) -> str:
-    parts = [_tooltip(edge.tooltip), f'<path d="{path_data(route.curve)}"/>']
+    data = (square_path_data if route.is_square else path_data)(route.curve) if route.curve else ""
+    parts = [_tooltip(edge.tooltip), data and f'<path d="{data}"/>']
+    if route.junction:
+        parts.append(_rect(route.junction[0] - 3, route.junction[1] - 3, 6, 6, 3))
     if route.tip:
         parts.append(_arrowhead(route.curve[-1], route.tip))
     if route.label:

@@ -119,6 +119,7 @@ class Edge(Data, frozen=True):
     own: bool = False  # the saved tensor is the operation's own result
     storage: Natural | None = None  # of the saved tensor
     grad: Summary | None = None  # the gradient that crossed a flow edge
+    place: Natural | None = None  # of an input: how many of the operation's other edges are earlier arguments
     cut: Cut = ""  # only in drawing: on the edges of a frozen node
 
 
@@ -172,6 +173,7 @@ class ForwardCall(Data, frozen=True):
     call: Natural | None = None  # of the innermost module
     statement: Natural | None = None
     inside: Natural | None = None  # the custom Function or compiled function that made this call
+    checkpoint: Natural | None = None  # equal for the calls in one non-reentrant checkpoint
 
 
 class Statement(Data, frozen=True):

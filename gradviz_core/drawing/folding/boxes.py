@@ -4,13 +4,13 @@ Going down the tree, a closed region becomes a box, and an open module or repeat
 outline that would say nothing, such as one around a single box, is left out.
 """
 
-import re
 from collections import Counter
 from collections.abc import Set
 from dataclasses import dataclass, field
 
 from .folded import Nodes
-from .regions import Region, model_of
+from .naming import without_numbers
+from .regions import Region
 from .units import Units
 
 _OWN_BOX = ("saved", "input")
@@ -56,7 +56,7 @@ class ShownRegions:
         for child in root.children:
             self._add(child, self.top)
         # What the reader takes for granted: names start from there, and it needs no outline.
-        model = model_of(root)
+        model = self._model_of(root)
         name = model and units.calls[model.calls[0]].name
         self.roots = [
             open_region
@@ -65,10 +65,21 @@ class ShownRegions:
             or (
                 open_region.region
                 and name
-                and open_region.region.gradient
+                and self._gradient(open_region.region)
                 and units.calls[open_region.region.calls[0]].name == name
             )
         ]
+
+    def _gradient(self, region: Region) -> int:
+        return self._units.calls[region.calls[0]].gradient if region.calls else 0
+
+    def _model_of(self, root: Region) -> Region | None:
+        """The only module at the top, or the only one with weights or modules in it, as beside a loss."""
+        tops = [one for one in root.children if (one.calls or one.has_modules) and not self._gradient(one)]
+        if len(tops) > 1:
+            tops = [one for one in tops if any(self._units.leaves[one.shown.start : one.shown.end])]
+            tops = tops if all(one.has_modules for one in tops) else []
+        return tops[0] if len(tops) == 1 and tops[0].calls else None
 
     def _add(self, region: Region, open_region: OpenRegion) -> None:
         if region.kind == "unit":
@@ -108,7 +119,7 @@ class ShownRegions:
                     staying.append(index)
                     continue
                 # The like of each step shares a box.
-                role = node.kind, re.sub(r"[0-9]+", "0", node.name), node.shape and len(node.shape)
+                role = node.kind, without_numbers(node.name), node.shape and len(node.shape)
                 seen[role] = seen.get(role, 0) + 1
                 released.setdefault((role, seen[role]), []).append((index,))
             kept.append((*staying, units.main[start]))
@@ -135,8 +146,8 @@ class ShownRegions:
             open_region = open_region.parent
         return open_region
 
-    def choose_outlines(self, *, thrifty: bool, keep: Set[Region]) -> None:
-        """Leave out those that say nothing. ``thrifty`` also drops one around nearly everything."""
+    def choose_outlines(self, keep: Set[Region]) -> None:
+        """Leave out those that say nothing."""
         nodes = self._units.graph.nodes
         inside = [
             box
@@ -149,7 +160,7 @@ class ShownRegions:
             region, parent = open_region.region, open_region.parent
             assert region
             assert parent
-            if region.is_series or region in keep or (region.gradient and not parent.region):
+            if region.is_series or region in keep or (self._gradient(region) and not parent.region):
                 open_region.drawn = not (region.kind == "module" and is_step(open_region))
             elif is_step(open_region):
                 continue
@@ -163,10 +174,7 @@ class ShownRegions:
                     else None
                 )
                 is_wrapped = parent.drawn and not parent.boxes and len(parent.open_regions) == 1
-                is_nearly_all = (
-                    thrifty and not open_region.outline and region.length > 0.85 * len(self._units.main)
-                )
-                open_region.drawn = not ((only and only.is_series) or is_wrapped or is_nearly_all)
+                open_region.drawn = not ((only and only.is_series) or is_wrapped)
 
 
 def is_step(open_region: OpenRegion) -> bool:

@@ -104,7 +104,7 @@ def bundles(units: Units, boxes: ShownRegions, *, whole: bool, saved: bool) -> l
 def straight_runs(
     boxes: Sequence[ShownRegion],
     between: Sequence[Bundle],
-    may_join: Callable[[ShownRegion, ShownRegion], bool],
+    may_join: Callable[[ShownRegion], bool],
 ) -> list[list[int]]:
     """Each box in one run. A box joins the one before only if each is all that the other has on that side."""
     after: dict[int, list[Bundle]] = defaultdict(list)
@@ -122,7 +122,8 @@ def straight_runs(
         if (
             run
             and boxes[run[0]].open_region.outline is box.open_region.outline
-            and may_join(boxes[run[-1]], box)
+            and may_join(boxes[run[-1]])
+            and may_join(box)
         ):
             run.append(number)
         else:

@@ -1,13 +1,10 @@
-"""A folded graph: each node is a box that holds nodes of the full graph."""
-
-from typing import Literal
+"""The folded graph of an operation picture: each node is a box that holds nodes of the full graph."""
 
 from msgspec import Struct
 
 from ...graph.model import Edge, Graph, Node
+from .spans import SpanKind
 
-# A "stretch" lies between two places that only one tensor crosses. A "piece" is any other part of a long row.
-FoldKind = Literal["unit", "module", "repeat", "dense", "parallel", "stretch", "piece"]
 Nodes = tuple[int, ...]
 
 
@@ -18,14 +15,14 @@ class Stub(Node, frozen=True):
 class Label(Struct, frozen=True):
     """What a box lists, or an outline encloses."""
 
-    fold: FoldKind
+    fold: SpanKind
     name: str = ""  # of a module, from the outline around it. For several: "layer.0-11"
     kind: str = ""  # its class
     gradient: int = 0
     count: int = 1
     exact: bool = True  # the steps have the same shapes
     shared: bool = False  # and use the same weights
-    contents: tuple["Label", ...] = ()  # of a step, a stretch or a piece
+    contents: tuple["Label", ...] = ()  # of a step
     node: int | None = None  # of a unit
 
 

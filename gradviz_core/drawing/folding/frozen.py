@@ -15,17 +15,24 @@ from msgspec.structs import replace
 from ...config.options import Options
 from ...graph.model import Cut, Edge, ForwardPass, Graph, Node
 from ...graph.op_names import is_shape_only
+from .excerpt import without_inputs
 from .patterns import matching_calls
 
 _Source = tuple[Literal["call", "node", "input"], int]  # an index into the calls, the nodes or the tensors
 
 
 def for_drawing(graph: Graph, options: Options) -> Graph:
-    """Without the forward pass, which would only tell equal layers apart."""
-    if not (forward := graph.forward):
+    """As nodes alone, with the inputs and the frozen calls that the options ask for."""
+    graph = graph if options.show_inputs else without_inputs(graph)
+    if graph.forward and options.shows_frozen:
+        graph = _Frozen(graph, graph.forward, options).graph()
+    return without_forward_pass(graph)
+
+
+def without_forward_pass(graph: Graph) -> Graph:
+    """Which would only tell equal layers apart."""
+    if not graph.forward:
         return graph
-    if options.shows_frozen:
-        graph = _Frozen(graph, forward, options).graph()
     nodes = (node if node.forward_call is None else replace(node, forward_call=None) for node in graph.nodes)
     calls = (replace(call, module=None, inputs=(), outputs=()) for call in graph.calls or ())
     return replace(graph, nodes=tuple(nodes), calls=tuple(calls), forward=None)

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterable, Sequence, Set
+from functools import lru_cache
 from itertools import pairwise, takewhile
 from typing import TypeVar
 
 from msgspec.structs import replace
 
+from ...graph.model import Call
 from .folded import Label
 from .regions import Region
 from .units import Units
@@ -19,6 +21,12 @@ DASH = "\N{EN DASH}"
 def shared_start(paths: Sequence[Sequence[_T]]) -> list[_T]:
     columns = takewhile(lambda column: len(set(column)) == 1, zip(*paths, strict=False))
     return [column[0] for column in columns]
+
+
+@lru_cache(maxsize=4096)
+def without_numbers(name: str) -> str:
+    """Equal for the members of a list."""
+    return re.sub(r"[0-9]+", "0", name)
 
 
 def merged_name(names: Iterable[str]) -> str:
@@ -41,19 +49,22 @@ def _merged_number(column: Sequence[str]) -> str:
     return ",".join(texts if len(texts) <= 3 else [*texts[:2], "…", texts[-1]])
 
 
+def relative_name(calls: Sequence[Call], index: int, bases: Set[int]) -> str:
+    """``bases`` are the calls that the reader can see, or takes for granted."""
+    name, caller = calls[index].name, calls[index].caller
+    while caller is not None:
+        if caller in bases and name.startswith(f"{calls[caller].name}."):
+            return name[len(calls[caller].name) + 1 :]
+        caller = calls[caller].caller
+    return name
+
+
 class Namer:
     def __init__(self, units: Units, bases: Set[int]) -> None:
-        """``bases`` are the calls that the reader can see, or takes for granted."""
         self._units, self._bases = units, bases
 
     def of_call(self, index: int) -> str:
-        calls = self._units.calls
-        name, caller = calls[index].name, calls[index].caller
-        while caller is not None:
-            if caller in self._bases and name.startswith(f"{calls[caller].name}."):
-                return name[len(calls[caller].name) + 1 :]
-            caller = calls[caller].caller
-        return name
+        return relative_name(self._units.calls, index, self._bases)
 
     def label(self, region: Region, depth: int = 2) -> Label:
         if region.kind == "unit":
@@ -64,17 +75,12 @@ class Namer:
             # With no class to go by, a module of one operation goes by that.
             only = (Label("unit", node=self._units.main[region.starts[-1]]),) if region.length == 1 else ()
             return Label("module", name, call.kind, call.gradient, contents=() if call.kind else only)
-        row = region.row
-        # Only the ends of a stretch are ever named, and the start of a step.
-        named = row[:_MOST_NAMED] if region.is_series else [row[0], row[-1]]
-        contents = tuple(self.label(child, depth - 1) for child in named) if depth else ()
-        start, length = region.starts[-1], region.length // region.count
-        first, second = (self._units.leaves[at : at + length] for at in (start, start + length))
-        shared = region.is_series and first == second and any(first)
-        label = Label(region.kind, count=region.count, exact=region.exact, shared=shared, contents=contents)
-        modules = [child for child in row if child.kind == "module"]
-        if region.is_series and len(modules) == len(region.children):
-            calls = sorted(index for module in modules for index in module.calls)
-            name = merged_name(map(self.of_call, calls))
+        row = region.children
+        contents = tuple(self.label(child, depth - 1) for child in row[:_MOST_NAMED]) if depth else ()
+        first, *rest = (self._units.leaves[step.start : step.end] for step in region.shown.children)
+        shared = any(first) and all(leaves == first for leaves in rest)
+        label = Label(region.kind, "", "", 0, region.count, region.shown.exact, shared, contents)
+        if all(child.kind == "module" for child in row):
+            name = merged_name(map(self.of_call, sorted(index for module in row for index in module.calls)))
             return replace(label, name="" if " … " in name else name)
         return label

@@ -20,6 +20,10 @@ def _matching(pattern: str, names: Iterable[str]) -> bool:
     return any(name == pattern or fnmatchcase(name, pattern) for name in map(str.lower, names))
 
 
+def matches_name(pattern: str, name: str) -> bool:
+    return _matching(pattern.lower(), _tails(name))
+
+
 def matching_calls(pattern: str, calls: Sequence[Call]) -> set[int]:
     """By path or class. Failing that, the members of a list, or "Attention" for "BertAttention"."""
     distinct = {(call.name, call.kind) for call in calls}

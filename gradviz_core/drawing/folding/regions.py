@@ -1,156 +1,176 @@
 """The tree of everything that can be drawn as one box.
 
-It starts from the spans of the module calls. In each row of siblings, a repeat is replaced by one region that
-holds one step. A row that is still too long is cut where the fewest tensors cross.
+In each row of spans, a repeat is replaced by one region that holds one step. A region inside it stands for its
+like in every step: those are its instances. Where the steps differ, the usual one is shown, and the others are
+lined up with it as far as they go. A row that is still too long is cut where the fewest tensors cross.
 """
 
+from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
+from difflib import SequenceMatcher
+from functools import cached_property
 from itertools import pairwise
 
-from .folded import FoldKind
 from .repeats import find_repeats
-from .spans import Span
-from .units import Units
-from .wiring import crossings
+from .spans import Span, SpanKind, joined
+from .wiring import Wiring
 
-# A longer row is cut into pieces, so that opening a box never adds more than fits on a screen.
-LONGEST_ROW = 16
 _PIECES = 6
 _LEAST_STRETCH = 4
+_LONGEST_COMPARED = 200
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False)
 class Region:
-    """Inside a repeat, one region stands for its like in every step: those are its instances."""
+    spans: list[Span]  # its instances, in order
+    shown: Span
+    repeats: bool = True  # whether to look for them
+    longest: int | None = None  # a longer row is cut up
+    extras: list[Span] = field(default_factory=list)  # what other steps have here, and the shown one lacks
 
-    kind: FoldKind
-    starts: list[int]  # of each instance, in the line of units
-    length: int
-    children: list["Region"] = field(default_factory=list)  # of a series: those of one step
-    calls: Sequence[int] = ()  # of a module, by instance
-    count: int = 1
-    exact: bool = True
-    gradient: int = 0  # of a module, as in Call
-    token: Hashable = None  # equal for modules and steps that have the same operations
+    @property
+    def kind(self) -> SpanKind:
+        return self.shown.kind
 
     @property
     def is_series(self) -> bool:
-        return self.kind in ("repeat", "dense", "parallel")
+        return self.shown.is_series
+
+    @property
+    def count(self) -> int:
+        return len(self.shown.children) if self.is_series else 1
+
+    @property
+    def starts(self) -> list[int]:
+        return [span.start for span in self.spans]
+
+    @property
+    def length(self) -> int:
+        return self.shown.end - self.shown.start
+
+    @property
+    def calls(self) -> list[int]:
+        """Of a module, by instance."""
+        return [span.call for span in self.spans if span.kind == "module" and span.call is not None]
+
+    @cached_property
+    def steps(self) -> list[Span]:
+        """Of all the instances of a series. For any other region, its instances."""
+        return [step for span in self.spans for step in span.children] if self.is_series else self.spans
+
+    @cached_property
+    def shown_step(self) -> Span:
+        if not self.is_series:
+            return self.shown
+        counts = Counter(step.variant for step in self.steps)
+        # The last of its kind, since the first step may lack an input.
+        return max(reversed(self.shown.children), key=lambda step: (counts[step.variant], step.size))
+
+    @cached_property
+    def children(self) -> list["Region"]:
+        """Of a series: those of one step."""
+        if self.kind == "unit":
+            return []
+        rows = self._arranged()
+        model = rows[self.shown_step]
+        regions = [Region([], span, self.repeats, self.longest) for span in model]
+        roles = list(map(_role, model))
+        for step in self.steps:
+            for span, (at, is_like) in zip(rows[step], _lined_up(rows[step], roles), strict=True):
+                (regions[at].spans if is_like else regions[at].extras).append(span)
+        if regions:
+            regions[-1].extras += self.extras
+        return regions
 
     def walk(self) -> Iterator["Region"]:
         yield self
         for child in self.children:
             yield from child.walk()
 
-    def outermost_calls(self) -> list[tuple[int, ...]]:
-        """For each instance."""
-        if self.calls:
-            return [(call,) for call in self.calls]
-        found: list[list[int]] = [[] for _ in self.starts]
-        for child in self.children:
-            for number, calls in enumerate(child.outermost_calls()):
-                found[number // self.count] += calls
-        return list(map(tuple, found))
-
-    @property
+    @cached_property
     def has_modules(self) -> bool:
-        return any(child.kind == "module" or child.has_modules for child in self.children)
+        return has_modules(self.shown)
 
-    @property
-    def row(self) -> list["Region"]:
-        """The children, as if no stretch or piece had been made of them."""
-        return [
-            r
-            for child in self.children
-            for r in (child.row if child.kind in ("piece", "stretch") else [child])
-        ]
-
-
-def model_of(root: Region) -> Region | None:
-    """The only module at the top, or the only one with modules inside, as beside a loss function."""
-    tops = [region for region in root.row if not region.gradient and (region.calls or region.has_modules)]
-    models = tops if len(tops) == 1 else [region for region in tops if region.has_modules]
-    return models[0] if len(models) == 1 and models[0].kind == "module" else None
-
-
-def arrange(units: Units, whole: Span, *, repeats: bool, longest: int | None) -> Region:
-    def row_of(instances: list[Sequence[Span]], exact: bool) -> list[Region]:
-        row = instances[-1]  # the first step may lack an input
-        tokens: list[Hashable] = [span.token for span in row]
-        if not exact:
-            tokens = [tuple(span.token for span in column) for column in zip(*instances, strict=True)]
-        regions, done = [], 0
-        for repeat in find_repeats(units, row, tokens) if repeats and len(row) > 1 else ():
-            regions += [single(instances, index, exact) for index in range(done, repeat.first)]
-            firsts, done = range(repeat.first, repeat.end, repeat.period), repeat.end
-            steps = [spans[first : first + repeat.period] for spans in instances for first in firsts]
-            regions.append(
-                Region(
-                    repeat.series,
-                    [spans[repeat.first].start for spans in instances],
-                    row[done - 1].end - row[repeat.first].start,
-                    row_of(steps, exact and repeat.exact),
-                    count=repeat.count,
-                    exact=repeat.exact,
-                    token=tuple(span.rough for span in steps[-1]),
-                )
-            )
-        regions += [single(instances, index, exact) for index in range(done, len(row))]
-        return _stretched(units, regions, longest) if longest else regions
-
-    def single(instances: list[Sequence[Span]], index: int, exact: bool) -> Region:
-        spans = [spans[index] for spans in instances]
-        starts, model = [span.start for span in spans], spans[-1]
-        if model.call is None:
-            return Region("unit", starts, 1, token=model.rough)
-        children = row_of([span.children for span in spans], exact)
-        calls = [span.call for span in spans if span.call is not None]
-        length, gradient = model.end - model.start, units.calls[model.call].gradient
-        return Region("module", starts, length, children, calls, gradient=gradient, token=(model.rough,))
-
-    return Region("piece", [0], whole.end, row_of([whole.children], True))
+    def _arranged(self) -> dict[Span, list[Span]]:
+        """The row of each step, with its repeats and stretches."""
+        if not self.repeats or self.kind in ("stretch", "piece"):
+            return {step: step.children for step in self.steps}
+        alike: dict[Hashable, list[Span]] = {}
+        for step in self.steps:
+            alike.setdefault(tuple(span.rough for span in step.children), []).append(step)
+        arranged = {}
+        for steps in alike.values():
+            model = self.shown_step if self.shown_step in steps else steps[-1]
+            columns = zip(*(step.children for step in steps), strict=True)
+            tokens = [frozenset(span.token for span in column) for column in columns]
+            repeats = find_repeats(model.children, tokens)
+            rows = {step: list(step.children) for step in steps}
+            for row in rows.values():
+                for repeat in reversed(repeats):
+                    firsts = range(repeat.first, repeat.end, repeat.period)
+                    series = joined(repeat.series, [joined("step", row[at : at + repeat.period]) for at in firsts])
+                    series.exact, row[repeat.first : repeat.end] = repeat.exact, [series]
+            cuts = _cuts(rows[model], self.longest) if self.longest else None
+            arranged |= {step: _cut_up(row, cuts) if cuts else row for step, row in rows.items()}
+        return arranged
 
 
-def _joined(kind: FoldKind, row: list[Region]) -> Region:
-    if len(row) == 1:
-        return row[0]
-    token = tuple(region.token for region in row)
-    return Region(kind, row[0].starts, sum(region.length for region in row), row, token=token)
+def has_modules(span: Span) -> bool:
+    return any(child.kind == "module" or has_modules(child) for child in span.children)
 
 
-def _stretched(units: Units, row: list[Region], longest: int) -> list[Region]:
+def _role(span: Span) -> Hashable:
+    """Series are alike whatever their lengths."""
+    return (span.kind, span.children[0].rough) if span.is_series else span.rough
+
+
+def _lined_up(row: Sequence[Span], roles: list[Hashable]) -> list[tuple[int, bool]]:
+    """For each span, the index of its like, or else of the one that it follows."""
+    if (own := list(map(_role, row))) == roles:
+        return [(at, True) for at in range(len(row))]
+    matcher = SequenceMatcher(None, own[:_LONGEST_COMPARED], roles[:_LONGEST_COMPARED], autojunk=False)
+    likes = {a + n: b + n for a, b, size in matcher.get_matching_blocks() for n in range(size)}
+    found, at = [], 0
+    for index in range(len(row)):
+        at = likes.get(index, at)
+        found.append((at, index in likes))
+    return found
+
+
+# An index into a row, or a span to be made of such parts.
+_Part = int | tuple[SpanKind, list["_Part"]]
+
+
+def _cut_up(row: list[Span], parts: list[_Part]) -> list[Span]:
+    return [row[part] if isinstance(part, int) else joined(part[0], _cut_up(row, part[1])) for part in parts]
+
+
+def _cuts(row: list[Span], longest: int) -> list[_Part] | None:
     if len(row) <= longest:
-        return row
-    origin = row[0].starts[-1]
-    crossing = crossings(units, origin, row[-1].starts[-1] + row[-1].length)
+        return None
+    crossing = Wiring(row).crossings(0, len(row))
 
-    def before(region: Region) -> int:
-        return crossing[region.starts[-1] - origin]
+    def before(part: _Part) -> int:
+        return crossing[part] if isinstance(part, int) else before(part[1][0])
 
-    def cut_up(row: list[Region]) -> list[Region]:
-        if len(row) <= longest:
-            return row
-        pieces = min(_PIECES, longest // 2)
-        size = len(row) / pieces
-        windows = [range(round((n - 0.4) * size), round((n + 0.4) * size)) for n in range(1, pieces)]
-        cuts = [min(window, key=lambda index: before(row[index])) for window in windows]
-        return [_joined("piece", cut_up(row[a:b])) for a, b in pairwise([0, *cuts, len(row)])]
+    def in_pieces(parts: list[_Part]) -> list[_Part]:
+        if len(parts) <= longest:
+            return parts
+        size = len(parts) / _PIECES
+        windows = [range(round((n - 0.4) * size), round((n + 0.4) * size)) for n in range(1, _PIECES)]
+        cuts = [min(window, key=lambda index: before(parts[index])) for window in windows]
+        pieces = (parts[a:b] for a, b in pairwise([0, *cuts, len(parts)]))
+        return [piece[0] if len(piece) == 1 else ("piece", in_pieces(piece)) for piece in pieces]
 
-    # Tensors stay out of it: they are at the two ends of the whole graph's row.
-    inner = [index for index, region in enumerate(row) if units.node(region.starts[-1]).kind == "op"]
-    if not inner:
-        return cut_up(row)
-    head, body, tail = row[: inner[0]], row[inner[0] : inner[-1] + 1], row[inner[-1] + 1 :]
-    cuts = [0, *(index for index in range(1, len(body)) if before(body[index]) <= 1), len(body)]
-    found: list[Region] = []
+    narrow = [0, *(index for index in range(1, len(row)) if crossing[index] <= 1), len(row)]
+    found: list[_Part] = []
     done = 0
-    for start, end in pairwise(cuts):
-        if end - start >= _LEAST_STRETCH and end - start < len(body):
+    for start, end in pairwise(narrow):
+        if _LEAST_STRETCH <= end - start < len(row):
             start = max(start, done)
             # The activation after a residual sum ends the block.
-            is_ending = end + 1 in cuts[-1:] or (end + 1 < len(body) and before(body[end + 1]) <= 1)
-            end += is_ending and body[end].kind == "unit" and not units.leaves[body[end].starts[-1]]
-            found += [*body[done:start], _joined("stretch", cut_up(body[start:end]))]
+            end += end < len(row) and row[end].kind == "unit" and crossing[end + 1] <= 1
+            found += [*range(done, start), ("stretch", in_pieces([*range(start, end)]))]
             done = end
-    return [*cut_up(head), *cut_up([*found, *body[done:]]), *cut_up(tail)]
+    return in_pieces([*found, *range(done, len(row))])

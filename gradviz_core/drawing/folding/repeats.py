@@ -8,9 +8,8 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from .spans import Span
-from .units import Units
-from .wiring import LEAST_SIDE_BY_SIDE, Series, alike_steps, crossings, dense_steps, series_of
+from .spans import Series, Span
+from .wiring import LEAST_SIDE_BY_SIDE, Wiring
 
 # Layers of different shapes say more each on its own, for as long as they fit.
 _LEAST_INEXACT, _FEWEST_SPANS = 6, 16
@@ -31,17 +30,20 @@ class Repeat:
         return self.first + self.period * self.count
 
 
-def find_repeats(units: Units, row: Sequence[Span], tokens: Sequence[Hashable]) -> list[Repeat]:
+def find_repeats(row: Sequence[Span], tokens: Sequence[Hashable]) -> list[Repeat]:
     """In order, and with no overlap. ``tokens`` are those that mind shapes."""
-    found = list(_Search(units, row, exact=True).among(tokens))
     rough = [span.rough for span in row]
+    if len(set(rough)) == len(row):
+        return []
+    wiring = Wiring(row)
+    found = list(_Search(wiring, row, exact=True).among(tokens))
     if len(set(rough)) == len(set(tokens)) and sum(r.end - r.first for r in found) * 2 > len(row):
         return sorted(found, key=lambda repeat: repeat.first)
     holder: list[Repeat | None] = [None] * len(row)
     for repeat in found:
         holder[repeat.first : repeat.end] = [repeat] * (repeat.end - repeat.first)
     kept = set(found)
-    for repeat in _Search(units, row, exact=False).among(rough):
+    for repeat in _Search(wiring, row, exact=False).among(rough):
         inside = [other for other in holder[repeat.first : repeat.end] if other]
         if 2 * sum(other.period >= repeat.period for other in inside) < repeat.end - repeat.first:
             kept = kept.difference(inside) | {repeat}
@@ -78,8 +80,8 @@ def _periodic(tokens: Sequence[Hashable]) -> set[tuple[int, int, int]]:
 
 
 class _Search:
-    def __init__(self, units: Units, row: Sequence[Span], *, exact: bool) -> None:
-        self._units, self._row, self._exact = units, row, exact
+    def __init__(self, wiring: Wiring, row: Sequence[Span], *, exact: bool) -> None:
+        self._wiring, self._row, self._exact = wiring, row, exact
 
     def among(self, tokens: Sequence[Hashable]) -> Iterator[Repeat]:
         """The longest first, so that an outer loop is found before the loops inside it."""
@@ -104,38 +106,38 @@ class _Search:
 
     def _phase(self, start: int, end: int, period: int) -> int:
         """Begin the step where the fewest tensors cross, at the latest such place."""
-        row, slack = self._row, (end - start) % period
-        if not slack:
+        if not (slack := (end - start) % period):
             return start
-        origin = row[start].start
-        crossing = crossings(self._units, origin, row[min(start + 3 * period, end) - 1].end)
-        choices = range(start + slack, start - 1, -1)
-        return min(choices, key=lambda first: crossing[row[first + period].start - origin])
+        crossing = self._wiring.crossings(start, min(start + 3 * period, end))
+        return min(range(start + slack, start - 1, -1), key=lambda first: crossing[first + period - start])
 
     def _wired(self, first: int, end: int, period: int) -> Iterator[Repeat]:
-        length = self._row[first + period].start - self._row[first].start
+        wiring = self._wiring
 
-        def steps(first: int, measure: Callable[[Units, int, int, int], int] = alike_steps) -> int:
+        def steps(first: int, measure: Callable[[int, int, int], int] = wiring.alike_steps) -> int:
             most = (end - first) // period
-            return measure(self._units, self._row[first].start, length, most) if most > 1 else most
+            return measure(first, period, most) if most > 1 else most
 
         while end - first >= 2 * period:
             count = steps(first)
-            if count <= 2 and not self._exact and (dense := steps(first, dense_steps)) >= LEAST_SIDE_BY_SIDE:
+            may_be_dense = count <= 2 and not self._exact
+            if may_be_dense and (dense := steps(first, wiring.dense_steps)) >= LEAST_SIDE_BY_SIDE:
                 yield Repeat(first, period, dense, "dense", exact=False)
                 first += dense * period
                 continue
             # What every later step reads from the first makes that one look like part of a pair.
             is_odd_one = count == 2 and steps(first + period) > 2
-            worthwhile = not is_odd_one and count >= self._least(first, period, length)
-            if series := worthwhile and series_of(self._units, self._row[first].start, length, count):
+            series = wiring.series_of(first, period, count) if count > 1 and not is_odd_one else None
+            if series and count >= self._least(self._row[first : first + period], series):
                 yield Repeat(first, period, count, series, self._exact)
                 first += count * period
             else:
                 first += period * max(1, count - 1)
 
-    def _least(self, first: int, period: int, length: int) -> int:
+    def _least(self, step: Sequence[Span], series: Series) -> int:
         if not self._exact:
-            return max(_LEAST_INEXACT, -(-_FEWEST_SPANS // period))
-        is_layer = period == 1 and self._row[first].call is not None
-        return 2 if length > 4 or (is_layer and length > 1) else 3
+            return max(_LEAST_INEXACT, -(-_FEWEST_SPANS // len(step)))
+        if series == "parallel":
+            return 2 if any(span.siblings >= LEAST_SIDE_BY_SIDE for span in step) else LEAST_SIDE_BY_SIDE
+        size, is_layer = sum(span.size for span in step), len(step) == 1 and step[0].kind == "module"
+        return 2 if size > 4 or (is_layer and size > 1) else 3

@@ -1,72 +1,85 @@
-"""The calls of modules as nested intervals of the line of units.
+"""Nested intervals of the line of units.
 
-Each interval gets a token, which is equal for intervals with the same operations and classes in the same
-order. Finding repeats then compares numbers, not graphs.
+Each gets tokens, which are equal for intervals that are alike. Finding repeats then compares numbers, not
+graphs.
 """
 
-import re
-from collections.abc import Hashable, Set
 from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
 
-from .units import Units
+from ...graph.model import Cut, Shape
 
+# "repeat": each step feeds the next. "dense": each reads all earlier ones. "parallel": none feeds another.
+Series = Literal["repeat", "dense", "parallel"]
+SpanKind = Literal[
+    "whole",
+    "unit",
+    "module",
+    "function",
+    "checkpoint",
+    "statement",  # or any other run of loose operations
+    "stretch",  # lies between two places that only one tensor crosses
+    "piece",  # any other part of a long row
+    "step",
+    Series,
+]
 # Calls nested deeper, as a recursive model makes them, count as part of the call at this depth.
-_DEEPEST = 40
-_STRUCTURAL = ("custom", "checkpoint", "compiled", "in-place", "no-graph", "frozen")
+DEEPEST = 40
+
+
+class Input(NamedTuple):
+    """A tensor that a unit takes."""
+
+    source: int  # the position of the unit that it comes from, through any that are left out
+    result: int | None = None  # which of that unit's tensors it began as
+    user: int = 0
+    shape: Shape | None = None
+    cut: Cut = ""
+    tensor: int | None = None  # in the forward pass
+    maker: int = 0  # the source, or a unit that is left out
+    before: "Input | None" = None  # what such a unit took
+
+    def entering(self, start: int) -> "Input":
+        """As it was before the units from ``start`` on had reshaped it."""
+        link = self
+        while link.maker >= start and link.before:
+            link = link.before
+        return link
 
 
 @dataclass(eq=False, slots=True)
 class Span:
+    kind: SpanKind
     start: int
     end: int
-    call: int | None = None  # None: one unit, or the whole graph
-    children: list["Span"] = field(default_factory=list)
-    # Equal for spans with the same operations and classes in the same order. The first minds shapes too.
-    token: int = 0
-    rough: int = 0
+    children: list["Span"] = field(default_factory=list)  # without the units that are left out
+    call: int | None = None  # of a module or a function, each in its own table
+    inputs: list[Input] = field(default_factory=list)  # those from before its start
+    size: int = 1  # in units that show
+    token: int = 0  # equal for the steps of a repeat
+    rough: int = 0  # the same, but blind to shapes
+    variant: int = 0  # equal if all inside ran the same operations too
+    exact: bool = True  # of a series: its steps have one token
+    siblings: int = 0  # of a module in a list: the length of that list
+    is_sum: bool = False  # its last unit adds to a tensor
+    is_checkpointed: bool = False
+
+    @property
+    def is_series(self) -> bool:
+        return self.kind in ("repeat", "dense", "parallel")
+
+    def gather(self) -> "Span":
+        """Once it has all its children."""
+        start, inputs = self.start, (one for child in self.children for one in child.inputs)
+        self.inputs = [one for one in inputs if one.source < start]
+        if len(self.inputs) > 8:
+            self.inputs = list({(one.maker, *one[:2], one.cut): one for one in self.inputs}.values())
+        self.size = sum(child.size for child in self.children)
+        return self
 
 
-def nest(units: Units, apart_nodes: Set[int], apart_calls: Set[int]) -> Span:
-    """What is set apart never gets the token of something that is not."""
-    paths: dict[int | None, tuple[int, ...]] = {None: ()}
-    for index, call in enumerate(units.calls):
-        paths[index] = (*paths[call.caller], index)[:_DEEPEST]
-    tokens: dict[Hashable, int] = {}
-    nodes = units.graph.nodes
-    apart = {units.position[index] for index in apart_nodes}
-    stack = [Span(0, len(units.main))]
-
-    def sign(span: Span, rough: Hashable, exact: Hashable) -> None:
-        span.rough = tokens.setdefault(rough, len(tokens))
-        span.token = tokens.setdefault((span.rough, exact), len(tokens))
-
-    def close(depth: int, end: int) -> None:
-        while len(stack) > depth + 1:
-            span = stack.pop()
-            assert span.call is not None
-            call, span.end = units.calls[span.call], end
-            # Names that differ by more than a number, as query and key do, are different jobs.
-            role = re.sub(r"[0-9]+", "0", call.name), call.kind, call.gradient, span.call in apart_calls
-            inside = span.children
-            sign(span, (role, *(child.rough for child in inside)), tuple(child.token for child in inside))
-
-    current: tuple[int, ...] = ()
-    for position, made_by in enumerate(units.made_by):
-        if (path := paths[made_by]) is not current:
-            shared = 0
-            while shared < min(len(path), len(current)) and path[shared] == current[shared]:
-                shared += 1
-            close(shared, position)
-            for index in path[shared:]:
-                stack[-1].children.append(span := Span(position, position, index))
-                stack.append(span)
-            current = path
-        node, leaves = units.node(position), units.leaves[position]
-        stack[-1].children.append(span := Span(position, position + 1))
-        # A leaf or an input that kept its box must not be folded with another.
-        name = node.name if node.kind == "op" else "" if node.kind == "output" else position
-        marks = tuple(mark for mark in node.marks if mark in _STRUCTURAL)
-        shapes = units.shapes(position), node.shape, *(nodes[leaf].shape for leaf in leaves)
-        sign(span, (node.kind, name, marks, len(leaves), position in apart), shapes)
-    close(0, len(units.main))
-    return stack[0]
+def joined(kind: SpanKind, row: list[Span]) -> Span:
+    tokens = [hash((kind, *(getattr(span, name) for span in row))) for name in ("token", "rough", "variant")]
+    span = Span(kind, row[0].start, row[-1].end, row)
+    span.token, span.rough, span.variant = tokens
+    return span.gather()

@@ -1,9 +1,6 @@
 """A graph made ready for folding. Any choice of open regions then gives a folded graph."""
 
 from collections.abc import Set
-from functools import partial
-from itertools import pairwise
-from typing import Literal
 
 from msgspec.structs import asdict, replace
 
@@ -12,14 +9,12 @@ from .boxes import OpenRegion, ShownRegion, ShownRegions, is_step
 from .edges import bundles, straight_runs
 from .folded import Folded, FoldedItem, FoldedNode, FoldedOutline
 from .naming import Namer
-from .regions import Region, arrange
-from .spans import nest
+from .nesting import nest
+from .regions import Region
+from .spans import Span
 from .units import Units
 
-# What shares a box: nothing; runs of operations that only change a shape; also a layer with the activations
-# after it; any run of small things; also a whole block with the small things before it.
-Listing = Literal["none", "shapes", "layers", "runs", "blocks"]
-_LONGEST_LIST = 8
+_LONGEST_LIST = 24
 
 
 class Tree:
@@ -28,31 +23,32 @@ class Tree:
         units: Units,
         *,
         repeats: bool,
-        longest: int | None = None,
         apart_nodes: Set[int] = frozenset(),
         apart_calls: Set[int] = frozenset(),
     ) -> None:
-        """A row of more than ``longest`` regions is cut into stretches and pieces."""
         self.units, self._apart = units, apart_nodes
-        self.root = arrange(units, nest(units, apart_nodes, apart_calls), repeats=repeats, longest=longest)
+        whole = nest(units, apart_nodes, apart_calls)
+        self.root = Region([whole], whole, repeats)
 
     def fold(
         self,
         opened: Set[Region],
-        listing: Listing = "none",
         *,
+        listed: bool = False,
         whole: bool = False,
         saved: bool = False,
-        thrifty: bool = False,
         outlined: Set[Region] = frozenset(),
     ) -> Folded:
-        """``outlined`` regions keep their outline even where it would be left out as saying little."""
+        """With ``listed``, a run of operations that only change a shape shares a box.
+
+        ``outlined`` regions keep their outline even where it would be left out as saying little.
+        """
         units, graph = self.units, self.units.graph
         boxes = ShownRegions(units, self.root, opened, whole=whole, saved=saved)
-        boxes.choose_outlines(thrifty=thrifty, keep=outlined)
+        boxes.choose_outlines(outlined)
         between = bundles(units, boxes, whole=whole, saved=saved)
-        runs = straight_runs(boxes.boxes, between, partial(self._may_list, listing))
-        runs = [short for run in runs for short in self._shortened(run, boxes.boxes)]
+        runs = straight_runs(boxes.boxes, between, lambda box: listed and self._may_list(box))
+        runs = [run[at : at + _LONGEST_LIST] for run in runs for at in range(0, len(run), _LONGEST_LIST)]
 
         bases = [
             open_region
@@ -84,40 +80,10 @@ class Tree:
             is_whole=whole,
         )
 
-    def _is_reshape(self, box: ShownRegion) -> bool:
-        return box.region.kind == "unit" and is_shape_only(self.units.node(box.region.starts[0]).name)
-
-    def _has_leaves(self, box: ShownRegion) -> bool:
-        start = box.region.starts[0]
-        return any(self.units.leaves[start : start + box.region.length])
-
-    def _may_list(self, listing: Listing, before: ShownRegion, box: ShownRegion) -> bool:
-        nodes = [self.units.graph.nodes[item.steps[0][-1]] for item in (before, box)]
-        if listing == "none" or any(
-            node.kind != "op" or set(node.marks) - {"custom", "more-inputs"} for node in nodes
-        ):
-            return False
-        if any(index in self._apart for item in (before, box) for index in item.steps[0][-1:]):
-            return False
-        if listing == "shapes":
-            return self._is_reshape(before) and self._is_reshape(box)
-        if listing == "layers" and self._has_leaves(box):
-            return False
-        return _is_small(before.region) and (
-            _is_small(box.region) or (listing == "blocks" and bool(box.region.calls))
-        )
-
-    def _shortened(self, run: list[int], boxes: list[ShownRegion]) -> list[list[int]]:
-        """Into about equal lists, each beginning with a layer where one is near."""
-        if len(run) <= _LONGEST_LIST:
-            return [run]
-        lines = sum(1 / 3 if self._is_reshape(boxes[number]) else 1 for number in run)
-        count, cuts = int(-(-lines // _LONGEST_LIST)), [0]
-        for even in (round(len(run) * part / count) for part in range(1, count)):
-            cuts.append(
-                next((at for at in (even, even - 1, even + 1) if self._has_leaves(boxes[run[at]])), even)
-            )
-        return [run[start:end] for start, end in pairwise([*cuts, len(run)])]
+    def _may_list(self, box: ShownRegion) -> bool:
+        node = self.units.graph.nodes[index := box.steps[0][-1]]
+        is_plain = box.region.kind == "unit" and not set(node.marks) - {"more-inputs"}
+        return is_plain and node.kind == "op" and is_shape_only(node.name) and index not in self._apart
 
     def _part(self, run: list[ShownRegion], namer: Namer, outlines: dict[OpenRegion, int]) -> FoldedNode:
         items = []
@@ -128,7 +94,7 @@ class Tree:
             within = namer.label(box.within) if box.within else None
             items.append(
                 FoldedItem(
-                    label, tuple(box.steps), within, tuple((box.within or box.region).outermost_calls())
+                    label, tuple(box.steps), within, tuple(map(_outermost_calls, (box.within or box.region).spans))
                 )
             )
         face, outline = self.units.graph.nodes[run[-1].steps[-1][-1]], run[0].open_region.outline
@@ -143,5 +109,7 @@ class Tree:
         return FoldedOutline(namer.label(region), outlines[parent] if parent else None, tuple(module.calls))
 
 
-def _is_small(region: Region) -> bool:
-    return region.kind == "unit" or (region.kind == "module" and not region.has_modules)
+def _outermost_calls(span: Span) -> tuple[int, ...]:
+    if span.call is not None:
+        return (span.call,)
+    return tuple(call for child in span.children for call in _outermost_calls(child))

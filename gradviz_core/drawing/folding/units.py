@@ -50,11 +50,8 @@ class Units:
         self.attached: list[list[int]] = [[] for _ in self.main]
         self._attach(carried)
 
-        # Where each input comes from, and which of that unit's results it is.
-        self.inputs = [
-            [(self.position[e.tail], e.output_nr) for e in edges[index] if e.tail not in carried]
-            for index in self.main
-        ]
+        self.edges = [[edge for edge in edges[index] if edge.tail not in carried] for index in self.main]
+        self.inputs = [[self.position[edge.tail] for edge in into] for into in self.edges]
         self.leaves = [
             [self._leaf_of[e.tail] for e in edges[index] if e.tail in self._leaf_of] for index in self.main
         ]

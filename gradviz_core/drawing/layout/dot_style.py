@@ -35,7 +35,7 @@ def of_box(box: Box, scene: Scene) -> dict[str, str]:
         return {**size, "shape": "point", "color": style["fill"], "label": ""}
     shape = ["filled"] if scene.classic or "derived" in box.variants else ["filled", "rounded"]
     fill = "white" if style["fill"] == "none" else style["fill"]
-    label = text_label(box.lines, scene, *box.classes)
+    label = text_label(box.all_lines, scene, *box.classes)
     return {**size, **_stroke(style, *shape), "fillcolor": fill, "label": label}
 
 

@@ -7,7 +7,7 @@ from functools import lru_cache
 from graphviz.quoting import quote
 
 from ..scene.model import LINE_HEIGHT, Scene, wrapped
-from ..scene.ranks import spine, stacking, staggering
+from ..scene.ranks import spine, stacking
 from . import dot_style
 
 _RANKDIR = {"down": "TB", "up": "BT", "right": "LR", "left": "RL"}
@@ -20,6 +20,10 @@ _quoted = lru_cache(maxsize=1024, typed=True)(quote)  # typed: graphviz marks pl
 def _statement(subject: str, attributes: Mapping[str, str]) -> str:
     listed = " ".join(f"{name}={_quoted(value)}" for name, value in sorted(attributes.items()))
     return f"\t{subject} [{listed}]\n" if listed else f"\t{subject}\n"
+
+
+def argument_order(scene: Scene) -> range:
+    return range(len(scene.edges))
 
 
 def to_dot(
@@ -71,8 +75,10 @@ def to_dot(
         held[outline.parent].insert(0, f"\tsubgraph cluster{index} {{\n{body}\t}}\n")
     parts += held[None]
 
-    straight, longer = spine(scene), staggering(scene) if scene.staggered else ()
-    for index, edge in enumerate(scene.edges):
+    straight = spine(scene)
+    # Graphviz keeps the edges into a node in the order in which they are written.
+    for index in argument_order(scene):
+        edge = scene.edges[index]
         look = {"id": f"e{index}", **(dot_style.of_edge(edge, scene) if styled else {})}
         tail, head = edge.tail, edge.head
         if edge.kind == "saved" or (edge.constant and scene.backward):
@@ -85,8 +91,6 @@ def to_dot(
             # Saved tensors, at 1, stand aside, and an outline stays compact.
             is_inside = scene.boxes[tail].outline == scene.boxes[head].outline is not None
             look["weight"] = "24" if index in straight else "3" if is_inside else "2"
-        if index in longer:
-            look["minlen"] = "2"
         if edge.lines:
             look["label"] = dot_style.of_edge_label(edge.lines, scene, styled)
         if index not in stacked:

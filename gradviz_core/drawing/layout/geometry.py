@@ -1,19 +1,25 @@
 """The positions of a scene's parts."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ..scene.model import Header, Line
+
 Point = tuple[float, float]
 Extent = tuple[float, float, float, float]  # left, top, right, bottom
 MARGIN = 4
+HEADER_ROW = 14
 
 
 class Route(Struct, frozen=True):
     curve: tuple[Point, ...]  # a start, then three points for each Bézier segment
     tip: Point | None  # of the arrowhead, which is at the curve's end
     label: Point | None
+    junction: Point | None = None  # where it branches off another edge
+    is_square: bool = False  # then the curve is its ends and corners, and empty between boxes that touch
 
     def passing(self, top: float, bottom: float) -> Iterator[float]:
         """Where, from side to side, the line is between these heights."""
@@ -35,7 +41,7 @@ class OutlinePlacement(Struct, frozen=True):
     top: float
     width: float
     height: float
-    label: Point
+    label: Point | None  # None: it has a header instead
     crossed: bool = False  # an edge runs behind the label
 
     @property
@@ -47,23 +53,42 @@ class OutlinePlacement(Struct, frozen=True):
         return self.left, self.top, self.right, self.top + self.height
 
 
+class HeaderText(NamedTuple):
+    line: Line
+    extent: Extent
+    is_badge: bool = False
+
+
+def header_texts(header: Header, outline: Extent) -> Iterator[HeaderText]:
+    left, top, right = outline[0] + 9, outline[1] + 5, outline[2] - 8
+    if header.badge:
+        yield HeaderText(header.badge, (right + 3 - header.badge_width, top - 1, right + 3, top + 15), True)
+    for row, line in enumerate(header.left):
+        yield HeaderText(line, (left, top + row * HEADER_ROW, left + line.width, top + row * HEADER_ROW + 12))
+    for row, line in enumerate(header.right):
+        end, y = right - (header.badge_width + 3 if header.badge and not row else 0), top + row * HEADER_ROW
+        if line.text:
+            yield HeaderText(line, (end - line.width, y + bool(row and header.badge) * 2, end, y + 12))
+
+
 class Layout(Struct, frozen=True):
     width: float
     height: float
     centres: tuple[Point, ...]  # of the boxes, then of the legend's
     routes: tuple[Route, ...]
     placements: tuple[OutlinePlacement, ...] = ()
+    sizes: tuple[tuple[int, int], ...] = ()  # of the boxes, where the layout has chosen them
 
     def shifted(self, shift: float, width: float) -> "Layout":
         def moved(point: Point) -> Point:
             return point[0] + shift, point[1]
 
         routes = (
-            Route(tuple(map(moved, r.curve)), r.tip and moved(r.tip), r.label and moved(r.label))
+            Route(tuple(map(moved, r.curve)), r.tip and moved(r.tip), r.label and moved(r.label), r.junction and moved(r.junction), r.is_square)
             for r in self.routes
         )
         placements = (
-            replace(placement, left=placement.left + shift, label=moved(placement.label))
+            replace(placement, left=placement.left + shift, label=placement.label and moved(placement.label))
             for placement in self.placements
         )
-        return Layout(width, self.height, tuple(map(moved, self.centres)), tuple(routes), tuple(placements))
+        return Layout(width, self.height, tuple(map(moved, self.centres)), tuple(routes), tuple(placements), self.sizes)

@@ -50,7 +50,7 @@ class Layouts:
         layout = self.rough(scene)
         if self._direction in ("down", "up"):
             layout = replace(layout, routes=tuple(map(beside_edge, layout.routes, scene.edges)))
-        return _with_legend(scene, with_outlines_finished(scene, layout, widest))
+        return with_outlines_finished(scene, layout, widest)
 
     def _attempt(self, scene: Scene, *, simple: bool) -> Layout:
         source = to_dot(scene, self._direction, simple=simple)
@@ -66,7 +66,7 @@ class Layouts:
         return self._done[source]
 
 
-def _with_legend(scene: Scene, layout: Layout) -> Layout:
+def with_legend(scene: Scene, layout: Layout) -> Layout:
     if not scene.legend:
         return layout
     gap, rows = 8, [[scene.legend[0].size]]

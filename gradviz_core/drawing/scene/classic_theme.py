@@ -79,6 +79,6 @@ def _tensor(node: Node, saves: list[Edge], graph: Graph) -> Box:
     name = node.name
     if node.kind == "saved" and saves and "custom" not in graph.nodes[saves[-1].head].marks:
         name = saves[-1].slot
-    shape = "" if node.shape is None else shape_text(node.shape)
+    shape = "" if node.shape is None else shape_text(node.shape, classic=True)
     notes = dict.fromkeys(state_text(edge.state, node.kind) for edge in saves if edge.state != "kept")
     return Box(node.kind, (Line(name, "plain"), Line(shape, "detail"), *(Line(n, "note") for n in notes)))

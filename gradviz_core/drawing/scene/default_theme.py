@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from ...config.options import Options
 from ..folding.choice import Choice
 from ..folding.folded import Folded, FoldedNode
+from .asked_lines import with_rows_and_step
 from .duplicates import with_duplicates
 from .edges import SceneEdges
 from .graph_index import GraphIndex
@@ -61,18 +62,10 @@ def auto_scene(choice: Choice, graph_index: GraphIndex, options: Options) -> Sce
 
 def _placed(box: Box, number: int, is_marked: bool, folded: Folded, options: Options) -> Box:
     """Where it is: in the picture, in the code, and in the backward pass."""
-    folded_node, rows, step = folded.nodes[number], set[int](), None
-    if options.include_source or options.show_grads:
-        nodes = [folded.full.nodes[index] for index in folded_node.members]
-        lines = {node.line for node in nodes if node.line is not None and options.include_source}
-        rows = {row for line in lines if (row := folded.lines[line].row) is not None}
-        step = max(
-            (node.step for node in nodes if node.step is not None and options.show_grads), default=None
-        )
+    folded_node = folded.nodes[number]
+    box = with_rows_and_step(box, folded.full, folded_node.members, options)
     variants: tuple[Variant, ...] = (*box.variants, "highlight") if is_marked else box.variants
-    return replace(
-        box, variants=variants, node=number, outline=folded_node.outline, rows=tuple(sorted(rows)), step=step
-    )
+    return replace(box, variants=variants, node=number, outline=folded_node.outline)
 
 
 def _module_names(folded: Folded, folded_node: FoldedNode) -> list[str]:

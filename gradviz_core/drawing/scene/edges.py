@@ -127,7 +127,7 @@ class SceneEdges:
             return [self._entering(folded_edge), *(CUTS[cut] for cut in cuts)]
         if folded_edge.kind == "detach":
             return ["detach"]
-        words = [_leaving(folded_edge.leaves), self._entering(folded_edge)]
+        words = [leaving(folded_edge.leaves), self._entering(folded_edge)]
         results = sorted({edge.output_nr for edge in folded_edge.members if edge.output_nr is not None})
         if len(results) > 3:
             words.append("a slice each" if folded_edge.enters else f"{len(results)} outputs")
@@ -198,7 +198,7 @@ class SceneEdges:
         )
 
 
-def _leaving(steps: Steps | None) -> str:
+def leaving(steps: Steps | None) -> str:
     """A repeat is taken to be left at its last step, and things side by side all to be used."""
     if not steps or steps.numbers == (set(range(steps.count)) if steps.parallel else {steps.count - 1}):
         return ""

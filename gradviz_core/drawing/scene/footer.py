@@ -1,6 +1,7 @@
 """The sentences under a picture: what was folded, where gradients came from, and the memory in all."""
 
 from ...config.options import Options
+from ...graph.model import Graph
 from ...picture.text import counted
 from ..folding.choice import Choice
 from ..folding.folded import Folded, Stub
@@ -13,26 +14,36 @@ _GAP = "Part of the forward pass was not recorded, so modules, values and frozen
 
 def footer_of(choice: Choice, scene: Scene, graph_index: GraphIndex, options: Options) -> tuple[str, ...]:
     sentences = [
-        f"Only one call is drawn: {choice.focus}." if choice.focus else "",
         *_folding(choice.folded, options),
         "No gradient crosses a dashed grey arrow." if any(edge.cut for edge in scene.edges) else "",
-        _GAP if "forward" in choice.folded.gaps else "",
-        "Modules are inferred from the names of parameters." if choice.inferred else "",
         "A box with many long edges is shown again, dashed, at the far end of each."
         if any(box.role == "duplicate" for box in scene.boxes)
         else "",
-        *(_gradients(choice.folded, scene) if options.show_grads else ()),
     ]
-    groups = [*(box.lines[1:] for box in scene.boxes), *(edge.lines for edge in scene.edges)]
+    asked = (["attributes"] if options.show_attrs else []) + (["inputs"] if options.show_inputs else [])
+    if asked and not all(folded_node.is_plain for folded_node in choice.folded.nodes):
+        sentences.append(f"Folded boxes do not show their {' or '.join(asked)}.")
+    return with_common(sentences, choice.focus, choice.inferred, scene, graph_index, options)
+
+
+def with_common(
+    own: list[str], focus: str, inferred: bool, scene: Scene, graph_index: GraphIndex, options: Options
+) -> tuple[str, ...]:
+    """With what both kinds of picture say."""
+    sentences = [
+        f"Only one call is drawn: {focus}." if focus else "",
+        *own,
+        _GAP if "forward" in graph_index.graph.gaps else "",
+        "Modules are inferred from the names of parameters." if inferred else "",
+        *(_gradients(graph_index.graph, scene) if options.show_grads else ()),
+    ]
+    groups = [*(box.all_lines[1:] for box in scene.boxes), *(edge.lines for edge in scene.edges)]
     if any(
         " … " in line.text and line.style in ("grad", "zero", "attr", "detail")
         for lines in groups
         for line in lines
     ):
         sentences.append('"a … b" runs from the first step to the last.')
-    asked = (["attributes"] if options.show_attrs else []) + (["inputs"] if options.show_inputs else [])
-    if asked and not all(folded_node.is_plain for folded_node in choice.folded.nodes):
-        sentences.append(f"Folded boxes do not show their {' or '.join(asked)}.")
     if options.show_memory:
         kept = bytes_text(graph_index.kept_bytes(range(len(graph_index.graph.nodes))))
         apart = (
@@ -65,17 +76,17 @@ def _folding(folded: Folded, options: Options) -> list[str]:
     return [f"{nodes:,} nodes are folded into {counted(boxes, 'box', 'boxes')}{leaves}.{once}"]
 
 
-def _gradients(folded: Folded, scene: Scene) -> list[str]:
+def _gradients(graph: Graph, scene: Scene) -> list[str]:
     in_boxes = any(
         box.kind != "leaf" and any(line.style == "grad" for line in box.lines) for box in scene.boxes
     )
     return [
-        f"At the output, backward was seeded with {folded.seed}." if folded.seed else "",
-        f"Backward failed: {folded.backward_error.rstrip('.')}." if folded.backward_error else "",
-        "Gradients are the leaves' .grad as it is now." if folded.backward == "grad-attribute" else "",
+        f"At the output, backward was seeded with {graph.seed}." if graph.seed else "",
+        f"Backward failed: {graph.backward_error.rstrip('.')}." if graph.backward_error else "",
+        "Gradients are the leaves' .grad as it is now." if graph.backward == "grad-attribute" else "",
         "The code ran several backward passes. An edge shows one of them, and .grad adds them up."
-        if folded.other_passes
+        if graph.other_passes
         else "",
-        "The code has hooks, which can change a gradient on its way." if folded.hooks else "",
+        "The code has hooks, which can change a gradient on its way." if graph.hooks else "",
         "A box's grad norm is that of its weights." if in_boxes else "",
     ]

@@ -17,14 +17,27 @@ _VARIANTS: dict[Variant, tuple[BoxKind, str]] = {
     "derived": ("op", "made by backward"),
     "highlight": ("op", "highlighted"),
 }
+_LAYERS: dict[Variant, str] = {
+    "conv": "convolution",
+    "linear": "linear",
+    "attention": "attention",
+    "recurrent": "recurrent",
+    "norm": "normalisation",
+    "activation": "activation",
+    "pool": "pooling",
+    "embedding": "embedding",
+}
 
 
 def legend_of(scene: Scene) -> tuple[Box, ...]:
     boxes = [box for box in scene.boxes if box.role == "node"]
     kinds, variants = {box.kind for box in boxes}, {variant for box in boxes for variant in box.variants}
+    if scene.is_model:  # a box of a kind of layer has that kind's colour
+        kinds = {box.kind for box in boxes if _LAYERS.keys().isdisjoint(box.variants)}
     keys = [
         Box(kind, (Line(words, "detail"),), role="key") for kind, words in _KINDS.items() if kind in kinds
     ]
+    keys += (Box("op", (Line(words, "detail"),), (one,), role="key") for one, words in _LAYERS.items() if one in variants)
     for variant, (kind, words) in _VARIANTS.items():
         if variant in variants:
             keys.append(Box(kind, (Line(words, "detail"),), (variant,), role="key"))

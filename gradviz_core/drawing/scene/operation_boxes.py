@@ -13,6 +13,7 @@ from ...picture.text import counted
 from ..folding.folded import FoldedItem, FoldedNode
 from ..folding.naming import merged_name
 from . import value_lines
+from .asked_lines import fault_lines, memory_lines, saved_lines, weight_gradient_lines
 from .graph_index import GraphIndex, numel
 from .model import Box, BoxKind, Line, Style, Variant, cut, shape_text
 from .number_format import bytes_text, count_text, first_to_last, least_to_most, shapes_text
@@ -39,7 +40,7 @@ class OperationBoxes:
             tuple(chain(*group)) for group in zip(*(item.steps for item in folded_node.items), strict=True)
         ]
         faces = [self._nodes[step[-1]] for step in steps]
-        faults = self._faults(folded_node)
+        faults = fault_lines(self._graph_index, options, folded_node.members, folded_node.is_plain)
         lines = self._plain(folded_node, faces) if folded_node.is_plain else self._listed(folded_node)
         owned = self._owned(folded_node, len(steps))
         is_outside = "frozen" in faces[-1].marks and all(
@@ -65,14 +66,11 @@ class OperationBoxes:
             ]
             lines += value_lines.flag_lines(folded_node.flags)
         if options.show_grads and not is_whole:
-            totals = (value_lines.joint_gradient(self._graph_index.leaves(step)) for step in steps)
-            lines += value_lines.gradient_lines([total for total in totals if total])
+            lines += weight_gradient_lines(self._graph_index, steps)
         if options.show_saved and not folded_node.is_plain:
-            saved = {edge.tail for index in steps[-1] for edge in self._graph_index.saved_by[index]}
-            if saved:
-                lines.append(Line(f"saves {counted(len(saved), 'tensor')}", "note"))
-        if options.show_memory and any(kept := [self._graph_index.kept_bytes(step) for step in steps]):
-            lines.append(Line(f"keeps {least_to_most(kept, bytes_text)}", "note"))
+            lines += saved_lines(self._graph_index, steps)
+        if options.show_memory:
+            lines += memory_lines(self._graph_index, steps)
         if options.show_inputs and folded_node.is_plain and "more-inputs" in folded_node.marks:
             lines.append(Line("more inputs, not shown", "detail"))
         lines += faults
@@ -109,26 +107,6 @@ class OperationBoxes:
         is_trained = any(index.count(one, trained_only=True) for one in owned)
         return not is_trained and not any(map(index.is_parameter, index.leaves(chain(*steps))))
 
-    def _faults(self, folded_node: FoldedNode) -> list[Line]:
-        options, lines = self._options, []
-        where = "here" if folded_node.is_plain else "inside"
-
-        def first(what: str, found: Iterable[Summary | None], style: Style) -> list[Line]:
-            fault = "NaN" if any(item and item.fault == "nan" for item in found) else "infinite"
-            return [Line(f"first {fault} {what}", style), Line(f"arises {where}", style)]
-
-        for index in folded_node.members if options.show_values or options.show_grads else ():
-            node = self._nodes[index]
-            if options.show_values and holds_nan(node):
-                lines.append(Line(shortened(f"NaN in {node.name or 'an input'}"), "invalid"))
-            if options.show_values and "first-nan-value" in node.marks:
-                lines += first("value", node.values, "invalid")
-            if options.show_grads and "first-nan" in node.marks:
-                lines += first("gradient", (edge.grad for edge in self._graph_index.into[index]), "alert")
-            if options.show_grads and "raised" in node.marks:
-                lines.append(Line(f"backward fails {where}", "alert"))
-        return lines[:4]
-
     def _tensors(self, folded_node: FoldedNode) -> Box:
         tensors = [
             node for index in folded_node.members if (node := self._nodes[index]).kind not in ("op", "saved")
@@ -163,12 +141,7 @@ class OperationBoxes:
             else:
                 lines += [Line(self.titles.of(label), "plain") for label in labels]
         label = folded_node.items[0].label
-        is_vague = label.fold == "module" and not (label.name and label.kind) and not label.contents
-        if len(folded_node.items) == 1 and (label.fold in ("stretch", "piece") or is_vague):
-            members = folded_node.items[0].steps[-1]
-            operations = list(filter(self._is_operation, members))
-            lines.append(Line(counted(len(operations), "operation"), "detail"))
-        elif label.count > 1 and all(item.fold == "unit" for item in label.contents[1:2] or [label]):
+        if label.count > 1 and all(item.fold == "unit" for item in label.contents[1:2] or [label]):
             operations = [i for i in folded_node.items[0].steps[-1] if self._is_operation(i)]
             lines.append(Line(f"{len(operations):,} operations in all", "detail"))
         remarks = self.titles.series(label), "same weights in each step" if label.shared else ""

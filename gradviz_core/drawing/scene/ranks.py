@@ -10,7 +10,6 @@ from collections.abc import Iterable
 from .model import Scene
 
 _LEAST_STACKED = 2
-_LEAST_STAGGERED = 3
 
 
 def _longest_paths(count: int, pairs: Iterable[tuple[int, int]]) -> list[int]:
@@ -92,17 +91,3 @@ def stacking(scene: Scene) -> dict[int, list[int]]:
         ]:
             below[found[0]].append(index)
     return below
-
-
-def staggering(scene: Scene) -> set[int]:
-    """The edges to make a row longer, so that every other branch of a wide fork starts a row lower."""
-    out: dict[int, list[int]] = defaultdict(list)
-    for number, edge in enumerate(scene.edges):
-        if edge.kind == "flow":
-            out[edge.tail].append(number)
-    longer = set()
-    for numbers in [numbers for numbers in out.values() if len(numbers) >= _LEAST_STAGGERED]:
-        longer.update(numbers[1::2])
-        # Or the others would sink as well.
-        longer.update(after for number in numbers[::2] for after in out[scene.edges[number].head][:1])
-    return longer

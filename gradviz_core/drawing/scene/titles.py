@@ -74,8 +74,6 @@ class Titles:
                 return "backward pass"
             kind = label.kind or "".join(self.of(only) for only in label.contents if not is_open)
             return "gradient of " * label.gradient + " · ".join(filter(None, [shortened(label.name), kind]))
-        if label.fold in ("stretch", "piece"):
-            return self._stretch(label)
         if len(label.contents) == 1 and label.contents[0].fold in ("unit", "module"):
             step = self.of(label.contents[0])
         else:
@@ -92,13 +90,6 @@ class Titles:
         if label.fold == "parallel":
             return f"{label.count} side by side"
         return f"{label.count} steps, shapes differ" if label.fold == "repeat" and not label.exact else ""
-
-    def _stretch(self, label: Label) -> str:
-        first, last = (
-            item.name if item.name and not item.gradient else self.word(item)
-            for item in (label.contents[0], label.contents[-1])
-        )
-        return f"{cut(first, 28)} … {cut(last, 28)}"
 
     def census(self, operations: list[int]) -> str:
         """As in "3 Convolution, 3 Relu"."""

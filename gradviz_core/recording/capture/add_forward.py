@@ -41,6 +41,7 @@ def with_forward(
             nodes[leaf] = replace(
                 nodes[leaf], name=nodes[leaf].name or tensor.name, parameter=tensor.parameter
             )
+    checkpoints: dict[int, int] = {}  # by the id of a weak reference, which outlives what it refers to
     forward_calls = tuple(
         ForwardCall(
             _plain_name(call.name),
@@ -48,6 +49,7 @@ def with_forward(
             tables.module_calls.get(call.module_call),
             statements.statement(call.line),
             tables.calls.get(call.inside),
+            checkpoints.setdefault(id(call.checkpoint), len(checkpoints)) if call.checkpoint else None,
         )
         for call in history.calls
     )
@@ -118,7 +120,8 @@ class _Tables:
             inputs.append((argument := _argument_name(state, key), len(self.tensors) + len(self.numbers)))
             self.numbers.append(ForwardTensor(None, kind, role="input", name=argument))
         outputs = tuple(self.tensors[seen] for seen in call.outputs if seen in self.tensors)
-        parameters = tuple(map(self._parameter, state.parameters))
+        # functional_call() puts other tensors in their place.
+        parameters = tuple(self._parameter(seen) for seen in state.parameters if seen.is_parameter)
         module = self.modules.setdefault(state.setup, len(self.modules))
         return Call(name, call.kind, caller, 0, parameters, module, tuple(inputs), outputs)
 

@@ -1,7 +1,8 @@
 """Adding to a walked graph the tensors and numbers that went in and need no gradient."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from itertools import repeat
 
 from msgspec.structs import replace
 
@@ -14,6 +15,9 @@ from ..pytorch import autograd
 from ..pytorch.autograd import Fn
 from .walk import Walk
 
+# Autograd keeps no empty place for a number or an integer tensor. Only in these does one come first.
+_FIRST_HAS_NO_PLACE = ("WhereBackward0", "PowBackward2")
+
 
 def with_inputs(
     graph: Graph, walk: Walk, seen: Mapping[Fn, Computed]
@@ -22,8 +26,8 @@ def with_inputs(
     inputs = _Inputs(graph, walk)
     for fn, index in walk.in_order:
         if computed := seen.get(fn):
-            for operand in computed.operands:
-                inputs.add(operand, index)
+            for operand, place in zip(computed.operands, _places(fn), strict=False):
+                inputs.add(operand, index, place)
             if computed.unplaced:
                 node = inputs.nodes[index]
                 inputs.nodes[index] = replace(node, marks=(*node.marks, "more-inputs"))
@@ -31,6 +35,18 @@ def with_inputs(
         raise too_many_nodes()
     only = {identity: found[0] for identity, found in inputs.by_identity.items() if len(found) == 1}
     return replace(graph, nodes=tuple(inputs.nodes), edges=tuple(inputs.edges)), only
+
+
+def _places(fn: Fn) -> Iterator[int]:
+    """For each argument that needs no gradient, how many that do come before it."""
+    if autograd.name(fn) in _FIRST_HAS_NO_PLACE:
+        yield 0
+    before = 0
+    for source, _ in fn.next_functions:
+        if source is None:
+            yield before
+        before += source is not None
+    yield from repeat(before)
 
 
 class _Inputs:
@@ -48,7 +64,7 @@ class _Inputs:
                 self._saved_nodes[id(saved.ref)] = edge.tail
         self._numbered = {walk.numbers[fn]: (fn, index) for fn, index in walk.in_order}
 
-    def add(self, operand: Operand, user: int) -> None:
+    def add(self, operand: Operand, user: int, place: int) -> None:
         saves = [position for position in self._saves[user] if self._is_saved_at(operand, position)]
         # A tensor that was changed between two uses is two inputs.
         key = (operand.identity, operand.value, operand.shape) if operand.identity else object()
@@ -56,7 +72,7 @@ class _Inputs:
             self._known[key] = self._add_node(operand, saves)
         for position in saves:
             self.edges[position] = replace(self.edges[position], tail=self._known[key])
-        self.edges.append(Edge(self._known[key], user, shape=operand.shape))
+        self.edges.append(Edge(self._known[key], user, shape=operand.shape, place=place))
 
     def _is_saved_at(self, operand: Operand, position: int) -> bool:
         saved = self._walk.saves[position]

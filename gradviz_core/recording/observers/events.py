@@ -68,6 +68,7 @@ class SeenCall:
     line: "SeenLine | None"
     inside: "SeenCall | None"
     passes: int  # of backward, before it
+    checkpoint: "weakref.ref[object] | None" = None  # a non-reentrant one that it ran in
     order: int = field(default_factory=next_order)
 
 

@@ -12,6 +12,7 @@ import torch
 
 from ...graph.model import Cut
 from ..pytorch import autograd
+from ..pytorch.tensors import open_checkpoint
 from .events import SeenCall, SeenTensor, TensorIdentity, next_order
 from .operands import tensors_among, used_tensors
 from .tensor_identity import TensorIdentities
@@ -85,7 +86,8 @@ class ForwardCallObserver:
                     inputs.append(known.seen)
         if line := timeline.line:
             timeline.last_passes[line.site] = timeline.passes
-        return SeenCall(name, inputs, timeline.module_call, line, timeline.open_call, timeline.passes)
+        where = timeline.module_call, line, timeline.open_call
+        return SeenCall(name, inputs, *where, timeline.passes, open_checkpoint())
 
     def open(self, name: str, args: Iterable[Any]) -> SeenCall:
         """For a call whose inside we may hear. The nodes that are made until ``close`` are its own."""

@@ -6,6 +6,7 @@ The tracer reports the calls. torch's global module hooks could too, but ``torch
 import weakref
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from types import FunctionType
 from typing import Any
 
 import torch
@@ -15,7 +16,7 @@ from ..pytorch.containers import glance, is_tensor
 from .events import SeenModuleCall
 from .forward_calls import ForwardCallObserver
 from .module_states import ModuleStates
-from .names import PastNames, submodules
+from .names import PastNames, module_tensors, submodules
 from .timeline import Timeline
 
 
@@ -39,6 +40,8 @@ class ModuleCallObserver:
             call.path = path
         elif caller and isinstance(module, torch.fx.GraphModule):
             return None  # what compile made of the caller
+        elif caller:
+            call.kind = _wrapped_function(module) or call.kind
         arguments: list[tuple[int | str, Any]] = [*enumerate(args), *kwargs.items()]
         for key, argument in arguments:
             if not caller and type(argument) in (int, float):  # such as a time step
@@ -82,6 +85,16 @@ class ModuleCallObserver:
             paths = {id(inner): path for path, inner in reversed(list(submodules(outer)))}
             self._paths[id(outer)] = call.module, paths
         return paths.get(id(module), "").replace("_orig_mod.", "").removesuffix("._orig_mod")
+
+
+def _wrapped_function(module: torch.nn.Module) -> str:
+    """Some libraries make a class of module for a function, only so that it can be swapped for a kernel."""
+    held = []
+    with suppress(ValueError):  # an empty cell
+        held = [cell.cell_contents for cell in getattr(type(module).forward, "__closure__", None) or ()]
+    names = [value.__name__ for value in held if type(value) is FunctionType]
+    is_bare = len(names) == 1 and not any(module_tensors(module))
+    return names[0] if is_bare and names[0].isidentifier() and names[0] != "forward" else ""
 
 
 def _holds(outer: Any, path: str, module: torch.nn.Module) -> bool:

@@ -80,6 +80,13 @@ def checkpoint_behind(unpack_hook: object) -> object | None:
     return None
 
 
+def open_checkpoint() -> "weakref.ref[object] | None":
+    """The record of the non-reentrant checkpoint that is running now."""
+    hooks = _C._autograd._top_saved_tensors_default_hooks(True)
+    checkpoint = hooks and checkpoint_behind(hooks[1])
+    return checkpoint and weakref.ref(checkpoint)
+
+
 def checkpoint_inputs(checkpoint: Any) -> list[Any]:
     """What it saved to recompute from, in the form in which a node saves a tensor."""
     if hasattr(checkpoint, "saved_args"):

@@ -123,7 +123,8 @@ function prepare(box) {
     "aria-label": box.lines.join(", "),
     "aria-description": description.filter(Boolean).join(". "),
   });
-  if (box.opens) {
+  // A mark on every layer of a model would be noise.
+  if (box.opens && !is(box.element, "layer")) {
     const baseline = Number(box.element.querySelector("text")?.getAttribute("y"));
     const d = `M${box.x + box.width / 2 - 7.5},${baseline - 8}l4.5,3.5-4.5,3.5z`;
     box.element.append(makeShape("path", { class: "gradviz-opens", d }));

@@ -1,0 +1,71 @@
+"""What kind of layer an operation or a class is, by the words in its name."""
+
+import re
+from functools import cache
+from typing import Literal
+
+LayerKind = Literal["", "conv", "linear", "attention", "recurrent", "norm", "activation", "pool", "embedding"]
+LeftOut = Literal["", "reshape", "dropout", "index", "constant"]
+
+_OPERATIONS: dict[LayerKind, str] = {
+    "attention": r".*attention.*",
+    "recurrent": r"(lstm|gru|rnn)(_\w+)?",
+    "conv": r"conv(olution|(_transpose)?\dd)|slow_conv.*",
+    "linear": r"(bi)?linear|addmm",
+    "embedding": r"embedding(_bag)?",
+    "norm": r"\w+_norm",
+    "pool": r".*pool.*",
+    "activation": r"(leaky_|r|p)?relu6?|[gsc]?elu|silu|mish|glu|tanh|(log_?)?(sigmoid|softmax)|softplus"
+    r"|hard(tanh|swish|sigmoid)",
+}
+_CLASSES: dict[LayerKind, str] = {
+    "attention": r"(Attention|Attn)([0-9]d?|Block|Layer)?$",
+    "recurrent": r"LSTM|GRU|RNN",
+    "conv": r"Conv(Transpose)?([0-9][dD])?$",
+    "linear": r"Linear$",
+    "embedding": r"Embed(dings?|dingBag)?$",
+    "norm": r"Norm([0-9][dD])?$",
+    "pool": r"Pool([0-9][dD])?$",
+    "activation": r"Activation$|LU6?$",
+}
+_RESHAPES = frozenset(
+    "alias as_strided broadcast_to chunk clone contiguous cpu cuda data detach double expand expand_as flatten "
+    "float bfloat16 half getitem movedim mT narrow pad constant_pad_nd permute ravel repeat repeat_interleave "
+    "reshape reshape_as select slice split split_with_sizes squeeze swapaxes t T tile to transpose type "
+    "type_as unbind unflatten unfold unsqueeze view view_as broadcast_tensors cat concat stack".split()
+)
+_DROPOUT = re.compile(r"Dropout|DropPath|StochasticDepth")
+_SUMS = frozenset(["add", "index_add", "scatter_add", "setitem"])
+
+
+def plain_name(name: str) -> str:
+    """ "add" for add_, +=, and 1 + x."""
+    name = name.strip("_") or name
+    name = name[1:] if name in ("iadd", "isub", "imul", "idiv", "radd", "rmul", "itruediv") else name
+    return {"truediv": "div", "concat": "cat", "concatenate": "cat"}.get(name, name)
+
+
+@cache
+def kind_of_operation(name: str) -> LayerKind:
+    if name in ("linalg_norm", "linalg_vector_norm", "linalg_matrix_norm"):  # these give a length
+        return ""
+    return next((kind for kind, pattern in _OPERATIONS.items() if re.fullmatch(pattern, name)), "")
+
+
+@cache
+def kind_of_class(name: str) -> LayerKind:
+    return next((kind for kind, pattern in _CLASSES.items() if re.search(pattern, name)), "")
+
+
+def is_reshape(name: str) -> bool:
+    """Given one tensor, it computes nothing. Nor does cat() of that and a constant."""
+    return name in _RESHAPES
+
+
+@cache
+def is_dropout(operation: str, module: str) -> bool:
+    return "dropout" in operation or bool(_DROPOUT.search(module))
+
+
+def is_sum(name: str) -> bool:
+    return name in _SUMS

@@ -1,0 +1,139 @@
+"""The line of units of a model picture: tensors that go in, then forward calls, then outputs.
+
+A call that only reshapes, drops out, or works on indices or constants is left out. It keeps its place in the
+line, but whatever takes its result is joined to what it took.
+"""
+
+from collections.abc import Iterable, Sequence, Set
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from ....graph.model import Call, Cut, Graph, Mark, Parameter, Shape
+from ..spans import Input, Span
+from .layer_kinds import LeftOut, is_dropout, is_reshape
+
+# More leaves than this would be a crowd, so they go inside the boxes that use them.
+MOST_LEAVES = 8
+
+
+@dataclass(eq=False, slots=True)
+class Unit:
+    kind: Literal["op", "input", "leaf", "output"]
+    name: str
+    shape: Shape | None = None  # of its first result
+    nodes: list[int] = field(default_factory=list)  # with the weights that it is the first to use
+    face: int | None = None  # the node that gives its result
+    call: int | None = None
+    statement: int | None = None
+    checkpoint: int | None = None
+    marks: tuple[Mark, ...] = ()
+    variable: str = ""  # of a statement that ends here, if that says anything
+    inputs: list[Input] = field(default_factory=list)
+    weights: list[int] = field(default_factory=list)
+    left_out: LeftOut = ""
+    is_reached: bool = False  # by the gradient
+    is_derived: bool = False  # a backward pass made it
+
+
+class Argument(NamedTuple):
+    """With no maker and no weight, it is a constant."""
+
+    maker: int | None = None
+    result: int | None = None
+    shape: Shape | None = None
+    cut: Cut = ""
+    is_integer: bool = False
+    weight: int | None = None
+
+
+class ModelUnits:
+    def __init__(self, graph: Graph, kept: Set[int], kept_calls: Set[int]) -> None:
+        """What has one of the ``kept`` nodes, or is directly in one of those calls, is never left out."""
+        self.graph, self._kept, self._kept_calls = graph, kept, kept_calls
+        self.calls: Sequence[Call] = graph.calls or ()
+        self.line: list[Unit] = []
+        # The graph's parameters, then the other leaves that have no box.
+        self.weights = list(graph.parameters)
+        self.parameters = set(range(len(self.weights)))
+
+    def add_weight(self, weight: Parameter, *, is_parameter: bool) -> int:
+        if is_parameter:
+            self.parameters.add(len(self.weights))
+        self.weights.append(weight)
+        return len(self.weights) - 1
+
+    def add(self, unit: Unit, arguments: Iterable[Argument] = (), left_out: LeftOut = "") -> int:
+        position, inputs, live, is_index = len(self.line), list[Input](), set[object](), True
+        for maker, result, shape, cut, is_integer, weight in arguments:
+            if weight is not None:
+                unit.weights.append(weight)
+                live.add(weight)
+            if maker is None:
+                continue
+            made = self.line[maker]
+            if not made.left_out:
+                inputs.append(Input(maker, result, position, shape, cut, result, maker))
+            elif made.left_out == "constant":
+                continue
+            else:
+                unit.weights += made.weights
+                inputs += (
+                    Input(*one[:2], position, shape, _nearer(cut, one.cut), result, maker, one)
+                    for one in made.inputs
+                )
+            live.add((maker, result))
+            is_index &= is_integer or made.left_out == "index"
+        unit.inputs = list({one[:2]: one for one in inputs}.values()) if len(inputs) > 2 else inputs
+        if unit.kind == "op" and self._kept.isdisjoint(unit.nodes) and unit.call not in self._kept_calls:
+            unit.left_out = left_out or self._why_left_out(unit, len(live), is_index)
+        self.line.append(unit)
+        return position
+
+    def _why_left_out(self, unit: Unit, live: int, is_index: bool) -> LeftOut:
+        if unit.marks or (unit.nodes and not live):
+            return ""
+        if not live:
+            return "constant"
+        if is_index and not unit.weights and not unit.nodes:
+            return "index"
+        if live == 1 and is_dropout(unit.name, "" if unit.call is None else self.calls[unit.call].kind):
+            return "dropout"
+        return "reshape" if live == 1 and is_reshape(unit.name) else ""
+
+    def finish(self) -> "ModelUnits":
+        """Follows the gradient back from the outputs."""
+        for unit in reversed(self.line):
+            unit.is_reached |= unit.kind == "output" or bool(unit.nodes) and "frozen" not in unit.marks
+            for one in unit.inputs if unit.is_reached else ():
+                self.line[one.source].is_reached |= not one.cut
+        return self
+
+    def cut_of(self, one: Input) -> Cut:
+        return one.cut or ("" if self.line[one.user].is_reached else "constant")
+
+    def within(self, span: Span) -> list[Unit]:
+        return self.line[span.start : span.end]
+
+    def nodes_of(self, span: Span) -> list[int]:
+        return [index for unit in self.within(span) for index in unit.nodes]
+
+    def weights_used(self, span: Span) -> set[int]:
+        return {weight for unit in self.within(span) for weight in unit.weights}
+
+    def parameters_of(self, span: Span) -> set[int]:
+        """A module's are those that it owns, used or not."""
+        if span.kind == "module" and span.call is not None and self.calls[span.call].module is not None:
+            return set(self.calls[span.call].parameters)
+        if span.kind == "unit":
+            return self.parameters.intersection(self.line[span.start].weights)
+        return set[int]().union(*map(self.parameters_of, span.children))
+
+    @cached_property
+    def takers(self) -> list[Input]:
+        """All the inputs of the units that show."""
+        return [one for unit in self.line if not unit.left_out for one in unit.inputs]
+
+
+def _nearer(cut: Cut, earlier: Cut) -> Cut:
+    return earlier or cut if cut in ("", "constant") else cut

@@ -1,0 +1,157 @@
+"""A model picture's layout. It is tried in several manners, from the roomiest to the narrowest."""
+
+from collections.abc import Iterator, Sequence
+from graphlib import CycleError
+from itertools import pairwise
+
+from ...scene.model import STACK_OFFSET, Scene, text_size
+from ..geometry import MARGIN, Extent, Layout, OutlinePlacement, Point, Route, header_texts
+from .chains import Item
+from .labels import label_place
+from .placement import CELL, Manner, Placement
+from .routing import Router
+
+_MOST_BOXES, _MOST_EDGES = 250, 400
+_WIDTHS = (None, 480, 22 * CELL, 18 * CELL, 14 * CELL)
+_ARROW = 7
+_DOT = 4
+
+
+def placed(scene: Scene, column: int, widest: int) -> Placement | None:
+    """The first that fits the column, or else ``widest``, or else the narrowest. None, if it is not for us."""
+    if len(scene.boxes) > _MOST_BOXES or len(scene.edges) > _MOST_EDGES:
+        return None
+    tried: list[Placement] = []
+    for towers in (True, False):
+        for width in _WIDTHS:
+            try:
+                tried.append(Placement(scene, Manner(towers, width)))
+            except CycleError:  # only a damaged file has one
+                return None
+            # It is better to shrink a little than to wrap every line.
+            if tried[-1].width + 2 * MARGIN <= (column if width is None else widest):
+                return tried[-1]
+    return min(tried, key=lambda placement: placement.width)
+
+
+def routed(placement: Placement) -> Layout | None:
+    """None, if some edge finds no way, or its text no place, even with more room."""
+    for slack in range(4):
+        attempt = Placement(placement.scene, placement.manner._replace(slack=slack)) if slack else placement
+        if layout := _Drawing(attempt).layout():
+            return layout
+    return None
+
+
+class _Drawing:
+    def __init__(self, placement: Placement) -> None:
+        self._placement, self._scene = placement, placement.scene
+        self._texts = [
+            text.extent
+            for number, outline in enumerate(placement.scene.outlines)
+            if outline.header
+            for text in header_texts(outline.header, placement.outlines[number])
+        ]
+        self._ways: dict[int, list[Point]] = {}
+        self._branches: set[int] = set()
+
+    def layout(self) -> Layout | None:
+        if not self._route() or (labels := self._labels()) is None:
+            return None
+        scene, placement = self._scene, self._placement
+        extents = [*self._solids(), *placement.outlines.values(), *self._segments(), *labels.values()]
+        left, top = (min(one[axis] for one in extents) - MARGIN for axis in (0, 1))
+        right, bottom = (max(one[axis] for one in extents) + MARGIN for axis in (2, 3))
+
+        def centre(extent: Extent) -> Point:
+            return (extent[0] + extent[2]) / 2 - left, (extent[1] + extent[3]) / 2 - top
+
+        routes = []
+        for number in range(len(scene.edges)):
+            way = [(x - left, y - top) for x, y in self._ways.get(number, ())]
+            routes.append(self._route_of(number, way, centre(labels[number]) if number in labels else None))
+        boxes = [placement.boxes[number] for number in range(len(scene.boxes))]
+        outlines = (placement.outlines[number] for number in range(len(scene.outlines)))
+        return Layout(
+            right - left,
+            bottom - top,
+            tuple(map(centre, boxes)),
+            tuple(routes),
+            tuple(OutlinePlacement(a - left, b - top, c - a, d - b, None) for a, b, c, d in outlines),
+            tuple((int(c - a), int(d - b)) for a, b, c, d in boxes),
+        )
+
+    def _route(self) -> bool:
+        scene, placement, boxes = self._scene, self._placement, self._placement.boxes
+        router, chains = Router(placement, self._texts), placement.chains
+        self._ways |= {edge: router.from_tag(edge) for edges in chains.tags.values() for edge in edges}
+        pending = [edge for edge in range(len(scene.edges)) if edge not in self._ways and not placement.touches(edge)]
+
+        def length(edge: int) -> float:
+            tail, head = boxes[scene.edges[edge].tail], boxes[scene.edges[edge].head]
+            return abs(head[1] - tail[3]) + abs(head[0] + head[2] - tail[0] - tail[2]) / 2
+
+        for edge in sorted(pending, key=length):
+            if scene.edges[edge].kind != "loop" and (way := router.straight(edge)):
+                self._ways[edge] = way
+        # What comes from the tower on the left needs that side, so there the skips keep right.
+        levels = (chains.top, *chains.outlines)
+        across = {edge for level in levels for edges in level.across.values() for edge in edges}
+        fed = {box for level in levels for _, head in level.across for box in _boxes(head)}
+        for edge in sorted(pending, key=lambda edge: (edge not in across, length(edge))):
+            if edge not in self._ways:
+                one = scene.edges[edge]
+                keeps_right = (one.head in fed and edge not in across) != (one.kind == "loop")
+                if not (found := router.search(edge, keeps_right)):
+                    return False
+                self._ways[edge] = found[0]
+                self._branches |= {edge} if found[1] else set()
+        return True
+
+    def _solids(self) -> Iterator[Extent]:
+        for number, (left, top, right, bottom) in self._placement.boxes.items():
+            box = self._scene.boxes[number]
+            more = STACK_OFFSET if "stacked" in box.variants else 0
+            rim = _DOT if box.role == "dot" else 0
+            yield left - rim, top - rim, right + more + rim, bottom + more + rim
+
+    def _segments(self) -> Iterator[Extent]:
+        for way in self._ways.values():
+            for (a, b), (c, d) in pairwise(way):
+                yield min(a, c) - 1, min(b, d) - 1, max(a, c) + 1, max(b, d) + 1
+
+    def _labels(self) -> dict[int, Extent] | None:
+        taken = [*self._solids(), *self._segments(), *self._texts]
+        for a, b, c, d in self._placement.outlines.values():
+            taken += (a, b, a + 1, d), (c - 1, b, c, d), (a, b, c, b + 1), (a, d - 1, c, d)
+        labels, edges = {}, self._scene.edges
+        for number in sorted(self._ways, key=lambda number: edges[number].is_shape_only):
+            if edges[number].lines:
+                if found := label_place(self._ways[number], text_size(edges[number].lines), taken):
+                    labels[number] = found
+                    taken.append(found)
+                elif not edges[number].is_shape_only:
+                    return None
+        return labels
+
+    def _route_of(self, number: int, way: list[Point], label: Point | None) -> Route:
+        if not way:
+            return Route((), None, None, is_square=True)
+        edge, scene = self._scene.edges[number], self._scene
+        junction = way[0] if number in self._branches else None
+        is_reversed = scene.backward
+        end = scene.boxes[edge.tail if is_reversed else edge.head]
+        way = way[::-1] if is_reversed else way
+        if is_reversed and (edge.constant or junction):
+            return Route(tuple(way), None, label, junction, is_square=True)
+        tip = _short_of(way, _DOT if end.role == "dot" else 0)
+        return Route((*way[:-1], _short_of([way[-2], tip], _ARROW)), tip, label, junction, is_square=True)
+
+
+def _short_of(way: Sequence[Point], distance: int) -> Point:
+    (a, b), (x, y) = way[-2:]
+    return x - distance * ((x > a) - (x < a)), y - distance * ((y > b) - (y < b))
+
+
+def _boxes(item: Item) -> list[int]:
+    return [item.box] if item.box is not None else [box for inner in item.items for box in _boxes(inner)]

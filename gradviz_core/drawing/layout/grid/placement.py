@@ -1,0 +1,303 @@
+"""The place and size of each box and outline, from the innermost outline out.
+
+The boxes of one line have one width. Each item stands as high as its inputs allow, and a side line as near to
+the main line as there is room. Space is left for the edges that will skip along beside it.
+"""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+from ...scene.model import LINE_HEIGHT, Header, Scene, text_size
+from ..geometry import HEADER_ROW, Extent
+from .chains import Chains, Item, consecutive, rungs
+
+CELL = 12
+_GAP = 2 * CELL
+_TAG_ROOM = 3 * CELL
+_NARROWEST = 8 * CELL
+_WIDEST_ROW = 740
+
+
+class Manner(NamedTuple):
+    """One way to lay a scene out."""
+
+    towers: bool = True  # and a U
+    widest: float | None = None  # if given, boxes that stand side by side get their own width, of at most this
+    slack: int = 0  # more room for edges, in cells
+
+
+def _up_to(size: float, step: int = CELL) -> int:
+    return math.ceil(size / step) * step
+
+
+class Placement:
+    def __init__(self, scene: Scene, manner: Manner) -> None:
+        self.scene, self.manner = scene, manner
+        self.chains = chains = Chains(scene, towers=manner.towers)
+        self._slack = manner.slack * CELL
+        self._degrees = Counter(end for edge in scene.edges for end in (edge.tail, edge.head))
+        self._forks = Counter(edge.tail for edge in scene.edges)
+        self._rungs = self._u_rungs() if manner.towers else []
+        main = chains.top.chains[0]
+        self._turn = (self._rungs[-1][0] + self._rungs[-1][1]) // 2 if self._rungs else len(main)
+        self.upward = {item.box for item in main[self._turn + 1 :]}  # in the second arm of a U
+        self.sizes: dict[int, tuple[int, int]] = {}
+        self._size_boxes()
+        for level in (*reversed(chains.outlines), chains.top):
+            self._place(level)
+        self.boxes: dict[int, Extent] = {}
+        self.outlines: dict[int, Extent] = {}
+        self._fix(chains.top, 0, 0)
+        self.width, self.height = chains.top.left + chains.top.right, chains.top.height
+
+    @property
+    def is_u(self) -> bool:
+        return bool(self._rungs)
+
+    def touches(self, edge: int) -> bool:
+        one = self.scene.edges[edge]
+        if not one.may_touch or one.head in self.upward or one.tail in self.chains.tags:
+            return False
+        return not self._rungs or self.chains.top.chains[0][self._turn].box != one.head
+
+    def _u_rungs(self) -> list[tuple[int, int]]:
+        found, main = rungs(self.chains.top), self.chains.top.chains[0]
+        if len(found) < 2 or any(item.box is None for item in main[found[-1][0] + 1 :]):
+            return []
+        sums = ("sign" in self.scene.boxes[main[end].box or 0].variants for _, end in found)
+        return [] if len(found) == 2 and any(sums) else found
+
+    def _size_boxes(self) -> None:
+        columns: dict[object, list[int]] = defaultdict(list)
+        narrow = self.manner.widest
+
+        def visit(level: Item, column: object, most: float) -> None:
+            for number, chain in enumerate(level.chains):
+                for at, item in enumerate(chain):
+                    is_arm = level is self.chains.top and not number and bool(self._rungs)
+                    own, width = column if not number else chain[0], most
+                    if narrow is not None and (item.is_beside or is_arm):
+                        own, width = (chain[0], is_arm and (at > self._turn) - (at < self._turn)), narrow
+                    if item.box is None:
+                        visit(item, own, width)
+                    elif self._size_box(item.box, width):
+                        columns[own].append(item.box)
+
+        visit(self.chains.top, None, 480)
+        for boxes in columns.values():
+            width = max(_NARROWEST, *(self.sizes[box][0] for box in boxes))
+            for box in boxes:
+                self.sizes[box] = width, _up_to(self.scene.boxes[box].size_within(width)[1])
+
+    def _size_box(self, number: int, most: float) -> bool:
+        """Gives whether it takes the width of its line."""
+        box = self.scene.boxes[number]
+        width, height = (0, 0) if box.role == "dot" else box.size_within(most)
+        if box.role != "dot" and "sign" not in box.variants:  # each edge needs a place to end
+            width = max(width, CELL * (self._degrees[number] + 2 * self.manner.slack))
+        self.sizes[number] = _up_to(width, 2 * CELL), _up_to(height)
+        is_join = box.kind == "op" and box.heading and len(box.heading.title + box.heading.setting + box.heading.name) <= 5
+        is_small = is_join and self._degrees[number] - self._forks[number] > 1 and not box.lines
+        return box.kind in ("op", "module") and box.role == "node" and not is_small
+
+    def _tags(self, box: int) -> Iterator[tuple[int, int, int]]:
+        """Each tag of a box, with where its sides are from the box's middle. They take turns left and right."""
+        taken = [CELL, CELL]
+        for count, edge in enumerate(self.chains.tags.get(box, ())):
+            tag, side = self.scene.edges[edge].tail, count % 2
+            near = taken[side]
+            far = near + _up_to(self.scene.boxes[tag].size[0])
+            taken[side] = far + CELL
+            yield (edge, near, far) if side else (edge, -far, -near)
+
+    def _place(self, level: Item) -> None:
+        for item in level.items:
+            if item.box is not None:
+                (width, height), tags = self.sizes[item.box], list(self._tags(item.box))
+                # Its tags' arrows must all land on it.
+                width = max([width, *(2 * (min(abs(a), abs(b)) + 2 * CELL) for _, a, b in tags)])
+                self.sizes[item.box] = width, height
+                item.left = max([width // 2, *(-a for _, a, _ in tags)])
+                item.right = max([width // 2, *(b for _, _, b in tags)])
+                item.height = height + (_TAG_ROOM if tags else 0)
+        is_u = level is self.chains.top and self.is_u
+        self._stack(level)
+        if is_u:
+            self._bend(level)
+        lanes = CELL * math.ceil(self._lanes(level) / 2) + self._slack if not is_u else 0
+        self._spread(level, _GAP + lanes, is_u)
+        top = min(item.y for item in level.items)
+        header = None if level.outline is None else self.scene.outlines[level.outline].header
+        above, below = self._padding(level, header) if header else (0, 0)
+        for item in level.items:
+            item.y += above - top
+        side = lanes + (CELL if header else 0)
+        level.left = max(item.left - item.x for item in level.items) + side
+        level.right = max(item.right + item.x for item in level.items) + side
+        level.height = max(item.y + item.height for item in level.items) + below
+        if header:
+            first = header.right[0].width if header.right else 0
+            texts = text_size(header.left)[0], max(text_size(header.right)[0], first + header.badge_width + 6)
+            least = [_up_to(width + 20) for width in texts]
+            if len(level.chains) == 1:
+                least = [max(*least, level.left, level.right)] * 2
+            level.left, level.right = max(level.left, least[0]), max(level.right, least[1])
+
+    def _padding(self, level: Item, header: Header) -> tuple[int, int]:
+        rows = max(len(header.left), len(header.right), 1)
+        entering = [edge for item in level.items for edge in item.entering]
+        tensors = Counter(self.scene.edges[edge].tensor for edge in entering)
+        is_inner = level.chains[0][0].box is None and len(level.chains) == 1
+        first = level.chains[0][0]
+        forks = any(count > 1 for count in tensors.values()) and (not is_inner or len(entering) > len(first.entering))
+        above = _up_to(rows * HEADER_ROW + 8) + CELL * (forks or len(level.chains) > 1) + self._slack
+        leaving = sum(bool(item.leaving) for item in level.items)
+        return above, CELL * (1 + bool(level.loops or leaving > 1)) + self._slack
+
+    def _gap(self, level: Item, tail: Item, head: Item) -> int:
+        numbers = level.links.get((tail, head), ())
+        if any(map(self.touches, numbers)):
+            return 0
+        edges = [self.scene.edges[number] for number in numbers]
+        forks = sum(a is tail for a, _ in level.links) + bool(tail.leaving) > 1
+        joins = sum(b is head for _, b in level.links)
+        rows = max((len(edge.lines) for edge in edges), default=0)
+        is_labelled = any(self.scene.edges[one].lines for (a, _), ones in level.links.items() if a is tail for one in ones)
+        gap = max(_GAP, _up_to(rows * LINE_HEIGHT + 8)) + CELL * ((forks and is_labelled) + max(joins - 2, 0) // 2)
+        return gap + self._slack - (CELL if head.box in self.chains.tags and not rows else 0)
+
+    def _stack(self, level: Item) -> None:
+        """A side line that nothing feeds then sinks to just above its use."""
+        gaps = {pair: self._gap(level, *pair) for pair in level.links}
+        into, out = defaultdict(list), defaultdict(list)
+        for tail, head in gaps:
+            into[head].append(tail)
+            out[tail].append(head)
+        for item in level.items:
+            item.y = max((one.y + one.height + gaps[one, item] for one in into[item]), default=0)
+        for chain in level.chains:
+            is_free = [not any(one.entering or set(into[one]) - set(chain) for one in chain[: at + 1]) for at in range(len(chain))]
+            for item in reversed([item for item, free in zip(chain, is_free, strict=True) if free]):
+                room = (one.y - gaps[item, one] - item.height for one in out[item])
+                item.y = max(item.y, min(room, default=item.y))
+
+    def _bend(self, level: Item) -> None:
+        """Into a U: down the left, and up the right, with the two ends of each skip at one height."""
+        main = level.chains[0]
+        arms = main[: self._turn], main[: self._turn : -1]
+
+        def middle(item: Item) -> int:
+            height = item.height if item.box is None else self.sizes[item.box][1]
+            return (0 if item.box in self.upward else item.height - height) + height // 2 // CELL * CELL
+
+        for arm, is_up in zip(arms, (False, True), strict=True):
+            y = 0
+            for item, following in zip(arm, [*arm[1:], main[self._turn]], strict=True):
+                item.y = y
+                y += item.height + self._gap(level, *((following, item) if is_up else (item, following)))
+        for count, pair in enumerate(self._rungs):
+            ends = [main[at] for at in pair]
+            lowest = max(item.y + middle(item) for item in ends)
+            for arm, end in zip(arms, ends, strict=True):
+                shift = lowest - end.y - middle(end)
+                for item in arm[arm.index(end) if count else 0 :]:
+                    item.y += shift
+        labels = (self.scene.edges[edge].lines for a, b in self._rungs for edge in level.links[main[a], main[b]])
+        between = _up_to(max(5 * CELL, *(text_size(lines)[0] + 2 * CELL for lines in labels)))
+        if self.manner.widest is not None:
+            between = min(between, 11 * CELL)
+        span = _up_to(max(item.right for item in arms[0]) + between + max(item.left for item in arms[1]), 2 * CELL)
+        for item in arms[1]:
+            item.x = span
+        bottom = main[self._turn]
+        bottom.x, bottom.y = span // 2, max(arm[-1].y + arm[-1].height for arm in arms) + _GAP + CELL
+        if max(bottom.left, bottom.right) + _GAP > span // 2:
+            bottom.y += CELL
+
+    def _lanes(self, level: Item) -> int:
+        """The most tensors that pass beside the items at any one height."""
+        edges, straight = self.scene.edges, consecutive(level)
+        chain_of = {item: number for number, chain in enumerate(level.chains) for item in chain}
+        spans: dict[object, tuple[int, int]] = {}
+
+        def passes(key: object, *ys: int) -> None:
+            ys += spans.get(key, ())
+            spans[key] = min(ys), max(ys)
+
+        for (tail, head), numbers in (*level.links.items(), *level.loops.items()):
+            for edge in (edges[number] for number in numbers):
+                is_through = (edge.tail, edge.head) == (tail.last.box, head.first.box)
+                is_inside = edge.head != head.first.box and any(
+                    edges[one].tensor == edge.tensor and edges[one].head == head.first.box for one in numbers
+                )
+                is_near = (tail, head) in straight or chain_of[tail] != chain_of[head] and (head is level.chains[chain_of[head]][0] or tail is level.chains[chain_of[tail]][-1])
+                if edge.kind == "loop" or not (is_near and (is_through or is_inside)):
+                    passes(edge.tensor, tail.y + tail.height, head.y + head.height // 2)
+        tensors = Counter(edges[edge].tensor for item in level.items for edge in {edges[e].tensor: e for e in item.entering}.values())
+        for item in level.items:
+            for edge in (edges[number] for number in item.entering):
+                if tensors[edge.tensor] > 1 and item is not level.chains[chain_of[item]][0]:
+                    passes(edge.tensor, 0, item.y + item.height // 2)
+        return max((sum(a <= y < b for a, b in spans.values()) for y, _ in spans.values()), default=0)
+
+    def _spread(self, level: Item, gap: int, is_u: bool) -> None:
+        taken = [(item.x - item.left, item.y, item.x + item.right, item.y + item.height) for item in level.chains[0]]
+        taken += ((a.x, a.y, a.x, b.y) for a, b in pairwise(level.chains[0]))
+        placed, beside = set(level.chains[0]), 0
+        for chain in level.chains[1:]:
+            before = [a for (a, b) in level.links if b in chain and a not in chain]
+            after = [b for (a, b) in level.links if a in chain and b not in chain]
+            if is_u and not before and not after:  # it reaches the U by tags, from above
+                lift, width = chain[-1].y + chain[-1].height, max(item.left for item in chain)
+                x, beside = beside + width, beside + width + max(item.right for item in chain) + _GAP
+                floor = min((t for a, t, c, _ in taken if a < beside and c > x - width), default=0)
+                for item in chain:
+                    item.x, item.y = x, item.y - lift + floor - _GAP
+            else:
+                is_tower = any(a in chain for a, _ in level.across)
+                neighbours = [item.x for item in (*before, *after) if item in placed]
+                reach = max([chain[-1].y + chain[-1].height, *(item.y - CELL for item in after)])
+                self._beside(chain, taken, gap + CELL * is_tower, reach, -1 if is_tower else sum(neighbours), may_sink=not after and bool(before))
+                if after:
+                    taken.append((chain[-1].x, chain[-1].y, chain[-1].x, reach))
+            taken += ((item.x - item.left, item.y, item.x + item.right, item.y + item.height) for item in chain)
+            placed.update(chain)
+
+    def _beside(self, chain: list[Item], taken: list[Extent], gap: int, reach: int, lean: int, *, may_sink: bool) -> None:
+        """On the side that ``lean`` points to, or else on the one where the picture grows less."""
+        parts = [(item.left, item.right, item.y - CELL, item.y + item.height + CELL) for item in chain]
+        parts.append((0, 0, chain[0].y, reach))
+        low, high = min(extent[0] for extent in taken), max(extent[2] for extent in taken)
+        left, right = max(part[0] for part in parts), max(part[1] for part in parts)
+        for drop in range(0, 600 if may_sink else 1, _GAP):
+            near = [(part, one) for part in parts for one in taken if one[1] < part[3] + drop and one[3] > part[2] + drop]
+            sides = (
+                max([gap + left, *(one[2] + gap + part[0] for part, one in near)]),
+                min([-gap - right, *(one[0] - gap - part[1] for part, one in near)]),
+            )
+            widths = [max(high, x + right) - min(low, x - left) for x in sides]
+            side = lean < 0 if lean and not may_sink else (widths[1], -sides[1]) < (widths[0], sides[0])
+            if widths[side] <= max(_WIDEST_ROW, high - low):
+                break
+        for item in chain:
+            item.x, item.y = int(sides[side]), item.y + drop
+
+    def _fix(self, level: Item, x: int, y: int) -> None:
+        for item in level.items:
+            middle, top = x + item.x, y + item.y
+            if item.outline is not None:
+                self.outlines[item.outline] = middle - item.left, top, middle + item.right, top + item.height
+                self._fix(item, middle, top)
+            elif item.box is not None:
+                width, height = self.sizes[item.box]
+                is_up = item.box in self.upward
+                start = top if is_up else top + item.height - height
+                self.boxes[item.box] = middle - width // 2, start, middle + width // 2, start + height
+                for edge, a, b in self._tags(item.box):
+                    tag = self.scene.edges[edge].tail
+                    size = self.scene.boxes[tag].size[1]
+                    upper = start + height + CELL if is_up else start - CELL - size
+                    self.boxes[tag] = middle + a, upper, middle + b, upper + size

@@ -1,0 +1,141 @@
+"""The lines between boxes, and what is written beside them: a shape where it changes, and why a gradient ends."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from ....config.options import Options
+from ....graph.model import Edge, Shape, Summary
+from ...folding.model.folded import FoldedModel, ModelEdge
+from ...folding.spans import Input
+from .. import value_lines
+from ..edges import entering, leaving
+from ..graph_index import GraphIndex
+from ..model import Box, Line, SceneEdge, cut
+from ..number_format import shapes_text
+from ..wording import CUTS
+from .headings import Headings
+
+_TALLEST_STACK = 8
+_MOST_GRADIENTS = 2
+
+
+class ModelEdges:
+    def __init__(
+        self, folded: FoldedModel, boxes: Sequence[Box], headings: Headings, graph_index: GraphIndex, options: Options
+    ) -> None:
+        self._folded, self._boxes, self._headings, self._graph_index = folded, boxes, headings, graph_index
+        self._into: dict[int, list[ModelEdge]] = defaultdict(list)
+        self._out = Counter(edge.tail for edge in folded.edges)
+        for edge in folded.edges:
+            self._into[edge.head].append(edge)
+        self._crossing: dict[tuple[int, int], list[Edge]] = defaultdict(list)
+        if options.show_grads:
+            box_of = {node: number for number, nodes in enumerate(folded.members()) for node in nodes}
+            for one in graph_index.graph.edges:
+                if one.kind == "flow" and one.tail in box_of and one.head in box_of:
+                    self._crossing[box_of[one.tail], box_of[one.head]].append(one)
+
+    def edges(self) -> list[SceneEdge]:
+        tensors: dict[object, int] = {}
+        stacks: dict[int, list[int]] = {}  # by its last box
+        found = []
+        for edge in sorted(self._folded.edges, key=lambda edge: edge.head):
+            carried, is_cut = self._carried(edge), all(map(self._folded.units.cut_of, edge.inputs))
+            key = edge.tail, is_cut, edge.is_loop, carried if self._folded.boxes[edge.tail].region else None
+            is_first = key not in tensors
+            lines = [Line(text, "detail") for text in self._words(edge) if text] + self._gradient(edge)
+            stack = stacks.get(edge.tail, [edge.tail])
+            may_touch = not lines and len(stack) < _TALLEST_STACK and self._may_touch(edge, stack)
+            shape = self._shape(edge, stack[0], len(carried)) if is_first and not may_touch else ""
+            stacks |= {edge.head: [*stack, edge.head]} if may_touch else {}
+            found.append(
+                SceneEdge(
+                    edge.tail,
+                    edge.head,
+                    "loop" if edge.is_loop else "flow",
+                    (*([Line(shape, "detail")] if shape else []), *lines),
+                    constant=is_cut,
+                    cut=is_cut,
+                    dim=any(line.style == "zero" for line in lines),
+                    tensor=tensors.setdefault(key, len(tensors)),
+                    may_touch=may_touch,
+                    is_shape_only=not lines,
+                )
+            )
+        return [replace(edge, lines=()) if edge.kind == "loop" and edge.is_shape_only else edge for edge in found]
+
+    def _carried(self, edge: ModelEdge) -> frozenset[tuple[int, int | None]]:
+        """The tensors that leave the first instance of its tail."""
+        region, first = self._folded.boxes[edge.tail].region, min(one.source for one in edge.inputs)
+        spans = (*region.spans, *region.extras) if region else ()
+        end = next((span.end for span in spans if span.start <= first < span.end), first + 1)
+        return frozenset((one.source, one.result) for one in edge.inputs if one.source < end)
+
+    def _may_touch(self, edge: ModelEdge, stack: list[int]) -> bool:
+        """Layers in a plain line are stacked. A new stack begins where the shape changes most."""
+        tail, head = self._boxes[edge.tail], self._boxes[edge.head]
+        if self._out[edge.tail] > 1 or len(self._into[edge.head]) > 1 or edge.is_loop:
+            return False
+        if self._folded.boxes[edge.tail].outline != self._folded.boxes[edge.head].outline:
+            return False
+        if any("layer" not in box.variants or {"sign", "stacked"} & set(box.variants) for box in (tail, head)):
+            return False
+        if len(self._into[edge.tail]) > 1 or ("frozen" in tail.variants) != ("frozen" in head.variants):
+            return False
+        is_strided = head.heading and " /" in head.heading.setting and "conv" in head.variants
+        is_next_layer = len(stack) > 5 and {"conv", "linear"} & set(head.variants)
+        return not ("pool" in tail.variants and len(stack) > 1 or is_strided or is_next_layer)
+
+    def _shapes(self, edge: ModelEdge) -> list[Shape]:
+        return [one.shape for one in edge.inputs if one.shape is not None]
+
+    def _shape(self, edge: ModelEdge, first: int, tensors: int) -> str:
+        """``first`` is the top of the stack that the edge leaves."""
+        tail, head = self._folded.boxes[edge.tail], self._folded.boxes[edge.head]
+        shapes = self._shapes(edge)
+        if head.kind == "output" or tail.kind == "dot":
+            return ""
+        if tensors > 1 and tail.region:
+            return "" if edge.leaves else f"{tensors} tensors"
+        known = {shape for one in self._into[first] for shape in self._shapes(one)}
+        known |= {unit.shape for unit in tail.tensors if unit.shape is not None}
+        shape = "" if known.issuperset(shapes) else shapes_text(shapes)
+        return " ".join(filter(None, [self._variable(edge.inputs[-1], edge.tail), shape.removeprefix("shapes differ")]))
+
+    def _variable(self, one: Input, tail: int) -> str:
+        """What the author calls the result of a module, unless that is the module's own name."""
+        region, heading = self._folded.boxes[tail].region, self._boxes[tail].heading
+        if not region or not heading or not region.shown.start <= one.source < region.shown.end:
+            return ""
+        variable = self._headings.variable(one.source)
+        is_said = variable in heading.name or variable == heading.title or ", " in variable
+        return "" if is_said else cut(variable, 20)
+
+    def _words(self, edge: ModelEdge) -> list[str]:
+        tail, head = self._folded.boxes[edge.tail], self._folded.boxes[edge.head]
+        line, cuts = self._folded.units.line, {one.cut for one in edge.inputs}
+        words = [leaving(edge.leaves) if not (edge.leaves and edge.leaves.parallel) else ""]
+        words.append(entering(edge.enters) if head.series and not (edge.enters and edge.enters.parallel) else "")
+        # The reason stands where the gradient ends. A hatched box or an input gives its own.
+        if "" not in cuts and any(line[one.user].is_reached for one in edge.inputs):
+            silent = ("constant", "frozen", "integer" if tail.kind == "input" else "")
+            words += sorted(CUTS[cut] for cut in cuts if cut not in silent)
+        return words
+
+    def _gradient(self, edge: ModelEdge) -> list[Line]:
+        """A line for each tensor, which gives a range if it is there in many steps."""
+        nodes, by_tail = self._graph_index.graph.nodes, defaultdict[int, list[Edge]](list)
+        crossing = (one for pair in edge.between for one in self._crossing.get(pair, ()))
+        for one in sorted(crossing, key=lambda one: nodes[one.head].order or 0):
+            by_tail[one.tail].append(one)
+        roles: dict[object, list[Summary]] = defaultdict(list)
+        for tail, group in by_tail.items():
+            # All the uses of a tensor add up to its total.
+            total = nodes[tail].grad if len(group) == len(self._graph_index.out[tail]) > 1 else None
+            for number, gradient in enumerate([total] if total else [one.grad for one in group]):
+                if gradient:
+                    roles[0 if edge.enters and len(edge.enters.numbers) > 1 else number].append(gradient)
+        lines = [line for found in roles.values() for line in value_lines.gradient_lines(found, "∂", "‖∂‖")]
+        return lines if len(lines) <= _MOST_GRADIENTS else [lines[0], Line(f"and {len(lines) - 1} more", "grad")]

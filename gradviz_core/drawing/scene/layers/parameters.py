@@ -1,0 +1,70 @@
+"""Counting each parameter once: with the first box that has it. A later one says that it shares it."""
+
+from collections.abc import Iterable, Set
+
+from ...folding.model.folded import FoldedModel
+from ...folding.naming import relative_name
+from ...folding.regions import Region
+from ...folding.spans import Span
+from ..graph_index import numel
+from ..number_format import count_text
+from ..titles import shortened
+
+
+class Parameters:
+    def __init__(self, folded: FoldedModel) -> None:
+        self._units, self._bases = folded.units, folded.bases
+        self._of: dict[Region, set[int]] = {}
+        self._first: dict[int, Region] = {}
+        for region in (box.region for box in folded.boxes if box.region):
+            for number in self._all(region):
+                self._first.setdefault(number, region)
+
+    def _all(self, region: Region) -> set[int]:
+        if region not in self._of:
+            self._of[region] = set[int]().union(*map(self._units.parameters_of, region.spans))
+        return self._of[region]
+
+    def of(self, region: Region, *, step: bool = False) -> set[int]:
+        """Of the instance that is shown. functional_call() leaves some instances with none."""
+        spans: Iterable[Span] = (region.shown_step, *region.steps[:1]) if step else (region.shown, region.spans[0])
+        return next(filter(None, map(self._units.parameters_of, spans)), set())
+
+    def borrowed(self, region: Region) -> set[int]:
+        """Those that a box before it has."""
+        start = region.spans[0].start
+        return {n for n in self._all(region) if n in self._first and self._first[n].spans[0].start < start}
+
+    def sharing(self, region: Region) -> str:
+        if not (borrowed := self.borrowed(region)):
+            return ""
+        calls, lender = self._units.calls, self._first[min(borrowed)]
+        is_all = borrowed >= {number for number in self._all(region) if number in self._first}
+        own = calls[region.calls[0]].name if region.calls else ""
+        if is_all and (not lender.calls or f"{calls[lender.calls[0]].name}.".startswith(f"{own}.")):
+            return "same weights"
+        name = relative_name(calls, lender.calls[0], self._bases) if lender.calls else ""
+        if not name.strip("0123456789") or len(borrowed) == 1 and not lender.shown.size == 1:
+            name = self._units.weights[min(borrowed)].name.split(".", 1)[-1]
+        return shortened(f"{'tied to' if is_all else 'shares'} {name or 'a weight'}")
+
+    def count(self, numbers: Iterable[int], *, trained_only: bool = False) -> int:
+        found = (self._units.weights[number] for number in numbers)
+        return sum(numel(one.shape) for one in found if not (trained_only and one.frozen))
+
+    def are_frozen(self, numbers: Set[int]) -> bool:
+        return bool(numbers) and all(self._units.weights[number].frozen for number in numbers)
+
+    def text(self, numbers: Set[int]) -> str:
+        total, trained = self.count(numbers), self.count(numbers, trained_only=True)
+        if 0 < trained < total:
+            return f"{count_text(trained)} of {count_text(total)} trained"
+        return "" if not total else f"{total} params" if total < 1000 else count_text(total)
+
+    def sentence(self, numbers: Set[int]) -> str:
+        total, trained = self.count(numbers), self.count(numbers, trained_only=True)
+        if 0 < trained < total:
+            return f"{count_text(trained)} of {count_text(total)} parameters are trained."
+        if total == 1:
+            return f"1 parameter, {'trained' if trained else 'frozen'}."
+        return f"{count_text(total)} parameters, all {'trained' if trained else 'frozen'}." if total else ""
