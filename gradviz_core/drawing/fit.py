@@ -146,7 +146,9 @@ class Fitter:
         if not (placement := placed(scene, _COLUMN, _WIDEST)):
             return "too much"
         room = self._room_for(placement.width + 8, placement.height + 8)
-        return "u" if placement.is_u and room != "too much" else room
+        if room == "too much" or placement.is_u:
+            return room if room == "too much" else "u"
+        return "all" if placement.is_cramped else room
 
     def _graphviz_room(self, scene: Scene) -> Room:
         """A picture that runs sideways will scroll, so there the two bounds change places."""

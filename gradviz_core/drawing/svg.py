@@ -137,7 +137,7 @@ def _outline(outline: Outline, placement: OutlinePlacement) -> str:
     rect = _rect(placement.left, placement.top, placement.width, placement.height, _RADIUS)
     label = "" if placement.crossed or not placement.label else text_element((outline.line,), placement.label)
     for line, (left, top, right, bottom), is_badge in (
-        header_texts(outline.header, placement.extent) if outline.header and not placement.label else ()
+        header_texts(placement.header, placement.extent) if placement.header else ()
     ):
         text = _text(line, (left + right) / 2, top + 10 + 2 * is_badge)
         badge = f'<g class="gradviz-badge">{_rect(left, top, right - left, bottom - top, 8)}{text}</g>'

@@ -76,6 +76,7 @@ class _Frozen:
     def __init__(self, graph: Graph, forward: ForwardPass, options: Options) -> None:
         self._graph, self._forward, self._nodes = graph, forward, list(graph.nodes)
         self._added: dict[_Source, int] = {}
+        self._places: dict[tuple[int, int], int] = {}  # of a tensor among a node's arguments
         self._made: dict[int, list[int]] = defaultdict(list)  # by forward call: its nodes, in order
         for index in sorted(range(len(graph.nodes)), key=lambda index: graph.nodes[index].order or 0):
             if (number := graph.nodes[index].forward_call) is not None:
@@ -138,7 +139,7 @@ class _Frozen:
                 is_detached = self._nodes[head].kind in ("leaf", "input")
                 shape = self._forward.tensors[tensor].shape
                 edge = Edge(tail, head, "detach" if is_detached else "flow", shape, cut=cut or "constant")
-                edges.setdefault((tail, head), edge)
+                edges.setdefault((tail, head), replace(edge, place=self._places.get((tensor, head))))
         if not edges:
             return self._graph
         return replace(self._graph, nodes=self._in_order(), edges=(*self._graph.edges, *edges.values()))
@@ -149,9 +150,13 @@ class _Frozen:
         for call, nodes in self._made.items():
             # Of a call with several operations, all that is sure is that its inputs reach the last.
             working = [node for node in nodes if not is_shape_only(self._nodes[node].name)]
-            for index in self._forward.calls[call].inputs:
+            head, inputs = working[0] if len(working) == 1 else nodes[-1], self._forward.calls[call].inputs
+            for at, index in enumerate(inputs):
                 if not tensors[index].requires_grad and index not in self._node_of:
-                    yield index, working[0] if len(working) == 1 else nodes[-1]
+                    # linear() takes its bias last, and the node that it makes takes it first.
+                    before = inputs[2:] if self._nodes[head].name.startswith("Addmm") and not at else inputs[:at]
+                    self._places[index, head] = sum(tensors[one].requires_grad for one in before)
+                    yield index, head
         yield from (end for end in self._node_of.items() if tensors[end[0]].maker not in self._made)
 
     def _node_for(self, source: _Source) -> int:

@@ -8,6 +8,7 @@ from collections import Counter
 from msgspec.structs import replace
 
 from ...graph.model import Call, Graph
+from ...graph.op_names import short_name
 from .naming import shared_start
 from .units import Units
 
@@ -22,7 +23,20 @@ def with_inferred_calls(graph: Graph) -> Graph:
     made_by: dict[int, int] = {}
     stack: list[int] = []
     before: list[str] = []
+    starts: list[int] = []  # of each call
     last = 0
+
+    def end_residuals(kept: int, last: int, end: int) -> int:
+        """A sum of a module's result and what it took or made earlier is the end of that module."""
+        sources = units.inputs[last + 1] if last + 1 < end else []
+        if len(sources) == 2 and last in sources and short_name(units.node(last + 1).name) == "Add":
+            for call in reversed(stack[kept:]):
+                first = starts[call]
+                if first < last and (min(sources) >= first or min(sources) in units.inputs[first]):
+                    made_by[units.main[last + 1]] = call
+                    return last + 1
+        return last
+
     for position, leaves in enumerate(units.leaves):
         # A weight with several uses may be tied to another module's.
         weights = [graph.nodes[leaf] for leaf in leaves if uses[leaf] == 1]
@@ -30,15 +44,19 @@ def with_inferred_calls(graph: Graph) -> Graph:
         if not names:
             continue
         path = shared_start([name.split(".")[:-1] for name in names])
-        del stack[len(shared_start([before, path])) :]
+        kept = len(shared_start([before, path]))
+        last = end_residuals(kept, last, position)
+        del stack[kept:]
         if stack:
             made_by |= dict.fromkeys(units.main[last + 1 : position], stack[-1])
         while len(stack) < len(path):
             calls.append(Call(".".join(path[: len(stack) + 1]), caller=stack[-1] if stack else None))
             stack.append(len(calls) - 1)
+            starts.append(position)
         if stack:
             made_by[units.main[position]] = stack[-1]
         before, last = path, position
+    end_residuals(0, last, len(units.main))
     for index, attached in zip(units.main, units.attached, strict=True):
         transposes = [other for other in attached if graph.nodes[other].order is not None]
         made_by |= dict.fromkeys(transposes, made_by[index]) if index in made_by else {}

@@ -10,6 +10,7 @@ DEFAULTS = (
     "\tnode [shape=box fixedsize=true margin=0 fontname=monospace]\n"
     "\tedge [arrowsize=0.7 fontname=monospace]\n"
 )
+_PORT_PITCH = 22
 _POINTS = 72  # to an inch
 _TABLE = '<table border="0" cellspacing="0" cellpadding="0">'
 
@@ -55,6 +56,18 @@ def of_edge_label(lines: tuple[Line, ...], scene: Scene, styled: bool) -> str:
 def fixed_label(lines: tuple[Line, ...], size: tuple[int, int], scene: Scene, styled: bool) -> str:
     text = "<br/>".join(_text(line, scene) for line in lines if line.text.strip()) if styled else ""
     return f'<{_TABLE}<tr><td fixedsize="true" width="{size[0]}" height="{size[1]}">{text}</td></tr></table>>'
+
+
+def ports(count: int, size: tuple[int, int], is_upright: bool) -> str:
+    """A blank label as large as its box, with cells "p0" and so on side by side in the middle."""
+    across, along = size[:: 1 if is_upright else -1]
+    pitch = min(_PORT_PITCH, (across - 6) // count)
+    margin = (across - pitch * count) // 2
+    cells = [("", margin), *((f' port="p{at}"', pitch) for at in range(count)), ("", margin)]
+    sizes = ((port, *(width, along)[:: 1 if is_upright else -1]) for port, width in cells)
+    between = "" if is_upright else "</tr><tr>"
+    row = between.join(f'<td{port} fixedsize="true" width="{a}" height="{b}"></td>' for port, a, b in sizes)
+    return f"<{_TABLE}<tr>{row}</tr></table>>"
 
 
 def text_label(lines: tuple[Line, ...], scene: Scene, *classes: str) -> str:

@@ -1,16 +1,18 @@
 """A scene as DOT, to be laid out. Sizes are fixed, so the layout is the same with and without the text."""
 
-from collections import defaultdict
-from collections.abc import Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Set
 from functools import lru_cache
+from itertools import pairwise
 
 from graphviz.quoting import quote
 
 from ..scene.model import LINE_HEIGHT, Scene, wrapped
-from ..scene.ranks import spine, stacking
+from ..scene.ranks import arguments_of, left_to_right, spine, stacking
 from . import dot_style
 
 _RANKDIR = {"down": "TB", "up": "BT", "right": "LR", "left": "RL"}
+_ENTRANCE = {"down": "n", "up": "s", "right": "w", "left": "e"}
 OUTLINE_MARGIN = 8
 # Lining boxes up takes quadratic time. Past this many they are only packed.
 _MOST_STRAIGHTENED = 600
@@ -22,18 +24,20 @@ def _statement(subject: str, attributes: Mapping[str, str]) -> str:
     return f"\t{subject} [{listed}]\n" if listed else f"\t{subject}\n"
 
 
-def argument_order(scene: Scene) -> range:
-    return range(len(scene.edges))
-
-
 def to_dot(
     scene: Scene,
     direction: str,
     *,
     styled: bool = False,
     simple: bool = False,
+    ordered: Set[int] = frozenset(),
+    with_ports: Set[int] = frozenset(),
 ) -> str:
-    """``styled`` adds text and colours. ``simple`` is quicker and sturdier."""
+    """``styled`` adds text and colours. ``simple`` is quicker and sturdier.
+
+    Graphviz is asked to keep the arguments of the ``ordered`` boxes in order. Those ``with_ports`` take them at
+    fixed places, even if edges must cross for that.
+    """
     # Graphviz gives edge labels ranks of their own, which already keeps the boxes apart.
     is_labelled = any(edge.lines for edge in scene.edges)
     ranksep = ("0.2" if scene.compact else "0.3") if is_labelled else ("0.26" if scene.compact else "0.36")
@@ -56,16 +60,24 @@ def to_dot(
     parts = ["digraph {\n", _statement("graph", attributes), dot_style.DEFAULTS]
 
     held: dict[int | None, list[str]] = defaultdict(list)
-    for index, box in enumerate(scene.boxes):
+    arguments = {head: edges for head, edges in arguments_of(scene).items() if head in with_ports}
+    ports = {edge: f":p{at}:{_ENTRANCE[direction]}" for edges in arguments.values() for at, edge in enumerate(edges)}
+    # An edge into a stacked outline passes a point at its top, or Graphviz would lead it round the outside.
+    is_upright = direction in ("down", "up")
+    stacked = stacking(scene) if is_upright and not styled else {}
+    # Graphviz starts from the order in which the boxes are written, and keeps it if no edges cross.
+    for index, edge_nr in left_to_right(scene):
+        if edge_nr in stacked:
+            held[scene.boxes[scene.edges[edge_nr].head].outline].append(f"\tw{edge_nr} [shape=point width=0.01]\n")
+        if index is None:
+            continue
+        box = scene.boxes[index]
         if styled:
             held[box.outline].append(_statement(f"n{index}", dot_style.of_box(box, scene)))
         else:
             width, height = dot_style.inches(box.size)
-            held[box.outline].append(f'\tn{index} [width={width} height={height} label=""]\n')
-    # An edge into a stacked outline passes a point at its top, or Graphviz would lead it round the outside.
-    stacked = stacking(scene) if direction in ("down", "up") and not styled else {}
-    for index in stacked:
-        held[scene.boxes[scene.edges[index].head].outline].append(f"\tw{index} [shape=point width=0.01]\n")
+            label = dot_style.ports(len(arguments[index]), box.size, is_upright) if index in arguments else '""'
+            held[box.outline].append(f"\tn{index} [width={width} height={height} label={label}]\n")
     for index, outline in reversed(list(enumerate(scene.outlines))):
         label = dot_style.fixed_label((outline.line,), (outline.line.width, LINE_HEIGHT - 4), scene, styled)
         look = {"label": label, "labeljust": "l", "margin": str(OUTLINE_MARGIN)}
@@ -76,9 +88,7 @@ def to_dot(
     parts += held[None]
 
     straight = spine(scene)
-    # Graphviz keeps the edges into a node in the order in which they are written.
-    for index in argument_order(scene):
-        edge = scene.edges[index]
+    for index, edge in enumerate(scene.edges):
         look = {"id": f"e{index}", **(dot_style.of_edge(edge, scene) if styled else {})}
         tail, head = edge.tail, edge.head
         if edge.kind == "saved" or (edge.constant and scene.backward):
@@ -94,10 +104,21 @@ def to_dot(
         if edge.lines:
             look["label"] = dot_style.of_edge_label(edge.lines, scene, styled)
         if index not in stacked:
-            parts.append(_statement(f"n{tail} -> n{head}", look))
+            parts.append(_statement(f"n{tail} -> n{head}{ports.get(index, '')}", look))
             continue
         upper = {**look, "dir": "back" if scene.backward else "none", "weight": "30"}
         lower = {"id": f"f{index}", "dir": "none" if scene.backward else "forward", "weight": look["weight"]}
-        parts += [_statement(f"n{tail} -> w{index}", upper), _statement(f"w{index} -> n{head}", lower)]
+        parts += [_statement(f"n{tail} -> w{index}", upper), _statement(f"w{index} -> n{head}{ports.get(index, '')}", lower)]
         parts += [f"\tn{tail} -> n{below} [style=invis weight=0]\n" for below in stacked[index]]
-    return "".join([*parts, "}\n"])
+    return "".join([*parts, *_ordering(scene, ordered), "}\n"])
+
+
+def _ordering(scene: Scene, heads: Set[int]) -> Iterator[str]:
+    """An edge within a rank runs from left to right. "ordering" moves only the ends of edges, so it is second best."""
+    uses, arguments = Counter(edge.tail for edge in scene.edges if edge.kind == "flow"), arguments_of(scene)
+    for head in sorted(heads):
+        tails = [scene.edges[edge].tail for edge in arguments[head]]
+        if all(uses[tail] == 1 and scene.boxes[tail].outline == scene.boxes[head].outline for tail in tails):
+            yield from (f"\tn{a} -> n{b} [style=invis minlen=0]\n" for a, b in pairwise(tails))
+        else:
+            yield f"\tn{head} [ordering=in]\n"

@@ -43,6 +43,7 @@ class OutlinePlacement(Struct, frozen=True):
     height: float
     label: Point | None  # None: it has a header instead
     crossed: bool = False  # an edge runs behind the label
+    header: Header | None = None
 
     @property
     def right(self) -> float:

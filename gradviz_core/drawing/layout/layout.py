@@ -5,12 +5,13 @@ and edge must come back, since Graphviz can drop one without an error.
 """
 
 import json
+from collections.abc import Set
 from contextlib import suppress
 
 from msgspec.structs import replace
 
 from ..scene.model import Scene
-from ..scene.ranks import ranks_crossed
+from ..scene.ranks import arguments_of, ranks_crossed
 from .dot_writer import to_dot
 from .edge_labels import beside_edge
 from .geometry import MARGIN, Layout, OutlinePlacement, Point, Route
@@ -22,6 +23,7 @@ _MOST_RANKS_CROSSED = 4000
 # Past these, so do straight ones.
 _MOST_BOXES, _MOST_ROWS_PASSED = 6000, 120_000
 _MOST_FAULTS = 2
+_MOST_REORDERED = 200  # boxes
 
 
 class Layouts:
@@ -47,13 +49,36 @@ class Layouts:
 
     def finished(self, scene: Scene, widest: float) -> Layout:
         """Outlines may make it as wide as ``widest``."""
-        layout = self.rough(scene)
+        layout = self._in_argument_order(scene, self.rough(scene))
         if self._direction in ("down", "up"):
             layout = replace(layout, routes=tuple(map(beside_edge, layout.routes, scene.edges)))
         return with_outlines_finished(scene, layout, widest)
 
-    def _attempt(self, scene: Scene, *, simple: bool) -> Layout:
-        source = to_dot(scene, self._direction, simple=simple)
+    def _in_argument_order(self, scene: Scene, layout: Layout) -> Layout:
+        """Graphviz swaps arguments where fewer edges cross for it. It is asked not to, and then forced."""
+        if scene.is_model or len(scene.boxes) > _MOST_REORDERED:
+            return layout
+        ordered, with_ports = set[int](), set[int]()
+        for attempt in range(3):
+            if not (swapped := self._out_of_order(scene, layout)):
+                break
+            ordered |= swapped if not attempt else set()
+            with_ports |= swapped if attempt == 1 else arguments_of(scene).keys() if attempt else set()
+            with suppress(LayoutError):
+                layout = self._attempt(scene, simple=False, ordered=ordered, with_ports=with_ports)
+        return layout
+
+    def _out_of_order(self, scene: Scene, layout: Layout) -> set[int]:
+        def arrival(edge: int) -> float:
+            route = layout.routes[edge]
+            end = route.curve[0] if scene.backward and route.tip else route.tip or route.curve[-1]
+            return end[self._direction in ("left", "right")]
+
+        found = ((head, list(map(arrival, edges))) for head, edges in arguments_of(scene).items())
+        return {head for head, places in found if places != sorted(places)}
+
+    def _attempt(self, scene: Scene, *, simple: bool, **order: Set[int]) -> Layout:
+        source = to_dot(scene, self._direction, styled=False, simple=simple, **order)
         if source not in self._done:
             # A Graphviz that hangs must not cost a timeout for every candidate.
             if len(faults := self._faults[simple]) == _MOST_FAULTS:

@@ -1,6 +1,6 @@
 """The lines between boxes, and what is written beside them."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 from msgspec.structs import replace
 
@@ -30,6 +30,7 @@ class SceneEdges:
             for folded_edge in folded.edges
             if folded_edge.kind != "saved" and not folded_edge.tied
         ]
+        flows = _in_argument_order(flows)
         entering_at_dots = self._add_loops(
             [folded_edge for folded_edge in flows if folded_edge.loop is not None]
         )
@@ -196,6 +197,17 @@ class SceneEdges:
             if len(lines) <= _MOST_GRADIENTS
             else [*lines[:2], Line(f"and {len(lines) - 2} more", "grad")]
         )
+
+
+def _in_argument_order(edges: list[FoldedEdge]) -> list[FoldedEdge]:
+    """Autograd's own edges are in that order already. An input says where among them it belongs."""
+    counts, ranks = Counter[int](), []
+    for edge in edges:
+        ranks.append(counts[edge.head] if edge.place is None else edge.place - 0.5)
+        counts[edge.head] += edge.place is None
+    firsts = {edge.head: number for number, edge in reversed(list(enumerate(edges)))}
+    order = sorted(range(len(edges)), key=lambda number: (firsts[edges[number].head], ranks[number]))
+    return [edges[number] for number in order]
 
 
 def leaving(steps: Steps | None) -> str:

@@ -137,12 +137,12 @@ class Box(Struct, frozen=True, dict=True):
             return sum(line.width + _SPACE for line in lines if line.text) - _SPACE <= room
 
         after_title = left + title.width + _SPACE
-        if fits(title, setting, name) or not (setting.text and name.text or self.kind in ("op", "module")):
+        if fits(title, setting, name):
             places = (0, after_title), 0
-        elif fits(title, name) or not name.text:
-            places = (1, left), 0
         elif fits(title, setting):
             places = (0, after_title), 1
+        elif fits(title, name) or not name.text:
+            places = (1, left), 0
         else:
             places = (1, left), 1 if fits(setting, name) else 2
         found = [Text(title, 0, left), Text(setting, *places[0]), Text(name, places[1], margin)]
@@ -192,6 +192,7 @@ class Header(Struct, frozen=True):
     left: tuple[Line, ...]
     right: tuple[Line, ...]
     badge: Line | None = None
+    narrow: "Header | None" = None  # for an outline that stands beside another
 
     @property
     def badge_width(self) -> int:

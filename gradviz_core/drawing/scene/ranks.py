@@ -5,11 +5,12 @@ that follow the main line, the least height, and the time that a layout will tak
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from .model import Scene
 
 _LEAST_STACKED = 2
+_MOST_ARGUMENTS = 8
 
 
 def _longest_paths(count: int, pairs: Iterable[tuple[int, int]]) -> list[int]:
@@ -43,6 +44,33 @@ def spine(scene: Scene) -> set[int]:
         edges.add(deepest_input[box])
         box = flows[deepest_input[box]].tail
     return edges
+
+
+def arguments_of(scene: Scene) -> dict[int, list[int]]:
+    """The edges into each operation that has a few, in the order of its arguments."""
+    into = defaultdict(list)
+    for index, edge in enumerate(scene.edges):
+        if edge.kind == "flow" and scene.boxes[edge.head].kind == "op":
+            into[edge.head].append(index)
+    return {head: edges for head, edges in into.items() if 1 < len(edges) <= _MOST_ARGUMENTS}
+
+
+def left_to_right(scene: Scene) -> Iterator[tuple[int | None, int | None]]:
+    """Depth first from the outputs: each edge with its tail, or with None if that has come already."""
+    into = defaultdict(list)
+    for index, edge in enumerate(scene.edges):
+        if edge.kind != "loop":
+            into[edge.head].append(index)
+    has_use = {edge.tail for edge in scene.edges if edge.kind == "flow"}
+    starts = sorted(range(len(scene.boxes)), key=lambda box: box in has_use or scene.boxes[box].kind == "saved")
+    pending: list[tuple[int, int | None]] = [(box, None) for box in reversed(starts)]
+    seen = set()
+    while pending:
+        box, edge_nr = pending.pop()
+        yield None if box in seen else box, edge_nr
+        if box not in seen:
+            seen.add(box)
+            pending += ((scene.edges[one].tail, one) for one in reversed(into[box]))
 
 
 def heights(scene: Scene) -> list[int]:
@@ -90,4 +118,6 @@ def stacking(scene: Scene) -> dict[int, list[int]]:
             entrances[outline] for outline in around[scene.boxes[index].outline] if outline in entrances
         ]:
             below[found[0]].append(index)
-    return below
+    # The highest is enough. An edge to a lower one would pass the others, and push it aside.
+    height = heights(scene)
+    return {number: [max(boxes, key=height.__getitem__)] for number, boxes in below.items()}

@@ -28,6 +28,8 @@ class History:
         self._first_pass = min((call.passes for call in last), default=0)
         self.earlier: set[SeenTensor] = set()
         made = sorted(self._in_graph, key=lambda call: call.order)
+        around = {_outermost(call.module_call) for call in made if call.module_call}
+        self._buffers = {identity for call in around if call.state for identity in call.state.paths}
         self.makers = _behind(
             [*self.outputs, *(seen for call in made for seen in call.inputs)], self._maker_of
         )
@@ -62,6 +64,8 @@ class History:
     def _maker_of(self, seen: SeenTensor) -> SeenCall | None:
         if not (call := seen.maker) or call in self._in_graph:
             return call
+        if not call.module_call and seen.identity in self._buffers:  # set when the model was built or loaded
+            return None
         if seen.is_data:
             return call if self._is_prepared(seen) else None
         # The same line has run again since a backward(), as with a state that is carried from step to step.
@@ -94,6 +98,12 @@ class History:
                 found.add(call)
                 pending += [call.caller, *call.passing]
         return sorted(found, key=lambda call: call.order)
+
+
+def _outermost(call: SeenModuleCall) -> SeenModuleCall:
+    while call.caller:
+        call = call.caller
+    return call
 
 
 def _behind(

@@ -52,8 +52,6 @@ def model_of(units: ModelUnits, root: Region) -> Region | None:
     """The only module at the top, or the only one with parameters, as beside a loss function."""
     if root.kind != "whole":
         return root
-    while len(root.children) == 1 and root.children[0].kind == "function":
-        root = root.children[0]
     tops = [region for region in root.children if region.calls or region.has_modules]
     if len(tops) > 1:
         tops = [region for region in tops if units.parameters_of(region.shown)]

@@ -187,19 +187,23 @@ class _Edges:
     def _add_loop(self, series: Region, tail: int, onward: list[ModelEdge]) -> None:
         """What one box passes to the next step. In a stack of layers, the way in and the way out say it all."""
         folded, heads = self._folded, {edge.head for edge in onward}
+        is_recurrent = is_recurrence(folded.units, series.shown)
         entries: dict[int, list[ModelEdge]] = defaultdict(list)
         for edge in folded.edges:
-            is_first = edge.enters and edge.enters.numbers == {0} and edge.head in heads
-            if is_first and series not in folded.boxes[edge.tail].series:
-                entries[edge.tail].append(edge)
+            if edge.enters and edge.head in heads and series not in folded.boxes[edge.tail].series:
+                # Beside what begins the stack, it may bring something for every step.
+                is_several = len({one[:2] for one in edge.inputs}) > 1 and not is_recurrent
+                if edge.enters.numbers == {0} or (0 in edge.enters.numbers and is_several):
+                    entries[edge.tail].append(edge)
         arriving = max(entries.values(), key=len, default=[])
         leaves = any(edge.tail == tail and series not in folded.boxes[edge.head].series for edge in folded.edges)
-        has_arrow = not leaves or is_recurrence(folded.units, series.shown)
-        if len(arriving) == len(heads) and not has_arrow:
+        has_arrow = not leaves or is_recurrent
+        # No gradient may go back to the input, though one goes back from each step to the one before.
+        cuts = {all(map(folded.units.cut_of, edge.inputs)) for edge in (*arriving, *onward)}
+        if len(arriving) == len(heads) and not has_arrow and (len(cuts) == 1 or len(heads) == 1):
             for edge in arriving:
                 (like,) = (one for one in onward if one.head == edge.head)
                 edge.enters = like.enters
-                edge.inputs += like.inputs
                 edge.between += like.between
             return
         outline = next(number for number, one in enumerate(folded.outlines) if one.region is series)

@@ -147,7 +147,7 @@ class _Reader:
             unit.checkpoint = -1 - call.inside
         if self._shows(index):
             taken = [one for one in taken if (at := tensors[one].maker) is not None and self._calls[at].inside == index]
-            position = self._units.add(unit, self._given(taken, unit), "reshape")
+            position = self._units.add(unit, self._given(taken, unit), "checkpoint")
         else:
             is_hiding = face is not None and not unit.is_derived
             unit.marks = tuple(m for m in self._nodes[face or 0].marks if m in _HIDING) if is_hiding else ()

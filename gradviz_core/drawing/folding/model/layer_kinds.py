@@ -5,7 +5,7 @@ from functools import cache
 from typing import Literal
 
 LayerKind = Literal["", "conv", "linear", "attention", "recurrent", "norm", "activation", "pool", "embedding"]
-LeftOut = Literal["", "reshape", "dropout", "index", "constant"]
+LeftOut = Literal["", "reshape", "dropout", "index", "constant", "checkpoint"]
 
 _OPERATIONS: dict[LayerKind, str] = {
     "attention": r".*attention.*",
@@ -31,7 +31,7 @@ _CLASSES: dict[LayerKind, str] = {
 _RESHAPES = frozenset(
     "alias as_strided broadcast_to chunk clone contiguous cpu cuda data detach double expand expand_as flatten "
     "float bfloat16 half getitem movedim mT narrow pad constant_pad_nd permute ravel repeat repeat_interleave "
-    "reshape reshape_as select slice split split_with_sizes squeeze swapaxes t T tile to transpose type "
+    "reshape reshape_as select slice split split_with_sizes squeeze swapaxes t T tile to to_dense to_mkldnn transpose type "
     "type_as unbind unflatten unfold unsqueeze view view_as broadcast_tensors cat concat stack".split()
 )
 _DROPOUT = re.compile(r"Dropout|DropPath|StochasticDepth")

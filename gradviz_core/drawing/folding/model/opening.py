@@ -7,9 +7,11 @@ or not at all. Of like blocks that follow each other, only one is opened.
 from collections.abc import Callable, Hashable, Iterator, Set
 from typing import Literal, NamedTuple
 
+from ..naming import shared_start, without_numbers
 from ..regions import Region
 from ..spans import Span
-from .layer_kinds import kind_of_class
+from .edges import is_recurrence
+from .layer_kinds import kind_of_class, kind_of_operation
 from .units import ModelUnits
 
 # How much room a picture takes. A "u" is best left as it is.
@@ -33,6 +35,7 @@ class Opener:
         self._units, self._root, self._room, self._wanted = units, root, room, wanted
         self._peers: set[Region] = set()
         self._seen: set[Hashable] = set()
+        self._has_trained = self._is_trained(root.shown)
 
     def best(self, kept_open: Set[Region]) -> set[Region]:
         opened = {*kept_open, *_unwrapped(self._root, series=False)}
@@ -51,9 +54,10 @@ class Opener:
             if not candidates:
                 break
             first = self._first(candidates)
-            group = self._with_peers(first, candidates)
+            group = self._with_peers(first, candidates, closed)
             # The first level says the most, so it may take all the room.
-            may_fill = first.depth <= 1 or self._is_wanted(first.region) or self._is_most(first.region)
+            is_most = 2 * sum(map(_size, group)) > self._root.shown.size
+            may_fill = first.depth <= 1 or is_most or self._is_wanted(first.region)
             for some, more in self._ways(group):
                 found = self._room(opened | more)
                 if found in ("little", "u") or (found == "all" and may_fill):
@@ -86,24 +90,29 @@ class Opener:
         # A repeat is the typical block, and the first stage is where the reader starts.
         return max(alike, key=lambda one: (one.region.is_series, _has_series(one.region.shown)))
 
-    def _with_peers(self, first: _Closed, candidates: list[_Closed]) -> list[_Closed]:
+    def _with_peers(self, first: _Closed, candidates: list[_Closed], closed: list[_Closed]) -> list[_Closed]:
+        name = self._name(first.region)
         group = [first]
         large = [one for one in candidates if one is not first and _size(one) >= _LEAST_PEER * _size(first)]
+        alike = [one for one in large if one[1:] == first[1:] and self._is_like(one, first)]
         for one in large:
             if one.tower != first.tower:
-                others = [other for other in large if other.tower == one.tower]
-                is_peer = one is self._first(others) and one.tower[:-1] == first.tower[:-1]
+                fork = len(shared_start([one.tower, first.tower])) + 1
+                others = [other for other in large if other.tower[:fork] == one.tower[:fork]]
+                is_peer = fork <= min(len(one.tower), len(first.tower)) and one is self._first(others)
             elif any(self._is_like(one, other) for other in group):
-                is_peer = one.depth == first.depth and self._is_beside(one.region.shown, first.region.shown)
+                is_pair = alike == [one] and without_numbers(self._name(one.region)) != without_numbers(name)
+                is_peer = is_pair or (one in alike and self._is_beside(one.region.shown, first.region.shown))
             else:
                 is_peer = one.depth == first.depth and one.region.has_modules and first.region.has_modules
             group += [one] if is_peer else []
-        return sorted(group, key=lambda one: one.region.shown.start)
+        names = {self._name(one.region) for one in group} - {""}  # every call of one network
+        return [one for one in closed if one in group or self._name(one.region) in names]
 
     def _ways(self, group: list[_Closed]) -> Iterator[tuple[list[_Closed], set[Region]]]:
         """From the most that may be opened to the least."""
         parts = [group]
-        if len({self._structure(one.region) for one in group}) > 2:
+        if len({self._structure(one.region) for one in group}) == len(group) > 2:
             parts.append(group[-2:])  # an encoder and a decoder, without their backbone
         if wanted := [one for one in group if self._is_wanted(one.region) or self._is_mixed(one.region.shown)]:
             parts.append(wanted[:1])
@@ -138,18 +147,37 @@ class Opener:
 
     def _is_worthwhile(self, closed: _Closed, is_sparse: bool) -> bool:
         region, step = closed.region, _core(closed.region.shown_step)
-        if step.size == 1:
-            return False
+        if step.size == 1:  # a cell that is most of the picture shows its arrow back
+            is_cell = region.is_series and step.kind == "module" and self._is_most(region)
+            return is_cell and is_recurrence(self._units, region.shown)
         if is_sparse or region.kind == "piece":
             return True
         if (closed.tower, self._structure(region)) in self._seen:
             return False
         if step.kind == "statement" or (step.kind == "module" and not region.has_modules):
             return region.is_series and self._is_most(region)
-        is_attention = step.kind == "module" and kind_of_class(self._class(step)) == "attention"
-        if is_attention or not any(unit.is_reached for unit in self._units.within(step)):
-            return self._is_mixed(step) or (is_attention and self._is_most(region))
-        return step.kind != "module" or _has_modules_inside(step)
+        if self._is_mixed(step):
+            return step.kind != "module" or _has_modules_inside(step)
+        if self._has_trained and not self._is_trained(step):
+            return False
+        if (kind := kind_of_class(self._class(step))) and kind != "embedding":
+            return kind == "attention" and self._is_most(region)
+        if step.kind == "module" and self._units.parameters_of(step):  # an activation in it makes it no block
+            return any(child.kind != "unit" and child.children and self._has_layers(child) for child in step.children)
+        # With weights that others computed, each layer would need an edge for them.
+        is_functional = any(kind_of_operation(unit.name) in ("conv", "linear") for unit in self._units.within(step))
+        return step.kind != "module" or (_has_modules_inside(step) and not is_functional)
+
+    def _has_layers(self, span: Span) -> bool:
+        return span.kind != "statement" and bool(self._units.parameters_of(span))
+
+    def _is_trained(self, span: Span) -> bool:
+        parameters, units = self._units.parameters_of(span), self._units
+        is_frozen = parameters and all(units.weights[one].frozen for one in parameters)
+        return not is_frozen and any(unit.is_reached for unit in units.within(span))
+
+    def _name(self, region: Region) -> str:
+        return self._units.calls[region.calls[0]].name if region.calls else ""
 
     def _class(self, span: Span) -> str:
         return self._units.calls[span.call].kind if span.kind == "module" and span.call is not None else ""

@@ -14,7 +14,7 @@ from typing import Literal
 from ....graph.model import ForwardPass, ModuleSetup
 from ..naming import without_numbers
 from ..spans import DEEPEST, Span, joined
-from .layer_kinds import is_sum
+from .layer_kinds import is_sum, kind_of_operation
 from .statements import Statements
 from .units import ModelUnits, Unit
 
@@ -83,16 +83,19 @@ class _Nesting:
             if not unit.left_out:
                 stack[-1].children.append(self._single(position, unit))
         close(0, len(line))
-        stack[0].children = self._row(stack[0].children, None)
+        row = self._row(stack[0].children, None)
+        while len(row) == 1 and row[0].kind == "function":  # the one that the block names
+            row = row[0].children
+        stack[0].children = row
         return stack[0].gather()
 
     def _single(self, position: int, unit: Unit) -> Span:
         span = Span("unit", position, position + 1, inputs=unit.inputs, is_sum=is_sum(unit.name))
         is_apart = position in self._apart_units
         span.variant = span.rough = hash((unit.name, unit.marks, is_apart))
-        # An inner loop's first step updates the weights themselves, and the later ones its results.
-        weights = unit.weights if unit.statement is None else ()
-        span.token = hash((span.rough, unit.shape, *(self._units.weights[one].shape for one in weights)))
+        # Only a layer's count: an inner loop updates the weights in its first step, and then its own results.
+        weights = unit.weights if unit.statement is None or kind_of_operation(unit.name) else ()
+        span.token = hash((span.rough, *(self._units.weights[one].shape for one in weights)))
         self._inside[span] = _Inside(frozenset([span.rough] if is_apart else ()), unit.checkpoint)
         return span
 
@@ -137,7 +140,7 @@ class _Nesting:
         starts = [span.start, *(child.end for child in span.children)]
         ends = [*(child.start for child in span.children), span.end]
         between = (unit for start, end in zip(starts, ends, strict=True) for unit in self._units.line[start:end])
-        return [unit.name for unit in between if unit.left_out in ("reshape", "dropout") and unit.nodes]
+        return [unit.name for unit in between if unit.left_out in ("reshape", "dropout")]
 
     def _sign_module(self, span: Span, number: int, inside: _Inside) -> None:
         units, call = self._units, self._units.calls[number]

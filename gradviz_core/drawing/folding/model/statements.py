@@ -7,11 +7,12 @@ from itertools import groupby
 
 from ....graph.model import ForwardPass
 from ..spans import DEEPEST, Span, joined
-from .layer_kinds import is_sum, kind_of_operation
+from .layer_kinds import kind_of_operation
 from .units import ModelUnits, Unit
 
 # Variables that any tensor might have.
-_VAGUE = re.compile(r"_*(|[xyhr][0-9]*|out(put)?s?|res(ult)?|ret|te?mp|hidden(_states?)?|inputs?)_*")
+_VAGUE = re.compile(r"_*(|[xyhr][0-9]*|out(put)?s?|res(ult)?|ret|te?mp|hidden(_states?)?|inputs?|kwargs)_*")
+_LONGEST_SKIP = 200
 _OWN_BOX = re.compile(r"normalize|interpolate|upsample.*|grad|.*(loss|entropy|kl_div).*")
 
 
@@ -25,6 +26,9 @@ class Statements:
         for number, unit in sorted(last.items(), reverse=True):  # so that the outermost wins
             names = (name.removeprefix("self.") for name in forward.statements[number].variables)
             unit.variable = ", ".join(n for n in names if not _VAGUE.fullmatch(n)) or unit.variable
+        for output in (unit for unit in units.line if unit.kind == "output"):  # which has a box of that name
+            for source in (units.line[one.source] for one in output.inputs):
+                source.variable = "" if output.name in source.variable.split(", ") else source.variable
 
     def _around(self, statement: int | None) -> tuple[int, ...]:
         """It and those that called its function, the outermost first."""
@@ -83,6 +87,20 @@ class Statements:
             yield part[::-1]
 
     def _stands_alone(self, unit: Unit, start: int) -> bool:
-        sources = {one.source for one in unit.inputs}
-        is_join = (is_sum(unit.name) or unit.name == "cat") and len(sources) > 1 and min(sources) < start
-        return bool(is_join or unit.marks or kind_of_operation(unit.name) or _OWN_BOX.fullmatch(unit.name))
+        sources = sorted({one.source for one in unit.inputs})
+        is_join = len(sources) > 1 and sources[0] < start
+        if is_join and (unit.name == "cat" or (unit.name == "add" and self._is_skip(sources))):
+            return True
+        return bool(unit.marks or kind_of_operation(unit.name) or _OWN_BOX.fullmatch(unit.name))
+
+    def _is_skip(self, sources: list[int]) -> bool:
+        """Whether the last comes from the first, as against a term that is added to a total."""
+        pending, seen = [sources[-1]], set[int]()
+        while pending and len(seen) < _LONGEST_SKIP:
+            for one in self._line[pending.pop()].inputs:
+                if one.source == sources[0]:
+                    return True
+                if one.source > sources[0] and one.source not in seen:
+                    seen.add(one.source)
+                    pending.append(one.source)
+        return False

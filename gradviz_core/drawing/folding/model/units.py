@@ -64,11 +64,10 @@ class ModelUnits:
         return len(self.weights) - 1
 
     def add(self, unit: Unit, arguments: Iterable[Argument] = (), left_out: LeftOut = "") -> int:
-        position, inputs, live, is_index = len(self.line), list[Input](), set[object](), True
-        for maker, result, shape, cut, is_integer, weight in arguments:
+        position, inputs, is_index, given = len(self.line), list[Input](), True, list(arguments)
+        for maker, result, shape, cut, is_integer, weight in given:
             if weight is not None:
                 unit.weights.append(weight)
-                live.add(weight)
             if maker is None:
                 continue
             made = self.line[maker]
@@ -82,15 +81,15 @@ class ModelUnits:
                     Input(*one[:2], position, shape, _nearer(cut, one.cut), result, maker, one)
                     for one in made.inputs
                 )
-            live.add((maker, result))
             is_index &= is_integer or made.left_out == "index"
         unit.inputs = list({one[:2]: one for one in inputs}.values()) if len(inputs) > 2 else inputs
         if unit.kind == "op" and self._kept.isdisjoint(unit.nodes) and unit.call not in self._kept_calls:
-            unit.left_out = left_out or self._why_left_out(unit, len(live), is_index)
+            unit.left_out = left_out or self._why_left_out(unit, len(given), is_index)
         self.line.append(unit)
         return position
 
-    def _why_left_out(self, unit: Unit, live: int, is_index: bool) -> LeftOut:
+    def _why_left_out(self, unit: Unit, arguments: int, is_index: bool) -> LeftOut:
+        live = len({one[:2] for one in unit.inputs}) + len(set(unit.weights))
         if unit.marks or (unit.nodes and not live):
             return ""
         if not live:
@@ -99,7 +98,9 @@ class ModelUnits:
             return "index"
         if live == 1 and is_dropout(unit.name, "" if unit.call is None else self.calls[unit.call].kind):
             return "dropout"
-        return "reshape" if live == 1 and is_reshape(unit.name) else ""
+        # A list of one is the first step of a list that grows.
+        is_join = unit.name in ("cat", "stack") and (arguments == 1 or live > 1)
+        return "reshape" if is_reshape(unit.name) and not is_join and 1 in (live, arguments) else ""
 
     def finish(self) -> "ModelUnits":
         """Follows the gradient back from the outputs."""

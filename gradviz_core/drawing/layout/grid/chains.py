@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from ...scene.model import Scene
 
-_LEAST_TOWER = 5  # boxes
+_LEAST_TOWER = 4  # boxes
 
 
 @dataclass(eq=False, slots=True)
@@ -28,6 +28,7 @@ class Item:
     parameters: int = 0
     is_tensor: bool = False
     is_beside: bool = False  # another item of its parent neither feeds it nor follows from it
+    is_lone: bool = False  # a box with no input, beside the line that it joins
     # From here on, set by the placement. An item's x is that of its main line.
     x: int = 0
     y: int = 0
@@ -51,14 +52,15 @@ class Chains:
         self._scene, self._towers = scene, towers
         self.top = Item()
         self.outlines = [Item(outline=number) for number in range(len(scene.outlines))]
-        self.boxes = {number: Item(box=number) for number, box in enumerate(scene.boxes) if box.role != "duplicate"}
+        tags = {edge.tail for edge in scene.edges if scene.boxes[edge.tail].role == "duplicate"}
+        self.boxes = {number: Item(box=number) for number in range(len(scene.boxes)) if number not in tags}
         self.tags: dict[int, list[int]] = defaultdict(list)  # by box: the edges from its tags
         for item, outline in zip(self.outlines, scene.outlines, strict=True):
             self._put(item, outline.parent)
         for number, item in self.boxes.items():
             box = scene.boxes[number]
             self._put(item, box.outline)
-            item.is_tensor = box.kind not in ("op", "module")
+            item.is_tensor = box.kind not in ("op", "module") or box.role == "duplicate"
             for around in _path(item):
                 around.boxes += 1
                 around.parameters += box.parameters
@@ -100,21 +102,29 @@ class Chains:
                 level.across[tail, head] = level.links.pop((tail, head))
                 sources[head].remove(tail)
                 aside |= tower
-        before = _ancestors(level.items, sources)
-        wide = [item for item in level.items if not item.is_tensor]
-        for item in wide:
-            item.is_beside = any(o is not item and o not in before[item] and item not in before[o] for o in wide)
 
         def weight(item: Item) -> float:
             share = item.boxes / level.boxes + item.parameters / (level.parameters or 1)
             return share / 100 if item in aside else share
 
+        def lead(item: Item) -> float:
+            """The main line should come in from outside, and run through a repeat's dot."""
+            first = self._scene.boxes[item.first.box or 0]
+            if item in aside or level.chains:
+                return 0
+            return 3 if first.role == "dot" and item.box is not None else 2 * bool(item.entering or first.kind == "input")
+
+        def pull(tail: Item, head: Item) -> float:
+            return any(self._scene.edges[edge].head == head.first.box for edge in level.links[tail, head]) / 2 * (head.box is None)
+
         left = dict.fromkeys(level.items)
         while left:
             best: dict[Item, tuple[float, Item | None]] = {}
             for item in left:
-                ways = [(best[source][0], source) for source in sources[item] if source in best]
-                so_far, source = max([*ways, (float(bool(item.entering)), None)], key=lambda way: way[0])
+                ways: list[tuple[float, Item | None]] = [(best[source][0] + pull(source, item), source) for source in sources[item] if source in best]
+                most = max(way[0] for way in [*ways, (lead(item), None)])
+                ties = [way for way in ways if way[0] > most - 1e-9] or [(most, None)]
+                so_far, source = ties[(len(ties) - 1) // 2]  # of like branches, the one in the middle
                 best[item] = so_far + weight(item), source
             chain = [max(left, key=lambda item: best[item][0] + bool(item.leaving))]
             while source := best[chain[-1]][1]:
@@ -122,6 +132,20 @@ class Chains:
             level.chains.append(chain[::-1])
             for item in chain:
                 del left[item]
+        self._mark_beside(level, _ancestors(level.items, sources))
+
+    def _mark_beside(self, level: Item, before: dict[Item, set[Item]]) -> None:
+        """A short branch that leaves the main line for good, or a lone box that joins it, takes no room from it."""
+        main, rivals = level.chains[0], list[Item]()
+        for chain in level.chains[1:]:
+            wide = [item for item in chain if not item.is_tensor]
+            joins = any(chain[-1] in before[item] for item in main) or chain[-1].leaving
+            is_lone = chain[0].is_lone = len(chain) == 1 and not before[chain[0]] and not chain[0].entering and chain[0].box is not None
+            rivals += wide if (joins and not is_lone) or sum(item.boxes for item in wide) > 3 else []
+            for item in chain:
+                item.is_beside = True
+        for item in main:
+            item.is_beside = any(other not in before[item] and item not in before[other] for other in rivals)
 
 
 def rungs(level: Item) -> list[tuple[int, int]]:
@@ -131,8 +155,8 @@ def rungs(level: Item) -> list[tuple[int, int]]:
     best: dict[tuple[int, int], list[tuple[int, int]]] = {}
     for start, end in skips:
         outer = (found for (a, b), found in best.items() if a < start and end < b)
-        best[start, end] = [*max(outer, key=len, default=[]), (start, end)]
-    return max(best.values(), key=len, default=[])
+        best[start, end] = [*max(reversed(list(outer)), key=len, default=[]), (start, end)]
+    return max(reversed(best.values()), key=len, default=[])
 
 
 def consecutive(level: Item) -> set[tuple[Item, Item]]:

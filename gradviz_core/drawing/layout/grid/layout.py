@@ -1,5 +1,6 @@
 """A model picture's layout. It is tried in several manners, from the roomiest to the narrowest."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from graphlib import CycleError
 from itertools import pairwise
@@ -48,9 +49,8 @@ class _Drawing:
         self._placement, self._scene = placement, placement.scene
         self._texts = [
             text.extent
-            for number, outline in enumerate(placement.scene.outlines)
-            if outline.header
-            for text in header_texts(outline.header, placement.outlines[number])
+            for number, header in placement.headers.items()
+            for text in header_texts(header, placement.outlines[number])
         ]
         self._ways: dict[int, list[Point]] = {}
         self._branches: set[int] = set()
@@ -71,13 +71,16 @@ class _Drawing:
             way = [(x - left, y - top) for x, y in self._ways.get(number, ())]
             routes.append(self._route_of(number, way, centre(labels[number]) if number in labels else None))
         boxes = [placement.boxes[number] for number in range(len(scene.boxes))]
-        outlines = (placement.outlines[number] for number in range(len(scene.outlines)))
+        outlines = (
+            OutlinePlacement(a - left, b - top, c - a, d - b, None, header=placement.headers[number])
+            for number, (a, b, c, d) in sorted(placement.outlines.items())
+        )
         return Layout(
             right - left,
             bottom - top,
             tuple(map(centre, boxes)),
             tuple(routes),
-            tuple(OutlinePlacement(a - left, b - top, c - a, d - b, None) for a, b, c, d in outlines),
+            tuple(outlines),
             tuple((int(c - a), int(d - b)) for a, b, c, d in boxes),
         )
 
@@ -91,22 +94,26 @@ class _Drawing:
             tail, head = boxes[scene.edges[edge].tail], boxes[scene.edges[edge].head]
             return abs(head[1] - tail[3]) + abs(head[0] + head[2] - tail[0] - tail[2]) / 2
 
-        for edge in sorted(pending, key=length):
-            if scene.edges[edge].kind != "loop" and (way := router.straight(edge)):
-                self._ways[edge] = way
+        pending.sort(key=length)
+        for edge in (edge for edge in pending if scene.edges[edge].kind != "loop"):
+            self._ways |= {edge: way} if (way := router.straight(edge, level=False)) else {}
+        for edge in (edge for edge in pending if placement.bottom in (scene.edges[edge].tail, scene.edges[edge].head)):
+            self._search(router, edge, keeps_right=False)
+        for edge in (edge for edge in pending if edge not in self._ways and scene.edges[edge].kind != "loop"):
+            self._ways |= {edge: way} if (way := router.straight(edge, level=True)) else {}
         # What comes from the tower on the left needs that side, so there the skips keep right.
         levels = (chains.top, *chains.outlines)
         across = {edge for level in levels for edges in level.across.values() for edge in edges}
         fed = {box for level in levels for _, head in level.across for box in _boxes(head)}
-        for edge in sorted(pending, key=lambda edge: (edge not in across, length(edge))):
-            if edge not in self._ways:
-                one = scene.edges[edge]
-                keeps_right = (one.head in fed and edge not in across) != (one.kind == "loop")
-                if not (found := router.search(edge, keeps_right)):
-                    return False
-                self._ways[edge] = found[0]
-                self._branches |= {edge} if found[1] else set()
-        return True
+        for edge in sorted(pending, key=lambda edge: edge not in across):
+            one = scene.edges[edge]
+            self._search(router, edge, keeps_right=(one.head in fed and edge not in across) != (one.kind == "loop"))
+        return all(edge in self._ways for edge in pending)
+
+    def _search(self, router: Router, edge: int, *, keeps_right: bool) -> None:
+        if edge not in self._ways and (found := router.search(edge, keeps_right)):
+            self._ways[edge] = found[0]
+            self._branches |= {edge} if found[1] else set()
 
     def _solids(self) -> Iterator[Extent]:
         for number, (left, top, right, bottom) in self._placement.boxes.items():
@@ -124,14 +131,22 @@ class _Drawing:
         taken = [*self._solids(), *self._segments(), *self._texts]
         for a, b, c, d in self._placement.outlines.values():
             taken += (a, b, a + 1, d), (c - 1, b, c, d), (a, b, c, b + 1), (a, d - 1, c, d)
-        labels, edges = {}, self._scene.edges
+        labels, edges, said = {}, self._scene.edges, set[object]()
+        into = Counter(edge.head for edge in edges)
         for number in sorted(self._ways, key=lambda number: edges[number].is_shape_only):
-            if edges[number].lines:
-                if found := label_place(self._ways[number], text_size(edges[number].lines), taken):
-                    labels[number] = found
-                    taken.append(found)
-                elif not edges[number].is_shape_only:
-                    return None
+            edge, way = edges[number], self._ways[number]
+            # A shape is given once for a tensor and once for a join, and only on the main way into a large one.
+            keys = {("tensor", edge.tensor, edge.lines), ("head", edge.head, edge.lines)}
+            is_rung = len(way) == 2 and way[0][1] == way[1][1] and edge.head in self._placement.upward
+            is_crowd = into[edge.head] > 2 and len(way) > 2
+            if not edge.lines or (edge.is_shape_only and not is_rung and (keys & said or is_crowd)):
+                continue
+            if found := label_place(way, text_size(edge.lines), taken):
+                labels[number] = found
+                taken.append(found)
+                said |= keys
+            elif not edge.is_shape_only:
+                return None
         return labels
 
     def _route_of(self, number: int, way: list[Point], label: Point | None) -> Route:
@@ -144,7 +159,8 @@ class _Drawing:
         way = way[::-1] if is_reversed else way
         if is_reversed and (edge.constant or junction):
             return Route(tuple(way), None, label, junction, is_square=True)
-        tip = _short_of(way, _DOT if end.role == "dot" else 0)
+        is_behind = "stacked" in end.variants and way[-1] < way[-2]  # where the copy behind it sticks out
+        tip = _short_of(way, _DOT if end.role == "dot" else STACK_OFFSET * is_behind)
         return Route((*way[:-1], _short_of([way[-2], tip], _ARROW)), tip, label, junction, is_square=True)
 
 

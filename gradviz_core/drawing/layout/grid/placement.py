@@ -18,6 +18,8 @@ CELL = 12
 _GAP = 2 * CELL
 _TAG_ROOM = 3 * CELL
 _NARROWEST = 8 * CELL
+_WIDEST_BOX, _LONE = 480, 16 * CELL
+_TALL = 5  # boxes
 _WIDEST_ROW = 740
 
 
@@ -27,6 +29,14 @@ class Manner(NamedTuple):
     towers: bool = True  # and a U
     widest: float | None = None  # if given, boxes that stand side by side get their own width, of at most this
     slack: int = 0  # more room for edges, in cells
+
+
+class _Room(NamedTuple):
+    taken: list[Extent]
+    gap: int
+    near: int  # the x of what the line joins
+    keeps_left: bool
+    leans_left: bool  # if both sides are as good, as for the query beside the key and the value
 
 
 def _up_to(size: float, step: int = CELL) -> int:
@@ -44,6 +54,10 @@ class Placement:
         main = chains.top.chains[0]
         self._turn = (self._rungs[-1][0] + self._rungs[-1][1]) // 2 if self._rungs else len(main)
         self.upward = {item.box for item in main[self._turn + 1 :]}  # in the second arm of a U
+        self.bottom = main[self._turn].box if self._rungs else None
+        self._spaced = {item.box for item in main[self._rungs[0][0] :]} if self._rungs else set()
+        self._level: set[Item] = set()  # with the box that it feeds
+        self.headers: dict[int, Header] = {}
         self.sizes: dict[int, tuple[int, int]] = {}
         self._size_boxes()
         for level in (*reversed(chains.outlines), chains.top):
@@ -57,11 +71,13 @@ class Placement:
     def is_u(self) -> bool:
         return bool(self._rungs)
 
+    @property
+    def is_cramped(self) -> bool:
+        return self.manner.widest is not None and self.manner.widest < _LONE
+
     def touches(self, edge: int) -> bool:
         one = self.scene.edges[edge]
-        if not one.may_touch or one.head in self.upward or one.tail in self.chains.tags:
-            return False
-        return not self._rungs or self.chains.top.chains[0][self._turn].box != one.head
+        return one.may_touch and one.head not in self._spaced
 
     def _u_rungs(self) -> list[tuple[int, int]]:
         found, main = rungs(self.chains.top), self.chains.top.chains[0]
@@ -81,12 +97,17 @@ class Placement:
                     own, width = column if not number else chain[0], most
                     if narrow is not None and (item.is_beside or is_arm):
                         own, width = (chain[0], is_arm and (at > self._turn) - (at < self._turn)), narrow
+                        width = min(width, _LONE) if item.is_lone else width
+                    if item.outline is not None:
+                        header = self.scene.outlines[item.outline].header
+                        assert header
+                        self.headers[item.outline] = header.narrow if header.narrow and width < _WIDEST_BOX else header
                     if item.box is None:
                         visit(item, own, width)
                     elif self._size_box(item.box, width):
                         columns[own].append(item.box)
 
-        visit(self.chains.top, None, 480)
+        visit(self.chains.top, None, _WIDEST_BOX)
         for boxes in columns.values():
             width = max(_NARROWEST, *(self.sizes[box][0] for box in boxes))
             for box in boxes:
@@ -130,7 +151,7 @@ class Placement:
         lanes = CELL * math.ceil(self._lanes(level) / 2) + self._slack if not is_u else 0
         self._spread(level, _GAP + lanes, is_u)
         top = min(item.y for item in level.items)
-        header = None if level.outline is None else self.scene.outlines[level.outline].header
+        header = None if level.outline is None else self.headers[level.outline]
         above, below = self._padding(level, header) if header else (0, 0)
         for item in level.items:
             item.y += above - top
@@ -142,8 +163,11 @@ class Placement:
             first = header.right[0].width if header.right else 0
             texts = text_size(header.left)[0], max(text_size(header.right)[0], first + header.badge_width + 6)
             least = [_up_to(width + 20) for width in texts]
+            links = (level.links[pair] for pair in pairwise(level.chains[0]))
+            labels = (text_size(self.scene.edges[edge].lines)[0] for edges in links for edge in edges[:1])
+            least[1] = max(least[1], _up_to(max(labels, default=0) + CELL))
             if len(level.chains) == 1:
-                least = [max(*least, level.left, level.right)] * 2
+                least = [max(least)] * 2
             level.left, level.right = max(level.left, least[0]), max(level.right, least[1])
 
     def _padding(self, level: Item, header: Header) -> tuple[int, int]:
@@ -153,6 +177,8 @@ class Placement:
         is_inner = level.chains[0][0].box is None and len(level.chains) == 1
         first = level.chains[0][0]
         forks = any(count > 1 for count in tensors.values()) and (not is_inner or len(entering) > len(first.entering))
+        if first.box is not None and self.scene.boxes[first.box].role == "dot":
+            return _up_to(rows * HEADER_ROW + 8) + CELL * bool(level.loops or rows > 1) + self._slack, CELL * (1 + bool(level.loops)) + self._slack
         above = _up_to(rows * HEADER_ROW + 8) + CELL * (forks or len(level.chains) > 1) + self._slack
         leaving = sum(bool(item.leaving) for item in level.items)
         return above, CELL * (1 + bool(level.loops or leaving > 1)) + self._slack
@@ -167,6 +193,8 @@ class Placement:
         rows = max((len(edge.lines) for edge in edges), default=0)
         is_labelled = any(self.scene.edges[one].lines for (a, _), ones in level.links.items() if a is tail for one in ones)
         gap = max(_GAP, _up_to(rows * LINE_HEIGHT + 8)) + CELL * ((forks and is_labelled) + max(joins - 2, 0) // 2)
+        if tail.box is not None and self.scene.boxes[tail.box].role == "dot" and not rows:
+            gap = CELL if head.box is not None and not level.loops else _GAP
         return gap + self._slack - (CELL if head.box in self.chains.tags and not rows else 0)
 
     def _stack(self, level: Item) -> None:
@@ -179,10 +207,27 @@ class Placement:
         for item in level.items:
             item.y = max((one.y + one.height + gaps[one, item] for one in into[item]), default=0)
         for chain in level.chains:
+            if chain is not level.chains[0] and sum(item.boxes for item in chain) >= _TALL:
+                continue  # towers begin at one height
             is_free = [not any(one.entering or set(into[one]) - set(chain) for one in chain[: at + 1]) for at in range(len(chain))]
             for item in reversed([item for item, free in zip(chain, is_free, strict=True) if free]):
                 room = (one.y - gaps[item, one] - item.height for one in out[item])
                 item.y = max(item.y, min(room, default=item.y))
+            if all(is_free) and chain is not level.chains[0]:
+                self._level_with_use(chain, out[chain[-1]], into)
+
+    def _level_with_use(self, chain: list[Item], uses: list[Item], into: dict[Item, list[Item]]) -> None:
+        """So that its arrow is one straight line into the side of a box. Inputs at the very top stay there."""
+        last = chain[-1]
+        if len(uses) != 1 or last.box is None or (use := uses[0]).box is None or use.box in self.chains.tags:
+            return
+        others = [one for one in into[use] if one is not last]
+        is_at_top = last.is_tensor and all(one.is_tensor for one in others)
+        if others and not is_at_top and sum(one in self._level for one in others) < 2:
+            shift = use.y + use.height // 2 // CELL * CELL - last.y - last.height // 2 // CELL * CELL
+            for item in chain:
+                item.y += shift
+            self._level.add(last)
 
     def _bend(self, level: Item) -> None:
         """Into a U: down the left, and up the right, with the two ends of each skip at one height."""
@@ -247,7 +292,7 @@ class Placement:
         taken = [(item.x - item.left, item.y, item.x + item.right, item.y + item.height) for item in level.chains[0]]
         taken += ((a.x, a.y, a.x, b.y) for a, b in pairwise(level.chains[0]))
         placed, beside = set(level.chains[0]), 0
-        for chain in level.chains[1:]:
+        for chain in sorted(level.chains[1:], key=lambda chain: all(item.is_tensor for item in chain)):
             before = [a for (a, b) in level.links if b in chain and a not in chain]
             after = [b for (a, b) in level.links if a in chain and b not in chain]
             if is_u and not before and not after:  # it reaches the U by tags, from above
@@ -258,32 +303,45 @@ class Placement:
                     item.x, item.y = x, item.y - lift + floor - _GAP
             else:
                 is_tower = any(a in chain for a, _ in level.across)
-                neighbours = [item.x for item in (*before, *after) if item in placed]
+                near = next((item.x for item in (*after, *before) if item in placed), 0)
                 reach = max([chain[-1].y + chain[-1].height, *(item.y - CELL for item in after)])
-                self._beside(chain, taken, gap + CELL * is_tower, reach, -1 if is_tower else sum(neighbours), may_sink=not after and bool(before))
+                rivals = (item for item in level.chains[0] if item.y >= chain[0].y)
+                is_earlier = len(level.chains) > 2 and (chain[0].first.box or 0) < (next(rivals, chain[0]).first.box or 0)
+                room = _Room(taken, gap + CELL * is_tower, near, is_tower, is_earlier)
+                self._beside(chain, room, reach, may_sink=not after and bool(before))
                 if after:
                     taken.append((chain[-1].x, chain[-1].y, chain[-1].x, reach))
             taken += ((item.x - item.left, item.y, item.x + item.right, item.y + item.height) for item in chain)
             placed.update(chain)
 
-    def _beside(self, chain: list[Item], taken: list[Extent], gap: int, reach: int, lean: int, *, may_sink: bool) -> None:
-        """On the side that ``lean`` points to, or else on the one where the picture grows less."""
-        parts = [(item.left, item.right, item.y - CELL, item.y + item.height + CELL) for item in chain]
+    def _beside(self, chain: list[Item], room: "_Room", reach: int, *, may_sink: bool) -> None:
+        """Where the picture grows least. A line that leads nowhere goes further down if it must."""
+        is_tensor = all(item.is_tensor for item in chain)
+        gap, margin = (_GAP, CELL // 2) if is_tensor else (room.gap, CELL - 1)
+        parts = [(item.left, item.right, item.y - margin, item.y + item.height + margin) for item in chain]
         parts.append((0, 0, chain[0].y, reach))
-        low, high = min(extent[0] for extent in taken), max(extent[2] for extent in taken)
+        low, high = min(extent[0] for extent in room.taken), max(extent[2] for extent in room.taken)
         left, right = max(part[0] for part in parts), max(part[1] for part in parts)
+
+        def width(x: float) -> float:
+            return max(high, x + right) - min(low, x - left)
+
+        def cost(x: float) -> tuple[bool, float, bool]:
+            distance = abs(x - room.near)
+            return room.keeps_left and x > 0, width(x) + distance * (1 if is_tensor or room.near else 0.01), (x < 0) != room.leans_left
+
         for drop in range(0, 600 if may_sink else 1, _GAP):
-            near = [(part, one) for part in parts for one in taken if one[1] < part[3] + drop and one[3] > part[2] + drop]
-            sides = (
-                max([gap + left, *(one[2] + gap + part[0] for part, one in near)]),
-                min([-gap - right, *(one[0] - gap - part[1] for part, one in near)]),
-            )
-            widths = [max(high, x + right) - min(low, x - left) for x in sides]
-            side = lean < 0 if lean and not may_sink else (widths[1], -sides[1]) < (widths[0], sides[0])
-            if widths[side] <= max(_WIDEST_ROW, high - low):
+            barred = [(-CELL - right, CELL + left)] + [
+                (one[0] - gap - part[1], one[2] + gap + part[0])
+                for part in parts
+                for one in room.taken
+                if one[1] < part[3] + drop and one[3] > part[2] + drop
+            ]
+            x = min((x for ends in barred for x in ends if not any(a < x < b for a, b in barred)), key=cost)
+            if width(x) <= max(_WIDEST_ROW, high - low):
                 break
         for item in chain:
-            item.x, item.y = int(sides[side]), item.y + drop
+            item.x, item.y = int(x), item.y + drop
 
     def _fix(self, level: Item, x: int, y: int) -> None:
         for item in level.items:

@@ -7,12 +7,14 @@ branches off another that carries the same tensor.
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from heapq import heappop, heappush
+from itertools import product
 
 from ..geometry import Extent, Point
 from .placement import CELL, Placement
 
 _STEP, _BEND, _CROSSING, _TRESPASS = 10, 40, 110, 25
-_SIDE_OUT, _SIDE_IN, _OFF_CENTRE = 60, 10, 50
+_SIDE_OUT, _SIDE_IN, _OFF_CENTRE = 80, 10, 60
+_APART = 400  # for a second line from a box, where it could branch off the first
 _MARGIN = 5  # in cells
 _DOWN, _RIGHT, _UP, _LEFT = range(4)  # so that direction % 2 is 1 across the page
 _ALONG, _ACROSS, _BOTH = 1, 2, 3
@@ -80,24 +82,28 @@ class Router:
         is_down = leaving != (box in self._placement.upward)
         y, direction = (bottom, _DOWN) if is_down else (top, _UP)
         xs = [middle] if is_round else range(left + inset, right - inset + 1, CELL)
-        ports = [(self._at(x, y), direction, 0 if x == middle else _OFF_CENTRE + _SIDE_IN * leaving) for x in xs]
+        ports = [(self._at(x, y), direction, (x != middle) * _OFF_CENTRE + abs(x - middle)) for x in xs]
+        # While the middle is free, a side must not win by being nearer.
+        is_free = (self._at(middle, y), direction) not in self._ports and not self._barred[self._at(middle, y) + self._moves[direction]] & _ALONG
+        cost = (_SIDE_OUT if leaving and right > left else _SIDE_IN) + is_free * (right - left) // 2
+        cost = 1 if box == self._placement.bottom else cost
         for y in [level] if is_round else range(top + CELL, bottom, CELL):
-            cost = (_SIDE_OUT if leaving else _SIDE_IN) + abs(y - level)
-            ports += (self._at(left, y), _LEFT, cost), (self._at(right, y), _RIGHT, cost)
+            ports += ((self._at(x, y), side, cost + abs(y - level)) for x, side in ((left, _LEFT), (right, _RIGHT)))
         return [port for port in ports if port[:2] not in self._ports]
 
-    def straight(self, edge: int) -> list[Point] | None:
+    def straight(self, edge: int, *, level: bool) -> list[Point] | None:
         """From the middle of one box to the middle of the next, if nothing is in the way."""
-        one, boxes = self._scene.edges[edge], self._placement.boxes
-        tail, head, is_up = boxes[one.tail], boxes[one.head], one.tail in self._placement.upward
-        x = (tail[0] + tail[2]) / 2
-        start, end = (self._at(x, tail[1]), self._at(x, head[3])) if is_up else (self._at(x, tail[3]), self._at(x, head[1]))
-        direction = _UP if is_up else _DOWN
-        way = list(range(start, end + self._moves[direction], self._moves[direction]))
-        is_free = len(way) > 1 and not any((self._barred[at] | self._used[at]) & _ALONG for at in way[1:-1])
-        if head[0] + head[2] != 2 * x or not is_free or {(start, direction), (end, direction ^ 2)} & self._ports:
-            return None
-        return self._take(way, one.tensor, is_branch=False)
+        one, axis = self._scene.edges[edge], _ACROSS if level else _ALONG
+        ends = [self._ports_of(one.tail, leaving=True), self._ports_of(one.head, leaving=False)]
+        ends = [sorted((port for port in ports if level or not port[2]), key=lambda port: port[2]) for ports in ends]
+        for (start, direction, _), (end, facing, _) in product(*ends):
+            move = self._moves[direction]
+            is_in_line = start // self._columns == end // self._columns if level else (end - start) % self._columns == 0
+            if direction % 2 == level and facing == direction ^ 2 and is_in_line:
+                way = list(range(start, end + move, move))
+                if len(way) > 1 and not any((self._barred[at] | self._used[at]) & axis for at in way[1:-1]):
+                    return self._take(way, one.tensor, is_branch=False)
+        return None
 
     def search(self, edge: int, keeps_right: bool) -> tuple[list[Point], bool] | None:
         """Also gives whether the way branches off an earlier one."""
@@ -105,12 +111,14 @@ class Router:
         ends = [self._around[self._scene.boxes[end].outline] for end in (one.tail, one.head)]
         common = set(ends[0]) & set(ends[1])
         allowed = {*ends[0], *ends[1], -1} - ({-1, *common} - {max(common)} if common else set())
+        leaving = set(ends[0]) - common
         goals = {(at, direction ^ 2): cost for at, direction, cost in self._ports_of(one.head, leaving=False)}
         head = self._placement.boxes[one.head]
         first, last = self._at(head[0], head[1]), self._at(head[2], head[3])
         left, right, top, bottom = first % columns, last % columns, first // columns, last // columns
-        starts = self._ports_of(one.tail, leaving=True)
-        branches = {at for at in self._ways[one.tensor]}
+        branches = set(self._ways[one.tensor])
+        apart = _APART if branches and self._scene.boxes[one.tail].role != "dot" else 0
+        starts = [(at, direction, cost + apart) for at, direction, cost in self._ports_of(one.tail, leaving=True)]
         starts += ((at, direction, 0) for at in sorted(branches) for direction in range(4))
         # Each entry is about to leave its point in its direction.
         queue = sorted((cost, cost, at, direction, -1) for at, direction, cost in starts)
@@ -134,6 +142,7 @@ class Router:
                 continue
             column, row = to % columns, to // columns
             cost += _STEP + (_CROSSING if used[to] else 0) + (0 if zones[to] in allowed else _TRESPASS)
+            cost += 3 * (axis == _ALONG and zones[to] in leaving)
             cost += axis == _ALONG and (column < left if keeps_right else column > right)
             estimate = cost + _STEP * (max(left - column, column - right, 0) + max(top - row, row - bottom, 0) - 1)
             heappush(queue, (estimate, cost, to, direction, state))
@@ -155,6 +164,6 @@ class Router:
             corners += [at] if arriving != leaving else []
             if is_crossing:
                 self._ways = defaultdict(list, {key: [one for one in found if one != at] for key, found in self._ways.items()})
-            elif not self._barred[at] and arriving == leaving:
+            elif not self._barred[at]:
                 self._ways[tensor].append(at)
         return list(map(self._point, [*corners, way[-1]]))

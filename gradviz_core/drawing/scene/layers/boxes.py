@@ -1,5 +1,6 @@
 """The box of a closed region."""
 
+import re
 from collections.abc import Iterable
 
 from msgspec.structs import replace
@@ -18,7 +19,8 @@ from ..number_format import first_to_last
 from ..titles import TIMES
 from ..wording import MARKS
 from .headings import Described, Headings
-from .parameters import Parameters
+from .parameters import Parameters, weight_name
+from .settings import merged_settings
 from .series import count_of, remarks_on
 
 _SIGNS = {"add": "+", "mul": TIMES}
@@ -32,6 +34,8 @@ def module_calls(spans: Iterable[Span]) -> list[int]:
 
 
 def name_of(folded: FoldedModel, region: Region) -> str:
+    if region.is_series and any(part.kind != "module" for part in region.shown_step.children):
+        return ""
     names = (relative_name(folded.units.calls, call, folded.bases) for call in module_calls(region.steps))
     name = merged_name(names)
     return "" if " … " in name else name if len(name) <= _NAME_CHARS else f"…{name[1 - _NAME_CHARS :]}"
@@ -48,12 +52,7 @@ class RegionBoxes:
     def box(self, region: Region, sources: int, *, is_shared_above: bool, takes_leaf: bool) -> Box:
         """``sources`` counts the boxes that feed it."""
         span, parameters, units = region.shown, self._parameters, self._units
-        described = self._headings.of(region.shown_step)
-        if region.is_series:
-            is_one = region.shown_step.size == 1
-            title = f"({described.title})" if ", " in described.title else described.title
-            setting = described.setting if span.exact and described.is_layer else ""
-            described = Described(f"{title} {count_of(units, region)}", setting, described.kind, is_one)
+        described = self._described(region)
         is_loose = span.kind in ("unit", "statement")
         owned = parameters.of(region) if not is_loose or described.kind else set[int]()
         counted = owned - parameters.borrowed(region)
@@ -61,14 +60,19 @@ class RegionBoxes:
         setting = described.setting
         is_mixed = 0 < parameters.count(counted, trained_only=True) < parameters.count(counted)
         if is_mixed or (not setting and (not described.kind or not described.is_layer or takes_leaf)):
-            is_depth = TIMES in setting
+            is_depth = bool(re.search(rf"(^| ){TIMES}", setting))
             setting = ", ".join(filter(None, [setting if is_depth else "", parameters.text(counted)]))
 
         inside = [unit for unit in units.within(span) if not unit.left_out]
         is_reached = any(unit.is_reached for unit in inside)
         has_frozen = parameters.are_frozen(owned) and self._options.show_frozen is not False
-        state = "frozen" if has_frozen else "no grad" if owned and not is_reached else ""
-        heading = Heading(described.title, setting, " · ".join(filter(None, [self._name(region, described), state])))
+        title, name = described.title, self._name(region, described)
+        if title in ("Sequential", "module") and name.strip("0123456789"):
+            title, name = name, ""
+        # The hatching and the footer say it for each layer of a frozen model.
+        state = "no grad" if owned and not is_reached and not has_frozen else ""
+        state = "frozen" if has_frozen and not (name and described.is_layer) else state
+        heading = Heading(title, setting, " · ".join(filter(None, [name, state])))
 
         remarks = remarks_on(units, region) if region.is_series else []
         remarks += ["checkpoint"] if _core(region.shown_step).is_checkpointed else []
@@ -93,19 +97,35 @@ class RegionBoxes:
         kind = "op" if span.kind == "unit" else "module"
         return Box(kind, tuple(lines), variants, heading=heading, parameters=parameters.count(counted))
 
+    def _described(self, region: Region) -> Described:
+        headings, span = self._headings, region.shown
+        described = headings.of(region.shown_step)
+        if (first := region.steps[0]).token != region.shown_step.token and described.kind:
+            described = described._replace(setting=merged_settings(headings.of(first).setting, described.setting))
+        if region.is_series:
+            title = f"({described.title})" if ", " in described.title else described.title
+            is_one = region.shown_step.size == 1
+            setting = described.setting if described.is_layer or f" {TIMES}" in described.setting else ""
+            return Described(f"{title} {count_of(self._units, region)}", setting, described.kind, is_one)
+        if span.kind == "module" and not described.kind and span.size > 8 and f" {TIMES}" not in described.title:
+            # A loop over its experts, heads or time steps.
+            loops = (one for one in region.children if one.is_series and 2 * one.shown.size > span.size)
+            if (loop := next(loops, None)) and f" {TIMES}" not in described.setting:
+                return described._replace(setting=count_of(self._units, loop))
+        return described
+
     def _name(self, region: Region, described: Described) -> str:
         span, units = region.shown, self._units
         if span.kind not in ("unit", "statement"):
             name = name_of(self._folded, region)
             # A layer's place in a Sequential can be read from the picture.
-            return "" if name.isdigit() and (described.is_layer or described.kind) else name
+            is_plain = described.is_layer or described.kind or ", " in described.title
+            return "" if (name.isdigit() and is_plain) or name.lower() == described.title.lower() else name
         weights = {units.weights[one].name for one in units.weights_used(span)}
         if described.kind and (variable := self._headings.variable(span.start)):
             return cut(variable, _NAME_CHARS)
-        if len(weights) == 1 and not described.kind:
-            steps = min(weights).split(".")
-            return cut(".".join(steps[-2:] if steps[-1] in ("weight", "bias") else steps[-1:]), _NAME_CHARS)
-        return ""
+        is_few = len(weights) <= 2 and not described.kind
+        return cut(", ".join(map(weight_name, sorted(weights))), _NAME_CHARS) if is_few else ""
 
     def _asked(self, region: Region) -> tuple[list[Line], list[Line]]:
         options, index, lines = self._options, self._graph_index, list[Line]()

@@ -17,7 +17,7 @@ from ..number_format import shapes_text
 from ..wording import CUTS
 from .headings import Headings
 
-_TALLEST_STACK = 8
+_TALLEST_STACK = 9
 _MOST_GRADIENTS = 2
 
 
@@ -44,11 +44,10 @@ class ModelEdges:
         for edge in sorted(self._folded.edges, key=lambda edge: edge.head):
             carried, is_cut = self._carried(edge), all(map(self._folded.units.cut_of, edge.inputs))
             key = edge.tail, is_cut, edge.is_loop, carried if self._folded.boxes[edge.tail].region else None
-            is_first = key not in tensors
             lines = [Line(text, "detail") for text in self._words(edge) if text] + self._gradient(edge)
             stack = stacks.get(edge.tail, [edge.tail])
             may_touch = not lines and len(stack) < _TALLEST_STACK and self._may_touch(edge, stack)
-            shape = self._shape(edge, stack[0], len(carried)) if is_first and not may_touch else ""
+            shape = self._shape(edge, stack[0], len(carried)) if not may_touch else ""
             stacks |= {edge.head: [*stack, edge.head]} if may_touch else {}
             found.append(
                 SceneEdge(
@@ -80,13 +79,17 @@ class ModelEdges:
             return False
         if self._folded.boxes[edge.tail].outline != self._folded.boxes[edge.head].outline:
             return False
-        if any("layer" not in box.variants or {"sign", "stacked"} & set(box.variants) for box in (tail, head)):
+        looks = [set(box.variants) for box in (tail, head)]
+        if any(not look & {"layer", "conv"} or look & {"sign", "stacked"} for look in looks):
             return False
-        if len(self._into[edge.tail]) > 1 or ("frozen" in tail.variants) != ("frozen" in head.variants):
+        is_join = len(self._into[edge.tail]) > 1 and tail.kind == "op"
+        if is_join or any(one.cut for one in edge.inputs) and not all("frozen" in look for look in looks):
             return False
         is_strided = head.heading and " /" in head.heading.setting and "conv" in head.variants
-        is_next_layer = len(stack) > 5 and {"conv", "linear"} & set(head.variants)
-        return not ("pool" in tail.variants and len(stack) > 1 or is_strided or is_next_layer)
+        is_next_layer = len(stack) > 6 and {"conv", "linear"} & set(head.variants)
+        taken = edge.inputs[0]
+        is_reshaped = taken.shape != self._folded.units.line[taken.source].shape and len(taken.shape or ()) == 2
+        return not (is_strided or is_next_layer or (len(stack) > 1 and ("pool" in tail.variants or is_reshaped)))
 
     def _shapes(self, edge: ModelEdge) -> list[Shape]:
         return [one.shape for one in edge.inputs if one.shape is not None]
@@ -95,11 +98,13 @@ class ModelEdges:
         """``first`` is the top of the stack that the edge leaves."""
         tail, head = self._folded.boxes[edge.tail], self._folded.boxes[edge.head]
         shapes = self._shapes(edge)
-        if head.kind == "output" or tail.kind == "dot":
+        is_index = any(self._folded.units.line[one.maker].left_out == "index" for one in edge.inputs)
+        if head.kind == "output" or tail.kind == "dot" or is_index:
             return ""
         if tensors > 1 and tail.region:
             return "" if edge.leaves else f"{tensors} tensors"
-        known = {shape for one in self._into[first] for shape in self._shapes(one)}
+        is_join = self._boxes[first].kind == "op"
+        known = {shape for one in self._into[first][: None if is_join else 1] for shape in self._shapes(one)}
         known |= {unit.shape for unit in tail.tensors if unit.shape is not None}
         shape = "" if known.issuperset(shapes) else shapes_text(shapes)
         return " ".join(filter(None, [self._variable(edge.inputs[-1], edge.tail), shape.removeprefix("shapes differ")]))
@@ -109,7 +114,7 @@ class ModelEdges:
         region, heading = self._folded.boxes[tail].region, self._boxes[tail].heading
         if not region or not heading or not region.shown.start <= one.source < region.shown.end:
             return ""
-        variable = self._headings.variable(one.source)
+        variable = self._headings.variable(one.source) if one.maker < region.shown.end or not one.before else ""
         is_said = variable in heading.name or variable == heading.title or ", " in variable
         return "" if is_said else cut(variable, 20)
 

@@ -1,8 +1,8 @@
 """What a span is called: its class or operation, its main settings, and what it repeats."""
 
 from collections import Counter
-from collections.abc import Iterable, Set
-from itertools import groupby
+from collections.abc import Iterable
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from ....config.options import Options
@@ -17,6 +17,7 @@ from .settings import ARROW, from_weights, settings_text, widths_of
 
 _LIST_CHARS, _TITLE_CHARS = 30, 36
 _NAMELESS = ("", "Sequential")
+_ARITHMETIC = ("add", "sub", "mul", "div", "neg", "pow")
 _OPERATIONS = {"getitem": "index", "setitem": "assign"}
 
 
@@ -31,14 +32,9 @@ class Headings:
     def __init__(self, units: ModelUnits, options: Options) -> None:
         self._units, self._backward = units, options.labels == "backward"
         self._forward = units.graph.forward or ForwardPass()
-        # The output's own box gives its name.
-        self._outputs: Set[tuple[int, str]] = {
-            (one.source, unit.name) for unit in units.line if unit.kind == "output" for one in unit.inputs
-        }
 
     def variable(self, position: int) -> str:
-        name = self._units.line[position].variable
-        return "" if any((position, part) in self._outputs for part in name.split(", ")) else name
+        return self._units.line[position].variable
 
     def class_of(self, span: Span) -> str:
         return self._units.calls[span.call].kind if span.kind == "module" and span.call is not None else ""
@@ -62,15 +58,21 @@ class Headings:
         if len(row) == 1:
             return self.of(row[0])
         if span.kind == "statement":
-            variable, listed = self.variable(row[-1].start), self._listed(row)
-            return Described(cut(variable, _TITLE_CHARS), listed) if variable else Described(listed)
+            variable = cut(self.variable(row[-1].start), _TITLE_CHARS)
+            listed = self._operations(row, _LIST_CHARS - min(len(variable), 8) - 4)
+            return Described(variable, listed) if variable else Described(listed)
         if repeated := self._repeated(span):
             return Described(repeated, is_layer=False)
         if not (listed := self._listed(row)).endswith("…"):
             return Described(listed, self._widths(span), is_layer=False)
+        is_module = span.kind == "module"
         is_residual = any(child.is_sum and len(child.inputs) > 1 for child in row[-2:])
-        title = self.class_of(span) or ("residual block" if is_residual and span.kind != "piece" else "")
-        return Described(title or listed, self._widths(span) if title else f"{span.size:,} operations", is_layer=False)
+        title = self.class_of(span) or ("module" if is_module else "residual block" if is_residual and span.kind != "piece" else "")
+        if not title:
+            return Described(listed, f"{span.size:,} operations", is_layer=False)
+        layers = Counter(one.title for one in map(self.of, row) if one.kind in ("conv", "linear") and one.is_layer)
+        main = [f"{count} {name}{'s' * name.islower()}" for name, count in layers.most_common(1) if count > 1]
+        return Described(title, ", ".join(filter(None, [*main, self._widths(span)])), is_layer=False)
 
     def word(self, unit: Unit) -> str:
         if self._backward and unit.face is not None:
@@ -105,18 +107,47 @@ class Headings:
 
     def _layer(self, span: Span) -> Described:
         kind, name = self._kind(span), self.class_of(span)
-        return Described(cut(name, _TITLE_CHARS), settings_text(kind, name, self._known(span, kind)), kind)
+        setting = settings_text(kind, name, self._known(span, kind))
+        return Described(cut(name, _TITLE_CHARS), setting or (self._heads(span) if kind == "attention" else ""), kind)
 
     def _block(self, span: Span) -> Described:
         name, row = cut(self.class_of(span), _TITLE_CHARS), span.children
         kind = kind_of_class(self.class_of(span))
+        if kind == "attention" and any(kind_of_operation(u.name) == "conv" for u in self._units.within(span)):
+            kind = ""
         if kind == "attention":
-            return Described(name, settings_text(kind, "", self.settings(span)), kind, False)
+            return Described(name, self._heads(span), kind, False)
+        if kind and (setting := settings_text(kind, "", self.settings(span))):
+            return Described(name, setting, kind, False)
+        if experts := self.settings(span).get("num_experts"):
+            return Described(name, f"{experts} experts", kind, False)
         layers = [self.of(child) for child in row] if len(row) <= 3 else []
         main = [one for one in layers if one.kind in ("conv", "linear")]
         if len(main) == 1 and all(one.kind and one.is_layer for one in layers):  # with its norm and activation
             return Described(name, main[0].setting, main[0].kind, False)
         return Described(name, self._repeated(span) or self._widths(span), kind, False)
+
+    def _heads(self, span: Span) -> str:
+        if said := settings_text("attention", "", self.settings(span)):
+            return said
+        inner = (self._heads(child) for child in span.children if kind_of_class(self.class_of(child)) == "attention")
+        shapes = (u.shape for u in self._units.within(span) if u.name == "scaled_dot_product_attention")
+        counted = (settings_text("attention", "", {"heads": str(one[1])}) for one in shapes if one and len(one) == 4)
+        return next(filter(None, inner), "") or next(counted, "")
+
+    def _is_in_list(self, span: Span) -> bool:
+        return span.call is not None and self._units.calls[span.call].name.rpartition(".")[2].isdigit()
+
+    def _operations(self, row: list[Span], most: int) -> str:
+        """Each once. Arithmetic is the first to go if they are too many."""
+        words = list(dict.fromkeys(self.word(self._units.line[span.start]) for span in row))
+        if len(words) == 1:
+            return f"{words[0]} {TIMES}{len(row)}"
+        shown = list(words)
+        for word in sorted(reversed(words), key=lambda word: word not in _ARITHMETIC)[:-1]:
+            if len(", ".join(shown)) > most:
+                shown.remove(word)
+        return ", ".join(shown) + (", …" if shown != words else "")
 
     def _repeated(self, span: Span) -> str:
         """As in "Bottleneck x4": the blocks that make up most of it, however deep they lie."""
@@ -125,7 +156,7 @@ class Headings:
         counts, sizes = Counter[str](), Counter[str]()
         for child in span.children:
             for block in [step.children[0] for step in child.children] if child.is_series else [child]:
-                if block.size > 1 and (name := self.class_of(block)) and has_modules(block):
+                if block.size > 1 and (name := self.class_of(block)) and has_modules(block) and self._is_in_list(block):
                     name = name if name not in _NAMELESS else f"({self._listed(block.children)})"
                     counts[name] += 1
                     sizes[name] += block.size
@@ -141,7 +172,10 @@ class Headings:
         layers = [child for child in span.children if child.kind in ("module", "unit")]
         found = [widths_of(self._known(one, self._kind(one))) for one in layers if not has_modules(one)]
         widths = list(filter(None, found))
-        is_line = len(found) == len(span.children) and all(a[1] == b[0] for a, b in zip(widths, widths[1:], strict=False))
+        is_line = len(found) == len(span.children) and all(
+            any(a.start <= one.source < a.end for one in b.inputs) for a, b in pairwise(span.children)
+        )
+        is_line &= all(a[1] == b[0] for a, b in pairwise(widths))
         return ARROW.join([widths[0][0], widths[-1][1]]) if widths and is_line else ""
 
     def _listed(self, row: Iterable[Span]) -> str:

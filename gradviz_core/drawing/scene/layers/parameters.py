@@ -11,6 +11,13 @@ from ..number_format import count_text
 from ..titles import shortened
 
 
+def weight_name(path: str) -> str:
+    """As "cls_token" or "embed.weight"."""
+    steps = path.split(".")
+    count = 1 if steps[-1] not in ("weight", "bias") else 3 if steps[-2:-1] and steps[-2].isdigit() else 2
+    return ".".join(steps[-count:])
+
+
 class Parameters:
     def __init__(self, folded: FoldedModel) -> None:
         self._units, self._bases = folded.units, folded.bases
@@ -44,8 +51,8 @@ class Parameters:
         if is_all and (not lender.calls or f"{calls[lender.calls[0]].name}.".startswith(f"{own}.")):
             return "same weights"
         name = relative_name(calls, lender.calls[0], self._bases) if lender.calls else ""
-        if not name.strip("0123456789") or len(borrowed) == 1 and not lender.shown.size == 1:
-            name = self._units.weights[min(borrowed)].name.split(".", 1)[-1]
+        if not name.strip("0123456789") or (len(borrowed) == 1 and len(self._all(lender)) > 1):
+            name = weight_name(self._units.weights[min(borrowed)].name)
         return shortened(f"{'tied to' if is_all else 'shares'} {name or 'a weight'}")
 
     def count(self, numbers: Iterable[int], *, trained_only: bool = False) -> int:

@@ -5,7 +5,6 @@ from collections import defaultdict
 from msgspec.structs import replace
 
 from ....config.options import Options
-from ....picture.text import listing
 from ...folding.model.detail import ModelChoice
 from ...folding.model.layer_kinds import LeftOut
 from ...folding.regions import Region
@@ -13,7 +12,7 @@ from ..asked_lines import with_rows_and_step
 from ..footer import with_common
 from ..graph_index import GraphIndex
 from ..model import Box, Scene
-from .boxes import RegionBoxes
+from .boxes import RegionBoxes, name_of
 from .edges import ModelEdges
 from .headings import Headings
 from .outlines import outline_of
@@ -21,7 +20,7 @@ from .parameters import Parameters
 from .tags import with_tags
 from .tensors import tensor_box
 
-_LEFT_OUT: dict[LeftOut, str] = {"reshape": "reshapes", "dropout": "dropout", "index": "index arithmetic", "constant": "constants"}
+_LEFT_OUT: dict[LeftOut, str] = {"reshape": "reshapes", "dropout": "dropout", "index": "indexing", "constant": "constants"}
 
 
 class ModelScene:
@@ -62,7 +61,7 @@ class ModelScene:
             boxes.append(replace(box, variants=variants, node=number, outline=one.outline))
         edges = ModelEdges(folded, boxes, headings, graph_index, options).edges()
         scene = Scene(tuple(boxes), tuple(edges), options.theme == "classic", tuple(outlines), options.arrows == "backward")
-        self.scene = with_tags(replace(scene, compact=True, is_model=True))
+        self.scene = with_tags(replace(scene, compact=True, is_model=True), [name_of(folded, one.region) for one in folded.outlines])
 
     def _is_marked(self, region: Region) -> bool:
         """It holds something marked, or lies in a marked module that has no outline."""
@@ -95,6 +94,7 @@ class ModelScene:
         own = [
             self._parameters.sentence(counted),
             self._left_out(),
+            "Hatched parts are not trained." if any("frozen" in box.variants and box.parameters for box in boxes) else "",
             "No gradient crosses a dashed line." if is_cut else "",
             "Folded boxes do not show their attributes." if self._options.show_attrs else "",
         ]
@@ -108,5 +108,4 @@ class ModelScene:
         starts, ends = [folded.root.shown.start, *(s.end for s in spans)], [*(s.start for s in spans), folded.root.shown.end]
         found = {unit.left_out for start, end in zip(starts, ends, strict=True) for unit in line[start:end]}
         words = [word for reason, word in _LEFT_OUT.items() if reason in found]
-        verb = "is" if len(words) == 1 and not words[0].endswith("s") else "are"
-        return f"{listing(words).capitalize()} {verb} left out." if words else ""
+        return f"Left out: {', '.join(words)}." if words else ""

@@ -41,7 +41,8 @@ def remarks_on(units: ModelUnits, series: Region) -> list[str]:
     if span.kind == "dense":
         return ["each reads all earlier"]
     remarks = ["side by side"] if span.kind == "parallel" else []
-    if is_recurrence(units, span) and units.parameters_of(span):
+    first, last = (units.weights_used(span.children[end]) for end in (0, -1))
+    if first and first == last and is_recurrence(units, span):
         remarks.append("same weights")
     odd = [number for number, step in enumerate(span.children) if step.variant != series.shown_step.variant]
     return [*remarks, *filter(None, ["sizes differ" if not span.exact else _difference(odd, series.count)])]

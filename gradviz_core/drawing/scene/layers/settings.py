@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from ....graph.model import Shape
 from ...folding.model.layer_kinds import LayerKind
+from ...folding.naming import DASH
 from ..titles import TIMES
 
 ARROW = "\N{RIGHTWARDS ARROW}"
@@ -24,6 +25,14 @@ def _sizes(text: str) -> list[str]:
 def _one_or_all(text: str) -> str:
     sizes = _sizes(text)
     return sizes[0] if len(set(sizes)) == 1 else TIMES.join(sizes)
+
+
+def merged_settings(first: str, last: str) -> str:
+    """For layers that widen from step to step, as in "16-104, 32"."""
+    parts = [re.split(r"([0-9]+)", text) for text in (first, last)]
+    if parts[0][::2] != parts[1][::2]:
+        return ""
+    return "".join(a if a == b else f"{a}{DASH}{b}" for a, b in zip(*parts, strict=True))
 
 
 def widths_of(settings: Mapping[str, str]) -> tuple[str, str] | None:
@@ -59,7 +68,7 @@ def settings_text(kind: LayerKind, class_name: str, settings: Mapping[str, str])
     if widths:
         parts.append(ARROW.join(widths))
     elif "weight" in settings:
-        parts.append(f"{settings['weight']} filters")
+        parts.append(f"weight {settings['weight']}")
     if kind == "recurrent" and settings.get("num_layers", "1") != "1":
         parts.append(f"{settings['num_layers']} layers")
     if settings.get("bidirectional") == "True":

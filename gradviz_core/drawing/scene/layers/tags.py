@@ -1,44 +1,55 @@
 """A tensor that feeds many boxes would bury the picture in edges, so each box gets a small tag with its name."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import get_args
 
 from msgspec.structs import replace
 
+from ...folding.model.layer_kinds import LayerKind
 from ..model import Box, Heading, Scene, cut
 
 _MOST_EDGES = 4
 _TAG_CHARS = 22
 
 
-def with_tags(scene: Scene) -> Scene:
+def with_tags(scene: Scene, names: Sequence[str]) -> Scene:
+    """``names`` are those of the outlines."""
     uses: dict[int | None, list[int]] = defaultdict(list)
     for number, edge in enumerate(scene.edges):
-        if scene.boxes[edge.tail].heading and scene.boxes[edge.head].kind in ("op", "module"):
+        tail, head = scene.boxes[edge.tail], scene.boxes[edge.head]
+        if tail.heading and "sign" not in tail.variants and head.heading and head.kind in ("op", "module"):
             uses[edge.tensor].append(number)
-    boxes, edges = list(scene.boxes), list(scene.edges)
+    boxes, edges, around = list(scene.boxes), list(scene.edges), scene.nesting()
     lines_into = Counter(edge.head for edge in edges)
     for numbers in uses.values():
         # A box with no other input keeps its line.
         tagged = [number for number in numbers if lines_into[edges[number].head] > 1]
-        tagged = [number for number in tagged if boxes[edges[number].head].role == "node"]
         if len(numbers) <= _MOST_EDGES or len(tagged) < _MOST_EDGES:
             continue
-        source = edges[numbers[0]].tail
-        heading = boxes[source].heading
-        assert heading
-        name = heading.name.partition(" · ")[0]
-        name = name if name.strip("0123456789") else heading.title
-        if "sign" in boxes[source].variants:
-            continue
+        first = edges[tagged[0]]
+        source = boxes[first.tail]
+        # It goes by the largest module that it leaves.
+        left = [one for one in around[source.outline] if one not in around[boxes[first.head].outline]]
+        tag = _tag(source, names[left[-1]] if left else "")
+        if source.kind in ("op", "module"):
+            edges.append(replace(first, head=len(boxes), original=first.tail, lines=first.lines[: first.is_shape_only]))
+            boxes.append(replace(tag, outline=scene.outlines[left[-1]].parent if left else source.outline))
         for number in tagged:
             edge, head = edges[number], boxes[edges[number].head]
             lines_into[edge.head] -= 1
             if head.heading and "sign" in head.variants:  # a circle has no room for one
                 title = "add" if head.heading.title == "+" else "mul"
                 boxes[edge.head] = replace(head, variants=head.variants[1:], heading=Heading(title))
-            lines = () if edge.is_shape_only else edge.lines
-            edges[number] = replace(edge, tail=len(boxes), original=source, tensor=None, lines=())
-            edges[number] = replace(edges[number], tooltip="\n".join(line.text for line in lines))
-            tag = Heading(cut(name, _TAG_CHARS))
-            boxes.append(Box(boxes[source].kind, (), ("layer",), outline=head.outline, role="duplicate", heading=tag))
+            tooltip = "" if edge.is_shape_only else "\n".join(line.text for line in edge.lines)
+            edges[number] = replace(edge, tail=len(boxes), original=edge.tail, tensor=None, lines=(), tooltip=tooltip)
+            boxes.append(replace(tag, outline=head.outline))
     return replace(scene, boxes=tuple(boxes), edges=tuple(edges))
+
+
+def _tag(source: Box, module: str) -> Box:
+    assert source.heading
+    names = module, source.heading.name.partition(" · ")[0], source.heading.title
+    name = next((name for name in names if name.strip("0123456789")), source.heading.title)
+    colours = [variant for variant in source.variants if variant in get_args(LayerKind)]
+    return Box(source.kind, (), ("layer", *colours), role="duplicate", heading=Heading(cut(name, _TAG_CHARS)))

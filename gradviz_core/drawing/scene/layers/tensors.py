@@ -12,11 +12,13 @@ from ..model import Box, Heading, Line, Variant
 from ..number_format import shapes_text
 from ..titles import shortened
 from ..wording import MARKS
+from .parameters import weight_name
 
 
 def tensor_box(box: ModelBox, choice: ModelChoice, graph_index: GraphIndex, options: Options) -> Box:
     assert box.kind in ("input", "leaf", "output")
     name = merged_name(unit.name or _stub_name(unit, choice) for unit in box.tensors) or box.kind
+    is_weight = box.kind == "leaf" and name.count(".") > 1
     shapes = [unit.shape for unit in box.tensors if unit.shape is not None]
     faces = [unit.face for unit in box.tensors if unit.face is not None]
     nodes = [graph_index.graph.nodes[face] for face in faces]
@@ -34,7 +36,7 @@ def tensor_box(box: ModelBox, choice: ModelChoice, graph_index: GraphIndex, opti
         "frozen": box.kind == "leaf" and not nodes,
     }
     variants = tuple(variant for variant, holds in found.items() if holds)
-    heading = Heading(shortened(name), shapes_text(shapes) if shapes else "")
+    heading = Heading(shortened(weight_name(name) if is_weight else name), shapes_text(shapes) if shapes else "")
     return Box(box.kind, tuple(lines), variants, name if name != heading.title else "", heading=heading)
 
 
