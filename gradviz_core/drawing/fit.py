@@ -25,7 +25,7 @@ from .folding.model.opening import Room
 from .folding.spans import Span
 from .layout.geometry import Layout
 from .layout.graphviz_client import GraphvizClient, LayoutError
-from .layout.grid.layout import placed, routed
+from .layout.grid.layout import grid_layout, placements
 from .layout.layout import Layouts, with_legend
 from .scene.classic_theme import classic_scene
 from .scene.default_theme import auto_scene
@@ -73,8 +73,7 @@ class Fitter:
 
     def _finished(self, choice: Choice | ModelChoice, folding: ModelFolding | None) -> Fitted:
         scene = self._finished_scene(choice)
-        placement = placed(scene, _COLUMN, _WIDEST) if self._is_ours(scene) else None
-        layout = placement and routed(placement)
+        layout = grid_layout(scene, _COLUMN, _WIDEST) if self._is_ours(scene) else None
         layout = layout or self._layouts.finished(scene, _COLUMN if self._is_upright else _TALLEST)
         return Fitted(choice, scene, with_legend(scene, layout), folding)
 
@@ -86,7 +85,9 @@ class Fitter:
         check_recorded(graph, self.options)
         options, subject = self.options, _Subject(graph, self.options)
         with suppress(CycleError):  # no autograd graph has a cycle, but a file may
-            if options.detail == "modules" or (options.detail == "auto" and not self._is_for_operations(subject)):
+            if options.detail == "modules" or (
+                options.detail == "auto" and not self._is_for_operations(subject)
+            ):
                 folding = subject.folding()
                 return folding.choice(self._room), folding
         return subject.operations, None
@@ -97,7 +98,13 @@ class Fitter:
             return False
         if subject.size <= _ALWAYS_FULL:
             return True
-        asks = options.show_saved, options.show_attrs, options.show_values, options.show_grads, options.show_flags
+        asks = (
+            options.show_saved,
+            options.show_attrs,
+            options.show_values,
+            options.show_grads,
+            options.show_flags,
+        )
         is_about_autograd = any(asks) or options.show_inputs or options.theme == "classic"
         if subject.layers >= _LEAST_LAYERS and not is_about_autograd:
             return False
@@ -113,7 +120,9 @@ class Fitter:
             scene = self._model_scene(choice).finished()
         else:
             scene = self._scene(choice)
-            scene = replace(scene, footer=footer_of(choice, scene, self._index_of(choice.folded.full), self.options))
+            scene = replace(
+                scene, footer=footer_of(choice, scene, self._index_of(choice.folded.full), self.options)
+            )
         return replace(scene, legend=legend_of(scene) if self.options.legend else ())
 
     def _model_scene(self, choice: ModelChoice) -> ModelScene:
@@ -143,7 +152,7 @@ class Fitter:
         scene = self._model_scene(choice).scene
         if not self._is_ours(scene):
             return self._graphviz_room(scene)
-        if not (placement := placed(scene, _COLUMN, _WIDEST)):
+        if not (placement := next(placements(scene, _COLUMN, _WIDEST), None)):
             return "too much"
         room = self._room_for(placement.width + 8, placement.height + 8)
         if room == "too much" or placement.is_u:

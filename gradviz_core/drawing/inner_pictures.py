@@ -49,7 +49,9 @@ class _Pictures:
             boxes = list(fitted.scene.boxes)
             for position, box in enumerate(boxes):
                 if box.node is not None and box.role == "node" and box.kind in ("module", "op"):
-                    boxes[position] = replace(box, inner_picture=self._of_box(fitted, box, is_main=not number))
+                    boxes[position] = replace(
+                        box, inner_picture=self._of_box(fitted, box, is_main=not number)
+                    )
             self._found[number] = replace(fitted, scene=replace(fitted.scene, boxes=tuple(boxes)))
         return self._found
 
@@ -59,7 +61,11 @@ class _Pictures:
             folded = fitted.choice.folded
             members = [index for item in folded.nodes[box.node].items for index in item.steps[-1]]
             return self._of_nodes(folded.full, members, is_main) if box.kind == "module" else None
-        folding, units, region = fitted.folding, fitted.choice.folded.units, fitted.choice.folded.boxes[box.node].region
+        folding, units, region = (
+            fitted.folding,
+            fitted.choice.folded.units,
+            fitted.choice.folded.boxes[box.node].region,
+        )
         assert folding
         assert region
         span = region.shown_step
@@ -78,9 +84,13 @@ class _Pictures:
         if options.show_values or options.show_grads or options.show_memory or options.show_flags:
             return span
         forward, inside = units.graph.forward, units.within(span)
-        lines = (forward.statements[one.statement].line for one in inside if forward and one.statement is not None)
+        lines = (
+            forward.statements[one.statement].line for one in inside if forward and one.statement is not None
+        )
         shown = (unit for unit in inside if not unit.left_out)
-        looks = ((u.shape, u.is_reached, u.variable, *((one.shape, one.cut) for one in u.inputs)) for u in shown)
+        looks = (
+            (u.shape, u.is_reached, u.variable, *((one.shape, one.cut) for one in u.inputs)) for u in shown
+        )
         return span.token, span.variant, frozenset(lines), tuple(looks)
 
     def _of_nodes(self, graph: Graph, members: list[int], is_main: bool) -> int | None:

@@ -34,8 +34,13 @@ def square_path_data(way: Sequence[Point]) -> str:
         if length := a - x - radius * dx or b - y - radius * dy:
             parts.append(f"{'h' if dx else 'v'}{length}")
         if following:
-            x, y = (corner + radius * ((to > corner) - (to < corner)) for corner, to in zip((a, b), following, strict=True))
-            parts.append(f"q{radius * dx},{radius * dy},{x - a + radius * dx},{y - b + radius * dy}".replace(",-", "-"))
+            x, y = (
+                corner + radius * ((to > corner) - (to < corner))
+                for corner, to in zip((a, b), following, strict=True)
+            )
+            parts.append(
+                f"q{radius * dx},{radius * dy},{x - a + radius * dx},{y - b + radius * dy}".replace(",-", "-")
+            )
     return "".join(parts)
 
 

@@ -93,7 +93,10 @@ def _hatching(left: int, top: int, width: int, height: int) -> str:
     """Line by line, since a pattern would need an id."""
     x, y, parts = 0, 0, []
     for reach in range(_HATCH, width + height - 3, _HATCH):
-        start, rise = (max(reach - height, 0), min(reach, height)), min(reach, height, width + height - reach, width)
+        start, rise = (
+            (max(reach - height, 0), min(reach, height)),
+            min(reach, height, width + height - reach, width),
+        )
         parts.append(f"m{start[0] - x},{start[1] - y}l{rise}-{rise}")
         x, y = start[0] + rise, start[1] - rise
     return f'<path class="gradviz-hatch" d="M{left},{top}{"".join(parts)}"/>'
@@ -107,7 +110,9 @@ def _heading(box: Box, left: float, top: float, width: float, height: float) -> 
         texts, left = [texts[0]._replace(x=0)], left + (width - texts[0].line.width) / 2
     top += (height - (1 + max((text.row for text in texts), default=0)) * LINE_HEIGHT) / 2
     return "".join(
-        _text(line, left + width - x if line.style == "name" else left + x, top + row * LINE_HEIGHT + _BASELINE)
+        _text(
+            line, left + width - x if line.style == "name" else left + x, top + row * LINE_HEIGHT + _BASELINE
+        )
         for line, row, x in texts
     )
 

@@ -12,7 +12,11 @@ from .folded import Folded
 
 def faults_of(graph: Graph, options: Options) -> set[int]:
     """The nodes at which a NaN or an error arises, if the picture is to show that."""
-    asked = {"first-nan": options.show_grads, "raised": options.show_grads, "first-nan-value": options.show_values}
+    asked = {
+        "first-nan": options.show_grads,
+        "raised": options.show_grads,
+        "first-nan-value": options.show_values,
+    }
     return {
         index
         for index, node in enumerate(graph.nodes if options.show_grads or options.show_values else ())

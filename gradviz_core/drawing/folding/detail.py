@@ -24,7 +24,9 @@ def choose(graph: Graph, options: Options) -> Choice:
         units = Units(part, loose=options.detail != "ops")
     except CycleError:  # no autograd graph has a cycle, but a file may
         return Choice(unfolded(graph, options.show_saved))
-    expanded = {call for pattern in options.expand for call in patterns.modules("expand", pattern, units.calls)}
+    expanded = {
+        call for pattern in options.expand for call in patterns.modules("expand", pattern, units.calls)
+    }
     marked = _marked(units, options)
     tree = Tree(
         units,
@@ -48,7 +50,9 @@ def _marked(units: Units, options: Options) -> Marked:
         by_node = patterns.matching_nodes(pattern, units.graph.nodes)
         by_call = patterns.matching_calls(pattern, units.calls)
         if not by_node and not by_call:
-            raise patterns.unmatched("highlight", pattern, units.calls, units.graph.nodes, bool(options.focus))
+            raise patterns.unmatched(
+                "highlight", pattern, units.calls, units.graph.nodes, bool(options.focus)
+            )
         nodes, calls = nodes | by_node, calls | by_call
     return Marked(nodes, calls)
 

@@ -154,7 +154,9 @@ class _Frozen:
             for at, index in enumerate(inputs):
                 if not tensors[index].requires_grad and index not in self._node_of:
                     # linear() takes its bias last, and the node that it makes takes it first.
-                    before = inputs[2:] if self._nodes[head].name.startswith("Addmm") and not at else inputs[:at]
+                    before = (
+                        inputs[2:] if self._nodes[head].name.startswith("Addmm") and not at else inputs[:at]
+                    )
                     self._places[index, head] = sum(tensors[one].requires_grad for one in before)
                     yield index, head
         yield from (end for end in self._node_of.items() if tensors[end[0]].maker not in self._made)

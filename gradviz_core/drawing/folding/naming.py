@@ -44,6 +44,8 @@ def _merged_number(column: Sequence[str]) -> str:
     texts = list(dict.fromkeys(column))
     if len(texts) == 1:
         return texts[0]
+    if len(texts) < len(column) and max(map(int, texts)) - min(map(int, texts)) == len(texts) - 1:
+        texts.sort(key=int)  # some of them in each step of a repeat
     if all(abs(int(b) - int(a)) == 1 for a, b in pairwise(texts)):
         return f"{texts[0]}{DASH}{texts[-1]}"
     return ",".join(texts if len(texts) <= 3 else [*texts[:2], "…", texts[-1]])

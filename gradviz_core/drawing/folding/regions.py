@@ -99,7 +99,7 @@ class Region:
         alike: dict[Hashable, list[Span]] = {}
         for step in self.steps:
             alike.setdefault(tuple(span.rough for span in step.children), []).append(step)
-        arranged = {}
+        arranged: dict[Span, list[Span]] = {}
         for steps in alike.values():
             model = self.shown_step if self.shown_step in steps else steps[-1]
             columns = zip(*(step.children for step in steps), strict=True)
@@ -109,7 +109,9 @@ class Region:
             for row in rows.values():
                 for repeat in reversed(repeats):
                     firsts = range(repeat.first, repeat.end, repeat.period)
-                    series = joined(repeat.series, [joined("step", row[at : at + repeat.period]) for at in firsts])
+                    series = joined(
+                        repeat.series, [joined("step", row[at : at + repeat.period]) for at in firsts]
+                    )
                     series.exact, row[repeat.first : repeat.end] = repeat.exact, [series]
             cuts = _cuts(rows[model], self.longest) if self.longest else None
             arranged |= {step: _cut_up(row, cuts) if cuts else row for step, row in rows.items()}

@@ -128,16 +128,19 @@ class _Search:
             # What every later step reads from the first makes that one look like part of a pair.
             is_odd_one = count == 2 and steps(first + period) > 2
             series = wiring.series_of(first, period, count) if count > 1 and not is_odd_one else None
-            if series and count >= self._least(self._row[first : first + period], series):
+            if series and count >= self._least(self._row[first : first + period], series, count):
                 yield Repeat(first, period, count, series, self._exact)
                 first += count * period
             else:
                 first += period * max(1, count - 1)
 
-    def _least(self, step: Sequence[Span], series: Series) -> int:
+    def _least(self, step: Sequence[Span], series: Series, count: int) -> int:
         if not self._exact:
             return max(_LEAST_INEXACT, -(-_FEWEST_SPANS // len(step)))
         if series == "parallel":
-            return 2 if any(span.siblings >= LEAST_SIDE_BY_SIDE for span in step) else LEAST_SIDE_BY_SIDE
+            # Of a longer list, such as experts, as few as two may be all that ran.
+            listed = (span for span in step if span.siblings >= LEAST_SIDE_BY_SIDE)
+            is_all = any(sum(other.rough == span.rough for other in self._row) == count for span in listed)
+            return 2 if count < LEAST_SIDE_BY_SIDE and is_all else LEAST_SIDE_BY_SIDE
         size, is_layer = sum(span.size for span in step), len(step) == 1 and step[0].kind == "module"
         return 2 if size > 4 or (is_layer and size > 1) else 3

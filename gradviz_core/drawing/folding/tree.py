@@ -94,7 +94,10 @@ class Tree:
             within = namer.label(box.within) if box.within else None
             items.append(
                 FoldedItem(
-                    label, tuple(box.steps), within, tuple(map(_outermost_calls, (box.within or box.region).spans))
+                    label,
+                    tuple(box.steps),
+                    within,
+                    tuple(map(_outermost_calls, (box.within or box.region).spans)),
                 )
             )
         face, outline = self.units.graph.nodes[run[-1].steps[-1][-1]], run[0].open_region.outline

@@ -18,7 +18,9 @@ LEAST_SIDE_BY_SIDE = 4
 
 @dataclass(frozen=True)
 class _Step:
-    inner: list[tuple[int, int]]  # the offsets of a span and of its source, which is below 0 in an earlier step
+    inner: list[
+        tuple[int, int]
+    ]  # the offsets of a span and of its source, which is below 0 in an earlier step
     outer: Counter[int]  # for each single operation, how many of its inputs come from before the series
 
     @property
@@ -86,7 +88,9 @@ class Wiring:
         for number in range(1, most):
             step = self._step(first, number, period)
             reads = reads or set(step.carried)
-            expected = {(offset, source - back * period) for offset, source in reads for back in range(number)}
+            expected = {
+                (offset, source - back * period) for offset, source in reads for back in range(number)
+            }
             if not reads or step.own != own or set(step.carried) != expected:
                 return number
         return most

@@ -61,14 +61,20 @@ def to_dot(
 
     held: dict[int | None, list[str]] = defaultdict(list)
     arguments = {head: edges for head, edges in arguments_of(scene).items() if head in with_ports}
-    ports = {edge: f":p{at}:{_ENTRANCE[direction]}" for edges in arguments.values() for at, edge in enumerate(edges)}
+    ports = {
+        edge: f":p{at}:{_ENTRANCE[direction]}"
+        for edges in arguments.values()
+        for at, edge in enumerate(edges)
+    }
     # An edge into a stacked outline passes a point at its top, or Graphviz would lead it round the outside.
     is_upright = direction in ("down", "up")
     stacked = stacking(scene) if is_upright and not styled else {}
     # Graphviz starts from the order in which the boxes are written, and keeps it if no edges cross.
     for index, edge_nr in left_to_right(scene):
         if edge_nr in stacked:
-            held[scene.boxes[scene.edges[edge_nr].head].outline].append(f"\tw{edge_nr} [shape=point width=0.01]\n")
+            held[scene.boxes[scene.edges[edge_nr].head].outline].append(
+                f"\tw{edge_nr} [shape=point width=0.01]\n"
+            )
         if index is None:
             continue
         box = scene.boxes[index]
@@ -76,7 +82,9 @@ def to_dot(
             held[box.outline].append(_statement(f"n{index}", dot_style.of_box(box, scene)))
         else:
             width, height = dot_style.inches(box.size)
-            label = dot_style.ports(len(arguments[index]), box.size, is_upright) if index in arguments else '""'
+            label = (
+                dot_style.ports(len(arguments[index]), box.size, is_upright) if index in arguments else '""'
+            )
             held[box.outline].append(f"\tn{index} [width={width} height={height} label={label}]\n")
     for index, outline in reversed(list(enumerate(scene.outlines))):
         label = dot_style.fixed_label((outline.line,), (outline.line.width, LINE_HEIGHT - 4), scene, styled)
@@ -108,7 +116,10 @@ def to_dot(
             continue
         upper = {**look, "dir": "back" if scene.backward else "none", "weight": "30"}
         lower = {"id": f"f{index}", "dir": "none" if scene.backward else "forward", "weight": look["weight"]}
-        parts += [_statement(f"n{tail} -> w{index}", upper), _statement(f"w{index} -> n{head}{ports.get(index, '')}", lower)]
+        parts += [
+            _statement(f"n{tail} -> w{index}", upper),
+            _statement(f"w{index} -> n{head}{ports.get(index, '')}", lower),
+        ]
         parts += [f"\tn{tail} -> n{below} [style=invis weight=0]\n" for below in stacked[index]]
     return "".join([*parts, *_ordering(scene, ordered), "}\n"])
 

@@ -85,11 +85,19 @@ class Layout(Struct, frozen=True):
             return point[0] + shift, point[1]
 
         routes = (
-            Route(tuple(map(moved, r.curve)), r.tip and moved(r.tip), r.label and moved(r.label), r.junction and moved(r.junction), r.is_square)
+            Route(
+                tuple(map(moved, r.curve)),
+                r.tip and moved(r.tip),
+                r.label and moved(r.label),
+                r.junction and moved(r.junction),
+                r.is_square,
+            )
             for r in self.routes
         )
         placements = (
             replace(placement, left=placement.left + shift, label=placement.label and moved(placement.label))
             for placement in self.placements
         )
-        return Layout(width, self.height, tuple(map(moved, self.centres)), tuple(routes), tuple(placements), self.sizes)
+        return Layout(
+            width, self.height, tuple(map(moved, self.centres)), tuple(routes), tuple(placements), self.sizes
+        )

@@ -30,7 +30,9 @@ def memory_lines(graph_index: GraphIndex, steps: Sequence[Sequence[int]]) -> lis
     return [Line(f"keeps {least_to_most(kept, bytes_text)}", "note")] if any(kept) else []
 
 
-def fault_lines(graph_index: GraphIndex, options: Options, members: Iterable[int], is_plain: bool) -> list[Line]:
+def fault_lines(
+    graph_index: GraphIndex, options: Options, members: Iterable[int], is_plain: bool
+) -> list[Line]:
     lines, where = [], "here" if is_plain else "inside"
 
     def first(what: str, found: Iterable[Summary | None], style: Style) -> list[Line]:
@@ -50,12 +52,16 @@ def fault_lines(graph_index: GraphIndex, options: Options, members: Iterable[int
     return lines[:4]
 
 
-def with_rows_and_step(box: Box, graph: Graph, members: Iterable[int], options: Options, lines: Iterable[int] = ()) -> Box:
+def with_rows_and_step(
+    box: Box, graph: Graph, members: Iterable[int], options: Options, lines: Iterable[int] = ()
+) -> Box:
     """Where it is in the code, and in the backward pass. ``lines`` are those of calls that made no node."""
     if not options.include_source and not options.show_grads:
         return box
     nodes = [graph.nodes[index] for index in members]
-    made_at = {*lines, *(node.line for node in nodes if node.line is not None)} if options.include_source else ()
+    made_at = (
+        {*lines, *(node.line for node in nodes if node.line is not None)} if options.include_source else ()
+    )
     rows = {row for line in made_at if (row := graph.lines[line].row) is not None}
     step = max((node.step for node in nodes if node.step is not None and options.show_grads), default=None)
     return replace(box, rows=tuple(sorted(rows)), step=step)

@@ -37,7 +37,11 @@ def legend_of(scene: Scene) -> tuple[Box, ...]:
     keys = [
         Box(kind, (Line(words, "detail"),), role="key") for kind, words in _KINDS.items() if kind in kinds
     ]
-    keys += (Box("op", (Line(words, "detail"),), (one,), role="key") for one, words in _LAYERS.items() if one in variants)
+    keys += (
+        Box("op", (Line(words, "detail"),), (one,), role="key")
+        for one, words in _LAYERS.items()
+        if one in variants
+    )
     for variant, (kind, words) in _VARIANTS.items():
         if variant in variants:
             keys.append(Box(kind, (Line(words, "detail"),), (variant,), role="key"))

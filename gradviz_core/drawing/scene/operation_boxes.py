@@ -1,22 +1,22 @@
 """The box of an operation, or of many that are folded."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import chain, groupby
 
 from msgspec.structs import replace
 
 from ...config.options import Options
-from ...graph.model import Node, Summary
-from ...graph.op_names import holds_nan, is_shape_only
+from ...graph.model import Node
+from ...graph.op_names import is_shape_only
 from ...picture.text import counted
 from ..folding.folded import FoldedItem, FoldedNode
 from ..folding.naming import merged_name
 from . import value_lines
 from .asked_lines import fault_lines, memory_lines, saved_lines, weight_gradient_lines
 from .graph_index import GraphIndex, numel
-from .model import Box, BoxKind, Line, Style, Variant, cut, shape_text
-from .number_format import bytes_text, count_text, first_to_last, least_to_most, shapes_text
+from .model import Box, BoxKind, Line, Variant, cut, shape_text
+from .number_format import count_text, first_to_last, least_to_most, shapes_text
 from .tensor_boxes import relative_name, slots_text
 from .titles import Titles, shortened
 from .wording import MARKS

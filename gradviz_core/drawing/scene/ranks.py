@@ -62,7 +62,9 @@ def left_to_right(scene: Scene) -> Iterator[tuple[int | None, int | None]]:
         if edge.kind != "loop":
             into[edge.head].append(index)
     has_use = {edge.tail for edge in scene.edges if edge.kind == "flow"}
-    starts = sorted(range(len(scene.boxes)), key=lambda box: box in has_use or scene.boxes[box].kind == "saved")
+    starts = sorted(
+        range(len(scene.boxes)), key=lambda box: box in has_use or scene.boxes[box].kind == "saved"
+    )
     pending: list[tuple[int, int | None]] = [(box, None) for box in reversed(starts)]
     seen = set()
     while pending:

@@ -84,7 +84,7 @@ def open_checkpoint() -> "weakref.ref[object] | None":
     """The record of the non-reentrant checkpoint that is running now."""
     hooks = _C._autograd._top_saved_tensors_default_hooks(True)
     checkpoint = hooks and checkpoint_behind(hooks[1])
-    return checkpoint and weakref.ref(checkpoint)
+    return weakref.ref(checkpoint) if checkpoint else None
 
 
 def checkpoint_inputs(checkpoint: Any) -> list[Any]:

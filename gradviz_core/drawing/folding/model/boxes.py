@@ -14,7 +14,9 @@ from .units import ModelUnits
 _NEARLY_ALL = 0.85
 
 
-def fold(units: ModelUnits, root: Region, opened: Set[Region], outlined: Set[int] = frozenset()) -> FoldedModel:
+def fold(
+    units: ModelUnits, root: Region, opened: Set[Region], outlined: Set[int] = frozenset()
+) -> FoldedModel:
     """The ``outlined`` calls get an outline wherever they are open."""
     folded = FoldedModel(units, root, [], [], set())
     model = model_of(units, root)

@@ -47,12 +47,22 @@ class ModelFolding:
             graph = with_inferred_calls(for_drawing(graph, options))
         calls = graph.calls or ()
         self._inferred &= bool(calls)
-        self._expanded = {call for pattern in options.expand for call in patterns.modules("expand", pattern, calls)}
-        self._calls = {call for pattern in options.highlight for call in patterns.matching_calls(pattern, calls)}
-        nodes = {node for pattern in options.highlight for node in patterns.matching_nodes(pattern, graph.nodes)}
+        self._expanded = {
+            call for pattern in options.expand for call in patterns.modules("expand", pattern, calls)
+        }
+        self._calls = {
+            call for pattern in options.highlight for call in patterns.matching_calls(pattern, calls)
+        }
+        nodes = {
+            node for pattern in options.highlight for node in patterns.matching_nodes(pattern, graph.nodes)
+        }
         faults = faults_of(graph, options)
         # What a unit keeps for backward must not be put down to its neighbour.
-        savers = {e.head for e in graph.edges if e.kind == "saved"} if options.show_saved or options.show_memory else ()
+        savers = (
+            {e.head for e in graph.edges if e.kind == "saved"}
+            if options.show_saved or options.show_memory
+            else ()
+        )
         self.units = units = ModelUnits(graph, {*nodes, *faults, *savers}, self._calls)
         if graph.forward:
             add_forward_pass(units, graph.forward, frozen=options.show_frozen is not False)
@@ -60,10 +70,14 @@ class ModelFolding:
             add_nodes(units)
         units.finish()
         self._marked = self._marked_units(nodes)
-        self._apart = self._marked | {at for at, unit in enumerate(units.line) if not faults.isdisjoint(unit.nodes)}
+        self._apart = self._marked | {
+            at for at, unit in enumerate(units.line) if not faults.isdisjoint(unit.nodes)
+        }
         whole = nest(units, self._apart, self._calls | self._expanded)
         self._focused = set() if focus is None else {focus}
-        self._root = next((span for span in _spans(whole) if span.kind == "module" and span.call == focus), whole)
+        self._root = next(
+            (span for span in _spans(whole) if span.kind == "module" and span.call == focus), whole
+        )
 
     def _marked_units(self, nodes: Set[int]) -> set[int]:
         line, graph = self.units.line, self.units.graph
@@ -72,7 +86,11 @@ class ModelFolding:
             named = {at for at, unit in enumerate(line) if patterns.matches_name(pattern, unit.name)}
             marked |= {at for at in named if not line[at].left_out}
             calls = self.units.calls
-            if not named and not patterns.matching_nodes(pattern, graph.nodes) and not patterns.matching_calls(pattern, calls):
+            if (
+                not named
+                and not patterns.matching_nodes(pattern, graph.nodes)
+                and not patterns.matching_calls(pattern, calls)
+            ):
                 raise patterns.unmatched("highlight", pattern, calls, graph.nodes)
         return marked
 
@@ -85,7 +103,10 @@ class ModelFolding:
 
         if options.detail == "modules" or options.depth is not None:
             root = Region([self._root], self._root)
-            return chosen(root, self._down_to(root, 1 if options.depth is None else options.depth) | self._kept_open(root))
+            return chosen(
+                root,
+                self._down_to(root, 1 if options.depth is None else options.depth) | self._kept_open(root),
+            )
         # Gradients and values differ from step to step, which is what the reader is there to see.
         is_unrolled = (options.show_grads or options.show_values) and len(self.units.line) <= 5000
         for repeats in (False, True) if is_unrolled else (True,):
@@ -102,9 +123,13 @@ class ModelFolding:
             return ModelChoice(fold(self.units, root, opened), is_inner=True)
 
         root = Region([span], span, longest=_LONGEST_ROW)
-        return chosen(root, Opener(self.units, root, lambda opened: measure(chosen(root, opened)), set()).best(set()))
+        return chosen(
+            root, Opener(self.units, root, lambda opened: measure(chosen(root, opened)), set()).best(set())
+        )
 
-    def _auto(self, root: Region, chosen: Callable[[Region, Set[Region]], ModelChoice], measure: Measure) -> ModelChoice:
+    def _auto(
+        self, root: Region, chosen: Callable[[Region, Set[Region]], ModelChoice], measure: Measure
+    ) -> ModelChoice:
         wanted = set(self._apart)
         for span in _spans(self._root) if self._calls else ():
             if span.kind == "module" and span.call in self._calls:
@@ -137,7 +162,11 @@ class ModelFolding:
                         visit(child, level + 1)
             elif region.kind not in ("unit", "statement"):
                 is_several = len(region.children) > 1 and (region.is_series or region.has_modules)
-                if sum(visit(child, level) for child in region.children) or is_several or region.kind == "whole":
+                if (
+                    sum(visit(child, level) for child in region.children)
+                    or is_several
+                    or region.kind == "whole"
+                ):
                     opened.add(region)
             return region in opened
 

@@ -45,7 +45,11 @@ def is_recurrence(units: ModelUnits, series: Span) -> bool:
     first, *rest = series.children
 
     def names(step: Span) -> list[str]:
-        return [units.calls[one.call].name for one in step.children if one.kind == "module" and one.call is not None]
+        return [
+            units.calls[one.call].name
+            for one in step.children
+            if one.kind == "module" and one.call is not None
+        ]
 
     weights, modules = units.weights_used(first), names(first)
     return series.kind == "repeat" and all(
@@ -100,7 +104,9 @@ class _Edges:
     def _find_steps(self, series: Region) -> tuple[list[int], list[_Step]]:
         usual = series.shown_step.variant
         steps = [
-            _Step(series, instance, number, step.variant == usual and instance.variant == series.shown.variant)
+            _Step(
+                series, instance, number, step.variant == usual and instance.variant == series.shown.variant
+            )
             for instance in series.spans
             for number, step in enumerate(instance.children)
         ]
@@ -159,7 +165,9 @@ class _Edges:
         for one in self._folded.units.takers:
             if root.start <= one.source < root.end <= one.user:
                 inner = one.entering(root.end)
-                stub = stubs.setdefault((inner.maker, inner.tensor), Unit("output", "", inner.shape, inputs=[one]))
+                stub = stubs.setdefault(
+                    (inner.maker, inner.tensor), Unit("output", "", inner.shape, inputs=[one])
+                )
                 self._join(inner, stub, ())
 
     def _tensor_boxes(self) -> dict[Unit, int]:
@@ -175,7 +183,7 @@ class _Edges:
         alike: dict[object, list[Unit]] = defaultdict(list)
         for unit, others in neighbours.items():
             alike[unit.kind, without_numbers(unit.name), frozenset(others)].append(unit)
-        boxes = {}
+        boxes: dict[Unit, int] = {}
         for tensors in alike.values():
             is_merged = len(tensors) >= _LEAST_MERGED or len({(one.name, one.shape) for one in tensors}) == 1
             for group in [tensors] if is_merged else [[unit] for unit in tensors]:
@@ -188,19 +196,32 @@ class _Edges:
         """What one box passes to the next step. In a stack of layers, the way in and the way out say it all."""
         folded, heads = self._folded, {edge.head for edge in onward}
         is_recurrent = is_recurrence(folded.units, series.shown)
+        is_odd = series.shown.children[0].variant != series.shown_step.variant
         entries: dict[int, list[ModelEdge]] = defaultdict(list)
         for edge in folded.edges:
-            if edge.enters and edge.head in heads and series not in folded.boxes[edge.tail].series:
+            # A first step that differs may take its input elsewhere.
+            is_start = edge.head in heads or (is_odd and series in folded.boxes[edge.head].series)
+            if edge.enters and is_start and series not in folded.boxes[edge.tail].series:
                 # Beside what begins the stack, it may bring something for every step.
                 is_several = len({one[:2] for one in edge.inputs}) > 1 and not is_recurrent
-                if edge.enters.numbers == {0} or (0 in edge.enters.numbers and is_several):
+                if edge.enters.numbers == {0} or (
+                    0 in edge.enters.numbers and is_several and edge.head in heads
+                ):
                     entries[edge.tail].append(edge)
-        arriving = max(entries.values(), key=len, default=[])
-        leaves = any(edge.tail == tail and series not in folded.boxes[edge.head].series for edge in folded.edges)
+        arriving = max(
+            entries.values(), key=lambda found: sum(edge.head in heads for edge in found), default=[]
+        )
+        leaves = any(
+            edge.tail == tail and series not in folded.boxes[edge.head].series for edge in folded.edges
+        )
         has_arrow = not leaves or is_recurrent
         # No gradient may go back to the input, though one goes back from each step to the one before.
         cuts = {all(map(folded.units.cut_of, edge.inputs)) for edge in (*arriving, *onward)}
-        if len(arriving) == len(heads) and not has_arrow and (len(cuts) == 1 or len(heads) == 1):
+        if (
+            {edge.head for edge in arriving} == heads
+            and not has_arrow
+            and (len(cuts) == 1 or len(heads) == 1)
+        ):
             for edge in arriving:
                 (like,) = (one for one in onward if one.head == edge.head)
                 edge.enters = like.enters

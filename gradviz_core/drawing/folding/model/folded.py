@@ -53,7 +53,9 @@ class FoldedModel:
         homes: dict[Unit, int] = {}
         for number, box in enumerate(self.boxes):
             spans = (*box.region.spans, *box.region.extras) if box.region else ()
-            homes |= dict.fromkeys([*box.tensors, *(u for span in spans for u in self.units.within(span))], number)
+            homes |= dict.fromkeys(
+                [*box.tensors, *(u for span in spans for u in self.units.within(span))], number
+            )
         inside, latest = self.units.within(self.root.shown), 0
         for unit in inside:
             if unit not in homes:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from ....graph.model import Cut, ForwardPass, Graph, Parameter
+from ....graph.model import ForwardPass, Graph, Parameter
 from ....graph.op_names import is_shape_only
 from .layer_kinds import is_reshape, plain_name
 from .units import MOST_LEAVES, Argument, ModelUnits, Unit
@@ -40,7 +40,9 @@ class _Reader:
         # A custom Function is one unit, whatever it calls. A checkpoint shows what it ran.
         self._hosts = list(range(len(forward.calls)))
         for index, call in reversed(list(enumerate(forward.calls))):
-            if call.inside is not None and (self._hosts[call.inside] != call.inside or not self._shows(call.inside)):
+            if call.inside is not None and (
+                self._hosts[call.inside] != call.inside or not self._shows(call.inside)
+            ):
                 self._hosts[index] = self._hosts[call.inside]
 
     def _shows(self, call: int) -> bool:
@@ -95,7 +97,11 @@ class _Reader:
             kinds = ("input", "output") if tensor.role in ("input", "earlier") else ("output",)
             if tensor.node is not None and (index in boxed or nodes[tensor.node].kind in kinds):
                 home[tensor.node] = "node", tensor.node
-        home |= {i: ("call", self._hosts[n.forward_call]) for i, n in enumerate(nodes) if n.forward_call is not None}
+        home |= {
+            i: ("call", self._hosts[n.forward_call])
+            for i, n in enumerate(nodes)
+            if n.forward_call is not None
+        }
         users, sources = defaultdict(list), defaultdict(list)
         for edge in edges:
             if edge.tail not in home:
@@ -120,7 +126,9 @@ class _Reader:
         name = tensor.name if node is None else self._nodes[node].name
         nodes = [] if node is None else held.pop(("node", node), [])
         position = self._units.add(Unit("leaf", name, tensor.shape, nodes, node))
-        self._arguments[index] = Argument(position, index, tensor.shape, "" if tensor.requires_grad else "frozen")
+        self._arguments[index] = Argument(
+            position, index, tensor.shape, "" if tensor.requires_grad else "frozen"
+        )
 
     def _add_source(self, index: int, held: dict[tuple[str, int], list[int]]) -> None:
         tensor = self._tensors[index]
@@ -141,12 +149,18 @@ class _Reader:
         made = [node for node in nodes if self._nodes[node].forward_call is not None]
         face = max(made, key=lambda node: self._nodes[node].order or 0, default=None)
         shape = tensors[results[0]].shape if results else None
-        unit = Unit("op", plain_name(call.name), shape, nodes, face, call.call, call.statement, call.checkpoint)
+        unit = Unit(
+            "op", plain_name(call.name), shape, nodes, face, call.call, call.statement, call.checkpoint
+        )
         unit.is_derived = call.name in ("grad", "backward")
         if call.inside is not None:
             unit.checkpoint = -1 - call.inside
         if self._shows(index):
-            taken = [one for one in taken if (at := tensors[one].maker) is not None and self._calls[at].inside == index]
+            taken = [
+                one
+                for one in taken
+                if (at := tensors[one].maker) is not None and self._calls[at].inside == index
+            ]
             position = self._units.add(unit, self._given(taken, unit), "checkpoint")
         else:
             is_hiding = face is not None and not unit.is_derived
@@ -159,7 +173,7 @@ class _Reader:
             tensor = tensors[result]
             # A reentrant checkpoint runs with no graph, and builds one in backward.
             passes = tensor.requires_grad or (call.inside is not None and "float" in tensor.dtype)
-            cut = "" if passes and call.inside is not None else tensor.cut or ("" if passes else earlier)
+            cut: Cut = "" if passes and call.inside is not None else tensor.cut or ("" if passes else earlier)
             is_integer = not any(word in tensor.dtype for word in ("float", "complex"))
             self._arguments[result] = Argument(position, result, tensor.shape, cut, is_integer)
 
@@ -169,5 +183,10 @@ class _Reader:
     def _given(self, taken: list[int], unit: Unit) -> Iterator[Argument]:
         for index in taken:
             # Data with no name that no module takes, such as a loss's torch.zeros(), is a constant.
-            if (tensor := self._tensors[index]).role != "input" or tensor.name or tensor.requires_grad or unit.call is not None:
+            if (
+                (tensor := self._tensors[index]).role != "input"
+                or tensor.name
+                or tensor.requires_grad
+                or unit.call is not None
+            ):
                 yield self._arguments.get(index, Argument())

@@ -20,7 +20,9 @@ def add_nodes(units: ModelUnits) -> None:
     for position, index in enumerate(source.main):
         node, held = nodes[index], [*source.attached[position], index]
         arguments = [
-            Argument(maker, edge.output_nr, nodes[edge.tail].shape if edge.shape is None else edge.shape, edge.cut)
+            Argument(
+                maker, edge.output_nr, nodes[edge.tail].shape if edge.shape is None else edge.shape, edge.cut
+            )
             if isinstance(nodes[edge.tail], Stub) or nodes[edge.tail].kind != "input"
             else Argument(maker, None, nodes[edge.tail].shape, "constant")
             for maker, edge in zip(source.inputs[position], source.edges[position], strict=True)

@@ -30,7 +30,9 @@ class _Closed(NamedTuple):
 
 
 class Opener:
-    def __init__(self, units: ModelUnits, root: Region, room: Callable[[Set[Region]], Room], wanted: Set[int]):
+    def __init__(
+        self, units: ModelUnits, root: Region, room: Callable[[Set[Region]], Room], wanted: Set[int]
+    ):
         """The way to the ``wanted`` units is opened first."""
         self._units, self._root, self._room, self._wanted = units, root, room, wanted
         self._peers: set[Region] = set()
@@ -73,14 +75,18 @@ class Opener:
         wrappers = (r for r in closed if r.kind in ("module", "function") and r.has_modules)
         return next((r for r in wrappers if r.shown.size > 0.85 * self._root.shown.size), None)
 
-    def _closed(self, region: Region, opened: Set[Region], depth: int, tower: tuple[Region, ...]) -> Iterator[_Closed]:
+    def _closed(
+        self, region: Region, opened: Set[Region], depth: int, tower: tuple[Region, ...]
+    ) -> Iterator[_Closed]:
         if region not in opened or region.kind == "unit":
             yield _Closed(region, depth, tower)
             return
         is_level = len(region.children) > 1 and region.kind not in ("piece", "stretch")
         depth += is_level and (not depth or region.shown.size <= 0.85 * self._root.shown.size)
         for child in region.children:
-            yield from self._closed(child, opened, depth, (*tower, region) if region in self._peers else tower)
+            yield from self._closed(
+                child, opened, depth, (*tower, region) if region in self._peers else tower
+            )
 
     def _first(self, candidates: list[_Closed]) -> _Closed:
         largest = max(candidates, key=lambda one: (self._is_wanted(one.region), -one.depth, _size(one)))
@@ -101,7 +107,8 @@ class Opener:
                 others = [other for other in large if other.tower[:fork] == one.tower[:fork]]
                 is_peer = fork <= min(len(one.tower), len(first.tower)) and one is self._first(others)
             elif any(self._is_like(one, other) for other in group):
-                is_pair = alike == [one] and without_numbers(self._name(one.region)) != without_numbers(name)
+                roles = {without_numbers(text) for text in (self._name(one.region), name) if text}
+                is_pair = alike == [one] and len(roles) == 2
                 is_peer = is_pair or (one in alike and self._is_beside(one.region.shown, first.region.shown))
             else:
                 is_peer = one.depth == first.depth and one.region.has_modules and first.region.has_modules
@@ -114,7 +121,9 @@ class Opener:
         parts = [group]
         if len({self._structure(one.region) for one in group}) == len(group) > 2:
             parts.append(group[-2:])  # an encoder and a decoder, without their backbone
-        if wanted := [one for one in group if self._is_wanted(one.region) or self._is_mixed(one.region.shown)]:
+        if wanted := [
+            one for one in group if self._is_wanted(one.region) or self._is_mixed(one.region.shown)
+        ]:
             parts.append(wanted[:1])
         tried = []
         for some in parts:
@@ -163,9 +172,13 @@ class Opener:
         if (kind := kind_of_class(self._class(step))) and kind != "embedding":
             return kind == "attention" and self._is_most(region)
         if step.kind == "module" and self._units.parameters_of(step):  # an activation in it makes it no block
-            return any(child.kind != "unit" and child.children and self._has_layers(child) for child in step.children)
+            return any(
+                child.kind != "unit" and child.children and self._has_layers(child) for child in step.children
+            )
         # With weights that others computed, each layer would need an edge for them.
-        is_functional = any(kind_of_operation(unit.name) in ("conv", "linear") for unit in self._units.within(step))
+        is_functional = any(
+            kind_of_operation(unit.name) in ("conv", "linear") for unit in self._units.within(step)
+        )
         return step.kind != "module" or (_has_modules_inside(step) and not is_functional)
 
     def _has_layers(self, span: Span) -> bool:
@@ -230,8 +243,10 @@ def _unwrapped(region: Region, *, series: bool) -> set[Region]:
     found = {region}
     if len(region.children) == 1:
         only = region.children[0]
-        if only.is_series and series or (only.kind in ("module", "function", "checkpoint") and only.has_modules) or (
-            region.is_series and series and _has_modules_inside(only.shown)
+        if (
+            (only.is_series and series)
+            or (only.kind in ("module", "function", "checkpoint") and only.has_modules)
+            or (region.is_series and series and _has_modules_inside(only.shown))
         ):
             found |= _unwrapped(only, series=series)
     return found

@@ -25,7 +25,9 @@ _Scope = tuple[Literal["module", "function"], int]
 class _Inside:
     """What a span passes on to the module around it."""
 
-    layers: frozenset[Hashable] = frozenset()  # their classes and settings, and the roles of what is set apart
+    layers: frozenset[Hashable] = (
+        frozenset()
+    )  # their classes and settings, and the roles of what is set apart
     checkpoint: int | None = None  # that all of it ran in
 
 
@@ -139,7 +141,9 @@ class _Nesting:
     def _skipped(self, span: Span) -> list[str]:
         starts = [span.start, *(child.end for child in span.children)]
         ends = [*(child.start for child in span.children), span.end]
-        between = (unit for start, end in zip(starts, ends, strict=True) for unit in self._units.line[start:end])
+        between = (
+            unit for start, end in zip(starts, ends, strict=True) for unit in self._units.line[start:end]
+        )
         return [unit.name for unit in between if unit.left_out in ("reshape", "dropout")]
 
     def _sign_module(self, span: Span, number: int, inside: _Inside) -> None:
@@ -162,5 +166,7 @@ class _Nesting:
             not units.weights[one].frozen for one in call.parameters
         )
         span.token = hash((span.rough, inside.layers, self._parameters[key], is_cut_off))
-        span.variant = hash((span.variant, *(item for item in setup.settings if item[1] in ("True", "False"))))
+        span.variant = hash(
+            (span.variant, *(item for item in setup.settings if item[1] in ("True", "False")))
+        )
         span.siblings = len(self._members.get(call.name.rpartition(".")[0], ()))

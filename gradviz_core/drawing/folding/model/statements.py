@@ -24,8 +24,8 @@ class Statements:
         for statement, run in groupby((u for u in units.line if not u.left_out), lambda unit: unit.statement):
             last |= dict.fromkeys(self.around(statement), list(run)[-1])
         for number, unit in sorted(last.items(), reverse=True):  # so that the outermost wins
-            names = (name.removeprefix("self.") for name in forward.statements[number].variables)
-            unit.variable = ", ".join(n for n in names if not _VAGUE.fullmatch(n)) or unit.variable
+            names = [name.removeprefix("self.") for name in forward.statements[number].variables]
+            unit.variable = unit.variable if all(map(_VAGUE.fullmatch, names)) else ", ".join(names)
         for output in (unit for unit in units.line if unit.kind == "output"):  # which has a box of that name
             for source in (units.line[one.source] for one in output.inputs):
                 source.variable = "" if output.name in source.variable.split(", ") else source.variable

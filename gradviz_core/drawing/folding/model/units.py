@@ -105,7 +105,7 @@ class ModelUnits:
     def finish(self) -> "ModelUnits":
         """Follows the gradient back from the outputs."""
         for unit in reversed(self.line):
-            unit.is_reached |= unit.kind == "output" or bool(unit.nodes) and "frozen" not in unit.marks
+            unit.is_reached |= unit.kind == "output" or (bool(unit.nodes) and "frozen" not in unit.marks)
             for one in unit.inputs if unit.is_reached else ():
                 self.line[one.source].is_reached |= not one.cut
         return self

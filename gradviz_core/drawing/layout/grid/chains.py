@@ -96,7 +96,11 @@ class Chains:
         for (tail, head), edges in list(level.links.items()) if self._towers else ():
             tower = {tail, *before[tail]}
             is_midway = head.chains and all(self._scene.edges[one].head != head.first.box for one in edges)
-            is_apart = not any(tower & {other, *before[other]} for other in sources[head] if other is not tail and not other.is_tensor)
+            is_apart = not any(
+                tower & {other, *before[other]}
+                for other in sources[head]
+                if other is not tail and not other.is_tensor
+            )
             is_large = min(sum(item.boxes for item in tower), head.boxes) >= _LEAST_TOWER
             if is_midway and is_apart and is_large and not head.entering:
                 level.across[tail, head] = level.links.pop((tail, head))
@@ -112,16 +116,28 @@ class Chains:
             first = self._scene.boxes[item.first.box or 0]
             if item in aside or level.chains:
                 return 0
-            return 3 if first.role == "dot" and item.box is not None else 2 * bool(item.entering or first.kind == "input")
+            return (
+                3
+                if first.role == "dot" and item.box is not None
+                else 2 * bool(item.entering or first.kind == "input")
+            )
 
         def pull(tail: Item, head: Item) -> float:
-            return any(self._scene.edges[edge].head == head.first.box for edge in level.links[tail, head]) / 2 * (head.box is None)
+            return (
+                any(self._scene.edges[edge].head == head.first.box for edge in level.links[tail, head])
+                / 2
+                * (head.box is None)
+            )
 
         left = dict.fromkeys(level.items)
         while left:
             best: dict[Item, tuple[float, Item | None]] = {}
             for item in left:
-                ways: list[tuple[float, Item | None]] = [(best[source][0] + pull(source, item), source) for source in sources[item] if source in best]
+                ways: list[tuple[float, Item | None]] = [
+                    (best[source][0] + pull(source, item), source)
+                    for source in sources[item]
+                    if source in best
+                ]
                 most = max(way[0] for way in [*ways, (lead(item), None)])
                 ties = [way for way in ways if way[0] > most - 1e-9] or [(most, None)]
                 so_far, source = ties[(len(ties) - 1) // 2]  # of like branches, the one in the middle
@@ -140,7 +156,12 @@ class Chains:
         for chain in level.chains[1:]:
             wide = [item for item in chain if not item.is_tensor]
             joins = any(chain[-1] in before[item] for item in main) or chain[-1].leaving
-            is_lone = chain[0].is_lone = len(chain) == 1 and not before[chain[0]] and not chain[0].entering and chain[0].box is not None
+            is_lone = chain[0].is_lone = (
+                len(chain) == 1
+                and not before[chain[0]]
+                and not chain[0].entering
+                and chain[0].box is not None
+            )
             rivals += wide if (joins and not is_lone) or sum(item.boxes for item in wide) > 3 else []
             for item in chain:
                 item.is_beside = True
@@ -151,7 +172,9 @@ class Chains:
 def rungs(level: Item) -> list[tuple[int, int]]:
     """The longest series of skips along the main line of which each lies within the last, as places on it."""
     place = {item: at for at, item in enumerate(level.chains[0])}
-    skips = sorted((place[a], place[b]) for a, b in level.links if a in place and b in place and place[b] > place[a] + 1)
+    skips = sorted(
+        (place[a], place[b]) for a, b in level.links if a in place and b in place and place[b] > place[a] + 1
+    )
     best: dict[tuple[int, int], list[tuple[int, int]]] = {}
     for start, end in skips:
         outer = (found for (a, b), found in best.items() if a < start and end < b)

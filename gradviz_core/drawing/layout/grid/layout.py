@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from graphlib import CycleError
-from itertools import pairwise
+from itertools import islice, pairwise, product
 
 from ...scene.model import STACK_OFFSET, Scene, text_size
 from ..geometry import MARGIN, Extent, Layout, OutlinePlacement, Point, Route, header_texts
@@ -14,28 +14,39 @@ from .routing import Router
 
 _MOST_BOXES, _MOST_EDGES = 250, 400
 _WIDTHS = (None, 480, 22 * CELL, 18 * CELL, 14 * CELL)
+_MOST_ROUTED = 3
 _ARROW = 7
 _DOT = 4
 
 
-def placed(scene: Scene, column: int, widest: int) -> Placement | None:
-    """The first that fits the column, or else ``widest``, or else the narrowest. None, if it is not for us."""
+def placements(scene: Scene, column: int, widest: int) -> Iterator[Placement]:
+    """Those that fit the column, or else ``widest``, and last the narrowest. None, if it is not for us."""
     if len(scene.boxes) > _MOST_BOXES or len(scene.edges) > _MOST_EDGES:
-        return None
+        return
     tried: list[Placement] = []
-    for towers in (True, False):
-        for width in _WIDTHS:
-            try:
-                tried.append(Placement(scene, Manner(towers, width)))
-            except CycleError:  # only a damaged file has one
-                return None
-            # It is better to shrink a little than to wrap every line.
-            if tried[-1].width + 2 * MARGIN <= (column if width is None else widest):
-                return tried[-1]
-    return min(tried, key=lambda placement: placement.width)
+    for towers, width in product((True, False), _WIDTHS):
+        try:
+            tried.append(Placement(scene, Manner(towers, width)))
+        except CycleError:  # only a damaged file has one
+            return
+        # It is better to shrink a little than to wrap every line.
+        if tried[-1].width + 2 * MARGIN <= (column if width is None else widest):
+            yield tried[-1]
+    yield min(tried, key=lambda placement: placement.width)
 
 
-def routed(placement: Placement) -> Layout | None:
+def grid_layout(scene: Scene, column: int, widest: int) -> Layout | None:
+    """Edges and their texts can make a placement wider than it was. Then the next one is tried."""
+    found = []
+    for placement in islice(placements(scene, column, widest), _MOST_ROUTED):
+        if layout := _routed(placement):
+            if layout.width <= widest:
+                return layout
+            found.append(layout)
+    return min(found, key=lambda layout: layout.width, default=None)
+
+
+def _routed(placement: Placement) -> Layout | None:
     """None, if some edge finds no way, or its text no place, even with more room."""
     for slack in range(4):
         attempt = Placement(placement.scene, placement.manner._replace(slack=slack)) if slack else placement
@@ -88,7 +99,9 @@ class _Drawing:
         scene, placement, boxes = self._scene, self._placement, self._placement.boxes
         router, chains = Router(placement, self._texts), placement.chains
         self._ways |= {edge: router.from_tag(edge) for edges in chains.tags.values() for edge in edges}
-        pending = [edge for edge in range(len(scene.edges)) if edge not in self._ways and not placement.touches(edge)]
+        pending = [
+            edge for edge in range(len(scene.edges)) if edge not in self._ways and not placement.touches(edge)
+        ]
 
         def length(edge: int) -> float:
             tail, head = boxes[scene.edges[edge].tail], boxes[scene.edges[edge].head]
@@ -97,7 +110,9 @@ class _Drawing:
         pending.sort(key=length)
         for edge in (edge for edge in pending if scene.edges[edge].kind != "loop"):
             self._ways |= {edge: way} if (way := router.straight(edge, level=False)) else {}
-        for edge in (edge for edge in pending if placement.bottom in (scene.edges[edge].tail, scene.edges[edge].head)):
+        for edge in (
+            edge for edge in pending if placement.bottom in (scene.edges[edge].tail, scene.edges[edge].head)
+        ):
             self._search(router, edge, keeps_right=False)
         for edge in (edge for edge in pending if edge not in self._ways and scene.edges[edge].kind != "loop"):
             self._ways |= {edge: way} if (way := router.straight(edge, level=True)) else {}
@@ -107,7 +122,9 @@ class _Drawing:
         fed = {box for level in levels for _, head in level.across for box in _boxes(head)}
         for edge in sorted(pending, key=lambda edge: edge not in across):
             one = scene.edges[edge]
-            self._search(router, edge, keeps_right=(one.head in fed and edge not in across) != (one.kind == "loop"))
+            self._search(
+                router, edge, keeps_right=(one.head in fed and edge not in across) != (one.kind == "loop")
+            )
         return all(edge in self._ways for edge in pending)
 
     def _search(self, router: Router, edge: int, *, keeps_right: bool) -> None:

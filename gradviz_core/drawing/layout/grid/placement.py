@@ -27,7 +27,9 @@ class Manner(NamedTuple):
     """One way to lay a scene out."""
 
     towers: bool = True  # and a U
-    widest: float | None = None  # if given, boxes that stand side by side get their own width, of at most this
+    widest: float | None = (
+        None  # if given, boxes that stand side by side get their own width, of at most this
+    )
     slack: int = 0  # more room for edges, in cells
 
 
@@ -101,7 +103,9 @@ class Placement:
                     if item.outline is not None:
                         header = self.scene.outlines[item.outline].header
                         assert header
-                        self.headers[item.outline] = header.narrow if header.narrow and width < _WIDEST_BOX else header
+                        self.headers[item.outline] = (
+                            header.narrow if header.narrow and width < _WIDEST_BOX else header
+                        )
                     if item.box is None:
                         visit(item, own, width)
                     elif self._size_box(item.box, width):
@@ -120,7 +124,11 @@ class Placement:
         if box.role != "dot" and "sign" not in box.variants:  # each edge needs a place to end
             width = max(width, CELL * (self._degrees[number] + 2 * self.manner.slack))
         self.sizes[number] = _up_to(width, 2 * CELL), _up_to(height)
-        is_join = box.kind == "op" and box.heading and len(box.heading.title + box.heading.setting + box.heading.name) <= 5
+        is_join = (
+            box.kind == "op"
+            and box.heading
+            and len(box.heading.title + box.heading.setting + box.heading.name) <= 5
+        )
         is_small = is_join and self._degrees[number] - self._forks[number] > 1 and not box.lines
         return box.kind in ("op", "module") and box.role == "node" and not is_small
 
@@ -176,9 +184,13 @@ class Placement:
         tensors = Counter(self.scene.edges[edge].tensor for edge in entering)
         is_inner = level.chains[0][0].box is None and len(level.chains) == 1
         first = level.chains[0][0]
-        forks = any(count > 1 for count in tensors.values()) and (not is_inner or len(entering) > len(first.entering))
+        forks = any(count > 1 for count in tensors.values()) and (
+            not is_inner or len(entering) > len(first.entering)
+        )
         if first.box is not None and self.scene.boxes[first.box].role == "dot":
-            return _up_to(rows * HEADER_ROW + 8) + CELL * bool(level.loops or rows > 1) + self._slack, CELL * (1 + bool(level.loops)) + self._slack
+            return _up_to(rows * HEADER_ROW + 8) + CELL * bool(
+                level.loops or rows > 1
+            ) + self._slack, CELL * (1 + bool(level.loops)) + self._slack
         above = _up_to(rows * HEADER_ROW + 8) + CELL * (forks or len(level.chains) > 1) + self._slack
         leaving = sum(bool(item.leaving) for item in level.items)
         return above, CELL * (1 + bool(level.loops or leaving > 1)) + self._slack
@@ -191,8 +203,12 @@ class Placement:
         forks = sum(a is tail for a, _ in level.links) + bool(tail.leaving) > 1
         joins = sum(b is head for _, b in level.links)
         rows = max((len(edge.lines) for edge in edges), default=0)
-        is_labelled = any(self.scene.edges[one].lines for (a, _), ones in level.links.items() if a is tail for one in ones)
-        gap = max(_GAP, _up_to(rows * LINE_HEIGHT + 8)) + CELL * ((forks and is_labelled) + max(joins - 2, 0) // 2)
+        is_labelled = any(
+            self.scene.edges[one].lines for (a, _), ones in level.links.items() if a is tail for one in ones
+        )
+        gap = max(_GAP, _up_to(rows * LINE_HEIGHT + 8)) + CELL * (
+            (forks and is_labelled) + max(joins - 2, 0) // 2
+        )
         if tail.box is not None and self.scene.boxes[tail.box].role == "dot" and not rows:
             gap = CELL if head.box is not None and not level.loops else _GAP
         return gap + self._slack - (CELL if head.box in self.chains.tags and not rows else 0)
@@ -209,7 +225,10 @@ class Placement:
         for chain in level.chains:
             if chain is not level.chains[0] and sum(item.boxes for item in chain) >= _TALL:
                 continue  # towers begin at one height
-            is_free = [not any(one.entering or set(into[one]) - set(chain) for one in chain[: at + 1]) for at in range(len(chain))]
+            is_free = [
+                not any(one.entering or set(into[one]) - set(chain) for one in chain[: at + 1])
+                for at in range(len(chain))
+            ]
             for item in reversed([item for item, free in zip(chain, is_free, strict=True) if free]):
                 room = (one.y - gaps[item, one] - item.height for one in out[item])
                 item.y = max(item.y, min(room, default=item.y))
@@ -250,11 +269,15 @@ class Placement:
                 shift = lowest - end.y - middle(end)
                 for item in arm[arm.index(end) if count else 0 :]:
                     item.y += shift
-        labels = (self.scene.edges[edge].lines for a, b in self._rungs for edge in level.links[main[a], main[b]])
+        labels = (
+            self.scene.edges[edge].lines for a, b in self._rungs for edge in level.links[main[a], main[b]]
+        )
         between = _up_to(max(5 * CELL, *(text_size(lines)[0] + 2 * CELL for lines in labels)))
         if self.manner.widest is not None:
             between = min(between, 11 * CELL)
-        span = _up_to(max(item.right for item in arms[0]) + between + max(item.left for item in arms[1]), 2 * CELL)
+        span = _up_to(
+            max(item.right for item in arms[0]) + between + max(item.left for item in arms[1]), 2 * CELL
+        )
         for item in arms[1]:
             item.x = span
         bottom = main[self._turn]
@@ -278,10 +301,17 @@ class Placement:
                 is_inside = edge.head != head.first.box and any(
                     edges[one].tensor == edge.tensor and edges[one].head == head.first.box for one in numbers
                 )
-                is_near = (tail, head) in straight or chain_of[tail] != chain_of[head] and (head is level.chains[chain_of[head]][0] or tail is level.chains[chain_of[tail]][-1])
+                is_near = (tail, head) in straight or (
+                    chain_of[tail] != chain_of[head]
+                    and (head is level.chains[chain_of[head]][0] or tail is level.chains[chain_of[tail]][-1])
+                )
                 if edge.kind == "loop" or not (is_near and (is_through or is_inside)):
                     passes(edge.tensor, tail.y + tail.height, head.y + head.height // 2)
-        tensors = Counter(edges[edge].tensor for item in level.items for edge in {edges[e].tensor: e for e in item.entering}.values())
+        tensors = Counter(
+            edges[edge].tensor
+            for item in level.items
+            for edge in {edges[e].tensor: e for e in item.entering}.values()
+        )
         for item in level.items:
             for edge in (edges[number] for number in item.entering):
                 if tensors[edge.tensor] > 1 and item is not level.chains[chain_of[item]][0]:
@@ -289,7 +319,10 @@ class Placement:
         return max((sum(a <= y < b for a, b in spans.values()) for y, _ in spans.values()), default=0)
 
     def _spread(self, level: Item, gap: int, is_u: bool) -> None:
-        taken = [(item.x - item.left, item.y, item.x + item.right, item.y + item.height) for item in level.chains[0]]
+        taken: list[Extent] = [
+            (item.x - item.left, item.y, item.x + item.right, item.y + item.height)
+            for item in level.chains[0]
+        ]
         taken += ((a.x, a.y, a.x, b.y) for a, b in pairwise(level.chains[0]))
         placed, beside = set(level.chains[0]), 0
         for chain in sorted(level.chains[1:], key=lambda chain: all(item.is_tensor for item in chain)):
@@ -306,12 +339,16 @@ class Placement:
                 near = next((item.x for item in (*after, *before) if item in placed), 0)
                 reach = max([chain[-1].y + chain[-1].height, *(item.y - CELL for item in after)])
                 rivals = (item for item in level.chains[0] if item.y >= chain[0].y)
-                is_earlier = len(level.chains) > 2 and (chain[0].first.box or 0) < (next(rivals, chain[0]).first.box or 0)
+                is_earlier = len(level.chains) > 2 and (chain[0].first.box or 0) < (
+                    next(rivals, chain[0]).first.box or 0
+                )
                 room = _Room(taken, gap + CELL * is_tower, near, is_tower, is_earlier)
                 self._beside(chain, room, reach, may_sink=not after and bool(before))
                 if after:
                     taken.append((chain[-1].x, chain[-1].y, chain[-1].x, reach))
-            taken += ((item.x - item.left, item.y, item.x + item.right, item.y + item.height) for item in chain)
+            taken += (
+                (item.x - item.left, item.y, item.x + item.right, item.y + item.height) for item in chain
+            )
             placed.update(chain)
 
     def _beside(self, chain: list[Item], room: "_Room", reach: int, *, may_sink: bool) -> None:
@@ -328,7 +365,11 @@ class Placement:
 
         def cost(x: float) -> tuple[bool, float, bool]:
             distance = abs(x - room.near)
-            return room.keeps_left and x > 0, width(x) + distance * (1 if is_tensor or room.near else 0.01), (x < 0) != room.leans_left
+            return (
+                room.keeps_left and x > 0,
+                width(x) + distance * (1 if is_tensor or room.near else 0.01),
+                (x < 0) != room.leans_left,
+            )
 
         for drop in range(0, 600 if may_sink else 1, _GAP):
             barred = [(-CELL - right, CELL + left)] + [

@@ -7,7 +7,7 @@ branches off another that carries the same tensor.
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from heapq import heappop, heappush
-from itertools import product
+from itertools import pairwise, product
 
 from ..geometry import Extent, Point
 from .placement import CELL, Placement
@@ -27,7 +27,9 @@ class Router:
         self._placement, self._scene = placement, placement.scene
         extents = [*placement.boxes.values(), *placement.outlines.values()]
         margin = (_MARGIN + 3 * placement.manner.slack) * CELL
-        self._left, self._top = (int(min(one[axis] for one in extents)) // CELL * CELL - margin for axis in (0, 1))
+        self._left, self._top = (
+            int(min(one[axis] for one in extents)) // CELL * CELL - margin for axis in (0, 1)
+        )
         right, bottom = (max(one[axis] for one in extents) + margin for axis in (2, 3))
         self._columns, rows = int(right - self._left) // CELL + 1, int(bottom - self._top) // CELL + 1
         self._moves = self._columns, 1, -self._columns, -1
@@ -77,28 +79,43 @@ class Router:
     def _ports_of(self, box: int, *, leaving: bool) -> list[Port]:
         left, top, right, bottom = map(int, self._placement.boxes[box])
         is_round = right - left <= 2 * CELL
-        inset = 2 * CELL if self._scene.boxes[box].kind not in ("op", "module") and right - left > 4 * CELL else CELL
+        inset = (
+            2 * CELL
+            if self._scene.boxes[box].kind not in ("op", "module") and right - left > 4 * CELL
+            else CELL
+        )
         middle, level = (left + right) // 2, top + (bottom - top) // 2 // CELL * CELL
         is_down = leaving != (box in self._placement.upward)
         y, direction = (bottom, _DOWN) if is_down else (top, _UP)
         xs = [middle] if is_round else range(left + inset, right - inset + 1, CELL)
         ports = [(self._at(x, y), direction, (x != middle) * _OFF_CENTRE + abs(x - middle)) for x in xs]
         # While the middle is free, a side must not win by being nearer.
-        is_free = (self._at(middle, y), direction) not in self._ports and not self._barred[self._at(middle, y) + self._moves[direction]] & _ALONG
+        is_free = (self._at(middle, y), direction) not in self._ports and not self._barred[
+            self._at(middle, y) + self._moves[direction]
+        ] & _ALONG
         cost = (_SIDE_OUT if leaving and right > left else _SIDE_IN) + is_free * (right - left) // 2
         cost = 1 if box == self._placement.bottom else cost
         for y in [level] if is_round else range(top + CELL, bottom, CELL):
-            ports += ((self._at(x, y), side, cost + abs(y - level)) for x, side in ((left, _LEFT), (right, _RIGHT)))
+            ports += (
+                (self._at(x, y), side, cost + abs(y - level)) for x, side in ((left, _LEFT), (right, _RIGHT))
+            )
         return [port for port in ports if port[:2] not in self._ports]
 
     def straight(self, edge: int, *, level: bool) -> list[Point] | None:
         """From the middle of one box to the middle of the next, if nothing is in the way."""
         one, axis = self._scene.edges[edge], _ACROSS if level else _ALONG
         ends = [self._ports_of(one.tail, leaving=True), self._ports_of(one.head, leaving=False)]
-        ends = [sorted((port for port in ports if level or not port[2]), key=lambda port: port[2]) for ports in ends]
+        ends = [
+            sorted((port for port in ports if level or not port[2]), key=lambda port: port[2])
+            for ports in ends
+        ]
         for (start, direction, _), (end, facing, _) in product(*ends):
             move = self._moves[direction]
-            is_in_line = start // self._columns == end // self._columns if level else (end - start) % self._columns == 0
+            is_in_line = (
+                start // self._columns == end // self._columns
+                if level
+                else (end - start) % self._columns == 0
+            )
             if direction % 2 == level and facing == direction ^ 2 and is_in_line:
                 way = list(range(start, end + move, move))
                 if len(way) > 1 and not any((self._barred[at] | self._used[at]) & axis for at in way[1:-1]):
@@ -107,7 +124,13 @@ class Router:
 
     def search(self, edge: int, keeps_right: bool) -> tuple[list[Point], bool] | None:
         """Also gives whether the way branches off an earlier one."""
-        one, barred, used, zones, columns = self._scene.edges[edge], self._barred, self._used, self._zones, self._columns
+        one, barred, used, zones, columns = (
+            self._scene.edges[edge],
+            self._barred,
+            self._used,
+            self._zones,
+            self._columns,
+        )
         ends = [self._around[self._scene.boxes[end].outline] for end in (one.tail, one.head)]
         common = set(ends[0]) & set(ends[1])
         allowed = {*ends[0], *ends[1], -1} - ({-1, *common} - {max(common)} if common else set())
@@ -118,7 +141,9 @@ class Router:
         left, right, top, bottom = first % columns, last % columns, first // columns, last // columns
         branches = set(self._ways[one.tensor])
         apart = _APART if branches and self._scene.boxes[one.tail].role != "dot" else 0
-        starts = [(at, direction, cost + apart) for at, direction, cost in self._ports_of(one.tail, leaving=True)]
+        starts = [
+            (at, direction, cost + apart) for at, direction, cost in self._ports_of(one.tail, leaving=True)
+        ]
         starts += ((at, direction, 0) for at in sorted(branches) for direction in range(4))
         # Each entry is about to leave its point in its direction.
         queue = sorted((cost, cost, at, direction, -1) for at, direction, cost in starts)
@@ -144,7 +169,9 @@ class Router:
             cost += _STEP + (_CROSSING if used[to] else 0) + (0 if zones[to] in allowed else _TRESPASS)
             cost += 3 * (axis == _ALONG and zones[to] in leaving)
             cost += axis == _ALONG and (column < left if keeps_right else column > right)
-            estimate = cost + _STEP * (max(left - column, column - right, 0) + max(top - row, row - bottom, 0) - 1)
+            estimate = cost + _STEP * (
+                max(left - column, column - right, 0) + max(top - row, row - bottom, 0) - 1
+            )
             heappush(queue, (estimate, cost, to, direction, state))
             if not used[to] and not barred[to]:
                 for turn in (direction ^ 1, direction ^ 3):
@@ -153,7 +180,7 @@ class Router:
 
     def _take(self, way: list[int], tensor: int | None, *, is_branch: bool) -> list[Point]:
         """Gives its two ends and its corners."""
-        directions = [self._moves.index(b - a) for a, b in zip(way, way[1:], strict=False)]
+        directions = [self._moves.index(b - a) for a, b in pairwise(way)]
         self._ports |= {(way[0], directions[0]), (way[-1], directions[-1] ^ 2)}
         if is_branch:
             self._used[way[0]] = _BOTH
@@ -163,7 +190,9 @@ class Router:
             self._used[at] |= _BOTH if arriving != leaving else _ACROSS if arriving % 2 else _ALONG
             corners += [at] if arriving != leaving else []
             if is_crossing:
-                self._ways = defaultdict(list, {key: [one for one in found if one != at] for key, found in self._ways.items()})
+                self._ways = defaultdict(
+                    list, {key: [one for one in found if one != at] for key, found in self._ways.items()}
+                )
             elif not self._barred[at]:
                 self._ways[tensor].append(at)
         return list(map(self._point, [*corners, way[-1]]))

@@ -14,13 +14,12 @@ from ...folding.spans import Span
 from .. import value_lines
 from ..asked_lines import fault_lines, memory_lines, saved_lines, weight_gradient_lines, with_rows_and_step
 from ..graph_index import GraphIndex
-from ..model import Box, Heading, Line, Variant, cut, shape_text
+from ..model import Box, BoxKind, Heading, Line, Variant, cut, shape_text
 from ..number_format import first_to_last
 from ..titles import TIMES
 from ..wording import MARKS
 from .headings import Described, Headings
 from .parameters import Parameters, weight_name
-from .settings import merged_settings
 from .series import count_of, remarks_on
 
 _SIGNS = {"add": "+", "mul": TIMES}
@@ -43,7 +42,12 @@ def name_of(folded: FoldedModel, region: Region) -> str:
 
 class RegionBoxes:
     def __init__(
-        self, folded: FoldedModel, headings: Headings, parameters: Parameters, graph_index: GraphIndex, options: Options
+        self,
+        folded: FoldedModel,
+        headings: Headings,
+        parameters: Parameters,
+        graph_index: GraphIndex,
+        options: Options,
     ) -> None:
         self._folded, self._units, self._headings = folded, folded.units, headings
         self._parameters, self._graph_index, self._options = parameters, graph_index, options
@@ -83,7 +87,8 @@ class RegionBoxes:
         found: dict[Variant, bool] = {
             described.kind: bool(described.kind),
             "layer": described.is_layer,
-            "derived": all(unit.is_derived for unit in inside) or (is_loose and any(u.is_derived for u in inside)),
+            "derived": all(unit.is_derived for unit in inside)
+            or (is_loose and any(u.is_derived for u in inside)),
             "stacked": region.is_series,
             "frozen": has_frozen or not is_reached,
             "fault": bool(faults),
@@ -93,21 +98,30 @@ class RegionBoxes:
         unit = inside[0]
         is_sign = span.kind == "unit" and unit.name in _SIGNS and 2 <= sources <= 3 and not unit.weights
         if is_sign and not lines and self._options.labels != "backward":
-            return Box("op", (), ("sign", *(v for v in variants if v != "frozen")), heading=Heading(_SIGNS[unit.name]))
-        kind = "op" if span.kind == "unit" else "module"
+            return Box(
+                "op",
+                (),
+                ("sign", *(v for v in variants if v != "frozen")),
+                heading=Heading(_SIGNS[unit.name]),
+            )
+        kind: BoxKind = "op" if span.kind == "unit" else "module"
         return Box(kind, tuple(lines), variants, heading=heading, parameters=parameters.count(counted))
 
     def _described(self, region: Region) -> Described:
         headings, span = self._headings, region.shown
         described = headings.of(region.shown_step)
-        if (first := region.steps[0]).token != region.shown_step.token and described.kind:
-            described = described._replace(setting=merged_settings(headings.of(first).setting, described.setting))
         if region.is_series:
             title = f"({described.title})" if ", " in described.title else described.title
             is_one = region.shown_step.size == 1
-            setting = described.setting if described.is_layer or f" {TIMES}" in described.setting else ""
+            is_same = span.exact and (described.is_layer or described.kind)
+            setting = described.setting if is_same or f" {TIMES}" in described.setting else ""
             return Described(f"{title} {count_of(self._units, region)}", setting, described.kind, is_one)
-        if span.kind == "module" and not described.kind and span.size > 8 and f" {TIMES}" not in described.title:
+        if (
+            span.kind == "module"
+            and not described.kind
+            and span.size > 8
+            and f" {TIMES}" not in described.title
+        ):
             # A loop over its experts, heads or time steps.
             loops = (one for one in region.children if one.is_series and 2 * one.shown.size > span.size)
             if (loop := next(loops, None)) and f" {TIMES}" not in described.setting:
@@ -133,7 +147,9 @@ class RegionBoxes:
         if not (any(shows) or options.show_attrs or options.show_flags):
             return [], []
         steps = [self._units.nodes_of(span) for span in region.spans]
-        lasts = (next(u for u in reversed(self._units.within(span)) if not u.left_out) for span in region.spans)
+        lasts = (
+            next(u for u in reversed(self._units.within(span)) if not u.left_out) for span in region.spans
+        )
         faces = [index.graph.nodes[unit.face] for unit in lasts if unit.face is not None]
         is_plain = region.shown.size == 1
         if faces and options.show_attrs and is_plain:
@@ -159,17 +175,23 @@ class RegionBoxes:
         if calls := module_calls(region.steps):
             paths = (relative_name(units.calls, call, set() if root is None else {root}) for call in calls)
             module = units.calls[calls[-1]].module
-            description = "" if module is None or region.is_series else self._forward.modules[module].description
+            description = (
+                "" if module is None or region.is_series else self._forward.modules[module].description
+            )
             rows += [f"module: {merged_name(paths)}", f"settings: {' '.join(description.split())}"]
         if count := self._parameters.count(self._parameters.of(region)):
             rows.append(f"parameters: {count:,}")
         if inside[-1].shape is not None:
             rows.append(f"shape: {shape_text(inside[-1].shape)}")
         statements = {unit.statement for one in region.spans for unit in units.within(one)}
-        lines = {line for one in statements if one is not None and (line := self._forward.statements[one].line) is not None}
+        lines = {
+            line
+            for one in statements
+            if one is not None and (line := self._forward.statements[one].line) is not None
+        }
         if len(lines) == 1 and span.kind in ("unit", "statement"):
-            line = units.graph.lines[min(lines)]
-            rows.append(f"{line.file or 'line'}: {cut(line.text.strip(), 120)}")
+            source = units.graph.lines[min(lines)]
+            rows.append(f"{source.file or 'line'}: {cut(source.text.strip(), 120)}")
         tooltip = "\n".join(row for row in rows if not row.endswith(": "))
         return with_rows_and_step(replace(box, tooltip=tooltip), units.graph, members, self._options, lines)
 

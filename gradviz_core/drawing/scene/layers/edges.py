@@ -23,7 +23,12 @@ _MOST_GRADIENTS = 2
 
 class ModelEdges:
     def __init__(
-        self, folded: FoldedModel, boxes: Sequence[Box], headings: Headings, graph_index: GraphIndex, options: Options
+        self,
+        folded: FoldedModel,
+        boxes: Sequence[Box],
+        headings: Headings,
+        graph_index: GraphIndex,
+        options: Options,
     ) -> None:
         self._folded, self._boxes, self._headings, self._graph_index = folded, boxes, headings, graph_index
         self._into: dict[int, list[ModelEdge]] = defaultdict(list)
@@ -63,7 +68,9 @@ class ModelEdges:
                     is_shape_only=not lines,
                 )
             )
-        return [replace(edge, lines=()) if edge.kind == "loop" and edge.is_shape_only else edge for edge in found]
+        return [
+            replace(edge, lines=()) if edge.kind == "loop" and edge.is_shape_only else edge for edge in found
+        ]
 
     def _carried(self, edge: ModelEdge) -> frozenset[tuple[int, int | None]]:
         """The tensors that leave the first instance of its tail."""
@@ -83,16 +90,28 @@ class ModelEdges:
         if any(not look & {"layer", "conv"} or look & {"sign", "stacked"} for look in looks):
             return False
         is_join = len(self._into[edge.tail]) > 1 and tail.kind == "op"
-        if is_join or any(one.cut for one in edge.inputs) and not all("frozen" in look for look in looks):
+        if is_join or (any(one.cut for one in edge.inputs) and not all("frozen" in look for look in looks)):
             return False
         is_strided = head.heading and " /" in head.heading.setting and "conv" in head.variants
         is_next_layer = len(stack) > 6 and {"conv", "linear"} & set(head.variants)
         taken = edge.inputs[0]
-        is_reshaped = taken.shape != self._folded.units.line[taken.source].shape and len(taken.shape or ()) == 2
-        return not (is_strided or is_next_layer or (len(stack) > 1 and ("pool" in tail.variants or is_reshaped)))
+        is_reshaped = (
+            taken.shape != self._folded.units.line[taken.source].shape and len(taken.shape or ()) == 2
+        )
+        return not (
+            is_strided or is_next_layer or (len(stack) > 1 and ("pool" in tail.variants or is_reshaped))
+        )
 
     def _shapes(self, edge: ModelEdge) -> list[Shape]:
-        return [one.shape for one in edge.inputs if one.shape is not None]
+        """One for each tensor. Where the steps differ in size, only that of the step that is shown."""
+        inputs = edge.inputs
+        for series in self._folded.boxes[edge.head].series:
+            if not series.shown.exact and series in self._folded.boxes[edge.tail].series:
+                inputs = [
+                    one for one in inputs if series.shown_step.start <= one.user < series.shown_step.end
+                ]
+        shapes = {one[:2]: one.shape for one in reversed(inputs)}
+        return [shape for shape in shapes.values() if shape is not None]
 
     def _shape(self, edge: ModelEdge, first: int, tensors: int) -> str:
         """``first`` is the top of the stack that the edge leaves."""
@@ -106,15 +125,21 @@ class ModelEdges:
         is_join = self._boxes[first].kind == "op"
         known = {shape for one in self._into[first][: None if is_join else 1] for shape in self._shapes(one)}
         known |= {unit.shape for unit in tail.tensors if unit.shape is not None}
-        shape = "" if known.issuperset(shapes) else shapes_text(shapes)
-        return " ".join(filter(None, [self._variable(edge.inputs[-1], edge.tail), shape.removeprefix("shapes differ")]))
+        is_readable = (
+            len({len(shape) for shape in shapes}) == 1
+            and sum(len(set(sizes)) > 1 for sizes in zip(*shapes, strict=True)) < 2
+        )
+        shape = shapes_text(shapes) if is_readable and not known.issuperset(shapes) else ""
+        return " ".join(filter(None, [self._variable(edge.inputs[-1], edge.tail), shape]))
 
     def _variable(self, one: Input, tail: int) -> str:
         """What the author calls the result of a module, unless that is the module's own name."""
         region, heading = self._folded.boxes[tail].region, self._boxes[tail].heading
         if not region or not heading or not region.shown.start <= one.source < region.shown.end:
             return ""
-        variable = self._headings.variable(one.source) if one.maker < region.shown.end or not one.before else ""
+        variable = (
+            self._headings.variable(one.source) if one.maker < region.shown.end or not one.before else ""
+        )
         is_said = variable in heading.name or variable == heading.title or ", " in variable
         return "" if is_said else cut(variable, 20)
 
@@ -122,7 +147,9 @@ class ModelEdges:
         tail, head = self._folded.boxes[edge.tail], self._folded.boxes[edge.head]
         line, cuts = self._folded.units.line, {one.cut for one in edge.inputs}
         words = [leaving(edge.leaves) if not (edge.leaves and edge.leaves.parallel) else ""]
-        words.append(entering(edge.enters) if head.series and not (edge.enters and edge.enters.parallel) else "")
+        words.append(
+            entering(edge.enters) if head.series and not (edge.enters and edge.enters.parallel) else ""
+        )
         # The reason stands where the gradient ends. A hatched box or an input gives its own.
         if "" not in cuts and any(line[one.user].is_reached for one in edge.inputs):
             silent = ("constant", "frozen", "integer" if tail.kind == "input" else "")
@@ -143,4 +170,6 @@ class ModelEdges:
                 if gradient:
                     roles[0 if edge.enters and len(edge.enters.numbers) > 1 else number].append(gradient)
         lines = [line for found in roles.values() for line in value_lines.gradient_lines(found, "∂", "‖∂‖")]
-        return lines if len(lines) <= _MOST_GRADIENTS else [lines[0], Line(f"and {len(lines) - 1} more", "grad")]
+        return (
+            lines if len(lines) <= _MOST_GRADIENTS else [lines[0], Line(f"and {len(lines) - 1} more", "grad")]
+        )

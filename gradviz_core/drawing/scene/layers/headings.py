@@ -17,7 +17,7 @@ from .settings import ARROW, from_weights, settings_text, widths_of
 
 _LIST_CHARS, _TITLE_CHARS = 30, 36
 _NAMELESS = ("", "Sequential")
-_ARITHMETIC = ("add", "sub", "mul", "div", "neg", "pow")
+_ARITHMETIC = ("add", "sub", "mul", "div", "neg", "pow", "broadcast_tensors")
 _OPERATIONS = {"getitem": "index", "setitem": "assign"}
 
 
@@ -40,7 +40,9 @@ class Headings:
         return self._units.calls[span.call].kind if span.kind == "module" and span.call is not None else ""
 
     def settings(self, span: Span) -> dict[str, str]:
-        module = self._units.calls[span.call].module if span.kind == "module" and span.call is not None else None
+        module = (
+            self._units.calls[span.call].module if span.kind == "module" and span.call is not None else None
+        )
         return {} if module is None else dict(self._forward.modules[module].settings)
 
     def of(self, span: Span) -> Described:
@@ -49,7 +51,9 @@ class Headings:
             return self._operation(span)
         if span.is_series:
             step = self.of(row[-1])
-            return step._replace(title=f"{step.title} {TIMES}{len(row)}", is_layer=step.is_layer and row[-1].size == 1)
+            return step._replace(
+                title=f"{step.title} {TIMES}{len(row)}", is_layer=step.is_layer and row[-1].size == 1
+            )
         if span.kind == "function" and span.call is not None:
             name = self._forward.functions[span.call].name.rpartition(".")[2]
             return Described(cut(name, _TITLE_CHARS), is_layer=not has_modules(span))
@@ -67,10 +71,14 @@ class Headings:
             return Described(listed, self._widths(span), is_layer=False)
         is_module = span.kind == "module"
         is_residual = any(child.is_sum and len(child.inputs) > 1 for child in row[-2:])
-        title = self.class_of(span) or ("module" if is_module else "residual block" if is_residual and span.kind != "piece" else "")
+        title = self.class_of(span) or (
+            "module" if is_module else "residual block" if is_residual and span.kind != "piece" else ""
+        )
         if not title:
             return Described(listed, f"{span.size:,} operations", is_layer=False)
-        layers = Counter(one.title for one in map(self.of, row) if one.kind in ("conv", "linear") and one.is_layer)
+        layers = Counter(
+            one.title for one in map(self.of, row) if one.kind in ("conv", "linear") and one.is_layer
+        )
         main = [f"{count} {name}{'s' * name.islower()}" for name, count in layers.most_common(1) if count > 1]
         return Described(title, ", ".join(filter(None, [*main, self._widths(span)])), is_layer=False)
 
@@ -103,17 +111,23 @@ class Headings:
         if by_class == "attention" or kinds.total() != 1:
             return by_class
         (kind,) = kinds
-        return kind if kind != "activation" or not self._units.weights_used(span) or len(shown) == 1 else by_class
+        return (
+            kind
+            if kind != "activation" or not self._units.weights_used(span) or len(shown) == 1
+            else by_class
+        )
 
     def _layer(self, span: Span) -> Described:
         kind, name = self._kind(span), self.class_of(span)
         setting = settings_text(kind, name, self._known(span, kind))
-        return Described(cut(name, _TITLE_CHARS), setting or (self._heads(span) if kind == "attention" else ""), kind)
+        return Described(
+            cut(name, _TITLE_CHARS), setting or (self._heads(span) if kind == "attention" else ""), kind
+        )
 
     def _block(self, span: Span) -> Described:
         name, row = cut(self.class_of(span), _TITLE_CHARS), span.children
         kind = kind_of_class(self.class_of(span))
-        if kind == "attention" and any(kind_of_operation(u.name) == "conv" for u in self._units.within(span)):
+        if kind == "attention" and self._repeated(span):  # a stage with attention among its blocks
             kind = ""
         if kind == "attention":
             return Described(name, self._heads(span), kind, False)
@@ -123,16 +137,24 @@ class Headings:
             return Described(name, f"{experts} experts", kind, False)
         layers = [self.of(child) for child in row] if len(row) <= 3 else []
         main = [one for one in layers if one.kind in ("conv", "linear")]
-        if len(main) == 1 and all(one.kind and one.is_layer for one in layers):  # with its norm and activation
+        if len(main) == 1 and all(
+            one.kind and one.is_layer for one in layers
+        ):  # with its norm and activation
             return Described(name, main[0].setting, main[0].kind, False)
         return Described(name, self._repeated(span) or self._widths(span), kind, False)
 
     def _heads(self, span: Span) -> str:
         if said := settings_text("attention", "", self.settings(span)):
             return said
-        inner = (self._heads(child) for child in span.children if kind_of_class(self.class_of(child)) == "attention")
+        inner = (
+            self._heads(child)
+            for child in span.children
+            if kind_of_class(self.class_of(child)) == "attention"
+        )
         shapes = (u.shape for u in self._units.within(span) if u.name == "scaled_dot_product_attention")
-        counted = (settings_text("attention", "", {"heads": str(one[1])}) for one in shapes if one and len(one) == 4)
+        counted = (
+            settings_text("attention", "", {"heads": str(one[1])}) for one in shapes if one and len(one) == 4
+        )
         return next(filter(None, inner), "") or next(counted, "")
 
     def _is_in_list(self, span: Span) -> bool:
@@ -144,7 +166,7 @@ class Headings:
         if len(words) == 1:
             return f"{words[0]} {TIMES}{len(row)}"
         shown = list(words)
-        for word in sorted(reversed(words), key=lambda word: word not in _ARITHMETIC)[:-1]:
+        for word in sorted(words[::-1], key=lambda word: word not in _ARITHMETIC)[:-1]:
             if len(", ".join(shown)) > most:
                 shown.remove(word)
         return ", ".join(shown) + (", …" if shown != words else "")
@@ -156,7 +178,12 @@ class Headings:
         counts, sizes = Counter[str](), Counter[str]()
         for child in span.children:
             for block in [step.children[0] for step in child.children] if child.is_series else [child]:
-                if block.size > 1 and (name := self.class_of(block)) and has_modules(block) and self._is_in_list(block):
+                if (
+                    block.size > 1
+                    and (name := self.class_of(block))
+                    and has_modules(block)
+                    and self._is_in_list(block)
+                ):
                     name = name if name not in _NAMELESS else f"({self._listed(block.children)})"
                     counts[name] += 1
                     sizes[name] += block.size
@@ -176,10 +203,14 @@ class Headings:
             any(a.start <= one.source < a.end for one in b.inputs) for a, b in pairwise(span.children)
         )
         is_line &= all(a[1] == b[0] for a, b in pairwise(widths))
-        return ARROW.join([widths[0][0], widths[-1][1]]) if widths and is_line else ""
+        ends = (widths[0][0], widths[-1][1]) if widths and is_line else ()
+        return ARROW.join(ends) if len(set(ends)) == 2 else ""
 
     def _listed(self, row: Iterable[Span]) -> str:
-        names = (self.word(self._units.line[one.start]) if one.kind == "unit" else self.of(one).title for one in row)
+        names = (
+            self.word(self._units.line[one.start]) if one.kind == "unit" else self.of(one).title
+            for one in row
+        )
         text = ""
         for name, run in groupby(names):
             word = name if (count := len(list(run))) == 1 else f"{name} {TIMES}{count}"

@@ -39,9 +39,11 @@ def outline_of(
     label = " · ".join(filter(None, [name, kind]))
 
     owned = parameters.of(region, step=region.is_series)
-    remarks = remarks_on(units, region) if region.is_series else []
+    remarks = remarks_on(units, region, is_open=True) if region.is_series else []
     remarks += ["checkpoint"] if (module or region).shown.is_checkpointed else []
-    count = "" if sharing else parameters.text(owned if region.is_series else owned - parameters.borrowed(region))
+    count = (
+        "" if sharing else parameters.text(owned if region.is_series else owned - parameters.borrowed(region))
+    )
     if count and parameters.are_frozen(owned):
         count = f"{count.removesuffix(' params')} frozen"
     elif count and region.is_series and not is_recurrence(units, region.shown) and "trained" not in count:

@@ -34,7 +34,9 @@ class Parameters:
 
     def of(self, region: Region, *, step: bool = False) -> set[int]:
         """Of the instance that is shown. functional_call() leaves some instances with none."""
-        spans: Iterable[Span] = (region.shown_step, *region.steps[:1]) if step else (region.shown, region.spans[0])
+        spans: Iterable[Span] = (
+            (region.shown_step, *region.steps[:1]) if step else (region.shown, region.spans[0])
+        )
         return next(filter(None, map(self._units.parameters_of, spans)), set())
 
     def borrowed(self, region: Region) -> set[int]:
@@ -42,18 +44,22 @@ class Parameters:
         start = region.spans[0].start
         return {n for n in self._all(region) if n in self._first and self._first[n].spans[0].start < start}
 
+    def borrows_all(self, region: Region) -> bool:
+        return self.borrowed(region) >= self._all(region) & self._first.keys()
+
     def sharing(self, region: Region) -> str:
         if not (borrowed := self.borrowed(region)):
             return ""
         calls, lender = self._units.calls, self._first[min(borrowed)]
-        is_all = borrowed >= {number for number in self._all(region) if number in self._first}
+        is_all = self.borrows_all(region)
         own = calls[region.calls[0]].name if region.calls else ""
         if is_all and (not lender.calls or f"{calls[lender.calls[0]].name}.".startswith(f"{own}.")):
             return "same weights"
+        is_tied = len(borrowed) == 1 or (is_all and len(borrowed) == len(self._all(lender)))
         name = relative_name(calls, lender.calls[0], self._bases) if lender.calls else ""
-        if not name.strip("0123456789") or (len(borrowed) == 1 and len(self._all(lender)) > 1):
+        if len(borrowed) == 1 and (not name.strip("0123456789") or len(self._all(lender)) > 1):
             name = weight_name(self._units.weights[min(borrowed)].name)
-        return shortened(f"{'tied to' if is_all else 'shares'} {name or 'a weight'}")
+        return shortened(f"{'tied to' if is_tied else 'shares with'} {name or 'an earlier box'}")
 
     def count(self, numbers: Iterable[int], *, trained_only: bool = False) -> int:
         found = (self._units.weights[number] for number in numbers)

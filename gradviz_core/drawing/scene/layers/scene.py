@@ -20,12 +20,22 @@ from .parameters import Parameters
 from .tags import with_tags
 from .tensors import tensor_box
 
-_LEFT_OUT: dict[LeftOut, str] = {"reshape": "reshapes", "dropout": "dropout", "index": "indexing", "constant": "constants"}
+_LEFT_OUT: dict[LeftOut, str] = {
+    "reshape": "reshapes",
+    "dropout": "dropout",
+    "index": "indexing",
+    "constant": "constants",
+}
 
 
 class ModelScene:
     def __init__(self, choice: ModelChoice, graph_index: GraphIndex, options: Options) -> None:
-        self._choice, self._folded, self._graph_index, self._options = choice, choice.folded, graph_index, options
+        self._choice, self._folded, self._graph_index, self._options = (
+            choice,
+            choice.folded,
+            graph_index,
+            options,
+        )
         folded, headings = choice.folded, Headings(choice.folded.units, options)
         self._parameters = parameters = Parameters(folded)
         self._boxes = RegionBoxes(folded, headings, parameters, graph_index, options)
@@ -34,8 +44,8 @@ class ModelScene:
         is_shared: dict[int | None, bool] = {None: False}  # it or one around it says so for all inside
         is_marked: dict[int | None, bool] = {None: False}
         for number, outline in enumerate(folded.outlines):
-            sharing = "" if is_shared[outline.parent] else parameters.sharing(outline.region)
-            sharing = "" if sharing.startswith("shares") else sharing
+            is_borrowed = not is_shared[outline.parent] and parameters.borrows_all(outline.region)
+            sharing = parameters.sharing(outline.region) if is_borrowed else ""
             is_shared[number] = is_shared[outline.parent] or bool(sharing)
             drawn = outline_of(outline, folded, headings, parameters, graph_index, options, sharing)
             is_own = bool(outline.module and not choice.marked_calls.isdisjoint(outline.module.calls))
@@ -51,24 +61,42 @@ class ModelScene:
                 box = Box("module", (), role="dot")
             elif one.region:
                 takes_leaf = any(source.kind == "leaf" for source in sources[number])
-                box = self._boxes.box(one.region, len(sources[number]), is_shared_above=is_shared[one.outline], takes_leaf=takes_leaf)
+                box = self._boxes.box(
+                    one.region,
+                    len(sources[number]),
+                    is_shared_above=is_shared[one.outline],
+                    takes_leaf=takes_leaf,
+                )
             else:
                 box = tensor_box(one, choice, graph_index, options)
-            marked = self._is_marked(one.region) if one.region else any(
-                folded.units.line[at] in one.tensors for at in choice.marked_units
+            marked = (
+                self._is_marked(one.region)
+                if one.region
+                else any(folded.units.line[at] in one.tensors for at in choice.marked_units)
             )
             variants = (*box.variants, "highlight") if marked else box.variants
             boxes.append(replace(box, variants=variants, node=number, outline=one.outline))
         edges = ModelEdges(folded, boxes, headings, graph_index, options).edges()
-        scene = Scene(tuple(boxes), tuple(edges), options.theme == "classic", tuple(outlines), options.arrows == "backward")
-        self.scene = with_tags(replace(scene, compact=True, is_model=True), [name_of(folded, one.region) for one in folded.outlines])
+        scene = Scene(
+            tuple(boxes),
+            tuple(edges),
+            options.theme == "classic",
+            tuple(outlines),
+            options.arrows == "backward",
+        )
+        self.scene = with_tags(
+            replace(scene, compact=True, is_model=True),
+            [name_of(folded, one.region) for one in folded.outlines],
+        )
 
     def _is_marked(self, region: Region) -> bool:
         """It holds something marked, or lies in a marked module that has no outline."""
         choice, units = self._choice, self._folded.units
         if not choice.marked_units and not choice.marked_calls:
             return False
-        outlined = {call for outline in self._folded.outlines if outline.module for call in outline.module.calls}
+        outlined = {
+            call for outline in self._folded.outlines if outline.module for call in outline.module.calls
+        }
         for span in (*region.spans, *region.extras):
             for position in range(span.start, span.end):
                 call = units.line[position].call
@@ -94,7 +122,9 @@ class ModelScene:
         own = [
             self._parameters.sentence(counted),
             self._left_out(),
-            "Hatched parts are not trained." if any("frozen" in box.variants and box.parameters for box in boxes) else "",
+            "Hatched parts are not trained."
+            if any("frozen" in box.variants and box.parameters for box in boxes)
+            else "",
             "No gradient crosses a dashed line." if is_cut else "",
             "Folded boxes do not show their attributes." if self._options.show_attrs else "",
         ]
@@ -104,8 +134,14 @@ class ModelScene:
     def _left_out(self) -> str:
         """Only what would have a box at this level of detail."""
         folded, line = self._folded, self._folded.units.line
-        spans = sorted((s for box in folded.boxes if box.region for s in box.region.spans if s.kind != "statement"), key=lambda s: s.start)
-        starts, ends = [folded.root.shown.start, *(s.end for s in spans)], [*(s.start for s in spans), folded.root.shown.end]
+        spans = sorted(
+            (s for box in folded.boxes if box.region for s in box.region.spans if s.kind != "statement"),
+            key=lambda s: s.start,
+        )
+        starts, ends = (
+            [folded.root.shown.start, *(s.end for s in spans)],
+            [*(s.start for s in spans), folded.root.shown.end],
+        )
         found = {unit.left_out for start, end in zip(starts, ends, strict=True) for unit in line[start:end]}
         words = [word for reason, word in _LEFT_OUT.items() if reason in found]
         return f"Left out: {', '.join(words)}." if words else ""

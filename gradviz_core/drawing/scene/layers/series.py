@@ -27,7 +27,9 @@ def _total(units: ModelUnits, series: Span) -> int:
         if module.siblings and module.call is not None:
             call = units.calls[module.call]
             member = re.compile(re.escape(call.name.rpartition(".")[0]) + r"\.[0-9]+")
-            called = {one.name for one in units.calls if one.caller == call.caller and member.fullmatch(one.name)}
+            called = {
+                one.name for one in units.calls if one.caller == call.caller and member.fullmatch(one.name)
+            }
             return module.siblings if len(called) == len(series.children) else 0
     for unit in units.within(series.children[0]):
         if unit.name == "getitem" and len(unit.weights) == 1 and not unit.left_out:
@@ -36,16 +38,19 @@ def _total(units: ModelUnits, series: Span) -> int:
     return 0
 
 
-def remarks_on(units: ModelUnits, series: Region) -> list[str]:
+def remarks_on(units: ModelUnits, series: Region, *, is_open: bool = False) -> list[str]:
     span = series.shown
-    if span.kind == "dense":
-        return ["each reads all earlier"]
-    remarks = ["side by side"] if span.kind == "parallel" else []
+    remarks = {"parallel": ["side by side"], "dense": ["each reads all earlier"]}.get(span.kind, [])
+    if not span.exact:
+        return [
+            *remarks,
+            f"sizes of step {span.children.index(series.shown_step) + 1}" if is_open else "sizes differ",
+        ]
     first, last = (units.weights_used(span.children[end]) for end in (0, -1))
     if first and first == last and is_recurrence(units, span):
         remarks.append("same weights")
     odd = [number for number, step in enumerate(span.children) if step.variant != series.shown_step.variant]
-    return [*remarks, *filter(None, ["sizes differ" if not span.exact else _difference(odd, series.count)])]
+    return [*remarks, *filter(None, [_difference(odd, series.count)])]
 
 
 def _difference(odd: list[int], count: int) -> str:

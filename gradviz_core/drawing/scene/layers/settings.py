@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 
 from ....graph.model import Shape
 from ...folding.model.layer_kinds import LayerKind
-from ...folding.naming import DASH
 from ..titles import TIMES
 
 ARROW = "\N{RIGHTWARDS ARROW}"
@@ -25,14 +24,6 @@ def _sizes(text: str) -> list[str]:
 def _one_or_all(text: str) -> str:
     sizes = _sizes(text)
     return sizes[0] if len(set(sizes)) == 1 else TIMES.join(sizes)
-
-
-def merged_settings(first: str, last: str) -> str:
-    """For layers that widen from step to step, as in "16-104, 32"."""
-    parts = [re.split(r"([0-9]+)", text) for text in (first, last)]
-    if parts[0][::2] != parts[1][::2]:
-        return ""
-    return "".join(a if a == b else f"{a}{DASH}{b}" for a, b in zip(*parts, strict=True))
 
 
 def widths_of(settings: Mapping[str, str]) -> tuple[str, str] | None:
@@ -57,7 +48,10 @@ def settings_text(kind: LayerKind, class_name: str, settings: Mapping[str, str])
         kernel *= int(dimensions[1]) if dimensions and len(kernel) == 1 else 1
         stride = _one_or_all(settings.get("stride", "1"))
         is_usual = stride == "1" if kind != "pool" else stride == _one_or_all(settings["kernel_size"])
-        parts.append((TIMES.join(kernel) if len(kernel) > 1 else f"kernel {kernel[0]}") + ("" if is_usual else f" /{stride}"))
+        parts.append(
+            (TIMES.join(kernel) if len(kernel) > 1 else f"kernel {kernel[0]}")
+            + ("" if is_usual else f" /{stride}")
+        )
     if (dilation := _one_or_all(settings.get("dilation", "1"))) not in ("1", ""):
         parts.append(f"dilation {dilation}")
     if kind == "conv" and (groups := settings.get("groups", "1")) != "1":

@@ -7,10 +7,10 @@ from typing import get_args
 from msgspec.structs import replace
 
 from ...folding.model.layer_kinds import LayerKind
-from ..model import Box, Heading, Scene, cut
+from ..model import Box, Heading, Scene
 
 _MOST_EDGES = 4
-_TAG_CHARS = 22
+_TAG_CHARS = 16
 
 
 def with_tags(scene: Scene, names: Sequence[str]) -> Scene:
@@ -33,7 +33,9 @@ def with_tags(scene: Scene, names: Sequence[str]) -> Scene:
         left = [one for one in around[source.outline] if one not in around[boxes[first.head].outline]]
         tag = _tag(source, names[left[-1]] if left else "")
         if source.kind in ("op", "module"):
-            edges.append(replace(first, head=len(boxes), original=first.tail, lines=first.lines[: first.is_shape_only]))
+            edges.append(
+                replace(first, head=len(boxes), original=first.tail, lines=first.lines[: first.is_shape_only])
+            )
             boxes.append(replace(tag, outline=scene.outlines[left[-1]].parent if left else source.outline))
         for number in tagged:
             edge, head = edges[number], boxes[edges[number].head]
@@ -42,7 +44,9 @@ def with_tags(scene: Scene, names: Sequence[str]) -> Scene:
                 title = "add" if head.heading.title == "+" else "mul"
                 boxes[edge.head] = replace(head, variants=head.variants[1:], heading=Heading(title))
             tooltip = "" if edge.is_shape_only else "\n".join(line.text for line in edge.lines)
-            edges[number] = replace(edge, tail=len(boxes), original=edge.tail, tensor=None, lines=(), tooltip=tooltip)
+            edges[number] = replace(
+                edge, tail=len(boxes), original=edge.tail, tensor=None, lines=(), tooltip=tooltip
+            )
             boxes.append(replace(tag, outline=head.outline))
     return replace(scene, boxes=tuple(boxes), edges=tuple(edges))
 
@@ -52,4 +56,10 @@ def _tag(source: Box, module: str) -> Box:
     names = module, source.heading.name.partition(" · ")[0], source.heading.title
     name = next((name for name in names if name.strip("0123456789")), source.heading.title)
     colours = [variant for variant in source.variants if variant in get_args(LayerKind)]
-    return Box(source.kind, (), ("layer", *colours), role="duplicate", heading=Heading(cut(name, _TAG_CHARS)))
+    return Box(
+        source.kind,
+        (),
+        ("layer", *colours),
+        role="duplicate",
+        heading=Heading(name if len(name) <= _TAG_CHARS else f"{name[: _TAG_CHARS - 1]}…"),
+    )

@@ -36,7 +36,9 @@ def tensor_box(box: ModelBox, choice: ModelChoice, graph_index: GraphIndex, opti
         "frozen": box.kind == "leaf" and not nodes,
     }
     variants = tuple(variant for variant, holds in found.items() if holds)
-    heading = Heading(shortened(weight_name(name) if is_weight else name), shapes_text(shapes) if shapes else "")
+    heading = Heading(
+        shortened(weight_name(name) if is_weight else name), shapes_text(shapes) if shapes else ""
+    )
     return Box(box.kind, tuple(lines), variants, name if name != heading.title else "", heading=heading)
 
 
@@ -44,7 +46,10 @@ def _stub_name(stub: Unit, choice: ModelChoice) -> str:
     units, root = choice.folded.units, choice.folded.root.shown
     if root.kind == "whole" or not stub.inputs:
         return ""
-    one, call = stub.inputs[0], units.calls[root.call] if root.kind == "module" and root.call is not None else None
+    one, call = (
+        stub.inputs[0],
+        units.calls[root.call] if root.kind == "module" and root.call is not None else None,
+    )
     if choice.is_inner:
         arguments = (name for name, tensor in (call.inputs if call else ()) if tensor == one.tensor)
         return "out" if stub.kind == "output" else next(arguments, "") or "in"
@@ -54,5 +59,8 @@ def _stub_name(stub: Unit, choice: ModelChoice) -> str:
     # The largest module on the other side that is not on this side too.
     name, at = other.name, other.call
     while at is not None and call and not f"{call.name}.".startswith(f"{units.calls[at].name}."):
-        name, at = units.calls[at].name.split(".", 1)[-1] or units.calls[at].kind or name, units.calls[at].caller
+        name, at = (
+            units.calls[at].name.split(".", 1)[-1] or units.calls[at].kind or name,
+            units.calls[at].caller,
+        )
     return f"{'from' if stub.kind == 'input' else 'to'} {name}"
