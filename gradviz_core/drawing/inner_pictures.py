@@ -1,8 +1,8 @@
 """The pictures that folded boxes open, down to single operations.
 
-A block of a model picture opens into a model picture. A layer is cut out as a graph of its own, stripped of its
-path and its place in the run, and fitted like any other. Equal layers then give equal graphs, which share one
-picture. Small ones are kept for the next figure too, since a site draws the same layers again and again.
+A block of a model picture opens into a model picture. A layer is cut out as a graph of its own, stripped of
+its path and its place in the run, and fitted like any other. Equal layers then give equal graphs, which share
+one picture. Small ones are kept for the next figure too, since a site draws the same layers again and again.
 """
 
 from collections.abc import Callable, Hashable

@@ -1,8 +1,9 @@
 """The tree of everything that can be drawn as one box.
 
-In each row of spans, a repeat is replaced by one region that holds one step. A region inside it stands for its
-like in every step: those are its instances. Where the steps differ, the usual one is shown, and the others are
-lined up with it as far as they go. A row that is still too long is cut where the fewest tensors cross.
+In each row of spans, a repeat is replaced by one region that holds one step. A region inside it stands for
+its like in every step: those are its instances. Where the steps differ, the usual one is shown, and the
+others are lined up with it as far as they go. A row that is still too long is cut where the fewest tensors
+cross.
 """
 
 from collections import Counter
@@ -64,8 +65,8 @@ class Region:
         if not self.is_series:
             return self.shown
         counts = Counter(step.variant for step in self.steps)
-        # The last of its kind, since the first step may lack an input.
-        return max(reversed(self.shown.children), key=lambda step: (counts[step.variant], step.size))
+        # Never the first step, which may lack an input.
+        return max(reversed(self.shown.children[1:]), key=lambda step: (counts[step.variant], step.size))
 
     @cached_property
     def children(self) -> list["Region"]:

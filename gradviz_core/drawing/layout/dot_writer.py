@@ -35,8 +35,8 @@ def to_dot(
 ) -> str:
     """``styled`` adds text and colours. ``simple`` is quicker and sturdier.
 
-    Graphviz is asked to keep the arguments of the ``ordered`` boxes in order. Those ``with_ports`` take them at
-    fixed places, even if edges must cross for that.
+    Graphviz is asked to keep the arguments of the ``ordered`` boxes in order. Those ``with_ports`` take them
+    at fixed places, even if edges must cross for that.
     """
     # Graphviz gives edge labels ranks of their own, which already keeps the boxes apart.
     is_labelled = any(edge.lines for edge in scene.edges)
@@ -125,7 +125,7 @@ def to_dot(
 
 
 def _ordering(scene: Scene, heads: Set[int]) -> Iterator[str]:
-    """An edge within a rank runs from left to right. "ordering" moves only the ends of edges, so it is second best."""
+    """An edge within a rank runs from left to right. "ordering" is second best: it may only bend edges."""
     uses, arguments = Counter(edge.tail for edge in scene.edges if edge.kind == "flow"), arguments_of(scene)
     for head in sorted(heads):
         tails = [scene.edges[edge].tail for edge in arguments[head]]

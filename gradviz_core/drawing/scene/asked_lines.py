@@ -1,4 +1,4 @@
-"""What the options add to a box that stands for operations. ``steps`` are its nodes in each step of a repeat."""
+"""What the options add to a box of operations. ``steps`` are its nodes in each step of a repeat."""
 
 from collections.abc import Iterable, Sequence
 

@@ -1,7 +1,7 @@
 """The edges between boxes, and the boxes of the tensors that go in and come out.
 
-All that passes between two boxes is one edge, which notes the steps of a repeat at which it enters and leaves.
-Inside an open repeat, only what the shown step does gets an edge.
+All that passes between two boxes is one edge, which notes the steps of a repeat at which it enters and
+leaves. Inside an open repeat, only what the shown step does gets an edge.
 """
 
 from bisect import bisect_right
@@ -16,7 +16,8 @@ from ..naming import without_numbers
 from ..regions import Region
 from ..spans import Input, Span
 from .folded import FoldedModel, ModelBox, ModelEdge
-from .units import ModelUnits, Unit
+from .loops import join_steps
+from .units import Unit
 
 _LEAST_MERGED = 3
 
@@ -38,23 +39,6 @@ class _Bundle:
 
 def add_edges(folded: FoldedModel) -> None:
     _Edges(folded).add()
-
-
-def is_recurrence(units: ModelUnits, series: Span) -> bool:
-    """Whether the same code runs again on its own result, with no new weights."""
-    first, *rest = series.children
-
-    def names(step: Span) -> list[str]:
-        return [
-            units.calls[one.call].name
-            for one in step.children
-            if one.kind == "module" and one.call is not None
-        ]
-
-    weights, modules = units.weights_used(first), names(first)
-    return series.kind == "repeat" and all(
-        names(step) == modules and units.weights_used(step) <= weights for step in rest
-    )
 
 
 class _Edges:
@@ -93,13 +77,10 @@ class _Edges:
                 merged.inputs += bundle.inputs
                 merged.enters += bundle.enters
                 merged.leaves += bundle.leaves
-        loops: dict[tuple[Region, int], list[ModelEdge]] = defaultdict(list)
         for (tail, head, carried), bundle in edges.items():
-            edge = ModelEdge(tail, head, bundle.inputs, _steps(bundle.enters), _steps(bundle.leaves))
-            edge.between.append((tail, head))
-            (loops[carried, tail] if carried else folded.edges).append(edge)
-        for (series, tail), onward in loops.items():
-            self._add_loop(series, tail, onward)
+            enters, leaves = _steps(bundle.enters), next(iter(_steps(bundle.leaves).values()), None)
+            folded.edges.append(ModelEdge(tail, head, bundle.inputs, enters, leaves, carried, [(tail, head)]))
+        join_steps(folded)
 
     def _find_steps(self, series: Region) -> tuple[list[int], list[_Step]]:
         usual = series.shown_step.variant
@@ -156,7 +137,7 @@ class _Edges:
             bundle.inputs.append(one)
             if is_shown:
                 bundle.is_shown = True
-                bundle.enters += end[shared : shared + 1]
+                bundle.enters += end[shared:]
                 bundle.leaves += start[shared : shared + 1]
 
     def _add_exits(self, root: Span) -> None:
@@ -192,62 +173,10 @@ class _Edges:
                 folded.boxes.append(ModelBox(group[0].kind, tensors=group))
         return boxes
 
-    def _add_loop(self, series: Region, tail: int, onward: list[ModelEdge]) -> None:
-        """What one box passes to the next step. In a stack of layers, the way in and the way out say it all."""
-        folded, heads = self._folded, {edge.head for edge in onward}
-        is_recurrent = is_recurrence(folded.units, series.shown)
-        is_odd = series.shown.children[0].variant != series.shown_step.variant
-        entries: dict[int, list[ModelEdge]] = defaultdict(list)
-        for edge in folded.edges:
-            # A first step that differs may take its input elsewhere.
-            is_start = edge.head in heads or (is_odd and series in folded.boxes[edge.head].series)
-            if edge.enters and is_start and series not in folded.boxes[edge.tail].series:
-                # Beside what begins the stack, it may bring something for every step.
-                is_several = len({one[:2] for one in edge.inputs}) > 1 and not is_recurrent
-                if edge.enters.numbers == {0} or (
-                    0 in edge.enters.numbers and is_several and edge.head in heads
-                ):
-                    entries[edge.tail].append(edge)
-        arriving = max(
-            entries.values(), key=lambda found: sum(edge.head in heads for edge in found), default=[]
-        )
-        leaves = any(
-            edge.tail == tail and series not in folded.boxes[edge.head].series for edge in folded.edges
-        )
-        has_arrow = not leaves or is_recurrent
-        # No gradient may go back to the input, though one goes back from each step to the one before.
-        cuts = {all(map(folded.units.cut_of, edge.inputs)) for edge in (*arriving, *onward)}
-        if (
-            {edge.head for edge in arriving} == heads
-            and not has_arrow
-            and (len(cuts) == 1 or len(heads) == 1)
-        ):
-            for edge in arriving:
-                (like,) = (one for one in onward if one.head == edge.head)
-                edge.enters = like.enters
-                edge.between += like.between
-            return
-        outline = next(number for number, one in enumerate(folded.outlines) if one.region is series)
-        dot, around = len(folded.boxes), folded.boxes[tail].series
-        folded.boxes.append(ModelBox("dot", outline=outline, series=around[: around.index(series) + 1]))
-        folded.edges += (ModelEdge(dot, edge.head, edge.inputs, edge.enters) for edge in onward)
-        if has_arrow:
-            folded.edges.append(_merged(tail, dot, onward, is_loop=True))
-        if arriving:
-            folded.edges = [edge for edge in folded.edges if edge not in arriving]
-            folded.edges.append(_merged(arriving[0].tail, dot, arriving, is_loop=False))
 
-
-def _merged(tail: int, head: int, edges: list[ModelEdge], *, is_loop: bool) -> ModelEdge:
-    inputs = [one for edge in edges for one in edge.inputs]
-    between = [pair for edge in edges for pair in edge.between]
-    return ModelEdge(tail, head, inputs, None, edges[0].leaves, is_loop, between)
-
-
-def _steps(found: Iterable[_Step]) -> Steps | None:
-    steps = list(found)
-    if not steps:
-        return None
-    series = steps[0].series
-    numbers = frozenset(step.number for step in steps if step.instance.variant == series.shown.variant)
-    return Steps(numbers, series.count, series.kind == "parallel") if numbers else None
+def _steps(found: Iterable[_Step]) -> dict[Region, Steps]:
+    numbers: dict[Region, set[int]] = defaultdict(set)
+    for step in found:
+        if step.instance.variant == step.series.shown.variant:
+            numbers[step.series].add(step.number)
+    return {one: Steps(frozenset(some), one.count, one.kind == "parallel") for one, some in numbers.items()}

@@ -32,10 +32,13 @@ class ModelEdge:
     tail: int
     head: int
     inputs: list[Input] = field(default_factory=list)  # each as it enters the head
-    enters: Steps | None = None
+    enters: dict[Region, Steps] = field(
+        default_factory=dict
+    )  # each series that it enters, the outermost first
     leaves: Steps | None = None
-    is_loop: bool = False  # the arrow back of a recurrence
+    carried: Region | None = None  # it leads to a later step of this repeat. Only until the steps are joined
     between: list[tuple[int, int]] = field(default_factory=list)  # the boxes that it joins, past any dot
+    is_loop: bool = False  # the arrow back of a recurrence
 
 
 @dataclass(eq=False, slots=True)

@@ -3,12 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from ....graph.model import ForwardPass, Graph, Parameter
+from ....graph.model import Cut, ForwardPass, Graph, Parameter
 from ....graph.op_names import is_shape_only
 from .layer_kinds import is_reshape, plain_name
 from .units import MOST_LEAVES, Argument, ModelUnits, Unit
 
 _HIDING = ("custom", "checkpoint", "compiled")
+_VAGUE_CUTS = ("constant", "integer")
 
 
 def is_complete(graph: Graph) -> bool:
@@ -168,7 +169,7 @@ class _Reader:
             is_drawn = self._frozen or nodes or call.inside is not None or self._learns(results)
             position = self._units.add(unit, self._given(taken, unit) if is_drawn else ())
         cuts = [self._arguments[one].cut for one in taken if one in self._arguments]
-        earlier = min(filter(None, cuts), key=lambda cut: cut in ("constant", "integer"), default="constant")
+        earlier: Cut = min(filter(None, cuts), key=_VAGUE_CUTS.__contains__, default="constant")
         for result in results:
             tensor = tensors[result]
             # A reentrant checkpoint runs with no graph, and builds one in backward.

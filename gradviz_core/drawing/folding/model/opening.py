@@ -10,8 +10,8 @@ from typing import Literal, NamedTuple
 from ..naming import shared_start, without_numbers
 from ..regions import Region
 from ..spans import Span
-from .edges import is_recurrence
 from .layer_kinds import kind_of_class, kind_of_operation
+from .loops import is_recurrence
 from .units import ModelUnits
 
 # How much room a picture takes. A "u" is best left as it is.
@@ -239,7 +239,7 @@ def _has_series(span: Span) -> bool:
 
 
 def _unwrapped(region: Region, *, series: bool) -> set[Region]:
-    """Opening a wrapper alone would show one box again. A piece is an arbitrary cut, so it opens if it can."""
+    """Opening a wrapper alone would show one box again."""
     found = {region}
     if len(region.children) == 1:
         only = region.children[0]

@@ -1,7 +1,7 @@
 """Module calls, functions and checkpoints as spans of the forward pass.
 
-Two modules are alike if they have one class, settings and parameter shapes, whatever they ran. Other spans are
-alike if their contents are.
+Two modules are alike if they have one class, settings and parameter shapes, whatever they ran. Other spans
+are alike if their contents are.
 """
 
 from collections import defaultdict
@@ -165,7 +165,9 @@ class _Nesting:
         is_cut_off = not units.line[span.children[-1].end - 1].is_reached and any(
             not units.weights[one].frozen for one in call.parameters
         )
-        span.token = hash((span.rough, inside.layers, self._parameters[key], is_cut_off))
+        # Without parameters, a class says too little.
+        contents = frozenset(child.token for child in span.children if self._parameters[key] == hash(()))
+        span.token = hash((span.rough, inside.layers, self._parameters[key], is_cut_off, contents))
         span.variant = hash(
             (span.variant, *(item for item in setup.settings if item[1] in ("True", "False")))
         )

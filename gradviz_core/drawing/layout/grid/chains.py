@@ -151,7 +151,7 @@ class Chains:
         self._mark_beside(level, _ancestors(level.items, sources))
 
     def _mark_beside(self, level: Item, before: dict[Item, set[Item]]) -> None:
-        """A short branch that leaves the main line for good, or a lone box that joins it, takes no room from it."""
+        """A short branch that leaves the main line, or a lone box that joins it, takes no room from it."""
         main, rivals = level.chains[0], list[Item]()
         for chain in level.chains[1:]:
             wide = [item for item in chain if not item.is_tensor]

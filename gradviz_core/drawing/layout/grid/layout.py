@@ -14,7 +14,7 @@ from .routing import Router
 
 _MOST_BOXES, _MOST_EDGES = 250, 400
 _WIDTHS = (None, 480, 22 * CELL, 18 * CELL, 14 * CELL)
-_MOST_ROUTED = 3
+_MOST_ROUTED = _MOST_TRIES = 3
 _ARROW = 7
 _DOT = 4
 
@@ -50,13 +50,21 @@ def _routed(placement: Placement) -> Layout | None:
     """None, if some edge finds no way, or its text no place, even with more room."""
     for slack in range(4):
         attempt = Placement(placement.scene, placement.manner._replace(slack=slack)) if slack else placement
-        if layout := _Drawing(attempt).layout():
-            return layout
+        first: list[int] = []
+        for _ in range(_MOST_TRIES):
+            drawing = _Drawing(attempt, first)
+            if layout := drawing.layout():
+                return layout
+            if not drawing.lost:
+                break
+            first = [*drawing.lost, *first]  # before the others can block their way
     return None
 
 
 class _Drawing:
-    def __init__(self, placement: Placement) -> None:
+    def __init__(self, placement: Placement, first: Sequence[int]) -> None:
+        self.lost: list[int] = []  # the edges that found no way
+        self._first = first
         self._placement, self._scene = placement, placement.scene
         self._texts = [
             text.extent
@@ -110,9 +118,10 @@ class _Drawing:
         pending.sort(key=length)
         for edge in (edge for edge in pending if scene.edges[edge].kind != "loop"):
             self._ways |= {edge: way} if (way := router.straight(edge, level=False)) else {}
-        for edge in (
+        turning = (
             edge for edge in pending if placement.bottom in (scene.edges[edge].tail, scene.edges[edge].head)
-        ):
+        )
+        for edge in (*self._first, *turning):
             self._search(router, edge, keeps_right=False)
         for edge in (edge for edge in pending if edge not in self._ways and scene.edges[edge].kind != "loop"):
             self._ways |= {edge: way} if (way := router.straight(edge, level=True)) else {}
@@ -125,7 +134,8 @@ class _Drawing:
             self._search(
                 router, edge, keeps_right=(one.head in fed and edge not in across) != (one.kind == "loop")
             )
-        return all(edge in self._ways for edge in pending)
+        self.lost = [edge for edge in pending if edge not in self._ways]
+        return not self.lost
 
     def _search(self, router: Router, edge: int, *, keeps_right: bool) -> None:
         if edge not in self._ways and (found := router.search(edge, keeps_right)):
@@ -152,7 +162,7 @@ class _Drawing:
         into = Counter(edge.head for edge in edges)
         for number in sorted(self._ways, key=lambda number: edges[number].is_shape_only):
             edge, way = edges[number], self._ways[number]
-            # A shape is given once for a tensor and once for a join, and only on the main way into a large one.
+            # A shape is given once for a tensor and once for a join, and only on a large join's main way.
             keys = {("tensor", edge.tensor, edge.lines), ("head", edge.head, edge.lines)}
             is_rung = len(way) == 2 and way[0][1] == way[1][1] and edge.head in self._placement.upward
             is_crowd = into[edge.head] > 2 and len(way) > 2

@@ -133,7 +133,7 @@ class Placement:
         return box.kind in ("op", "module") and box.role == "node" and not is_small
 
     def _tags(self, box: int) -> Iterator[tuple[int, int, int]]:
-        """Each tag of a box, with where its sides are from the box's middle. They take turns left and right."""
+        """Each tag of a box, with its sides from the box's middle. They take turns left and right."""
         taken = [CELL, CELL]
         for count, edge in enumerate(self.chains.tags.get(box, ())):
             tag, side = self.scene.edges[edge].tail, count % 2
@@ -157,6 +157,14 @@ class Placement:
         if is_u:
             self._bend(level)
         lanes = CELL * math.ceil(self._lanes(level) / 2) + self._slack if not is_u else 0
+        if self.manner.slack > 1:  # some text found no place beside its edge
+            numbers = [edge for edges in (*level.links.values(), *level.loops.values()) for edge in edges]
+            edges = (
+                self.scene.edges[one] for one in [*numbers, *(e for i in level.items for e in i.entering)]
+            )
+            lanes += _up_to(
+                max((text_size(one.lines)[0] for one in edges if not one.is_shape_only), default=0)
+            )
         self._spread(level, _GAP + lanes, is_u)
         top = min(item.y for item in level.items)
         header = None if level.outline is None else self.headers[level.outline]
@@ -203,6 +211,14 @@ class Placement:
         forks = sum(a is tail for a, _ in level.links) + bool(tail.leaving) > 1
         joins = sum(b is head for _, b in level.links)
         rows = max((len(edge.lines) for edge in edges), default=0)
+        if self.manner.slack > 1:  # room for the text of every edge that leaves the one or enters the other
+            links = (
+                one
+                for (a, b), ones in (*level.links.items(), *level.loops.items())
+                if a is tail or b is head
+                for one in ones
+            )
+            rows = sum(len(self.scene.edges[one].lines) for one in (*links, *tail.leaving, *head.entering))
         is_labelled = any(
             self.scene.edges[one].lines for (a, _), ones in level.links.items() if a is tail for one in ones
         )
@@ -232,11 +248,11 @@ class Placement:
             for item in reversed([item for item, free in zip(chain, is_free, strict=True) if free]):
                 room = (one.y - gaps[item, one] - item.height for one in out[item])
                 item.y = max(item.y, min(room, default=item.y))
-            if all(is_free) and chain is not level.chains[0]:
+            if all(is_free) and chain is not level.chains[0] and not self._slack:
                 self._level_with_use(chain, out[chain[-1]], into)
 
     def _level_with_use(self, chain: list[Item], uses: list[Item], into: dict[Item, list[Item]]) -> None:
-        """So that its arrow is one straight line into the side of a box. Inputs at the very top stay there."""
+        """So that its arrow runs straight into the side of a box. Inputs at the very top stay there."""
         last = chain[-1]
         if len(uses) != 1 or last.box is None or (use := uses[0]).box is None or use.box in self.chains.tags:
             return
@@ -331,7 +347,7 @@ class Placement:
             if is_u and not before and not after:  # it reaches the U by tags, from above
                 lift, width = chain[-1].y + chain[-1].height, max(item.left for item in chain)
                 x, beside = beside + width, beside + width + max(item.right for item in chain) + _GAP
-                floor = min((t for a, t, c, _ in taken if a < beside and c > x - width), default=0)
+                floor = int(min((t for a, t, c, _ in taken if a < beside and c > x - width), default=0))
                 for item in chain:
                     item.x, item.y = x, item.y - lift + floor - _GAP
             else:

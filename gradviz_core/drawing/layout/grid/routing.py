@@ -99,6 +99,8 @@ class Router:
             ports += (
                 (self._at(x, y), side, cost + abs(y - level)) for x, side in ((left, _LEFT), (right, _RIGHT))
             )
+        if is_round:  # it has only four
+            ports.append((self._at(middle, top if is_down else bottom), direction ^ 2, _APART))
         return [port for port in ports if port[:2] not in self._ports]
 
     def straight(self, edge: int, *, level: bool) -> list[Point] | None:

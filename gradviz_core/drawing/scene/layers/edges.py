@@ -1,4 +1,4 @@
-"""The lines between boxes, and what is written beside them: a shape where it changes, and why a gradient ends."""
+"""The lines between boxes, and their texts: a shape where it changes, and why a gradient ends."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -147,9 +147,8 @@ class ModelEdges:
         tail, head = self._folded.boxes[edge.tail], self._folded.boxes[edge.head]
         line, cuts = self._folded.units.line, {one.cut for one in edge.inputs}
         words = [leaving(edge.leaves) if not (edge.leaves and edge.leaves.parallel) else ""]
-        words.append(
-            entering(edge.enters) if head.series and not (edge.enters and edge.enters.parallel) else ""
-        )
+        entered = (steps for one, steps in edge.enters.items() if one in head.series and not steps.parallel)
+        words.append(next(filter(None, map(entering, entered)), ""))
         # The reason stands where the gradient ends. A hatched box or an input gives its own.
         if "" not in cuts and any(line[one.user].is_reached for one in edge.inputs):
             silent = ("constant", "frozen", "integer" if tail.kind == "input" else "")
@@ -159,16 +158,18 @@ class ModelEdges:
     def _gradient(self, edge: ModelEdge) -> list[Line]:
         """A line for each tensor, which gives a range if it is there in many steps."""
         nodes, by_tail = self._graph_index.graph.nodes, defaultdict[int, list[Edge]](list)
-        crossing = (one for pair in edge.between for one in self._crossing.get(pair, ()))
+        is_from_dot = self._folded.boxes[edge.tail].kind == "dot"  # the arrows into the dot say it
+        crossing = (one for pair in edge.between if not is_from_dot for one in self._crossing.get(pair, ()))
         for one in sorted(crossing, key=lambda one: nodes[one.head].order or 0):
             by_tail[one.tail].append(one)
+        is_spread = any(len(steps.numbers) > 1 for steps in edge.enters.values())
         roles: dict[object, list[Summary]] = defaultdict(list)
         for tail, group in by_tail.items():
             # All the uses of a tensor add up to its total.
             total = nodes[tail].grad if len(group) == len(self._graph_index.out[tail]) > 1 else None
             for number, gradient in enumerate([total] if total else [one.grad for one in group]):
                 if gradient:
-                    roles[0 if edge.enters and len(edge.enters.numbers) > 1 else number].append(gradient)
+                    roles[0 if is_spread else number].append(gradient)
         lines = [line for found in roles.values() for line in value_lines.gradient_lines(found, "∂", "‖∂‖")]
         return (
             lines if len(lines) <= _MOST_GRADIENTS else [lines[0], Line(f"and {len(lines) - 1} more", "grad")]

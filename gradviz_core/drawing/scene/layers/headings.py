@@ -166,7 +166,7 @@ class Headings:
         if len(words) == 1:
             return f"{words[0]} {TIMES}{len(row)}"
         shown = list(words)
-        for word in sorted(words[::-1], key=lambda word: word not in _ARITHMETIC)[:-1]:
+        for word in sorted(words, key=lambda word: word in _ARITHMETIC)[:0:-1]:
             if len(", ".join(shown)) > most:
                 shown.remove(word)
         return ", ".join(shown) + (", …" if shown != words else "")

@@ -5,8 +5,8 @@ import re
 from msgspec.structs import replace
 
 from ....config.options import Options
-from ...folding.model.edges import is_recurrence
 from ...folding.model.folded import FoldedModel, ModelOutline
+from ...folding.model.loops import is_recurrence
 from ..graph_index import GraphIndex
 from ..model import Header, Line, Outline, Variant
 from ..number_format import bytes_text

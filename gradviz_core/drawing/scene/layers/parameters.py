@@ -59,6 +59,7 @@ class Parameters:
         name = relative_name(calls, lender.calls[0], self._bases) if lender.calls else ""
         if len(borrowed) == 1 and (not name.strip("0123456789") or len(self._all(lender)) > 1):
             name = weight_name(self._units.weights[min(borrowed)].name)
+        name = calls[lender.calls[0]].name if name.isdigit() else name
         return shortened(f"{'tied to' if is_tied else 'shares with'} {name or 'an earlier box'}")
 
     def count(self, numbers: Iterable[int], *, trained_only: bool = False) -> int:

@@ -2,7 +2,7 @@
 
 import re
 
-from ...folding.model.edges import is_recurrence
+from ...folding.model.loops import is_recurrence
 from ...folding.model.units import ModelUnits
 from ...folding.regions import Region
 from ...folding.spans import Span

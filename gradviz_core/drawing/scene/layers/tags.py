@@ -1,4 +1,4 @@
-"""A tensor that feeds many boxes would bury the picture in edges, so each box gets a small tag with its name."""
+"""A tensor that feeds many boxes would bury the picture in edges, so each gets a small tag with its name."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence

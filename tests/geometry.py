@@ -1,0 +1,145 @@
+"""A model picture read back from its SVG: what its boxes say, and what overlaps."""
+
+import re
+from itertools import combinations, pairwise
+
+from bs4 import BeautifulSoup
+
+CELL = 0.602  # the widest of the fonts that the stylesheet names, in em
+
+
+def parsed(svg):
+    return BeautifulSoup(svg, "html.parser")
+
+
+def words(element):
+    return " ".join(text.text for text in element.select("text"))
+
+
+def extent(element):
+    rect = element.find_all("rect", recursive=False)[-1]
+    x, y, width, height = (int(rect[name]) for name in ("x", "y", "width", "height"))
+    return x, y, x + width, y + height
+
+
+def middle(element):
+    left, top, right, bottom = extent(element)
+    return (left + right) / 2, (top + bottom) / 2
+
+
+def rows(svg, kind="node"):
+    """The words of each box, from the top down."""
+    return [words(box) for box in sorted(svg.select(f".gradviz-{kind}"), key=lambda box: middle(box)[::-1])]
+
+
+def box(svg, *some):
+    """The one box or outline that has all these texts."""
+    everything = svg.select(".gradviz-node, .gradviz-cluster")
+    (found,) = (one for one in everything if set(some) <= {text.text for text in one.select("text")})
+    return found
+
+
+def edges(svg, kind="edge"):
+    """Each as the titles of its two boxes, and its label. A dot has no title."""
+    boxes = [one.find("text") for one in svg.select(".gradviz-node, .gradviz-duplicate, .gradviz-dot")]
+    found = ((edge["data-ends"].split()[:2], words(edge)) for edge in svg.select(f".gradviz-{kind}"))
+    return sorted((*(getattr(boxes[int(end)], "text", "") for end in ends), label) for ends, label in found)
+
+
+def corners(edge):
+    """Where its line starts, turns and ends."""
+    if not (path := edge.find("path")):
+        return []
+    points = []
+    for command, text in re.findall(r"([A-Za-z])([^A-Za-z]*)", path["d"]):
+        numbers = list(map(int, re.findall(r"-?\d+", text)))
+        x, y = points[-1] if points else (0, 0)
+        moves = {"M": [numbers], "h": [(*numbers, 0)], "v": [(0, *numbers)], "q": [numbers[:2], numbers[2:]]}
+        points += [(x + dx, y + dy) for dx, dy in moves[command]]
+    if arrow := edge.find("polygon"):
+        points.append(tuple(map(int, arrow["points"].split()[1].split(","))))
+    return points
+
+
+def _text_extent(text):
+    x, y, width = int(text["x"]), int(text["y"]), len(text.text) * 12 * CELL
+    group = text.parent["class"]
+    share = 0.5 if "gradviz-node" not in group and "gradviz-duplicate" not in group else 0
+    share = 1 if "gradviz-name" in text.get("class", ()) else share
+    return x - share * width, y - 9, x + (1 - share) * width, y + 2
+
+
+def _meet(a, b):
+    return a[0] < b[2] and b[0] < a[2] and a[1] < b[3] and b[1] < a[3]
+
+
+def _holds(outer, inner):
+    return outer[0] <= inner[0] and outer[1] <= inner[1] and inner[2] <= outer[2] and inner[3] <= outer[3]
+
+
+def _run_together(a, b):
+    """Of two level or upright lines: closer than 4 px for more than a corner's length."""
+    across, along = (min(a[axis + 2], b[axis + 2]) - max(a[axis], b[axis]) for axis in (0, 1))
+    return min(across, along) > -4 and max(across, along) > 5
+
+
+def faults(svg):
+    boxes = [(words(one), extent(one)) for one in svg.select(".gradviz-node, .gradviz-duplicate")]
+    outlines = [(words(one), extent(one)) for one in svg.select(".gradviz-cluster")]
+    texts = [(one.text, _text_extent(one)) for one in svg.select(".gradviz-edge text, .gradviz-cluster text")]
+    lines = [
+        (edge["data-ends"], (min(a, c), min(b, d), max(a, c), max(b, d)))
+        for edge in svg.select(".gradviz-edge")
+        for (a, b), (c, d) in pairwise(corners(edge))
+    ]
+    borders = [
+        (name, side)
+        for name, (a, b, c, d) in outlines
+        for side in ((a, b, a, d), (c, b, c, d), (a, b, c, b), (a, d, c, d))
+    ]
+    page = (0, 0, int(svg.svg["width"]), int(svg.svg["height"]))
+    found = [("slants", name) for name, (a, b, c, d) in lines if a != c and b != d]
+    found += [
+        ("off the page", name) for name, one in boxes + outlines + texts + lines if not _holds(page, one)
+    ]
+    found += [
+        ("overlap", a, b) for (a, one), (b, other) in combinations(boxes + texts, 2) if _meet(one, other)
+    ]
+    found += [
+        ("crosses", a, b) for a, one in lines + borders for b, other in boxes + texts if _meet(one, other)
+    ]
+    found += [
+        ("runs along", a, b)
+        for (a, one), (b, other) in combinations(lines + borders, 2)
+        if a != b and _run_together(one, other)
+    ]
+    for one in svg.select(".gradviz-node, .gradviz-duplicate"):
+        inside = [_text_extent(text) for text in one.select("text")]
+        if not all(_holds(extent(one), text) for text in inside) or any(
+            _meet(*p) for p in combinations(inside, 2)
+        ):
+            found.append(("text does not fit", words(one)))
+    return found + _loose_ends(svg)
+
+
+def _loose_ends(svg):
+    """An edge joins its two boxes, or starts on another from the same box. With no line, the two touch."""
+    boxes = [extent(one) for one in svg.select(".gradviz-node, .gradviz-duplicate, .gradviz-dot")]
+    ways = [([int(end) for end in e["data-ends"].split()], corners(e)) for e in svg.select(".gradviz-edge")]
+
+    def is_at(point, place, slack=4):
+        return _holds((place[0] - slack, place[1] - slack, place[2] + slack, place[3] + slack), point * 2)
+
+    found = []
+    for (tail, head, *_), way in ways:
+        others = (
+            pair for ends, other in ways if ends[0] == tail and other is not way for pair in pairwise(other)
+        )
+        starts = [boxes[tail], *((*map(min, a, b), *map(max, a, b)) for a, b in others)]
+        is_joined = any(
+            is_at(last, boxes[head]) and any(is_at(first, start) for start in starts)
+            for first, last in (((way[0], way[-1]), (way[-1], way[0])) if way else ())
+        )
+        if not is_joined and (way or boxes[tail][3] != boxes[head][1]):
+            found.append(("loose end", tail, head))
+    return found
