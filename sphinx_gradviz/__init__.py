@@ -9,6 +9,7 @@ from . import assets, batch, config
 from .directive import AutogradGraph
 from .domain import GradvizDomain, env_version
 from .nodes import gradviz_picture, visit_picture
+from .outputs import FiguresFromOutputs
 from .placement import PlacePictures
 
 __all__ = ["setup"]
@@ -20,6 +21,7 @@ def setup(app: Sphinx) -> ExtensionMetadata:
     app.add_domain(GradvizDomain)
     app.add_directive("autograd-graph", AutogradGraph)
     app.add_node(gradviz_picture, html=(visit_picture, None))
+    app.add_transform(FiguresFromOutputs)
     app.add_post_transform(PlacePictures)
     app.connect("builder-inited", batch.preload_early, priority=100)
     app.connect("env-updated", batch.run)

@@ -86,6 +86,8 @@ def _variant(app: Sphinx) -> str:
 
 def _is_needed(listed_block: ListedBlock, app: Sphinx) -> bool:
     """A block that only:: leaves out does not run, unless the others of its context may need it."""
+    if listed_block.block.graph == "" and not listed_block.block.problem:  # its gallery script did not run
+        return False
     with suppress(Exception):  # Sphinx warns of a bad condition, and keeps its content
         return listed_block.block.options.context is not None or all(
             map(app.tags.eval_condition, listed_block.conditions)

@@ -33,8 +33,16 @@ def settings_of(app: Sphinx, builder: str = "html") -> Settings:
         raise ConfigError(str(error)) from None
 
 
+def uses_gallery(config: Config) -> bool:
+    return "sphinx_gallery_conf" in config
+
+
 def _check(app: Sphinx, config: Config) -> None:
     settings_of(app)
+    if uses_gallery(config):
+        from .gallery import hooks
+
+        hooks.register(app)
     # Sphinx passes over names in conf.py that it does not know.
     for name in getattr(config, "_raw_config", ()):
         short = name.removeprefix(PREFIX)

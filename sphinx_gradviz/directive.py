@@ -10,9 +10,9 @@ from sphinx.util.docutils import SphinxDirective
 from gradviz_core.blocks.block import Block, Module, read_options
 from gradviz_core.config.options import OPTIONS, Options
 from gradviz_core.errors import Problem
-from gradviz_core.output.html import figure_width
 
-from .nodes import gradviz_placeholder
+from .config import uses_gallery
+from .figure import block_nodes
 from .origin import find_origin
 
 
@@ -31,32 +31,9 @@ class AutogradGraph(SphinxDirective):
 
     def run(self) -> list[nodes.Node]:
         block = self._block()
-        options = block.options
-        key = self.env.docname, self.env.new_serialno("gradviz")
-        picture = gradviz_placeholder(key=key, part="picture", block=block)
-        code = [gradviz_placeholder(key=key, part="source")] if options.include_source else []
-        self.options["name"] = options.name
-        if options.nofigs:
-            target = nodes.target()
-            if options.name:
-                self.add_name(target)
-            return [*([target] if options.name else []), *code, picture]
-
-        figure = nodes.figure("", picture, classes=["gradviz", *options.class_])
-        self.set_source_info(figure)
-        if options.align:
-            figure["align"] = options.align
-        if width := figure_width(options):
-            figure["width"] = width.replace("rem", "em")
-        if options.name:
-            self.add_name(figure)
-        messages: list[nodes.system_message] = []
-        if options.caption:
-            inline, messages = self.state.inline_text(options.caption, self.lineno)
-            caption = nodes.caption(options.caption, "", *inline)
-            self.set_source_info(caption)
-            figure += caption
-        return [*code, figure, *messages]
+        caption = "" if block.options.nofigs else block.options.caption
+        inline, messages = self.state.inline_text(caption, self.lineno) if caption else ([], [])
+        return [*block_nodes(block, inline, self.state.document, self.get_source_info()), *messages]
 
     def _block(self) -> Block:
         page = Path(self.env.doc2path(self.env.docname))
@@ -68,7 +45,7 @@ class AutogradGraph(SphinxDirective):
         if "source" in self.options:  # the fence's way in MkDocs
             message = "Here the source is no option. Put it after the directive's name."
             problem = Problem(origin.of_option("source"), message)
-        return Block(
+        block = Block(
             place=origin.place,
             page=f"{self.env.docname} {origin.docstring}",
             folder=Path(self.env.srcdir) if origin.docstring else page.parent,
@@ -80,3 +57,8 @@ class AutogradGraph(SphinxDirective):
             problem=problem,
             module=Module(origin.module) if origin.module else None,
         )
+        if uses_gallery(self.config) and not origin.docstring:
+            from .gallery.page import from_script
+
+            return from_script(block, self.config.sphinx_gallery_conf)
+        return block

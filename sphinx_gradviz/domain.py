@@ -33,8 +33,10 @@ def _conditions(node: nodes.Element) -> tuple[str, ...]:
 
 def env_version() -> int:
     """Blocks are pickled, so pages are read again whenever the code that makes them changes."""
-    core = hash_own_code(["blocks/block", "config", "errors"])
-    host = hash_own_code(["directive", "domain", "origin"], Path(__file__).parent)
+    core = hash_own_code(["blocks/block", "blocks/embedded", "config", "errors"])
+    host = hash_own_code(
+        ["directive", "domain", "figure", "gallery", "origin", "outputs"], Path(__file__).parent
+    )
     return int(core + host, 16)
 
 

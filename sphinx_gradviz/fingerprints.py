@@ -25,7 +25,7 @@ def take(app: Sphinx) -> dict[str, str]:
             [
                 hash_bytes(r.picture.pack().encode()),
                 r.alt,
-                r.source,
+                r.source or item.block.graph_source,
                 repr(r.problem),
                 repr(item.block.options),
             ]

@@ -40,7 +40,8 @@ class PlacePictures(SphinxPostTransform):
             key = node["key"]
             block, result = domain.pages[key[0]][key].block, domain.results.get(key)
             if node["part"] == "source":
-                node.replace_self(_source(result.source if result else code_as_written(block, root)))
+                code = block.graph_source or (result.source if result else code_as_written(block, root))
+                node.replace_self(_source(code))
             elif not result:
                 node.replace_self(_words(block.options))
             elif domain.medium == "inline":

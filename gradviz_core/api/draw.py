@@ -3,29 +3,44 @@
 import os
 import sys
 import warnings
+from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from pathlib import Path
 
+from ..blocks.embedded import EmbeddedGraph
 from ..config.options import Options, find_option
 from ..drawing.scene.wording import description, gap_warning
 from ..errors import GradvizError
 from ..graph.model import Graph, Recorded
+from ..graph.packed import PackedGraph
 from ..output import files
 
-_RECORDED: tuple[Recorded, ...] = ("inputs", "values", "grads")
+EVERYTHING: tuple[Recorded, ...] = ("inputs", "values", "grads")
+
+
+def asked_by(options: Options) -> list[Recorded]:
+    return [name for name in EVERYTHING if getattr(options, f"show_{name}")]
 
 
 class Drawing:
     """Shows itself in a notebook. It holds no tensor, so it keeps no graph alive."""
 
-    def __init__(self, graph: Graph, options: Options) -> None:
-        self._graph = graph
-        self._options = options
-        self._files = files.Files(graph, options)
+    def __init__(self, graph: Graph, written: Mapping[str, object], source: str = "") -> None:
+        """A site puts the ``written`` options over its own defaults."""
+        self._graph, self._source = graph, source
+        self._options = Options().updated(written)
+        values = {
+            option.name: getattr(self._options, option.attribute) for option in map(find_option, written)
+        }
+        self._written = {name: value for name, value in values.items() if name != "output"}
+        self._files = files.Files(graph, self._options, source)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a ``.svg``, ``.png``, ``.pdf``, ``.dot``, ``.json`` or ``.html`` file."""
-        files.save(self._graph, self._options, Path(path))
+        files.save(self._graph, self._options, Path(path), self._source)
+
+    def _embedded(self) -> EmbeddedGraph:
+        return EmbeddedGraph(PackedGraph.of(self._graph).text, self._source, self._written)
 
     def _repr_html_(self) -> str:
         return self._files.for_notebook()
@@ -51,7 +66,7 @@ def record() -> AbstractContextManager[None]:
     """
     from ..recording.capture.in_process import recording
 
-    return recording(_RECORDED)
+    return recording(EVERYTHING)
 
 
 def draw(outputs: object, /, *inputs: object, **options: object) -> Drawing:
@@ -80,8 +95,9 @@ def draw(outputs: object, /, *inputs: object, **options: object) -> Drawing:
         about_code = option.group == "running" or option.name in ("include-source", "nofigs")
         if about_code and option.name not in ("allow-empty", "timeout"):
             raise GradvizError(f'"{option.attribute}" is an option for the code of a block. Remove it.')
-    parsed = Options().updated({name: value for name, value in options.items() if value is not None})
-    asked = [name for name in _RECORDED if getattr(parsed, f"show_{name}")]
+    written = {name: value for name, value in options.items() if value is not None}
+    parsed = Options().updated(written)
+    asked = asked_by(parsed)
 
     variables = in_process.variables_of(sys._getframe(1))
     if in_process.is_call(outputs, inputs):
@@ -102,4 +118,4 @@ def draw(outputs: object, /, *inputs: object, **options: object) -> Drawing:
         )
     if warning := gap_warning(graph, parsed):
         warnings.warn(warning, stacklevel=2)
-    return Drawing(graph, parsed)
+    return Drawing(graph, written)

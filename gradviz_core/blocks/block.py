@@ -26,6 +26,17 @@ class Block(NamedTuple):
     written: frozenset[str] = frozenset()  # the options on the block itself, as against defaults
     problem: Problem | None = None  # a fault in how the block is written
     module: Module | None = None
+    graph: str | None = None  # as JSON, if a notebook or a gallery script has run the code already
+    graph_source: str = ""  # that code
+
+
+def refuse_running_options(written: Iterable[str], where: str) -> None:
+    """Where we do not start the run, and can only say what to draw from it."""
+    for option in map(find_option, written):
+        if option.group == "running" and option.name not in ("output", "allow-empty", "timeout"):
+            raise GradvizError(
+                f'"{option.name}" is an option for code that runs in a worker, and {where}. Remove it.'
+            )
 
 
 def read_options(

@@ -52,6 +52,8 @@ def _recorded(blocks: Sequence[PlannedBlock]) -> list[str]:
 
 def code_as_written(block: Block, root: Path) -> str:
     """For outputs that run nothing."""
+    if block.graph is not None:
+        return block.graph_source
     try:
         return PlannedBlock(0, block, read_parts(block, root), None).shown()
     except GradvizError:

@@ -48,7 +48,7 @@ def written_inputs(block: Block, root: Path) -> set[str]:
 
 
 def is_saved_graph(block: Block) -> bool:
-    return block.source.lower().endswith((".json", ".gv", ".dot"))
+    return block.graph is not None or block.source.lower().endswith((".json", ".gv", ".dot"))
 
 
 def load_saved_graph(block: Block, root: Path) -> "Graph":
@@ -56,6 +56,8 @@ def load_saved_graph(block: Block, root: Path) -> "Graph":
     from ..graph import serialize
     from ..torchviz.reader import read_torchviz
 
+    if block.graph is not None:
+        return serialize.loads(block.graph)
     for name in sorted(block.written - {"timeout", "allow-empty"}):
         if OPTIONS[name].group == "running" or name == "include-source":
             raise GradvizError(f'"{name}" needs code, and a saved graph has none. Remove the option.')

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from ...errors import GradvizError
 from ...graph.model import Graph, Recorded
-from ..observers.frames import locals_of, untraced
+from ..observers.frames import locals_of, stack_of, untraced
 from ..observers.names import GivenNames, Names
 from ..observers.recorder import Recorder
 from ..pytorch import autograd
@@ -41,9 +41,19 @@ def _is_authors(filename: str) -> bool:
     )
 
 
+def thread_recorder() -> Recorder:
+    return Recorder.of_this_thread() or Recorder(_is_authors)
+
+
+def script_recorder() -> Recorder:
+    """A new one, for a script that a tool is about to run. The code that is running now is the tool's."""
+    tools = {frame.f_code.co_filename for frame in stack_of(inspect.currentframe())}
+    return Recorder(lambda filename: filename not in tools and _is_authors(filename))
+
+
 @contextmanager
 def recording(asked: Sequence[Recorded]) -> Iterator[None]:
-    recorder = Recorder.of_this_thread() or Recorder(_is_authors)
+    recorder = thread_recorder()
     with recorder.listening(asked), recorder.tracing():
         yield
 
@@ -107,6 +117,11 @@ def graph_of(
             return graph if totals else walk.graph
         names = Names(variables, recorder.past)
         capture = Capture(name_outputs(chosen, names, variables), names, recorder, asked)
+    return with_gradients(capture, recorder)
+
+
+def with_gradients(capture: Capture, recorder: Recorder) -> Graph:
+    """If they are asked for and the code ran no backward pass, from one that changes nothing."""
     if not capture.needs_backward:
         return capture.graph
     with recorder.listening(["grads"]):

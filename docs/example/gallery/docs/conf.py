@@ -1,0 +1,3 @@
+project = "A gallery"
+extensions = ["sphinx_gallery.gen_gallery", "sphinx_gradviz"]
+numfig = True

@@ -1,0 +1,107 @@
+"""Drawing from code that runs in the caller's own process, cell by cell, by the rules for a block."""
+
+import ast
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from types import CodeType, FrameType
+from typing import Any
+
+import torch
+
+from ..graph.model import Graph, Recorded
+from ..recording.capture.capture import Capture
+from ..recording.capture.in_process import with_gradients
+from ..recording.capture.outputs import Value, name_outputs
+from ..recording.observers.frames import stores_in
+from ..recording.observers.names import Names
+from ..recording.observers.recorder import Recorder
+from .compile_block import compile_program
+from .interpreter import Interpreter
+
+
+class CellInterpreter(Interpreter):
+    """It uses the caller's namespace, and leaves the folder, the import path and the seed alone."""
+
+    def __init__(self, recorder: Recorder, variables: dict[str, Any]) -> None:
+        main = sys.modules["__main__"]
+        self._theirs = recorder.on_backward, recorder.state.before_line, recorder.variables.digraphs
+        super().__init__(recorder)
+        sys.modules["__main__"], self._globals = main, variables
+        self._asked: Sequence[Recorded] | None = None
+
+    def close(self) -> None:
+        """The recorder lives on, and must not keep tensors alive through us."""
+        recorder = self._recorder
+        recorder.on_backward, recorder.state.before_line, recorder.variables.digraphs = self._theirs
+
+    def run_cell(self, text: str, filename: str) -> None:
+        program = compile_program(text, filename)
+        self._recorder.lines.add(program.code, text, row=0)
+        with self._recorder.tracing(program.code):
+            exec(program.code, self._globals)
+        self._last, self._assigned = program.take_value(self._globals), self._tracer.assigned()
+
+    @contextmanager
+    def watching_cell(self, text: str, first_line: int, last_value: str) -> Iterator[None]:
+        """While a tool compiles and runs it, and puts a last expression's value in ``last_value``."""
+        earlier = self._assigned
+        self.begin_block()
+        stores: dict[CodeType, dict[int, list[str]]] = {}
+        assigned: dict[int, list[str]] = {}  # by line, in the order in which each last ran
+
+        def before_line(frame: FrameType, is_new: bool) -> None:
+            if frame.f_globals is self._globals and (code := frame.f_code).co_name == "<module>":
+                if code not in stores:
+                    stores[code] = stores_in(code)
+                    self._recorder.lines.add(code, text, first_line, row=0)
+                is_new = assigned.pop(frame.f_lineno, None) is None
+                assigned[frame.f_lineno] = stores[code].get(frame.f_lineno, [])
+            self._let_go_of_backward(frame, is_new)
+
+        self._recorder.state.before_line = before_line
+        with self._recorder.tracing():
+            yield
+        # Lines that ran during a pause come after those that were seen.
+        unseen = [names for lines in stores.values() for n, names in lines.items() if n not in assigned]
+        own = [*reversed(assigned.values()), *reversed(unseen)]
+        self._assigned = [[name for name in names if name != last_value] for names in own] + earlier
+        self._last = self._value_of(text, last_value)
+
+    def _value_of(self, text: str, last_value: str) -> Value:
+        if not (statements := ast.parse(text).body):
+            return Value()
+        program = compile_program(text, "<cell>")
+        names = program.unpacked or program.written
+        if isinstance(statements[-1], ast.Expr):
+            return Value(self._globals.get(last_value), program.written, mentioned=program.mentioned)
+        values = tuple(map(self._globals.get, names))
+        value = values if program.unpacked else next(iter(values), None)
+        return Value(value, names, program.in_with, program.mentioned)
+
+    def draw(self, output: str, allow_empty: bool, asked: Sequence[Recorded]) -> Graph:
+        """As often as needed, and without a change to what the next cell finds."""
+        state = self._last, self._assigned, self._roots, self._backward_graph, self._advice
+        self._asked = asked
+        try:
+            if output:
+                with torch.random.fork_rng(devices=[]):
+                    self.evaluate(output, "<output>")
+            graph = self.graph(allow_empty)
+            return with_gradients(graph, self._recorder) if isinstance(graph, Capture) else graph
+        finally:
+            self._asked = None
+            self._last, self._assigned, self._roots, self._backward_graph, self._advice = state
+
+    def variables(self, innermost: Mapping[str, Any] | None = None) -> dict[str, Any]:
+        variables = super().variables(innermost)
+        if "get_ipython" in variables:
+            variables.pop("Out", None)  # IPython's history holds every value that was ever shown
+        return variables
+
+    def _capture(self, chosen: Value, variables: Mapping[str, Any], given: Mapping[int, str] = {}) -> Capture:
+        """Only what this figure asks for, since gradients may take a backward pass, which runs hooks."""
+        names = Names(variables, self._recorder.past)
+        names.prefer(given)
+        asked = self._recorder.asked if self._asked is None else self._asked
+        return Capture(name_outputs(chosen, names, variables), names, self._recorder, asked)

@@ -1,0 +1,42 @@
+"""The nodes that stand for a block until the batch has run: a figure, with placeholders."""
+
+from collections.abc import Sequence
+
+from docutils import nodes
+
+from gradviz_core.blocks.block import Block
+from gradviz_core.output.html import figure_width
+
+from .nodes import gradviz_placeholder
+
+
+def block_nodes(
+    block: Block,
+    caption: Sequence[nodes.Node],
+    document: nodes.document,
+    position: tuple[str | None, int | None],
+) -> list[nodes.Node]:
+    """``position`` is the source and line for docutils' own messages."""
+    options, env = block.options, document.settings.env
+    key = env.docname, env.new_serialno("gradviz")
+    picture = gradviz_placeholder(key=key, part="picture", block=block)
+    code = [gradviz_placeholder(key=key, part="source")] if options.include_source else []
+
+    def labelled(node: nodes.Element) -> nodes.Element:
+        node.source, node.line = position
+        if options.name:
+            node["names"].append(nodes.fully_normalize_name(options.name))
+            document.note_explicit_target(node, node)
+        return node
+
+    if options.nofigs:
+        return [*([labelled(nodes.target())] if options.name else []), *code, picture]
+    figure = labelled(nodes.figure("", picture, classes=["gradviz", *options.class_]))
+    if options.align:
+        figure["align"] = options.align
+    if width := figure_width(options):
+        figure["width"] = width.replace("rem", "em")
+    if options.caption:
+        figure += nodes.caption(options.caption, "", *caption)
+        figure[-1].source, figure[-1].line = position
+    return [*code, figure]
