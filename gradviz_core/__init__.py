@@ -14,6 +14,11 @@ if TYPE_CHECKING:
 __all__ = ["draw", "make_dot", "record"]
 
 
+def load_ipython_extension(shell: Any) -> None:
+    """What ``%load_ext gradviz_core`` calls."""
+    import_module(".api.magic", __name__).register(shell)
+
+
 def __getattr__(name: str) -> Any:
     # On demand, so that docs builds and workers don't load what only notebooks use.
     if name in __all__:

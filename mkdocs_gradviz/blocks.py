@@ -10,7 +10,7 @@ from markdown import Markdown
 from gradviz_core.blocks.block import Block, read_options
 from gradviz_core.config.options import Options
 from gradviz_core.errors import Place, Problem
-from gradviz_core.output.html import language_of, result_html
+from gradviz_core.output.html import figure_html, language_of, result_html
 from gradviz_core.pipeline.batch import Report, Result
 
 from .fence import Fence
@@ -27,10 +27,18 @@ class FencedBlock(NamedTuple):
     highlight: Callable[[str], str]
 
     def source_html(self, result: Result) -> str:
-        return self.highlight(result.source) if result.source and self.block.options.include_source else ""
+        source = result.source or self.block.graph_source
+        return self.highlight(source) if source and self.block.options.include_source else ""
 
     def picture_html(self, result: Result) -> str:
         return result_html(result, self.block.options, self.origin.root)
+
+    def html(self, code: str, picture: str, caption: str) -> str:
+        """The whole block, from the HTML of its parts."""
+        options = self.block.options
+        if not options.nofigs:
+            return code + figure_html(picture, caption, options)
+        return code + picture + (options.name and f'<span id="{escape(options.name)}"></span>')
 
 
 def read_fence(fence: Fence, in_file: Fence | None, origin: PageOrigin, defaults: Options) -> Block:

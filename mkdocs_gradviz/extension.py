@@ -14,7 +14,6 @@ from markdown.preprocessors import Preprocessor
 
 from gradviz_core.config.options import Options
 from gradviz_core.hashing import hash_data
-from gradviz_core.output.html import figure_html
 
 from .blocks import FencedBlock, highlighter, read_fence
 from .fence import LANGUAGE, find_fences
@@ -101,13 +100,8 @@ class _Filler(Postprocessor):
         def replace(match: re.Match[str]) -> str:
             if not match["number"]:
                 return re.sub(_MARK, restore, match[0], flags=re.DOTALL)
-            options = marked[int(match["number"])].fenced.block.options
-            code, picture = filled[int(match["number"])]
-            if not options.nofigs:
-                picture = figure_html(picture, match["caption"].strip(), options)
-            elif options.name:
-                picture += f'<span id="{escape(options.name)}"></span>'
-            html = code + picture
+            number = int(match["number"])
+            html = marked[number].fenced.html(*filled[number], match["caption"].strip())
             return html if match["p"] and match["end"] else f"{match['p'] or ''}{html}{match['end'] or ''}"
 
         return self._host.finish(_MARKS.sub(replace, text))

@@ -40,7 +40,7 @@ class PageOrigin(NamedTuple):
         """Each fence as it stands in the file. Front matter, macros and includes shift the text."""
         written: list[Fence] = []
         with suppress(GradvizError):
-            lines = read_text(self.path).expandtabs(4).split("\n")
+            lines = _text_of(self.path).expandtabs(4).split("\n")
             first = self.span.start if self.span else 0
             written = [
                 f._replace(start=f.start + first) for f in find_fences(lines[self.span or slice(None)])
@@ -55,6 +55,16 @@ class PageOrigin(NamedTuple):
             found.append(same[0] if same else None)
             written = [other for other in written if not same or other is not same[0]]
         return found
+
+
+def _text_of(path: Path) -> str:
+    """Of a notebook, the text of its cells, each line at its place in the file."""
+    if path.suffix.lower() != ".ipynb":
+        return read_text(path)
+    from gradviz_core.blocks.notebook import read_notebook
+
+    lines = {line.number: line.text for line in read_notebook(path)}
+    return "\n".join(lines.get(number + 1, "") for number in range(max(lines, default=0)))
 
 
 def _gist(fence: Fence) -> list[str]:
@@ -73,8 +83,7 @@ def find_origin(md: Markdown) -> PageOrigin:
             base, root, page, root / page, in_zensical=True, strict=bool(context.config.get("strict"))
         )
     elif links := _registered(md.treeprocessors, "relpath"):  # MkDocs: a page, an excerpt or a docstring
-        base, root, page = config_folder(links.config), Path(links.config.docs_dir), links.file.src_uri
-        origin = PageOrigin(base, root, page, Path(links.file.abs_src_path or root / page))
+        origin = origin_of_file(links.file, links.config)
     else:
         origin = PageOrigin(Path.cwd(), Path.cwd(), "", Path("<markdown>"))
 
@@ -92,6 +101,13 @@ def find_origin(md: Markdown) -> PageOrigin:
     span = slice(docstring.lineno - 1, docstring.endlineno) if docstring.lineno else None
     return origin._replace(
         path=path, span=span, docstring=owner.path, module=Module(name, path.parents[depth])
+    )
+
+
+def origin_of_file(file: Any, config: Any) -> PageOrigin:
+    root = Path(config.docs_dir)
+    return PageOrigin(
+        config_folder(config), root, file.src_uri, Path(file.abs_src_path or root / file.src_uri)
     )
 
 

@@ -1,5 +1,6 @@
 """The MkDocs plugin adds what a view of the whole site makes better: one batch, assets, and live serving."""
 
+import copy
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,6 +10,7 @@ from mkdocs.config import config_options
 from mkdocs.config.defaults import MkDocsConfig
 from mkdocs.exceptions import PluginError
 from mkdocs.plugins import BasePlugin, event_priority
+from mkdocs.structure.files import Files
 from mkdocs.structure.pages import Page
 from mkdocs.utils import get_relative_url
 
@@ -20,7 +22,7 @@ from gradviz_core.pipeline.batch import Result, WorkerPools, build, summary
 
 from .blocks import FencedBlock, log, log_report
 from .extension import GradvizExtension
-from .origin import PageOrigin, config_folder
+from .origin import PageOrigin, config_folder, origin_of_file
 from .watcher import Watcher
 
 if TYPE_CHECKING:  # a plain build would load a web server for it
@@ -100,11 +102,26 @@ class GradvizPlugin(BasePlugin):  # type: ignore[no-untyped-call, type-arg]
         ]
         listed.append(GradvizExtension(self._site))
 
-    def on_page_content(self, html: str, /, *, page: Page, **_: Any) -> None:
+    def on_page_content(self, html: str, /, *, page: Page, config: MkDocsConfig, files: Files) -> str:
+        if 'class="jupyter-wrapper"' in html:
+            html = self._notebook(html, page, config, files)
         # So that links to a figure pass validation.
         blocks = (self._site.blocks[key] for _, key in _STAND_IN.findall(html))
         if page.present_anchor_ids is not None:
             page.present_anchor_ids |= {fenced.block.options.name for fenced in blocks} - {""}
+        return html
+
+    def _notebook(self, html: str, page: Page, config: MkDocsConfig, files: Files) -> str:
+        from . import notebooks
+
+        def convert(text: str) -> str:
+            twin = copy.copy(page)
+            twin.markdown = text
+            Page.render(twin, config, files)  # the page's own is mkdocs-jupyter's
+            return twin.content or ""
+
+        html = notebooks.with_outputs(html, origin_of_file(page.file, config), self._site)
+        return notebooks.with_fences(html, convert)
 
     def on_env(self, env: object, /, *, config: MkDocsConfig, **_: Any) -> None:
         # A dirty build sees only some pages, and must not replace the record of the others.

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from docutils import nodes
+from sphinx import addnodes
 from sphinx.transforms import SphinxTransform
 
 from gradviz_core.config.options import Options
@@ -19,14 +20,16 @@ class FiguresFromOutputs(SphinxTransform):
     default_priority = 200  # before figures get their numbers
 
     def apply(self, **kwargs: Any) -> None:
-        for raw in [raw for raw in self.document.findall(nodes.raw) if "data-gradviz" in raw.astext()]:
+        for raw in [raw for raw in self.document.findall(nodes.raw) if "<gradviz-output" in raw.astext()]:
             from gradviz_core.blocks import embedded
 
-            if (text := embedded.find_in_html(raw.astext())) is None:
+            if not (match := embedded.IN_HTML.fullmatch(raw.astext().strip())):
                 continue
             page = Path(self.env.doc2path(self.env.docname))
             defaults = Options().updated(self.config.gradviz_defaults or {})
-            block = embedded.block_of_output(text, Place(str(page)), self.env.docname, page.parent, defaults)
+            block = embedded.block_of_output(
+                match[1], Place(str(page)), self.env.docname, page.parent, defaults
+            )
             caption = [nodes.Text(block.options.caption)]  # plain text, as in the notebook
             output = _whole_output(raw)
             figure = block_nodes(block, caption, self.document, (str(page), raw.line))
@@ -34,5 +37,16 @@ class FiguresFromOutputs(SphinxTransform):
 
 
 def _whole_output(raw: nodes.raw) -> nodes.Element:
-    """With the images that stand in for the HTML in other builders."""
-    return raw
+    """The one node to replace. The images that stood in for the HTML in other builders go too."""
+    if raw.parent.get("mime_type"):  # MyST-NB has a container for each format, in one for all
+        return raw.parent.parent
+    output: nodes.Element = raw
+    while output is not None and "nboutput" not in output["classes"]:
+        output = output.parent
+    if output is None or not isinstance(only := output.parent, addnodes.only):
+        return raw
+    # nbsphinx has "only:: html", then "only:: latex".
+    for twin in only.parent.children[only.parent.index(only) + 1 :][:1]:
+        if isinstance(twin, addnodes.only) and twin["expr"] == "latex":
+            only.parent.remove(twin)
+    return only

@@ -8,17 +8,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..blocks.block import Block
-from ..config import parsers
-from ..config.options import OPTIONS, Options, find_option
+from ..config.options import Options
 from ..config.settings import read_settings
 from ..drawing.scene.wording import gap_warning
 from ..errors import GradvizError, Place
 from ..output import files
 from ..pipeline.batch import build
-from . import cache_cli
+from . import cache_cli, flags
 
 _EXIT_CODES = "exit status: 0 if the file was written, 1 if the source failed, 2 for a wrong command line"
-_FLAGS = {f"--{option.name}" for option in OPTIONS.values() if option.parse is parsers.flag}
 
 
 def _parsers() -> tuple[argparse.ArgumentParser, argparse.ArgumentParser]:
@@ -36,32 +34,12 @@ def _parsers() -> tuple[argparse.ArgumentParser, argparse.ArgumentParser]:
         prog="autograd-graph draw",
     )
     draw.add_argument(
-        "source", help="file.py, file.py:function, package.module:function, graph.json or torchviz's graph.gv"
+        "source",
+        help="file.py, file.py:function, package.module:function, notebook.ipynb, graph.json or "
+        "torchviz's graph.gv",
     )
-    endings = " ".join(f".{name}" for name in files.FORMATS)
-    draw.add_argument("-o", dest="file", type=Path, help=f"the file to write: {endings}")
-    titles = {"drawing": "drawing", "running": "running", "page": "the page (for .html)"}
-    groups = {key: draw.add_argument_group(title) for key, title in titles.items()}
-    for option in OPTIONS.values():
-        flag = f"--{option.name}"
-        takes_none = flag in _FLAGS or option.name == "context"
-        groups[option.group].add_argument(
-            flag,
-            dest=option.name,
-            default=argparse.SUPPRESS,
-            nargs="?" if takes_none else None,
-            metavar="true|false" if flag in _FLAGS else "VALUE",
-            help=option.help.replace("%", "%%"),
-        )
+    flags.add_flags(draw)
     return parser, draw
-
-
-def _with_flag_values(words: Sequence[str]) -> list[str]:
-    """Spell out each bare flag's value, or argparse would take SOURCE for it."""
-    return [
-        f"{word}=true" if word in _FLAGS and after.lower() not in parsers.FLAG_WORDS else word
-        for word, after in zip(words, [*words[1:], ""], strict=False)
-    ]
 
 
 def _block(source: str, written: dict[str, object]) -> Block:
@@ -75,15 +53,12 @@ def _block(source: str, written: dict[str, object]) -> Block:
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser, draw = _parsers()
-    arguments, unknown = parser.parse_known_args(_with_flag_values(sys.argv[1:] if argv is None else argv))
+    arguments, unknown = parser.parse_known_args(flags.with_values(sys.argv[1:] if argv is None else argv))
     if arguments.command == "cache":
         return _guarded(lambda: cache_cli.run(parser.parse_args(argv)))
     try:
-        for word in unknown:
-            if word.startswith("--") and word != f"--{(name := find_option(word[2:].split('=')[0]).name)}":
-                raise GradvizError(f"Write {word} as --{name}.")
-            raise GradvizError(f'"{word}" was not expected. Give one source, and options with two dashes.')
-        block = _block(arguments.source, {k: v for k, v in vars(arguments).items() if k in OPTIONS})
+        written = flags.written_options(arguments, unknown, "Give one source, and options with two dashes.")
+        block = _block(arguments.source, written)
         if arguments.file:
             files.format_of(arguments.file)
         elif not block.options.nofigs:

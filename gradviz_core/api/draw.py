@@ -43,11 +43,19 @@ class Drawing:
         return EmbeddedGraph(PackedGraph.of(self._graph).text, self._source, self._written)
 
     def _repr_html_(self) -> str:
-        return self._files.for_notebook()
+        return self._embedded().html(self._files.for_notebook())
 
     def _repr_svg_(self) -> str:
-        """For where HTML is not shown, as in an export to PDF."""
         return self._files.render("svg").decode()
+
+    def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
+        """For sites that show only images. It has two pixels for each of the picture's."""
+        png = self._files.render("png")
+        return png, {"width": int.from_bytes(png[16:20]) // 2}
+
+    def _repr_pdf_(self) -> bytes:
+        """For LaTeX. With it, nbconvert needs no Inkscape for the SVG."""
+        return self._files.render("pdf")
 
     def __repr__(self) -> str:
         return f"<{description(self._graph)}>"

@@ -17,8 +17,8 @@ from ..errors import GradvizError, Place
 from ..textfile import MAX_BYTES
 from .block import Block, read_options
 
-ATTRIBUTE = "data-gradviz-graph"
-_IN_HTML = re.compile(rf'<div [^<>]*\b{ATTRIBUTE}="([^"<>]*)"')
+# What ``EmbeddedGraph.html`` writes, after a host may have parsed it and written it again.
+IN_HTML = re.compile(r'<gradviz-output [^<>]*\bdata-graph="([^"<>]*)".*?</gradviz-output>', re.DOTALL)
 # A site's defaults can't ask for these, since the run is over.
 _OF_THE_RUN = ("show_inputs", "show_values", "show_grads", "show_flags", "show_memory", "include_source")
 
@@ -39,7 +39,8 @@ class EmbeddedGraph:
     def html(self, content: str = "") -> str:
         """An element that a site replaces with a figure of its own. Elsewhere ``content`` shows."""
         # The first attribute keeps JupyterLab off the viewer's keys.
-        return f'<div data-lm-suppress-shortcuts {ATTRIBUTE}="{self.encode()}">{content}</div>'
+        attributes = f'data-lm-suppress-shortcuts data-graph="{self.encode()}"'
+        return f"<gradviz-output {attributes}>{content}</gradviz-output>"
 
     def fill(self, block: Block) -> Block:
         problem = GradvizError(self.error).at(block.place) if self.error else None
@@ -54,12 +55,6 @@ def decode(text: str) -> EmbeddedGraph:
         return msgspec.convert(json.loads(data), EmbeddedGraph)
     except (ValueError, RecursionError, zlib.error, msgspec.ValidationError):
         return EmbeddedGraph(error="The graph in this output is damaged. Run the code that drew it again.")
-
-
-def find_in_html(html: str) -> str | None:
-    """The text to decode, if this is the output of ``draw()`` or of the cell magic."""
-    match = _IN_HTML.search(html) if ATTRIBUTE in html else None
-    return match[1] if match else None
 
 
 def block_of_output(text: str, place: Place, page: str, folder: Path, defaults: Options) -> Block:

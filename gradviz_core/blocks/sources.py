@@ -4,6 +4,8 @@ import glob
 import os
 import re
 import textwrap
+from collections.abc import Sequence
+from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
@@ -17,6 +19,8 @@ if TYPE_CHECKING:
     from ..graph.model import Graph
 
 _DOTTED = r"[^\W\d]\w*(?:\.[^\W\d]\w*)*"
+# A block may stand in the very file that it names: in a docstring, a comment or a Markdown cell.
+_MARKER_OPTION = re.compile(r"[\s#>]*:(?:start[-_]after|end[-_]before):", re.IGNORECASE)
 
 
 class CodePart(NamedTuple):
@@ -42,7 +46,7 @@ def written_inputs(block: Block, root: Path) -> set[str]:
     for written in block.options.depends:
         folder, pattern = anchored(written, block.folder, root)
         patterns |= {os.path.join(glob.escape(str(folder)), pattern, *more) for more in ([], ["**"])}
-    if match := re.match(r".+\.(py|json|gv|dot)(?=\s*:|$)", block.source, re.IGNORECASE):
+    if match := re.match(r".+\.(py|ipynb|json|gv|dot)(?=\s*:|$)", block.source, re.IGNORECASE):
         patterns.add(glob.escape(str(Path(*anchored(match[0], block.folder, root)))))
     return patterns
 
@@ -74,7 +78,10 @@ def load_saved_graph(block: Block, root: Path) -> "Graph":
 
 
 def read_parts(block: Block, root: Path) -> tuple[CodePart, ...]:
-    parts = [_source_part(block, root)] if block.source else []
+    if block.source.lower().endswith(".ipynb"):
+        parts = _notebook_parts(block, root)
+    else:
+        parts = [_source_part(block, root)] if block.source else []
     if block.written & {"start-after", "end-before"} and not (parts and parts[0].kind == "file"):
         raise GradvizError('"start-after" and "end-before" pick part of a file. Give a file, or remove them.')
     for written in block.options.depends:
@@ -97,7 +104,9 @@ def _source_part(block: Block, root: Path) -> CodePart:
     source = block.source
     if match := re.fullmatch(rf"(.+\.py)(?:\s*:\s*({_DOTTED})(?:\(\))?)?", source, re.IGNORECASE):
         path = _find_file(match[1], block.folder, root)
-        first, text = _excerpt(read_text(path), block.options, match[1])
+        lines = read_text(path).split("\n")
+        start, end = _between_markers(lines, range(1, len(lines) + 1), block.options, match[1])
+        first, text = start + 1, textwrap.dedent("\n".join(lines[start:end]))
         code, raises = read_session(text)
         return CodePart("file", path.parent, Place(str(path), first), code, text, "", match[2] or "", raises)
     if match := re.fullmatch(rf"({_DOTTED})\s*:\s*({_DOTTED})(?:\(\))?", source):
@@ -108,8 +117,33 @@ def _source_part(block: Block, root: Path) -> CodePart:
     elif re.search(r"[=(\n]|\bimport ", source):
         advice = "If it is code, leave a blank line between it and the block's first line and options."
     else:
-        advice = "Give file.py, file.py:function, package.module:function, graph.json or a torchviz graph.gv."
+        advice = (
+            "Give file.py, file.py:function, package.module:function, notebook.ipynb, graph.json or a "
+            "torchviz graph.gv."
+        )
     raise GradvizError(f'"{source.splitlines()[0]}" is not a source. {advice}')
+
+
+def _notebook_parts(block: Block, root: Path) -> list[CodePart]:
+    """One for each code cell, so that an edit to prose or outputs moves no line of what runs."""
+    from .notebook import read_notebook
+
+    path = _find_file(block.source, block.folder, root)
+    lines = read_notebook(path)
+    start, end = _between_markers(
+        [line.text for line in lines], [line.number for line in lines], block.options, block.source
+    )
+    parts = []
+    for _, group in groupby((line for line in lines[start:end] if line.is_python), lambda line: line.cell):
+        cell = list(group)
+        if (text := textwrap.dedent("\n".join(line.text for line in cell))).strip():
+            parts.append(CodePart("file", path.parent, Place(str(path), cell[0].number), text, text))
+    if not parts:
+        where = " between the markers" if len(lines) > end - start else ""
+        raise GradvizError(
+            f"{block.source} has no Python code{where}. Add a code cell, or correct the block."
+        )
+    return parts
 
 
 def _find_file(written: str, folder: Path, root: Path) -> Path:
@@ -121,17 +155,17 @@ def _find_file(written: str, folder: Path, root: Path) -> Path:
     raise GradvizError(f"There is no file {path}.{advice}")
 
 
-def _excerpt(text: str, options: Options, name: str) -> tuple[int, str]:
-    """The part between the marker lines, and the number of its first line."""
-    lines = text.split("\n")
+def _between_markers(
+    lines: Sequence[str], numbers: Sequence[int], options: Options, name: str
+) -> tuple[int, int]:
+    """The slice between the marker lines. ``numbers`` are those of the lines in the file."""
 
     def find(marker: str, option: str, start: int) -> int:
         for index in range(start, len(lines)):
-            if marker in lines[index]:
+            if marker in lines[index] and not _MARKER_OPTION.match(lines[index]):
                 return index
-        after = f" after line {start}" if start else ""
+        after = f" after line {numbers[start - 1]}" if start else ""
         raise GradvizError(f'No line of {name}{after} has "{marker}". Correct "{option}" or add the marker.')
 
     start = find(options.start_after, "start-after", 0) + 1 if options.start_after else 0
-    end = find(options.end_before, "end-before", start) if options.end_before else len(lines)
-    return start + 1, textwrap.dedent("\n".join(lines[start:end]))
+    return start, find(options.end_before, "end-before", start) if options.end_before else len(lines)

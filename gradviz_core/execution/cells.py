@@ -36,6 +36,7 @@ class CellInterpreter(Interpreter):
         recorder.on_backward, recorder.state.before_line, recorder.variables.digraphs = self._theirs
 
     def run_cell(self, text: str, filename: str) -> None:
+        __tracebackhide__ = True  # for IPython
         program = compile_program(text, filename)
         self._recorder.lines.add(program.code, text, row=0)
         with self._recorder.tracing(program.code):

@@ -55,7 +55,7 @@ class Files:
         return text.encode(errors="backslashreplace")
 
     def for_notebook(self) -> str:
-        text = html.notebook_html(self._picture, self._alt, self._options)
+        text = html.notebook_html(self._picture, self._alt, self._options, self._source)
         return text.encode(errors="backslashreplace").decode()
 
 

@@ -1,5 +1,6 @@
 """A picture or a problem as HTML, for every host, and a picture as a file that stands alone."""
 
+import base64
 import os
 from html import escape
 from pathlib import Path
@@ -35,6 +36,7 @@ pre { max-width: 60em; margin: auto; padding: 12px; font: 13px/1.5 var(--gradviz
 pre { white-space: pre-wrap; overflow-wrap: anywhere; }
 code { font: inherit; }
 """
+_NOTEBOOK_STYLE = "style~.gradviz-live{display:block!important}style~.gradviz-still{display:none}"
 
 
 def language_of(code: str) -> str:
@@ -81,14 +83,31 @@ def _lone_figure(picture: Picture, alt: str, options: Options) -> str:
     return figure_html(viewer_html(picture, alt, options), escape(options.caption), options)
 
 
-def notebook_html(picture: Picture, alt: str, options: Options) -> str:
-    """With the assets, since any other output may be cleared. The attribute keeps JupyterLab off our keys."""
-    return f"{inline_assets()}<div data-lm-suppress-shortcuts>{_lone_figure(picture, alt, options)}</div>"
+def _code_html(source: str, options: Options) -> str:
+    return f"<pre><code>{escape(source)}</code></pre>\n" if options.include_source else ""
+
+
+def notebook_html(picture: Picture, alt: str, options: Options, source: str) -> str:
+    """The viewer with its assets, since any other output may be cleared, and an image to stand in for it.
+
+    An untrusted notebook loses its style elements and the tags of an inline SVG, but not that SVG's words. So
+    the viewer is hidden, and shows only after a style element of its own.
+    """
+    svg = base64.b64encode(standalone_svg(picture, alt).encode(errors="backslashreplace")).decode()
+    width = f"width:{options.width}" if options.width else "max-width:100%"
+    image = f'<img alt="{escape(printable(alt))}" style="{width}" src="data:image/svg+xml;base64,{svg}">'
+    code, caption = _code_html(source, options), options.caption and f"<p>{escape(options.caption)}</p>"
+    return (
+        f"{inline_assets()}<style>{_NOTEBOOK_STYLE}</style>"
+        '<div class="gradviz-live" hidden="hidden" style="display:none">'  # sanitizers keep one or the other
+        f"{code}{_lone_figure(picture, alt, options)}</div>"
+        f'<div class="gradviz-still">{code}{image}{caption}</div>'
+    )
 
 
 def page_html(picture: Picture, alt: str, options: Options, source: str) -> str:
     """It has no switch of its own, so it follows the system into dark mode."""
-    code = f"<pre><code>{escape(source)}</code></pre>\n" if options.include_source else ""
+    code = _code_html(source, options)
     return (
         '<!DOCTYPE html>\n<html lang="en">\n<meta charset="utf-8">\n'
         '<meta name="viewport" content="width=device-width, initial-scale=1">\n'

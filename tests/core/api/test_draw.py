@@ -88,8 +88,8 @@ def test_the_html_stands_alone_and_holds_the_inner_pictures():
     for name in random.Random(0).choices(["sin", "cos", "exp", "tanh", "neg"], k=60):
         y = getattr(y, name)()
     html = BeautifulSoup(draw(y, caption="<b>")._repr_html_(), "html.parser")
-    assert (html.select("[src], [href]"), html.figcaption.text) == ([], "<b>")
-    assert len(html.select("style")) == len(html.find_all("script", type=False)) == 1
+    assert (html.select("[src]:not([src^='data:']), [href]"), html.figcaption.text) == ([], "<b>")
+    assert len(html.find_all("script", type=False)) == 1
     inner_pictures = json.loads(html.template.script.string)
     assert "Backward0" in inner_pictures[int(html.select_one("[data-inside]")["data-inside"])][0]
 

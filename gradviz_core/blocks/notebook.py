@@ -1,0 +1,73 @@
+"""The lines of a notebook's cells, each with its line in the file. It needs no Jupyter."""
+
+import json
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from ..errors import GradvizError, Place
+from ..textfile import read_text
+
+# After any other cell magic, such as %%bash, the cell is not Python for us to run.
+_OTHER_MAGIC = re.compile(r"\s*%%(?!(?:autograd_graph|capture|prun|time)\b)")
+_SOURCE_KEY = re.compile(r'\s*"source"\s*:\s*(\[\s*$)?')
+_ADVICE = "Open it in Jupyter and save it again, or restore it from version control."
+
+
+class _Cell(msgspec.Struct):
+    cell_type: str
+    source: str | list[str] = ""
+
+
+class _Language(msgspec.Struct):
+    name: str = "python"
+
+
+class _Metadata(msgspec.Struct):
+    language_info: _Language = msgspec.field(default_factory=_Language)
+
+
+class _Notebook(msgspec.Struct):
+    cells: list[_Cell]
+    metadata: _Metadata = msgspec.field(default_factory=_Metadata)
+
+
+class CellLine(NamedTuple):
+    text: str
+    number: int
+    cell: int
+    is_python: bool
+
+
+def read_notebook(path: Path) -> list[CellLine]:
+    text = read_text(path)
+    cells = _parse(text, path).cells
+    # Jupyter writes each line of a cell on a line of its own. In any other layout, lines are counted through.
+    keys = (_SOURCE_KEY.match(line) for line in text.split("\n"))
+    starts = [number + bool(key[1]) for number, key in enumerate(keys, 1) if key]
+    lines: list[CellLine] = []
+    for index, cell in enumerate(cells):
+        source = "".join(cell.source).replace("\r\n", "\n")
+        first = starts[index] if len(starts) == len(cells) else len(lines) + 1
+        is_python = cell.cell_type == "code" and not _OTHER_MAGIC.match(source)
+        lines += [CellLine(line, n, index, is_python) for n, line in enumerate(source.split("\n"), first)]
+    return lines
+
+
+def _parse(text: str, path: Path) -> _Notebook:
+    try:
+        data = json.loads(text)
+        if isinstance(data, dict) and "worksheets" in data:
+            raise GradvizError(f"{path.name} is a notebook in format 3 or older. Save it again in Jupyter.")
+        notebook = msgspec.convert(data, _Notebook)
+    except json.JSONDecodeError as error:
+        message = f"{path.name} is not a notebook, since it is not valid JSON ({error.msg}). {_ADVICE}"
+        raise GradvizError(message, Place(str(path), error.lineno)) from None
+    except (msgspec.ValidationError, RecursionError) as error:
+        reason = str(error).replace("`", "").replace("$.", "")
+        raise GradvizError(f"{path.name} is not a notebook ({reason}). {_ADVICE}") from None
+    if "python" not in (language := notebook.metadata.language_info.name).lower() and language:
+        raise GradvizError(f"{path.name} is a notebook in {language}. Give one in Python.")
+    return notebook

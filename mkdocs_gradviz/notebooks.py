@@ -1,0 +1,44 @@
+"""Figures in a page that mkdocs-jupyter has converted, without the site's Markdown extensions."""
+
+import re
+from collections.abc import Callable
+from html import escape, unescape
+
+from markdown import Markdown
+
+from gradviz_core.blocks import embedded
+from gradviz_core.errors import Place
+from gradviz_core.hashing import hash_data
+
+from .blocks import FencedBlock, highlighter
+from .extension import Host
+from .fence import LANGUAGE
+from .origin import PageOrigin
+
+# nbconvert writes a language that it does not know as the first line of the code.
+_FENCE = re.compile(
+    rf'<pre><code class="language-(\{{?{LANGUAGE}\}}?)">(?:\1\n)?(.*?)</code></pre>', re.DOTALL
+)
+_BETWEEN = "<!-- gradviz -->"
+
+
+def with_outputs(html: str, origin: PageOrigin, host: Host) -> str:
+    """Each output of ``draw()`` or the cell magic becomes a figure, which shares the page's assets."""
+
+    def replace(match: re.Match[str]) -> str:
+        place, defaults = Place(str(origin.path)), host.defaults(origin)
+        block = embedded.block_of_output(match[1], place, origin.name, origin.folder, defaults)
+        fenced = FencedBlock(hash_data([origin.name, match[1]]), block, origin, highlighter(Markdown()))
+        return fenced.html(*host.fill([fenced])[0], escape(block.options.caption))
+
+    return embedded.IN_HTML.sub(replace, html)
+
+
+def with_fences(html: str, convert: Callable[[str], str]) -> str:
+    """The fences of Markdown cells are converted as one text, so that they can share a context."""
+    fences = []
+    for language, code in _FENCE.findall(html):
+        ticks = "`" * max(3, code.count("`") + 1)
+        fences.append(f"{ticks}{language}\n{unescape(code)}{ticks}")
+    figures = iter(convert(f"\n\n{_BETWEEN}\n\n".join(fences)).split(_BETWEEN) if fences else ())
+    return _FENCE.sub(lambda match: next(figures), html)

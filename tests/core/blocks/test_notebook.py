@@ -1,0 +1,78 @@
+"""A notebook as a block's source, and markers in a file that holds the block itself."""
+
+import json
+
+import pytest
+
+from batches import block, named, run
+from gradviz_core.api.cli import main
+from sites import line_of
+
+CELLS = [
+    ("markdown", "# Title\n\n```autograd-graph\n:start-after: ## Model\n:end-before: ## Loss\n```"),
+    ("code", "%matplotlib inline\nw = torch.ones(2, requires_grad=True)\nfirst = w.cos()"),
+    ("code", "%%bash\necho $HOME"),
+    ("markdown", "## Model"),
+    ("code", "def f(v):\n    return v.exp()\n"),
+    ("raw", "not code"),
+    ("code", "%%autograd_graph --show-values\ny = f(torch.ones(1, requires_grad=True))"),
+    ("markdown", "## Loss"),
+    ("code", "loss = (y + first).sum()\n# broken\nloss.nothing"),
+]
+
+
+def notebook(cells=CELLS, indent=1, **more):
+    listed = [{"cell_type": kind, "metadata": {}, "source": text.splitlines(True)} for kind, text in cells]
+    return json.dumps({"cells": listed, "metadata": {}, "nbformat": 4, **more}, indent=indent)
+
+
+DAMAGED = {
+    "cut": (notebook()[:200], "is not a notebook, since it is not valid JSON"),
+    "empty": ("", "is not a notebook, since it is not valid JSON"),
+    "list": ("[]", "is not a notebook (Expected object, got array)"),
+    "source": ('{"cells": [{"cell_type": "code", "source": 3}]}', "at cells[0].source"),
+    "old": ('{"worksheets": []}', "format 3 or older"),
+    "julia": (notebook(metadata={"language_info": {"name": "julia"}}), "is a notebook in julia"),
+    "prose": (notebook(CELLS[:1]), "has no Python code."),
+}
+
+
+def test_cells_markers_and_lines(tmp_path):
+    (tmp_path / "a.ipynb").write_text(text := notebook())
+    (tmp_path / "b.ipynb").write_text(notebook(indent=None), "utf-16")
+    part = {"start_after": "## Model", "end_before": "## Loss"}
+    blocks = [
+        block(tmp_path, source="a.ipynb", end_before="# broken"),
+        block(tmp_path, source="a.ipynb", **part),
+        block(tmp_path, "y.tan()", source="b.ipynb", **part),
+        block(tmp_path, source="a.ipynb"),
+    ]
+    whole, between, compact, failed = run(tmp_path, blocks, pictures=False).results
+    assert (named(whole, "output"), "CosBackward0" in named(whole, "op")) == (["loss"], True)
+    assert named(between, "op") == ["AccumulateGrad", "ExpBackward0"]
+    assert between.source == f"{CELLS[4][1]}\n{CELLS[6][1]}"
+    assert named(compact, "op") == ["AccumulateGrad", "ExpBackward0", "TanBackward0"]
+    assert failed.problem.place == (str(tmp_path / "a.ipynb"), line_of(text, "loss.nothing"))
+
+    (tmp_path / "a.ipynb").write_text(notebook([("markdown", "More\nprose"), *CELLS]))
+    assert run(tmp_path, blocks[:2], pictures=False).summary == "0 ran, 2 from the cache, 0 failed"
+    (tmp_path / "a.ipynb").write_text(text.replace("v.exp", "v.log"))
+    assert "LogBackward0" in named(run(tmp_path, blocks[1:2], pictures=False).results[0], "op")
+
+
+@pytest.mark.parametrize("name", DAMAGED)
+def test_a_damaged_notebook(tmp_path, capsys, name):
+    text, message = DAMAGED[name]
+    (tmp_path / "a.ipynb").write_text(text)
+    assert main(["draw", str(tmp_path / "a.ipynb"), "-o", str(tmp_path / "a.svg")]) == 1
+    assert message in capsys.readouterr().err
+
+
+def test_a_marker_is_not_the_option_that_names_it(tmp_path):
+    (tmp_path / "a.py").write_text(
+        '"""\n.. autograd-graph:: a.py\n   :start-after: BEGIN\n   :end-before: END\n"""\n'
+        "# BEGIN\ny = torch.ones(1, requires_grad=True).exp()\n"
+        "# .. autograd-graph:: a.py\n#    :end-before: END\ny = y.sin()\n# END\ny.cos()"
+    )
+    (result,) = run(tmp_path, [block(tmp_path, source="a.py", start_after="BEGIN", end_before="END")]).results
+    assert named(result, "op") == ["AccumulateGrad", "ExpBackward0", "SinBackward0"]
