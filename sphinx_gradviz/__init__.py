@@ -1,9 +1,9 @@
 """The Sphinx extension: ``extensions = ["sphinx_gradviz"]``. Every submodule is private."""
 
 from importlib.metadata import version
+from typing import TYPE_CHECKING
 
 from sphinx.application import Sphinx
-from sphinx.util.typing import ExtensionMetadata
 
 from . import assets, batch, config
 from .directive import AutogradGraph
@@ -12,11 +12,14 @@ from .nodes import gradviz_picture, visit_picture
 from .outputs import FiguresFromOutputs
 from .placement import PlacePictures
 
+if TYPE_CHECKING:  # Sphinx 7.2 lacks it
+    from sphinx.util.typing import ExtensionMetadata
+
 __all__ = ["setup"]
 
 
-def setup(app: Sphinx) -> ExtensionMetadata:
-    app.require_sphinx("7.4")
+def setup(app: Sphinx) -> "ExtensionMetadata":
+    app.require_sphinx("7.2")
     config.register(app)
     app.add_domain(GradvizDomain)
     app.add_directive("autograd-graph", AutogradGraph)

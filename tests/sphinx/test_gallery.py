@@ -233,7 +233,7 @@ def test_faults_in_parallel_workers(tmp_path):
         (":name: deferred", -1, "A directive with no source and no body"),
     ]:
         assert re.search(rf"plot_faults.py:{line_of(script, part) + offset}: WARNING: .*{message}", warnings)
-    assert warnings.count("[gradviz") == 5
+    assert len(re.findall(r"plot_faults.py:[0-9]+: WARNING", warnings)) == 5
     page = page_of(site, "faults")
     assert "SinBackward0" in names(page.select_one("#good"), "op")
     assert "did not run" in page.select_one("#after").text
