@@ -10,7 +10,8 @@ from markdown import Markdown
 from gradviz_core.blocks.block import Block, read_options
 from gradviz_core.config.options import Options
 from gradviz_core.errors import Place, Problem
-from gradviz_core.output.html import figure_html, language_of, result_html
+from gradviz_core.output.examples import example_html, example_report, is_sites_fault
+from gradviz_core.output.html import collapsed, figure_html, language_of, result_html
 from gradviz_core.pipeline.batch import Report, Result
 
 from .fence import Fence
@@ -27,17 +28,20 @@ class FencedBlock(NamedTuple):
     highlight: Callable[[str], str]
 
     def source_html(self, result: Result) -> str:
-        source = result.source or self.block.graph_source
-        return self.highlight(source) if source and self.block.options.include_source else ""
+        return self.highlight(result.source) if result.source and self.block.options.include_source else ""
 
     def picture_html(self, result: Result) -> str:
+        if self.block.example_of:
+            return example_html(result, self.block.options)
         return result_html(result, self.block.options, self.origin.root)
 
     def html(self, code: str, picture: str, caption: str) -> str:
         """The whole block, from the HTML of its parts."""
         options = self.block.options
+        if self.block.example_of:  # only its result says whether there is a figure
+            return picture
         if not options.nofigs:
-            return code + figure_html(picture, caption, options)
+            return collapsed(code + figure_html(picture, caption, options), options)
         return code + picture + (options.name and f'<span id="{escape(options.name)}"></span>')
 
 
@@ -91,12 +95,37 @@ def highlighter(md: Markdown) -> Callable[[str], str]:
     return highlight
 
 
-def log_report(report: Report, blocks: Sequence[FencedBlock], say_why: bool = False) -> list[Problem]:
+def log_report(
+    report: Report, blocks: Sequence[FencedBlock], tally: "ExampleTally", say_why: bool = False
+) -> list[Problem]:
     """Gives the problems that were logged."""
+    problems = []
     for fenced, result in zip(blocks, report.results, strict=True):
+        tally.add(fenced.block, result)
         if result.ran_because:
             (print if say_why else log.debug)(f"{fenced.block.place}: ran because {result.ran_because}")
-    problems = [result.problem for result in report.results if result.problem] + report.warnings
+        if result.problem and (not fenced.block.example_of or is_sites_fault(result)):
+            problems.append(result.problem)
+    problems += report.warnings
     for problem in problems:
         log.warning("%s: %s", problem.place, problem.text)
     return problems
+
+
+class ExampleTally:
+    """The documented objects of one build, for the summary of the "autodoc" setting."""
+
+    def __init__(self) -> None:
+        self.documented: set[str] = set()
+        self.examples: dict[str, tuple[Block, Result | None]] = {}
+
+    def add(self, block: Block, result: Result | None) -> None:
+        if block.example_of:
+            self.examples[block.example_of] = block, result
+
+    def log(self, say: Callable[[str], object], say_why: Callable[[str], object]) -> None:
+        if self.examples:
+            counts, reasons = example_report(list(self.examples.values()))
+            for reason in reasons:
+                say_why(reason)
+            say(counts)

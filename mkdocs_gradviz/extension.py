@@ -6,18 +6,20 @@ Only then is it known which fences were examples in indented code or in comments
 import re
 from collections.abc import Sequence
 from html import escape
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from markdown import Extension, Markdown
 from markdown.postprocessors import Postprocessor
 from markdown.preprocessors import Preprocessor
 
-from gradviz_core.config.options import Options
+from gradviz_core.config.settings import Settings
 from gradviz_core.hashing import hash_data
 
-from .blocks import FencedBlock, highlighter, read_fence
+from . import examples
+from .blocks import ExampleTally, FencedBlock, highlighter, read_fence
 from .fence import LANGUAGE, find_fences
-from .origin import PageOrigin, find_origin
+from .origin import PageOrigin, documented_object, find_origin
+from .page_cache import keep_page_uncached
 
 # Private-use characters around the caption, which Markdown then treats like any other text.
 _MARK = r"\ue000gradviz(?P<number>[0-9]+) (?P<caption>.*?)\s?\ue001"
@@ -28,7 +30,10 @@ _TAG_START = re.compile(r"(`[^`]+`|<https?://[^\s<>]+>)|<")
 
 
 class Host(Protocol):
-    def defaults(self, origin: PageOrigin) -> Options: ...
+    @property
+    def tally(self) -> ExampleTally: ...
+
+    def settings_for(self, origin: PageOrigin) -> Settings: ...
 
     def fill(self, blocks: Sequence[FencedBlock]) -> list[tuple[str, str]]:
         """For each block of one text, the HTML for its code and for its picture, or stand-ins for them."""
@@ -58,14 +63,24 @@ class _Marker(Preprocessor):
         super().__init__(md)
         self._host = host
         self.marked: list[_Marked] = []
+        self._noted: set[str] = set()
 
     def run(self, lines: list[str]) -> list[str]:
         self.marked = []
+        documented = documented_object(self.md)
+        if (
+            documented is not None
+            and documented.docstring
+            and (documented.is_class or documented.is_function)
+        ):
+            if "".join(lines).strip() == examples.SECTION:
+                return self._example(documented)
+            self._note(documented)
         fences = list(find_fences(lines)) if any(LANGUAGE in line for line in lines) else []
         if not fences:
             return lines
         origin = find_origin(self.md)
-        defaults = self._host.defaults(origin)
+        defaults = self._host.settings_for(origin).defaults
         result, done = [], 0
         for number, (fence, written) in enumerate(zip(fences, origin.in_file(fences), strict=True)):
             block = read_fence(fence, written, origin, defaults)
@@ -79,6 +94,25 @@ class _Marker(Preprocessor):
             ]
             done = fence.end
         return result + lines[done:]
+
+    def _note(self, documented: Any) -> None:
+        is_method = documented.is_function and documented.parent and documented.parent.is_class
+        if not is_method and documented.path not in self._noted:
+            self._noted.add(documented.path)
+            self._host.tally.documented.add(documented.path)
+            examples.add_section(documented, self._host.settings_for(find_origin(self.md)))
+
+    def _example(self, documented: Any) -> list[str]:
+        origin = find_origin(self.md)
+        fenced = examples.read_example(documented, origin, self._host.settings_for(origin))
+        if fenced and fenced.block.body:
+            self.marked = [_Marked(fenced, "")]
+            return ["\ue000gradviz0  \ue001"]
+        if fenced:
+            self._host.tally.add(fenced.block, None)
+        if origin.in_zensical:  # or the next build would not count it
+            keep_page_uncached()
+        return []
 
 
 class _Filler(Postprocessor):

@@ -26,7 +26,7 @@ def with_outputs(html: str, origin: PageOrigin, host: Host) -> str:
     """Each output of ``draw()`` or the cell magic becomes a figure, which shares the page's assets."""
 
     def replace(match: re.Match[str]) -> str:
-        place, defaults = Place(str(origin.path)), host.defaults(origin)
+        place, defaults = Place(str(origin.path)), host.settings_for(origin).defaults
         block = embedded.block_of_output(match[1], place, origin.name, origin.folder, defaults)
         fenced = FencedBlock(hash_data([origin.name, match[1]]), block, origin, highlighter(Markdown()))
         return fenced.html(*host.fill([fenced])[0], escape(block.options.caption))

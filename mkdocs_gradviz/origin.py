@@ -75,6 +75,12 @@ def _registered(registry: Any, name: str) -> Any:
     return registry[name] if name in registry else None  # noqa: SIM401 (it has no get)
 
 
+def documented_object(md: Markdown) -> Any:
+    """mkdocstrings tells autorefs which object it is rendering, and nothing else."""
+    hook = getattr(_registered(md.inlinePatterns, "mkdocs-autorefs"), "hook", None)
+    return getattr(hook, "current_object", None)
+
+
 def find_origin(md: Markdown) -> PageOrigin:
     if context := _registered(md.preprocessors, "rendering_context"):
         base = Path(os.path.abspath(context.config["root_dir"]))
@@ -87,9 +93,7 @@ def find_origin(md: Markdown) -> PageOrigin:
     else:
         origin = PageOrigin(Path.cwd(), Path.cwd(), "", Path("<markdown>"))
 
-    # mkdocstrings tells autorefs which object it is rendering, and nothing else.
-    hook = getattr(_registered(md.inlinePatterns, "mkdocs-autorefs"), "hook", None)
-    docstring = getattr(getattr(hook, "current_object", None), "docstring", None)
+    docstring = getattr(documented_object(md), "docstring", None)
     if not docstring or not docstring.parent:
         return origin
     owner = docstring.parent  # of an inherited docstring, the base's member

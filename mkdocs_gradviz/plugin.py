@@ -3,6 +3,7 @@
 import copy
 import re
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,13 +15,14 @@ from mkdocs.structure.files import Files
 from mkdocs.structure.pages import Page
 from mkdocs.utils import get_relative_url
 
-from gradviz_core.config.options import Options
+from gradviz_core.blocks.examples import unmatched_globs
 from gradviz_core.config.settings import SETTINGS, Settings, read_settings
 from gradviz_core.errors import GradvizError
 from gradviz_core.output.html import ASSETS, linked_assets
 from gradviz_core.pipeline.batch import Result, WorkerPools, build, summary
+from gradviz_core.pipeline.examples import with_examples
 
-from .blocks import FencedBlock, log, log_report
+from .blocks import ExampleTally, FencedBlock, log, log_report
 from .extension import GradvizExtension
 from .origin import PageOrigin, config_folder, origin_of_file
 from .watcher import Watcher
@@ -40,10 +42,11 @@ class _Site:
         self.settings = settings
         self.blocks: dict[str, FencedBlock] = {}
         self.results: dict[str, Result] = {}
+        self.tally = ExampleTally()
         self._workers = workers
 
-    def defaults(self, origin: PageOrigin) -> Options:
-        return self.settings.defaults
+    def settings_for(self, origin: PageOrigin) -> Settings:
+        return self.settings
 
     def fill(self, blocks: Sequence[FencedBlock]) -> list[tuple[str, str]]:
         for fenced in blocks:
@@ -59,9 +62,10 @@ class _Site:
     def run(self, part: str) -> None:
         """Build the blocks that have no result yet."""
         blocks = [fenced for key, fenced in self.blocks.items() if key not in self.results]
-        report = build([fenced.block for fenced in blocks], self.settings, workers=self._workers, part=part)
+        build_part = partial(build, settings=self.settings, workers=self._workers)
+        report = with_examples(build_part, [fenced.block for fenced in blocks], part)
         self.results.update(zip((fenced.key for fenced in blocks), report.results, strict=True))
-        log_report(report, blocks)
+        log_report(report, blocks, self.tally)
 
 
 class GradvizPlugin(BasePlugin):  # type: ignore[no-untyped-call, type-arg]
@@ -154,6 +158,10 @@ class GradvizPlugin(BasePlugin):  # type: ignore[no-untyped-call, type-arg]
             for asset in ASSETS:
                 asset.write_to(Path(config.site_dir, _ASSET_FOLDER))
             log.info("autograd graphs: %s", summary(self._site.results.values()))
+        self._site.tally.log(log.info, log.debug)
+        if not self._dirty:  # which sees only some pages
+            for message in unmatched_globs(self._site.settings.autodoc, self._site.tally.documented):
+                log.warning("%s: %s", self._config_name, message)
         self._watch()
         if not self._serving:
             self._workers.close()

@@ -3,17 +3,18 @@
 import atexit
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 from itertools import chain
 from typing import NoReturn
 
-from gradviz_core.config.options import Options
+from gradviz_core.blocks.examples import unmatched_globs
 from gradviz_core.config.settings import Settings, read_settings
 from gradviz_core.errors import GradvizError
 from gradviz_core.output.html import inline_assets
 from gradviz_core.pipeline.batch import Result, WorkerPools, build, summary
+from gradviz_core.pipeline.examples import with_examples
 
-from .blocks import FencedBlock, log_report
+from .blocks import ExampleTally, FencedBlock, log_report
 from .interrupt import Interrupt
 from .origin import PageOrigin
 from .page_cache import keep_page_uncached
@@ -27,6 +28,8 @@ class _Process:
         self.results: dict[str, list[Result]] = {}  # by page, or section of a docstring
         self.interrupt = Interrupt(self.workers.close)
         self.fatal = ""
+        self.tally = ExampleTally()
+        self.globs: Sequence[str] = ()  # of the "autodoc" setting
         atexit.register(self._close)
 
     def progress(self, steps: Iterator[str], title: str, count: int) -> Iterator[str]:
@@ -45,9 +48,14 @@ class _Process:
 
     def _close(self) -> None:
         self.workers.close()
-        print(f"autograd graphs: {summary(chain(*self.results.values()))}", file=sys.stderr)
+        say = partial(print, file=sys.stderr)
+        if self.results:
+            say(f"autograd graphs: {summary(chain(*self.results.values()))}")
+        self.tally.log(say, say)  # Zensical has no verbose mode
+        for message in unmatched_globs(self.globs, self.tally.documented):
+            say(f"warning: {message}")
         if self.fatal:  # again, because Zensical buries it between two tracebacks
-            print(f"error: {self.fatal}", file=sys.stderr)
+            say(f"error: {self.fatal}")
 
 
 _process = cache(_Process)
@@ -58,15 +66,18 @@ class PageByPage:
     def __init__(self, written: Mapping[str, object]) -> None:
         self._written = written
 
-    def _settings(self, origin: PageOrigin) -> Settings:
+    @property
+    def tally(self) -> ExampleTally:
+        return _process().tally
+
+    def settings_for(self, origin: PageOrigin) -> Settings:
         command = "zensical build" if origin.in_zensical else "mkdocs build"
         try:
-            return read_settings(self._written, origin.root, origin.base, "mkdocs_gradviz: ", command)
+            settings = read_settings(self._written, origin.root, origin.base, "mkdocs_gradviz: ", command)
         except GradvizError as error:
             _process().fail(str(error))
-
-    def defaults(self, origin: PageOrigin) -> Options:
-        return self._settings(origin).defaults
+        _process().globs = settings.autodoc
+        return settings
 
     def fill(self, blocks: Sequence[FencedBlock]) -> list[tuple[str, str]]:
         if not blocks:
@@ -78,13 +89,16 @@ class PageByPage:
         part = (
             f"{origin.name} {blocks[0].block.place.line - origin.span.start}" if origin.span else origin.name
         )
+        part += " example" if blocks[0].block.example_of else ""
         process = _process()
         process.check()
         batch = [fenced.block for fenced in blocks]
-        report = build(batch, self._settings(origin), process.progress, workers=process.workers, part=part)
+        settings = self.settings_for(origin)
+        build_part = partial(build, settings=settings, progress=process.progress, workers=process.workers)
+        report = with_examples(build_part, batch, part)
         process.results[part] = report.results
         # Zensical has no verbose mode, and no other sign of progress.
-        problems = log_report(report, blocks, say_why=origin.in_zensical)
+        problems = log_report(report, blocks, process.tally, say_why=origin.in_zensical)
         # Zensical does not count warnings, and does not tell extensions of --strict.
         if problems and origin.in_zensical and (origin.strict or {"-s", "--strict"} & set(sys.argv)):
             process.fail(f"{problems[0].place}: {problems[0].message}")

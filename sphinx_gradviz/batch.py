@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import closing, suppress
+from functools import partial
+from itertools import chain
 from pathlib import Path
 
 from docutils import nodes
@@ -10,9 +12,12 @@ from sphinx.environment import BuildEnvironment
 from sphinx.util import logging
 from sphinx.util.display import status_iterator
 
-from gradviz_core.errors import Problem
+from gradviz_core.blocks.examples import unmatched_globs
+from gradviz_core.errors import Place, Problem
 from gradviz_core.hashing import relative
+from gradviz_core.output.examples import example_report, is_sites_fault
 from gradviz_core.pipeline.batch import build, summary
+from gradviz_core.pipeline.examples import with_examples
 
 from . import fingerprints
 from .config import settings_of
@@ -49,16 +54,19 @@ def _build_blocks(app: Sphinx, domain: GradvizDomain) -> None:
     pdfs = image_folder(app.doctreedir) if domain.medium == "pdf" else None
     settings, batch = settings_of(app, app.builder.name), list(blocks.values())
     with closing(domain.workers):
-        report = build(batch, settings, progress, pdfs=pdfs, workers=domain.workers, part=_variant(app))
+        build_part = partial(build, settings=settings, progress=progress, pdfs=pdfs, workers=domain.workers)
+        report = with_examples(build_part, batch, _variant(app))
     domain.results = dict(zip(blocks, report.results, strict=True))
     for block, result in zip(batch, report.results, strict=True):
         if result.ran_because:
-            logger.verbose("%s: ran because %s", block.place, result.ran_because)
+            logger.verbose("%s: ran because %s", block.example_of or block.place, result.ran_because)
         # On every build, or -W would pass the second time.
-        if result.problem:
+        if result.problem and (not block.example_of or is_sites_fault(result)):
             _warn(result.problem, "block")
     for problem in report.warnings:
         _warn(problem, "build")
+    for message in unmatched_globs(settings.autodoc, chain(*domain.documented.values())):
+        _warn(Problem(Place(str(Path(app.confdir, "conf.py"))), message), "config")
 
 
 def note_written(app: Sphinx, tree: nodes.document, page: str) -> None:
@@ -75,6 +83,17 @@ def finish(app: Sphinx, error: Exception | None) -> None:
         fingerprints.write(app.builder, domain.fingerprints, domain.stale)
     if domain.results and not error:
         logger.info("autograd graphs: %s", summary(domain.results.values()))
+    listed = ((key, item.block) for page in domain.pages.values() for key, item in page.items())
+    examples = [
+        (b, domain.results.get(key))
+        for key, b in listed
+        if b.example_of and (key in domain.results or not b.body)
+    ]
+    if examples and domain.medium != "text" and not error:
+        counts, reasons = example_report(examples)
+        for reason in reasons:
+            logger.verbose("%s", reason)
+        logger.info("%s%s", counts, " (-v says why)" if reasons and not app.verbosity else "")
 
 
 def _variant(app: Sphinx) -> str:
@@ -86,12 +105,13 @@ def _variant(app: Sphinx) -> str:
 
 def _is_needed(listed_block: ListedBlock, app: Sphinx) -> bool:
     """A block that only:: leaves out does not run, unless the others of its context may need it."""
-    if listed_block.block.graph == "" and not listed_block.block.problem:  # its gallery script did not run
+    block = listed_block.block
+    if block.graph == "" and not block.problem:  # its gallery script did not run
+        return False
+    if block.example_of and not block.body:
         return False
     with suppress(Exception):  # Sphinx warns of a bad condition, and keeps its content
-        return listed_block.block.options.context is not None or all(
-            map(app.tags.eval_condition, listed_block.conditions)
-        )
+        return block.options.context is not None or all(map(app.tags.eval_condition, listed_block.conditions))
     return True
 
 

@@ -14,12 +14,13 @@ from gradviz_core.hashing import relative
 
 logger = logging.getLogger(__name__)
 PREFIX = "gradviz_"
+# These are applied while pages are read. The batch looks at the others on every build.
+_WHILE_READING = ("defaults", "autodoc", "autodoc_options")
 
 
 def register(app: Sphinx) -> None:
     for name in SETTINGS:
-        # Defaults are applied while pages are read. The batch looks at the others on every build.
-        app.add_config_value(PREFIX + name, None, "env" if name == "defaults" else "")
+        app.add_config_value(PREFIX + name, None, "env" if name in _WHILE_READING else "")
     app.connect("config-inited", _check)
 
 
@@ -38,7 +39,11 @@ def uses_gallery(config: Config) -> bool:
 
 
 def _check(app: Sphinx, config: Config) -> None:
-    settings_of(app)
+    settings = settings_of(app)
+    if settings.autodoc:
+        from .examples import add_placeholders
+
+        app.connect("doctree-read", lambda app, tree: add_placeholders(tree, settings), priority=100)
     if uses_gallery(config):
         from .gallery import hooks
 

@@ -33,9 +33,9 @@ def _conditions(node: nodes.Element) -> tuple[str, ...]:
 
 def env_version() -> int:
     """Blocks are pickled, so pages are read again whenever the code that makes them changes."""
-    core = hash_own_code(["blocks/block", "blocks/embedded", "config", "errors"])
+    core = hash_own_code(["blocks", "config", "errors"])
     host = hash_own_code(
-        ["directive", "domain", "figure", "gallery", "origin", "outputs"], Path(__file__).parent
+        ["directive", "domain", "examples", "figure", "gallery", "origin", "outputs"], Path(__file__).parent
     )
     return int(core + host, 16)
 
@@ -43,7 +43,7 @@ def env_version() -> int:
 class GradvizDomain(Domain):
     name = "gradviz"
     label = "Autograd graphs"
-    initial_data: ClassVar[dict[str, Any]] = {"pages": {}}
+    initial_data: ClassVar[dict[str, Any]] = {"pages": {}, "documented": {}}
 
     def __init__(self, env: BuildEnvironment) -> None:
         super().__init__(env)
@@ -62,6 +62,11 @@ class GradvizDomain(Domain):
     def pages(self) -> dict[str, dict[Key, ListedBlock]]:
         return cast(dict[str, dict[Key, ListedBlock]], self.data["pages"])
 
+    @property
+    def documented(self) -> dict[str, list[str]]:
+        """The classes and functions of each page, if the "autodoc" setting is on."""
+        return cast(dict[str, list[str]], self.data["documented"])
+
     def process_doc(self, env: BuildEnvironment, docname: str, document: nodes.document) -> None:
         # From the finished tree, because some extensions parse a directive and then throw it away.
         found = [node for node in document.findall(gradviz_placeholder) if "block" in node]
@@ -72,9 +77,11 @@ class GradvizDomain(Domain):
 
     def clear_doc(self, docname: str) -> None:
         self.pages.pop(docname, None)
+        self.documented.pop(docname, None)
 
     def merge_domaindata(self, docnames: Set[str], otherdata: dict[str, Any]) -> None:
-        self.pages.update({name: blocks for name, blocks in otherdata["pages"].items() if name in docnames})
+        for key in self.initial_data:
+            self.data[key].update({name: found for name, found in otherdata[key].items() if name in docnames})
 
     def resolve_any_xref(self, *args: Any, **kwargs: Any) -> list[Any]:
         return []

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from docutils import nodes
 
 from gradviz_core.blocks.block import Block
-from gradviz_core.output.html import figure_width
+from gradviz_core.output.html import DETAILS, figure_width
 
 from .nodes import gradviz_placeholder
 
@@ -39,4 +39,7 @@ def block_nodes(
     if options.caption:
         figure += nodes.caption(options.caption, "", *caption)
         figure[-1].source, figure[-1].line = position
-    return [*code, figure]
+    if not options.collapse:
+        return [*code, figure]
+    opening, closing = (nodes.raw("", html, format="html") for html in (DETAILS, "</details>\n"))
+    return [opening, *code, figure, closing]

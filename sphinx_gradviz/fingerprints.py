@@ -25,7 +25,8 @@ def take(app: Sphinx) -> dict[str, str]:
             [
                 hash_bytes(r.picture.pack().encode()),
                 r.alt,
-                r.source or item.block.graph_source,
+                r.source,
+                r.packed.digest if r.packed and item.block.example_of else "",  # it has the remark
                 repr(r.problem),
                 repr(item.block.options),
             ]

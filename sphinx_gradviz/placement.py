@@ -10,6 +10,7 @@ from sphinx.transforms.post_transforms import SphinxPostTransform
 from gradviz_core.config.options import Options
 from gradviz_core.errors import Problem
 from gradviz_core.hashing import hash_data
+from gradviz_core.output.examples import example_html, outcome_of
 from gradviz_core.output.html import error_parts, figure_width, language_of, result_html, standalone_svg
 from gradviz_core.pipeline.batch import Result, code_as_written
 
@@ -40,8 +41,9 @@ class PlacePictures(SphinxPostTransform):
             key = node["key"]
             block, result = domain.pages[key[0]][key].block, domain.results.get(key)
             if node["part"] == "source":
-                code = block.graph_source or (result.source if result else code_as_written(block, root))
-                node.replace_self(_source(code))
+                node.replace_self(_source(result.source if result else code_as_written(block, root)))
+            elif node["part"] == "example":
+                node.replace_self(self._example(key[0], result, block.options, domain.medium))
             elif not result:
                 node.replace_self(_words(block.options))
             elif domain.medium == "inline":
@@ -51,6 +53,16 @@ class PlacePictures(SphinxPostTransform):
                 node.replace_self(_error(result.problem, root))
             else:
                 node.replace_self([self._image(key[0], result, block.options)] if result.svg else [])
+
+    def _example(self, page: str, result: Result | None, options: Options, medium: str) -> list[nodes.Node]:
+        """No ``figure`` node: it would take a number, and in LaTeX it would float away from its object."""
+        if not result or (outcome := outcome_of(result)).no_figure:
+            return []
+        if medium == "inline":
+            return [gradviz_picture(html=example_html(result, options))]
+        image = self._image(page, result, options)
+        image["align"] = "center"
+        return [image, *(nodes.paragraph("", text) for text in (outcome.remark, options.caption) if text)]
 
     def _image(self, page: str, result: Result, options: Options) -> nodes.image:
         path = result.pdf

@@ -28,6 +28,7 @@ class Block(NamedTuple):
     module: Module | None = None
     graph: str | None = None  # as JSON, if a notebook or a gallery script has run the code already
     graph_source: str = ""  # that code
+    example_of: str = ""  # the documented object, if the "autodoc" setting made this block
 
 
 def refuse_running_options(written: Iterable[str], where: str) -> None:

@@ -49,6 +49,18 @@ def read_session(text: str) -> tuple[str, tuple[Raises, ...]]:
     return "\n".join(code), tuple(raises)
 
 
+def example_code(docstring: str) -> tuple[str, tuple[Raises, ...]]:
+    """With no gaps for prose and output, so that an edit to those changes nothing."""
+    code: list[str] = []
+    raises = []
+    for example in _examples(docstring.split("\n")):
+        if not any(map(_SKIP.search, example.code)):
+            if example.exception:
+                raises.append((len(code) + 1, len(code) + len(example.code), example.exception))
+            code += example.code
+    return "\n".join(code), tuple(raises)
+
+
 def _is_session(text: str) -> bool:
     if ">>>" not in text or not re.search(r"^\s*>>>", text, re.MULTILINE):
         return False

@@ -15,8 +15,10 @@ from .viewer import figure_width, labelled, viewer_html
 
 __all__ = [
     "ASSETS",
+    "DETAILS",
     "SCRIPT",
     "STYLESHEET",
+    "collapsed",
     "error_parts",
     "figure_html",
     "figure_width",
@@ -29,6 +31,7 @@ __all__ = [
     "standalone_svg",
 ]
 
+DETAILS = "<details><summary>Autograd graph</summary>\n"
 _PAGE_STYLE = """\
 body { margin: 16px; background: var(--gradviz-background); color: var(--gradviz-text); }
 body { font-family: system-ui, sans-serif; }
@@ -51,6 +54,11 @@ def figure_html(content: str, caption: str, options: Options) -> str:
     anchor += figure_width(options) and f' style="width:{options.width}"'
     caption = caption and f"<figcaption>{caption}</figcaption>\n"
     return f'<figure class="{" ".join(classes)}"{anchor}>\n{content}{caption}</figure>\n'
+
+
+def collapsed(html: str, options: Options) -> str:
+    """The code goes in with its figure, since the viewer looks for it just before the figure."""
+    return f"{DETAILS}{html}</details>\n" if options.collapse and not options.nofigs else html
 
 
 def error_parts(problem: Problem, root: Path) -> tuple[str, str, str]:
@@ -79,8 +87,9 @@ def standalone_svg(picture: Picture, alt: str) -> str:
     return labelled(standalone.standalone_svg(picture), alt)
 
 
-def _lone_figure(picture: Picture, alt: str, options: Options) -> str:
-    return figure_html(viewer_html(picture, alt, options), escape(options.caption), options)
+def _lone_figure(picture: Picture, alt: str, options: Options, code: str) -> str:
+    figure = figure_html(viewer_html(picture, alt, options), escape(options.caption), options)
+    return collapsed(code + figure, options)
 
 
 def _code_html(source: str, options: Options) -> str:
@@ -100,8 +109,8 @@ def notebook_html(picture: Picture, alt: str, options: Options, source: str) -> 
     return (
         f"{inline_assets()}<style>{_NOTEBOOK_STYLE}</style>"
         '<div class="gradviz-live" hidden="hidden" style="display:none">'  # sanitizers keep one or the other
-        f"{code}{_lone_figure(picture, alt, options)}</div>"
-        f'<div class="gradviz-still">{code}{image}{caption}</div>'
+        f"{_lone_figure(picture, alt, options, code)}</div>"
+        f'<div class="gradviz-still">{collapsed(code + image + caption, options)}</div>'
     )
 
 
@@ -113,5 +122,5 @@ def page_html(picture: Picture, alt: str, options: Options, source: str) -> str:
         '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
         f"<title>{escape(printable(options.caption or alt))}</title>\n"
         f'<link rel="icon" href="data:,">\n<style>\n{_PAGE_STYLE}</style>\n{inline_assets()}'
-        f'<body data-theme="auto">\n<main>\n{code}{_lone_figure(picture, alt, options)}</main>\n</html>\n'
+        f'<body data-theme="auto">\n<main>\n{_lone_figure(picture, alt, options, code)}</main>\n</html>\n'
     )

@@ -22,6 +22,7 @@ class Result:
     source: str = ""  # the code to show for include-source
     problem: Problem | None = None
     warning: str = ""  # about a picture that was drawn all the same
+    layout: dict[str, str] = field(default_factory=dict)  # for an example: the options that made it fit
     ran_because: str = ""  # empty if it did not run
     inputs: set[str] = field(default_factory=set)  # glob patterns for the files that it depends on
 

@@ -37,7 +37,7 @@ def viewer_html(picture: Picture, alt: str, options: Options) -> str:
     width = "100%" if figure_width(options) else options.width
     svg = labelled(_sized(picture.svg, width), alt).replace(">\n<", "><")
     is_upright = options.direction in ("down", "up")
-    vast = " gradviz-vast" if _natural_width(picture.svg) > _VAST_WIDTH and is_upright else ""
+    vast = " gradviz-vast" if natural_size(picture.svg)[0] > _VAST_WIDTH and is_upright else ""
     flags = (" data-source" if options.include_source else "") + (" data-sideways" if not is_upright else "")
     footer = picture.footer and f'<p class="gradviz-notes">{escape(picture.footer)}</p>'
     return (
@@ -46,12 +46,12 @@ def viewer_html(picture: Picture, alt: str, options: Options) -> str:
     )
 
 
-def _natural_width(svg: str) -> int:
-    return int(re.findall(r' width="([0-9]+)"', svg[:200])[0])
+def natural_size(svg: str) -> list[int]:
+    return [int(size) for size in re.findall(r' (?:width|height)="([0-9]+)"', svg[:200])[:2]]
 
 
 def _sized(svg: str, width: str = "") -> str:
-    natural = _natural_width(svg)
+    natural = natural_size(svg)[0]
     if width:
         sizing = f' tabindex="0" style="width:{width}"'
     elif natural > _NARROWEST_COLUMN:  # it may have to scroll, for which the keyboard needs the focus

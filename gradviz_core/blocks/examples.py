@@ -1,0 +1,52 @@
+"""The block that the ``autodoc`` setting makes of a documented object's ``>>>`` example."""
+
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+
+from ..config.autodoc import example_options
+from ..config.settings import Settings
+from ..errors import Place, suggestion
+from .block import Block, Module
+from .doctests import example_code
+
+# The body is a part of the address, so a change here orphans committed caches.
+_BODY = '__import__("gradviz_core.execution.examples", fromlist=["_"]).first_call(globals(), *{!r})'
+
+
+def is_chosen(name: str, globs: Iterable[str]) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in globs)
+
+
+def example_block(
+    name: str, module: Module, path: str, text: str, place: Place, page: str, settings: Settings
+) -> Block:
+    """``name`` is the object's in the docs, and ``path`` leads to it from the module.
+
+    With no example in the text, the block has no body. It is there to be counted, and not to be run.
+    """
+    code, raises = example_code(text)
+    body = _BODY.format((module.name, path, code, raises)) if code.strip() else ""
+    options = example_options(settings.defaults, settings.autodoc_options)
+    written = frozenset([*settings.defaults.changed("drawing"), *dict(settings.autodoc_options)])
+    return Block(
+        place,
+        page,
+        settings.root,
+        body=body,
+        options=options,
+        written=written,
+        module=module,
+        example_of=name,
+    )
+
+
+def unmatched_globs(globs: Iterable[str], documented: Iterable[str]) -> list[str]:
+    """A warning for each."""
+    names = sorted(set(documented))
+    nearby = {*names, *(f"{name.rpartition('.')[0]}.*" for name in names)}
+    return [
+        f'"{pattern}" in the "autodoc" setting matches no class or function that the site documents.'
+        + (suggestion(pattern, nearby) or " Write the name as it stands in the API docs, or remove it.")
+        for pattern in globs
+        if not any(fnmatchcase(name, pattern) for name in names)
+    ]

@@ -1,0 +1,37 @@
+"""The shown line that led to an operation whose own line is not shown, as in the author's package."""
+
+from functools import cache
+
+from msgspec.structs import replace
+
+from ...graph.model import Graph
+
+
+def with_calling_rows(graph: Graph) -> Graph:
+    """Such a line is listed once for each row that led to it."""
+    forward = graph.forward
+    if not forward or all(line.row is None for line in graph.lines):
+        return graph
+    lines, copies = list(graph.lines), dict[tuple[int, int], int]()
+
+    @cache
+    def row_of(index: int | None) -> int | None:
+        for _ in forward.statements:  # a saved graph may go in a circle
+            if index is None:
+                break
+            statement = forward.statements[index]
+            if statement.line is not None and (row := lines[statement.line].row) is not None:
+                return row
+            index = None if statement.function is None else forward.functions[statement.function].statement
+        return None
+
+    nodes = list(graph.nodes)
+    for index, node in enumerate(nodes):
+        if node.line is None or node.forward_call is None or lines[node.line].row is not None:
+            continue
+        if (row := row_of(forward.calls[node.forward_call].statement)) is not None:
+            if (node.line, row) not in copies:
+                copies[node.line, row] = len(lines)
+                lines.append(replace(lines[node.line], row=row))
+            nodes[index] = replace(node, line=copies[node.line, row])
+    return replace(graph, nodes=tuple(nodes), lines=tuple(lines))

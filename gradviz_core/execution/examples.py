@@ -1,0 +1,227 @@
+"""Running a docstring's example up to its first call of the documented object, and drawing that call.
+
+The block of an example calls ``first_call`` in its worker. An example that gives no figure gives a stand-in
+graph with the reason, so that it is cached like any other and does not run on every build.
+"""
+
+import importlib
+import inspect
+import linecache
+import sys
+import traceback
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from graphlib import TopologicalSorter
+from operator import attrgetter
+from typing import Any, NoReturn
+
+import torch
+from msgspec.structs import asdict
+
+from ..blocks.doctests import Raises
+from ..graph.model import Graph, Node
+from ..picture.text import listing
+from ..recording.capture.capture import Capture
+from ..recording.capture.in_process import with_gradients
+from ..recording.capture.outputs import Value, grad_fn, name_outputs, outputs_in
+from ..recording.observers.names import Names
+from ..recording.observers.recorder import Recorder
+from ..recording.pytorch import autograd
+from ..recording.pytorch.containers import is_module, is_tensor, spell, tensors_in
+from .compile_block import compile_program
+
+
+class ExampleGraph(Graph, frozen=True):
+    """These fields are read from the stored text. A ``Graph`` that is loaded from it passes over them."""
+
+    remark: str = ""
+    steps: int = 0  # the nodes on its longest path, for a first guess at a layout
+    no_figure: str = ""  # "no graph" or "failed". Then the remark says why
+
+
+class _Reached(BaseException):
+    """Ends the example at the call. It is no ``Exception``, which the example might catch."""
+
+    def __init__(self, callee: Callable[[], Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        self.callee, self.positional, self.keywords = callee, args, kwargs
+
+
+def first_call(
+    variables: dict[str, Any], module: str, path: str, code: str, raises: Sequence[Raises]
+) -> Graph:
+    body, recorder = sys._getframe(1).f_code, Recorder.of_this_thread()
+    assert recorder
+    try:
+        target = attrgetter(path)(importlib.import_module(module))
+        home = getattr(target, "__module__", None) or module
+        _add_names(variables, module, home)
+        program = compile_program(code, body.co_filename, raises=raises)
+        recorder.lines.add(program.code, code)
+        try:
+            with _stopping_at(target, variables, [module, home]):
+                exec(program.code, variables)
+        except _Reached as reached:
+            call, line = reached, _line_of(reached, body.co_filename)
+        else:
+            return _no_figure("no graph", "its example never calls it")
+        recorder.lines.add(body, line)  # the call is made from there now
+        return _graph_of(call, variables, recorder)
+    except (Exception, SystemExit) as error:
+        cause = f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0][:300]}"
+        line = (
+            (error.text or "").strip()
+            if isinstance(error, SyntaxError)
+            else _line_of(error, body.co_filename)
+        )
+        return _no_figure("failed", f"its example raised {cause}" + (line and f" (at: {line})"))
+
+
+def _no_figure(kind: str, reason: str) -> Graph:
+    return ExampleGraph((Node("output", marks=("no-graph",)),), remark=reason, no_figure=kind)
+
+
+def _line_of(error: BaseException, filename: str) -> str:
+    lines = [n for frame, n in traceback.walk_tb(error.__traceback__) if frame.f_code.co_filename == filename]
+    return linecache.getline(filename, lines[-1]).strip() if lines else ""
+
+
+def _add_names(variables: dict[str, Any], module: str, home: str) -> None:
+    """Those of the module that defines the object, and those that examples take for granted."""
+    defined = vars(sys.modules[home]) if home in sys.modules else {}
+    variables.update({name: value for name, value in defined.items() if not name.startswith("__")})
+    package = module.partition(".")[0]
+    usual = {"torch": torch, "nn": torch.nn, "F": torch.nn.functional, package: sys.modules[package]}
+    variables.update(usual | variables)
+
+
+@contextmanager
+def _stopping_at(target: Any, variables: dict[str, Any], modules: Sequence[str]) -> Iterator[None]:
+    def stop(*args: Any, **kwargs: Any) -> NoReturn:
+        raise _Reached(lambda: target, args, kwargs)
+
+    with ExitStack() as undo:
+        if inspect.isclass(target):
+            for name, stand_in in _method_stand_ins(target, variables).items():
+                own = vars(target)
+                undo.callback(
+                    *((setattr, target, name, own[name]) if name in own else (delattr, target, name))
+                )
+                setattr(target, name, stand_in)
+        else:
+            packages = {name.rsplit(".", up)[0] for name in modules for up in range(name.count(".") + 1)}
+            for scope in (variables, *(vars(sys.modules[name]) for name in packages if name in sys.modules)):
+                for name in [name for name, value in scope.items() if value is target]:
+                    undo.callback(scope.__setitem__, name, target)
+                    scope[name] = stop
+        yield
+
+
+def _method_stand_ins(kind: type, variables: dict[str, Any]) -> dict[str, Any]:
+    """A class is used by calling an instance, by ``apply``, or else by the example's call of a method."""
+
+    def stop_apply(*args: Any, **kwargs: Any) -> NoReturn:
+        raise _Reached(lambda: kind.apply, args, kwargs)  # type: ignore[attr-defined]
+
+    def stand_in(name: str, method: Any) -> Any:
+        def stop(self: Any, /, *args: Any, **kwargs: Any) -> Any:
+            if name != "__call__" and sys._getframe(1).f_globals is not variables:
+                return method(self, *args, **kwargs)
+            raise _Reached(lambda: self if name == "__call__" else getattr(self, name), args, kwargs)
+
+        return stop
+
+    if issubclass(kind, torch.autograd.Function):
+        return {"apply": staticmethod(stop_apply)}
+    members = {name: inspect.getattr_static(kind, name) for name in dir(kind)}
+    names = ["__call__", "forward"] if "__call__" in members else [name for name in members if name[0] != "_"]
+    return {name: stand_in(name, members[name]) for name in names if inspect.isfunction(members.get(name))}
+
+
+def _graph_of(call: _Reached, variables: dict[str, Any], recorder: Recorder) -> Graph:
+    """As written. Else with every float argument requiring grad, or the first: a weight may refuse one."""
+    callee = call.callee()
+    names = _argument_names(callee, call.positional, variables)
+    given = {**dict(zip(names, call.positional, strict=True)), **call.keywords}
+    # Layers' examples can be large, so one that is sure to give no graph as written is not run twice.
+    held = [*callee.parameters(), *(tensor for _, tensor in tensors_in(given))] if is_module(callee) else []
+    is_hopeless = is_module(callee) and not any(tensor.requires_grad for tensor in held)
+    for most in (0, sys.maxsize, 1)[is_hopeless:]:
+        changed: list[str] = []
+        with autograd.unobserved():
+            values = {name: _as_leaves(value, (name,), changed, most) for name, value in given.items()}
+        try:
+            result = callee(*map(values.get, names), **{name: values[name] for name in call.keywords})
+        except Exception:
+            if len(changed) > 1:
+                continue
+            raise
+        with autograd.unobserved():
+            tensors = [tensor for _, tensor in outputs_in(result)]
+            if any(grad_fn(tensor) is not None for tensor in tensors):
+                capture = _capture(callee, values, result, variables, recorder)
+                break
+        if not tensors:
+            return _no_figure("no graph", "the call in its example gives no tensor")
+        if most:
+            return _no_figure(
+                "no graph", "the call has no graph, even where its float arguments require grad"
+            )
+    graph = with_gradients(capture, recorder)
+    leaves = {node.name for node in graph.nodes if node.kind == "leaf"}
+    made = listing([name for name in changed if name in leaves] or changed)
+    remark = made and f"For this figure, requires_grad was set on {made}."
+    return ExampleGraph(**asdict(graph), remark=remark, steps=_longest_path(graph))
+
+
+def _longest_path(graph: Graph) -> int:
+    before: dict[int, list[int]] = {}
+    for edge in graph.edges:
+        if edge.kind == "flow":
+            before.setdefault(edge.head, []).append(edge.tail)
+    lengths: dict[int, int] = {}
+    for node in TopologicalSorter(before).static_order():
+        lengths[node] = 1 + max((lengths[tail] for tail in before.get(node, ())), default=0)
+    return max(lengths.values(), default=1)
+
+
+def _argument_names(callee: Any, args: Sequence[Any], variables: dict[str, Any]) -> list[str]:
+    """From the signature. Where that has no name for an argument, its variable in the example serves."""
+    function = callee.forward if is_module(callee) else callee
+    owner, skipped = getattr(callee, "__self__", None), 0
+    if inspect.isclass(owner) and issubclass(owner, torch.autograd.Function):
+        function, skipped = owner.forward, int(owner.setup_context is torch.autograd.Function.setup_context)
+    names: list[str] = []
+    with suppress(TypeError, ValueError):
+        parameters = list(inspect.signature(function).parameters.values())[skipped:]
+        names = [
+            one.name for one in parameters if one.kind in (one.POSITIONAL_ONLY, one.POSITIONAL_OR_KEYWORD)
+        ]
+    for value in args[len(names) :]:
+        held = (name for name in variables if variables[name] is value and name[0] != "_")
+        names.append(next((name for name in held if name not in names), f"input{len(names) + 1}"))
+    return names[: len(args)]
+
+
+def _as_leaves(value: Any, path: tuple[int | str, ...], changed: list[str], most: int) -> Any:
+    """Cut off from what the example did before. Up to ``most`` float tensors are made to require grad."""
+    if type(value) in (list, tuple):
+        return type(value)(_as_leaves(item, (*path, n), changed, most) for n, item in enumerate(value))
+    if type(value) is dict:
+        return {key: _as_leaves(item, (*path, str(key)), changed, most) for key, item in value.items()}
+    if not is_tensor(value) or (value.requires_grad and value.is_leaf):
+        return value
+    is_float = value.is_floating_point() or value.is_complex()
+    if is_changed := is_float and not value.requires_grad and len(changed) < most:
+        changed.append(spell(path))
+    return value.detach().requires_grad_(value.requires_grad or is_changed)
+
+
+def _capture(
+    callee: Any, values: dict[str, Any], result: Any, variables: dict[str, Any], recorder: Recorder
+) -> Capture:
+    owner = getattr(callee, "__self__", callee)
+    held = {name: value for name, value in variables.items() if value is owner}
+    named = {**values, "result" if "output" in values else "output": result}
+    named |= {name: value for name, value in held.items() if name not in named}
+    names = Names(named, recorder.past)
+    return Capture(name_outputs(Value(result), names, named), names, recorder, recorder.asked)

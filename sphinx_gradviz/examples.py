@@ -1,0 +1,59 @@
+"""The ``autodoc`` setting: a placeholder under the example of each chosen class and function.
+
+It works on the finished tree, which looks the same after autodoc, autosummary, napoleon and numpydoc.
+"""
+
+from collections.abc import Iterator
+from typing import cast
+
+from docutils import nodes
+from sphinx import addnodes
+
+from gradviz_core.blocks.block import Module
+from gradviz_core.blocks.examples import example_block, is_chosen
+from gradviz_core.config.settings import Settings
+from gradviz_core.errors import Place
+
+from .domain import GradvizDomain
+from .nodes import gradviz_placeholder
+
+
+def add_placeholders(document: nodes.document, settings: Settings) -> None:
+    env = document.settings.env
+    names = GradvizDomain.of(env).documented[env.docname] = []
+    for description in list(document.findall(addnodes.desc)):
+        signature, content = cast(list[nodes.Element], [description[0], description[-1]])
+        if description.get("domain") != "py" or description.get("objtype") not in ("class", "function"):
+            continue
+        if not (module := signature.get("module")):
+            continue
+        names.append(name := f"{module}.{signature['fullname']}")
+        own = list(_own_nodes(content))
+        if not is_chosen(name, settings.autodoc) or any(isinstance(n, gradviz_placeholder) for n in own):
+            continue
+        sessions = [
+            node for node in own if isinstance(node, nodes.FixedTextElement) and ">>>" in node.astext()
+        ]
+        # sphinx.ext.doctest keeps the text with its flags apart.
+        text = "\n\n".join(node.get("test") or node.astext() for node in sessions)
+        place = Place(str(env.doc2path(env.docname)))
+        block = example_block(name, Module(module), signature["fullname"], text, place, env.docname, settings)
+        key = env.docname, env.new_serialno("gradviz")
+        placeholder = gradviz_placeholder(key=key, part="example", block=block)
+        if sessions:
+            last = sessions[-1]
+            above = last.parent if last.parent.get("literal_block") else last  # with its caption
+            above.parent.insert(above.parent.index(above) + 1, placeholder)
+        else:
+            content.append(placeholder)
+    GradvizDomain.of(env).process_doc(env, env.docname, document)  # which Sphinx may have called already
+
+
+def _own_nodes(parent: nodes.Element) -> Iterator[nodes.Element]:
+    """Those of the object's own docstring, and not of its members'."""
+    for node in parent.children:
+        if isinstance(node, nodes.Element) and not isinstance(
+            node, addnodes.desc | nodes.comment | nodes.raw
+        ):
+            yield node
+            yield from _own_nodes(node)
