@@ -44,6 +44,7 @@ installs: $(READY)
 # EXPORTS takes torchviz files, to time their folding too.
 bench: $(PEERS)/.ready
 	$(PEERS)/bin/python benchmarks/builds.py $(BENCH)
+	$(PEERS)/bin/python benchmarks/autodoc.py
 	$(BIN)/python benchmarks/folding.py $(EXPORTS)
 	$(BIN)/python benchmarks/recording.py
 	$(BIN)/python benchmarks/stopping.py
@@ -61,6 +62,20 @@ versions-%:
 	sed '/^setuptools/!s/==.*//' requirements-dev.txt > build/$@/unpinned.txt
 	build/$@/bin/pip install --quiet --upgrade $(wordlist 2,$(words $(WITH)),$(WITH)) -r build/$@/unpinned.txt -e .
 	build/$@/bin/pytest $(PARALLEL) $(TESTS)
+
+# Outside CI, each in a layer over .venv.
+.PHONY: jupyterlab sphinx-7.2
+jupyterlab: LAYER := jupyterlab==4.7.0
+jupyterlab: TESTS := tests/in_jupyterlab.py
+sphinx-7.2: LAYER := sphinx==7.2.6 docutils==0.20.1 myst-parser==4.0.1 sphinx-gallery==0.17.1 'numpydoc<1.9' \
+	'furo<2025' 'pydata-sphinx-theme<0.16'
+sphinx-7.2: TESTS := tests/sphinx tests/test_autodoc.py tests/test_notebooks.py
+jupyterlab sphinx-7.2: $(READY)
+	$(BIN)/python -m venv --without-pip build/$@
+	$(BIN)/python -c "import site; print(f'import site; site.addsitedir({site.getsitepackages()[0]!r})')" \
+		> "$$(echo build/$@/lib/*/site-packages)/development.pth"
+	build/$@/bin/python -m pip install --quiet $(LAYER)
+	build/$@/bin/python -m pytest $(TESTS)
 
 # A layer over .venv, so that the tests never see the peers.
 $(PEERS)/.ready: $(READY) benchmarks/requirements.txt

@@ -2,6 +2,7 @@
 
 FUNCTIONS = ["draw", "make_dot", "record"]
 SETTINGS = ["setup", "defaults", "path", "execute", "cache_dir", "jobs", "memory_limit", "dot"]
+SETTINGS += ["autodoc", "autodoc_options"]
 OPTIONS = [
     "output",
     "context",
@@ -19,6 +20,7 @@ OPTIONS = [
     "align",
     "width",
     "class",
+    "collapse",
     "show-attrs",
     "show-saved",
     "max-attr-chars",

@@ -93,6 +93,9 @@ class Options:
     class_: tuple[str, ...] = _option(
         (), parsers.css_classes, "page", 'More CSS classes for the figure. In Python it is "class_".'
     )
+    collapse: bool = _option(
+        False, parsers.flag, "page", 'Put the figure, with any code that it shows, in a closed "details".'
+    )
 
     show_attrs: bool = _option(False, parsers.flag, "drawing", "List the attributes of each operation.")
     show_saved: bool = _option(False, parsers.flag, "drawing", "Draw the tensors saved for backward.")

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..errors import GradvizError, suggestion
-from . import parsers
+from . import autodoc, parsers
 from .options import Options
 
 CACHE_FOLDER = ".gradviz_cache"
@@ -25,6 +25,8 @@ class Settings(NamedTuple):
     command: str = ""  # that builds this site, for messages
     setup: str = ""
     defaults: Options = Options()
+    autodoc: tuple[str, ...] = ()
+    autodoc_options: tuple[tuple[str, object], ...] = ()
     execute: str = "auto"
     cache_dir: Path | None = None
     jobs: int = 1
@@ -70,6 +72,12 @@ SETTINGS = {
         "Default: no limit.",
     ),
     "dot": Setting(parsers.text, 'A system "dot" to use instead of the embedded Graphviz.'),
+    "autodoc": Setting(
+        parsers.items,
+        'Globs of documented classes and functions, such as "mylib.losses.*". Each gets a figure from its '
+        '">>>" example.',
+    ),
+    "autodoc_options": Setting(autodoc.parse_options, "A mapping of options for those figures."),
 }
 
 

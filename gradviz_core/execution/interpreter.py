@@ -187,6 +187,8 @@ class Interpreter:
 
     def graph(self, allow_empty: bool) -> Graph | Capture:
         """A capture, if it still needs a backward pass."""
+        if isinstance(self._last.value, Graph):  # from ``examples``
+            return self._last.value
         variables = self.variables()
         lines: dict[str, int] = {}
         for number, names in enumerate(self._assigned):

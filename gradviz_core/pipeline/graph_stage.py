@@ -60,7 +60,7 @@ class GraphStage:
 
     def _load(self, block: Block, result: Result) -> None:
         try:
-            result.problem = block.problem
+            result.problem, result.source = block.problem, block.graph_source
             if not block.problem:
                 result.packed = PackedGraph.of(load_saved_graph(block, self._settings.root))
         except GradvizError as error:

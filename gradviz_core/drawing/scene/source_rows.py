@@ -8,6 +8,7 @@ import re
 from msgspec.structs import replace
 
 from ...graph.model import Graph, SourceLine
+from .calling_rows import with_calling_rows
 
 
 def with_rows(graph: Graph, shown: str) -> Graph:
@@ -21,4 +22,5 @@ def with_rows(graph: Graph, shown: str) -> Graph:
         is_shown = line.row is not None or (line.file and line.function.rpartition(".")[2] in defined)
         return matches[0] if is_shown and len(matches) == 1 else None
 
-    return replace(graph, lines=tuple(replace(line, row=find(line)) for line in graph.lines))
+    lines = tuple(replace(line, row=find(line)) for line in graph.lines)
+    return with_calling_rows(replace(graph, lines=lines))
