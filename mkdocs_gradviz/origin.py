@@ -40,7 +40,7 @@ class PageOrigin(NamedTuple):
         """Each fence as it stands in the file. Front matter, macros and includes shift the text."""
         written: list[Fence] = []
         with suppress(GradvizError):
-            lines = read_text(self.path).expandtabs(4).split("\n")
+            lines = _text_of(self.path).expandtabs(4).split("\n")
             first = self.span.start if self.span else 0
             written = [
                 f._replace(start=f.start + first) for f in find_fences(lines[self.span or slice(None)])
@@ -57,12 +57,28 @@ class PageOrigin(NamedTuple):
         return found
 
 
+def _text_of(path: Path) -> str:
+    """Of a notebook, the text of its cells, each line at its place in the file."""
+    if path.suffix.lower() != ".ipynb":
+        return read_text(path)
+    from gradviz_core.blocks.notebook import read_notebook
+
+    lines = {line.number: line.text for line in read_notebook(path)}
+    return "\n".join(lines.get(number + 1, "") for number in range(max(lines, default=0)))
+
+
 def _gist(fence: Fence) -> list[str]:
     return ["".join(line.replace("\\", "").split()) for line in fence.content or ()]
 
 
 def _registered(registry: Any, name: str) -> Any:
     return registry[name] if name in registry else None  # noqa: SIM401 (it has no get)
+
+
+def documented_object(md: Markdown) -> Any:
+    """mkdocstrings tells autorefs which object it is rendering, and nothing else."""
+    hook = getattr(_registered(md.inlinePatterns, "mkdocs-autorefs"), "hook", None)
+    return getattr(hook, "current_object", None)
 
 
 def find_origin(md: Markdown) -> PageOrigin:
@@ -73,14 +89,11 @@ def find_origin(md: Markdown) -> PageOrigin:
             base, root, page, root / page, in_zensical=True, strict=bool(context.config.get("strict"))
         )
     elif links := _registered(md.treeprocessors, "relpath"):  # MkDocs: a page, an excerpt or a docstring
-        base, root, page = config_folder(links.config), Path(links.config.docs_dir), links.file.src_uri
-        origin = PageOrigin(base, root, page, Path(links.file.abs_src_path or root / page))
+        origin = origin_of_file(links.file, links.config)
     else:
         origin = PageOrigin(Path.cwd(), Path.cwd(), "", Path("<markdown>"))
 
-    # mkdocstrings tells autorefs which object it is rendering, and nothing else.
-    hook = getattr(_registered(md.inlinePatterns, "mkdocs-autorefs"), "hook", None)
-    docstring = getattr(getattr(hook, "current_object", None), "docstring", None)
+    docstring = getattr(documented_object(md), "docstring", None)
     if not docstring or not docstring.parent:
         return origin
     owner = docstring.parent  # of an inherited docstring, the base's member
@@ -92,6 +105,13 @@ def find_origin(md: Markdown) -> PageOrigin:
     span = slice(docstring.lineno - 1, docstring.endlineno) if docstring.lineno else None
     return origin._replace(
         path=path, span=span, docstring=owner.path, module=Module(name, path.parents[depth])
+    )
+
+
+def origin_of_file(file: Any, config: Any) -> PageOrigin:
+    root = Path(config.docs_dir)
+    return PageOrigin(
+        config_folder(config), root, file.src_uri, Path(file.abs_src_path or root / file.src_uri)
     )
 
 

@@ -1,7 +1,9 @@
 """The MkDocs plugin adds what a view of the whole site makes better: one batch, assets, and live serving."""
 
+import copy
 import re
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,18 +11,20 @@ from mkdocs.config import config_options
 from mkdocs.config.defaults import MkDocsConfig
 from mkdocs.exceptions import PluginError
 from mkdocs.plugins import BasePlugin, event_priority
+from mkdocs.structure.files import Files
 from mkdocs.structure.pages import Page
 from mkdocs.utils import get_relative_url
 
-from gradviz_core.config.options import Options
+from gradviz_core.blocks.examples import unmatched_globs
 from gradviz_core.config.settings import SETTINGS, Settings, read_settings
 from gradviz_core.errors import GradvizError
 from gradviz_core.output.html import ASSETS, linked_assets
 from gradviz_core.pipeline.batch import Result, WorkerPools, build, summary
+from gradviz_core.pipeline.examples import with_examples
 
-from .blocks import FencedBlock, log, log_report
+from .blocks import ExampleTally, FencedBlock, log, log_report
 from .extension import GradvizExtension
-from .origin import PageOrigin, config_folder
+from .origin import PageOrigin, config_folder, origin_of_file
 from .watcher import Watcher
 
 if TYPE_CHECKING:  # a plain build would load a web server for it
@@ -38,10 +42,11 @@ class _Site:
         self.settings = settings
         self.blocks: dict[str, FencedBlock] = {}
         self.results: dict[str, Result] = {}
+        self.tally = ExampleTally()
         self._workers = workers
 
-    def defaults(self, origin: PageOrigin) -> Options:
-        return self.settings.defaults
+    def settings_for(self, origin: PageOrigin) -> Settings:
+        return self.settings
 
     def fill(self, blocks: Sequence[FencedBlock]) -> list[tuple[str, str]]:
         for fenced in blocks:
@@ -57,9 +62,10 @@ class _Site:
     def run(self, part: str) -> None:
         """Build the blocks that have no result yet."""
         blocks = [fenced for key, fenced in self.blocks.items() if key not in self.results]
-        report = build([fenced.block for fenced in blocks], self.settings, workers=self._workers, part=part)
+        build_part = partial(build, settings=self.settings, workers=self._workers)
+        report = with_examples(build_part, [fenced.block for fenced in blocks], part)
         self.results.update(zip((fenced.key for fenced in blocks), report.results, strict=True))
-        log_report(report, blocks)
+        log_report(report, blocks, self.tally)
 
 
 class GradvizPlugin(BasePlugin):  # type: ignore[no-untyped-call, type-arg]
@@ -100,11 +106,26 @@ class GradvizPlugin(BasePlugin):  # type: ignore[no-untyped-call, type-arg]
         ]
         listed.append(GradvizExtension(self._site))
 
-    def on_page_content(self, html: str, /, *, page: Page, **_: Any) -> None:
+    def on_page_content(self, html: str, /, *, page: Page, config: MkDocsConfig, files: Files) -> str:
+        if 'class="jupyter-wrapper"' in html:
+            html = self._notebook(html, page, config, files)
         # So that links to a figure pass validation.
         blocks = (self._site.blocks[key] for _, key in _STAND_IN.findall(html))
         if page.present_anchor_ids is not None:
             page.present_anchor_ids |= {fenced.block.options.name for fenced in blocks} - {""}
+        return html
+
+    def _notebook(self, html: str, page: Page, config: MkDocsConfig, files: Files) -> str:
+        from . import notebooks
+
+        def convert(text: str) -> str:
+            twin = copy.copy(page)
+            twin.markdown = text
+            Page.render(twin, config, files)  # the page's own is mkdocs-jupyter's
+            return twin.content or ""
+
+        html = notebooks.with_outputs(html, origin_of_file(page.file, config), self._site)
+        return notebooks.with_fences(html, convert)
 
     def on_env(self, env: object, /, *, config: MkDocsConfig, **_: Any) -> None:
         # A dirty build sees only some pages, and must not replace the record of the others.
@@ -137,6 +158,10 @@ class GradvizPlugin(BasePlugin):  # type: ignore[no-untyped-call, type-arg]
             for asset in ASSETS:
                 asset.write_to(Path(config.site_dir, _ASSET_FOLDER))
             log.info("autograd graphs: %s", summary(self._site.results.values()))
+        self._site.tally.log(log.info, log.debug)
+        if not self._dirty:  # which sees only some pages
+            for message in unmatched_globs(self._site.settings.autodoc, self._site.tally.documented):
+                log.warning("%s: %s", self._config_name, message)
         self._watch()
         if not self._serving:
             self._workers.close()

@@ -1,25 +1,30 @@
 """The Sphinx extension: ``extensions = ["sphinx_gradviz"]``. Every submodule is private."""
 
 from importlib.metadata import version
+from typing import TYPE_CHECKING
 
 from sphinx.application import Sphinx
-from sphinx.util.typing import ExtensionMetadata
 
 from . import assets, batch, config
 from .directive import AutogradGraph
 from .domain import GradvizDomain, env_version
 from .nodes import gradviz_picture, visit_picture
+from .outputs import FiguresFromOutputs
 from .placement import PlacePictures
+
+if TYPE_CHECKING:  # Sphinx 7.2 lacks it
+    from sphinx.util.typing import ExtensionMetadata
 
 __all__ = ["setup"]
 
 
-def setup(app: Sphinx) -> ExtensionMetadata:
-    app.require_sphinx("7.4")
+def setup(app: Sphinx) -> "ExtensionMetadata":
+    app.require_sphinx("7.2")
     config.register(app)
     app.add_domain(GradvizDomain)
     app.add_directive("autograd-graph", AutogradGraph)
     app.add_node(gradviz_picture, html=(visit_picture, None))
+    app.add_transform(FiguresFromOutputs)
     app.add_post_transform(PlacePictures)
     app.connect("builder-inited", batch.preload_early, priority=100)
     app.connect("env-updated", batch.run)

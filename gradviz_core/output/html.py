@@ -1,5 +1,6 @@
 """A picture or a problem as HTML, for every host, and a picture as a file that stands alone."""
 
+import base64
 import os
 from html import escape
 from pathlib import Path
@@ -14,8 +15,10 @@ from .viewer import figure_width, labelled, viewer_html
 
 __all__ = [
     "ASSETS",
+    "DETAILS",
     "SCRIPT",
     "STYLESHEET",
+    "collapsed",
     "error_parts",
     "figure_html",
     "figure_width",
@@ -28,6 +31,7 @@ __all__ = [
     "standalone_svg",
 ]
 
+DETAILS = "<details><summary>Autograd graph</summary>\n"
 _PAGE_STYLE = """\
 body { margin: 16px; background: var(--gradviz-background); color: var(--gradviz-text); }
 body { font-family: system-ui, sans-serif; }
@@ -35,6 +39,7 @@ pre { max-width: 60em; margin: auto; padding: 12px; font: 13px/1.5 var(--gradviz
 pre { white-space: pre-wrap; overflow-wrap: anywhere; }
 code { font: inherit; }
 """
+_NOTEBOOK_STYLE = "style~.gradviz-live{display:block!important}style~.gradviz-still{display:none}"
 
 
 def language_of(code: str) -> str:
@@ -49,6 +54,11 @@ def figure_html(content: str, caption: str, options: Options) -> str:
     anchor += figure_width(options) and f' style="width:{options.width}"'
     caption = caption and f"<figcaption>{caption}</figcaption>\n"
     return f'<figure class="{" ".join(classes)}"{anchor}>\n{content}{caption}</figure>\n'
+
+
+def collapsed(html: str, options: Options) -> str:
+    """The code goes in with its figure, since the viewer looks for it just before the figure."""
+    return f"{DETAILS}{html}</details>\n" if options.collapse and not options.nofigs else html
 
 
 def error_parts(problem: Problem, root: Path) -> tuple[str, str, str]:
@@ -77,22 +87,40 @@ def standalone_svg(picture: Picture, alt: str) -> str:
     return labelled(standalone.standalone_svg(picture), alt)
 
 
-def _lone_figure(picture: Picture, alt: str, options: Options) -> str:
-    return figure_html(viewer_html(picture, alt, options), escape(options.caption), options)
+def _lone_figure(picture: Picture, alt: str, options: Options, code: str) -> str:
+    figure = figure_html(viewer_html(picture, alt, options), escape(options.caption), options)
+    return collapsed(code + figure, options)
 
 
-def notebook_html(picture: Picture, alt: str, options: Options) -> str:
-    """With the assets, since any other output may be cleared. The attribute keeps JupyterLab off our keys."""
-    return f"{inline_assets()}<div data-lm-suppress-shortcuts>{_lone_figure(picture, alt, options)}</div>"
+def _code_html(source: str, options: Options) -> str:
+    return f"<pre><code>{escape(source)}</code></pre>\n" if options.include_source else ""
+
+
+def notebook_html(picture: Picture, alt: str, options: Options, source: str) -> str:
+    """The viewer with its assets, since any other output may be cleared, and an image to stand in for it.
+
+    An untrusted notebook loses its style elements and the tags of an inline SVG, but not that SVG's words. So
+    the viewer is hidden, and shows only after a style element of its own.
+    """
+    svg = base64.b64encode(standalone_svg(picture, alt).encode(errors="backslashreplace")).decode()
+    width = f"width:{options.width}" if options.width else "max-width:100%"
+    image = f'<img alt="{escape(printable(alt))}" style="{width}" src="data:image/svg+xml;base64,{svg}">'
+    code, caption = _code_html(source, options), options.caption and f"<p>{escape(options.caption)}</p>"
+    return (
+        f"{inline_assets()}<style>{_NOTEBOOK_STYLE}</style>"
+        '<div class="gradviz-live" hidden="hidden" style="display:none">'  # sanitizers keep one or the other
+        f"{_lone_figure(picture, alt, options, code)}</div>"
+        f'<div class="gradviz-still">{collapsed(code + image + caption, options)}</div>'
+    )
 
 
 def page_html(picture: Picture, alt: str, options: Options, source: str) -> str:
     """It has no switch of its own, so it follows the system into dark mode."""
-    code = f"<pre><code>{escape(source)}</code></pre>\n" if options.include_source else ""
+    code = _code_html(source, options)
     return (
         '<!DOCTYPE html>\n<html lang="en">\n<meta charset="utf-8">\n'
         '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
         f"<title>{escape(printable(options.caption or alt))}</title>\n"
         f'<link rel="icon" href="data:,">\n<style>\n{_PAGE_STYLE}</style>\n{inline_assets()}'
-        f'<body data-theme="auto">\n<main>\n{code}{_lone_figure(picture, alt, options)}</main>\n</html>\n'
+        f'<body data-theme="auto">\n<main>\n{_lone_figure(picture, alt, options, code)}</main>\n</html>\n'
     )
