@@ -4,6 +4,7 @@ import glob
 import hashlib
 import json
 import os
+import stat
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -37,6 +38,15 @@ def hash_file(path: str | Path) -> str | None:
     except OSError:
         return None
     return digest.hexdigest()[:LENGTH]
+
+
+def stamp_of(path: str) -> str | None:
+    """Changes when the file is written. None if there is no such file."""
+    try:
+        found = os.stat(path)
+    except OSError:
+        return None
+    return f"{found.st_ino} {found.st_size} {found.st_mtime_ns}" if stat.S_ISREG(found.st_mode) else None
 
 
 def hash_listing(pattern: str, root: str | Path) -> str | None:

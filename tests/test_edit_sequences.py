@@ -9,12 +9,14 @@ import shutil
 import tempfile
 from pathlib import Path
 
+import numpy
 import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 from mkdocs.commands.build import build as build_mkdocs
 from mkdocs.config import load_config
+from safetensors.numpy import save_file
 from sphinx.application import Sphinx
 from sphinx.util.docutils import docutils_namespace
 
@@ -33,6 +35,9 @@ SIZES = {
     "listing": "len(__import__('os').listdir('data'))",
     "variable": "int(__import__('os').getenv('SIZE', 4))",
     "shadowed": "getattr(__import__('colorsys'), 'N', 5)",
+    "native": "len(__import__('safetensors').safe_open('w' + '.st', 'np').get_tensor('w'))",
+    "written": "torch.load('saved.out')",
+    "wheel": "__import__('toy').N",
     "broken": "1 // 0",
 }
 OPTIONS = [
@@ -45,7 +50,7 @@ OPTIONS = [
     {"nofigs": ""},
 ]
 blocks = st.tuples(st.sampled_from(list(SIZES)), st.sampled_from(OPTIONS))
-pages = st.sampled_from(["index", "other"])
+pages = st.sampled_from(["index", "other", "third"])
 digits = st.integers(1, 3)
 
 
@@ -53,11 +58,17 @@ class Edits(RuleBasedStateMachine):
     def __init__(self, host, folder):
         super().__init__()
         self.host, self.folder = host, Path(tempfile.mkdtemp(dir=folder))
-        self.site = site_for(host, self.folder / "a", setup="import torch; S = 1")
+        self.installed = folder / "site-packages"
+        self.site = site_for(host, self.folder / "a", setup="import torch; S = 1", path=[str(self.installed)])
         self.pages = {
             "index": [("module", {}), ("shared", {"context": ""}), ("variable", {}), ("listing", {})],
             "other": [("file", {}), ("glob", {}), ("docstring", {}), ("shadowed", {})],
+            "third": [("native", {}), ("written", {}), ("wheel", {})],
         }
+        self.edit_weights(1)
+        self.edit_writer(1)
+        if not self.installed.exists():
+            self.rebuild_wheel(1)
         self.edit_docstring("A")
         self.edit_variable(None)
         self.site.write("data/0", "")
@@ -107,8 +118,31 @@ class Edits(RuleBasedStateMachine):
         os.environ.update(SIZE=str(value)) if value else os.environ.pop("SIZE", None)
 
     @rule(value=digits)
+    def edit_weights(self, value):
+        save_file({"w": numpy.ones(value)}, self.site.root / "w.st")
+
+    @rule(value=digits | st.none())
+    def edit_writer(self, value):
+        """Its page is between those of its readers. None deletes what it wrote."""
+        if value is None:
+            (self.site.root / "saved.out").unlink(missing_ok=True)
+        else:
+            block = "", {"nofigs": ""}, f"torch.save({value}, 'saved.out')"
+            self.site.write(page_file(self.host, "saver"), page_text(self.host, [block]))
+
+    @rule(value=digits)
+    def rebuild_wheel(self, value):
+        shutil.rmtree(self.installed, ignore_errors=True)
+        (info := self.installed / "toy-1.dist-info").mkdir(parents=True)
+        (self.installed / "toy.py").write_text(f"N = {value}")
+        (info / "METADATA").write_text("Name: toy\nVersion: 1\n")
+        (info / "WHEEL").write_text("Root-Is-Purelib: true\n")
+        (info / "RECORD").write_text(f"toy.py,sha256={value},5\n")
+
+    @rule(value=digits)
     def edit_setup(self, value):
-        site_for(self.host, self.site.root.parent, setup=f"import torch; S = {value}")
+        setup = f"import torch; S = {value}"
+        site_for(self.host, self.site.root.parent, setup=setup, path=[str(self.installed)])
 
     @rule()
     def move_checkout(self):
@@ -132,7 +166,7 @@ class Edits(RuleBasedStateMachine):
     def equals_a_clean_build(self):
         shutil.rmtree(self.folder / "clean", ignore_errors=True)
         clean = site_for(self.host, self.folder / "clean")
-        left_out = shutil.ignore_patterns("out", ".gradviz_cache")
+        left_out = shutil.ignore_patterns("out", "*.out", ".gradviz_cache")
         shutil.copytree(self.site.root.parent, clean.root.parent, ignore=left_out, dirs_exist_ok=True)
         figures = self.figures(self.site)
         assert figures == self.figures(clean)

@@ -8,7 +8,7 @@ import functools
 import glob
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from importlib.machinery import PathFinder
 from pathlib import Path
@@ -43,6 +43,7 @@ class Used(NamedTuple):
     imports: dict[str, str | None]
     listings: dict[str, str | None]  # hashes of the names that a glob matched, by glob from the docs root
     variables: dict[str, str | None]  # keyed hashes of environment variables; None: not set
+    written: dict[str, str | None]  # hashes of the files that the run left, by path from the docs root
 
 
 class Dependencies:
@@ -58,6 +59,14 @@ class Dependencies:
         self._build = functools.cache(lambda name: hash_build(self._distribution(name)))
         self._listing = functools.cache(hash_listing)
         self._is_installed = functools.cache(self._finds_installed)
+
+    def forget_files(self) -> None:
+        """After a run that wrote some."""
+        for known in (self._hash, self._listing, self._locate):
+            known.cache_clear()
+
+    def hash_of(self, path: str) -> str | None:
+        return self._hash(self._settings.root / path)
 
     def matches(self, context: Context) -> dict[str, str | None]:
         root, cache = self._settings.root, self._settings.cache_dir
@@ -92,6 +101,11 @@ class Dependencies:
             imports=dict(pair for pair in imports if self._is_installed(*pair, folders)),
             listings=dict(sorted(usage_log.listings.items())),
             variables={name: hash_variable(name) for name in sorted(usage_log.variables)},
+            written={
+                relative(path, self._settings.root): digest
+                for path, digest in sorted(usage_log.written.items())
+                if digest
+            },
         )
         for path, digest in sorted(usage_log.files.items()):
             for name, root in roots.items():
@@ -123,8 +137,8 @@ class Dependencies:
                 hashes[digest] = code.digest
         return dict(sorted(hashes.items()))
 
-    def change(self, context: Context, used: Used) -> str | None:
-        """What has changed since the run, in words, or None."""
+    def change(self, context: Context, used: Used, expected: Mapping[str, str | None] = {}) -> str | None:
+        """What has changed since the run, in words, or None. ``expected`` hashes stand in for the disk's."""
         # A machine that only builds the site need not have what the blocks import.
         strict = self._settings.execute != "never"
         if strict and (change := self._machine_change(context, used)):
@@ -140,7 +154,8 @@ class Dependencies:
             elif strict or self._locate(name, _folders(context)):
                 return f"{path} changed"
         for path, digest in used.files.items():
-            if self._differs(self._settings.root / path, digest, used):
+            file = self._settings.root / path
+            if expected[path] != digest if path in expected else self._differs(file, digest, used):
                 return f"{path} changed"
         if differing := self.matches(context).items() ^ used.depends.items():
             return f"{min(path for path, _ in differing)} changed"

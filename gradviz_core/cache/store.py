@@ -17,7 +17,8 @@ from .dependencies import Used
 VERSION = 3
 RUNS, PICTURES, SITES = "runs", "pictures", "sites"
 DRAFT = re.compile(r"\.[0-9a-f]{32}\.tmp")  # what a killed build can leave behind
-_LATER = ("homes", "code", "builds", "imports", "listings", "variables")  # tables that older entries lack
+# The tables that older entries lack.
+_LATER = ("homes", "code", "builds", "imports", "listings", "variables", "written")
 _GITIGNORE = "# To commit this cache, delete the next line.\n*\n"
 
 

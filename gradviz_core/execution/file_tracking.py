@@ -1,12 +1,14 @@
 """Finding out which files and distributions a run uses.
 
 An audit hook hears of each file that Python opens and each folder that it lists, and a last import finder of
-each import that fails. At the end, the loaded modules are sorted into the author's own and those of released
+each import that fails. The tracer tells of the paths that are passed to libraries, for the files that native
+code opens. At the end, the loaded modules are sorted into the author's own and those of released
 distributions.
 """
 
 import glob
 import os
+import re
 import sys
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -18,7 +20,7 @@ from typing import Any
 
 from ..cache.usage_log import note
 from ..distributions import SITE, is_standard_library
-from ..hashing import hash_file, hash_listing, relative
+from ..hashing import hash_file, hash_listing, relative, stamp_of
 from ..recording.pytorch.patches import watch_saves
 from . import bytecode_cache
 from .preloaded_modules import Preloaded, file_of
@@ -28,8 +30,9 @@ _OWN = str(Path(__file__).parents[1])
 _IMPORT_SYSTEM = ("importlib", "_frozen_importlib")
 # These open a module's file to import it, to quote its lines in a traceback, or to hash it.
 _CODE_READERS = ("importlib._bootstrap", "_frozen_importlib", "linecache", "gradviz_core.")
-_EVENTS = {"open", "os.rename", "os.mkdir", "os.listdir", "os.scandir"}
+_EVENTS = {"open", "os.rename", "os.mkdir", "os.chdir", "os.listdir", "os.scandir", "sqlite3.connect"}
 _EVENTS |= {"glob.glob/2", "pathlib.Path.glob", "pathlib.Path.rglob"}
+_FILE_NAME = re.compile(r"[^\0\n]{1,1000}")
 _METADATA = (".dist-info", ".egg-info")  # an editable install has one in the checkout
 _SYSTEM = (
     *("/dev", "/etc", "/proc", "/run", "/sys", "/usr", "/var", sys.prefix, sys.base_prefix),
@@ -70,6 +73,9 @@ class FileTracker:
         self._owners: dict[str, list[str] | None] = {}
         self._note = partial(note, os.open(request["journal"], os.O_WRONLY | os.O_APPEND | os.O_CREAT))
         self._seen: set[str] = set()
+        self._written: set[str] = set()
+        self._arguments: set[str] = set()  # since the last change of folder
+        self._passed: set[str] = set()
         self._listed: set[str] = set()
         self._made_folders: set[str] = set()
 
@@ -120,10 +126,15 @@ class FileTracker:
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event not in _EVENTS or isinstance(arguments[0], int):
             return
+        if event == "os.chdir":  # first, as the folder that it leaves may be gone
+            self._arguments.clear()
+            return
         written = os.fsdecode(arguments[0] or "")
         path = os.path.abspath(written)
         if event == "os.rename":
             self._note_output(arguments[1])
+        elif event == "sqlite3.connect":
+            self.note_argument(re.sub(r"^file:(?://)?([^?]*).*", r"\1", written))
         elif event == "os.mkdir":
             self._made_folders.add(path)
         elif event in ("os.listdir", "os.scandir"):
@@ -142,6 +153,29 @@ class FileTracker:
                 self._note_file(path)
             if path.endswith(".py") and not _opener(sys._getframe().f_back).startswith(_CODE_READERS):
                 self._note("data", path)
+
+    def note_argument(self, text: str) -> str | None:
+        """Whether the call reads the file or writes it shows after the run, by its time stamp."""
+        if text in self._arguments or not _FILE_NAME.fullmatch(text):
+            return None
+        self._arguments.add(text)
+        try:
+            path = os.path.abspath(os.path.expanduser(text))
+            stamp = stamp_of(path)
+        except (OSError, ValueError):
+            return None
+        is_new = path not in self._passed and path not in self._seen and path not in self._own_files
+        # A module is compared without its docstrings. Most text with no suffix is no path.
+        if not is_new or path.endswith(".py") or not (stamp or os.path.splitext(path)[1]):
+            return None
+        self._passed.add(path)
+        if not self.is_local(path) or not self._is_input(path):
+            return None
+        self._note("passed", path, stamp)
+        return path if stamp else None
+
+    def was_opened(self, path: str) -> bool:
+        return path in self._seen
 
     def _note_file(self, path: str) -> None:
         if path not in self._seen:
@@ -162,10 +196,11 @@ class FileTracker:
 
     def _note_output(self, target: str) -> None:
         """What a run wrote before it read it is no input."""
-        if (path := os.path.abspath(os.fsdecode(target))) not in self._seen:
+        if (path := os.path.abspath(os.fsdecode(target))) not in self._written:
             self._seen.add(path)
+            self._written.add(path)
             if self.is_local(path) and self._is_input(path):
-                self._note("wrote")
+                self._note("wrote", path)
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> None:
         """As the last finder, this hears of each import that fails, and that may succeed another day."""

@@ -59,7 +59,7 @@ class Interpreter:
         self._globals = vars(self._module)
         self._recorder, self._tracer = recorder, recorder.tracer
         self._folder = ""  # that the code has moved to
-        recorder.on_backward, recorder.state.before_line = self._note_backward, self._let_go_of_backward
+        recorder.on_backward, recorder.state.before_line = self._note_backward, self._before_line
         recorder.variables.digraphs = WeakKeyDictionary()
         self.begin_block()
 
@@ -80,6 +80,11 @@ class Interpreter:
 
     def _note_backward(self, roots: tuple[Any, ...] | None) -> None:
         self._roots, self._next_node = roots, autograd.next_sequence_nr()
+
+    def _before_line(self, frame: FrameType, new_line: bool) -> None:
+        if self._tracer.paths:
+            self._tracer.paths.on_line(frame)
+        self._let_go_of_backward(frame, new_line)
 
     def _let_go_of_backward(self, frame: FrameType, new_line: bool) -> None:
         """Walk the last backward()'s graph now if the code has dropped it, so that we can drop it too.

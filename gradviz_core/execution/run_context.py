@@ -16,6 +16,7 @@ from ..processes.worker import SEPARATOR
 from ..recording.capture.capture import Capture
 from ..recording.capture.failed_layer import failed_layer
 from ..recording.capture.implicit_backward import can_fork, in_a_copy, run_backward
+from ..recording.observers.path_arguments import PathArguments
 from ..recording.observers.recorder import Recorder
 from .file_tracking import FileTracker
 from .interpreter import Interpreter, seed_all
@@ -28,6 +29,7 @@ def run_context(request: dict[str, Any], reply: Callable[[object], None], preloa
     tracker = FileTracker(request, preloaded)
     recorder = Recorder(tracker.is_authors)
     recorder.pauses.lengths, recorder.pauses.can_run_again = request.get("lengths", ()), True
+    recorder.tracer.paths = PathArguments(tracker)
     interpreter = Interpreter(recorder)
 
     def failure(error: BaseException, *, has_run: bool) -> Any:

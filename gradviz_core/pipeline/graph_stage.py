@@ -1,6 +1,7 @@
 """The first stage of a build: a graph for every block, from the cache or from a run."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Container, Sequence
 from functools import partial
 
 from ..blocks.block import Block
@@ -12,10 +13,11 @@ from ..config.settings import Settings
 from ..errors import GradvizError, Problem
 from ..execution.preload import needs_compiler
 from ..graph.packed import PackedGraph
-from ..hashing import hash_own_code
+from ..hashing import hash_own_code, relative
 from ..output.result import Result
 from .picture_stage import PictureStage
 from .scheduler import Scheduler
+from .written_files import Outcome, WrittenFiles
 
 
 class GraphStage:
@@ -28,6 +30,7 @@ class GraphStage:
             ["blocks", "cache", "config", "execution", "graph", "recording", "torchviz"]
         )
         self._results: list[Result] = []
+        self._clock = itertools.count(1)
 
     def run(self, blocks: Sequence[Block]) -> tuple[list[Result], list[str]]:
         """Gives a result for each block, and the addresses of the cache entries behind them."""
@@ -67,12 +70,14 @@ class GraphStage:
             result.problem = error.at(block.place)
 
     def _obtain(self, contexts: Sequence[Context]) -> dict[str, Entry | None]:
-        entries: dict[str, Entry | None] = {}
-        misses = []
-        for context in contexts:
-            entry = self._cached(context)
+        always = self._settings.execute == "always"
+        stored = ['execute is "always"' if always else self._stored(context) for context in contexts]
+        written = {path for entry in stored if isinstance(entry, Entry) for path in entry.used.written}
+        outcomes, misses = [], []
+        for context, found in zip(contexts, stored, strict=True):
+            entry = found if isinstance(found, str) else self._cached(context, found, written)
             if isinstance(entry, Entry):
-                entries[context.address] = entry
+                outcomes.append(Outcome(context, entry.used, entry))
             elif self._settings.execute == "never":
                 self._refuse(context, entry)
             else:
@@ -84,8 +89,35 @@ class GraphStage:
         # These go last, since their server takes longer to load.
         misses.sort(key=lambda miss: needs_compiler(miss[0], self._settings))
         jobs = [(one.blocks[0].block.place, partial(self._run, one, reason)) for one, reason in misses]
-        made = self._scheduler.run("running", jobs)
-        return entries | {context.address: entry for (context, _), entry in zip(misses, made, strict=True)}
+        outcomes += self._scheduler.run("running", jobs)
+        outcomes.sort(key=lambda outcome: outcome.context.blocks[0].index)
+        if written or any(outcome.touched for outcome in outcomes):
+            self._settle(outcomes)
+        for outcome in outcomes:
+            if outcome.touched and outcome.entry:
+                self._cache.store_entry(outcome.context.address, outcome.entry)
+        return {outcome.context.address: outcome.entry for outcome in outcomes}
+
+    def _settle(self, outcomes: list[Outcome]) -> None:
+        files = WrittenFiles(outcomes, self._settings, self._dependencies)
+        never = self._settings.execute == "never"
+        for number, reason in list(files.stale()) if never else files.settle(self._run_alone):
+            outcome = outcomes[number]
+            if never:
+                self._refuse(outcome.context, reason)
+            elif outcome.entry:
+                self._fail(
+                    outcome.context,
+                    f"Blocks keep changing each other's files, so this one is never up to date "
+                    f'({reason}). Give them the same "context", or each its own files.',
+                )
+            outcome.entry = None
+
+    def _run_alone(self, context: Context, reason: str) -> Outcome:
+        self._scheduler.execution.unrepeatable.pop(context, None)
+        reason = self._results[context.blocks[0].index].ran_because or reason
+        job = context.blocks[0].block.place, partial(self._run, context, reason)
+        return self._scheduler.run("running again", [job])[0]
 
     def _stored(self, context: Context) -> Entry | str:
         """An entry at the context's former address is copied, so that it outlives a change of "timeout"."""
@@ -100,16 +132,12 @@ class GraphStage:
         self._cache.store_entry(context.address, former)
         return former
 
-    def _cached(self, context: Context) -> Entry | str:
-        """Adopt the context's entry if it holds. Otherwise say why not."""
-        if self._settings.execute == "always":
-            return 'execute is "always"'
-        entry = self._stored(context)
-        if isinstance(entry, str):
-            return entry
+    def _cached(self, context: Context, entry: Entry, written: Container[str]) -> Entry | str:
+        """Adopt the entry if it holds, or say why not. Files that blocks have written are checked later."""
         if entry.recorder != self._version and self._settings.execute != "never":
             return "another version of gradviz-docs recorded it"
-        if change := self._dependencies.change(context, entry.used):
+        unchecked = {path: digest for path, digest in entry.used.files.items() if path in written}
+        if change := self._dependencies.change(context, entry.used, unchecked):
             return change
         outputs = []
         for output in entry.outputs:
@@ -141,18 +169,22 @@ class GraphStage:
             f'This block has to run, because {reason}, but execute is "never". Where PyTorch is installed, '
             f'run "GRADVIZ_EXECUTE=auto {self._settings.command}", then commit or restore the cache folder.'
         )
+        self._fail(context, message)
+
+    def _fail(self, context: Context, message: str) -> None:
         for planned in context.blocks:
             self._results[planned.index].problem = Problem(planned.block.place, message)
+            self._results[planned.index].packed = None
             self._results[planned.index].source = planned.shown()
 
-    def _run(self, context: Context, reason: str) -> Entry | None:
-        client = self._scheduler.execution
+    def _run(self, context: Context, reason: str) -> Outcome:
+        client, start = self._scheduler.execution, next(self._clock)
         run, used = client.unrepeatable.pop(context, (None, None))
         if not run or not used or self._dependencies.change(context, used):
             depends = self._dependencies.matches(context)
             run = client.run(context, self._settings)
             used = self._dependencies.record(context, depends, run.usage_log)
-        if run.problems and run.usage_log.wrote:
+        if run.problems and run.usage_log.written:
             client.unrepeatable[context] = run, used
         if not run.problems:  # a failure names lines, which a docstring can shift
             used = used._replace(code=self._dependencies.code_hashes(context, run.usage_log))
@@ -164,7 +196,13 @@ class GraphStage:
             self._results[planned.index].ran_because = reason
             if self._drawing:
                 self._drawing.begin(planned.block, self._results[planned.index])
-        if run.problems:
-            return None
-        self._cache.store_entry(context.address, entry)
-        return entry
+        missing, touched = (
+            {relative(path, self._settings.root) for path in paths}
+            for paths in (run.usage_log.missing, run.usage_log.written)
+        )
+        # A writer's entry waits: it may have taken another context's writing for its own.
+        if not run.problems and not touched:
+            self._cache.store_entry(context.address, entry)
+        return Outcome(
+            context, used, None if run.problems else entry, start, next(self._clock), missing, touched
+        )

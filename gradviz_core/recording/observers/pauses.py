@@ -9,6 +9,8 @@ call that matters, so nothing is missed.
 A training loop loses the mode after its first steps, and gets it back two steps before its end if the source
 tells when that is. The nodes of a pause are known as missed, so a graph that has one can be recorded by a
 second run, which knows the loop's length.
+
+A loop in which native code reads files keeps the trace function, since nothing else would see the next file.
 """
 
 import ast
@@ -203,8 +205,14 @@ class Pauses:
     def _pause_for_data(self, frame: FrameType) -> None:
         # Inside such a call the mode may be hidden, and then nothing would end the pause.
         if self.lengths is not None and not self._state.timeline.open_call:
-            self.loop, self.has_paused = self._outermost_loop(authors_frames(frame)), True
-            self._tracer.pause(keep_watchers=False)
+            loop = self._outermost_loop(authors_frames(frame))
+            if not self._reads_files(loop):
+                self.loop, self.has_paused = loop, True
+                self._tracer.pause(keep_watchers=False)
+
+    def _reads_files(self, loop: _Loop) -> bool:
+        paths = self._tracer.paths
+        return paths is not None and paths.has_native_reads(loop.frame, loop.offsets)
 
     def _pause_soon(self, frames: _Frames, training: _Training | None) -> None:
         """At the next line, since torch puts the mode back after the call that is under way."""
@@ -227,11 +235,13 @@ class Pauses:
         will_wake = training is not None and training.is_sure and (training.length or 0) > training.steps
         if training:
             training.recorded_steps = 0
-        self._tracer.pause(keep_watchers=not will_wake)
+        self._tracer.pause(keep_watchers=not will_wake, keep_paths=self._reads_files(loop))
 
     def _goes_on(self, frame: FrameType, event: str) -> bool:
         """For the watchers of the frames that were running when the pause began."""
         assert self.loop
+        if self._tracer.paths and event == "line":
+            self._tracer.paths.on_line(frame)
         if id(frame) != self.loop.frame or (event != "return" and frame.f_lasti in self.loop.offsets):
             return True
         # A variable that held a batch still does. Any other new tensor may have come from a module.

@@ -16,6 +16,7 @@ import torch
 from ..pytorch import autograd, modes
 from . import watchers
 from .frames import stack_of
+from .path_arguments import PathArguments
 from .watchers import FrameWatcher, LineWatcher, TracedCode, TraceState
 
 
@@ -26,8 +27,11 @@ class Tracer:
         self._is_authors = is_authors
         self._entry_frame: FrameType | None = None
         self._codes: dict[int, TracedCode] = {}
-        self._trace = self._on_call
-        autograd.hide_from_dynamo(Tracer._on_call, _ignore_call, FrameWatcher.__call__)
+        self.paths: PathArguments | None = None  # only where the run is cached
+        self._trace, self._trace_paths = self._on_call, self._on_paused_event
+        autograd.hide_from_dynamo(
+            Tracer._on_call, Tracer._on_paused_event, _ignore_call, FrameWatcher.__call__
+        )
 
     @contextmanager
     def tracing(self, entry: CodeType | None) -> Iterator[None]:
@@ -55,18 +59,18 @@ class Tracer:
         known = self._codes.get(id(code))
         return known is not None and (known.watcher is LineWatcher or code is self.state.entry)
 
-    def pause(self, *, keep_watchers: bool) -> None:
-        """With ``keep_watchers``, the frames that are running still get their events."""
+    def pause(self, *, keep_watchers: bool, keep_paths: bool = False) -> None:
+        """With either, the frames that are running still get their events."""
         self.state.timeline.settle()
         if sys.gettrace() is self._trace:  # and not a debugger that the code has started
-            sys.settrace(_ignore_call if keep_watchers else None)
+            sys.settrace(self._trace_paths if keep_paths else _ignore_call if keep_watchers else None)
 
     def resume(self, innermost: FrameType, *, at_start: bool = False) -> None:
         timeline, frames = self.state.timeline, stack_of(innermost)
         # A Function's node is made before its forward() makes the call that ends a pause.
         is_applying = any(frame.f_code is _apply_code() and not frame.f_trace for frame in frames)
         timeline.skip(keep=1 if is_applying else 0)
-        if not self.state.is_on or sys.gettrace() not in (None, _ignore_call):
+        if not self.state.is_on or sys.gettrace() not in (None, _ignore_call, self._trace_paths):
             return
         timeline.module_call = timeline.line = timeline.open_call = None
         counted, timeline.counted = timeline.counted, autograd.next_sequence_nr()
@@ -87,11 +91,24 @@ class Tracer:
         lines = dict.fromkeys([*reversed(self.state.entry_lines), *reversed(stores)])
         return [stores[line] for line in lines if line in stores]
 
+    def _add_code(self, frame: FrameType) -> TracedCode:
+        code = self._codes[id(frame.f_code)] = TracedCode(frame.f_code, self._watcher_for(frame))
+        if self.paths:
+            self.paths.add_code(frame, code.watcher is LineWatcher)
+        return code
+
+    def _on_paused_event(self, frame: FrameType, event: str, arg: object) -> Any:
+        code = self._codes.get(id(frame.f_code)) or self._add_code(frame)
+        if self.paths and event in ("call", "line"):
+            (self.paths.on_call if event == "call" else self.paths.on_line)(frame)
+        return self._trace_paths if code.watcher is LineWatcher else None
+
     def _on_call(self, frame: FrameType, event: str, arg: object) -> FrameWatcher | None:
-        if not (code := self._codes.get(id(frame.f_code))):
-            code = self._codes[id(frame.f_code)] = TracedCode(frame.f_code, self._watcher_for(frame))
+        code = self._codes.get(id(frame.f_code)) or self._add_code(frame)
         is_entry = code.code is self.state.entry
         if not (kind := LineWatcher if is_entry else code.watcher):
+            if self.paths:
+                self.paths.on_call(frame)
             return None
         # Under torch.jit.trace, what we read would end up in the trace.
         if modes.is_tracing() or torch.compiler.is_compiling():

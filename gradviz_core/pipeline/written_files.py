@@ -1,0 +1,152 @@
+"""Contexts that read a file which another context writes.
+
+Nobody knows who reads what until the code has run. So all contexts first run at once, and then those that saw
+the wrong contents run again, one at a time, until none is left. The right contents are those of the nearest
+writer before the reader, or else of the first after it. They are known from the writer's cache entry, so the
+file itself is needed only when a reader has to run.
+"""
+
+import fnmatch
+import glob
+import os
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
+
+from ..blocks.context import Context
+from ..blocks.sources import written_inputs
+from ..cache.dependencies import Dependencies, Used
+from ..cache.store import Entry
+from ..config.settings import Settings
+
+
+@dataclass(eq=False)
+class Outcome:
+    """A context's latest run, or its cache entry. Paths start from the docs root."""
+
+    context: Context
+    used: Used
+    entry: Entry | None  # None: it failed
+    start: int = 0  # these two count the starts and ends of the build's runs. 0: it did not run
+    end: int = 0
+    missing: Collection[str] = ()  # what it passed to a call, and was not there
+    touched: Collection[str] = ()  # what it wrote, with the files that it deleted again
+
+    def may_have_updated(self, path: str) -> bool:
+        """Native code changed the file, and nobody can tell whether it read it first."""
+        return path in self.used.written and self.used.files.get(path) == self.used.written[path]
+
+
+class WrittenFiles:
+    def __init__(self, outcomes: list[Outcome], settings: Settings, dependencies: Dependencies) -> None:
+        """``outcomes`` are in page order, and are kept up to date."""
+        self._outcomes, self._settings, self._dependencies = outcomes, settings, dependencies
+        self._writers: dict[str, list[int]] = {}
+        self._index_writers()
+        self._raced = {number: path for number in range(len(outcomes)) for path in self._races(number)}
+
+    def stale(self) -> Iterator[tuple[int, str]]:
+        """Each context that has to run, and why. Any runs meanwhile are taken into account."""
+        for number in range(len(self._outcomes)):
+            if reason := self._change(number):
+                yield number, reason
+
+    def settle(self, run: Callable[[Context, str], Outcome]) -> list[tuple[int, str]]:
+        """Gives what is still stale in the end, as where two contexts keep changing each other's files."""
+        for _ in range(sum(bool(outcome.touched or outcome.used.written) for outcome in self._outcomes) + 1):
+            has_run = False
+            for number, reason in self.stale():
+                self._run(number, reason, run, ())
+                has_run = True
+            if not has_run:
+                return []
+        return list(self.stale())
+
+    def _run(
+        self, number: int, reason: str, run: Callable[[Context, str], Outcome], waiting: Sequence[int]
+    ) -> None:
+        for path in self._inputs(number):
+            writer = self._writer(number, path)
+            if writer is not None and writer not in waiting and not self._is_on_disk(writer, path):
+                self._run(writer, f"another block needs its {path}", run, (*waiting, number))
+        self._raced.pop(number, None)
+        self._outcomes[number] = run(self._outcomes[number].context, reason)
+        self._index_writers()
+
+    def _index_writers(self) -> None:
+        self._dependencies.forget_files()
+        self._writers = {}
+        for number, outcome in enumerate(self._outcomes):
+            for path in outcome.used.written:
+                self._writers.setdefault(path, []).append(number)
+
+    def _writer(self, reader: int, path: str) -> int | None:
+        writers = self._writers.get(path, [])
+        earlier = [number for number in writers if number < reader]
+        later = [number for number in writers if number > reader]
+        # A failed reader may have made the file by looking for it, as sqlite3 does.
+        if earlier or (reader in writers and self._outcomes[reader].entry):
+            return max(earlier, default=None)
+        return min(later, default=None)
+
+    def _is_on_disk(self, writer: int, path: str) -> bool:
+        return self._dependencies.hash_of(path) == self._outcomes[writer].used.written[path]
+
+    def _inputs(self, number: int) -> list[str]:
+        """The files of other contexts that it read, looked for, imported or listed."""
+        outcome, root = self._outcomes[number], self._settings.root
+        patterns = self._dependencies.patterns(outcome.context, outcome.used)
+        patterns.update(*(written_inputs(planned.block, root) for planned in outcome.context.blocks))
+        globs = [os.path.normpath(p).replace(f"**{os.sep}", "*") for p in patterns if "*" in p or "?" in p]
+
+        def is_input(path: str) -> bool:
+            full = os.path.normpath(root / path)
+            if path in outcome.missing or path in outcome.used.files or glob.escape(full) in patterns:
+                return True
+            return path not in outcome.used.written and any(fnmatch.fnmatch(full, one) for one in globs)
+
+        return [path for path, writers in self._writers.items() if writers != [number] and is_input(path)]
+
+    def _races(self, number: int) -> Iterator[str]:
+        """The files that it used while another context was writing them."""
+        outcome = self._outcomes[number]
+        if not outcome.start:
+            return
+        used = {*self._inputs(number), *outcome.touched}
+        for other in self._outcomes:
+            if other is not outcome and other.start < outcome.end and outcome.start < other.end:
+                yield from used.intersection(other.touched)
+        if not outcome.entry:
+            yield from filter(outcome.may_have_updated, self._inputs(number))
+
+    def _change(self, number: int) -> str | None:
+        outcome = self._outcomes[number]
+        if number in self._raced:
+            return f"another block was writing {self._raced[number]}"
+        expected = {}
+        for path in (inputs := self._inputs(number)):
+            if (writer := self._writer(number, path)) is None:
+                continue
+            if outcome.may_have_updated(path):
+                theirs = self._outcomes[writer]
+                if outcome.entry and (outcome.end or theirs.end) and not 0 < theirs.end < outcome.start:
+                    return f"another block writes {path} before it"
+            elif path in outcome.used.files:
+                expected[path] = self._outcomes[writer].used.written[path]
+            elif outcome.start and (path in outcome.missing or not self._dependencies.hash_of(path)):
+                return f"another block writes {path}"
+        for path in outcome.used.written:
+            if self._was_replaced(number, path):
+                return f"{path} changed"
+            if path in outcome.used.files and (outcome.start or outcome.may_have_updated(path)):
+                expected.setdefault(path, outcome.used.files[path])
+        if outcome.start and not inputs:
+            return None
+        return self._dependencies.change(outcome.context, outcome.used, expected)
+
+    def _was_replaced(self, writer: int, path: str) -> bool:
+        """By the author, perhaps. The writer may leave such a file alone, and then readers must see it."""
+        is_read = any(path in outcome.used.files for outcome in self._outcomes)
+        if not is_read or self._outcomes[writer].start or self._settings.execute == "never":
+            return False
+        known = [self._outcomes[number].used.written[path] for number in self._writers[path]]
+        return self._dependencies.hash_of(path) not in (None, *known)
