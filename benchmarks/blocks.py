@@ -4,6 +4,19 @@ _TORCH = "import torch\nfrom torch import nn\n\n"
 _FUNCTIONS = ["sin", "tanh", "exp", "sigmoid"]
 _ACTIVATIONS = ["ReLU", "Tanh", "GELU"]
 
+_WORDS = "torch.ones(1, 5, dtype=torch.long)"
+_TRAINING = """\
+inputs, targets = torch.randn(1024, 8), torch.randn(1024, 1)
+net = nn.Sequential(nn.Linear(8, {width}), nn.ReLU(), nn.Linear({width}, 1))
+optimizer = torch.optim.Adam(net.parameters())
+for epoch in range(30):
+    for start in range(0, 1024, 32):
+        loss = nn.functional.mse_loss(net(inputs[start : start + 32]), targets[start : start + 32])
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+y = nn.functional.mse_loss(net(inputs), targets)"""
+
 LARGE_MODEL = """\
 import torch
 from torch import nn
@@ -51,6 +64,28 @@ def tutorial_block(number: int) -> str:
         "y = net(torch.randn(1, 5, 8))",
     ]
     return _TORCH + kinds[kind]
+
+
+def transformers_block(number: int) -> str:
+    """Four models in turn, each with other widths."""
+    n, kind = divmod(number, 4)
+    width = 16 * (n + 1)
+    sizes = f"hidden_size={width}, intermediate_size={2 * width}, num_hidden_layers=2, num_attention_heads=2"
+    model, settings, inputs = [
+        ("Bert", f"{sizes}, vocab_size=99", _WORDS),
+        ("GPT2", f"n_embd={width}, n_layer=2, n_head=2, vocab_size=99", _WORDS),
+        ("Llama", f"{sizes}, vocab_size=99", _WORDS),
+        ("ViT", f"{sizes}, image_size=32", "torch.ones(1, 3, 32, 32)"),
+    ][kind]
+    return (
+        f"import torch\nfrom transformers import {model}Config, {model}Model\n\n"
+        f"net = {model}Model({model}Config({settings}))\ny = net({inputs}).last_hidden_state"
+    )
+
+
+def training_block(number: int) -> str:
+    """30 epochs of 32 batches, and then the graph of one more loss."""
+    return _TORCH + _TRAINING.format(width=16 + 4 * number)
 
 
 def torchviz_call(code: str) -> str:

@@ -14,13 +14,13 @@ from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
 
-from blocks import LARGE_MODEL, tutorial_block
+from blocks import LARGE_MODEL, training_block, transformers_block, tutorial_block
 from generated_site import PER_PAGE, Cost, Site
 from live_server import LiveServer
 
 GRAPHS = 60
 HOSTS = ["sphinx", "mkdocs"]
-CASES = ["empty", "full", "tenfold", "large", "serve"]
+CASES = ["empty", "full", "transformers", "training", "spawn", "tenfold", "large", "serve"]
 PEERS = {"directive": "sphinx", "myst-nb": "sphinx", "markdown-exec": "mkdocs"}
 
 
@@ -81,6 +81,7 @@ class Comparison:
             fastest = min(peers, key=lambda name: statistics.median(cost.seconds for cost in peers[name]))
             report(f"empty cache, against {fastest}", ratios(ours, peers[fastest]), "x", 0.9)
         report("empty cache, memory above no graphs", added_memory(ours, plain), " MB", 50)
+        report("empty cache, memory of all processes", [peak_megabytes(self._site("ours"))], " MB", 2000)
 
     def full(self) -> None:
         # These builds are short, so they need more rounds to be as sure.
@@ -92,6 +93,29 @@ class Comparison:
             report_time("full cache, myst-nb", *alternate([(self._notebooks, True)], self._rounds))
         report("full cache, against no graphs", ratios(ours, plain), "x", 1.3)
         report("full cache, memory above no graphs", added_memory(ours, plain), " MB", 50)
+
+    def transformers(self) -> None:
+        self._against_the_peer("12 transformers models", [transformers_block(n) for n in range(12)], 1.0)
+
+    def training(self) -> None:
+        self._against_the_peer("6 trainings of 960 steps", [training_block(n) for n in range(6)], 1.0)
+
+    def spawn(self) -> None:
+        self._against_the_peer("without fork", [tutorial_block(n) for n in range(GRAPHS)], 1.5, fork=False)
+
+    def _against_the_peer(
+        self, title: str, blocks: Sequence[str], limit: float, *, fork: bool = True
+    ) -> None:
+        """With an empty cache, against the peer that runs the code in the docs process."""
+        ours = Site(self._folder, self._host, "ours", blocks, fork=fork)
+        peak = peak_megabytes(ours)  # this build also reads the libraries from the disk
+        for name in self._peers:
+            peer = Site(self._folder, self._host, name, blocks)
+            costs = alternate([(ours, False), (peer, False)], self._rounds)
+            report_time(f"{title}, ours", costs[0])
+            report_time(f"{title}, {name}", costs[1])
+            report(f"{title}, against {name}", ratios(*costs), "x", limit)
+        report(f"{title}, memory of all processes", [peak], " MB", 2000)
 
     def tenfold(self) -> None:
         large = self._site("ours", 10 * GRAPHS)
@@ -107,13 +131,7 @@ class Comparison:
 
     def large(self) -> None:
         site = Site(self._folder, self._host, "ours", [LARGE_MODEL])
-        build = subprocess.Popen(
-            site.command, cwd=site.root, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-        )
-        peak = 0.0
-        while build.poll() is None:
-            peak = max(peak, megabytes_under(build.pid))
-            time.sleep(0.02)
+        peak = peak_megabytes(site)
         report_time("7 B parameters, empty cache", [site.build(cache=False)])
         report("7 B parameters, memory of all processes", [peak], " MB", 1000)
 
@@ -136,6 +154,18 @@ class Comparison:
         report("serve, a server's first edit alone", added[::2], " s", 0.3)
         added = [one - other for one, other in zip(block, prose, strict=True)]
         report("serve, block edited, above prose edited", added, " s")
+
+
+def peak_megabytes(site: Site) -> float:
+    """Of all the processes of a site's first build. Sampling slows it, so it is not timed."""
+    build = subprocess.Popen(
+        site.command, cwd=site.root, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    )
+    peak = 0.0
+    while build.poll() is None:
+        peak = max(peak, megabytes_under(build.pid))
+        time.sleep(0.02)
+    return peak
 
 
 def megabytes_under(pid: int) -> float:

@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 import textwrap
 import time
 from collections.abc import Sequence
@@ -46,6 +47,8 @@ import atexit, runpy, sys
 atexit.register(lambda: print(*(row for row in open("/proc/self/status") if "VmHWM" in row)))
 runpy.run_module(sys.argv.pop(1), run_name="__main__", alter_sys=True)
 """
+# All of the way that macOS and Windows take. The setting start_method covers only the workers that run code.
+_WITHOUT_FORK = "import gradviz_core.processes.pool as pool; pool.FORK = False"
 
 
 @dataclass(frozen=True)
@@ -56,8 +59,11 @@ class Cost:
 
 
 class Site:
-    def __init__(self, parent: Path, host: str, tool: str, blocks: Sequence[str]) -> None:
-        self.root = parent / f"{host}-{tool}-{len(blocks)}"
+    def __init__(
+        self, parent: Path, host: str, tool: str, blocks: Sequence[str], *, fork: bool = True
+    ) -> None:
+        self.root = Path(tempfile.mkdtemp(prefix=f"{host}-{tool}-{len(blocks)}-", dir=parent))
+        self._launcher = _LAUNCHER if fork else _WITHOUT_FORK + _LAUNCHER
         self.host, self.tool, self._count = host, tool, len(blocks)
         docs = self.root / "docs"
         docs.mkdir(parents=True)
@@ -96,7 +102,7 @@ class Site:
     @property
     def command(self) -> list[str]:
         arguments = ["-q", "-W", "docs", "out"] if self.host == "sphinx" else ["build", "--strict"]
-        return [sys.executable, "-c", _LAUNCHER, self.host, *arguments]
+        return [sys.executable, "-c", self._launcher, self.host, *arguments]
 
     def build(self, *, cache: bool) -> Cost:
         """Always into a fresh output folder."""

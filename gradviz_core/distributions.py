@@ -3,9 +3,12 @@
 import json
 import os
 import re
+import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from importlib.machinery import PathFinder
 from importlib.metadata import Distribution, distributions
+from pathlib import Path
 
 from .hashing import hash_data
 
@@ -15,6 +18,18 @@ SITE = ("site-packages", "dist-packages")
 def is_standard_library(folder: str) -> bool:
     """For an entry of ``sys.path``. Under Homebrew, ``sysconfig`` names another path, through a symlink."""
     return folder == os.path.dirname(os.__file__) or os.path.basename(folder) in ("lib-dynload", "DLLs")
+
+
+def find_package(package: str, import_path: Sequence[str]) -> Path | None:
+    """The file or folder that a worker would import for a top-level name, without importing it."""
+    if not package.isidentifier():
+        return None
+    spec = PathFinder.find_spec(package, list(import_path))
+    # Editable installs add finders of their own after the standard ones.
+    for finder in sys.meta_path[sys.meta_path.index(PathFinder) + 1 :]:
+        spec = spec or finder.find_spec(package, None)
+    location = spec and next(iter(spec.submodule_search_locations or ()), spec.origin)
+    return Path(location) if location else None
 
 
 def find_distribution(name: str, import_path: Sequence[str]) -> Distribution | None:

@@ -7,17 +7,15 @@ its package and a data file's from the docs root, so that an entry is valid in a
 import functools
 import glob
 import os
-import sys
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import NamedTuple
 
 from ..blocks.context import Context
 from ..blocks.sources import anchored
 from ..config.settings import Settings
-from ..distributions import find_distribution, hash_build, is_standard_library, version_of
+from ..distributions import find_distribution, find_package, hash_build, is_standard_library, version_of
 from ..errors import GradvizError
 from ..hashing import hash_file, hash_listing, relative
 from ..textfile import read_text
@@ -53,7 +51,9 @@ class Dependencies:
         self._settings = settings
         self._hash = functools.cache(hash_file)
         self._code = functools.cache(self._read_code)
-        self._locate = functools.cache(self._find_package)
+        self._locate = functools.cache(
+            lambda name, folders: find_package(name, (*folders, *settings.import_path))
+        )
         self._distribution = functools.cache(lambda name: find_distribution(name, settings.import_path))
         self._version = functools.cache(lambda name: version_of(self._distribution(name)))
         self._build = functools.cache(lambda name: hash_build(self._distribution(name)))
@@ -246,17 +246,6 @@ class Dependencies:
             return not location or is_standard_library(str(location.parent))
         distribution = self._distribution(owner)
         return bool(location and distribution and location.parent == distribution.locate_file(""))
-
-    def _find_package(self, package: str, folders: tuple[str, ...]) -> Path | None:
-        """The file or folder that a worker would import for a top-level name, without importing it."""
-        if not package.isidentifier():
-            return None
-        spec = PathFinder.find_spec(package, [*folders, *self._settings.import_path])
-        # Editable installs add finders of their own after the standard ones.
-        for finder in sys.meta_path[sys.meta_path.index(PathFinder) + 1 :]:
-            spec = spec or finder.find_spec(package, None)
-        location = spec and next(iter(spec.submodule_search_locations or ()), spec.origin)
-        return Path(location) if location else None
 
 
 def _files_under(top: Path) -> Iterator[Path]:

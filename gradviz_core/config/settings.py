@@ -30,6 +30,7 @@ class Settings(NamedTuple):
     jobs: int = 1
     memory_limit: int | None = None
     dot: str | None = None
+    start_method: str = "auto"
 
 
 def _code(value: object) -> str:

@@ -1,5 +1,6 @@
 """Having a worker run a context, and putting its failures at the author's own lines."""
 
+import os
 import re
 import tempfile
 import threading
@@ -15,13 +16,13 @@ from ..config.settings import Settings
 from ..distributions import released_paths
 from ..errors import Place, Problem
 from ..graph.packed import PackedGraph
-from ..processes import pool
 from ..processes.pool import Pool
 from ..processes.worker import Worker, WorkerDiedError
-from .preload import needs_compiler
+from .preload import COMPILER, implicit_imports
+from .shared_libraries import SharedLibraries
+from .sure_imports import sure_imports
+from .workers import START_SECONDS, ForkedWorkers, Preloads, SpawnedWorkers
 
-# Loading torch from a slow disk is not the block's fault, so it has a deadline of its own.
-_START_SECONDS = 600
 _SETUP = "<setup>"
 
 
@@ -31,56 +32,106 @@ class Run(NamedTuple):
     usage_log: UsageLog
 
 
+class _Attempt(NamedTuple):
+    replies: list[Any]  # one for each block up to the first that fails
+    worker: Worker
+    may_be_unfair: bool  # it failed in a worker that an earlier context had used
+
+
 class ExecutionClient:
-    def __init__(self, import_path: Sequence[str]) -> None:
+    def __init__(self, import_path: Sequence[str], *, spawn: bool = False) -> None:
         self._import_path = import_path
-        self._plain = Pool(f"{__package__}.server", import_path)
-        self._with_compiler = Pool(f"{__package__}.server", import_path, ["torch._dynamo"])
+        pool = Pool(f"{__package__}.server", import_path, spawn=spawn)
+        self._workers = ForkedWorkers(pool) if pool.forks else SpawnedWorkers(pool)
+        self._libraries = SharedLibraries(self._workers, import_path)
         self._bytecode: tempfile.TemporaryDirectory[str] | None = None
         self._lock = threading.Lock()
         self._released: dict[str, list[str]] | None = None
+        self._imports: dict[str, tuple[str, ...]] = {}  # by the context's address, for this build
         # Failed runs that wrote files. Under a live server each repeat would set off the next rebuild.
         self.unrepeatable: dict[Context, tuple[Run, Used]] = {}
 
     def close(self) -> None:
-        self._plain.close()
-        self._with_compiler.close()
+        self._workers.pool.close()
         if self._bytecode:
             self._bytecode.cleanup()
 
-    def preload(self, contexts: Sequence[Context], settings: Settings) -> None:
-        """Start loading what these contexts need, or with none, torch alone."""
-        for needed in {self._pool_for(context, settings) for context in contexts} or {self._plain}:
-            needed.preload()
-        if contexts:
-            self._released_paths()
+    def start(self, count: int) -> None:
+        """Start loading torch, for so many contexts at once."""
+        self._workers.start(count)
 
-    def _released_paths(self) -> dict[str, list[str]]:
+    def prepare(self, contexts: Sequence[Context], settings: Settings) -> list[Context]:
+        """Start loading what these contexts need. Gives them in the best order to run."""
+        self.start(min(settings.jobs, len(contexts)))
+        self._imports = imports = {
+            context.address: self._imports_of(context, settings) for context in contexts
+        }
+        self._libraries.expect(imports)
+        libraries = {address: _libraries_in(names) for address, names in imports.items()}
+        # Those that need only torch come first, in page order. Among the others, the alike follow each other.
+        keys = {address: names and [*names, "", *imports[address]] for address, names in libraries.items()}
+        ordered = sorted(contexts, key=lambda context: keys[context.address])
+        if self._workers.pool.forks and ordered and libraries[ordered[-1].address]:
+            threading.Thread(target=self._preloads, args=(ordered[-1], settings), daemon=True).start()
+        return ordered
+
+    def keep_warm(self, contexts: Sequence[Context], settings: Settings) -> None:
+        """For a live server, where any one of these contexts may be the next to run."""
+        if self._workers.pool.forks:
+            self._libraries.least_contexts = 1
+            self._libraries.expect(
+                {context.address: self._imports_of(context, settings) for context in contexts}
+            )
+            for context in contexts:
+                self._preloads(context, settings)
+
+    def _imports_of(self, context: Context, settings: Settings) -> tuple[str, ...]:
+        sure = sure_imports(context, settings.setup, self._import_path, self._tracking(settings)["released"])
+        return (*sure, *implicit_imports(context, settings))
+
+    def _tracking(self, settings: Settings) -> dict[str, Any]:
+        """What a worker needs to know to tell the author's files from the others."""
         with self._lock:
             if self._released is None:
                 self._released = released_paths(self._import_path)
-            return self._released
-
-    def _pool_for(self, context: Context, settings: Settings) -> Pool:
-        return self._with_compiler if needs_compiler(context, settings) else self._plain
-
-    def run(self, context: Context, settings: Settings) -> Run:
-        with self._lock:
             if not self._bytecode:
                 self._bytecode = tempfile.TemporaryDirectory(prefix="gradviz-", ignore_cleanup_errors=True)
-        script, workers = _Script(context, settings), self._pool_for(context, settings)
+                os.mkdir(os.path.join(self._bytecode.name, "empty"))
+            bytecode = os.path.realpath(self._bytecode.name)
+            folders = {
+                "root": str(settings.root),
+                "bytecode": bytecode,
+                "stand_in": os.path.join(bytecode, "empty"),
+            }
+            return {**folders, "released": self._released}
+
+    def _preloads(self, context: Context, settings: Settings) -> Preloads:
+        if (imports := self._imports.get(context.address)) is None:
+            imports = self._imports_of(context, settings)
+        first = context.blocks[0].block
+        folders = {str(part.folder) for planned in context.blocks for part in planned.parts} | {
+            str(first.folder)
+        }
+        return self._libraries.preloads_for(imports, folders, self._tracking(settings), first.options.timeout)
+
+    def run(self, context: Context, settings: Settings) -> Run:
+        run = self._run(context, settings, preloads := self._preloads(context, settings))
+        return self._run(context, settings, ()) if preloads and run.usage_log.used_stand_in else run
+
+    def _run(self, context: Context, settings: Settings, preloads: Preloads) -> Run:
+        script = _Script(context, settings)
+        request = script.request | self._tracking(settings) | {"fork": self._workers.pool.forks}
         with empty_usage_log() as usage_log:
-            request = {**script.request, "released": self._released_paths(), "journal": usage_log}
-            request["bytecode"] = self._bytecode.name
-            with workers.fresh(request) as worker:
-                replies = _converse(worker, context.blocks)
-                # With one job, the next context may count on this one's ports and memory being free.
-                if settings.jobs > 1 and all("graph" in reply for reply in replies):
-                    workers.detach(worker)
+            request["journal"] = usage_log
+            replies, worker, _ = self._attempts(preloads, request, context.blocks)
+            # This records what a pause missed. And without fork, only a run's last block can get gradients.
             for number, (reply, planned) in enumerate(zip(replies, context.blocks, strict=False)):
                 if "again" in reply and not planned.block.options.nofigs:
                     blocks = context.blocks[: number + 1]
-                    replies[number] = _run_again(workers, request | reply["again"], blocks) or reply
+                    again = self._attempts(preloads, request | reply["again"], blocks).replies
+                    replies[number] = (
+                        again[-1] if len(again) == len(blocks) and "graph" in again[-1] else reply
+                    )
             run = Run({}, {}, read_usage_log(usage_log))
 
         for number, planned in enumerate(context.blocks):
@@ -91,27 +142,41 @@ class ExecutionClient:
             if "failure" not in reply:
                 graph = PackedGraph.of_data(reply["graph"]) if "graph" in reply else None
                 run.outputs[planned.index] = BlockOutput(graph, reply["source"])
-            failure = reply.get("failure") or (not planned.block.options.nofigs and reply.get("undrawn"))
-            if failure:
+            if failure := _failure_in(reply, planned):
                 printed = worker.printed(number + 1 if reply.get("started", True) else 0)
                 run.problems[planned.index] = script.problem(planned, failure, printed)
         return run
 
+    def _attempts(
+        self, preloads: Preloads, request: dict[str, Any], blocks: Sequence[PlannedBlock]
+    ) -> _Attempt:
+        request = {**request, "blocks": request["blocks"][: len(blocks)]}
+        attempt = self._attempt(preloads, request, blocks, unused=False)
+        return self._attempt(preloads, request, blocks, unused=True) if attempt.may_be_unfair else attempt
 
-def _run_again(workers: Pool, request: dict[str, Any], blocks: Sequence[PlannedBlock]) -> Any:
-    """The last block's reply, if it has a graph.
+    def _attempt(
+        self, preloads: Preloads, request: dict[str, Any], blocks: Sequence[PlannedBlock], *, unused: bool
+    ) -> _Attempt:
+        with self._workers.lease(preloads, request, unused=unused) as lease:
+            replies = _converse(lease.worker, blocks)
+            lease.has_succeeded = not any(map(_failure_in, replies, blocks))
+        return _Attempt(replies, lease.worker, lease.is_used and not lease.has_succeeded)
 
-    This records what a pause missed. And where a worker can't fork, only its last block can get gradients.
-    """
-    with workers.fresh({**request, "blocks": request["blocks"][: len(blocks)]}) as worker:
-        replies = _converse(worker, blocks)
-    return replies[-1] if len(replies) == len(blocks) and "graph" in replies[-1] else None
+
+def _libraries_in(imports: Sequence[str]) -> list[str]:
+    """Those that take time to load."""
+    names = {name if name == COMPILER else re.split("[.:]", name)[0] for name in imports}
+    return sorted(names - {"torch", "numpy"})
+
+
+def _failure_in(reply: dict[str, Any], planned: PlannedBlock) -> Any:
+    return reply.get("failure") or (not planned.block.options.nofigs and reply.get("undrawn"))
 
 
 def _converse(worker: Worker, blocks: Sequence[PlannedBlock]) -> list[Any]:
     """One reply for each block up to the first that fails."""
     try:
-        ready = worker.receive(_START_SECONDS)
+        ready = worker.receive(START_SECONDS)
     except (TimeoutError, WorkerDiedError) as error:
         cause = f"The worker {str(error) or 'hung'} while it loaded PyTorch"
         ready = _failure(f"{cause}. Check that \"python -c 'import torch'\" works.")
@@ -125,7 +190,7 @@ def _converse(worker: Worker, blocks: Sequence[PlannedBlock]) -> list[Any]:
             replies.append(worker.receive(timeout))
             if "failure" in replies[-1]:
                 break
-        worker.receive(_START_SECONDS)  # its usage log is complete
+        worker.receive(START_SECONDS)  # its usage log is complete
         return replies
     except TimeoutError:
         message = f'The code timed out after {timeout:g} s. Make it do less, or raise the "timeout" option.'
@@ -157,10 +222,10 @@ class _Script:
         self.request = {
             "blocks": blocks,
             "filenames": list(self._starts),
-            "root": str(settings.root),
+            "imports": implicit_imports(context, settings),
             "memory_limit": settings.memory_limit,
             "recorded": context.recorded,
-            "fork": pool.FORK,
+            "jobs": settings.jobs,
         }
 
     def _block(self, number: int, planned: PlannedBlock) -> dict[str, Any]:

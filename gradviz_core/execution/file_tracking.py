@@ -11,8 +11,9 @@ import os
 import re
 import sys
 import tempfile
-from collections.abc import Mapping, Sequence
-from functools import partial
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from functools import cache, partial
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import CodeType, FrameType
@@ -61,17 +62,19 @@ def _lists_for_the_run(frame: FrameType | None) -> bool:
 
 
 class FileTracker:
-    def __init__(self, request: Mapping[str, Any], preloaded: Preloaded) -> None:
+    def __init__(self, request: Mapping[str, Any]) -> None:
         self._own_files = set(request["filenames"])  # the address already covers the part of them that ran
         self._root: str = request["root"]
         self._project = os.path.dirname(request["root"])
         self._released: dict[str, list[str]] = request["released"]
-        self._preloaded = preloaded
         self._bytecode: str = request["bytecode"]
+        self._stand_in: str = request["stand_in"]  # the current folder while shared libraries loaded
         self._temporary = tempfile.gettempdir()
         self._import_path = list(sys.path)
         self._owners: dict[str, list[str] | None] = {}
-        self._note = partial(note, os.open(request["journal"], os.O_WRONLY | os.O_APPEND | os.O_CREAT))
+        self._journal = os.open(request["journal"], os.O_WRONLY | os.O_APPEND | os.O_CREAT)
+        self._note = partial(note, self._journal)
+        self._variables: set[str] = set()
         self._seen: set[str] = set()
         self._written: set[str] = set()
         self._arguments: set[str] = set()  # since the last change of folder
@@ -79,22 +82,29 @@ class FileTracker:
         self._listed: set[str] = set()
         self._made_folders: set[str] = set()
 
-    def install(self) -> None:
-        # At every id(), Python asks the hook for an attribute, and a bound method is slow to deny it.
-        sys.addaudithook(partial(self._audit))
+    @contextmanager
+    def tracking(self) -> Iterator[None]:
+        install_hooks()
+        _active.append(self)
         sys.meta_path.append(self)
-        watch_saves(self._note_output)
-        watch_variables(self.is_authors, partial(self._note, "variable"))
-        from_bytecode = SourceFileLoader.get_code
+        try:
+            yield
+        finally:
+            _active.remove(self)
+            with suppress(ValueError, OSError):  # the code may have done either
+                sys.meta_path.remove(self)
+                os.close(self._journal)
 
-        def get_code(loader: SourceFileLoader, fullname: str) -> CodeType | None:
-            path = loader.get_filename(fullname)
-            if self.is_local(path):
-                self._note("source", os.path.abspath(path))
-                return bytecode_cache.compiled(loader, path, self._bytecode)
-            return from_bytecode(loader, fullname)
+    def compile_if_local(self, loader: SourceFileLoader, path: str) -> CodeType | None:
+        if not self.is_local(path):
+            return None
+        self._note("source", os.path.abspath(path))
+        return bytecode_cache.compiled(loader, path, self._bytecode)
 
-        SourceFileLoader.get_code = get_code  # type: ignore[method-assign, assignment]
+    def note_variable(self, name: str, filename: str) -> None:
+        if name not in self._variables and self.is_authors(filename):
+            self._variables.add(name)
+            self._note("variable", name)
 
     def is_authors(self, filename: str) -> bool:
         return filename in self._own_files or self.is_local(filename)
@@ -123,22 +133,22 @@ class FileTracker:
             self._owners[path] = owners
         return self._owners[path]
 
-    def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event not in _EVENTS or isinstance(arguments[0], int):
-            return
+    def note_event(self, event: str, arguments: tuple[Any, ...], caller: FrameType | None) -> None:
         if event == "os.chdir":  # first, as the folder that it leaves may be gone
             self._arguments.clear()
             return
         written = os.fsdecode(arguments[0] or "")
         path = os.path.abspath(written)
         if event == "os.rename":
-            self._note_output(arguments[1])
+            self.note_output(arguments[1])
         elif event == "sqlite3.connect":
             self.note_argument(re.sub(r"^file:(?://)?([^?]*).*", r"\1", written))
         elif event == "os.mkdir":
             self._made_folders.add(path)
+            if _inside(path, self._stand_in):
+                self._note("stand-in")
         elif event in ("os.listdir", "os.scandir"):
-            if _lists_for_the_run(sys._getframe().f_back):
+            if _lists_for_the_run(caller):
                 self._note_listing(path, "*")
         elif event == "glob.glob/2":
             self._note_listing(os.fsdecode(arguments[2] or ""), written)
@@ -147,11 +157,11 @@ class FileTracker:
         elif event == "pathlib.Path.rglob":
             self._note_listing(path, f"**/{arguments[1]}")
         elif arguments[2] & (os.O_WRONLY | os.O_CREAT | os.O_TRUNC):
-            self._note_output(path)
+            self.note_output(path)
         elif self.is_local(path):
             if self._is_input(path):
                 self._note_file(path)
-            if path.endswith(".py") and not _opener(sys._getframe().f_back).startswith(_CODE_READERS):
+            if path.endswith(".py") and not _opener(caller).startswith(_CODE_READERS):
                 self._note("data", path)
 
     def note_argument(self, text: str) -> str | None:
@@ -194,7 +204,7 @@ class FileTracker:
             self._listed.add(os.path.abspath(os.path.join(self._root, pattern)))  # hashing globs it again
             self._note("listing", pattern, hash_listing(pattern, self._root))
 
-    def _note_output(self, target: str) -> None:
+    def note_output(self, target: str) -> None:
         """What a run wrote before it read it is no input."""
         if (path := os.path.abspath(os.fsdecode(target))) not in self._written:
             self._seen.add(path)
@@ -216,6 +226,8 @@ class FileTracker:
 
     def _is_input(self, path: str) -> bool:
         """Libraries read the system's files and their own caches, which differ on every machine."""
+        if _inside(path, self._stand_in):
+            self._note("stand-in")
         if os.path.isdir(path) or "__pycache__" in path or _inside(path, self._bytecode):
             return False
         if _inside(path, self._project) and os.path.dirname(self._project) != self._project:
@@ -228,11 +240,11 @@ class FileTracker:
         found_on_path = any(_inside(path, folder) for folder in self._import_path)
         return _inside(path, self._temporary) and not (found_on_path or self._is_input(path))
 
-    def note_modules(self) -> None:
+    def note_modules(self, preloaded: Preloaded) -> None:
         """At the end, since an extension module is loaded without an audit event for its file."""
         distributions = {"torch"}
-        names = list(self._preloaded.since())
-        for top, members in self._preloaded.by_top.items():
+        names = list(preloaded.since())
+        for top, members in preloaded.by_top.items():
             if (owners := self._owners_of(top)) is None:
                 names += members
             elif owners:
@@ -251,3 +263,33 @@ class FileTracker:
                 self._note_file(path)
         for name in distributions:
             self._note("distribution", name)
+
+
+_active: list[FileTracker] = []  # one at most
+
+
+@cache
+def install_hooks() -> None:
+    """Once for a process, since an audit hook can't be removed."""
+    from_bytecode = SourceFileLoader.get_code
+
+    def audit(event: str, arguments: tuple[Any, ...]) -> None:
+        if event in _EVENTS and _active and not isinstance(arguments[0], int):
+            _active[0].note_event(event, arguments, sys._getframe().f_back)
+
+    def get_code(loader: SourceFileLoader, fullname: str) -> CodeType | None:
+        code = _active and _active[0].compile_if_local(loader, loader.get_filename(fullname))
+        return code or from_bytecode(loader, fullname)
+
+    def note_output(path: str) -> None:
+        for tracker in _active:
+            tracker.note_output(path)
+
+    def note_variable(name: str, filename: str) -> None:
+        for tracker in _active:
+            tracker.note_variable(name, filename)
+
+    sys.addaudithook(audit)
+    SourceFileLoader.get_code = get_code  # type: ignore[method-assign, assignment]
+    watch_saves(note_output)
+    watch_variables(note_variable)

@@ -10,6 +10,7 @@ from pathlib import Path
 from ..blocks.context import Context
 from ..config.settings import Settings
 
+COMPILER = "torch._dynamo"
 _MOST_FILES = 2000
 # Each of these makes torch import its compiler, which takes as long again as torch itself.
 _USES_COMPILER = re.compile(
@@ -17,10 +18,13 @@ _USES_COMPILER = re.compile(
 )
 
 
-def needs_compiler(context: Context, settings: Settings) -> bool:
-    """From the context's text alone, so that its run never depends on what else is in the batch."""
+def implicit_imports(context: Context, settings: Settings) -> list[str]:
+    """What torch would import for the context, which no statement shows. Its worker imports that in any case.
+
+    From the context's text alone, so that its run never depends on what else is in the batch.
+    """
     codes = [settings.setup, *(part.code for planned in context.blocks for part in planned.parts)]
-    return any(map(_USES_COMPILER.search, codes))
+    return [COMPILER] if any(map(_USES_COMPILER.search, codes)) else []
 
 
 def will_run_code(settings: Settings) -> bool:

@@ -1,10 +1,11 @@
 """One context from start to end. ``client`` is the other side of this conversation."""
 
 import gc
+import importlib
 import os
 import sys
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Any
 
@@ -26,7 +27,10 @@ from .tracebacks import describe
 
 def run_context(request: dict[str, Any], reply: Callable[[object], None], preloaded: Preloaded) -> None:
     torch.set_num_threads(1)
-    tracker = FileTracker(request, preloaded)
+    for name in request["imports"]:  # unless the worker has them already
+        with suppress(Exception):  # the code will meet that too
+            importlib.import_module(name)
+    tracker = FileTracker(request)
     recorder = Recorder(tracker.is_authors)
     recorder.pauses.lengths, recorder.pauses.can_run_again = request.get("lengths", ()), True
     recorder.tracer.paths = PathArguments(tracker)
@@ -36,12 +40,14 @@ def run_context(request: dict[str, Any], reply: Callable[[object], None], preloa
         layer = failed_layer(error, interpreter.variables())
         return describe(error, tracker.is_authors, request["memory_limit"], layer, has_run=has_run)
 
-    tracker.install()
-    if request["memory_limit"]:
-        _limit_memory(request["memory_limit"])
-    printed = os.dup(2)  # the block may close or redirect its own
-    reply({})
-    with recorder.listening(request["recorded"]):
+    with ExitStack() as stack:
+        stack.enter_context(tracker.tracking())
+        if request["memory_limit"]:
+            _limit_memory(request["memory_limit"], stack)
+        printed = os.dup(2)  # the block may close or redirect its own
+        stack.callback(os.close, printed)
+        reply({})
+        stack.enter_context(recorder.listening(request["recorded"]))
         for block in request["blocks"]:
             os.write(printed, SEPARATOR)
             try:
@@ -60,7 +66,7 @@ def run_context(request: dict[str, Any], reply: Callable[[object], None], preloa
                     gc.enable()
             again = {"again": interpreter.second_run} if interpreter.second_run else {}
             reply({**result, **again, "source": interpreter.source})
-        tracker.note_modules()
+        tracker.note_modules(preloaded)
         reply({})
 
 
@@ -94,13 +100,14 @@ def _draw(interpreter: Interpreter, block: dict[str, Any], fork: bool, last: boo
     }
 
 
-def _limit_memory(megabytes: int) -> None:
+def _limit_memory(megabytes: int, undo: ExitStack) -> None:
     """On top of what torch took to load, which differs by gigabytes between its builds."""
     if sys.platform == "linux":
         import resource
 
         with open("/proc/self/status") as status:
             used = next(int(line.split()[1]) * 1024 for line in status if line.startswith("VmData"))
-        ceiling = resource.getrlimit(resource.RLIMIT_DATA)[1]
+        _, ceiling = before = resource.getrlimit(resource.RLIMIT_DATA)
+        undo.callback(resource.prlimit, 0, resource.RLIMIT_DATA, before)
         limit = used + megabytes * 2**20
-        resource.setrlimit(resource.RLIMIT_DATA, (limit if ceiling < 0 else min(limit, ceiling), ceiling))
+        resource.prlimit(0, resource.RLIMIT_DATA, (limit if ceiling < 0 else min(limit, ceiling), ceiling))

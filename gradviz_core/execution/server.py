@@ -7,10 +7,13 @@ import tempfile
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..distributions import is_standard_library
 from .preloaded_modules import Preloaded
+
+if TYPE_CHECKING:
+    from .requests import RequestHandler
 
 HEAP_BYTES = 80 << 20
 # Loaded by Python's start-up and by us, so no block's doing.
@@ -18,30 +21,30 @@ _STARTUP_MODULES = frozenset(sys.modules)
 
 
 @cache
-def _preloaded() -> Preloaded:
-    return Preloaded(_STARTUP_MODULES)
+def _handler() -> "RequestHandler":
+    from .requests import RequestHandler
+
+    if "numpy" in sys.modules:
+        importlib.import_module("numpy.random")
+    return RequestHandler(Preloaded(_STARTUP_MODULES))
 
 
-def preload(import_path: Sequence[str], modules: Sequence[str]) -> None:
+def preload(import_path: Sequence[str]) -> None:
     """Import, and no more: a child hangs if its parent has run a tensor operation."""
     with suppress(Exception):  # ``serve`` says what is wrong
         tempfile.gettempdir()  # it tries a file, and remembers
         importlib.import_module("msgspec")
         # The author's path decides which torch this is, but must not shadow the standard library.
         sys.path[:] = [*filter(is_standard_library, sys.path), *import_path]
-        from . import run_context  # noqa: F401
-
-        for name in [*modules, *(["numpy.random"] if "numpy" in sys.modules else [])]:
-            importlib.import_module(name)
+        _handler()
     sys.path[:] = import_path
     os.environ["PYTHONPATH"] = os.pathsep.join(import_path)  # for the processes that a block starts
-    _preloaded()
     importlib.invalidate_caches()  # so that each worker lists folders anew: files may be younger than we are
 
 
-def serve(request: dict[str, Any], reply: Callable[[object], None]) -> None:
+def serve(request: dict[str, Any], reply: Callable[[object], None]) -> bool:
     try:
-        from .run_context import run_context
+        handler = _handler()
     except Exception as error:
         if isinstance(error, ModuleNotFoundError) and error.name == "torch":
             cause = f"PyTorch is not installed for {sys.executable}."
@@ -52,5 +55,5 @@ def serve(request: dict[str, Any], reply: Callable[[object], None]) -> None:
             "https://pytorch.org/get-started/locally/ has the much smaller CPU build."
         )
         reply({"failure": {"message": f"{cause} {advice}", "frames": []}})
-    else:
-        run_context(request, reply, _preloaded())
+        return True
+    return handler.serve(request, reply)

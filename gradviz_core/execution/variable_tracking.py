@@ -11,21 +11,19 @@ from torch.compiler import is_dynamo_compiling
 _HELPERS = ("os", "collections.abc")
 
 
-def watch_variables(is_authors: Callable[[str], bool], note: Callable[[str], None]) -> None:
+def watch_variables(note: Callable[[str, str], None]) -> None:
+    """``note`` gets the variable's name, and the file of the code that read it."""
     read = os._Environ.__getitem__
-    seen: set[str] = set()
 
     def __getitem__(environ: Any, key: Any) -> Any:
         # torch.compile would trace this too, and can't.
-        if not is_dynamo_compiling() and isinstance(key, str | bytes) and key not in seen:
+        if not is_dynamo_compiling() and isinstance(key, str | bytes):
             frame = sys._getframe(1)
             while frame.f_back and (
                 frame.f_globals.get("__name__") in _HELPERS or frame.f_code.co_name == "expandvars"
             ):
                 frame = frame.f_back
-            if is_authors(frame.f_code.co_filename):
-                seen.add(name := os.fsdecode(key))
-                note(name)
+            note(os.fsdecode(key), frame.f_code.co_filename)
         return read(environ, key)
 
     os._Environ.__getitem__ = __getitem__  # type: ignore[method-assign]

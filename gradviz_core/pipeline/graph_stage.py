@@ -11,7 +11,6 @@ from ..cache.dependencies import Dependencies, Used
 from ..cache.store import BlockOutput, Cache, Entry
 from ..config.settings import Settings
 from ..errors import GradvizError, Problem
-from ..execution.preload import needs_compiler
 from ..graph.packed import PackedGraph
 from ..hashing import hash_own_code, relative
 from ..output.result import Result
@@ -73,7 +72,7 @@ class GraphStage:
         always = self._settings.execute == "always"
         stored = ['execute is "always"' if always else self._stored(context) for context in contexts]
         written = {path for entry in stored if isinstance(entry, Entry) for path in entry.used.written}
-        outcomes, misses = [], []
+        outcomes, misses = [], {}
         for context, found in zip(contexts, stored, strict=True):
             entry = found if isinstance(found, str) else self._cached(context, found, written)
             if isinstance(entry, Entry):
@@ -81,14 +80,13 @@ class GraphStage:
             elif self._settings.execute == "never":
                 self._refuse(context, entry)
             else:
-                misses.append((context, entry))
+                misses[context.address] = entry
+        ordered = [context for context in contexts if context.address in misses]
         if misses:
-            self._scheduler.execution.preload([context for context, _ in misses], self._settings)
+            ordered = self._scheduler.execution.prepare(ordered, self._settings)
             if self._drawing:  # only now, so that torch has a core to itself while it loads
                 self._scheduler.aside(self._scheduler.renderers.preload)
-        # These go last, since their server takes longer to load.
-        misses.sort(key=lambda miss: needs_compiler(miss[0], self._settings))
-        jobs = [(one.blocks[0].block.place, partial(self._run, one, reason)) for one, reason in misses]
+        jobs = [(one.blocks[0].block.place, partial(self._run, one, misses[one.address])) for one in ordered]
         outcomes += self._scheduler.run("running", jobs)
         outcomes.sort(key=lambda outcome: outcome.context.blocks[0].index)
         if written or any(outcome.touched for outcome in outcomes):

@@ -26,14 +26,14 @@ class WorkerPools:
         sites = [path for path in settings.import_path if path.endswith("-packages") and os.path.isdir(path)]
         times = [os.stat(path).st_mtime_ns for path in sites]
         # A host's other extensions may change the environment after a server has started.
-        key = settings.import_path, settings.dot, times, dict(os.environ)
+        key = settings.import_path, settings.dot, settings.start_method, times, dict(os.environ)
         with self._lock:
             if key != self._key:
                 self.close()
             if not self._open:
                 self._key = key
                 self._open = (
-                    ExecutionClient(settings.import_path),
+                    ExecutionClient(settings.import_path, spawn=settings.start_method == "spawn"),
                     RenderPool(settings.dot, settings.import_path),
                 )
                 atexit.register(self.close)  # no host tells us of Ctrl-C while it parses
@@ -42,7 +42,7 @@ class WorkerPools:
     def preload_early(self, settings: Settings) -> None:
         """Call this before pages are parsed, so that torch loads meanwhile if it is going to be needed."""
         if will_run_code(settings):
-            self.get(settings)[0].preload((), settings)
+            self.get(settings)[0].start(1)
 
     def preload(self, blocks: Sequence[Block], settings: Settings) -> None:
         """For a live server, whose author is about to edit one of these blocks. It returns at once."""
@@ -50,8 +50,10 @@ class WorkerPools:
 
         def load() -> None:
             if settings.execute != "never":
-                runner.preload(plan(list(enumerate(blocks)), settings)[0], settings)
+                runner.start(1)
             renderers.preload()
+            if settings.execute != "never":
+                runner.keep_warm(plan(list(enumerate(blocks)), settings)[0], settings)
 
         threading.Thread(target=load, daemon=True).start()
 

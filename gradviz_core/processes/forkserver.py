@@ -1,9 +1,10 @@
 """The child's side of a ``Pool``.
 
-It loads a module that has ``preload(import_path, modules)`` and ``serve(request, reply)``. ``serve`` returns
+It loads a module that has ``preload(import_path)`` and ``serve(request, reply)``. ``serve`` returns
 whether the worker can take another request. ``HEAP_BYTES``, if the module has it, is about how much the
 preloading takes from malloc. Given a socket, this process is a fork server: it preloads once and forks each
-worker. Otherwise it is the worker itself.
+worker. Otherwise it is the worker itself. A worker that gets a socket of its own serves one request, and then
+becomes a server too.
 """
 
 import _thread
@@ -18,15 +19,15 @@ import signal
 import socket
 import sys
 import traceback
-from collections.abc import Callable, Container
-from contextlib import nullcontext, suppress
+from collections.abc import Callable, Container, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from types import ModuleType
 from typing import IO, NoReturn
 
 from . import huge_pages
 
 
-def _work(module: ModuleType, *, watch_parent: bool) -> NoReturn:
+def _work(module: ModuleType, *, watch_parent: bool, control: int | None = None) -> NoReturn:
     """Serve the requests on standard input. Replies go to standard output, all else to standard error."""
     status = 1
     try:
@@ -46,14 +47,28 @@ def _work(module: ModuleType, *, watch_parent: bool) -> NoReturn:
             replies.write(json.dumps(message).encode() + b"\n")
             replies.flush()
 
-        while (line := next_line()) and module.serve(json.loads(line), reply):
-            pass
+        if control is None:
+            while (line := next_line()) and module.serve(json.loads(line), reply):
+                pass
+        else:
+            with _preloading(), requests, replies:
+                will_fork = module.serve(json.loads(next_line()), reply)
+            if will_fork:
+                _serve_forks(module, socket.socket(fileno=control))
         status = 0
     except BaseException:
         traceback.print_exc()
     finally:
         # No clean-up: freeing a deep graph overflows the C stack, and a block's threads may never end.
         os._exit(status)
+
+
+@contextmanager
+def _preloading() -> Iterator[None]:
+    gc.disable()  # imports make next to no garbage, and looking for it takes a tenth of their time
+    yield
+    gc.freeze()  # or each child's first collection copies the whole heap
+    gc.enable()
 
 
 def _read_while_parent_lives(requests: IO[bytes], put: Callable[[bytes], None]) -> None:
@@ -91,7 +106,7 @@ def _next_ended(block: bool) -> int:
 
 
 def _serve_forks(module: ModuleType, control: socket.socket) -> NoReturn:
-    """Each message brings a worker's three streams and a socket, its line.
+    """Each message brings a worker's three streams and a socket, its line. A subserver gets one more.
 
     The pool shuts the line to have the worker killed, and reads the exit status from it. When the pool's
     process dies every socket closes, so no worker outlives it.
@@ -123,7 +138,7 @@ def _serve_forks(module: ModuleType, control: socket.socket) -> NoReturn:
         if control.fileno() not in ready:
             continue
 
-        _, fds, _, _ = socket.recv_fds(control, 1, 4)
+        _, fds, _, _ = socket.recv_fds(control, 1, 5)
         if not fds:
             for pid in lines:
                 _kill_group(pid)
@@ -132,7 +147,7 @@ def _serve_forks(module: ModuleType, control: socket.socket) -> NoReturn:
                 os.waitpid(pid, 0)
                 _kill_orphans(())
             os._exit(0)
-        *streams, line = fds
+        streams, line, theirs = fds[:3], fds[3], fds[4:]
         if (pid := os.fork()) == 0:
             os.setpgid(0, 0)
             _adopt_orphans()  # so that they come to the server only when this worker has ended
@@ -140,27 +155,25 @@ def _serve_forks(module: ModuleType, control: socket.socket) -> NoReturn:
             signal.signal(signal.SIGCHLD, signal.SIG_DFL)
             for number, stream in enumerate(streams):
                 os.dup2(stream, number)
-            for fd in (*fds, *lines.values(), woken, wake, control.detach()):
+            for fd in (*streams, line, *lines.values(), woken, wake, control.detach()):
                 os.close(fd)
-            _work(module, watch_parent=False)
+            _work(module, watch_parent=False, control=next(iter(theirs), None))
         with suppress(OSError):
             os.setpgid(pid, pid)  # on both sides, so that the group exists before either goes on
         lines[pid] = line
-        for stream in streams:
-            os.close(stream)
+        for fd in (*streams, *theirs):
+            os.close(fd)
 
 
 def main() -> None:
-    (name, import_path, modules), will_fork = json.loads(sys.argv[1]), len(sys.argv) > 2
+    (name, import_path), will_fork = json.loads(sys.argv[1]), len(sys.argv) > 2
     # Last, so that a types.py or a graphviz.py of the author's does not stand in for the one that we need.
     sys.path += [folder for folder in import_path if folder not in sys.path]
-    gc.disable()  # imports make next to no garbage, and looking for it takes a tenth of their time
-    module = importlib.import_module(name)
-    heap = getattr(module, "HEAP_BYTES", 0) if will_fork else 0
-    with huge_pages.gathering(heap) if heap else nullcontext():
-        module.preload(import_path, modules)
-    gc.freeze()  # or each child's first collection copies the whole heap
-    gc.enable()
+    with _preloading():
+        module = importlib.import_module(name)
+        heap = getattr(module, "HEAP_BYTES", 0) if will_fork else 0
+        with huge_pages.gathering(heap) if heap else nullcontext():
+            module.preload(import_path)
     if will_fork:
         _serve_forks(module, socket.socket(fileno=int(sys.argv[2])))
     _work(module, watch_parent=True)

@@ -39,16 +39,25 @@ class _Server(NamedTuple):
     output: IO[bytes]
 
 
+class Subserver(NamedTuple):
+    """A forked worker that has served one request, and then forks workers itself."""
+
+    worker: Worker
+    control: socket.socket
+
+
 class Pool:
     """Starts workers that run ``serve`` of the named module. No process exists until one is needed."""
 
-    def __init__(self, module: str, import_path: Sequence[str] = (), preload: Sequence[str] = ()) -> None:
-        """``import_path`` and the modules in ``preload`` go to the module's own ``preload``."""
-        setup = json.dumps([module, import_path or sys.path, preload], default=str)
+    def __init__(self, module: str, import_path: Sequence[str] = (), *, spawn: bool = False) -> None:
+        """``import_path`` goes to the module's own ``preload``. With ``spawn``, it never forks."""
+        self.forks = FORK and not spawn
+        setup = json.dumps([module, import_path or sys.path], default=str)
         self._command = [sys.executable, "-P", "-u", "-c", _START, setup]
         self._environment = {**os.environ, **_ENVIRONMENT}
         self._lock = threading.Condition()
         self._server: _Server | None = None
+        self._subservers: list[Subserver] = []
         self._workers: set[Worker] = set()
         self._idle: list[Worker] = []
         self._busy = 0
@@ -74,29 +83,40 @@ class Pool:
             self._server = _Server(process, ours, output)
         return self._server
 
-    def _launch(self, streams: list[int]) -> Process:
-        if not FORK:
+    def _launch(self, streams: list[int], parent: Subserver | None, control: list[int]) -> Process:
+        if not self.forks:
             return Spawned(self._popen(stdin=streams[0], stdout=streams[1], stderr=streams[2]))
         server = self._running_server()
         ours, theirs = socket.socketpair()
-        with theirs, suppress(OSError):  # a dead server shows as a dead worker
-            socket.send_fds(server.control, [b"!"], [*streams, theirs.fileno()])
+        with theirs:
+            # The first server stands in for a subserver that has died. If it is dead too, so is the worker.
+            for asked in [parent.control, server.control] if parent else [server.control]:
+                with suppress(OSError):
+                    socket.send_fds(asked, [b"!"], [*streams, theirs.fileno(), *control])
+                    break
         return Forked(ours, server.output)
 
     def preload(self) -> None:
         """Have the server load its module now, while the caller does something else."""
         with self._lock:
-            if FORK and not self._closed:
+            if self.forks and not self._closed:
                 self._running_server()
 
     @contextmanager
-    def fresh(self, request: object) -> Iterator[Worker]:
+    def fresh(self, request: object, parent: Subserver | None = None) -> Iterator[Worker]:
         """A worker for this request alone."""
-        worker = self._start(request)
+        worker = self.start(request, parent)
         try:
             yield worker
         finally:
-            self._stop(worker)
+            self.stop(worker)
+
+    def subserver(self, request: object, parent: Subserver | None) -> Subserver:
+        """It lasts until the pool closes, if ``serve`` returns true for the request."""
+        ours, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+        with theirs, self._lock:
+            self._subservers.append(Subserver(self.start(request, parent, theirs.fileno()), ours))
+            return self._subservers[-1]
 
     def ask(self, request: object, timeout: float | None = None) -> Any:
         """The reply of an idle worker, or of a new one. Raises ``TimeoutError`` or ``WorkerDiedError``."""
@@ -110,7 +130,7 @@ class Pool:
                 # An earlier request may be what ended it, so only a new worker's end counts.
                 with suppress(WorkerDiedError):
                     return self._reply(idle, timeout)
-            return self._reply(self._start(request), timeout)
+            return self._reply(self.start(request), timeout)
         finally:
             with self._lock:
                 self._busy -= 1
@@ -120,7 +140,7 @@ class Pool:
         try:
             reply = worker.receive(timeout)
         except BaseException:
-            self._stop(worker)
+            self.stop(worker)
             raise
         with self._lock:
             self._idle.append(worker)
@@ -132,16 +152,17 @@ class Pool:
         """Stop all but so many idle workers."""
         with self._lock:
             while len(self._idle) > keep:
-                self._stop(self._idle.pop(0))
+                self.stop(self._idle.pop(0))
 
-    def _start(self, request: object) -> Worker:
+    def start(self, request: object, parent: Subserver | None = None, *control: int) -> Worker:
+        """A new worker, which is the caller's to stop."""
         with self._lock:
             if self._closed:
                 raise WorkerDiedError("was not started, because the build is stopping")
             (stdin, requests), (replies, stdout), (printed, stderr) = os.pipe(), os.pipe(), os.pipe()
             pipes = os.fdopen(requests, "wb"), os.fdopen(replies, "rb"), os.fdopen(printed, "rb")
             try:
-                process = self._launch([stdin, stdout, stderr])
+                process = self._launch([stdin, stdout, stderr], parent, list(control))
             finally:
                 for stream in (stdin, stdout, stderr):
                     os.close(stream)
@@ -150,9 +171,9 @@ class Pool:
             self._seconds_to_end = self._seconds_to_end or 0.25  # it may still be preloading
         return worker
 
-    def _stop(self, worker: Worker) -> None:
+    def stop(self, worker: Worker) -> None:
         with self._lock:
-            self._workers.remove(worker)
+            self._workers.discard(worker)
         worker.stop()
 
     def detach(self, worker: Worker) -> None:
@@ -167,6 +188,9 @@ class Pool:
             self.trim(0)
             for worker in self._workers:
                 worker.interrupt()
+            for subserver in self._subservers:
+                subserver.control.close()
+                self.stop(subserver.worker)
             if self._server:
                 (server, control, output), self._server = self._server, None
                 with control, output, suppress(OSError):

@@ -14,7 +14,7 @@ from sites import DEADLINE, is_running, wait_for
 SERVER = """
 import os, time
 
-def preload(import_path, modules):
+def preload(import_path):
     pass
 
 def serve(request, reply):

@@ -1,0 +1,128 @@
+"""Importing libraries ahead of the contexts that will, and finding out whether any of those could notice."""
+
+import importlib
+import os
+import random
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, chdir, contextmanager, suppress
+from importlib.util import find_spec
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import torch
+
+from ..cache.usage_log import empty_usage_log
+from ..recording.pytorch.patches import patched
+from .file_tracking import FileTracker
+from .resources import open_resources
+from .sure_imports import first_imports_of, with_packages
+
+
+class _WouldImport(BaseException):
+    """Not an ``Exception``, which a library would catch."""
+
+
+def missing_modules(name: str) -> list[str]:
+    """Some of the modules that an import would load, in order. It loads none."""
+    found = []
+    for module in _unloaded(name):
+        found.append(module)
+        # The models of one library are different modules, and have most of their own imports in common.
+        folders = getattr(sys.modules.get(module.partition(".")[0]), "__path__", ())
+        for folder in list(folders)[:1]:
+            found += [one for inner in first_imports_of(module, Path(folder)) for one in _unloaded(inner)]
+    return [module for module in found if module.partition(".")[0] not in sys.stdlib_module_names]
+
+
+def _unloaded(name: str) -> list[str]:
+    module, _, attributes = name.partition(":")
+    if module in sys.modules and attributes:
+        module = _imported_by_reading(sys.modules[module], attributes.split(".")) or module
+    return [package for package in with_packages(module) if package not in sys.modules]
+
+
+def _imported_by_reading(owner: object, attributes: Sequence[str]) -> str | None:
+    machinery: Any = sys.modules["_frozen_importlib"]
+    load = machinery._find_and_load
+
+    def refuse(name: str, *rest: Any) -> Any:
+        if name not in sys.modules:
+            raise _WouldImport(name)
+        return load(name, *rest)
+
+    try:
+        with patched(machinery, "_find_and_load", refuse), suppress(Exception):
+            for attribute in attributes:
+                if not isinstance(owner, ModuleType):
+                    break
+                if not hasattr(owner, attribute):  # then "from" imports a submodule
+                    spec = find_spec(f"{owner.__name__}.{attribute}")
+                    return spec.name if spec else None
+                owner = getattr(owner, attribute)
+    except _WouldImport as stopped:
+        return str(stopped)
+    return None
+
+
+def load_libraries(request: Mapping[str, Any]) -> dict[str, Any]:
+    """Names the first module that can't be shared. Else lists the names that a block's folder must lack."""
+    with ExitStack() as stack:
+        usage_log = stack.enter_context(empty_usage_log())
+        stack.enter_context(chdir(request["stand_in"]))
+        stack.enter_context(FileTracker({**request, "journal": usage_log, "filenames": []}).tracking())
+        lookups = _Lookups()
+        stack.enter_context(lookups.watching())
+        before = _state()
+        for module in request["load"]:
+            try:
+                importlib.import_module(module)
+            except BaseException:  # the context will meet it too, and report it at its own line
+                return {"refused": module}
+            # The log hears only of the author's files, and of the current folder.
+            if os.path.getsize(usage_log) or _state() != before:
+                return {"refused": module}
+    importlib.invalidate_caches()
+    return {"names": sorted(lookups.names)}
+
+
+def _state() -> list[object]:
+    """What a copy of the process would lack, would share with its siblings, or would have seeded anew."""
+    numpy = sys.modules.get("numpy")
+    numbers = numpy and numpy.random.get_state()
+    return [
+        open_resources(),
+        random.getstate(),
+        torch.get_rng_state().tolist(),
+        numbers and (numbers[1].tobytes(), numbers[2]),
+    ]
+
+
+class _Lookups:
+    """What imports look for in the current folder, which for a context is also first on its path."""
+
+    def __init__(self) -> None:
+        self.names: set[str] = set()
+
+    def find_spec(self, name: str, path: object, target: object = None) -> None:
+        if path is None:
+            self.names.add(name)
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        stat, folder = os.stat, os.getcwd() + os.sep
+
+        def noting(path: Any, *args: Any, **kwargs: Any) -> Any:
+            if isinstance(path, str | os.PathLike):
+                name = os.path.normpath(os.fsdecode(path).removeprefix(folder))
+                if not os.path.isabs(name):
+                    self.names.add(name.split(os.sep)[0].partition(".")[0] or name)
+            return stat(path, *args, **kwargs)
+
+        sys.meta_path.insert(0, self)
+        try:
+            with patched(os, "stat", noting):
+                yield
+        finally:
+            sys.meta_path.remove(self)

@@ -1,0 +1,34 @@
+"""What a process holds besides its memory. A fork can't copy that, and a worker can't take it back."""
+
+import os
+import sys
+from contextlib import suppress
+
+import torch
+
+
+def open_resources() -> list[object]:
+    """For comparing: threads, open files, child processes, process groups and the accelerator."""
+    accelerator = torch.accelerator.current_accelerator()
+    device = accelerator and getattr(torch, accelerator.type, None)
+    return [
+        len(_listing("/proc/self/task")) or len(sys._current_frames()),  # only the first has native threads
+        _listing("/dev/fd"),
+        _has_children(),
+        torch.distributed.is_available() and torch.distributed.is_initialized(),
+        getattr(device, "is_initialized", bool)(),
+    ]
+
+
+def _listing(folder: str) -> list[str]:
+    with suppress(OSError):
+        return sorted(os.listdir(folder))
+    return []
+
+
+def _has_children() -> bool:
+    if sys.platform != "win32":
+        with suppress(ChildProcessError):
+            os.waitpid(-1, os.WNOHANG)
+            return True
+    return False

@@ -1,0 +1,195 @@
+"""Putting a spawned worker back as it was, so that the next context can't tell that it is not the first.
+
+Modules that the context imported are dropped. Every dict, list and set that the other modules lead to gets
+its contents back, which covers registries, hooks and settings. If a function or class was replaced, the
+library has been patched, perhaps together with native state, and the worker is retired.
+"""
+
+import gc
+import importlib
+import locale
+import operator
+import os
+import signal
+import sys
+import threading
+import warnings
+from collections import OrderedDict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cache
+from importlib.machinery import EXTENSION_SUFFIXES
+from types import BuiltinFunctionType, FunctionType, ModuleType
+from typing import Any
+
+from ..recording.pytorch.switches import Switches, is_profiling_wrapper
+from .preloaded_modules import file_of
+from .resources import open_resources
+
+_CONTAINERS = (OrderedDict, dict, list, set)
+_LEAVES = {str, int, float, bool, bytes, type(None), FunctionType, BuiltinFunctionType, property}
+_IMMUTABLE_TYPE = 1 << 8
+_GROUP_SIZE = 256
+# Audit events after which the process may have changed in ways that nothing here can see.
+_LASTING = {"ctypes.dlopen", "ctypes.dlsym", "os.system", "subprocess.Popen", "_winapi.CreateProcess"}
+_LASTING |= {"os.fork", "os.posix_spawn", "resource.setrlimit", "sys.addaudithook"}
+
+
+class Snapshot:
+    def __init__(self) -> None:
+        _lasting_events().clear()
+        importlib.invalidate_caches()  # so each context lists the folders anew
+        self._folder, self._environment = os.getcwd(), dict(os.environ)
+        self._switches, self._settings = Switches(), _settings()
+        self._modules = dict(sys.modules)
+        self._owners: dict[int, Any] = {}  # by the id of a namespace: its module or class
+        gc.disable()  # this makes many objects and no garbage
+        found = list(self._find_containers())
+        self._groups = [_Group(found[at : at + _GROUP_SIZE]) for at in range(0, len(found), _GROUP_SIZE)]
+        gc.freeze()  # so that collecting what a context leaves does not go through all of torch
+        gc.enable()
+
+    def restore(self) -> str | None:
+        """Names what can't be put back, if anything. The worker must then end."""
+        if _lasting_events():
+            return min(_lasting_events())
+        added = [name for name, module in sys.modules.items() if self._modules.get(name) is not module]
+        for name in added:
+            if (file_of(sys.modules[name]) or "").endswith(tuple(EXTENSION_SUFFIXES)):
+                return f"the extension module {name}"
+        # First, since finalizers can change anything.
+        vars(sys.modules["__main__"]).clear()
+        for name in added:
+            del sys.modules[name]
+        gc.enable()
+        gc.collect()
+        if _settings() != self._settings:
+            return "a thread, an open file or a setting of the process"
+
+        os.chdir(self._folder)
+        for name in os.environ.keys() - self._environment.keys():
+            del os.environ[name]
+        os.environ.update(dict(self._environment.items() - os.environ.items()))
+        if not self._switches.restore():
+            return "a switch of torch"
+        for group in self._groups:
+            for container, contents in group.changes():
+                if (owner := self._owners.get(id(container))) is None:
+                    _refill(container, contents)
+                elif patched := _restore_names(owner, container, dict(contents)):
+                    return f"the patch of {patched}"
+        gc.collect()
+        with warnings.catch_warnings():  # this makes Python look at its filters again
+            return None
+
+    def _find_containers(self) -> Iterator[Any]:
+        """Through modules, classes and instances. It asks no object for anything, as that could import."""
+        own = [module for name, module in self._modules.items() if name.startswith("gradviz_core")]
+        seen = {id(one) for one in (*own, *map(vars, own))}
+        level: list[Any] = [sys.modules]
+        while level:
+            parents, namespaces = [], []
+            for one in level:
+                if (kind := type(one)) in _LEAVES or id(one) in seen:
+                    continue
+                seen.add(id(one))
+                if issubclass(kind, _CONTAINERS):
+                    yield one
+                if issubclass(kind, (*_CONTAINERS, tuple)):
+                    parents.append(one)
+                if kind not in _CONTAINERS and (namespace := _namespace(one)) is not None:
+                    namespaces.append(namespace)
+                    if issubclass(kind, type | ModuleType):
+                        self._owners[id(namespace)] = one
+            level = namespaces + gc.get_referents(*parents)
+
+
+class _Group:
+    """Containers that are compared in one go, since there are tens of thousands and few of them change."""
+
+    def __init__(self, containers: Sequence[Any]) -> None:
+        self._containers = containers
+        self._contents = list(map(_contents, containers))
+        self._referents = gc.get_referents(*containers)
+
+    def changes(self) -> Iterator[tuple[Any, Any]]:
+        """The caller puts each back."""
+        if not _is_same(gc.get_referents(*self._containers), self._referents):
+            for container, before in zip(self._containers, self._contents, strict=True):
+                now = _contents(container)  # this also keeps finalizers from running halfway
+                if not _is_same(gc.get_referents(now), gc.get_referents(before)):
+                    yield container, before
+            self._referents = gc.get_referents(*self._containers)
+
+
+def _is_same(these: Sequence[object], those: Sequence[object]) -> bool:
+    return len(these) == len(those) and all(map(operator.is_, these, those))
+
+
+def _base(container: object) -> Any:
+    """A subclass's own methods may check, convert or load what passes through them."""
+    return next(base for base in _CONTAINERS if issubclass(type(container), base))
+
+
+def _contents(container: Any) -> Any:
+    if type(container) in (dict, list):
+        return container.copy()
+    base = _base(container)
+    return dict(base.items(container)) if issubclass(base, dict) else list(base.__iter__(container))
+
+
+def _refill(container: Any, contents: Any) -> None:
+    (base := _base(container)).clear(container)
+    if issubclass(base, dict):
+        for key, value in contents.items():
+            base.__setitem__(container, key, value)
+    else:
+        (list.extend if base is list else set.update)(container, contents)
+
+
+def _restore_names(owner: Any, namespace: dict[str, Any], before: dict[str, Any]) -> str | None:
+    """Of a module or class. Gives the name of a function that was replaced, if there is one."""
+    # Not through the dict: a class has caches and slots, which must hear of a change.
+    base: Any = type if issubclass(type(owner), type) else ModuleType
+    for name, value in before.items():
+        if name not in namespace or namespace[name] is not value:
+            is_code = callable(value) or hasattr(type(value), "__get__")
+            if is_code and not is_profiling_wrapper(namespace.get(name)):
+                return f"{namespace.get('__name__') or owner.__name__}.{name}"
+            base.__setattr__(owner, name, value)
+    for name in namespace.keys() - before.keys():
+        base.__delattr__(owner, name)
+    return None
+
+
+def _namespace(one: Any) -> dict[str, Any] | None:
+    kind, found = type(one), None
+    if issubclass(kind, type):
+        if not type.__getattribute__(one, "__flags__") & _IMMUTABLE_TYPE:
+            (found,) = gc.get_referents(vars(type)["__dict__"].__get__(one))  # the dict behind the proxy
+    elif issubclass(kind, threading.local):
+        found = threading.local.__getattribute__(one, "__dict__")
+    elif kind.__dictoffset__:
+        with suppress(Exception):
+            found = object.__getattribute__(one, "__dict__")
+    return found if type(found) is dict else None
+
+
+def _settings() -> list[object]:
+    os.umask(mask := os.umask(0o077))
+    return [
+        open_resources(),
+        mask,
+        [signal.getsignal(number) for number in signal.valid_signals()],
+        hasattr(signal, "getitimer") and signal.getitimer(signal.ITIMER_REAL),
+        locale.setlocale(locale.LC_ALL),
+        gc.get_threshold(),
+        [sys.getrecursionlimit(), sys.gettrace(), sys.getprofile(), sys.stdout.closed, sys.stderr.closed],
+    ]
+
+
+@cache
+def _lasting_events() -> set[str]:
+    events: set[str] = set()
+    sys.addaudithook(lambda event, _: events.add(event) if event in _LASTING else None)
+    return events

@@ -1,0 +1,94 @@
+"""torch's native switches, which outlive the code that set them."""
+
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache, partial
+from types import FunctionType
+from typing import Any
+
+import torch
+
+_C: Any = torch._C
+_Switch = tuple[Callable[[], Any], Callable[[Any], object]]
+_DEVICES = ("cpu", "cuda", "mps")
+# What these tell of can't be put back.
+_GAUGES = (
+    "_len_torch_function_stack",
+    "_len_torch_dispatch_stack",
+    "_is_torch_function_enabled",
+    "is_inference_mode_enabled",
+    "_is_fwd_grad_enabled",
+    "_is_multithreading_enabled",
+    "_is_view_replay_enabled",
+    "_are_functorch_transforms_active",
+    "_get_tracing_state",
+    "is_anomaly_check_nan_enabled",
+    "get_num_interop_threads",
+)
+
+
+class Switches:
+    """As they are now."""
+
+    def __init__(self) -> None:
+        self._values, self._gauges = [read() for read, _ in _switches()], _gauges()
+
+    def restore(self) -> bool:
+        """Whether everything is as it was."""
+        torch.set_default_device(None)
+        for (read, write), value in zip(_switches(), self._values, strict=True):
+            if read() != value:
+                write(value)
+        torch.clear_autocast_cache()
+        return [read() for read, _ in _switches()] == self._values and _gauges() == self._gauges
+
+
+def is_profiling_wrapper(function: object) -> bool:
+    """torch wraps ``step`` of an optimizer's class when the first one is made, and would do so again."""
+    inner = torch.optim.Optimizer.profile_hook_step.__code__.co_consts
+    return type(function) is FunctionType and function.__code__ in inner
+
+
+@cache
+def _switches() -> list[_Switch]:
+    pairs: list[_Switch] = [
+        (torch.is_grad_enabled, torch.set_grad_enabled),
+        (torch.get_default_dtype, torch.set_default_dtype),
+        (torch.is_anomaly_enabled, torch.set_anomaly_enabled),
+        (torch.is_autocast_cache_enabled, torch.set_autocast_cache_enabled),
+        (lambda: sys.float_info.min / 2 == 0, torch.set_flush_denormal),
+    ]
+    for device in _DEVICES:
+        pairs += [
+            (partial(torch.is_autocast_enabled, device), partial(torch.set_autocast_enabled, device)),
+            (partial(torch.get_autocast_dtype, device), partial(torch.set_autocast_dtype, device)),
+        ]
+    # Those of torch.backends and the like, by their names, since each version has more.
+    for name in dir(_C):
+        stems = (
+            name.replace("_get_", "_set_"),
+            name.replace("_get_", "_set_sdp_use_").removesuffix("_sdp_enabled"),
+        )
+        setter = next((getattr(_C, stem) for stem in stems if hasattr(_C, stem)), None)
+        if name.startswith("_get_") and setter:
+            with suppress(Exception):  # it takes arguments, or this build lacks the backend
+                if (read := getattr(_C, name))() == read():
+                    pairs.append((read, setter))
+    return pairs
+
+
+def _gauges() -> list[object]:
+    library: Any = torch.library
+    hooks = getattr(_C._autograd, "_top_saved_tensors_default_hooks", lambda _: None)
+    precision = getattr(_C, "_get_fp32_precision_getter", lambda *_: None)
+    return [
+        *(getattr(_C, name)() for name in _GAUGES if hasattr(_C, name)),
+        hooks(True),
+        _C._autograd._saved_tensors_hooks_is_enabled(),
+        _C._autograd._profiler_enabled(),
+        _C._get_deterministic_algorithms_warn_only(),
+        [precision("mkldnn", operation) for operation in ("all", "matmul", "conv", "rnn")],
+        # These stand for what is registered with the dispatcher.
+        [len(getattr(library, name, ())) for name in ("_defs", "_impls", "_keep_alive")],
+    ]
