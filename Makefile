@@ -5,7 +5,7 @@ NODE_READY := node_modules/.ready
 PEERS := build/peers
 PARALLEL := -n auto --maxprocesses 4 --dist loadfile
 
-.PHONY: demo test lint bench without-torch wheel installs versions
+.PHONY: demo test lint bench without-torch wheel installs versions spawn wine
 
 demo: $(READY)
 	$(BIN)/sphinx-build -W --keep-going docs build/html
@@ -39,6 +39,10 @@ wheel: $(READY)
 
 installs: $(READY)
 	$(BIN)/pytest tests/installs.py
+
+# Outside CI: the tests' blocks in reused workers and in shuffled orders, against forked ones. It takes minutes.
+spawn: $(READY)
+	$(BIN)/pytest tests/spawning.py
 
 # The peers need a system dot. BENCH takes the flags of builds.py, as in: BENCH="--cases full --rounds 3"
 # EXPORTS takes torchviz files, to time their folding too.

@@ -1,0 +1,52 @@
+"""A spawned worker runs one context after another, and gives each what a fork would."""
+
+import pytest
+
+from batches import SETUP, block
+from gradviz_core.config.settings import read_settings
+from gradviz_core.pipeline.batch import build
+from messes import MODULE, PUT_BACK, RETIRING, WITNESS, W, cache_of
+
+PID = "import os\ntorch.ones(0, os.getpid(), requires_grad=True)"
+
+
+def results_of(root, codes, start_method="spawn"):
+    root.mkdir(parents=True, exist_ok=True)
+    (root / "mine.py").write_text(MODULE)
+    settings = read_settings({"setup": SETUP, "jobs": 1}, root, root)._replace(start_method=start_method)
+    blocks = [block(root, f"{code}\n# {number}") for number, code in enumerate(codes)]
+    return build(blocks, settings, pictures=False).results
+
+
+@pytest.fixture(scope="module")
+def runs(tmp_path_factory):
+    """After each mess comes the witness, and then a block that names its process."""
+    codes = [code for mess in (PUT_BACK | RETIRING).values() for code in (PID, f"{mess}\n{W}", WITNESS)]
+    codes.append(PID)
+    folder = tmp_path_factory.mktemp("messes")
+    found = {method: results_of(folder / method / "docs", codes, method) for method in ("auto", "spawn")}
+    assert [result.problem.text for results in found.values() for result in results if result.problem] == []
+    return folder, found
+
+
+@pytest.mark.parametrize(("number", "name"), list(enumerate(PUT_BACK | RETIRING)))
+def test_the_next_context_finds_nothing(runs, number, name):
+    forked, spawned = (results[3 * number : 3 * number + 4] for results in runs[1].values())
+    assert spawned[2].graph == forked[2].graph
+    before, after = (result.graph.nodes[0].shape for result in spawned[::3])
+    assert (before == after) == (name in PUT_BACK)
+
+
+def test_the_cache_is_the_same(runs):
+    forked, spawned = (cache_of(runs[0] / method / "docs") for method in ("auto", "spawn"))
+    assert forked.keys() == spawned.keys()
+    assert sum(forked[name] != spawned[name] for name in forked) == len(PUT_BACK | RETIRING) + 1  # the pids
+
+
+def test_a_failure_is_tried_again_in_a_new_worker(tmp_path):
+    # Nothing puts back the defaults of a function.
+    spoils = "import functools\nfunctools._find_impl.__defaults__ = (1,)\n" + W
+    needs = "import functools\nassert not functools._find_impl.__defaults__\n" + W
+    _, second, third = results_of(tmp_path, [spoils, needs, "print('said')\n1 / 0"])
+    assert second.problem is None
+    assert third.problem.text.count("said") == 1
