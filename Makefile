@@ -3,6 +3,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 NODE_READY := node_modules/.ready
 PEERS := build/peers
+WINE := build/wine
 PARALLEL := -n auto --maxprocesses 4 --dist loadfile
 
 .PHONY: demo test lint bench without-torch wheel installs versions spawn wine
@@ -44,6 +45,11 @@ installs: $(READY)
 spawn: $(READY)
 	$(BIN)/pytest tests/spawning.py
 
+# Outside CI: the main builds in Windows' own Python. It needs wine and micromamba.
+wine: $(WINE)/.ready
+	$(BIN)/pip install --quiet --upgrade --no-deps --target $(WINE)/python/Lib/site-packages .
+	$(BIN)/pytest tests/windows.py
+
 # The peers need a system dot. BENCH takes the flags of builds.py, as in: BENCH="--cases full --rounds 3"
 # EXPORTS takes torchviz files, to time their folding too.
 bench: $(PEERS)/.ready
@@ -55,16 +61,31 @@ bench: $(PEERS)/.ready
 
 # The tests on other versions, outside CI: each venv has its own torch, which on Linux takes several GB.
 # TESTS picks some of them, as in: make versions-oldest TESTS=tests/sphinx
-versions: versions-oldest versions-middle versions-newest
+versions: versions-oldest versions-middle versions-python versions-newest
 versions-oldest: WITH := python3.11 torch==2.10.0 sphinx==7.4.0 mkdocs==1.6.0 graphviz==0.20.3 pygraphviz==2.0.4 \
 	msgspec==0.19.0 rcssmin==1.2.0 rjsmin==1.2.0 typst==0.15.0
 versions-middle: WITH := python3.12 torch==2.11.0 sphinx==8.2.3
+versions-python: WITH := python3.14 torch==2.13.0
 versions-newest: WITH := python3.13 torch==2.16.0
 versions-%:
 	$(firstword $(WITH)) -m venv build/$@
 	sed '/^setuptools/!s/==.*//' requirements-dev.txt > build/$@/unpinned.txt
 	build/$@/bin/pip install --quiet --upgrade $(wordlist 2,$(words $(WITH)),$(WITH)) -r build/$@/unpinned.txt -e .
 	build/$@/bin/pytest $(PARALLEL) $(TESTS)
+
+# pip reads a requirement's markers for this machine, so torch's and Windows' own are named here.
+# The minifiers have no wheel for Windows, and work without their compiled part.
+# From 3.12, Python itself calls a function that Wine 8 lacks.
+$(WINE)/.ready: TARGET := --quiet --target $(WINE)/python/Lib/site-packages -c requirements-dev.txt
+$(WINE)/.ready: WHEELS := --platform win_amd64 --python-version 3.11 --only-binary :all:
+$(WINE)/.ready: $(READY)
+	rm -rf $(WINE)
+	micromamba create --yes --quiet --prefix $(CURDIR)/$(WINE)/python --platform win-64 -c conda-forge python=3.11
+	$(BIN)/pip install $(TARGET) $(WHEELS) --no-deps torch==2.13.0
+	$(BIN)/pip install $(TARGET) $(WHEELS) colorama filelock fsspec networkx numpy setuptools sympy typing-extensions \
+		graphviz mkdocs msgspec pygraphviz safetensors sphinx typst
+	$(BIN)/pip install $(TARGET) rcssmin rjsmin
+	touch $@
 
 # A layer over .venv, so that the tests never see the peers.
 $(PEERS)/.ready: $(READY) benchmarks/requirements.txt

@@ -119,7 +119,7 @@ def test_each_kind_of_change(tmp_path, host):
 
     project.write("docs/size.txt", "4")
     assert project.build(GRADVIZ_EXECUTE="never") == []
-    refusal = r'index\.\w+:\d+: .*because size\.txt changed.* run "GRADVIZ_EXECUTE=auto (\S+)'
+    refusal = r'index\.\w+:\d+: .*because size\.txt changed.* run "([\w-]+)'
     assert re.findall(refusal, project.done.warnings) == [host.replace("sphinx", "sphinx-build")]
 
 

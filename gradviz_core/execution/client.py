@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 import tempfile
 import threading
 from collections.abc import Sequence
@@ -179,7 +180,7 @@ def _converse(worker: Worker, blocks: Sequence[PlannedBlock]) -> list[Any]:
         ready = worker.receive(START_SECONDS)
     except (TimeoutError, WorkerDiedError) as error:
         cause = f"The worker {str(error) or 'hung'} while it loaded PyTorch"
-        ready = _failure(f"{cause}. Check that \"python -c 'import torch'\" works.")
+        ready = _failure(f'{cause}. Check that "import torch" works in {sys.executable}.')
     if "failure" in ready:
         return [{**ready, "started": False}]
 

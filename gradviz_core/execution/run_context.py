@@ -19,6 +19,7 @@ from ..recording.capture.failed_layer import failed_layer
 from ..recording.capture.implicit_backward import can_fork, in_a_copy, run_backward
 from ..recording.observers.path_arguments import PathArguments
 from ..recording.observers.recorder import Recorder
+from .child_processes import refusing_unreachable_classes
 from .file_tracking import FileTracker
 from .interpreter import Interpreter, seed_all
 from .preloaded_modules import Preloaded
@@ -42,6 +43,7 @@ def run_context(request: dict[str, Any], reply: Callable[[object], None], preloa
 
     with ExitStack() as stack:
         stack.enter_context(tracker.tracking())
+        stack.enter_context(refusing_unreachable_classes())
         if request["memory_limit"]:
             _limit_memory(request["memory_limit"], stack)
         printed = os.dup(2)  # the block may close or redirect its own
@@ -90,7 +92,9 @@ def _draw(interpreter: Interpreter, block: dict[str, Any], fork: bool, last: boo
     with_gradients = partial(capture.after_backward, run_backward)
     if fork and can_fork():
         with suppress(OSError):  # no room for another process
-            return {"graph": serialize.to_data(in_a_copy(with_gradients, capture.graph))}
+            data = serialize.to_data(in_a_copy(with_gradients, capture.graph))
+            # A default is left out only if it is the very same object, which it is not after pickling.
+            return {"graph": serialize.to_data(serialize.from_data(data))}
     if last:
         return {"graph": serialize.to_data(with_gradients())}
     error = "the gradients take a second run of the code here, and that failed"

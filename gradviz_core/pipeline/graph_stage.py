@@ -165,7 +165,8 @@ class GraphStage:
     def _refuse(self, context: Context, reason: str) -> None:
         message = (
             f'This block has to run, because {reason}, but execute is "never". Where PyTorch is installed, '
-            f'run "GRADVIZ_EXECUTE=auto {self._settings.command}", then commit or restore the cache folder.'
+            f'run "{self._settings.command}" with the environment variable GRADVIZ_EXECUTE set to "auto". '
+            "Then commit or restore the cache folder."
         )
         self._fail(context, message)
 

@@ -3,6 +3,7 @@
 import json
 import os
 import queue
+import re
 import signal
 import socket
 import subprocess
@@ -132,7 +133,8 @@ class Worker:
     def printed(self, part: int) -> str:
         """The end of what the worker wrote after so many separators. Whole only after ``stop``."""
         data = self._printed[part] if part < len(self._printed) else b""
-        text = data.decode(errors="replace").rstrip()
+        text = data.decode(errors="replace").replace("\r\n", "\n").rstrip()
+        text = re.sub(r"(?m)^.*\r", "", text)  # as on a terminal, where a progress bar writes over itself
         return "[...]\n" + text.split("\n", 1)[-1] if len(data) > _PRINTED_BYTES else text
 
     def interrupt(self) -> None:

@@ -5,12 +5,14 @@ edges and all but a node's last label. This one takes linear time and no recursi
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import NamedTuple
 
 _TOKEN = re.compile(
     r"""(?:[\s;\u200b\ufeff]++|//[^\n]*+|\#[^\n]*+|/\*.*?\*/)*+
-    (?: (?P<word>-?[\w.]++)
+    (?: (?P<word>-?(?:[\w.]++|[^\x00-\x7f\s\u200b\ufeff…])++)  # an ellipsis marks a gap
       | (?P<sign>->|[][{}=,:+])
       | "(?P<quoted>(?:[^"\\]++|\\.)*+)"
       | (?P<html><(?:[^<>]++|<[^<>]*+>)*+>)
@@ -18,7 +20,6 @@ _TOKEN = re.compile(
       | (?P<end>\Z) )""",
     re.VERBOSE | re.DOTALL,
 )
-_KEYWORDS = {"graph", "node", "edge", "subgraph"}
 _KEPT = {"label", "fillcolor", "dir", "style"}
 _MAX_DEPTH = 100
 _CUT_SHORT = 'the graph is cut short: it ends before its closing "}"'
@@ -40,6 +41,16 @@ class DotStatement(NamedTuple):
     offset: int
 
 
+@dataclass(slots=True)
+class _Scope:
+    """The graph or a subgraph."""
+
+    defaults: dict[str, dict[str, str]]
+    nodes: dict[str, None]  # of a subgraph, which stands for all of them at the end of an edge
+    ends: list[Collection[str]] = field(default_factory=list)  # of the edges of the statement under way
+    offset: int = 0  # of that statement
+
+
 class Parser:
     """Starts just after the graph's opening brace. In the end, ``offset`` is that of the closing one."""
 
@@ -50,38 +61,56 @@ class Parser:
         self._advance()
 
     def statements(self) -> Iterator[DotStatement]:
-        scopes: list[dict[str, dict[str, str]]] = [{"graph": {}, "node": {}, "edge": {}}]
-        while self._kind != "}" or len(scopes) > 1:
-            defaults = scopes[-1]
-            if self._kind == "word" and (keyword := self._text.lower()) in _KEYWORDS:
+        scopes = [_Scope({"graph": {}, "node": {}, "edge": {}}, {})]
+        named: dict[str, dict[str, None]] = {}  # a subgraph can be opened again
+        while self._kind != "}" or len(scopes) > 1 or scopes[0].ends:
+            scope, keyword = scopes[-1], self._text.lower() if self._kind == "word" else ""
+            if not scope.ends:
+                scope.offset = self.offset
+            if keyword in scope.defaults and not scope.ends:
                 self._advance()
-                if keyword != "subgraph":
-                    defaults[keyword] = defaults[keyword] | self._attributes()
-                elif self._kind != "{":
-                    self._name()
-            elif self._kind == "{":
+                scope.defaults[keyword] = scope.defaults[keyword] | self._attributes()
+            elif keyword == "subgraph" or self._kind == "{":
                 if len(scopes) > _MAX_DEPTH:
                     raise DotError(f"subgraphs are nested over {_MAX_DEPTH} levels deep", self.offset)
-                scopes.append(dict(defaults))
+                name = self._subgraph_name()
+                scopes.append(_Scope(dict(scope.defaults), named.setdefault(name, {}) if name else {}))
+            elif self._kind == "}" and not scope.ends:
                 self._advance()
-            elif self._kind == "}":
                 scopes.pop()
-                self._advance()
+                yield from self._after_end(scopes[-1], scope.nodes, is_subgraph=True)
             else:
-                yield from self._node_or_edges(defaults)
+                names = [self._node()]
+                if not scope.ends and self._accept("="):  # an attribute of the graph
+                    self._name()
+                    continue
+                while self._accept(","):
+                    names.append(self._node())
+                for outer in scopes[1:]:
+                    outer.nodes.update(dict.fromkeys(names))
+                yield from self._after_end(scope, names, is_subgraph=False)
 
-    def _node_or_edges(self, defaults: dict[str, dict[str, str]]) -> Iterator[DotStatement]:
-        offset, names = self.offset, [self._node()]
-        if self._accept("="):  # an attribute of the graph
-            self._name()
+    def _subgraph_name(self) -> str:
+        name = ""
+        if self._kind != "{":
+            self._advance()
+            name = "" if self._kind == "{" else self._name()
+        if not self._accept("{"):
+            raise self._unexpected('"{"')
+        return name
+
+    def _after_end(self, scope: _Scope, names: Collection[str], is_subgraph: bool) -> Iterator[DotStatement]:
+        """The statement's nodes or edges, unless an arrow carries it on."""
+        scope.ends.append(names)
+        if self._accept("->"):
             return
-        while self._accept("->"):
-            names.append(self._node())
-        attributes = self._attributes()
-        if len(names) == 1:
-            yield DotStatement(names[0], None, attributes, defaults["node"], offset)
-        for index in range(1, len(names)):
-            yield DotStatement(names[index - 1], names[index], attributes, defaults["edge"], offset)
+        ends, scope.ends, attributes = scope.ends, [], self._attributes()
+        for name in names if len(ends) == 1 and not is_subgraph else ():
+            yield DotStatement(name, None, attributes, scope.defaults["node"], scope.offset)
+        for tails, heads in pairwise(ends):
+            for tail in tails if heads else ():
+                for head in heads:
+                    yield DotStatement(tail, head, attributes, scope.defaults["edge"], scope.offset)
 
     def _node(self) -> str:
         name = self._name()

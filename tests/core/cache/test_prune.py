@@ -130,7 +130,7 @@ def test_builds_from_mikes_copies_of_the_configuration_count_as_one(tmp_path):
     deploy(2)
     assert main(["cache", "prune", str(tmp_path)]) == 0
     assert len(list(tmp_path.glob(".gradviz_cache/runs/*"))) == 1
-    assert '"GRADVIZ_EXECUTE=auto mkdocs build"' in deploy(3, GRADVIZ_EXECUTE="never").warnings
+    assert 'run "mkdocs build" with' in deploy(3, GRADVIZ_EXECUTE="never").warnings
 
 
 def test_no_cache(cache, capsys):

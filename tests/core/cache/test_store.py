@@ -225,7 +225,7 @@ def test_a_site_records_what_it_uses(root):
 def test_never_refuses_a_miss(root, no_processes):
     no_processes()
     problem = run(root, [block(root, LEAF.format(1))], execute="never").results[0].problem
-    assert "GRADVIZ_EXECUTE=auto" in problem.message
+    assert 'variable GRADVIZ_EXECUTE set to "auto"' in problem.message
 
 
 def test_an_import_that_would_now_find_something_else(root):

@@ -18,6 +18,7 @@ import random, numpy
 sizes = int(torch.randint(1, 99, ())), random.randint(1, 99), numpy.random.randint(1, 99), hash("a") % 99
 torch.empty(sizes, requires_grad=True, device="cpu")
 """
+DATASET = "class Data:\n    __len__ = lambda self: 1\n    __getitem__ = lambda self, index: 1\n"
 CASES = {
     "random": RANDOM,
     "seed": (RANDOM, {"seed": 7}),
@@ -43,6 +44,16 @@ FAULTS = {
     + "w * 2",
     "spawn": "import multiprocessing\nwith multiprocessing.get_context('spawn').Pool(1) as pool:\n"
     "    pool.apply(abs, [1])\n" + W,
+    "line ends": "print('one', end='\\r\\n')\nprint('10%', '100%', sep='\\r')\n1 / 0",
+    "loader": DATASET
+    + "list(torch.utils.data.DataLoader(Data(), num_workers=1, multiprocessing_context='spawn'))",
+    "forked loader": DATASET
+    + "list(torch.utils.data.DataLoader(Data(), num_workers=1, multiprocessing_context='fork'))\n"
+    + W,
+    "pool": "import multiprocessing as m\ndef f(x): pass\nm.get_context('forkserver').Pool(1).map(f, [1])",
+    "executor": "import concurrent.futures as c, multiprocessing as m\n"
+    + DATASET
+    + "c.ProcessPoolExecutor(1, m.get_context('spawn')).submit(len, Data()).result()",
     "return": "return 1",
     "warning": "import warnings\nwarnings.warn('careful')\n1 / 0",
     "draws": ("print('from the first')\n" + RANDOM, {"context": "b"}),
@@ -83,7 +94,7 @@ def test_only_a_context_shares_state(forked):
     assert named(forked["between"], "op") == ["AccumulateGrad", "MulBackward0"]
 
 
-@pytest.mark.parametrize("case", ["pickle", "script", "thread", "prints", "spawn"])
+@pytest.mark.parametrize("case", ["pickle", "script", "thread", "prints", "spawn", "forked loader"])
 def test_ordinary_python_works(forked, case):
     if case == "script" and not hasattr(torch.jit, "script"):
         pytest.skip("this torch has no TorchScript")
@@ -99,6 +110,10 @@ def test_ordinary_python_works(forked, case):
         ("exit", ["SystemExit", "Remove the call"]),
         ("input", ["input()"]),
         ("flood", ["ZeroDivisionError", "[...]", "line 199999"]),
+        ("line ends", ["  one\n  100%"]),
+        ("loader", ["Data is defined in a block", "num_workers=0", "index.rst:4"]),
+        ("pool", ["f is defined in a block"]),
+        ("executor", ["Data is defined in a block"]),
         ("return", ["'return' outside function", "return 1\n    ^"]),
         ("warning", ["index.rst:2: UserWarning: careful"]),
         ("undrawn", ["nothing to draw"]),

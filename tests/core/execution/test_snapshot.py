@@ -14,7 +14,9 @@ def results_of(root, codes, start_method="spawn"):
     root.mkdir(parents=True, exist_ok=True)
     (root / "mine.py").write_text(MODULE)
     settings = read_settings({"setup": SETUP, "jobs": 1}, root, root)._replace(start_method=start_method)
-    blocks = [block(root, f"{code}\n# {number}") for number, code in enumerate(codes)]
+    blocks = [
+        block(root, f"{code}\n# {number}", show_grads=code is WITNESS) for number, code in enumerate(codes)
+    ]
     return build(blocks, settings, pictures=False).results
 
 

@@ -1,0 +1,41 @@
+"""Failing at once where a spawned process would not find a class or function of a block's body.
+
+Such a process looks in ``__main__``, which it gets by running the script again, and a body is no script.
+Left alone, a ``DataLoader`` then reports a dead worker, and a pool starts new ones for ever.
+"""
+
+import multiprocessing.spawn
+from collections.abc import Iterator
+from contextlib import contextmanager
+from multiprocessing.reduction import ForkingPickler
+from types import FunctionType
+from typing import Any
+
+from ..errors import GradvizError
+from ..recording.pytorch.patches import patched
+
+
+@contextmanager
+def refusing_unreachable_classes() -> Iterator[None]:
+    prepare, lacks_script = multiprocessing.spawn.get_preparation_data, False
+
+    def note_spawn(name: str) -> dict[str, Any]:
+        nonlocal lacks_script
+        data = prepare(name)
+        lacks_script = "init_main_from_path" not in data
+        return data
+
+    def check(pickler: object, value: Any) -> Any:
+        if lacks_script and isinstance(value, type | FunctionType) and value.__module__ == "__main__":
+            raise GradvizError(
+                f"{value.__qualname__} is defined in a block, where a spawned process can't find it. Move it "
+                "to a module that the block imports, or start no process, as with num_workers=0."
+            )
+        return NotImplemented
+
+    ForkingPickler.reducer_override = check  # type: ignore[method-assign]
+    try:
+        with patched(multiprocessing.spawn, "get_preparation_data", note_spawn):
+            yield
+    finally:
+        del ForkingPickler.reducer_override
