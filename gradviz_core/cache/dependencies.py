@@ -7,17 +7,15 @@ its package and a data file's from the docs root, so that an entry is valid in a
 import functools
 import glob
 import os
-import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import NamedTuple
 
 from ..blocks.context import Context
 from ..blocks.sources import anchored
 from ..config.settings import Settings
-from ..distributions import find_distribution, hash_build, is_standard_library, version_of
+from ..distributions import find_distribution, find_package, hash_build, is_standard_library, version_of
 from ..errors import GradvizError
 from ..hashing import hash_file, hash_listing, relative
 from ..textfile import read_text
@@ -43,6 +41,7 @@ class Used(NamedTuple):
     imports: dict[str, str | None]
     listings: dict[str, str | None]  # hashes of the names that a glob matched, by glob from the docs root
     variables: dict[str, str | None]  # keyed hashes of environment variables; None: not set
+    written: dict[str, str | None]  # hashes of the files that the run left, by path from the docs root
 
 
 class Dependencies:
@@ -52,12 +51,22 @@ class Dependencies:
         self._settings = settings
         self._hash = functools.cache(hash_file)
         self._code = functools.cache(self._read_code)
-        self._locate = functools.cache(self._find_package)
+        self._locate = functools.cache(
+            lambda name, folders: find_package(name, (*folders, *settings.import_path))
+        )
         self._distribution = functools.cache(lambda name: find_distribution(name, settings.import_path))
         self._version = functools.cache(lambda name: version_of(self._distribution(name)))
         self._build = functools.cache(lambda name: hash_build(self._distribution(name)))
         self._listing = functools.cache(hash_listing)
         self._is_installed = functools.cache(self._finds_installed)
+
+    def forget_files(self) -> None:
+        """After a run that wrote some."""
+        for known in (self._hash, self._listing, self._locate):
+            known.cache_clear()
+
+    def hash_of(self, path: str) -> str | None:
+        return self._hash(self._settings.root / path)
 
     def matches(self, context: Context) -> dict[str, str | None]:
         root, cache = self._settings.root, self._settings.cache_dir
@@ -92,6 +101,11 @@ class Dependencies:
             imports=dict(pair for pair in imports if self._is_installed(*pair, folders)),
             listings=dict(sorted(usage_log.listings.items())),
             variables={name: hash_variable(name) for name in sorted(usage_log.variables)},
+            written={
+                relative(path, self._settings.root): digest
+                for path, digest in sorted(usage_log.written.items())
+                if digest
+            },
         )
         for path, digest in sorted(usage_log.files.items()):
             for name, root in roots.items():
@@ -123,8 +137,8 @@ class Dependencies:
                 hashes[digest] = code.digest
         return dict(sorted(hashes.items()))
 
-    def change(self, context: Context, used: Used) -> str | None:
-        """What has changed since the run, in words, or None."""
+    def change(self, context: Context, used: Used, expected: Mapping[str, str | None] = {}) -> str | None:
+        """What has changed since the run, in words, or None. ``expected`` hashes stand in for the disk's."""
         # A machine that only builds the site need not have what the blocks import.
         strict = self._settings.execute != "never"
         if strict and (change := self._machine_change(context, used)):
@@ -140,7 +154,8 @@ class Dependencies:
             elif strict or self._locate(name, _folders(context)):
                 return f"{path} changed"
         for path, digest in used.files.items():
-            if self._differs(self._settings.root / path, digest, used):
+            file = self._settings.root / path
+            if expected[path] != digest if path in expected else self._differs(file, digest, used):
                 return f"{path} changed"
         if differing := self.matches(context).items() ^ used.depends.items():
             return f"{min(path for path, _ in differing)} changed"
@@ -231,17 +246,6 @@ class Dependencies:
             return not location or is_standard_library(str(location.parent))
         distribution = self._distribution(owner)
         return bool(location and distribution and location.parent == distribution.locate_file(""))
-
-    def _find_package(self, package: str, folders: tuple[str, ...]) -> Path | None:
-        """The file or folder that a worker would import for a top-level name, without importing it."""
-        if not package.isidentifier():
-            return None
-        spec = PathFinder.find_spec(package, [*folders, *self._settings.import_path])
-        # Editable installs add finders of their own after the standard ones.
-        for finder in sys.meta_path[sys.meta_path.index(PathFinder) + 1 :]:
-            spec = spec or finder.find_spec(package, None)
-        location = spec and next(iter(spec.submodule_search_locations or ()), spec.origin)
-        return Path(location) if location else None
 
 
 def _files_under(top: Path) -> Iterator[Path]:

@@ -1,10 +1,11 @@
 """One context from start to end. ``client`` is the other side of this conversation."""
 
 import gc
+import importlib
 import os
 import sys
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Any
 
@@ -16,7 +17,9 @@ from ..processes.worker import SEPARATOR
 from ..recording.capture.capture import Capture
 from ..recording.capture.failed_layer import failed_layer
 from ..recording.capture.implicit_backward import can_fork, in_a_copy, run_backward
+from ..recording.observers.path_arguments import PathArguments
 from ..recording.observers.recorder import Recorder
+from .child_processes import refusing_unreachable_classes
 from .file_tracking import FileTracker
 from .interpreter import Interpreter, seed_all
 from .preloaded_modules import Preloaded
@@ -25,21 +28,28 @@ from .tracebacks import describe
 
 def run_context(request: dict[str, Any], reply: Callable[[object], None], preloaded: Preloaded) -> None:
     torch.set_num_threads(1)
-    tracker = FileTracker(request, preloaded)
+    for name in request["imports"]:  # unless the worker has them already
+        with suppress(Exception):  # the code will meet that too
+            importlib.import_module(name)
+    tracker = FileTracker(request)
     recorder = Recorder(tracker.is_authors)
     recorder.pauses.lengths, recorder.pauses.can_run_again = request.get("lengths", ()), True
+    recorder.tracer.paths = PathArguments(tracker)
     interpreter = Interpreter(recorder)
 
     def failure(error: BaseException, *, has_run: bool) -> Any:
         layer = failed_layer(error, interpreter.variables())
         return describe(error, tracker.is_authors, request["memory_limit"], layer, has_run=has_run)
 
-    tracker.install()
-    if request["memory_limit"]:
-        _limit_memory(request["memory_limit"])
-    printed = os.dup(2)  # the block may close or redirect its own
-    reply({})
-    with recorder.listening(request["recorded"]):
+    with ExitStack() as stack:
+        stack.enter_context(tracker.tracking())
+        stack.enter_context(refusing_unreachable_classes())
+        if request["memory_limit"]:
+            _limit_memory(request["memory_limit"], stack)
+        printed = os.dup(2)  # the block may close or redirect its own
+        stack.callback(os.close, printed)
+        reply({})
+        stack.enter_context(recorder.listening(request["recorded"]))
         for block in request["blocks"]:
             os.write(printed, SEPARATOR)
             try:
@@ -58,7 +68,7 @@ def run_context(request: dict[str, Any], reply: Callable[[object], None], preloa
                     gc.enable()
             again = {"again": interpreter.second_run} if interpreter.second_run else {}
             reply({**result, **again, "source": interpreter.source})
-        tracker.note_modules()
+        tracker.note_modules(preloaded)
         reply({})
 
 
@@ -82,7 +92,9 @@ def _draw(interpreter: Interpreter, block: dict[str, Any], fork: bool, last: boo
     with_gradients = partial(capture.after_backward, run_backward)
     if fork and can_fork():
         with suppress(OSError):  # no room for another process
-            return {"graph": serialize.to_data(in_a_copy(with_gradients, capture.graph))}
+            data = serialize.to_data(in_a_copy(with_gradients, capture.graph))
+            # A default is left out only if it is the very same object, which it is not after pickling.
+            return {"graph": serialize.to_data(serialize.from_data(data))}
     if last:
         return {"graph": serialize.to_data(with_gradients())}
     error = "the gradients take a second run of the code here, and that failed"
@@ -92,13 +104,14 @@ def _draw(interpreter: Interpreter, block: dict[str, Any], fork: bool, last: boo
     }
 
 
-def _limit_memory(megabytes: int) -> None:
+def _limit_memory(megabytes: int, undo: ExitStack) -> None:
     """On top of what torch took to load, which differs by gigabytes between its builds."""
     if sys.platform == "linux":
         import resource
 
         with open("/proc/self/status") as status:
             used = next(int(line.split()[1]) * 1024 for line in status if line.startswith("VmData"))
-        ceiling = resource.getrlimit(resource.RLIMIT_DATA)[1]
+        _, ceiling = before = resource.getrlimit(resource.RLIMIT_DATA)
+        undo.callback(resource.prlimit, 0, resource.RLIMIT_DATA, before)
         limit = used + megabytes * 2**20
-        resource.setrlimit(resource.RLIMIT_DATA, (limit if ceiling < 0 else min(limit, ceiling), ceiling))
+        resource.prlimit(0, resource.RLIMIT_DATA, (limit if ceiling < 0 else min(limit, ceiling), ceiling))
