@@ -213,9 +213,9 @@ def test_only_and_include(site):
     )
     assert site.build("-W").status == 0
     assert [text.text for text in site.page().select("svg .gradviz-detail") if "(" in text.text] == [
-        "(1)",
-        "(2)",
-        "(4)",
+        "(1,)",
+        "(2,)",
+        "(4,)",
     ]
     assert "nowhere" in site.build("-t", "gpu").warnings
     assert len(site.page().select(".gradviz-error")) == 1

@@ -133,5 +133,5 @@ def test_the_example_package(tmp_path, tool):
     assert done.status == 0, done.warnings
     gate, scale = site.page().select("figure.gradviz")
     assert labels(gate, "leaf") == [["weight", "(4, 4)"], ["x", "(2, 4)"]]
-    assert labels(scale, "leaf") == [["scale.gain", "()"]]
+    assert labels(scale, "leaf") == [["scale.gain", "scalar"]]
     assert any(">>> y.shape\ntorch.Size([2, 4])" in code.text for code in site.page().select("pre"))

@@ -72,7 +72,7 @@ class Project:
 
     @property
     def sizes(self):
-        return {name: int(shape.strip("()")) for name, shape, *_ in labels(self.site.page(), "leaf")}
+        return {name: int(shape.strip("(,)")) for name, shape, *_ in labels(self.site.page(), "leaf")}
 
 
 @pytest.mark.parametrize("host", HOSTS)

@@ -59,7 +59,7 @@ def test_a_site(tmp_path, host):
         build(site, host, blocks(3), GRADVIZ_EXECUTE="never").summary == "0 ran, 4 from the cache, 0 failed"
     )
     assert build(site, host, blocks(7)).summary == "2 ran, 2 from the cache, 0 failed"
-    assert "(7)" in site.page().text
+    assert "(7,)" in site.page().text
 
 
 def test_linux_can_use_the_cache(tmp_path):

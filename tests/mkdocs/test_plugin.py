@@ -283,7 +283,7 @@ def test_mkdocstrings(tmp_path, tool):
     site.write("index.md", "::: pkg.layers\n")
     assert f"src/pkg/layers.py:{line_of(MODULE, 'missing_name')}: NameError" in site.build().warnings
     page = site.page()
-    assert [text.text for text in page.select(".gradviz-leaf text")][:2] == ["w", "(3)"]
+    assert [text.text for text in page.select(".gradviz-leaf text")][:2] == ["w", "(3,)"]
     assert str(page).count("--gradviz-font:") == (tool == "zensical")
 
 

@@ -49,17 +49,17 @@ def test_serve(tmp_path, cache_dir):
 
     try:
         wait_for(lambda: "Serving on" in log.read_text())
-        assert shown() == "(1)"
+        assert shown() == "(1,)"
         site.write("index.md", PAGE % 10)
-        wait_for(lambda: shown() == "(11)")
+        wait_for(lambda: shown() == "(11,)")
         module.write_text("N = 2")
-        wait_for(lambda: shown() == "(12)")
+        wait_for(lambda: shown() == "(12,)")
         site.write("../data/new.txt", "")
-        wait_for(lambda: shown() == "(13)")
+        wait_for(lambda: shown() == "(13,)")
         module.unlink()
         wait_for(lambda: shown() == "error")
         module.write_text("N = 5")
-        wait_for(lambda: shown() == "(16)")
+        wait_for(lambda: shown() == "(16,)")
 
         # The server polls twice a second, so a loop would never be quiet for this long.
         def is_quiet():
@@ -79,7 +79,7 @@ def test_serve(tmp_path, cache_dir):
         wait_for(lambda: "exited with status 1" in log.read_text())
         wait_for(is_quiet)
         later.write_text("import torch\nw = torch.ones(7, requires_grad=True)")
-        wait_for(lambda: shown() == "(7)")
+        wait_for(lambda: shown() == "(7,)")
     finally:
         server.send_signal(signal.SIGINT)
         server.wait(DEADLINE)

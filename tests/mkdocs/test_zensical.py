@@ -30,7 +30,7 @@ def test_a_zensical_site(tmp_path):
     # No page has changed, which is all that Zensical's own cache looks at.
     site.write("../size.txt", "3")
     assert site.build().summary == "3 ran, 0 from the cache, 0 failed"
-    assert labels(site.page("other"), "output") == [["output", "(3)"]]
+    assert labels(site.page("other"), "output") == [["output", "(3,)"]]
     assert site.build().summary == "0 ran, 3 from the cache, 0 failed"
     assert len((tmp_path / "servers").read_text().split()) == 6
 
@@ -69,6 +69,6 @@ def test_each_section_of_a_docstring_is_counted_and_survives_pruning(tmp_path):
     first = site.build()
     assert main(["cache", "prune", str(tmp_path)]) == 0
     second = site.build(env={"GRADVIZ_EXECUTE": "never"})
-    assert [box[1] for box in labels(site.page(), "leaf")] == ["(1)", "(2)"]
+    assert [box[1] for box in labels(site.page(), "leaf")] == ["(1,)", "(2,)"]
     assert first.summary == "2 ran, 0 from the cache, 0 failed"
     assert second.summary == "0 ran, 2 from the cache, 0 failed"

@@ -28,7 +28,7 @@ def test_equal_blocks_run_once_and_fail_at_their_own_lines(site):
         "b.rst:12",
         "c.rst:11",
     ]
-    assert [labels(site.page(name), "leaf")[0][1] for name in "abc"] == ["(2)", "(3)", "(2)"]
+    assert [labels(site.page(name), "leaf")[0][1] for name in "abc"] == ["(2,)", "(3,)", "(2,)"]
     assert [len(site.page(name).select(".gradviz-error")) for name in "abc"] == [0, 1, 1]
 
     written = first.stat().st_mtime_ns
@@ -100,7 +100,7 @@ def test_a_picture_gets_the_longest_timeout_of_the_blocks_that_show_it(site):
     site.write("b.rst", page(waits).replace(":timeout:", ":nofigs:\n   :timeout:"))
     site.write("c.rst", page(LEAF.format(2)))
     assert site.build("-W").status == 0
-    assert [labels(site.page(name), "leaf")[0][:2] for name in "ac"] == [["w", "(2)"]] * 2
+    assert [labels(site.page(name), "leaf")[0][:2] for name in "ac"] == [["w", "(2,)"]] * 2
 
 
 def test_the_authors_modules_shadow_nothing_that_we_import(site):
@@ -110,4 +110,4 @@ def test_the_authors_modules_shadow_nothing_that_we_import(site):
     site.configure("import os, sys\nsys.path.insert(0, os.path.abspath('lib'))")
     site.write("index.rst", page("import sizes\n" + LEAF.format("sizes.N")))
     assert site.build("-W").warnings == ""
-    assert labels(site.page(), "leaf")[0][:2] == ["w", "(5)"]
+    assert labels(site.page(), "leaf")[0][:2] == ["w", "(5,)"]

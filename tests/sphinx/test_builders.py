@@ -102,7 +102,7 @@ def test_each_builder_stays_correct(site):
             re.findall(r">(\(\d\))<", (site.out / "epub" / image).read_text())
         )
 
-    assert sizes() == {"(2)"}
+    assert sizes() == {"(2,)"}
     site.write("model.py", "weight = torch.ones(3, requires_grad=True)\nweight.sin()")
     site.build(builder="text")
-    assert sizes() == {"(3)"}
+    assert sizes() == {"(3,)"}

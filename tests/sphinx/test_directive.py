@@ -107,8 +107,8 @@ def test_references(built):
 
 def test_a_block_turns_a_default_off(built):
     first, second = built.page().select("figure.gradviz")
-    assert labels(first, "leaf") == [["w", "(3)", "saved as self, other"]]
-    assert labels(second, "leaf") == [["w", "(3)"]]
+    assert labels(first, "leaf") == [["w", "(3,)", "saved as self, other"]]
+    assert labels(second, "leaf") == [["w", "(3,)"]]
     assert second.svg["aria-label"] == "Autograd graph of the output, from w through 2 operations"
 
 

@@ -132,7 +132,7 @@ def test_autodoc(site, style):
         (line_of(MODULE, ":shw-saved:"), "There"),
     ]
     assert build.warnings.count("WARNING") == 4
-    assert labels(site.page("api/index"), "leaf")[0][:2] == ["w", "(3)"]
+    assert labels(site.page("api/index"), "leaf")[0][:2] == ["w", "(3,)"]
     assert names(site.page("api/pkg.Holder.from_file"), "leaf") == ["from_root"]
 
 

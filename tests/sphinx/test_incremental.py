@@ -46,12 +46,12 @@ def test_a_page_follows_the_files_that_it_uses(site):
     site.write("sizes.py", "N = 2")
     site.build()
     site.build(builder="dirhtml")
-    assert (size(site), size(site, "dirhtml")) == ("(2)", "(2)")
+    assert (size(site), size(site, "dirhtml")) == ("(2,)", "(2,)")
 
     site.write("sizes.py", "N = 3")
     assert "index.rst:1: ran because sizes.py changed" in site.build("-v").output
     site.build(builder="dirhtml")  # shares the doctrees, and finds the cache fresh
-    assert (size(site), size(site, "dirhtml")) == ("(3)", "(3)")
+    assert (size(site), size(site, "dirhtml")) == ("(3,)", "(3,)")
 
     site.configure('gradviz_defaults = {"theme": "classic"}')
     assert site.build().summary == "0 ran, 1 from the cache, 0 failed"
@@ -81,7 +81,7 @@ def test_a_build_of_one_named_page_leaves_the_others_to_the_next_build(site):
     for number, files in [(2, []), (3, [other]), (3, [])]:
         site.write("model.py", f"w = torch.ones({number}, requires_grad=True)")
         assert site.build(*files).status == 0
-    assert size(site) == "(3)"
+    assert size(site) == "(3,)"
 
 
 def test_a_warm_build_imports_nothing_for_running_or_drawing(site):

@@ -57,7 +57,7 @@ def test_options(folder):
     assert cli(folder, "draw", "model.py", "-o", "page.html", *words.split()).returncode == 0
     page = BeautifulSoup((folder / "page.html").read_text(), "html.parser")
     assert labels(page, "op") == [["AccumulateGrad"], ["ExpBackward0", "result: [saved tensor]"]]
-    assert labels(page, "output") == [["output", "(3)"]]
+    assert labels(page, "output") == [["output", "(3,)"]]
     assert page.select_one("figure.gradviz.wide figcaption").text == "<A>"
     assert page.code.text.startswith("import torch")
 

@@ -80,7 +80,7 @@ def test_a_torch_that_cannot_show_saved_tensors_safely(monkeypatch):
     y = torch.ones(2, requires_grad=True).exp()
     with pytest.warns(UserWarning, match="lacks saved tensors"):
         svg = shown(draw(y, show_saved=True))
-    assert labels(svg, "output") == [["y", "(2)"]]
+    assert labels(svg, "output") == [["y", "(2,)"]]
 
 
 def test_the_html_stands_alone_and_holds_the_inner_pictures():

@@ -61,7 +61,7 @@ def test_gradients_for_a_picture_leave_no_trace():
         h = w * 2
         h.retain_grad()
         loss = h * h
-    assert labels(shown(draw(loss, show_grads=True)), "leaf") == [["w", "()", "grad 24"]]
+    assert labels(shown(draw(loss, show_grads=True)), "leaf") == [["w", "scalar", "grad 24"]]
     assert (w.grad, h.grad) == (None, None)
     loss.backward()
     assert w.grad == 24

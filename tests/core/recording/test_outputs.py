@@ -93,4 +93,4 @@ def test_refused(results, case):
 
 
 def test_allow_empty(results):
-    assert labels(picture(results["empty"]), "node") == [["y", "(2)", "no graph"]]
+    assert labels(picture(results["empty"]), "node") == [["y", "(2,)", "no graph"]]

@@ -43,7 +43,7 @@ def encoder():
 def test_one_grey_box_behind_an_edge_that_says_why(encoder, cut, why):
     w, x = torch.ones(2, requires_grad=True), torch.ones(2)
     svg = shown(draw(lambda: w * cut(encoder, x)))
-    assert [lines[:2] for lines in labels(svg, "frozen")] == [["encoder · Sequential", "(2) 17 params"]]
+    assert [lines[:2] for lines in labels(svg, "frozen")] == [["encoder · Sequential", "(2,) 17 params"]]
     assert cut_edges(svg) == [("encoder · Sequential", "MulBackward0", why)]
 
 

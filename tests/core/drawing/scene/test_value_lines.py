@@ -114,7 +114,7 @@ def test_no_backward_arrow_leads_to_an_input(results):
 
 def test_flags(results):
     svg = picture(results["flags"])
-    assert ["w", "()", "requires_grad=True", "is_leaf=True", ".grad is set", "float32, cpu"] in labels(
+    assert ["w", "scalar", "requires_grad=True", "is_leaf=True", ".grad is set", "float32, cpu"] in labels(
         svg, "leaf"
     )
     kept = ["AddBackward0", "z", "requires_grad=True", "is_leaf=False", "retains_grad=True", ".grad is set"]
@@ -122,7 +122,7 @@ def test_flags(results):
 
 
 def test_a_detach_is_where_the_gradient_stops(results):
-    assert ["fixed", "()", "gradient stops here"] in labels(picture(results["detach"]), "input")
+    assert ["fixed", "scalar", "gradient stops here"] in labels(picture(results["detach"]), "input")
     assert texts(results["detach"], ".gradviz-edge-detach text") == ["detach"]
 
 
