@@ -47,7 +47,7 @@ def outcome(folder, start_method, seed):
         contexts.setdefault(key, []).append(block(root, body, line=100 * number, **options))
     shuffled = random.Random(seed).sample(list(contexts.values()), len(contexts))
     blocks = [one for context in shuffled for one in context]
-    settings = read_settings({"setup": SETUP}, root, root)._replace(start_method=start_method)
+    settings = read_settings({"setup": SETUP, "start_method": start_method}, root, root)
     results = build(blocks, settings, pictures=False).results
     print(f"{len(blocks)} blocks, {len(cache_of(root))} entries")
     failed = {one.body for one, result in zip(blocks, results, strict=True) if result.problem}

@@ -72,6 +72,7 @@ def settings(dot):
         "jobs": 2,
         "memory_limit": 2000,
         "dot": dot,
+        "start_method": "auto",
     }
 
 

@@ -79,6 +79,11 @@ SETTINGS = {
         '">>>" example.',
     ),
     "autodoc_options": Setting(autodoc.parse_options, "A mapping of options for those figures."),
+    "start_method": Setting(
+        parsers.choice("auto", "spawn"),
+        'How workers start. "auto", the default, forks them on Linux and spawns them elsewhere. "spawn" '
+        "spawns them on Linux too.",
+    ),
 }
 
 
