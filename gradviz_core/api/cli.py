@@ -12,6 +12,7 @@ from ..config.options import Options
 from ..config.settings import read_settings
 from ..drawing.scene.wording import gap_warning
 from ..errors import GradvizError, Place
+from ..hashing import relative
 from ..output import files
 from ..pipeline.batch import build
 from . import cache_cli, flags
@@ -45,8 +46,8 @@ def _parsers() -> tuple[argparse.ArgumentParser, argparse.ArgumentParser]:
 def _block(source: str, written: dict[str, object]) -> Block:
     options = Options().updated(written)
     # In a page a leading "/" means the docs root. In a shell it means what it says.
-    source = os.path.relpath(source) if os.path.isabs(source) else source
-    depends = tuple(os.path.relpath(path) if os.path.isabs(path) else path for path in options.depends)
+    source = relative(source, Path.cwd()) if os.path.isabs(source) else source
+    depends = tuple(relative(path, Path.cwd()) if os.path.isabs(path) else path for path in options.depends)
     options = replace(options, depends=depends)
     return Block(Place(""), "", Path.cwd(), source, options=options, written=frozenset(written))
 
