@@ -52,8 +52,10 @@ class WrittenFiles:
 
     def settle(self, run: Callable[[Context, str], Outcome]) -> list[tuple[int, str]]:
         """Gives what is still stale in the end, as where two contexts keep changing each other's files."""
-        for _ in range(sum(bool(outcome.touched or outcome.used.written) for outcome in self._outcomes) + 1):
-            has_run = False
+        rounds = 0
+        # A context that failed for lack of a file may turn out to be a writer too, so the count can grow.
+        while rounds <= sum(bool(outcome.touched or outcome.used.written) for outcome in self._outcomes):
+            rounds, has_run = rounds + 1, False
             for number, reason in self.stale():
                 self._run(number, reason, run, ())
                 has_run = True

@@ -124,7 +124,6 @@ FORMATS = {
 @pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
 @pytest.mark.parametrize("library", FORMATS)
 def test_formats(root, sizes, library):
-    pytest.importorskip(library)
     if library == "torch.jit" and not hasattr(torch.jit, "script"):
         pytest.skip("this torch has no TorchScript")
     save, code = FORMATS[library]
@@ -211,10 +210,11 @@ def test_a_reader_sees_what_the_writer_wrote(root, sizes, kind, order):
     assert built(3, "\nn += 2") == [-1, 5]
 
 
-def test_a_chain_against_the_page_order(sizes):
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_a_chain_against_the_page_order(sizes, jobs):
     codes = [f"n = torch.load('{i + 1}.out') + 1\ntorch.save(n, '{i}.out')" for i in range(3)]
     for n in (1, 5):
-        assert sizes(*codes, f"torch.save({n}, '3.out')") == [n + 3, n + 2, n + 1, 1]
+        assert sizes(*codes, f"torch.save({n}, '3.out')", jobs=jobs) == [n + 3, n + 2, n + 1, 1]
 
 
 def test_each_reader_gets_the_nearest_writer_before_it(sizes):
