@@ -12,6 +12,7 @@ ENVIRONMENT = {
     "WINEPREFIX": str(WINE / "prefix"),
     "WINEDEBUG": "-all",
     "WINEPATH": str(WINE / "python/Library/bin"),
+    "WINEDLLOVERRIDES": "ucrtbase=n,b",  # Windows' own C library, since Wine 8's lacks what NumPy calls
     "KMP_AFFINITY": "disabled",  # torch's OpenMP calls a function that Wine lacks
 }
 LOAD = "from safetensors.torch import load_file\nloaded = load_file('w.st')['w'].requires_grad_()"

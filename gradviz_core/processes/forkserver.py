@@ -25,6 +25,7 @@ from types import ModuleType
 from typing import IO, NoReturn
 
 from . import huge_pages
+from .worker import SEPARATOR
 
 
 def _work(module: ModuleType, *, watch_parent: bool, control: int | None = None) -> NoReturn:
@@ -34,6 +35,7 @@ def _work(module: ModuleType, *, watch_parent: bool, control: int | None = None)
         requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(2, 1)
+        replies.write(SEPARATOR + b"\n")
         next_line: Callable[[], bytes] = requests.readline
         if watch_parent:
             lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()

@@ -13,7 +13,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import IO, Any, Protocol
 
-# A worker writes this between blocks, so that each block's printing can be told apart.
+# A worker writes this between blocks, so that each block's printing can be told apart. On the
+# stream of its replies, it ends whatever was printed there as Python started and the module loaded.
 SEPARATOR = b"\0gradviz-docs\0"
 SECONDS_TO_END = 5
 _PRINTED_BYTES = 4000
@@ -103,6 +104,7 @@ class Worker:
         with suppress(OSError), self._requests, replies:
             self._requests.write(request)
             self._requests.flush()
+            any(line.endswith(SEPARATOR + b"\n") for line in replies)
             for line in replies:
                 self._replies.put(line)
         self._replies.put(None)

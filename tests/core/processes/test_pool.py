@@ -15,7 +15,7 @@ SERVER = """
 import os, time
 
 def preload(import_path):
-    pass
+    print('a greeting', end='')
 
 def serve(request, reply):
     if request == "crash":
