@@ -15,7 +15,7 @@ from ..hashing import hash_file, stamp_of
 
 _Table = Literal["file", "passed", "listing", "import"]
 Kind = (
-    _Table | Literal["package", "distribution", "variable", "absent", "source", "data", "wrote", "stand-in"]
+    _Table | Literal["package", "distribution", "variable", "absent", "source", "data", "wrote", "unshared"]
 )
 
 
@@ -32,7 +32,8 @@ class UsageLog:
         self.data: set[str] = set()  # the Python files that were opened for anything else
         self.written: dict[str, str | None] = {}  # hashes after the run; None: it is gone again
         self.missing: set[str] = set()  # passed to a call and not there, if they were paths at all
-        self.used_stand_in = False  # a shared library went back to the folder that it was loaded in
+        # A shared library went back to the folder that it was loaded in, or a variable that it read was set.
+        self.must_not_share = False
 
 
 @contextmanager
@@ -68,8 +69,8 @@ def read_usage_log(path: str) -> UsageLog:
         for kind, name, digest in map(json.loads, lines):
             if kind in tables:
                 tables[kind].setdefault(name, digest)
-            elif kind == "stand-in":
-                usage_log.used_stand_in = True
+            elif kind == "unshared":
+                usage_log.must_not_share = True
             else:
                 names[kind].add(name)
     usage_log.written = {file: hash_file(file) for file in wrote}

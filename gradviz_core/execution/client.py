@@ -117,7 +117,7 @@ class ExecutionClient:
 
     def run(self, context: Context, settings: Settings) -> Run:
         run = self._run(context, settings, preloads := self._preloads(context, settings))
-        return self._run(context, settings, ()) if preloads and run.usage_log.used_stand_in else run
+        return self._run(context, settings, ()) if preloads and run.usage_log.must_not_share else run
 
     def _run(self, context: Context, settings: Settings, preloads: Preloads) -> Run:
         script = _Script(context, settings)
@@ -161,7 +161,9 @@ class ExecutionClient:
         with self._workers.lease(preloads, request, unused=unused) as lease:
             replies = _converse(lease.worker, blocks)
             lease.has_succeeded = not any(map(_failure_in, replies, blocks))
-        return _Attempt(replies, lease.worker, lease.is_used and not lease.has_succeeded)
+        # A docstring's example that raises gives a stand-in graph, which would be cached.
+        has_raised = any(reply.get("graph", {}).get("no_figure") == "failed" for reply in replies)
+        return _Attempt(replies, lease.worker, lease.is_used and (has_raised or not lease.has_succeeded))
 
 
 def _libraries_in(imports: Sequence[str]) -> list[str]:

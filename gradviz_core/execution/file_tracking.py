@@ -17,7 +17,7 @@ from functools import cache, partial
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import CodeType, FrameType
-from typing import Any
+from typing import Any, ClassVar
 
 from ..cache.usage_log import note
 from ..distributions import SITE, is_standard_library
@@ -32,7 +32,7 @@ _IMPORT_SYSTEM = ("importlib", "_frozen_importlib")
 # These open a module's file to import it, to quote its lines in a traceback, or to hash it.
 _CODE_READERS = ("importlib._bootstrap", "_frozen_importlib", "linecache", "gradviz_core.")
 _EVENTS = {"open", "os.rename", "os.mkdir", "os.chdir", "os.listdir", "os.scandir", "sqlite3.connect"}
-_EVENTS |= {"glob.glob/2", "pathlib.Path.glob", "pathlib.Path.rglob"}
+_EVENTS |= {"glob.glob/2", "pathlib.Path.glob", "pathlib.Path.rglob", "os.putenv", "os.unsetenv"}
 _FILE_NAME = re.compile(r"[^\0\n]{1,1000}")
 _METADATA = (".dist-info", ".egg-info")  # an editable install has one in the checkout
 _SYSTEM = (
@@ -62,6 +62,9 @@ def _lists_for_the_run(frame: FrameType | None) -> bool:
 
 
 class FileTracker:
+    # Those that libraries read as they were loaded ahead, in this process or one that it was forked from.
+    settled_variables: ClassVar[set[str]] = set()
+
     def __init__(self, request: Mapping[str, Any]) -> None:
         self._own_files = set(request["filenames"])  # the address already covers the part of them that ran
         self._root: str = request["root"]
@@ -74,6 +77,7 @@ class FileTracker:
         self._owners: dict[str, list[str] | None] = {}
         self._journal = os.open(request["journal"], os.O_WRONLY | os.O_APPEND | os.O_CREAT)
         self._note = partial(note, self._journal)
+        self.read_variables: set[str] = set()  # by any code
         self._variables: set[str] = set()
         self._seen: set[str] = set()
         self._written: set[str] = set()
@@ -102,6 +106,7 @@ class FileTracker:
         return bytecode_cache.compiled(loader, path, self._bytecode)
 
     def note_variable(self, name: str, filename: str) -> None:
+        self.read_variables.add(name)
         if name not in self._variables and self.is_authors(filename):
             self._variables.add(name)
             self._note("variable", name)
@@ -138,6 +143,10 @@ class FileTracker:
             self._arguments.clear()
             return
         written = os.fsdecode(arguments[0] or "")
+        if event in ("os.putenv", "os.unsetenv"):
+            if written in self.settled_variables:
+                self._note("unshared")
+            return
         path = os.path.abspath(written)
         if event == "os.rename":
             self.note_output(arguments[1])
@@ -146,7 +155,7 @@ class FileTracker:
         elif event == "os.mkdir":
             self._made_folders.add(path)
             if _inside(path, self._stand_in):
-                self._note("stand-in")
+                self._note("unshared")
         elif event in ("os.listdir", "os.scandir"):
             if _lists_for_the_run(caller):
                 self._note_listing(path, "*")
@@ -227,7 +236,7 @@ class FileTracker:
     def _is_input(self, path: str) -> bool:
         """Libraries read the system's files and their own caches, which differ on every machine."""
         if _inside(path, self._stand_in):
-            self._note("stand-in")
+            self._note("unshared")
         if os.path.isdir(path) or "__pycache__" in path or _inside(path, self._bytecode):
             return False
         if _inside(path, self._project) and os.path.dirname(self._project) != self._project:

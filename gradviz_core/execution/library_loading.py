@@ -71,7 +71,8 @@ def load_libraries(request: Mapping[str, Any]) -> dict[str, Any]:
     with ExitStack() as stack:
         usage_log = stack.enter_context(empty_usage_log())
         stack.enter_context(chdir(request["stand_in"]))
-        stack.enter_context(FileTracker({**request, "journal": usage_log, "filenames": []}).tracking())
+        tracker = FileTracker({**request, "journal": usage_log, "filenames": []})
+        stack.enter_context(tracker.tracking())
         lookups = _Lookups()
         stack.enter_context(lookups.watching())
         before = _state()
@@ -80,9 +81,10 @@ def load_libraries(request: Mapping[str, Any]) -> dict[str, Any]:
                 importlib.import_module(module)
             except BaseException:  # the context will meet it too, and report it at its own line
                 return {"refused": module}
-            # The log hears only of the author's files, and of the current folder.
+            # The log hears only of the author's files, and of what a library loaded too early would miss.
             if os.path.getsize(usage_log) or _state() != before:
                 return {"refused": module}
+    FileTracker.settled_variables |= tracker.read_variables
     importlib.invalidate_caches()
     return {"names": sorted(lookups.names)}
 

@@ -1,8 +1,8 @@
 """Putting a spawned worker back as it was, so that the next context can't tell that it is not the first.
 
-Modules that the context imported are dropped. Every dict, list and set that the other modules lead to gets
-its contents back, which covers registries, hooks and settings. If a function or class was replaced, the
-library has been patched, perhaps together with native state, and the worker is retired.
+Modules that the context imported are dropped. Every dict, list, set and closure that the other modules lead
+to gets its contents back, which covers registries, hooks, settings and memos. If a function or class was
+replaced, the library has been patched, perhaps together with native state, and the worker is retired.
 """
 
 import gc
@@ -14,20 +14,23 @@ import signal
 import sys
 import threading
 import warnings
-from collections import OrderedDict
+from collections import OrderedDict, deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from importlib.machinery import EXTENSION_SUFFIXES
-from types import BuiltinFunctionType, FunctionType, ModuleType
+from types import BuiltinFunctionType, CellType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 from ..recording.pytorch.switches import Switches, is_profiling_wrapper
 from .preloaded_modules import file_of
 from .resources import open_resources
+from .stateful_objects import LRU_CACHE, StatefulObject, access_for
 
-_CONTAINERS = (OrderedDict, dict, list, set)
-_LEAVES = {str, int, float, bool, bytes, type(None), FunctionType, BuiltinFunctionType, property}
+_CONTAINERS = (OrderedDict, dict, list, set, deque, CellType)
+_LEAVES = {str, int, float, bool, bytes, type(None), BuiltinFunctionType, CodeType}
+# These only lead to others. A function leads to its closure, its defaults and its attributes.
+_HOLDERS = (tuple, FunctionType, MethodType, partial, staticmethod, classmethod, property)
 _IMMUTABLE_TYPE = 1 << 8
 _GROUP_SIZE = 256
 # Audit events after which the process may have changed in ways that nothing here can see.
@@ -43,6 +46,7 @@ class Snapshot:
         self._switches, self._settings = Switches(), _settings()
         self._modules = dict(sys.modules)
         self._owners: dict[int, Any] = {}  # by the id of a namespace: its module or class
+        self._objects: list[StatefulObject] = []
         gc.disable()  # this makes many objects and no garbage
         found = list(self._find_containers())
         self._groups = [_Group(found[at : at + _GROUP_SIZE]) for at in range(0, len(found), _GROUP_SIZE)]
@@ -72,6 +76,8 @@ class Snapshot:
         os.environ.update(dict(self._environment.items() - os.environ.items()))
         if not self._switches.restore():
             return "a switch of torch"
+        if not all(one.restore() for one in self._objects):
+            return "a tensor of a library"
         for group in self._groups:
             for container, contents in group.changes():
                 if (owner := self._owners.get(id(container))) is None:
@@ -83,21 +89,31 @@ class Snapshot:
             return None
 
     def _find_containers(self) -> Iterator[Any]:
-        """Through modules, classes and instances. It asks no object for anything, as that could import."""
+        """Through modules, classes, functions and instances. Asking an object for anything could import."""
         own = [module for name, module in self._modules.items() if name.startswith("gradviz_core")]
         seen = {id(one) for one in (*own, *map(vars, own))}
         level: list[Any] = [sys.modules]
+        access_of = cache(access_for)
         while level:
             parents, namespaces = [], []
             for one in level:
                 if (kind := type(one)) in _LEAVES or id(one) in seen:
                     continue
                 seen.add(id(one))
+                # An unlimited cache is no more than its dict.
+                if kind in _HOLDERS or (kind is LRU_CACHE and one.cache_info().maxsize is None):
+                    parents.append(one)
+                    continue
                 if issubclass(kind, _CONTAINERS):
                     yield one
-                if issubclass(kind, (*_CONTAINERS, tuple)):
                     parents.append(one)
-                if kind not in _CONTAINERS and (namespace := _namespace(one)) is not None:
+                    if kind in _CONTAINERS:
+                        continue
+                elif issubclass(kind, _HOLDERS):
+                    parents.append(one)
+                if access := access_of(kind):
+                    self._objects.append(StatefulObject(one, access))
+                if (namespace := _namespace(one)) is not None:
                     namespaces.append(namespace)
                     if issubclass(kind, type | ModuleType):
                         self._owners[id(namespace)] = one
@@ -134,17 +150,25 @@ def _base(container: object) -> Any:
 def _contents(container: Any) -> Any:
     if type(container) in (dict, list):
         return container.copy()
+    if type(container) is CellType:
+        return gc.get_referents(container)
     base = _base(container)
     return dict(base.items(container)) if issubclass(base, dict) else list(base.__iter__(container))
 
 
 def _refill(container: Any, contents: Any) -> None:
+    if type(container) is CellType:
+        if contents:
+            (container.cell_contents,) = contents
+        else:
+            del container.cell_contents
+        return
     (base := _base(container)).clear(container)
     if issubclass(base, dict):
         for key, value in contents.items():
             base.__setitem__(container, key, value)
     else:
-        (list.extend if base is list else set.update)(container, contents)
+        (set.update if base is set else base.extend)(container, contents)
 
 
 def _restore_names(owner: Any, namespace: dict[str, Any], before: dict[str, Any]) -> str | None:

@@ -50,6 +50,12 @@ def is_profiling_wrapper(function: object) -> bool:
     return type(function) is FunctionType and function.__code__ in inner
 
 
+def tensor_state(tensor: torch.Tensor) -> object:
+    """What changes when a library's own tensor is trained, frozen, cast or written to."""
+    version = None if tensor.is_inference() else tensor._version
+    return version, tensor.dtype, tensor.requires_grad, tensor.is_leaf and tensor.grad is None
+
+
 @cache
 def _switches() -> list[_Switch]:
     pairs: list[_Switch] = [

@@ -17,6 +17,28 @@ from sites import is_running, wait_for
 pytestmark = pytest.mark.skipif(not pool.FORK, reason="needs fork")
 
 LOADED_BY = "import os\nloaded_by = os.getpid()\n"
+REMEMBERS_MUCH = """
+import collections, functools, numpy, random, torch
+def read(path):
+    with open(path) as file:
+        return int(file.read())
+unlimited, limited = functools.cache(read), functools.lru_cache(read)
+def counter(count=0):
+    def step(seen=[]):
+        nonlocal count
+        count += 1
+        step.calls += 1
+        seen.append(0)
+        queue.append(0)
+        return count, step.calls, len(seen), len(queue)
+    step.calls = 0
+    return step
+step, queue, weight = counter(), collections.deque(), torch.ones(())
+generators = random.Random(0), torch.Generator(), numpy.random.RandomState(0), numpy.random.default_rng(0)
+def numbers():
+    a, b, c, d = generators
+    return a.randint(1, 99), int(torch.randint(1, 99, (), generator=b)), c.randint(1, 99), d.integers(1, 99)
+"""
 LIBRARIES = {
     "heavy/__init__.py": LOADED_BY
     + "import importlib\nn = 1\n"
@@ -36,6 +58,8 @@ LIBRARIES = {
     "optional.py": LOADED_BY + "try:\n    from speedups import n\nexcept ImportError:\n    n = 1",
     "remembers.py": LOADED_BY
     + "folder = os.getcwd()\ndef n():\n    return int(open(folder + '/n.txt').read())",
+    "sets_more.py": "import os\nos.environ['MORE'] = '3'",
+    "remembers_much.py": LOADED_BY + REMEMBERS_MUCH,
     "crashes.py": "import os\nos.abort()",
 }
 
@@ -55,17 +79,20 @@ class Project:
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_text(text)
 
-    def settings(self, cache="cache"):
+    def settings(self, cache="cache", **more):
         written = {"setup": SETUP, "path": self.path, "jobs": 2, "execute": "always", "cache_dir": cache}
-        return read_settings(written, self.root, self.root.parent)
+        return read_settings(written | more, self.root, self.root.parent)
 
-    def results(self, cases, cache="cache"):
+    def results(self, cases, cache="cache", **settings):
         """Each case is code, the expressions to show, and perhaps a page."""
         blocks = [
             block(self.root, f"{code}\nimport os\ntorch.ones([{shown}], requires_grad=True)", "", *page)
             for code, shown, *page in cases
         ]
-        return build(blocks, self.settings(cache), pictures=False, workers=self.workers).results
+        return build(blocks, self.settings(cache, **settings), pictures=False, workers=self.workers).results
+
+    def entries(self, cache):
+        return {path.name: path.read_text() for path in self.root.parent.glob(f"{cache}/runs/*")}
 
     def shapes(self, *cases):
         results = self.results(cases)
@@ -115,10 +142,7 @@ def test_each_entry_is_what_it_would_be_alone(fresh, monkeypatch):
     fresh.workers.close()
     monkeypatch.setattr("gradviz_core.execution.shared_libraries._MOST_BRANCHES", 0)
     fresh.results(cases, cache="alone")
-    together, alone = (
-        {path.name: path.read_text() for path in fresh.root.parent.glob(f"{name}/runs/*")}
-        for name in ("together", "alone")
-    )
+    together, alone = fresh.entries("together"), fresh.entries("alone")
     assert together == alone
     assert (len(alone), sum('"extra"' in text for text in alone.values())) == (12, 2)
 
@@ -136,12 +160,23 @@ def test_a_library_that_looks_at_its_surroundings(fresh):
         ("import configured", "configured.n, " + shared("configured")): (1, 1),
         ("import configured", "configured.n", "other/index"): (2,),
         ("import os\nos.environ['MORE'] = '2'\nimport configured", "configured.n"): (3,),
+        ("import sets_more, configured", "configured.n"): (4,),
         ("import optional", "optional.n, " + shared("optional")): (1, 1),
         ("import optional", "optional.n", "other/index"): (6,),
         ("import remembers", "remembers.n()"): (5,),
         ("import remembers", "remembers.n() + 1"): (6,),
     }
     assert fresh.shapes(*expected) == list(expected.values())
+
+
+def test_a_spawned_worker_forgets_what_a_library_remembered(fresh):
+    shown = ["m.unlimited('n' + end)", "m.limited('n' + end)", "*m.step()", "0, *m.numbers()"]
+    shown.append("int(m.weight.add_(1))")
+    cases = [(f"import remembers_much as m\nend = '.txt'  # {n}", one) for one in shown for n in range(2)]
+    for method in ("auto", "spawn"):
+        fresh.results(cases, cache=method, start_method=method, jobs=1)
+    assert fresh.entries("spawn") == fresh.entries("auto")
+    assert len(fresh.entries("spawn")) == len(cases)
 
 
 def test_a_server_that_dies_costs_no_block(fresh):

@@ -1,9 +1,14 @@
 """A spawned worker runs one context after another, and gives each what a fork would."""
 
+import textwrap
+
 import pytest
 
-from batches import SETUP, block
+from batches import SETUP, block, named
+from gradviz_core.blocks.block import Module
+from gradviz_core.blocks.examples import example_block
 from gradviz_core.config.settings import read_settings
+from gradviz_core.errors import Place
 from gradviz_core.pipeline.batch import build
 from messes import MODULE, PUT_BACK, RETIRING, WITNESS, W, cache_of
 
@@ -13,7 +18,7 @@ PID = "import os\ntorch.ones(0, os.getpid(), requires_grad=True)"
 def results_of(root, codes, start_method="spawn"):
     root.mkdir(parents=True, exist_ok=True)
     (root / "mine.py").write_text(MODULE)
-    settings = read_settings({"setup": SETUP, "jobs": 1}, root, root)._replace(start_method=start_method)
+    settings = read_settings({"setup": SETUP, "jobs": 1, "start_method": start_method}, root, root)
     blocks = [
         block(root, f"{code}\n# {number}", show_grads=code is WITNESS) for number, code in enumerate(codes)
     ]
@@ -46,9 +51,16 @@ def test_the_cache_is_the_same(runs):
 
 
 def test_a_failure_is_tried_again_in_a_new_worker(tmp_path):
-    # Nothing puts back the defaults of a function.
+    # Nothing puts back which defaults a function has.
     spoils = "import functools\nfunctools._find_impl.__defaults__ = (1,)\n" + W
-    needs = "import functools\nassert not functools._find_impl.__defaults__\n" + W
-    _, second, third = results_of(tmp_path, [spoils, needs, "print('said')\n1 / 0"])
+    needs = "import functools\nassert not functools._find_impl.__defaults__\n"
+    (tmp_path / "lib.py").write_text("def f(x):\n    return x.sin()")
+    settings = read_settings({"setup": SETUP, "jobs": 1, "start_method": "spawn"}, tmp_path, tmp_path)
+    text = textwrap.indent(f"{needs}f(torch.ones(2))", ">>> ")
+    example = example_block("lib.f", Module("lib"), "f", text, Place("lib.py", 1), "api", settings)
+    codes = [spoils, needs + spoils, "print('said')\n1 / 0"]
+    blocks = [block(tmp_path, code) for code in codes]
+    _, second, documented, last = build([*blocks[:2], example, blocks[2]], settings, pictures=False).results
     assert second.problem is None
-    assert third.problem.text.count("said") == 1
+    assert "SinBackward0" in named(documented, "op")
+    assert last.problem.text.count("said") == 1
