@@ -46,6 +46,10 @@ def edges(svg, kind="edge"):
     return sorted((*(getattr(boxes[int(end)], "text", "") for end in ends), label) for ends, label in found)
 
 
+def has_curves(svg):
+    return any("c" in path["d"] for path in svg.select(".gradviz-edge path"))
+
+
 def corners(edge):
     """Where its line starts, turns and ends."""
     if not (path := edge.find("path")):

@@ -208,9 +208,12 @@ class _Subject:
     @cached_property
     def layers(self) -> int:
         graph = self._focused[0] if self._options.focus else self._graph
-        return len({node.call for node in graph.nodes if node.kind == "op"} - {None}) + bool(
-            any(parameter.frozen for parameter in graph.parameters)
+        calls = {node.call for node in graph.nodes if node.kind == "op"}
+        # A reentrant checkpoint hides its layers from autograd.
+        calls |= (
+            {one.call for one in graph.forward.calls if one.inside is not None} if graph.forward else set()
         )
+        return len(calls - {None}) + any(parameter.frozen for parameter in graph.parameters)
 
     def folding(self) -> ModelFolding:
         if not self._options.focus:

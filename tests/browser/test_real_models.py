@@ -13,20 +13,20 @@ from sites import REPOSITORY
 TIMES, DASH = "\N{MULTIPLICATION SIGN}", "\N{EN DASH}"
 # What a picture of each model must not leave out.
 SHOWS = {
-    "resnet50": ["layer4 · Sequential", f"1{DASH}5 · Bottleneck {TIMES}5", "fc · Linear"],
-    "vit": [f"ViTLayer {TIMES}12", "q_proj · Linear", "k_proj · Linear", "v_proj · Linear"],
-    "bert": [f"BertLayer {TIMES}12", "query · Linear", "word_embeddings · Embedding"],
-    "gpt2": [f"GPT2Block {TIMES}12", "attn · GPT2Attention", "tied to transformer.wte.weight"],
-    "t5": ["encoder · T5Stack", "decoder · T5Stack", f"T5Block {TIMES}5", "T5LayerCrossAttention"],
-    "llama": [f"LlamaDecoderLayer {TIMES}32", "gate_proj · Linear"],
-    "alexnet": ["features · Sequential", "classifier · Sequential", "10 · Conv2d"],
-    "alexnet-double": ["backward pass", "gradient of features · Sequential"],
-    "unet": ["down.3 · DoubleConv", "bottom · DoubleConv", "up.0 · DoubleConv"],
-    "densenet": ["12 steps, each reads all earlier", f"(1, 16{DASH}104, 8, 8)"],
-    "transformer": [f"TransformerEncoderLayer {TIMES}5", f"TransformerDecoderLayer {TIMES}5"],
-    "gru": [f"step {TIMES}40", "project · Linear", "cell · GRUCell"],
-    "loop": [f"step {TIMES}200", "TanhBackward0"],
-    "chain": [f"CosBackward0 {TIMES}1500"],
+    "resnet50": [f"Bottleneck {TIMES}6", f"1{DASH}2 · Bottleneck", "2048→1000", "images"],
+    "vit": [f"{TIMES}12", "ViTLayer", "12 heads", "pixel_values"],
+    "bert": [f"{TIMES}12", "BertLayer", "BertAttention", "word_embeddings"],
+    "gpt2": [f"{TIMES}12", "GPT2Block", "GPT2Attention", "tied to wte"],
+    "t5": ["encoder · T5Stack", "decoder · T5Stack", f"{TIMES}5", "T5LayerCrossAttention"],
+    "llama": [f"{TIMES}32", "LlamaDecoderLayer", "gate_proj"],
+    "alexnet": ["features", "classifier", f"11{TIMES}11 /4, 3→64"],
+    "alexnet-double": ["features", "classifier", "grad"],
+    "unet": ["down.3", "bottom", "up.0", "(1, 64, 8, 8)"],
+    "densenet": [f"{TIMES}12", "each reads all earlier"],
+    "transformer": [f"layers.0{DASH}5", f"{TIMES}6", "multihead_attn", "src", "tgt"],
+    "gru": [f"{TIMES}40", "project", "GRUCell", "same weights"],
+    "loop": [f"{TIMES}200", "tanh"],
+    "chain": [f"cos {TIMES}1500"],
 }
 MEASURE = """svg => {
     const box = svg.getBoundingClientRect(), scale = box.width / svg.viewBox.baseVal.width;

@@ -54,7 +54,8 @@ class VariableObserver:
         # A forward() calls one value after another "x": no name for an output.
         variable = code.co_name not in ("forward", "backward")
         # Nor is the variable of its loop over layers a name for the last of them.
-        named = variables if variable else {name: one for name, one in variables.items() if is_tensor(one)}
+        is_outside = variable and not self._timeline.module_call
+        named = variables if is_outside else {name: one for name, one in variables.items() if is_tensor(one)}
         # Backwards, so that the best name is the last one noted.
         for name, value, direct in reversed(list(named_values(named))):
             rename = variable and name.partition(".")[0].partition("[")[0] not in arguments

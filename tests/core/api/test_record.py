@@ -70,7 +70,7 @@ def test_gradients_for_a_picture_leave_no_trace():
 def test_drawing_a_call():
     net, x = nn.Sequential(nn.Linear(2, 2), nn.ReLU()), torch.ones(1, 2)
     for drawing in (draw(net, x, depth=1), draw(lambda: net(input=x), depth=1)):
-        assert names(shown(drawing), "node") == ["0 · Linear", "1 · ReLU", "output"]
+        assert names(shown(drawing), "node") == ["Linear", "ReLU", "output", "x"]
     with pytest.raises(ValueError, match="is a module"):
         draw(net)
     with pytest.raises(ValueError, match=r"draw\(\(a, b\)\)"):
@@ -147,8 +147,8 @@ def test_twice_and_nested():
         inner = draw(third, b, depth=1)
         c = third(b)
     assert state_of_the_process() == before
-    modules = ["first · Linear", "second · Linear", "third · Linear"]
-    assert names(shown(inner), "module") == names(shown(draw(c, depth=1)), "module") == modules
+    modules = [["Linear", "2→2", name] for name in ("first", "second", "third")]
+    assert labels(shown(inner), "module") == labels(shown(draw(c, depth=1)), "module") == modules
     assert "value" in shown(draw(a, show_values=True)).text
 
 

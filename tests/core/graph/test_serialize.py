@@ -117,7 +117,7 @@ def test_a_changed_file_is_refused_or_can_be_drawn(text, tables):
         assert description(graph).startswith("Autograd graph")
         for more in ({"detail": "full"}, {"detail": "full", "theme": "classic"}, {"detail": "modules"}):
             options = Options(show_saved=True, show_attrs=True, **more)
-            _, scene = Fitter(GraphvizClient(), options).scene_of(graph)
+            scene = Fitter(GraphvizClient(), options).scene_of(graph)
             assert to_dot(scene, "down", styled=True).count(" id=e") == len(scene.edges)
         outcomes["drawn"] += 1
 

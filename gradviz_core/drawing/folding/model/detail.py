@@ -65,7 +65,9 @@ class ModelFolding:
         )
         self.units = units = ModelUnits(graph, {*nodes, *faults, *savers}, self._calls)
         if graph.forward:
-            add_forward_pass(units, graph.forward, frozen=options.show_frozen is not False)
+            add_forward_pass(
+                units, graph.forward, frozen=options.show_frozen is not False, constants=options.show_inputs
+            )
         else:
             add_nodes(units)
         units.finish()

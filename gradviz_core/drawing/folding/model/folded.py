@@ -62,7 +62,7 @@ class FoldedModel:
         inside, latest = self.units.within(self.root.shown), 0
         for unit in inside:
             if unit not in homes:
-                homes[unit] = next((homes.get(line[one.source], latest) for one in unit.inputs), latest)
+                homes[unit] = next((homes.get(line[one.maker], latest) for one in unit.inputs), latest)
             latest = homes[unit]
             found[latest] += unit.nodes
         return found

@@ -25,9 +25,12 @@ def is_complete(graph: Graph) -> bool:
     )
 
 
-def add_forward_pass(units: ModelUnits, forward: ForwardPass, *, frozen: bool) -> None:
-    """Without ``frozen``, the calls that are not in the autograd graph count as constants."""
-    _Reader(units, forward, frozen).read()
+def add_forward_pass(units: ModelUnits, forward: ForwardPass, *, frozen: bool, constants: bool) -> None:
+    """Without ``frozen``, the calls that are not in the autograd graph count as constants.
+
+    With ``constants``, those that are used outside any module are inputs too.
+    """
+    _Reader(units, forward, frozen).read(constants)
 
 
 class _Reader:
@@ -35,6 +38,7 @@ class _Reader:
         self._units, self._forward, self._frozen = units, forward, frozen
         self._tensors, self._calls, self._nodes = forward.tensors, forward.calls, units.graph.nodes
         self._arguments: dict[int, Argument] = {}  # by tensor
+        self._constants: dict[int, list[Argument]] = defaultdict(list)  # by call
         self._results: dict[int | None, list[int]] = defaultdict(list)  # by call
         for index, tensor in enumerate(forward.tensors):
             self._results[tensor.maker].append(index)
@@ -49,12 +53,14 @@ class _Reader:
     def _shows(self, call: int) -> bool:
         return "Checkpoint" in self._calls[call].name
 
-    def read(self) -> None:
+    def read(self, constants: bool) -> None:
         tensors, boxed = self._tensors, self._boxed_leaves()
         held = self._held_nodes(boxed)
         for index, tensor in enumerate(tensors):
             if tensor.maker is None:
                 (self._add_leaf if index in boxed else self._add_source)(index, held)
+        if constants:
+            self._add_constants(held)
         taken: dict[int, list[int]] = defaultdict(list)
         for index, call in enumerate(self._calls):
             host = self._hosts[index]
@@ -145,6 +151,21 @@ class _Reader:
             position, is_integer = self._units.add(unit), tensor.cut == "integer"
             self._arguments[index] = Argument(position, index, tensor.shape, "constant", is_integer)
 
+    def _add_constants(self, held: dict[tuple[str, int], list[int]]) -> None:
+        """Numbers and plain tensors, which the forward pass does not follow."""
+        loose = {at for at, call in enumerate(self._calls) if call.call is None and self._hosts[at] == at}
+        followed = {tensor.node for tensor in self._tensors if tensor.role != "constant"}
+        homes = {node: at for at in loose for node in held.get(("call", at), ()) if node not in followed}
+        added: dict[int, Argument] = {}
+        for edge in self._units.graph.edges:
+            node, user = self._nodes[edge.tail], self._nodes[edge.head].forward_call
+            if node.kind == "input" and edge.kind == "flow" and edge.tail in homes and user in loose:
+                if edge.tail not in added:
+                    held["call", homes[edge.tail]].remove(edge.tail)
+                    position = self._units.add(Unit("input", node.name, node.shape, [edge.tail], edge.tail))
+                    added[edge.tail] = Argument(position, None, node.shape, "constant")
+                self._constants[user].append(added[edge.tail])
+
     def _add_call(self, index: int, taken: list[int], nodes: list[int]) -> None:
         call, results, tensors = self._calls[index], self._results[index], self._tensors
         made = [node for node in nodes if self._nodes[node].forward_call is not None]
@@ -167,7 +188,8 @@ class _Reader:
             is_hiding = face is not None and not unit.is_derived
             unit.marks = tuple(m for m in self._nodes[face or 0].marks if m in _HIDING) if is_hiding else ()
             is_drawn = self._frozen or nodes or call.inside is not None or self._learns(results)
-            position = self._units.add(unit, self._given(taken, unit) if is_drawn else ())
+            given = [*self._given(taken, unit), *self._constants.get(index, ())]
+            position = self._units.add(unit, given if is_drawn else ())
         cuts = [self._arguments[one].cut for one in taken if one in self._arguments]
         earlier: Cut = min(filter(None, cuts), key=_VAGUE_CUTS.__contains__, default="constant")
         for result in results:

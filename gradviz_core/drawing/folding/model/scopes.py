@@ -15,7 +15,7 @@ from ....graph.model import ForwardPass, ModuleSetup
 from ..naming import without_numbers
 from ..spans import DEEPEST, Span, joined
 from .layer_kinds import is_sum, kind_of_operation
-from .statements import Statements
+from .statements import StatementRuns
 from .units import ModelUnits, Unit
 
 _Scope = tuple[Literal["module", "function"], int]
@@ -40,7 +40,7 @@ class _Nesting:
     def __init__(self, units: ModelUnits, apart_units: Set[int], apart_calls: Set[int]) -> None:
         self._units, self._apart_units, self._apart_calls = units, apart_units, apart_calls
         self._forward = units.graph.forward or ForwardPass()
-        self._statements = Statements(units, self._forward)
+        self._statements = StatementRuns(units, self._forward)
         self._inside: dict[Span, _Inside] = {}
         self._parameters: dict[Hashable, Hashable] = {}  # by module
         self._path = cache(self._find_path)

@@ -1,6 +1,7 @@
 """The author's statements and functions around each unit, and the runs of loose operations in a row."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import groupby
@@ -16,7 +17,7 @@ _LONGEST_SKIP = 200
 _OWN_BOX = re.compile(r"normalize|interpolate|upsample.*|grad|.*(loss|entropy|kl_div).*")
 
 
-class Statements:
+class StatementRuns:
     def __init__(self, units: ModelUnits, forward: ForwardPass) -> None:
         self._line, self._forward = units.line, forward
         self.around = cache(self._around)
@@ -26,9 +27,13 @@ class Statements:
         for number, unit in sorted(last.items(), reverse=True):  # so that the outermost wins
             names = [name.removeprefix("self.") for name in forward.statements[number].variables]
             unit.variable = unit.variable if all(map(_VAGUE.fullmatch, names)) else ", ".join(names)
-        for output in (unit for unit in units.line if unit.kind == "output"):  # which has a box of that name
+        # An output has a box of its name. But the last step of a loop must stay like the others.
+        lines = {unit: forward.statements[number].line for number, unit in last.items()}
+        runs = Counter((line, unit.variable) for unit, line in lines.items())
+        for output in (unit for unit in units.line if unit.kind == "output"):
             for source in (units.line[one.source] for one in output.inputs):
-                source.variable = "" if output.name in source.variable.split(", ") else source.variable
+                if output.name in source.variable.split(", ") and runs[lines[source], source.variable] < 2:
+                    source.variable = ""
 
     def _around(self, statement: int | None) -> tuple[int, ...]:
         """It and those that called its function, the outermost first."""

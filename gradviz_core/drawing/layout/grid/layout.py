@@ -55,7 +55,7 @@ def _routed(placement: Placement) -> Layout | None:
             drawing = _Drawing(attempt, first)
             if layout := drawing.layout():
                 return layout
-            if not drawing.lost:
+            if set(drawing.lost) <= set(first):
                 break
             first = [*drawing.lost, *first]  # before the others can block their way
     return None
@@ -63,7 +63,7 @@ def _routed(placement: Placement) -> Layout | None:
 
 class _Drawing:
     def __init__(self, placement: Placement, first: Sequence[int]) -> None:
-        self.lost: list[int] = []  # the edges that found no way
+        self.lost: list[int] = []  # the edges that found no way, or no place for their text
         self._first = first
         self._placement, self._scene = placement, placement.scene
         self._texts = [
@@ -73,11 +73,12 @@ class _Drawing:
         ]
         self._ways: dict[int, list[Point]] = {}
         self._branches: set[int] = set()
+        self._places: dict[int, Extent] = {}  # of the edges' texts
 
     def layout(self) -> Layout | None:
-        if not self._route() or (labels := self._labels()) is None:
+        if not self._route() or not self._label():
             return None
-        scene, placement = self._scene, self._placement
+        scene, placement, labels = self._scene, self._placement, self._places
         extents = [*self._solids(), *placement.outlines.values(), *self._segments(), *labels.values()]
         left, top = (min(one[axis] for one in extents) - MARGIN for axis in (0, 1))
         right, bottom = (max(one[axis] for one in extents) + MARGIN for axis in (2, 3))
@@ -123,6 +124,10 @@ class _Drawing:
         )
         for edge in (*self._first, *turning):
             self._search(router, edge, keeps_right=False)
+            one = scene.edges[edge]
+            if edge in self._ways and not one.is_shape_only and edge not in self._places:
+                if found := label_place(self._ways[edge], text_size(one.lines), self._taken()):
+                    router.bar(self._places.setdefault(edge, found))
         for edge in (edge for edge in pending if edge not in self._ways and scene.edges[edge].kind != "loop"):
             self._ways |= {edge: way} if (way := router.straight(edge, level=True)) else {}
         # What comes from the tower on the left needs that side, so there the skips keep right.
@@ -154,13 +159,16 @@ class _Drawing:
             for (a, b), (c, d) in pairwise(way):
                 yield min(a, c) - 1, min(b, d) - 1, max(a, c) + 1, max(b, d) + 1
 
-    def _labels(self) -> dict[int, Extent] | None:
-        taken = [*self._solids(), *self._segments(), *self._texts]
+    def _taken(self) -> list[Extent]:
+        taken = [*self._solids(), *self._segments(), *self._texts, *self._places.values()]
         for a, b, c, d in self._placement.outlines.values():
             taken += (a, b, a + 1, d), (c - 1, b, c, d), (a, b, c, b + 1), (a, d - 1, c, d)
-        labels, edges, said = {}, self._scene.edges, set[object]()
-        into = Counter(edge.head for edge in edges)
-        for number in sorted(self._ways, key=lambda number: edges[number].is_shape_only):
+        return taken
+
+    def _label(self) -> bool:
+        taken, labels, edges, said = self._taken(), self._places, self._scene.edges, set[object]()
+        into, order = Counter(edge.head for edge in edges), {at: n for n, at in enumerate(self._ways)}
+        for number in sorted(self._ways.keys() - labels, key=lambda at: (edges[at].is_shape_only, order[at])):
             edge, way = edges[number], self._ways[number]
             # A shape is given once for a tensor and once for a join, and only on a large join's main way.
             keys = {("tensor", edge.tensor, edge.lines), ("head", edge.head, edge.lines)}
@@ -173,8 +181,8 @@ class _Drawing:
                 taken.append(found)
                 said |= keys
             elif not edge.is_shape_only:
-                return None
-        return labels
+                self.lost.append(number)
+        return not self.lost
 
     def _route_of(self, number: int, way: list[Point], label: Point | None) -> Route:
         if not way:

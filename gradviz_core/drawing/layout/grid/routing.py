@@ -43,10 +43,21 @@ class Router:
             for start, end in self._rows(extent):
                 self._zones[start:end] = [number] * (end - start)
             self._frame(extent, _ACROSS, _ALONG)
-        for a, b, c, d in (*placement.boxes.values(), *texts):
-            for start, end in self._rows((a - 3, b - 3, c + 3, d + 3)):
-                self._barred[start:end] = bytes([_BOTH]) * (end - start)
+        for extent in (*placement.boxes.values(), *texts):
+            self.bar(extent)
         self._around = self._scene.nesting()
+
+    def bar(self, extent: Extent) -> None:
+        left, top, right, bottom = extent
+        last = self._point(len(self._barred) - 1)
+        inside = (
+            max(left - 3, self._left),
+            max(top - 3, self._top),
+            min(right + 3, last[0]),
+            min(bottom + 3, last[1]),
+        )
+        for start, end in self._rows(inside):
+            self._barred[start:end] = bytes([_BOTH]) * (end - start)
 
     def _at(self, x: float, y: float) -> int:
         return int(y - self._top) // CELL * self._columns + int(x - self._left) // CELL

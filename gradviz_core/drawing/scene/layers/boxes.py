@@ -40,6 +40,13 @@ def name_of(folded: FoldedModel, region: Region) -> str:
     return "" if " … " in name else name if len(name) <= _NAME_CHARS else f"…{name[1 - _NAME_CHARS :]}"
 
 
+def spelled_out(box: Box) -> Box:
+    """A sign as a box with the name of its operation."""
+    names = (name for name, sign in _SIGNS.items() if box.heading and box.heading.title == sign)
+    is_sign = "sign" in box.variants
+    return replace(box, variants=box.variants[1:], heading=Heading(next(names))) if is_sign else box
+
+
 class RegionBoxes:
     def __init__(
         self,

@@ -1,5 +1,6 @@
 """The lines between boxes, and their texts: a shape where it changes, and why a gradient ends."""
 
+from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
@@ -7,7 +8,7 @@ from msgspec.structs import replace
 
 from ....config.options import Options
 from ....graph.model import Edge, Shape, Summary
-from ...folding.model.folded import FoldedModel, ModelEdge
+from ...folding.model.folded import FoldedModel, ModelBox, ModelEdge
 from ...folding.spans import Input
 from .. import value_lines
 from ..edges import entering, leaving
@@ -35,12 +36,16 @@ class ModelEdges:
         self._out = Counter(edge.tail for edge in folded.edges)
         for edge in folded.edges:
             self._into[edge.head].append(edge)
-        self._crossing: dict[tuple[int, int], list[Edge]] = defaultdict(list)
+        self._crossing: dict[tuple[int, int], list[Edge]] = defaultdict(list)  # by the units that they join
         if options.show_grads:
-            box_of = {node: number for number, nodes in enumerate(folded.members()) for node in nodes}
+            line, nodes = folded.units.line, graph_index.graph.nodes
+            unit_of = {node: at for at, unit in enumerate(line) for node in unit.nodes}
             for one in graph_index.graph.edges:
-                if one.kind == "flow" and one.tail in box_of and one.head in box_of:
-                    self._crossing[box_of[one.tail], box_of[one.head]].append(one)
+                tail, head = unit_of.get(one.tail), unit_of.get(one.head)
+                if one.kind != "flow" or tail is None or head is None:
+                    continue
+                if line[tail].kind != "op" or nodes[one.tail].name != "AccumulateGrad":  # a shared weight
+                    self._crossing[tail, head].append(one)
 
     def edges(self) -> list[SceneEdge]:
         tensors: dict[object, int] = {}
@@ -74,8 +79,8 @@ class ModelEdges:
 
     def _carried(self, edge: ModelEdge) -> frozenset[tuple[int, int | None]]:
         """The tensors that leave the first instance of its tail."""
-        region, first = self._folded.boxes[edge.tail].region, min(one.source for one in edge.inputs)
-        spans = (*region.spans, *region.extras) if region else ()
+        tail, first = self._folded.boxes[edge.tail], min(one.source for one in edge.inputs)
+        spans = (*tail.region.spans, *tail.region.extras) if tail.region else ()
         end = next((span.end for span in spans if span.start <= first < span.end), first + 1)
         return frozenset((one.source, one.result) for one in edge.inputs if one.source < end)
 
@@ -157,20 +162,32 @@ class ModelEdges:
 
     def _gradient(self, edge: ModelEdge) -> list[Line]:
         """A line for each tensor, which gives a range if it is there in many steps."""
-        nodes, by_tail = self._graph_index.graph.nodes, defaultdict[int, list[Edge]](list)
-        is_from_dot = self._folded.boxes[edge.tail].kind == "dot"  # the arrows into the dot say it
-        crossing = (one for pair in edge.between if not is_from_dot for one in self._crossing.get(pair, ()))
-        for one in sorted(crossing, key=lambda one: nodes[one.head].order or 0):
-            by_tail[one.tail].append(one)
+        tail, nodes = self._folded.boxes[edge.tail], self._graph_index.graph.nodes
+        if tail.kind == "dot":  # the arrows into the dot say it
+            return []
+        by_tail: dict[tuple[int, object], list[Edge]] = defaultdict(list)
+        for maker, user in sorted({(one.maker, one.user) for one in edge.inputs}):
+            face = self._folded.units.line[maker].face
+            for found in self._crossing.get((maker, user), ()):
+                # The same tensor of each step is made at the same distance from the step's end.
+                before = (nodes[face or found.tail].order or 0) - (nodes[found.tail].order or 0)
+                by_tail[found.tail, (_end_of(tail, maker) - maker, before, found.output_nr)].append(found)
         is_spread = any(len(steps.numbers) > 1 for steps in edge.enters.values())
         roles: dict[object, list[Summary]] = defaultdict(list)
-        for tail, group in by_tail.items():
+        for (node, role), group in by_tail.items():
             # All the uses of a tensor add up to its total.
-            total = nodes[tail].grad if len(group) == len(self._graph_index.out[tail]) > 1 else None
+            total = nodes[node].grad if len(group) == len(self._graph_index.out[node]) > 1 else None
             for number, gradient in enumerate([total] if total else [one.grad for one in group]):
                 if gradient:
-                    roles[0 if is_spread else number].append(gradient)
+                    roles[role, 0 if is_spread else number].append(gradient)
         lines = [line for found in roles.values() for line in value_lines.gradient_lines(found, "∂", "‖∂‖")]
         return (
             lines if len(lines) <= _MOST_GRADIENTS else [lines[0], Line(f"and {len(lines) - 1} more", "grad")]
         )
+
+
+def _end_of(box: ModelBox, position: int) -> int:
+    """Of the step or instance that holds the unit at this position."""
+    steps = box.region.steps if box.region else []
+    at = bisect_right(steps, position, key=lambda step: step.start)
+    return max(steps[at - 1].end if at else 0, position + 1)

@@ -1,6 +1,6 @@
 """From a folded model to the boxes, outlines, lines and footer that show it."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 from msgspec.structs import replace
 
@@ -12,7 +12,7 @@ from ..asked_lines import with_rows_and_step
 from ..footer import with_common
 from ..graph_index import GraphIndex
 from ..model import Box, Scene
-from .boxes import RegionBoxes, name_of
+from .boxes import RegionBoxes, name_of, spelled_out
 from .edges import ModelEdges
 from .headings import Headings
 from .outlines import outline_of
@@ -20,6 +20,7 @@ from .parameters import Parameters
 from .tags import with_tags
 from .tensors import tensor_box
 
+_SIDES = 4  # of a circle, each for one edge
 _LEFT_OUT: dict[LeftOut, str] = {
     "reshape": "reshapes",
     "dropout": "dropout",
@@ -77,6 +78,9 @@ class ModelScene:
             variants = (*box.variants, "highlight") if marked else box.variants
             boxes.append(replace(box, variants=variants, node=number, outline=one.outline))
         edges = ModelEdges(folded, boxes, headings, graph_index, options).edges()
+        ends = Counter(edge.head for edge in edges)
+        ends.update(tail for tail, _ in {(edge.tail, edge.tensor) for edge in edges})
+        boxes = [spelled_out(box) if ends[at] > _SIDES else box for at, box in enumerate(boxes)]
         scene = Scene(
             tuple(boxes),
             tuple(edges),

@@ -49,6 +49,8 @@ def remarks_on(units: ModelUnits, series: Region, *, is_open: bool = False) -> l
     first, last = (units.weights_used(span.children[end]) for end in (0, -1))
     if first and first == last and is_recurrence(units, span):
         remarks.append("same weights")
+    elif sum(len(units.parameters_of(step)) for step in span.children) > len(units.parameters_of(span)):
+        remarks.append("steps share weights")
     odd = [number for number, step in enumerate(span.children) if step.variant != series.shown_step.variant]
     return [*remarks, *filter(None, [_difference(odd, series.count)])]
 
@@ -58,6 +60,8 @@ def _difference(odd: list[int], count: int) -> str:
         return ""
     if odd in ([0], [count - 1]):
         return f"the {'last' if odd[0] else 'first'} differs"
+    if odd == [0, count - 1]:
+        return "the first and last differ"
     if len(odd) == 1:
         return f"step {odd[0] + 1} differs"
     period = odd[1] - odd[0]

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from ...folding.model.layer_kinds import LayerKind
 from ..model import Box, Heading, Scene
+from .boxes import spelled_out
 
 _MOST_EDGES = 4
 _TAG_CHARS = 16
@@ -40,9 +41,7 @@ def with_tags(scene: Scene, names: Sequence[str]) -> Scene:
         for number in tagged:
             edge, head = edges[number], boxes[edges[number].head]
             lines_into[edge.head] -= 1
-            if head.heading and "sign" in head.variants:  # a circle has no room for one
-                title = "add" if head.heading.title == "+" else "mul"
-                boxes[edge.head] = replace(head, variants=head.variants[1:], heading=Heading(title))
+            boxes[edge.head] = spelled_out(head)  # a circle has no room for a tag
             tooltip = "" if edge.is_shape_only else "\n".join(line.text for line in edge.lines)
             edges[number] = replace(
                 edge, tail=len(boxes), original=edge.tail, tensor=None, lines=(), tooltip=tooltip

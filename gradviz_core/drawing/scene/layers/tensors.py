@@ -23,7 +23,9 @@ def tensor_box(box: ModelBox, choice: ModelChoice, graph_index: GraphIndex, opti
     faces = [unit.face for unit in box.tensors if unit.face is not None]
     nodes = [graph_index.graph.nodes[face] for face in faces]
     lines = [Line(MARKS[mark], "detail") for node in nodes[:1] for mark in node.marks if mark in MARKS]
-    if nodes and options.show_values:
+    if box.kind == "input" and not shapes and nodes and all(node.values and not node.name for node in nodes):
+        name = value_lines.value_text(nodes)  # a number
+    elif nodes and options.show_values:
         lines += value_lines.value_lines(nodes)
     if nodes and options.show_grads and box.kind == "leaf":
         lines += value_lines.total_lines(nodes, graph_index.was_reached(faces[-1]))

@@ -7,6 +7,7 @@ from bs4 import BeautifulSoup
 from msgspec.structs import replace
 
 from batches import run_cases
+from geometry import rows
 from gradviz_core.config.options import Options
 from gradviz_core.drawing.renderer import Renderer
 from gradviz_core.errors import GradvizError
@@ -14,6 +15,7 @@ from gradviz_core.graph.model import Edge, Graph, Node
 from sites import labels
 
 TIMES, DASH = "\N{MULTIPLICATION SIGN}", "\N{EN DASH}"
+LAYERS = f"layer.0{DASH}5 · Layer"
 MODEL = """
 class TinyAttention(nn.Module):
     def __init__(self):
@@ -85,7 +87,9 @@ def paint(graphs, renderer):
 
 
 def outlines(svg):
-    return sorted(text.text for text in svg.select(".gradviz-cluster text, .gradviz-patch text"))
+    """The name of each."""
+    found = (one.find("text", recursive=False) for one in svg.select(".gradviz-cluster, .gradviz-patch"))
+    return sorted(text.text for text in found if text)
 
 
 def titles(svg, kind="node"):
@@ -117,41 +121,48 @@ def test_ops_moves_leaves_in_and_joins_reshapes(paint):
         "ExpBackward0",
         "y",
     ]
-    assert ["AddmmBackward0", "0 · Linear", "bias (3)", "x (1, 2)", "weight (3, 2)", "(1, 3)"] in labels(
+    assert ["AddmmBackward0", "0 · Linear", "bias (3,)", "x (1, 2)", "weight (3, 2)", "(1, 3)"] in labels(
         svg, "op"
     )
     assert svg.footer.startswith("19 nodes are folded into 6 boxes")
 
 
 def test_modules_at_a_depth_count_their_own_parameters(paint):
-    assert labels(paint("model", detail="modules"), "module") == [
-        ["embed · Embedding", "(3, 4) 36 params", "weights used again"],
-        ["head · Linear", "(3, 9) 36 params", "tied to embed.weight"],
-        [f"layer.0{DASH}5 · Layer {TIMES}6", "(3, 4) 288 params"],
+    svg = paint("model", detail="modules")
+    assert rows(svg) == [
+        "tokens (3,)",
+        "Embedding 9→4 embed",
+        f"Layer {TIMES}6 288 params layer.0{DASH}5",
+        "Linear 4→9 head tied to embed",
+        "logits (3, 9)",
     ]
-    assert labels(paint("model", depth=0), "module") == [["model · Model", "(3, 9) 324 params"]]
+    assert svg.footer == "324 parameters, all trained."
+    assert labels(paint("model", depth=0), "module") == [["Model", f"Layer {TIMES}6"]]
     deeper = paint("model", depth=2)
-    assert outlines(deeper) == [f"layer.0{DASH}5 · Layer {TIMES}6"]
-    assert ["attention · TinyAttention", "(3, 4) 40 params"] in labels(deeper, "module")
+    assert rows(deeper, "cluster") == [f"{TIMES}6 {LAYERS} 48 params each"]
+    assert ["TinyAttention", "40 params", "attention"] in labels(deeper, "module")
 
 
-def test_auto_opens_each_structure_once_and_says_so(paint):
+def test_auto_opens_one_step_of_a_repeat(paint):
     svg = paint("model")
-    assert outlines(svg) == ["attention · TinyAttention", f"layer.0{DASH}5 · Layer {TIMES}6"]
-    assert titles(svg).count("query · Linear") == 1
-    assert "are folded into" in svg.footer
+    assert outlines(svg) == [LAYERS]
+    assert titles(svg).count("LayerNorm") == 1
 
 
-@pytest.mark.parametrize("pattern", ["TinyAttention", "Attention", "*.ATTENTION", "layer.*.att*"])
+@pytest.mark.parametrize("pattern", ["TinyAttention", "Attention", "*.ATTENTION", "layer.?.attention"])
 def test_expand_opens_every_match(paint, pattern):
     svg = paint("model", detail="modules", expand=pattern)
-    assert outlines(svg) == ["attention · TinyAttention", f"layer.0{DASH}5 · Layer {TIMES}6"]
+    assert outlines(svg) == ["attention", LAYERS]
+    assert "softmax" in titles(svg)
 
 
 def test_expand_takes_one_step_out_of_a_repeat(paint):
     svg = paint("model", detail="modules", expand="layer.2")
     assert outlines(svg) == ["layer.2 · Layer"]
-    assert {f"layer.0{DASH}1 · Layer {TIMES}2", f"layer.3{DASH}5 · Layer {TIMES}3"} <= set(titles(svg))
+    assert [row for row in rows(svg) if TIMES in row] == [
+        f"Layer {TIMES}2 96 params layer.0{DASH}1",
+        f"Layer {TIMES}3 144 params layer.3{DASH}5",
+    ]
 
 
 def test_focus_has_stubs(paint):
@@ -172,7 +183,9 @@ def test_a_pattern_that_matches_nothing_lists_near_names(paint, option):
 def test_highlight_by_name_operation_and_module(paint):
     assert titles(paint("mlp", highlight="x, exp, y"), "highlight") == ["x", "ExpBackward0", "y"]
     assert titles(paint("mlp", highlight="net.2"), "highlight") == ["2 · Linear"]
-    assert titles(paint("model", highlight="layer.4.norm"), "highlight") == ["norm · LayerNorm"]
+    assert titles(paint("model", highlight="layer.4.norm"), "highlight") == ["LayerNorm"]
+    for pattern in ("SoftmaxBackward0", "softmax"):
+        assert titles(paint("model", highlight=pattern), "highlight") == ["softmax"]
     classic = paint("mlp", highlight="Tanh", theme="classic")
     assert titles(classic, "highlight") == ["TanhBackward0"]
 
@@ -185,8 +198,9 @@ def test_the_exact_spelling_tells_a_path_from_a_class(paint):
 
 
 def test_a_tie_between_two_steps_is_not_claimed_for_the_rest(paint):
-    (tied,) = (box for box in labels(paint("partly tied"), "module") if "tied to net.4.weight" in box)
-    assert tied[-1] == "in step 1 of 25"
+    svg = paint("partly tied")
+    assert labels(svg, "module") == [[f"Linear {TIMES}30", "4→4", f"0{DASH}29", "steps share weights"]]
+    assert svg.footer == "584 parameters, all trained."
 
 
 def test_a_wide_fan_is_made_to_fit(paint):
@@ -194,21 +208,18 @@ def test_a_wide_fan_is_made_to_fit(paint):
 
 
 def test_a_double_backward_is_set_apart(paint):
-    svg = paint("double", detail="modules")
-    assert outlines(svg) == ["backward pass"]
-    assert titles(svg, "node.gradviz-derived") == [
-        f"gradient of {name}" for name in ("2 · Linear", "1 · Tanh", "0 · Linear")
-    ]
+    assert titles(paint("double", detail="modules"), "node.gradviz-derived") == ["grad"]
+    assert "backward pass" in outlines(paint("double", detail="ops"))
 
 
 def test_an_export_gets_modules_from_its_names_and_repeats_from_its_structure(paint, graphs):
     nodes = tuple(replace(node, call=None, order=None, marks=()) for node in graphs["model"].nodes)
     export = replace(graphs["model"], nodes=nodes, calls=None, forward=None)
     svg = paint(export)
-    assert any(f"layer.0{DASH}5" in text and f"{TIMES}6" in text for text in outlines(svg))
+    assert any(f"layer.0{DASH}5" in text and f"{TIMES}6" in text for text in rows(svg, "cluster"))
     assert "inferred" in svg.footer
     unnamed = replace(export, nodes=tuple(replace(n, name="") if n.kind == "leaf" else n for n in nodes))
-    assert outlines(paint(unnamed)) == [f"step {TIMES}6"]
+    assert rows(paint(unnamed), "cluster") == [f"{TIMES}6 48 params each"]
 
 
 def test_an_inferred_modules_inside_is_named_from_there(graphs, renderer):
@@ -232,7 +243,7 @@ def test_in_full_a_shared_leaf_is_shown_again_but_counted_once(paint):
 def test_a_picture_too_large_is_refused_with_the_option_that_helps(paint):
     with pytest.raises(GradvizError, match=r'7,003 boxes .* Set "detail" to "auto"'):
         paint("long", detail="full")
-    assert f"AddBackward0 {TIMES}7000" in titles(paint("long"))
+    assert f"add {TIMES}7000" in titles(paint("long"))
 
 
 def test_a_file_with_a_cycle_is_drawn_as_it_is(paint):
@@ -249,6 +260,8 @@ def test_equal_blocks_share_their_inner_pictures_down_to_operations(graphs, rend
     assert {int(box["data-inside"]) for box in boxes} == set(range(len(picture.inner_pictures)))
     attention = {box["data-inside"] for box in boxes if "TinyAttention" in box.find("text").text}
     assert len(attention) == 1
-    assert all(titles(svg, "input") == ["in"] for svg in svgs[1:] if "norm · LayerNorm" in svg.text)
+    assert [titles(svg, "input") for svg in svgs[1:] if "LayerNorm" in titles(svg)] == [["x"]]
     assert not any("to step" in svg.text for svg in svgs)
-    assert "SoftmaxBackward0" in titles(svgs[1 + int(*attention)], "op")
+    inside = svgs[1 + int(*attention)]
+    assert titles(inside, "op") == ["matmul", "softmax", "matmul"]
+    assert "AddmmBackward0" in titles(svgs[1 + int(inside.select_one(".gradviz-module")["data-inside"])])

@@ -57,7 +57,7 @@ def test_one_grey_box_behind_an_edge_that_says_why(encoder, cut, why):
         ({"theme": "classic", "show_frozen": True}, ["encoder · Sequential"]),
         ({"expand": "encoder"}, ["0 · Linear", "1 · ReLU", "2 · Linear"]),
         ({"focus": "encoder"}, ["0 · Linear", "1 · ReLU", "2 · Linear"]),
-        ({"depth": 2}, ["0 · Linear", "1 · ReLU", "2 · Linear"]),
+        ({"depth": 2}, ["Linear", "Linear", "ReLU"]),
     ],
 )
 def test_options(encoder, options, frozen):
@@ -110,8 +110,9 @@ def test_a_box_counts_all_that_its_module_owns():
     net = nn.Sequential(nn.Linear(2, 4), Adapted(), nn.Linear(4, 2).requires_grad_(False))
     svg = shown(draw(net, torch.ones(1, 2), depth=1))
     assert labels(svg, "module") == [
-        ["0 · Linear", "(1, 4) 12 params"],
-        ["1 · Adapted", "(1, 4) 38 params", "18 trained"],
-        ["2 · Linear", "(1, 2) 10 params", "frozen weights"],
+        ["Adapted", "18 of 38 trained", "1"],
+        ["Linear", "2→4"],
+        ["Linear", "4→2", "frozen"],
     ]
-    assert (names(svg, "frozen"), cut_edges(svg)) == (["2 · Linear"], [])  # the gradient passes through it
+    assert labels(svg, "frozen") == [["Linear", "4→2", "frozen"]]
+    assert cut_edges(svg) == []  # the gradient passes through the frozen layer

@@ -17,17 +17,17 @@ class Net(nn.Module):
 Net()(torch.ones(1, 4, requires_grad=True))
 """
 CELL = "cell, h, hs = nn.RNNCell(4, 4), torch.zeros(1, 4), []\n"
-CELLS = [f"cell · RNNCell {TIMES}9", "same weights in each step"]
+CELLS = [f"RNNCell {TIMES}9", "same weights"]
 # For each: the code, and every text of its picture that counts steps.
 CASES = {
-    "chain": (LEAF + "for _ in range(30):\n    x = x.sin()\nx", [f"SinBackward0 {TIMES}30"]),
+    "chain": (LEAF + "for _ in range(30):\n    x = x.sin()\nx", [f"sin {TIMES}30"]),
     "first step lacks an input": (
         CELL + "for x in torch.ones(9, 1, 4):\n    h = cell(x, h)\nh",
         CELLS,
     ),
     "slices by index": (
         CELL + "xs = nn.Linear(4, 4)(torch.ones(9, 1, 4))\nfor t in range(9):\n    h = cell(xs[t], h)\nh",
-        [f"step {TIMES}9, same weights"],
+        CELLS,
     ),
     "slices by iteration": (
         CELL + "for x in nn.Linear(4, 4)(torch.ones(9, 1, 4)):\n    h = cell(x, h)\nh",
@@ -35,15 +35,15 @@ CASES = {
     ),
     "slices made first": (
         CELL + LEAF + "for x in [x * t for t in range(9)]:\n    h = cell(x, h)\nh",
-        ["9 side by side", *CELLS],
+        [f"mul {TIMES}9", "side by side", *CELLS],
     ),
     "an output from every step": (
         CELL + "for x in torch.ones(9, 1, 4):\n    hs.append(h := cell(x, h))\ntorch.stack(hs)",
         [*CELLS, "from every step"],
     ),
     "an output from one step": (
-        LEAF + "ys = [x := x.sin() for _ in range(30)]\nys[4] * x",
-        [f"SinBackward0 {TIMES}30", "from 2 steps"],
+        LEAF + "ys = []\nfor _ in range(30):\n    x = x.sin()\n    ys.append(x)\nys[4] * x",
+        [f"sin {TIMES}30", "from 2 steps"],
     ),
     "two cells": (
         LEAF + "a, b, s, t = nn.LSTMCell(4, 4), nn.LSTMCell(4, 4), (x, x), (x, x)\n"
@@ -52,15 +52,15 @@ CASES = {
     ),
     "a loop in a loop": (
         LEAF + "for _ in range(5):\n    for _ in range(7):\n        x = x.sin()\n    x = x * x.exp()\nx",
-        [f"SinBackward0 {TIMES}7", f"step {TIMES}5"],
+        [f"sin {TIMES}7", f"{TIMES}5"],
     ),
     "the two steps before": (
         LEAF + "a, b = x.sin(), x.cos()\nfor _ in range(40):\n    a, b = b, a * b\nb",
-        [f"step {TIMES}20"],
+        [f"{TIMES}20"],
     ),
     "layers and activations": (
         "nn.Sequential(*[m for _ in range(5) for m in (nn.Linear(4, 4), nn.Tanh())])(torch.ones(1, 4))",
-        [f"0{DASH}9 {TIMES}5"],
+        [f"{TIMES}5"],
     ),
     "other shapes": (
         "nn.Sequential(*[nn.Linear(n, n + 1) for n in range(1, 5)])(torch.ones(1, 1))",
@@ -68,7 +68,7 @@ CASES = {
     ),
     "many other shapes": (
         "nn.Sequential(*[nn.Linear(n, n + 1) for n in range(1, 21)])(torch.ones(1, 1))",
-        ["20 steps, shapes differ"],
+        [f"Linear {TIMES}20", "sizes differ"],
     ),
     "other wiring": (
         LEAF + "ys = [x] * 3\nfor n in (1, 2, 1, 1, 3, 2, 2, 1, 3):\n    ys.append(ys[-1] * ys[-n])\nys[-1]",
@@ -76,11 +76,15 @@ CASES = {
     ),
     "query, key, value": (MODULE.format("torch.stack([self.query(x), self.key(x), self.value(x)])"), []),
     "query, key, value in a sum": (MODULE.format("x + self.query(x) + self.key(x) + self.value(x)"), []),
-    "query, key, value with no modules": (
-        LEAF + "q, k, v = [(x @ torch.eye(4).requires_grad_()).view(2, 2).t() for _ in range(3)]\nq @ k @ v",
-        [],
+    "each reads all earlier": (
+        LEAF + "xs = [x]\nfor layer in nn.ModuleList(nn.Linear(4 * n, 4) for n in range(1, 9)):\n"
+        "    xs.append(layer(torch.cat(xs, 1)))\nxs[-1]",
+        None,
     ),
-    "heads": (MODULE.format("torch.cat([head(x) for head in self.heads])"), ["6 side by side"]),
+    "heads": (
+        MODULE.format("torch.cat([head(x) for head in self.heads])"),
+        [f"Linear {TIMES}6", "side by side"],
+    ),
 }
 
 
@@ -93,8 +97,9 @@ def pictures(tmp_path_factory):
 
 
 def counts(svg):
-    words = TIMES, "step", "side by side"
-    return sorted(text.text for text in svg.select("text") if any(word in text.text for word in words))
+    words = TIMES, "step", "side by side", "same weights", "differ"
+    texts = (text.text for text in svg.select("text") if text.text != TIMES)  # alone, it is a product
+    return sorted(text for text in texts if any(word in text for word in words))
 
 
 @pytest.mark.parametrize("case", [case for case, (_, expected) in CASES.items() if expected is not None])
@@ -103,7 +108,7 @@ def test_counts(pictures, case):
 
 
 def test_an_open_repeat_has_one_dot_and_one_arrow_back_for_each_carried_value(pictures):
-    for case, values in (("slices by index", 1), ("a loop in a loop", 1), ("two cells", 2)):
+    for case, values in (("a loop in a loop", 1), ("two cells", 2), ("layers and activations", 0)):
         assert [len(pictures[case].select(f".gradviz-{name}")) for name in ("dot", "edge-loop")] == [
             values
         ] * 2
@@ -116,4 +121,9 @@ def test_equal_operations_that_are_wired_otherwise_are_no_repeat(pictures):
 
 
 def test_a_closed_series_has_its_last_shape_and_all_its_parameters(pictures):
-    assert "(1, 21) 3.31k params" in pictures["many other shapes"].text
+    tooltip = pictures["many other shapes"].select_one(".gradviz-module title").text
+    assert tooltip.splitlines() == [f"module: 0{DASH}19", "parameters: 3,310", "shape: (1, 21)"]
+
+
+def test_layers_that_read_all_earlier_ones_say_so(pictures):
+    assert "each reads all earlier" in pictures["each reads all earlier"].text

@@ -110,5 +110,7 @@ def test_a_broken_graphviz_is_not_asked_about_every_candidate(tmp_path):
     (tmp_path / "dot").chmod(0o755)
     nodes = tuple(Node("op", f"Step{number}") for number in range(200))
     with pytest.raises(LayoutError, match="reported an error"):
-        paint(Graph(nodes, tuple(Edge(n, n + 1) for n in range(199))), str(tmp_path / "dot"))
+        paint(
+            Graph(nodes, tuple(Edge(n, n + 1) for n in range(199))), str(tmp_path / "dot"), direction="right"
+        )
     assert (tmp_path / "calls").read_text() == "\n" * 4

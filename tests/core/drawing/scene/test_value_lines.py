@@ -3,6 +3,7 @@
 import pytest
 import torch
 
+import geometry
 from batches import block, picture, run, run_cases
 from gradviz_core import draw
 from gradviz_core.errors import GradvizError
@@ -143,7 +144,7 @@ def test_the_first_fault_is_marked(results):
         ["SqrtBackward0", "first infinite gradient", "arises here"]
     ]
     assert texts(results["nan value"], ".gradviz-fault text")[-2:] == ["first NaN value", "arises here"]
-    assert labels(picture(results["nan in a loop"]), "fault")[0][::2] == ["SqrtBackward0", "arises here"]
+    assert labels(picture(results["nan in a loop"]), "fault")[0][::2] == ["sqrt", "arises here"]
 
 
 def test_module_boxes_show_vanishing_gradients(results):
@@ -178,8 +179,8 @@ def test_two_tensors_on_one_edge_have_a_gradient_each(results):
     assert {"∂ 100", "∂ 1"} <= set(texts(results["pair"], ".gradviz-edge text"))
 
 
-def test_an_input_of_one_step_says_so(results):
-    assert texts(results["first step"], ".gradviz-edge-input text") == ["to step 1 of 30"]
+def test_a_number_that_starts_a_loop_enters_at_its_dot(results):
+    assert ("100", "", "") in geometry.edges(picture(results["first step"]))
 
 
 def test_swapped_leaves_keep_their_own_names(results):
@@ -191,15 +192,14 @@ def test_a_nan_in_a_weight_is_located(results):
 
 
 def test_a_loop_shows_its_gradient_fading(results):
-    spans = [
-        text.split(" ", 1)[1].split(" … ") for text in texts(results["recurrent"], ".gradviz-edge-loop text")
-    ]
-    assert spans
+    tensors, *gradients = texts(results["recurrent"], ".gradviz-edge-loop text")
+    spans = [text.split(" ", 1)[1].split(" … ") for text in gradients]
+    assert (tensors, len(spans)) == ("2 tensors", 2)
     assert all(float(first) < 1e-3 * float(last) for first, last in spans)
 
 
-def test_a_folded_box_counts_its_frozen_weights(results):
-    assert ["2 · Linear", "(8) 72 params", "frozen weights"] in labels(picture(results["frozen"]), "module")
+def test_a_frozen_layer_says_so(results):
+    assert labels(picture(results["frozen"]), "frozen") == [["Linear", "8→8", "frozen"]]
 
 
 def test_boxes_point_into_the_code_as_it_is_shown(results, tmp_path):
