@@ -98,7 +98,7 @@ $(WINE)/.ready: $(READY)
 	micromamba create --yes --quiet --prefix $(CURDIR)/$(WINE)/python --platform win-64 -c conda-forge python=3.11
 	$(BIN)/pip install $(TARGET) $(WHEELS) --no-deps torch==2.13.0
 	$(BIN)/pip install $(TARGET) $(WHEELS) colorama filelock fsspec networkx numpy setuptools sympy typing-extensions \
-		graphviz mkdocs msgspec pygraphviz safetensors sphinx typst
+		graphviz mkdocs msgspec pygraphviz sphinx
 	$(BIN)/pip install $(TARGET) rcssmin rjsmin
 	touch $@
 

@@ -1,4 +1,7 @@
-"""For ``make wine``: the main builds, in Windows' own Python and PyTorch."""
+"""For ``make wine``: the main builds, in Windows' own Python and PyTorch.
+
+Wine 8 can't load what is written in Rust, so this leaves out Zensical, and Typst with its PNG and PDF files.
+"""
 
 import os
 import subprocess
@@ -15,8 +18,9 @@ ENVIRONMENT = {
     "WINEDLLOVERRIDES": "ucrtbase=n,b",  # Windows' own C library, since Wine 8's lacks what NumPy calls
     "KMP_AFFINITY": "disabled",  # torch's OpenMP calls a function that Wine lacks
 }
-LOAD = "from safetensors.torch import load_file\nloaded = load_file('w.st')['w'].requires_grad_()"
-SAVE = "from safetensors.torch import save_file\nsave_file({'w': torch.ones(%d)}, 'w.st')"
+CONNECT = "import sqlite3\ndatabase = sqlite3.connect('n.db')\n"
+LOAD = CONNECT + "loaded = torch.ones(database.execute('select * from t').fetchone(), requires_grad=True)"
+SAVE = CONNECT + "database.executescript('drop table if exists t; create table t as select %d')"
 LOADER = "class Data:\n    __len__ = __getitem__ = lambda *_: 1\n"
 LOADER += "list(torch.utils.data.DataLoader(Data(), num_workers=1))"
 
@@ -95,9 +99,9 @@ def other_drive(tmp_path):
 @pytest.mark.parametrize("source", ["../q/model.py", "Q:\\model.py"])
 def test_the_command_line(other_drive, source):
     main = "import sys; from gradviz_core.api.cli import main; sys.exit(main())"
-    done = python(other_drive, "-c", main, "draw", source, "-o", "graph.png")
+    done = python(other_drive, "-c", main, "draw", source, "-o", "graph.svg")
     assert done.status == 0, done.warnings
-    assert (other_drive / "graph.png").read_bytes().startswith(b"\x89PNG")
+    assert "MulBackward0" in (other_drive / "graph.svg").read_text()
 
 
 def test_a_block_from_another_drive(other_drive):
