@@ -196,6 +196,9 @@ class FileTracker:
     def was_opened(self, path: str) -> bool:
         return path in self._seen
 
+    def has_listed(self) -> bool:
+        return bool(self._listed)
+
     def _note_file(self, path: str) -> None:
         if path not in self._seen:
             self._seen.add(path)  # first, because hashing opens it again

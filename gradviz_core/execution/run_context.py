@@ -34,7 +34,8 @@ def run_context(request: dict[str, Any], reply: Callable[[object], None], preloa
     tracker = FileTracker(request)
     recorder = Recorder(tracker.is_authors)
     recorder.pauses.lengths, recorder.pauses.can_run_again = request.get("lengths", ()), True
-    recorder.tracer.paths = PathArguments(tracker)
+    paths = recorder.tracer.paths = PathArguments(tracker)
+    recorder.state.on_return = paths.on_return
     interpreter = Interpreter(recorder)
 
     def failure(error: BaseException, *, has_run: bool) -> Any:

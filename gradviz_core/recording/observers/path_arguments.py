@@ -8,24 +8,22 @@ import ast
 import dis
 import inspect
 import linecache
-import os
 import re
 import sys
 import warnings
 from collections import ChainMap
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import PurePath
-from types import CodeType, FrameType, FunctionType
+from types import BuiltinFunctionType, CodeType, FrameType, FunctionType, MethodDescriptorType
 from typing import Any, Protocol
 
 from .frames import locals_of, stack_of
+from .static_values import evaluate, is_path
 
 _CALLS = {code for name, code in dis.opmap.items() if name in ("CALL", "CALL_KW", "CALL_FUNCTION_EX")}
 _LOADER, _PATH_PARAMETER = re.compile("load|read|open"), re.compile("path|file")
-_PLAIN = (str, int, float)
-_SIDE_EFFECT_FREE: tuple[Callable[..., Any], ...] = (str, os.fspath, os.path.join, os.path.abspath)
+_FILE_NAME = re.compile(r"(?:\S.{0,200})?\.[A-Za-z][A-Za-z0-9]{0,11}")
 _TRIES = 3  # a line that has passed no text so many times in a row never will
 _MOST_ITEMS = 1000
 
@@ -38,6 +36,9 @@ class PathListener(Protocol):
 
     def was_opened(self, path: str) -> bool:
         """Whether Python itself has opened the file."""
+
+    def has_listed(self) -> bool:
+        """Whether the run has listed one of the author's folders."""
 
 
 @dataclass
@@ -53,6 +54,7 @@ class PathArguments:
         self._lines: dict[int, dict[int, _Line]] = {}  # by the id of the code, which the tracer keeps alive
         self._libraries: set[int] = set()  # these two are ids of code as well
         self._loaders: set[int] = set()
+        self._has_file_name = False
         self._callers: dict[str, list[tuple[int, int]]] = {}  # by path: each frame's id and instruction
 
     def add_code(self, frame: FrameType, is_authors: bool) -> None:
@@ -60,6 +62,7 @@ class PathArguments:
         if is_authors:
             self._lines[id(code)] = _lines_with_calls(code)
             self._note(frame, code.co_consts)  # in case a pause or another thread hides the call
+            self._has_file_name = self._has_file_name or _names_a_file(code)
         elif code.co_name == "__fspath__":
             self._libraries.add(id(code))
         elif package not in sys.stdlib_module_names and package != "gradviz_core":  # those use Python's open
@@ -79,16 +82,28 @@ class PathArguments:
         lines = self._lines.get(id(frame.f_code))
         if not lines or not (line := lines.get(frame.f_lineno)) or not line.tries:
             return
-        if line.calls is None:
-            line.calls = list(_parse_calls(frame.f_code.co_filename, line.spans))
         line.tries -= 1
-        variables = ChainMap(locals_of(frame), frame.f_globals, frame.f_builtins)
-        for call in line.calls:
-            arguments = [*call.args, *(keyword.value for keyword in call.keywords)]
-            texts = list(_texts(_evaluate(argument, variables) for argument in arguments))
-            if texts and _may_be_native(_evaluate(call.func, variables)):
+        for function, texts in _calls_with_text(frame, [line]):
+            if not _has_frame(function):
                 line.tries = _TRIES
                 self._note(frame, texts)
+
+    def on_return(self, frame: FrameType, result: object) -> None:
+        """Of the author's function, whose result may go straight into a native call."""
+        if type(result) is str or is_path(result):
+            self._note(frame, [result])
+
+    def look_around(self, frames: Iterable[FrameType]) -> None:
+        """Before and after a pause: what each call in these frames would be passed, as things stand."""
+        for frame in frames if self.expects_files else ():
+            for _, texts in _calls_with_text(frame, self._lines.get(id(frame.f_code), {}).values()):
+                for text in texts:
+                    self._listener.note_argument(text)
+
+    @property
+    def expects_files(self) -> bool:
+        """A path that is computed takes its ending from a string in the code, or from a folder's listing."""
+        return self._has_file_name or self._listener.has_listed()
 
     def has_native_reads(self, frame: int, offsets: Container[int]) -> bool:
         """Whether those instructions of the frame with that id have led to a file that only this saw."""
@@ -105,6 +120,18 @@ class PathArguments:
                 self._callers[path] = [(id(caller), caller.f_lasti) for caller in stack_of(frame)]
 
 
+def _calls_with_text(frame: FrameType, lines: Iterable[_Line]) -> Iterator[tuple[Any, list[str]]]:
+    variables = ChainMap(locals_of(frame), frame.f_globals, frame.f_builtins)
+    for line in lines:
+        if line.calls is None:
+            line.calls = list(_parse_calls(frame.f_code.co_filename, line.spans))
+        for call in line.calls:
+            arguments = [*call.args, *(keyword.value for keyword in call.keywords)]
+            texts = list(_texts(evaluate(argument, variables) for argument in arguments))
+            if texts and not _is_standard(function := evaluate(call.func, variables)):
+                yield function, texts
+
+
 def _texts(values: Iterable[Any]) -> Iterator[str]:
     """By exact type, since asking a value for anything could run its code."""
     for value in values:
@@ -115,12 +142,8 @@ def _texts(values: Iterable[Any]) -> Iterator[str]:
         for item in items:
             if type(item) is str:
                 yield item
-            elif _is_path(item):
+            elif is_path(item):
                 yield str(item)
-
-
-def _is_path(value: object) -> bool:
-    return issubclass(type(value), PurePath) and type(value).__module__.startswith("pathlib")
 
 
 def _lines_with_calls(code: CodeType) -> dict[int, _Line]:
@@ -144,61 +167,25 @@ def _parse_calls(filename: str, spans: Iterable[_Span]) -> Iterator[ast.Call]:
                     yield call
 
 
-def _may_be_native(function: Any) -> bool:
-    """Other than in the standard library. None stands for a function that could not be told."""
-    if function is None or type(function) is FunctionType:
-        return function is None
-    owner = (
-        getattr(function, "__objclass__", function) if type(function).__module__ == "builtins" else function
-    )
-    if type(owner).__module__ != "builtins":  # an object that can be called
+def _is_standard(function: Any) -> bool:
+    """The standard library opens files where the audit hook hears it."""
+    owner = function.__objclass__ if type(function) is MethodDescriptorType else function
+    if type(owner) not in (type, FunctionType, BuiltinFunctionType):
         return False
-    module = str(getattr(owner, "__module__", ""))
+    module = str(owner.__module__)
     # A class that was written in Rust may claim to be a built-in.
-    found = getattr(sys.modules.get(module), getattr(owner, "__name__", ""), None)
-    return found is not owner or module.partition(".")[0] not in sys.stdlib_module_names
+    is_named = module.partition(".")[0] in sys.stdlib_module_names
+    return is_named and getattr(sys.modules.get(module), owner.__name__, None) is owner
 
 
-def _evaluate(node: ast.expr, variables: Mapping[str, Any]) -> Any:
-    """None if the value can't be told without running code."""
-    try:
-        return _value(node, variables)
-    except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError):
-        return None
+def _has_frame(function: Any) -> bool:
+    """Whether it is written in Python. None stands for a function that could not be told."""
+    call = inspect.getattr_static(type(function), "__call__", None)
+    return FunctionType in (type(function), type(call))
 
 
-def _value(node: ast.expr, variables: Mapping[str, Any]) -> Any:
-    def plain(part: ast.expr) -> Any:
-        if type(value := _value(part, variables)) in _PLAIN or _is_path(value):
-            return value
-        raise TypeError
-
-    match node:
-        case ast.Constant(value):
-            return value
-        case ast.Name(name):
-            return variables[name]
-        case ast.Attribute(owner, name):
-            found = _value(owner, variables)
-            return getattr(found, name) if _is_path(found) else inspect.getattr_static(found, name)
-        case ast.Subscript(owner, key) if type(found := _value(owner, variables)) in (list, tuple, dict):
-            return found[plain(key)]
-        case ast.List(items) | ast.Tuple(items):
-            return [_evaluate(item, variables) for item in items]
-        case ast.JoinedStr(parts):
-            return "".join(map(plain, parts))
-        case ast.FormattedValue(part, _, spec):
-            return format(plain(part), plain(spec) if spec else "")
-        case ast.BinOp(left, ast.Add(), right):
-            return plain(left) + plain(right)
-        case ast.BinOp(left, ast.Div(), right):
-            return plain(left) / plain(right)
-        case ast.BinOp(left, ast.Mod(), right):
-            return plain(left) % plain(right)
-        case ast.Call(ast.Attribute(owner, "format"), arguments, []):
-            return str.format(plain(owner), *map(plain, arguments))
-        case ast.Call(callee, arguments, []):
-            function = _value(callee, variables)
-            if any(function is known for known in _SIDE_EFFECT_FREE):
-                return function(*map(plain, arguments))
-    raise TypeError
+def _names_a_file(constant: object) -> bool:
+    if type(constant) is str:
+        return bool(_FILE_NAME.fullmatch(constant))
+    inner = constant.co_consts if type(constant) is CodeType else constant
+    return type(inner) is tuple and any(map(_names_a_file, inner))

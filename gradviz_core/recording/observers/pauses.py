@@ -11,6 +11,8 @@ tells when that is. The nodes of a pause are known as missed, so a graph that ha
 second run, which knows the loop's length.
 
 A loop in which native code reads files keeps the trace function, since nothing else would see the next file.
+Nor would anything see a file that is read just after a loop, before the next torch call. So in code that names
+files, loops lose the trace function only once they have cost a good while.
 """
 
 import ast
@@ -33,6 +35,7 @@ from .tracer import Tracer, authors_frames
 from .watchers import LineWatcher
 
 _FIRST_STEPS, _LAST_STEPS = 6, 2
+_PATIENCE = 800  # times that the tracer may fall idle in code that names files: about 20,000 lines
 # Where calls take more processor time than this, recording costs less than a second run might.
 _QUICK_CALL_SECONDS = 0.0015
 
@@ -74,6 +77,7 @@ class Pauses:
         self._training: _Training | None = None  # that is paused
         self.factory: object = None  # the last function that the paused loop called with no tensor
         self._data_names: list[str] = []
+        self._patience = _PATIENCE
         self._state.on_idle = self._pause_for_data
 
     def covers(self, func: object, args: Sequence[Any]) -> bool:
@@ -98,6 +102,8 @@ class Pauses:
             if self._state.in_pause:
                 self._state.calls.may_have_missed |= has_missed
                 modes.insert_mode(self._state.mode, len(modes.modes()))
+            else:
+                self._look_around(sys._getframe())
             self.loop = self._training = self.factory = self._state.in_pause = None
             self.forward_calls = 0
             self._tracer.resume(sys._getframe())
@@ -203,12 +209,19 @@ class Pauses:
         return _Loop(id(frame), frame.f_code, frozenset(offset for span in spans for offset in span))
 
     def _pause_for_data(self, frame: FrameType) -> None:
+        if self._patience and self._tracer.paths and self._tracer.paths.expects_files:
+            self._patience -= 1
         # Inside such a call the mode may be hidden, and then nothing would end the pause.
-        if self.lengths is not None and not self._state.timeline.open_call:
+        elif self.lengths is not None and not self._state.timeline.open_call:
             loop = self._outermost_loop(authors_frames(frame))
             if not self._reads_files(loop):
+                self._look_around(frame)
                 self.loop, self.has_paused = loop, True
                 self._tracer.pause(keep_watchers=False)
+
+    def _look_around(self, innermost: FrameType) -> None:
+        if self._tracer.paths:
+            self._tracer.paths.look_around(frame for frame, _ in authors_frames(innermost))
 
     def _reads_files(self, loop: _Loop) -> bool:
         paths = self._tracer.paths

@@ -42,6 +42,7 @@ class TraceState:
         self.in_pause: Callable[[FrameType, str], bool] | None = None  # it says if the pause goes on
         # It is also told whether the entry has reached that line for the first time.
         self.before_line: Callable[[FrameType, bool], None] = lambda frame, is_new: None
+        self.on_return: Callable[[FrameType, object], None] = lambda frame, result: None
         self.is_on = False
         self.has_failed = False  # a note that we can't take costs part of the recording, never the run
         self.idle = 0  # lines since the last activity
@@ -155,6 +156,7 @@ class LineWatcher(FrameWatcher):
 
     def _leave(self, frame: FrameType, result: object) -> None:
         self._note_assigned(frame)
+        self._state.on_return(frame, result)
         self._timeline.settle()
         self._timeline.line = self.function.caller
         # A function that did nothing with tensors will show no new names.

@@ -59,6 +59,11 @@ from safetensors.torch import load_file
 folder, stem = "data", "w"
 paths = {"best": [os.sep.join([folder, stem + ".st"])]}
 config = types.SimpleNamespace(paths=paths)
+class Slots:
+    __slots__ = ["path"]
+    computed = property(lambda self: folder + "/w.st")
+slots = Slots()
+slots.path = paths["best"][0]
 """
 ARGUMENTS = [
     "'data/w.st'",
@@ -67,6 +72,12 @@ ARGUMENTS = [
     "'{}/w.st'.format(folder)",
     "os.path.join(folder, 'w.st')",
     "pathlib.Path(folder).joinpath('w.st')",
+    "os.path.join(os.path.dirname(folder + '/x'), 'w.st')",
+    "str(pathlib.Path(folder, 'x', 'y').resolve().parents[1] / 'w.st')",
+    "'/'.join([folder, 'w.x']).replace('.x', '.st')",
+    "*paths.get('best')",
+    "slots.path",
+    "slots.computed",
     "filename=config.paths['best'][0]",
 ]
 
@@ -74,6 +85,8 @@ ARGUMENTS = [
 def test_the_ways_to_name_a_file_for_native_code(root, sizes):
     codes = [f"{OPEN}n = len(safe_open(\n    {path}, framework='pt').get_tensor('w'))" for path in ARGUMENTS]
     codes.append(OPEN + "n = len(load_file(paths['best'].pop())['w'])")
+    codes.append(OPEN + "import functools\nf = functools.partial(safe_open, framework='pt')\n")
+    codes[-1] += "n = len(f(slots.path).get_tensor('w'))"
     (root / "mine.py").write_text(
         OPEN + "def size(path):\n    with safe_open(path, 'pt') as f:\n        return len(f.get_tensor('w'))"
     )
@@ -117,6 +130,10 @@ FORMATS = {
         "n = len(torch.export.load(path).state_dict['bias'])",
     ),
     "pyarrow": (save_table, "import pyarrow.parquet\nn = len(pyarrow.parquet.read_table(path))"),
+    "cython": (
+        save_table,
+        "import pyarrow.parquet as p, pyarrow\nn = len(p.read_table(pyarrow.memory_map(path)))",
+    ),
     "h5py": (save_hdf5, "import h5py\nn = len(h5py.File(path)['x'])"),
 }
 
@@ -160,6 +177,20 @@ def test_a_file_that_is_read_late_in_a_long_loop(root, sizes):
     assert sizes(*codes) == [2, 2, 2]
     save_weights(root / "data/39.st", 3)
     assert sizes(*codes) == [3, 2, 3]
+
+
+def test_a_file_that_is_read_between_a_loop_and_the_next_torch_call(root, sizes):
+    read = "len(safe_open(f'{folder}/w.st', 'pt').get_tensor('w'))"
+    short, long = (f"k = [i for i in range({turns})]\n" for turns in (100, 50_000))
+    codes = [
+        f"{OPEN}def read():\n    return {read}\n{short}n = read()",
+        f"{OPEN}def read():\n    {long}    return safe_open(folder + '/w.st', 'pt')\n"
+        "n = len(read().get_tensor('w'))",
+        f"{OPEN}{long}path = folder + '/w.st'\nn = len(load_file(path)['w'])",
+    ]
+    for n in (2, 3):
+        save_weights(root / "data/w.st", n)
+        assert sizes(*codes) == [n] * 3
 
 
 def test_names_that_are_only_handled_are_no_input(root, sizes):
