@@ -35,7 +35,7 @@ from .tracer import Tracer, authors_frames
 from .watchers import LineWatcher
 
 _FIRST_STEPS, _LAST_STEPS = 6, 2
-_PATIENCE = 800  # times that the tracer may fall idle in code that names files: about 20,000 lines
+_PATIENCE = 200  # times that the tracer may fall idle in code that names files: about 5,000 lines
 # Where calls take more processor time than this, recording costs less than a second run might.
 _QUICK_CALL_SECONDS = 0.0015
 
