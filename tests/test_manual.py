@@ -89,9 +89,7 @@ def test_the_readmes_picture_is_what_its_block_draws(tmp_path):
     block = re.search(
         r"```rst\n\.\. autograd-graph::\n(.*?)```", (REPOSITORY / "README.md").read_text(), re.S
     )[1]
-    options, code = block.split("\n\n", 1)
-    (tmp_path / "block.py").write_text(textwrap.dedent(code))
-    flags = [f"--{option.strip(' :')}" for option in options.split("\n")]
+    (tmp_path / "block.py").write_text(textwrap.dedent(block))
     command = [
         sys.executable,
         "-c",
@@ -101,7 +99,7 @@ def test_the_readmes_picture_is_what_its_block_draws(tmp_path):
         "-o",
         "a.svg",
     ]
-    subprocess.run([*command, *flags], cwd=tmp_path, check=True, timeout=DEADLINE)
+    subprocess.run(command, cwd=tmp_path, check=True, timeout=DEADLINE)
     fresh, committed = (
         re.findall(r">([^<]+)</text>", path.read_text())
         for path in (tmp_path / "a.svg", REPOSITORY / "docs/readme.svg")

@@ -169,7 +169,7 @@ def test_the_page_is_complete_without_the_script(visit, address):
     live, still = visit(url), visit(url, java_script_enabled=False)
     assert titles(still) == titles(live)
     expect(still.locator("figure.gradviz :is(button, .gradviz-opens)")).to_have_count(0)
-    assert live.locator(".gradviz-opens").count() == live.locator("[data-inside]").count() > 0
+    assert live.locator(".gradviz-opens").count() == live.locator("[data-inside]:not(.gradviz-layer)").count() > 0
     expect(still.get_by_role("img", name="from w and b through 4 operations")).to_be_visible()
     assert (
         "saves: result" in box(still.locator("#sink-kinds"), "ExpBackward0").locator("title").text_content()
@@ -192,7 +192,7 @@ def test_only_a_page_with_a_graph_gets_the_assets_and_gets_them_once(address, th
 def test_under_a_content_security_policy(visit, address):
     page = visit(address(SPHINX[-1], "sink.html?csp", served=True))
     figure = page.locator("#sink-modules")
-    box(figure, "0 · Linear").click()
+    box(figure, "Linear").click()
     assert "AddmmBackward0" in titles(figure)
     before = width(figure)
     press(figure, "Zoom in")
@@ -210,7 +210,7 @@ def test_instant_navigation_and_a_tab_that_starts_hidden(visit, address, theme, 
     page.get_by_role("link", name="To the sink").click()
     figure = page.locator("#sink-modules")
     expect(figure.get_by_role("toolbar")).to_have_count(1)
-    box(figure, "0 · Linear").click()
+    box(figure, "Linear").click()
     assert "AddmmBackward0" in titles(figure)
 
     page.get_by_role("link", name="To the oddities").click()

@@ -25,7 +25,7 @@ from browser.themes import HOSTILE
 from gradviz_core import draw
 from gradviz_core.api.cli import main
 
-STACK = "1–6 · Block ×6"  # noqa: RUF001
+STACK = "Block ×6"  # noqa: RUF001
 AXE = """async (where) => {
     const options = {preload: false, resultTypes: ["violations"], rules: {"target-size": {enabled: true}}};
     const {violations, passes} = await axe.run(where, options);
@@ -50,8 +50,8 @@ def test_modules_open_down_to_operations_and_the_breadcrumb_leads_back(sink):
     whole, note = titles(figure), figure.locator(".gradviz-notes").text_content()
     assert not any("Backward" in title for title in whole)
     box(figure, STACK).click()
-    box(figure, "1 · GELU").click()
-    assert crumbs(figure) == ["Whole graph", STACK, "1 · GELU"]
+    box(figure, "GELU").click()
+    assert crumbs(figure) == ["Whole graph", STACK, "GELU"]
     assert "GeluBackward0" in titles(figure)
     expect(figure.locator("[data-inside]")).to_have_count(0)
     assert figure.locator(".gradviz-notes").text_content() != note
@@ -235,7 +235,7 @@ def test_find(sink):
     assert titles(figure, ".gradviz-found") == [STACK]
     sink.keyboard.press("ArrowDown")
     sink.keyboard.press("Enter")
-    assert titles(figure, ".gradviz-found") == ["1 · GELU"]
+    assert titles(figure, ".gradviz-found") == ["GELU"]
     figure.get_by_role("searchbox").press("Escape")
     assert (titles(figure, ".gradviz-found"), focused(sink)) == ([], "Find a node")
 
@@ -337,11 +337,12 @@ def test_the_keyboard_reaches_everything_with_visible_focus(sink):
     figure.get_by_role("button", name="Find a node").focus()
     tools = [after("ArrowRight") for _ in range(5)]
     assert tools == ["Zoom out", "Zoom in", "Reset zoom", "Download as SVG", "Full screen"]
-    assert [after(key) for key in ("Tab", "End", "ArrowUp", "Home", "ArrowDown")] == [
-        "0 · Linear",
+    assert [after(key) for key in ("Tab", "End", "ArrowUp", "Home", "ArrowDown", "ArrowDown")] == [
+        "input",
         "logits",
-        "7 · Linear",
-        "0 · Linear",
+        "Linear",
+        "input",
+        "Linear",
         STACK,
     ]
     expect(figure.get_by_role("tooltip")).to_contain_text("Enter opens it")
@@ -389,7 +390,7 @@ def test_axe_finds_nothing(sink, node_module):
 
     sink.evaluate(node_module("axe-core/axe.min.js").read_text("utf-8"))
     modules = sink.locator("#sink-modules")
-    box(modules, "0 · Linear").click()
+    box(modules, "Linear").click()
     press(modules, "Find a node")
     sink.keyboard.type("bias")
     sink.locator("#sink-gradients").get_by_role("slider").fill("2")

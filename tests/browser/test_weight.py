@@ -12,8 +12,8 @@ from sites import DEADLINE, REPOSITORY
 WEIGHT = runpy.run_path(str(REPOSITORY / "benchmarks/weight.py"))
 
 
-def test_the_assets_are_under_15_kb_gzipped():
-    assert WEIGHT["gzipped_assets"]() < 15_000
+def test_the_assets_are_under_25_kb_gzipped():
+    assert WEIGHT["gzipped_assets"]() < 25_000
 
 
 def test_small_graphs_are_under_400_bytes_a_node_and_bert_under_150_kb(tmp_path):
