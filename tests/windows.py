@@ -25,18 +25,29 @@ LOADER = "class Data:\n    __len__ = __getitem__ = lambda *_: 1\n"
 LOADER += "list(torch.utils.data.DataLoader(Data(), num_workers=1))"
 
 
+@pytest.fixture(scope="module", autouse=True)
+def _end_wine():
+    yield
+    subprocess.run(["wineserver", "--kill"], env={**os.environ, **ENVIRONMENT}, check=False)
+
+
 def python(folder, *arguments, **variables):
     # Python can't take over the streams of a Unix process unless they are pipes.
-    done = subprocess.run(
-        ["wine", WINE / "python/python.exe", *arguments],
-        cwd=folder,
-        env={**os.environ, **ENVIRONMENT, **variables},
-        input="",
-        capture_output=True,
-        text=True,
-        timeout=DEADLINE,
-    )
-    return Build(done.returncode, done.stdout, done.stderr)
+    streams = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    command = ["wine", WINE / "python/python.exe", *arguments]
+    with subprocess.Popen(
+        command, cwd=folder, env={**os.environ, **ENVIRONMENT, **variables}, **streams
+    ) as run:
+        try:
+            status = run.wait(DEADLINE)
+        finally:
+            run.kill()
+        # Wine's own services inherit the pipes, and may never close them.
+        for pipe in (run.stdout, run.stderr):
+            os.set_blocking(pipe.fileno(), False)
+        return Build(
+            status, *((pipe.read() or b"").decode().replace("\r", "") for pipe in (run.stdout, run.stderr))
+        )
 
 
 def build(site, host, blocks, **variables):
