@@ -53,7 +53,7 @@ class ExecutionClient:
         self.unrepeatable: dict[Context, tuple[Run, Used]] = {}
 
     def close(self) -> None:
-        self._workers.pool.close()
+        self._workers.close()
         if self._bytecode:
             self._bytecode.cleanup()
 

@@ -31,6 +31,9 @@ class Workers(ABC):
     def __init__(self, pool: Pool) -> None:
         self.pool = pool
 
+    def close(self) -> None:
+        self.pool.close()
+
     @abstractmethod
     def start(self, count: int) -> None:
         """Have torch loaded for so many contexts at once, while the caller does something else."""
@@ -98,6 +101,12 @@ class SpawnedWorkers(Workers):
         self._lock = threading.Lock()
         self._idle: list[_Kept] = []
         self._loads: dict[Preloads, Mapping[str, Any]] = {}  # the request for each last step
+
+    def close(self) -> None:
+        super().close()
+        with self._lock:
+            while self._idle:  # no thread waits on these, so nobody else would reap them
+                self.pool.stop(self._idle.pop().worker)
 
     def start(self, count: int) -> None:
         with self._lock, suppress(WorkerDiedError):  # the pool has closed

@@ -1,5 +1,6 @@
 """A spawned worker runs one context after another, and gives each what a fork would."""
 
+import os
 import textwrap
 
 import pytest
@@ -48,6 +49,11 @@ def test_the_cache_is_the_same(runs):
     forked, spawned = (cache_of(runs[0] / method / "docs") for method in ("auto", "spawn"))
     assert forked.keys() == spawned.keys()
     assert sum(forked[name] != spawned[name] for name in forked) == len(PUT_BACK | RETIRING) + 1  # the pids
+
+
+def test_the_last_worker_is_reaped(runs):
+    with pytest.raises(ChildProcessError):
+        os.waitpid(runs[1]["spawn"][-1].graph.nodes[0].shape[1], os.WNOHANG)
 
 
 def test_a_failure_is_tried_again_in_a_new_worker(tmp_path):
