@@ -51,11 +51,10 @@ wine: $(WINE)/.ready
 	$(BIN)/pytest tests/windows.py
 
 # The peers need a system dot. BENCH takes the flags of builds.py, as in: BENCH="--cases full --rounds 3"
-# EXPORTS takes torchviz files, to time their folding too.
 bench: $(PEERS)/.ready
 	$(PEERS)/bin/python benchmarks/builds.py $(BENCH)
 	$(PEERS)/bin/python benchmarks/autodoc.py
-	$(BIN)/python benchmarks/folding.py $(EXPORTS)
+	$(BIN)/python benchmarks/folding.py
 	$(BIN)/python benchmarks/recording.py
 	$(BIN)/python benchmarks/stopping.py
 	$(BIN)/python benchmarks/weight.py

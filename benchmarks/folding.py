@@ -1,9 +1,13 @@
-"""Walking, folding and layout: for real models, for growing graphs, and with nothing folded.
+"""Recording, folding and layout: for real models, for growing graphs, and with nothing folded.
 
-Give the paths of torchviz exports to time those too. Each time is the median of its repeats.
+Give the paths of torchviz exports, or of Python files whose public functions each give an output, to time
+those instead. Recording is what a recorded run takes more than a plain one, and then the walk. Each time is
+the median of its repeats.
 """
 
+import gc
 import multiprocessing
+import re
 import statistics
 import sys
 import time
@@ -41,22 +45,41 @@ def timed(action, repeats):
     return result, statistics.median(times)
 
 
-def walker(source, body):
+def recorded(source, body, repeats):
+    """The graph, and the seconds that it cost."""
+    import torch
+
     from gradviz_core.execution.interpreter import Interpreter, seed_all
     from gradviz_core.recording.observers.recorder import Recorder
 
-    folder = REPOSITORY / "docs/models"
     if source:
-        file, function = source.split(":")
-        body = f"{(folder / Path(file).name).read_text()}\n{function}()"
-    piece = {"kind": "body", "folder": str(folder), "filename": "<body>", "line": 1, "row": None}
-    piece |= {"code": f"import torch\nfrom torch import nn\n{body}", "function": "", "raises": ()}
-    recorder = Recorder(lambda filename: filename == "<body>")
-    interpreter = Interpreter(recorder)
-    seed_all(0)
-    with recorder.listening(()):
-        interpreter.run(piece)
-    return lambda: interpreter.graph(allow_empty=False)
+        file, function = source.rsplit(":", 1)
+        body = f"{Path(file).read_text()}\n{function}()"
+    code = f"import torch\nfrom torch import nn\n{body}"
+    piece = {"kind": "body", "folder": ".", "filename": "<body>", "line": 1, "row": None}
+    piece |= {"code": code, "function": "", "raises": ()}
+
+    torch.set_num_threads(1)  # waiting threads would add noise to both runs
+
+    def plain():
+        seed_all(0)
+        exec(code, {"__name__": "__main__"})
+
+    def record():
+        recorder = Recorder(lambda filename: filename == "<body>")
+        interpreter = Interpreter(recorder)
+        seed_all(0)
+        with recorder.listening(()):
+            interpreter.run(piece)
+        gc.disable()  # as in a worker
+        graph = interpreter.graph(allow_empty=False)
+        gc.enable()
+        return graph
+
+    plain()  # for the imports
+    gc.freeze()  # or a collection of the libraries' objects would fall on one of the two runs
+    graph, seconds = timed(record, repeats)
+    return graph, seconds - timed(plain, repeats)[1]
 
 
 def seconds_to_draw(graph, options, inner_pictures):
@@ -67,36 +90,43 @@ def seconds_to_draw(graph, options, inner_pictures):
 
 
 def measure(source, body, detail, repeats):
-    is_export = source.endswith((".gv", ".dot"))
-    walk = (lambda: read_torchviz(Path(source).read_text())) if is_export else walker(source, body)
-    graph, walking = timed(walk, repeats)
+    if source.endswith((".gv", ".dot")):
+        graph, recording = timed(lambda: read_torchviz(Path(source).read_text()), repeats)
+    else:
+        graph, recording = recorded(source, body, repeats)
+    gc.set_threshold(50_000)  # as in a drawing worker
     options = Options(detail=detail)
     drawing, with_insides = (
         statistics.median(seconds_to_draw(graph, options, inner_pictures) for _ in range(repeats))
         for inner_pictures in (False, True)
     )
-    return len(graph.nodes), walking, drawing, with_insides
+    return len(graph.nodes), recording, drawing, with_insides
 
 
 def row(name, source, body, detail="auto", repeats=3):
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        nodes, walking, drawing, with_insides = process.submit(
+        nodes, recording, drawing, with_insides = process.submit(
             measure, source, body, detail, repeats
         ).result()
-    total = walking + drawing
+    total = recording + drawing
     print(
-        f"{name:22}{nodes:9,}{walking:9.2f}{drawing:9.2f}{total:9.2f}{1e6 * total / nodes:11.0f}"
-        f"{walking + with_insides:14.2f}",
+        f"{name:22}{nodes:9,}{recording:9.2f}{drawing:9.2f}{total:9.2f}{1e6 * total / nodes:11.0f}"
+        f"{recording + with_insides:14.2f}",
         flush=True,
     )
 
 
 if __name__ == "__main__":
-    print(f"{'':22}{'nodes':>9}{'walk s':>9}{'draw s':>9}{'both s':>9}{'us a node':>11}{'with inner':>14}")
+    print(f"{'':22}{'nodes':>9}{'record s':>9}{'draw s':>9}{'both s':>9}{'us a node':>11}{'with inner':>14}")
+    for path in map(Path, sys.argv[1:]):
+        if path.suffix != ".py":
+            row(path.stem, str(path), "")
+        for function in re.findall(r"^def ([a-z]\w*)\(\)", path.read_text(), re.MULTILINE):
+            row(function, f"{path}:{function}", "")
+    if sys.argv[1:]:
+        sys.exit()
     for name, (source, body) in MODELS.items():
-        row(name, source, body)
-    for path in sys.argv[1:]:
-        row(Path(path).stem, path, "")
+        row(name, source and f"{REPOSITORY}/docs{source}", body)
     for name, code in GROWING.items():
         for size in (1000, 10_000, 100_000):
             row(name, "", code.format(size), repeats=3 if size < 100_000 else 1)

@@ -169,7 +169,11 @@ def test_the_page_is_complete_without_the_script(visit, address):
     live, still = visit(url), visit(url, java_script_enabled=False)
     assert titles(still) == titles(live)
     expect(still.locator("figure.gradviz :is(button, .gradviz-opens)")).to_have_count(0)
-    assert live.locator(".gradviz-opens").count() == live.locator("[data-inside]:not(.gradviz-layer)").count() > 0
+    assert (
+        live.locator(".gradviz-opens").count()
+        == live.locator("[data-inside]:not(.gradviz-layer)").count()
+        > 0
+    )
     expect(still.get_by_role("img", name="from w and b through 4 operations")).to_be_visible()
     assert (
         "saves: result" in box(still.locator("#sink-kinds"), "ExpBackward0").locator("title").text_content()

@@ -27,6 +27,7 @@ class ModuleCallObserver:
         self._timeline, self._calls, self._past = timeline, calls, past
         self._states = ModuleStates(calls)
         self._paths: dict[int, tuple[weakref.ref[torch.nn.Module], dict[int, str]]] = {}
+        self._listed: set[SeenModuleCall] = set()  # the running calls in which those were read
 
     def enter(self, module: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> SeenModuleCall | None:
         """None if it is not a call of its own."""
@@ -75,13 +76,17 @@ class ModuleCallObserver:
                 call.outputs[0].passed_through = call
         self._timeline.settle()
         self._timeline.module_call = call.caller
+        self._listed.discard(call)
 
     def _path_in(self, call: SeenModuleCall, module: torch.nn.Module) -> str:
         if not call.module or (outer := call.module()) is None:
             return ""
         ref, paths = self._paths.get(id(outer), (None, {}))
         path = paths.get(id(module)) if ref is call.module else None
-        if path is None or not _holds(outer, path, module):  # a model can be rebuilt between calls
+        # A model can be rebuilt between calls, and a module can make a child just before it calls it.
+        may_be_new = call not in self._listed or call is self._timeline.module_call
+        if may_be_new if path is None else not _holds(outer, path, module):
+            self._listed.add(call)
             paths = {id(inner): path for path, inner in reversed(list(submodules(outer)))}
             self._paths[id(outer)] = call.module, paths
         return paths.get(id(module), "").replace("_orig_mod.", "").removesuffix("._orig_mod")

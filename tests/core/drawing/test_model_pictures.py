@@ -15,7 +15,8 @@ def module(name, forward, **parts):
         setattr(made, key, nn.ModuleList(part) if isinstance(part, list) else part)
     return made
 def residual(width=6):
-    return module("Residual", lambda s, x: x + s.fc(s.norm(x)), norm=nn.LayerNorm(width), fc=nn.Linear(width, width))
+    parts = {"norm": nn.LayerNorm(width), "fc": nn.Linear(width, width)}
+    return module("Residual", lambda s, x: x + s.fc(s.norm(x)), **parts)
 def stack(count, width=6):
     return nn.Sequential(*[residual(width) for _ in range(count)])
 """
@@ -31,7 +32,8 @@ def read(s, words, memory, hidden):
     for attend in s.attends:
         x = x + attend(x, memory, memory, key_padding_mask=hidden)[0]
     return x
-net = module("Reader", read, embed=nn.Embedding(11, 6), attends=[nn.MultiheadAttention(6, 3) for _ in range(5)])
+attends = [nn.MultiheadAttention(6, 3) for _ in range(5)]
+net = module("Reader", read, embed=nn.Embedding(11, 6), attends=attends)
 net(torch.arange(4), torch.ones(9, 6), torch.zeros(9, dtype=torch.bool))
 """,
     "scaled input": (
@@ -53,7 +55,9 @@ value_loss = (value - 1).pow(2).mean()
 entropy = -(logits.softmax(1) * logits).sum()
 loss = policy_loss + value_loss + entropy
 """,
-    "first needs no gradient": "nn.TransformerEncoder(nn.TransformerEncoderLayer(6, 2, 8), 5)(torch.ones(3, 1, 6))",
+    "first needs no gradient": """
+nn.TransformerEncoder(nn.TransformerEncoderLayer(6, 2, 8), 5)(torch.ones(3, 1, 6))
+""",
     "every fourth": """
 def layer(is_scaled):
     return module("Layer", lambda s, x: x + (s.fc(x) * 2 if is_scaled else s.fc(x)), fc=nn.Linear(3, 3))
@@ -87,7 +91,8 @@ gap = torch.dist(branch(anchor), branch(other))
 """,
     "adapters": """
 def adapted():
-    return module("Adapted", lambda s, x: s.dense(x) + s.up(s.down(x)), dense=nn.Linear(6, 6).requires_grad_(False),
+    return module("Adapted", lambda s, x: s.dense(x) + s.up(s.down(x)),
+                  dense=nn.Linear(6, 6).requires_grad_(False),
                   down=nn.Linear(6, 1, bias=False), up=nn.Linear(1, 6, bias=False))
 net = nn.Sequential()
 net.trunk, net.tuned = nn.Linear(3, 6).requires_grad_(False), nn.Sequential(*[adapted() for _ in range(5)])
@@ -95,7 +100,8 @@ net(torch.ones(3))
 """,
     "u": """
 def level(a, b):
-    return module("Level", lambda s, x, step, *skip: (s.fc(torch.cat([x, *skip])) * step).tanh(), fc=nn.Linear(a, b))
+    return module("Level", lambda s, x, step, *skip: (s.fc(torch.cat([x, *skip])) * step).tanh(),
+                  fc=nn.Linear(a, b))
 def denoise(s, x, time):
     step, kept = s.clock(time), []
     for down in s.downs:
@@ -104,8 +110,8 @@ def denoise(s, x, time):
     for up in s.ups:
         x = up(x, step, kept.pop())
     return x
-net = module("U", denoise, clock=nn.Linear(1, 1), downs=[level(2, 3), level(3, 5), level(5, 7)], bottom=level(7, 7),
-             ups=[level(14, 5), level(10, 3), level(6, 2)])
+net = module("U", denoise, clock=nn.Linear(1, 1), downs=[level(2, 3), level(3, 5), level(5, 7)],
+             bottom=level(7, 7), ups=[level(14, 5), level(10, 3), level(6, 2)])
 net(torch.ones(2), torch.ones(1))
 """,
     "inner steps": """

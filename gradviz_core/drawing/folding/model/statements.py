@@ -32,7 +32,10 @@ class StatementRuns:
         runs = Counter((line, unit.variable) for unit, line in lines.items())
         for output in (unit for unit in units.line if unit.kind == "output"):
             for source in (units.line[one.source] for one in output.inputs):
-                if output.name in source.variable.split(", ") and runs[lines.get(source), source.variable] < 2:
+                if (
+                    output.name in source.variable.split(", ")
+                    and runs[lines.get(source), source.variable] < 2
+                ):
                     source.variable = ""
 
     def _around(self, statement: int | None) -> tuple[int, ...]:

@@ -7,9 +7,10 @@ from itertools import islice, pairwise, product
 
 from ...scene.model import STACK_OFFSET, Scene, text_size
 from ..geometry import MARGIN, Extent, Layout, OutlinePlacement, Point, Route, header_texts
+from .cells import CELL
 from .chains import Item
 from .labels import label_place
-from .placement import CELL, Manner, Placement
+from .placement import Manner, Placement
 from .routing import Router
 
 _MOST_BOXES, _MOST_EDGES = 250, 400
@@ -125,9 +126,9 @@ class _Drawing:
         for edge in (*self._first, *turning):
             self._search(router, edge, keeps_right=False)
             one = scene.edges[edge]
-            if edge in self._ways and not one.is_shape_only and edge not in self._places:
-                if found := label_place(self._ways[edge], text_size(one.lines), self._taken()):
-                    router.bar(self._places.setdefault(edge, found))
+            needs_place = edge in self._ways and not one.is_shape_only and edge not in self._places
+            if needs_place and (found := label_place(self._ways[edge], text_size(one.lines), self._taken())):
+                router.bar(self._places.setdefault(edge, found))
         for edge in (edge for edge in pending if edge not in self._ways and scene.edges[edge].kind != "loop"):
             self._ways |= {edge: way} if (way := router.straight(edge, level=True)) else {}
         # What comes from the tower on the left needs that side, so there the skips keep right.

@@ -12,15 +12,14 @@ from typing import NamedTuple
 
 from ...scene.model import LINE_HEIGHT, Header, Scene, text_size
 from ..geometry import HEADER_ROW, Extent
-from .chains import Chains, Item, consecutive, rungs
+from . import side_lines
+from .cells import CELL, GAP, up_to
+from .chains import Chains, Item, rungs
 
-CELL = 12
-_GAP = 2 * CELL
 _TAG_ROOM = 3 * CELL
 _NARROWEST = 8 * CELL
 _WIDEST_BOX, _LONE = 480, 16 * CELL
 _TALL = 5  # boxes
-_WIDEST_ROW = 740
 
 
 class Manner(NamedTuple):
@@ -31,18 +30,6 @@ class Manner(NamedTuple):
         None  # if given, boxes that stand side by side get their own width, of at most this
     )
     slack: int = 0  # more room for edges, in cells
-
-
-class _Room(NamedTuple):
-    taken: list[Extent]
-    gap: int
-    near: int  # the x of what the line joins
-    keeps_left: bool
-    leans_left: bool  # if both sides are as good, as for the query beside the key and the value
-
-
-def _up_to(size: float, step: int = CELL) -> int:
-    return math.ceil(size / step) * step
 
 
 class Placement:
@@ -115,7 +102,7 @@ class Placement:
         for boxes in columns.values():
             width = max(_NARROWEST, *(self.sizes[box][0] for box in boxes))
             for box in boxes:
-                self.sizes[box] = width, _up_to(self.scene.boxes[box].size_within(width)[1])
+                self.sizes[box] = width, up_to(self.scene.boxes[box].size_within(width)[1])
 
     def _size_box(self, number: int, most: float) -> bool:
         """Gives whether it takes the width of its line."""
@@ -123,7 +110,7 @@ class Placement:
         width, height = (0, 0) if box.role == "dot" else box.size_within(most)
         if box.role != "dot" and "sign" not in box.variants:  # each edge needs a place to end
             width = max(width, CELL * (self._degrees[number] + 2 * self.manner.slack))
-        self.sizes[number] = _up_to(width, 2 * CELL), _up_to(height)
+        self.sizes[number] = up_to(width, 2 * CELL), up_to(height)
         is_join = (
             box.kind == "op"
             and box.heading
@@ -138,7 +125,7 @@ class Placement:
         for count, edge in enumerate(self.chains.tags.get(box, ())):
             tag, side = self.scene.edges[edge].tail, count % 2
             near = taken[side]
-            far = near + _up_to(self.scene.boxes[tag].size[0])
+            far = near + up_to(self.scene.boxes[tag].size[0])
             taken[side] = far + CELL
             yield (edge, near, far) if side else (edge, -far, -near)
 
@@ -156,16 +143,16 @@ class Placement:
         self._stack(level)
         if is_u:
             self._bend(level)
-        lanes = CELL * math.ceil(self._lanes(level) / 2) + self._slack if not is_u else 0
+        lanes = CELL * math.ceil(side_lines.lanes(self.scene, level) / 2) + self._slack if not is_u else 0
         if self.manner.slack > 1:  # some text found no place beside its edge
             numbers = [edge for edges in (*level.links.values(), *level.loops.values()) for edge in edges]
             edges = (
                 self.scene.edges[one] for one in [*numbers, *(e for i in level.items for e in i.entering)]
             )
-            lanes += _up_to(
+            lanes += up_to(
                 max((text_size(one.lines)[0] for one in edges if not one.is_shape_only), default=0)
             )
-        self._spread(level, _GAP + lanes, is_u)
+        side_lines.spread(level, GAP + lanes, is_u)
         top = min(item.y for item in level.items)
         header = None if level.outline is None else self.headers[level.outline]
         above, below = self._padding(level, header) if header else (0, 0)
@@ -178,10 +165,10 @@ class Placement:
         if header:
             first = header.right[0].width if header.right else 0
             texts = text_size(header.left)[0], max(text_size(header.right)[0], first + header.badge_width + 6)
-            least = [_up_to(width + 20) for width in texts]
+            least = [up_to(width + 20) for width in texts]
             links = (level.links[pair] for pair in pairwise(level.chains[0]))
             labels = (text_size(self.scene.edges[edge].lines)[0] for edges in links for edge in edges[:1])
-            least[1] = max(least[1], _up_to(max(labels, default=0) + CELL))
+            least[1] = max(least[1], up_to(max(labels, default=0) + CELL))
             if len(level.chains) == 1:
                 least = [max(least)] * 2
             level.left, level.right = max(level.left, least[0]), max(level.right, least[1])
@@ -196,10 +183,10 @@ class Placement:
             not is_inner or len(entering) > len(first.entering)
         )
         if first.box is not None and self.scene.boxes[first.box].role == "dot":
-            return _up_to(rows * HEADER_ROW + 8) + CELL * bool(
-                level.loops or rows > 1
-            ) + self._slack, CELL * (1 + bool(level.loops)) + self._slack
-        above = _up_to(rows * HEADER_ROW + 8) + CELL * (forks or len(level.chains) > 1) + self._slack
+            return up_to(rows * HEADER_ROW + 8) + CELL * bool(level.loops or rows > 1) + self._slack, CELL * (
+                1 + bool(level.loops)
+            ) + self._slack
+        above = up_to(rows * HEADER_ROW + 8) + CELL * (forks or len(level.chains) > 1) + self._slack
         leaving = sum(bool(item.leaving) for item in level.items)
         return above, CELL * (1 + bool(level.loops or leaving > 1)) + self._slack
 
@@ -222,11 +209,11 @@ class Placement:
         is_labelled = any(
             self.scene.edges[one].lines for (a, _), ones in level.links.items() if a is tail for one in ones
         )
-        gap = max(_GAP, _up_to(rows * LINE_HEIGHT + 8)) + CELL * (
+        gap = max(GAP, up_to(rows * LINE_HEIGHT + 8)) + CELL * (
             (forks and is_labelled) + max(joins - 2, 0) // 2
         )
         if tail.box is not None and self.scene.boxes[tail.box].role == "dot" and not rows:
-            gap = CELL if head.box is not None and not level.loops else _GAP
+            gap = CELL if head.box is not None and not level.loops else GAP
         return gap + self._slack - (CELL if head.box in self.chains.tags and not rows else 0)
 
     def _stack(self, level: Item) -> None:
@@ -288,117 +275,18 @@ class Placement:
         labels = (
             self.scene.edges[edge].lines for a, b in self._rungs for edge in level.links[main[a], main[b]]
         )
-        between = _up_to(max(5 * CELL, *(text_size(lines)[0] + 2 * CELL for lines in labels)))
+        between = up_to(max(5 * CELL, *(text_size(lines)[0] + 2 * CELL for lines in labels)))
         if self.manner.widest is not None:
             between = min(between, 11 * CELL)
-        span = _up_to(
+        span = up_to(
             max(item.right for item in arms[0]) + between + max(item.left for item in arms[1]), 2 * CELL
         )
         for item in arms[1]:
             item.x = span
         bottom = main[self._turn]
-        bottom.x, bottom.y = span // 2, max(arm[-1].y + arm[-1].height for arm in arms) + _GAP + CELL
-        if max(bottom.left, bottom.right) + _GAP > span // 2:
+        bottom.x, bottom.y = span // 2, max(arm[-1].y + arm[-1].height for arm in arms) + GAP + CELL
+        if max(bottom.left, bottom.right) + GAP > span // 2:
             bottom.y += CELL
-
-    def _lanes(self, level: Item) -> int:
-        """The most tensors that pass beside the items at any one height."""
-        edges, straight = self.scene.edges, consecutive(level)
-        chain_of = {item: number for number, chain in enumerate(level.chains) for item in chain}
-        spans: dict[object, tuple[int, int]] = {}
-
-        def passes(key: object, *ys: int) -> None:
-            ys += spans.get(key, ())
-            spans[key] = min(ys), max(ys)
-
-        for (tail, head), numbers in (*level.links.items(), *level.loops.items()):
-            for edge in (edges[number] for number in numbers):
-                is_through = (edge.tail, edge.head) == (tail.last.box, head.first.box)
-                is_inside = edge.head != head.first.box and any(
-                    edges[one].tensor == edge.tensor and edges[one].head == head.first.box for one in numbers
-                )
-                is_near = (tail, head) in straight or (
-                    chain_of[tail] != chain_of[head]
-                    and (head is level.chains[chain_of[head]][0] or tail is level.chains[chain_of[tail]][-1])
-                )
-                if edge.kind == "loop" or not (is_near and (is_through or is_inside)):
-                    passes(edge.tensor, tail.y + tail.height, head.y + head.height // 2)
-        tensors = Counter(
-            edges[edge].tensor
-            for item in level.items
-            for edge in {edges[e].tensor: e for e in item.entering}.values()
-        )
-        for item in level.items:
-            for edge in (edges[number] for number in item.entering):
-                if tensors[edge.tensor] > 1 and item is not level.chains[chain_of[item]][0]:
-                    passes(edge.tensor, 0, item.y + item.height // 2)
-        return max((sum(a <= y < b for a, b in spans.values()) for y, _ in spans.values()), default=0)
-
-    def _spread(self, level: Item, gap: int, is_u: bool) -> None:
-        taken: list[Extent] = [
-            (item.x - item.left, item.y, item.x + item.right, item.y + item.height)
-            for item in level.chains[0]
-        ]
-        taken += ((a.x, a.y, a.x, b.y) for a, b in pairwise(level.chains[0]))
-        placed, beside = set(level.chains[0]), 0
-        for chain in sorted(level.chains[1:], key=lambda chain: all(item.is_tensor for item in chain)):
-            before = [a for (a, b) in level.links if b in chain and a not in chain]
-            after = [b for (a, b) in level.links if a in chain and b not in chain]
-            if is_u and not before and not after:  # it reaches the U by tags, from above
-                lift, width = chain[-1].y + chain[-1].height, max(item.left for item in chain)
-                x, beside = beside + width, beside + width + max(item.right for item in chain) + _GAP
-                floor = int(min((t for a, t, c, _ in taken if a < beside and c > x - width), default=0))
-                for item in chain:
-                    item.x, item.y = x, item.y - lift + floor - _GAP
-            else:
-                is_tower = any(a in chain for a, _ in level.across)
-                near = next((item.x for item in (*after, *before) if item in placed), 0)
-                reach = max([chain[-1].y + chain[-1].height, *(item.y - CELL for item in after)])
-                rivals = (item for item in level.chains[0] if item.y >= chain[0].y)
-                is_earlier = len(level.chains) > 2 and (chain[0].first.box or 0) < (
-                    next(rivals, chain[0]).first.box or 0
-                )
-                room = _Room(taken, gap + CELL * is_tower, near, is_tower, is_earlier)
-                self._beside(chain, room, reach, may_sink=not after and bool(before))
-                if after:
-                    taken.append((chain[-1].x, chain[-1].y, chain[-1].x, reach))
-            taken += (
-                (item.x - item.left, item.y, item.x + item.right, item.y + item.height) for item in chain
-            )
-            placed.update(chain)
-
-    def _beside(self, chain: list[Item], room: "_Room", reach: int, *, may_sink: bool) -> None:
-        """Where the picture grows least. A line that leads nowhere goes further down if it must."""
-        is_tensor = all(item.is_tensor for item in chain)
-        gap, margin = (_GAP, CELL // 2) if is_tensor else (room.gap, CELL - 1)
-        parts = [(item.left, item.right, item.y - margin, item.y + item.height + margin) for item in chain]
-        parts.append((0, 0, chain[0].y, reach))
-        low, high = min(extent[0] for extent in room.taken), max(extent[2] for extent in room.taken)
-        left, right = max(part[0] for part in parts), max(part[1] for part in parts)
-
-        def width(x: float) -> float:
-            return max(high, x + right) - min(low, x - left)
-
-        def cost(x: float) -> tuple[bool, float, bool]:
-            distance = abs(x - room.near)
-            return (
-                room.keeps_left and x > 0,
-                width(x) + distance * (1 if is_tensor or room.near else 0.01),
-                (x < 0) != room.leans_left,
-            )
-
-        for drop in range(0, 600 if may_sink else 1, _GAP):
-            barred = [(-CELL - right, CELL + left)] + [
-                (one[0] - gap - part[1], one[2] + gap + part[0])
-                for part in parts
-                for one in room.taken
-                if one[1] < part[3] + drop and one[3] > part[2] + drop
-            ]
-            x = min((x for ends in barred for x in ends if not any(a < x < b for a, b in barred)), key=cost)
-            if width(x) <= max(_WIDEST_ROW, high - low):
-                break
-        for item in chain:
-            item.x, item.y = int(x), item.y + drop
 
     def _fix(self, level: Item, x: int, y: int) -> None:
         for item in level.items:

@@ -10,7 +10,8 @@ from heapq import heappop, heappush
 from itertools import pairwise, product
 
 from ..geometry import Extent, Point
-from .placement import CELL, Placement
+from .cells import CELL
+from .placement import Placement
 
 _STEP, _BEND, _CROSSING, _TRESPASS = 10, 40, 110, 25
 _SIDE_OUT, _SIDE_IN, _OFF_CENTRE = 80, 10, 60

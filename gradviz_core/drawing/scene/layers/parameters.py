@@ -76,8 +76,12 @@ class Parameters:
         return "" if not total else f"{total} params" if total < 1000 else count_text(total)
 
     def sentence(self, numbers: Set[int]) -> str:
-        total, trained = self.count(numbers), self.count(numbers, trained_only=True)
-        if 0 < trained < total:
+        """What only runs where no gradient arrives, as under no_grad, is not trained."""
+        shown = [unit for unit in self._units.line if not unit.left_out]
+        unreached = {weight for unit in shown for weight in unit.weights}
+        unreached -= {weight for unit in shown if unit.is_reached for weight in unit.weights}
+        total, trained = self.count(numbers), self.count(set(numbers) - unreached, trained_only=True)
+        if trained < total and not self.are_frozen(numbers):
             return f"{count_text(trained)} of {count_text(total)} parameters are trained."
         if total == 1:
             return f"1 parameter, {'trained' if trained else 'frozen'}."

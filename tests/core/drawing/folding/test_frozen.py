@@ -96,6 +96,12 @@ def test_a_checkpointed_module_is_not_frozen(encoder):
     assert names(shown(draw(lambda: checkpoint(encoder, x, use_reentrant=True))), "frozen") == []
 
 
+def test_weights_that_no_gradient_reaches_do_not_count_as_trained(encoder):
+    head = nn.Linear(2, 1)
+    svg = shown(draw(lambda: head(quietly(encoder, torch.ones(2))), depth=1))
+    assert "3 of 20 parameters are trained." in svg.text
+
+
 class Adapted(nn.Module):
     def __init__(self):
         super().__init__()

@@ -9,6 +9,7 @@ import pytest
 import torch
 from bs4 import BeautifulSoup
 
+from geometry import box, middle
 from gradviz_core import draw
 from gradviz_core.config.options import Options
 from gradviz_core.drawing.client import RenderPool
@@ -114,3 +115,26 @@ def test_a_broken_graphviz_is_not_asked_about_every_candidate(tmp_path):
             Graph(nodes, tuple(Edge(n, n + 1) for n in range(199))), str(tmp_path / "dot"), direction="right"
         )
     assert (tmp_path / "calls").read_text() == "\n" * 4
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"show_inputs": True},
+        {"show_saved": True},
+        {"show_values": True, "show_grads": True},
+        {"direction": "up"},
+    ],
+)
+@pytest.mark.parametrize("order", ["abc", "cab", "bca", "cba"])
+def test_the_inputs_of_an_operation_stand_in_the_order_of_its_arguments(order, options):
+    def combine(a, b, c):
+        terms = {"a": a.sin(), "b": b.cos().exp(), "c": c.tanh()}
+        return torch.addcmul(*(terms[name] for name in order))
+
+    leaves = (torch.ones(2, requires_grad=True) for _ in "abc")
+    svg = BeautifulSoup(draw(combine, *leaves, **options)._repr_svg_(), "html.parser")
+    last = {"a": "SinBackward0", "b": "ExpBackward0", "c": "TanhBackward0"}
+    across = [middle(box(svg, last[name]))[0] for name in order]
+    assert across == sorted(across)
