@@ -35,7 +35,8 @@ class ForwardCallObserver:
 
     def seen(self, tensor: torch.Tensor) -> SeenTensor:
         identity = self._identities.find(tensor)
-        if not identity or not (seen := identity.seen):
+        # A batch from a DataLoader's worker is an empty tensor until set_() fills it, which no mode hears.
+        if not identity or not (seen := identity.seen) or (seen.shape == (0,) and tensor.numel()):
             seen = self._renew(tensor, identity, None, is_data=True)
             if self.may_have_missed and seen.is_data:
                 seen.missed, seen.is_data = True, False

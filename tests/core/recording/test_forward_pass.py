@@ -63,6 +63,14 @@ def test_a_module_call_has_its_tensors_and_settings():
     assert dict(module.settings).items() >= {"kernel_size": "(5, 5)", "stride": "(2, 2)"}.items()
 
 
+def test_a_batch_from_another_process_has_its_shape():
+    net = nn.Linear(4, 2)
+    with record():
+        batch = torch.empty(0).set_(torch.ones(8, 4).untyped_storage(), 0, (8, 4))  # as it is unpickled
+        y = net(batch)
+    assert inputs(graph_of(draw(y))) == [("batch", (8, 4))]
+
+
 def test_settings_are_those_of_each_call_and_hold_no_free_text():
     attention, drop, x = nn.MultiheadAttention(8, 2), nn.Dropout(0.1), torch.ones(3, 8)
     attention.token = "secret"
