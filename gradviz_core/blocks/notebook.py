@@ -1,7 +1,9 @@
 """The lines of a notebook's cells, each with its line in the file. It needs no Jupyter."""
 
+import io
 import json
 import re
+import tokenize
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +14,10 @@ from ..textfile import read_text
 
 # After any other cell magic, such as %%bash, the cell is not Python for us to run.
 _OTHER_MAGIC = re.compile(r"\s*%%(?!(?:autograd_graph|capture|prun|time)\b)")
+# A magic or a shell command, perhaps assigned. Or a call for help, or an install, which needs no "%".
+_IPYTHON = re.compile(
+    r"(\s*)(?:%time +(.*)|(?:[\w, ]+= *)?[%!].*|\?.*|[\w.*]+\?\??\s*|(?:pip|conda) install .*)"
+)
 _SOURCE_KEY = re.compile(r'\s*"source"\s*:\s*(\[\s*$)?')
 _ADVICE = "Open it in Jupyter and save it again, or restore it from version control."
 
@@ -54,6 +60,29 @@ def read_notebook(path: Path) -> list[CellLine]:
         is_python = cell.cell_type == "code" and not _OTHER_MAGIC.match(source)
         lines += [CellLine(line, n, index, is_python) for n, line in enumerate(source.split("\n"), first)]
     return lines
+
+
+def as_python(cell: str) -> str:
+    """Without the lines that only IPython reads, and with every other line where it was."""
+    lines: list[str] = []
+    goes_on = False  # a shell command, after a backslash
+    for line in cell.split("\n"):
+        if goes_on:
+            goes_on, line = line.endswith("\\"), ""
+        elif (match := _IPYTHON.fullmatch(line)) and _ends_a_statement(lines):
+            goes_on = not match[2] and line.endswith("\\")
+            line = match[1] + (match[2] or ("pass" if match[1] else ""))
+        lines.append(line)
+    return "\n".join(lines)
+
+
+def _ends_a_statement(lines: list[str]) -> bool:
+    """In brackets or a string, a "%" or a "!" is Python's own."""
+    try:
+        list(tokenize.generate_tokens(io.StringIO("".join(f"{line}\n" for line in lines)).readline))
+    except (tokenize.TokenError, SyntaxError):
+        return False
+    return True
 
 
 def _parse(text: str, path: Path) -> _Notebook:

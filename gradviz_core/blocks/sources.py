@@ -126,7 +126,7 @@ def _source_part(block: Block, root: Path) -> CodePart:
 
 def _notebook_parts(block: Block, root: Path) -> list[CodePart]:
     """One for each code cell, so that an edit to prose or outputs moves no line of what runs."""
-    from .notebook import read_notebook
+    from .notebook import as_python, read_notebook
 
     path = _find_file(block.source, block.folder, root)
     lines = read_notebook(path)
@@ -137,12 +137,15 @@ def _notebook_parts(block: Block, root: Path) -> list[CodePart]:
     for _, group in groupby((line for line in lines[start:end] if line.is_python), lambda line: line.cell):
         cell = list(group)
         if (text := textwrap.dedent("\n".join(line.text for line in cell))).strip():
-            parts.append(CodePart("file", path.parent, Place(str(path), cell[0].number), text, text))
+            place = Place(str(path), cell[0].number)
+            parts.append(CodePart("file", path.parent, place, as_python(text), text))
     if not parts:
         where = " between the markers" if len(lines) > end - start else ""
         raise GradvizError(
             f"{block.source} has no Python code{where}. Add a code cell, or correct the block."
         )
+    if any("display(" in part.code for part in parts):  # IPython has it as a built-in
+        parts.insert(0, parts[0]._replace(code="def display(*values, **options): pass", shown=""))
     return parts
 
 

@@ -6,11 +6,13 @@ import pytest
 
 from batches import block, named, run
 from gradviz_core.api.cli import main
+from gradviz_core.blocks.notebook import as_python
 from sites import line_of
 
 CELLS = [
     ("markdown", "# Title\n\n```autograd-graph\n:start-after: ## Model\n:end-before: ## Loss\n```"),
     ("code", "%matplotlib inline\nw = torch.ones(2, requires_grad=True)\nfirst = w.cos()"),
+    ("code", "if w is not None:\n    !echo it's\ndisplay(w)"),
     ("code", "%%bash\necho $HOME"),
     ("markdown", "## Model"),
     ("code", "def f(v):\n    return v.exp()\n"),
@@ -50,7 +52,7 @@ def test_cells_markers_and_lines(tmp_path):
     whole, between, compact, failed = run(tmp_path, blocks, pictures=False).results
     assert (named(whole, "output"), "CosBackward0" in named(whole, "op")) == (["loss"], True)
     assert named(between, "op") == ["AccumulateGrad", "ExpBackward0"]
-    assert between.source == f"{CELLS[4][1]}\n{CELLS[6][1]}"
+    assert between.source == f"{CELLS[5][1]}\n{CELLS[7][1]}"
     assert named(compact, "op") == ["AccumulateGrad", "ExpBackward0", "TanBackward0"]
     assert failed.problem.place == (str(tmp_path / "a.ipynb"), line_of(text, "loss.nothing"))
 
@@ -66,6 +68,25 @@ def test_a_damaged_notebook(tmp_path, capsys, name):
     (tmp_path / "a.ipynb").write_text(text)
     assert main(["draw", str(tmp_path / "a.ipynb"), "-o", str(tmp_path / "a.svg")]) == 1
     assert message in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("cell", "code"),
+    [
+        ("files = !ls\nt = %timeit -o 1\nx", "\n\nx"),
+        ("for i in x:\n    !echo hi\n    %time q = 1", "for i in x:\n    pass\n    q = 1"),
+        ("torch.ones?\n??torch.ones\npip install a", "\n\n"),
+        ("! pip list\n!echo it's\n!pip install \\\n   a\nx", "\n\n\n\nx"),
+        ("a = (5\n% 3)\nb = (1\n!= 2)\ns = '''\n!a\nwhy?\n'''", None),
+        (
+            "try:\n    %version 2\n    s = ('%d'\n    % (1,\n    ))",
+            "try:\n    pass\n    s = ('%d'\n    % (1,\n    ))",
+        ),
+        ("x = = 1", None),
+    ],
+)
+def test_lines_that_only_ipython_reads(cell, code):
+    assert as_python(cell) == (cell if code is None else code)
 
 
 def test_a_marker_is_not_the_option_that_names_it(tmp_path):
