@@ -85,7 +85,7 @@ jupyterlab sphinx-7.2: $(READY)
 	$(BIN)/python -c "import site; print(f'import site; site.addsitedir({site.getsitepackages()[0]!r})')" \
 		> "$$(echo build/$@/lib/*/site-packages)/development.pth"
 	build/$@/bin/python -m pip install --quiet $(LAYER)
-	build/$@/bin/python -m pytest $(TESTS)
+	JUPYTER_PATH=$(CURDIR)/.venv/share/jupyter build/$@/bin/python -m pytest $(TESTS)
 
 # pip reads a requirement's markers for this machine, so torch's and Windows' own are named here.
 # The minifiers have no wheel for Windows, and work without their compiled part.
