@@ -6,6 +6,7 @@ import sys
 import tempfile
 import threading
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..blocks.context import Context, PlannedBlock, skipped
@@ -19,6 +20,7 @@ from ..errors import Place, Problem
 from ..graph.packed import PackedGraph
 from ..processes.pool import Pool
 from ..processes.worker import Worker, WorkerDiedError
+from .documented_packages import DocumentedPackages
 from .preload import COMPILER, implicit_imports
 from .shared_libraries import SharedLibraries
 from .sure_imports import sure_imports
@@ -45,6 +47,7 @@ class ExecutionClient:
         pool = Pool(f"{__package__}.server", import_path, spawn=spawn)
         self._workers = ForkedWorkers(pool) if pool.forks else SpawnedWorkers(pool)
         self._libraries = SharedLibraries(self._workers, import_path)
+        self._packages = DocumentedPackages(self._workers, import_path)
         self._bytecode: tempfile.TemporaryDirectory[str] | None = None
         self._lock = threading.Lock()
         self._released: dict[str, list[str]] | None = None
@@ -68,6 +71,7 @@ class ExecutionClient:
             context.address: self._imports_of(context, settings) for context in contexts
         }
         self._libraries.expect(imports)
+        self._packages.expect(contexts)
         libraries = {address: _libraries_in(names) for address, names in imports.items()}
         # Those that need only torch come first, in page order. Among the others, the alike follow each other.
         keys = {address: names and [*names, "", *imports[address]] for address, names in libraries.items()}
@@ -116,7 +120,9 @@ class ExecutionClient:
         return self._libraries.preloads_for(imports, folders, self._tracking(settings), first.options.timeout)
 
     def run(self, context: Context, settings: Settings) -> Run:
-        run = self._run(context, settings, preloads := self._preloads(context, settings))
+        preloads = self._preloads(context, settings)
+        preloads = self._packages.preloads_for(context, settings.setup, preloads, self._tracking(settings))
+        run = self._run(context, settings, preloads)
         return self._run(context, settings, ()) if preloads and run.usage_log.must_not_share else run
 
     def _run(self, context: Context, settings: Settings, preloads: Preloads) -> Run:
@@ -124,6 +130,7 @@ class ExecutionClient:
         request = script.request | self._tracking(settings) | {"fork": self._workers.pool.forks}
         with empty_usage_log() as usage_log:
             request["journal"] = usage_log
+            Path(usage_log).write_text(self._packages.notes_for(preloads))
             replies, worker, _ = self._attempts(preloads, request, context.blocks)
             # This records what a pause missed. And without fork, only a run's last block can get gradients.
             for number, (reply, planned) in enumerate(zip(replies, context.blocks, strict=False)):

@@ -64,6 +64,7 @@ def _lists_for_the_run(frame: FrameType | None) -> bool:
 class FileTracker:
     # Those that libraries read as they were loaded ahead, in this process or one that it was forked from.
     settled_variables: ClassVar[set[str]] = set()
+    _owners: ClassVar[dict[str, list[str] | None]] = {}  # by path. A fork inherits those of its libraries
 
     def __init__(self, request: Mapping[str, Any]) -> None:
         self._own_files = set(request["filenames"])  # the address already covers the part of them that ran
@@ -74,7 +75,6 @@ class FileTracker:
         self._stand_in: str = request["stand_in"]  # the current folder while shared libraries loaded
         self._temporary = tempfile.gettempdir()
         self._import_path = list(sys.path)
-        self._owners: dict[str, list[str] | None] = {}
         self._journal = os.open(request["journal"], os.O_WRONLY | os.O_APPEND | os.O_CREAT)
         self._note = partial(note, self._journal)
         self.read_variables: set[str] = set()  # by any code

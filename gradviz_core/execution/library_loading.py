@@ -67,7 +67,12 @@ def _imported_by_reading(owner: object, attributes: Sequence[str]) -> str | None
 
 
 def load_libraries(request: Mapping[str, Any]) -> dict[str, Any]:
-    """Names the first module that can't be shared. Else lists the names that a block's folder must lack."""
+    """Names the first module that can't be shared. Else lists what a block's folder must lack.
+
+    With "own", the folders that come first on the path, it loads one package of the author's.
+    """
+    own = request.get("own", [])
+    sys.path[:] = dict.fromkeys([*own, *sys.path])
     with ExitStack() as stack:
         usage_log = stack.enter_context(empty_usage_log())
         stack.enter_context(chdir(request["stand_in"]))
@@ -76,17 +81,19 @@ def load_libraries(request: Mapping[str, Any]) -> dict[str, Any]:
         lookups = _Lookups()
         stack.enter_context(lookups.watching())
         before = _state()
-        for module in request["load"]:
+        for module in request["load"][: 1 if own else None]:
             try:
                 importlib.import_module(module)
             except BaseException:  # the context will meet it too, and report it at its own line
                 return {"refused": module}
             # The log hears only of the author's files, and of what a library loaded too early would miss.
-            if os.path.getsize(usage_log) or _state() != before:
+            if (os.path.getsize(usage_log) and not own) or _state() != before:
                 return {"refused": module}
+        notes = Path(usage_log).read_text()
     FileTracker.settled_variables |= tracker.read_variables
     importlib.invalidate_caches()
-    return {"names": sorted(lookups.names)}
+    report = {"names": sorted(lookups.names), "files": sorted(lookups.files)}
+    return {**report, "notes": notes, "modules": list(sys.modules)} if own else report
 
 
 def _state() -> list[object]:
@@ -105,7 +112,8 @@ class _Lookups:
     """What imports look for in the current folder, which for a context is also first on its path."""
 
     def __init__(self) -> None:
-        self.names: set[str] = set()
+        self.names: set[str] = set()  # of modules
+        self.files: set[str] = set()
 
     def find_spec(self, name: str, path: object, target: object = None) -> None:
         if path is None:
@@ -118,8 +126,8 @@ class _Lookups:
         def noting(path: Any, *args: Any, **kwargs: Any) -> Any:
             if isinstance(path, str | os.PathLike):
                 name = os.path.normpath(os.fsdecode(path).removeprefix(folder))
-                if not os.path.isabs(name):
-                    self.names.add(name.split(os.sep)[0].partition(".")[0] or name)
+                if not os.path.isabs(name) and name != os.curdir:
+                    self.files.add(name)
             return stat(path, *args, **kwargs)
 
         sys.meta_path.insert(0, self)

@@ -12,6 +12,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
+from ..distributions import find_package
 from ..processes.worker import WorkerDiedError
 from .workers import START_SECONDS, Preloads, Workers
 
@@ -57,13 +58,24 @@ class SharedLibraries:
             if "names" not in child.report:
                 continue
             # A file of the author's would have changed what the library did as it loaded.
-            names = _names_in(folders) | (_names_in(self._import_path) - self._on_path)
-            if not names.isdisjoint(child.report["names"]):
+            if self.would_find_more(child.report, list(folders)):
                 break
             modules = set(child.preloads[-1])
             group = Counter({one: n for one, n in group.items() if modules.issubset(branch.wanted(one))})
             branch = child
         return branch.preloads
+
+    def would_find_more(self, report: Mapping[str, Any], folders: Sequence[str]) -> bool:
+        """A page such as "numpy.rst", or a folder of pages, hides no module."""
+        path, names = self._import_path, set(report["names"])
+        return (
+            not names.isdisjoint(_names_in(path) - self._on_path)
+            or any(os.path.exists(os.path.join(one, file)) for one in folders for file in report["files"])
+            or any(
+                find_package(name, [*folders, *path]) != find_package(name, path)
+                for name in names & _names_in(folders)
+            )
+        )
 
     def _choose(self, branch: _Branch, imports: _Imports, group: Counter[_Imports]) -> _Branch | None:
         with branch.choosing:

@@ -68,6 +68,12 @@ def sure_imports(
     return tuple(found)
 
 
+def harmless_imports(code: str) -> set[str] | None:
+    """The top-level names that it imports. None if it could change what a later import does."""
+    imports = _imports_in(code, "", {})
+    return None if _STOP in imports else {re.split("[.:]", name)[0] for name in imports}
+
+
 def with_packages(module: str) -> list[str]:
     parts = module.split(".")
     return [".".join(parts[: count + 1]) for count in range(len(parts))]

@@ -47,6 +47,10 @@ class Workers(ABC):
         """Take the last step. Gives the reply of ``load_libraries``."""
 
     @abstractmethod
+    def unload(self, preloads: Preloads) -> None:
+        """No context will ask for these again."""
+
+    @abstractmethod
     def lease(
         self, preloads: Preloads, request: Mapping[str, Any], *, unused: bool
     ) -> AbstractContextManager[Lease]:
@@ -77,6 +81,9 @@ class ForkedWorkers(Workers):
         finally:
             if preloads not in self._servers:
                 self.pool.stop(server.worker)
+
+    def unload(self, preloads: Preloads) -> None:
+        self.pool.stop(self._servers.pop(preloads).worker)
 
     @contextmanager
     def lease(self, preloads: Preloads, request: Mapping[str, Any], *, unused: bool) -> Iterator[Lease]:
@@ -127,6 +134,9 @@ class SpawnedWorkers(Workers):
         else:
             self.pool.stop(kept.worker)
         return reply
+
+    def unload(self, preloads: Preloads) -> None:
+        """A worker that has them fits no context, and so is the next to make room."""
 
     @contextmanager
     def lease(self, preloads: Preloads, request: Mapping[str, Any], *, unused: bool) -> Iterator[Lease]:

@@ -70,6 +70,7 @@ class Project:
         self.path = [folder / "src", folder / "site-packages"]
         files = {"src/mine.py": "n = 4", "src/uses_heavy.py": "import heavy", "docs/n.txt": "5"}
         files |= {"docs/other/configured.cfg": "", "docs/other/speedups.py": "n = 6"}
+        files |= {"docs/heavy.core.rst": "", "docs/heavy/index.md": ""}  # pages, which hide no module
         for name, text in LIBRARIES.items():
             top = name.partition("/")[0]
             info = f"site-packages/{top.removesuffix('.py')}-1.dist-info"
