@@ -54,6 +54,11 @@ class Tracer:
                 self.entry_locals, self._entry_frame = state.variables.note_locals(self._entry_frame), None
             sys.settrace(theirs)
 
+    def follow(self, folder: str) -> None:
+        """Take the code in it for the author's, though it is installed as a release."""
+        is_authors = self._is_authors
+        self._is_authors = lambda filename: filename.startswith(folder) or is_authors(filename)
+
     def is_authors(self, code: CodeType) -> bool:
         """Of the code that has been traced."""
         known = self._codes.get(id(code))
