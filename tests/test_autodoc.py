@@ -110,6 +110,17 @@ class Scorer:
         return sample.tanh()
 
 
+def sketched(x):
+    """Its first example is only a sketch.
+
+        >>> x = load(...)
+
+    Examples:
+        >>> sketched(torch.ones(2))
+    """
+    return x.sqrt()
+
+
 def bare():
     """No example."""
 
@@ -172,6 +183,7 @@ EXPECTED = {
     "Twice": (["value"], ["Twice"], "value"),
     "Scorer": (["sample"], ["tanh"], "sample"),
     "moved": (["x"], ["relu"], "x"),
+    "sketched": (["x"], ["sqrt"], "x"),
     "own": (["leaf"], ["LogBackward0"], ""),
 }
 REASONS = [
@@ -180,7 +192,7 @@ REASONS = [
     "lib.counted: no figure, because the call has no graph",
     "lib.unused: no figure, because its example never calls it",
 ]
-COUNTS = "8 drawn, 1 with no example, 2 with no graph, 1 whose example failed"
+COUNTS = "9 drawn, 1 with no example, 2 with no graph, 1 whose example failed"
 SETTINGS = {"setup": "import torch\nWIDTH = 4", "autodoc": ["lib.*"], "path": ["."]}
 
 
@@ -245,6 +257,8 @@ def test_each_example_gets_a_figure_or_a_reason(tmp_path, host):
     figures = figures_of(site)
     assert {name: shown(figure) for name, figure in figures.items()} == EXPECTED
     assert labels(figures["plain"], "output") == [["output", "(4,)"]]
+    assert names(figures["written"], "input") == ["shift"]
+    assert set(names(figures["weighted"], "input")) == {"tensor"}
     assert not site.page().select(".gradviz-error")
     assert f"autograd graphs of examples: {COUNTS}" in log
     assert [reason for reason in REASONS if reason not in log] == []
@@ -258,15 +272,20 @@ def test_each_example_gets_a_figure_or_a_reason(tmp_path, host):
     library = next(tmp_path.rglob("lib/__init__.py"))
     library.write_text(library.read_text().replace("Only the call is drawn.", "Only the call.\n\n    More."))
     warm = site.build()
-    assert warm.summary == "0 ran, 12 from the cache, 0 failed"
+    assert warm.summary == "0 ran, 13 from the cache, 0 failed"
     assert COUNTS in warm.output + warm.warnings
 
 
 @pytest.mark.parametrize("host", ["sphinx", "mkdocs"])
-def test_options_and_a_glob_that_matches_nothing(tmp_path, host):
+def test_collapse_options_and_a_glob_that_matches_nothing(tmp_path, host):
     options = {"collapse": True, "direction": "down", "show_grads": True, "caption": "<b>"}
     site = library_site(host, tmp_path, autodoc=["lib.written", "lib.wirtten*"], autodoc_options=options)
+    page = page_text(host, [("", {"collapse": "", "include-source": ""}, CODE)])
+    site.write(page_file(host).replace("index", "block"), page)
     warnings = site.build().warnings
+    figure = site.page("block").select_one("details:not([open]) > figure.gradviz")
+    assert figure.find_previous_sibling().text.strip() == CODE
+
     assert '"lib.wirtten*" in the "autodoc" setting matches no class or function' in warnings
     assert warnings.count('"autodoc"') == 1
     figures = figures_of(site)
@@ -302,15 +321,6 @@ def test_options_and_a_glob_that_matches_nothing(tmp_path, host):
 def test_wrong_options(tmp_path, options, message):
     with pytest.raises(ValueError, match=f"autodoc_options.*{message}"):
         read_settings({"autodoc_options": options}, tmp_path, tmp_path)
-
-
-@pytest.mark.parametrize("host", ["sphinx", "mkdocs"])
-def test_collapse_on_a_block(tmp_path, host):
-    site = site_for(host, tmp_path)
-    site.write(page_file(host), page_text(host, [("", {"collapse": "", "include-source": ""}, CODE)]))
-    assert site.build().status == 0
-    figure = site.page().select_one("details:not([open]) > figure.gradviz")
-    assert figure.find_previous_sibling().text.strip() == CODE
 
 
 def test_boxes_light_the_shown_line_that_led_into_the_package(tmp_path):

@@ -50,7 +50,7 @@ def read_session(text: str) -> tuple[str, tuple[Raises, ...]]:
 
 
 def example_code(docstring: str) -> tuple[str, tuple[Raises, ...]]:
-    """With no gaps for prose and output, so that an edit to those changes nothing."""
+    """Without prose and output, so that an edit to those changes nothing. An empty line parts examples."""
     code: list[str] = []
     raises = []
     for example in _examples(docstring.split("\n")):
@@ -58,7 +58,9 @@ def example_code(docstring: str) -> tuple[str, tuple[Raises, ...]]:
             if example.exception:
                 raises.append((len(code) + 1, len(code) + len(example.code), example.exception))
             code += example.code
-    return "\n".join(code), tuple(raises)
+        if code and code[-1] and not all(map(str.strip, example.output)):
+            code.append("")
+    return "\n".join(code).rstrip("\n"), tuple(raises)
 
 
 def _is_session(text: str) -> bool:

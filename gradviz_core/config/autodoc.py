@@ -21,7 +21,10 @@ def parse_options(value: object) -> tuple[tuple[str, object], ...]:
 
 
 def example_options(defaults: Options, written: tuple[tuple[str, object], ...]) -> Options:
-    """``autodoc_options`` over the site's defaults. Readers of API docs know functions by their own names."""
-    ours = {} if "labels" in defaults.changed("drawing") else {"labels": "forward"}
+    """``autodoc_options`` over the site's defaults.
+
+    Readers of API docs know functions by their own names, and look for each argument in the picture.
+    """
+    ours = {"show-inputs": True} | ({} if "labels" in defaults.changed("drawing") else {"labels": "forward"})
     unset = {option.attribute: getattr(Options, option.attribute) for option in map(find_option, _FIXED)}
     return replace(defaults, **unset).updated(ours).updated(dict(written))

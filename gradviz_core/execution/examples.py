@@ -1,26 +1,23 @@
 """Running a docstring's example up to its first call of the documented object, and drawing that call.
 
-The block of an example calls ``first_call`` in its worker. An example that gives no figure gives a stand-in
-graph with the reason, so that it is cached like any other and does not run on every build.
+The block of an example calls ``first_call`` in its worker.
 """
 
 import importlib
 import inspect
-import linecache
+import os
+import re
 import sys
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from graphlib import TopologicalSorter
 from operator import attrgetter
 from typing import Any, NoReturn
 
 import torch
-from msgspec.structs import asdict
 
 from ..blocks.doctests import Raises
-from ..graph.model import Graph, Node
-from ..picture.text import listing
+from ..graph.model import Graph
 from ..recording.capture.capture import Capture
 from ..recording.capture.in_process import with_gradients
 from ..recording.capture.outputs import Value, grad_fn, name_outputs, outputs_in
@@ -29,14 +26,7 @@ from ..recording.observers.recorder import Recorder
 from ..recording.pytorch import autograd
 from ..recording.pytorch.containers import is_module, is_tensor, spell, tensors_in
 from .compile_block import compile_program
-
-
-class ExampleGraph(Graph, frozen=True):
-    """These fields are read from the stored text. A ``Graph`` that is loaded from it passes over them."""
-
-    remark: str = ""
-    steps: int = 0  # the nodes on its longest path, for a first guess at a layout
-    no_figure: str = ""  # "no graph" or "failed". Then the remark says why
+from .example_graph import example_graph, no_figure
 
 
 class _Reached(BaseException):
@@ -55,34 +45,51 @@ def first_call(
         target = attrgetter(path)(importlib.import_module(module))
         home = getattr(target, "__module__", None) or module
         _add_names(variables, module, home)
-        program = compile_program(code, body.co_filename, raises=raises)
-        recorder.lines.add(program.code, code)
-        try:
+        # Its statements name the boxes. torch's functions are better known by their own names.
+        if (package := module.partition(".")[0]) != "torch":
+            for folder in getattr(sys.modules[package], "__path__", [sys.modules[package].__file__]):
+                recorder.tracer.follow(folder + os.sep * os.path.isdir(folder))
+
+        def run(text: str) -> None:
+            program = compile_program(text, body.co_filename, raises=raises)
+            recorder.lines.add(program.code, text)
             with _stopping_at(target, variables, [module, home]):
                 exec(program.code, variables)
-        except _Reached as reached:
-            call, line = reached, _line_of(reached, body.co_filename)
-        else:
-            return _no_figure("no graph", "its example never calls it")
-        recorder.lines.add(body, line)  # the call is made from there now
+
+        if not (call := _first_reached(run, code, variables)):
+            return no_figure("no graph", "its example never calls it")
+        recorder.lines.add(body, _line_of(call, body.co_filename, code))  # the call is made from there now
         return _graph_of(call, variables, recorder)
     except (Exception, SystemExit) as error:
         cause = f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0][:300]}"
-        line = (
-            (error.text or "").strip()
-            if isinstance(error, SyntaxError)
-            else _line_of(error, body.co_filename)
-        )
-        return _no_figure("failed", f"its example raised {cause}" + (line and f" (at: {line})"))
+        line = _line_of(error, body.co_filename, code)
+        return no_figure("failed", f"its example raised {cause}" + (line and f" (at: {line})"))
 
 
-def _no_figure(kind: str, reason: str) -> Graph:
-    return ExampleGraph((Node("output", marks=("no-graph",)),), remark=reason, no_figure=kind)
+def _first_reached(run: Callable[[str], None], code: str, variables: dict[str, Any]) -> _Reached | None:
+    """A docstring may begin with a sketch that can't run. After a failure, each later example starts anew."""
+    fresh, errors = dict(variables), []
+    for start in [0, *(gap.end() for gap in re.finditer("\n\n", code))]:
+        try:
+            run("\n" * code.count("\n", 0, start) + code[start:])
+        except _Reached as reached:
+            return reached
+        except (Exception, SystemExit) as error:
+            errors.append(error)
+            variables.clear()
+            variables.update(fresh)
+        else:
+            break
+    if errors:
+        raise errors[0]
+    return None
 
 
-def _line_of(error: BaseException, filename: str) -> str:
+def _line_of(error: BaseException, filename: str, code: str) -> str:
     lines = [n for frame, n in traceback.walk_tb(error.__traceback__) if frame.f_code.co_filename == filename]
-    return linecache.getline(filename, lines[-1]).strip() if lines else ""
+    if isinstance(error, SyntaxError) and error.filename == filename and error.lineno:
+        lines.append(error.lineno)
+    return "".join(code.split("\n")[lines[-1] - 1 : lines[-1]]).strip() if lines else ""
 
 
 def _add_names(variables: dict[str, Any], module: str, home: str) -> None:
@@ -161,27 +168,15 @@ def _graph_of(call: _Reached, variables: dict[str, Any], recorder: Recorder) -> 
                 capture = _capture(callee, values, result, variables, recorder)
                 break
         if not tensors:
-            return _no_figure("no graph", "the call in its example gives no tensor")
+            return no_figure("no graph", "the call in its example gives no tensor")
         if most:
-            return _no_figure(
-                "no graph", "the call has no graph, even where its float arguments require grad"
+            why = (
+                "even where its float tensors require grad"
+                if changed
+                else "and no float tensor to give it one"
             )
-    graph = with_gradients(capture, recorder)
-    leaves = {node.name for node in graph.nodes if node.kind == "leaf"}
-    made = listing([name for name in changed if name in leaves] or changed)
-    remark = made and f"For this figure, requires_grad was set on {made}."
-    return ExampleGraph(**asdict(graph), remark=remark, steps=_longest_path(graph))
-
-
-def _longest_path(graph: Graph) -> int:
-    before: dict[int, list[int]] = {}
-    for edge in graph.edges:
-        if edge.kind == "flow":
-            before.setdefault(edge.head, []).append(edge.tail)
-    lengths: dict[int, int] = {}
-    for node in TopologicalSorter(before).static_order():
-        lengths[node] = 1 + max((lengths[tail] for tail in before.get(node, ())), default=0)
-    return max(lengths.values(), default=1)
+            return no_figure("no graph", f"the call has no graph, {why}")
+    return example_graph(with_gradients(capture, recorder), changed)
 
 
 def _argument_names(callee: Any, args: Sequence[Any], variables: dict[str, Any]) -> list[str]:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..recording.observers.recorder import Recorder
+from . import examples  # noqa: F401 (once, and not in the worker of each example)
 from .file_tracking import install_hooks
 from .library_loading import load_libraries, missing_modules
 from .preloaded_modules import Preloaded

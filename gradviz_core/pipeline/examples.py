@@ -5,9 +5,10 @@ So the examples run first. Then each graph is drawn, as a saved one would be, in
 """
 
 import json
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..blocks.block import Block
 from ..output.result import Result
@@ -17,11 +18,23 @@ from .batch import Report
 
 class _Layout(NamedTuple):
     options: dict[str, str]
-    most_steps: float  # on the longest path through a graph that is worth a try
+    # Of a graph that is worth a try: the nodes on its longest path, and all its nodes.
+    most_steps: float = math.inf
+    most_nodes: float = math.inf
+
+    def may_fit(self, graph: dict[str, Any]) -> bool:
+        steps, nodes = graph.get("steps"), graph.get("nodes")
+        if not isinstance(steps, int) or not isinstance(nodes, list):  # drawing it will say what is wrong
+            return True
+        return steps <= self.most_steps and len(nodes) <= self.most_nodes
 
 
-_LAYOUTS = (_Layout({"direction": "right"}, 8), _Layout({}, 12), _Layout({"detail": "modules"}, float("inf")))
-_ROOM = (760, 760)  # in pixels
+_LAYOUTS = (
+    _Layout({"direction": "right", "detail": "full"}, 7, 20),
+    _Layout({"detail": "full"}, 11, 30),
+    _Layout({"detail": "modules"}),
+)
+_ROOM = (760, 640)  # in pixels
 _OWN_LAYOUT = {"direction", "detail", "depth", "expand", "focus"}
 
 
@@ -34,17 +47,16 @@ def with_examples(build: Callable[..., Report], blocks: Sequence[Block], part: s
     waiting = []
     for block, result in zip(blocks, report.results, strict=True):
         if block.example_of and result.packed and "no_figure" not in (data := json.loads(result.packed.text)):
-            steps = data.get("steps") if type(data.get("steps")) is int else 0
-            waiting.append((block._replace(graph=result.packed.text), result, steps))
+            waiting.append((block._replace(graph=result.packed.text), result, data))
 
     for number, layout in enumerate(_LAYOUTS):
-        due = [(_in_layout(b, layout), result) for b, result, steps in waiting if steps <= layout.most_steps]
+        due = [(_in_layout(b, layout), result) for b, result, data in waiting if layout.may_fit(data)]
         if not due:
             continue
         drawn = build([block for block, _ in due], part=f"{part} examples {number}")
         report.warnings.extend(problem for problem in drawn.warnings if problem not in report.warnings)
         for (block, result), one in zip(due, drawn.results, strict=True):
-            if one.problem or layout is _LAYOUTS[-1] or _fits(one) or _has_own_layout(block):
+            if one.problem or layout is _LAYOUTS[-1] or _has_own_layout(block) or _fits(one):
                 result.picture, result.pdf, result.alt = one.picture, one.pdf, one.alt
                 result.problem, result.layout = one.problem, {} if _has_own_layout(block) else layout.options
         waiting = [item for item in waiting if not item[1].svg and not item[1].problem]
@@ -56,7 +68,11 @@ def _has_own_layout(block: Block) -> bool:
 
 
 def _in_layout(block: Block, layout: _Layout) -> Block:
-    return block if _has_own_layout(block) else block._replace(options=block.options.updated(layout.options))
+    options = block.options if _has_own_layout(block) else block.options.updated(layout.options)
+    # A model picture has the arguments anyway, and the numbers would crowd it.
+    if (options.detail == "modules" or options.depth is not None) and "show-inputs" not in block.written:
+        options = replace(options, show_inputs=False)
+    return block._replace(options=options)
 
 
 def _fits(result: Result) -> bool:
