@@ -139,7 +139,7 @@ def _method_stand_ins(kind: type, variables: dict[str, Any]) -> dict[str, Any]:
 
     if issubclass(kind, torch.autograd.Function):
         return {"apply": staticmethod(stop_apply)}
-    members = {name: inspect.getattr_static(kind, name) for name in dir(kind)}
+    members = {name: value for base in reversed(kind.__mro__) for name, value in vars(base).items()}
     names = ["__call__", "forward"] if "__call__" in members else [name for name in members if name[0] != "_"]
     return {name: stand_in(name, members[name]) for name in names if inspect.isfunction(members.get(name))}
 
