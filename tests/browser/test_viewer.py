@@ -65,9 +65,8 @@ def test_modules_open_down_to_operations_and_the_breadcrumb_leads_back(sink):
 def test_users_text_stays_text(odd):
     figure = odd.locator("#hostile")
     figure.locator("[data-inside]").first.click()
-    figure.locator("[data-inside]").first.click()
-    box(figure, "AddmmBackward0").hover()
-    assert HOSTILE[:20] in figure.locator("svg").text_content()
+    box(figure, "Linear").hover()
+    assert HOSTILE[-20:] in figure.locator("svg").text_content()
     expect(figure.get_by_role("tooltip")).to_contain_text(HOSTILE)
     expect(odd.locator("figure img")).to_have_count(0)
 

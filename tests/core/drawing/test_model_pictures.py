@@ -123,7 +123,24 @@ for _ in range(4):
     fast = {name: fast[name] - slope for name, slope in zip(fast, slopes)}
 outer = torch.func.functional_call(net, fast, x).abs().sum()
 """,
-    "loop": "w = state = torch.ones(2, requires_grad=True)\nfor _ in range(40):\n    state = (w * state).tanh()",
+    "loop": """
+w = state = torch.ones(2, requires_grad=True)
+for _ in range(40):
+    state = (w * state).tanh()
+""",
+    "running sum": """
+def run(s, x):
+    total = 0
+    for layer in s.layers:
+        x = layer(x)
+        total = total + x.sum()
+    return total
+module("Net", run, layers=[nn.Linear(2, 2) for _ in range(6)])(torch.ones(2))
+""",
+    "one line": (
+        "x = nn.Linear(2, 2)(torch.ones(2))\nearly = x.sin() * 2; late = early.cos() * 3\nnn.Linear(2, 1)(late)",
+        {"detail": "modules"},
+    ),
     "borrowed": """
 net = module("Net", lambda s: s.body(s.norm(s.slots.weight)), slots=nn.Embedding(5, 6), norm=nn.LayerNorm(6),
              body=stack(4))
@@ -283,6 +300,15 @@ def test_a_recurrence_keeps_its_arrow_back(pictures):
 
 def test_the_step_that_gives_the_output_belongs_to_its_loop(pictures):
     assert f"{TIMES}40" in words(pictures["loop"])
+
+
+def test_an_arrow_back_in_a_stack_says_that_it_is_no_recurrence(pictures):
+    assert {label for *_, label in edges(pictures["running sum"], "edge-loop")} == {"to next step"}
+
+
+def test_statements_on_one_line_do_not_take_each_others_names(pictures):
+    assert "sin, mul, cos" in words(pictures["one line"])
+    assert "early" not in words(pictures["one line"])
 
 
 def test_a_borrowed_weight_is_seen_to_feed_its_user(pictures):

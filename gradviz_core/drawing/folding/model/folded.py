@@ -56,9 +56,9 @@ class FoldedModel:
         homes: dict[Unit, int] = {}
         for number, box in enumerate(self.boxes):
             spans = (*box.region.spans, *box.region.extras) if box.region else ()
-            homes |= dict.fromkeys(
-                [*box.tensors, *(u for span in spans for u in self.units.within(span))], number
-            )
+            # A run of loose operations can have another's reshape in its midst.
+            held = (u for s in spans for u in self.units.within(s) if not u.left_out or s.kind != "statement")
+            homes |= dict.fromkeys([*box.tensors, *held], number)
         inside, latest = self.units.within(self.root.shown), 0
         for unit in inside:
             if unit not in homes:

@@ -1,7 +1,7 @@
 """What becomes of the edges from one step of an open repeat to the next.
 
 In a stack of layers, the way in and the way out say it all, so they are dropped. Otherwise each step begins
-at a dot, and a true recurrence has an arrow back to that.
+at a dot. A true recurrence has an arrow back to that, and so has a tensor that only the next step takes.
 """
 
 from collections import defaultdict
@@ -67,9 +67,9 @@ def _join(folded: FoldedModel, outline: int, tail: int, onward: list[ModelEdge])
     entries = _entries(folded, series, set(heads), is_recurrent)
     arriving = [edge for edges in entries for edge in edges]
     exits = (edge for edge in folded.edges if edge.tail == tail and not edge.is_loop)
-    has_arrow = is_recurrent or not any(
-        edge.carried or series not in folded.boxes[edge.head].series for edge in exits
-    )
+    is_total = set(heads) == {tail} and not entries  # a running sum, which nothing else would explain
+    is_dead_end = not any(edge.carried or series not in folded.boxes[edge.head].series for edge in exits)
+    has_arrow = is_recurrent or is_total or is_dead_end
     # No gradient may go back to the input, though one goes back from each step to the one before.
     cuts = {all(map(folded.units.cut_of, edge.inputs)) for edge in (*arriving, *onward)}
     is_alike = entries and all({edge.head for edge in edges} == heads.keys() for edges in entries)

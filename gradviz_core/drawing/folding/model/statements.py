@@ -26,7 +26,11 @@ class StatementRuns:
             last |= dict.fromkeys(self.around(statement), list(run)[-1])
         for number, unit in sorted(last.items(), reverse=True):  # so that the outermost wins
             names = [name.removeprefix("self.") for name in forward.statements[number].variables]
-            unit.variable = unit.variable if all(map(_VAGUE.fullmatch, names)) else ", ".join(names)
+            line = forward.statements[number].line
+            # Statements on one line are recorded as one, so their variables can't be told apart.
+            is_several = line is not None and ";" in units.graph.lines[line].text.partition("#")[0]
+            if not is_several and not all(map(_VAGUE.fullmatch, names)):
+                unit.variable = ", ".join(names)
         # An output has a box of its name. But the last step of a loop must stay like the others.
         lines = {unit: forward.statements[number].line for number, unit in last.items()}
         runs = Counter((line, unit.variable) for unit, line in lines.items())

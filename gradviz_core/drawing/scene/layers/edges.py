@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from ....config.options import Options
 from ....graph.model import Edge, Shape, Summary
 from ...folding.model.folded import FoldedModel, ModelBox, ModelEdge
+from ...folding.model.loops import is_recurrence
 from ...folding.spans import Input
 from .. import value_lines
 from ..edges import entering, leaving
@@ -154,6 +155,8 @@ class ModelEdges:
         words = [leaving(edge.leaves) if not (edge.leaves and edge.leaves.parallel) else ""]
         entered = (steps for one, steps in edge.enters.items() if one in head.series and not steps.parallel)
         words.append(next(filter(None, map(entering, entered)), ""))
+        if edge.is_loop and not is_recurrence(self._folded.units, head.series[-1].shown):
+            words.append("to next step")  # whose weights are its own
         # The reason stands where the gradient ends. A hatched box or an input gives its own.
         if "" not in cuts and any(line[one.user].is_reached for one in edge.inputs):
             silent = ("constant", "frozen", "integer" if tail.kind == "input" else "")
