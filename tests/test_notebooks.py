@@ -64,7 +64,7 @@ def test_the_magic_draws_as_a_block_does(notebook, outputs, folder):
     assert "grad [2.718]" in labels(html_of(outputs["rule"]), "leaf")[0]
     assert "ExpBackward0" in (folder / "out/a.svg").read_text()
     assert outputs["untouched"][0].data["text/plain"] == "(None, None, 0)"
-    assert [output.text for output in outputs["seed"]] == ["tensor([True])\n"]
+    assert "".join(output.text for output in outputs["seed"]) == "tensor([True])\n"
 
 
 def test_options_are_taken_as_written(outputs):
@@ -84,9 +84,10 @@ def test_options_are_taken_as_written(outputs):
     ],
 )
 def test_a_mistake_gets_one_line(outputs, cell, message):
-    (output,) = outputs[cell]
-    assert output.text.startswith("UsageError: %%autograd_graph: ")
-    assert message in output.text
+    # A busy kernel may send a line in pieces.
+    (line,) = "".join(output.text for output in outputs[cell]).splitlines()
+    assert line.startswith("UsageError: %%autograd_graph: ")
+    assert message in line
 
 
 def test_the_cells_own_error_points_at_its_line(outputs):
