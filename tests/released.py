@@ -38,6 +38,7 @@ OPTIONS = [
     "arrows",
     "labels",
     "highlight",
+    "expect",
     "legend",
     "theme",
 ]

@@ -49,7 +49,7 @@ BLOCKS = [
     (
         "model.py:build",
         dict.fromkeys(["show-inputs", "show-values", "show-grads", "show-flags", "show-memory", "legend"], "")
-        | {"arrows": "backward", "labels": "forward", "highlight": "weight"},
+        | {"arrows": "backward", "labels": "forward", "highlight": "weight", "expect": "weight, not relu"},
         "",
     ),
     (
@@ -135,3 +135,14 @@ def test_the_example_package(tmp_path, tool):
     assert labels(gate, "leaf") == [["weight", "(4, 4)"], ["x", "(2, 4)"]]
     assert labels(scale, "leaf") == [["scale.gain", "scalar"]]
     assert any(">>> y.shape\ntorch.Size([2, 4])" in code.text for code in site.page().select("pre"))
+
+
+@pytest.mark.parametrize("host", ["sphinx", "mkdocs"])
+def test_a_false_claim_fails_every_strict_build(tmp_path, host):
+    site, code = site_for(host, tmp_path, setup="import torch"), "torch.ones(1, requires_grad=True).exp()"
+    claims = ["sin", "not exp", "not epx"]
+    site.write(page_file(host), page_text(host, [("", {"expect": claim}, code) for claim in claims]))
+    for _ in range(2):
+        done = site.build("-W" if host == "sphinx" else "--strict")
+        assert done.status != 0
+        assert (done.warnings.count("is false"), done.warnings.count("Near names: exp")) == (2, 1)

@@ -172,6 +172,12 @@ class Options:
     highlight: tuple[str, ...] = _option(
         (), parsers.items, "drawing", "Tensors, operations or modules to mark. Globs work."
     )
+    expect: tuple[str, ...] = _option(
+        (),
+        parsers.items,
+        "drawing",
+        'Tensors, operations or modules that must be in the autograd graph, or after "not" must not be.',
+    )
     legend: bool = _option(False, parsers.flag, "drawing", "Add a key to the kinds of box in the picture.")
     theme: str = _option(
         "auto", parsers.choice("auto", "classic"), "drawing", '"auto", or "classic" for the look of torchviz.'

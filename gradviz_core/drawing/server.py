@@ -9,7 +9,7 @@ from typing import Any
 
 from ..config.options import Options
 from ..errors import GradvizError
-from ..graph import serialize
+from ..graph import claims, serialize
 from ..picture.model import Picture
 from .renderer import Renderer
 from .scene.wording import description, gap_warning
@@ -47,5 +47,6 @@ def _result(request: dict[str, Any], renderer: Renderer) -> object:
     graph = serialize.loads(request["graph"])
     given: dict[str, Any] = {k: tuple(v) if type(v) is list else v for k, v in request["options"].items()}
     options = Options(**given)
+    claims.check(graph, options.expect)  # here, so that a stored picture shows that they held
     picture = renderer.picture(graph, options, inner_pictures=True, code=request["code"])
     return picture.pack(), description(graph), gap_warning(graph, options)

@@ -79,6 +79,11 @@ class SourceLine(Data, frozen=True):
     function: str = ""
     row: Natural | None = None  # from 0, in the code that the graph's own block shows
 
+    @property
+    def has_several_statements(self) -> bool:
+        """Those are recorded as one, so their variables can't be told apart."""
+        return ";" in self.text.partition("#")[0]
+
 
 class Node(Data, frozen=True):
     """An operation or a tensor. A tensor is one node, however many roles it has."""
@@ -202,6 +207,15 @@ class ForwardPass(Data, frozen=True):
     modules: tuple[ModuleSetup, ...] = ()
 
 
+class Name(Data, frozen=True):
+    """A variable, or the path of a module or a weight, that no node or call already has as its name."""
+
+    name: str
+    node: Natural | None = None  # the operation or leaf that gave its tensor, if that is in the graph
+    calls: tuple[Natural, ...] = ()  # of its module, or of the modules in a list
+    parameter: Natural | None = None
+
+
 class Graph(Data, frozen=True, forbid_unknown_fields=False):
     nodes: tuple[Node, ...]
     edges: tuple[Edge, ...] = ()
@@ -217,6 +231,7 @@ class Graph(Data, frozen=True, forbid_unknown_fields=False):
     backward_error: str = ""  # why the backward pass stopped short
     parameters: tuple[Parameter, ...] = ()
     forward: ForwardPass | None = None
+    names: tuple[Name, ...] = ()
 
 
 _STATES: dict[SavedState, str] = {

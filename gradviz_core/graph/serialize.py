@@ -22,6 +22,7 @@ _REFERENCES = {
         "inputs": "forward.tensors",
         "outputs": "forward.tensors",
     },
+    "names": {"node": "nodes", "calls": "calls", "parameter": "parameters"},
     "forward.tensors": {"maker": "forward.calls", "parameter": "parameters", "node": "nodes"},
     "forward.calls": {
         "inputs": "forward.tensors",

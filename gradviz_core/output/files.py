@@ -9,7 +9,7 @@ from ..drawing.renderer import Renderer
 from ..drawing.scene.wording import description
 from ..drawing.standalone import standalone_svg, to_pdf, to_png
 from ..errors import GradvizError
-from ..graph import serialize
+from ..graph import claims, serialize
 from ..graph.model import Graph
 from ..picture.model import Picture
 from . import html
@@ -30,6 +30,7 @@ class Files:
 
     def __init__(self, graph: Graph, options: Options, source: str = "", *, viewer: bool = True) -> None:
         """``source`` is the code that the HTML may show. Only the ``viewer`` needs the inner pictures."""
+        claims.check(graph, options.expect)
         self._graph, self._options, self._source, self._viewer = graph, options, source, viewer
         self._alt = options.alt or description(graph)
 

@@ -10,7 +10,7 @@ from ..blocks.block import Block
 from ..blocks.context import code_as_written
 from ..cache.store import Cache
 from ..config.settings import Settings
-from ..errors import Place, Problem
+from ..errors import GradvizError, Place, Problem
 from ..output.result import Result
 from .graph_stage import GraphStage
 from .picture_stage import PictureStage
@@ -59,7 +59,10 @@ def build(
         if drawing:
             cache.store_usage(settings.root, part, runs, drawing.finish(blocks, results))
 
-    pairs = zip(blocks, results, strict=True)
+    pairs = list(zip(blocks, results, strict=True))
+    for block, result in pairs:
+        if block.options.expect and block.options.nofigs and not (result.problem or block.example_of):
+            result.problem = _false_claims(block, result)
     warnings = [Problem(block.place, result.warning) for block, result in pairs if result.warning]
     if error := cache.write_error:
         message = (
@@ -68,3 +71,16 @@ def build(
         )
         warnings.append(Problem(Place(str(settings.cache_dir)), message))
     return Report(results, warnings)
+
+
+def _false_claims(block: Block, result: Result) -> Problem | None:
+    """Of a block with no picture. Those of any other are checked as it is drawn."""
+    from ..graph import claims
+
+    try:
+        if not result.graph:
+            raise GradvizError('"expect" needs a graph, and this block has none. End it with a tensor.')
+        claims.check(result.graph, block.options.expect)
+    except GradvizError as error:
+        return error.at(block.place)
+    return None

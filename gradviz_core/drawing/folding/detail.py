@@ -3,8 +3,8 @@
 from graphlib import CycleError
 
 from ...config.options import Options
+from ...graph import patterns
 from ...graph.model import Graph
-from . import patterns
 from .choice import Choice, Marked, faults_of
 from .focus import focus_on
 from .inferred import with_inferred_calls

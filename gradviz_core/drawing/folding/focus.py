@@ -2,8 +2,8 @@
 
 from msgspec.structs import replace
 
+from ...graph import patterns
 from ...graph.model import Edge, Graph
-from . import patterns
 from .excerpt import Excerpts
 from .units import Units
 

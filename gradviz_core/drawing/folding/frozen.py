@@ -15,8 +15,8 @@ from msgspec.structs import replace
 from ...config.options import Options
 from ...graph.model import Cut, Edge, ForwardPass, Graph, Node
 from ...graph.op_names import is_shape_only
+from ...graph.patterns import matching_calls
 from .excerpt import without_inputs
-from .patterns import matching_calls
 
 _Source = tuple[Literal["call", "node", "input"], int]  # an index into the calls, the nodes or the tensors
 
@@ -35,7 +35,7 @@ def without_forward_pass(graph: Graph) -> Graph:
         return graph
     nodes = (node if node.forward_call is None else replace(node, forward_call=None) for node in graph.nodes)
     calls = (replace(call, module=None, inputs=(), outputs=()) for call in graph.calls or ())
-    return replace(graph, nodes=tuple(nodes), calls=tuple(calls), forward=None)
+    return replace(graph, nodes=tuple(nodes), calls=tuple(calls), forward=None, names=())
 
 
 def _opened(graph: Graph, options: Options) -> set[int | None]:

@@ -15,6 +15,7 @@ from ..pytorch import autograd
 from .add_forward import with_forward
 from .add_gradients import grad_attributes, with_pass, with_totals
 from .add_inputs import with_inputs
+from .add_names import with_names
 from .add_values import with_values
 from .history import History
 from .walk import Walk
@@ -49,6 +50,7 @@ class Capture:
             if "inputs" in asked:
                 graph, inputs = with_inputs(graph, walk, seen)
         graph = with_forward(graph, walk, history, recorder.lines, inputs)
+        graph = with_names(graph, walk, history)
         if not history.is_whole or recorder.state.has_failed:
             graph = replace(graph, gaps=(*graph.gaps, "forward"))
         wants_gradients = "grads" in asked and bool(self._roots)

@@ -126,6 +126,11 @@ class Names:
         return [(name, tensor) for name, tensor, direct in self._held if direct]
 
     @property
+    def known(self) -> list[tuple[str, Any, bool]]:
+        """Each tensor and module in reach, as ``named_values`` gives them."""
+        return self._held
+
+    @property
     def parameters(self) -> list[torch.Tensor]:
         return [value for _, value, _ in self._held if issubclass(type(value), torch.nn.Parameter)]
 

@@ -138,7 +138,11 @@ def run(s, x):
 module("Net", run, layers=[nn.Linear(2, 2) for _ in range(6)])(torch.ones(2))
 """,
     "one line": (
-        "x = nn.Linear(2, 2)(torch.ones(2))\nearly = x.sin() * 2; late = early.cos() * 3\nnn.Linear(2, 1)(late)",
+        """
+x = nn.Linear(2, 2)(torch.ones(2))
+early = x.sin() * 2; late = early.cos() * 3
+nn.Linear(2, 1)(late)
+""",
         {"detail": "modules"},
     ),
     "borrowed": """

@@ -4,8 +4,8 @@ from collections.abc import Callable, Set
 from dataclasses import dataclass
 
 from ....config.options import Options
+from ....graph import patterns
 from ....graph.model import Graph
-from .. import patterns
 from ..choice import faults_of
 from ..frozen import for_drawing
 from ..inferred import with_inferred_calls

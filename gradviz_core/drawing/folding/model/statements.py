@@ -27,8 +27,7 @@ class StatementRuns:
         for number, unit in sorted(last.items(), reverse=True):  # so that the outermost wins
             names = [name.removeprefix("self.") for name in forward.statements[number].variables]
             line = forward.statements[number].line
-            # Statements on one line are recorded as one, so their variables can't be told apart.
-            is_several = line is not None and ";" in units.graph.lines[line].text.partition("#")[0]
+            is_several = line is not None and units.graph.lines[line].has_several_statements
             if not is_several and not all(map(_VAGUE.fullmatch, names)):
                 unit.variable = ", ".join(names)
         # An output has a box of its name. But the last step of a loop must stay like the others.

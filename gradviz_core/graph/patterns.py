@@ -1,15 +1,15 @@
-"""What the names in ``expand``, ``focus`` and ``highlight`` stand for."""
+"""What the names in ``expand``, ``focus``, ``highlight`` and ``expect`` stand for."""
 
 import difflib
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
-from ...errors import GradvizError
-from ...graph.model import Call, Node
-from ...graph.op_names import forward_name, short_name
+from ..errors import GradvizError
+from .model import Call, Node
+from .op_names import forward_name, short_name
 
 
-def _tails(name: str) -> list[str]:
+def tails(name: str) -> list[str]:
     """A path goes by any of its endings: "net.layer.0", "layer.0" and "0"."""
     steps = name.split(".")
     return [".".join(steps[start:]) for start in range(len(steps))] if name else []
@@ -20,8 +20,12 @@ def _matching(pattern: str, names: Iterable[str]) -> bool:
     return any(name == pattern or fnmatchcase(name, pattern) for name in map(str.lower, names))
 
 
+def matches_any(pattern: str, names: Iterable[str]) -> bool:
+    return _matching(pattern.lower(), names)
+
+
 def matches_name(pattern: str, name: str) -> bool:
-    return _matching(pattern.lower(), _tails(name))
+    return _matching(pattern.lower(), tails(name))
 
 
 def matching_calls(pattern: str, calls: Sequence[Call]) -> set[int]:
@@ -29,9 +33,9 @@ def matching_calls(pattern: str, calls: Sequence[Call]) -> set[int]:
     distinct = {(call.name, call.kind) for call in calls}
     lowered = pattern.lower()
     found = (
-        {(name, kind) for name, kind in distinct if pattern in (kind, *_tails(name))}
-        or {(name, kind) for name, kind in distinct if _matching(lowered, [kind, *_tails(name)])}
-        or {(name, kind) for name, kind in distinct if _matching(lowered, _tails(name.rpartition(".")[0]))}
+        {(name, kind) for name, kind in distinct if pattern in (kind, *tails(name))}
+        or {(name, kind) for name, kind in distinct if _matching(lowered, [kind, *tails(name)])}
+        or {(name, kind) for name, kind in distinct if _matching(lowered, tails(name.rpartition(".")[0]))}
         or {(name, kind) for name, kind in distinct if kind.endswith(pattern[:1].upper() + pattern[1:])}
     )
     return {index for index, call in enumerate(calls) if (call.name, call.kind) in found}
@@ -43,10 +47,10 @@ def modules(option: str, pattern: str, calls: Sequence[Call]) -> set[int]:
     raise unmatched(option, pattern, calls)
 
 
-def _names_of(node: Node) -> tuple[str, ...]:
+def names_of(node: Node) -> tuple[str, ...]:
     if node.kind == "op":
         return node.name, short_name(node.name), forward_name(node.name), *filter(None, node.variables)
-    return tuple(name for part in node.name.split(", ") for name in _tails(part))
+    return tuple(name for part in node.name.split(", ") for name in tails(part))
 
 
 def matching_nodes(pattern: str, nodes: Sequence[Node]) -> set[int]:
@@ -54,7 +58,7 @@ def matching_nodes(pattern: str, nodes: Sequence[Node]) -> set[int]:
     found = set()
     for index, node in enumerate(nodes):
         if (key := (node.kind, node.name, node.variables)) not in verdicts:
-            verdicts[key] = _matching(pattern.lower(), _names_of(node))
+            verdicts[key] = _matching(pattern.lower(), names_of(node))
         if verdicts[key]:
             found.add(index)
     return found
@@ -63,8 +67,8 @@ def matching_nodes(pattern: str, nodes: Sequence[Node]) -> set[int]:
 def unmatched(
     option: str, pattern: str, calls: Sequence[Call], nodes: Sequence[Node] = (), focused: bool = False
 ) -> GradvizError:
-    names = [name for call in calls for name in (*_tails(call.name), call.kind)]
-    names += [name for node in nodes for name in _names_of(node)[:: 1 if node.kind != "op" else 3]]
+    names = [name for call in calls for name in (*tails(call.name), call.kind)]
+    names += [name for node in nodes for name in names_of(node)[:: 1 if node.kind != "op" else 3]]
     known = {name.lower(): name for name in names if name and not name.isdigit()}
     what = "tensor, operation or module" if nodes else "module"
     where = "the focused module" if focused else "this graph"

@@ -1,0 +1,44 @@
+"""The other names that the code had, so that a claim about one can be told from a misspelling."""
+
+from collections import defaultdict
+from itertools import islice
+from typing import Any
+
+import torch
+from msgspec.structs import replace
+
+from ...graph.model import Graph, Name
+from ..observers.names import submodules
+from ..pytorch import autograd
+from ..pytorch.containers import is_tensor
+from .history import History
+from .walk import Walk
+
+_MOST_NAMES = 2000
+
+
+def with_names(graph: Graph, walk: Walk, history: History) -> Graph:
+    said = {one.name for one in (*(graph.calls or ()), *graph.parameters)}
+    said.update(node.name for node in graph.nodes if node.kind in ("leaf", "output"))
+    leaves = {id(tensor): at for at, tensor in walk.tensors.items() if graph.nodes[at].kind == "leaf"}
+    # The forward pass has its tensors in the order of the history.
+    seen = zip(history.makers, graph.forward.tensors if graph.forward else (), strict=False)
+    parameters = {id(one.identity.ref()): tensor.parameter for one, tensor in seen if one.is_parameter}
+    calls: dict[int, list[int]] = defaultdict(list)
+    for at, call in enumerate(history.module_calls):
+        if call.module:
+            calls[id(call.module())].append(at)
+
+    def entry(name: str, value: Any, is_variable: bool) -> Name | None:
+        if not is_tensor(value):
+            inner = (at for _, module in submodules(value) for at in calls.get(id(module), ()))
+            return Name(name, calls=tuple(calls.get(id(value)) or inner))
+        if isinstance(value, torch.nn.Parameter):
+            return Name(name, leaves.get(id(value)), parameter=parameters.get(id(value)))
+        # Reading a view's grad_fn can make a node, so a view goes by its statement.
+        if not is_variable or (value.requires_grad and autograd.base_of(value) is not None):
+            return None
+        return Name(name, leaves.get(id(value), walk.index.get(value.grad_fn)))
+
+    found = filter(None, (entry(*item) for item in walk.names.known if item[0] not in said))
+    return replace(graph, names=tuple(islice(found, _MOST_NAMES)))
