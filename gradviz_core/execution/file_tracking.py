@@ -193,6 +193,13 @@ class FileTracker:
         self._note("passed", path, stamp)
         return path if stamp else None
 
+    def note_folder(self, text: str) -> None:
+        # One that holds the docs holds the cache and the site too, which every build changes.
+        if os.path.isdir(text) and not _inside(self._root + os.sep, os.path.abspath(text)):
+            self._note_listing(text, "**")
+            for name in glob.glob("**", root_dir=text, recursive=True):
+                self.note_argument(os.path.join(text, name))
+
     def was_opened(self, path: str) -> bool:
         return path in self._seen
 

@@ -15,7 +15,7 @@ import sys
 import threading
 import warnings
 from collections import OrderedDict, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache, partial
 from importlib.machinery import EXTENSION_SUFFIXES
@@ -25,7 +25,7 @@ from typing import Any
 from ..recording.pytorch.switches import Switches, is_profiling_wrapper
 from .preloaded_modules import file_of
 from .resources import open_resources
-from .stateful_objects import LRU_CACHE, StatefulObject, access_for
+from .stateful_objects import LRU_CACHE, Access, StatefulObject, access_for
 
 _CONTAINERS = (OrderedDict, dict, list, set, deque, CellType)
 _LEAVES = {str, int, float, bool, bytes, type(None), BuiltinFunctionType, CodeType}
@@ -93,7 +93,7 @@ class Snapshot:
         own = [module for name, module in self._modules.items() if name.startswith("gradviz_core")]
         seen = {id(one) for one in (*own, *map(vars, own))}
         level: list[Any] = [sys.modules]
-        access_of = cache(access_for)
+        access_of: Callable[[type], Access | None] = cache(access_for)
         while level:
             parents, namespaces = [], []
             for one in level:

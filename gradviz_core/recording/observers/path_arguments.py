@@ -23,6 +23,7 @@ from .static_values import evaluate, is_path
 
 _CALLS = {code for name, code in dis.opmap.items() if name in ("CALL", "CALL_KW", "CALL_FUNCTION_EX")}
 _LOADER, _PATH_PARAMETER = re.compile("load|read|open"), re.compile("path|file")
+_FOLDER_READER = re.compile(r"(read|scan)_\w+|dataset")  # as for a Parquet dataset
 _FILE_NAME = re.compile(r"(?:\S.{0,200})?\.[A-Za-z][A-Za-z0-9]{0,11}")
 _TRIES = 3  # a line that has passed no text so many times in a row never will
 _MOST_ITEMS = 1000
@@ -33,6 +34,9 @@ _Span = tuple[int, int, int, int]  # first and last line, first and last column
 class PathListener(Protocol):
     def note_argument(self, text: str) -> str | None:
         """Gives the file's path if there is one of that name, and this is the first that it hears of it."""
+
+    def note_folder(self, text: str) -> None:
+        """If it names a folder, every file in there may be read."""
 
     def was_opened(self, path: str) -> bool:
         """Whether Python itself has opened the file."""
@@ -52,8 +56,9 @@ class PathArguments:
     def __init__(self, listener: PathListener) -> None:
         self._listener = listener
         self._lines: dict[int, dict[int, _Line]] = {}  # by the id of the code, which the tracer keeps alive
-        self._libraries: set[int] = set()  # these two are ids of code as well
+        self._libraries: set[int] = set()  # these three are ids of code as well
         self._loaders: set[int] = set()
+        self._folder_readers: set[int] = set()
         self._has_file_name = False
         self._callers: dict[str, list[tuple[int, int]]] = {}  # by path: each frame's id and instruction
 
@@ -68,6 +73,8 @@ class PathArguments:
         elif package not in sys.stdlib_module_names and package != "gradviz_core":  # those use Python's open
             if code.co_flags & inspect.CO_OPTIMIZED and not code.co_name.endswith("attr__"):
                 self._libraries.add(id(code))
+            if _FOLDER_READER.fullmatch(code.co_name):
+                self._folder_readers.add(id(code))
             # As from_pretrained() is given a folder, and passes the files in it on to such a function.
             parameters = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
             if _LOADER.search(code.co_name) and any(map(_PATH_PARAMETER.search, parameters)):
@@ -76,7 +83,10 @@ class PathArguments:
     def on_call(self, frame: FrameType) -> None:
         code, caller = id(frame.f_code), frame.f_back
         if code in self._loaders or (code in self._libraries and caller and id(caller.f_code) in self._lines):
-            self._note(frame, locals_of(frame).values())
+            self._note(frame, arguments := locals_of(frame).values())
+            if code in self._folder_readers:
+                for text in _texts(list(arguments)[:1]):
+                    self._listener.note_folder(text)
 
     def on_line(self, frame: FrameType) -> None:
         lines = self._lines.get(id(frame.f_code))

@@ -11,8 +11,8 @@ tells when that is. The nodes of a pause are known as missed, so a graph that ha
 second run, which knows the loop's length.
 
 A loop in which native code reads files keeps the trace function, since nothing else would see the next file.
-Nor would anything see a file that is read just after a loop, before the next torch call. So in code that names
-files, loops lose the trace function only once they have cost a good while.
+Nor would anything see a file that is read just after a loop, before the next torch call. So in code that
+names files, loops lose the trace function only once they have cost a good while.
 """
 
 import ast

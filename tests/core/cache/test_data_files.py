@@ -149,6 +149,13 @@ def test_formats(root, sizes, library):
         assert sizes(f"path = '/'.join(['data', 'a.pt2'])\n{code}") == [n]
 
 
+def test_a_parquet_dataset(root, sizes):
+    code = "import pyarrow.parquet\nn = len(pyarrow.parquet.read_table('data'))"
+    for name, rows, expected in [("a", 2, 2), ("a", 2, -2), ("a", 3, 3), ("b", 1, 4)]:
+        save_table(root / f"data/{name}.parquet", rows)
+        assert sizes(code) == [expected]
+
+
 def test_a_library_that_is_given_a_folder(root, sizes):
     site = root.parent / "site-packages"
     (site / "hub-1.dist-info").mkdir(parents=True)
