@@ -59,6 +59,11 @@ from safetensors.torch import load_file
 folder, stem = "data", "w"
 paths = {"best": [os.sep.join([folder, stem + ".st"])]}
 config = types.SimpleNamespace(paths=paths)
+class Slots:
+    __slots__ = ["path"]
+    computed = property(lambda self: folder + "/w.st")
+slots = Slots()
+slots.path = paths["best"][0]
 """
 ARGUMENTS = [
     "'data/w.st'",
@@ -67,6 +72,12 @@ ARGUMENTS = [
     "'{}/w.st'.format(folder)",
     "os.path.join(folder, 'w.st')",
     "pathlib.Path(folder).joinpath('w.st')",
+    "os.path.join(os.path.dirname(folder + '/x'), 'w.st')",
+    "str(pathlib.Path(folder, 'x', 'y').resolve().parents[1] / 'w.st')",
+    "'/'.join([folder, 'w.x']).replace('.x', '.st')",
+    "*paths.get('best')",
+    "slots.path",
+    "slots.computed",
     "filename=config.paths['best'][0]",
 ]
 
@@ -74,6 +85,8 @@ ARGUMENTS = [
 def test_the_ways_to_name_a_file_for_native_code(root, sizes):
     codes = [f"{OPEN}n = len(safe_open(\n    {path}, framework='pt').get_tensor('w'))" for path in ARGUMENTS]
     codes.append(OPEN + "n = len(load_file(paths['best'].pop())['w'])")
+    codes.append(OPEN + "import functools\nf = functools.partial(safe_open, framework='pt')\n")
+    codes[-1] += "n = len(f(slots.path).get_tensor('w'))"
     (root / "mine.py").write_text(
         OPEN + "def size(path):\n    with safe_open(path, 'pt') as f:\n        return len(f.get_tensor('w'))"
     )
@@ -117,6 +130,10 @@ FORMATS = {
         "n = len(torch.export.load(path).state_dict['bias'])",
     ),
     "pyarrow": (save_table, "import pyarrow.parquet\nn = len(pyarrow.parquet.read_table(path))"),
+    "cython": (
+        save_table,
+        "import pyarrow.parquet as p, pyarrow\nn = len(p.read_table(pyarrow.memory_map(path)))",
+    ),
     "h5py": (save_hdf5, "import h5py\nn = len(h5py.File(path)['x'])"),
 }
 
@@ -124,13 +141,19 @@ FORMATS = {
 @pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
 @pytest.mark.parametrize("library", FORMATS)
 def test_formats(root, sizes, library):
-    pytest.importorskip(library)
     if library == "torch.jit" and not hasattr(torch.jit, "script"):
         pytest.skip("this torch has no TorchScript")
     save, code = FORMATS[library]
     for n in (2, 3):
         save(root / "data/a.pt2", n)
         assert sizes(f"path = '/'.join(['data', 'a.pt2'])\n{code}") == [n]
+
+
+def test_a_parquet_dataset(root, sizes):
+    code = "import pyarrow.parquet\nn = len(pyarrow.parquet.read_table('data'))"
+    for name, rows, expected in [("a", 2, 2), ("a", 2, -2), ("a", 3, 3), ("b", 1, 4)]:
+        save_table(root / f"data/{name}.parquet", rows)
+        assert sizes(code) == [expected]
 
 
 def test_a_library_that_is_given_a_folder(root, sizes):
@@ -161,6 +184,20 @@ def test_a_file_that_is_read_late_in_a_long_loop(root, sizes):
     assert sizes(*codes) == [2, 2, 2]
     save_weights(root / "data/39.st", 3)
     assert sizes(*codes) == [3, 2, 3]
+
+
+def test_a_file_that_is_read_between_a_loop_and_the_next_torch_call(root, sizes):
+    read = "len(safe_open(f'{folder}/w.st', 'pt').get_tensor('w'))"
+    short, long = (f"k = [i for i in range({turns})]\n" for turns in (100, 50_000))
+    codes = [
+        f"{OPEN}def read():\n    return {read}\n{short}n = read()",
+        f"{OPEN}def read():\n    {long}    return safe_open(folder + '/w.st', 'pt')\n"
+        "n = len(read().get_tensor('w'))",
+        f"{OPEN}{long}path = folder + '/w.st'\nn = len(load_file(path)['w'])",
+    ]
+    for n in (2, 3):
+        save_weights(root / "data/w.st", n)
+        assert sizes(*codes) == [n] * 3
 
 
 def test_names_that_are_only_handled_are_no_input(root, sizes):
@@ -211,10 +248,11 @@ def test_a_reader_sees_what_the_writer_wrote(root, sizes, kind, order):
     assert built(3, "\nn += 2") == [-1, 5]
 
 
-def test_a_chain_against_the_page_order(sizes):
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_a_chain_against_the_page_order(sizes, jobs):
     codes = [f"n = torch.load('{i + 1}.out') + 1\ntorch.save(n, '{i}.out')" for i in range(3)]
     for n in (1, 5):
-        assert sizes(*codes, f"torch.save({n}, '3.out')") == [n + 3, n + 2, n + 1, 1]
+        assert sizes(*codes, f"torch.save({n}, '3.out')", jobs=jobs) == [n + 3, n + 2, n + 1, 1]
 
 
 def test_each_reader_gets_the_nearest_writer_before_it(sizes):
