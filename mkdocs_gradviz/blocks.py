@@ -35,13 +35,13 @@ class FencedBlock(NamedTuple):
             return example_html(result, self.block.options)
         return result_html(result, self.block.options, self.origin.root)
 
-    def html(self, code: str, picture: str, caption: str) -> str:
+    def html(self, code: str, picture: str, caption: str, *notes: str) -> str:
         """The whole block, from the HTML of its parts."""
         options = self.block.options
         if self.block.example_of:  # only its result says whether there is a figure
             return picture
         if not options.nofigs:
-            return collapsed(code + figure_html(picture, caption, options), options)
+            return collapsed(code + figure_html(picture, caption, options, notes), options)
         return code + picture + (options.name and f'<span id="{escape(options.name)}"></span>')
 
 

@@ -21,7 +21,7 @@ from .fence import LANGUAGE, find_fences
 from .origin import PageOrigin, documented_object, find_origin
 from .page_cache import keep_page_uncached
 
-# Private-use characters around the caption, which Markdown then treats like any other text.
+# Private-use characters around the caption and between it and the notes. Markdown treats those as any text.
 _MARK = r"\ue000gradviz(?P<number>[0-9]+) (?P<caption>.*?)\s?\ue001"
 _INERT = r"<!--.*?-->|<(?P<tag>pre|code|script|textarea)\b.*?</(?P=tag)>"
 _MARKS = re.compile(rf"(?=[<\ue000])(?:{_INERT}|(?P<p><p>\s*)?{_MARK}(?P<end>\s*</p>)?)", re.DOTALL)
@@ -87,7 +87,8 @@ class _Marker(Preprocessor):
             text = "\n".join(row[len(fence.prefix) :] for row in lines[fence.start : fence.end])
             fenced = FencedBlock(hash_data([origin.name, number, text]), block, origin, highlighter(self.md))
             self.marked.append(_Marked(fenced, text))
-            caption = _TAG_START.sub(lambda m: m[1] or "&lt;", " ".join(block.options.caption.split()))
+            texts = (" ".join(text.split()) for text in (block.options.caption, *block.options.note_texts))
+            caption = " \ue002 ".join(_TAG_START.sub(lambda m: m[1] or "&lt;", text) for text in texts)
             result += [
                 *lines[done : fence.start],
                 *fence.replacement(f"\ue000gradviz{number} {caption} \ue001"),
@@ -135,7 +136,9 @@ class _Filler(Postprocessor):
             if not match["number"]:
                 return re.sub(_MARK, restore, match[0], flags=re.DOTALL)
             number = int(match["number"])
-            html = marked[number].fenced.html(*filled[number], match["caption"].strip())
+            html = marked[number].fenced.html(
+                *filled[number], *map(str.strip, match["caption"].split("\ue002"))
+            )
             return html if match["p"] and match["end"] else f"{match['p'] or ''}{html}{match['end'] or ''}"
 
         return self._host.finish(_MARKS.sub(replace, text))

@@ -31,9 +31,11 @@ class AutogradGraph(SphinxDirective):
 
     def run(self) -> list[nodes.Node]:
         block = self._block()
-        caption = "" if block.options.nofigs else block.options.caption
-        inline, messages = self.state.inline_text(caption, self.lineno) if caption else ([], [])
-        return [*block_nodes(block, inline, self.state.document, self.get_source_info()), *messages]
+        texts = ("",) if block.options.nofigs else (block.options.caption, *block.options.note_texts)
+        parsed = [self.state.inline_text(text, self.lineno) if text else ([], []) for text in texts]
+        caption, *notes = (inline for inline, _ in parsed)
+        figure = block_nodes(block, caption, self.state.document, self.get_source_info(), notes)
+        return [*figure, *(message for _, messages in parsed for message in messages)]
 
     def _block(self) -> Block:
         page = Path(self.env.doc2path(self.env.docname))

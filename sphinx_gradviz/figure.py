@@ -15,8 +15,9 @@ def block_nodes(
     caption: Sequence[nodes.Node],
     document: nodes.document,
     position: tuple[str | None, int | None],
+    notes: Sequence[Sequence[nodes.Node]] | None = None,
 ) -> list[nodes.Node]:
-    """``position`` is the source and line for docutils' own messages."""
+    """``position`` is the source and line for docutils' own messages. With no ``notes``, those are plain."""
     options, env = block.options, document.settings.env
     key = env.docname, env.new_serialno("gradviz")
     picture = gradviz_placeholder(key=key, part="picture", block=block)
@@ -39,6 +40,15 @@ def block_nodes(
     if options.caption:
         figure += nodes.caption(options.caption, "", *caption)
         figure[-1].source, figure[-1].line = position
+    if options.notes:
+        texts = [[nodes.Text(text)] for text in options.note_texts] if notes is None else notes
+        items = (
+            nodes.list_item("", nodes.paragraph("", "", *one), classes=["gradviz-note"]) for one in texts
+        )
+        listed = nodes.enumerated_list(
+            "", *items, enumtype="arabic", suffix=".", classes=["gradviz-note-list"]
+        )
+        figure += nodes.legend("", listed)
     if not options.collapse:
         return [*code, figure]
     opening, closing = (nodes.raw("", html, format="html") for html in (DETAILS, "</details>\n"))

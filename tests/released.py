@@ -38,7 +38,13 @@ OPTIONS = [
     "arrows",
     "labels",
     "highlight",
+    "notes",
+    "hide",
     "expect",
     "legend",
+    "footer",
     "theme",
+    "colors",
+    "background",
+    "dpi",
 ]

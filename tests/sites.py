@@ -125,7 +125,7 @@ def page_text(host, blocks):
     """Blocks, each (source, options, body), in the host's syntax."""
     text = "Title\n=====\n\n"
     for source, options, body in blocks:
-        lines = "".join(f":{name}: {value}\n" for name, value in options.items())
+        lines = "".join(f":{name}: {value}".replace("\n", "\n   ") + "\n" for name, value in options.items())
         if host == "sphinx":
             text += f".. autograd-graph:: {source}\n" + textwrap.indent(f"{lines}\n{body}\n\n", "   ")
         elif fence := {"myst": "```", "colons": ":::"}.get(host):

@@ -1,5 +1,6 @@
 """The same blocks give the same pictures wherever they are written."""
 
+import re
 import shutil
 
 import pytest
@@ -45,11 +46,13 @@ BLOCKS = [
     ),
     ("library:build", {"theme": "classic", "detail": "full", "timeout": "99", "show-saved": "false"}, ""),
     ("", {"allow-empty": ""}, ">>> torch.ones(2)\ntensor([1., 1.])"),
-    ("graph.json", {}, ""),
+    ("graph.json", {"collapse": ""}, ""),
     (
         "model.py:build",
         dict.fromkeys(["show-inputs", "show-values", "show-grads", "show-flags", "show-memory", "legend"], "")
-        | {"arrows": "backward", "labels": "forward", "highlight": "weight", "expect": "weight, not relu"},
+        | {"arrows": "backward", "labels": "forward", "highlight": "weight", "expect": "weight, not relu"}
+        | {"notes": "weight: A *slope*", "hide": "AccumulateGrad", "footer": "false"}
+        | {"colors": "dark", "background": "none", "dpi": "300"},
         "",
     ),
     (
@@ -109,7 +112,7 @@ def build(root, host, written):
 
 def test_every_option_and_setting_is_tried():
     assert {name for _, options, _ in BLOCKS for name in options} == set(OPTIONS)
-    assert set(settings(None)) == set(SETTINGS)
+    assert {*settings(None), "autodoc", "autodoc_options"} == set(SETTINGS)  # those are in test_autodoc
 
 
 def test_every_host_gives_the_same_figures(tmp_path):
@@ -147,3 +150,18 @@ def test_a_false_claim_fails_every_strict_build(tmp_path, host):
         done = site.build("-W" if host == "sphinx" else "--strict")
         assert done.status != 0
         assert (done.warnings.count("is false"), done.warnings.count("Near names: exp")) == (2, 1)
+
+
+@pytest.mark.parametrize("host", ["sphinx", "mkdocs"])
+def test_notes_take_markup_and_one_that_names_nothing_fails_every_strict_build(tmp_path, host):
+    site, code = site_for(host, tmp_path, setup="import torch"), "torch.ones(1, requires_grad=True).exp()"
+    notes = "\nexp: It is *steep*,\nand <b>grows</b>.\nepx: Lost."
+    site.write(page_file(host), page_text(host, [("", {"notes": notes}, code)]))
+    for _ in range(2):
+        done = site.build("-W", "--keep-going") if host == "sphinx" else site.build("--strict")
+        assert done.status != 0
+        assert re.search(r'index\.\w+:4.*"notes" names "epx".*Near names: ExpBackward0', done.warnings)
+    assert host == "sphinx" or site.build().status == 0
+    first, second = site.page().select("figure.gradviz li.gradviz-note")
+    assert (first.text.strip(), first.em.text) == ("It is steep, and <b>grows</b>.", "steep")
+    assert (second.text.strip(), labels(site.page(), "number")) == ("Lost.", [["1"]])

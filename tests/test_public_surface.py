@@ -7,7 +7,7 @@ import gradviz_core
 import released
 from gradviz_core.config.options import OPTIONS
 from gradviz_core.config.settings import SETTINGS
-from gradviz_core.picture.stylesheet import light_colours
+from gradviz_core.picture.stylesheet import colours
 from sites import REPOSITORY
 
 
@@ -18,7 +18,7 @@ def test_the_public_surface():
 
 def test_the_manual_lists_every_colour():
     manual = (REPOSITORY / "docs/styling.rst").read_text()
-    assert [name for name in light_colours() if f"``--gradviz-{name}``" not in manual] == []
+    assert [name for name in colours() if f"``--gradviz-{name}``" not in manual] == []
 
 
 def test_no_two_classes_share_a_name():

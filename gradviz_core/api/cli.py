@@ -3,6 +3,7 @@
 import argparse
 import os
 import sys
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -89,9 +90,11 @@ def _draw(block: Block, file: Path) -> int:
     if problem := result.problem:
         return _fail(problem.text, str(problem.place))
     if result.graph and not block.options.nofigs:
-        if warning := gap_warning(result.graph, block.options):
+        with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
+            files.save(result.graph, block.options, file, result.source)
+        said = [gap_warning(result.graph, block.options), *(str(one.message) for one in caught)]
+        for warning in filter(None, said):
             print(f"autograd-graph: warning: {warning}", file=sys.stderr)
-        files.save(result.graph, block.options, file, result.source)
     return 0
 
 

@@ -15,7 +15,7 @@ _FLAGS = {f"--{option.name}" for option in OPTIONS.values() if option.parse is p
 def add_flags(parser: argparse.ArgumentParser) -> None:
     endings = " ".join(f".{name}" for name in files.FORMATS)
     parser.add_argument("-o", dest="file", type=Path, help=f"the file to write: {endings}")
-    titles = {"drawing": "drawing", "running": "running", "page": "the page (for .html)"}
+    titles = {"drawing": "drawing", "running": "running", "page": "the page", "file": "the file"}
     groups = {key: parser.add_argument_group(title) for key, title in titles.items()}
     for option in OPTIONS.values():
         flag = f"--{option.name}"
@@ -23,6 +23,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
         groups[option.group].add_argument(
             flag,
             dest=option.name,
+            action="append" if option.name == "notes" else "store",
             default=argparse.SUPPRESS,
             nargs="?" if takes_none else None,
             metavar="true|false" if flag in _FLAGS else "VALUE",

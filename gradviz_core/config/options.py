@@ -8,7 +8,7 @@ from ..errors import GradvizError, suggestion
 from . import parsers
 
 # Only "running" options make code run again, and the drawing options in RECORDED.
-Group = Literal["running", "page", "drawing"]
+Group = Literal["running", "page", "drawing", "file"]
 RECORDED = ("show-inputs", "show-values", "show-grads")
 
 
@@ -172,6 +172,15 @@ class Options:
     highlight: tuple[str, ...] = _option(
         (), parsers.items, "drawing", "Tensors, operations or modules to mark. Globs work."
     )
+    notes: tuple[str, ...] = _option(
+        (),
+        parsers.notes,
+        "drawing",
+        'A line for each note, as "pattern: text". Its box gets a number, and the text goes below.',
+    )
+    hide: tuple[str, ...] = _option(
+        (), parsers.items, "drawing", "Tensors, operations or modules to leave out. Edges pass through them."
+    )
     expect: tuple[str, ...] = _option(
         (),
         parsers.items,
@@ -179,9 +188,38 @@ class Options:
         'Tensors, operations or modules that must be in the autograd graph, or after "not" must not be.',
     )
     legend: bool = _option(False, parsers.flag, "drawing", "Add a key to the kinds of box in the picture.")
+    footer: bool = _option(
+        True, parsers.flag, "drawing", 'With "false", our remarks under the picture are left out.'
+    )
     theme: str = _option(
         "auto", parsers.choice("auto", "classic"), "drawing", '"auto", or "classic" for the look of torchviz.'
     )
+
+    colors: str = _option(
+        "auto",
+        parsers.choice("auto", "light", "dark"),
+        "file",
+        '"light" or "dark". With "auto", an image is light, and an ".html" file follows the system.',
+    )
+    background: str = _option(
+        "solid", parsers.choice("solid", "none"), "file", '"solid", or "none" for a transparent image.'
+    )
+    dpi: int | None = _option(
+        None, parsers.whole(1, 2400), "file", 'The pixels for each inch of a ".png" file.'
+    )
+
+    @property
+    def note_patterns(self) -> tuple[str, ...]:
+        return tuple(note.partition(": ")[0] for note in self.notes)
+
+    @property
+    def note_texts(self) -> tuple[str, ...]:
+        return tuple(note.partition(": ")[2] for note in self.notes)
+
+    @property
+    def picked(self) -> tuple[str, ...]:
+        """The patterns whose matches should have a box of their own."""
+        return *self.highlight, *self.note_patterns
 
     @property
     def shows_frozen(self) -> bool:

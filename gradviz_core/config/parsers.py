@@ -6,7 +6,7 @@ Each raises ``ValueError`` with the rest of the sentence "X must be ...".
 import math
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 FLAG_WORDS = {"true": True, "yes": True, "on": True, "1": True}
 FLAG_WORDS |= {"false": False, "no": False, "off": False, "0": False}
@@ -55,6 +55,22 @@ def choice(*allowed: str) -> Callable[[object], str]:
 def items(value: object) -> tuple[str, ...]:
     parts = value if isinstance(value, list | tuple) else text(value).split(",")
     return tuple(text(part) for part in parts if part is not None and str(part).strip())
+
+
+def notes(value: object) -> tuple[str, ...]:
+    """Each as "pattern: text". A line that does not begin so goes on from the one before."""
+    if isinstance(value, Mapping):
+        value = [f"{pattern}: {' '.join(text(words).split())}" for pattern, words in value.items()]
+    found: list[str] = []
+    for part in value if isinstance(value, list | tuple) else [value]:
+        for line in filter(None, (" ".join(line.split()) for line in text(part).splitlines())):
+            if re.match(r"[^\s:]+: \S", line):
+                found.append(line)
+            elif found:
+                found[-1] += f" {line}"
+            else:
+                raise ValueError('a line for each note, as in "weight: This one is trained."')
+    return tuple(found)
 
 
 def css_classes(value: object) -> tuple[str, ...]:

@@ -13,8 +13,9 @@ from msgspec.structs import replace
 
 from ..config.options import Options
 from ..graph.model import Graph
+from ..graph.variables import with_variables
 from .folding.choice import Choice
-from .folding.detail import choose
+from .folding.detail import choose, highlighting
 from .folding.focus import focus_on
 from .folding.folded import Stub
 from .folding.frozen import for_drawing
@@ -34,12 +35,12 @@ from .scene.graph_index import GraphIndex
 from .scene.layers.scene import ModelScene
 from .scene.legend import legend_of
 from .scene.model import Scene
+from .scene.notes import with_notes
 from .scene.ranks import least_length
 from .scene.wording import check_recorded
 
-_COLUMN = 700
-_TALLEST = 1350  # which leaves room, in 1,400 px, for the note under it
-_WIDEST = 760  # at which text of 12 px shrinks to 11 in the column
+WIDEST = 760  # at which text of 12 px shrinks to 11 in a column of 700
+_TALLEST = 1350  # which leaves room, in 1,400 px, for the footer
 _COMFORTABLE = 1000
 _MOST_BOXES = 60
 # By the nodes that show. A graph this small is never folded by default, and one this large always is.
@@ -55,8 +56,9 @@ class Fitted(Struct, frozen=True):
 
 
 class Fitter:
-    def __init__(self, graphviz: GraphvizClient, options: Options) -> None:
-        self.options = options
+    def __init__(self, graphviz: GraphvizClient, options: Options, widest: int = WIDEST) -> None:
+        self.options, self._widest, self._column = options, widest, widest * 700 // WIDEST
+        self._variables = set[str]()
         self._layouts = Layouts(graphviz, options.direction, options.timeout)
         self._is_upright = options.direction in ("down", "up")
         self._graph_index: GraphIndex | None = None
@@ -66,15 +68,15 @@ class Fitter:
         return self._finished(choice, folding)
 
     def scene_of(self, graph: Graph) -> Scene:
-        return self._finished_scene(self._choose(graph)[0])
+        return self._noted_scene(*self._choose(graph))
 
     def inside(self, folding: ModelFolding, span: Span) -> Fitted:
         return self._finished(folding.inside(span, self._room), folding)
 
     def _finished(self, choice: Choice | ModelChoice, folding: ModelFolding | None) -> Fitted:
-        scene = self._finished_scene(choice)
-        layout = grid_layout(scene, _COLUMN, _WIDEST) if self._is_ours(scene) else None
-        layout = layout or self._layouts.finished(scene, _COLUMN if self._is_upright else _TALLEST)
+        scene = self._noted_scene(choice, folding)
+        layout = grid_layout(scene, self._column, self._widest) if self._is_ours(scene) else None
+        layout = layout or self._layouts.finished(scene, self._column if self._is_upright else _TALLEST)
         return Fitted(choice, scene, with_legend(scene, layout), folding)
 
     def _is_ours(self, scene: Scene) -> bool:
@@ -83,6 +85,7 @@ class Fitter:
 
     def _choose(self, graph: Graph) -> tuple[Choice | ModelChoice, ModelFolding | None]:
         check_recorded(graph, self.options)
+        graph, self._variables = with_variables(graph, (*self.options.picked, *self.options.hide))
         options, subject = self.options, _Subject(graph, self.options)
         with suppress(CycleError):  # no autograd graph has a cycle, but a file may
             if options.detail == "modules" or (
@@ -96,6 +99,8 @@ class Fitter:
         options = self.options
         if options.depth is not None or subject.size > _NEVER_FULL:
             return False
+        if subject.size <= _ALWAYS_FULL and self._widest < WIDEST:
+            return self._graphviz_room(self._scene(subject.operations)) != "too much"
         if subject.size <= _ALWAYS_FULL:
             return True
         asks = (
@@ -114,6 +119,17 @@ class Fitter:
         if not self._graph_index or self._graph_index.graph is not graph:
             self._graph_index = GraphIndex(graph)
         return self._graph_index
+
+    def _noted_scene(self, choice: Choice | ModelChoice, folding: ModelFolding | None) -> Scene:
+        def highlighted(*some: str) -> Scene:
+            if isinstance(choice, Choice):
+                return self._finished_scene(highlighting(choice, some))
+            assert folding
+            return self._finished_scene(folding.highlighting(choice, some))
+
+        if not self.options.picked:
+            return self._finished_scene(choice)
+        return with_notes(highlighted(*self.options.highlight), highlighted, self.options, self._variables)
 
     def _finished_scene(self, choice: Choice | ModelChoice) -> Scene:
         if isinstance(choice, ModelChoice):
@@ -152,7 +168,7 @@ class Fitter:
         scene = self._model_scene(choice).scene
         if not self._is_ours(scene):
             return self._graphviz_room(scene)
-        if not (placement := next(placements(scene, _COLUMN, _WIDEST), None)):
+        if not (placement := next(placements(scene, self._column, self._widest), None)):
             return "too much"
         room = self._room_for(placement.width + 8, placement.height + 8)
         if room == "too much" or placement.is_u:
@@ -170,7 +186,7 @@ class Fitter:
         return self._room_for(*(layout.width, layout.height)[:: 1 if self._is_upright else -1])
 
     def _room_for(self, across: float, along: float) -> Room:
-        if across > _WIDEST or along > _TALLEST - (60 if self.options.legend else 0):
+        if across > self._widest or along > _TALLEST - (60 if self.options.legend else 0):
             return "too much"
         return "little" if along <= _COMFORTABLE else "all"
 

@@ -26,7 +26,7 @@ from .scene.model import Box
 # In all the inner pictures of a figure. The outer ones come first, so the smallest boxes stay shut.
 _MOST_BOXES = 1200
 _MOST_OPERATIONS = 60  # a layer with more nodes opens into its forward calls first
-_OUTER_ONLY = ("detail", "depth", "expand", "focus", "highlight", "expect", "legend")
+_OUTER_ONLY = ("detail", "depth", "expand", "focus", "highlight", "notes", "expect", "legend")
 _MOST_NODES_KEPT, _MOST_PICTURES_KEPT = 200, 100
 
 # By the graph's repr, which unlike its equality tells 0.0 from -0.0.

@@ -3,12 +3,15 @@
 from collections.abc import Sequence
 
 from ..config.options import Options
-from ..graph.model import Graph
+from ..graph import patterns
+from ..graph.model import ForwardPass, Graph
+from ..graph.variables import with_variables
 from ..picture.model import Picture
-from .fit import Fitter
+from .fit import WIDEST, Fitter
 from .inner_pictures import Kept, with_inner_pictures
 from .layout.dot_writer import to_dot
 from .layout.graphviz_client import GraphvizClient
+from .scene.model import Scene
 from .scene.source_rows import with_rows
 from .svg import to_svg
 
@@ -25,19 +28,41 @@ class Renderer:
         self._graphviz.close()
 
     def picture(
-        self, graph: Graph, options: Options, *, inner_pictures: bool = False, code: str = ""
+        self,
+        graph: Graph,
+        options: Options,
+        *,
+        inner_pictures: bool = False,
+        code: str = "",
+        widest: int = WIDEST,
     ) -> Picture:
         """For a page, which supplies the stylesheet. ``inner_pictures`` adds what its folded boxes open.
 
         ``code`` is what the page shows with it, for boxes to point into.
         """
-        main = Fitter(self._graphviz, options).fit(with_rows(graph, code))
+        main = Fitter(self._graphviz, options, widest).fit(with_rows(graph, code))
         parts = with_inner_pictures(main, options, self._graphviz, self._kept) if inner_pictures else [main]
         first, *rest = (
             Picture(to_svg(part.scene, part.layout), " ".join(part.scene.footer)) for part in parts
         )
-        return Picture(first.svg, first.footer, tuple(rest))
+        return Picture(first.svg, first.footer, tuple(rest), _unmatched(graph, options, main.scene))
 
     def dot(self, graph: Graph, options: Options) -> str:
         """With text and colours, for the user's own Graphviz."""
         return to_dot(Fitter(self._graphviz, options).scene_of(graph), options.direction, styled=True)
+
+
+def _unmatched(graph: Graph, options: Options, scene: Scene) -> str:
+    """A line for each pattern of "notes" and "hide" that names nothing."""
+    if not options.notes and not options.hide:
+        return ""
+    noted = {number for box in scene.boxes for number in box.notes}
+    noted.update(number for outline in scene.outlines for number in outline.notes)
+    lost = [("notes", pattern) for at, pattern in enumerate(options.note_patterns, 1) if at not in noted]
+    graph, calls = with_variables(graph, ("*",))[0], graph.calls or ()
+    forward = graph.forward or ForwardPass()
+    names = {call.name for call in forward.calls} | {tensor.name for tensor in forward.tensors}
+    for pattern in options.hide:
+        is_known = patterns.matching_nodes(pattern, graph.nodes) or patterns.matching_calls(pattern, calls)
+        lost += [] if is_known or patterns.matches_any(pattern, names) else [("hide", pattern)]
+    return "\n".join(str(patterns.unmatched(*one, calls, graph.nodes, bool(options.focus))) for one in lost)

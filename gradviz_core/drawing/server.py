@@ -49,4 +49,5 @@ def _result(request: dict[str, Any], renderer: Renderer) -> object:
     options = Options(**given)
     claims.check(graph, options.expect)  # here, so that a stored picture shows that they held
     picture = renderer.picture(graph, options, inner_pictures=True, code=request["code"])
-    return picture.pack(), description(graph), gap_warning(graph, options)
+    warning = "\n".join(filter(None, [gap_warning(graph, options), picture.warning]))
+    return picture.pack(), description(graph), warning

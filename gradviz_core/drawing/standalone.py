@@ -5,56 +5,77 @@ Typst does the converting. It carries the font that the boxes were sized for, an
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from typing import Any
 
+from ..config.options import Options
 from ..picture.model import Picture
-from ..picture.stylesheet import light_colours, standalone_css
-from .scene.model import text_size, wrapped
+from ..picture.stylesheet import colours, standalone_css
+from .scene.model import Line, text_size, wrapped
 from .svg import text_element
 
 _PAGE = (8.4 * 72, 10 * 72)  # at the scale of CSS pixels this fills a page, less room for a caption
 _MARGIN = 4
+_PLAIN = Options()
 # Of a PNG, which takes four bytes for each while it is made.
 _MOST_PIXELS = 100_000_000
 
 
-def _size(svg: str) -> tuple[int, int]:
+def size_of(svg: str) -> tuple[int, int]:
     width, height = map(int, re.findall(r' (?:width|height)="([0-9]+)"', svg.partition("\n")[0]))
     return width, height
 
 
-def standalone_svg(picture: Picture) -> str:
+def standalone_svg(
+    picture: Picture, options: Options = _PLAIN, texts: Sequence[str] = (), width: int = 0
+) -> str:
+    """``texts`` go under the footer, each from a new line. A narrower picture is padded to ``width``."""
     head, _, body = picture.svg.removesuffix("</svg>").partition("\n")
-    if picture.footer:
-        width, height = _size(picture.svg)
-        lines = wrapped([picture.footer], width)
-        wide, tall = max(width, text_size(lines)[0] + 8), text_size(lines)[1] + 12
-        box = f"{(width - wide) // 2} 0 {wide} {height + tall}"
+    own, height = size_of(picture.svg)
+    room, least = (max(own, width) - 8, 20) if width else (own, 44)
+    lines = wrapped([picture.footer], room, least)
+    lines += tuple(Line(line.text, "setting") for text in texts for line in wrapped([text], room, least))
+    if lines or width:
+        wide, tall = max(own, width, text_size(lines)[0] + 8), text_size(lines)[1] + 12 * bool(lines)
+        box = f"{(own - wide) // 2} 0 {wide} {height + tall}"
         head = f'{head.partition("width=")[0]}width="{wide}" height="{height + tall}" viewBox="{box}">'
-        body += f"{text_element(lines, (width / 2, height + tall / 2))}\n"
-    background = f'<rect x="-100%" width="300%" height="100%" fill="{light_colours()["background"]}"/>'
-    return f"{head}\n<style>{standalone_css()}</style>\n{background}\n{body}</svg>\n"
+        body += f"{text_element(lines, (own / 2, height + tall / 2))}\n"
+    scheme = "dark" if options.colors == "dark" else "light"
+    background = f'<rect x="-100%" width="300%" height="100%" fill="{colours(scheme)["background"]}"/>\n'
+    body = body if options.background == "none" else background + body
+    return f"{head}\n<style>{standalone_css(scheme)}</style>\n{body}</svg>\n"
 
 
-def to_png(svg: str) -> bytes:
-    """At twice the size, for dense screens."""
-    width, height = _size(svg)
-    return _converted(svg, 1, format="png", ppi=72 * min(2, (_MOST_PIXELS / width / height) ** 0.5))
+def with_width(svg: str, points: float) -> str:
+    width, height = size_of(svg)
+    size = f' width="{points:g}pt" height="{points * height / width:.1f}pt"'
+    return svg.replace(f' width="{width}" height="{height}"', size, 1)
 
 
-def to_pdf(svg: str, *, fit_page: bool = False) -> bytes:
-    """With a point for each pixel, or smaller if it must fit a page."""
-    fitting = (most / (size + 2 * _MARGIN) for most, size in zip(_PAGE, _size(svg), strict=True))
-    return _converted(svg, min(1, *fitting) if fit_page else 1, format="pdf")
+def to_png(svg: str, points: float = 0, dpi: int | None = None) -> bytes:
+    """By default at twice the size, for dense screens. ``points`` is its width."""
+    width, height = size_of(svg)
+    scale = points / width or 1
+    most = 72 * (_MOST_PIXELS / width / height) ** 0.5 / scale
+    return _converted(svg, scale, not points, format="png", ppi=min(dpi or (192 if points else 144), most))
 
 
-def _converted(svg: str, scale: float, **how: Any) -> bytes:
+def to_pdf(svg: str, points: float = 0, *, fit_page: bool = False) -> bytes:
+    """With a point for each pixel, unless it has a width in ``points``, or must be smaller to fit a page."""
+    fitting = (most / (size + 2 * _MARGIN) for most, size in zip(_PAGE, size_of(svg), strict=True))
+    scale = min(1, *fitting) if fit_page else points / size_of(svg)[0] or 1
+    return _converted(svg, scale, not points, format="pdf")
+
+
+def _converted(svg: str, scale: float, has_margin: bool, **how: Any) -> bytes:
     import typst
 
+    background = re.search(r'</style>\n<rect x="-100%"[^>]* fill="(#[0-9a-f]+)"', svg)
+    fill = f'rgb("{background[1]}")' if background else "none"
     page = (
         "#set document(date: none)\n"  # so that equal graphs give equal files
-        f"#set page(width: auto, height: auto, margin: {_MARGIN * scale:f}pt)\n"
-        f'#image(bytes(sys.inputs.svg), format: "svg", width: {_size(svg)[0] * scale:f}pt)'
+        f"#set page(width: auto, height: auto, margin: {has_margin * _MARGIN * scale:f}pt, fill: {fill})\n"
+        f'#image(bytes(sys.inputs.svg), format: "svg", width: {size_of(svg)[0] * scale:f}pt)'
     )
     inputs = {"svg": svg.encode(errors="backslashreplace").decode()}
     data = typst.compile(page.encode(), sys_inputs=inputs, ignore_system_fonts=_has_glyphs(svg), **how)

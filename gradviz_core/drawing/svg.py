@@ -15,6 +15,7 @@ _BASELINE = 11.5  # from the top of a line
 _ARROW_HALF_WIDTH = 3
 _RADIUS = 10
 _HATCH = 7
+_NOTE_RADIUS = 8
 _SMALL = 80  # a box as narrow as this has its text in the middle
 
 
@@ -23,7 +24,9 @@ def to_svg(scene: Scene, layout: Layout) -> str:
     outlines = list(zip(scene.outlines, layout.placements, strict=True))
     everything = (*scene.boxes, *scene.legend)
     sizes = (*layout.sizes, *(box.size for box in everything[len(layout.sizes) :]))
-    boxes = zip(everything, layout.centres, sizes, strict=True)
+    boxes = list(zip(everything, layout.centres, sizes, strict=True))
+    noted = [(one.notes, at.left, at.top, at.width) for one, at in outlines if one.notes]
+    noted += ((box.notes, x - w / 2, y - h / 2, w) for box, (x, y), (w, h) in boxes if box.notes)
     return "\n".join(
         [
             f'<svg xmlns="http://www.w3.org/2000/svg" class="{_classes(*scene.classes)}" width="{width}" '
@@ -32,6 +35,8 @@ def to_svg(scene: Scene, layout: Layout) -> str:
             *(_edge(edge, route, scene) for edge, route in zip(scene.edges, layout.routes, strict=True)),
             *(_label_over_edge(outline, placement) for outline, placement in outlines if placement.crossed),
             *(_box(box, centre, size, scene) for box, centre, size in boxes),
+            # A box of a model picture has its name in the right corner.
+            *(_note(notes, left + w * (not scene.is_model), top, width) for notes, left, top, w in noted),
             "</svg>",
         ]
     )
@@ -148,6 +153,15 @@ def _outline(outline: Outline, placement: OutlinePlacement) -> str:
         badge = f'<g class="gradviz-badge">{_rect(left, top, right - left, bottom - top, 8)}{text}</g>'
         label += badge if is_badge else text
     return f'<g class="{_classes(*outline.classes)}">{rect}{label}</g>'
+
+
+def _note(numbers: tuple[int, ...], x: float, y: float, page_width: int) -> str:
+    """On a corner, and all of it inside the picture."""
+    line = Line(",".join(map(str, numbers)), "heading")
+    half = max(_NOTE_RADIUS, line.width // 2 + 3)
+    x, y = min(max(x, half), page_width - half), max(y + 1, _NOTE_RADIUS)
+    pill = _rect(x - half, y - _NOTE_RADIUS, 2 * half, 2 * _NOTE_RADIUS, _NOTE_RADIUS)
+    return f'<g class="gradviz-number">{pill}{_text(line, x, y + 4)}</g>'
 
 
 def _label_over_edge(outline: Outline, placement: OutlinePlacement) -> str:

@@ -13,6 +13,7 @@ from typing import NamedTuple
 from ..errors import GradvizError
 from . import patterns, torch_operations
 from .model import Cut, ForwardPass, Graph, Node
+from .variables import assigned_calls
 
 _CAUSES: dict[Cut, str] = {
     "frozen": "neither the weights nor the input there require grad",
@@ -139,18 +140,7 @@ class _Checker:
 
     def _variables(self) -> Iterator[_Subject]:
         """A name that outlived the run knows its node. Another goes by the last call of its statement."""
-        forward, last = self._forward, dict[int, int]()
-        for at, call in enumerate(forward.calls):
-            statement = call.statement
-            while statement is not None and last.get(statement) != at:
-                last[statement] = at
-                function = forward.statements[statement].function
-                statement = None if function is None else forward.functions[function].statement
-        assigned = {
-            statement.variables[0]: last[number]
-            for number, statement in enumerate(forward.statements)
-            if number in last and len(statement.variables) == 1 and not self._has_several(statement.line)
-        }
+        assigned = assigned_calls(self._graph)
         for one in self._graph.names:
             tensors = [*self._results[assigned.pop(one.name)]] if one.name in assigned else []
             tensors += (at for call in one.calls for at in (self._graph.calls or ())[call].outputs)
@@ -160,9 +150,6 @@ class _Checker:
             yield _Subject(one.name, patterns.tails(one.name), is_in_graph, tensors + weights)
         for name, at in assigned.items():
             yield _Subject(name, patterns.tails(name), at in self._calls_in_graph, self._results[at])
-
-    def _has_several(self, line: int | None) -> bool:
-        return line is not None and self._graph.lines[line].has_several_statements
 
     def _why(self, subject: _Subject) -> str:
         forward, users = self._forward, defaultdict[int, list[int]](list)

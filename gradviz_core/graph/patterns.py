@@ -1,4 +1,4 @@
-"""What the names in ``expand``, ``focus``, ``highlight`` and ``expect`` stand for."""
+"""What the names in options such as ``focus`` and ``highlight`` stand for."""
 
 import difflib
 from collections.abc import Iterable, Sequence
@@ -68,7 +68,8 @@ def unmatched(
     option: str, pattern: str, calls: Sequence[Call], nodes: Sequence[Node] = (), focused: bool = False
 ) -> GradvizError:
     names = [name for call in calls for name in (*tails(call.name), call.kind)]
-    names += [name for node in nodes for name in names_of(node)[:: 1 if node.kind != "op" else 3]]
+    for node in nodes:
+        names += names_of(node) if node.kind != "op" else (node.name, *node.variables)
     known = {name.lower(): name for name in names if name and not name.isdigit()}
     what = "tensor, operation or module" if nodes else "module"
     where = "the focused module" if focused else "this graph"

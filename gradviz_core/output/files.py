@@ -1,20 +1,28 @@
 """Saving one graph to a file, in the format that its name asks for."""
 
+import math
+import re
+import warnings
 from contextlib import closing
 from functools import cached_property
 from pathlib import Path
 
+from ..cache.store import write_atomically
 from ..config.options import Options
+from ..drawing import standalone
+from ..drawing.fit import WIDEST
 from ..drawing.renderer import Renderer
 from ..drawing.scene.wording import description
-from ..drawing.standalone import standalone_svg, to_pdf, to_png
 from ..errors import GradvizError
 from ..graph import claims, serialize
 from ..graph.model import Graph
 from ..picture.model import Picture
 from . import html
+from .viewer import labelled
 
 FORMATS = ("svg", "png", "pdf", "dot", "json", "html")
+_POINTS = {"pt": 1, "px": 0.75, "pc": 12, "in": 72, "cm": 72 / 2.54, "mm": 72 / 25.4}
+_TEXT_PX, _LEAST_TEXT_PT = 12, 7
 
 
 def format_of(path: Path) -> str:
@@ -28,40 +36,84 @@ def format_of(path: Path) -> str:
 class Files:
     """One graph in any format. Its picture is laid out once, as a notebook asks for two formats."""
 
-    def __init__(self, graph: Graph, options: Options, source: str = "", *, viewer: bool = True) -> None:
-        """``source`` is the code that the HTML may show. Only the ``viewer`` needs the inner pictures."""
+    def __init__(
+        self, graph: Graph, options: Options, source: str = "", *, viewer: bool = True, on_page: bool = True
+    ) -> None:
+        """``source`` is the code that the HTML may show. Only the ``viewer`` needs the inner pictures.
+
+        An image that is ``on_page``, as in a notebook, leaves its caption and its size to that page.
+        """
         claims.check(graph, options.expect)
-        self._graph, self._options, self._source, self._viewer = graph, options, source, viewer
+        self._graph, self._options, self._source = graph, options, source
+        self._viewer, self._on_page = viewer, on_page
         self._alt = options.alt or description(graph)
 
     @cached_property
     def _picture(self) -> Picture:
+        return self._drawn(WIDEST)
+
+    def _drawn(self, widest: int) -> Picture:
         with closing(Renderer()) as renderer:
-            return renderer.picture(
-                self._graph, self._options, inner_pictures=self._viewer, code=self._source
+            picture = renderer.picture(
+                self._graph, self._options, inner_pictures=self._viewer, code=self._source, widest=widest
             )
+        if picture.warning:
+            warnings.warn(picture.warning, stacklevel=2)
+        return picture
 
     def render(self, format_: str) -> bytes:
-        if format_ in ("png", "pdf"):
-            return (to_png if format_ == "png" else to_pdf)(standalone_svg(self._picture))
+        if format_ in ("svg", "png", "pdf"):
+            return self._image(format_)
         if format_ == "json":
             text = serialize.dumps(self._graph)
         elif format_ == "dot":
             with closing(Renderer()) as renderer:
                 text = renderer.dot(self._graph, self._options)
-        elif format_ == "svg":
-            text = html.standalone_svg(self._picture, self._alt)
         else:
             text = html.page_html(self._picture, self._alt, self._options, self._source)
         return text.encode(errors="backslashreplace")
+
+    def _image(self, format_: str) -> bytes:
+        options, points = self._options, 0 if self._on_page else _points(self._options.width)
+        texts = [f"{number}. {text}" for number, text in enumerate(options.note_texts, 1)]
+        texts += [] if self._on_page else [options.caption]
+        picture = self._fitted(points) if points else self._picture
+        svg = standalone.standalone_svg(picture, options, texts, math.ceil(points))
+        if format_ == "png":
+            return standalone.to_png(svg, points, None if self._on_page else options.dpi)
+        if format_ == "pdf":
+            return standalone.to_pdf(svg, points)
+        svg = standalone.with_width(svg, points) if points else svg
+        return labelled(svg, self._alt).encode(errors="backslashreplace")
+
+    def _fitted(self, points: float) -> Picture:
+        widest = int(points * _TEXT_PX / _LEAST_TEXT_PT)
+        picture = self._drawn(min(widest, 2 * WIDEST))
+        if (width := standalone.size_of(picture.svg)[0]) > widest:
+            warnings.warn(
+                f"At a width of {self._options.width} the text is {points * _TEXT_PX / width:.1f} pt, "
+                f"because the picture can't be folded further. For {_LEAST_TEXT_PT} pt, give it "
+                f'{math.ceil(width * _LEAST_TEXT_PT / _TEXT_PX)}pt, or draw less with "depth" or "focus".',
+                stacklevel=2,
+            )
+        return picture
 
     def for_notebook(self) -> str:
         text = html.notebook_html(self._picture, self._alt, self._options, self._source)
         return text.encode(errors="backslashreplace").decode()
 
 
+def _points(length: str) -> float:
+    """0 for a length such as "80%", which means nothing without a page."""
+    number, unit = re.findall(r"([0-9.]*)(.*)", length)[0]
+    return float(number) * _POINTS[unit] if unit in _POINTS else 0
+
+
 def save(graph: Graph, options: Options, path: Path, source: str = "") -> None:
+    """A write that fails leaves the old file whole."""
     format_ = format_of(path)
-    data = Files(graph, options, source, viewer=format_ == "html").render(format_)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(data)
+    data = Files(graph, options, source, viewer=format_ == "html", on_page=False).render(format_)
+    try:
+        write_atomically(path.resolve(), data)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None

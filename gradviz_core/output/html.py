@@ -2,6 +2,7 @@
 
 import base64
 import os
+from collections.abc import Sequence
 from html import escape
 from pathlib import Path
 
@@ -47,8 +48,15 @@ def language_of(code: str) -> str:
     return "pycon" if code.startswith(">>>") else "python"
 
 
-def figure_html(content: str, caption: str, options: Options) -> str:
-    """For hosts that have no figures of their own. Both texts are HTML."""
+def _notes_html(options: Options, notes: Sequence[str] | None = None) -> str:
+    texts = map(escape, options.note_texts) if notes is None else notes
+    items = "".join(f'<li class="gradviz-note">{text}</li>' for text in texts)
+    return items and f'<ol class="gradviz-note-list">{items}</ol>'
+
+
+def figure_html(content: str, caption: str, options: Options, notes: Sequence[str] | None = None) -> str:
+    """For hosts that have no figures of their own. All texts are HTML. With no ``notes``, those are plain."""
+    caption += _notes_html(options, notes)
     classes = ["gradviz", *options.class_, *([f"align-{options.align}"] if options.align else [])]
     anchor = f' id="{escape(options.name)}"' if options.name else ""
     anchor += figure_width(options) and f' style="width:{options.width}"'
@@ -106,6 +114,7 @@ def notebook_html(picture: Picture, alt: str, options: Options, source: str) -> 
     width = f"width:{options.width}" if options.width else "max-width:100%"
     image = f'<img alt="{escape(printable(alt))}" style="{width}" src="data:image/svg+xml;base64,{svg}">'
     code, caption = _code_html(source, options), options.caption and f"<p>{escape(options.caption)}</p>"
+    caption += _notes_html(options)
     return (
         f"{inline_assets()}<style>{_NOTEBOOK_STYLE}</style>"
         '<div class="gradviz-live" hidden="hidden" style="display:none">'  # sanitizers keep one or the other
@@ -115,12 +124,13 @@ def notebook_html(picture: Picture, alt: str, options: Options, source: str) -> 
 
 
 def page_html(picture: Picture, alt: str, options: Options, source: str) -> str:
-    """It has no switch of its own, so it follows the system into dark mode."""
+    """It has no switch of its own, so by default it follows the system into dark mode."""
     code = _code_html(source, options)
     return (
         '<!DOCTYPE html>\n<html lang="en">\n<meta charset="utf-8">\n'
         '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
         f"<title>{escape(printable(options.caption or alt))}</title>\n"
         f'<link rel="icon" href="data:,">\n<style>\n{_PAGE_STYLE}</style>\n{inline_assets()}'
-        f'<body data-theme="auto">\n<main>\n{_lone_figure(picture, alt, options, code)}</main>\n</html>\n'
+        f'<body data-theme="{options.colors}">\n'
+        f"<main>\n{_lone_figure(picture, alt, options, code)}</main>\n</html>\n"
     )

@@ -13,6 +13,7 @@ class Picture(NamedTuple):
     svg: str = ""
     footer: str = ""  # for under it
     inner_pictures: tuple["Picture", ...] = ()  # what its folded boxes open, and theirs, by data-inside
+    warning: str = ""  # from drawing it. It is not part of the stored form
 
     def pack(self) -> str:
         footer = f"<desc>{escape(printable(self.footer), quote=False)}</desc>\n" if self.footer else ""

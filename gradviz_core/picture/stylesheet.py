@@ -1,4 +1,4 @@
-"""The stylesheet is the one home of the colours. Files that stand alone get its light ones."""
+"""The stylesheet is the one home of the colours. Files that stand alone get theirs from it."""
 
 import re
 from functools import cache
@@ -7,15 +7,16 @@ from .assets import styles
 
 
 @cache
-def light_colours() -> dict[str, str]:
-    declared = re.findall(r"--gradviz-([\w-]+):\s*([^;]+);", styles("colours"))
-    return dict(reversed(declared))  # the light ones come first
+def colours(scheme: str = "light") -> dict[str, str]:
+    """The light ones are declared first. A dark one may be the last resort after a theme's own."""
+    declared = re.findall(r"--gradviz-([\w-]+):(?:var\([\w-]+,)*([^;})]+)", styles("colours"))
+    return dict(declared if scheme == "dark" else reversed(declared))
 
 
 @cache
-def standalone_css() -> str:
+def standalone_css(scheme: str = "light") -> str:
     """The rules for the inside of a picture, without custom properties, which many viewers lack."""
-    return re.sub(r"var\(--gradviz-([\w-]+)\)", lambda match: light_colours()[match[1]], styles("picture"))
+    return re.sub(r"var\(--gradviz-([\w-]+)\)", lambda match: colours(scheme)[match[1]], styles("picture"))
 
 
 @cache

@@ -1,10 +1,13 @@
 """From the options to the folded graph of an operation picture, in which every module is open."""
 
+from collections.abc import Sequence
 from graphlib import CycleError
+
+from msgspec.structs import replace
 
 from ...config.options import Options
 from ...graph import patterns
-from ...graph.model import Graph
+from ...graph.model import Call, Graph
 from .choice import Choice, Marked, faults_of
 from .focus import focus_on
 from .inferred import with_inferred_calls
@@ -27,7 +30,12 @@ def choose(graph: Graph, options: Options) -> Choice:
     expanded = {
         call for pattern in options.expand for call in patterns.modules("expand", pattern, units.calls)
     }
-    marked = _marked(units, options)
+    for pattern in options.highlight:
+        if _marked(units.graph, units.calls, [pattern]) == Marked(set(), set()):
+            raise patterns.unmatched(
+                "highlight", pattern, units.calls, units.graph.nodes, bool(options.focus)
+            )
+    marked = _marked(units.graph, units.calls, options.picked)
     tree = Tree(
         units,
         repeats=options.detail == "ops" and len(units.main) > _MOST_UNROLLED,
@@ -44,17 +52,16 @@ def choose(graph: Graph, options: Options) -> Choice:
     return Choice(folded, marked, focus, inferred=graph.calls is None and bool(known.calls))
 
 
-def _marked(units: Units, options: Options) -> Marked:
-    nodes, calls = set[int](), set[int]()
-    for pattern in options.highlight:
-        by_node = patterns.matching_nodes(pattern, units.graph.nodes)
-        by_call = patterns.matching_calls(pattern, units.calls)
-        if not by_node and not by_call:
-            raise patterns.unmatched(
-                "highlight", pattern, units.calls, units.graph.nodes, bool(options.focus)
-            )
-        nodes, calls = nodes | by_node, calls | by_call
-    return Marked(nodes, calls)
+def highlighting(choice: Choice, some: Sequence[str]) -> Choice:
+    """The same folding, with only these patterns marked."""
+    return replace(choice, marked=_marked(choice.folded.full, choice.folded.calls or (), some))
+
+
+def _marked(graph: Graph, calls: Sequence[Call], some: Sequence[str]) -> Marked:
+    return Marked(
+        {node for pattern in some for node in patterns.matching_nodes(pattern, graph.nodes)},
+        {call for pattern in some for call in patterns.matching_calls(pattern, calls)},
+    )
 
 
 def _is_one_operation(region: Region) -> bool:

@@ -8,13 +8,13 @@ from ...graph.model import Edge, Graph, Node
 from .folded import Stub
 
 
-def _renumbered(graph: Graph, nodes: dict[int, Node], edges: Iterable[Edge]) -> Graph:
+def renumbered(graph: Graph, nodes: dict[int, Node], edges: Iterable[Edge]) -> Graph:
     new = {old: index for index, old in enumerate(nodes)}
     joined = (replace(edge, tail=new[edge.tail], head=new[edge.head]) for edge in edges)
     if forward := graph.forward:
         moved = (one if one.node is None else replace(one, node=new.get(one.node)) for one in forward.tensors)
         forward = replace(forward, tensors=tuple(moved))
-    return replace(graph, nodes=tuple(nodes.values()), edges=tuple(joined), forward=forward)
+    return replace(graph, nodes=tuple(nodes.values()), edges=tuple(joined), forward=forward, names=())
 
 
 def without_inputs(graph: Graph) -> Graph:
@@ -31,7 +31,7 @@ def without_inputs(graph: Graph) -> Graph:
         for index, node in enumerate(graph.nodes)
         if index not in inputs or index in used
     }
-    return _renumbered(graph, nodes, edges) if nodes else graph
+    return renumbered(graph, nodes, edges) if nodes else graph
 
 
 class Excerpts:
@@ -89,4 +89,4 @@ class Excerpts:
                     edges.append(replace(edge, tail=stub, output_nr=None))
                 elif is_new:
                     edges.append(replace(edge, head=stub, grad=source.grad))
-        return _renumbered(graph, nodes, edges)
+        return renumbered(graph, nodes, edges)

@@ -17,6 +17,7 @@ from ...graph.model import Cut, Edge, ForwardPass, Graph, Node
 from ...graph.op_names import is_shape_only
 from ...graph.patterns import matching_calls
 from .excerpt import without_inputs
+from .hidden import without_hidden
 
 _Source = tuple[Literal["call", "node", "input"], int]  # an index into the calls, the nodes or the tensors
 
@@ -26,7 +27,7 @@ def for_drawing(graph: Graph, options: Options) -> Graph:
     graph = graph if options.show_inputs else without_inputs(graph)
     if graph.forward and options.shows_frozen:
         graph = _Frozen(graph, graph.forward, options).graph()
-    return without_forward_pass(graph)
+    return without_hidden(without_forward_pass(graph), options.hide)
 
 
 def without_forward_pass(graph: Graph) -> Graph:
@@ -43,10 +44,10 @@ def _opened(graph: Graph, options: Options) -> set[int | None]:
     calls = graph.calls or ()
     callers = {call.caller for call in calls}
     opened = {node.call for node in graph.nodes}
-    for pattern in filter(None, (*options.expand, options.focus, *options.highlight)):
+    for pattern in filter(None, (*options.expand, options.focus, *options.picked)):
         matches = matching_calls(pattern, calls)
         opened |= {calls[match].caller for match in matches}
-        if pattern not in options.highlight:
+        if pattern not in options.picked:
             opened |= matches & callers
     # A model with no graph at all would be a single box.
     has_operations = any(node.kind == "op" for node in graph.nodes)

@@ -33,6 +33,7 @@ def with_common(
     sentences = [
         f"Only one call is drawn: {focus}." if focus else "",
         *own,
+        f"Hidden: {', '.join(options.hide)}." if options.hide else "",
         _GAP if "forward" in graph_index.graph.gaps else "",
         "Modules are inferred from the names of parameters." if inferred else "",
         *(_gradients(graph_index.graph, scene) if options.show_grads else ()),
@@ -54,7 +55,7 @@ def with_common(
         sentences.append(f"Kept for backward: {kept}{apart}.")
         if any(edge.state == "hooked" and edge.storage is None for edge in graph_index.graph.edges):
             sentences.append("Tensors left to a hook or a checkpoint are not counted.")
-    return tuple(filter(None, sentences))
+    return tuple(filter(None, sentences)) if options.footer else ()
 
 
 def _folding(folded: Folded, options: Options) -> list[str]:

@@ -70,9 +70,9 @@ def text_size(lines: tuple[Line, ...]) -> tuple[int, int]:
     return max((line.width for line in lines), default=0), len(lines) * LINE_HEIGHT
 
 
-def wrapped(sentences: Iterable[str], width: float) -> tuple[Line, ...]:
-    """For under a picture of that width."""
-    columns = max(int(width / (_CELL * FONT_SIZE["detail"])), 44)
+def wrapped(sentences: Iterable[str], width: float, least: int = 44) -> tuple[Line, ...]:
+    """For under a picture of that width, in lines of at ``least`` so many characters."""
+    columns = max(int(width / (_CELL * FONT_SIZE["detail"])), least)
     return tuple(Line(text, "detail") for text in textwrap.wrap(" ".join(sentences), columns))
 
 
@@ -105,6 +105,7 @@ class Box(Struct, frozen=True, dict=True):
     inner_picture: int | None = None  # which of the figure's inner pictures it opens
     heading: Heading | None = None
     parameters: int = 0  # the main line takes the way with the most
+    notes: tuple[int, ...] = ()  # their numbers
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -204,6 +205,7 @@ class Outline(Struct, frozen=True):
     parent: int | None = None
     variants: tuple[Variant, ...] = ()
     header: Header | None = None
+    notes: tuple[int, ...] = ()
 
     @property
     def classes(self) -> tuple[str, ...]:

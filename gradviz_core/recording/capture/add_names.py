@@ -17,22 +17,25 @@ from .walk import Walk
 _MOST_NAMES = 2000
 
 
-def with_names(graph: Graph, walk: Walk, history: History) -> Graph:
-    said = {one.name for one in (*(graph.calls or ()), *graph.parameters)}
+def with_names(graph: Graph, walk: Walk, history: History | None = None) -> Graph:
+    said = {call.name for call in graph.calls or ()} | {parameter.name for parameter in graph.parameters}
     said.update(node.name for node in graph.nodes if node.kind in ("leaf", "output"))
     leaves = {id(tensor): at for at, tensor in walk.tensors.items() if graph.nodes[at].kind == "leaf"}
     # The forward pass has its tensors in the order of the history.
-    seen = zip(history.makers, graph.forward.tensors if graph.forward else (), strict=False)
+    seen = zip(
+        history.makers if history else (), graph.forward.tensors if graph.forward else (), strict=False
+    )
     parameters = {id(one.identity.ref()): tensor.parameter for one, tensor in seen if one.is_parameter}
     calls: dict[int, list[int]] = defaultdict(list)
-    for at, call in enumerate(history.module_calls):
+    for at, call in enumerate(history.module_calls if history else ()):
         if call.module:
             calls[id(call.module())].append(at)
 
     def entry(name: str, value: Any, is_variable: bool) -> Name | None:
         if not is_tensor(value):
             inner = (at for _, module in submodules(value) for at in calls.get(id(module), ()))
-            return Name(name, calls=tuple(calls.get(id(value)) or inner))
+            # With no record of calls, nothing is known of a module but its weights.
+            return Name(name, calls=tuple(calls.get(id(value)) or inner)) if history else None
         if isinstance(value, torch.nn.Parameter):
             return Name(name, leaves.get(id(value)), parameter=parameters.get(id(value)))
         # Reading a view's grad_fn can make a node, so a view goes by its statement.

@@ -20,6 +20,7 @@ from ..observers.recorder import Recorder
 from ..pytorch import autograd
 from ..pytorch.containers import is_tensor
 from .add_gradients import grad_attributes, with_totals
+from .add_names import with_names
 from .capture import Capture
 from .failed_layer import failed_layer
 from .implicit_backward import run_grad
@@ -111,10 +112,11 @@ def graph_of(
         if not recorder or not _was_recorded([tensor for _, tensor in outputs_in(chosen.value)], recorder):
             names = Names(variables)
             walk = Walk(name_outputs(chosen, names, variables), names)
-            totals = grad_attributes(walk) if "grads" in asked else {}
-            recorded = (*walk.graph.recorded, "grads")
-            graph = replace(with_totals(walk.graph, totals), backward="grad-attribute", recorded=recorded)
-            return graph if totals else walk.graph
+            graph, totals = with_names(walk.graph, walk), grad_attributes(walk) if "grads" in asked else {}
+            if not totals:
+                return graph
+            recorded = (*graph.recorded, "grads")
+            return replace(with_totals(graph, totals), backward="grad-attribute", recorded=recorded)
         names = Names(variables, recorder.past)
         capture = Capture(name_outputs(chosen, names, variables), names, recorder, asked)
     return with_gradients(capture, recorder)

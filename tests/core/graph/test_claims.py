@@ -81,7 +81,7 @@ def test_of_a_claim_and_its_denial_the_true_one_holds(graphs, case):
         ("decoder.0.weight", "It does not require grad"),
         ("x", "It does not require grad"),
         ("spare", "The output does not depend on it"),
-        ("not head.*", "the autograd graph has head.bias, head.weight"),
+        ("not head.*", "the autograd graph has head.weight, head.bias"),
         ("relu", "no such operation. It has AddBackward0, "),
     ],
 )
@@ -99,7 +99,7 @@ def test_an_export_has_its_modules_from_the_names_of_weights(graphs):
         replace(node, call=None, forward_call=None, parameter=None) for node in graphs["cuts"].nodes
     )
     export = replace(graphs["cuts"], nodes=nodes, calls=None, forward=None, parameters=(), names=())
-    assert fault(export, "head", "Addmm", "not relu") == ""
+    assert fault(export, "both", "Addmm", "not relu") == ""
     assert "matches no name" in fault(export, "not encoder")
 
 

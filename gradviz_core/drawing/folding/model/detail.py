@@ -1,7 +1,7 @@
 """From the options to the folded graph of a model picture."""
 
-from collections.abc import Callable, Set
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence, Set
+from dataclasses import dataclass, replace
 
 from ....config.options import Options
 from ....graph import patterns
@@ -50,12 +50,8 @@ class ModelFolding:
         self._expanded = {
             call for pattern in options.expand for call in patterns.modules("expand", pattern, calls)
         }
-        self._calls = {
-            call for pattern in options.highlight for call in patterns.matching_calls(pattern, calls)
-        }
-        nodes = {
-            node for pattern in options.highlight for node in patterns.matching_nodes(pattern, graph.nodes)
-        }
+        self._graph = graph
+        self._calls, nodes = self._matching(options.picked)
         faults = faults_of(graph, options)
         # What a unit keeps for backward must not be put down to its neighbour.
         savers = (
@@ -63,7 +59,7 @@ class ModelFolding:
             if options.show_saved or options.show_memory
             else ()
         )
-        self.units = units = ModelUnits(graph, {*nodes, *faults, *savers}, self._calls)
+        self.units = units = ModelUnits(graph, {*nodes, *faults, *savers}, self._calls, options.hide)
         if graph.forward:
             add_forward_pass(
                 units, graph.forward, frozen=options.show_frozen is not False, constants=options.show_inputs
@@ -71,7 +67,11 @@ class ModelFolding:
         else:
             add_nodes(units)
         units.finish()
-        self._marked = self._marked_units(nodes)
+        self._marked = self._marked_units(nodes, options.picked)
+        for pattern in options.highlight:
+            is_named = any(patterns.matches_name(pattern, unit.name) for unit in units.line)
+            if not is_named and not any(self._matching([pattern])):
+                raise patterns.unmatched("highlight", pattern, calls, graph.nodes)
         self._apart = self._marked | {
             at for at, unit in enumerate(units.line) if not faults.isdisjoint(unit.nodes)
         }
@@ -81,20 +81,26 @@ class ModelFolding:
             (span for span in _spans(whole) if span.kind == "module" and span.call == focus), whole
         )
 
-    def _marked_units(self, nodes: Set[int]) -> set[int]:
-        line, graph = self.units.line, self.units.graph
-        marked = {at for at, unit in enumerate(line) if nodes and not nodes.isdisjoint(unit.nodes)}
-        for pattern in self._options.highlight:
-            named = {at for at, unit in enumerate(line) if patterns.matches_name(pattern, unit.name)}
-            marked |= {at for at in named if not line[at].left_out}
-            calls = self.units.calls
-            if (
-                not named
-                and not patterns.matching_nodes(pattern, graph.nodes)
-                and not patterns.matching_calls(pattern, calls)
-            ):
-                raise patterns.unmatched("highlight", pattern, calls, graph.nodes)
-        return marked
+    def _matching(self, some: Sequence[str]) -> tuple[set[int], set[int]]:
+        """The calls and the nodes."""
+        graph = self._graph
+        return (
+            {call for pattern in some for call in patterns.matching_calls(pattern, graph.calls or ())},
+            {node for pattern in some for node in patterns.matching_nodes(pattern, graph.nodes)},
+        )
+
+    def _marked_units(self, nodes: Set[int], some: Sequence[str]) -> set[int]:
+        return {
+            at
+            for at, unit in enumerate(self.units.line if some else ())
+            if not nodes.isdisjoint(unit.nodes)
+            or (not unit.left_out and any(patterns.matches_name(pattern, unit.name) for pattern in some))
+        }
+
+    def highlighting(self, choice: ModelChoice, some: Sequence[str]) -> ModelChoice:
+        """The same folding, with only these patterns marked."""
+        calls, nodes = self._matching(some)
+        return replace(choice, marked_units=self._marked_units(nodes, some), marked_calls=calls)
 
     def choice(self, measure: Measure) -> ModelChoice:
         options, outlined = self._options, self._focused | self._calls | self._expanded

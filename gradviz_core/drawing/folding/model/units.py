@@ -10,6 +10,8 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 from ....graph.model import Call, Cut, Graph, Mark, Parameter, Shape
+from ....graph.patterns import matches_name, matching_nodes
+from ..hidden import hidden_calls
 from ..spans import Input, Span
 from .layer_kinds import LeftOut, is_dropout, is_reshape
 
@@ -48,10 +50,12 @@ class Argument(NamedTuple):
 
 
 class ModelUnits:
-    def __init__(self, graph: Graph, kept: Set[int], kept_calls: Set[int]) -> None:
+    def __init__(self, graph: Graph, kept: Set[int], kept_calls: Set[int], hide: Sequence[str]) -> None:
         """What has one of the ``kept`` nodes, or is directly in one of those calls, is never left out."""
         self.graph, self._kept, self._kept_calls = graph, kept, kept_calls
         self.calls: Sequence[Call] = graph.calls or ()
+        self._hide, self._hidden_calls = hide, hidden_calls(self.calls, hide)
+        self._hidden_nodes = {node for pattern in hide for node in matching_nodes(pattern, graph.nodes)}
         self.line: list[Unit] = []
         # The graph's parameters, then the other leaves that have no box.
         self.weights = list(graph.parameters)
@@ -76,7 +80,7 @@ class ModelUnits:
             elif made.left_out == "constant":
                 continue
             else:
-                unit.weights += made.weights
+                unit.weights += made.weights if made.left_out != "hidden" else ()
                 inputs += (
                     Input(*one[:2], position, shape, _nearer(cut, one.cut), result, maker, one)
                     for one in made.inputs
@@ -85,8 +89,14 @@ class ModelUnits:
         unit.inputs = list({one[:2]: one for one in inputs}.values()) if len(inputs) > 2 else inputs
         if unit.kind == "op" and self._kept.isdisjoint(unit.nodes) and unit.call not in self._kept_calls:
             unit.left_out = left_out or self._why_left_out(unit, len(given), is_index)
+        if self._hide and not unit.left_out and self._is_hidden(unit):
+            unit.left_out = "hidden"
         self.line.append(unit)
         return position
+
+    def _is_hidden(self, unit: Unit) -> bool:
+        is_named = unit.face in self._hidden_nodes or any(matches_name(one, unit.name) for one in self._hide)
+        return unit.kind != "output" and (is_named or unit.call in self._hidden_calls)
 
     def _why_left_out(self, unit: Unit, arguments: int, is_index: bool) -> LeftOut:
         live = len({one[:2] for one in unit.inputs}) + len(set(unit.weights))

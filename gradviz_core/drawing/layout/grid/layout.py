@@ -15,6 +15,7 @@ from .routing import Router
 
 _MOST_BOXES, _MOST_EDGES = 250, 400
 _WIDTHS = (None, 480, 22 * CELL, 18 * CELL, 14 * CELL)
+_NARROW = 600  # a column of a paper
 _MOST_ROUTED = _MOST_TRIES = 3
 _ARROW = 7
 _DOT = 4
@@ -25,13 +26,15 @@ def placements(scene: Scene, column: int, widest: int) -> Iterator[Placement]:
     if len(scene.boxes) > _MOST_BOXES or len(scene.edges) > _MOST_EDGES:
         return
     tried: list[Placement] = []
-    for towers, width in product((True, False), _WIDTHS):
+    manners = [Manner(towers, width) for towers, width in product((True, False), _WIDTHS)]
+    manners += (Manner(False, width, is_narrow=True) for width in _WIDTHS[2:] if column < _NARROW)
+    for manner in manners:
         try:
-            tried.append(Placement(scene, Manner(towers, width)))
+            tried.append(Placement(scene, manner))
         except CycleError:  # only a damaged file has one
             return
         # It is better to shrink a little than to wrap every line.
-        if tried[-1].width + 2 * MARGIN <= (column if width is None else widest):
+        if tried[-1].width + 2 * MARGIN <= (column if manner.widest is None else widest):
             yield tried[-1]
     yield min(tried, key=lambda placement: placement.width)
 

@@ -30,6 +30,7 @@ class Manner(NamedTuple):
         None  # if given, boxes that stand side by side get their own width, of at most this
     )
     slack: int = 0  # more room for edges, in cells
+    is_narrow: bool = False  # ``widest`` holds for every box
 
 
 class Placement:
@@ -98,7 +99,7 @@ class Placement:
                     elif self._size_box(item.box, width):
                         columns[own].append(item.box)
 
-        visit(self.chains.top, None, _WIDEST_BOX)
+        visit(self.chains.top, None, narrow if narrow and self.manner.is_narrow else _WIDEST_BOX)
         for boxes in columns.values():
             width = max(_NARROWEST, *(self.sizes[box][0] for box in boxes))
             for box in boxes:

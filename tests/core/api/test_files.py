@@ -1,0 +1,88 @@
+"""Files for papers and slides."""
+
+import re
+import resource
+import signal
+import subprocess
+import sys
+
+import pytest
+import torch
+from matplotlib.image import imread
+from torch import nn
+
+from geometry import parsed, words
+from gradviz_core import draw
+from sites import DEADLINE
+
+
+def small(**options):
+    return draw(torch.ones(2, requires_grad=True).exp(), **options)
+
+
+def test_a_width_is_exact_and_the_picture_is_folded_for_it(tmp_path):
+    model = nn.Transformer(8, 2, dim_feedforward=8, batch_first=True)
+    for width in ("240pt", None):
+        drawing = draw(model, torch.ones(1, 2, 8), torch.ones(1, 3, 8), width=width, caption="A <b> & c")
+        drawing.save(tmp_path / f"{width}.svg")
+    narrow, natural = (
+        parsed((tmp_path / f"{width}.svg").read_text("utf-8")).svg for width in ("240pt", None)
+    )
+    assert narrow["width"] == "240pt"
+    assert 12 * 240 / int(narrow["viewbox"].split()[2]) >= 7 > 12 * 240 / int(natural["width"])
+    assert words(narrow).endswith("A <b> & c")
+
+
+def test_a_width_in_pdf_and_png(tmp_path):
+    drawing = small(width="2in", dpi=300)
+    drawing.save(tmp_path / "a.pdf")
+    drawing.save(tmp_path / "a.png")
+    assert re.search(rb"MediaBox ?\[0 0 144 ", (tmp_path / "a.pdf").read_bytes())
+    assert imread(tmp_path / "a.png").shape[1] == 600
+
+
+def test_a_width_that_is_too_small_says_what_is_needed(tmp_path):
+    with pytest.warns(UserWarning, match=r"the text is \d\.\d pt, .* give it \d+pt"):
+        small(width="1cm").save(tmp_path / "a.svg")
+
+
+def test_a_share_of_the_page_changes_no_file(tmp_path):
+    small(width="80%").save(tmp_path / "a.svg")
+    small().save(tmp_path / "b.svg")
+    assert (tmp_path / "a.svg").read_bytes() == (tmp_path / "b.svg").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("options", "corner"),
+    [
+        ({}, (255, 255, 255, 255)),
+        ({"colors": "dark"}, (19, 20, 22, 255)),
+        ({"background": "none"}, (0, 0, 0, 0)),
+    ],
+)
+def test_colours_and_background(tmp_path, options, corner):
+    small(**options).save(tmp_path / "a.png")
+    pixels = (imread(tmp_path / "a.png") * 255).round()
+    assert tuple(pixels[0, 0]) == corner
+    assert (pixels[..., :3] == (13, 44, 79)).all(-1).any() == ("colors" in options)  # a leaf in the dark
+
+
+def test_a_write_that_fails_names_the_file_and_leaves_the_old_one(tmp_path):
+    def with_small_files():
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+
+    small().save(tmp_path / "graph.json")
+    (tmp_path / "old.svg").write_text("old")
+    code = "import sys, gradviz_core.api.cli as c; sys.exit(c.main())"
+    done = subprocess.run(
+        [sys.executable, "-B", "-c", code, "draw", "graph.json", "-o", "old.svg"],
+        cwd=tmp_path,
+        preexec_fn=with_small_files,
+        capture_output=True,
+        text=True,
+        timeout=DEADLINE,
+    )
+    assert (done.returncode, "old.svg can't be written: File too large" in done.stderr) == (1, True)
+    assert {path.name for path in tmp_path.iterdir()} == {"graph.json", "old.svg"}
+    assert (tmp_path / "old.svg").read_text() == "old"
