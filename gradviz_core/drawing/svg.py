@@ -26,7 +26,9 @@ def to_svg(scene: Scene, layout: Layout) -> str:
     sizes = (*layout.sizes, *(box.size for box in everything[len(layout.sizes) :]))
     boxes = list(zip(everything, layout.centres, sizes, strict=True))
     noted = [(one.notes, at.left, at.top, at.width) for one, at in outlines if one.notes]
-    noted += ((box.notes, x - w / 2, y - h / 2, w) for box, (x, y), (w, h) in boxes if box.notes)
+    # Layers can touch, so there a corner would belong to two of them.
+    drop = LINE_HEIGHT * 0.7 * scene.is_model
+    noted += ((box.notes, x - w / 2, y - h / 2 + drop, w) for box, (x, y), (w, h) in boxes if box.notes)
     return "\n".join(
         [
             f'<svg xmlns="http://www.w3.org/2000/svg" class="{_classes(*scene.classes)}" width="{width}" '
@@ -35,7 +37,7 @@ def to_svg(scene: Scene, layout: Layout) -> str:
             *(_edge(edge, route, scene) for edge, route in zip(scene.edges, layout.routes, strict=True)),
             *(_label_over_edge(outline, placement) for outline, placement in outlines if placement.crossed),
             *(_box(box, centre, size, scene) for box, centre, size in boxes),
-            # A box of a model picture has its name in the right corner.
+            # A box of a model picture has its name at the right.
             *(_note(notes, left + w * (not scene.is_model), top, width) for notes, left, top, w in noted),
             "</svg>",
         ]
@@ -156,7 +158,7 @@ def _outline(outline: Outline, placement: OutlinePlacement) -> str:
 
 
 def _note(numbers: tuple[int, ...], x: float, y: float, page_width: int) -> str:
-    """On a corner, and all of it inside the picture."""
+    """On a border, and all of it inside the picture."""
     line = Line(",".join(map(str, numbers)), "heading")
     half = max(_NOTE_RADIUS, line.width // 2 + 3)
     x, y = min(max(x, half), page_width - half), max(y + 1, _NOTE_RADIUS)

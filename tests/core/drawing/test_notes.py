@@ -15,7 +15,7 @@ def shown(drawing):
 
 def numbers_on(svg, *texts):
     left, top, right, _ = extent(box(svg, *texts))
-    near = (one for one in svg.select(".gradviz-number") if abs(middle(one)[1] - top) < 9)
+    near = (one for one in svg.select(".gradviz-number") if abs(middle(one)[1] - top) < 13)
     return [one.text for one in near if min(abs(middle(one)[0] - x) for x in (left, right)) < 16]
 
 
