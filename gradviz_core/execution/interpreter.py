@@ -6,6 +6,7 @@ import os
 import random
 import sys
 import textwrap
+import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from importlib.machinery import ModuleSpec
@@ -98,12 +99,14 @@ class Interpreter:
         # One reference is the tuple's, and one is getrefcount's argument.
         if any(sys.getrefcount(self._roots[index]) <= 2 for index in range(len(self._roots))):
             chosen, self._backward_graph, self._roots = self._backward(), None, ()
+            start = time.thread_time()
             with autograd.unobserved(), suppress(GradvizError):
                 capture = self._capture(chosen, self.variables(locals_of(frame)))
                 self._backward_graph = (
                     _Walked(capture.graph, self._second_run(capture)) if capture.graph.nodes else None
                 )
                 self._early_nodes += len(capture.graph.nodes) + 50  # finding names costs too
+            self._recorder.pauses.own_seconds += time.thread_time() - start
 
     def _backward(self) -> Value:
         """What backward() was last called on."""

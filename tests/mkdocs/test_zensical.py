@@ -9,10 +9,14 @@ PAGE = """
 ```autograd-graph
 :caption: A wombat.
 import os
-print(os.getppid(), file=open("../servers", "a"))
-torch.ones(int(open("../size.txt").read()), requires_grad=True).sin()  # %s
+print(os.getppid(), file=open("../server %s", "a"))  # each its own, or they would race
+torch.ones(int(open("../size.txt").read()), requires_grad=True).sin()
 ```
 """
+
+
+def servers_in(folder):
+    return [server for path in folder.glob("server *") for server in path.read_text().split()]
 
 
 def test_a_zensical_site(tmp_path):
@@ -22,7 +26,7 @@ def test_a_zensical_site(tmp_path):
     site.write("../size.txt", "2")
     assert site.build("--strict").status == 0
     assert str(site.page()).count("--gradviz-font:") == 1
-    servers = (tmp_path / "servers").read_text().split()
+    servers = servers_in(tmp_path)
     assert (len(servers), len(set(servers))) == (3, 1)  # torch was loaded once
     index = (site.out / "html/search.json").read_text()
     assert ("wombat" in index, "SinBackward0" in index, "gradviz" in index) == (True, False, False)
@@ -32,7 +36,7 @@ def test_a_zensical_site(tmp_path):
     assert site.build().summary == "3 ran, 0 from the cache, 0 failed"
     assert labels(site.page("other"), "output") == [["output", "(3,)"]]
     assert site.build().summary == "0 ran, 3 from the cache, 0 failed"
-    assert len((tmp_path / "servers").read_text().split()) == 6
+    assert len(servers_in(tmp_path)) == 6
 
 
 def test_a_failing_block_fails_every_strict_build(tmp_path):

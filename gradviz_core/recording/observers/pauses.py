@@ -71,6 +71,7 @@ class Pauses:
         self.lengths: Lengths = ()
         self.loop: _Loop | None = None  # that is paused
         self.forward_calls = 0  # since the last pause
+        self.own_seconds = 0.0  # spent on walks between steps, which says nothing of the code's speed
         self.has_paused = self.has_overflowed = False
         self._trainings: list[_Training] = []  # the long ones
         self._by_place: dict[tuple[object, ...], _Training] = {}
@@ -159,7 +160,7 @@ class Pauses:
 
     def _is_worth_pausing(self, training: _Training, frames: _Frames) -> bool:
         self._count(training)
-        seconds, calls = time.thread_time(), self.forward_calls
+        seconds, calls = time.thread_time() - self.own_seconds, self.forward_calls
         is_quick = seconds - training.seconds < _QUICK_CALL_SECONDS * (calls - training.calls)
         training.seconds, training.calls = seconds, calls
         training.recorded_steps += 1

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from batches import block, picture, run
-from sites import REPOSITORY
+from sites import REPOSITORY, labels
 
 LEAF = "torch.ones({}, requires_grad=True)"
 
@@ -316,7 +316,7 @@ def test_a_cache_of_format_2(root):
     assert report.summary == "0 ran, 3 from the cache, 0 failed"
     model, _, scalars = report.results
     assert "A layer" in model.source
-    assert "0 · Linear" in model.svg
+    assert labels(picture(model), "module") == [["Linear", "3→4"], ["Tanh"]]
     assert ">value 36<" in scalars.svg
     assert ">grad 36<" in scalars.svg
 

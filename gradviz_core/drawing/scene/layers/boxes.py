@@ -86,6 +86,8 @@ class RegionBoxes:
         heading = Heading(title, setting, " · ".join(filter(None, [name, state])))
 
         remarks = remarks_on(units, region) if region.is_series else []
+        # With no forward pass, such a box has the names of the layers that it differentiates.
+        remarks += ["backward pass"] if not units.graph.forward and all(u.is_derived for u in inside) else []
         remarks += ["checkpoint"] if _core(region.shown_step).is_checkpointed else []
         remarks += (MARKS[mark] for mark in inside[0].marks if mark in MARKS and span.kind == "unit")
         lines = [Line(", ".join(remarks), "detail")] if remarks else []
