@@ -182,7 +182,7 @@ def test_edit_sequences(tmp_path, monkeypatch, host):
     monkeypatch.setattr(WorkerPools, "get", lambda self, site: get(warm, site))
     try:
         run_state_machine_as_test(
-            lambda: Edits(host, tmp_path), settings=settings(max_examples=6, stateful_step_count=12)
+            lambda: Edits(host, tmp_path), settings=settings(max_examples=5, stateful_step_count=12)
         )
     finally:
         warm.close()

@@ -134,9 +134,9 @@ def test_a_change_to_our_own_code(tmp_path, host):
         assert old in path.read_text()
         path.write_text(path.read_text().replace(old, new))
 
-    edit(core / "drawing/svg.py", "_RADIUS + 3", "321")
+    edit(core / "drawing/svg.py", "_RADIUS + 3", "7")
     assert project.build() == []
-    assert project.site.page().select_one(".gradviz-node rect")["rx"] == "321"
+    assert project.site.page().select_one(".gradviz-node rect")["rx"] == "7"
 
     pictures = len(list(project.root.glob("**/pictures/*.svg")))
     (core.parent / "pygraphviz-99.dist-info").mkdir()
@@ -170,4 +170,4 @@ def test_sphinx_reads_and_writes_pages_again_after_an_upgrade(site, tmp_path):
         "gradviz",
         "new-view",
     )
-    assert classes_after("sphinx_gradviz/directive.py", '["gradviz", ', '["new", ') == ("new", "new-view")
+    assert classes_after("sphinx_gradviz/figure.py", '["gradviz", ', '["new", ') == ("new", "new-view")

@@ -72,8 +72,6 @@ class Span:
         """Once it has all its children."""
         start, inputs = self.start, (one for child in self.children for one in child.inputs)
         self.inputs = [one for one in inputs if one.source < start]
-        if len(self.inputs) > 8:
-            self.inputs = list({(one.maker, *one[:2], one.cut): one for one in self.inputs}.values())
         self.size = sum(child.size for child in self.children)
         return self
 

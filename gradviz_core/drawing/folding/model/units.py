@@ -86,7 +86,9 @@ class ModelUnits:
                     for one in made.inputs
                 )
             is_index &= is_integer or made.left_out == "index"
-        unit.inputs = list({one[:2]: one for one in inputs}.values()) if len(inputs) > 2 else inputs
+        # A tensor may come both as itself and through a mask of it, and only the latter is cut.
+        distinct = {(*one[:2], bool(one.cut)): one for one in inputs} if len(inputs) > 2 else None
+        unit.inputs = list(distinct.values()) if distinct else inputs
         if unit.kind == "op" and self._kept.isdisjoint(unit.nodes) and unit.call not in self._kept_calls:
             unit.left_out = left_out or self._why_left_out(unit, len(given), is_index)
         if self._hide and not unit.left_out and self._is_hidden(unit):

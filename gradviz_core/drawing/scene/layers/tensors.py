@@ -14,6 +14,8 @@ from ..titles import shortened
 from ..wording import MARKS
 from .parameters import weight_name
 
+_MOST_NUMBERS = 4
+
 
 def tensor_box(box: ModelBox, choice: ModelChoice, graph_index: GraphIndex, options: Options) -> Box:
     assert box.kind in ("input", "leaf", "output")
@@ -24,7 +26,8 @@ def tensor_box(box: ModelBox, choice: ModelChoice, graph_index: GraphIndex, opti
     nodes = [graph_index.graph.nodes[face] for face in faces]
     lines = [Line(MARKS[mark], "detail") for node in nodes[:1] for mark in node.marks if mark in MARKS]
     if box.kind == "input" and not shapes and nodes and all(node.values and not node.name for node in nodes):
-        name = value_lines.value_text(nodes)  # a number
+        numbers = list(dict.fromkeys(value_lines.value_text([node]) for node in nodes))
+        name = ", ".join(numbers if len(numbers) <= _MOST_NUMBERS else [*numbers[:2], "…", numbers[-1]])
     elif nodes and options.show_values:
         lines += value_lines.value_lines(nodes)
     if nodes and options.show_grads and box.kind == "leaf":

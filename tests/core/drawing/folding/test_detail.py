@@ -209,7 +209,8 @@ def test_a_wide_fan_is_made_to_fit(paint):
 
 def test_a_double_backward_is_set_apart(paint, graphs):
     nodes = tuple(replace(node, forward_call=None) for node in graphs["double"].nodes)
-    older = paint(replace(graphs["double"], nodes=nodes, forward=None), detail="modules")
+    calls = tuple(replace(call, module=None, inputs=(), outputs=()) for call in graphs["double"].calls)
+    older = paint(replace(graphs["double"], nodes=nodes, calls=calls, forward=None), detail="modules")
     assert {lines[-1] for lines in labels(older, "node.gradviz-derived")} == {"backward pass"}
     assert titles(paint("double", detail="modules"), "node.gradviz-derived") == ["grad"]
     assert "backward pass" in outlines(paint("double", detail="ops"))

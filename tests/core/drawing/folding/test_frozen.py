@@ -6,6 +6,7 @@ from bs4 import BeautifulSoup
 from torch import nn
 from torch.utils.checkpoint import checkpoint
 
+import geometry
 from gradviz_core import draw
 from sites import labels, names
 
@@ -122,3 +123,19 @@ def test_a_box_counts_all_that_its_module_owns():
     ]
     assert labels(svg, "frozen") == [["Linear", "4→2", "frozen"]]
     assert cut_edges(svg) == []  # the gradient passes through the frozen layer
+
+
+def test_a_tensor_that_also_makes_a_mask_keeps_its_solid_edge():
+    class Masked(nn.Module):
+        def forward(self, p, q):
+            total = sum(p * q * n for n in range(6))
+            return total.masked_fill(torch.isfinite(q) & (p > 0), 2.0)
+
+    p, q = (torch.ones(2, requires_grad=True) for _ in "pq")
+    svg = shown(draw(Masked(), p, q, depth=0))
+    assert [tail for tail, *_ in geometry.edges(svg, "edge:not(.gradviz-edge-cut)")] == ["Masked", "p", "q"]
+
+
+def test_the_numbers_of_one_statement_are_listed():
+    w = torch.ones(2, requires_grad=True)
+    assert names(shown(draw(lambda: (w * 3 + 1) / 2, depth=1, show_inputs=True)), "input") == ["3, 1, 2"]
