@@ -13,6 +13,7 @@ from gradviz_core.errors import Place, Problem
 from gradviz_core.output.examples import example_html, example_report, is_sites_fault
 from gradviz_core.output.html import collapsed, figure_html, language_of, result_html
 from gradviz_core.pipeline.batch import Report, Result
+from gradviz_core.pipeline.links import anchors_html
 
 from .fence import Fence
 from .origin import PageOrigin
@@ -33,7 +34,8 @@ class FencedBlock(NamedTuple):
     def picture_html(self, result: Result) -> str:
         if self.block.example_of:
             return example_html(result, self.block.options)
-        return result_html(result, self.block.options, self.origin.root)
+        options = self.block.options
+        return anchors_html(options.name, options.links) + result_html(result, options, self.origin.root)
 
     def html(self, code: str, picture: str, caption: str, *notes: str) -> str:
         """The whole block, from the HTML of its parts."""

@@ -18,6 +18,7 @@ from gradviz_core.hashing import hash_data
 from . import examples
 from .blocks import ExampleTally, FencedBlock, highlighter, read_fence
 from .fence import LANGUAGE, find_fences
+from .links import LinkFinder, MarkdownLink
 from .origin import PageOrigin, documented_object, find_origin
 from .page_cache import keep_page_uncached
 
@@ -34,6 +35,8 @@ class Host(Protocol):
     def tally(self) -> ExampleTally: ...
 
     def settings_for(self, origin: PageOrigin) -> Settings: ...
+
+    def add_links(self, origin: PageOrigin, found: Sequence[MarkdownLink]) -> None: ...
 
     def fill(self, blocks: Sequence[FencedBlock]) -> list[tuple[str, str]]:
         """For each block of one text, the HTML for its code and for its picture, or stand-ins for them."""
@@ -55,6 +58,8 @@ class GradvizExtension(Extension):
         marker = _Marker(md, self._host)
         # After includes and the clean-up of white space, and before any other fences are taken.
         md.preprocessors.register(marker, "gradviz", 29)
+        # Before the host turns the paths of pages into URLs.
+        md.treeprocessors.register(LinkFinder(md, self._host.add_links), "gradviz", 2)
         md.postprocessors.register(_Filler(md, self._host, marker), "gradviz", 1)
 
 

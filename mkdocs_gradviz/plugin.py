@@ -24,7 +24,9 @@ from gradviz_core.pipeline.examples import with_examples
 
 from .blocks import ExampleTally, FencedBlock, log, log_report
 from .extension import GradvizExtension
+from .links import MarkdownLink, may_be_ours
 from .origin import PageOrigin, config_folder, origin_of_file
+from .site_links import SiteLinks
 from .watcher import Watcher
 
 if TYPE_CHECKING:  # a plain build would load a web server for it
@@ -43,10 +45,14 @@ class _Site:
         self.blocks: dict[str, FencedBlock] = {}
         self.results: dict[str, Result] = {}
         self.tally = ExampleTally()
+        self.links = SiteLinks()
         self._workers = workers
 
     def settings_for(self, origin: PageOrigin) -> Settings:
         return self.settings
+
+    def add_links(self, origin: PageOrigin, found: Sequence[MarkdownLink]) -> None:
+        self.links.add(found)
 
     def fill(self, blocks: Sequence[FencedBlock]) -> list[tuple[str, str]]:
         for fenced in blocks:
@@ -113,6 +119,9 @@ class GradvizPlugin(BasePlugin):  # type: ignore[no-untyped-call, type-arg]
         blocks = (self._site.blocks[key] for _, key in _STAND_IN.findall(html))
         if page.present_anchor_ids is not None:
             page.present_anchor_ids |= {fenced.block.options.name for fenced in blocks} - {""}
+        for anchors in (page.links_to_anchors or {}).values():  # those to a node get our own check
+            for anchor in list(filter(may_be_ours, anchors)):
+                del anchors[anchor]
         return html
 
     def _notebook(self, html: str, page: Page, config: MkDocsConfig, files: Files) -> str:
@@ -127,14 +136,18 @@ class GradvizPlugin(BasePlugin):  # type: ignore[no-untyped-call, type-arg]
         html = notebooks.with_outputs(html, origin_of_file(page.file, config), self._site)
         return notebooks.with_fences(html, convert)
 
-    def on_env(self, env: object, /, *, config: MkDocsConfig, **_: Any) -> None:
+    def on_env(self, env: object, /, *, config: MkDocsConfig, files: Files, **_: Any) -> None:
         # A dirty build sees only some pages, and must not replace the record of the others.
         pages = (
             sorted({fenced.origin.page for fenced in self._site.blocks.values()}) if self._dirty else "all"
         )
         # mkdocs-static-i18n builds each language in turn from the same configuration.
         language = getattr(config.plugins.get("i18n"), "current_language", "")
-        self._site.run(f"{self._config_name} {pages} {language}".rstrip())
+        site = self._site
+        site.blocks = site.links.linked(site.blocks, files, site.settings.root if self._dirty else None)
+        site.run(f"{self._config_name} {pages} {language}".rstrip())
+        for problem in site.links.problems(site.blocks, site.results, files, site.settings.root):
+            log.warning("%s: %s", problem.place, problem.text)
 
     @event_priority(50)  # before plugins that minify or rewrite the page
     def on_post_page(self, output: str, /, *, page: Page, config: MkDocsConfig) -> str:

@@ -9,15 +9,17 @@ from typing import NoReturn
 
 from gradviz_core.blocks.examples import unmatched_globs
 from gradviz_core.config.settings import Settings, read_settings
-from gradviz_core.errors import GradvizError
+from gradviz_core.errors import GradvizError, Problem
 from gradviz_core.output.html import inline_assets
 from gradviz_core.pipeline.batch import Result, WorkerPools, build, summary
 from gradviz_core.pipeline.examples import with_examples
 
-from .blocks import ExampleTally, FencedBlock, log_report
+from .blocks import ExampleTally, FencedBlock, log, log_report
 from .interrupt import Interrupt
+from .links import MarkdownLink
 from .origin import PageOrigin
 from .page_cache import keep_page_uncached
+from .page_links import PageLinks
 
 
 class _Process:
@@ -29,6 +31,7 @@ class _Process:
         self.interrupt = Interrupt(self.workers.close)
         self.fatal = ""
         self.tally = ExampleTally()
+        self.links = PageLinks()
         self.globs: Sequence[str] = ()  # of the "autodoc" setting
         atexit.register(self._close)
 
@@ -62,6 +65,12 @@ _process = cache(_Process)
 _assets = cache(inline_assets)
 
 
+def _fail_if_strict(problems: Sequence[Problem], origin: PageOrigin) -> None:
+    """Zensical does not count warnings, and does not tell extensions of --strict."""
+    if problems and origin.in_zensical and (origin.strict or {"-s", "--strict"} & set(sys.argv)):
+        _process().fail(f"{problems[0].place}: {problems[0].message}")
+
+
 class PageByPage:
     def __init__(self, written: Mapping[str, object]) -> None:
         self._written = written
@@ -79,6 +88,14 @@ class PageByPage:
         _process().globs = settings.autodoc
         return settings
 
+    def add_links(self, origin: PageOrigin, found: Sequence[MarkdownLink]) -> None:
+        if origin.in_zensical:  # or the next build would not check them
+            keep_page_uncached()
+        problems = _process().links.add_links(origin, found)
+        for problem in problems:
+            log.warning("%s: %s", problem.place, problem.text)
+        _fail_if_strict(problems, origin)
+
     def fill(self, blocks: Sequence[FencedBlock]) -> list[tuple[str, str]]:
         if not blocks:
             return []
@@ -92,16 +109,16 @@ class PageByPage:
         part += " example" if blocks[0].block.example_of else ""
         process = _process()
         process.check()
+        blocks = process.links.linked(blocks)
         batch = [fenced.block for fenced in blocks]
         settings = self.settings_for(origin)
         build_part = partial(build, settings=settings, progress=process.progress, workers=process.workers)
         report = with_examples(build_part, batch, part)
         process.results[part] = report.results
+        report.warnings.extend(process.links.add_figures(blocks, report.results))
         # Zensical has no verbose mode, and no other sign of progress.
         problems = log_report(report, blocks, process.tally, say_why=origin.in_zensical)
-        # Zensical does not count warnings, and does not tell extensions of --strict.
-        if problems and origin.in_zensical and (origin.strict or {"-s", "--strict"} & set(sys.argv)):
-            process.fail(f"{problems[0].place}: {problems[0].message}")
+        _fail_if_strict(problems, origin)
         return [
             (fenced.source_html(result), (picture := fenced.picture_html(result)) and _assets() + picture)
             for fenced, result in zip(blocks, report.results, strict=True)

@@ -35,10 +35,14 @@ def preload_early(app: Sphinx) -> None:
 def run(app: Sphinx, env: BuildEnvironment) -> list[str]:
     domain = GradvizDomain.of(env)
     domain.results, domain.fingerprints, domain.medium = {}, {}, medium_of(app.builder)
+    domain.gather_links()
     if domain.medium != "text":
         _build_blocks(app, domain)
+    blocks = {key: item.block for page in domain.pages.values() for key, item in page.items()}
+    for problem in domain.links.problems(blocks, domain.results):
+        _warn(problem, "link")
     domain.fingerprints, written = fingerprints.take(app), fingerprints.read(app.builder)
-    domain.stale = {page for page in domain.pages if domain.fingerprints[page] != written.get(page)}
+    domain.stale = {page for page, mark in domain.fingerprints.items() if mark != written.get(page)}
     if domain.stale:  # if this build is killed, nobody knows what these pages hold
         fingerprints.write(app.builder, written, domain.stale)
     return sorted(domain.stale)
@@ -46,7 +50,7 @@ def run(app: Sphinx, env: BuildEnvironment) -> list[str]:
 
 def _build_blocks(app: Sphinx, domain: GradvizDomain) -> None:
     listed = (item for page in sorted(domain.pages) for item in domain.pages[page].items())
-    blocks = {key: item.block for key, item in listed if _is_needed(item, app)}
+    blocks = {key: domain.links.linked(key, item.block) for key, item in listed if _is_needed(item, app)}
 
     def progress(steps: Iterator[str], title: str, count: int) -> Iterator[str]:
         return status_iterator(steps, f"{title} autograd graphs... ", "purple", count, app.verbosity)

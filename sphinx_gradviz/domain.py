@@ -6,21 +6,23 @@ from typing import Any, ClassVar, NamedTuple, cast
 
 from docutils import nodes
 from sphinx import addnodes
+from sphinx.builders import Builder
 from sphinx.domains import Domain
 from sphinx.environment import BuildEnvironment
+from sphinx.roles import XRefRole
 
 from gradviz_core.blocks.block import Block
 from gradviz_core.hashing import hash_own_code
 from gradviz_core.pipeline.batch import Result, WorkerPools
 
-from .nodes import gradviz_placeholder
-
-Key = tuple[str, int]  # the page, and the block's number in it
+from .links import NodeLinks, PageLink, links_in
+from .nodes import Key, gradviz_placeholder
 
 
 class ListedBlock(NamedTuple):
     block: Block
     conditions: tuple[str, ...]  # of the only:: directives around it
+    figure_id: str
 
 
 def _conditions(node: nodes.Element) -> tuple[str, ...]:
@@ -31,11 +33,18 @@ def _conditions(node: nodes.Element) -> tuple[str, ...]:
     return tuple(found)
 
 
+def _figure_id(node: gradviz_placeholder) -> str:
+    """Under "nofigs" there is no figure, and a link must be told so."""
+    name = node["block"].options.name
+    return name and (next(iter(node.parent["ids"]), "") if isinstance(node.parent, nodes.figure) else name)
+
+
 def env_version() -> int:
     """Blocks are pickled, so pages are read again whenever the code that makes them changes."""
     core = hash_own_code(["blocks", "config", "errors"])
     host = hash_own_code(
-        ["directive", "domain", "examples", "figure", "gallery", "origin", "outputs"], Path(__file__).parent
+        ["directive", "domain", "examples", "figure", "gallery", "links", "origin", "outputs"],
+        Path(__file__).parent,
     )
     return int(core + host, 16)
 
@@ -43,7 +52,8 @@ def env_version() -> int:
 class GradvizDomain(Domain):
     name = "gradviz"
     label = "Autograd graphs"
-    initial_data: ClassVar[dict[str, Any]] = {"pages": {}, "documented": {}}
+    initial_data: ClassVar[dict[str, Any]] = {"pages": {}, "documented": {}, "links": {}}
+    roles = {"node": XRefRole(innernodeclass=nodes.inline)}  # noqa: RUF012 (as in the base class)
 
     def __init__(self, env: BuildEnvironment) -> None:
         super().__init__(env)
@@ -51,6 +61,7 @@ class GradvizDomain(Domain):
         self.workers = WorkerPools()
         self.medium = "text"
         self.results: dict[Key, Result] = {}
+        self.links = NodeLinks({}, {})
         self.fingerprints: dict[str, str] = {}
         self.stale: set[str] = set()  # the pages that we asked for, and that are not yet written
 
@@ -67,21 +78,59 @@ class GradvizDomain(Domain):
         """The classes and functions of each page, if the "autodoc" setting is on."""
         return cast(dict[str, list[str]], self.data["documented"])
 
+    @property
+    def written_links(self) -> dict[str, list[PageLink]]:
+        return cast(dict[str, list[PageLink]], self.data["links"])
+
     def process_doc(self, env: BuildEnvironment, docname: str, document: nodes.document) -> None:
         # From the finished tree, because some extensions parse a directive and then throw it away.
         found = [node for node in document.findall(gradviz_placeholder) if "block" in node]
         if found:
             self.pages[docname] = {
-                node["key"]: ListedBlock(node["block"], _conditions(node)) for node in found
+                node["key"]: ListedBlock(node["block"], _conditions(node), _figure_id(node)) for node in found
             }
+        if links := list(links_in(document)):
+            self.written_links[docname] = links
+
+    def gather_links(self) -> None:
+        """Once all pages are read."""
+        listed = (item for page in sorted(self.pages) for item in self.pages[page].items())
+        figures = {
+            nodes.fully_normalize_name(one.block.options.name): (key, one.figure_id)
+            for key, one in listed
+            if one.figure_id
+        }
+        self.links = NodeLinks(self.written_links, figures)
 
     def clear_doc(self, docname: str) -> None:
-        self.pages.pop(docname, None)
-        self.documented.pop(docname, None)
+        for key in self.initial_data:
+            self.data[key].pop(docname, None)
 
     def merge_domaindata(self, docnames: Set[str], otherdata: dict[str, Any]) -> None:
         for key in self.initial_data:
             self.data[key].update({name: found for name, found in otherdata[key].items() if name in docnames})
 
-    def resolve_any_xref(self, *args: Any, **kwargs: Any) -> list[Any]:
-        return []
+    def resolve_xref(
+        self,
+        env: BuildEnvironment,
+        fromdocname: str,
+        builder: Builder,
+        typ: str,
+        target: str,
+        node: addnodes.pending_xref,
+        contnode: nodes.Element,
+    ) -> nodes.reference | None:
+        return self.links.reference(builder, fromdocname, target, contnode, self.medium == "inline")
+
+    def resolve_any_xref(
+        self,
+        env: BuildEnvironment,
+        fromdocname: str,
+        builder: Builder,
+        target: str,
+        node: addnodes.pending_xref,
+        contnode: nodes.Element,
+    ) -> list[tuple[str, nodes.reference]]:
+        """MyST asks for its own links in this way."""
+        found = self.resolve_xref(env, fromdocname, builder, "node", target, node, contnode)
+        return [("gradviz:node", found)] if found and node["reftype"] == "myst" else []

@@ -20,7 +20,8 @@ def take(app: Sphinx) -> dict[str, str]:
     """By page. Of all that the HTML is made from, which is quicker than making it."""
     domain = GradvizDomain.of(app.env)
     found = {}
-    for page, blocks in domain.pages.items():
+    for page in dict.fromkeys([*domain.pages, *domain.written_links]):
+        blocks = domain.pages.get(page, {})
         shown = [
             [
                 hash_bytes(r.picture.pack().encode()),
@@ -29,6 +30,7 @@ def take(app: Sphinx) -> dict[str, str]:
                 r.packed.digest if r.packed and item.block.example_of else "",  # it has the remark
                 repr(r.problem),
                 repr(item.block.options),
+                domain.links.anchors_html(key),
             ]
             for key, item in blocks.items()
             if (r := domain.results.get(key))
@@ -38,7 +40,7 @@ def take(app: Sphinx) -> dict[str, str]:
             for key, item in blocks.items()
             if key not in domain.results and item.block.options.include_source
         ]
-        found[page] = hash_data([_html_version(), str(app.srcdir), shown, unrun])
+        found[page] = hash_data([_html_version(), str(app.srcdir), shown, unrun, domain.links.of_page(page)])
     return found
 
 

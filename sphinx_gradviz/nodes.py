@@ -3,6 +3,8 @@
 from docutils import nodes
 from sphinx.writers.html5 import HTML5Translator
 
+Key = tuple[str, int]  # of a block: the page, and its number there
+
 
 class gradviz_placeholder(nodes.General, nodes.Element):
     """Stands for a block's picture or, with ``part="source"``, its code, until the batch has run."""

@@ -47,7 +47,7 @@ class PlacePictures(SphinxPostTransform):
             elif not result:
                 node.replace_self(_words(block.options))
             elif domain.medium == "inline":
-                html = result_html(result, block.options, root)
+                html = domain.links.anchors_html(key) + result_html(result, block.options, root)
                 node.replace_self([gradviz_picture(html=html)] if html else [])
             elif result.problem:
                 node.replace_self(_error(result.problem, root))

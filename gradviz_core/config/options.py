@@ -208,6 +208,10 @@ class Options:
         None, parsers.whole(1, 2400), "file", 'The pixels for each inch of a ".png" file.'
     )
 
+    # No options: the patterns of the site's links to this figure, and those of them that need a box.
+    links: tuple[str, ...] = ()
+    boxed_links: tuple[str, ...] = ()
+
     @property
     def note_patterns(self) -> tuple[str, ...]:
         return tuple(note.partition(": ")[0] for note in self.notes)
@@ -219,7 +223,11 @@ class Options:
     @property
     def picked(self) -> tuple[str, ...]:
         """The patterns whose matches should have a box of their own."""
-        return *self.highlight, *self.note_patterns
+        return *self.highlight, *self.note_patterns, *self.boxed_links
+
+    @property
+    def shows_variables(self) -> bool:
+        return self.show_values or self.show_flags
 
     @property
     def shows_frozen(self) -> bool:
@@ -250,7 +258,9 @@ def _spelling(name: object) -> str:
     return str(name).strip().lower().rstrip("_").replace("_", "-")
 
 
-OPTIONS = {_spelling(f.name): Option(_spelling(f.name), f.name, **f.metadata) for f in fields(Options)}
+OPTIONS = {
+    _spelling(f.name): Option(_spelling(f.name), f.name, **f.metadata) for f in fields(Options) if f.metadata
+}
 _DEFAULTS = {
     group: [
         (o.name, o.attribute, getattr(Options, o.attribute)) for o in OPTIONS.values() if o.group == group

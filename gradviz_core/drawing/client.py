@@ -35,7 +35,7 @@ class RenderPool:
         self._closed = False
 
     def address(self, graph: PackedGraph, options: Options, code: str = "") -> str:
-        return hash_data([self._version, options.changed("drawing"), code, graph.digest])
+        return hash_data([self._version, options.changed("drawing"), options.links, code, graph.digest])
 
     @cached_property
     def _version(self) -> list[str]:

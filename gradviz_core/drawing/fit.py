@@ -86,6 +86,8 @@ class Fitter:
     def _choose(self, graph: Graph) -> tuple[Choice | ModelChoice, ModelFolding | None]:
         check_recorded(graph, self.options)
         graph, self._variables = with_variables(graph, (*self.options.picked, *self.options.hide))
+        if not self.options.shows_variables:  # for Find
+            graph = with_variables(graph, ("*",))[0]
         options, subject = self.options, _Subject(graph, self.options)
         with suppress(CycleError):  # no autograd graph has a cycle, but a file may
             if options.detail == "modules" or (

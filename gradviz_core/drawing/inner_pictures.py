@@ -101,6 +101,8 @@ class _Pictures:
         if id(graph) not in self._excerpts:
             self._excerpts[id(graph)] = Excerpts(without_forward_pass(graph))
         part = _anonymous(self._excerpts[id(graph)].of(members, lambda _, enters: "in" if enters else "out"))
+        if not self._fitter.options.shows_variables:  # they would only tell equal layers apart
+            part = replace(part, nodes=tuple(replace(node, variables=()) for node in part.nodes))
         return self._added(part, lambda: self._opened(part))
 
     def _added(self, key: Hashable, draw: Callable[[], Fitted | None]) -> int | None:

@@ -1,6 +1,7 @@
 """A graph and its options in, a picture out."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from ..config.options import Options
 from ..graph import patterns
@@ -11,6 +12,8 @@ from .fit import WIDEST, Fitter
 from .inner_pictures import Kept, with_inner_pictures
 from .layout.dot_writer import to_dot
 from .layout.graphviz_client import GraphvizClient
+from .linked import with_boxes_for_links
+from .names.levels import figure_names
 from .scene.model import Scene
 from .scene.source_rows import with_rows
 from .svg import to_svg
@@ -40,12 +43,19 @@ class Renderer:
 
         ``code`` is what the page shows with it, for boxes to point into.
         """
+        draw = partial(self._picture, graph, inner_pictures=inner_pictures, code=code, widest=widest)
+        return with_boxes_for_links(draw, graph, options)
+
+    def _picture(
+        self, graph: Graph, options: Options, inner_pictures: bool, code: str, widest: int
+    ) -> Picture:
         main = Fitter(self._graphviz, options, widest).fit(with_rows(graph, code))
         parts = with_inner_pictures(main, options, self._graphviz, self._kept) if inner_pictures else [main]
         first, *rest = (
             Picture(to_svg(part.scene, part.layout), " ".join(part.scene.footer)) for part in parts
         )
-        return Picture(first.svg, first.footer, tuple(rest), _unmatched(graph, options, main.scene))
+        names = figure_names(parts, is_complete=bool(options.links)) if inner_pictures else ""
+        return Picture(first.svg, first.footer, tuple(rest), _unmatched(graph, options, main.scene), names)
 
     def dot(self, graph: Graph, options: Options) -> str:
         """With text and colours, for the user's own Graphviz."""

@@ -64,19 +64,21 @@ def matching_nodes(pattern: str, nodes: Sequence[Node]) -> set[int]:
     return found
 
 
-def unmatched(
-    option: str, pattern: str, calls: Sequence[Call], nodes: Sequence[Node] = (), focused: bool = False
-) -> GradvizError:
+def near_names(pattern: str, calls: Sequence[Call], nodes: Sequence[Node] = ()) -> str:
+    """A sentence with a space before it, or nothing if there are no names."""
     names = [name for call in calls for name in (*tails(call.name), call.kind)]
     for node in nodes:
         names += names_of(node) if node.kind != "op" else (node.name, *node.variables)
     known = {name.lower(): name for name in names if name and not name.isdigit()}
+    near = [known[name] for name in difflib.get_close_matches(pattern.lower(), list(known), n=5, cutoff=0.3)]
+    return f" Near names: {', '.join(near or list(known.values())[:5])}." if known else ""
+
+
+def unmatched(
+    option: str, pattern: str, calls: Sequence[Call], nodes: Sequence[Node] = (), focused: bool = False
+) -> GradvizError:
     what = "tensor, operation or module" if nodes else "module"
     where = "the focused module" if focused else "this graph"
-    message = f'"{option}" names "{pattern}", which matches no {what} in {where}.'
-    if not known:
-        return GradvizError(
-            f"{message} It has none: call the module, not its forward(), or remove the option."
-        )
-    near = [known[name] for name in difflib.get_close_matches(pattern.lower(), list(known), n=5, cutoff=0.3)]
-    return GradvizError(f"{message} Near names: {', '.join(near or list(known.values())[:5])}.")
+    advice = " It has none: call the module, not its forward(), or remove the option."
+    advice = near_names(pattern, calls, nodes) or advice
+    return GradvizError(f'"{option}" names "{pattern}", which matches no {what} in {where}.{advice}')

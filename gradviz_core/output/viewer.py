@@ -39,11 +39,17 @@ def viewer_html(picture: Picture, alt: str, options: Options) -> str:
     is_upright = options.direction in ("down", "up")
     vast = " gradviz-vast" if natural_size(picture.svg)[0] > _VAST_WIDTH and is_upright else ""
     flags = (" data-source" if options.include_source else "") + (" data-sideways" if not is_upright else "")
+    flags += picture.names and f" data-names='{_single_quotable(picture.names)}'"
     footer = picture.footer and f'<p class="gradviz-notes">{escape(picture.footer)}</p>'
     return (
         f'<gradviz-viewer data-search-exclude{flags}><div class="gradviz-view{vast}">{svg}</div>'
         f"{footer}{_inner_pictures_html(picture)}</gradviz-viewer>\n"
     )
+
+
+def _single_quotable(text: str) -> str:
+    """JSON is full of the other quote."""
+    return escape(text, quote=False).replace("'", "&#39;")
 
 
 def natural_size(svg: str) -> list[int]:

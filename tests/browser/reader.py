@@ -11,6 +11,7 @@ _OUTSIDE = re.compile(r"^https?://(?!127\.0\.0\.1:)")
 _RESTORE = """(html) => {
     const body = document.createElement("body");
     body.innerHTML = html;
+    history.replaceState(null, "", location.pathname);
     document.body.replaceWith(body);
     scrollTo(0, 0);
 }"""
@@ -32,7 +33,7 @@ class Reader:
         page.set_viewport_size(self._size)
         page.emulate_media(media="screen", color_scheme="light", reduced_motion="reduce")
         page.mouse.move(0, 0)
-        if url == page.url and (body := _plain_body(url)):
+        if url == page.url.partition("#")[0] and (body := _plain_body(url)):
             page.evaluate(_RESTORE, body)
         else:
             page.goto(url)
@@ -64,6 +65,10 @@ def box(figure, name):
 
 def titles(figure, selector=".gradviz-node"):
     return sorted(figure.locator(f"{selector} > text:first-of-type").all_text_contents())
+
+
+def crumbs(figure):
+    return figure.locator(".gradviz-crumb").all_text_contents()
 
 
 def press(figure, label):

@@ -12,6 +12,8 @@ from browser.reader import (
     box,
     centre,
     code_of,
+    crumbs,
+    focused,
     press,
     source_of,
     style,
@@ -228,3 +230,67 @@ def test_instant_navigation_and_a_tab_that_starts_hidden(visit, address, theme, 
     assert centre(code.locator(".gradviz-lit"))[1] == pytest.approx(text_centre(code, "loss")[1], abs=2)
     expect(page.locator("#sink-wide .gradviz-more-right")).to_have_count(1)
     assert page.evaluate("window.neverReloaded")
+
+
+READERS_THEMES = ["furo", "pydata_sphinx_theme", "material", "zensical"]
+IS_UNCOVERED = """element => {
+    const {left, top, right, bottom} = element.getBoundingClientRect();
+    const x = (left + right) / 2;
+    return [top + 3, bottom - 3].every(y => element.contains(document.elementFromPoint(x, y)));
+}"""
+
+
+def wait_until_uncovered(element):
+    element.page.wait_for_function(IS_UNCOVERED, arg=element.element_handle(), timeout=10_000)
+
+
+@pytest.mark.parametrize("theme", READERS_THEMES)
+def test_links_light_their_node_and_the_address_keeps_the_open_module(visit, address, theme):
+    page = visit(address(theme, "prose.html", served=True))
+    if theme not in SPHINX:
+        page.wait_for_function(
+            "() => performance.getEntries().some(({name}) => name.endsWith('sitemap.xml'))"
+        )
+    page.evaluate("window.neverReloaded = true")
+    page.get_by_role("link", name="a convolution").click()
+    figure, here = page.locator("#resnet"), page.locator("#resnet [aria-current]")
+    expect(here).to_have_text("net.layer3 · Sequential")
+    assert focused(page).endswith("256→256, conv2")
+    wait_until_uncovered(figure.locator(".gradviz-current"))
+    page.keyboard.press("Enter")
+    expect(here).to_have_text("net.layer3.2.conv2 · Conv2d")
+    assert page.url.endswith("#resnet:net.layer3.2.conv2/")
+
+    page.get_by_role("link", name="a block").click()
+    expect(here).to_have_text("net.layer2.0 · Bottleneck")
+    wait_until_uncovered(here)
+    box(figure, "relu").focus()
+    page.keyboard.press("Backspace")
+    expect(here).to_have_text("net.layer2 · Sequential")
+    page.go_back()
+    expect(here).to_have_text("net.layer2.0 · Bottleneck")
+    assert page.evaluate("!!window.neverReloaded") == (theme not in SPHINX)
+    page.reload()
+    expect(here).to_have_text("net.layer2.0 · Bottleneck")
+    wait_until_uncovered(here)
+
+
+@pytest.mark.parametrize("theme", READERS_THEMES)
+def test_on_a_phone_the_trail_the_tools_and_the_match_stay_in_sight(visit, address, theme):
+    page = visit(address(theme, "models.html", served=True), has_touch=True, is_mobile=True)
+    figure = page.locator("#resnet")
+    figure.get_by_role("button", name="layer4").tap()
+    page.touchscreen.tap(*centre(figure.get_by_text("Tap again to open")))
+    expect(figure.locator("[aria-current]")).to_have_text("net.layer4 · Sequential")
+    assert len(crumbs(figure)) == 2
+    if theme == "furo":  # it comes a frame after the page has scrolled up
+        expect(page.locator("html")).to_have_class(re.compile("show-back-to-top"))
+    for control in figure.locator(".gradviz-bar button:visible").all():
+        wait_until_uncovered(control)
+
+    figure.get_by_role("button", name="Whole graph").tap()
+    figure.get_by_role("button", name="Find a node").tap()
+    page.set_viewport_size({**PHONE, "height": 400})  # the keyboard
+    page.keyboard.type("avgpool")
+    wait_until_uncovered(figure.locator(".gradviz-current"))
+    assert figure.get_by_role("searchbox").evaluate(IS_UNCOVERED)

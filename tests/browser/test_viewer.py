@@ -13,6 +13,7 @@ from browser.reader import (
     box,
     centre,
     code_of,
+    crumbs,
     focused,
     press,
     source_of,
@@ -33,10 +34,6 @@ AXE = """async (where) => {
 }"""
 
 
-def crumbs(figure):
-    return figure.locator(".gradviz-crumb").all_text_contents()
-
-
 def gradients(figure):
     return sorted(
         figure.locator(
@@ -51,12 +48,12 @@ def test_modules_open_down_to_operations_and_the_breadcrumb_leads_back(sink):
     assert not any("Backward" in title for title in whole)
     box(figure, STACK).click()
     box(figure, "GELU").click()
-    assert crumbs(figure) == ["Whole graph", STACK, "GELU"]
+    assert crumbs(figure) == ["Whole graph", "model.6", "model.6.mlp.1 · GELU"]
     assert "GeluBackward0" in titles(figure)
     expect(figure.locator("[data-inside]")).to_have_count(0)
     assert figure.locator(".gradviz-notes").text_content() != note
-    press(figure, STACK)
-    assert crumbs(figure) == ["Whole graph", STACK]
+    press(figure, "model.6")
+    assert crumbs(figure) == ["Whole graph", "model.6 · Block"]
     press(figure, "Whole graph")
     assert (titles(figure), figure.locator(".gradviz-notes").text_content()) == (whole, note)
     expect(figure.get_by_role("group", name="Breadcrumb")).to_be_hidden()
@@ -149,7 +146,7 @@ def test_a_finger_taps_for_details_and_again_to_open(visit, address):
     area = card.bounding_box()
     assert 0 <= area["x"] < area["x"] + area["width"] <= PHONE["width"]
     box(figure, STACK).tap()
-    assert crumbs(figure) == ["Whole graph", STACK]
+    assert crumbs(figure) == ["Whole graph", "model.6 · Block"]
     figure.get_by_role("button", name="Zoom in").tap()
     assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
 
@@ -221,11 +218,11 @@ def test_find(sink):
     wide = sink.locator("#sink-wide")
     press(wide, "Find a node")
     sink.keyboard.type("MEAN")
-    expect(wide.get_by_role("status")).to_have_text("1 of 1")
+    expect(wide.get_by_role("status")).to_have_text("1 of 1: MeanBackward0")
     expect(box(wide, "MeanBackward0")).to_be_in_viewport(ratio=0.99)
     wide.get_by_role("searchbox").fill("bias")
-    sink.keyboard.press("Enter")
-    expect(wide.get_by_role("status")).to_have_text("2 of 2")
+    sink.keyboard.press("ArrowDown")
+    expect(wide.get_by_role("status")).to_contain_text("2 of 2")
     wide.get_by_role("searchbox").fill("(nothing")
     expect(wide.get_by_role("status")).to_have_text("No match")
 
@@ -233,8 +230,7 @@ def test_find(sink):
     box(figure, "logits").focus()
     sink.keyboard.type("/gelub")
     assert titles(figure, ".gradviz-found") == [STACK]
-    sink.keyboard.press("ArrowDown")
-    sink.keyboard.press("Enter")
+    box(figure, STACK).click()
     assert titles(figure, ".gradviz-found") == ["GELU"]
     figure.get_by_role("searchbox").press("Escape")
     assert (titles(figure, ".gradviz-found"), focused(sink)) == ([], "Find a node")

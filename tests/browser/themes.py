@@ -4,6 +4,7 @@ import json
 import re
 import textwrap
 
+from browser.linked_pages import add_linked_pages
 from sites import REPOSITORY, MarkdownSite, Site, page_text
 
 SPHINX = ("furo", "pydata_sphinx_theme", "sphinx_rtd_theme", "alabaster")
@@ -92,5 +93,6 @@ def build_site(theme, folder, cache, url):
     site = (
         _sphinx_site(theme, root, settings) if theme in SPHINX else _markdown_site(theme, root, settings, url)
     )
+    add_linked_pages(site, "sphinx" if theme in SPHINX else "mkdocs")
     build = site.build()
     assert build.status == 0, build.warnings

@@ -62,7 +62,7 @@ def classic_scene(
             from_tensor = not edge.own and graph.nodes[edge.tail].kind != "saved"
         tail, head = reversed(ends) if from_tensor else ends
         edges.append(SceneEdge(tail, head, "saved"))
-    return Scene(tuple(boxes), tuple(edges), classic=True)
+    return Scene(tuple(boxes), tuple(edges), classic=True, is_unfolded=True)
 
 
 def _operation_lines(node: Node, options: Options) -> tuple[Line, ...]:

@@ -220,6 +220,7 @@ class Scene(Struct, frozen=True):
     backward: bool = False  # arrows point the way that gradients flow
     compact: bool = False
     is_model: bool = False
+    is_unfolded: bool = False  # each box's ``node`` is one of the graph, and not of a folded graph
     legend: tuple[Box, ...] = ()
     footer: tuple[str, ...] = ()  # sentences for under the picture
 

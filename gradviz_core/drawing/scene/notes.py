@@ -1,4 +1,4 @@
-"""What ``notes`` and ``highlight`` write on the boxes that they name."""
+"""What ``notes``, ``highlight`` and links write on the boxes that they name."""
 
 from collections.abc import Callable, Set
 
@@ -15,7 +15,8 @@ def with_notes(
     """``highlighted`` gives the same scene with only one pattern marked, which shows what that names."""
     boxes, outlines = list(scene.boxes), list(scene.outlines)
     numbered = [(pattern, (number,)) for number, pattern in enumerate(options.note_patterns, 1)]
-    for pattern, number in [*numbered, *((one, ()) for one in options.highlight if one in variables)]:
+    named = [(pattern, ()) for pattern in (*options.highlight, *options.boxed_links) if pattern in variables]
+    for pattern, number in [*numbered, *named]:
         marked, variable = highlighted(pattern), pattern if pattern in variables else ""
         for at, outline in enumerate(marked.outlines):
             if "highlight" in outline.variants:

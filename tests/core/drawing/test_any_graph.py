@@ -5,14 +5,17 @@ import random
 import re
 from collections import Counter
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
+from bs4 import BeautifulSoup
 
 from batches import run_cases
 from gradviz_core.config.options import Options
 from gradviz_core.drawing.renderer import Renderer
 from gradviz_core.errors import GradvizError
 from gradviz_core.graph import serialize
+from gradviz_core.picture.names import all_rows, matching_rows
 from gradviz_core.picture.sanitize import checked_picture
 from networks import network
 
@@ -94,3 +97,38 @@ def test_a_picture_does_not_depend_on_those_before_it(graphs):
         backwards = [other.picture(*figure, inner_pictures=True) for figure in reversed(figures)]
     assert forwards == backwards[::-1]
     assert sum(len(picture.inner_pictures) for picture in forwards) > 20
+
+
+@pytest.mark.parametrize(
+    "written", [{}, {"depth": 1}, {"detail": "ops"}, {"theme": "classic", "detail": "full"}]
+)
+def test_every_module_and_weight_is_listed_at_a_box_of_its_kind(graphs, written):
+    layers, checked = ("Linear", "Tanh", "LayerNorm"), 0
+    with closing(Renderer()) as renderer:
+        for graph in map(serialize.loads, graphs):
+            options = replace(Options().updated(written), links=("net",))
+            picture = renderer.picture(graph, options, inner_pictures=True)
+            rows = list(all_rows(picture.names))
+            kinds = {call.name: call.kind for call in graph.calls if call.name}
+            used = {graph.calls[node.call].name for node in graph.nodes if node.call is not None}
+            leaves = {name for node in graph.nodes if node.kind == "leaf" for name in node.name.split(", ")}
+            modules = {row.path: row.kind for _, row in rows if row.kind is not None and row.path}
+            assert used - {""} <= modules.keys()
+            assert modules.items() <= kinds.items()
+            assert leaves - {""} <= {row.path for _, row in rows if row.kind is None}
+            svgs = [BeautifulSoup(one.svg, "html.parser") for one in (*picture.inner_pictures, picture)]
+            boxes = [svg.select(".gradviz-node, .gradviz-duplicate, .gradviz-dot") for svg in svgs]
+            for number, row in rows:
+                title = row.at[0] >= 0 and boxes[number][row.at[0]].find("text").text
+                if row.kind in layers and title in layers:
+                    assert title == row.kind, row
+                    checked += 1
+                if row.kind is None and row.path and "gradviz-leaf" in boxes[number][row.at[0]]["class"]:
+                    assert row.path.rpartition(".")[2] in title, row
+                    checked += 1
+    assert checked > 0
+
+
+@pytest.mark.parametrize("names", ["{", "[1]", "[[[[]]]]", '[[[],[[0,0,0,"a"]]]]', "[[[[[0],7]]]]"])
+def test_damaged_names_match_nothing(names):
+    assert matching_rows("*", names) == []

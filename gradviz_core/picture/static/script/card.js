@@ -7,15 +7,24 @@ import { headerHeight } from "./scrolling.js";
 /** @import { Stage } from "./stage.js" */
 
 const GAP = 8;
-const [NARROWEST, WIDEST] = [190, 340];
+const [NARROWEST, WIDEST] = [200, 340];
+
+/**
+ * Lines break between the steps of a path, and between settings. A longer piece breaks where it must.
+ * @param {string} text
+ */
+const piecesOf = (text) =>
+  (text.match(/(?:\([^()]{0,20}\)|\.(?![A-Za-z_])|[^ .])*[ .]*/g) ?? [])
+    .filter(Boolean)
+    .map((piece) => make("span", "piece", {}, piece));
 
 /** @type {(card: HTMLElement, box: Box, hint: string) => void} */
 export function fillCard(card, box, hint) {
-  const facts = box.facts.flatMap((fact) => {
+  const facts = box.facts.map((fact) => {
     const [, key, value] = /^(.*?): (.*)/.exec(fact) ?? [];
     return key
-      ? [make("span", "term", {}, key), make("span", "value", {}, value)]
-      : [make("span", "line", {}, fact)];
+      ? make("span", "fact", {}, make("span", "term", {}, key), make("span", "value", {}, ...piecesOf(value)))
+      : make("span", "line", {}, ...piecesOf(fact));
   });
   const lines = box.lines.filter((line) => !box.facts.includes(`shape: ${line}`));
   card.replaceChildren(

@@ -54,10 +54,10 @@ function fileOf({ picture, view }) {
 export function addDownload(stage) {
   return iconButton("download", "Download as SVG", () => {
     const href = URL.createObjectURL(fileOf(stage));
-    make("a", "file", {
-      href,
-      download: `${stage.root.closest("figure")?.id || "autograd-graph"}.svg`,
-    }).click();
+    const { isModule, path, parent, box } = stage.level;
+    const part = !isModule && parent?.picture.boxes[box].name;
+    const name = [stage.root.closest("figure")?.id || "autograd-graph", path, part].filter(Boolean).join("-");
+    make("a", "file", { href, download: `${name.replace(/[^\p{L}\p{N}_.-]+/gu, "-")}.svg` }).click();
     setTimeout(() => URL.revokeObjectURL(href), 60_000);
   });
 }

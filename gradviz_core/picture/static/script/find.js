@@ -1,106 +1,104 @@
-// Finding a box by name. A folded box is found too if the name is anywhere inside it.
+// Finding a name anywhere in the figure. Typing only marks the matches. Enter opens the way to one.
 
-import { assign, iconButton, make, mark, onKeys } from "./controls.js";
-import { linesOf } from "./picture.js";
+import { assign, iconButton, make, onKeys } from "./controls.js";
+import { elementsOf, markMatches } from "./glow.js";
+import { matchesOf } from "./matches.js";
 import { reveal } from "./scrolling.js";
 
-/** @import { InnerPictures } from "./inner_pictures.js" */
+/** @import { Match } from "./matches.js" */
 /** @import { Stage } from "./stage.js" */
 
-/** @type {(lines: string[], query: string) => boolean} */
-const mentions = (lines, query) => lines.some((line) => line.toLowerCase().includes(query));
-
-/** @type {(stage: Stage, innerPictures: InnerPictures) => HTMLElement} */
-export function addFind(stage, innerPictures) {
+/** @type {(stage: Stage) => HTMLElement} */
+export function addFind(stage) {
   const input = make("input", "query", {
     type: "search",
     placeholder: "Find a node",
     "aria-label": "Find a node by name",
     autocapitalize: "off",
+    enterkeyhint: "go",
     spellcheck: "false",
   });
   const count = make("span", "count", { role: "status" });
-  const form = make("div", "find", { hidden: "" }, input, count);
+  const steps = [
+    iconButton("previous", "Previous match", () => visit(-1)),
+    iconButton("next", "Next match", () => visit(1)),
+  ];
+  const form = make("div", "find", { hidden: "" }, input, ...steps, count);
   const button = assign(
     iconButton("find", "Find a node", () => toggle(!!form.hidden)),
     { "aria-expanded": "false" },
   );
-  /** @type {{element: Element, rank: number}[]} exact names, then other text, then what is folded away */
-  let hits = [];
-  let current = -1;
+  /** @type {Match[]} */
+  let matches = [];
+  let current = 0;
+  let wasVisited = false;
 
   /** @param {boolean} open */
   function toggle(open) {
     form.hidden = !open;
     button.ariaExpanded = `${open}`;
-    if (!open) input.value = "";
-    search();
-    (open ? input : button).focus();
+    if (open) input.select();
+    else {
+      input.value = "";
+      search();
+    }
+    (open ? input : button).focus({ preventScroll: true });
   }
 
   function search() {
-    const query = input.value.trim().toLowerCase();
-    /** @type {boolean[]} */
-    const known = [];
-    /** @type {(index: number) => boolean} */
-    const holds = (index) => {
-      const { svg } = innerPictures.get(index);
-      const deeper = [...svg.querySelectorAll("[data-inside]")].map((box) =>
-        Number(box.getAttribute("data-inside")),
-      );
-      if (known[index] === undefined) {
-        known[index] = false;
-        known[index] = mentions(linesOf(svg), query) || deeper.some(holds);
-      }
-      return known[index];
-    };
-    const { stops, outlines } = stage.picture;
-    const boxes = stops.map(({ element, name, lines, facts, inside }) => {
-      // The minifier would take the space out of a pattern that follows an arrow.
-      const path = /^module: |^\S+$/;
-      const paths = facts.filter((fact) => path.test(fact)).map((fact) => fact.replace("module: ", ""));
-      const tests = [
-        () => name.toLowerCase().split(" · ").includes(query),
-        () => mentions([...lines, ...paths], query),
-        () => inside !== undefined && holds(inside),
-      ];
-      return { element, rank: query ? tests.findIndex((test) => test()) : -1 };
-    });
-    const groups = outlines.map((element) => ({
-      element,
-      rank: query && mentions(linesOf(element), query) ? 1 : -1,
-    }));
-    const all = [...boxes, ...groups];
-    for (const { element, rank } of all) mark(element, "found", rank >= 0);
-    hits = all.filter(({ rank }) => rank >= 0).sort((a, b) => a.rank - b.rank);
-    visit(0, false);
-    if (!hits.length) count.textContent = query && "No match";
+    matches = matchesOf(stage.top, input.value.trim());
+    // Of the best ones, the first that needs no way back.
+    const isBelow = (/** @type {Match} */ { level, rank }) =>
+      rank === matches[0].rank && level.trail.includes(stage.level);
+    wasVisited = false;
+    choose(Math.max(matches.findIndex(isBelow), 0));
   }
 
-  /** @type {(index: number, movePage: boolean) => void} */
-  function visit(index, movePage) {
-    const { picture } = stage;
-    picture.svg.querySelector(".gradviz-current")?.classList.remove("gradviz-current");
-    if (!hits.length) return;
-    current = (index + hits.length) % hits.length;
-    const { element, rank } = hits[current];
-    mark(element, "current", true);
-    count.textContent = `${current + 1} of ${hits.length}${rank === 2 ? ", inside" : ""}`;
-    picture.enterAt(picture.boxAt(element));
-    reveal(stage, element, movePage);
+  /** @param {number} index */
+  function choose(index) {
+    current = (index + matches.length) % matches.length;
+    const match = matches.at(current);
+    markMatches(stage, matches, match);
+    const words = match && `${current + 1} of ${matches.length}: ${match.name}`;
+    count.textContent = words
+      ? words + (match.isLeftOut ? ", not drawn" : "")
+      : input.value.trim() && "No match";
+    for (const step of steps) step.hidden = matches.length < 2;
+    const [element] = elementsOf(stage, match);
+    stage.picture.enterAt(stage.picture.boxAt(element));
+    if (element) reveal(stage, element);
   }
 
-  input.addEventListener("input", () => {
-    search();
-    visit(0, true);
-  });
-  onKeys(input, {
-    Enter: ({ shiftKey }) => visit(current + (shiftKey ? -1 : 1), true),
-    ArrowDown: () => stage.picture.boxAt(hits[current]?.element)?.element.focus(),
-    Escape: () => toggle(false),
-  });
+  /**
+   * The way to a match is opened before the next one is taken.
+   * @param {number} offset
+   */
+  function visit(offset) {
+    if (!matches.length) return;
+    const isShown = matches[current].level === stage.level;
+    const index = (current + (isShown || wasVisited ? offset : 0) + matches.length) % matches.length;
+    stage.go(matches[index].level);
+    wasVisited = true;
+    choose(index);
+  }
+
+  /** @param {KeyboardEvent} event */
+  function enter({ shiftKey }) {
+    visit(shiftKey ? -1 : Number(wasVisited));
+    stage.focus(elementsOf(stage, matches[current])[0]);
+  }
+
+  /** @param {number} offset */
+  function browse(offset) {
+    wasVisited = false;
+    choose(current + offset);
+  }
+
+  input.addEventListener("input", search);
+  onKeys(input, { Enter: enter, ArrowDown: () => browse(1), ArrowUp: () => browse(-1) });
+  onKeys(form, { Escape: () => toggle(false) });
   onKeys(stage.view, { "/": () => toggle(true) });
   stage.bar.append(form);
-  stage.onShow(search);
+  stage.onShow(() => markMatches(stage, matches, matches[current]));
   return button;
 }

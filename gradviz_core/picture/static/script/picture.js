@@ -2,6 +2,9 @@
 
 import { assign, is, makeShape } from "./controls.js";
 
+export const BOXES = ".gradviz-node,.gradviz-duplicate,.gradviz-dot";
+export const OUTLINES = ".gradviz-cluster";
+
 /** @type {(text: string | undefined) => number[]} */
 const numbers = (text) => (text ? text.split(" ").map(Number) : []);
 
@@ -32,8 +35,20 @@ export class Box {
     this.facts = element.querySelector("title")?.textContent.split("\n") ?? [];
     this.rows = numbers(element.dataset.rows);
     this.step = numbers(element.dataset.step).at(0);
-    this.inside = numbers(element.dataset.inside).at(0);
-    this.opens = this.inside !== undefined;
+    this.opens = "inside" in element.dataset;
+  }
+
+  /**
+   * An inner picture serves many blocks, so its own paths are only partial.
+   * @param {string} path of its module or tensor, if that is more than the picture's
+   * @param {string} around
+   */
+  locate(path, around) {
+    const isTensor = !is(this.element, "op") && !is(this.element, "module");
+    const others = this.facts.filter((fact) => !fact.startsWith("module: ") && !path.endsWith(fact));
+    if (isTensor ? path : path || around) {
+      this.facts = [`${isTensor ? "name" : "module"}: ${path || around}`, ...others];
+    }
   }
 }
 
@@ -42,18 +57,22 @@ export class Picture {
    * @param {SVGSVGElement} svg
    * @param {string} note
    * @param {boolean} sideways
+   * @param {string} [path] for an inner picture: its own, and that of each box
+   * @param {(box: number) => string} [pathOf]
    */
-  constructor(svg, note, sideways) {
+  constructor(svg, note, sideways, path = "", pathOf) {
     const all = (/** @type {string} */ selector) =>
       /** @type {SVGGElement[]} */ ([...svg.querySelectorAll(selector)]);
     this.svg = svg;
     this.untouched = /** @type {SVGSVGElement} */ (svg.cloneNode(true));
     this.sizing = svg.getAttribute("style") ?? "";
     this.note = note;
+    this.sideways = sideways;
     this.width = svg.viewBox.baseVal.width;
     this.height = svg.viewBox.baseVal.height;
-    this.outlines = all(".gradviz-cluster,.gradviz-patch");
-    this.boxes = all(".gradviz-node,.gradviz-duplicate,.gradviz-dot").map((element) => new Box(element));
+    this.outlines = all(OUTLINES);
+    this.boxes = all(BOXES).map((element) => new Box(element));
+    if (pathOf) this.boxes.forEach((box, number) => box.locate(pathOf(number), path));
     this.byElement = new Map(this.boxes.map((box) => [/** @type {Element} */ (box.element), box]));
     /** @type {Edge[]} */
     this.edges = all(".gradviz-edge").map((element) => {

@@ -1,7 +1,7 @@
 // The box under the pointer, or else the one in focus, shows its details, its paths and its code.
 
 import { fillCard, placeCard } from "./card.js";
-import { make, mark, onKeys } from "./controls.js";
+import { is, make, mark, onKeys } from "./controls.js";
 import { pathsThrough } from "./paths.js";
 
 /** @import { Box } from "./picture.js" */
@@ -10,8 +10,8 @@ import { pathsThrough } from "./paths.js";
 // Long enough to cross from one box to the next, or to the card, without a flicker.
 const LINGER_MS = 200;
 
-/** @type {(stage: Stage, lightRows: (rows: number[]) => void) => void} */
-export function addPointing(stage, lightRows) {
+/** @type {(stage: Stage, lightRows: (rows: number[]) => void, open: (box: Box) => void) => void} */
+export function addPointing(stage, lightRows, open) {
   const { root, view } = stage;
   const card = make("div", "card", { role: "tooltip", hidden: "" });
   /** @type {Box | undefined} */
@@ -65,6 +65,8 @@ export function addPointing(stage, lightRows) {
   }
 
   root.append(card);
+  mark(card, "touched", matchMedia("(hover: none)").matches);
+  root.addEventListener("pointerover", ({ pointerType }) => mark(card, "touched", pointerType === "touch"));
   root.addEventListener("pointermove", (event) => {
     if (event.pointerType === "touch" || event.buttons) return;
     const box = picture.boxAt(event.target);
@@ -77,11 +79,18 @@ export function addPointing(stage, lightRows) {
   root.addEventListener("pointerleave", (event) => event.pointerType === "touch" || leave());
   view.addEventListener("focusin", ({ target }) => {
     const box = picture.boxAt(target);
-    choose(box, box?.element.matches(":focus-visible") ? "Enter opens it" : "Tap again to open");
+    const how = is(card, "touched") ? "Tap again to open" : "Click to open";
+    choose(box, box?.element.matches(":focus-visible") ? "Enter opens it" : how);
   });
   view.addEventListener("focusout", () => show());
   view.addEventListener("click", ({ target }) => {
     if (picture.svg.contains(/** @type {Node} */ (target))) choose(picture.boxAt(target), hint);
+  });
+  // Only a finger meets the card. The box keeps the focus, or the card would be gone before the click.
+  card.addEventListener("mousedown", (event) => event.preventDefault());
+  card.addEventListener("click", () => {
+    if (shown?.opens) open(shown);
+    else shown?.element.blur();
   });
   const follow = () => shown && placeCard(card, shown, stage);
   view.addEventListener("scroll", follow, { passive: true });

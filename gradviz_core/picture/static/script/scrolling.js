@@ -5,12 +5,28 @@ import { is, mark } from "./controls.js";
 /** @import { Stage } from "./stage.js" */
 
 /** @type {(stage: Stage, x: number, y: number) => void} */
-export function pan({ view }, x, y) {
+export function pan(stage, x, y) {
+  const { view } = stage;
   view.scrollLeft += x;
   /** @type {Element | null} */
   let owner = view;
   while (owner && !scrollsDown(owner)) owner = owner.parentElement;
   if (y) (owner ?? window).scrollBy({ top: y, behavior: "instant" });
+  placeBar(stage);
+}
+
+/**
+ * While a figure is in use, its toolbar sticks under the site's header. Some themes give a narrow page an
+ * overflow, in which nothing sticks, so any distance that is left is made up here.
+ * @param {Stage} stage
+ */
+function placeBar(stage) {
+  const { bar, view } = stage;
+  const top = windowTop(stage) + 4;
+  bar.style.cssText = `top:${top}px;--shift:0px`;
+  const now = bar.getBoundingClientRect();
+  const shift = Math.min(top - now.top, view.getBoundingClientRect().bottom - now.bottom);
+  bar.style.setProperty("--shift", `${Math.max(shift, 0)}px`);
 }
 
 /** @param {Element} element */
@@ -34,13 +50,19 @@ export function headerHeight({ root }) {
   return Math.max(0, ...bottoms.filter((bottom) => bottom < innerHeight / 3));
 }
 
+// A phone's keyboard leaves only a part of the window in sight.
+const windowTop = (/** @type {Stage} */ stage) =>
+  Math.max(headerHeight(stage), visualViewport?.offsetTop ?? 0);
+const windowBottom = () => (visualViewport ? visualViewport.offsetTop + visualViewport.height : innerHeight);
+
 /** @type {(stage: Stage, element: Element, movePage?: boolean) => void} */
 export function reveal(stage, element, movePage = true) {
   const frame = stage.view.getBoundingClientRect();
   const { left, right, top, bottom } = element.getBoundingClientRect();
   const x = left < frame.left || right > frame.right ? (left + right - frame.left - frame.right) / 2 : 0;
   // With room for the toolbar above it and the player below.
-  const y = movePage ? Math.min(top - headerHeight(stage) - 48, Math.max(0, bottom + 96 - innerHeight)) : 0;
+  const above = top - windowTop(stage) - stage.bar.offsetHeight - 16;
+  const y = movePage ? Math.min(above, Math.max(0, bottom + 96 - windowBottom())) : 0;
   pan(stage, x, y);
 }
 
@@ -49,7 +71,7 @@ export function reveal(stage, element, movePage = true) {
  * @param {Stage} stage
  */
 export function addScrolling(stage) {
-  const { view, root, bar } = stage;
+  const { view, root } = stage;
   const started = new WeakSet();
   const update = () => {
     const { picture } = stage;
@@ -67,7 +89,10 @@ export function addScrolling(stage) {
     sizes.observe(stage.picture.svg);
   });
   view.addEventListener("scroll", update, { passive: true });
-  for (const type of ["pointerover", "focusin"]) {
-    root.addEventListener(type, () => (bar.style.top = `${headerHeight(stage) + 4}px`));
-  }
+  const follow = () => {
+    const isInUse = root.matches(":hover,:focus-within");
+    document[isInUse ? "addEventListener" : "removeEventListener"]("scroll", follow, true);
+    if (isInUse) placeBar(stage);
+  };
+  for (const type of ["pointerenter", "focusin"]) root.addEventListener(type, follow);
 }

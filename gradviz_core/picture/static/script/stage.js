@@ -1,11 +1,19 @@
 // What the viewer's parts share: the figure's elements, and the picture that is on show.
 
-import { make } from "./controls.js";
-import { Picture } from "./picture.js";
+import { assign, make } from "./controls.js";
+import { topLevel } from "./levels.js";
+import { Picture, linesOf } from "./picture.js";
+
+/** @import { Level } from "./levels.js" */
+/** @import { Match } from "./matches.js" */
 
 export class Stage {
   /** @type {(() => void)[]} */
   #listeners = [];
+  /** @type {Match | undefined} the one that Find or a link is at */
+  match;
+  /** @type {(level: Level) => void} */
+  onGo = () => {};
 
   /**
    * @param {HTMLElement} root
@@ -19,16 +27,40 @@ export class Stage {
     this.note = root.querySelector(".gradviz-notes") ?? make("p", "notes");
     this.bar = make("div", "bar");
     this.picture = new Picture(svg, this.note.textContent, this.sideways);
+    this.top = this.level = topLevel(root, this.picture);
     view.before(this.bar);
     view.after(this.note);
   }
 
-  /** @param {Picture} picture */
-  show(picture) {
+  /**
+   * At the reader's wish, which the browser's history keeps.
+   * @param {Level} level
+   */
+  go(level) {
+    if (level !== this.level) this.onGo(level);
+    this.enter(level);
+  }
+
+  /** @param {Level} level */
+  enter(level) {
+    if (level === this.level) return;
+    const { picture } = level;
+    this.level = level;
     this.picture = picture;
     this.view.replaceChildren(picture.svg);
     this.note.textContent = picture.note;
     for (const listener of this.#listeners) listener();
+  }
+
+  /**
+   * An outline takes the focus too, though it is no stop of the keyboard's.
+   * @param {SVGElement | undefined} element
+   */
+  focus(element) {
+    if (element && !element.hasAttribute("tabindex")) {
+      assign(element, { tabindex: -1, role: "group", "aria-label": linesOf(element).join(", ") });
+    }
+    element?.focus({ preventScroll: true });
   }
 
   /**

@@ -1,60 +1,63 @@
 // Opening a folded box in place, and the breadcrumb back.
 
-import { assign, make, onKeys } from "./controls.js";
-import { Picture } from "./picture.js";
+import { is, make, onKeys } from "./controls.js";
+import { drawnAmong } from "./levels.js";
 import { reveal } from "./scrolling.js";
 
-/** @import { InnerPictures } from "./inner_pictures.js" */
+/** @import { Level } from "./levels.js" */
 /** @import { Box } from "./picture.js" */
 /** @import { Stage } from "./stage.js" */
 
-/** @type {(stage: Stage, innerPictures: InnerPictures) => void} */
-export function addTrail(stage, innerPictures) {
+/**
+ * @param {Stage} stage
+ * @returns {(box: Box) => void} opens the box
+ */
+export function addTrail(stage) {
   const { view } = stage;
-  const crumbs = make("div", "crumbs", { role: "group", "aria-label": "Breadcrumb", hidden: "" });
-  /** @type {{picture: Picture, box: Box}[]} the pictures around this one, each with the box that was opened */
-  const trail = [];
+  const crumbs = make("div", "crumbs", { role: "group", "aria-label": "Breadcrumb" });
   let needsSecondTap = false;
 
-  const nameOf = (/** @type {Box} */ { element, name }) =>
-    element.querySelectorAll("text:not([class])").length > 1 ? `${name} …` : name;
-
-  /** @type {(picture: Picture, box: Box | undefined, byKey: boolean) => void} */
-  function go(picture, box, byKey) {
-    const names = trail.length ? ["Whole graph", ...trail.map((step) => nameOf(step.box))] : [];
-    crumbs.hidden = !trail.length;
-    crumbs.replaceChildren(
-      ...names.map((name, depth) => {
-        if (depth === trail.length) return make("span", "crumb", { "aria-current": "location" }, name);
-        const crumb = make("button", "crumb", { type: "button" }, name);
-        crumb.addEventListener("click", (event) => back(depth, !event.detail));
-        return crumb;
-      }),
-    );
-    stage.show(picture);
-    const start = box ?? picture.stops[0];
+  /** @type {(level: Level | undefined, byKey: boolean) => boolean} */
+  function go(level, byKey) {
+    if (!level) return false;
+    const left = stage.level.trail[level.trail.length];
+    stage.go(level);
+    const { boxes, stops, svg } = stage.picture;
+    const start = left ? boxes[left.box] : stops[0];
+    (byKey ? start.element : svg).focus({ preventScroll: true });
     reveal(stage, start.element);
-    (byKey ? start.element : picture.svg).focus({ preventScroll: true });
-  }
-
-  /** @type {(box: Box | undefined, byKey: boolean) => boolean} */
-  function open(box, byKey) {
-    if (box?.inside === undefined) return false;
-    const { svg, note } = innerPictures.get(box.inside);
-    const copy = assign(document.importNode(svg, true), { "aria-label": `Inside ${nameOf(box)}` });
-    trail.push({ picture: stage.picture, box });
-    go(new Picture(copy, note, stage.sideways), undefined, byKey);
     return true;
   }
 
-  /** @type {(depth: number, byKey: boolean) => boolean} */
-  function back(depth, byKey) {
-    const [step] = trail.splice(depth);
-    if (step) go(step.picture, step.box, byKey);
-    return !!step;
+  /**
+   * In a repeat it opens the step that has the current match, or else the one that was drawn.
+   * @type {(box: Box | undefined, byKey: boolean) => boolean}
+   */
+  function open(box, byKey) {
+    const { level, match, picture } = stage;
+    const steps = level.children.filter((step) => picture.boxes[step.box] === box);
+    const found = steps.find((step) => match?.level.trail.includes(step) || match?.name === step.path);
+    return go(found ?? drawnAmong(steps), byKey);
   }
 
   stage.bar.append(crumbs);
+  stage.onShow(() => {
+    const { trail, parent } = stage.level;
+    crumbs.hidden = !parent;
+    crumbs.replaceChildren(
+      ...(parent ? trail : []).map((level) => {
+        if (level === stage.level) return make("span", "crumb", { "aria-current": "location" }, level.title);
+        const crumb = make(
+          "button",
+          "crumb",
+          { type: "button" },
+          (level.isModule && level.path) || level.title,
+        );
+        crumb.addEventListener("click", (event) => go(level, !event.detail));
+        return crumb;
+      }),
+    );
+  });
   // A finger can't hover, so its first tap shows the details.
   view.addEventListener("pointerdown", ({ pointerType, target }) => {
     needsSecondTap =
@@ -68,7 +71,8 @@ export function addTrail(stage, innerPictures) {
     needsSecondTap = false;
   });
   const enter = (/** @type {Event} */ { target }) => open(stage.picture.boxAt(target), true);
-  const leave = () => back(trail.length - 1, true);
+  const leave = () => go(stage.level.parent, true);
   onKeys(view, { Enter: enter, " ": enter, Backspace: leave });
-  onKeys(stage.root, { Escape: leave });
+  onKeys(stage.root, { Escape: () => !is(stage.root, "full") && leave() });
+  return (box) => open(box, false);
 }

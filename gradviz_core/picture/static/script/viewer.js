@@ -1,11 +1,11 @@
 // A custom element starts itself however it gets into the page: parsed, swapped in, or shown by a notebook.
 
+import { addAddress, listenToAddress } from "./address.js";
 import { addArrows } from "./arrows.js";
 import { make, rove } from "./controls.js";
 import { addDownload } from "./download.js";
 import { addFind } from "./find.js";
 import { addFullScreen } from "./fullscreen.js";
-import { InnerPictures } from "./inner_pictures.js";
 import { addPlayer } from "./player.js";
 import { addPointing } from "./pointing.js";
 import { addScrolling } from "./scrolling.js";
@@ -28,23 +28,20 @@ class Viewer extends HTMLElement {
     if (this.#started || !svg?.parentElement) return;
     this.#started = true;
     const stage = new Stage(this, svg.parentElement, svg);
-    const innerPictures = new InnerPictures(this);
-    addPointing(stage, addSource(stage));
+    addPointing(stage, addSource(stage), addTrail(stage));
     addArrows(stage);
-    addTrail(stage, innerPictures);
     addPlayer(stage);
     addScrolling(stage);
     const zoom = addZoom(stage);
-    const buttons = [
-      addFind(stage, innerPictures),
-      ...zoom.buttons,
-      addDownload(stage),
-      addFullScreen(stage, zoom.fit),
-    ];
+    const buttons = [addFind(stage), ...zoom.buttons, addDownload(stage), addFullScreen(stage, zoom.fit)];
     rove(buttons, "ArrowLeft", "ArrowRight");
     stage.bar.append(make("div", "tools", { role: "toolbar", "aria-label": "Graph tools" }, ...buttons));
+    addAddress(stage);
   }
 }
 
 // Instant navigation and notebooks run the script again.
-if (!customElements.get("gradviz-viewer")) customElements.define("gradviz-viewer", Viewer);
+if (!customElements.get("gradviz-viewer")) {
+  customElements.define("gradviz-viewer", Viewer);
+  listenToAddress();
+}

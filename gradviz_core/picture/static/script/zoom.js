@@ -7,7 +7,6 @@ import { pan } from "./scrolling.js";
 
 const ZOOM_STEP = 1.25;
 const MOST_ZOOM = 4;
-const LEAST_FITTED = 10 / 12; // as in viewer_html.py
 const MOST_FITTED = 1.5;
 const DRAG_START = 4; // pixels
 
@@ -29,34 +28,41 @@ export function addZoom(stage) {
     svg.style.cssText = sizing;
     mark(view, "zoomed", false);
     if (is(root, "full")) {
-      const scale = Math.min((view.clientWidth - 16) / width, (view.clientHeight - 16) / height, MOST_FITTED);
-      resize(Math.max(scale, LEAST_FITTED));
+      resize(Math.min((view.clientWidth - 16) / width, (view.clientHeight - 16) / height, MOST_FITTED));
     }
   }
 
   /**
    * The point stays where it is. Without one, the top of the picture does, and so do the buttons.
-   * @type {(factor: number, point?: {x: number, y: number}) => void}
+   * @type {(change: (width: number) => void, point?: {x: number, y: number}) => void}
    */
-  function zoom(factor, point) {
-    const { svg, width } = stage.picture;
+  function around(change, point) {
+    const { svg } = stage.picture;
     const before = svg.getBoundingClientRect();
     const frame = view.getBoundingClientRect();
     const { x, y } = point ?? {
       x: frame.left + frame.width / 2,
-      y: is(root, "full") || before.top < 0 ? innerHeight / 2 : before.top,
+      y: is(root, "full") || before.top < 0 ? Math.min(innerHeight / 2, before.bottom) : before.top,
     };
-    const least = Math.min(0.25, frame.width / width);
-    resize(Math.max(least, Math.min((before.width / width) * factor, MOST_ZOOM)));
-    mark(view, "zoomed", true);
+    change(before.width);
     const after = svg.getBoundingClientRect();
     const ratio = after.width / before.width;
     pan(stage, after.left + (x - before.left) * ratio - x, after.top + (y - before.top) * ratio - y);
   }
 
+  /** @type {(factor: number, point?: {x: number, y: number}) => void} */
+  const zoom = (factor, point) =>
+    around((before) => {
+      const { width } = stage.picture;
+      resize(
+        Math.max(Math.min(0.25, view.clientWidth / width), Math.min((before / width) * factor, MOST_ZOOM)),
+      );
+      mark(view, "zoomed", true);
+    }, point);
+  const reset = () => around(fit);
   const zoomIn = () => zoom(ZOOM_STEP);
   const zoomOut = () => zoom(1 / ZOOM_STEP);
-  onKeys(view, { "+": zoomIn, "=": zoomIn, "-": zoomOut, 0: fit });
+  onKeys(view, { "+": zoomIn, "=": zoomIn, "-": zoomOut, 0: reset });
   view.addEventListener(
     "wheel",
     (event) => {
@@ -72,7 +78,7 @@ export function addZoom(stage) {
   const buttons = [
     iconButton("out", "Zoom out", zoomOut),
     iconButton("in", "Zoom in", zoomIn),
-    iconButton("fit", "Reset zoom", fit),
+    iconButton("fit", "Reset zoom", reset),
   ];
   return { buttons, fit };
 }
@@ -82,7 +88,11 @@ function addDragging(stage) {
   const { view } = stage;
   /** @type {PointerEvent | undefined} */
   let last;
+  let wasDragged = false;
+  // WebKit ends a drag with a click on the box where it began.
+  view.addEventListener("click", (event) => wasDragged && event.detail && event.stopPropagation(), true);
   view.addEventListener("pointerdown", (event) => {
+    wasDragged = false;
     // Where all of it is in sight, a drag selects text as usual.
     const canMove = getComputedStyle(stage.picture.svg).cursor === "grab";
     last =
@@ -92,8 +102,8 @@ function addDragging(stage) {
     if (!last || event.buttons !== 1) return;
     const [x, y] = [last.x - event.x, last.y - event.y];
     if (!is(view, "dragging") && Math.hypot(x, y) < DRAG_START) return;
-    view.setPointerCapture(event.pointerId); // which also keeps the click from the box under it
-    mark(view, "dragging", true);
+    view.setPointerCapture(event.pointerId);
+    mark(view, "dragging", (wasDragged = true));
     pan(stage, x, y);
     last = event;
   });

@@ -1,0 +1,81 @@
+"""Links from the prose to a node of a figure, written as ``figure-name:pattern``.
+
+A host finds the links and the figures. Each figure is drawn with the patterns of its links, and gets an
+anchor for each, so that a link reaches it with no script. A link is checked against the names that are stored
+with the picture. So only a wrong one costs the reading of a graph, or of the file that it stands in.
+"""
+
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from dataclasses import replace
+from html import escape
+from pathlib import Path
+from typing import NamedTuple
+
+from ..blocks.block import Block
+from ..errors import GradvizError, Place, Problem, suggestion
+from ..output.result import Result
+from ..textfile import read_text
+
+
+class Link(NamedTuple):
+    place: Place  # its line, or one before it
+    target: str
+
+    def problem(self, message: str) -> Problem:
+        place = self.place
+        with suppress(GradvizError):
+            lines = read_text(Path(place.path)).split("\n")
+            found = [at for at, line in enumerate(lines, 1) if _has(line.replace("\\", ""), self.target)]
+            place = place._replace(line=min(found, key=lambda at: (at < place.line, at), default=place.line))
+        return Problem(place, f'The link to "{self.target}" {message}')
+
+
+def _has(line: str, target: str) -> bool:
+    return any(f"{target}{end}" in f"{line} " for end in ">`) \"'")
+
+
+def figure_of(target: str, names: Iterable[str]) -> str | None:
+    """A name may have colons too, as "fig:mlp" has."""
+    return max((name for name in names if name and target.startswith(f"{name}:")), key=len, default=None)
+
+
+def no_figure(link: Link, names: Collection[str], where: str) -> Problem:
+    name = link.target.rpartition(":")[0]
+    if not name or link.target in names:
+        return link.problem('names no node. Write it as "figure-name:pattern".')
+    known = f" Its figures are: {', '.join(sorted(names)[:8])}." if names else ""
+    advice = suggestion(name, names) or known
+    return link.problem(f'names the figure "{name}", but {where} has none with that "name" option.{advice}')
+
+
+def with_links(block: Block, patterns: Iterable[str]) -> Block:
+    links = tuple(sorted(set(patterns)))
+    return block._replace(options=replace(block.options, links=links)) if links else block
+
+
+def anchors_html(figure_id: str, patterns: Iterable[str]) -> str:
+    return "".join(f'<div id="{escape(f"{figure_id}:{pattern}")}"></div>' for pattern in patterns)
+
+
+def no_node(link: Link, pattern: str, block: Block, result: Result) -> Problem | None:
+    """Nothing for a block that failed, which has its own warning."""
+    from ..picture.names import matching_rows
+
+    pattern = pattern.removesuffix("/")  # which asks for the box to be opened
+    if result.problem or matching_rows(pattern, result.picture.names):
+        return None
+    if block.options.nofigs or not result.graph:
+        return link.problem('leads to a block that has no picture. Remove its "nofigs" option, or the link.')
+    from ..graph import patterns
+    from ..graph.variables import with_variables
+
+    graph = with_variables(result.graph, ("*",))[0]
+    calls, nodes = graph.calls or (), graph.nodes
+    if patterns.matching_calls(pattern, calls) or patterns.matching_nodes(pattern, nodes):
+        return link.problem(
+            f'names "{pattern}", which is in the graph but not in its picture. Change the options that '
+            'leave it out, such as "hide" or "focus", or link to something else.'
+        )
+    advice = patterns.near_names(pattern, calls, nodes)
+    return link.problem(f'names "{pattern}", which matches no tensor, operation or module there.{advice}')

@@ -1,0 +1,31 @@
+"""A page with the gallery's ResNet-50 and a loop, and a page that links to their nodes."""
+
+from sites import REPOSITORY, page_file, page_text
+
+_LOOP = """\
+cell, h = nn.RNNCell(2, 2), torch.zeros(1, 2)
+for _ in range(30):
+    h = cell(torch.ones(1, 2), h)
+loss = h.sum()"""
+_SMALL = "w = torch.ones(2, requires_grad=True)\ngrown = w.exp()\nloss = grown.sum()"
+_BLOCKS = [
+    ("/resnet.py:prediction", {"name": "resnet"}, ""),
+    ("", {"name": "loop", "show-grads": "", "depth": 1}, _LOOP),
+    ("", {"name": "fig-small", "collapse": ""}, _SMALL),
+]
+_FROM_AFAR = {"a convolution": "resnet:layer3.2.conv2", "a variable": "fig-small:grown"}
+_FROM_NEARBY = {"the shortcuts": "resnet:*.downsample", "a block": "resnet:layer2.0/"}
+
+
+def _links(host, targets, page=""):
+    if host == "sphinx":
+        return "".join(f":gradviz:node:`{text} <{target}>`\n\n" for text, target in targets.items())
+    return "".join(f"[{text}]({page}#{target})\n\n" for text, target in targets.items())
+
+
+def add_linked_pages(site, host):
+    start = ":orphan:\n\n" * (host == "sphinx")
+    site.write("resnet.py", (REPOSITORY / "docs/models/resnet.py").read_text("utf-8"))
+    figures = page_text(host, _BLOCKS).replace("\n\n", "\n\n" + "Words.\n\n" * 20, 1)
+    site.write(page_file(host, "models"), start + figures + _links(host, _FROM_NEARBY) + "Words.\n\n" * 30)
+    site.write(page_file(host, "prose"), start + page_text(host, []) + _links(host, _FROM_AFAR, "models.md"))
