@@ -12,6 +12,7 @@ from gradviz_core.config.options import Options
 from gradviz_core.errors import Place, Problem
 from gradviz_core.output.examples import example_html, example_report, is_sites_fault
 from gradviz_core.output.html import collapsed, figure_html, language_of, result_html
+from gradviz_core.output.listing import with_listing
 from gradviz_core.pipeline.batch import Report, Result
 
 from .fence import Fence
@@ -27,6 +28,10 @@ class FencedBlock(NamedTuple):
     origin: PageOrigin
     highlight: Callable[[str], str]
 
+    @property
+    def has_listing(self) -> bool:
+        return self.block.options.include_source
+
     def source_html(self, result: Result) -> str:
         return self.highlight(result.source) if result.source and self.block.options.include_source else ""
 
@@ -41,7 +46,8 @@ class FencedBlock(NamedTuple):
         if self.block.example_of:  # only its result says whether there is a figure
             return picture
         if not options.nofigs:
-            return collapsed(code + figure_html(picture, caption, options, notes), options)
+            figure = figure_html(picture, caption, options, notes)
+            return collapsed(with_listing(code, figure, options), options)
         return code + picture + (options.name and f'<span id="{escape(options.name)}"></span>')
 
 

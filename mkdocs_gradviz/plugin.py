@@ -52,7 +52,10 @@ class _Site:
         for fenced in blocks:
             self.blocks.setdefault(fenced.key, fenced)
         return [
-            (f'<div data-gradviz-code="{b.key}"></div>', f'<div data-gradviz-picture="{b.key}"></div>')
+            (
+                f'<div data-gradviz-code="{b.key}"></div>' if b.has_listing else "",
+                f'<div data-gradviz-picture="{b.key}"></div>',
+            )
             for b in blocks
         ]
 

@@ -12,6 +12,7 @@ from gradviz_core.errors import Problem
 from gradviz_core.hashing import hash_data
 from gradviz_core.output.examples import example_html, outcome_of
 from gradviz_core.output.html import error_parts, figure_width, language_of, result_html, standalone_svg
+from gradviz_core.output.listing import listing_tags
 from gradviz_core.pipeline.batch import Result, code_as_written
 
 from .domain import GradvizDomain
@@ -41,7 +42,10 @@ class PlacePictures(SphinxPostTransform):
             key = node["key"]
             block, result = domain.pages[key[0]][key].block, domain.results.get(key)
             if node["part"] == "source":
-                node.replace_self(_source(result.source if result else code_as_written(block, root)))
+                listing = _source(result.source if result else code_as_written(block, root))
+                if listing and domain.medium == "inline" and not block.options.nofigs:
+                    _wrap_with_figure(node, block.options)
+                node.replace_self(listing)
             elif node["part"] == "example":
                 node.replace_self(self._example(key[0], result, block.options, domain.medium))
             elif not result:
@@ -83,6 +87,13 @@ class PlacePictures(SphinxPostTransform):
 def _source(code: str) -> list[nodes.Node]:
     # force: code that can't be lexed already has our warning.
     return [nodes.literal_block(code, code, language=language_of(code), force=True)] if code else []
+
+
+def _wrap_with_figure(listing: nodes.Element, options: Options) -> None:
+    """In raw HTML, since some themes give a container the margins of Bootstrap's."""
+    start = listing.parent.index(listing)
+    for offset, html in zip((0, 2, 4), listing_tags(options), strict=True):
+        listing.parent.insert(start + offset, nodes.raw("", html, format="html"))
 
 
 def _words(options: Options) -> list[nodes.Node]:

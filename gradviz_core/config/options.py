@@ -66,7 +66,10 @@ class Options:
         False,
         parsers.flag,
         "page",
-        'Show the code above the picture. For a "package.module:function" source, that is the function.',
+        (
+            'Show the code, beside the picture if both fit the column. For a "package.module:function" source, '
+            "that is the function."
+        ),
     )
     nofigs: bool = _option(False, parsers.flag, "page", "Run the code and draw nothing.")
     caption: str = _option(

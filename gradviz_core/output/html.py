@@ -11,6 +11,7 @@ from ..errors import Problem
 from ..picture.assets import ASSETS, SCRIPT, STYLESHEET, inline_assets, linked_assets
 from ..picture.model import Picture
 from ..picture.text import printable
+from .listing import with_listing
 from .result import Result
 from .viewer import figure_width, labelled, viewer_html
 
@@ -36,6 +37,7 @@ DETAILS = "<details><summary>Autograd graph</summary>\n"
 _PAGE_STYLE = """\
 body { margin: 16px; background: var(--gradviz-background); color: var(--gradviz-text); }
 body { font-family: system-ui, sans-serif; }
+main:has(pre) { max-width: 80em; margin: auto; }
 pre { max-width: 60em; margin: auto; padding: 12px; font: 13px/1.5 var(--gradviz-font); }
 pre { white-space: pre-wrap; overflow-wrap: anywhere; }
 code { font: inherit; }
@@ -97,7 +99,7 @@ def standalone_svg(picture: Picture, alt: str) -> str:
 
 def _lone_figure(picture: Picture, alt: str, options: Options, code: str) -> str:
     figure = figure_html(viewer_html(picture, alt, options), escape(options.caption), options)
-    return collapsed(code + figure, options)
+    return collapsed(with_listing(code, figure, options), options)
 
 
 def _code_html(source: str, options: Options) -> str:

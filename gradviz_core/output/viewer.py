@@ -13,6 +13,7 @@ from ..picture.text import listing, printable
 _LEAST_SCALE = 10 / 12
 _VAST_WIDTH = 1800
 _NARROWEST_COLUMN = 280
+_CONTROLS_WIDTH = 240
 _NAMESPACE = ' xmlns="http://www.w3.org/2000/svg"'  # HTML needs none
 _OPERATION = re.compile(r'<g class="gradviz-node gradviz-(?:op|module)(?![^"]*quiet).*?<text[^>]*>([^<]*)')
 _TAG = re.compile(r"<[^<>]+>")
@@ -39,11 +40,19 @@ def viewer_html(picture: Picture, alt: str, options: Options) -> str:
     is_upright = options.direction in ("down", "up")
     vast = " gradviz-vast" if natural_size(picture.svg)[0] > _VAST_WIDTH and is_upright else ""
     flags = (" data-source" if options.include_source else "") + (" data-sideways" if not is_upright else "")
+    if options.include_source and not width.endswith("%"):
+        flags += f' style="contain-intrinsic-width:{width or _room_beside_code(picture)}"'
     footer = picture.footer and f'<p class="gradviz-notes">{escape(picture.footer)}</p>'
     return (
         f'<gradviz-viewer data-search-exclude{flags}><div class="gradviz-view{vast}">{svg}</div>'
         f"{footer}{_inner_pictures_html(picture)}</gradviz-viewer>\n"
     )
+
+
+def _room_beside_code(picture: Picture) -> str:
+    """Enough for the pictures that it opens too, so that neither has to scroll for the code's sake."""
+    widest = max(natural_size(one.svg)[0] for one in (picture, *picture.inner_pictures))
+    return f"{max(round(widest * _LEAST_SCALE), _CONTROLS_WIDTH)}px"
 
 
 def natural_size(svg: str) -> list[int]:

@@ -115,6 +115,38 @@ def test_the_kitchen_sink(visit, address, theme):
     assert 12 * min(scales) > 9.95
 
 
+def is_beside(left, right):
+    a, b = left.bounding_box(), right.bounding_box()
+    return a["x"] + a["width"] <= b["x"] + 1 and abs(a["y"] - b["y"]) < 50
+
+
+def is_above(upper, lower):
+    a, b = upper.bounding_box(), lower.bounding_box()
+    return a["y"] + a["height"] <= b["y"] + 1
+
+
+@pytest.fixture(params=["furo", "pydata_sphinx_theme", "material", "zensical"])
+def placed(request, visit, address):
+    page = visit(address(request.param, "placed.html", served=True))
+    page.set_viewport_size({"width": 1400, "height": 800})
+    return page
+
+
+def test_code_is_beside_its_picture_where_both_fit(placed):
+    beside, above = placed.locator("#beside"), placed.locator("#above")
+    assert is_beside(code_of(beside), beside)
+    assert is_above(code_of(above), above)
+    placed.mouse.move(*text_centre(code_of(beside), "y = w"))
+    assert titles(beside, ".gradviz-here") == ["ExpBackward0"]
+    box(beside, "w").focus()
+    for _ in range(6):
+        placed.keyboard.press("+")
+    assert width(beside) > beside.bounding_box()["width"]
+    assert is_beside(code_of(beside), beside)
+    placed.set_viewport_size(PHONE)
+    assert is_above(code_of(beside), beside)
+
+
 def test_a_site_restyles_through_properties(sink):
     names = sink.evaluate(
         "[...document.body.computedStyleMap().keys()].filter(name => name.startsWith('--gradviz-'))"

@@ -27,6 +27,13 @@ _ODDITIES = [
     ("", {"name": "branches", "show-grads": ""}, f"{_BRANCHES}loss = first.cos() * second"),
     ("", {"name": "failed", "detail": "wrong"}, "0"),  # fails without a run, which no build would cache
 ]
+_SHORT = "w = torch.ones(2, requires_grad=True)\ny = w.exp()"
+_LONG = f"{_SHORT}.sin().cos().tan().abs()"
+_WIDE = {"direction": "right", "detail": "full"}
+_PLACED = [
+    ("", {"name": "beside", "include-source": "", "caption": "Many words. " * 30}, _SHORT),
+    ("", {"name": "above", "include-source": "", **_WIDE}, _LONG),
+]
 _PALETTES = [
     {"scheme": scheme, "toggle": {"icon": "material/brightness-4", "name": f"Leave {scheme}"}}
     for scheme in ("default", "slate")
@@ -53,9 +60,10 @@ def _sphinx_site(theme, root, settings):
             ]
         )
     )
-    site.write("index.rst", "Home\n====\n\n.. toctree::\n\n   sink\n   odd\n")
+    site.write("index.rst", "Home\n====\n\n.. toctree::\n\n   sink\n   odd\n   placed\n")
     site.write("sink.rst", re.sub(r":doc:`(.*?) <.*?>`", r"\1", _KITCHEN_SINK))
     site.write("odd.rst", page_text("sphinx", _ODDITIES))
+    site.write("placed.rst", page_text("sphinx", _PLACED))
     return site
 
 
@@ -83,6 +91,7 @@ def _markdown_site(theme, root, settings, url):
     tab = textwrap.indent(page_text("mkdocs", hidden).partition("\n\n")[2], "    ")
     tabs = f'=== "Shown"\n\n    Words.\n\n=== "Hidden"\n\n{tab}' if theme != "mkdocs" else ""
     site.write("odd.md", page_text("mkdocs", _ODDITIES) + tabs)
+    site.write("placed.md", page_text("mkdocs", _PLACED))
     return site
 
 

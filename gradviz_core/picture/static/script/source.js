@@ -33,7 +33,8 @@ function rangesOf(code) {
  * @returns {(rows: number[]) => void} lights those lines
  */
 export function addSource(stage) {
-  const block = "source" in stage.root.dataset && stage.root.closest("figure")?.previousElementSibling;
+  const listing = stage.root.closest("figure")?.previousElementSibling;
+  const block = "source" in stage.root.dataset && listing?.firstElementChild;
   // The last, since line numbers may come in one of their own.
   const code = block && (block instanceof HTMLPreElement ? block : [...block.querySelectorAll("pre")].at(-1));
   if (!code) return () => {};
