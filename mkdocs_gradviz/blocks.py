@@ -9,6 +9,7 @@ from markdown import Markdown
 
 from gradviz_core.blocks.block import Block, read_options
 from gradviz_core.config.options import Options
+from gradviz_core.config.parsers import unquoted
 from gradviz_core.errors import Place, Problem
 from gradviz_core.output.examples import example_html, example_report, is_sites_fault
 from gradviz_core.output.html import collapsed, figure_html, language_of, result_html
@@ -48,16 +49,15 @@ class FencedBlock(NamedTuple):
         if not options.nofigs:
             figure = figure_html(picture, caption, options, notes)
             return collapsed(with_listing(code, figure, options), options)
-        return code + picture + (options.name and f'<span id="{escape(options.name)}"></span>')
+        anchor = options.name and f'<span class="gradviz-anchor" id="{escape(options.name)}"></span>'
+        return anchor + code + picture
 
 
-def read_fence(fence: Fence, in_file: Fence | None, origin: PageOrigin, defaults: Options) -> Block:
-    line = in_file.start + 1 if in_file else 0
-    # An include can put more lines into the fence than the file has there.
-    aligned = in_file is not None and in_file.end - in_file.start == fence.end - fence.start
+def read_fence(fence: Fence, places: Sequence[Place], origin: PageOrigin, defaults: Options) -> Block:
+    """``places`` are those of the fence's opening line and of its content."""
 
     def place(index: int) -> Place:
-        return Place(str(origin.path), line + 1 + index if aligned else line)
+        return places[index + 1]
 
     written, body_start = fence.parts()
     sources = [value.strip() for name, value, _ in written if name.strip().lower() == "source"]
@@ -77,9 +77,9 @@ def read_fence(fence: Fence, in_file: Fence | None, origin: PageOrigin, defaults
         place=place(-1),
         page=origin.name,
         folder=origin.folder,
-        source=sources[0] if sources else "",
+        source=unquoted(sources[0]) if sources else "",
         body="\n".join((fence.content or ())[body_start:]),
-        body_line=place(body_start).line if aligned else 0,
+        body_places=tuple(places[body_start + 1 :]),
         options=options,
         written=names,
         problem=problem,
@@ -112,6 +112,8 @@ def log_report(
             (print if say_why else log.debug)(f"{fenced.block.place}: ran because {result.ran_because}")
         if result.problem and (not fenced.block.example_of or is_sites_fault(result)):
             problems.append(result.problem)
+    for remark in report.remarks:
+        (print if say_why else log.info)(f"{remark.place}: {remark.message}")
     problems += report.warnings
     for problem in problems:
         log.warning("%s: %s", problem.place, problem.text)

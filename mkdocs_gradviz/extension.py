@@ -17,7 +17,7 @@ from gradviz_core.hashing import hash_data
 
 from . import examples
 from .blocks import ExampleTally, FencedBlock, highlighter, read_fence
-from .fence import LANGUAGE, find_fences
+from .fence import SPELLINGS, find_fences
 from .origin import PageOrigin, documented_object, find_origin
 from .page_cache import keep_page_uncached
 
@@ -25,6 +25,7 @@ from .page_cache import keep_page_uncached
 _MARK = r"\ue000gradviz(?P<number>[0-9]+) (?P<caption>.*?)\s?\ue001"
 _INERT = r"<!--.*?-->|<(?P<tag>pre|code|script|textarea)\b.*?</(?P=tag)>"
 _MARKS = re.compile(rf"(?=[<\ue000])(?:{_INERT}|(?P<p><p>\s*)?{_MARK}(?P<end>\s*</p>)?)", re.DOTALL)
+_NAMED = re.compile(r'(<(?:figure|span) class="gradviz[^"]*") id="([^"]*)"')
 # Outside code spans and <https://links>. As in Sphinx, a caption takes markup but no HTML.
 _TAG_START = re.compile(r"(`[^`]+`|<https?://[^\s<>]+>)|<")
 
@@ -38,7 +39,7 @@ class Host(Protocol):
     def fill(self, blocks: Sequence[FencedBlock]) -> list[tuple[str, str]]:
         """For each block of one text, the HTML for its code and for its picture, or stand-ins for them."""
 
-    def finish(self, html: str) -> str: ...
+    def finish(self, html: str, md: Markdown) -> str: ...
 
 
 class _Marked(NamedTuple):
@@ -76,14 +77,14 @@ class _Marker(Preprocessor):
             if "".join(lines).strip() == examples.SECTION:
                 return self._example(documented)
             self._note(documented)
-        fences = list(find_fences(lines)) if any(LANGUAGE in line for line in lines) else []
+        fences = list(find_fences(lines)) if re.search(SPELLINGS, "\n".join(lines)) else []
         if not fences:
             return lines
         origin = find_origin(self.md)
         defaults = self._host.settings_for(origin).defaults
         result, done = [], 0
-        for number, (fence, written) in enumerate(zip(fences, origin.in_file(fences), strict=True)):
-            block = read_fence(fence, written, origin, defaults)
+        for number, (fence, places) in enumerate(zip(fences, origin.places(fences, self.md), strict=True)):
+            block = read_fence(fence, places, origin, defaults)
             text = "\n".join(row[len(fence.prefix) :] for row in lines[fence.start : fence.end])
             fenced = FencedBlock(hash_data([origin.name, number, text]), block, origin, highlighter(self.md))
             self.marked.append(_Marked(fenced, text))
@@ -125,7 +126,7 @@ class _Filler(Postprocessor):
     def run(self, text: str) -> str:
         marked = self._marker.marked
         if "\ue000gradviz" not in text or not marked:  # the table of contents sends each heading through here
-            return self._host.finish(text)
+            return self._finished(text)
         live = sorted({int(match["number"]) for match in _MARKS.finditer(text) if match["number"]})
         filled = dict(zip(live, self._host.fill([marked[number].fenced for number in live]), strict=True))
 
@@ -141,4 +142,15 @@ class _Filler(Postprocessor):
             )
             return html if match["p"] and match["end"] else f"{match['p'] or ''}{html}{match['end'] or ''}"
 
-        return self._host.finish(_MARKS.sub(replace, text))
+        return self._finished(_MARKS.sub(replace, text))
+
+    def _finished(self, html: str) -> str:
+        """A docstring that is inherited leaves its figure's name to the first copy on the page."""
+        seen = set()
+
+        def once(match: re.Match[str]) -> str:
+            is_first = match[2] not in seen
+            seen.add(match[2])
+            return match[0] if is_first else match[1]
+
+        return self._host.finish(_NAMED.sub(once, html), self.md)

@@ -9,11 +9,12 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 LANGUAGE = "autograd-graph"
+SPELLINGS = "(?i:autograd[-_]graph)"
 # A fence may open right after a list's marker or a docstring's quotes, and close before the quotes.
 _OPENING = re.compile(
     r"([ >]*(?:(?:[-*+:]|[0-9]+\.) +)?)(?:[rRuU]?(?:\"\"\"|'''))?(`{3,}(?=[^`]*$)|~{3,})\s*(.*)"
 )
-_OPTION = re.compile(r":([^:\s][^:]*):(?:\s+(.*))?$")
+_OPTION = re.compile(r":([^:\s][^:]*):\s*(.*)")
 
 
 class Fence(NamedTuple):
@@ -65,11 +66,22 @@ def find_fences(lines: Sequence[str]) -> Iterator[Fence]:
         prefix, ticks, info = opening.groups()
         language, _, header = info.strip().partition(" ")
         fence = Fence(index, prefix, header.strip(), _content(lines, index + 1, _continued(prefix), ticks))
-        if language == LANGUAGE:
-            yield fence
-        elif language.strip("{.}") == LANGUAGE:  # MyST's spelling, which gets an error and not silence
-            yield fence._replace(header=info)
+        if re.fullmatch(SPELLINGS, language.strip("{.}")):
+            if fence.content is not None and _has_run_on(lines, fence, ticks):
+                fence = fence._replace(content=None)
+            # MyST's spelling gets an error and not silence.
+            yield fence if language[0].isalpha() else fence._replace(header=info)
         index = fence.end
+
+
+def _has_run_on(lines: Sequence[str], fence: Fence, ticks: str) -> bool:
+    """Whether its own end was forgotten, so that it ends at a line of the next fence."""
+    if any(line.startswith(ticks) for line in fence.content or ()):
+        return True
+    # A fence with no language opens after a blank line and before its code, and leaves its own end over.
+    before, _, after = (line.strip(" >") for line in [*lines[fence.end - 2 : fence.end + 1], ""][:3])
+    start = _continued(fence.prefix) + ticks
+    return bool(after and not before and sum(line.startswith(start) for line in lines[fence.end :]) % 2)
 
 
 def _content(lines: Sequence[str], start: int, prefix: str, ticks: str) -> tuple[str, ...] | None:

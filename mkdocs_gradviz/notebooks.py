@@ -12,12 +12,12 @@ from gradviz_core.hashing import hash_data
 
 from .blocks import FencedBlock, highlighter
 from .extension import Host
-from .fence import LANGUAGE
+from .fence import SPELLINGS
 from .origin import PageOrigin
 
 # nbconvert writes a language that it does not know as the first line of the code.
 _FENCE = re.compile(
-    rf'<pre><code class="language-(\{{?{LANGUAGE}\}}?)">(?:\1\n)?(.*?)</code></pre>', re.DOTALL
+    rf'<pre><code class="language-(\{{?{SPELLINGS}\}}?)">(?:\1\n)?(.*?)</code></pre>', re.DOTALL
 )
 _BETWEEN = "<!-- gradviz -->"
 

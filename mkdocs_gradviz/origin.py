@@ -1,7 +1,7 @@
 """Which page or docstring a Markdown instance is converting, and where its fences stand in their file."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 from markdown import Markdown
 
 from gradviz_core.blocks.block import Module
-from gradviz_core.errors import GradvizError
+from gradviz_core.errors import GradvizError, Place
 from gradviz_core.textfile import read_text
 
 from .fence import Fence, find_fences
+from .includes import included_files, may_become, places_of
 
 
 class PageOrigin(NamedTuple):
@@ -25,6 +26,9 @@ class PageOrigin(NamedTuple):
     module: Module | None = None
     in_zensical: bool = False
     strict: bool = False
+    features: Sequence[str] = ()  # of the theme
+    site: Path | None = None  # the output folder
+    url: str = ""  # of the page, from there
 
     @property
     def folder(self) -> Path:
@@ -36,25 +40,42 @@ class PageOrigin(NamedTuple):
     def name(self) -> str:
         return f"{self.page} {self.docstring}".strip()
 
-    def in_file(self, fences: Sequence[Fence]) -> list[Fence | None]:
-        """Each fence as it stands in the file. Front matter, macros and includes shift the text."""
-        written: list[Fence] = []
+    def places(self, fences: Sequence[Fence], md: Markdown) -> list[list[Place]]:
+        """For each fence, where its opening line and each line of its content were written."""
+        lines: list[str] = []
         with suppress(GradvizError):
             lines = _text_of(self.path).expandtabs(4).split("\n")
-            first = self.span.start if self.span else 0
-            written = [
-                f._replace(start=f.start + first) for f in find_fences(lines[self.span or slice(None)])
-            ]
-        if [fence.content for fence in written] == [fence.content for fence in fences]:
-            return list(written)
+        first = self.span.start if self.span else 0
+        lines = lines[self.span or slice(None)]
+        written = [(f, Place(str(self.path), first + f.start + 1)) for f in find_fences(lines)]
+        if len(written) < len(fences):
+            for path, texts in included_files(lines, md):
+                written += [(f, Place(str(path), f.start + 1)) for f in find_fences(texts)]
         found = []
-        for position, fence in enumerate(fences):
-            same = [other for other in written if _gist(other) == _gist(fence)]
-            if not same and len(written) == len(fences) - position:
-                same = written  # a macro or an escape changed its text
-            found.append(same[0] if same else None)
-            written = [other for other in written if not same or other is not same[0]]
+        for fence, match in zip(fences, _matches(fences, written), strict=True):
+            content = fence.content or ()
+            if match:
+                found.append([match[1], *places_of(content, match[0].content or (), match[1], md)])
+            else:
+                found.append([Place(str(self.path))] * (1 + len(content)))
         return found
+
+
+def _matches(
+    fences: Sequence[Fence], written: list[tuple[Fence, Place]]
+) -> Iterator[tuple[Fence, Place] | None]:
+    """Each fence as it stands in its file. Front matter, macros and includes shift the text."""
+    if [fence.content for fence, _ in written] == [fence.content for fence in fences]:
+        yield from written
+        return
+    for position, fence in enumerate(fences):
+        gist = _gist(fence)
+        same = [one for one in written if _gist(one[0]) == gist]
+        same = same or [one for one in written if may_become(_gist(one[0]), gist)]
+        if not same and len(written) == len(fences) - position:
+            same = written  # a macro or an escape changed its text
+        yield same[0] if same else None
+        written = [one for one in written if not same or one is not same[0]]
 
 
 def _text_of(path: Path) -> str:
@@ -87,6 +108,8 @@ def find_origin(md: Markdown) -> PageOrigin:
         root, page = Path(os.path.abspath(base / context.config["docs_dir"])), context.page.path
         origin = PageOrigin(
             base, root, page, root / page, in_zensical=True, strict=bool(context.config.get("strict"))
+        )._replace(
+            features=features_of(context.config), site=base / context.config["site_dir"], url=context.page.url
         )
     elif links := _registered(md.treeprocessors, "relpath"):  # MkDocs: a page, an excerpt or a docstring
         origin = origin_of_file(links.file, links.config)
@@ -112,7 +135,11 @@ def origin_of_file(file: Any, config: Any) -> PageOrigin:
     root = Path(config.docs_dir)
     return PageOrigin(
         config_folder(config), root, file.src_uri, Path(file.abs_src_path or root / file.src_uri)
-    )
+    )._replace(features=features_of(config), site=Path(config.site_dir), url=file.url)
+
+
+def features_of(config: Any) -> Sequence[str]:
+    return config["theme"].get("features") or ()
 
 
 def config_folder(config: Any) -> Path:

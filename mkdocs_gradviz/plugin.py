@@ -18,20 +18,22 @@ from mkdocs.utils import get_relative_url
 from gradviz_core.blocks.examples import unmatched_globs
 from gradviz_core.config.settings import SETTINGS, Settings, read_settings
 from gradviz_core.errors import GradvizError
-from gradviz_core.output.html import ASSETS, linked_assets
+from gradviz_core.picture.assets import ASSETS, STYLESHEET
 from gradviz_core.pipeline.batch import Result, WorkerPools, build, summary
 from gradviz_core.pipeline.examples import with_examples
 
+from . import assets
+from .annotations import with_annotations
 from .blocks import ExampleTally, FencedBlock, log, log_report
+from .dirty import DirtyPages
 from .extension import GradvizExtension
-from .origin import PageOrigin, config_folder, origin_of_file
+from .origin import PageOrigin, config_folder, features_of, origin_of_file
 from .watcher import Watcher
 
 if TYPE_CHECKING:  # a plain build would load a web server for it
     from mkdocs.livereload import LiveReloadServer
 
 _EXTENSION = "mkdocs_gradviz"
-_ASSET_FOLDER = "assets"
 _STAND_IN = re.compile(r'<div data-gradviz-(code|picture)="(\w+)"></div>')
 
 
@@ -59,8 +61,14 @@ class _Site:
             for b in blocks
         ]
 
-    def finish(self, html: str) -> str:
+    def finish(self, html: str, md: object) -> str:
         return html
+
+    def inputs_by_page(self) -> dict[str, set[str]]:
+        inputs: dict[str, set[str]] = {}
+        for key, result in self.results.items():
+            inputs.setdefault(self.blocks[key].origin.page, set()).update(result.inputs)
+        return inputs
 
     def run(self, part: str) -> None:
         """Build the blocks that have no result yet."""
@@ -79,6 +87,7 @@ class GradvizPlugin(BasePlugin):  # type: ignore[no-untyped-call, type-arg]
         self._workers = WorkerPools()
         self._watcher: Watcher | None = None
         self._serving = self._dirty = False
+        self._dirty_pages = DirtyPages()
 
     def on_startup(self, *, command: str, dirty: bool) -> None:
         """Having this method keeps the plugin, and so its workers, alive from one rebuild to the next."""
@@ -102,12 +111,18 @@ class GradvizPlugin(BasePlugin):  # type: ignore[no-untyped-call, type-arg]
         except GradvizError as error:
             raise PluginError(str(error)) from None
         self._site = _Site(settings, self._workers)
+        self._filled: set[str] = set()  # the files of the pages
         self._workers.preload_early(settings)
         listed: list[Any] = config.markdown_extensions
         listed[:] = [
             entry for entry in listed if entry != _EXTENSION and not isinstance(entry, GradvizExtension)
         ]
         listed.append(GradvizExtension(self._site))
+
+    def on_nav(self, nav: object, /, *, files: Files, **_: Any) -> None:
+        if self._dirty:
+            outputs = {file.src_uri: Path(file.abs_dest_path) for file in files.documentation_pages()}
+            self._dirty_pages.remove_stale(outputs, self._site.settings)
 
     def on_page_content(self, html: str, /, *, page: Page, config: MkDocsConfig, files: Files) -> str:
         if 'class="jupyter-wrapper"' in html:
@@ -138,31 +153,63 @@ class GradvizPlugin(BasePlugin):  # type: ignore[no-untyped-call, type-arg]
         # mkdocs-static-i18n builds each language in turn from the same configuration.
         language = getattr(config.plugins.get("i18n"), "current_language", "")
         self._site.run(f"{self._config_name} {pages} {language}".rstrip())
+        # After the theme's styles and before the site's own. Pages that don't need it lose it again.
+        if self._site.blocks and (stylesheet := assets.path_of(STYLESHEET)) not in config.extra_css:
+            config.extra_css.insert(0, stylesheet)
+
+    @event_priority(50)  # before search reads the page
+    def on_page_context(self, context: object, /, *, page: Page, **_: Any) -> None:
+        def code(match: re.Match[str]) -> str:
+            result = self._site.results.get(match[2]) if match[1] == "code" else None
+            return self._site.blocks[match[2]].source_html(result) if result else match[0]
+
+        page.content = page.content and _STAND_IN.sub(code, page.content)
 
     @event_priority(50)  # before plugins that minify or rewrite the page
     def on_post_page(self, output: str, /, *, page: Page, config: MkDocsConfig) -> str:
-        site = self._site
+        self._filled.add(page.file.abs_dest_path)
+        return self._fill(output, page.file.src_uri, page.url, config)
+
+    def _fill(self, output: str, part: str, url: str, config: MkDocsConfig) -> str:
+        site, features = self._site, features_of(config)
         if len(site.results) < len(site.blocks):  # another plugin converted Markdown after the batch
-            site.run(page.file.src_uri)
-        # In the body, which instant navigation replaces whatever the theme's version.
-        links = [linked_assets(lambda asset: get_relative_url(f"{_ASSET_FOLDER}/{asset.name}", page.url))]
+            site.run(part)
+        tags = [assets.first_picture_tags(output, lambda path: get_relative_url(path, url))]
 
         def replace(match: re.Match[str]) -> str:
             fenced, result = site.blocks[match[2]], site.results[match[2]]
             if match[1] == "code":
                 return fenced.source_html(result)
             picture = fenced.picture_html(result)
-            return links.pop() + picture if picture and links else picture
+            return tags.pop() + picture if picture and tags else picture
 
-        return _STAND_IN.sub(replace, output)
+        output = _STAND_IN.sub(replace, output)
+        return assets.without_figures(output, features) if tags else with_annotations(output, features)
 
+    def _fill_other_files(self, config: MkDocsConfig) -> None:
+        """Such as mkdocs-print-site's, which it puts together from the pages and writes itself."""
+        for path in Path(config.site_dir).rglob("*.html"):
+            if (
+                str(path) not in self._filled
+                and path.is_file()
+                and b"data-gradviz-" in (data := path.read_bytes())
+            ):
+                url = path.relative_to(config.site_dir).as_posix()
+                path.write_bytes(
+                    self._fill(data.decode(), url, url, config).encode(errors="xmlcharrefreplace")
+                )
+
+    @event_priority(-50)  # after plugins that write pages of their own
     def on_post_build(self, *, config: MkDocsConfig) -> None:
         if self._site.blocks:
+            self._fill_other_files(config)
             for asset in ASSETS:
-                asset.write_to(Path(config.site_dir, _ASSET_FOLDER))
+                asset.write_to(Path(config.site_dir, assets.FOLDER))
             log.info("autograd graphs: %s", summary(self._site.results.values()))
         self._site.tally.log(log.info, log.debug)
-        if not self._dirty:  # which sees only some pages
+        if self._dirty:
+            self._dirty_pages.note(self._site.inputs_by_page())
+        else:  # a dirty build sees only some pages
             for message in unmatched_globs(self._site.settings.autodoc, self._site.tally.documented):
                 log.warning("%s: %s", self._config_name, message)
         self._watch()

@@ -7,17 +7,22 @@ from functools import cache, partial
 from itertools import chain
 from typing import NoReturn
 
+from markdown import Markdown
+
 from gradviz_core.blocks.examples import unmatched_globs
 from gradviz_core.config.settings import Settings, read_settings
 from gradviz_core.errors import GradvizError
-from gradviz_core.output.html import inline_assets
+from gradviz_core.picture.assets import STYLESHEET, inline_assets
 from gradviz_core.pipeline.batch import Result, WorkerPools, build, summary
 from gradviz_core.pipeline.examples import with_examples
 
+from .annotations import with_annotations
+from .assets import FOLDER, path_of
 from .blocks import ExampleTally, FencedBlock, log_report
 from .interrupt import Interrupt
-from .origin import PageOrigin
+from .origin import PageOrigin, find_origin
 from .page_cache import keep_page_uncached
+from .plugin_settings import plugin_settings
 
 
 class _Process:
@@ -72,8 +77,9 @@ class PageByPage:
 
     def settings_for(self, origin: PageOrigin) -> Settings:
         command = "zensical build" if origin.in_zensical else "mkdocs build"
+        written = {**self._written, **(plugin_settings(origin.base) if origin.in_zensical else {})}
         try:
-            settings = read_settings(self._written, origin.root, origin.base, "mkdocs_gradviz: ", command)
+            settings = read_settings(written, origin.root, origin.base, "mkdocs_gradviz: ", command)
         except GradvizError as error:
             _process().fail(str(error))
         _process().globs = settings.autodoc
@@ -107,7 +113,20 @@ class PageByPage:
             for fenced, result in zip(blocks, report.results, strict=True)
         ]
 
-    def finish(self, html: str) -> str:
+    def finish(self, html: str, md: Markdown) -> str:
         """Keep only the first copy of the assets, among the page's own blocks and its docstrings'."""
         before, assets, after = html.partition(_assets())
-        return before + assets + after.replace(_assets(), "")
+        if not assets:
+            return html
+        origin = find_origin(md)
+        link = _link_for_previews(origin) if assets in after else ""
+        return with_annotations(before + assets + after.replace(assets, link), origin.features)
+
+
+def _link_for_previews(origin: PageOrigin) -> str:
+    """An instant preview shows one section, without the page's first figure. It parses ``noscript`` too."""
+    if not origin.site:
+        return ""
+    STYLESHEET.write_to(origin.site / FOLDER)
+    url = "../" * origin.url.count("/") + path_of(STYLESHEET)
+    return f'<noscript data-search-exclude><link rel="stylesheet" href="{url}"></noscript>'

@@ -11,8 +11,25 @@ import threading
 from collections.abc import Callable, Sequence, Set
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 _SECONDS = 0.3
+
+
+class FileState(NamedTuple):
+    path: str
+    time: int
+    size: int
+
+
+def state_of(pattern: str) -> set[FileState]:
+    files = set()
+    for path in map(os.path.abspath, glob.glob(pattern, recursive=True)):
+        if "__pycache__" not in path and os.path.isfile(path):
+            with suppress(OSError):
+                stat = os.stat(path)
+                files.add(FileState(path, stat.st_mtime_ns, stat.st_size))
+    return files
 
 
 class Watcher:
@@ -40,13 +57,7 @@ class Watcher:
         self._folder.cleanup()
 
     def _state(self, pattern: str) -> object:
-        files = set()
-        for path in map(os.path.abspath, glob.glob(pattern, recursive=True)):
-            if not path.startswith(self._ignored) and "__pycache__" not in path and os.path.isfile(path):
-                with suppress(OSError):
-                    stat = os.stat(path)
-                    files.add((path, stat.st_mtime_ns, stat.st_size))
-        return files
+        return {file for file in state_of(pattern) if not file.path.startswith(self._ignored)}
 
     def _poll(self) -> None:
         while not self._closed.wait(_SECONDS):

@@ -1,20 +1,24 @@
 """The stylesheet and the script: written once, and linked only from pages that have a graph."""
 
+from pathlib import Path
 from typing import Any
 
 from docutils import nodes
 from sphinx.application import Sphinx
 
-from gradviz_core.output.html import ASSETS, SCRIPT, STYLESHEET
+from gradviz_core.picture.assets import ASSETS, SCRIPT, STYLESHEET, Asset
 
 from .nodes import gradviz_picture
 from .placement import medium_of
+
+_SEARCH_FILE = Path(__file__).parent / "static/gradviz-search.js"
+_SEARCH = Asset(_SEARCH_FILE.name, lambda: _SEARCH_FILE.read_text("utf-8"))
 
 
 def copy(app: Sphinx) -> None:
     """Before any page is written, since Sphinx puts the file's checksum in each link."""
     if medium_of(app.builder) == "inline":
-        for asset in ASSETS:
+        for asset in (*ASSETS, _SEARCH):
             asset.write_to(app.outdir / "_static")
 
 
@@ -22,3 +26,7 @@ def link(app: Sphinx, page: str, template: str, context: dict[str, Any], tree: n
     if tree is not None and tree.next_node(gradviz_picture) is not None:
         app.add_css_file(STYLESHEET.name)
         app.add_js_file(SCRIPT.name, loading_method="defer")
+    # PyData can show results on any page.
+    is_live = str(context.get("theme_search_as_you_type")).lower() == "true"
+    if (page == "search" or is_live) and medium_of(app.builder) == "inline":
+        app.add_js_file(_SEARCH.name, loading_method="defer")

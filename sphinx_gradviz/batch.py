@@ -35,6 +35,7 @@ def preload_early(app: Sphinx) -> None:
 def run(app: Sphinx, env: BuildEnvironment) -> list[str]:
     domain = GradvizDomain.of(env)
     domain.results, domain.fingerprints, domain.medium = {}, {}, medium_of(app.builder)
+    domain.builder = app.builder.name
     if domain.medium != "text":
         _build_blocks(app, domain)
     domain.fingerprints, written = fingerprints.take(app), fingerprints.read(app.builder)
@@ -63,6 +64,8 @@ def _build_blocks(app: Sphinx, domain: GradvizDomain) -> None:
         # On every build, or -W would pass the second time.
         if result.problem and (not block.example_of or is_sites_fault(result)):
             _warn(result.problem, "block")
+    for remark in report.remarks:
+        logger.info("%s: %s", remark.place, remark.message)
     for problem in report.warnings:
         _warn(problem, "build")
     for message in unmatched_globs(settings.autodoc, chain(*domain.documented.values())):

@@ -1,7 +1,8 @@
 """``.. autograd-graph::`` reads a block and leaves a figure with a placeholder. Nothing runs here."""
 
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from docutils import nodes
 from docutils.parsers.rst import directives
@@ -9,9 +10,11 @@ from sphinx.util.docutils import SphinxDirective
 
 from gradviz_core.blocks.block import Block, Module, read_options
 from gradviz_core.config.options import OPTIONS, Options
-from gradviz_core.errors import Problem
+from gradviz_core.config.parsers import unquoted
+from gradviz_core.errors import Place, Problem
 
 from .config import uses_gallery
+from .domain import GradvizDomain
 from .figure import block_nodes
 from .origin import find_origin
 
@@ -30,12 +33,27 @@ class AutogradGraph(SphinxDirective):
     option_spec = _AnyOption(dict.fromkeys(OPTIONS, directives.unchanged))
 
     def run(self) -> list[nodes.Node]:
-        block = self._block()
+        block = self._named_once(self._block())
         texts = ("",) if block.options.nofigs else (block.options.caption, *block.options.note_texts)
         parsed = [self.state.inline_text(text, self.lineno) if text else ([], []) for text in texts]
         caption, *notes = (inline for inline, _ in parsed)
         figure = block_nodes(block, caption, self.state.document, self.get_source_info(), notes)
         return [*figure, *(message for _, messages in parsed for message in messages)]
+
+    def _named_once(self, block: Block) -> Block:
+        """A docstring that is inherited, or documented twice, leaves its name to the first copy."""
+        if not (block.options.name and block.module):
+            return block
+        nameless = block._replace(options=replace(block.options, name=""))
+        on_page = cast(set[Place], self.env.temp_data.setdefault("gradviz_named", set()))
+        if block.place in on_page:
+            return nameless
+        on_page.add(block.place)
+        for page, listed in GradvizDomain.of(self.env).pages.items():
+            if any(one.block.options.name and one.block.place == block.place for one in listed.values()):
+                self.env.note_dependency(str(self.env.doc2path(page)))  # in case it gives the name up
+                return nameless
+        return block
 
     def _block(self) -> Block:
         page = Path(self.env.doc2path(self.env.docname))
@@ -51,7 +69,7 @@ class AutogradGraph(SphinxDirective):
             place=origin.place,
             page=f"{self.env.docname} {origin.docstring}",
             folder=Path(self.env.srcdir) if origin.docstring else page.parent,
-            source=self.arguments[0].strip() if self.arguments else "",
+            source=unquoted(self.arguments[0].strip()) if self.arguments else "",
             body="\n".join(self.content),
             body_line=origin.of_body(list(self.content)),
             options=options,

@@ -35,7 +35,8 @@ def env_version() -> int:
     """Blocks are pickled, so pages are read again whenever the code that makes them changes."""
     core = hash_own_code(["blocks", "config", "errors"])
     host = hash_own_code(
-        ["directive", "domain", "examples", "figure", "gallery", "origin", "outputs"], Path(__file__).parent
+        ["directive", "domain", "examples", "figure", "gallery", "nodes", "origin", "outputs"],
+        Path(__file__).parent,
     )
     return int(core + host, 16)
 
@@ -49,7 +50,7 @@ class GradvizDomain(Domain):
         super().__init__(env)
         # This build's. Only ``data`` is pickled.
         self.workers = WorkerPools()
-        self.medium = "text"
+        self.builder, self.medium = "", "text"
         self.results: dict[Key, Result] = {}
         self.fingerprints: dict[str, str] = {}
         self.stale: set[str] = set()  # the pages that we asked for, and that are not yet written

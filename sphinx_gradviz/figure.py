@@ -21,6 +21,7 @@ def block_nodes(
     options, env = block.options, document.settings.env
     key = env.docname, env.new_serialno("gradviz")
     picture = gradviz_placeholder(key=key, part="picture", block=block)
+    picture.source, picture.line = position
     code = [gradviz_placeholder(key=key, part="source")] if options.include_source else []
 
     def labelled(node: nodes.Element) -> nodes.Element:

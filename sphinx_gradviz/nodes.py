@@ -1,11 +1,24 @@
 """Sphinx finds visitors by class name, hence the prefixes."""
 
+from dataclasses import replace
+
 from docutils import nodes
+from sphinx import addnodes
 from sphinx.writers.html5 import HTML5Translator
 
 
-class gradviz_placeholder(nodes.General, nodes.Element):
+class gradviz_placeholder(nodes.General, nodes.Element, addnodes.translatable):
     """Stands for a block's picture or, with ``part="source"``, its code, until the batch has run."""
+
+    def preserve_original_messages(self) -> None:
+        if self["part"] == "picture" and (alt := self["block"].options.alt):
+            self.setdefault("messages", [alt])
+
+    def extract_original_messages(self) -> list[str]:
+        return list(self.get("messages", ()))
+
+    def apply_translated_message(self, original_message: str, translated_message: str) -> None:
+        self["block"] = self["block"]._replace(options=replace(self["block"].options, alt=translated_message))
 
 
 class gradviz_picture(nodes.General, nodes.Element):

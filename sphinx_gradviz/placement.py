@@ -35,6 +35,9 @@ def image_folder(doctreedir: str | Path) -> Path:
 class PlacePictures(SphinxPostTransform):
     default_priority = 150
 
+    def is_supported(self) -> bool:
+        return GradvizDomain.of(self.env).builder != "gettext"  # which takes "alt" from the placeholders
+
     def run(self, **kwargs: Any) -> None:
         domain = GradvizDomain.of(self.env)
         root = Path(self.env.srcdir)

@@ -283,7 +283,7 @@ def test_collapse_options_and_a_glob_that_matches_nothing(tmp_path, host):
     page = page_text(host, [("", {"collapse": "", "include-source": ""}, CODE)])
     site.write(page_file(host).replace("index", "block"), page)
     warnings = site.build().warnings
-    figure = site.page("block").select_one("details:not([open]) > figure.gradviz")
+    figure = site.page("block").select_one("details:not([open]) figure.gradviz")
     assert figure.find_previous_sibling().text.strip() == CODE
 
     assert '"lib.wirtten*" in the "autodoc" setting matches no class or function' in warnings

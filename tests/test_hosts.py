@@ -131,8 +131,7 @@ def test_the_example_package(tmp_path, tool):
         REPOSITORY / "docs/example" / tool.replace("zensical", "mkdocs"), tmp_path, dirs_exist_ok=True
     )
     if tool != "sphinx":
-        more = ("  - mkdocs_gradviz\n" if tool == "zensical" else "") + "site_dir: out/html\n"
-        site.write("../mkdocs.yml", (tmp_path / "mkdocs.yml").read_text() + more)
+        site.write("../mkdocs.yml", (tmp_path / "mkdocs.yml").read_text() + "site_dir: out/html\n")
     done = site.build("-W" if tool == "sphinx" else "--strict")
     assert done.status == 0, done.warnings
     gate, scale = site.page().select("figure.gradviz")

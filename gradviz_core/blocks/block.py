@@ -29,6 +29,12 @@ class Block(NamedTuple):
     graph: str | None = None  # as JSON, if a notebook or a gallery script has run the code already
     graph_source: str = ""  # that code
     example_of: str = ""  # the documented object, if the "autodoc" setting made this block
+    body_places: tuple[Place, ...] = ()  # of each line, if includes have put the body together
+
+    def place_in_body(self, index: int) -> Place:
+        if self.body_places:
+            return self.body_places[min(index, len(self.body_places) - 1)]
+        return Place(self.place.path, self.body_line + index) if self.body_line else self.place
 
 
 def refuse_running_options(written: Iterable[str], where: str) -> None:

@@ -14,6 +14,7 @@ from ..errors import GradvizError, Place, suggestion
 from ..textfile import read_text
 from .block import Block
 from .doctests import Raises, read_session
+from .slips import check_body, option_advice
 
 if TYPE_CHECKING:
     from ..graph.model import Graph
@@ -92,6 +93,7 @@ def read_parts(block: Block, root: Path) -> tuple[CodePart, ...]:
         body = textwrap.dedent(block.body.replace("\r\n", "\n"))
         place = Place(block.place.path, block.body_line)
         code, raises = read_session(body)
+        check_body(code, block)
         parts.append(CodePart("body", block.folder, place, code, body, raises=raises))
     if not parts and not (block.options.output and block.options.context is not None):
         raise GradvizError(
@@ -112,6 +114,8 @@ def _source_part(block: Block, root: Path) -> CodePart:
     if match := re.fullmatch(rf"({_DOTTED})\s*:\s*({_DOTTED})(?:\(\))?", source):
         return CodePart("module", block.folder, block.place, module=match[1], function=match[2])
 
+    if advice := next(filter(None, map(option_advice, source.splitlines())), ""):
+        raise GradvizError(advice)
     if match := re.fullmatch(r"(.+\.py)\s+(\w+)", source):
         advice = f"Write {match[1]}:{match[2]}."
     elif re.search(r"[=(\n]|\bimport ", source):

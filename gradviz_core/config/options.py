@@ -10,6 +10,8 @@ from . import parsers
 # Only "running" options make code run again, and the drawing options in RECORDED.
 Group = Literal["running", "page", "drawing", "file"]
 RECORDED = ("show-inputs", "show-values", "show-grads")
+# Quotes around the value of any other option are a slip.
+_VERBATIM = ("output", "start-after", "end-before", "caption", "alt", "notes")
 
 
 class Option(NamedTuple):
@@ -67,8 +69,8 @@ class Options:
         parsers.flag,
         "page",
         (
-            'Show the code, beside the picture if both fit the column. For a "package.module:function" source, '
-            "that is the function."
+            'Show the code, beside the picture if both fit the column. For a "package.module:function" '
+            "source, that is the function."
         ),
     )
     nofigs: bool = _option(False, parsers.flag, "page", "Run the code and draw nothing.")
@@ -241,6 +243,8 @@ class Options:
         changes = {}
         for name, value in written.items():
             option = find_option(name)
+            if isinstance(value, str) and option.name not in _VERBATIM:
+                value = parsers.unquoted(value)
             try:
                 changes[option.attribute] = option.parse(value)
             except ValueError as wanted:

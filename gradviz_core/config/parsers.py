@@ -12,6 +12,11 @@ FLAG_WORDS = {"true": True, "yes": True, "on": True, "1": True}
 FLAG_WORDS |= {"false": False, "no": False, "off": False, "0": False}
 
 
+def unquoted(written: str) -> str:
+    match = re.fullmatch(r"""(["'])([^"']+)\1""", written.strip())
+    return match[2] if match else written
+
+
 def flag(value: object) -> bool:
     word = "" if value is None else str(value).strip().lower()
     if word and word not in FLAG_WORDS:
@@ -54,7 +59,7 @@ def choice(*allowed: str) -> Callable[[object], str]:
 
 def items(value: object) -> tuple[str, ...]:
     parts = value if isinstance(value, list | tuple) else text(value).split(",")
-    return tuple(text(part) for part in parts if part is not None and str(part).strip())
+    return tuple(unquoted(text(part)) for part in parts if part is not None and str(part).strip())
 
 
 def notes(value: object) -> tuple[str, ...]:

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ..blocks.block import Block
 from ..blocks.context import Context, PlannedBlock, skipped
 from ..blocks.sources import CodePart
 from ..cache.dependencies import Used
@@ -223,6 +224,7 @@ class _Script:
 
     def __init__(self, context: Context, settings: Settings) -> None:
         self._starts: dict[str, Place] = {}  # by file name: the place of its line 1
+        self._included: dict[str, Block] = {}  # by file name: the bodies whose lines are from several files
         self._owned: dict[int, set[str]] = {planned.index: set() for planned in context.blocks}
         blocks = [self._block(number, planned) for number, planned in enumerate(context.blocks, 1)]
         if settings.setup:
@@ -251,6 +253,8 @@ class _Script:
                 parts.append(_wire(part, filename, part.place.line, row))
             else:
                 parts.append(_wire(part, own(f"<{part.kind} {number}>", part.place), 1, row))
+        if planned.block.body_places:
+            self._included[f"<body {number}>"] = planned.block
         options = planned.block.options
         return {
             "setup": None,
@@ -261,6 +265,8 @@ class _Script:
         }
 
     def _place(self, filename: str, line: int) -> Place:
+        if block := self._included.get(filename):
+            return block.place_in_body(line - 1)
         start = self._starts.get(filename, Place(filename, 1))
         return Place(start.path, start.line and start.line + line - 1)  # 0: the host could not tell
 
@@ -278,6 +284,8 @@ class _Script:
         own = own or [
             spot for spot in spots if spot[0] not in self._starts and has_module and spots[0][0] != _SETUP
         ]
+        if failure.get("is_typo") and spots[-1][0] not in self._starts:  # in a module that the block imports
+            own = spots
         place = self._place(*own[-1]) if own else planned.block.place
         place = place if place.line else planned.block.place
 

@@ -44,7 +44,10 @@ def describe(
     if not advice and ((has_run and not frames) or _is_ours(error, is_authors)):
         place = traceback.extract_tb(error.__traceback__)[-1]
         advice = f"It was raised in {os.path.basename(place.filename)}, line {place.lineno}. {_OUR_FAULT}"
-    return {"message": "\n".join(filter(None, [cause, layer, advice or _advice(error)])), "frames": frames}
+    message = "\n".join(filter(None, [cause, layer, advice or _advice(error)]))
+    # The fault of the last frame. Any other error may be that of the call's arguments.
+    is_typo = bool(frames) and isinstance(error, SyntaxError | NameError | AttributeError | ImportError)
+    return {"message": message, "frames": frames, "is_typo": is_typo}
 
 
 def _is_ours(error: BaseException, is_authors: Callable[[str], bool]) -> bool:
@@ -84,10 +87,16 @@ def _lack_of_room(error: BaseException, memory_limit: int | None) -> str:
     return ""
 
 
+def _is_in_import(error: BaseException) -> bool:
+    """Whether it was raised in an imported module, whose names no setting or context can add to."""
+    *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+    return getattr(frame.f_globals.get("__spec__"), "origin", None) == frame.f_code.co_filename
+
+
 def _advice(error: BaseException) -> str:
     if isinstance(error, SyntaxError):
         return "Correct the Python on that line."
-    if isinstance(error, NameError):
+    if isinstance(error, NameError) and not _is_in_import(error):
         return (
             'Each block starts with no names. Define or import it here or in the "setup" setting, or give '
             'this block and the one that defines it the same "context".'

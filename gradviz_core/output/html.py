@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ..config.options import Options
 from ..errors import Problem
-from ..picture.assets import ASSETS, SCRIPT, STYLESHEET, inline_assets, linked_assets
+from ..picture.assets import ASSETS, SCRIPT, STYLESHEET, inline_assets
 from ..picture.model import Picture
 from ..picture.text import printable
 from .listing import with_listing
@@ -26,7 +26,6 @@ __all__ = [
     "figure_width",
     "inline_assets",
     "language_of",
-    "linked_assets",
     "notebook_html",
     "page_html",
     "result_html",

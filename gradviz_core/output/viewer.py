@@ -67,7 +67,8 @@ def _sized(svg: str, width: str = "") -> str:
         sizing = f' tabindex="0" style="min-width:{round(natural * _LEAST_SCALE)}px"'
     else:
         sizing = ""
-    return svg.replace(_NAMESPACE, sizing, 1)
+    # Shapes are black by default, which would show until a stylesheet has loaded.
+    return svg.replace(_NAMESPACE, f' fill="none"{sizing}', 1)
 
 
 def _inner_pictures_html(picture: Picture) -> str:

@@ -11,6 +11,7 @@ from rjsmin import jsmin
 from ..hashing import hash_data
 
 STATIC = Path(__file__).parent / "static"
+_SHAPE = re.compile(r" (path|polygon|rect|text)(?=[,{])")
 _MODULE_SYNTAX = re.compile(r"^import [^;]+;|^export ", re.MULTILINE)
 
 
@@ -19,7 +20,9 @@ def styles(name: str) -> str:
 
 
 def _stylesheet() -> str:
-    return "".join(f"{styles(name)}\n" for name in ("colours", "figure", "picture", "viewer"))
+    # A site's rule with the same selector then outweighs ours, also where ours has to come last, in the body.
+    picture = _SHAPE.sub(r" :where(\1)", styles("picture"))
+    return "".join(f"{text}\n" for text in (styles("colours"), styles("figure"), picture, styles("viewer")))
 
 
 def _script() -> str:
@@ -56,11 +59,6 @@ class Asset:
 STYLESHEET = Asset("gradviz.css", _stylesheet)
 SCRIPT = Asset("gradviz.js", _script)
 ASSETS = (STYLESHEET, SCRIPT)
-
-
-def linked_assets(url_of: Callable[[Asset], str]) -> str:
-    stylesheet, script = (f"{url_of(asset)}?v={asset.version}" for asset in ASSETS)
-    return f'<link rel="stylesheet" href="{stylesheet}"><script defer src="{script}"></script>'
 
 
 def inline_assets() -> str:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ..blocks.block import Block
 from ..blocks.context import code_as_written
+from ..blocks.slips import remarks
 from ..cache.store import Cache
 from ..config.settings import Settings
 from ..errors import GradvizError, Place, Problem
@@ -23,6 +24,7 @@ __all__ = ["Report", "Result", "WorkerPools", "build", "code_as_written", "summa
 class Report(NamedTuple):
     results: list[Result]
     warnings: list[Problem]  # those that cost no picture
+    remarks: Sequence[Problem] = ()  # for the log. They fail no build.
 
     @property
     def summary(self) -> str:
@@ -70,7 +72,7 @@ def build(
             'build. Make room, or point the "cache_dir" setting at a folder that can be written.'
         )
         warnings.append(Problem(Place(str(settings.cache_dir)), message))
-    return Report(results, warnings)
+    return Report(results, warnings, [remark for block in blocks for remark in remarks(block)])
 
 
 def _false_claims(block: Block, result: Result) -> Problem | None:

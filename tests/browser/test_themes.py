@@ -20,6 +20,7 @@ from browser.reader import (
     width,
 )
 from browser.themes import SPHINX, THEMES
+from sites import REPOSITORY
 
 LIGHT_LEAF, DARK_LEAF = "rgb(220, 241, 255)", "rgb(13, 44, 79)"
 # Each theme's own control. That of MkDocs' theme needs a CDN, so there this does what the control does.
@@ -82,6 +83,15 @@ def check_contrast(page):
     assert ratio >= 4.5, text
 
 
+def check_the_manuals_colours(page, leaf):
+    """In dark mode."""
+    add_style(page, re.search(r"body \{.*", (REPOSITORY / "docs/styling.rst").read_text("utf-8"))[0])
+    assert style(leaf, "fill") == "rgb(75, 0, 130)"
+    page.emulate_media(media="print")
+    assert style(leaf, "fill") == "rgb(230, 230, 250)"
+    page.emulate_media(media="screen")
+
+
 @pytest.mark.parametrize("theme", THEMES)
 def test_the_kitchen_sink(visit, address, theme):
     # These two themes fetch their own search index, which file:// refuses.
@@ -99,11 +109,13 @@ def test_the_kitchen_sink(visit, address, theme):
 
     leaf = page.locator(".gradviz-leaf rect").first
     assert style(leaf, "fill") == LIGHT_LEAF
+    assert style(page.locator(".gradviz-base rect").first, "stroke-width") == "4px"  # from the site's own CSS
     check_contrast(page)
     if theme in SWITCHES:
         page.evaluate(SWITCHES[theme])
         expect(leaf).to_have_css("fill", DARK_LEAF)
         check_contrast(page)
+        check_the_manuals_colours(page, leaf)
         page.evaluate("localStorage.clear()")
 
     page.set_viewport_size(PHONE)
@@ -145,6 +157,55 @@ def test_code_is_beside_its_picture_where_both_fit(placed):
     assert is_beside(code_of(beside), beside)
     placed.set_viewport_size(PHONE)
     assert is_above(code_of(beside), beside)
+
+
+def test_a_left_and_a_right_figure_make_a_row(placed):
+    left, right = placed.locator("#left"), placed.locator("#right")
+    for media in ("screen", "print"):
+        placed.emulate_media(media=media)
+        assert is_beside(left, right)
+        assert is_above(left, placed.get_by_role("heading", name="Next"))
+
+
+def test_a_wide_figure_in_a_cell_or_an_argument_scrolls_by_itself(placed):
+    placed.set_viewport_size(PHONE)
+    assert placed.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
+    for figure in [placed.locator("#cell"), *placed.locator("#argument").all()]:
+        area = figure.bounding_box()
+        assert 100 < area["width"] <= PHONE["width"] - area["x"]
+        assert figure.locator(".gradviz-view").evaluate("view => view.scrollWidth > 2 * view.clientWidth")
+
+
+@pytest.mark.parametrize("theme", ["material", "zensical"])
+def test_previews_and_code_annotations(visit, address, theme):
+    page = visit(address(theme, "index.html", served=True))
+    page.get_by_role("link", name="A preview").hover()
+    expect(page.locator("[role=dialog] #cell .gradviz-leaf rect")).to_have_css("fill", LIGHT_LEAF)
+
+    page = visit(address(theme, "placed.html", served=True))
+    figure, code = page.locator("#annotated"), page.locator(".gradviz-pair:has(#annotated) pre")
+    code.scroll_into_view_if_needed()
+    page.mouse.click(*centre(code.locator(".md-annotation__index")))
+    expect(code.get_by_text("A weight")).to_be_visible()
+    box(figure, "ExpBackward0").focus()
+    assert centre(code.locator(".gradviz-lit"))[1] == pytest.approx(text_centre(code, "y = w")[1], abs=2)
+
+
+def test_a_picture_is_not_black_before_its_stylesheet_comes(sink):
+    sink.evaluate("[...document.styleSheets].forEach(sheet => sheet.disabled = true)")
+    assert style(sink.locator(".gradviz-leaf rect").first, "fill") == "none"
+    sink.reload()
+
+
+@pytest.mark.parametrize("theme", ["furo", "pydata_sphinx_theme"])
+def test_sphinxs_search_quotes_and_marks_only_the_prose(visit, address, theme):
+    page = visit(address(theme, "search.html?q=ExpBackward0", served=True))
+    result = page.locator("#search-results li", has=page.locator("a[href^=placed]"))
+    expect(result.locator(".context")).to_contain_text("The prose on ExpBackward0")
+    if theme == "furo":  # PyData marks nothing
+        result.locator("a").click()
+        expect(page.locator("p > .highlighted")).to_have_text("ExpBackward0")
+        expect(page.locator("svg .highlighted")).to_have_count(0)
 
 
 def test_a_site_restyles_through_properties(sink):
@@ -219,10 +280,11 @@ def test_only_a_page_with_a_graph_gets_the_assets_and_gets_them_once(address, th
         ours = re.compile(r"gradviz\.(css|js)|gradviz-viewer")
         return [
             sum(bool(ours.search(str(tag))) for tag in soup.select(tags))
-            for tags in ("link, style", "script")
+            for tags in (":is(link, style):not(noscript *)", "script")
         ]
 
-    assert (assets("index.html"), assets("odd.html")) == ([0, 0], [1, 1])
+    # Material keeps the stylesheet for instant navigation.
+    assert (assets("index.html"), assets("odd.html")) == ([theme == "material", 0], [1, 1])
 
 
 def test_under_a_content_security_policy(visit, address):

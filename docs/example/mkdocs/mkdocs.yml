@@ -11,3 +11,4 @@ plugins:
           paths: [.]
 markdown_extensions:
   - pymdownx.superfences
+  - mkdocs_gradviz  # for Zensical, which does not load the plugin

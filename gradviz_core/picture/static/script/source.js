@@ -16,6 +16,7 @@ function rangesOf(code) {
   let range;
   while (walker.nextNode()) {
     const node = /** @type {Text} */ (walker.currentNode);
+    if (node.parentElement?.closest(".md-annotation")) continue; // Material puts its text in the code
     for (const { 0: piece, index } of node.data.matchAll(/[^\n]+|\n/g)) {
       if (!range) {
         ranges.push((range = new Range()));
@@ -36,7 +37,8 @@ export function addSource(stage) {
   const listing = stage.root.closest("figure")?.previousElementSibling;
   const block = "source" in stage.root.dataset && listing?.firstElementChild;
   // The last, since line numbers may come in one of their own.
-  const code = block && (block instanceof HTMLPreElement ? block : [...block.querySelectorAll("pre")].at(-1));
+  const all = block ? [block, ...block.querySelectorAll("pre:not(pre *)")] : [];
+  const code = all.filter((element) => element instanceof HTMLPreElement).at(-1);
   if (!code) return () => {};
   /** @type {Map<number, HTMLElement>} */
   const bands = new Map();

@@ -19,6 +19,8 @@ export class Stage {
     this.note = root.querySelector(".gradviz-notes") ?? make("p", "notes");
     this.bar = make("div", "bar");
     this.picture = new Picture(svg, this.note.textContent, this.sideways);
+    // After a search, Sphinx would add a rectangle to each label that matches, and fail on a description.
+    for (const text of svg.querySelectorAll("text,title,desc")) text.classList.add("nohighlight");
     view.before(this.bar);
     view.after(this.note);
   }
