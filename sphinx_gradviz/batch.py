@@ -36,6 +36,7 @@ def run(app: Sphinx, env: BuildEnvironment) -> list[str]:
     domain = GradvizDomain.of(env)
     domain.results, domain.fingerprints, domain.medium = {}, {}, medium_of(app.builder)
     domain.gather_links()
+    domain.builder = app.builder.name
     if domain.medium != "text":
         _build_blocks(app, domain)
     blocks = {key: item.block for page in domain.pages.values() for key, item in page.items()}
@@ -67,6 +68,8 @@ def _build_blocks(app: Sphinx, domain: GradvizDomain) -> None:
         # On every build, or -W would pass the second time.
         if result.problem and (not block.example_of or is_sites_fault(result)):
             _warn(result.problem, "block")
+    for remark in report.remarks:
+        logger.info("%s: %s", remark.place, remark.message)
     for problem in report.warnings:
         _warn(problem, "build")
     for message in unmatched_globs(settings.autodoc, chain(*domain.documented.values())):

@@ -43,7 +43,7 @@ def env_version() -> int:
     """Blocks are pickled, so pages are read again whenever the code that makes them changes."""
     core = hash_own_code(["blocks", "config", "errors"])
     host = hash_own_code(
-        ["directive", "domain", "examples", "figure", "gallery", "links", "origin", "outputs"],
+        ["directive", "domain", "examples", "figure", "gallery", "links", "nodes", "origin", "outputs"],
         Path(__file__).parent,
     )
     return int(core + host, 16)
@@ -59,7 +59,7 @@ class GradvizDomain(Domain):
         super().__init__(env)
         # This build's. Only ``data`` is pickled.
         self.workers = WorkerPools()
-        self.medium = "text"
+        self.builder, self.medium = "", "text"
         self.results: dict[Key, Result] = {}
         self.links = NodeLinks({}, {})
         self.fingerprints: dict[str, str] = {}
