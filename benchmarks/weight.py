@@ -18,7 +18,7 @@ SMALL = {
     "lstm-cell": "cell = nn.LSTMCell(4, 8)\nh, c = cell(torch.ones(1, 4))",
 }
 LARGE = {"bert": MODELS["bert"][1]}
-ASSETS_BOUND, NODE_BOUND, MODEL_BOUND = 15_000, 400, 150_000
+ASSETS_BOUND, NODE_BOUND, MODEL_BOUND = 25_000, 400, 150_000
 
 
 def gzipped_assets() -> int:

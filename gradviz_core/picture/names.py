@@ -55,7 +55,7 @@ def matching_rows(pattern: str, names: str) -> list[NameRow]:
             for row in rows
             if row.kind is None and patterns.matches_any(pattern, [*patterns.tails(row.path), *row.words])
         ]
-    except (ValueError, LookupError, TypeError, RecursionError):
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         return []
 
 
@@ -69,7 +69,8 @@ def _rows(levels: list[Any], opened: Fold) -> Iterator[tuple[int, NameRow]]:
     def full(path: str) -> str:
         return re.sub("^~", lambda _: opened.path, path) if opened.picture >= 0 else path
 
-    rows, folds, *_ = *levels[opened.level], (), ()
+    parts: list[Any] = [*levels[opened.level], (), ()]
+    rows, folds = parts[:2]
     for row in (NameRow(*one) for one in rows):
         yield opened.picture, row._replace(path=full(row.path))
     for fold in (Fold(*one) for one in folds):

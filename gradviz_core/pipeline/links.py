@@ -63,7 +63,7 @@ def no_node(link: Link, pattern: str, block: Block, result: Result) -> Problem |
     from ..picture.names import matching_rows
 
     pattern = pattern.removesuffix("/")  # which asks for the box to be opened
-    if result.problem or matching_rows(pattern, result.picture.names):
+    if result.problem or any(not row.is_left_out for row in matching_rows(pattern, result.picture.names)):
         return None
     if block.options.nofigs or not result.graph:
         return link.problem('leads to a block that has no picture. Remove its "nofigs" option, or the link.')

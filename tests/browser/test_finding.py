@@ -54,6 +54,7 @@ def test_find_opens_the_way_to_any_path(resnet):
 def test_find_puts_exact_names_first_and_steps_through_all(resnet):
     assert find(resnet, "conv2") == "1 of 53: net.layer1.1.conv2"
     assert find(resnet, "flatten") == "1 of 1: flatten, not drawn"
+    assert find(resnet, "layer2.1.downsample") == "1 of 1: net.layer2.1.downsample, not drawn"  # an Identity
     assert find(resnet, "downsample") == "1 of 4: net.layer1.0.downsample"
     assert resnet.locator(".gradviz-glow").count() == 4
     places = []
@@ -77,7 +78,7 @@ def test_find_picks_what_options_pick(resnet):
         "Norm2d",
         "fc.bias",
     ):
-        paths = {row.path for row in matching_rows(pattern, names)}
+        paths = {row.path for row in matching_rows(pattern, names) if not row.is_left_out}
         first = find(resnet, pattern).partition(": ")[2]
         found = resnet.get_by_role("searchbox").evaluate(
             """(field, count) => Array.from({length: count}, () => {

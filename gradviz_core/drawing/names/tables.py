@@ -32,15 +32,14 @@ class NameTable:
         self.operations: set[tuple[str, ...]] = set()
         self._rows: dict[NameRow, None] = {}
         self._boxes: dict[int, dict[int, bool]] = defaultdict(dict)  # by call, with whether it is left out
+        self._holders: dict[int | None, int] = {}  # by call: the first box with any of it
         self._outside: list[int] = []  # the calls that hold the whole of an inner picture
         self._calls: Sequence[Call]
         outlined: list[Sequence[int]]
         choice = fitted.choice
         if isinstance(choice, ModelChoice):
-            self._calls, units = (
-                choice.folded.units.calls,
-                choice.folded.units.within(choice.folded.root.shown),
-            )
+            self._calls = choice.folded.units.calls
+            units = choice.folded.units.within(choice.folded.root.shown)
             outlined = [one.module.calls if one.module else () for one in choice.folded.outlines]
             if choice.is_inner:
                 self._outside = around(self._calls, {unit.call for unit in units if unit.kind == "op"})[0]
@@ -53,21 +52,23 @@ class NameTable:
         self.root = self._path_of(self._outside)
         for _, steps in groupby(contents, lambda one: one.box):
             self._add_steps(list(steps))
+        if isinstance(choice, ModelChoice) and not choice.is_inner:
+            self._add_idle_calls({unit.call for unit in choice.folded.units.line})
 
     @cached_property
     def rows(self) -> list[NameRow]:
         """The modules first, in the order in which they ran."""
         modules: dict[NameRow, None] = {}
         for number, boxes in sorted(self._boxes.items()):
-            call, drawn = (
-                self._calls[number],
-                tuple(box for box, is_left_out in boxes.items() if not is_left_out),
-            )
+            call = self._calls[number]
+            drawn = tuple(box for box, is_left_out in boxes.items() if not is_left_out)
             at = (self._outlines[number],) if number in self._outlines else drawn or tuple(boxes)[:1]
             is_left_out = not drawn and number not in self._outlines
             if call.name or call.kind:
                 modules[NameRow(at, call.name, call.kind, is_left_out=is_left_out)] = None
-        return [*modules, *self._rows]
+        # A variable that holds an output is found on the output's box.
+        tensors = {(row.path,) for row in self._rows}
+        return [*modules, *(row for row in self._rows if row.words not in tensors)]
 
     def _path_of(self, calls: Sequence[int]) -> str:
         return next((self._calls[one].name for one in reversed(calls) if self._calls[one].name), "")
@@ -87,9 +88,20 @@ class NameTable:
             if id(one) in listed:
                 self._add(one, drawn.step)
 
+    def _add_idle_calls(self, innermost: set[int | None]) -> None:
+        """Those that ran no operation, such as an Identity, go with their caller."""
+        busy = around(self._calls, {None, *innermost})[1]
+        for number, call in enumerate(self._calls):
+            box = self._holders.get(call.caller)
+            if box is not None and number not in busy and call.name and call.name not in self.paths:
+                self._holders[number], self.paths[call.name] = box, call.kind
+                self._rows[NameRow((box,), call.name, call.kind, is_left_out=True)] = None
+
     def _add(self, contents: Contents, drawn_step: str) -> None:
         box, (shared, inside) = contents.box, around(self._calls, contents.calls)
         root, named = self._path_of(shared), [self._calls[one] for one in sorted(inside)]
+        for number in (*shared, *inside):
+            self._holders.setdefault(number, box)
         for number in (one for one in shared if one not in self._outside):
             self._boxes[number][box] = self._boxes[number].get(box, True) and contents.is_left_out
             self.paths[self._calls[number].name] = self._calls[number].kind

@@ -4,8 +4,10 @@ import pytest
 import torch
 from torch import nn
 
+from batches import block, picture, run
 from geometry import box, edges, extent, faults, middle, parsed, rows, words
 from gradviz_core import draw, record
+from gradviz_core.pipeline.links import with_links
 from sites import labels, names
 
 
@@ -98,3 +100,13 @@ def test_hiding_in_a_model_picture(net):
 def test_the_footer_can_be_left_out(net):
     assert "parameters" in words(shown(draw(net, torch.ones(4))))
     assert "parameters" not in words(shown(draw(net, torch.ones(4), footer=False)))
+
+
+def test_a_link_changes_a_picture_only_to_give_its_node_a_box(tmp_path):
+    code = "net = nn.Sequential(*(nn.Linear(4, 4) for _ in range(30)))\nh = net(torch.ones(1, 4))\n"
+    plain = block(tmp_path, f"{code}loss = h.flatten().sum()")
+    blocks = [plain, *(with_links(plain, [pattern]) for pattern in ("net.7.weight", "flatten", "h"))]
+    whole, to_weight, to_reshape, to_variable = map(picture, run(tmp_path, blocks).results)
+    assert to_weight == whole
+    for word, linked in (("flatten", to_reshape), ("h", to_variable)):
+        assert [bool(svg.find("text", string=word)) for svg in (whole, linked)] == [False, True]

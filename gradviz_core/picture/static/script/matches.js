@@ -88,7 +88,9 @@ export function matchesOf(top, pattern) {
     });
   });
   const isModuleNamed = found.some(({ isModule, rank }) => isModule && rank < IN_LIST);
-  return found.filter(({ rank }) => rank !== IN_LIST || !isModuleNamed).sort(byRank);
+  const sorted = found.filter(({ rank }) => rank !== IN_LIST || !isModuleNamed).sort(byRank);
+  // What has no box is worth a stop only if nothing that has one fits as well.
+  return sorted.filter(({ isLeftOut }) => !isLeftOut || sorted[0].isLeftOut);
 }
 
 /**
