@@ -104,6 +104,8 @@ def log_report(
         tally.add(fenced.block, result)
         if result.ran_because:
             (print if say_why else log.debug)(f"{fenced.block.place}: ran because {result.ran_because}")
+        if result.remark:
+            (print if say_why else log.info)(f"{fenced.block.place}: {result.remark}")
         if result.problem and (not fenced.block.example_of or is_sites_fault(result)):
             problems.append(result.problem)
     problems += report.warnings

@@ -60,6 +60,8 @@ def _build_blocks(app: Sphinx, domain: GradvizDomain) -> None:
     for block, result in zip(batch, report.results, strict=True):
         if result.ran_because:
             logger.verbose("%s: ran because %s", block.example_of or block.place, result.ran_because)
+        if result.remark:
+            logger.info("%s: %s", block.place, result.remark)
         # On every build, or -W would pass the second time.
         if result.problem and (not block.example_of or is_sites_fault(result)):
             _warn(result.problem, "block")

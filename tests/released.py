@@ -5,6 +5,9 @@ SETTINGS = ["setup", "defaults", "path", "execute", "cache_dir", "jobs", "memory
 SETTINGS += ["autodoc", "autodoc_options", "start_method"]
 OPTIONS = [
     "output",
+    "compare",
+    "raises",
+    "show-output",
     "context",
     "seed",
     "timeout",

@@ -48,6 +48,12 @@ BLOCKS = [
     ("", {"allow-empty": ""}, ">>> torch.ones(2)\ntensor([1., 1.])"),
     ("graph.json", {"collapse": ""}, ""),
     (
+        "",
+        {"compare": "x.sin(), x.cos()", "show-output": ""},
+        "x = torch.ones(2, requires_grad=True)\nprint(2)",
+    ),
+    ("", {"raises": "RuntimeError"}, "torch.ones(2, requires_grad=True).exp() @ torch.ones(3)"),
+    (
         "model.py:build",
         dict.fromkeys(["show-inputs", "show-values", "show-grads", "show-flags", "show-memory", "legend"], "")
         | {"arrows": "backward", "labels": "forward", "highlight": "weight", "expect": "weight, not relu"}

@@ -8,18 +8,16 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 
 from ..blocks.embedded import EmbeddedGraph
-from ..config.options import Options, find_option
+from ..config.options import RECORDED, Options, find_option
 from ..drawing.scene.wording import description, gap_warning
 from ..errors import GradvizError
-from ..graph.model import Graph, Recorded
+from ..graph.model import Graph
 from ..graph.packed import PackedGraph
 from ..output import files
 
-EVERYTHING: tuple[Recorded, ...] = ("inputs", "values", "grads")
-
-
-def asked_by(options: Options) -> list[Recorded]:
-    return [name for name in EVERYTHING if getattr(options, f"show_{name}")]
+# These say what to draw, and the graph holds what came of them.
+_SETTLED = ("output", "compare", "raises", "show-output")
+_OF_A_CALL = ("allow-empty", "timeout", "compare", "raises")
 
 
 class Drawing:
@@ -32,7 +30,7 @@ class Drawing:
         values = {
             option.name: getattr(self._options, option.attribute) for option in map(find_option, written)
         }
-        self._written = {name: value for name, value in values.items() if name != "output"}
+        self._written = {name: value for name, value in values.items() if name not in _SETTLED}
         self._files = files.Files(graph, self._options, source)
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -74,10 +72,10 @@ def record() -> AbstractContextManager[None]:
     """
     from ..recording.capture.in_process import recording
 
-    return recording(EVERYTHING)
+    return recording(RECORDED)
 
 
-def draw(outputs: object, /, *inputs: object, **options: object) -> Drawing:
+def draw(outputs: object = None, /, *inputs: object, **options: object) -> Drawing:
     """Draw an autograd graph. Its tensors and modules are named after the caller's variables.
 
     Args:
@@ -86,7 +84,9 @@ def draw(outputs: object, /, *inputs: object, **options: object) -> Drawing:
         inputs: The arguments for that call. For keywords, use ``draw(lambda: model(x, labels=y))``.
         options: A block's options for drawing and for the page, such as ``depth=2``, ``show_saved=True`` or
             ``caption="..."``, and also ``allow_empty`` and ``timeout``. ``show_inputs`` and ``show_values``
-            need a recording: pass the model, or run the code under ``record()``.
+            need a recording: pass the model, or run the code under ``record()``. ``compare`` takes the place
+            of ``outputs``: two or three tensors or functions, in a tuple or by title in a dict. With
+            ``raises``, the call must raise that exception.
 
     Returns:
         A drawing, which shows itself in a notebook and has ``save(path)``.
@@ -101,19 +101,23 @@ def draw(outputs: object, /, *inputs: object, **options: object) -> Drawing:
 
     for option in map(find_option, options):
         about_code = option.group == "running" or option.name in ("include-source", "nofigs")
-        if about_code and option.name not in ("allow-empty", "timeout"):
+        if about_code and option.name not in _OF_A_CALL:
             raise GradvizError(f'"{option.attribute}" is an option for the code of a block. Remove it.')
     written = {name: value for name, value in options.items() if value is not None}
-    parsed = Options().updated(written)
-    asked = asked_by(parsed)
-
+    parts = written.pop("compare", None)
+    parsed = Options().updated(written if parts is None else {**written, "compare": "..."})
+    parsed.check_subject()
     variables = in_process.variables_of(sys._getframe(1))
-    if in_process.is_call(outputs, inputs):
-        graph = in_process.graph_of_call(outputs, inputs, variables, parsed.allow_empty, asked)
+    if parts is not None:
+        graph = in_process.graph_of_comparison(parts, outputs, variables, parsed.recorded)
+    elif parsed.raises:
+        graph = in_process.graph_of_error(outputs, inputs, variables, parsed.raises, parsed.recorded)
+    elif in_process.is_call(outputs, inputs):
+        graph = in_process.graph_of_call(outputs, inputs, variables, parsed.allow_empty, parsed.recorded)
     else:
-        graph = in_process.graph_of(outputs, variables, parsed.allow_empty, asked)
+        graph = in_process.graph_of(outputs, variables, parsed.allow_empty, parsed.recorded)
     for name in ("inputs", "values"):
-        if name in asked and name not in graph.recorded:
+        if getattr(parsed, f"show_{name}") and any(name not in panel.recorded for panel in graph.panels):
             raise GradvizError(
                 f'"show_{name}" has to watch the code run, and draw() comes after the run. Use '
                 'draw(model, x), or run the code under "with record():".'

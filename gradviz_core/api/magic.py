@@ -4,7 +4,7 @@ import argparse
 import shlex
 import warnings
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from functools import partial, update_wrapper
 from pathlib import Path
 from typing import Any
@@ -13,12 +13,12 @@ from IPython.core.error import UsageError
 from IPython.core.magic import no_var_expand
 
 from ..blocks.block import refuse_running_options
-from ..config.options import Options
+from ..config.options import RECORDED, Options
 from ..drawing.scene.wording import gap_warning
 from ..errors import GradvizError
 from ..output import files
 from . import flags
-from .draw import EVERYTHING, Drawing, asked_by
+from .draw import Drawing
 
 
 def register(shell: Any) -> None:
@@ -39,21 +39,32 @@ def autograd_graph(shell: Any, line: str, cell: str) -> Drawing | None:
     with _as_usage_error():
         written, file = _read(line)
         options = Options().updated(written)
+        options.check_subject()
 
     from ..execution.cells import CellInterpreter
     from ..execution.interpreter import seed_all
+    from ..recording.capture.expected_error import ExpectedError
     from ..recording.capture.in_process import thread_recorder
 
     if "seed" in written:
         seed_all(options.seed)
     code, recorder = shell.transform_cell(cell), thread_recorder()
     # All is kept, as by record(), since a later cell may draw these tensors with other options.
-    with closing(CellInterpreter(recorder, shell.user_ns)) as interpreter, recorder.listening(EVERYTHING):
-        interpreter.run_cell(code, shell.compile.cache(code))
+    with closing(CellInterpreter(recorder, shell.user_ns)) as interpreter, recorder.listening(RECORDED):
+        expected = ExpectedError(options.raises, recorder) if options.raises else None
+        with (
+            _as_usage_error() if expected else nullcontext(),
+            expected.catching() if expected else nullcontext(),
+        ):
+            interpreter.run_cell(code, shell.compile.cache(code))
         if options.nofigs:
             return None
         with _as_usage_error():
-            graph = interpreter.draw(options.output, options.allow_empty, asked_by(options))
+            graph = (
+                expected.graph(interpreter.variables(), options.recorded)
+                if expected
+                else interpreter.draw(options)
+            )
     if warning := gap_warning(graph, options):
         warnings.warn(warning, stacklevel=1)
     drawing = Drawing(graph, written, cell.strip("\n") * options.include_source)
@@ -76,7 +87,7 @@ def _read(line: str) -> tuple[dict[str, object], Path | None]:
     arguments, unknown = parser.parse_known_args(flags.with_values(words))
     advice = "Give options with two dashes, and put a value with spaces in quotes."
     written = flags.written_options(arguments, unknown, advice)
-    refuse_running_options(written.keys() - {"seed"}, "this cell runs in the notebook")
+    refuse_running_options(written.keys() - {"seed", "raises"}, "this cell runs in the notebook")
     if arguments.file:
         files.format_of(arguments.file)
     return written, arguments.file

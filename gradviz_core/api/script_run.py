@@ -5,13 +5,13 @@ from contextlib import ExitStack, closing, suppress
 from typing import Any
 
 from ..blocks.embedded import EmbeddedGraph
-from ..config.options import Options
+from ..config.options import RECORDED, Options
 from ..errors import GradvizError
 from ..graph import serialize
 from ..graph.packed import PackedGraph
 from ..output.files import Files
 from ..torchviz.reader import read_torchviz
-from .draw import EVERYTHING, Drawing, asked_by
+from .draw import Drawing
 
 
 class ScriptRecording:
@@ -21,7 +21,7 @@ class ScriptRecording:
         from ..recording.capture.in_process import script_recorder
 
         recorder, self._script, self._cell = script_recorder(), ExitStack(), ExitStack()
-        asked = EVERYTHING if calls_draw else [name for options in figures for name in asked_by(options)]
+        asked = RECORDED if calls_draw else [name for options in figures for name in options.recorded]
         self._interpreter = self._script.enter_context(closing(CellInterpreter(recorder, variables)))
         self._script.enter_context(recorder.listening(asked))
         self._script.callback(self.end_cell)
@@ -35,11 +35,12 @@ class ScriptRecording:
     def figure(self, options: Options, source: str) -> EmbeddedGraph:
         """A failure costs this figure, and not the script."""
         try:
-            graph = self._interpreter.draw(options.output, options.allow_empty, asked_by(options))
+            graph = self._interpreter.draw(options)
         except GradvizError as error:
             return EmbeddedGraph(source=source, error=str(error))
         except Exception as error:
-            what = f'The "output" option, {options.output},' if options.output else "Drawing the graph"
+            name, code = ("compare", options.compare) if options.compare else ("output", options.output)
+            what = f'The "{name}" option, {code},' if code else "Drawing the graph"
             advice = "It can use the variables that the script has after the code block above."
             return EmbeddedGraph(
                 source=source, error=f"{what} raised {type(error).__name__}: {error}. {advice}"

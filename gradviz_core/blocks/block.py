@@ -7,6 +7,9 @@ from typing import NamedTuple
 from ..config.options import Options, find_option
 from ..errors import GradvizError, Place, Problem
 
+# The hosts that run code themselves show what it printed anyway.
+_AFTER_THE_RUN = ("output", "compare", "show-output", "allow-empty", "timeout")
+
 
 class Module(NamedTuple):
     """The module whose docstring holds a block."""
@@ -34,7 +37,7 @@ class Block(NamedTuple):
 def refuse_running_options(written: Iterable[str], where: str) -> None:
     """Where we do not start the run, and can only say what to draw from it."""
     for option in map(find_option, written):
-        if option.group == "running" and option.name not in ("output", "allow-empty", "timeout"):
+        if option.group == "running" and option.name not in _AFTER_THE_RUN:
             raise GradvizError(
                 f'"{option.name}" is an option for code that runs in a worker, and {where}. Remove it.'
             )

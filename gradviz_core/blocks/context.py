@@ -46,8 +46,8 @@ class Context(NamedTuple):
 
 def _recorded(blocks: Sequence[PlannedBlock]) -> list[str]:
     """Which of "inputs", "values" and "grads" any of the blocks asks for."""
-    asked = {name for planned in blocks for name in planned.block.options.changed("drawing")}
-    return [name.removeprefix("show-") for name in RECORDED if name in asked]
+    asked = {name for planned in blocks for name in planned.block.options.recorded}
+    return [name for name in RECORDED if name in asked]
 
 
 def code_as_written(block: Block, root: Path) -> str:
@@ -92,6 +92,7 @@ def plan(blocks: Sequence[tuple[int, Block]], settings: Settings) -> tuple[list[
 def _read_block(index: int, block: Block, first: bool, settings: Settings) -> PlannedBlock | Problem:
     seed = block.options.seed if first or "seed" in block.written else None
     try:
+        block.options.check_subject()
         parts = () if block.problem else read_parts(block, settings.root)
     except GradvizError as error:
         return error.at(block.place)

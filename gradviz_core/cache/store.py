@@ -19,6 +19,7 @@ RUNS, PICTURES, SITES = "runs", "pictures", "sites"
 DRAFT = re.compile(r"\.[0-9a-f]{32}\.tmp")  # what a killed build can leave behind
 # The tables that older entries lack.
 _LATER = ("homes", "code", "builds", "imports", "listings", "variables", "written")
+_LATER_TEXTS = ("printed", "remark")
 _GITIGNORE = "# To commit this cache, delete the next line.\n*\n"
 
 
@@ -27,6 +28,8 @@ class BlockOutput(NamedTuple):
 
     graph: PackedGraph | None  # None: nothing to draw, which is fine for a block with :nofigs:
     source: str = ""  # of a package.module:function, which only a worker can find
+    printed: str = ""  # if the block asks to show it
+    remark: str = ""  # for the build's log
 
 
 class Entry(NamedTuple):
@@ -120,7 +123,8 @@ def write_atomically(path: Path, data: bytes) -> None:
 def _block_json(output: BlockOutput) -> str:
     graph = output.graph
     stored = f'"digest":"{graph.digest}","graph":\n{graph.text}\n' if graph else '"graph":null'
-    return f'{{{stored},"source":{json.dumps(output.source)}}}'
+    texts = {name: text for name, text in output._asdict().items() if name in _LATER_TEXTS and text}
+    return f"{{{stored},{json.dumps({'source': output.source, **texts}, separators=(',', ':'))[1:]}"
 
 
 def _parse_entry(text: str) -> tuple[Any, list[PackedGraph | None] | None]:
@@ -140,8 +144,11 @@ def _checked(graph: Any) -> PackedGraph | None:
 
 def _entry_from(data: Any, graphs: list[PackedGraph | None] | None) -> Entry:
     graphs = graphs or [_checked(block["graph"]) for block in data["blocks"]]
-    outputs = tuple(map(BlockOutput, graphs, (block["source"] for block in data["blocks"])))
-    texts = [data["recorder"], *(output.source for output in outputs)]
+    outputs = tuple(
+        BlockOutput(graph, block["source"], *(block.get(name, "") for name in _LATER_TEXTS))
+        for graph, block in zip(graphs, data["blocks"], strict=True)
+    )
+    texts = [data["recorder"], *(text for output in outputs for text in output[1:])]
     texts += [value for table in data["used"].values() for value in table.values() if value is not None]
     used = Used(**{name: {} for name in _LATER} | data["used"])
     names = [*used.distributions, *used.builds, *filter(None, used.imports.values())]

@@ -7,9 +7,9 @@ from typing import Any, Literal, NamedTuple, get_args
 from ..errors import GradvizError, suggestion
 from . import parsers
 
-# Only "running" options make code run again, and the drawing options in RECORDED.
+# Only "running" options make code run again, and the drawing options that show what is RECORDED.
 Group = Literal["running", "page", "drawing", "file"]
-RECORDED = ("show-inputs", "show-values", "show-grads")
+RECORDED: tuple[Literal["inputs", "values", "grads"], ...] = ("inputs", "values", "grads")
 
 
 class Option(NamedTuple):
@@ -32,6 +32,16 @@ def _context_name(value: object) -> str | None:
 @dataclass(frozen=True)
 class Options:
     output: str = _option("", parsers.text, "running", "The expression to draw, instead of the last value.")
+    compare: str = _option(
+        "",
+        parsers.expressions,
+        "running",
+        "Two or three expressions, or a dict of them by title, to draw with their differences marked.",
+    )
+    raises: str = _option(
+        "", parsers.exception, "running", "An exception that the code must raise. The figure shows where."
+    )
+    show_output: bool = _option(False, parsers.flag, "running", "Show what the code printed.")
     context: str | None = _option(
         None,
         _context_name,
@@ -225,6 +235,17 @@ class Options:
     def shows_frozen(self) -> bool:
         by_default = self.detail != "full" and self.theme != "classic"
         return by_default if self.show_frozen is None else self.show_frozen
+
+    def check_subject(self) -> None:
+        given = [name for name in ("output", "compare", "raises") if getattr(self, name)]
+        if len(given) > 1:
+            raise GradvizError(f'"{given[0]}" and "{given[1]}" both say what to draw. Remove one.')
+
+    @property
+    def recorded(self) -> list[Literal["inputs", "values", "grads"]]:
+        """A comparison shows the inputs that differ, and an error where the backward pass stopped."""
+        asked = self.show_inputs or self.compare, self.show_values, self.show_grads or self.raises
+        return [name for name, is_asked in zip(RECORDED, asked, strict=True) if is_asked]
 
     def changed(self, group: Group) -> dict[str, Any]:
         """The group's options that are off their default: a hash of these survives new options."""

@@ -73,6 +73,20 @@ def notes(value: object) -> tuple[str, ...]:
     return tuple(found)
 
 
+def expressions(value: object) -> str:
+    """As one expression. A settings file may give them as a list, or by title."""
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(f"{str(title)!r}: {text(code)}" for title, code in value.items()) + "}"
+    return ", ".join(map(text, value)) if isinstance(value, list | tuple) else text(value)
+
+
+def exception(value: object) -> str:
+    name = value.__name__ if isinstance(value, type) else str(value or "").strip().rpartition(".")[2]
+    if not name.isidentifier():
+        raise ValueError("the name of one exception, such as RuntimeError")
+    return name
+
+
 def css_classes(value: object) -> tuple[str, ...]:
     names = tuple(name for part in items(value) for name in part.split())
     if not all(re.fullmatch(r"[\w-]+", name) for name in names):

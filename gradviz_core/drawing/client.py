@@ -57,7 +57,7 @@ class RenderPool:
 
     def pdf(self, picture: Picture) -> bytes:
         """For a printed page."""
-        return base64.b64decode(self._ask({"task": "pdf", "svg": picture.svg, "footer": picture.footer}))
+        return base64.b64decode(self._ask({"task": "pdf", "picture": picture.pack()}))
 
     def trim(self) -> None:
         """Between the builds of a live server, whose edits need few renderers."""

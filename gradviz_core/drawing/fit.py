@@ -4,6 +4,7 @@ A small graph gets an operation picture, and a larger one a model picture. For t
 candidates. Each is made into a scene, placed, and measured against the column.
 """
 
+from collections.abc import Set
 from contextlib import suppress
 from functools import cached_property
 from graphlib import CycleError
@@ -68,35 +69,40 @@ class Fitter:
         return self._finished(choice, folding)
 
     def scene_of(self, graph: Graph) -> Scene:
-        return self._noted_scene(*self._choose(graph))
+        return self.noted_scene(*self._choose(graph))
 
     def inside(self, folding: ModelFolding, span: Span) -> Fitted:
-        return self._finished(folding.inside(span, self._room), folding)
+        return self._finished(folding.inside(span, self.room), folding)
 
     def _finished(self, choice: Choice | ModelChoice, folding: ModelFolding | None) -> Fitted:
-        scene = self._noted_scene(choice, folding)
+        scene = self.noted_scene(choice, folding)
+        return Fitted(choice, scene, with_legend(scene, self.layout_of(scene)), folding)
+
+    def layout_of(self, scene: Scene) -> Layout:
         layout = grid_layout(scene, self._column, self._widest) if self._is_ours(scene) else None
-        layout = layout or self._layouts.finished(scene, self._column if self._is_upright else _TALLEST)
-        return Fitted(choice, scene, with_legend(scene, layout), folding)
+        return layout or self._layouts.finished(scene, self._column if self._is_upright else _TALLEST)
 
     def _is_ours(self, scene: Scene) -> bool:
         """Whether to lay it out ourselves."""
         return scene.is_model and self.options.direction == "down"
 
+    def subject(self, graph: Graph) -> "_Subject":
+        graph, self._variables = with_variables(graph, (*self.options.picked, *self.options.hide))
+        return _Subject(graph, self.options)
+
     def _choose(self, graph: Graph) -> tuple[Choice | ModelChoice, ModelFolding | None]:
         check_recorded(graph, self.options)
-        graph, self._variables = with_variables(graph, (*self.options.picked, *self.options.hide))
-        options, subject = self.options, _Subject(graph, self.options)
+        subject = self.subject(graph)
         with suppress(CycleError):  # no autograd graph has a cycle, but a file may
-            if options.detail == "modules" or (
-                options.detail == "auto" and not self._is_for_operations(subject)
-            ):
+            if not self.is_for_operations(subject):
                 folding = subject.folding()
-                return folding.choice(self._room), folding
+                return folding.choice(self.room), folding
         return subject.operations, None
 
-    def _is_for_operations(self, subject: "_Subject") -> bool:
+    def is_for_operations(self, subject: "_Subject") -> bool:
         options = self.options
+        if options.detail != "auto":
+            return options.detail != "modules"
         if options.depth is not None or subject.size > _NEVER_FULL:
             return False
         if subject.size <= _ALWAYS_FULL and self._widest < WIDEST:
@@ -120,7 +126,7 @@ class Fitter:
             self._graph_index = GraphIndex(graph)
         return self._graph_index
 
-    def _noted_scene(self, choice: Choice | ModelChoice, folding: ModelFolding | None) -> Scene:
+    def noted_scene(self, choice: Choice | ModelChoice, folding: ModelFolding | None) -> Scene:
         def highlighted(*some: str) -> Scene:
             if isinstance(choice, Choice):
                 return self._finished_scene(highlighting(choice, some))
@@ -162,7 +168,7 @@ class Fitter:
             scene = auto_scene(choice, self._index_of(folded.full), options)
         return replace(scene, classic=is_classic, backward=options.arrows == "backward")
 
-    def _room(self, choice: ModelChoice) -> Room:
+    def room(self, choice: ModelChoice) -> Room:
         if len(choice.folded.boxes) > _MOST_BOXES:
             return "too much"
         scene = self._model_scene(choice).scene
@@ -231,10 +237,10 @@ class _Subject:
         )
         return len(calls - {None}) + any(parameter.frozen for parameter in graph.parameters)
 
-    def folding(self) -> ModelFolding:
+    def folding(self, kept: Set[int] = frozenset()) -> ModelFolding:
         if not self._options.focus:
-            return ModelFolding(self._graph, self._options)
+            return ModelFolding(self._graph, self._options, kept=kept)
         part, call, words = self._focused
         if is_complete(self._graph) and not (part.calls or ())[call].gradient:
-            return ModelFolding(self._graph, self._options, call, words)
-        return ModelFolding(part, self._options, words=words)
+            return ModelFolding(self._graph, self._options, call, words, kept)
+        return ModelFolding(part, self._options, words=words, kept=kept)

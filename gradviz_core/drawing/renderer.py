@@ -2,15 +2,19 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from ..config.options import Options
 from ..graph import patterns
 from ..graph.model import ForwardPass, Graph
 from ..graph.variables import with_variables
 from ..picture.model import Picture
-from .fit import WIDEST, Fitter
+from .comparison.panels import fit_panels
+from .fit import WIDEST, Fitted, Fitter
 from .inner_pictures import Kept, with_inner_pictures
 from .layout.dot_writer import to_dot
 from .layout.graphviz_client import GraphvizClient
+from .scene.footer import KEPT
 from .scene.model import Scene
 from .scene.source_rows import with_rows
 from .svg import to_svg
@@ -40,22 +44,50 @@ class Renderer:
 
         ``code`` is what the page shows with it, for boxes to point into.
         """
-        main = Fitter(self._graphviz, options, widest).fit(with_rows(graph, code))
-        parts = with_inner_pictures(main, options, self._graphviz, self._kept) if inner_pictures else [main]
-        first, *rest = (
-            Picture(to_svg(part.scene, part.layout), " ".join(part.scene.footer)) for part in parts
+        graphs = [with_rows(panel, code) for panel in graph.panels]
+        mains, message = self._fitted(graphs, options, widest)
+        # A comparison says once what holds for all its panels, but for their totals.
+        common = [one for one in mains[0].scene.footer if all(one in main.scene.footer for main in mains)]
+        common = [one for one in common if graph.others and not one.startswith(KEPT)]
+        panels, lost = [], []
+        for panel, main in zip(graph.panels, mains, strict=True):
+            parts = (
+                with_inner_pictures(main, options, self._graphviz, self._kept) if inner_pictures else [main]
+            )
+            first, *rest = (
+                Picture(to_svg(part.scene, part.layout), " ".join(part.scene.footer)) for part in parts
+            )
+            footer = " ".join(one for one in main.scene.footer if one not in common)
+            panels.append(Picture(first.svg, footer, tuple(rest), title=panel.title))
+            lost.append(_unmatched(panel, options, main.scene))
+        warning = "\n".join(line for pattern, line in lost[0].items() if all(pattern in one for one in lost))
+        return panels[0]._replace(
+            warning=warning, message=" ".join([*message, *common]), others=tuple(panels[1:])
         )
-        return Picture(first.svg, first.footer, tuple(rest), _unmatched(graph, options, main.scene))
+
+    def _fitted(
+        self, graphs: Sequence[Graph], options: Options, widest: int
+    ) -> tuple[list[Fitted], list[str]]:
+        if len(graphs) == 1:
+            return [Fitter(self._graphviz, options, widest).fit(graphs[0])], graphs[0].error.splitlines()
+        panels, summary = fit_panels(graphs, options, self._graphviz, widest)
+        return panels, [summary] * options.footer
 
     def dot(self, graph: Graph, options: Options) -> str:
-        """With text and colours, for the user's own Graphviz."""
-        return to_dot(Fitter(self._graphviz, options).scene_of(graph), options.direction, styled=True)
+        """With text and colours, for the user's own Graphviz. A comparison gives a graph for each panel."""
+        if graph.others:
+            panels = fit_panels(graph.panels, options, self._graphviz, WIDEST)[0]
+            scenes = [(one.scene, [panel.title]) for one, panel in zip(panels, graph.panels, strict=True)]
+        else:
+            scenes = [(Fitter(self._graphviz, options).scene_of(graph), graph.error.splitlines())]
+        titled = (replace(scene, footer=(*texts, *scene.footer)) for scene, texts in scenes)
+        return "".join(to_dot(scene, options.direction, styled=True) for scene in titled)
 
 
-def _unmatched(graph: Graph, options: Options, scene: Scene) -> str:
+def _unmatched(graph: Graph, options: Options, scene: Scene) -> dict[tuple[str, str], str]:
     """A line for each pattern of "notes" and "hide" that names nothing."""
     if not options.notes and not options.hide:
-        return ""
+        return {}
     noted = {number for box in scene.boxes for number in box.notes}
     noted.update(number for outline in scene.outlines for number in outline.notes)
     lost = [("notes", pattern) for at, pattern in enumerate(options.note_patterns, 1) if at not in noted]
@@ -65,4 +97,4 @@ def _unmatched(graph: Graph, options: Options, scene: Scene) -> str:
     for pattern in options.hide:
         is_known = patterns.matching_nodes(pattern, graph.nodes) or patterns.matching_calls(pattern, calls)
         lost += [] if is_known or patterns.matches_any(pattern, names) else [("hide", pattern)]
-    return "\n".join(str(patterns.unmatched(*one, calls, graph.nodes, bool(options.focus))) for one in lost)
+    return {one: str(patterns.unmatched(*one, calls, graph.nodes, bool(options.focus))) for one in lost}

@@ -10,7 +10,7 @@ from typing import Any
 from ..config.options import Options
 from ..errors import GradvizError
 from ..graph import claims, serialize
-from ..picture.model import Picture
+from ..picture.model import unpack
 from .renderer import Renderer
 from .scene.wording import description, gap_warning
 from .standalone import standalone_svg, to_pdf
@@ -42,7 +42,7 @@ def _result(request: dict[str, Any], renderer: Renderer) -> object:
         renderer.preload()
         return None
     if request["task"] == "pdf":
-        svg = standalone_svg(Picture(request["svg"], request["footer"]))
+        svg = standalone_svg(unpack(request["picture"]))
         return base64.b64encode(to_pdf(svg, fit_page=True)).decode()
     graph = serialize.loads(request["graph"])
     given: dict[str, Any] = {k: tuple(v) if type(v) is list else v for k, v in request["options"].items()}

@@ -16,6 +16,7 @@ from .svg import text_element
 
 _PAGE = (8.4 * 72, 10 * 72)  # at the scale of CSS pixels this fills a page, less room for a caption
 _MARGIN = 4
+_PADDING, _GAP, _TITLE, _LEAST_PANEL, _WIDEST_ROW = 8, 12, 30, 160, 1100  # of a comparison
 _PLAIN = Options()
 # Of a PNG, which takes four bytes for each while it is made.
 _MOST_PIXELS = 100_000_000
@@ -30,10 +31,13 @@ def standalone_svg(
     picture: Picture, options: Options = _PLAIN, texts: Sequence[str] = (), width: int = 0
 ) -> str:
     """``texts`` go under the footer, each from a new line. A narrower picture is padded to ``width``."""
+    error = picture.message * (not picture.others)
+    picture = _joined(picture, int(width * 12 / 7) or _WIDEST_ROW) if picture.others else picture
     head, _, body = picture.svg.removesuffix("</svg>").partition("\n")
     own, height = size_of(picture.svg)
     room, least = (max(own, width) - 8, 20) if width else (own, 44)
-    lines = wrapped([picture.footer], room, least)
+    lines = tuple(Line(line.text, "invalid") for line in wrapped([error], room, least))
+    lines += wrapped([picture.footer], room, least)
     lines += tuple(Line(line.text, "setting") for text in texts for line in wrapped([text], room, least))
     if lines or width:
         wide, tall = max(own, width, text_size(lines)[0] + 8), text_size(lines)[1] + 12 * bool(lines)
@@ -44,6 +48,31 @@ def standalone_svg(
     background = f'<rect x="-100%" width="300%" height="100%" fill="{colours(scheme)["background"]}"/>\n'
     body = body if options.background == "none" else background + body
     return f"{head}\n<style>{standalone_css(scheme)}</style>\n{body}</svg>\n"
+
+
+def _joined(picture: Picture, widest: int) -> Picture:
+    """The panels of a comparison as one picture: in a row if that fits, and else in a column."""
+    panels, (width, height) = picture.panels, size_of(picture.svg)
+    titles = [(Line(panel.title, "title"),) for panel in panels]
+    inner = max(width, *(text_size(title)[0] for title in titles), _LEAST_PANEL)
+    footers = [wrapped([panel.footer], inner, 1) for panel in panels]
+    below = max(text_size(footer)[1] for footer in footers)
+    wide, tall = inner + 2 * _PADDING, _TITLE + height + below + _PADDING + (_PADDING if below else 0)
+    is_row = len(panels) * (wide + _GAP) - _GAP + 2 <= widest
+    parts, x, y = [], 0, 0
+    for at, (panel, title, footer) in enumerate(zip(panels, titles, footers, strict=True)):
+        x, y = (1 + at * (wide + _GAP), 1) if is_row else (1, 1 + at * (tall + _GAP))
+        body = panel.svg.removesuffix("</svg>").partition("\n")[2]
+        parts.append(
+            f'<g class="gradviz-panel" transform="translate({x} {y})">'
+            f'<rect class="gradviz-frame" width="{wide}" height="{tall}" rx="10"/>'
+            f"{text_element(title, (_PADDING + text_size(title)[0] / 2, _TITLE / 2))}"
+            f"{text_element(footer, (wide / 2, _TITLE + height + _PADDING + text_size(footer)[1] / 2))}"
+            f'<g transform="translate({(wide - width) // 2} {_TITLE})">\n{body}</g></g>\n'
+        )
+    wide, tall = x + wide + 1, y + tall + 1
+    head = f'{picture.svg.partition("width=")[0]}width="{wide}" height="{tall}" viewBox="0 0 {wide} {tall}">'
+    return Picture(f"{head}\n{''.join(parts)}</svg>", picture.message)
 
 
 def with_width(svg: str, points: float) -> str:

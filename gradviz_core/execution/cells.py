@@ -9,10 +9,12 @@ from typing import Any
 
 import torch
 
+from ..config.options import Options
 from ..graph.model import Graph, Recorded
 from ..recording.capture.capture import Capture
 from ..recording.capture.in_process import with_gradients
 from ..recording.capture.outputs import Value, name_outputs
+from ..recording.capture.panels import compared
 from ..recording.observers.frames import stores_in
 from ..recording.observers.names import Names
 from ..recording.observers.recorder import Recorder
@@ -80,16 +82,19 @@ class CellInterpreter(Interpreter):
         value = values if program.unpacked else next(iter(values), None)
         return Value(value, names, program.in_with, program.mentioned)
 
-    def draw(self, output: str, allow_empty: bool, asked: Sequence[Recorded]) -> Graph:
+    def draw(self, options: Options) -> Graph:
         """As often as needed, and without a change to what the next cell finds."""
         state = self._last, self._assigned, self._roots, self._backward_graph, self._advice
-        self._asked = asked
+        self._asked = options.recorded
         try:
-            if output:
+            options.check_subject()
+            if expression := options.output or options.compare:
                 with torch.random.fork_rng(devices=[]):
-                    self.evaluate(output, "<output>")
-            graph = self.graph(allow_empty)
-            return with_gradients(graph, self._recorder) if isinstance(graph, Capture) else graph
+                    self.evaluate(expression, "<output>")
+            panels = self.panels(expression) if options.compare else {"": self.graph(options.allow_empty)}
+            found, recorder = panels.values(), self._recorder
+            graphs = [with_gradients(one, recorder) if isinstance(one, Capture) else one for one in found]
+            return compared(list(panels), graphs)
         finally:
             self._asked = None
             self._last, self._assigned, self._roots, self._backward_graph, self._advice = state

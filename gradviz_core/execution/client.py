@@ -149,7 +149,7 @@ class ExecutionClient:
             reply = replies[number]
             if "failure" not in reply:
                 graph = PackedGraph.of_data(reply["graph"]) if "graph" in reply else None
-                run.outputs[planned.index] = BlockOutput(graph, reply["source"])
+                run.outputs[planned.index] = BlockOutput(graph, *reply["texts"])
             if failure := _failure_in(reply, planned):
                 printed = worker.printed(number + 1 if reply.get("started", True) else 0)
                 run.problems[planned.index] = script.problem(planned, failure, printed)
@@ -252,11 +252,15 @@ class _Script:
             else:
                 parts.append(_wire(part, own(f"<{part.kind} {number}>", part.place), 1, row))
         options = planned.block.options
+        expression = options.output or options.compare
         return {
             "setup": None,
             "pieces": parts,
             "seed": planned.seed,
-            "output": options.output and [options.output, own(f"<output {number}>", planned.block.place)],
+            "output": expression and [expression, own(f"<output {number}>", planned.block.place)],
+            "compare": bool(options.compare),
+            "raises": options.raises,
+            "show_output": options.show_output,
             "allow_empty": options.allow_empty,
         }
 

@@ -18,6 +18,7 @@ from ..recording.capture.outputs import Value
 from ..recording.pytorch.containers import is_tensor
 
 _LAST, _OWNER, _KEY = "__gradviz_last__", "__gradviz_owner__", "__gradviz_key__"
+_RAISED = "__gradviz_raised_"
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,11 @@ class Program:
     unpacked: tuple[str, ...] = ()  # the targets of a last `h, c = ...`
     in_with: bool = False
     mentioned: tuple[str, ...] = ()
+
+    def take_raised(self, variables: dict[str, Any]) -> set[int]:
+        """The first lines of the examples that raised what their traceback shows."""
+        flags = [name for name in variables if name.startswith(_RAISED)]
+        return {variables.pop(name) for name in flags}
 
     def take_value(self, variables: dict[str, Any]) -> Value:
         if _LAST not in variables:
@@ -50,7 +56,7 @@ def compile_program(text: str, filename: str, first_line: int = 1, raises: Seque
     for first, last_line, exception in raises:
         for index, statement in enumerate(tree.body):
             if first <= statement.lineno - first_line + 1 <= last_line:
-                tree.body[index] = _expecting(exception, statement)
+                tree.body[index] = _expecting(exception, statement, first)
 
     body, in_with = tree.body, False
     while body and (isinstance(body[-1], ast.With) or _is_main_guard(body[-1])):
@@ -100,13 +106,14 @@ def _parsed_at(place: ast.stmt, code: str) -> ast.stmt:
     return statement
 
 
-def _expecting(exception: str, statement: ast.stmt) -> ast.stmt:
+def _expecting(exception: str, statement: ast.stmt, first: int) -> ast.stmt:
     """The statement, passing over an exception of that name. Any other is a real failure."""
     caught = f"{_LAST}error"
     guard = _parsed_at(
         statement,
         f"try: pass\nexcept Exception as {caught}:\n"
-        f"    if {exception!r} not in [kind.__name__ for kind in {caught}.__class__.__mro__]: raise",
+        f"    if {exception!r} not in [kind.__name__ for kind in {caught}.__class__.__mro__]: raise\n"
+        f"    {_RAISED}{first} = {first}",
     )
     assert isinstance(guard, ast.Try)
     guard.body = [statement]

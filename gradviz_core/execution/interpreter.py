@@ -21,6 +21,7 @@ from ..errors import GradvizError, suggestion
 from ..graph.model import Graph
 from ..recording.capture.capture import Capture
 from ..recording.capture.outputs import Value, choose, is_digraph, name_outputs
+from ..recording.capture.panels import titled
 from ..recording.observers.frames import locals_of
 from ..recording.observers.names import Names
 from ..recording.observers.pauses import Lengths
@@ -66,6 +67,7 @@ class Interpreter:
 
     def begin_block(self) -> None:
         self.source = ""  # of the function, for a package.module:function
+        self.remarks: list[str] = []  # for the build's log
         self.last_line: tuple[str, int] | None = None
         # If a pause has missed part of what is drawn: what a second run needs to know.
         self.second_run: dict[str, Lengths] | None = None
@@ -154,6 +156,10 @@ class Interpreter:
             exec(program.code, self._globals)
         self._last, self.last_line = program.take_value(self._globals), (filename, program.line)
         self._assigned[:0] = self._tracer.assigned()
+        raised = program.take_raised(self._globals) if part["raises"] else ()
+        for first, _, kind in (example for example in part["raises"] if example[0] not in raised):
+            code = part["code"].split("\n")[first - 1].strip()
+            self.remarks.append(f'The example "{code}" shows a traceback, but raised no {kind}.')
         if part["function"]:
             self._call(self._module, part["function"], os.path.basename(filename))
             self._globals["__name__"] = "__main__"
@@ -192,6 +198,15 @@ class Interpreter:
         self._last, self.last_line = program.take_value(variables), None
         self._assigned, self._roots, self._backward_graph = [], (), None
         self._advice = 'Give the "output" option an expression for such a tensor.'
+
+    def panels(self, expression: str) -> dict[str, Graph | Capture]:
+        """By title, once the ``compare`` option's expression is evaluated."""
+        found = {}
+        for title, value in titled(self._last.value, expression, self.variables()).items():
+            self._last = value
+            self._advice = f'Give "compare" an expression for such a tensor in place of {title}.'
+            found[title] = self.graph(allow_empty=True)
+        return found
 
     def graph(self, allow_empty: bool) -> Graph | Capture:
         """A capture, if it still needs a backward pass."""

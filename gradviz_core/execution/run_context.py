@@ -5,7 +5,7 @@ import importlib
 import os
 import sys
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, nullcontext, suppress
 from functools import partial
 from typing import Any
 
@@ -13,17 +13,23 @@ import torch
 from msgspec.structs import replace
 
 from ..graph import serialize
+from ..graph.model import Graph
 from ..processes.worker import SEPARATOR
 from ..recording.capture.capture import Capture
+from ..recording.capture.expected_error import ExpectedError
 from ..recording.capture.failed_layer import failed_layer
-from ..recording.capture.implicit_backward import can_fork, in_a_copy, run_backward
+from ..recording.capture.implicit_backward import can_fork, in_a_copy, run_backward, run_grad
+from ..recording.capture.panels import compared
 from ..recording.observers.path_arguments import PathArguments
 from ..recording.observers.recorder import Recorder
 from .child_processes import refusing_unreachable_classes
 from .file_tracking import FileTracker
 from .interpreter import Interpreter, seed_all
 from .preloaded_modules import Preloaded
+from .printed import Printed
 from .tracebacks import describe
+
+_NO_SECOND_RUN = "the gradients take a second run of the code here, and that failed"
 
 
 def run_context(request: dict[str, Any], reply: Callable[[object], None], preloaded: Preloaded) -> None:
@@ -53,56 +59,76 @@ def run_context(request: dict[str, Any], reply: Callable[[object], None], preloa
         stack.enter_context(recorder.listening(request["recorded"]))
         for block in request["blocks"]:
             os.write(printed, SEPARATOR)
+            output = Printed()
+            expected = ExpectedError(block["raises"], recorder) if block["raises"] else None
             try:
-                _run_block(interpreter, block)
+                _run_block(interpreter, block, output, expected)
             except BaseException as error:
                 reply({"failure": failure(error, has_run=False)})
                 break
             collects = gc.isenabled()
             try:
                 gc.disable()  # a walk makes many objects and no garbage, and takes twice as long with it
-                result = _draw(interpreter, block, request["fork"], block is request["blocks"][-1])
+                if expected:
+                    result = {
+                        "graph": serialize.to_data(expected.graph(interpreter.variables(), recorder.asked))
+                    }
+                else:
+                    result = _draw(interpreter, block, request["fork"], block is request["blocks"][-1])
             except Exception as error:  # the code ran, so the context can go on
                 result = {"undrawn": {**failure(error, has_run=True), "at": interpreter.last_line}}
             finally:
                 if collects:
                     gc.enable()
             again = {"again": interpreter.second_run} if interpreter.second_run else {}
-            reply({**result, **again, "source": interpreter.source})
+            texts = [interpreter.source, output.text, " ".join(interpreter.remarks)]
+            reply({**result, **again, "texts": texts})
         tracker.note_modules(preloaded)
         reply({})
 
 
-def _run_block(interpreter: Interpreter, block: dict[str, Any]) -> None:
+def _run_block(
+    interpreter: Interpreter, block: dict[str, Any], output: Printed, expected: ExpectedError | None
+) -> None:
     if block["seed"] is not None:
         seed_all(block["seed"])
     if block["setup"]:
         interpreter.run(block["setup"])
     interpreter.begin_block()
-    for part in block["pieces"]:
-        interpreter.run(part)
+    with (
+        output.listening() if block["show_output"] else nullcontext(),
+        expected.catching() if expected else nullcontext(),
+    ):
+        for part in block["pieces"]:
+            interpreter.run(part)
     if block["output"]:
         interpreter.evaluate(*block["output"])
 
 
 def _draw(interpreter: Interpreter, block: dict[str, Any], fork: bool, last: bool) -> dict[str, Any]:
     """With "again", the gradients are missing, and take a run that ends at this block."""
-    capture = interpreter.graph(block["allow_empty"])
+    if block["compare"]:
+        panels = interpreter.panels(block["output"][0])
+    else:
+        panels = {"": interpreter.graph(block["allow_empty"])}
+    graphs = [_with_gradients(panel, fork, last, len(panels) > 1) for panel in panels.values()]
+    again: dict[str, Any] = (
+        {"again": {}} if any(one.backward_error == _NO_SECOND_RUN for one in graphs) else {}
+    )
+    return {"graph": serialize.to_data(compared(list(panels), graphs)), **again}
+
+
+def _with_gradients(capture: Graph | Capture, fork: bool, last: bool, is_shared: bool) -> Graph:
     if not isinstance(capture, Capture):
-        return {"graph": serialize.to_data(capture)}
+        return capture
     with_gradients = partial(capture.after_backward, run_backward)
     if fork and can_fork():
         with suppress(OSError):  # no room for another process
-            data = serialize.to_data(in_a_copy(with_gradients, capture.graph))
             # A default is left out only if it is the very same object, which it is not after pickling.
-            return {"graph": serialize.to_data(serialize.from_data(data))}
-    if last:
-        return {"graph": serialize.to_data(with_gradients())}
-    error = "the gradients take a second run of the code here, and that failed"
-    return {
-        "graph": serialize.to_data(replace(capture.graph, backward="ours", backward_error=error)),
-        "again": {},
-    }
+            return serialize.from_data(serialize.to_data(in_a_copy(with_gradients, capture.graph)))
+    if last:  # the next panel may need the same part of the graph
+        return capture.after_backward(partial(run_grad, others=())) if is_shared else with_gradients()
+    return replace(capture.graph, backward="ours", backward_error=_NO_SECOND_RUN)
 
 
 def _limit_memory(megabytes: int, undo: ExitStack) -> None:

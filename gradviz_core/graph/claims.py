@@ -1,7 +1,8 @@
 """Checking the ``expect`` option against the whole graph.
 
 A claim is a pattern that must be in the autograd graph, or after "not" must not be. Everything that the run
-knew is listed as a subject, each with its names and whether it is in the graph, and a claim picks some.
+knew is listed as a subject, each with its names and whether it is in the graph, and a claim picks some. In a
+comparison, a claim must hold in every panel, unless it begins with the title of one.
 """
 
 import difflib
@@ -34,7 +35,17 @@ class _Subject(NamedTuple):
 
 def check(graph: Graph, claims: Sequence[str]) -> None:
     """Raises an error that has a line for each false claim."""
-    if claims and (faults := list(filter(None, map(_Checker(graph).fault_of, claims)))):
+    checkers = {panel.title: _Checker(panel) for panel in graph.panels} if claims else {}
+    faults = []
+    for claim in claims:
+        title, _, rest = (part.strip() for part in claim.rpartition(": "))
+        if title and title not in checkers:
+            known = f"The panels are: {', '.join(checkers)}." if graph.others else 'There is no "compare".'
+            faults.append(f'The claim "{claim}" is about "{title}", which is no panel. {known}')
+        for panel, checker in checkers.items():
+            if title in ("", panel) and (fault := checker.fault_of(rest)):
+                faults.append(f"In {panel}: {fault}" if panel else fault)
+    if faults:
         raise GradvizError("\n".join(faults))
 
 

@@ -4,8 +4,10 @@ import sys
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 MAX_NODES = 1_000_000
+MOST_PANELS = 3
 
 Natural = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 # A string stands for a symbolic size, such as the ragged dimension of a nested tensor.
@@ -26,7 +28,8 @@ Mark = Literal[
     "detached",  # an input that detach() or .data gave
     "first-nan",  # the first operation of the backward pass to turn finite gradients into a NaN or infinity
     "first-nan-value",  # the same for the forward values
-    "raised",  # the operation at which the backward pass raised its error
+    # The operation at which the backward pass raised its error. Or a call that failed, and its result.
+    "raised",
     "more-inputs",  # the call that ended in this operation had inputs that fit none of its nodes for certain
     "frozen",  # only in drawing: stands for a module call that is not in the autograd graph
 ]
@@ -104,6 +107,7 @@ class Node(Data, frozen=True):
     origin: str = ""  # what a detached input was detached from, where no edge says so
     forward_call: Natural | None = None  # that made this operation
     parameter: Natural | None = None  # that this leaf is
+    factors: tuple[tuple[str, Summary], ...] = ()  # what the rules of the edges into it name
 
 
 class Edge(Data, frozen=True):
@@ -126,6 +130,7 @@ class Edge(Data, frozen=True):
     grad: Summary | None = None  # the gradient that crossed a flow edge
     place: Natural | None = None  # of an input: how many of the operation's other edges are earlier arguments
     cut: Cut = ""  # only in drawing: on the edges of a frozen node
+    rule: str = ""  # that gave its gradient from the head's, as in "grad * other". It was checked
 
 
 class Call(Data, frozen=True):
@@ -232,6 +237,13 @@ class Graph(Data, frozen=True, forbid_unknown_fields=False):
     parameters: tuple[Parameter, ...] = ()
     forward: ForwardPass | None = None
     names: tuple[Name, ...] = ()
+    error: str = ""  # that the code raised, as its "raises" option said it would
+    title: str = ""  # of its panel in a comparison
+    others: tuple["Graph", ...] = ()  # the graphs that it is compared with
+
+    @property
+    def panels(self) -> tuple["Graph", ...]:
+        return (replace(self, others=()), *self.others) if self.others else (self,)
 
 
 _STATES: dict[SavedState, str] = {

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from ..errors import GradvizError
-from .model import MAX_NODES, ForwardPass, Graph
+from .model import MAX_NODES, MOST_PANELS, ForwardPass, Graph
 
 FORMAT = "autograd-graph"
 VERSION = 3
@@ -47,7 +47,8 @@ def dumps(graph: Graph) -> str:
         if isinstance(item, dict):
             rows, ends = [f'"{key}": {text(part, f"{indent} ")}' for key, part in item.items()], "{}"
         elif isinstance(item, tuple) and item and isinstance(item[0], dict):
-            rows, ends = list(map(json.dumps, item)), "[]"
+            rows = [text(row, f"{indent} ") if "nodes" in row else json.dumps(row) for row in item]
+            ends = "[]"
         else:
             return json.dumps(item)
         return ends[0] + ",".join(f"\n{indent} {row}" for row in rows) + f"\n{indent}{ends[1]}"
@@ -76,9 +77,12 @@ def from_data(data: Any) -> Graph:
         raise too_many_nodes()
     try:
         graph = msgspec.convert(data, Graph)
-    except msgspec.ValidationError as error:
+    except (msgspec.ValidationError, RecursionError) as error:
         raise _damaged(ascii(str(error).replace("`", "").replace("$.", ""))[1:-1][:200]) from None
-    _check_references(graph)
+    if len(graph.others) >= MOST_PANELS or any(other.others for other in graph.others):
+        raise _damaged(f"it compares more than {MOST_PANELS} graphs")
+    for panel in graph.panels:
+        _check_references(panel)
     return graph
 
 

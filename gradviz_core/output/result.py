@@ -20,6 +20,8 @@ class Result:
     pdf: Path | None = None
     alt: str = ""
     source: str = ""  # the code to show for include-source
+    printed: str = ""  # for show-output
+    remark: str = ""  # for the build's log. It fails no build
     problem: Problem | None = None
     warning: str = ""  # about a picture that was drawn all the same
     layout: dict[str, str] = field(default_factory=dict)  # for an example: the options that made it fit

@@ -34,7 +34,24 @@ def labelled(svg: str, alt: str) -> str:
 
 
 def viewer_html(picture: Picture, alt: str, options: Options) -> str:
-    width = "100%" if figure_width(options) else options.width
+    width, message = "100%" if figure_width(options) else options.width, escape(picture.message)
+    if not picture.others:
+        return _viewer(picture, alt, options, width) + (
+            message and f'<p class="gradviz-raised">{message}</p>'
+        )
+    panels = "".join(
+        f'<div class="gradviz-panel"><p class="gradviz-panel-title">{escape(panel.title)}</p>'
+        f"{_viewer(panel, f'{panel.title}. {alt}', options, '')}</div>"
+        for panel in picture.panels
+    )
+    style = f"--gradviz-panel-width:{natural_size(picture.svg)[0]}px;--gradviz-panels:{len(picture.panels)}"
+    style += width and f";width:{width}"
+    return f'<div class="gradviz-panels" style="{style}">{panels}</div>' + (
+        message and f'<p class="gradviz-notes">{message}</p>'
+    )
+
+
+def _viewer(picture: Picture, alt: str, options: Options, width: str) -> str:
     svg = labelled(_sized(picture.svg, width), alt).replace(">\n<", "><")
     is_upright = options.direction in ("down", "up")
     vast = " gradviz-vast" if natural_size(picture.svg)[0] > _VAST_WIDTH and is_upright else ""

@@ -19,7 +19,7 @@ def styles(name: str) -> str:
 
 
 def _stylesheet() -> str:
-    return "".join(f"{styles(name)}\n" for name in ("colours", "figure", "picture", "viewer"))
+    return "".join(f"{styles(name)}\n" for name in ("colours", "figure", "explaining", "picture", "viewer"))
 
 
 def _script() -> str:

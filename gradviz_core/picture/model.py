@@ -1,4 +1,4 @@
-"""A finished picture, and its stored form: one SVG, with the footer and the inner pictures in it."""
+"""A finished picture, and its stored form: one SVG, with its texts and its other pictures in it."""
 
 from html import escape, unescape
 from typing import NamedTuple
@@ -6,7 +6,7 @@ from typing import NamedTuple
 from .text import printable
 
 _END = "</svg>"
-_INNER = "<defs>\n"
+_INNER, _OTHER, _TEXT = "<defs>\n", "<symbol>\n", "<desc>"
 
 
 class Picture(NamedTuple):
@@ -14,18 +14,32 @@ class Picture(NamedTuple):
     footer: str = ""  # for under it
     inner_pictures: tuple["Picture", ...] = ()  # what its folded boxes open, and theirs, by data-inside
     warning: str = ""  # from drawing it. It is not part of the stored form
+    message: str = ""  # for under the whole figure: the error that was raised, or how the panels differ
+    title: str = ""  # of its panel in a comparison
+    others: tuple["Picture", ...] = ()  # the other panels
+
+    @property
+    def panels(self) -> tuple["Picture", ...]:
+        return self, *self.others
 
     def pack(self) -> str:
-        footer = f"<desc>{escape(printable(self.footer), quote=False)}</desc>\n" if self.footer else ""
-        inner = "".join(f"{_INNER}{inner_picture.pack()}\n</defs>\n" for inner_picture in self.inner_pictures)
-        return f"{self.svg.removesuffix(_END)}{footer}{inner}{_END}"
+        texts = [self.footer, self.message, self.title]
+        while texts and not texts[-1]:
+            texts.pop()
+        parts = [f"{_TEXT}{escape(printable(text), quote=False)}</desc>\n" for text in texts]
+        parts += (f"{_INNER}{inner_picture.pack()}\n</defs>\n" for inner_picture in self.inner_pictures)
+        parts += (f"{_OTHER}{other.pack()}\n</symbol>\n" for other in self.others)
+        return f"{self.svg.removesuffix(_END)}{''.join(parts)}{_END}"
 
 
 def unpack(text: str) -> Picture:
-    first, *rest = text.removesuffix(_END).split(_INNER)
-    svg, _, footer = first.partition("<desc>")
-    inner_pictures = tuple(unpack(inner.removesuffix("\n</defs>\n")) for inner in rest)
-    return Picture(svg + _END, unescape(footer.removesuffix("</desc>\n")), inner_pictures)
+    own, *others = text.removesuffix(_END).split(_OTHER)
+    first, *inner = own.split(_INNER)
+    svg, *texts = first.split(_TEXT)
+    footer, message, title, *_ = (unescape(one.removesuffix("</desc>\n")) for one in (*texts, "", "", ""))
+    inner_pictures = tuple(unpack(one.removesuffix("\n</defs>\n")) for one in inner)
+    panels = tuple(unpack(one.removesuffix("\n</symbol>\n")) for one in others)
+    return Picture(svg + _END, footer, inner_pictures, "", message, title, panels)
 
 
 class CachedPicture(NamedTuple):

@@ -23,7 +23,8 @@ _REST = re.compile(f"(?:[^<]*+<(?:{_TAG}))*[^<]*+</svg>")
 def checked_picture(text: str) -> Picture | None:
     """Each picture in it is checked alone, since each goes into the page alone."""
     whole = unpack(text)
-    is_sound = whole.pack() == text and all(_is_safe(part.svg) for part in (whole, *whole.inner_pictures))
+    parts = (part for panel in whole.panels for part in (panel, *panel.inner_pictures))
+    is_sound = whole.pack() == text and all(_is_safe(part.svg) for part in parts)
     return whole if is_sound else None
 
 

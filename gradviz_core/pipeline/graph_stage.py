@@ -160,6 +160,7 @@ class GraphStage:
         for planned, output in zip(context.blocks, outputs, strict=True):
             result = self._results[planned.index]
             result.packed, result.source = output.graph, planned.shown(output.source)
+            result.printed, result.remark = output.printed, output.remark
             result.inputs |= inputs
 
     def _refuse(self, context: Context, reason: str) -> None:

@@ -56,7 +56,8 @@ def may_have_figures(script: str) -> bool:
 def run_comment(defaults: Options) -> str:
     """It shows that we saw the run, and under which of the defaults that matter to a run."""
     changed = defaults.changed("drawing") | defaults.changed("running")
-    chosen = {name: changed[name] for name in (*RECORDED, "output", "allow-empty") if name in changed}
+    names = *(f"show-{name}" for name in RECORDED), "output", "compare", "allow-empty"
+    chosen = {name: changed[name] for name in names if name in changed}
     return f"\n.. gradviz saw this script run {chosen}\n"
 
 

@@ -17,9 +17,10 @@ def renumbered(graph: Graph, nodes: dict[int, Node], edges: Iterable[Edge]) -> G
     return replace(graph, nodes=tuple(nodes.values()), edges=tuple(joined), forward=forward, names=())
 
 
-def without_inputs(graph: Graph) -> Graph:
+def without_inputs(graph: Graph, kept: Collection[int] = ()) -> Graph:
     """An input that an operation saved stays, as a saved tensor. So does a stub."""
     inputs = {index for index, node in enumerate(graph.nodes) if node.kind == "input" and type(node) is Node}
+    inputs.difference_update(kept)
     if not inputs:
         return graph
     edges = [

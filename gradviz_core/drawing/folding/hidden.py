@@ -58,7 +58,11 @@ def without_hidden(graph: Graph, hide: Sequence[str]) -> Graph:
             edges.append(edge)
         elif edge.kind == "flow":
             for last in exits[edge.head].values():
-                edges.append(replace(edge, head=last.head, place=last.place, cut=edge.cut or last.cut))
+                joined = replace(edge, head=last.head, place=last.place, cut=edge.cut or last.cut, rule="")
+                is_next = (
+                    graph.nodes[last.tail].name == "AccumulateGrad"
+                )  # which passes a gradient on as it is
+                edges.append(replace(joined, grad=last.grad, rule=last.rule) if is_next else joined)
     used = {end for edge in edges for end in (edge.tail, edge.head)}
     shown = {
         index: node

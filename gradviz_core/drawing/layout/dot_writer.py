@@ -109,6 +109,8 @@ def to_dot(
             # Saved tensors, at 1, stand aside, and an outline stays compact.
             is_inside = scene.boxes[tail].outline == scene.boxes[head].outline is not None
             look["weight"] = "24" if index in straight else "3" if is_inside else "2"
+        if edge.rows > 1:
+            look["minlen"] = str(edge.rows)
         if edge.lines:
             look["label"] = dot_style.of_edge_label(edge.lines, scene, styled)
         if index not in stacked:

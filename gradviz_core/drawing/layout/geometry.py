@@ -1,6 +1,6 @@
 """The positions of a scene's parts."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -20,6 +20,10 @@ class Route(Struct, frozen=True):
     label: Point | None
     junction: Point | None = None  # where it branches off another edge
     is_square: bool = False  # then the curve is its ends and corners, and empty between boxes that touch
+
+    def moved(self, move: Callable[[Point], Point]) -> "Route":
+        tip, label, junction = (point and move(point) for point in (self.tip, self.label, self.junction))
+        return Route(tuple(map(move, self.curve)), tip, label, junction, self.is_square)
 
     def passing(self, top: float, bottom: float) -> Iterator[float]:
         """Where, from side to side, the line is between these heights."""
@@ -84,16 +88,7 @@ class Layout(Struct, frozen=True):
         def moved(point: Point) -> Point:
             return point[0] + shift, point[1]
 
-        routes = (
-            Route(
-                tuple(map(moved, r.curve)),
-                r.tip and moved(r.tip),
-                r.label and moved(r.label),
-                r.junction and moved(r.junction),
-                r.is_square,
-            )
-            for r in self.routes
-        )
+        routes = (route.moved(moved) for route in self.routes)
         placements = (
             replace(placement, left=placement.left + shift, label=placement.label and moved(placement.label))
             for placement in self.placements

@@ -39,7 +39,8 @@ def fault_lines(
         fault = "NaN" if any(item and item.fault == "nan" for item in found) else "infinite"
         return [Line(f"first {fault} {what}", style), Line(f"arises {where}", style)]
 
-    for index in members if options.show_values or options.show_grads else ():
+    has_error = bool(graph_index.graph.error)
+    for index in members if options.show_values or options.show_grads or has_error else ():
         node = graph_index.graph.nodes[index]
         if options.show_values and holds_nan(node):
             lines.append(Line(shortened(f"NaN in {node.name or 'an input'}"), "invalid"))
@@ -47,8 +48,14 @@ def fault_lines(
             lines += first("value", node.values, "invalid")
         if options.show_grads and "first-nan" in node.marks:
             lines += first("gradient", (edge.grad for edge in graph_index.into[index]), "alert")
-        if options.show_grads and "raised" in node.marks:
-            lines.append(Line(f"backward fails {where}", "alert"))
+        if (options.show_grads or has_error) and "raised" in node.marks and node.kind == "op":
+            given = dict(node.attrs).get("given")  # only a call that failed has that
+            lines += [Line(f"given {given}", "detail")] if given and not options.show_attrs else []
+            lines.append(
+                Line(f"backward fails {where}", "alert")
+                if given is None
+                else Line(f"fails {where}", "invalid")
+            )
     return lines[:4]
 
 

@@ -8,6 +8,7 @@ from ...config.options import Options
 from ..folding.choice import Choice
 from ..folding.folded import Folded, FoldedNode
 from .asked_lines import with_rows_and_step
+from .chain_rule import with_chain_rule
 from .duplicates import with_duplicates
 from .edges import SceneEdges
 from .graph_index import GraphIndex
@@ -31,6 +32,8 @@ def auto_scene(choice: Choice, graph_index: GraphIndex, options: Options) -> Sce
             box = tensor_box(folded_node, _module_names(folded, folded_node), graph_index, options)
         else:
             box = operations.box(folded_node, folded.is_whole, ties.get(number, ()))
+        if options.show_grads and folded_node.is_plain and len(folded_node.items[0].steps) == 1:
+            box = with_chain_rule(box, folded_node.members, graph_index, options)
         is_marked = bool(marked) and not marked.isdisjoint(folded_node.members)
         boxes.append(_placed(box, number, is_marked, folded, options))
 

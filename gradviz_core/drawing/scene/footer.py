@@ -9,6 +9,7 @@ from .graph_index import GraphIndex
 from .model import Scene
 from .number_format import bytes_text
 
+KEPT = "Kept for backward:"
 _GAP = "Part of the forward pass was not recorded, so modules, values and frozen parts may be missing."
 
 
@@ -52,7 +53,7 @@ def with_common(
             if graph_index.parameter_bytes
             else ""
         )
-        sentences.append(f"Kept for backward: {kept}{apart}.")
+        sentences.append(f"{KEPT} {kept}{apart}.")
         if any(edge.state == "hooked" and edge.storage is None for edge in graph_index.graph.edges):
             sentences.append("Tensors left to a hook or a checkpoint are not counted.")
     return tuple(filter(None, sentences)) if options.footer else ()
@@ -83,7 +84,9 @@ def _gradients(graph: Graph, scene: Scene) -> list[str]:
     )
     return [
         f"At the output, backward was seeded with {graph.seed}." if graph.seed else "",
-        f"Backward failed: {graph.backward_error.rstrip('.')}." if graph.backward_error else "",
+        f"Backward failed: {graph.backward_error.rstrip('.')}."
+        if graph.backward_error and not graph.error
+        else "",
         "Gradients are the leaves' .grad as it is now." if graph.backward == "grad-attribute" else "",
         "The code ran several backward passes. An edge shows one of them, and .grad adds them up."
         if graph.other_passes

@@ -16,6 +16,8 @@ _VARIANTS: dict[Variant, tuple[BoxKind, str]] = {
     "frozen": ("op", "frozen or cut off"),
     "derived": ("op", "made by backward"),
     "highlight": ("op", "highlighted"),
+    "only": ("op", "not in every panel"),
+    "differs": ("op", "differs"),
 }
 _LAYERS: dict[Variant, str] = {
     "conv": "convolution",

@@ -21,10 +21,10 @@ Style = Literal[
 ]  # fmt: skip
 BoxKind = Literal[NodeKind, "module"]
 # "derived": made by a backward pass. "stacked": a closed repeat. "layer": it holds no modules. "sign": a
-# circle with + or x in it.
+# circle with + or x in it. "only": another panel lacks it. "raised": an error in place of a result.
 Variant = Literal[
     "quiet", "absent", "changed", "opaque", "derived", "stacked", "fault", "frozen", "highlight",
-    "layer", "sign", LayerKind,
+    "layer", "sign", "only", "differs", "raised", LayerKind,
 ]  # fmt: skip
 
 # Sizes come from counting monospace cells, so a layout never depends on the build machine's fonts.
@@ -181,6 +181,8 @@ class SceneEdge(Struct, frozen=True):
     cut: bool = False  # no gradient crosses it
     dim: bool = False  # its gradient is zero
     original: int | None = None  # where an end is a duplicate, the box that it repeats
+    is_only: bool = False  # another panel lacks it
+    rows: int = 1  # the least that it spans, for Graphviz
     # These three are for model pictures.
     tensor: int | None = None  # edges that carry the same one share a line as far as they can
     may_touch: bool = False  # its boxes may be stacked, with no line between
@@ -231,7 +233,7 @@ class Scene(Struct, frozen=True):
         is_input = edge.kind == "flow" and self.boxes[edge.tail].kind == "input"
         is_input &= edge.constant or not self.is_model
         kind = "input" if is_input else "cut" if edge.cut else edge.kind
-        return "edge", "" if kind == "flow" else f"edge-{kind}", "edge-zero" if edge.dim else ""
+        return "edge", f"edge-{kind}" * (kind != "flow"), "edge-zero" * edge.dim, "edge-only" * edge.is_only
 
     def nesting(self) -> dict[int | None, tuple[int, ...]]:
         """For each outline, itself and then those around it."""

@@ -13,7 +13,7 @@ _LEAST_STACKED = 2
 _MOST_ARGUMENTS = 8
 
 
-def _longest_paths(count: int, pairs: Iterable[tuple[int, int]]) -> list[int]:
+def longest_paths(count: int, pairs: Iterable[tuple[int, int]]) -> list[int]:
     """For each box, the most steps that lead to it."""
     following = defaultdict(list)
     waiting: Counter[int] = Counter()
@@ -34,7 +34,7 @@ def _longest_paths(count: int, pairs: Iterable[tuple[int, int]]) -> list[int]:
 def spine(scene: Scene) -> set[int]:
     """The edges of the longest path. Unless that is held straight, a network drifts sideways like stairs."""
     flows = {index: edge for index, edge in enumerate(scene.edges) if edge.kind == "flow"}
-    depths = _longest_paths(len(scene.boxes), ((edge.tail, edge.head) for edge in flows.values()))
+    depths = longest_paths(len(scene.boxes), ((edge.tail, edge.head) for edge in flows.values()))
     deepest_input: dict[int, int] = {}
     for index, edge in flows.items():
         if depths[edge.tail] + 1 == depths[edge.head]:
@@ -77,7 +77,7 @@ def left_to_right(scene: Scene) -> Iterator[tuple[int | None, int | None]]:
 
 def heights(scene: Scene) -> list[int]:
     """For each box, the most rows that lie between it and an output."""
-    return _longest_paths(
+    return longest_paths(
         len(scene.boxes), ((edge.head, edge.tail) for edge in scene.edges if edge.kind == "flow")
     )
 
@@ -86,7 +86,7 @@ def ranks_crossed(scene: Scene) -> int:
     """About how many rows of boxes all the edges pass, which is what a layout's time grows with."""
     edges = [edge for edge in scene.edges if edge.kind == "flow" and edge.original is None]
     edges = [edge for edge in edges if scene.boxes[edge.head].kind in ("op", "module")]
-    height = _longest_paths(len(scene.boxes), ((edge.head, edge.tail) for edge in edges))
+    height = longest_paths(len(scene.boxes), ((edge.head, edge.tail) for edge in edges))
     return sum(height[edge.tail] - height[edge.head] - 1 for edge in edges)
 
 
@@ -106,7 +106,7 @@ def stacking(scene: Scene) -> dict[int, list[int]]:
     if scene.compact or len({scene.boxes[index].outline for index in sources}) < _LEAST_STACKED:
         return {}
     flows = {number: edge for number, edge in enumerate(scene.edges) if edge.kind == "flow"}
-    depths = _longest_paths(len(scene.boxes), ((edge.tail, edge.head) for edge in flows.values()))
+    depths = longest_paths(len(scene.boxes), ((edge.tail, edge.head) for edge in flows.values()))
     around = scene.nesting()
     entrances: dict[int, int] = {}
     for number, edge in sorted(flows.items(), key=lambda item: (depths[item[1].head], -depths[item[1].tail])):

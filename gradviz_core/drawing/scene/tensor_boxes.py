@@ -57,7 +57,9 @@ def tensor_box(
         lines += [Line(note, "note") for note in notes if note]
 
     variants: tuple[Variant, ...] = ()
-    if options.show_values and holds_nan(folded_node):
+    if "raised" in folded_node.marks:
+        variants = ("fault", "raised")
+    elif options.show_values and holds_nan(folded_node):
         variants = ("fault",)
     elif "changed" in by_state:
         variants = ("changed",)

@@ -26,6 +26,10 @@ MARKS: dict[Mark, str] = {
 
 def description(graph: Graph) -> str:
     """As in "Autograd graph of loss, from w and b through 4 operations"."""
+    if graph.others:
+        return f"Comparison of the autograd graphs of {listing([panel.title for panel in graph.panels])}"
+    if graph.error:
+        return f"Autograd graph of code that raises {graph.error.split()[0].rstrip(':')}"
     outputs = [n.name or "the output" for n in graph.nodes if n.kind == "output" or "output" in n.marks]
     leaves = [n.name or "an unnamed leaf" for n in graph.nodes if n.kind == "leaf"]
     count = sum(n.kind == "op" and n.name != "AccumulateGrad" for n in graph.nodes)

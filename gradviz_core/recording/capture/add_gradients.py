@@ -16,7 +16,8 @@ def with_pass(graph: Graph, walk: Walk, run: Pass, source: GradSource) -> Graph:
     visits = _visits(walk, run)
     for position, (head, place) in walk.crossings.items():
         if head in visits:
-            edges[position] = replace(edges[position], grad=visits[head].sent.get(place))
+            sent, rule = visits[head].sent.get(place), visits[head].rules.get(place, "")
+            edges[position] = replace(edges[position], grad=sent, rule=rule)
     used = {(edges[position].tail, edges[position].output_nr or 0) for position in walk.crossings}
     seed = run.seed
     for position, edge in enumerate(graph.edges):
@@ -39,7 +40,8 @@ def with_pass(graph: Graph, walk: Walk, run: Pass, source: GradSource) -> Graph:
     for fn, index in walk.operations.items():
         if index in visits:
             total = visits[index].received.get(0) if len(autograd.result_shapes(fn)) <= 1 else None
-            nodes[index] = replace(nodes[index], grad=total, step=steps.get(index))
+            factors = tuple(visits[index].factors.items())
+            nodes[index] = replace(nodes[index], grad=total, step=steps.get(index), factors=factors)
     _mark_faults(nodes, [(index, visits[index]) for _, index in ran], run)
     return replace(
         graph, nodes=tuple(nodes), edges=tuple(edges), backward=source, seed=seed, backward_error=run.error

@@ -22,9 +22,11 @@ from ..pytorch.containers import is_tensor
 from .add_gradients import grad_attributes, with_totals
 from .add_names import with_names
 from .capture import Capture
+from .expected_error import ExpectedError
 from .failed_layer import failed_layer
 from .implicit_backward import run_grad
 from .outputs import Value, choose, is_digraph, name_outputs, outputs_in
+from .panels import compared, titled
 from .walk import Walk
 
 _ADVICE = "Pass a tensor, or tensors in tuples, lists, mappings or dataclasses."
@@ -97,6 +99,37 @@ def graph_of_call(
                 error.add_note(note)
             raise
         return graph_of(value, variables, allow_empty, asked)
+
+
+def graph_of_error(
+    function: object,
+    inputs: Sequence[object],
+    variables: Mapping[str, Any],
+    kind: str,
+    asked: Sequence[Recorded],
+) -> Graph:
+    if not callable(function):
+        raise GradvizError('"raises" needs code to run: draw(model, x, raises=...) or draw(lambda: ...).')
+    with recording(asked):
+        expected = ExpectedError(kind, thread_recorder())
+        with expected.catching():
+            function(*inputs)
+        return expected.graph(variables, asked)
+
+
+def graph_of_comparison(
+    parts: object, outputs: object, variables: Mapping[str, Any], asked: Sequence[Recorded]
+) -> Graph:
+    if outputs is not None or isinstance(parts, str):
+        raise GradvizError('Give "compare" the tensors themselves, and nothing else: draw(compare=(a, b)).')
+    panels = titled(parts, "", variables)
+    graphs = [
+        graph_of_call(part, (), variables, True, asked)
+        if is_call(part, ())
+        else graph_of(part, variables, True, asked)
+        for part in (panel.value for panel in panels.values())
+    ]
+    return compared(list(panels), graphs)
 
 
 @untraced

@@ -15,6 +15,7 @@ from ..pytorch.autograd import Fn
 from ..pytorch.containers import is_tensor
 from ..pytorch.patches import Backward
 from ..pytorch.summaries import is_ones, summarise
+from .chain_rule import checked_rules
 from .frames import untraced
 from .values import ValueObserver
 
@@ -32,6 +33,8 @@ class Visit:
     sent: dict[int, Summary | None] = field(default_factory=dict)  # by place among the node's inputs
     seeds: dict[int, Summary | None] = field(default_factory=dict)  # by output_nr
     finished: bool = False
+    rules: dict[int, str] = field(default_factory=dict)  # by place too
+    factors: dict[str, Summary] = field(default_factory=dict)
 
 
 @dataclass(eq=False)
@@ -40,6 +43,7 @@ class Pass:
 
     accumulates: bool
     retains: bool
+    makes_graph: bool = False
     visits: dict[Key, Visit] = field(default_factory=dict)
     seed: str = ""
     error: str = ""
@@ -55,10 +59,14 @@ def _key(fn: Fn) -> Key:
     return autograd.fingerprint(fn) if leaf is None else (id(leaf),)
 
 
+def without_places(text: str) -> str:
+    """Without folders and memory addresses."""
+    return re.sub(r"(?<![\w.])(?:[A-Za-z]:)?(?:[/\\][\w.+-]+)+[/\\]|(?: at)? 0x[0-9a-fA-F]+", "", text)
+
+
 def error_text(error: BaseException) -> str:
     """The cause, without torch's advice and without what differs from run to run."""
-    text = re.split(r"\. [A-Z]|\n", str(error).strip())[0]
-    text = re.sub(r"(?<![\w.])(?:[A-Za-z]:)?(?:[/\\][\w.+-]+)+[/\\]|(?: at)? 0x[0-9a-fA-F]+", "", text)[:300]
+    text = without_places(re.split(r"\. [A-Z]|\n", str(error).strip())[0])[:300]
     return text if type(error) is RuntimeError and text else f"{type(error).__name__}: {text}".rstrip(": ")
 
 
@@ -73,7 +81,7 @@ class BackwardObserver:
 
     @contextmanager
     def watching(self, backward: Backward, operations: set[Fn]) -> Iterator[None]:
-        run = Pass(backward.accumulates, backward.retain_graph)
+        run = Pass(backward.accumulates, backward.retain_graph, backward.create_graph)
         hooks = self._hook(run, backward, operations)
         try:
             yield
@@ -96,7 +104,7 @@ class BackwardObserver:
                 hooks.append(fn.register_prehook(partial(self._receive, run, visit)))
                 if autograd.leaf_of(fn) is None:
                     places = [place for place, edge in enumerate(fn.next_functions) if edge[0] is not None]
-                    hooks.append(fn.register_hook(partial(self._send, visit, places)))
+                    hooks.append(fn.register_hook(partial(self._send, fn, visit, places)))
             _note_seeds(run, backward)
         return hooks
 
@@ -109,7 +117,13 @@ class BackwardObserver:
         visit.received = self._summaries(gradients, range(len(gradients)))
 
     @untraced
-    def _send(self, visit: Visit, places: list[int], gradients: Sequence[Any], received: object) -> None:
+    def _send(
+        self, fn: Fn, visit: Visit, places: list[int], gradients: Sequence[Any], received: Sequence[Any]
+    ) -> None:
+        with autograd.unobserved():
+            visit.rules, visit.factors = (
+                ({}, {}) if visit.finished else checked_rules(fn, received, gradients)
+            )
         visit.sent = dict.fromkeys(visit.sent) if visit.finished else self._summaries(gradients, places)
         visit.finished = True
 
@@ -146,12 +160,17 @@ class BackwardObserver:
             return whole
         each = [self._latest([key]) for key in keys]
         runs = [run for run in self.passes if run in each]
-        return _merged(runs) if all(each) or not all(run.retains for run in runs) else None
+        if not all(each) and all(run.retains for run in runs):
+            return None
+        # A pass that made a graph is drawn as operations. Its gradients would pass for the later one's.
+        return _merged([run for run in runs if not run.makes_graph] or runs)
 
     def _latest(self, keys: Sequence[Key]) -> Pass | None:
         runs = [
             run for run in self.passes if all(key in run.visits and run.visits[key].received for key in keys)
         ]
+        if runs and runs[-1].error:
+            return runs[-1]
         return max(reversed(runs), key=lambda run: run.accumulates, default=None)
 
 

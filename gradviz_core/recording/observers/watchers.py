@@ -43,6 +43,7 @@ class TraceState:
         # It is also told whether the entry has reached that line for the first time.
         self.before_line: Callable[[FrameType, bool], None] = lambda frame, is_new: None
         self.on_return: Callable[[FrameType, object], None] = lambda frame, result: None
+        self.on_exception: Callable[[BaseException], None] | None = None
         self.is_on = False
         self.has_failed = False  # a note that we can't take costs part of the recording, never the run
         self.idle = 0  # lines since the last activity
@@ -88,7 +89,7 @@ class FrameWatcher:
             self._enter(frame)
         self._inside = self._timeline.module_call, self._timeline.open_call
 
-    def __call__(self, frame: FrameType, event: str, arg: object) -> None:
+    def __call__(self, frame: FrameType, event: str, arg: Any) -> None:
         if not self._state.is_on:  # a generator has outlived the recording
             frame.f_trace = None
             return
@@ -100,6 +101,8 @@ class FrameWatcher:
             elif event == "return":  # by an exception too
                 with modes.unheard():
                     self._leave(frame, arg)
+            elif event == "exception" and self._state.on_exception:
+                self._state.on_exception(arg[1])
         except Exception:
             self._state.has_failed = True
 

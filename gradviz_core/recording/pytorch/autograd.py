@@ -267,6 +267,11 @@ def attributes(fn: Fn, saved: dict[str, list[Slot]]) -> tuple[tuple[str, str], .
     return tuple(found)
 
 
+def saved_value(fn: Fn, key: str) -> Any:
+    """One that is no tensor, or None."""
+    return _signed(getattr(fn, _SAVED + key, None))
+
+
 def _attribute_text(fn: Fn, key: str) -> str:
     try:
         value = getattr(fn, _SAVED + key)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from ....config.options import Options
 from ....graph import patterns
@@ -39,8 +40,18 @@ Measure = Callable[[ModelChoice], Room]
 
 
 class ModelFolding:
-    def __init__(self, graph: Graph, options: Options, focus: int | None = None, words: str = "") -> None:
-        """``focus`` is the one call to draw. It raises CycleError for a graph that has a cycle."""
+    def __init__(
+        self,
+        graph: Graph,
+        options: Options,
+        focus: int | None = None,
+        words: str = "",
+        kept: Set[int] = frozenset(),
+    ) -> None:
+        """``focus`` is the one call to draw, and the ``kept`` nodes are never left out.
+
+        It raises CycleError for a graph that has a cycle.
+        """
         self._options, self._words = options, words
         self._inferred = graph.calls is None
         if not is_complete(graph):
@@ -59,7 +70,7 @@ class ModelFolding:
             if options.show_saved or options.show_memory
             else ()
         )
-        self.units = units = ModelUnits(graph, {*nodes, *faults, *savers}, self._calls, options.hide)
+        self.units = units = ModelUnits(graph, {*nodes, *faults, *savers, *kept}, self._calls, options.hide)
         if graph.forward:
             add_forward_pass(
                 units, graph.forward, frozen=options.show_frozen is not False, constants=options.show_inputs
@@ -75,11 +86,32 @@ class ModelFolding:
         self._apart = self._marked | {
             at for at, unit in enumerate(units.line) if not faults.isdisjoint(unit.nodes)
         }
-        whole = nest(units, self._apart, self._calls | self._expanded)
         self._focused = set() if focus is None else {focus}
-        self._root = next(
-            (span for span in _spans(whole) if span.kind == "module" and span.call == focus), whole
+
+    def set_apart(self, units: Set[int]) -> None:
+        """Before any choice: these are kept out of repeats, and the way to them is opened first."""
+        self._apart |= units
+
+    @cached_property
+    def _root(self) -> Span:
+        whole = nest(self.units, self._apart, self._calls | self._expanded)
+        return next(
+            (one for one in _spans(whole) if one.kind == "module" and one.call in self._focused), whole
         )
+
+    def choice_where(self, is_open: Callable[[Region], bool], like: Region) -> ModelChoice:
+        """With the regions open that another picture, whose root is ``like``, has open."""
+        opened = set[Region]()
+        root = Region([self._root], self._root, like.repeats, like.longest)
+        for region in (pending := [root]):
+            if region is root or (region.kind != "unit" and is_open(region)):
+                opened.add(region)
+                pending += region.children
+        return self._chosen(root, opened | self._kept_open(root))
+
+    def _chosen(self, root: Region, opened: Set[Region]) -> ModelChoice:
+        folded = fold(self.units, root, opened, self._focused | self._calls | self._expanded)
+        return ModelChoice(folded, self._marked, self._calls, self._words, self._inferred)
 
     def _matching(self, some: Sequence[str]) -> tuple[set[int], set[int]]:
         """The calls and the nodes."""
@@ -103,12 +135,7 @@ class ModelFolding:
         return replace(choice, marked_units=self._marked_units(nodes, some), marked_calls=calls)
 
     def choice(self, measure: Measure) -> ModelChoice:
-        options, outlined = self._options, self._focused | self._calls | self._expanded
-
-        def chosen(root: Region, opened: Set[Region]) -> ModelChoice:
-            folded = fold(self.units, root, opened, outlined)
-            return ModelChoice(folded, self._marked, self._calls, self._words, self._inferred)
-
+        options, chosen = self._options, self._chosen
         if options.detail == "modules" or options.depth is not None:
             root = Region([self._root], self._root)
             return chosen(

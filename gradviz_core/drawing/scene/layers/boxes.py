@@ -153,7 +153,7 @@ class RegionBoxes:
     def _asked(self, region: Region) -> tuple[list[Line], list[Line]]:
         options, index, lines = self._options, self._graph_index, list[Line]()
         shows = options.show_values, options.show_grads, options.show_saved, options.show_memory
-        if not (any(shows) or options.show_attrs or options.show_flags):
+        if not (any(shows) or options.show_attrs or options.show_flags or index.graph.error):
             return [], []
         steps = [self._units.nodes_of(span) for span in region.spans]
         lasts = (

@@ -37,6 +37,7 @@ def tensor_box(box: ModelBox, choice: ModelChoice, graph_index: GraphIndex, opti
     found: dict[Variant, bool] = {
         "stacked": len({unit.name for unit in box.tensors}) > 1,
         "fault": options.show_values and any(map(holds_nan, nodes)),
+        "raised": any("raised" in node.marks for node in nodes),
         "absent": any("no-graph" in node.marks for node in nodes),
         "frozen": box.kind == "leaf" and not nodes,
     }

@@ -1,16 +1,14 @@
 // Stepping and playing through the backward pass.
 
 import { iconButton, make, mark, relabel } from "./controls.js";
-import { SEED, scheduleOf } from "./schedule.js";
-import { reveal } from "./scrolling.js";
+import { gradientsIn, SEED, scheduleOf } from "./schedule.js";
+import { headerHeight, pan, reveal } from "./scrolling.js";
+import { sentencesOf, startSentence, startsOf } from "./sentences.js";
 
 /** @import { Stage } from "./stage.js" */
 
 const STEP_MS = 900;
 const IDLE = -1;
-
-/** @param {Element} element */
-const gradientsIn = (element) => [...element.querySelectorAll(".gradviz-grad,.gradviz-zero,.gradviz-alert")];
 
 /** @param {Stage} stage */
 export function addPlayer(stage) {
@@ -20,6 +18,8 @@ export function addPlayer(stage) {
   /** @type {number[]} */
   let steps = [];
   let at = IDLE;
+  /** @type {number | undefined} the step that the reader chose, which an opened box may lack */
+  let chosen;
   let timer = 0;
   /** @type {Element | undefined} */
   let running;
@@ -31,10 +31,10 @@ export function addPlayer(stage) {
   const next = iconButton("next", "Next step", () => step(at + 1));
   const stop = iconButton("close", "Show all gradients", () => {
     pause();
-    go(IDLE);
+    choose(IDLE);
   });
   const slider = make("input", "slider", { type: "range", "aria-label": "Step of the backward pass" });
-  const status = make("span", "status", { role: "status" });
+  const status = make("div", "status", { role: "status" });
   const controls = make("div", "controls", {}, previous, play, next, slider, stop);
   const player = make("div", "player", { role: "group", "aria-label": "Backward pass" }, controls, status);
 
@@ -49,16 +49,10 @@ export function addPlayer(stage) {
       mark(element, "waiting", time !== undefined && time > now);
       for (const text of gradientsIn(element)) mark(text, "unknown", !isOver && (time ?? Infinity) > now);
     }
-    const boxes = picture.stops.filter((box) =>
-      at ? box.step === now : times.get(box.element) === SEED && !box.out.length,
-    );
-    const sent = picture.edges.filter((edge) => times.get(edge.element) === now);
-    const said = [...boxes, ...sent].flatMap(({ element }) =>
-      gradientsIn(element).map((text) => text.textContent),
-    );
-    const names = boxes.map((box) => box.name).join(", ");
-    const what = at ? `${at} of ${steps.length - 1}: ${names}` : names ? `Start at ${names}` : "Start";
-    status.textContent = at === IDLE ? "Backward pass" : [what, ...said.slice(0, 3)].join(", ");
+    const boxes = at ? picture.stops.filter((box) => box.step === now) : startsOf(picture);
+    const [first = "Backward pass", ...rest] = at ? boxes.flatMap(sentencesOf) : [startSentence(boxes)];
+    const said = [at > 0 ? `${at} of ${steps.length - 1}: ${first}` : first, ...rest];
+    status.replaceChildren(...said.flatMap((text) => [make("span", "sentence", {}, text), " "]).slice(0, -1));
     slider.ariaValueText = status.textContent;
     slider.value = `${Math.max(at, 0)}`;
     // Not `disabled`, which would drop the focus.
@@ -66,25 +60,47 @@ export function addPlayer(stage) {
     next.ariaDisabled = `${at === steps.length - 1}`;
     stop.ariaDisabled = `${at === IDLE}`;
     mark(player, "active", at !== IDLE);
+    return boxes[0]?.element;
+  }
 
+  /**
+   * Goes there, and brings its box into view. The buttons stay under the pointer.
+   * @param {number} position
+   */
+  function choose(position) {
+    const isPointed = controls.matches(":hover");
+    const { top, bottom } = controls.getBoundingClientRect();
+    const keep = () => {
+      player.style.translate = "";
+      if (isPointed) player.style.translate = `0 ${top - controls.getBoundingClientRect().top}px`;
+    };
     // A reader who has scrolled away from a playing picture is not pulled back.
     const last = running?.getBoundingClientRect();
-    running = boxes[0]?.element;
-    if (running) reveal(stage, running, !timer || (!!last && last.bottom > 0 && last.top < innerHeight));
+    const follows = !timer || (!!last && last.bottom > 0 && last.top < innerHeight);
+    chosen = steps[position];
+    running = go(position);
+    mark(player, "low", !!running && bottom + status.offsetHeight + 8 > innerHeight);
+    if (running) reveal(stage, running, follows);
+    keep();
+    if (!running || !follows) return;
+    const [box, own] = [running, player].map((element) => element.getBoundingClientRect());
+    const covered = box.top < own.bottom ? box.bottom + 8 - own.top : 0;
+    if (covered > 0 && box.top - covered > headerHeight(stage)) pan(stage, 0, covered);
+    keep();
   }
 
   /** @param {number} position */
   function step(position) {
     pause();
-    go(Math.max(0, Math.min(position, steps.length - 1)));
+    choose(Math.max(0, Math.min(position, steps.length - 1)));
   }
 
   function start() {
-    go(at === steps.length - 1 ? 0 : at + 1);
+    choose(at === steps.length - 1 ? 0 : at + 1);
     if (at === steps.length - 1) return;
     relabel(play, "pause", "Pause");
     timer = setInterval(() => {
-      go(at + 1);
+      choose(at + 1);
       if (at === steps.length - 1 || !player.isConnected) pause();
     }, STEP_MS);
   }
@@ -96,8 +112,10 @@ export function addPlayer(stage) {
   }
 
   slider.addEventListener("input", () => step(slider.valueAsNumber));
+  player.addEventListener("pointerleave", () => (player.style.translate = ""));
   stage.onShow(() => {
     pause();
+    player.style.translate = "";
     if (at !== IDLE) go(IDLE); // the picture that is left may be shown again
     picture = stage.picture;
     steps = [SEED, ...new Set(picture.boxes.flatMap((box) => box.step ?? []))].sort((a, b) => a - b);
@@ -105,6 +123,7 @@ export function addPlayer(stage) {
     times = scheduleOf(picture);
     slider.max = `${steps.length - 1}`;
     stage.view.after(player);
-    go(IDLE);
+    const now = chosen;
+    go(now === undefined ? IDLE : steps.findLastIndex((time) => time <= now));
   });
 }

@@ -6,12 +6,16 @@ import { is } from "./controls.js";
 
 export const SEED = -1; // before any step
 
+/** @param {Element} element */
+export const gradientsIn = (element) => [...element.querySelectorAll(".gradviz-grad,.gradviz-zero,.gradviz-alert")];
+
 /** @param {Box} box */
 const neverRan = ({ element, step }) => step === undefined && (is(element, "op") || is(element, "module"));
 
 /** @param {Edge} edge */
 const carriesGradient = ({ element, head }) =>
-  !neverRan(head) && !["saved", "input", "cut", "detach", "view"].some((kind) => is(element, `edge-${kind}`));
+  gradientsIn(element).length > 0 || // in an opened box, an input stands for what lies before it
+  (!neverRan(head) && !["saved", "input", "cut", "detach", "view"].some((kind) => is(element, `edge-${kind}`)));
 
 /**
  * @param {Picture} picture

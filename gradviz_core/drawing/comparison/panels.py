@@ -1,0 +1,235 @@
+"""The panels of a comparison, at one level of detail.
+
+All get operation pictures, or all model pictures. Of the latter, the largest is folded as usual, with the way
+to its differences opened first. In the others, a region is open if that one has its units in several boxes.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace as replace_options
+from graphlib import CycleError
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from ...config.options import Options
+from ...errors import GradvizError
+from ...graph import patterns
+from ...graph.differences import Differences, differences
+from ...graph.model import Graph
+from ...graph.variables import with_variables
+from ..fit import WIDEST, Fitted, Fitter
+from ..folding.choice import Choice
+from ..folding.model.detail import ModelChoice, ModelFolding
+from ..folding.model.folded import FoldedModel
+from ..folding.model.units import ModelUnits
+from ..folding.naming import shared_start
+from ..folding.regions import Region
+from ..layout.graphviz_client import GraphvizClient
+from ..layout.layout import with_legend
+from ..scene.legend import legend_of
+from ..scene.wording import check_recorded
+from .levels import levelled, with_common_rows
+from .marks import Marked, marked, summary
+from .steps import Steps, of_nodes, of_units, with_telling_inputs
+
+_BETWEEN = 40  # the frames of two panels, and the gap
+
+
+class _Panel(NamedTuple):
+    fitter: Fitter
+    choice: Choice | ModelChoice
+    folding: ModelFolding | None
+    marked: Marked
+
+
+def fit_panels(
+    graphs: Sequence[Graph], options: Options, graphviz: GraphvizClient, widest: int
+) -> tuple[list[Fitted], str]:
+    """All of one size, so that they shrink alike. Also gives the line that sums up their differences."""
+    for graph in graphs:
+        check_recorded(graph, options)
+    try:
+        panels = _Panels(graphs, options, graphviz).best(widest)
+    except CycleError:
+        raise GradvizError("A graph with a cycle can't be compared. Save it again.") from None
+    scenes, keys = [panel.marked.scene for panel in panels], [panel.marked.keys for panel in panels]
+    scenes = with_common_rows(scenes, keys)
+    layouts = [panel.fitter.layout_of(scene) for panel, scene in zip(panels, scenes, strict=True)]
+    layouts = levelled(scenes, layouts, keys, axis=int(options.direction in ("down", "up")))
+    if options.legend:  # one for all
+        everything = replace(scenes[0], boxes=tuple(box for scene in scenes for box in scene.boxes))
+        scenes = [replace(scene, legend=legend_of(everything) * (scene is scenes[-1])) for scene in scenes]
+        layouts = list(map(with_legend, scenes, layouts))
+    width, height = max(layout.width for layout in layouts), max(layout.height for layout in layouts)
+    is_upright = options.direction in ("down", "up")
+    fitted = [
+        Fitted(
+            panel.choice,
+            scene,
+            replace(layout.shifted((width - layout.width) / 2 * is_upright, width), height=height),
+            panel.folding,
+        )
+        for panel, scene, layout in zip(panels, scenes, layouts, strict=True)
+    ]
+    return fitted, summary([graph.title for graph in graphs], [panel.marked for panel in panels])
+
+
+class _Panels:
+    def __init__(self, graphs: Sequence[Graph], options: Options, graphviz: GraphvizClient) -> None:
+        self._graphs, self._options, self._graphviz = graphs, options, graphviz
+        self._own_options = _for_each(graphs, options)
+
+    def best(self, widest: int) -> list[_Panel]:
+        fitters = [Fitter(self._graphviz, options, widest) for options in self._own_options]
+        if all(
+            fitter.is_for_operations(fitter.subject(graph))
+            for fitter, graph in zip(fitters, self._graphs, strict=True)
+        ):
+            return self._of_operations(widest)
+        # Side by side, unless the differences then stay folded away.
+        narrow, is_enough = self._of_models(min((WIDEST - _BETWEEN) // 2, widest))
+        if is_enough or widest < WIDEST // 2:
+            return narrow
+        wide, _ = self._of_models(widest - _BETWEEN // 2)
+        return max(narrow, wide, key=lambda panels: sum(len(panel.marked.scene.boxes) for panel in panels))
+
+    def _differences(self, sides: Sequence[Steps]) -> list[Differences]:
+        """Saved tensors differ wherever anything else does, so they count if asked for, or if alone."""
+        found = differences([side.steps for side in sides], [side.traits for side in sides])
+        is_news = any(
+            one.only or one.edges or any(aspects - {"saved"} for aspects in one.changed.values())
+            for one in found
+        )
+        if is_news and not self._options.show_saved and not self._options.show_memory:
+            for one in found:
+                one.changed = {
+                    at: rest for at, aspects in one.changed.items() if (rest := aspects - {"saved"})
+                }
+        return found
+
+    def _of_operations(self, widest: int) -> list[_Panel]:
+        graphs = self._graphs if self._options.show_inputs else with_telling_inputs(self._graphs)
+        fitters, choices = [], []
+        for graph, options in zip(graphs, self._own_options, strict=True):
+            has_inputs = any(node.kind == "input" for node in graph.nodes)
+            options = replace_options(options, show_inputs=options.show_inputs or has_inputs)
+            fitters.append(Fitter(self._graphviz, options, widest))
+            choices.append(fitters[-1].subject(graph).operations)
+        sides = [of_nodes(choice.folded.full) for choice in choices]
+        panels = []
+        for fitter, choice, side, found in zip(
+            fitters, choices, sides, self._differences(sides), strict=True
+        ):
+            held = [
+                [side.places[at] for at in node.members if at in side.places] for node in choice.folded.nodes
+            ]
+            panels.append(_Panel(fitter, choice, None, marked(fitter.noted_scene(choice, None), held, found)))
+        return panels
+
+    def _of_models(self, widest: int) -> tuple[list[_Panel], bool]:
+        """Also says whether they show enough."""
+        fitters = [Fitter(self._graphviz, options, widest) for options in self._own_options]
+        subjects = [fitter.subject(graph) for fitter, graph in zip(fitters, self._graphs, strict=True)]
+        foldings = [subject.folding() for subject in subjects]
+        sides = [of_units(folding.units) for folding in foldings]
+        found = self._differences(sides)
+        if any(kept := _worth_showing([folding.units for folding in foldings], found)):
+            foldings = [subject.folding(nodes) for subject, nodes in zip(subjects, kept, strict=True)]
+        wanted = _wanted(sides, found, [folding.units for folding in foldings])
+        for folding, one in zip(foldings, found, strict=True):
+            folding.set_apart({at for at, key in enumerate(one.keys) if key in wanted})
+
+        first = max(
+            range(len(sides)), key=lambda at: sum(not unit.left_out for unit in foldings[at].units.line)
+        )
+        model = foldings[first].choice(fitters[first].room)
+        homes = {found[first].keys[at]: box for box, units in enumerate(_held(model.folded)) for at in units}
+        panels = []
+        for at, (fitter, folding, one) in enumerate(zip(fitters, foldings, found, strict=True)):
+            choice = model if at == first else _following(folding, one, homes, model.folded)
+            scene = fitter.noted_scene(choice, folding)
+            panels.append(_Panel(fitter, choice, folding, marked(scene, _held(choice.folded), one)))
+        is_hidden = any(name.startswith("part of ") for panel in panels for name in panel.marked.only)
+        return panels, not is_hidden and fitters[first].room(model) != "too much"
+
+
+def _for_each(graphs: Sequence[Graph], options: Options) -> list[Options]:
+    """A pattern need only match in one panel."""
+
+    def matches(graph: Graph, pattern: str) -> bool:
+        nodes = with_variables(graph, (pattern,))[0].nodes
+        return bool(
+            patterns.matching_calls(pattern, graph.calls or ()) or patterns.matching_nodes(pattern, nodes)
+        )
+
+    def own(graph: Graph, some: Sequence[str]) -> tuple[str, ...]:
+        return tuple(
+            one for one in some if matches(graph, one) or not any(matches(other, one) for other in graphs)
+        )
+
+    return [
+        replace_options(
+            options, highlight=own(graph, options.highlight), expand=own(graph, options.expand), legend=False
+        )
+        for graph in graphs
+    ]
+
+
+def _worth_showing(sides: Sequence[ModelUnits], found: Sequence[Differences]) -> list[set[int]]:
+    """The nodes of differences that would be left out. A reshape counts if there is no other."""
+    only = [[units.line[at] for at in one.only] for units, one in zip(sides, found, strict=True)]
+    reasons = (
+        ["dropout"] if any(not unit.left_out for some in only for unit in some) else ["dropout", "reshape"]
+    )
+    return [{node for unit in some if unit.left_out in reasons for node in unit.nodes} for some in only]
+
+
+def _wanted(sides: Sequence[Steps], found: Sequence[Differences], units: Sequence[ModelUnits]) -> set[int]:
+    """The keys of what differs. With each that a panel lacks goes a neighbour, so that all open there."""
+    wanted = set[int]()
+    for side, one, own in zip(sides, found, units, strict=True):
+        neighbours = defaultdict(set)
+        for taken in own.takers:
+            neighbours[taken.source].add(taken.user)
+            neighbours[taken.user].add(taken.source)
+        for at in (at for at in one.only if not own.line[at].left_out):
+            paths = {other: side.steps[other].path.split(".") for other in (at, *neighbours[at] - one.only)}
+            near = sorted(
+                (-len(shared_start([paths[at], path])), other) for other, path in paths.items() if other != at
+            )
+            wanted.update(one.keys[step] for step in (at, *(other for _, other in near[:1])))
+        wanted.update(one.keys[head] for _, head in one.edges)
+    return wanted or {one.keys[at] for one in found for at in one.changed}
+
+
+def _shown(units: ModelUnits, region: Region) -> Iterator[int]:
+    spans = (*region.spans, *region.extras)
+    return (at for span in spans for at in range(span.start, span.end) if not units.line[at].left_out)
+
+
+def _held(folded: FoldedModel) -> list[list[int]]:
+    """The units of each box."""
+    places = {unit: at for at, unit in enumerate(folded.units.line)}
+    return [
+        list(_shown(folded.units, box.region))
+        if box.region
+        else [places[unit] for unit in box.tensors if unit in places]
+        for box in folded.boxes
+    ]
+
+
+def _following(
+    folding: ModelFolding, found: Differences, homes: dict[int, int], model: FoldedModel
+) -> ModelChoice:
+    def is_open(region: Region) -> bool:
+        units = list(_shown(folding.units, region))
+        boxes = {homes[key] for at in units if (key := found.keys[at]) in homes}
+        is_mixed = 0 < len(found.only.intersection(units)) < len(units)
+        if len(boxes) != 1:
+            return bool(boxes)
+        box = model.boxes[min(boxes)]
+        is_whole = box.region is not None and not box.region.has_modules and not box.region.is_series
+        return (is_mixed and is_whole) or (region.is_series and bool(box.series) and is_whole)
+
+    return folding.choice_where(is_open, model.root)

@@ -1,0 +1,45 @@
+"""What a block prints, for the ``show-output`` option."""
+
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+MOST_CHARS = 10_000
+_COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+
+
+class Printed:
+    """Stands in for ``sys.stdout``, and passes all on to it."""
+
+    def __init__(self) -> None:
+        self._stream, self._text, self._is_open = sys.stdout, "", False
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    def write(self, text: str) -> int:
+        count = self._stream.write(text)
+        if self._is_open and len(self._text) <= MOST_CHARS:
+            # As on a terminal, where a progress bar writes over itself.
+            self._text += text
+            self._text = re.sub(r"(?m)^.*\r(?=.)", "", self._text) if "\r" in self._text else self._text
+        return count
+
+    def writelines(self, lines: list[str]) -> None:
+        self.write("".join(lines))
+
+    @contextmanager
+    def listening(self) -> Iterator[None]:
+        self._stream, sys.stdout, self._is_open = sys.stdout, self, True
+        try:
+            yield
+        finally:
+            self._is_open = False  # a logging handler may have kept us
+            sys.stdout = self._stream if sys.stdout is self else sys.stdout
+
+    @property
+    def text(self) -> str:
+        text = self._text if len(self._text) <= MOST_CHARS else f"{self._text[:MOST_CHARS]}\n[...]"
+        return _COLOURS.sub("", text).replace("\r", "").strip("\n").rstrip()

@@ -1,0 +1,145 @@
+"""The formula by which a node turned the gradient that it got into each one that it sent.
+
+A rule is kept only if, worked out on the node's own tensors, it gives the gradient that torch sent. The text
+that is worked out is the text that readers are shown.
+"""
+
+import math
+import re
+from collections.abc import Sequence
+from functools import cache
+from types import CodeType
+from typing import Any
+
+import torch
+
+from ...graph.model import Summary
+from ..pytorch import autograd
+from ..pytorch.autograd import Fn
+from ..pytorch.summaries import summarise, summarise_number
+from ..pytorch.tensors import is_opaque
+
+_MOST_ELEMENTS = 2**20  # past so many, a check would cost too much time and memory
+_POWER = "grad * exponent * self ** (exponent - 1)"
+# By the names of nodes, a rule for each input. Other words than "grad" and "count" are what the node saved.
+RULES = {
+    f"{name[:-1]}Backward{name[-1]}": rules
+    for names, rules in {
+        "Add0 Add1": ("grad", "grad * alpha"),
+        "Sub0 Sub1": ("grad", "-grad * alpha"),
+        "Rsub1": ("-grad * alpha",),
+        "Neg0": ("-grad",),
+        "Clone0": ("grad",),
+        "Mul0": ("grad * other", "grad * self"),
+        "Div0": ("grad / other", "-grad * self / other ** 2"),
+        "Reciprocal0": ("-grad * result ** 2",),
+        "Pow0 Pow1": (_POWER, "grad * result * log(self)"),
+        "Pow2": ("grad * result * log(self)",),
+        "Sqrt0": ("grad / (2 * result)",),
+        "Rsqrt0": ("-grad * result ** 3 / 2",),
+        "Exp0": ("grad * result",),
+        "Expm10": ("grad * (result + 1)",),
+        "Log0": ("grad / self",),
+        "Log1P0": ("grad / (self + 1)",),
+        "Sin0": ("grad * cos(self)",),
+        "Cos0": ("-grad * sin(self)",),
+        "Tan0": ("grad * (1 + result ** 2)",),
+        "Atan0": ("grad / (1 + self ** 2)",),
+        "Sinh0": ("grad * cosh(self)",),
+        "Cosh0": ("grad * sinh(self)",),
+        "Abs0": ("grad * sign(self)",),
+        "Round0 Floor0 Ceil0 Sign0": ("grad * 0",),
+        "Maximum0": ("grad * (self > other)", "grad * (other > self)"),
+        "Minimum0": ("grad * (self < other)", "grad * (other < self)"),
+        "Where0": ("grad * condition", "grad * (condition == 0)"),
+        "Tanh0": ("grad * (1 - result ** 2)",),
+        "Sigmoid0": ("grad * result * (1 - result)",),
+        "Relu0": ("grad * (result > 0)",),
+        "LeakyRelu0": ("grad * where(self > 0, 1, negative_slope)",),
+        "Elu0": ("grad * where(self > 0, 1, exp(self) * alpha)",),
+        "Softplus0": ("grad * sigmoid(self * beta)",),
+        "Silu0": ("grad * sigmoid(self) * (1 + self * sigmoid(-self))",),
+        "Gelu0": ("grad * (normal_cdf(self) + self * normal_pdf(self))",),
+        "Dot0": ("grad * tensor", "grad * self"),
+        "Mv0": ("outer(grad, vec)", "self.mT @ grad"),
+        "Mm0 Bmm0": ("grad @ mat2.mT", "self.mT @ grad"),
+        "Addmm0": ("grad * beta", "grad @ mat2.mT * alpha", "mat1.mT @ grad * alpha"),
+        "T0": ("grad.mT",),
+        "Sum0 Sum1": ("expand(grad)",),
+        "Mean0 Mean1": ("expand(grad) / count",),
+        "MseLoss0": ("grad * 2 * (self - target) / count", "grad * 2 * (target - self) / count"),
+    }.items()
+    for name in names.split()
+}
+_FUNCTIONS = {
+    **{name: getattr(torch, name) for name in ("cos", "cosh", "exp", "sigmoid", "sign", "sin", "sinh")},
+    "outer": torch.outer,
+    "where": torch.where,
+    "log": lambda x: torch.log(torch.as_tensor(x)),
+    "normal_cdf": torch.special.ndtr,
+    "normal_pdf": lambda x: torch.exp(-x * x / 2) / math.sqrt(2 * math.pi),
+}
+_FACTOR = re.compile(r"(?<![\w.])(?!grad\b)[a-z]\w*\b(?!\()")
+
+
+@cache
+def _compiled(rule: str) -> CodeType:
+    return compile(rule, "<rule>", "eval")
+
+
+def checked_rules(
+    fn: Fn, received: Sequence[Any], sent: Sequence[Any]
+) -> tuple[dict[int, str], dict[str, Summary]]:
+    """The rules that hold, by place among the node's inputs, and the values that they name.
+
+    Call it under ``autograd.unobserved()``, after the node has run and before it frees what it saved.
+    """
+    rules, factors = dict[int, str](), dict[str, Summary]()
+    if not (known := RULES.get(autograd.name(fn))) or autograd.marks(fn) or not _is_plain(received[0]):
+        return rules, factors
+    saved = {name: found[0].tensor if found else None for name, found in autograd.slots(fn).items()}
+    for place, (rule, gradient) in enumerate(zip(known, sent, strict=False)):
+        if not _is_plain(gradient):
+            continue
+        values: dict[str, Any] = {
+            name: saved[name] if name in saved else autograd.saved_value(fn, name)
+            for name in _FACTOR.findall(rule)
+        }
+        values |= {"count": gradient.numel() // received[0].numel()} if "count" in values else {}
+        for name in [name for name in ("alpha", "beta") if values.get(name) == 1]:
+            rule, _ = rule.replace(f" * {name}", ""), values.pop(name)
+        if all(isinstance(value, int | float) or _is_plain(value) for value in values.values()):
+            with torch.no_grad(), torch.autocast(gradient.device.type, enabled=False):
+                if held := _checked(rule, fn, {**values, "grad": received[0]}, gradient):
+                    rules[place] = held
+                    for name, value in values.items():
+                        summary = summarise(value) if torch.is_tensor(value) else summarise_number(value)
+                        factors |= {name: summary} if summary else {}
+    return rules, factors
+
+
+def _is_plain(tensor: Any) -> bool:
+    is_dense = torch.is_tensor(tensor) and tensor.layout == torch.strided and not tensor.is_nested
+    return is_dense and not is_opaque(tensor) and 0 < tensor.numel() <= _MOST_ELEMENTS
+
+
+def _checked(rule: str, fn: Fn, values: dict[str, Any], gradient: torch.Tensor) -> str:
+    """Inside "sum(...)" if the input was broadcast."""
+
+    def expand(grad: torch.Tensor) -> torch.Tensor:
+        dims = autograd.saved_value(fn, "dim") if 0 < grad.dim() < gradient.dim() else ()
+        for dim in sorted(dim % gradient.dim() for dim in dims):
+            grad = grad.unsqueeze(dim)
+        return grad.expand(gradient.shape)
+
+    try:
+        result = eval(_compiled(rule), {**_FUNCTIONS, "expand": expand}, values)
+        if result.shape != gradient.shape:
+            rule, result = f"sum({rule})", result.sum_to_size(gradient.shape)
+        error = max(torch.finfo(gradient.dtype).eps * 8, 1e-4)
+        scale = float(gradient.abs().nan_to_num(0, 0, 0).max())
+        return rule * torch.allclose(
+            result.to(gradient.dtype), gradient, error, error * scale, equal_nan=True
+        )
+    except (RuntimeError, TypeError, IndexError):
+        return ""

@@ -1,0 +1,163 @@
+import pytest
+from bs4 import BeautifulSoup
+
+from batches import run_cases
+from gradviz_core.graph import serialize
+from gradviz_core.picture.model import unpack
+
+LEAVES = "w, v = torch.ones(3, requires_grad=True), torch.ones(3, requires_grad=True)\n"
+BLOCKS = """
+import copy
+from torch.utils.checkpoint import checkpoint
+class Block(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.norm, self.fc, self.act = nn.LayerNorm(8), nn.Linear(8, 8), nn.GELU()
+    def forward(self, x):
+        return x + self.act(self.fc(self.norm(x)))
+class LoRA(nn.Module):
+    def __init__(self, base):
+        super().__init__()
+        self.base, self.down, self.up = base, nn.Linear(8, 2, bias=False), nn.Linear(2, 8, bias=False)
+    def forward(self, x):
+        return self.base(x) + self.up(self.down(x))
+net = nn.Sequential(nn.Linear(4, 8), *[Block() for _ in range(12)], nn.Linear(8, 2))
+other, x = copy.deepcopy(net), torch.ones(5, 4)
+"""
+BOTH = {"compare": "net(x), other(x)"}
+DETACH = LEAVES + "plain = (w.exp() * v.sin()).sum()\nstopped = (w.exp() * v.sin().detach()).sum()"
+CASES = {
+    "detach": (DETACH, {"compare": "plain, stopped", "hide": "AccumulateGrad", "notes": "v: Only here"}),
+    "edge": (LEAVES + "y = w.exp()", {"compare": "y * y, y * y.detach()", "show-grads": ""}),
+    "three": (LEAVES, {"compare": "{'<a>': w.exp(), 'b': w.sin().exp(), 'c': w.sin().exp()}"}),
+    "equal": (BLOCKS, BOTH),
+    "deep": (BLOCKS + "other[7].act = nn.Sequential(nn.GELU(), nn.Dropout())", BOTH),
+    "lora": (BLOCKS + "other.requires_grad_(False)\nfor one in other[1:-1]: one.fc = LoRA(one.fc)", BOTH),
+    "wider": (BLOCKS + "other[-1] = nn.Linear(8, 3)", BOTH),
+    "checkpoint": (
+        BLOCKS + "net = net[:3]",
+        {"compare": "net(x), checkpoint(net, x, use_reentrant=False)", "show-memory": ""},
+    ),
+    "fused": (
+        "import torch.nn.functional as F\nz, t = torch.ones(4, requires_grad=True), torch.ones(4)",
+        {"compare": "F.binary_cross_entropy(z.sigmoid(), t), F.binary_cross_entropy_with_logits(z, t)"},
+    ),
+    "claims": (DETACH, {"compare": "plain, stopped", "expect": "w, plain: v, stopped: not v"}),
+    "false": (DETACH, {"compare": "plain, stopped", "expect": "v, stoped: w"}),
+    "one": (DETACH, {"compare": "plain"}),
+    "four": (DETACH, {"compare": "plain, plain, plain, plain"}),
+    "no tensor": (DETACH, {"compare": "plain, 'stopped'"}),
+    "and output": (DETACH, {"compare": "plain, stopped", "output": "plain"}),
+}
+
+
+@pytest.fixture(scope="module")
+def results(tmp_path_factory):
+    return run_cases(tmp_path_factory.mktemp("compare"), CASES)
+
+
+def panels(result):
+    assert (result.problem, result.warning) == (None, "")
+    return [BeautifulSoup(panel.svg, "html.parser") for panel in result.picture.panels]
+
+
+def titles(result, selector):
+    return [sorted(box.find("text").get_text() for box in panel.select(selector)) for panel in panels(result)]
+
+
+def heights(panel):
+    boxes = panel.select(".gradviz-node:not(.gradviz-only, .gradviz-input)")
+    faces = [box.select("rect")[-1] for box in boxes]
+    return sorted(int(face["y"]) + int(face["height"]) / 2 for face in faces)
+
+
+def test_detach(results):
+    result = results["detach"]
+    assert titles(result, ".gradviz-only") == [["SinBackward0", "v"], []]
+    assert titles(result, ".gradviz-differs") == [[], []]
+    assert "gradient stops here" in panels(result)[1].get_text()
+    assert result.picture.message == "Only in plain: v and SinBackward0. Hidden: AccumulateGrad."
+    assert [panel.title for panel in result.picture.panels] == ["plain", "stopped"]
+
+
+def test_an_edge_alone_can_be_the_difference(results):
+    result = results["edge"]
+    assert [len(panel.select(".gradviz-edge-only")) for panel in panels(result)] == [1, 0]
+    assert result.picture.message.startswith("Only in y * y: an edge from ExpBackward0 to MulBackward0.")
+    totals = [panel.select_one(".gradviz-leaf .gradviz-grad").get_text() for panel in panels(result)]
+    assert totals == ["grad [14.78, 14.78, 14.78]", "grad [7.389, 7.389, 7.389]"]
+
+
+def test_equal_models_have_no_mark(results):
+    assert titles(results["equal"], ".gradviz-only, .gradviz-differs") == [[], []]
+    assert results["equal"].picture.message.startswith("No difference")
+
+
+def test_a_deep_difference_opens_its_fold_in_both(results):
+    result = results["deep"]
+    assert titles(result, ".gradviz-only, .gradviz-differs") == [[], ["Dropout"]]
+    plain, other = titles(result, ".gradviz-node:not(.gradviz-only)")
+    assert plain == other
+
+
+def test_lora(results):
+    result = results["lora"]
+    assert titles(result, ".gradviz-only") == [[], ["+", "Linear", "Linear"]]
+    assert "Frozen or cut off in other(x):" in result.picture.message
+    assert all("\u00d712" in panel.get_text() for panel in panels(result))
+
+
+def test_another_shape_marks_only_where_it_is(results):
+    assert titles(results["wider"], ".gradviz-differs, .gradviz-only") == [["Linear", "output"]] * 2
+
+
+def test_each_panel_has_its_own_memory(results):
+    plain, checked = (panel.footer for panel in results["checkpoint"].picture.panels)
+    assert plain.startswith("Kept for backward: 1.09 KiB")
+    assert checked.startswith("Kept for backward: 80 B")
+    assert "Saved tensors differ at" in results["checkpoint"].picture.message
+
+
+def test_a_fused_loss(results):
+    assert titles(results["fused"], ".gradviz-only") == [
+        ["BinaryCrossEntropyBackward0", "SigmoidBackward0"],
+        ["BinaryCrossEntropyWithLogitsBackward0"],
+    ]
+
+
+@pytest.mark.parametrize("name", ["detach", "edge", "three", "equal", "deep", "lora", "checkpoint", "fused"])
+def test_what_is_shared_is_level_and_at_one_scale(results, name):
+    first, *others = panels(results[name])
+    for other in others:
+        assert other.svg["viewbox"] == first.svg["viewbox"]
+        assert heights(other) == pytest.approx(heights(first), abs=1.5)
+
+
+def test_it_survives_being_stored(results):
+    result = results["three"]
+    assert unpack(result.picture.pack()) == result.picture
+    assert serialize.loads(serialize.dumps(result.graph)) == result.graph
+    assert [panel.title for panel in result.graph.panels] == ["<a>", "b", "c"]
+
+
+def test_a_claim_is_about_every_panel_or_the_one_that_it_names(results):
+    assert results["claims"].problem is None
+    first, second = results["false"].problem.message.split("\n")
+    assert first.startswith('In stopped: The claim "v" is false')
+    assert (
+        second
+        == 'The claim "stoped: w" is about "stoped", which is no panel. The panels are: plain, stopped.'
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("one", "got one value, of type Tensor"),
+        ("four", "two or three graphs, and got 4"),
+        ("no tensor", """Give "compare" an expression for such a tensor in place of 'stopped'"""),
+        ("and output", '"output" and "compare" both say what to draw'),
+    ],
+)
+def test_mistakes(results, name, words):
+    assert words in results[name].problem.message
