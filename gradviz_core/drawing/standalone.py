@@ -16,7 +16,7 @@ from .svg import text_element
 
 _PAGE = (8.4 * 72, 10 * 72)  # at the scale of CSS pixels this fills a page, less room for a caption
 _MARGIN = 4
-_PADDING, _GAP, _TITLE, _LEAST_PANEL, _WIDEST_ROW = 8, 12, 30, 160, 1100  # of a comparison
+_PADDING, _GAP, _TITLE, _WIDEST_ROW = 8, 12, 30, 1100  # of a comparison
 _PLAIN = Options()
 # Of a PNG, which takes four bytes for each while it is made.
 _MOST_PIXELS = 100_000_000
@@ -32,7 +32,9 @@ def standalone_svg(
 ) -> str:
     """``texts`` go under the footer, each from a new line. A narrower picture is padded to ``width``."""
     error = picture.message * (not picture.others)
-    picture = _joined(picture, int(width * 12 / 7) or _WIDEST_ROW) if picture.others else picture
+    if picture.others:  # text of 12 px is to be 7 pt or more
+        is_upright = options.direction in ("down", "up")
+        picture = _joined(picture, (width * 12 // 7 or _WIDEST_ROW) * is_upright)
     head, _, body = picture.svg.removesuffix("</svg>").partition("\n")
     own, height = size_of(picture.svg)
     room, least = (max(own, width) - 8, 20) if width else (own, 44)
@@ -52,25 +54,33 @@ def standalone_svg(
 
 def _joined(picture: Picture, widest: int) -> Picture:
     """The panels of a comparison as one picture: in a row if that fits, and else in a column."""
-    panels, (width, height) = picture.panels, size_of(picture.svg)
+    panels, sizes = picture.panels, [size_of(panel.svg) for panel in picture.panels]
     titles = [(Line(panel.title, "title"),) for panel in panels]
-    inner = max(width, *(text_size(title)[0] for title in titles), _LEAST_PANEL)
-    footers = [wrapped([panel.footer], inner, 1) for panel in panels]
+    widths = [
+        max(width, text_size(title)[0]) + 2 * _PADDING
+        for (width, _), title in zip(sizes, titles, strict=True)
+    ]
+    is_row = sum(widths) + _GAP * (len(panels) - 1) + 2 <= widest
+    widths = widths if is_row else [max(widths)] * len(panels)
+    footers = [
+        wrapped([panel.footer], width - 2 * _PADDING, 1) for panel, width in zip(panels, widths, strict=True)
+    ]
     below = max(text_size(footer)[1] for footer in footers)
-    wide, tall = inner + 2 * _PADDING, _TITLE + height + below + _PADDING + (_PADDING if below else 0)
-    is_row = len(panels) * (wide + _GAP) - _GAP + 2 <= widest
-    parts, x, y = [], 0, 0
-    for at, (panel, title, footer) in enumerate(zip(panels, titles, footers, strict=True)):
-        x, y = (1 + at * (wide + _GAP), 1) if is_row else (1, 1 + at * (tall + _GAP))
+    parts, x, y, wide, tall = [], 1, 1, 0, 0
+    for panel, (width, height), frame, title, footer in zip(
+        panels, sizes, widths, titles, footers, strict=True
+    ):
+        bottom = _TITLE + height + _PADDING
+        wide, tall = x + frame + 1, y + bottom + below + _PADDING * bool(below) + 1
         body = panel.svg.removesuffix("</svg>").partition("\n")[2]
         parts.append(
             f'<g class="gradviz-panel" transform="translate({x} {y})">'
-            f'<rect class="gradviz-frame" width="{wide}" height="{tall}" rx="10"/>'
+            f'<rect class="gradviz-frame" width="{frame}" height="{tall - y - 1}" rx="10"/>'
             f"{text_element(title, (_PADDING + text_size(title)[0] / 2, _TITLE / 2))}"
-            f"{text_element(footer, (wide / 2, _TITLE + height + _PADDING + text_size(footer)[1] / 2))}"
-            f'<g transform="translate({(wide - width) // 2} {_TITLE})">\n{body}</g></g>\n'
+            f"{text_element(footer, (frame / 2, bottom + text_size(footer)[1] / 2))}"
+            f'<g transform="translate({(frame - width) // 2} {_TITLE})">\n{body}</g></g>\n'
         )
-    wide, tall = x + wide + 1, y + tall + 1
+        x, y = (wide + _GAP - 1, y) if is_row else (x, tall + _GAP - 1)
     head = f'{picture.svg.partition("width=")[0]}width="{wide}" height="{tall}" viewBox="0 0 {wide} {tall}">'
     return Picture(f"{head}\n{''.join(parts)}</svg>", picture.message)
 

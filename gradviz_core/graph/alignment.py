@@ -5,8 +5,9 @@ step leaves every other with one of the two as it was, so those come first. What
 lined up in the order in which it ran. Tensors go last, by name or by the argument that they are.
 """
 
+import re
 from collections import defaultdict, deque
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
@@ -29,25 +30,26 @@ def align(one: Sequence[Step], other: Sequence[Step]) -> dict[int, int]:
 
 class _Alignment:
     def __init__(self, one: Sequence[Step], other: Sequence[Step]) -> None:
-        self._sides = one, other
+        self._sides = _with_known_paths(one, other), _with_known_paths(other, one)
         self.pairs: dict[int, int] = {}
         self._taken: set[int] = set()
-        first, second = ({step.path for step in side if not step.label} for side in self._sides)
-        self._names = (first & second) - {""}
-        for with_paths in (True, False):
-            for hashes in (_from_below, _from_above):
-                self._pair_equal(
-                    hashes(one, self._own(one, with_paths)), hashes(other, self._own(other, with_paths))
-                )
-        for fields in (("path", "likeness"), ("path",), ("likeness",), ()):
-            self._line_up(fields)
+        self._pair_by_hashes(lambda step: step.path)
+        self._pair_by_hashes(_role)
+        self._line_up(lambda step: (step.path, step.likeness))
+        self._line_up(lambda step: (_role(step), step.likeness))
+        self._line_up(lambda step: step.path)
+        self._pair_by_hashes(lambda step: None)
+        self._line_up(lambda step: step.likeness)
+        self._line_up(lambda step: None)
         self._pair_tensors()
 
-    def _own(self, side: Sequence[Step], with_paths: bool) -> list[Hashable]:
-        return [
-            (step.label, step.path if (with_paths if step.label else step.path in self._names) else "")
-            for step in side
-        ]
+    def _pair_by_hashes(self, key: Callable[[Step], Hashable]) -> None:
+        for hashes in (_from_below, _from_above):
+            first, second = (
+                hashes(side, [(step.label, key(step) if step.label else step.path) for step in side])
+                for side in self._sides
+            )
+            self._pair_equal(first, second)
 
     def _pair(self, at: int, to: int) -> None:
         if at not in self.pairs and to not in self._taken:
@@ -72,14 +74,14 @@ class _Alignment:
             if keys[at] and waiting[keys[at]]:
                 self._pair(at, waiting[keys[at]].popleft())
 
-    def _line_up(self, fields: Sequence[str]) -> None:
+    def _line_up(self, key: Callable[[Step], Hashable]) -> None:
         if not all(list(self._free(side, operations=True)) for side in (0, 1)):
             return
         # The pairs so far are landmarks.
         known = self.pairs, {to: to for to in self._taken}
         places = [[at for at, step in enumerate(side) if step.label] for side in self._sides]
         first, second = (
-            [done.get(at, (side[at].label, *(getattr(side[at], name) for name in fields))) for at in order]
+            [done.get(at, (side[at].label, key(side[at]))) for at in order]
             for side, done, order in zip(self._sides, known, places, strict=True)
         )
         matcher = SequenceMatcher(None, first, second, autojunk=len(second) > _LONGEST_EXACT)
@@ -109,6 +111,28 @@ class _Alignment:
                 and one[source].likeness == other[twin].likeness
             ):
                 self._pair(source, twin)
+
+
+def _role(step: Step) -> str:
+    """Its path without numbers, which an inserted layer shifts."""
+    return re.sub(r"(?<![^.])[0-9]+(?![^.])", "", step.path)
+
+
+def _with_known_paths(steps: Sequence[Step], others: Sequence[Step]) -> list[Step]:
+    """As much of each path as the other side has too, so that a layer is still itself inside an adapter."""
+    roles = {tuple(_role(step).split(".")) for step in others if step.label}
+    roles |= {role[:end] for role in roles for end in range(len(role))}
+    names = {step.path for step in others if not step.label}
+
+    def known(step: Step) -> str:
+        role = tuple(_role(step).split("."))
+        return ".".join(
+            step.path.split(".")[: next((n for n in range(len(role), 0, -1) if role[:n] in roles), 0)]
+        )
+
+    return [
+        step._replace(path=known(step) if step.label else step.path * (step.path in names)) for step in steps
+    ]
 
 
 def _from_above(steps: Sequence[Step], own: Sequence[Hashable]) -> list[int]:

@@ -13,6 +13,7 @@ from ..picture.text import listing, printable
 _LEAST_SCALE = 10 / 12
 _VAST_WIDTH = 1800
 _NARROWEST_COLUMN = 280
+_FRAME = 28  # around a panel
 _NAMESPACE = ' xmlns="http://www.w3.org/2000/svg"'  # HTML needs none
 _OPERATION = re.compile(r'<g class="gradviz-node gradviz-(?:op|module)(?![^"]*quiet).*?<text[^>]*>([^<]*)')
 _TAG = re.compile(r"<[^<>]+>")
@@ -35,20 +36,23 @@ def labelled(svg: str, alt: str) -> str:
 
 def viewer_html(picture: Picture, alt: str, options: Options) -> str:
     width, message = "100%" if figure_width(options) else options.width, escape(picture.message)
-    if not picture.others:
-        return _viewer(picture, alt, options, width) + (
-            message and f'<p class="gradviz-raised">{message}</p>'
-        )
+    if picture.others:
+        return _panels(picture, alt, options, width) + (message and f'<p class="gradviz-notes">{message}</p>')
+    return _viewer(picture, alt, options, width) + (message and f'<p class="gradviz-raised">{message}</p>')
+
+
+def _panels(picture: Picture, alt: str, options: Options, width: str) -> str:
+    """The stylesheet needs their widths, to give them one scale both in a row and in a column."""
+    widths = [natural_size(panel.svg)[0] for panel in picture.panels]
+    is_upright = options.direction in ("down", "up")
+    row = round(sum(widths) * _LEAST_SCALE) + _FRAME * len(widths) if is_upright else _VAST_WIDTH
     panels = "".join(
-        f'<div class="gradviz-panel"><p class="gradviz-panel-title">{escape(panel.title)}</p>'
-        f"{_viewer(panel, f'{panel.title}. {alt}', options, '')}</div>"
-        for panel in picture.panels
+        f'<div class="gradviz-panel" style="--_width:{own}"><p title="{escape(panel.title)}">'
+        f"{escape(panel.title)}</p>{_viewer(panel, f'{panel.title}. {alt}', options, '')}</div>"
+        for panel, own in zip(picture.panels, widths, strict=True)
     )
-    style = f"--gradviz-panel-width:{natural_size(picture.svg)[0]}px;--gradviz-panels:{len(picture.panels)}"
-    style += width and f";width:{width}"
-    return f'<div class="gradviz-panels" style="{style}">{panels}</div>' + (
-        message and f'<p class="gradviz-notes">{message}</p>'
-    )
+    style = f"--_row:{row}px;--_widest:{max(widths)}" + (width and f";width:{width}")
+    return f'<div class="gradviz-panels" style="{style}">{panels}</div>'
 
 
 def _viewer(picture: Picture, alt: str, options: Options, width: str) -> str:

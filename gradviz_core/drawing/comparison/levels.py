@@ -5,8 +5,10 @@ rows in one order. After any layout, each panel is stretched between its rows un
 """
 
 from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from itertools import count
+from statistics import mean
 
 from msgspec.structs import replace
 
@@ -50,12 +52,12 @@ def levelled(
     """``axis`` is 1 where the flow is upright. A box stays where it is if a stretch would cut another."""
     panels = [_Stretching(scene, layout, axis) for scene, layout in zip(scenes, layouts, strict=True)]
     places = [{key: at for at, key in enumerate(own) if key} for own in keys]
-    groups = [
-        [(panel, place[key]) for panel, place in zip(panels, places, strict=True)]
-        for key in places[0]
-        if all(key in place for place in places)
-    ]
-    for group in sorted(groups, key=lambda group: sum(panel.position(box) for panel, box in group)):
+    groups: dict[Hashable, list[tuple[_Stretching, int]]] = defaultdict(list)
+    for panel, place in zip(panels, places, strict=True):
+        for key, box in place.items():
+            groups[key].append((panel, box))
+    shared = (group for group in groups.values() if len(group) > 1)
+    for group in sorted(shared, key=lambda group: mean(panel.position(box) for panel, box in group)):
         level = max(panel.position(box) for panel, box in group)
         short = [
             (panel, panel.gap_before(box), level - panel.position(box))

@@ -8,28 +8,28 @@ from msgspec.structs import replace
 
 from ...graph.differences import Aspect, Differences
 from ...picture.text import listing
+from ..scene.layers.boxes import spelled_out
 from ..scene.model import Box, Scene, Variant
 from ..scene.wording import MARKS
 
 _ASPECTS: dict[Aspect, str] = {"shape": "Shapes differ at", "saved": "Saved tensors differ at"}
 
 
-@dataclass
+@dataclass(eq=False)
 class Marked:
     scene: Scene
     keys: list[Hashable | None]  # for each box. Equal for the same box in another panel
-    only: list[str] = field(default_factory=list)  # these two name boxes
+    only: dict[Hashable, str] = field(default_factory=dict)  # these two name boxes, and this one edges too
     changed: dict[Aspect, list[str]] = field(default_factory=lambda: defaultdict(list))
+    is_hiding: bool = False  # a folded box holds both what is shared and what is not
 
 
-def name_of(box: Box) -> str:
+def _name(box: Box) -> str:
     if not box.heading:
         return box.lines[0].text if box.lines else ""
-    name = box.heading.name.partition(" · ")[0]
-    sign = {"+": "add", "\u00d7": "mul"}.get(box.heading.title)
-    return sign or (
-        name if name.strip("0123456789") and name not in ("frozen", "no grad") else box.heading.title
-    )
+    heading, name = spelled_out(box).heading or box.heading, box.heading.name.partition(" · ")[0]
+    is_telling = any(map(str.isalpha, name)) and name not in ("frozen", "no grad")
+    return f"{name} ({heading.title})" if is_telling else heading.title
 
 
 def marked(scene: Scene, held: Sequence[Sequence[int]], found: Differences) -> Marked:
@@ -42,15 +42,17 @@ def marked(scene: Scene, held: Sequence[Sequence[int]], found: Differences) -> M
         homes |= {step: at for step in steps if step not in homes or is_quiet}
         aspects = {aspect for step in shared for aspect in found.changed.get(step, ())}
         variant: Variant | None = None
+        key = min((found.keys[step] for step in shared or steps), default=None)
+        result.keys[at] = None if key is None else (key, is_quiet)
         if shared:
-            result.keys[at] = min(found.keys[step] for step in shared), is_quiet
             variant = "differs" if (aspects or len(shared) < len(steps)) and not is_quiet else None
-            result.only += [f"part of {name_of(box)}"] * (len(shared) < len(steps))
+            if len(shared) < len(steps):
+                result.only["part", key], result.is_hiding = f"part of {_name(box)}", True
         elif steps and not any(line.text == MARKS["detached"] for line in box.lines):  # that says it already
             variant = "only"
-            result.only += [name_of(box)] * (not is_quiet)
+            result.only |= {} if is_quiet else {key: _name(box)}
         for aspect in aspects if variant else ():
-            result.changed[aspect].append(name_of(box))
+            result.changed[aspect].append(_name(box))
         boxes[at] = replace(box, variants=(*box.variants, variant)) if variant else box
 
     lacking = Counter[tuple[int | None, int | None]]()
@@ -61,7 +63,8 @@ def marked(scene: Scene, held: Sequence[Sequence[int]], found: Differences) -> M
         if edge.kind == "flow" and lacking[edge.tail, edge.head] > 0:
             lacking[edge.tail, edge.head] -= 1
             edges[at] = replace(edge, is_only=True, may_touch=False)
-            result.only.append(f"an edge from {name_of(boxes[edge.tail])} to {name_of(boxes[edge.head])}")
+            ends = result.keys[edge.tail], result.keys[edge.head]
+            result.only[ends] = f"an edge from {_name(boxes[edge.tail])} to {_name(boxes[edge.head])}"
         elif edge.kind == "flow" and "only" in boxes[edge.tail].variants:
             edges[at] = replace(edge, is_only=True)
     result.scene = replace(scene, boxes=tuple(boxes), edges=tuple(edges))
@@ -69,20 +72,17 @@ def marked(scene: Scene, held: Sequence[Sequence[int]], found: Differences) -> M
 
 
 def summary(titles: Sequence[str], panels: Sequence[Marked]) -> str:
-    def said(start: str, names: Sequence[str]) -> list[str]:
-        return [f"{start} {listing(list(dict.fromkeys(names)))}."] if names else []
-
-    # With three panels, what two have is not "only" in either.
-    only = "Only in" if len(panels) == 2 else "Not in all, but in"
-    sentences = [
-        one
-        for title, panel in zip(titles, panels, strict=True)
-        for one in said(f"{only} {title}:", panel.only)
-    ]
+    found: dict[str, list[str]] = defaultdict(list)  # the names that follow each beginning
+    for panel in panels:
+        for key, name in panel.only.items():
+            having = [title for title, other in zip(titles, panels, strict=True) if key in other.only]
+            having = having if len(having) < len(panels) else [titles[panels.index(panel)]]
+            found[f"Only in {listing(having)}:"].append(name)
     for title, panel in zip(titles, panels, strict=True):
-        sentences += said(f"Frozen or cut off in {title}:", panel.changed["frozen"])
+        found[f"Frozen or cut off in {title}:"] = panel.changed["frozen"]
     for aspect, start in _ASPECTS.items():
-        sentences += said(
-            start, next((panel.changed[aspect] for panel in panels if panel.changed[aspect]), [])
-        )
+        found[start] = [name for panel in panels for name in panel.changed[aspect]]
+    sentences = (
+        f"{start} {listing(list(dict.fromkeys(names)), 2)}." for start, names in found.items() if names
+    )
     return " ".join(sentences) or "No difference in what is drawn."

@@ -18,7 +18,7 @@ from ...graph import patterns
 from ...graph.differences import Differences, differences
 from ...graph.model import Graph
 from ...graph.variables import with_variables
-from ..fit import WIDEST, Fitted, Fitter
+from ..fit import Fitted, Fitter
 from ..folding.choice import Choice
 from ..folding.model.detail import ModelChoice, ModelFolding
 from ..folding.model.folded import FoldedModel
@@ -28,12 +28,15 @@ from ..folding.regions import Region
 from ..layout.graphviz_client import GraphvizClient
 from ..layout.layout import with_legend
 from ..scene.legend import legend_of
+from ..scene.model import Line
 from ..scene.wording import check_recorded
 from .levels import levelled, with_common_rows
 from .marks import Marked, marked, summary
 from .steps import Steps, of_nodes, of_units, with_telling_inputs
 
-_BETWEEN = 40  # the frames of two panels, and the gap
+_NARROWEST = 190  # for the toolbar. The player needs a little more
+_HALF, _MOST = 384, 520  # the widest of two that share a column: if they are alike, and if not
+_FRAME = 20
 
 
 class _Panel(NamedTuple):
@@ -46,7 +49,7 @@ class _Panel(NamedTuple):
 def fit_panels(
     graphs: Sequence[Graph], options: Options, graphviz: GraphvizClient, widest: int
 ) -> tuple[list[Fitted], str]:
-    """All of one size, so that they shrink alike. Also gives the line that sums up their differences."""
+    """All of one length. Also gives the line that sums up their differences."""
     for graph in graphs:
         check_recorded(graph, options)
     try:
@@ -56,22 +59,21 @@ def fit_panels(
     scenes, keys = [panel.marked.scene for panel in panels], [panel.marked.keys for panel in panels]
     scenes = with_common_rows(scenes, keys)
     layouts = [panel.fitter.layout_of(scene) for panel, scene in zip(panels, scenes, strict=True)]
-    layouts = levelled(scenes, layouts, keys, axis=int(options.direction in ("down", "up")))
+    is_upright = options.direction in ("down", "up")
+    layouts = levelled(scenes, layouts, keys, axis=int(is_upright))
     if options.legend:  # one for all
         everything = replace(scenes[0], boxes=tuple(box for scene in scenes for box in scene.boxes))
         scenes = [replace(scene, legend=legend_of(everything) * (scene is scenes[-1])) for scene in scenes]
         layouts = list(map(with_legend, scenes, layouts))
-    width, height = max(layout.width for layout in layouts), max(layout.height for layout in layouts)
-    is_upright = options.direction in ("down", "up")
-    fitted = [
-        Fitted(
-            panel.choice,
-            scene,
-            replace(layout.shifted((width - layout.width) / 2 * is_upright, width), height=height),
-            panel.folding,
+    fitted, length = [], max(layout.height if is_upright else layout.width for layout in layouts)
+    for panel, graph, scene, layout in zip(panels, graphs, scenes, layouts, strict=True):
+        title = min(Line(graph.title, "title").width * 1.2, _HALF)  # which does not shrink with the picture
+        width = max(layout.width, title, _NARROWEST + 50 * options.show_grads) if is_upright else length
+        layout = replace(
+            layout.shifted((width - layout.width) / 2 * is_upright, width),
+            height=length if is_upright else layout.height,
         )
-        for panel, scene, layout in zip(panels, scenes, layouts, strict=True)
-    ]
+        fitted.append(Fitted(panel.choice, scene, layout, panel.folding))
     return fitted, summary([graph.title for graph in graphs], [panel.marked for panel in panels])
 
 
@@ -88,11 +90,13 @@ class _Panels:
         ):
             return self._of_operations(widest)
         # Side by side, unless the differences then stay folded away.
-        narrow, is_enough = self._of_models(min((WIDEST - _BETWEEN) // 2, widest))
-        if is_enough or widest < WIDEST // 2:
-            return narrow
-        wide, _ = self._of_models(widest - _BETWEEN // 2)
-        return max(narrow, wide, key=lambda panels: sum(len(panel.marked.scene.boxes) for panel in panels))
+        tried = []
+        for width in sorted({min(one, widest - _FRAME) for one in (_HALF, _MOST, widest)}):
+            panels, is_enough = self._of_models(width)
+            if is_enough:
+                return panels
+            tried.append(panels)
+        return max(tried, key=lambda panels: sum(len(panel.marked.only) for panel in panels))
 
     def _differences(self, sides: Sequence[Steps]) -> list[Differences]:
         """Saved tensors differ wherever anything else does, so they count if asked for, or if alone."""
@@ -150,7 +154,7 @@ class _Panels:
             choice = model if at == first else _following(folding, one, homes, model.folded)
             scene = fitter.noted_scene(choice, folding)
             panels.append(_Panel(fitter, choice, folding, marked(scene, _held(choice.folded), one)))
-        is_hidden = any(name.startswith("part of ") for panel in panels for name in panel.marked.only)
+        is_hidden = any(panel.marked.is_hiding for panel in panels)
         return panels, not is_hidden and fitters[first].room(model) != "too much"
 
 
@@ -186,19 +190,25 @@ def _worth_showing(sides: Sequence[ModelUnits], found: Sequence[Differences]) ->
 
 
 def _wanted(sides: Sequence[Steps], found: Sequence[Differences], units: Sequence[ModelUnits]) -> set[int]:
-    """The keys of what differs. With each that a panel lacks goes a neighbour, so that all open there."""
+    """The keys of what differs. With what a panel lacks goes its nearest neighbour, so all open there."""
     wanted = set[int]()
     for side, one, own in zip(sides, found, units, strict=True):
         neighbours = defaultdict(set)
         for taken in own.takers:
             neighbours[taken.source].add(taken.user)
             neighbours[taken.user].add(taken.source)
-        for at in (at for at in one.only if not own.line[at].left_out):
-            paths = {other: side.steps[other].path.split(".") for other in (at, *neighbours[at] - one.only)}
+        pending = {at for at in one.only if not own.line[at].left_out}
+        while pending:
+            group = [pending.pop()]  # joined to each other
+            for at in group:
+                group += neighbours[at] & pending
+                pending -= neighbours[at]
+            pairs = [(at, other) for at in group for other in neighbours[at] - one.only]
             near = sorted(
-                (-len(shared_start([paths[at], path])), other) for other, path in paths.items() if other != at
+                (-len(shared_start([side.steps[at].path.split(".") for at in pair])), pair[1])
+                for pair in pairs
             )
-            wanted.update(one.keys[step] for step in (at, *(other for _, other in near[:1])))
+            wanted.update(one.keys[at] for at in (*group, *(other for _, other in near[:1])))
         wanted.update(one.keys[head] for _, head in one.edges)
     return wanted or {one.keys[at] for one in found for at in one.changed}
 

@@ -11,6 +11,7 @@ from ...graph.model import Call, Edge, Graph, Node
 from ...graph.op_names import forward_name
 from ..folding.excerpt import without_inputs
 from ..folding.model.units import ModelUnits
+from ..folding.naming import shared_start
 
 
 class Steps(NamedTuple):
@@ -39,9 +40,12 @@ def with_telling_inputs(graphs: Sequence[Graph]) -> list[Graph]:
     ]
 
 
-def _path(calls: Sequence[Call], call: int | None) -> str:
-    """Without the model's variable, which differs from panel to panel."""
-    return "" if call is None else calls[call].name.partition(".")[2]
+def _paths(calls: Sequence[Call]) -> dict[int | None, str]:
+    """Without the model's variable and any wrappers, which differ from panel to panel."""
+    callers = {call.caller for call in calls}
+    layers = [call.name.split(".") for at, call in enumerate(calls) if at not in callers and call.parameters]
+    start = max(len(shared_start([path[:-1] for path in layers])), 1) if layers else 1
+    return {None: ""} | {at: ".".join(call.name.split(".")[start:]) for at, call in enumerate(calls)}
 
 
 def _saved(edges: Iterable[Edge]) -> Hashable:
@@ -60,7 +64,7 @@ def _by_head(graph: Graph, kind: str) -> dict[int, list[Edge]]:
 def of_nodes(graph: Graph) -> Steps:
     """An AccumulateGrad counts as its leaf."""
     flows, saves, calls = _by_head(graph, "flow"), _by_head(graph, "saved"), graph.calls or ()
-    found, nodes = Steps([], [], {}), graph.nodes
+    found, nodes, paths = Steps([], [], {}), graph.nodes, _paths(calls)
     ran = sorted(range(len(nodes)), key=lambda at: (nodes[at].kind != "op", nodes[at].order or 0))
     order = TopologicalSorter({at: [edge.tail for edge in flows[at]] for at in ran})
     is_timed = all(
@@ -84,10 +88,9 @@ def of_nodes(graph: Graph) -> Steps:
                 )
             else:
                 label = node.name if node.kind == "op" else node.kind
-                found.steps.append(Step(label, inputs, _path(calls, node.call), kind))
+                found.steps.append(Step(label, inputs, paths[node.call], kind))
             is_frozen = (node.kind == "input" and node.shape is not None) or "no-graph" in node.marks
-            shapes = node.shape if node.kind != "op" or node.shape else None
-            found.traits.append(Traits(shapes, is_frozen, _saved(saves[at])))
+            found.traits.append(Traits(node.shape, is_frozen, _saved(saves[at])))
     # An operation's shape is on the edges that leave it.
     for edge in graph.edges:
         if edge.kind == "flow" and not edge.output_nr and nodes[edge.tail].order is not None:
@@ -98,17 +101,18 @@ def of_nodes(graph: Graph) -> Steps:
 
 def of_units(units: ModelUnits) -> Steps:
     saves, found = _by_head(units.graph, "saved"), Steps([], [], {at: at for at in range(len(units.line))})
+    paths = _paths(units.calls)
     for unit in units.line:
         inputs = tuple(dict.fromkeys(one.maker for one in unit.inputs))
         weights = [units.weights[one] for one in unit.weights]
+        shapes = unit.shape, *(weight.shape for weight in weights)
         if unit.kind in ("input", "leaf"):
             found.steps.append(Step("", (), unit.name, unit.shape))
         else:
             kind = "" if unit.call is None else units.calls[unit.call].kind
             label = forward_name(unit.name) if unit.kind == "op" else unit.kind
-            found.steps.append(Step(label, inputs, _path(units.calls, unit.call), (kind, unit.shape)))
+            found.steps.append(Step(label, inputs, paths[unit.call], (kind, *shapes)))
         is_frozen = any(weight.frozen for weight in weights) or (bool(weights) and not unit.is_reached)
         saved = _saved(edge for node in unit.nodes for edge in saves[node])
-        shapes = unit.shape, *(weight.shape for weight in weights)
         found.traits.append(Traits(shapes, is_frozen or (unit.kind == "leaf" and not unit.nodes), saved))
     return found

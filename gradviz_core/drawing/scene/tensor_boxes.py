@@ -32,7 +32,9 @@ def tensor_box(
     is_number = (
         folded_node.kind == "input" and not name and folded_node.shape is None and any(folded_node.values)
     )
-    title = (slots_text(saves) if by_slot else name) or folded_node.kind
+    title = (slots_text(saves) if by_slot else name) or (
+        "detached" if "detached" in folded_node.marks else folded_node.kind
+    )
 
     lines = [Line(value_lines.value_text(tensors) if is_number else shortened(title), "title")]
     values = value_lines.value_lines(tensors) if options.show_values and not is_number else []

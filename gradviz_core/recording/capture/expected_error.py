@@ -79,7 +79,8 @@ class ExpectedError:
         names = Names(variables, recorder.past)
         message = without_places(" ".join(f"{type(error).__name__}: {error}".split())).rstrip(":")
         message = message if len(message) <= _MOST_CHARS else f"{message[:_MOST_CHARS]} [...]"
-        text = "\n".join(filter(None, [message, failed_layer(error, variables)]))
+        layer = failed_layer(error, variables)
+        text = f"{message.removesuffix('.')}.\n{layer}" if layer else message
 
         passes = recorder.gradients.passes
         if passes and passes[-1].error == error_text(error) and (roots := _roots(frames)):

@@ -103,7 +103,7 @@ def test_a_deep_difference_opens_its_fold_in_both(results):
 def test_lora(results):
     result = results["lora"]
     assert titles(result, ".gradviz-only") == [[], ["+", "Linear", "Linear"]]
-    assert "Frozen or cut off in other(x):" in result.picture.message
+    assert "Frozen or cut off in other(x): Linear" in result.picture.message
     assert all("\u00d712" in panel.get_text() for panel in panels(result))
 
 
