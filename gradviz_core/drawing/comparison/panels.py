@@ -142,7 +142,9 @@ class _Panels:
             foldings = [subject.folding(nodes) for subject, nodes in zip(subjects, kept, strict=True)]
         wanted = _wanted(sides, found, [folding.units for folding in foldings])
         for folding, one in zip(foldings, found, strict=True):
-            folding.set_apart({at for at, key in enumerate(one.keys) if key in wanted})
+            apart = {at for at, key in enumerate(one.keys) if key in wanted}
+            beside = {taken.source for taken in folding.units.takers if taken.user in one.only} - one.only
+            folding.set_apart(apart, apart - beside)  # a fold that held nothing else would stay shut
 
         first = max(
             range(len(sides)), key=lambda at: sum(not unit.left_out for unit in foldings[at].units.line)

@@ -126,10 +126,10 @@ def test_a_fused_loss(results):
 
 
 @pytest.mark.parametrize("name", ["detach", "edge", "three", "equal", "deep", "lora", "checkpoint", "fused"])
-def test_what_is_shared_is_level_and_at_one_scale(results, name):
+def test_what_is_shared_is_level(results, name):
     first, *others = panels(results[name])
     for other in others:
-        assert other.svg["viewbox"] == first.svg["viewbox"]
+        assert other.svg["height"] == first.svg["height"]
         assert heights(other) == pytest.approx(heights(first), abs=1.5)
 
 

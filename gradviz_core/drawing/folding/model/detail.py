@@ -86,11 +86,13 @@ class ModelFolding:
         self._apart = self._marked | {
             at for at, unit in enumerate(units.line) if not faults.isdisjoint(unit.nodes)
         }
+        self._wanted = set(self._apart)
         self._focused = set() if focus is None else {focus}
 
-    def set_apart(self, units: Set[int]) -> None:
-        """Before any choice: these are kept out of repeats, and the way to them is opened first."""
+    def set_apart(self, units: Set[int], wanted: Set[int]) -> None:
+        """Before any choice: these are kept out of repeats, and the way to the ``wanted`` is opened first."""
         self._apart |= units
+        self._wanted |= wanted
 
     @cached_property
     def _root(self) -> Span:
@@ -165,7 +167,7 @@ class ModelFolding:
     def _auto(
         self, root: Region, chosen: Callable[[Region, Set[Region]], ModelChoice], measure: Measure
     ) -> ModelChoice:
-        wanted = set(self._apart)
+        wanted = set(self._wanted)
         for span in _spans(self._root) if self._calls else ():
             if span.kind == "module" and span.call in self._calls:
                 wanted.update(one.start for one in _spans(span) if one.kind == "unit")
