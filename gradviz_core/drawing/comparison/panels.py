@@ -18,7 +18,7 @@ from ...graph import patterns
 from ...graph.differences import Differences, differences
 from ...graph.model import Graph
 from ...graph.variables import with_variables
-from ..fit import Fitted, Fitter
+from ..fit import WIDEST, Fitted, Fitter
 from ..folding.choice import Choice
 from ..folding.model.detail import ModelChoice, ModelFolding
 from ..folding.model.folded import FoldedModel
@@ -36,6 +36,7 @@ from .steps import Steps, of_nodes, of_units, with_telling_inputs
 
 _NARROWEST = 190  # for the toolbar. The player needs a little more
 _HALF, _MOST = 384, 520  # the widest of two that share a column: if they are alike, and if not
+_SHRUNK = 860  # which fills a column with text of 10 px
 _FRAME = 20
 
 
@@ -91,7 +92,8 @@ class _Panels:
             return self._of_operations(widest)
         # Side by side, unless the differences then stay folded away.
         tried = []
-        for width in sorted({min(one, widest - _FRAME) for one in (_HALF, _MOST, widest)}):
+        most = _SHRUNK if widest == WIDEST else widest - _FRAME
+        for width in sorted({min(one, most) for one in (_HALF, _MOST, widest - _FRAME, most)}):
             panels, is_enough = self._of_models(width)
             if is_enough:
                 return panels
