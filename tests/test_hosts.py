@@ -148,14 +148,17 @@ def test_the_example_package(tmp_path, tool):
 
 
 @pytest.mark.parametrize("host", ["sphinx", "mkdocs"])
-def test_a_false_claim_fails_every_strict_build(tmp_path, host):
+def test_a_false_claim_or_error_fails_every_strict_build(tmp_path, host):
     site, code = site_for(host, tmp_path, setup="import torch"), "torch.ones(1, requires_grad=True).exp()"
     claims = ["sin", "not exp", "not epx"]
-    site.write(page_file(host), page_text(host, [("", {"expect": claim}, code) for claim in claims]))
+    blocks = [("", {"expect": claim}, code) for claim in claims]
+    blocks += [("", {"raises": "KeyError"}, body) for body in (code, "1 / 0")]
+    site.write(page_file(host), page_text(host, blocks))
     for _ in range(2):
         done = site.build("-W" if host == "sphinx" else "--strict")
         assert done.status != 0
         assert (done.warnings.count("is false"), done.warnings.count("Near names: exp")) == (2, 1)
+        assert re.findall(r"expects KeyError, (\w+)", done.warnings) == ["but", "not"]
 
 
 @pytest.mark.parametrize("host", ["sphinx", "mkdocs"])

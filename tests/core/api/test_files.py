@@ -86,3 +86,26 @@ def test_a_write_that_fails_names_the_file_and_leaves_the_old_one(tmp_path):
     assert (done.returncode, "old.svg can't be written: File too large" in done.stderr) == (1, True)
     assert {path.name for path in tmp_path.iterdir()} == {"graph.json", "old.svg"}
     assert (tmp_path / "old.svg").read_text() == "old"
+
+
+def test_a_comparison_in_every_format(tmp_path):
+    w = torch.ones(2, requires_grad=True)
+    plain, longer = w.exp(), w.sin().exp()
+    for width in (None, "150pt"):
+        drawing = draw(compare=(plain, longer), width=width)
+        for ending in ("svg", "png", "pdf", "dot", "json"):
+            drawing.save(tmp_path / f"a.{ending}")
+        svg = parsed((tmp_path / "a.svg").read_text("utf-8")).svg
+        first, second = (re.findall(r"[0-9]+", panel["transform"]) for panel in svg.select(".gradviz-panel"))
+        assert (first[0] == second[0], first[1] == second[1]) == (bool(width), not width)
+        assert words(svg).endswith("Only in longer: SinBackward0.")
+    assert (tmp_path / "a.dot").read_text("utf-8").count("digraph") == 2
+
+
+def test_an_error_in_a_file(tmp_path):
+    draw(nn.Linear(3, 2), torch.ones(1, 4), raises=RuntimeError).save(tmp_path / "a.svg")
+    said = words(parsed((tmp_path / "a.svg").read_text("utf-8")).svg)
+    assert "fails here" in said
+    assert "RuntimeError: mat1 and mat2 shapes cannot be multiplied (1x4 and 3x2)." in said
+    with pytest.raises(ValueError, match="raised nothing"):
+        draw(nn.Linear(3, 2), torch.ones(1, 3), raises=RuntimeError)
