@@ -26,6 +26,9 @@ CELLS = {
     "quote": "%%autograd_graph --caption it's\nprint('ran')",
     "value": "%%autograd_graph --depth\nprint('ran')",
     "empty": "%%autograd_graph\ntorch.ones(1)",
+    "compare": "%%autograd_graph --compare 'u, u.sin()'\nu = v.exp()",
+    "expected": "%%autograd_graph --raises RuntimeError\nv.exp() @ torch.ones(2)",
+    "unexpected": "%%autograd_graph --raises RuntimeError\nv.exp()",
     "raises": "%%autograd_graph\nq = 1\nq / 0",
 }
 
@@ -172,3 +175,9 @@ def test_in_mkdocs(notebook, tmp_path):
     assert re.search(rf"regression.ipynb:{line_of(text, '1 / 0')}: .*ZeroDivisionError", warnings)
     assert "damaged.ipynb: The graph in this output is damaged" in warnings
     assert warnings.count("WARNING -") == 2
+
+
+def test_the_magic_compares_and_expects_errors(outputs):
+    assert "Only in u.sin(): SinBackward0." in outputs["compare"][0].data["text/html"]
+    assert "fails here" in outputs["expected"][0].data["image/svg+xml"]
+    assert "but the code raised nothing" in outputs["unexpected"][0].text

@@ -284,7 +284,9 @@ def test_each_gradient_appears_at_the_step_that_computes_it(sink):
     ]
     expect(figure.get_by_role("button", name="Next step")).to_be_disabled()
     press(figure, "Previous step")
-    expect(figure.get_by_role("status")).to_have_text("5 of 6: MulBackward0 got 10 to w: 10 \u00d7 x = 10 \u00d7 3 = 30")
+    expect(figure.get_by_role("status")).to_have_text(
+        "5 of 6: MulBackward0 got 10 to w: 10 \u00d7 x = 10 \u00d7 3 = 30"
+    )
     press(figure, "Show all gradients")
     assert gradients(figure) == everything
     expect(sink.locator("#sink-kinds").get_by_role("slider")).to_have_count(0)

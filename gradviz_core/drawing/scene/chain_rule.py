@@ -28,7 +28,11 @@ def with_chain_rule(box: Box, members: Sequence[int], graph_index: GraphIndex, o
         return box
     step = _Step(index, graph_index, options)
     rows = [box.tooltip, *step.rows()]
-    return replace(box, lines=(*box.lines, *step.unseen_factors()), tooltip="\n".join(filter(None, rows)))
+    return replace(
+        box,
+        lines=(box.lines[0], *step.unseen_factors(), *box.lines[1:]),
+        tooltip="\n".join(filter(None, rows)),
+    )
 
 
 def _text(gradient: Summary) -> str:
@@ -115,10 +119,15 @@ class _Step:
         )
         seen = {value.text for node in shown for value in node.values if value}
         quoted = {word for edge in self._sent if "@" not in edge.rule for word in _WORD.findall(edge.rule)}
+        is_product = self._node.name.startswith("Mul")
+        words = {
+            "self": "by" if is_product else "of",
+            "other": "by" if is_product or "Div" in self._node.name else "with",
+        }
         texts = (
             f"{name} = {value.text}"
             if (name := self._name(word))
-            else f"{'with' if word in ('self', 'other') else word} {value.text}"
+            else f"{words.get(word, word)} {value.text}"
             for word, value in self._factors.items()
             if value.whole and word in quoted and value.text not in seen
         )

@@ -31,6 +31,7 @@ CALLS = [
     lambda a, b: torch.add(a, b[0], alpha=3),
     lambda a, b: torch.ops.aten.add.Scalar(a, 2) - torch.ops.aten.sub.Scalar(b, 2),
     lambda a, b: (1 - a) ** 3 * 2**b,
+    lambda a, b: torch.ops.aten.mul.Scalar(a, 2) + torch.ops.aten.div.Scalar(b, 2),
     lambda a, b: torch.where(a > 1, a, b),
     lambda a, b: torch.addmm(a[0], a, b.t(), beta=2, alpha=3),
     lambda a, b: torch.bmm(a[None], b[None]),
@@ -71,13 +72,9 @@ def test_every_rule_gives_torchs_own_gradient():
             if rules := chain_rule.RULES.get(node.name):
                 found = [edge.rule for edge in graph.edges if edge.head == at and edge.kind == "flow"]
                 assert all(found), node.name
-                tried |= (
-                    {node.name}
-                    if len(found) == len(rules)
-                    or node.name in ("AddBackward1", "SubBackward1", "PowBackward0")
-                    else set()
-                )
-    assert tried == set(chain_rule.RULES)
+                tried.update((node.name, rule) for rule in rules[: len(found)])
+    assert {name for name, _ in tried} == set(chain_rule.RULES)
+    assert {rule for _, rule in tried} == {rule for rules in chain_rule.RULES.values() for rule in rules}
 
 
 def test_a_rule_that_does_not_hold_is_not_kept(monkeypatch):
@@ -98,13 +95,13 @@ def test_numbers_for_scalars():
     said, lines = rows(SCALARS + "loss = a * b / 5", show_values=True)
     assert said["mul"] == ["got: 0.2", "to a: 0.2 × b = 0.2 × -3 = -0.6", "to b: 0.2 × a = 0.2 × 2 = 0.4"]
     assert said["div"] == ["got: 1", "to mul: 1 / 5 = 0.2"]
-    assert (lines["mul"], lines["div"]) == (["value -6"], ["value -1.2", "with 5"])
+    assert (lines["mul"], lines["div"]) == (["value -6"], ["by 5", "value -1.2"])
 
 
 def test_factors_are_written_on_the_box_if_no_other_shows_them():
     said, lines = rows(SCALARS + "loss = a * b**2")
     assert said["pow"][1] == "to b: 2 × 2 × b^(2 - 1) = 2 × 2 × (-3)^(2 - 1) = -12"
-    assert (lines["mul"], lines["pow"]) == (["with 9", "a = 2"], ["exponent 2", "b = -3"])
+    assert (lines["mul"], lines["pow"]) == (["by 9", "a = 2"], ["exponent 2", "b = -3"])
 
 
 @pytest.mark.parametrize("options", [{}, {"detail": "full"}, {"hide": "AccumulateGrad", "detail": "full"}])

@@ -124,6 +124,6 @@ export function addPlayer(stage) {
     slider.max = `${steps.length - 1}`;
     stage.view.after(player);
     const now = chosen;
-    go(now === undefined ? IDLE : steps.findLastIndex((time) => time <= now));
+    go(now === undefined ? IDLE : steps.filter((time) => time <= now).length - 1);
   });
 }
