@@ -35,6 +35,7 @@ def preload_early(app: Sphinx) -> None:
 def run(app: Sphinx, env: BuildEnvironment) -> list[str]:
     domain = GradvizDomain.of(env)
     domain.results, domain.fingerprints, domain.medium = {}, {}, medium_of(app.builder)
+    domain.builder = app.builder.name
     if domain.medium != "text":
         _build_blocks(app, domain)
     domain.fingerprints, written = fingerprints.take(app), fingerprints.read(app.builder)
@@ -60,11 +61,11 @@ def _build_blocks(app: Sphinx, domain: GradvizDomain) -> None:
     for block, result in zip(batch, report.results, strict=True):
         if result.ran_because:
             logger.verbose("%s: ran because %s", block.example_of or block.place, result.ran_because)
-        if result.remark:
-            logger.info("%s: %s", block.place, result.remark)
         # On every build, or -W would pass the second time.
         if result.problem and (not block.example_of or is_sites_fault(result)):
             _warn(result.problem, "block")
+    for remark in report.remarks:
+        logger.info("%s: %s", remark.place, remark.message)
     for problem in report.warnings:
         _warn(problem, "build")
     for message in unmatched_globs(settings.autodoc, chain(*domain.documented.values())):

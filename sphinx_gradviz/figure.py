@@ -21,7 +21,8 @@ def block_nodes(
     options, env = block.options, document.settings.env
     key = env.docname, env.new_serialno("gradviz")
     picture = gradviz_placeholder(key=key, part="picture", block=block)
-    code = [gradviz_placeholder(key=key, part="source")] if options.include_source else []
+    picture.source, picture.line = position
+    code = [gradviz_placeholder(key=key, part="source")] if options.has_listing else []
 
     def labelled(node: nodes.Element) -> nodes.Element:
         node.source, node.line = position

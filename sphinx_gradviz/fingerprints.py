@@ -26,6 +26,7 @@ def take(app: Sphinx) -> dict[str, str]:
                 hash_bytes(r.picture.pack().encode()),
                 r.alt,
                 r.source,
+                r.printed,
                 r.packed.digest if r.packed and item.block.example_of else "",  # it has the remark
                 repr(r.problem),
                 repr(item.block.options),

@@ -50,7 +50,7 @@ BLOCKS = [
     (
         "",
         {"compare": "x.sin(), x.cos()", "show-output": ""},
-        "x = torch.ones(2, requires_grad=True)\nprint(2)",
+        "x = torch.ones(2, requires_grad=True)\nprint('<b>*2*</b>')",
     ),
     ("", {"raises": "RuntimeError"}, "torch.ones(2, requires_grad=True).exp() @ torch.ones(3)"),
     (
@@ -137,8 +137,7 @@ def test_the_example_package(tmp_path, tool):
         REPOSITORY / "docs/example" / tool.replace("zensical", "mkdocs"), tmp_path, dirs_exist_ok=True
     )
     if tool != "sphinx":
-        more = ("  - mkdocs_gradviz\n" if tool == "zensical" else "") + "site_dir: out/html\n"
-        site.write("../mkdocs.yml", (tmp_path / "mkdocs.yml").read_text() + more)
+        site.write("../mkdocs.yml", (tmp_path / "mkdocs.yml").read_text() + "site_dir: out/html\n")
     done = site.build("-W" if tool == "sphinx" else "--strict")
     assert done.status == 0, done.warnings
     gate, scale = site.page().select("figure.gradviz")

@@ -10,6 +10,8 @@ from . import parsers
 # Only "running" options make code run again, and the drawing options that show what is RECORDED.
 Group = Literal["running", "page", "drawing", "file"]
 RECORDED: tuple[Literal["inputs", "values", "grads"], ...] = ("inputs", "values", "grads")
+# Quotes around the value of any other option are a slip.
+_VERBATIM = ("output", "compare", "start-after", "end-before", "caption", "alt", "notes")
 
 
 class Option(NamedTuple):
@@ -76,7 +78,10 @@ class Options:
         False,
         parsers.flag,
         "page",
-        'Show the code above the picture. For a "package.module:function" source, that is the function.',
+        (
+            'Show the code, beside the picture if both fit the column. For a "package.module:function" '
+            "source, that is the function."
+        ),
     )
     nofigs: bool = _option(False, parsers.flag, "page", "Run the code and draw nothing.")
     caption: str = _option(
@@ -232,6 +237,10 @@ class Options:
         return *self.highlight, *self.note_patterns
 
     @property
+    def has_listing(self) -> bool:
+        return self.include_source or self.show_output
+
+    @property
     def shows_frozen(self) -> bool:
         by_default = self.detail != "full" and self.theme != "classic"
         return by_default if self.show_frozen is None else self.show_frozen
@@ -259,6 +268,8 @@ class Options:
         changes = {}
         for name, value in written.items():
             option = find_option(name)
+            if isinstance(value, str) and option.name not in _VERBATIM:
+                value = parsers.unquoted(value)
             try:
                 changes[option.attribute] = option.parse(value)
             except ValueError as wanted:

@@ -61,7 +61,7 @@ class Files:
             warnings.warn(picture.warning, stacklevel=2)
         return picture
 
-    def render(self, format_: str) -> bytes:
+    def render(self, format_: str, printed: str = "") -> bytes:
         if format_ in ("svg", "png", "pdf"):
             return self._image(format_)
         if format_ == "json":
@@ -70,7 +70,7 @@ class Files:
             with closing(Renderer()) as renderer:
                 text = renderer.dot(self._graph, self._options)
         else:
-            text = html.page_html(self._picture, self._alt, self._options, self._source)
+            text = html.page_html(self._picture, self._alt, self._options, self._source, printed)
         return text.encode(errors="backslashreplace")
 
     def _image(self, format_: str) -> bytes:
@@ -109,10 +109,10 @@ def _points(length: str) -> float:
     return float(number) * _POINTS[unit] if unit in _POINTS else 0
 
 
-def save(graph: Graph, options: Options, path: Path, source: str = "") -> None:
+def save(graph: Graph, options: Options, path: Path, source: str = "", printed: str = "") -> None:
     """A write that fails leaves the old file whole."""
     format_ = format_of(path)
-    data = Files(graph, options, source, viewer=format_ == "html", on_page=False).render(format_)
+    data = Files(graph, options, source, viewer=format_ == "html", on_page=False).render(format_, printed)
     try:
         write_atomically(path.resolve(), data)
     except OSError as error:

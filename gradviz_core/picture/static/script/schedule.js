@@ -7,7 +7,9 @@ import { is } from "./controls.js";
 export const SEED = -1; // before any step
 
 /** @param {Element} element */
-export const gradientsIn = (element) => [...element.querySelectorAll(".gradviz-grad,.gradviz-zero,.gradviz-alert")];
+export const gradientsIn = (element) => [
+  ...element.querySelectorAll(".gradviz-grad,.gradviz-zero,.gradviz-alert"),
+];
 
 /** @param {Box} box */
 const neverRan = ({ element, step }) => step === undefined && (is(element, "op") || is(element, "module"));
@@ -15,7 +17,8 @@ const neverRan = ({ element, step }) => step === undefined && (is(element, "op")
 /** @param {Edge} edge */
 const carriesGradient = ({ element, head }) =>
   gradientsIn(element).length > 0 || // in an opened box, an input stands for what lies before it
-  (!neverRan(head) && !["saved", "input", "cut", "detach", "view"].some((kind) => is(element, `edge-${kind}`)));
+  (!neverRan(head) &&
+    !["saved", "input", "cut", "detach", "view"].some((kind) => is(element, `edge-${kind}`)));
 
 /**
  * @param {Picture} picture

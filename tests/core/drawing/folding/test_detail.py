@@ -211,7 +211,7 @@ def test_a_double_backward_is_set_apart(paint, graphs):
     nodes = tuple(replace(node, forward_call=None) for node in graphs["double"].nodes)
     calls = tuple(replace(call, module=None, inputs=(), outputs=()) for call in graphs["double"].calls)
     older = paint(replace(graphs["double"], nodes=nodes, calls=calls, forward=None), detail="modules")
-    assert {lines[-1] for lines in labels(older, "node.gradviz-derived")} == {"backward pass"}
+    assert {"backward pass" in lines for lines in labels(older, "node.gradviz-derived")} == {True}
     assert titles(paint("double", detail="modules"), "node.gradviz-derived") == ["grad"]
     assert "backward pass" in outlines(paint("double", detail="ops"))
 

@@ -141,7 +141,7 @@ def test_the_note_gives_the_seed_and_a_failed_backward(results):
 
 def test_the_first_fault_is_marked(results):
     assert labels(picture(results["nan"]), "fault") == [
-        ["SqrtBackward0", "first infinite gradient", "arises here"]
+        ["SqrtBackward0", "result 0", "first infinite gradient", "arises here"]
     ]
     assert texts(results["nan value"], ".gradviz-fault text")[-2:] == ["first NaN value", "arises here"]
     assert labels(picture(results["nan in a loop"]), "fault")[0][::2] == ["sqrt", "arises here"]
