@@ -95,6 +95,9 @@ def build(root, host, written):
     assert done.status == 0, done.warnings
     assert list(root.glob("**/kept/runs/*.json"))
     page = site.page()
+    assert [printed.text for printed in page.select(".gradviz-printed")] == ["<b>*2*</b>"]
+    assert [title.text for title in page.select(".gradviz-panel > p")] == ["x.sin()", "x.cos()"]
+    assert page.select_one("p.gradviz-raised").text.startswith("RuntimeError: inconsistent tensor size")
     assert (
         len(
             [
