@@ -23,6 +23,7 @@ from .interrupt import Interrupt
 from .origin import PageOrigin, find_origin
 from .page_cache import keep_page_uncached
 from .plugin_settings import plugin_settings
+from .stale_pages import StalePages
 
 
 class _Process:
@@ -64,6 +65,7 @@ class _Process:
 
 
 _process = cache(_Process)
+_stale_pages = cache(StalePages)
 _assets = cache(inline_assets)
 
 
@@ -101,7 +103,12 @@ class PageByPage:
         batch = [fenced.block for fenced in blocks]
         settings = self.settings_for(origin)
         build_part = partial(build, settings=settings, progress=process.progress, workers=process.workers)
+        stale = _stale_pages() if origin.in_zensical and "serve" in sys.argv else None
+        if stale:
+            stale.forget(part)
         report = with_examples(build_part, batch, part)
+        if stale:
+            stale.follow(part, origin.root / origin.page, {p for one in report.results for p in one.inputs})
         process.results[part] = report.results
         # Zensical has no verbose mode, and no other sign of progress.
         problems = log_report(report, blocks, process.tally, say_why=origin.in_zensical)

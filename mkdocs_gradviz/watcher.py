@@ -13,7 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-_SECONDS = 0.3
+POLL_SECONDS = 0.3
 
 
 class FileState(NamedTuple):
@@ -60,7 +60,7 @@ class Watcher:
         return {file for file in state_of(pattern) if not file.path.startswith(self._ignored)}
 
     def _poll(self) -> None:
-        while not self._closed.wait(_SECONDS):
+        while not self._closed.wait(POLL_SECONDS):
             with self._lock:
                 now = {pattern: self._state(pattern) for pattern in self._seen}
                 if now != self._seen:

@@ -6,7 +6,7 @@ import textwrap
 
 import pytest
 
-from sites import MarkdownSite, line_of, names
+from sites import REPOSITORY, MarkdownSite, line_of, names
 
 
 def fence(name, prefix="", options=""):
@@ -14,7 +14,7 @@ def fence(name, prefix="", options=""):
     return textwrap.indent(f"```autograd-graph\n{options}{code}\n```\n", prefix)
 
 
-CAPTIONED = ":name: first\n:caption: A *wombat* and\n  a [link](other.md).\n"
+CAPTIONED = ":name: first\n:include-source:\n:caption: A *wombat* and\n  a [link](other.md).\n"
 NESTED = f"""
 # Title
 
@@ -117,9 +117,10 @@ def test_other_fences_are_left_alone(built):
         assert built.page().select_one("pre > code.language-python").text == 'print("<other>")\n'
 
 
-def test_search_has_captions_and_no_labels(built):
+def test_search_has_captions_and_shown_code_and_no_labels(built):
     index = json.dumps(json.loads((built.out / "html/search/search_index.json").read_text()))
     assert "wombat" in index
+    assert "ran-plain" in index
     assert "SinBackward0" not in index
 
 
@@ -215,19 +216,15 @@ def test_a_bad_setting(tmp_path, tool):
 
 def test_a_fence_leaves_its_neighbours_whole(tmp_path):
     site = MarkdownSite(tmp_path / "docs")
-    site.configure(
-        "plugins: [gradviz: {setup: import torch}]\nmarkdown_extensions: [def_list, pymdownx.snippets]"
-    )
+    site.configure("plugins: [gradviz: {setup: import torch}]\nmarkdown_extensions: [def_list]")
     table = "| a |\n| - |\n| 1 |\n"
     parts = ["Text\n", fence("a"), "- x\n- y\n\n", table, fence("b"), table, "\n", fence("c"), "---\n\n"]
     parts += ["- " + fence("d", "  ")[2:], "\nTerm\n:   " + fence("e", "    ")[4:], "\nEnd\n\n"]
-    text = "".join([*parts, "```{autograd-graph}\n1\n```\n\n", '```autograd-graph\n--8<-- "code.py"\n```\n'])
+    text = "".join([*parts, "```{autograd-graph}\n1\n```\n"])
     site.write("index.md", text)
-    site.write("../code.py", "a = 1\n" * 5 + "1 / 0")
-    lines = re.findall(r"index\.md:(\d+)", site.build().warnings)
-    assert lines == [str(line_of(text, "{autograd")), str(line_of(text, "--8<--") - 1)]
+    assert re.findall(r"index\.md:(\d+)", site.build().warnings) == [str(line_of(text, "{autograd"))]
     main = site.page().select_one("[role=main]")
-    tags = "p figure ul table figure table figure hr ul dl p figure figure"
+    tags = "p figure ul table figure table figure hr ul dl p figure"
     assert [child.name for child in main.find_all(recursive=False)] == tags.split()
     assert names(main, "leaf") == ["a", "b", "c", "d", "e"]
 
@@ -253,9 +250,14 @@ class Base:
 
         Examples:
             ```autograd-graph
+            :name: inherited
             >>> w = torch.ones(_SIZE, requires_grad=True)
             ```
         """
+
+
+class Child(Base):
+    """Has the same method."""
 
 
 def broken():
@@ -280,10 +282,11 @@ def test_mkdocstrings(tmp_path, tool):
     )
     site.write("../src/pkg/__init__.py", "")
     site.write("../src/pkg/layers.py", MODULE)
-    site.write("index.md", "::: pkg.layers\n")
+    site.write("index.md", "::: pkg.layers\n    options: {inherited_members: true}\n")
     assert f"src/pkg/layers.py:{line_of(MODULE, 'missing_name')}: NameError" in site.build().warnings
     page = site.page()
     assert [text.text for text in page.select(".gradviz-leaf text")][:2] == ["w", "(3,)"]
+    assert [figure.get("id") for figure in page.select("figure:has(svg)")] == ["inherited", None]
     assert str(page).count("--gradviz-font:") == (tool == "zensical")
 
 
@@ -291,3 +294,32 @@ def test_a_title_that_looks_like_a_coding_line_costs_no_line_number(tmp_path):
     site = MarkdownSite(tmp_path / "docs")
     site.write("index.md", "# Positional encoding: sinusoids\n\n```autograd-graph\n1 / 0\n```\n")
     assert "index.md:4: ZeroDivisionError" in site.build().warnings
+
+
+# As mkdocs-print-site does.
+ALL_PAGES = """
+from pathlib import Path
+
+pages = []
+
+def on_page_content(html, **_):
+    pages.append(html)
+
+def on_post_build(config):
+    Path(config.site_dir, "all").mkdir(exist_ok=True)
+    Path(config.site_dir, "all/index.html").write_text("".join(pages))
+"""
+
+
+def test_a_page_that_another_plugin_writes_and_a_dirty_build(tmp_path):
+    site = MarkdownSite(tmp_path / "docs")
+    site.configure("plugins: [gradviz]\nhooks: [all_pages.py]")
+    site.write("../all_pages.py", ALL_PAGES)
+    site.write("index.md", "```autograd-graph\n:source: graph.json\n```")
+    graph = site.write("graph.json", (REPOSITORY / "tests/data/graph_v1.json").read_text())
+    assert site.build("--strict").status == 0
+    assert names(site.page("all"), "leaf") == names(site.page(), "leaf") != []
+    assert site.page("all").link["href"].startswith("../assets/gradviz.css")
+    graph.write_text("{}")
+    site.build("--dirty")
+    assert site.page().select(".gradviz-error")

@@ -1,4 +1,4 @@
-"""A real ``mkdocs serve``, on the loopback address."""
+"""A real ``mkdocs serve`` and ``zensical serve``, on the loopback address."""
 
 import signal
 import socket
@@ -22,18 +22,21 @@ torch.ones(N + len(glob.glob("../data/*.txt")) + %d, requires_grad=True)
 """
 
 
-@pytest.mark.parametrize("cache_dir", [".gradviz_cache", "docs/.cache"])
-def test_serve(tmp_path, cache_dir):
+def free_address():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return f"127.0.0.1:{probe.getsockname()[1]}"
+
+
+@pytest.mark.parametrize(("cache_dir", "flags"), [(".gradviz_cache", ["--dirty"]), ("docs/.cache", [])])
+def test_serve(tmp_path, cache_dir, flags):
     site = MarkdownSite(tmp_path / "docs")
     site.configure(f"plugins: [gradviz: {{setup: import torch, path: [src], cache_dir: {cache_dir}}}]")
     site.write("index.md", PAGE % 0)
     module = site.write("../src/sizes.py", "N = 1")
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        address = f"127.0.0.1:{probe.getsockname()[1]}"
-    log = tmp_path / "log"
+    address, log = free_address(), tmp_path / "log"
     with log.open("w") as output:
         server = subprocess.Popen(
-            site.command("-a", address, "--livereload", verb="serve"),
+            site.command("-a", address, "--livereload", *flags, verb="serve"),
             cwd=tmp_path,
             stderr=output,
             preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job ignores it
@@ -82,4 +85,28 @@ def test_serve(tmp_path, cache_dir):
         wait_for(lambda: shown() == "(7,)")
     finally:
         server.send_signal(signal.SIGINT)
+        server.wait(DEADLINE)
+
+
+def test_zensical_takes_the_plugins_settings_and_warns_of_a_picture_that_it_keeps(tmp_path):
+    site = MarkdownSite(tmp_path / "docs", "zensical")
+    site.configure(
+        "plugins: [gradviz: {setup: import torch, path: [src]}]\nmarkdown_extensions: [mkdocs_gradviz]"
+    )
+    page = site.write("index.md", "```autograd-graph\n:source: model.py\n```\n")
+    site.write("../src/sizes.py", "N = 2")
+    model = site.write("model.py", "from sizes import N\ntorch.ones(N, requires_grad=True)")
+    log, built = tmp_path / "log", site.out / "html/index.html"
+    with log.open("w") as output:
+        command = site.command("-a", free_address(), verb="serve")
+        server = subprocess.Popen(command, cwd=tmp_path, stdout=output, stderr=output)
+    try:
+        wait_for(lambda: "issues found" in log.read_text())
+        assert ">(2,)<" in built.read_text()
+        model.write_text("torch.ones(3, requires_grad=True)")
+        wait_for(lambda: f"{page}: {model} has changed" in log.read_text())
+        page.write_text(page.read_text() + "\nWords.")
+        wait_for(lambda: ">(3,)<" in built.read_text())
+    finally:
+        server.terminate()
         server.wait(DEADLINE)

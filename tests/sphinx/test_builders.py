@@ -62,6 +62,7 @@ def test_these_run_nothing(site, builder):
         assert all(part in written for part in ("100% of the", "[Tall alternative]", "weight.sin()"))
     if builder == "gettext":
         assert "100% of the" in written
+        assert 'msgid "Tall alternative"' in written
         assert "[autograd graph]" not in written
 
 

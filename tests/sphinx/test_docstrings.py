@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from sites import labels, line_of, names
+from sites import REPOSITORY, labels, line_of, names
 
 MODULE = '''
 """The module."""
@@ -197,3 +197,44 @@ def test_myst_line_numbers(site):
     parts = ["x.backticks", "x.colons", "x.nested", "x.yaml", ":thme:", ":source:", "x.restructured"]
     lines = re.findall(r"index\.md:(\d+): WARNING", site.build().warnings)
     assert lines == [str(line_of(MYST, part)) for part in parts]
+
+
+NAMED = '''
+class Base:
+    def method(self):
+        """Does it.
+
+        .. autograd-graph:: graph.json
+           :name: shared
+           :alt: A chain
+        """
+
+
+class Child(Base):
+    def method(self):
+        pass
+'''
+
+
+def test_an_inherited_name_is_given_once_and_alt_is_translated(site):
+    site.configure(
+        """
+        import os, sys
+        sys.path.insert(0, os.path.abspath("."))
+        extensions += ["sphinx.ext.autodoc"]
+        language = "de"
+        """
+    )
+    site.write("layers.py", NAMED)
+    site.write("graph.json", (REPOSITORY / "tests/data/graph_v1.json").read_text())
+    base, child = (f".. automethod:: layers.{name}.method\n   :no-index:\n\n" for name in ("Base", "Child"))
+    site.write("index.rst", f"{base}{child}:ref:`It <shared>`")
+    site.write("other.rst", f":orphan:\n\n{child}")
+    site.write("locales/de/LC_MESSAGES/index.po", 'msgid "A chain"\nmsgstr "Eine Kette"')
+    assert site.build("-W").warnings == ""
+    figures = [*site.page().select("figure"), *site.page("other").select("figure")]
+    assert [(figure.get("id"), figure.svg["aria-label"]) for figure in figures] == [
+        ("shared", "Eine Kette"),
+        (None, "Eine Kette"),
+        (None, "A chain"),
+    ]
