@@ -13,7 +13,7 @@ from gradviz_core.config.parsers import unquoted
 from gradviz_core.errors import Place, Problem
 from gradviz_core.output.examples import example_html, example_report, is_sites_fault
 from gradviz_core.output.html import collapsed, figure_html, language_of, result_html
-from gradviz_core.output.listing import with_listing
+from gradviz_core.output.listing import printed_html, with_listing
 from gradviz_core.pipeline.batch import Report, Result
 from gradviz_core.pipeline.links import anchors_html
 
@@ -30,12 +30,9 @@ class FencedBlock(NamedTuple):
     origin: PageOrigin
     highlight: Callable[[str], str]
 
-    @property
-    def has_listing(self) -> bool:
-        return self.block.options.include_source
-
     def source_html(self, result: Result) -> str:
-        return self.highlight(result.source) if result.source and self.block.options.include_source else ""
+        code = self.highlight(result.source) if result.source and self.block.options.include_source else ""
+        return code + printed_html(result.printed)
 
     def picture_html(self, result: Result) -> str:
         if self.block.example_of:

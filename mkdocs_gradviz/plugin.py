@@ -61,7 +61,7 @@ class _Site:
             self.blocks.setdefault(fenced.key, fenced)
         return [
             (
-                f'<div data-gradviz-code="{b.key}"></div>' if b.has_listing else "",
+                f'<div data-gradviz-code="{b.key}"></div>' if b.block.options.has_listing else "",
                 f'<div data-gradviz-picture="{b.key}"></div>',
             )
             for b in blocks

@@ -22,7 +22,7 @@ def block_nodes(
     key = env.docname, env.new_serialno("gradviz")
     picture = gradviz_placeholder(key=key, part="picture", block=block)
     picture.source, picture.line = position
-    code = [gradviz_placeholder(key=key, part="source")] if options.include_source else []
+    code = [gradviz_placeholder(key=key, part="source")] if options.has_listing else []
 
     def labelled(node: nodes.Element) -> nodes.Element:
         node.source, node.line = position

@@ -12,7 +12,7 @@ from gradviz_core.errors import Problem
 from gradviz_core.hashing import hash_data
 from gradviz_core.output.examples import example_html, outcome_of
 from gradviz_core.output.html import error_parts, figure_width, language_of, result_html, standalone_svg
-from gradviz_core.output.listing import listing_tags
+from gradviz_core.output.listing import listing_tags, printed_html
 from gradviz_core.pipeline.batch import Result, code_as_written
 
 from .domain import GradvizDomain
@@ -45,7 +45,9 @@ class PlacePictures(SphinxPostTransform):
             key = node["key"]
             block, result = domain.pages[key[0]][key].block, domain.results.get(key)
             if node["part"] == "source":
-                listing = _source(result.source if result else code_as_written(block, root))
+                code = result.source if result else code_as_written(block, root)
+                listing = _source(code) if block.options.include_source else []
+                listing += _printed(result.printed, domain.medium) if result else []
                 if listing and domain.medium == "inline" and not block.options.nofigs:
                     _wrap_with_figure(node, block.options)
                 node.replace_self(listing)
@@ -90,6 +92,12 @@ class PlacePictures(SphinxPostTransform):
 def _source(code: str) -> list[nodes.Node]:
     # force: code that can't be lexed already has our warning.
     return [nodes.literal_block(code, code, language=language_of(code), force=True)] if code else []
+
+
+def _printed(text: str, medium: str) -> list[nodes.Node]:
+    if medium == "inline":
+        return [gradviz_picture(html=printed_html(text))] if text else []
+    return [nodes.literal_block(text, text, language="text")] if text else []
 
 
 def _wrap_with_figure(listing: nodes.Element, options: Options) -> None:

@@ -48,6 +48,12 @@ BLOCKS = [
     ("", {"allow-empty": ""}, ">>> torch.ones(2)\ntensor([1., 1.])"),
     ("graph.json", {"collapse": ""}, ""),
     (
+        "",
+        {"compare": "x.sin(), x.cos()", "show-output": ""},
+        "x = torch.ones(2, requires_grad=True)\nprint('<b>*2*</b>')",
+    ),
+    ("", {"raises": "RuntimeError"}, "torch.ones(2, requires_grad=True).exp() @ torch.ones(3)"),
+    (
         "model.py:build",
         dict.fromkeys(["show-inputs", "show-values", "show-grads", "show-flags", "show-memory", "legend"], "")
         | {"arrows": "backward", "labels": "forward", "highlight": "weight", "expect": "weight, not relu"}
@@ -89,6 +95,9 @@ def build(root, host, written):
     assert done.status == 0, done.warnings
     assert list(root.glob("**/kept/runs/*.json"))
     page = site.page()
+    assert [printed.text for printed in page.select(".gradviz-printed")] == ["<b>*2*</b>"]
+    assert [title.text for title in page.select(".gradviz-panel > p")] == ["x.sin()", "x.cos()"]
+    assert page.select_one("p.gradviz-raised").text.startswith("RuntimeError: inconsistent tensor size")
     assert (
         len(
             [
@@ -141,14 +150,17 @@ def test_the_example_package(tmp_path, tool):
 
 
 @pytest.mark.parametrize("host", ["sphinx", "mkdocs"])
-def test_a_false_claim_fails_every_strict_build(tmp_path, host):
+def test_a_false_claim_or_error_fails_every_strict_build(tmp_path, host):
     site, code = site_for(host, tmp_path, setup="import torch"), "torch.ones(1, requires_grad=True).exp()"
     claims = ["sin", "not exp", "not epx"]
-    site.write(page_file(host), page_text(host, [("", {"expect": claim}, code) for claim in claims]))
+    blocks = [("", {"expect": claim}, code) for claim in claims]
+    blocks += [("", {"raises": "KeyError"}, body) for body in (code, "1 / 0")]
+    site.write(page_file(host), page_text(host, blocks))
     for _ in range(2):
         done = site.build("-W" if host == "sphinx" else "--strict")
         assert done.status != 0
         assert (done.warnings.count("is false"), done.warnings.count("Near names: exp")) == (2, 1)
+        assert re.findall(r"expects KeyError, (\w+)", done.warnings) == ["but", "not"]
 
 
 @pytest.mark.parametrize("host", ["sphinx", "mkdocs"])

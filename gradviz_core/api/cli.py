@@ -91,8 +91,12 @@ def _draw(block: Block, file: Path) -> int:
         return _fail(problem.text, str(problem.place))
     if result.graph and not block.options.nofigs:
         with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
-            files.save(result.graph, block.options, file, result.source)
-        said = [gap_warning(result.graph, block.options), *(str(one.message) for one in caught)]
+            files.save(result.graph, block.options, file, result.source, result.printed)
+        said = [
+            result.remark,
+            gap_warning(result.graph, block.options),
+            *(str(one.message) for one in caught),
+        ]
         for warning in filter(None, said):
             print(f"autograd-graph: warning: {warning}", file=sys.stderr)
     return 0

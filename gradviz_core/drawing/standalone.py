@@ -16,6 +16,7 @@ from .svg import text_element
 
 _PAGE = (8.4 * 72, 10 * 72)  # at the scale of CSS pixels this fills a page, less room for a caption
 _MARGIN = 4
+_PADDING, _GAP, _TITLE, _WIDEST_ROW = 8, 12, 30, 1100  # of a comparison
 _PLAIN = Options()
 # Of a PNG, which takes four bytes for each while it is made.
 _MOST_PIXELS = 100_000_000
@@ -30,10 +31,15 @@ def standalone_svg(
     picture: Picture, options: Options = _PLAIN, texts: Sequence[str] = (), width: int = 0
 ) -> str:
     """``texts`` go under the footer, each from a new line. A narrower picture is padded to ``width``."""
+    error = picture.message * (not picture.others)
+    if picture.others:  # text of 12 px is to be 7 pt or more
+        is_upright = options.direction in ("down", "up")
+        picture = _joined(picture, (width * 12 // 7 or _WIDEST_ROW) * is_upright)
     head, _, body = picture.svg.removesuffix("</svg>").partition("\n")
     own, height = size_of(picture.svg)
     room, least = (max(own, width) - 8, 20) if width else (own, 44)
-    lines = wrapped([picture.footer], room, least)
+    lines = tuple(Line(line.text, "invalid") for line in wrapped([error], room, least))
+    lines += wrapped([picture.footer], room, least)
     lines += tuple(Line(line.text, "setting") for text in texts for line in wrapped([text], room, least))
     if lines or width:
         wide, tall = max(own, width, text_size(lines)[0] + 8), text_size(lines)[1] + 12 * bool(lines)
@@ -44,6 +50,39 @@ def standalone_svg(
     background = f'<rect x="-100%" width="300%" height="100%" fill="{colours(scheme)["background"]}"/>\n'
     body = body if options.background == "none" else background + body
     return f"{head}\n<style>{standalone_css(scheme)}</style>\n{body}</svg>\n"
+
+
+def _joined(picture: Picture, widest: int) -> Picture:
+    """The panels of a comparison as one picture: in a row if that fits, and else in a column."""
+    panels, sizes = picture.panels, [size_of(panel.svg) for panel in picture.panels]
+    titles = [(Line(panel.title, "title"),) for panel in panels]
+    widths = [
+        max(width, text_size(title)[0]) + 2 * _PADDING
+        for (width, _), title in zip(sizes, titles, strict=True)
+    ]
+    is_row = sum(widths) + _GAP * (len(panels) - 1) + 2 <= widest
+    widths = widths if is_row else [max(widths)] * len(panels)
+    footers = [
+        wrapped([panel.footer], width - 2 * _PADDING, 1) for panel, width in zip(panels, widths, strict=True)
+    ]
+    below = max(text_size(footer)[1] for footer in footers)
+    parts, x, y, wide, tall = [], 1, 1, 0, 0
+    for panel, (width, height), frame, title, footer in zip(
+        panels, sizes, widths, titles, footers, strict=True
+    ):
+        bottom = _TITLE + height + _PADDING
+        wide, tall = x + frame + 1, y + bottom + below + _PADDING * bool(below) + 1
+        body = panel.svg.removesuffix("</svg>").partition("\n")[2]
+        parts.append(
+            f'<g class="gradviz-panel" transform="translate({x} {y})">'
+            f'<rect class="gradviz-frame" width="{frame}" height="{tall - y - 1}" rx="10"/>'
+            f"{text_element(title, (_PADDING + text_size(title)[0] / 2, _TITLE / 2))}"
+            f"{text_element(footer, (frame / 2, bottom + text_size(footer)[1] / 2))}"
+            f'<g transform="translate({(frame - width) // 2} {_TITLE})">\n{body}</g></g>\n'
+        )
+        x, y = (wide + _GAP - 1, y) if is_row else (x, tall + _GAP - 1)
+    head = f'{picture.svg.partition("width=")[0]}width="{wide}" height="{tall}" viewBox="0 0 {wide} {tall}">'
+    return Picture(f"{head}\n{''.join(parts)}</svg>", picture.message)
 
 
 def with_width(svg: str, points: float) -> str:

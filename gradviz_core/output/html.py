@@ -11,7 +11,7 @@ from ..errors import Problem
 from ..picture.assets import ASSETS, SCRIPT, STYLESHEET, inline_assets
 from ..picture.model import Picture
 from ..picture.text import printable
-from .listing import with_listing
+from .listing import printed_html, with_listing
 from .result import Result
 from .viewer import figure_width, labelled, viewer_html
 
@@ -124,9 +124,9 @@ def notebook_html(picture: Picture, alt: str, options: Options, source: str) -> 
     )
 
 
-def page_html(picture: Picture, alt: str, options: Options, source: str) -> str:
+def page_html(picture: Picture, alt: str, options: Options, source: str, printed: str) -> str:
     """It has no switch of its own, so by default it follows the system into dark mode."""
-    code = _code_html(source, options)
+    code = _code_html(source, options) + printed_html(printed)
     return (
         '<!DOCTYPE html>\n<html lang="en">\n<meta charset="utf-8">\n'
         '<meta name="viewport" content="width=device-width, initial-scale=1">\n'

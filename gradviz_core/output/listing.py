@@ -1,5 +1,7 @@
 """A block's code with its figure. The stylesheet puts the two side by side if both fit the column."""
 
+from html import escape
+
 from ..config.options import Options
 
 
@@ -9,6 +11,10 @@ def listing_tags(options: Options) -> tuple[str, str, str]:
     if options.align in ("left", "right") or options.width.endswith("%"):
         return '<div class="gradviz-listing">', "</div>\n", ""
     return '<div class="gradviz-pair"><div class="gradviz-listing">', "</div>\n", "</div>\n"
+
+
+def printed_html(printed: str) -> str:
+    return printed and f'<pre class="gradviz-printed" tabindex="0">{escape(printed)}</pre>\n'
 
 
 def with_listing(listing: str, figure: str, options: Options) -> str:

@@ -13,6 +13,7 @@ from ..picture.text import listing, printable
 _LEAST_SCALE = 10 / 12
 _VAST_WIDTH = 1800
 _NARROWEST_COLUMN = 280
+_FRAME = 28  # around a panel
 _CONTROLS_WIDTH = 240
 _NAMESPACE = ' xmlns="http://www.w3.org/2000/svg"'  # HTML needs none
 _OPERATION = re.compile(r'<g class="gradviz-node gradviz-(?:op|module)(?![^"]*quiet).*?<text[^>]*>([^<]*)')
@@ -35,13 +36,33 @@ def labelled(svg: str, alt: str) -> str:
 
 
 def viewer_html(picture: Picture, alt: str, options: Options) -> str:
-    width = "100%" if figure_width(options) else options.width
+    width, message = "100%" if figure_width(options) else options.width, escape(picture.message)
+    if picture.others:
+        return _panels(picture, alt, options, width) + (message and f'<p class="gradviz-notes">{message}</p>')
+    return _viewer(picture, alt, options, width) + (message and f'<p class="gradviz-raised">{message}</p>')
+
+
+def _panels(picture: Picture, alt: str, options: Options, width: str) -> str:
+    """The stylesheet needs their widths, to give them one scale both in a row and in a column."""
+    widths = [natural_size(panel.svg)[0] for panel in picture.panels]
+    is_upright = options.direction in ("down", "up")
+    row = round(sum(widths) * _LEAST_SCALE) + _FRAME * len(widths) if is_upright else _VAST_WIDTH
+    panels = "".join(
+        f'<div class="gradviz-panel" style="--_width:{own}"><p title="{escape(panel.title)}">'
+        f"{escape(panel.title)}</p>{_viewer(panel, f'{panel.title}. {alt}', options, '')}</div>"
+        for panel, own in zip(picture.panels, widths, strict=True)
+    )
+    style = f"--_row:{row}px;--_widest:{max(widths)}" + (width and f";width:{width}")
+    return f'<div class="gradviz-panels" style="{style}">{panels}</div>'
+
+
+def _viewer(picture: Picture, alt: str, options: Options, width: str) -> str:
     svg = labelled(_sized(picture.svg, width), alt).replace(">\n<", "><")
     is_upright = options.direction in ("down", "up")
     vast = " gradviz-vast" if natural_size(picture.svg)[0] > _VAST_WIDTH and is_upright else ""
     flags = (" data-source" if options.include_source else "") + (" data-sideways" if not is_upright else "")
     flags += picture.names and f" data-names='{_single_quotable(picture.names)}'"
-    if options.include_source and not width.endswith("%"):
+    if options.has_listing and not width.endswith("%"):
         flags += f' style="contain-intrinsic-width:{width or _room_beside_code(picture)}"'
     footer = picture.footer and f'<p class="gradviz-notes">{escape(picture.footer)}</p>'
     return (

@@ -22,7 +22,8 @@ def styles(name: str) -> str:
 def _stylesheet() -> str:
     # A site's rule with the same selector then outweighs ours, also where ours has to come last, in the body.
     picture = _SHAPE.sub(r" :where(\1)", styles("picture"))
-    return "".join(f"{text}\n" for text in (styles("colours"), styles("figure"), picture, styles("viewer")))
+    parts = *map(styles, ("colours", "figure", "explaining")), picture, styles("viewer")
+    return "".join(f"{text}\n" for text in parts)
 
 
 def _script() -> str:

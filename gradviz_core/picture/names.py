@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 from ..graph import patterns
 from ..graph.model import Call
+from .model import Picture
 
 
 class NameRow(NamedTuple):
@@ -42,6 +43,10 @@ def without_defaults(record: NameRow | Fold) -> list[object]:
     while values[-1] == record._field_defaults.get(record._fields[len(values) - 1], ...):
         values.pop()
     return values
+
+
+def matches_in(pattern: str, picture: Picture) -> list[NameRow]:
+    return [row for panel in picture.panels for row in matching_rows(pattern, panel.names)]
 
 
 def matching_rows(pattern: str, names: str) -> list[NameRow]:

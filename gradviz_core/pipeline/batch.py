@@ -72,7 +72,8 @@ def build(
             'build. Make room, or point the "cache_dir" setting at a folder that can be written.'
         )
         warnings.append(Problem(Place(str(settings.cache_dir)), message))
-    return Report(results, warnings, [remark for block in blocks for remark in remarks(block)])
+    said = [Problem(block.place, result.remark) for block, result in pairs if result.remark]
+    return Report(results, warnings, [*said, *(remark for block in blocks for remark in remarks(block))])
 
 
 def _false_claims(block: Block, result: Result) -> Problem | None:

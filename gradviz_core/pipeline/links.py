@@ -60,18 +60,19 @@ def anchors_html(figure_id: str, patterns: Iterable[str]) -> str:
 
 def no_node(link: Link, pattern: str, block: Block, result: Result) -> Problem | None:
     """Nothing for a block that failed, which has its own warning."""
-    from ..picture.names import matching_rows
+    from ..picture.names import matches_in
 
     pattern = pattern.removesuffix("/")  # which asks for the box to be opened
-    if result.problem or any(not row.is_left_out for row in matching_rows(pattern, result.picture.names)):
+    if result.problem or any(not row.is_left_out for row in matches_in(pattern, result.picture)):
         return None
     if block.options.nofigs or not result.graph:
         return link.problem('leads to a block that has no picture. Remove its "nofigs" option, or the link.')
     from ..graph import patterns
     from ..graph.variables import with_variables
 
-    graph = with_variables(result.graph, ("*",))[0]
-    calls, nodes = graph.calls or (), graph.nodes
+    panels = [with_variables(panel, ("*",))[0] for panel in result.graph.panels]
+    calls = [call for panel in panels for call in panel.calls or ()]
+    nodes = [node for panel in panels for node in panel.nodes]
     if patterns.matching_calls(pattern, calls) or patterns.matching_nodes(pattern, nodes):
         return link.problem(
             f'names "{pattern}", which is in the graph but not in its picture. Change the options that '

@@ -8,13 +8,19 @@ for _ in range(30):
     h = cell(torch.ones(1, 2), h)
 loss = h.sum()"""
 _SMALL = "w = torch.ones(2, requires_grad=True)\ngrown = w.exp()\nloss = grown.sum()"
+_PAIR = "w = torch.ones(2, requires_grad=True)\nplain, stopped = w.exp().sum(), w.exp().cos().sum()"
 _BLOCKS = [
     ("/resnet.py:prediction", {"name": "resnet"}, ""),
     ("", {"name": "loop", "show-grads": "", "depth": 1}, _LOOP),
     ("", {"name": "fig-small", "collapse": ""}, _SMALL),
+    ("", {"name": "pair", "compare": "plain, stopped"}, _PAIR),
 ]
 _FROM_AFAR = {"a convolution": "resnet:layer3.2.conv2", "a variable": "fig-small:grown"}
-_FROM_NEARBY = {"the shortcuts": "resnet:*.downsample", "a block": "resnet:layer2.0/"}
+_FROM_NEARBY = {
+    "the cosine": "pair:cos",
+    "the shortcuts": "resnet:*.downsample",
+    "a block": "resnet:layer2.0/",
+}
 
 
 def _links(host, targets, page=""):

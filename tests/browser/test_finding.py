@@ -141,6 +141,16 @@ def test_a_link_opens_a_closed_figure_and_works_without_the_script(visit, addres
     assert still.locator("#resnet").bounding_box()["y"] == pytest.approx(0, abs=20)
 
 
+def test_a_link_looks_in_every_panel(resnet):
+    page = resnet.page
+    page.get_by_role("link", name="the cosine").click()
+    expect(page.locator("#pair .gradviz-panel").last.locator(".gradviz-current")).to_be_focused()
+    assert titles(page, ".gradviz-found") == ["CosBackward0"]
+    page.get_by_role("link", name="the shortcuts").click()
+    expect(resnet.locator(".gradviz-cluster.gradviz-current")).to_contain_text("downsample")
+    assert page.locator("#pair .gradviz-found").count() == 0
+
+
 def test_resetting_the_zoom_keeps_the_place(resnet):
     for _ in range(5):
         press(resnet, "Zoom in")

@@ -34,7 +34,7 @@ def test_values(name, value, attribute, expected):
     ("name", "value", "expected"),
     [
         ("show-save", "", 'There is no option "show-save". Did you mean "show-saved"?'),
-        ("zzz", "", "The options are: output, context,"),
+        ("zzz", "", "The options are: output, compare,"),
         ("direction", "TB", 'The option "direction" must be down, up, right or left, not "TB".'),
         ("seed", "-1", "a whole number from 0 to 4294967295"),
         ("timeout", "0", "above 0"),
