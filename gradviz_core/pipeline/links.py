@@ -63,7 +63,8 @@ def no_node(link: Link, pattern: str, block: Block, result: Result) -> Problem |
     from ..picture.names import matches_in
 
     pattern = pattern.removesuffix("/")  # which asks for the box to be opened
-    if result.problem or any(not row.is_left_out for row in matches_in(pattern, result.picture)):
+    rows = matches_in(pattern, result.picture)
+    if result.problem or any(not row.is_left_out for row in rows):
         return None
     if block.options.nofigs or not result.graph:
         return link.problem('leads to a block that has no picture. Remove its "nofigs" option, or the link.')
@@ -73,7 +74,7 @@ def no_node(link: Link, pattern: str, block: Block, result: Result) -> Problem |
     panels = [with_variables(panel, ("*",))[0] for panel in result.graph.panels]
     calls = [call for panel in panels for call in panel.calls or ()]
     nodes = [node for panel in panels for node in panel.nodes]
-    if patterns.matching_calls(pattern, calls) or patterns.matching_nodes(pattern, nodes):
+    if rows or patterns.matching_calls(pattern, calls) or patterns.matching_nodes(pattern, nodes):
         return link.problem(
             f'names "{pattern}", which is in the graph but not in its picture. Change the options that '
             'leave it out, such as "hide" or "focus", or link to something else.'

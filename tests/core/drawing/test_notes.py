@@ -105,7 +105,7 @@ def test_the_footer_can_be_left_out(net):
 def test_a_link_changes_a_picture_only_to_give_its_node_a_box(tmp_path):
     code = "net = nn.Sequential(*(nn.Linear(4, 4) for _ in range(30)))\nh = net(torch.ones(1, 4))\n"
     plain = block(tmp_path, f"{code}loss = h.flatten().sum()")
-    blocks = [plain, *(with_links(plain, [pattern]) for pattern in ("net.7.weight", "flatten", "h"))]
+    blocks = [plain, *(with_links(plain, [pattern]) for pattern in ("net.7.weight", "view", "h"))]
     whole, to_weight, to_reshape, to_variable = map(picture, run(tmp_path, blocks).results)
     assert to_weight == whole
     for word, linked in (("flatten", to_reshape), ("h", to_variable)):
