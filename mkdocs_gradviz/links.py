@@ -101,4 +101,6 @@ def no_figure(one: MarkdownLink, names: Sequence[str], text: str) -> Problem | N
     is_id = re.search(rf"""(\b(id|name)=["']?|\{{[^}}\n]*#){target}["'\s>}}]""", text)
     if is_id or one.link.target in names or links.figure_of(one.link.target, names):
         return None
-    return links.no_figure(one.link, names, one.page)
+    problem = links.no_figure(one.link, names, one.page)
+    advice = ' For a figure on another page, put its file before the "#".' * (not names)
+    return problem._replace(message=problem.message + advice)

@@ -87,4 +87,7 @@ class NodeLinks:
         anchor = f"{found.figure_id}:{quote(found.pattern, '/:*')}" if has_anchors else found.figure_id
         if text.astext() in ("", target):  # the link has no text of its own
             text = nodes.literal("", found.pattern.removesuffix("/"))
-        return make_refnode(builder, page, found.key[0], anchor, text)
+        # Sphinx 9.0 would give a single page's links two fragments.
+        return make_refnode(
+            builder, page, page if builder.name == "singlehtml" else found.key[0], anchor, text
+        )

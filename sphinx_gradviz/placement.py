@@ -44,6 +44,11 @@ class PlacePictures(SphinxPostTransform):
         for node in list(self.document.findall(gradviz_placeholder)):
             key = node["key"]
             block, result = domain.pages[key[0]][key].block, domain.results.get(key)
+            if node["ids"]:  # the name of a block with no figure, which docutils has moved here
+                node.parent.insert(
+                    node.parent.index(node), nodes.target(ids=node["ids"], names=node["names"])
+                )
+                node["ids"], node["names"] = [], []
             if node["part"] == "source":
                 code = result.source if result else code_as_written(block, root)
                 listing = _source(code) if block.options.include_source else []

@@ -20,6 +20,7 @@ _FROM_NEARBY = {
     "the cosine": "pair:cos",
     "the shortcuts": "resnet:*.downsample",
     "a block": "resnet:layer2.0/",
+    "the head": "resnet:fc",
 }
 
 

@@ -151,6 +151,13 @@ def test_a_link_looks_in_every_panel(resnet):
     assert page.locator("#pair .gradviz-found").count() == 0
 
 
+def test_a_late_scroll_to_the_anchor_keeps_the_node_in_sight(resnet):
+    resnet.page.get_by_role("link", name="the head").click()
+    expect(box(resnet, "Linear")).to_be_focused()
+    resnet.page.evaluate("document.querySelector(':target').scrollIntoView()")  # as Zensical does
+    expect(box(resnet, "Linear")).to_be_in_viewport()
+
+
 def test_resetting_the_zoom_keeps_the_place(resnet):
     for _ in range(5):
         press(resnet, "Zoom in")
@@ -168,6 +175,7 @@ def test_full_screen_shows_all_and_escape_does_one_thing(resnet):
         "void Object.defineProperty(document, 'fullscreenEnabled', {value: false, configurable: true})"
     )
     natural = width(resnet)
+    resnet.get_by_role("button", name="avgpool").hover()
     press(resnet, "Full screen")
     expect(resnet.locator("svg")).to_be_in_viewport(ratio=0.999)
     assert width(resnet) < natural
@@ -176,5 +184,6 @@ def test_full_screen_shows_all_and_escape_does_one_thing(resnet):
     resnet.get_by_role("button", name="Zoom in").focus()
     page.keyboard.press("Escape")
     assert (resnet.locator(".gradviz-full").count(), len(crumbs(resnet))) == (0, 2)
+    expect(box(resnet, "input")).to_be_in_viewport()
     page.keyboard.press("Escape")
     assert crumbs(resnet) == []

@@ -13,7 +13,13 @@ INDEX = r"""
 Title
 =====
 
-See :numref:`main`.
+See :numref:`main` and :gradviz:node:`its weight <main:weight>`.
+
+.. autograd-graph::
+   :name: unseen
+   :nofigs:
+
+   0
 
 .. toctree::
 

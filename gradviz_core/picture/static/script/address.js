@@ -4,7 +4,7 @@
 import { elementsOf, markMatches } from "./glow.js";
 import { drawnAmong } from "./levels.js";
 import { pickedBy } from "./matches.js";
-import { pan, reveal } from "./scrolling.js";
+import { headerHeight, pan, reveal } from "./scrolling.js";
 
 /** @import { Level } from "./levels.js" */
 /** @import { Stage } from "./stage.js" */
@@ -53,8 +53,9 @@ function currentFragment() {
 /**
  * @param {Element} figure
  * @param {string} target
+ * @param {HTMLElement | null} anchor the link's, if the site has such a link
  */
-function showTarget(figure, target) {
+function showTarget(figure, target, anchor) {
   const [, pattern, opens, numbers = ""] = /^(.*?)(\/(?:([\d.]+)\/)?)?$/s.exec(target) ?? [];
   const [viewer, ...folds] = numbers ? numbers.split(".").map(Number) : [];
   const shown = stagesIn(figure).flatMap((stage, number) => {
@@ -76,6 +77,11 @@ function showTarget(figure, target) {
   if (!level) pan(stage, 0, (top + bottom - innerHeight) / 2);
   stage.focus(level ? stage.picture.svg : element);
   reveal(stage, element);
+  // A theme may still scroll to the anchor, so that moves to where the window now begins.
+  if (anchor) {
+    anchor.style.cssText = "position:relative";
+    anchor.style.top = `${headerHeight(stage) - anchor.getBoundingClientRect().top}px`;
+  }
 }
 
 /**
@@ -95,7 +101,8 @@ function followAddress(closes) {
       markMatches(stage, []);
     }
     addressed = figure;
-    if (figure?.contains(anchor ?? figure)) showTarget(figure, fragment.slice(idOf(figure).length + 1));
+    if (figure?.contains(anchor ?? figure))
+      showTarget(figure, fragment.slice(idOf(figure).length + 1), anchor);
   });
 }
 
