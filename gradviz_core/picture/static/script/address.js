@@ -72,16 +72,22 @@ function showTarget(figure, target, anchor) {
   for (const { stage, element } of shown) reveal(stage, element, false);
   const [{ stage, element, level } = {}] = shown;
   if (!stage || !element) return figure.scrollIntoView();
-  stage.root.scrollIntoView({ behavior: "instant" }); // which ends a smooth scroll to the link's anchor
-  const { top, bottom } = element.getBoundingClientRect();
-  if (!level) pan(stage, 0, (top + bottom - innerHeight) / 2);
-  stage.focus(level ? stage.picture.svg : element);
-  reveal(stage, element);
-  // A theme may still scroll to the anchor, so that moves to where the window now begins.
-  if (anchor) {
-    anchor.style.cssText = "position:relative";
-    anchor.style.top = `${headerHeight(stage) - anchor.getBoundingClientRect().top}px`;
-  }
+  const focused = level ? stage.picture.svg : element;
+  stage.focus(focused);
+  const scroll = (/** @type {number} */ frames) => {
+    stage.root.scrollIntoView({ behavior: "instant" }); // which ends a smooth scroll to the link's anchor
+    const { top, bottom } = element.getBoundingClientRect();
+    if (!level) pan(stage, 0, (top + bottom - innerHeight) / 2);
+    reveal(stage, element);
+    // A theme may still scroll to the anchor, so that moves to where the window now begins.
+    if (anchor) {
+      anchor.style.cssText = "position:relative";
+      anchor.style.top = `${headerHeight(stage) - anchor.getBoundingClientRect().top}px`;
+    }
+    // Chromium may add what its own thread had scrolled by then, a frame later.
+    if (frames) requestAnimationFrame(() => document.activeElement === focused && scroll(frames - 1));
+  };
+  scroll(3);
 }
 
 /**
