@@ -15,7 +15,8 @@ from .titles import TIMES, Titles, shortened
 
 _WORD = re.compile(r"(?<![\w.])[a-z]\w*\b(?!\()")
 _NUMBER = re.compile(r"-?[0-9.]+(?:e-?[0-9]+)?")
-_SIGNS = {" ** ": "^", " * ": f" {TIMES} ", ".mT": "\u1d40"}
+_TRANSPOSED = "\u1d40"
+_SIGNS = {" ** ": "^", " * ": f" {TIMES} ", ".mT": _TRANSPOSED}
 _UNNAMED = {"self": "input", "mat1": "input", "tensor": "other", "vec": "other", "mat2": "other"}
 _MOST_INPUTS = 6
 
@@ -72,6 +73,8 @@ class _Step:
         return rows + [f"to {self._receiver(edge)}: {self._working(edge)}" for edge in self._sent]
 
     def _receiver(self, edge: Edge) -> str:
+        if transposed := self._transposed_leaf(edge):
+            return transposed
         index = edge.tail
         if self._nodes[index].name == "AccumulateGrad" and self._graph_index.into[index]:
             index = self._graph_index.into[index][0].tail
@@ -81,7 +84,16 @@ class _Step:
         variable = "".join(node.variables[edge.output_nr or 0 :][:1]) if self._options.show_values else ""
         return variable or Titles(self._graph_index, self._options).operation(index)
 
+    def _transposed_leaf(self, edge: Edge) -> str:
+        """As a Linear layer takes its weight."""
+        leaf = self._nodes[self._graph_index.leaf_behind(edge.tail)]
+        is_one = self._nodes[edge.tail].name == "TBackward0" and leaf.kind == "leaf" and leaf.name
+        return f"{shortened(leaf.name)}{_TRANSPOSED}" if is_one else ""
+
     def _name(self, word: str) -> str:
+        if word == "mat2" and word in self._saved and not self._saved[word].name:
+            last = [edge for edge in self._graph_index.into[self._index] if edge.place is None][-1:]
+            return "".join(self._transposed_leaf(e) for e in last if "@ grad" in e.rule)
         return shortened(self._saved[word].name) if word in self._saved else ""
 
     def _working(self, edge: Edge) -> str:
@@ -102,7 +114,10 @@ class _Step:
                 "grad": "\u2202"
             }
             sized = {word: shape_text(shape) for word, shape in shapes.items() if shape is not None}
-            formula, result = _filled(edge.rule, names | named), shape_text(edge.shape or ())
+            formula, result = (
+                _filled(edge.rule, names | named).replace(2 * _TRANSPOSED, ""),
+                shape_text(edge.shape or ()),
+            )
             in_shapes = _filled(edge.rule, names | sized)
             return f"{formula}, in shapes {in_shapes} = {result}, gives {_text(edge.grad)}"
         if not numbers.keys() >= set(words):

@@ -135,3 +135,11 @@ def test_a_pass_that_only_made_a_graph_is_no_start():
         if edge.grad and graph.nodes[edge.head].kind == "output"
     ]
     assert seeded == ["slope"]
+
+
+def test_a_linear_layer_is_told_by_its_weight():
+    said, _ = rows("net, x = torch.nn.Linear(3, 2), torch.ones(4, 3, requires_grad=True)\nloss = net(x)")
+    assert [row.partition(", in shapes")[0] for row in said["linear"][2:]] == [
+        "to x: ∂ @ net.weight",
+        "to net.weightᵀ: xᵀ @ ∂",
+    ]
