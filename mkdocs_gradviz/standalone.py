@@ -11,17 +11,19 @@ from markdown import Markdown
 
 from gradviz_core.blocks.examples import unmatched_globs
 from gradviz_core.config.settings import Settings, read_settings
-from gradviz_core.errors import GradvizError
+from gradviz_core.errors import GradvizError, Problem
 from gradviz_core.picture.assets import STYLESHEET, inline_assets
 from gradviz_core.pipeline.batch import Result, WorkerPools, build, summary
 from gradviz_core.pipeline.examples import with_examples
 
 from .annotations import with_annotations
 from .assets import FOLDER, path_of
-from .blocks import ExampleTally, FencedBlock, log_report
+from .blocks import ExampleTally, FencedBlock, log, log_report
 from .interrupt import Interrupt
+from .links import MarkdownLink
 from .origin import PageOrigin, find_origin
 from .page_cache import keep_page_uncached
+from .page_links import PageLinks
 from .plugin_settings import plugin_settings
 from .stale_pages import StalePages
 
@@ -35,6 +37,7 @@ class _Process:
         self.interrupt = Interrupt(self.workers.close)
         self.fatal = ""
         self.tally = ExampleTally()
+        self.links = PageLinks()
         self.globs: Sequence[str] = ()  # of the "autodoc" setting
         atexit.register(self._close)
 
@@ -69,6 +72,12 @@ _stale_pages = cache(StalePages)
 _assets = cache(inline_assets)
 
 
+def _fail_if_strict(problems: Sequence[Problem], origin: PageOrigin) -> None:
+    """Zensical does not count warnings, and does not tell extensions of --strict."""
+    if problems and origin.in_zensical and (origin.strict or {"-s", "--strict"} & set(sys.argv)):
+        _process().fail(f"{problems[0].place}: {problems[0].message}")
+
+
 class PageByPage:
     def __init__(self, written: Mapping[str, object]) -> None:
         self._written = written
@@ -87,6 +96,14 @@ class PageByPage:
         _process().globs = settings.autodoc
         return settings
 
+    def add_links(self, origin: PageOrigin, found: Sequence[MarkdownLink]) -> None:
+        if origin.in_zensical:  # or the next build would not check them
+            keep_page_uncached()
+        problems = _process().links.add_links(origin, found)
+        for problem in problems:
+            log.warning("%s: %s", problem.place, problem.text)
+        _fail_if_strict(problems, origin)
+
     def fill(self, blocks: Sequence[FencedBlock]) -> list[tuple[str, str]]:
         if not blocks:
             return []
@@ -100,6 +117,7 @@ class PageByPage:
         part += " example" if blocks[0].block.example_of else ""
         process = _process()
         process.check()
+        blocks = process.links.linked(blocks)
         batch = [fenced.block for fenced in blocks]
         settings = self.settings_for(origin)
         build_part = partial(build, settings=settings, progress=process.progress, workers=process.workers)
@@ -110,11 +128,10 @@ class PageByPage:
         if stale:
             stale.follow(part, origin.root / origin.page, {p for one in report.results for p in one.inputs})
         process.results[part] = report.results
+        report.warnings.extend(process.links.add_figures(blocks, report.results))
         # Zensical has no verbose mode, and no other sign of progress.
         problems = log_report(report, blocks, process.tally, say_why=origin.in_zensical)
-        # Zensical does not count warnings, and does not tell extensions of --strict.
-        if problems and origin.in_zensical and (origin.strict or {"-s", "--strict"} & set(sys.argv)):
-            process.fail(f"{problems[0].place}: {problems[0].message}")
+        _fail_if_strict(problems, origin)
         return [
             (fenced.source_html(result), (picture := fenced.picture_html(result)) and _assets() + picture)
             for fenced, result in zip(blocks, report.results, strict=True)

@@ -6,6 +6,8 @@ from docutils import nodes
 from sphinx import addnodes
 from sphinx.writers.html5 import HTML5Translator
 
+Key = tuple[str, int]  # of a block: the page, and its number there
+
 
 class gradviz_placeholder(nodes.General, nodes.Element, addnodes.translatable):
     """Stands for a block's picture or, with ``part="source"``, its code, until the batch has run."""

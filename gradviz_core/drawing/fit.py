@@ -88,6 +88,8 @@ class Fitter:
 
     def subject(self, graph: Graph) -> "_Subject":
         graph, self._variables = with_variables(graph, (*self.options.picked, *self.options.hide))
+        if not self.options.shows_variables:  # for Find
+            graph = with_variables(graph, ("*",))[0]
         return _Subject(graph, self.options)
 
     def _choose(self, graph: Graph) -> tuple[Choice | ModelChoice, ModelFolding | None]:

@@ -1,6 +1,7 @@
 """A graph and its options in, a picture out."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -14,6 +15,8 @@ from .fit import WIDEST, Fitted, Fitter
 from .inner_pictures import Kept, with_inner_pictures
 from .layout.dot_writer import to_dot
 from .layout.graphviz_client import GraphvizClient
+from .linked import with_boxes_for_links
+from .names.levels import figure_names
 from .scene.footer import KEPT
 from .scene.model import Scene
 from .scene.source_rows import with_rows
@@ -44,6 +47,12 @@ class Renderer:
 
         ``code`` is what the page shows with it, for boxes to point into.
         """
+        draw = partial(self._picture, graph, inner_pictures=inner_pictures, code=code, widest=widest)
+        return with_boxes_for_links(draw, graph, options)
+
+    def _picture(
+        self, graph: Graph, options: Options, inner_pictures: bool, code: str, widest: int
+    ) -> Picture:
         graphs = [with_rows(panel, code) for panel in graph.panels]
         mains, message = self._fitted(graphs, options, widest)
         # A comparison says once what holds for all its panels, but for their totals.
@@ -58,7 +67,8 @@ class Renderer:
                 Picture(to_svg(part.scene, part.layout), " ".join(part.scene.footer)) for part in parts
             )
             footer = " ".join(one for one in main.scene.footer if one not in common)
-            panels.append(Picture(first.svg, footer, tuple(rest), title=panel.title))
+            names = figure_names(parts, is_complete=bool(options.links)) if inner_pictures else ""
+            panels.append(Picture(first.svg, footer, tuple(rest), title=panel.title, names=names))
             lost.append(_unmatched(panel, options, main.scene))
         warning = "\n".join(line for pattern, line in lost[0].items() if all(pattern in one for one in lost))
         return panels[0]._replace(

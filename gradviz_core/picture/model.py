@@ -17,13 +17,14 @@ class Picture(NamedTuple):
     message: str = ""  # for under the whole figure: the error that was raised, or how the panels differ
     title: str = ""  # of its panel in a comparison
     others: tuple["Picture", ...] = ()  # the other panels
+    names: str = ""  # for Find and links, as ``names`` describes them
 
     @property
     def panels(self) -> tuple["Picture", ...]:
         return self, *self.others
 
     def pack(self) -> str:
-        texts = [self.footer, self.message, self.title]
+        texts = [self.footer, self.message, self.title, self.names]
         while texts and not texts[-1]:
             texts.pop()
         parts = [f"{_TEXT}{escape(printable(text), quote=False)}</desc>\n" for text in texts]
@@ -36,10 +37,10 @@ def unpack(text: str) -> Picture:
     own, *others = text.removesuffix(_END).split(_OTHER)
     first, *inner = own.split(_INNER)
     svg, *texts = first.split(_TEXT)
-    footer, message, title, *_ = (unescape(one.removesuffix("</desc>\n")) for one in (*texts, "", "", ""))
+    footer, message, title, names, *_ = (unescape(one.removesuffix("</desc>\n")) for one in texts + [""] * 4)
     inner_pictures = tuple(unpack(one.removesuffix("\n</defs>\n")) for one in inner)
     panels = tuple(unpack(one.removesuffix("\n</symbol>\n")) for one in others)
-    return Picture(svg + _END, footer, inner_pictures, "", message, title, panels)
+    return Picture(svg + _END, footer, inner_pictures, "", message, title, panels, names)
 
 
 class CachedPicture(NamedTuple):
