@@ -283,6 +283,7 @@ def test_each_gradient_appears_at_the_step_that_computes_it(sink):
     expect(figure.get_by_role("status")).to_have_text(
         "5 of 6: MulBackward0 got 10 to w: 10 \u00d7 x = 10 \u00d7 3 = 30"
     )
+    expect(sink.locator(".gradviz-row.gradviz-lit")).to_have_attribute("aria-label", re.compile(r"^Line 4 "))
     press(figure, "Show all gradients")
     assert gradients(figure) == everything
     expect(sink.locator("#sink-kinds").get_by_role("slider")).to_have_count(0)

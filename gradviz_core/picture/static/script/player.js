@@ -10,8 +10,8 @@ import { sentencesOf, startSentence, startsOf } from "./sentences.js";
 const STEP_MS = 900;
 const IDLE = -1;
 
-/** @param {Stage} stage */
-export function addPlayer(stage) {
+/** @type {(stage: Stage, lightRows: (rows: number[]) => void) => void} */
+export function addPlayer(stage, lightRows) {
   let picture = stage.picture;
   /** @type {Map<Element, number>} */
   let times = new Map();
@@ -60,7 +60,8 @@ export function addPlayer(stage) {
     next.ariaDisabled = `${at === steps.length - 1}`;
     stop.ariaDisabled = `${at === IDLE}`;
     mark(player, "active", at !== IDLE);
-    return boxes[0]?.element;
+    lightRows(boxes.flatMap((box) => box.rows));
+    return boxes.at(0);
   }
 
   /**
@@ -78,8 +79,11 @@ export function addPlayer(stage) {
     const last = running?.getBoundingClientRect();
     const follows = !timer || (!!last && last.bottom > 0 && last.top < innerHeight);
     chosen = steps[position];
-    running = go(position);
+    const current = go(position);
+    running = current?.element;
     mark(player, "low", !!running && bottom + status.offsetHeight + 8 > innerHeight);
+    // Those that get its gradients too, as far as there is room.
+    for (const { tail } of current?.into ?? []) reveal(stage, tail.element, follows);
     if (running) reveal(stage, running, follows);
     keep();
     if (!running || !follows) return;

@@ -28,9 +28,10 @@ class Viewer extends HTMLElement {
     if (this.#started || !svg?.parentElement) return;
     this.#started = true;
     const stage = new Stage(this, svg.parentElement, svg);
-    addPointing(stage, addSource(stage), addTrail(stage));
+    const lightRows = addSource(stage);
+    addPointing(stage, lightRows, addTrail(stage));
     addArrows(stage);
-    addPlayer(stage);
+    addPlayer(stage, lightRows);
     addScrolling(stage);
     const zoom = addZoom(stage);
     const buttons = [addFind(stage), ...zoom.buttons, addDownload(stage), addFullScreen(stage, zoom.fit)];
