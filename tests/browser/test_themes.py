@@ -1,6 +1,7 @@
 """The kitchen sink in every theme, and the ways in which hosts deliver a page."""
 
 import re
+import subprocess
 
 import pytest
 from bs4 import BeautifulSoup
@@ -167,6 +168,11 @@ def test_a_left_and_a_right_figure_make_a_row(placed):
         placed.emulate_media(media=media)
         assert is_beside(left, right)
         assert is_above(left, placed.get_by_role("heading", name="Next"))
+
+
+def test_pydata_prints_what_follows_a_figure_that_went_to_the_next_page(visit, address, program):
+    pdf = visit(address("pydata_sphinx_theme", "placed.html")).pdf(format="A4")
+    assert subprocess.check_output([program("pdftotext"), "-", "-"], input=pdf).count(b"Words.") == 2
 
 
 def test_a_wide_figure_in_a_cell_or_an_argument_scrolls_by_itself(placed):
