@@ -4,7 +4,7 @@ READY := .venv/.ready
 NODE_READY := node_modules/.ready
 PEERS := build/peers
 WINE := build/wine
-PARALLEL := -n auto --maxprocesses 4 --dist loadfile
+PARALLEL := -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
 .PHONY: demo test lint bench without-torch wheel installs versions spawn wine
 

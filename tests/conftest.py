@@ -1,5 +1,6 @@
 import os
 import shutil
+from collections import Counter
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -11,6 +12,15 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 os.environ.pop("GRADVIZ_EXECUTE", None)
+# Few tests, but long ones. Begun last, they would leave the other cores idle.
+_SLOW_FILES = ("test_edit_sequences", "test_serve", "test_manual", "test_hosts", "test_properties")
+
+
+def pytest_collection_modifyitems(items):
+    """Parallel runs hand out the files in this order: the slow ones, then those with the most tests."""
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        counts = Counter(item.path for item in items)
+        items.sort(key=lambda item: (item.path.stem not in _SLOW_FILES, -counts[item.path], item.path))
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -54,9 +54,27 @@ pages = st.sampled_from(["index", "other", "third"])
 digits = st.integers(1, 3)
 
 
+def bare_theme(host, folder):
+    """Compiling a real theme's templates would take a third of each step."""
+    folder.mkdir(exist_ok=True)
+    (folder / "page.html").write_text("{{ body }}")
+    (folder / "search.html").write_text("")
+    (folder / "main.html").write_text("{{ page.content }}")
+    if host == "sphinx":
+        return {"templates_path": [str(folder)], "html_theme": "basic", "html_use_index": False}
+    return {"theme": {"name": None, "custom_dir": str(folder)}}
+
+
+def contents(folder):
+    return frozenset(
+        (path.relative_to(folder), path.read_bytes()) for path in folder.rglob("*") if path.is_file()
+    )
+
+
 class Edits(RuleBasedStateMachine):
-    def __init__(self, host, folder):
+    def __init__(self, host, folder, clean_builds):
         super().__init__()
+        self.overrides, self.clean_builds = bare_theme(host, folder / "theme"), clean_builds
         self.host, self.folder = host, Path(tempfile.mkdtemp(dir=folder))
         self.installed = folder / "site-packages"
         self.site = site_for(host, self.folder / "a", setup="import torch; S = 1", path=[str(self.installed)])
@@ -155,9 +173,9 @@ class Edits(RuleBasedStateMachine):
         if self.host == "sphinx":
             with docutils_namespace():
                 folders = site.root, site.root, site.out / "html", site.out / "doctrees"
-                Sphinx(*folders, "html", status=None, warning=io.StringIO()).build()
+                Sphinx(*folders, "html", self.overrides, status=None, warning=io.StringIO()).build()
         else:
-            build_mkdocs(load_config(str(site.root.parent / "mkdocs.yml")))
+            build_mkdocs(load_config(str(site.root.parent / "mkdocs.yml"), **self.overrides))
         return [
             [str(e) for e in site.page(page).select("figure.gradviz, .gradviz-error")] for page in self.pages
         ]
@@ -169,7 +187,11 @@ class Edits(RuleBasedStateMachine):
         left_out = shutil.ignore_patterns("out", "*.out", ".gradviz_cache")
         shutil.copytree(self.site.root.parent, clean.root.parent, ignore=left_out, dirs_exist_ok=True)
         figures = self.figures(self.site)
-        assert figures == self.figures(clean)
+        # Each sequence starts alike, and some edits change nothing.
+        state = contents(clean.root.parent), contents(self.installed), os.environ.get("SIZE")
+        if state not in self.clean_builds:
+            self.clean_builds[state] = self.figures(clean)
+        assert figures == self.clean_builds[state]
         for found, written in zip(figures, self.pages.values(), strict=True):
             assert len(found) >= sum("nofigs" not in options for _, options in written)
 
@@ -177,12 +199,13 @@ class Edits(RuleBasedStateMachine):
 @pytest.mark.parametrize("host", ["sphinx", "mkdocs"])
 def test_edit_sequences(tmp_path, monkeypatch, host):
     monkeypatch.setenv("SIZE", "1")  # so that it is put back
-    warm = WorkerPools()
+    warm, clean_builds = WorkerPools(), {}
     get = WorkerPools.get
     monkeypatch.setattr(WorkerPools, "get", lambda self, site: get(warm, site))
     try:
         run_state_machine_as_test(
-            lambda: Edits(host, tmp_path), settings=settings(max_examples=5, stateful_step_count=12)
+            lambda: Edits(host, tmp_path, clean_builds),
+            settings=settings(max_examples=5, stateful_step_count=12),
         )
     finally:
         warm.close()

@@ -62,7 +62,7 @@ def examples():
                 yield f"{name} {number}", value.__module__, textwrap.dedent(match[0])
 
 
-def ends_with_a_graph(module, text):
+def ends_with_a_graph(module, text, device):
     """Found without any of our code: run the prompted lines here, and look at the last value."""
     code = "\n".join(line[4:] for line in text.split("\n") if line.startswith((">>> ", "... ")))
     variables = dict(vars(sys.modules[module]))
@@ -70,8 +70,9 @@ def ends_with_a_graph(module, text):
         tree = ast.parse(f"{SETUP}\n{code}")
         last = tree.body[-1]
         value = ast.unparse(last.value.func.value if ".backward(" in ast.unparse(last) else last.value)
-        exec(ast.unparse(tree.body[:-1]), variables)
-        value = eval(value, variables)
+        with torch.device(device):
+            exec(ast.unparse(tree.body[:-1]), variables)
+            value = eval(value, variables)
     except Exception:
         return False
     return any(getattr(leaf, "grad_fn", None) for leaf in tree_leaves(value))
@@ -80,7 +81,10 @@ def ends_with_a_graph(module, text):
 def test_torch_nns_own_examples(tmp_path):
     with warnings.catch_warnings(action="ignore"):
         wanted = {
-            name: (module, text) for name, module, text in examples() if ends_with_a_graph(module, text)
+            name: (module, text)
+            for name, module, text in examples()
+            # These take seconds with real numbers, which the workers then use.
+            if ends_with_a_graph(module, text, "meta" if re.search("3d|Transformer", name) else "cpu")
         }
     blocks = [block(tmp_path, text)._replace(module=Module(module)) for module, text in wanted.values()]
     results = dict(zip(wanted, run(tmp_path, blocks, setup=SETUP).results, strict=True))
