@@ -5,7 +5,7 @@ to its differences opened first. In the others, a region is open if that one has
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace as replace_options
 from graphlib import CycleError
 from typing import NamedTuple
@@ -98,7 +98,12 @@ class _Panels:
             if is_enough:
                 return panels
             tried.append(panels)
-        return max(tried, key=lambda panels: sum(len(panel.marked.only) for panel in panels))
+        best = max(tried, key=lambda panels: sum(len(panel.marked.only) for panel in panels))
+        is_shown = any("only" in box.variants for panel in best for box in panel.marked.scene.boxes)
+        is_free = self._options.detail == "auto" and self._options.depth is None
+        if is_free and not is_shown and any(panel.marked.is_hiding for panel in best):
+            return self._of_models(most, must_open=True)[0]
+        return best
 
     def _differences(self, sides: Sequence[Steps]) -> list[Differences]:
         """Saved tensors differ wherever anything else does, so they count if asked for, or if alone."""
@@ -133,8 +138,8 @@ class _Panels:
             panels.append(_Panel(fitter, choice, None, marked(fitter.noted_scene(choice, None), held, found)))
         return panels
 
-    def _of_models(self, widest: int) -> tuple[list[_Panel], bool]:
-        """Also says whether they show enough."""
+    def _of_models(self, widest: int, *, must_open: bool = False) -> tuple[list[_Panel], bool]:
+        """Also says whether they show enough. ``must_open``: the way to the first difference, fit or not."""
         fitters = [Fitter(self._graphviz, options, widest) for options in self._own_options]
         subjects = [fitter.subject(graph) for fitter, graph in zip(fitters, self._graphs, strict=True)]
         foldings = [subject.folding() for subject in subjects]
@@ -152,6 +157,9 @@ class _Panels:
             range(len(sides)), key=lambda at: sum(not unit.left_out for unit in foldings[at].units.line)
         )
         model = foldings[first].choice(fitters[first].room)
+        if must_open:
+            first = next(at for at, one in enumerate(found) if _drawn(foldings[at].units, one.only))
+            model = _opened_to_first(foldings[first], found[first], model.folded)
         homes = {found[first].keys[at]: box for box, units in enumerate(_held(model.folded)) for at in units}
         panels = []
         for at, (fitter, folding, one) in enumerate(zip(fitters, foldings, found, strict=True)):
@@ -201,7 +209,7 @@ def _wanted(sides: Sequence[Steps], found: Sequence[Differences], units: Sequenc
         for taken in own.takers:
             neighbours[taken.source].add(taken.user)
             neighbours[taken.user].add(taken.source)
-        pending = {at for at in one.only if not own.line[at].left_out}
+        pending = set(_drawn(own, one.only))
         while pending:
             group = [pending.pop()]  # joined to each other
             for at in group:
@@ -231,6 +239,20 @@ def _held(folded: FoldedModel) -> list[list[int]]:
         else [places[unit] for unit in box.tensors if unit in places]
         for box in folded.boxes
     ]
+
+
+def _drawn(units: ModelUnits, some: Iterable[int]) -> list[int]:
+    return [at for at in some if not units.line[at].left_out]
+
+
+def _opened_to_first(folding: ModelFolding, found: Differences, like: FoldedModel) -> ModelChoice:
+    target = min(_drawn(folding.units, found.only))
+
+    def is_open(region: Region) -> bool:
+        units = set(_shown(folding.units, region))
+        return target in units and not units <= found.only
+
+    return folding.choice_where(is_open, like.root)
 
 
 def _following(

@@ -32,6 +32,12 @@ CASES = {
     "three": (LEAVES, {"compare": "{'<a>': w.exp(), 'b': w.sin().exp(), 'c': w.sin().exp()}"}),
     "equal": (BLOCKS, BOTH),
     "deep": (BLOCKS + "other[7].act = nn.Sequential(nn.GELU(), nn.Dropout())", BOTH),
+    "too deep": (
+        BLOCKS + "x, net, other = torch.ones(5, 8), Block(), nn.Sequential(Block(), nn.Softmax(0))\n"
+        "for _ in range(16):\n"
+        "    net, other = (nn.Sequential(Block(), one, nn.Tanh()) for one in (net, other))",
+        BOTH,
+    ),
     "lora": (BLOCKS + "other.requires_grad_(False)\nfor one in other[1:-1]: one.fc = LoRA(one.fc)", BOTH),
     "wider": (BLOCKS + "other[-1] = nn.Linear(8, 3)", BOTH),
     "checkpoint": (
@@ -98,6 +104,11 @@ def test_a_deep_difference_opens_its_fold_in_both(results):
     assert titles(result, ".gradviz-only, .gradviz-differs") == [[], ["Dropout"]]
     plain, other = titles(result, ".gradviz-node:not(.gradviz-only)")
     assert plain == other
+
+
+def test_a_difference_is_opened_even_if_that_does_not_fit(results):
+    assert titles(results["too deep"], ".gradviz-only") == [[], ["Softmax"]]
+    assert int(panels(results["too deep"])[1].svg["height"]) > 1350
 
 
 def test_lora(results):

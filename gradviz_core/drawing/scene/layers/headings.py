@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from functools import cache
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
@@ -32,6 +33,7 @@ class Headings:
     def __init__(self, units: ModelUnits, options: Options) -> None:
         self._units, self._backward = units, options.labels == "backward"
         self._forward = units.graph.forward or ForwardPass()
+        self.of = cache(self._of)  # or each level of nested containers would double the time
 
     def variable(self, position: int) -> str:
         return self._units.line[position].variable
@@ -45,7 +47,7 @@ class Headings:
         )
         return {} if module is None else dict(self._forward.modules[module].settings)
 
-    def of(self, span: Span) -> Described:
+    def _of(self, span: Span) -> Described:
         row = span.children
         if span.kind == "unit":
             return self._operation(span)
