@@ -27,6 +27,10 @@ def size_of(svg: str) -> tuple[int, int]:
     return width, height
 
 
+def least_width(picture: Picture) -> int:
+    return size_of((_joined(picture, 0) if picture.others else picture).svg)[0]
+
+
 def standalone_svg(
     picture: Picture, options: Options = _PLAIN, texts: Sequence[str] = (), width: int = 0
 ) -> str:

@@ -89,7 +89,7 @@ class Files:
     def _fitted(self, points: float) -> Picture:
         widest = int(points * _TEXT_PX / _LEAST_TEXT_PT)
         picture = self._drawn(min(widest, 2 * WIDEST))
-        if (width := standalone.size_of(picture.svg)[0]) > widest:
+        if (width := standalone.least_width(picture)) > widest:
             warnings.warn(
                 f"At a width of {self._options.width} the text is {points * _TEXT_PX / width:.1f} pt, "
                 f"because the picture can't be folded further. For {_LEAST_TEXT_PT} pt, give it "
