@@ -66,9 +66,8 @@ def hash_own_code(names: Iterable[str], package: Path = Path(__file__).parent) -
             os.path.join(folder, file) for folder, _, found in os.walk(package / name) for file in found
         )
         # A name that stood for nothing would end the invalidation of caches without a sign.
-        files += sorted((path for path in inside if path.endswith((".py", ".css"))), key=Path) or [
-            f"{package / name}.py"
-        ]
+        code = (path for path in inside if path.endswith((".py", ".css")))
+        files += sorted(code, key=lambda path: path.split(os.sep)) or [f"{package / name}.py"]
         if not os.path.isfile(files[-1]):
             raise FileNotFoundError(f"{package} has no module or package {name}")
     return hash_data(list(map(hash_file, files)))

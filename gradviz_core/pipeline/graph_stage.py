@@ -83,9 +83,9 @@ class GraphStage:
                 misses[context.address] = entry
         ordered = [context for context in contexts if context.address in misses]
         if misses:
-            ordered = self._scheduler.execution.prepare(ordered, self._settings)
+            ordered = self._scheduler.pools.execution.prepare(ordered, self._settings)
             if self._drawing:  # only now, so that torch has a core to itself while it loads
-                self._scheduler.aside(self._scheduler.renderers.preload)
+                self._scheduler.aside(self._scheduler.pools.renderers.preload)
         jobs = [(one.blocks[0].block.place, partial(self._run, one, misses[one.address])) for one in ordered]
         outcomes += self._scheduler.run("running", jobs)
         outcomes.sort(key=lambda outcome: outcome.context.blocks[0].index)
@@ -112,7 +112,7 @@ class GraphStage:
             outcome.entry = None
 
     def _run_alone(self, context: Context, reason: str) -> Outcome:
-        self._scheduler.execution.unrepeatable.pop(context, None)
+        self._scheduler.pools.execution.unrepeatable.pop(context, None)
         reason = self._results[context.blocks[0].index].ran_because or reason
         job = context.blocks[0].block.place, partial(self._run, context, reason)
         return self._scheduler.run("running again", [job])[0]
@@ -178,7 +178,7 @@ class GraphStage:
             self._results[planned.index].source = planned.shown()
 
     def _run(self, context: Context, reason: str) -> Outcome:
-        client, start = self._scheduler.execution, next(self._clock)
+        client, start = self._scheduler.pools.execution, next(self._clock)
         run, used = client.unrepeatable.pop(context, (None, None))
         if not run or not used or self._dependencies.change(context, used):
             depends = self._dependencies.matches(context)

@@ -23,7 +23,7 @@ class PictureStage:
     def __init__(self, cache: Cache, scheduler: Scheduler, pdfs: Path | None) -> None:
         """With a folder for them, it makes PDF files too."""
         self._cache, self._scheduler, self._pdfs = cache, scheduler, pdfs
-        self._renderers = scheduler.renderers
+        self._renderers = scheduler.pools.renderers
         self._lock = threading.Lock()
         self._begun: dict[tuple[str, float], Future[CachedPicture]] = {}  # by address and timeout
 

@@ -16,7 +16,7 @@ _T = TypeVar("_T")
 
 class Scheduler:
     def __init__(self, workers: WorkerPools, settings: Settings, progress: Progress) -> None:
-        self.execution, self.renderers = workers.get(settings)
+        self.pools = workers.get(settings)
         self._workers, self._root, self._progress = workers, settings.root, progress
         self._threads, self._spare = ThreadPoolExecutor(settings.jobs), ThreadPoolExecutor(1)
 
@@ -30,7 +30,7 @@ class Scheduler:
             self._workers.close()
         for threads in (self._threads, self._spare):
             threads.shutdown()
-        self.renderers.trim()
+        self.pools.renderers.trim()
 
     def run(self, title: str, jobs: Sequence[tuple[Place, Callable[[], _T]]]) -> list[_T]:
         labels = {self._threads.submit(job): self._label(place) for place, job in jobs}

@@ -4,13 +4,33 @@ import atexit
 import os
 import threading
 from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from ..blocks.block import Block
 from ..blocks.context import plan
 from ..config.settings import Settings
 from ..drawing.client import RenderPool
-from ..execution.client import ExecutionClient
 from ..execution.preload import will_run_code
+
+if TYPE_CHECKING:
+    from ..execution.client import ExecutionClient
+
+
+class Pools:
+    def __init__(self, settings: Settings) -> None:
+        self.renderers, self._settings = RenderPool(settings.dot, settings.import_path), settings
+
+    @cached_property
+    def execution(self) -> "ExecutionClient":
+        from ..execution.client import ExecutionClient  # a tenth of what we add to a build from the cache
+
+        return ExecutionClient(self._settings.import_path, spawn=self._settings.start_method == "spawn")
+
+    def close(self) -> None:
+        if "execution" in vars(self):
+            self.execution.close()
+        self.renderers.close()
 
 
 class WorkerPools:
@@ -19,9 +39,9 @@ class WorkerPools:
     def __init__(self) -> None:
         self._lock = threading.RLock()
         self._key: object = None
-        self._open: tuple[ExecutionClient, RenderPool] | None = None
+        self._open: Pools | None = None
 
-    def get(self, settings: Settings) -> tuple[ExecutionClient, RenderPool]:
+    def get(self, settings: Settings) -> Pools:
         # Installing a package touches its folder, and a warm server would go on with the old torch.
         sites = [path for path in settings.import_path if path.endswith("-packages") and os.path.isdir(path)]
         times = [os.stat(path).st_mtime_ns for path in sites]
@@ -32,21 +52,19 @@ class WorkerPools:
                 self.close()
             if not self._open:
                 self._key = key
-                self._open = (
-                    ExecutionClient(settings.import_path, spawn=settings.start_method == "spawn"),
-                    RenderPool(settings.dot, settings.import_path),
-                )
+                self._open = Pools(settings)
                 atexit.register(self.close)  # no host tells us of Ctrl-C while it parses
             return self._open
 
     def preload_early(self, settings: Settings) -> None:
         """Call this before pages are parsed, so that torch loads meanwhile if it is going to be needed."""
         if will_run_code(settings):
-            self.get(settings)[0].start(1)
+            self.get(settings).execution.start(1)
 
     def preload(self, blocks: Sequence[Block], settings: Settings) -> None:
         """For a live server, whose author is about to edit one of these blocks. It returns at once."""
-        runner, renderers = self.get(settings)
+        pools = self.get(settings)
+        runner, renderers = pools.execution, pools.renderers
 
         def load() -> None:
             if settings.execute != "never":
@@ -59,7 +77,7 @@ class WorkerPools:
 
     def close(self) -> None:
         with self._lock:
-            for pool in self._open or ():
-                pool.close()
+            if self._open:
+                self._open.close()
             self._open = None
             atexit.unregister(self.close)

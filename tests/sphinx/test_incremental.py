@@ -92,3 +92,4 @@ def test_a_warm_build_imports_nothing_for_running_or_drawing(site):
     loaded = set(site.build("-E").output.partition("loaded:")[2].split())
     assert "gradviz_core.cache.store" in loaded
     assert loaded.isdisjoint(["torch", "msgspec", "typst", "graphlib", "graphviz", "pygraphviz"])
+    assert "gradviz_core.execution.client" not in loaded
