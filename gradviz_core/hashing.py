@@ -60,17 +60,17 @@ def hash_listing(pattern: str, root: str | Path) -> str | None:
 
 def hash_own_code(names: Iterable[str], package: Path = Path(__file__).parent) -> str:
     """A version for some of a package's modules and subpackages, which nobody can forget to raise."""
-    files = []
+    digest = hashlib.sha256()
     for name in names:
         inside = (
             os.path.join(folder, file) for folder, _, found in os.walk(package / name) for file in found
         )
-        # A name that stood for nothing would end the invalidation of caches without a sign.
         code = (path for path in inside if path.endswith((".py", ".css")))
-        files += sorted(code, key=lambda path: path.split(os.sep)) or [f"{package / name}.py"]
-        if not os.path.isfile(files[-1]):
-            raise FileNotFoundError(f"{package} has no module or package {name}")
-    return hash_data(list(map(hash_file, files)))
+        # A name that stands for nothing must raise, or caches would silently stop being invalidated.
+        for path in sorted(code, key=lambda path: path.split(os.sep)) or [f"{package / name}.py"]:
+            with open(path, "rb", buffering=0) as file:  # every build reads hundreds
+                digest.update(file.read().replace(b"\r\n", b"\n") + b"\0")
+    return digest.hexdigest()[:LENGTH]
 
 
 def relative(path: str | Path, root: Path) -> str:

@@ -15,6 +15,8 @@ from .sources import CodePart, read_parts
 
 @dataclass(frozen=True)
 class PlannedBlock:
+    """A block whose code has been read."""
+
     index: int  # of the block in the batch
     block: Block
     parts: tuple[CodePart, ...]

@@ -8,16 +8,19 @@ from ..config.options import OPTIONS
 from ..errors import GradvizError, Problem
 from .block import Block
 
-_NAMES = "|".join(name.replace("-", "[-_]") for name in (*OPTIONS, "source"))
-_OPTION = re.compile(rf"^(:?)({_NAMES}):(.*)", re.IGNORECASE | re.MULTILINE)
+_OPTION = re.compile(r"^(:?)([\w-]+):(.*)", re.MULTILINE)
 _FENCE = re.compile(r"^(```|~~~|:::)", re.MULTILINE)
 # From matplotlib's plot directive, and the words that turn a flag off.
 _NOT_COMMANDS = ("reset", "close-figs", "no", "off", "none", "0")
 
 
+def _is_option(match: re.Match[str]) -> bool:
+    return (name := match[2].lower().replace("_", "-")) in OPTIONS or name == "source"
+
+
 def option_advice(line: str) -> str:
     """For a line that is meant as an option, and was not read as one."""
-    if not (match := _OPTION.match(line)) or ("=" in line and not match[1]):
+    if not (match := _OPTION.match(line)) or not _is_option(match) or ("=" in line and not match[1]):
         return ""
     cure = f":{match[2]}: {match[3].strip()}".strip()
     if cure == line.strip():
@@ -27,7 +30,7 @@ def option_advice(line: str) -> str:
 
 def check_body(code: str, block: Block) -> None:
     """Code with no such line is not parsed, which keeps a warm build quick."""
-    if not (_OPTION.search(code) or _FENCE.search(code)):
+    if not (any(map(_is_option, _OPTION.finditer(code))) or _FENCE.search(code)):
         return
     try:
         ast.parse(code)

@@ -33,6 +33,8 @@ def _context_name(value: object) -> str | None:
 
 @dataclass(frozen=True)
 class Options:
+    """Of one block, or of a site's defaults."""
+
     output: str = _option("", parsers.text, "running", "The expression to draw, instead of the last value.")
     compare: str = _option(
         "",

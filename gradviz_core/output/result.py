@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 @dataclass
 class Result:
+    """Filled in stage by stage."""
+
     packed: PackedGraph | None = None
     picture: Picture = field(default_factory=Picture)
     pdf: Path | None = None
