@@ -1,9 +1,13 @@
+import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from gradviz_core.drawing.comparison.steps import of_nodes
 from gradviz_core.graph.alignment import Step
 from gradviz_core.graph.differences import Traits, differences
+from gradviz_core.recording.capture.in_process import graph_of
 
+LEAVES = {name: torch.ones(2, requires_grad=True) for name in ("", "w", "v")}
 LABELS = st.sampled_from(["sin", "sin", "exp"])  # few, so that neighbours are often alike
 
 
@@ -23,6 +27,19 @@ def computations(draw):
 
 def compare(*sides):
     return differences(sides, [[Traits()] * len(side) for side in sides])
+
+
+def run(steps, leaves):
+    """In torch. Gives the steps of its autograd graph."""
+    functions = {"sin": torch.sin, "exp": torch.exp, "new": torch.cos, "mul": torch.mul}
+    values = []
+    for step in steps:
+        inputs = [values[source] for source in step.inputs]
+        if step.label == "stack":
+            values.append(torch.stack(inputs))
+        else:
+            values.append(functions[step.label](*inputs) if step.label else leaves[step.path])
+    return of_nodes(graph_of(values[-1], {name: leaves[name] for name in "wv"}, False))
 
 
 def reordered(steps, random):
@@ -46,14 +63,17 @@ def shape_of(steps, without=None):
     return found[-1]
 
 
-@settings(max_examples=150, derandomize=True, deadline=None)
+@settings(max_examples=100, derandomize=True, deadline=None)
 @given(computations(), st.randoms(use_true_random=False))
 def test_equal_computations_have_no_difference(steps, random):
     for found in compare(steps, reordered(steps, random), steps):
         assert (found.only, found.changed, found.edges) == (set(), {}, {})
+    sides = run(steps, LEAVES), run(reordered(steps, random), LEAVES)
+    for found in differences([side.steps for side in sides], [side.traits for side in sides]):
+        assert (found.only, found.changed, found.edges) == (set(), {}, {})
 
 
-@settings(max_examples=400, derandomize=True, deadline=None)
+@settings(max_examples=250, derandomize=True, deadline=None)
 @given(computations(), LABELS | st.just("new"), st.data())
 def test_an_inserted_step_is_the_only_one_marked(steps, label, data):
     after = data.draw(st.integers(0, len(steps) - 2))
@@ -77,6 +97,11 @@ def test_an_inserted_step_is_the_only_one_marked(steps, label, data):
         (marked,) = other.only
         # In a run of equal steps, any one of them is the inserted one.
         assert marked == after + 1 or (label != "new" and shape_of(longer, marked) == shape_of(steps))
+
+    before, after = run(steps, LEAVES), run(longer, LEAVES)
+    plain, other = differences([before.steps, after.steps], [before.traits, after.traits])
+    assert (plain.only, plain.edges, other.edges) == (set(), {}, {})
+    assert [after.steps[at].label for at in other.only] == [f"{label.replace('new', 'cos').title()}Backward0"]
 
 
 def test_what_lies_between_two_changes_is_not_marked():
