@@ -73,12 +73,13 @@ def test_the_tutorials_figures_say_what_its_text_does(manual):
     claims = {
         "chain-rule": ["grad 30", "grad 10", "value 25"],
         "two-uses": ["∂ 6", "∂ 5", "grad 11"],
-        "detach": ["grad 12", "gradient stops here"],
-        "in-place": ["changed in place"],
+        "detach": ["grad 24", "grad 12", "value 36", "gradient stops here"],
+        "in-place": ["changed in place", "backward fails here"],
+        "twice": ["freed by backward", "backward fails here"],
         "slice": ["grad [5, 10, 0]"],
         "custom": ["grad 0", "grad 1"],
         "second-derivative": ["value 48", "grad 24"],
-        "checkpoint": ["keeps 2.06 MiB", "keeps 64 KiB"],
+        "checkpoint": ["keeps 1 MiB", "keeps 64 KiB"],
         "nan": ["first infinite gradient"],
     }
     for name, expected in claims.items():

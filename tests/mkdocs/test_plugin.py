@@ -114,7 +114,9 @@ def test_other_fences_are_left_alone(built):
     if built.theme == "material":
         assert built.page().select_one("pre.mermaid").text == "graph TD"
     else:
-        assert built.page().select_one("pre > code.language-python").text == 'print("<other>")\n'
+        assert 'print("<other>")\n' in [
+            code.text for code in built.page().select("pre > code.language-python")
+        ]
 
 
 def test_search_has_captions_and_shown_code_and_no_labels(built):
