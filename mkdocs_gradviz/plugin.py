@@ -21,6 +21,7 @@ from gradviz_core.errors import GradvizError
 from gradviz_core.picture.assets import ASSETS, STYLESHEET
 from gradviz_core.pipeline.batch import Result, WorkerPools, build, summary
 from gradviz_core.pipeline.examples import with_examples
+from gradviz_core.pipeline.links import without_repeated_anchors
 
 from . import assets
 from .annotations import with_annotations
@@ -196,7 +197,7 @@ class GradvizPlugin(BasePlugin):  # type: ignore[no-untyped-call, type-arg]
             picture = fenced.picture_html(result)
             return tags.pop() + picture if picture and tags else picture
 
-        output = _STAND_IN.sub(replace, output)
+        output = without_repeated_anchors(_STAND_IN.sub(replace, output))
         return assets.without_figures(output, features) if tags else with_annotations(output, features)
 
     def _fill_other_files(self, config: MkDocsConfig) -> None:

@@ -15,6 +15,7 @@ from gradviz_core.errors import GradvizError, Problem
 from gradviz_core.picture.assets import STYLESHEET, inline_assets
 from gradviz_core.pipeline.batch import Result, WorkerPools, build, summary
 from gradviz_core.pipeline.examples import with_examples
+from gradviz_core.pipeline.links import without_repeated_anchors
 
 from .annotations import with_annotations
 from .assets import FOLDER, path_of
@@ -139,7 +140,7 @@ class PageByPage:
 
     def finish(self, html: str, md: Markdown) -> str:
         """Keep only the first copy of the assets, among the page's own blocks and its docstrings'."""
-        before, assets, after = html.partition(_assets())
+        before, assets, after = without_repeated_anchors(html).partition(_assets())
         if not assets:
             return html
         origin = find_origin(md)

@@ -5,6 +5,7 @@ anchor for each, so that a link reaches it with no script. A link is checked aga
 with the picture. So only a wrong one costs the reading of a graph, or of the file that it stands in.
 """
 
+import re
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import replace
@@ -16,6 +17,8 @@ from ..blocks.block import Block
 from ..errors import GradvizError, Place, Problem, suggestion
 from ..output.result import Result
 from ..textfile import read_text
+
+_ANCHOR = re.compile(r'<div id="[^":]*:[^"]*"></div>')
 
 
 class Link(NamedTuple):
@@ -56,6 +59,12 @@ def with_links(block: Block, patterns: Iterable[str]) -> Block:
 
 def anchors_html(figure_id: str, patterns: Iterable[str]) -> str:
     return "".join(f'<div id="{escape(f"{figure_id}:{pattern}")}"></div>' for pattern in patterns)
+
+
+def without_repeated_anchors(page: str) -> str:
+    """An inherited docstring brings its figure into a page again."""
+    firsts: dict[str, int] = {}
+    return _ANCHOR.sub(lambda one: one[0] * (firsts.setdefault(one[0], one.start()) == one.start()), page)
 
 
 def no_node(link: Link, pattern: str, block: Block, result: Result) -> Problem | None:

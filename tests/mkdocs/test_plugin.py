@@ -285,10 +285,12 @@ def test_mkdocstrings(tmp_path, tool):
     site.write("../src/pkg/__init__.py", "")
     site.write("../src/pkg/layers.py", MODULE)
     site.write("index.md", "::: pkg.layers\n    options: {inherited_members: true}\n")
+    site.write("other.md", "[The leaf](index.md#inherited:w)")
     assert f"src/pkg/layers.py:{line_of(MODULE, 'missing_name')}: NameError" in site.build().warnings
     page = site.page()
     assert [text.text for text in page.select(".gradviz-leaf text")][:2] == ["w", "(3,)"]
     assert [figure.get("id") for figure in page.select("figure:has(svg)")] == ["inherited", None]
+    assert len(page.find_all(id="inherited:w")) == 1
     assert str(page).count("--gradviz-font:") == (tool == "zensical")
 
 

@@ -125,5 +125,9 @@ def _filled(contents: Contents, units: ModelUnits, span: Span) -> Contents:
             contents.operations.add(tuple(tails(unit.name)))
             contents.add(map(units.graph.nodes.__getitem__, unit.nodes))
             weights.update(unit.weights)
+            if unit.call is not None and (call := units.calls[unit.call]).name:  # a tied weight's other path
+                owned = (units.weights[one].name for one in unit.weights if one in call.parameters)
+                tied = (name for name in owned if name and not name.startswith(f"{call.name}."))
+                contents.tensors.update(f"{call.name}.{name.rpartition('.')[2]}" for name in tied)
     contents.tensors.update(name for one in weights for name in units.weights[one].name.split(", ") if name)
     return contents

@@ -54,6 +54,8 @@ class NameTable:
             self._add_steps(list(steps))
         if isinstance(choice, ModelChoice) and not choice.is_inner:
             self._add_idle_calls({unit.call for unit in choice.folded.units.line})
+        elif not isinstance(choice, ModelChoice) and not choice.focus:
+            self._add_idle_calls({node.call for node in choice.folded.full.nodes})
 
     @cached_property
     def rows(self) -> list[NameRow]:
