@@ -6,7 +6,7 @@ PEERS := build/peers
 WINE := build/wine
 PARALLEL := -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
-.PHONY: demo test lint bench without-torch wheel installs versions spawn wine
+.PHONY: demo test long lint bench without-torch wheel installs versions spawn wine
 
 demo: $(READY)
 	$(BIN)/sphinx-build -W --keep-going docs build/html
@@ -15,7 +15,11 @@ demo: $(READY)
 # Without npm, the tests that need axe-core are skipped.
 test: $(READY) $(if $(shell command -v npm),$(NODE_READY))
 	$(BIN)/python -m compileall -q gradviz_core mkdocs_gradviz sphinx_gradviz  # once, for hundreds of processes
-	$(BIN)/pytest $(PARALLEL)
+	$(BIN)/pytest $(PARALLEL) -m "not long"
+
+# Outside CI, which has no time for them: sweeps, and slow tests in a second host.
+long: $(READY)
+	$(BIN)/pytest $(PARALLEL) -m long
 
 lint: $(READY) $(NODE_READY)
 	$(BIN)/ruff check .

@@ -276,7 +276,7 @@ def test_each_example_gets_a_figure_or_a_reason(tmp_path, host):
     assert COUNTS in warm.output + warm.warnings
 
 
-@pytest.mark.parametrize("host", ["sphinx", "mkdocs"])
+@pytest.mark.parametrize("host", ["sphinx", pytest.param("mkdocs", marks=pytest.mark.long)])
 def test_collapse_options_and_a_glob_that_matches_nothing(tmp_path, host):
     options = {"collapse": True, "direction": "down", "show_grads": True, "caption": "<b>"}
     site = library_site(host, tmp_path, autodoc=["lib.written", "lib.wirtten*"], autodoc_options=options)

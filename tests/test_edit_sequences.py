@@ -196,7 +196,7 @@ class Edits(RuleBasedStateMachine):
             assert len(found) >= sum("nofigs" not in options for _, options in written)
 
 
-@pytest.mark.parametrize("host", ["sphinx", "mkdocs"])
+@pytest.mark.parametrize("host", ["sphinx", pytest.param("mkdocs", marks=pytest.mark.long)])
 def test_edit_sequences(tmp_path, monkeypatch, host):
     monkeypatch.setenv("SIZE", "1")  # so that it is put back
     warm, clean_builds = WorkerPools(), {}

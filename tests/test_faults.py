@@ -62,7 +62,7 @@ print(json.dumps(layout))
 """
 
 
-@pytest.mark.parametrize("host", ["sphinx", "mkdocs", "zensical"])
+@pytest.mark.parametrize("host", ["sphinx", pytest.param("mkdocs", marks=pytest.mark.long), "zensical"])
 def test_faults(tmp_path, host):
     dot = tmp_path / "dot"
     dot.write_text(f"#!{sys.executable}{FAULTY_DOT}")
@@ -145,6 +145,7 @@ def test_two_builds_at_once(tmp_path, clean):
     assert sites[0].build().summary == "0 ran, 24 from the cache, 0 failed"
 
 
+@pytest.mark.long
 def test_a_build_killed_at_each_stage(tmp_path, clean):
     site = many(tmp_path)
     for sign in ("**/runs/*", "**/pictures/*", "**/environment.pickle"):
@@ -241,6 +242,7 @@ def test_text_stays_text(tmp_path, host):
     assert HOSTILE in page.select_one(".gradviz-error").text
 
 
+@pytest.mark.long
 def test_limits(site):
     with (site.root / "huge.py").open("wb") as file:
         file.truncate(100_000_001)

@@ -8,8 +8,6 @@ import pytest
 
 from sites import REPOSITORY, labels, page_file, page_text, site_for
 
-HOSTS = ["sphinx", "mkdocs", "zensical"]
-
 
 def leaf(name, size, before=""):
     """A block that says when it runs."""
@@ -75,7 +73,7 @@ class Project:
         return {name: int(shape.strip("(,)")) for name, shape, *_ in labels(self.site.page(), "leaf")}
 
 
-@pytest.mark.parametrize("host", HOSTS)
+@pytest.mark.parametrize("host", ["sphinx", "mkdocs", pytest.param("zensical", marks=pytest.mark.long)])
 def test_each_kind_of_change(tmp_path, host):
     project = Project(tmp_path / "checkout", host)
     everything = sorted(project.blocks)
@@ -123,7 +121,7 @@ def test_each_kind_of_change(tmp_path, host):
     assert re.findall(refusal, project.done.warnings) == [host.replace("sphinx", "sphinx-build")]
 
 
-@pytest.mark.parametrize("host", HOSTS[:2])
+@pytest.mark.parametrize("host", ["sphinx", pytest.param("mkdocs", marks=pytest.mark.long)])
 def test_a_change_to_our_own_code(tmp_path, host):
     project = Project(tmp_path / "checkout", host)
     core = shutil.copytree(REPOSITORY / "gradviz_core", tmp_path / "upgrade/gradviz_core")

@@ -124,7 +124,7 @@ def notebook_html(picture: Picture, alt: str, options: Options, source: str) -> 
     )
 
 
-def page_html(picture: Picture, alt: str, options: Options, source: str, printed: str) -> str:
+def page_html(picture: Picture, alt: str, options: Options, source: str, printed: str = "") -> str:
     """It has no switch of its own, so by default it follows the system into dark mode."""
     code = _code_html(source, options) + printed_html(printed)
     return (

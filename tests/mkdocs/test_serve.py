@@ -27,7 +27,10 @@ def free_address():
         return f"127.0.0.1:{probe.getsockname()[1]}"
 
 
-@pytest.mark.parametrize(("cache_dir", "flags"), [(".gradviz_cache", ["--dirty"]), ("docs/.cache", [])])
+@pytest.mark.parametrize(
+    ("cache_dir", "flags"),
+    [(".gradviz_cache", ["--dirty"]), pytest.param("docs/.cache", [], marks=pytest.mark.long)],
+)
 def test_serve(tmp_path, cache_dir, flags):
     site = MarkdownSite(tmp_path / "docs")
     site.configure(f"plugins: [gradviz: {{setup: import torch, path: [src], cache_dir: {cache_dir}}}]")

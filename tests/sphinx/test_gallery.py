@@ -221,6 +221,7 @@ def test_figures_last_through_builds_that_run_nothing(built):
     assert len(runs(built)) == 2
 
 
+@pytest.mark.long
 def test_faults_in_parallel_workers(tmp_path):
     site = gallery(tmp_path, {"faults": FAULTS}, '"parallel": 2, "only_warn_on_example_error": True')
     warnings = site.build().warnings
@@ -240,6 +241,7 @@ def test_faults_in_parallel_workers(tmp_path):
     assert len(page_of(site, "regression").select("figure.gradviz svg")) == 3
 
 
+@pytest.mark.long
 def test_a_script_runs_again_when_a_default_needs_more_of_it(tmp_path):
     script = "y = torch.ones(1, requires_grad=True) * 7\n# %%\n# .. autograd-graph::\n#    :name: y\n"
     site = gallery(tmp_path, {"one": script}, '"ignore_pattern": "regression"')

@@ -16,7 +16,7 @@ _ASPECTS: dict[Aspect, str] = {"shape": "Shapes differ at", "saved": "Saved tens
 
 
 @dataclass(eq=False)
-class Marked:
+class MarkedScene:
     scene: Scene
     keys: list[Hashable | None]  # for each box. Equal for the same box in another panel
     only: dict[Hashable, str] = field(default_factory=dict)  # these two name boxes, and this one edges too
@@ -32,9 +32,9 @@ def _name(box: Box) -> str:
     return f"{name} ({heading.title})" if is_telling else heading.title
 
 
-def marked(scene: Scene, held: Sequence[Sequence[int]], found: Differences) -> Marked:
+def marked(scene: Scene, held: Sequence[Sequence[int]], found: Differences) -> MarkedScene:
     """``held`` has the steps of each box that stands for some."""
-    result, boxes = Marked(scene, [None] * len(scene.boxes)), list(scene.boxes)
+    result, boxes = MarkedScene(scene, [None] * len(scene.boxes)), list(scene.boxes)
     homes: dict[int, int] = {}
     for at, box in enumerate(scene.boxes):
         steps = held[box.node] if box.node is not None and box.role == "node" else ()
@@ -71,7 +71,7 @@ def marked(scene: Scene, held: Sequence[Sequence[int]], found: Differences) -> M
     return result
 
 
-def summary(titles: Sequence[str], panels: Sequence[Marked]) -> str:
+def summary(titles: Sequence[str], panels: Sequence[MarkedScene]) -> str:
     found: dict[str, list[str]] = defaultdict(list)  # the names that follow each beginning
     for panel in panels:
         for key, name in panel.only.items():

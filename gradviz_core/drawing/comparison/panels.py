@@ -31,8 +31,8 @@ from ..scene.legend import legend_of
 from ..scene.model import Line
 from ..scene.wording import check_recorded
 from .levels import levelled, with_common_rows
-from .marks import Marked, marked, summary
-from .steps import Steps, of_nodes, of_units, with_telling_inputs
+from .marks import MarkedScene, marked, summary
+from .steps import Computation, of_nodes, of_units, with_telling_inputs
 
 _NARROWEST = 190  # for the toolbar. The player needs a little more
 _HALF, _MOST = 384, 520  # the widest of two that share a column: if they are alike, and if not
@@ -44,7 +44,7 @@ class _Panel(NamedTuple):
     fitter: Fitter
     choice: Choice | ModelChoice
     folding: ModelFolding | None
-    marked: Marked
+    marked: MarkedScene
 
 
 def fit_panels(
@@ -105,7 +105,7 @@ class _Panels:
             return self._of_models(most, must_open=True)[0]
         return best
 
-    def _differences(self, sides: Sequence[Steps]) -> list[Differences]:
+    def _differences(self, sides: Sequence[Computation]) -> list[Differences]:
         """Saved tensors differ wherever anything else does, so they count if asked for, or if alone."""
         found = differences([side.steps for side in sides], [side.traits for side in sides])
         is_news = any(
@@ -201,7 +201,9 @@ def _worth_showing(sides: Sequence[ModelUnits], found: Sequence[Differences]) ->
     return [{node for unit in some if unit.left_out in reasons for node in unit.nodes} for some in only]
 
 
-def _wanted(sides: Sequence[Steps], found: Sequence[Differences], units: Sequence[ModelUnits]) -> set[int]:
+def _wanted(
+    sides: Sequence[Computation], found: Sequence[Differences], units: Sequence[ModelUnits]
+) -> set[int]:
     """The keys of what differs. With what a panel lacks goes its nearest neighbour, so all open there."""
     wanted = set[int]()
     for side, one, own in zip(sides, found, units, strict=True):

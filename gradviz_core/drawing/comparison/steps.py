@@ -14,7 +14,7 @@ from ..folding.model.units import ModelUnits
 from ..folding.naming import shared_start
 
 
-class Steps(NamedTuple):
+class Computation(NamedTuple):
     steps: list[Step]
     traits: list[Traits]
     places: dict[int, int]  # the step of each node or unit that has one
@@ -61,10 +61,10 @@ def _by_head(graph: Graph, kind: str) -> dict[int, list[Edge]]:
     return found
 
 
-def of_nodes(graph: Graph) -> Steps:
+def of_nodes(graph: Graph) -> Computation:
     """An AccumulateGrad counts as its leaf."""
     flows, saves, calls = _by_head(graph, "flow"), _by_head(graph, "saved"), graph.calls or ()
-    found, nodes, paths = Steps([], [], {}), graph.nodes, _paths(calls)
+    found, nodes, paths = Computation([], [], {}), graph.nodes, _paths(calls)
     ran = sorted(range(len(nodes)), key=lambda at: (nodes[at].kind != "op", nodes[at].order or 0))
     order = TopologicalSorter({at: [edge.tail for edge in flows[at]] for at in ran})
     is_timed = all(
@@ -99,8 +99,11 @@ def of_nodes(graph: Graph) -> Steps:
     return found
 
 
-def of_units(units: ModelUnits) -> Steps:
-    saves, found = _by_head(units.graph, "saved"), Steps([], [], {at: at for at in range(len(units.line))})
+def of_units(units: ModelUnits) -> Computation:
+    saves, found = (
+        _by_head(units.graph, "saved"),
+        Computation([], [], {at: at for at in range(len(units.line))}),
+    )
     paths = _paths(units.calls)
     for unit in units.line:
         inputs = tuple(dict.fromkeys(one.maker for one in unit.inputs))

@@ -78,6 +78,7 @@ def ends_with_a_graph(module, text, device):
     return any(getattr(leaf, "grad_fn", None) for leaf in tree_leaves(value))
 
 
+@pytest.mark.long
 def test_torch_nns_own_examples(tmp_path):
     with warnings.catch_warnings(action="ignore"):
         wanted = {

@@ -57,7 +57,7 @@ def install(site, n, *, by_name=False):
     subprocess.run([*pip, "--disable-pip-version-check", *what], check=True)
 
 
-@pytest.mark.parametrize("by_name", [False, True])
+@pytest.mark.parametrize("by_name", [False, pytest.param(True, marks=pytest.mark.long)])
 def test_a_wheel_that_is_built_again_at_the_same_version(root, by_name):
     site = root.parent / "site-packages"
     outcomes = []

@@ -101,11 +101,15 @@ def runs(tmp_path_factory):
 
 def structure(graph):
     """The operations, outputs and leaves, and all that was saved, without the labels that options add."""
-    nodes = [replace(node, values=(), variables=(), grad=None, step=None) for node in graph.nodes]
+    nodes = [replace(node, values=(), variables=(), grad=None, step=None, factors=()) for node in graph.nodes]
     edges = [edge for edge in graph.edges if edge.kind == "saved" or nodes[edge.tail].kind != "input"]
     return (
         [node for node in nodes if node.kind not in ("saved", "input")],
-        [replace(e, grad=None, tail=0 if e.kind == "saved" else e.tail) for e in edges if e.kind != "detach"],
+        [
+            replace(e, grad=None, rule="", tail=0 if e.kind == "saved" else e.tail)
+            for e in edges
+            if e.kind != "detach"
+        ],
         graph.storages,
         graph.lines,
     )
@@ -167,7 +171,7 @@ def call(op, sample):
     return outputs, autograd.next_sequence_nr() - start
 
 
-@pytest.mark.parametrize("dtype", [torch.float32, torch.complex64])
+@pytest.mark.parametrize("dtype", [torch.float32, pytest.param(torch.complex64, marks=pytest.mark.long)])
 def test_listening_to_op_db(dtype):
     from torch.testing._internal.common_methods_invocations import op_db
 
@@ -225,6 +229,7 @@ def recorded(function):
     return result
 
 
+@pytest.mark.long
 def test_a_recorded_operator_is_a_plain_one():
     from torch.testing._internal.common_methods_invocations import op_db
 

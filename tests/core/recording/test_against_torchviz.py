@@ -19,6 +19,7 @@ def with_graph(value):
     return [t for t in tree_leaves(value) if isinstance(t, torch.Tensor) and t.grad_fn is not None]
 
 
+@pytest.mark.long
 def test_op_db():
     from torch.testing._internal.common_methods_invocations import op_db
 

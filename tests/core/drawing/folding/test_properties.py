@@ -173,6 +173,7 @@ def test_each_step_of_a_repeat_feeds_the_next_and_no_parallel_step_takes_another
     assert min(kinds[kind] for kind in (("repeat", True), ("repeat", False), ("parallel", False))) > 5
 
 
+@pytest.mark.long
 def test_no_edge_crosses_a_box_or_a_text_and_none_runs_along_another(graphs):
     rng, checked = random.Random(1), Counter()
     with closing(Renderer()) as renderer:
