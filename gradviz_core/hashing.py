@@ -10,6 +10,7 @@ from pathlib import Path
 
 LENGTH = 32
 _CHUNK = 1 << 20
+_JSON = json.JSONEncoder(sort_keys=True)
 
 
 def hash_bytes(data: bytes) -> str:
@@ -17,7 +18,7 @@ def hash_bytes(data: bytes) -> str:
 
 
 def hash_data(data: object) -> str:
-    return hash_bytes(json.dumps(data, sort_keys=True).encode())
+    return hash_bytes(_JSON.encode(data).encode())
 
 
 def hash_file(path: str | Path) -> str | None:

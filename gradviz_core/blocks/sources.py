@@ -95,7 +95,8 @@ def read_parts(block: Block, root: Path) -> tuple[CodePart, ...]:
         code, raises = read_session(body)
         check_body(code, block)
         parts.append(CodePart("body", block.folder, place, code, body, raises=raises))
-    if not parts and not (block.options.output and block.options.context is not None):
+    has_expression = block.options.output or block.options.compare
+    if not parts and not (has_expression and block.options.context is not None):
         raise GradvizError(
             "The block is empty. Give it a few lines of PyTorch, or a source such as model.py."
         )

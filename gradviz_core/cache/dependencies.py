@@ -122,7 +122,8 @@ class Dependencies:
     def code_hashes(self, context: Context, usage_log: UsageLog) -> dict[str, str | None]:
         """For ``Used.code``. Nothing if any of the author's code may have read a docstring."""
         written = [part.code for planned in context.blocks for part in planned.parts]
-        written += [self._settings.setup, *(planned.block.options.output for planned in context.blocks)]
+        options = (planned.block.options for planned in context.blocks)
+        written += [self._settings.setup, *(one.output or one.compare for one in options)]
         if any(map(may_read_docstrings, written)):
             return {}
         hashes: dict[str, str | None] = {}

@@ -18,18 +18,16 @@ from ..errors import GradvizError
 from ..graph.packed import PackedGraph
 from ..hashing import hash_data, hash_own_code
 from ..picture.model import CachedPicture, Picture, unpack
-from ..processes import pool
-from ..processes.pool import Pool
-from ..processes.worker import WorkerDiedError
 
 if TYPE_CHECKING:
+    from ..processes.pool import Pool
     from .renderer import Renderer
 
 
 class RenderPool:
     def __init__(self, dot: str | None = None, import_path: Sequence[str] = ()) -> None:
         self._dot, self._import_path = dot, import_path
-        self._pool = Pool(f"{__package__}.server", import_path)
+        self._pool: Pool | None = None
         self._lock = threading.Lock()
         self._local: Renderer | None = None
         self._closed = False
@@ -61,16 +59,20 @@ class RenderPool:
 
     def trim(self) -> None:
         """Between the builds of a live server, whose edits need few renderers."""
-        self._pool.trim(2)
+        if self._pool:
+            self._pool.trim(2)
 
     def close(self) -> None:
         with self._lock:
             self._closed = True
             if self._local:
                 self._local.close()
-        self._pool.close()
+            if self._pool:
+                self._pool.close()
 
     def _ask(self, request: dict[str, Any]) -> Any:
+        from ..processes import pool  # which a build from the cache does without
+
         reply = self._ask_worker({**request, "dot": self._dot}) if pool.FORK else self._ask_here(request)
         if "error" in reply:
             raise GradvizError(reply["error"])
@@ -88,6 +90,13 @@ class RenderPool:
         return answer(request, renderer)
 
     def _ask_worker(self, request: dict[str, Any]) -> Any:
+        from ..processes.pool import Pool
+        from ..processes.worker import WorkerDiedError
+
+        with self._lock:
+            self._pool = self._pool or Pool(f"{__package__}.server", self._import_path)
+            if self._closed:
+                self._pool.close()
         try:
             return self._pool.ask(request)  # each layout has a deadline of its own
         except WorkerDiedError as error:

@@ -25,14 +25,17 @@ def checked_picture(text: str) -> Picture | None:
     whole = unpack(text)
     parts = (part for panel in whole.panels for part in (panel, *panel.inner_pictures))
     is_sound = whole.pack() == text and all(_is_safe(part.svg) for part in parts)
-    return whole if is_sound else None
+    return whole if is_sound and all(_is_xml(panel.svg) for panel in whole.panels) else None
 
 
 @lru_cache(maxsize=512)  # inner pictures recur, and a live server reads all again after each edit
 def _is_safe(text: str) -> bool:
-    root = _ROOT.match(text)
-    if not root or not _REST.fullmatch(text, root.end()):
-        return False
+    return bool((root := _ROOT.match(text)) and _REST.fullmatch(text, root.end()))
+
+
+@lru_cache(maxsize=512)
+def _is_xml(text: str) -> bool:
+    """For EPUB and PDF. An inner picture is only ever read as HTML, and in a document of its own."""
     try:
         expat.ParserCreate().Parse(text, True)
     except expat.ExpatError:

@@ -1,7 +1,7 @@
 import pytest
 from bs4 import BeautifulSoup
 
-from batches import run_cases
+from batches import block, run, run_cases
 from gradviz_core.graph import serialize
 from gradviz_core.picture.model import unpack
 
@@ -172,3 +172,8 @@ def test_a_claim_is_about_every_panel_or_the_one_that_it_names(results):
 )
 def test_mistakes(results, name, words):
     assert words in results[name].problem.message
+
+
+def test_a_block_of_a_context_needs_no_code_of_its_own(tmp_path):
+    blocks = [block(tmp_path, DETACH, context="a"), block(tmp_path, context="a", compare="plain, stopped")]
+    assert [panel.title for panel in run(tmp_path, blocks).results[1].graph.panels] == ["plain", "stopped"]
