@@ -31,7 +31,7 @@ def _context_name(value: object) -> str | None:
     return {"true": "", "false": None}.get(name, name)
 
 
-@dataclass(frozen=True, init=False)
+@dataclass(frozen=True)
 class Options:
     """Of one block, or of a site's defaults."""
 
@@ -228,9 +228,6 @@ class Options:
     # No options: the patterns of the site's links to this figure, and those of them that need a box.
     links: tuple[str, ...] = ()
     boxed_links: tuple[str, ...] = ()
-
-    def __init__(self, **given: Any) -> None:
-        vars(self).update(given)  # a generated one, for so many fields, would be the slowest of our imports
 
     @property
     def note_patterns(self) -> tuple[str, ...]:
