@@ -41,6 +41,17 @@ RULES = {
         "Expm10": ("grad * (result + 1)",),
         "Log0": ("grad / self",),
         "Log1P0": ("grad / (self + 1)",),
+        "Log20": ("grad / (self * log(2))",),
+        "Log100": ("grad / (self * log(10))",),
+        "Exp20": ("grad * result * log(2)",),
+        "Asin0": ("grad / (1 - self ** 2) ** 0.5",),
+        "Acos0": ("-grad / (1 - self ** 2) ** 0.5",),
+        "Erf0": ("grad * 2 * exp(-(self ** 2)) / 3.14159 ** 0.5",),
+        "Clamp1": ("grad * (self >= min) * (self <= max)",),
+        "ClampMin0": ("grad * (self >= min)",),
+        "ClampMax0": ("grad * (self <= max)",),
+        "Hardtanh0": ("grad * (self > min_val) * (self < max_val)",),
+        "MaskedFill0": ("grad * (mask == 0)",),
         "Sin0": ("grad * cos(self)",),
         "Cos0": ("-grad * sin(self)",),
         "Tan0": ("grad * (1 + result ** 2)",),
@@ -48,7 +59,7 @@ RULES = {
         "Sinh0": ("grad * cosh(self)",),
         "Cosh0": ("grad * sinh(self)",),
         "Abs0": ("grad * sign(self)",),
-        "Round0 Floor0 Ceil0 Sign0": ("grad * 0",),
+        "Round0 Floor0 Ceil0 Trunc0 Sign0": ("grad * 0",),
         "Maximum0": ("grad * (self > other)", "grad * (other > self)"),
         "Minimum0": ("grad * (self < other)", "grad * (other < self)"),
         "Where0": ("grad * condition", "grad * (condition == 0)"),
@@ -108,6 +119,8 @@ def checked_rules(
         values |= {"count": gradient.numel() // received[0].numel()} if "count" in values else {}
         for name in [name for name in ("alpha", "beta") if values.get(name) == 1]:
             rule, _ = rule.replace(f" * {name}", ""), values.pop(name)
+        for name in [name for name in ("min", "max") if values.get(name, 0) is None]:  # a clamp on one side
+            rule, _ = re.sub(rf" \* \(self .= {name}\)", "", rule), values.pop(name)
         if all(isinstance(value, int | float) or _is_plain(value) for value in values.values()):
             with torch.no_grad(), torch.autocast(gradient.device.type, enabled=False):
                 if held := _checked(rule, fn, {**values, "grad": received[0]}, gradient):
