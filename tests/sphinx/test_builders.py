@@ -97,6 +97,7 @@ def test_latex_compiles_to_a_pdf_with_the_labels_as_text(site, program):
     )
 
 
+@pytest.mark.long
 def test_each_builder_stays_correct(site):
     def sizes():
         for builder in ("html", "epub", "singlehtml", "dirhtml"):

@@ -246,6 +246,7 @@ def test_a_recorded_operator_is_a_plain_one():
 
 
 @pytest.mark.parametrize("learns", [True, False], ids=["training", "frozen in evaluation"])
+@pytest.mark.long
 def test_a_recorded_module_is_a_plain_one(learns):
     from torch.testing._internal.common_modules import module_db
 
