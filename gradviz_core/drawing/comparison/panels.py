@@ -5,7 +5,7 @@ to its differences opened first. In the others, a region is open if that one has
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace as replace_options
 from graphlib import CycleError
 from typing import NamedTuple
@@ -227,16 +227,16 @@ def _wanted(
     return wanted or {one.keys[at] for one in found for at in one.changed}
 
 
-def _shown(units: ModelUnits, region: Region) -> Iterator[int]:
+def _shown(units: ModelUnits, region: Region) -> list[int]:
     spans = (*region.spans, *region.extras)
-    return (at for span in spans for at in range(span.start, span.end) if not units.line[at].left_out)
+    return _drawn(units, (at for span in spans for at in range(span.start, span.end)))
 
 
 def _held(folded: FoldedModel) -> list[list[int]]:
     """The units of each box."""
     places = {unit: at for at, unit in enumerate(folded.units.line)}
     return [
-        list(_shown(folded.units, box.region))
+        _shown(folded.units, box.region)
         if box.region
         else [places[unit] for unit in box.tensors if unit in places]
         for box in folded.boxes
@@ -261,13 +261,13 @@ def _following(
     folding: ModelFolding, found: Differences, homes: dict[int, int], model: FoldedModel
 ) -> ModelChoice:
     def is_open(region: Region) -> bool:
-        units = list(_shown(folding.units, region))
+        units = _shown(folding.units, region)
         boxes = {homes[key] for at in units if (key := found.keys[at]) in homes}
         is_mixed = 0 < len(found.only.intersection(units)) < len(units)
         if len(boxes) != 1:
             return bool(boxes)
         box = model.boxes[min(boxes)]
         is_whole = box.region is not None and not box.region.has_modules and not box.region.is_series
-        return (is_mixed and is_whole) or (region.is_series and bool(box.series) and is_whole)
+        return is_whole and (is_mixed or (region.is_series and bool(box.series)))
 
     return folding.choice_where(is_open, model.root)
