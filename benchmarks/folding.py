@@ -50,6 +50,7 @@ def recorded(source, body, repeats):
     import torch
 
     from gradviz_core.execution.interpreter import Interpreter, seed_all
+    from gradviz_core.execution.run_context import GC_THRESHOLD
     from gradviz_core.recording.observers.recorder import Recorder
 
     if source:
@@ -76,6 +77,7 @@ def recorded(source, body, repeats):
         gc.enable()
         return graph
 
+    gc.set_threshold(GC_THRESHOLD)  # as in a worker
     plain()  # for the imports
     gc.freeze()  # or a collection of the libraries' objects would fall on one of the two runs
     graph, seconds = timed(record, repeats)

@@ -106,7 +106,7 @@ class ExpectedError:
         call.__name__ = name
         timeline.settle()
         outside = timeline.module_call, timeline.line
-        timeline.module_call, timeline.line, _ = self._moment
+        timeline.module_call, timeline.line = self._moment.module_call, self._moment.line
         try:
             with modes.unheard():
                 result: torch.Tensor = mode.__torch_function__(call, (), tensors)

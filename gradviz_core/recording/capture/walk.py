@@ -17,6 +17,7 @@ from ..observers.saved_tensors import Saved, SavedTensorObserver, describe
 from ..observers.tensor_identity import TensorIdentities
 from ..pytorch import autograd
 from ..pytorch.autograd import Fn, Slot
+from ..pytorch.containers import is_parameter
 from ..pytorch.flags import flags_of
 from ..pytorch.tensors import Memory, memory_of
 from .outputs import grad_fn
@@ -106,7 +107,7 @@ class Walk:
         memories = {position: saved.memory for position, saved in self.saves.items() if saved.memory}
         # What detach() gives shares a parameter's memory, and does not know it.
         owners: list[Memory | None] = [*memories.values(), *map(memory_of, self.names.parameters)]
-        owners += [memory_of(t) for t in self.tensors.values() if isinstance(t, torch.nn.Parameter)]
+        owners += [memory_of(t) for t in self.tensors.values() if is_parameter(t)]
         parameters = {id(memory.ref) for memory in owners if memory and memory.parameter}
         index: dict[int, int] = {}
         storages: list[Storage] = []
@@ -190,7 +191,8 @@ class Walk:
         index = self._add(fn, Node("op", autograd.name(fn), attrs=attrs, marks=autograd.marks(fn)))
         self.operations[fn] = index
         self._shapes[index] = autograd.result_shapes(fn)
-        self._gaps = self._gaps or autograd.gaps(fn)
+        if not self._shapes[index] or len(self.operations) == 1:  # or it lacks no more than the first
+            self._gaps = self._gaps or autograd.gaps(fn)
         return index
 
     def _add_saved(self, fn: Fn, saved: Saved) -> None:
@@ -217,4 +219,4 @@ class Walk:
 
 
 def _parameter_mark(tensor: torch.Tensor | None) -> tuple[Mark, ...]:
-    return ("parameter",) if isinstance(tensor, torch.nn.Parameter) else ()
+    return ("parameter",) if is_parameter(tensor) else ()

@@ -41,7 +41,9 @@ class DoubleBackward:
         # In the engine's order, since the graph lists module calls in the order that they are made here.
         for fn in sorted(operations, key=lambda fn: -(timeline.number_of(fn) or 0)):
             moment = timeline.at(fn)
-            hooks.append(fn.register_prehook(partial(self._before, self._of(moment and moment.module_call))))
+            hooks.append(
+                fn.register_prehook(partial(self._before, self._of(moment.module_call if moment else None)))
+            )
             hooks.append(fn.register_hook(self._after))
         timeline.module_call = self._turn
         try:

@@ -7,10 +7,10 @@ node came from is freed as the code runs.
 import itertools
 import weakref
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from types import CodeType
 
 import torch
+from msgspec import Struct, field
 
 from ...graph.model import Cut, ModuleSetup, Shape
 from .names import Names
@@ -18,8 +18,7 @@ from .names import Names
 next_order = itertools.count().__next__
 
 
-@dataclass(eq=False, slots=True)
-class TensorIdentity:
+class TensorIdentity(Struct, eq=False):
     ref: Callable[[], torch.Tensor | None]  # a tensor has one weak reference, so this tells it from others
     address: int
     name: str = ""  # when it was last used
@@ -32,8 +31,7 @@ class TensorIdentity:
         return (names.of(tensor) if tensor is not None else "") or self.name
 
 
-@dataclass(frozen=True)
-class DetachedFrom:
+class DetachedFrom(Struct, frozen=True):
     """The tensor that another was detached from."""
 
     identity: TensorIdentity
@@ -41,8 +39,7 @@ class DetachedFrom:
     is_parameter: bool  # then its address tells it, even once we have let go of it
 
 
-@dataclass(eq=False, slots=True)
-class SeenTensor:
+class SeenTensor(Struct, eq=False):
     """A tensor between two changes in place."""
 
     identity: TensorIdentity
@@ -58,8 +55,7 @@ class SeenTensor:
     passed_through: "SeenModuleCall | None" = None  # an outermost one that gave it back unchanged
 
 
-@dataclass(eq=False, slots=True)
-class SeenCall:
+class SeenCall(Struct, eq=False):
     """Of a torch function, a custom Function or compiled code."""
 
     name: str
@@ -72,18 +68,16 @@ class SeenCall:
     order: int = field(default_factory=next_order)
 
 
-@dataclass(frozen=True, eq=False)
-class ModuleState:
+class ModuleState(Struct, frozen=True, eq=False):
     """A module as a call left it. Calls share one until the module changes."""
 
     setup: ModuleSetup
     parameters: list[SeenTensor]
-    paths: dict[TensorIdentity, str]  # of its parameters and buffers
+    paths: dict[TensorIdentity, str]  # of its parameters and buffers, unless it only ran inside its owner
     arguments: tuple[str, ...]  # the names of forward()'s positional ones
 
 
-@dataclass(eq=False, slots=True)
-class SeenModuleCall:
+class SeenModuleCall(Struct, eq=False):
     caller: "SeenModuleCall | None"
     module: "weakref.ref[torch.nn.Module] | None"  # None: a backward pass that makes a graph
     kind: str = ""
@@ -99,8 +93,7 @@ class SeenModuleCall:
     order: int = field(default_factory=next_order)
 
 
-@dataclass(eq=False, slots=True)
-class SeenFunction:
+class SeenFunction(Struct, eq=False):
     """One frame of the author's."""
 
     code: CodeType
@@ -110,8 +103,7 @@ class SeenFunction:
     line_at_start: int = 0  # if it was running when the recording began
 
 
-@dataclass(eq=False, slots=True)
-class SeenLine:
+class SeenLine(Struct, eq=False):
     function: SeenFunction
     number: int
     turn: int  # how often the frame had jumped back, as a loop does

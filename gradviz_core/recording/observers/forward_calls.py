@@ -5,15 +5,18 @@ at that call's inputs. History begins at a parameter, and at data that the autho
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import torch
+from msgspec.structs import replace
 
 from ...graph.model import Cut
 from ..pytorch import autograd
+from ..pytorch.containers import is_parameter
 from ..pytorch.tensors import open_checkpoint
 from .events import SeenCall, SeenTensor, TensorIdentity, next_order
+from .frames import key_of
 from .operands import tensors_among, used_tensors
 from .tensor_identity import TensorIdentities
 from .timeline import Timeline
@@ -58,13 +61,13 @@ class ForwardCallObserver:
         """After a torch function has returned. Gives whether it did more than compute data."""
         timeline = self._timeline
         made_nodes = autograd.next_sequence_nr() != timeline.counted
-        changed = tensors_among(_changed(name, args, kwargs))
+        changed = _changed(name, args, kwargs) if kwargs or _writes(name) else ()
         # An update of a weight is no part of the next forward pass.
         results = [t for t in changed if not _is_weight(t)] if changed else tensors_among([result])
         if not results and not made_nodes:
             return False
         tensors = used_tensors(name, args, kwargs)
-        if not changed and not made_nodes and any(result is tensor for tensor in tensors):
+        if not changed and not made_nodes and key_of(result) in map(key_of, tensors):
             return False  # as when x.to() has nothing to do
         call = self.new_call(name, tensors)
         is_data = not timeline.module_call and all(seen.is_data for seen in call.inputs)
@@ -87,8 +90,8 @@ class ForwardCallObserver:
                     inputs.append(known.seen)
         if line := timeline.line:
             timeline.last_passes[line.site] = timeline.passes
-        where = timeline.module_call, line, timeline.open_call
-        return SeenCall(name, inputs, *where, timeline.passes, open_checkpoint())
+        module_call, inside = timeline.module_call, timeline.open_call
+        return SeenCall(name, inputs, module_call, line, inside, timeline.passes, open_checkpoint())
 
     def open(self, name: str, args: Iterable[Any]) -> SeenCall:
         """For a call whose inside we may hear. The nodes that are made until ``close`` are its own."""
@@ -123,28 +126,33 @@ class ForwardCallObserver:
         self, tensor: torch.Tensor, identity: TensorIdentity | None, maker: SeenCall | None, *, is_data: bool
     ) -> SeenTensor:
         identity = identity or self._identities.add(tensor)
-        learns, is_parameter = tensor.requires_grad, isinstance(tensor, torch.nn.Parameter)
-        is_data = is_data and not learns and not is_parameter
+        learns, is_weight = tensor.requires_grad, is_parameter(tensor)
+        is_data = is_data and not learns and not is_weight
         shape = autograd.shape_of(tensor)
-        identity.seen = SeenTensor(identity, shape, tensor.dtype, learns, is_parameter, is_data, maker)
+        identity.seen = SeenTensor(identity, shape, tensor.dtype, learns, is_weight, is_data, maker)
         return identity.seen
 
 
 def _is_weight(tensor: torch.Tensor) -> bool:
-    if isinstance(tensor, torch.nn.Parameter):
+    if is_parameter(tensor):
         return True
     # Asking a view whether it is a leaf can make a node.
     return tensor.requires_grad and autograd.base_of(tensor) is None and tensor.is_leaf
 
 
-def _changed(name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Sequence[Any]:
-    """The arguments that the call writes to."""
-    if kwargs.get("out") is not None:
-        return [kwargs["out"]]
-    by_name = name in _IN_PLACE or (
+@cache
+def _writes(name: str) -> bool:
+    return name in _IN_PLACE or (
         name.endswith("_") and not name.endswith("__") and name not in _NOT_COMPUTING
     )
-    return (args[:1] or [*kwargs.values()][:1]) if by_name or kwargs.get("inplace") is True else ()
+
+
+def _changed(name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Sequence[torch.Tensor]:
+    """The arguments that the call writes to."""
+    if kwargs.get("out") is not None:
+        return tensors_among([kwargs["out"]])
+    is_in_place = _writes(name) or kwargs.get("inplace") is True
+    return tensors_among(args[:1] or [*kwargs.values()][:1]) if is_in_place else ()
 
 
 def _cut(call: SeenCall, result: SeenTensor) -> Cut:

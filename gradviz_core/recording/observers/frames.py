@@ -12,6 +12,8 @@ from typing import Any, ParamSpec, TypeVar
 _STORES = ("STORE_NAME", "STORE_FAST", "STORE_DEREF", "STORE_GLOBAL")
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
+# Tells living objects apart, as id() does. But id() raises an audit event, which a worker's hook makes slow.
+key_of = object.__hash__
 this_thread = ctypes.PYFUNCTYPE(ctypes.c_void_p)(("PyThreadState_Get", ctypes.pythonapi))
 suspend_tracing, resume_tracing = (
     ctypes.PYFUNCTYPE(None, ctypes.c_void_p)((name, ctypes.pythonapi))

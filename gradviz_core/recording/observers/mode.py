@@ -15,7 +15,9 @@ from .timeline import MOST_CALLS
 from .watchers import LineWatcher, TraceState
 
 _COMPUTING_ATTRIBUTES = frozenset(["data", "T", "mT", "H", "mH", "real", "imag"])
-_is_compiling = torch.compiler.is_compiling
+# These give no tensor and change none. They are a third of all calls.
+_QUESTIONS = frozenset(["size", "dim", "numel", "is_floating_point", "_set_grad_enabled"])
+_is_dynamo_compiling = torch.compiler.is_dynamo_compiling
 
 
 class RecordingMode(torch.overrides.TorchFunctionMode):
@@ -27,30 +29,36 @@ class RecordingMode(torch.overrides.TorchFunctionMode):
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
-        if _is_compiling():
+        if _is_dynamo_compiling():
             return pass_on(func, args, kwargs)
         if type(func) is FunctionType:
             kwargs = _with_dropped_arguments(func, args, kwargs)
         # What only makes data, as torch.tensor([1]) does, is not worth a second look at the stack.
         if func is self._pauses.factory and not tensors_among(args):
             return pass_on(func, args, kwargs)
-        if self._pauses.loop and self._pauses.covers(func, args):
+        name = getattr(func, "__name__", "")
+        if self._pauses.loop:
+            if self._pauses.covers(func, args):
+                return pass_on(func, args, kwargs)
+        elif name in _QUESTIONS or (
+            name == "__get__" and getattr(func.__self__, "__name__", "") not in _COMPUTING_ATTRIBUTES
+        ):
             return pass_on(func, args, kwargs)
         # Tracing our own work would make it three times slower.
         thread = this_thread()
         suspend_tracing(thread)
         try:
-            return self._record(func, types, args, kwargs)
+            return self._record(func, name, types, args, kwargs)
         finally:
             resume_tracing(thread)
 
-    def _record(self, func: Any, types: Any, args: Any, kwargs: Any) -> Any:
+    def _record(self, func: Any, name: str, types: Any, args: Any, kwargs: Any) -> Any:
         state, pauses, values = self._state, self._pauses, self._state.values
         # The engine hands its modes to its own threads. Under jit.trace, what we read would be traced.
-        if state.timeline.is_other_thread() or modes.is_tracing():
+        if state.timeline.is_other_thread() or modes.is_tracing() or torch.compiler.is_compiling():
             return pass_on(func, args, kwargs)
-        pauses.end()
-        name = getattr(func, "__name__", "")
+        if pauses.loop:
+            pauses.end()
         if name in ("__get__", "__set__"):
             is_read, name = name == "__get__", getattr(func.__self__, "__name__", "")
             if name == "data" and not is_read:

@@ -65,7 +65,8 @@ class ModuleCallObserver:
                 with suppress(RuntimeError):
                     tensor.grad_fn  # noqa: B018
         if call.module and (module := call.module()) is not None:
-            call.state = self._states.of(module)  # only now does a lazy module have its parameters
+            # Only now does a lazy module have its parameters.
+            call.state = self._states.of(module, is_owned=call.owner is not None)
         inputs = [seen for _, seen in call.inputs]
         self._calls.note_unheard(inputs + (call.state.parameters if call.state else []), results)
         call.outputs = list(map(self._calls.seen, results))

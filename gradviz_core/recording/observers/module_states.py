@@ -12,6 +12,7 @@ from ...graph.model import ModuleSetup
 from ..pytorch import autograd
 from .events import ModuleState
 from .forward_calls import ForwardCallObserver
+from .frames import key_of
 from .names import module_tensors
 
 _MOST_CHARS, _MOST_SETTINGS = 200, 24
@@ -21,6 +22,7 @@ class _Known(NamedTuple):
     ref: "weakref.ref[torch.nn.Module]"
     state: ModuleState
     settings: dict[str, object]
+    has_paths: bool
 
 
 class ModuleStates:
@@ -28,12 +30,14 @@ class ModuleStates:
         self._calls = calls
         self._known: dict[int, _Known] = {}
 
-    def of(self, module: torch.nn.Module) -> ModuleState:
+    def of(self, module: torch.nn.Module, *, is_owned: bool) -> ModuleState:
+        """The paths of a module that ran inside its owner are among the owner's."""
         parameters = list(map(self._calls.seen, _parameters(module)))
         known, attributes = self._known.get(id(module)), vars(module)
         if (
             known
             and known.ref() is module
+            and (is_owned or known.has_paths)
             and known.state.parameters == parameters
             and all(attributes.get(name) is value for name, value in known.settings.items())
         ):
@@ -43,22 +47,23 @@ class ModuleStates:
         setup = ModuleSetup(
             _description(module), tuple((name, repr(value)) for name, value in settings.items())
         )
-        paths = {self._calls.seen(tensor).identity: path for path, tensor in module_tensors(module)}
+        tensors = () if is_owned else module_tensors(module)
+        paths = {self._calls.seen(tensor).identity: path for path, tensor in tensors}
         state = ModuleState(setup, parameters, paths, _arguments(kind))
-        self._known[id(module)] = _Known(weakref.ref(module), state, settings)
+        self._known[id(module)] = _Known(weakref.ref(module), state, settings, not is_owned)
         return state
 
 
 def _parameters(module: torch.nn.Module) -> list[torch.Tensor]:
     """As ``module.parameters()``, which takes several times as long."""
-    modules, entered, found = [module], {id(module)}, {}
+    modules, entered, found = [module], {key_of(module)}, {}
     for inner in modules:
         for tensor in autograd.own_parameters(inner):
             if tensor is not None:
-                found[id(tensor)] = tensor
+                found[key_of(tensor)] = tensor
         for _, child in autograd.children_of(inner).items():
-            if child is not None and id(child) not in entered:
-                entered.add(id(child))
+            if child is not None and key_of(child) not in entered:
+                entered.add(key_of(child))
                 modules.append(child)
     return list(found.values())
 
@@ -72,7 +77,7 @@ def _settings(module: torch.nn.Module) -> dict[str, object]:
             return 0 < len(value) <= 8 and all(type(item) in (int, float) for item in value)
         return type(value) in (int, float, bool) or (type(value) is str and name in declared)
 
-    public = (item for item in vars(module).items() if not item[0].startswith("_") and item[0] != "training")
+    public = [item for item in vars(module).items() if item[0][:1] != "_" and item[0] != "training"]
     return dict([item for item in public if is_setting(*item)][:_MOST_SETTINGS])
 
 

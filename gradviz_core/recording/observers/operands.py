@@ -10,7 +10,7 @@ import torch
 from ...graph.model import Flags, Shape, Summary
 from ..pytorch import autograd
 from ..pytorch.autograd import Fn, Slot
-from ..pytorch.containers import is_tensor
+from ..pytorch.containers import is_tensor, is_tensor_class
 from ..pytorch.modes import tensor_places
 from .events import TensorIdentity
 
@@ -50,7 +50,7 @@ def tensors_among(values: Any, depth: int = 2) -> list[torch.Tensor]:
     found = []
     for value in values:
         kind = type(value)
-        if issubclass(kind, torch.Tensor):
+        if is_tensor_class(kind):
             found.append(value)
         # A list of numbers is not worth a search. A tuple may be an index, as in x[0, rows].
         elif (

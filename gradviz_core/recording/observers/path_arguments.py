@@ -18,7 +18,7 @@ from dataclasses import dataclass, field
 from types import BuiltinFunctionType, CodeType, FrameType, FunctionType, MethodDescriptorType
 from typing import Any, Protocol
 
-from .frames import locals_of, stack_of
+from .frames import key_of, locals_of, stack_of
 from .static_values import evaluate, is_path
 
 _CALLS = {code for name, code in dis.opmap.items() if name in ("CALL", "CALL_KW", "CALL_FUNCTION_EX")}
@@ -27,6 +27,7 @@ _FOLDER_READER = re.compile(r"(read|scan)_\w+|dataset")  # as for a Parquet data
 _FILE_NAME = re.compile(r"(?:\S.{0,200})?\.[A-Za-z][A-Za-z0-9]{0,11}")
 _TRIES = 3  # a line that has passed no text so many times in a row never will
 _MOST_ITEMS = 1000
+_MOST_MIXED = 32  # a longer list that holds paths holds nothing else
 
 _Span = tuple[int, int, int, int]  # first and last line, first and last column
 
@@ -55,8 +56,8 @@ class _Line:
 class PathArguments:
     def __init__(self, listener: PathListener) -> None:
         self._listener = listener
-        self._lines: dict[int, dict[int, _Line]] = {}  # by the id of the code, which the tracer keeps alive
-        self._libraries: set[int] = set()  # these three are ids of code as well
+        self._lines: dict[int, dict[int, _Line]] = {}  # by the key of the code, which the tracer keeps alive
+        self._libraries: set[int] = set()  # these three are keys of code as well
         self._loaders: set[int] = set()
         self._folder_readers: set[int] = set()
         self._has_file_name = False
@@ -65,31 +66,32 @@ class PathArguments:
     def add_code(self, frame: FrameType, is_authors: bool) -> None:
         code, package = frame.f_code, str(frame.f_globals.get("__name__")).partition(".")[0]
         if is_authors:
-            self._lines[id(code)] = _lines_with_calls(code)
+            self._lines[key_of(code)] = _lines_with_calls(code)
             self._note(frame, code.co_consts)  # in case a pause or another thread hides the call
             self._has_file_name = self._has_file_name or _names_a_file(code)
         elif code.co_name == "__fspath__":
-            self._libraries.add(id(code))
+            self._libraries.add(key_of(code))
         elif package not in sys.stdlib_module_names and package != "gradviz_core":  # those use Python's open
             if code.co_flags & inspect.CO_OPTIMIZED and not code.co_name.endswith("attr__"):
-                self._libraries.add(id(code))
+                self._libraries.add(key_of(code))
             if _FOLDER_READER.fullmatch(code.co_name):
-                self._folder_readers.add(id(code))
+                self._folder_readers.add(key_of(code))
             # As from_pretrained() is given a folder, and passes the files in it on to such a function.
             parameters = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
             if _LOADER.search(code.co_name) and any(map(_PATH_PARAMETER.search, parameters)):
-                self._loaders.add(id(code))
+                self._loaders.add(key_of(code))
 
-    def on_call(self, frame: FrameType) -> None:
-        code, caller = id(frame.f_code), frame.f_back
-        if code in self._loaders or (code in self._libraries and caller and id(caller.f_code) in self._lines):
+    def on_call(self, frame: FrameType, running: CodeType) -> None:
+        code = key_of(running)
+        caller = frame.f_back if code in self._libraries else None
+        if code in self._loaders or (caller and key_of(caller.f_code) in self._lines):
             self._note(frame, arguments := locals_of(frame).values())
             if code in self._folder_readers:
                 for text in _texts(list(arguments)[:1]):
                     self._listener.note_folder(text)
 
     def on_line(self, frame: FrameType) -> None:
-        lines = self._lines.get(id(frame.f_code))
+        lines = self._lines.get(key_of(frame.f_code))
         if not lines or not (line := lines.get(frame.f_lineno)) or not line.tries:
             return
         line.tries -= 1
@@ -106,7 +108,7 @@ class PathArguments:
     def look_around(self, frames: Iterable[FrameType]) -> None:
         """Before and after a pause: what each call in these frames would be passed, as things stand."""
         for frame in frames if self.expects_files else ():
-            for _, texts in _calls_with_text(frame, self._lines.get(id(frame.f_code), {}).values()):
+            for _, texts in _calls_with_text(frame, self._lines.get(key_of(frame.f_code), {}).values()):
                 for text in texts:
                     self._listener.note_argument(text)
 
@@ -149,11 +151,11 @@ def _texts(values: Iterable[Any]) -> Iterator[str]:
             items: Any = value.values()
         else:
             items = value if type(value) in (list, tuple) and len(value) <= _MOST_ITEMS else (value,)
-        for item in items:
-            if type(item) is str:
-                yield item
-            elif is_path(item):
+        for number, item in enumerate(items):
+            if type(item) is str or is_path(item):
                 yield str(item)
+            elif number >= _MOST_MIXED and type(value) is not dict:  # data, such as a corpus
+                break
 
 
 def _lines_with_calls(code: CodeType) -> dict[int, _Line]:

@@ -2,9 +2,10 @@
 
 import weakref
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
 
 import torch
+from msgspec import Struct
+from msgspec.structs import replace
 
 from ...graph.model import Flags, SavedState, Shape, Summary
 from ..pytorch import autograd
@@ -13,6 +14,7 @@ from ..pytorch.flags import flags_of
 from ..pytorch.patches import Backward
 from ..pytorch.summaries import summarise
 from ..pytorch.tensors import Memory, checkpoint_behind, checkpoint_inputs, memory_of
+from .frames import key_of
 from .operands import tensors_among
 from .values import ValueObserver
 
@@ -20,8 +22,7 @@ from .values import ValueObserver
 _REMEMBERED_NODES = 200_000
 
 
-@dataclass(frozen=True)
-class Saved:
+class Saved(Struct, frozen=True):
     """A saved tensor, described without keeping it or its graph alive."""
 
     slot: str
@@ -39,35 +40,37 @@ class Saved:
 
 def describe(fn: Fn, slots: dict[str, list[Slot]], values: ValueObserver | None = None) -> list[Saved]:
     """With ``values``, their values too."""
-    inputs = {(source, nr): index for index, (source, nr) in enumerate(fn.next_functions)}
-    leaves = {id(autograd.leaf_of(source)): index for (source, _), index in inputs.items()}
-
-    def describe_one(slot: Slot) -> Saved:
-        if (tensor := slot.tensor) is None:
-            packed = next(iter(tensors_among([slot.packed])), None)
-            return Saved(slot.name, slot.state, memory=None if packed is None else memory_of(packed))
-        # After a change in place, grad_fn is that of the new value, and for a view reading it makes a node.
-        kept = slot.state == "kept"
-        maker = tensor.grad_fn if kept else None
-        nr = autograd.output_nr(tensor)
-        output_nr = nr if maker is fn else None
-        input_nr = leaves.get(id(tensor)) if maker is None else inputs.get((maker, nr))
-        ref = weakref.ref(tensor) if output_nr is None and input_nr is None else None
-        if values and maker is not None:
-            values.note_value(tensor, maker)
-        value = summarise(tensor) if values and kept and ref else None  # the others' go by their node
-        flags = flags_of(tensor, maker is None) if kept else None
-        shape = autograd.shape_of(tensor)
-        memory = memory_of(tensor)
-        return Saved(slot.name, slot.state, shape, output_nr, input_nr, ref, id(tensor), memory, flags, value)
-
+    inputs: dict[object, int] = {}  # by node and result, or by leaf
+    for index, (source, nr) in enumerate(fn.next_functions):
+        leaf = autograd.leaf_of(source)
+        inputs[(source, nr) if leaf is None else key_of(leaf)] = index
     own = [slot for group in slots.values() for slot in group]
-    found = list(map(describe_one, own))
+    found = [_described(slot, fn, inputs, values) for slot in own]
     for slot in own:
         if slot.unpack_hook and (checkpoint := checkpoint_behind(slot.unpack_hook)) is not None:
-            kept = map(describe_one, autograd.slots_of("checkpoint", checkpoint_inputs(checkpoint)))
-            return found + [replace(saved, checkpoint=weakref.ref(checkpoint)) for saved in kept]
+            kept = autograd.slots_of("checkpoint", checkpoint_inputs(checkpoint))
+            ref = weakref.ref(checkpoint)
+            return found + [replace(_described(one, fn, inputs, values), checkpoint=ref) for one in kept]
     return found
+
+
+def _described(slot: Slot, fn: Fn, inputs: Mapping[object, int], values: ValueObserver | None) -> Saved:
+    if (tensor := slot.tensor) is None:
+        packed = next(iter(tensors_among([slot.packed])), None)
+        return Saved(slot.name, slot.state, memory=None if packed is None else memory_of(packed))
+    # After a change in place, grad_fn is that of the new value, and for a view reading it makes a node.
+    kept = slot.state == "kept"
+    maker = tensor.grad_fn if kept else None
+    nr = autograd.output_nr(tensor)
+    output_nr = nr if maker is fn else None
+    input_nr = inputs.get(key_of(tensor) if maker is None else (maker, nr))
+    ref = weakref.ref(tensor) if output_nr is None and input_nr is None else None
+    if values and maker is not None:
+        values.note_value(tensor, maker)
+    value = summarise(tensor) if values and kept and ref else None  # the others' go by their node
+    flags = flags_of(tensor, maker is None) if kept else None
+    shape, memory = autograd.shape_of(tensor), memory_of(tensor)
+    return Saved(slot.name, slot.state, shape, output_nr, input_nr, ref, id(tensor), memory, flags, value)
 
 
 class SavedTensorObserver:

@@ -8,6 +8,7 @@ from ..pytorch import autograd
 from ..pytorch.autograd import Fn
 from ..pytorch.tensors import version_of
 from .events import TensorIdentity
+from .frames import key_of
 from .names import PastNames
 
 
@@ -18,14 +19,14 @@ class TensorIdentities:
         self._limit = 1000
 
     def find(self, tensor: torch.Tensor) -> TensorIdentity | None:
-        identity = self._identities.get(id(tensor))
+        identity = self._identities.get(key_of(tensor))
         return identity if identity and identity.ref() is tensor else None
 
     def add(self, tensor: torch.Tensor) -> TensorIdentity:
         if len(self._identities) > self._limit:
-            self._identities = {identity.address: identity for identity in self.alive()}
+            self._identities = {key: one for key, one in self._identities.items() if one.ref() is not None}
             self._limit = 1000 + 2 * len(self._identities)
-        identity = self._identities[id(tensor)] = TensorIdentity(weakref.ref(tensor), id(tensor))
+        identity = self._identities[key_of(tensor)] = TensorIdentity(weakref.ref(tensor), id(tensor))
         return identity
 
     def of(self, tensor: torch.Tensor) -> TensorIdentity:

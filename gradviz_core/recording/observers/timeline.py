@@ -7,7 +7,8 @@ from 0, so a number that another thread has reached too is only a hint.
 
 import threading
 from bisect import bisect_right
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from ..pytorch import autograd
 from ..pytorch.autograd import Fn
@@ -17,7 +18,7 @@ MOST_CALLS = 200_000  # that are recorded in one loop
 _KEY = "gradviz_moment"
 
 
-class Moment(NamedTuple):
+class Moment(Struct, frozen=True):
     module_call: SeenModuleCall | None
     line: SeenLine | None
     call: SeenCall | None

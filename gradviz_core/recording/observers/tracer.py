@@ -15,7 +15,7 @@ import torch
 
 from ..pytorch import autograd, modes
 from . import watchers
-from .frames import stack_of
+from .frames import key_of, stack_of
 from .path_arguments import PathArguments
 from .watchers import FrameWatcher, LineWatcher, TracedCode, TraceState
 
@@ -61,7 +61,7 @@ class Tracer:
 
     def is_authors(self, code: CodeType) -> bool:
         """Of the code that has been traced."""
-        known = self._codes.get(id(code))
+        known = self._codes.get(key_of(code))
         return known is not None and (known.watcher is LineWatcher or code is self.state.entry)
 
     def pause(self, *, keep_watchers: bool, keep_paths: bool = False) -> None:
@@ -91,29 +91,31 @@ class Tracer:
 
     def assigned(self) -> list[list[str]]:
         """The variables that each line of the entry assigned, the latest line first."""
-        stores = code.stores if (code := self._codes.get(id(self.state.entry))) else {}
+        stores = code.stores if (code := self._codes.get(key_of(self.state.entry))) else {}
         # The others may have run during a pause.
         lines = dict.fromkeys([*reversed(self.state.entry_lines), *reversed(stores)])
         return [stores[line] for line in lines if line in stores]
 
     def _add_code(self, frame: FrameType) -> TracedCode:
-        code = self._codes[id(frame.f_code)] = TracedCode(frame.f_code, self._watcher_for(frame))
+        code = self._codes[key_of(frame.f_code)] = TracedCode(frame.f_code, self._watcher_for(frame))
         if self.paths:
             self.paths.add_code(frame, code.watcher is LineWatcher)
         return code
 
     def _on_paused_event(self, frame: FrameType, event: str, arg: object) -> Any:
-        code = self._codes.get(id(frame.f_code)) or self._add_code(frame)
-        if self.paths and event in ("call", "line"):
-            (self.paths.on_call if event == "call" else self.paths.on_line)(frame)
+        code = self._codes.get(key_of(frame.f_code)) or self._add_code(frame)
+        if self.paths and event == "call":
+            self.paths.on_call(frame, code.code)
+        elif self.paths and event == "line":
+            self.paths.on_line(frame)
         return self._trace_paths if code.watcher is LineWatcher else None
 
     def _on_call(self, frame: FrameType, event: str, arg: object) -> FrameWatcher | None:
-        code = self._codes.get(id(frame.f_code)) or self._add_code(frame)
+        code = self._codes.get(key_of(frame.f_code)) or self._add_code(frame)
         is_entry = code.code is self.state.entry
         if not (kind := LineWatcher if is_entry else code.watcher):
             if self.paths:
-                self.paths.on_call(frame)
+                self.paths.on_call(frame, code.code)
             return None
         # Under torch.jit.trace, what we read would end up in the trace.
         if modes.is_tracing() or torch.compiler.is_compiling():

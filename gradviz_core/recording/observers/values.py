@@ -15,7 +15,7 @@ import torch
 from ...graph.model import MAX_NODES, Summary
 from ..pytorch import autograd, modes
 from ..pytorch.autograd import Fn
-from ..pytorch.containers import is_tensor
+from ..pytorch.containers import is_parameter, is_tensor
 from ..pytorch.flags import flags_of
 from ..pytorch.summaries import summarise, summarise_number
 from ..pytorch.tensors import version_of
@@ -107,7 +107,7 @@ class ValueObserver:
         fn = self._identities.maker(tensor)
         number = None if fn is None else self._timeline.number_of(fn)
         result = None if number is None else (number, autograd.output_nr(tensor))
-        return DetachedFrom(self._identities.of(tensor), result, isinstance(tensor, torch.nn.Parameter))
+        return DetachedFrom(self._identities.of(tensor), result, is_parameter(tensor))
 
     def _operand(self, tensor: torch.Tensor) -> Operand:
         return Operand(
@@ -115,7 +115,7 @@ class ValueObserver:
             self._identities.of(tensor),
             autograd.shape_of(tensor),
             flags_of(tensor, True),
-            isinstance(tensor, torch.nn.Parameter),
+            is_parameter(tensor),
         )
 
     def after(

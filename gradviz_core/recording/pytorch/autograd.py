@@ -4,12 +4,13 @@ import math
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
 from functools import cache
 from types import CodeType
 from typing import Any
 
 import torch
+from msgspec import Struct
+from msgspec.structs import replace
 
 from ...graph.model import Gap, Mark, SavedState, Shape
 
@@ -20,6 +21,11 @@ _C: Any = torch._C
 _SAVED = "_saved_"
 SAFE_DEPTH = 4000  # an 8 MB stack gives out past 20,000 nodes
 _CUSTOM_SLOT = "saved_tensors"
+_HIDING: dict[str, Mark] = {
+    "CheckpointFunctionBackward": "checkpoint",
+    "CompiledFunctionBackward": "compiled",
+    "CopySlices": "in-place",
+}
 ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 # Without these two, looking at a saved tensor could run its unpack hook.
 CAN_READ_SAVED = all(hasattr(_C._autograd.SavedTensor, name) for name in ("data", "unpack_hook"))
@@ -29,8 +35,7 @@ MODULE_CALL: CodeType = torch.nn.Module.__call__.__code__
 next_sequence_nr: Callable[[], int] = _C._autograd._get_sequence_nr
 
 
-@dataclass(frozen=True)
-class Slot:
+class Slot(Struct, frozen=True):
     """One tensor that a node saved."""
 
     name: str
@@ -101,13 +106,8 @@ def name(fn: Fn) -> str:
 
 
 def marks(fn: Fn) -> tuple[Mark, ...]:
-    hides: dict[str, Mark] = {
-        "CheckpointFunctionBackward": "checkpoint",
-        "CompiledFunctionBackward": "compiled",
-        "CopySlices": "in-place",
-    }
     custom: tuple[Mark, ...] = ("custom",) if _is_custom(fn) else ()
-    return (*custom, hides[name(fn)]) if name(fn) in hides else custom
+    return (*custom, hides) if (hides := _HIDING.get(name(fn))) else custom
 
 
 def fingerprint(fn: Fn) -> tuple[object, ...]:
@@ -183,9 +183,13 @@ def base_of(tensor: torch.Tensor) -> torch.Tensor | None:
 def shape_of(tensor: Any) -> Shape | None:
     """Of a tensor, or of a node's record of one."""
     try:
-        return tuple(size if type(size) is int else str(size) for size in tensor.shape)
+        shape = (*tensor.shape,)
     except RuntimeError:  # a strided nested tensor has none
         return None
+    for size in shape:
+        if type(size) is not int:
+            return tuple(size if type(size) is int else str(size) for size in shape)
+    return shape
 
 
 def result_shapes(fn: Fn) -> list[Shape | None]:
@@ -223,6 +227,12 @@ def _read_slots(fn: Fn, key: str, attribute: str) -> list[Slot]:
     except RuntimeError:  # a freed list does not even tell its length
         return [Slot(key, "freed")]
     is_list = isinstance(raw, tuple)
+    if not is_list and raw is not None and raw.unpack_hook is None:  # nearly always
+        try:
+            tensor = getattr(fn, attribute)
+            return [] if tensor is None else [Slot(key, "kept", tensor)]
+        except RuntimeError:
+            pass
     saved = {f"{key}[{index}]": item for index, item in enumerate(raw)} if is_list else {key: raw}
     hooked = any(item is not None and item.unpack_hook is not None for item in saved.values())
     if not hooked:
@@ -261,9 +271,10 @@ def attributes(fn: Fn, saved: dict[str, list[Slot]]) -> tuple[tuple[str, str], .
     for key, tensors in _saved_names(fn.__class__):
         if not tensors:
             found.append((key, _attribute_text(fn, key)))
+        elif group := saved.get(key):
+            found.append((key, "[saved tensor]" if group[0].name == key else "[saved tensors]"))
         elif key in saved:
-            plural = "s" if any(slot.name != key for slot in saved[key]) else ""
-            found.append((key, f"[saved tensor{plural}]" if saved[key] else "None"))
+            found.append((key, "None"))
     return tuple(found)
 
 
@@ -277,7 +288,8 @@ def _attribute_text(fn: Fn, key: str) -> str:
         value = getattr(fn, _SAVED + key)
     except RuntimeError:
         return "[unavailable]"
-    return ADDRESS.sub("", str(_signed(value)))
+    text = str(_signed(value))
+    return text if "0x" not in text else ADDRESS.sub("", text)
 
 
 def _signed(value: object) -> object:

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from itertools import islice
 from types import MemberDescriptorType, ModuleType
@@ -16,11 +16,18 @@ MAX_DEPTH = 100
 _MOST_OBJECTS = 5000
 # An int is a position, a str is a key or a field.
 Path = tuple[int | str, ...]
+# As issubclass(), which takes five times as long for a class with torch's metaclass.
+is_tensor_class: Callable[[type], bool] = type.__subclasscheck__.__get__(torch.Tensor)
 
 
 def is_tensor(value: object) -> bool:
     # Not isinstance, which reads __class__ and so wakes lazy proxies.
-    return issubclass(type(value), torch.Tensor)
+    return is_tensor_class(type(value))
+
+
+def is_parameter(value: object) -> bool:
+    # isinstance alone would run Python code in torch's metaclass for every plain tensor.
+    return type(value) is not torch.Tensor and isinstance(value, torch.nn.Parameter)
 
 
 def is_module(value: object) -> bool:
@@ -106,9 +113,9 @@ def _attributes(value: Any) -> Iterator[tuple[str, object]]:
 def glance(value: Any, path: Path, depth: int = 2) -> list[tuple[Path, Any]]:
     """The tensors and modules near the surface of a variable. Cheap, and calls none of the block's code."""
     kind = type(value)
-    if issubclass(kind, (torch.Tensor, torch.nn.Module)):
+    if is_tensor_class(kind) or issubclass(kind, torch.nn.Module):
         return [(path, value)]
-    if not depth or issubclass(kind, type):
+    if not depth or value is None or issubclass(kind, type):
         return []
     children: Iterable[tuple[Any, object]] = ()
     if kind is list:

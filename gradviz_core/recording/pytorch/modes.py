@@ -24,6 +24,8 @@ FAST_PATHS = {
 }
 # Keeps modes and tensor subclasses from hearing what we read.
 unheard: Callable[[], AbstractContextManager[None]] = _C.DisableTorchFunction
+# Under torch.jit.trace, whatever we compute would end up in the trace.
+is_tracing: Callable[[], bool] = _C._is_tracing
 # Calls a function that is written in Python so that a mode hears the calls inside it.
 redispatch: Callable[..., Any] | None = getattr(torch.overrides, "redispatch_function", None)
 
@@ -48,11 +50,6 @@ def remove_mode(mode: object) -> int | None:
         for item in stack[position + 1 :]:
             _C._push_on_torch_function_stack(item)
     return position
-
-
-def is_tracing() -> bool:
-    """Under torch.jit.trace, whatever we compute would end up in the trace."""
-    return _C._get_tracing_state() is not None
 
 
 @cache

@@ -2,17 +2,18 @@
 
 import inspect
 import weakref
-from dataclasses import dataclass
 from typing import Any
 
 import torch
+from msgspec import Struct
+
+from .containers import is_parameter
 
 _C: Any = torch._C
 _NO_DISPATCH = torch.Tensor.__torch_dispatch__
 
 
-@dataclass(frozen=True)
-class Memory:
+class Memory(Struct, frozen=True):
     """A storage, told from others without keeping it alive: one object has one weak reference."""
 
     ref: "weakref.ref[Any]"
@@ -47,7 +48,7 @@ def stored_values(sparse: torch.Tensor) -> torch.Tensor:
 
 
 def _dense_parts(tensor: Any) -> list[torch.Tensor]:
-    if hasattr(type(tensor), "__tensor_flatten__"):
+    if type(tensor) is not torch.Tensor and hasattr(type(tensor), "__tensor_flatten__"):
         inner = (getattr(tensor, name) for name in tensor.__tensor_flatten__()[0])
         # A DTensor lists its mesh too.
         return [part for item in inner if isinstance(item, torch.Tensor) for part in _dense_parts(item)]
@@ -63,13 +64,15 @@ def _dense_parts(tensor: Any) -> list[torch.Tensor]:
 
 def memory_of(tensor: torch.Tensor) -> Memory | None:
     """The parts of a sparse or nested tensor count as one."""
+    storages, size = [], 0
     try:
-        storages = [part.untyped_storage() for part in _dense_parts(tensor)]
-        size = sum(int(storage.nbytes()) for storage in storages)
+        for part in _dense_parts(tensor):
+            storages.append(part.untyped_storage())
+            size += int(storages[-1].nbytes())
     except (RuntimeError, TypeError):  # mkldnn, or a wrapper of torch.func
         return None
     owner = tensor if tensor._base is None else tensor._base
-    return Memory(weakref.ref(storages[0]), size, isinstance(owner, torch.nn.Parameter)) if storages else None
+    return Memory(weakref.ref(storages[0]), size, is_parameter(owner)) if storages else None
 
 
 def checkpoint_behind(unpack_hook: object) -> object | None:

@@ -4,6 +4,7 @@ import copy
 import itertools
 import math
 import random
+import threading
 from collections import defaultdict
 from functools import partial
 
@@ -172,9 +173,11 @@ def call(op, sample):
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, pytest.param(torch.complex64, marks=pytest.mark.long)])
-def test_listening_to_op_db(dtype):
+def test_listening_to_op_db(dtype, monkeypatch):
     from torch.testing._internal.common_methods_invocations import op_db
 
+    # Or record() in a later test would get the last recorder, which follows only this file.
+    monkeypatch.setattr("gradviz_core.recording.observers.recorder._threads", threading.local())
     heard = 0
     for op in (op for op in op_db if op.supports_autograd and dtype in op.supported_dtypes("cpu")):
         if dtype.is_complex and op.name == "to_sparse":  # which op_db lists in error
