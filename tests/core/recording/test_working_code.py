@@ -92,7 +92,7 @@ CASES = {
     "full disk, saving": "torch.save(torch.ones(9999), '/dev/full')",
     "our fault": W + "from gradviz_core.recording.capture import capture\ncapture.History = None\nw.sin()",
     "a note fails": W
-    + "from gradviz_core.recording.observers import forward_calls\nforward_calls._changed = None\nw.sin()",
+    + "from gradviz_core.recording.observers import forward_calls\nforward_calls._writes = None\nw.sin()",
     "all frozen": NET.format(3) + "net.requires_grad_(False)(x)",
 }
 
