@@ -59,12 +59,13 @@ class SourceLines:
 
     def statements_at(self, code: CodeType, number: int) -> list[ast.stmt]:
         """Those that hold the line within its function, the outermost first. None, without the source."""
+        parent: ast.AST | None
         if known := self._texts.get(id(code)):
-            text = "\n" * (known[1].first - 1) + "\n".join(known[1].lines)
+            parent = _parse("\n" * (known[1].first - 1) + "\n".join(known[1].lines))
         else:
-            text = "".join(linecache.getlines(code.co_filename))
+            lines = linecache.getlines(code.co_filename)
+            parent = _parse_function(code, lines) or _parse("".join(lines))
         found: list[ast.stmt] = []
-        parent: ast.AST | None = _parse(text)
         while parent:
             parent = next((part for part in _inner(parent) if _holds(part, number)), None)
             if isinstance(parent, ast.FunctionDef | ast.AsyncFunctionDef) and number > parent.lineno:
@@ -92,6 +93,17 @@ def _parse(text: str) -> ast.Module | None:
     with suppress(SyntaxError, ValueError, RecursionError), warnings.catch_warnings(action="ignore"):
         return ast.parse(_MAGIC.sub("#", text))
     return None
+
+
+def _parse_function(code: CodeType, lines: list[str]) -> ast.AST | None:
+    """Only its own lines, since a library's file may have thousands. None if they can't stand alone."""
+    first, last = code.co_firstlineno, max(end or 0 for _, end, _, _ in code.co_positions())
+    if code.co_name.startswith("<") or not (own := "".join(lines[first - 1 : last])):
+        return None
+    if not own[0].isspace():
+        return _parse("\n" * (first - 1) + own)
+    tree = _parse("if True:" + "\n" * (first - 1) + own)
+    return tree and tree.body[0]
 
 
 def _inner(node: ast.AST) -> list[ast.stmt]:
