@@ -6,6 +6,8 @@ import json
 import os
 import stat
 from collections.abc import Iterable
+from functools import cache
+from operator import attrgetter
 from pathlib import Path
 
 LENGTH = 32
@@ -61,17 +63,29 @@ def hash_listing(pattern: str, root: str | Path) -> str | None:
 
 def hash_own_code(names: Iterable[str], package: Path = Path(__file__).parent) -> str:
     """A version for some of a package's modules and subpackages, which nobody can forget to raise."""
+    return hash_data([_hash_code(str(package / name)) for name in names])
+
+
+@cache
+def _hash_code(stem: str) -> str:
+    # A name that stands for nothing must raise, or caches would silently stop being invalidated.
+    paths = (_code_in(stem) if os.path.isdir(stem) else []) or [f"{stem}.py"]
     digest = hashlib.sha256()
-    for name in names:
-        inside = (
-            os.path.join(folder, file) for folder, _, found in os.walk(package / name) for file in found
-        )
-        code = (path for path in inside if path.endswith((".py", ".css")))
-        # A name that stands for nothing must raise, or caches would silently stop being invalidated.
-        for path in sorted(code, key=lambda path: path.split(os.sep)) or [f"{package / name}.py"]:
-            with open(path, "rb", buffering=0) as file:  # every build reads hundreds
-                digest.update(file.read().replace(b"\r\n", b"\n") + b"\0")
-    return digest.hexdigest()[:LENGTH]
+    for path in paths:
+        with open(path, "rb", buffering=0) as file:  # every build reads hundreds
+            code = file.read()
+        digest.update((code.replace(b"\r\n", b"\n") if b"\r" in code else code) + b"\0")
+    return digest.hexdigest()
+
+
+def _code_in(folder: str) -> list[str]:
+    found = []
+    for entry in sorted(os.scandir(folder), key=attrgetter("name")):
+        if entry.name.endswith((".py", ".css")):
+            found.append(entry.path)
+        elif entry.name != "__pycache__" and entry.is_dir():
+            found += _code_in(entry.path)
+    return found
 
 
 def relative(path: str | Path, root: Path) -> str:

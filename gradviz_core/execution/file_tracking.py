@@ -268,7 +268,7 @@ class FileTracker:
                 names += members
             elif owners:
                 distributions.update(owners)
-                self._note("import", min(members).partition(".")[0], owners[0])
+                self._note("import", preloaded.packages[top], owners[0])
         for name in names:
             path = file_of(sys.modules.get(name))
             if not path or path in self._own_files:

@@ -24,12 +24,11 @@ class Preloaded:
 
     def __init__(self, startup: Set[str]) -> None:
         self._startup = startup
-        self.by_top: dict[
-            str, list[str]
-        ] = {}  # module names, by the installed file or folder that holds them
+        self.by_top: dict[str, list[str]] = {}  # module names, by the installed file or folder that has them
         for name, module in list(sys.modules.items()):
             if name not in startup and (path := file_of(module)):
                 self.by_top.setdefault(_top(path), []).append(name)
+        self.packages = {top: min(names).partition(".")[0] for top, names in self.by_top.items()}
         sys.modules[_MARK] = ModuleType(_MARK)
 
     def since(self) -> Iterator[str]:

@@ -2,9 +2,9 @@
 
 import threading
 from collections.abc import Sequence
-from concurrent.futures import Future
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ..blocks.block import Block
 from ..cache.store import Cache, write_atomically
@@ -14,6 +14,9 @@ from ..graph.packed import PackedGraph
 from ..output.result import Result
 from ..picture.model import CachedPicture
 from .scheduler import Scheduler
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future
 
 # The blocks that show one picture.
 _Users = list[tuple[Block, Result]]

@@ -4,8 +4,10 @@ Each gets tokens, which are equal for intervals that are alike. Finding repeats 
 graphs.
 """
 
-from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from operator import attrgetter
+from typing import Literal
+
+from msgspec import Struct, field
 
 from ...graph.model import Cut, Shape
 
@@ -27,7 +29,7 @@ SpanKind = Literal[
 DEEPEST = 40
 
 
-class Input(NamedTuple):
+class Input(Struct, frozen=True):
     """A tensor that a unit takes."""
 
     source: int  # the position of the unit that it comes from, through any that are left out
@@ -47,8 +49,7 @@ class Input(NamedTuple):
         return link
 
 
-@dataclass(eq=False, slots=True)
-class Span:
+class Span(Struct, eq=False):
     kind: SpanKind
     start: int
     end: int
@@ -70,14 +71,14 @@ class Span:
 
     def gather(self) -> "Span":
         """Once it has all its children."""
-        start, inputs = self.start, (one for child in self.children for one in child.inputs)
-        self.inputs = [one for one in inputs if one.source < start]
-        self.size = sum(child.size for child in self.children)
+        start = self.start
+        self.inputs = [one for child in self.children for one in child.inputs if one.source < start]
+        self.size = sum([child.size for child in self.children])
         return self
 
 
 def joined(kind: SpanKind, row: list[Span]) -> Span:
-    tokens = [hash((kind, *(getattr(span, name) for span in row))) for name in ("token", "rough", "variant")]
+    tokens = [hash((kind, *map(attrgetter(name), row))) for name in ("token", "rough", "variant")]
     span = Span(kind, row[0].start, row[-1].end, row)
     span.token, span.rough, span.variant = tokens
     return span.gather()

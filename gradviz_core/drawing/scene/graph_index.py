@@ -3,47 +3,72 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import cached_property, lru_cache
 
-from ...graph.model import Edge, Graph, Node, Shape
+from ...graph.model import Edge, EdgeKind, Graph, Node, Shape
 
 
+@lru_cache(maxsize=1024)
 def numel(shape: Shape | None) -> int:
     return math.prod(size for size in shape or () if isinstance(size, int))
 
 
 class GraphIndex:
+    """Each table is made when it is first needed. A model picture needs few."""
+
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
-        self.into: dict[int, list[Edge]] = defaultdict(list)  # flow edges, by head
-        self.out: dict[int, list[Edge]] = defaultdict(list)
-        self.saved_by: dict[int, list[Edge]] = defaultdict(list)  # by operation
-        self.saves: dict[int, list[Edge]] = defaultdict(list)  # by tensor
-        self.views: dict[int, list[str]] = defaultdict(list)  # by base
-        for edge in graph.edges:
-            if edge.kind == "flow":
-                self.into[edge.head].append(edge)
-                self.out[edge.tail].append(edge)
-            elif edge.kind == "saved":
-                self.saved_by[edge.head].append(edge)
-                self.saves[edge.tail].append(edge)
-            elif edge.kind == "view":
-                self.views[edge.tail].append(graph.nodes[edge.head].name or "output")
         # Where everything is a scalar, "()" everywhere says nothing.
         self.has_shapes = any(edge.shape for edge in graph.edges) or any(node.shape for node in graph.nodes)
         self.is_export = all(node.order is None for node in graph.nodes)
 
-        # A storage counts at the first operation that saved it.
-        self._kept: dict[int, int] = defaultdict(int)
-        self.parameter_bytes = 0
+    @cached_property
+    def into(self) -> dict[int, list[Edge]]:
+        return self._edges_by("head", "flow")
+
+    @cached_property
+    def out(self) -> dict[int, list[Edge]]:
+        return self._edges_by("tail", "flow")
+
+    @cached_property
+    def saved_by(self) -> dict[int, list[Edge]]:
+        """By operation."""
+        return self._edges_by("head", "saved")
+
+    @cached_property
+    def saves(self) -> dict[int, list[Edge]]:
+        """By tensor."""
+        return self._edges_by("tail", "saved")
+
+    @cached_property
+    def views(self) -> dict[int, list[str]]:
+        """By base."""
+        nodes, found = self.graph.nodes, self._edges_by("tail", "view").items()
+        return defaultdict(list, {base: [nodes[e.head].name or "output" for e in own] for base, own in found})
+
+    def _edges_by(self, end: str, kind: EdgeKind) -> dict[int, list[Edge]]:
+        found = defaultdict(list)
+        for edge in self.graph.edges:
+            if edge.kind == kind:
+                found[getattr(edge, end)].append(edge)
+        return found
+
+    @cached_property
+    def _kept(self) -> dict[int | None, int]:
+        """A storage counts at the first operation that saved it, and a parameter's under None."""
+        kept: dict[int | None, int] = defaultdict(int)
         counted = set()
-        for operation in sorted(self.saved_by, key=lambda index: graph.nodes[index].order or 0):
+        for operation in sorted(self.saved_by, key=lambda index: self.graph.nodes[index].order or 0):
             for number in (edge.storage for edge in self.saved_by[operation]):
                 if number is not None and number not in counted:
                     counted.add(number)
-                    if (storage := graph.storages[number]).parameter:
-                        self.parameter_bytes += storage.size
-                    else:
-                        self._kept[operation] += storage.size
+                    storage = self.graph.storages[number]
+                    kept[None if storage.parameter else operation] += storage.size
+        return kept
+
+    @property
+    def parameter_bytes(self) -> int:
+        return self._kept[None]
 
     def kept_bytes(self, members: Iterable[int]) -> int:
         return sum(self._kept.get(index, 0) for index in members)

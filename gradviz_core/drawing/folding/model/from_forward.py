@@ -1,7 +1,6 @@
 """Units from the recorded forward pass: one for each call, with the nodes that it made."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 
 from ....graph.model import Cut, ForwardPass, Graph, Parameter
 from ....graph.op_names import is_shape_only
@@ -10,6 +9,7 @@ from .units import MOST_LEAVES, Argument, ModelUnits, Unit
 
 _HIDING = ("custom", "checkpoint", "compiled")
 _VAGUE_CUTS = ("constant", "integer")
+_CONSTANT = Argument()
 
 
 def is_complete(graph: Graph) -> bool:
@@ -64,14 +64,15 @@ class _Reader:
         taken: dict[int, list[int]] = defaultdict(list)
         for index, call in enumerate(self._calls):
             host = self._hosts[index]
-            makers = ((one, tensors[one].maker) for one in call.inputs)
-            taken[host] += (one for one, maker in makers if maker is None or self._hosts[maker] != host)
+            for one in call.inputs:
+                if (maker := tensors[one].maker) is None or self._hosts[maker] != host:
+                    taken[host].append(one)
             if host == index:
-                self._add_call(index, taken.pop(index), held.pop(("call", index), []))
+                self._add_call(index, taken.pop(index, []), held.pop(("call", index), []))
         for index, tensor in enumerate(tensors):
             if tensor.node is not None and (node := self._nodes[tensor.node]).kind == "output":
                 unit = Unit("output", node.name, node.shape, held.pop(("node", tensor.node), []), tensor.node)
-                self._units.add(unit, [self._arguments.get(index, Argument())])
+                self._units.add(unit, [self._arguments.get(index, _CONSTANT)])
         for unit in self._units.line[-1:]:
             unit.nodes += (index for rest in held.values() for index in rest)
 
@@ -115,14 +116,16 @@ class _Reader:
                 sources[edge.head].append(edge.tail)
             if edge.head not in home:
                 users[edge.tail].append(edge.head)
-        for index in list(home):  # an AccumulateGrad stays with its leaf
-            home |= dict.fromkeys(users[index], home[index]) if nodes[index].kind == "leaf" else {}
+        for index in [index for index in home if nodes[index].kind == "leaf"]:
+            home |= dict.fromkeys(users[index], home[index])  # an AccumulateGrad stays with its leaf
         for neighbours in (sources, users):
-            for first in sorted(home, key=lambda index: nodes[index].order or 0):
+            firsts = filter(neighbours.__contains__, home) if len(home) < len(nodes) else ()
+            for first in sorted(firsts, key=lambda index: nodes[index].order or 0):
                 for index in (pending := [first]):
-                    for other in (one for one in neighbours.get(index, ()) if one not in home):
-                        home[other] = home[first]
-                        pending.append(other)
+                    for other in neighbours.get(index, ()):
+                        if other not in home:
+                            home[other] = home[first]
+                            pending.append(other)
         held = defaultdict(list)
         for index in range(len(nodes)):
             held[home.get(index, ("", 0))].append(index)
@@ -169,7 +172,9 @@ class _Reader:
     def _add_call(self, index: int, taken: list[int], nodes: list[int]) -> None:
         call, results, tensors = self._calls[index], self._results[index], self._tensors
         made = [node for node in nodes if self._nodes[node].forward_call is not None]
-        face = max(made, key=lambda node: self._nodes[node].order or 0, default=None)
+        if len(made) > 1:
+            made = [max(made, key=lambda node: self._nodes[node].order or 0)]
+        face = made[0] if made else None
         shape = tensors[results[0]].shape if results else None
         unit = Unit(
             "op", plain_name(call.name), shape, nodes, face, call.call, call.statement, call.checkpoint
@@ -185,31 +190,35 @@ class _Reader:
             ]
             position = self._units.add(unit, self._given(taken, unit), "checkpoint")
         else:
-            is_hiding = face is not None and not unit.is_derived
-            unit.marks = tuple(m for m in self._nodes[face or 0].marks if m in _HIDING) if is_hiding else ()
+            if face is not None and not unit.is_derived and (marks := self._nodes[face].marks):
+                unit.marks = tuple(mark for mark in marks if mark in _HIDING)
             is_drawn = self._frozen or nodes or call.inside is not None or self._learns(results)
             given = [*self._given(taken, unit), *self._constants.get(index, ())]
             position = self._units.add(unit, given if is_drawn else ())
-        cuts = [self._arguments[one].cut for one in taken if one in self._arguments]
-        earlier: Cut = min(filter(None, cuts), key=_VAGUE_CUTS.__contains__, default="constant")
         for result in results:
             tensor = tensors[result]
             # A reentrant checkpoint runs with no graph, and builds one in backward.
             passes = tensor.requires_grad or (call.inside is not None and "float" in tensor.dtype)
-            cut: Cut = "" if passes and call.inside is not None else tensor.cut or ("" if passes else earlier)
-            is_integer = not any(word in tensor.dtype for word in ("float", "complex"))
+            cut: Cut = "" if passes and call.inside is not None else tensor.cut
+            if not cut and not passes:
+                cut = self._cut_among(taken)
+            is_integer = "float" not in tensor.dtype and "complex" not in tensor.dtype
             self._arguments[result] = Argument(position, result, tensor.shape, cut, is_integer)
+
+    def _cut_among(self, taken: list[int]) -> Cut:
+        cuts = [self._arguments[one].cut for one in taken if one in self._arguments]
+        return min(filter(None, cuts), key=_VAGUE_CUTS.__contains__, default="constant")
 
     def _learns(self, results: list[int]) -> bool:
         return any(self._tensors[result].requires_grad for result in results)
 
-    def _given(self, taken: list[int], unit: Unit) -> Iterator[Argument]:
-        for index in taken:
-            # Data with no name that no module takes, such as a loss's torch.zeros(), is a constant.
-            if (
-                (tensor := self._tensors[index]).role != "input"
-                or tensor.name
-                or tensor.requires_grad
-                or unit.call is not None
-            ):
-                yield self._arguments.get(index, Argument())
+    def _given(self, taken: list[int], unit: Unit) -> list[Argument]:
+        # Data with no name that no module takes, such as a loss's torch.zeros(), is a constant.
+        return [
+            self._arguments.get(index, _CONSTANT)
+            for index in taken
+            if unit.call is not None
+            or (tensor := self._tensors[index]).role != "input"
+            or tensor.name
+            or tensor.requires_grad
+        ]

@@ -90,6 +90,7 @@ _DROPOUT = re.compile(r"Dropout|DropPath|StochasticDepth")
 _SUMS = frozenset(["add", "index_add", "scatter_add", "setitem"])
 
 
+@cache
 def plain_name(name: str) -> str:
     """ "add" for add_, +=, and 1 + x."""
     name = name.strip("_") or name

@@ -50,7 +50,9 @@ def _entries(
     for edge in (edge for edge in folded.edges if series in edge.enters):
         numbers = edge.enters[series].numbers
         # Beside what begins the stack, it may bring something for every step.
-        is_several = 0 in numbers and len({one[:2] for one in edge.inputs}) > 1 and not is_recurrent
+        is_several = (
+            0 in numbers and len({(one.source, one.result) for one in edge.inputs}) > 1 and not is_recurrent
+        )
         # A first step that differs may take its input elsewhere.
         if (numbers == {0} or is_several) if edge.head in heads else (numbers == {0} and is_odd):
             found[edge.tail, edge.carried].append(edge)

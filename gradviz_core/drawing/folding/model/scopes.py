@@ -6,10 +6,11 @@ are alike if their contents are.
 
 from collections import defaultdict
 from collections.abc import Hashable, Set
-from dataclasses import dataclass
 from functools import cache
 from itertools import groupby
 from typing import Literal
+
+from msgspec import Struct
 
 from ....graph.model import ForwardPass, ModuleSetup
 from ..naming import without_numbers
@@ -21,14 +22,11 @@ from .units import ModelUnits, Unit
 _Scope = tuple[Literal["module", "function"], int]
 
 
-@dataclass(slots=True)
-class _Inside:
+class _Inside(Struct):
     """What a span passes on to the module around it."""
 
-    layers: frozenset[Hashable] = (
-        frozenset()
-    )  # their classes and settings, and the roles of what is set apart
-    checkpoint: int | None = None  # that all of it ran in
+    layers: frozenset[Hashable]  # their classes and settings, and the roles of what is set apart
+    checkpoint: int | None  # that all of it ran in
 
 
 def nest(units: ModelUnits, apart_units: Set[int], apart_calls: Set[int]) -> Span:
@@ -97,7 +95,8 @@ class _Nesting:
         span.variant = span.rough = hash((unit.name, unit.marks, is_apart))
         # Only a layer's count: an inner loop updates the weights in its first step, and then its own results.
         weights = unit.weights if unit.statement is None or kind_of_operation(unit.name) else ()
-        span.token = hash((span.rough, *(self._units.weights[one].shape for one in weights)))
+        shapes = [self._units.weights[one].shape for one in weights] if weights else ()
+        span.token = hash((span.rough, *shapes))
         self._inside[span] = _Inside(frozenset([span.rough] if is_apart else ()), unit.checkpoint)
         return span
 
@@ -139,11 +138,11 @@ class _Nesting:
         return [span]
 
     def _skipped(self, span: Span) -> list[str]:
-        starts = [span.start, *(child.end for child in span.children)]
-        ends = [*(child.start for child in span.children), span.end]
-        between = (
-            unit for start, end in zip(starts, ends, strict=True) for unit in self._units.line[start:end]
-        )
+        between, start = [], span.start
+        for child in span.children:
+            between += self._units.line[start : child.start]
+            start = child.end
+        between += self._units.line[start : span.end]
         return [unit.name for unit in between if unit.left_out in ("reshape", "dropout")]
 
     def _sign_module(self, span: Span, number: int, inside: _Inside) -> None:

@@ -4,10 +4,11 @@ A call that only reshapes, drops out, or works on indices or constants is left o
 line, but whatever takes its result is joined to what it took.
 """
 
-from collections.abc import Iterable, Sequence, Set
-from dataclasses import dataclass, field
+from collections.abc import Sequence, Set
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Literal
+
+from msgspec import Struct, field
 
 from ....graph.model import Call, Cut, Graph, Mark, Parameter, Shape
 from ....graph.patterns import matches_name, matching_nodes
@@ -19,8 +20,7 @@ from .layer_kinds import LeftOut, is_dropout, is_reshape
 MOST_LEAVES = 8
 
 
-@dataclass(eq=False, slots=True)
-class Unit:
+class Unit(Struct, eq=False):
     kind: Literal["op", "input", "leaf", "output"]
     name: str
     shape: Shape | None = None  # of its first result
@@ -38,7 +38,7 @@ class Unit:
     is_derived: bool = False  # a backward pass made it
 
 
-class Argument(NamedTuple):
+class Argument(Struct, frozen=True):
     """With no maker and no weight, it is a constant."""
 
     maker: int | None = None
@@ -67,30 +67,29 @@ class ModelUnits:
         self.weights.append(weight)
         return len(self.weights) - 1
 
-    def add(self, unit: Unit, arguments: Iterable[Argument] = (), left_out: LeftOut = "") -> int:
-        position, inputs, is_index, given = len(self.line), list[Input](), True, list(arguments)
-        for maker, result, shape, cut, is_integer, weight in given:
-            if weight is not None:
-                unit.weights.append(weight)
-            if maker is None:
+    def add(self, unit: Unit, arguments: Sequence[Argument] = (), left_out: LeftOut = "") -> int:
+        position, inputs, is_index = len(self.line), unit.inputs, True
+        for given in arguments:
+            if given.weight is not None:
+                unit.weights.append(given.weight)
+            if (maker := given.maker) is None:
                 continue
-            made = self.line[maker]
+            made, result, shape, cut = self.line[maker], given.result, given.shape, given.cut
             if not made.left_out:
                 inputs.append(Input(maker, result, position, shape, cut, result, maker))
             elif made.left_out == "constant":
                 continue
             else:
                 unit.weights += made.weights if made.left_out != "hidden" else ()
-                inputs += (
-                    Input(*one[:2], position, shape, _nearer(cut, one.cut), result, maker, one)
-                    for one in made.inputs
-                )
-            is_index &= is_integer or made.left_out == "index"
+                for one in made.inputs:
+                    nearer = _nearer(cut, one.cut)
+                    inputs.append(Input(one.source, one.result, position, shape, nearer, result, maker, one))
+            is_index &= given.is_integer or made.left_out == "index"
         # A tensor may come both as itself and through a mask of it, and only the latter is cut.
-        distinct = {(*one[:2], bool(one.cut)): one for one in inputs} if len(inputs) > 2 else None
-        unit.inputs = list(distinct.values()) if distinct else inputs
+        if len(inputs) > 2:
+            unit.inputs = list({(one.source, one.result, bool(one.cut)): one for one in inputs}.values())
         if unit.kind == "op" and self._kept.isdisjoint(unit.nodes) and unit.call not in self._kept_calls:
-            unit.left_out = left_out or self._why_left_out(unit, len(given), is_index)
+            unit.left_out = left_out or self._why_left_out(unit, len(arguments), is_index)
         if self._hide and not unit.left_out and self._is_hidden(unit):
             unit.left_out = "hidden"
         self.line.append(unit)
@@ -101,7 +100,8 @@ class ModelUnits:
         return unit.kind != "output" and (is_named or unit.call in self._hidden_calls)
 
     def _why_left_out(self, unit: Unit, arguments: int, is_index: bool) -> LeftOut:
-        live = len({one[:2] for one in unit.inputs}) + len(set(unit.weights))
+        if (live := len(unit.inputs) + len(unit.weights)) > 1:
+            live = len({(one.source, one.result) for one in unit.inputs}) + len(set(unit.weights))
         if unit.marks or (unit.nodes and not live):
             return ""
         if not live:

@@ -116,7 +116,7 @@ class ModelEdges:
                 inputs = [
                     one for one in inputs if series.shown_step.start <= one.user < series.shown_step.end
                 ]
-        shapes = {one[:2]: one.shape for one in reversed(inputs)}
+        shapes = {(one.source, one.result): one.shape for one in reversed(inputs)}
         return [shape for shape in shapes.values() if shape is not None]
 
     def _shape(self, edge: ModelEdge, first: int, tensors: int) -> str:
