@@ -44,7 +44,8 @@ def _paths(calls: Sequence[Call]) -> dict[int | None, str]:
     """Without the model's variable and any wrappers, which differ from panel to panel."""
     callers = {call.caller for call in calls}
     layers = [call.name.split(".") for at, call in enumerate(calls) if at not in callers and call.parameters]
-    start = max(len(shared_start([path[:-1] for path in layers])), 1) if layers else 1
+    is_named = all(call.name for at, call in enumerate(calls) if at in callers and call.caller is None)
+    start = max(len(shared_start([path[:-1] for path in layers])) if layers else 0, is_named)
     return {None: ""} | {at: ".".join(call.name.split(".")[start:]) for at, call in enumerate(calls)}
 
 
