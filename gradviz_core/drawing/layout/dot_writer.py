@@ -1,7 +1,7 @@
 """A scene as DOT, to be laid out. Sizes are fixed, so the layout is the same with and without the text."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Iterator, Mapping, Sequence, Set
 from functools import lru_cache
 from itertools import pairwise
 
@@ -30,13 +30,15 @@ def to_dot(
     *,
     styled: bool = False,
     simple: bool = False,
+    ranks: Sequence[int] = (),
     ordered: Set[int] = frozenset(),
     with_ports: Set[int] = frozenset(),
 ) -> str:
     """``styled`` adds text and colours. ``simple`` is quicker and sturdier.
 
     Graphviz is asked to keep the arguments of the ``ordered`` boxes in order. Those ``with_ports`` take them
-    at fixed places, even if edges must cross for that.
+    at fixed places, even if edges must cross for that. ``ranks``, counted up from the outputs, fix each
+    box's row.
     """
     # Graphviz gives edge labels ranks of their own, which already keeps the boxes apart.
     is_labelled = any(edge.lines for edge in scene.edges)
@@ -69,6 +71,12 @@ def to_dot(
     # An edge into a stacked outline passes a point at its top, or Graphviz would lead it round the outside.
     is_upright = direction in ("down", "up")
     stacked = stacking(scene) if is_upright and not styled else {}
+    if ranks:
+        stacked = {
+            at: [box for box in boxes if ranks[box] < ranks[scene.edges[at].tail]]
+            for at, boxes in stacked.items()
+            if ranks[scene.edges[at].tail] - ranks[scene.edges[at].head] > 1
+        }
     # Graphviz starts from the order in which the boxes are written, and keeps it if no edges cross.
     for index, edge_nr in left_to_right(scene):
         if edge_nr in stacked:
@@ -109,8 +117,9 @@ def to_dot(
             # Saved tensors, at 1, stand aside, and an outline stays compact.
             is_inside = scene.boxes[tail].outline == scene.boxes[head].outline is not None
             look["weight"] = "24" if index in straight else "3" if is_inside else "2"
-        if edge.rows > 1:
-            look["minlen"] = str(edge.rows)
+        # With every edge at its least length, Graphviz has no better ranks to find.
+        if ranks and (length := ranks[tail] - ranks[head] - (index in stacked)) > 1:
+            look["minlen"] = str(length)
         if edge.lines:
             look["label"] = dot_style.of_edge_label(edge.lines, scene, styled)
         if index not in stacked:
@@ -123,15 +132,38 @@ def to_dot(
             _statement(f"w{index} -> n{head}{ports.get(index, '')}", lower),
         ]
         parts += [f"\tn{tail} -> n{below} [style=invis weight=0]\n" for below in stacked[index]]
-    return "".join([*parts, *_ordering(scene, ordered), "}\n"])
+    return "".join([*parts, *_ordering(scene, ordered, ranks), *_joining(scene, ranks), "}\n"])
 
 
-def _ordering(scene: Scene, heads: Set[int]) -> Iterator[str]:
+def _joining(scene: Scene, ranks: Sequence[int]) -> Iterator[str]:
+    """Unseen edges between the parts of a scene, since Graphviz would begin each at the first rank."""
+    neighbours = defaultdict(set)
+    for edge in scene.edges if ranks else ():
+        neighbours[edge.tail].add(edge.head)
+        neighbours[edge.head].add(edge.tail)
+    seen, by_rank = set[int](), dict[int, int]()
+    for top in sorted(range(len(ranks)), key=lambda box: -ranks[box]):
+        if top in seen:
+            continue
+        if seen:
+            rank = min((rank for rank in by_rank if rank > ranks[top]), default=ranks[top])
+            yield f"\tn{by_rank[rank]} -> n{top} [style=invis minlen={rank - ranks[top]}]\n"
+        seen.add(top)
+        for box in (part := [top]):
+            by_rank[ranks[box]] = box
+            part += sorted(neighbours[box] - seen)
+            seen |= neighbours[box]
+
+
+def _ordering(scene: Scene, heads: Set[int], ranks: Sequence[int]) -> Iterator[str]:
     """An edge within a rank runs from left to right. "ordering" is second best: it may only bend edges."""
     uses, arguments = Counter(edge.tail for edge in scene.edges if edge.kind == "flow"), arguments_of(scene)
     for head in sorted(heads):
         tails = [scene.edges[edge].tail for edge in arguments[head]]
-        if all(uses[tail] == 1 and scene.boxes[tail].outline == scene.boxes[head].outline for tail in tails):
+        is_row = not ranks or len({ranks[tail] for tail in tails}) == 1
+        if is_row and all(
+            uses[tail] == 1 and scene.boxes[tail].outline == scene.boxes[head].outline for tail in tails
+        ):
             yield from (f"\tn{a} -> n{b} [style=invis minlen=0]\n" for a, b in pairwise(tails))
         else:
             yield f"\tn{head} [ordering=in]\n"

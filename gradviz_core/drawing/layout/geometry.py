@@ -84,6 +84,18 @@ class Layout(Struct, frozen=True):
     placements: tuple[OutlinePlacement, ...] = ()
     sizes: tuple[tuple[int, int], ...] = ()  # of the boxes, where the layout has chosen them
 
+    def moved(self, move: Callable[[Point], Point]) -> "Layout":
+        """Outlines and the page grow with their corners. Boxes keep their size."""
+        placements = []
+        for one in self.placements:
+            (left, top), (right, bottom) = move(one.extent[:2]), move(one.extent[2:])
+            label = one.label and move(one.label)
+            placements.append(
+                replace(one, left=left, top=top, width=right - left, height=bottom - top, label=label)
+            )
+        centres, routes = tuple(map(move, self.centres)), tuple(route.moved(move) for route in self.routes)
+        return Layout(*move((self.width, self.height)), centres, routes, tuple(placements), self.sizes)
+
     def shifted(self, shift: float, width: float) -> "Layout":
         def moved(point: Point) -> Point:
             return point[0] + shift, point[1]

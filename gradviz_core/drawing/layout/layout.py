@@ -5,7 +5,7 @@ and edge must come back, since Graphviz can drop one without an error.
 """
 
 import json
-from collections.abc import Set
+from collections.abc import Sequence, Set
 from contextlib import suppress
 
 from msgspec.structs import replace
@@ -17,6 +17,7 @@ from .edge_labels import beside_edge
 from .geometry import MARGIN, Layout, OutlinePlacement, Point, Route
 from .graphviz_client import GraphvizClient, LayoutError
 from .outlines import with_outlines_finished
+from .stretching import with_level_ranks
 
 # Past this, curved edges take minutes to route.
 _MOST_RANKS_CROSSED = 4000
@@ -34,7 +35,7 @@ class Layouts:
         self._done: dict[str, Layout] = {}
         self._faults: dict[bool, list[LayoutError]] = {False: [], True: []}  # by whether it was simple
 
-    def rough(self, scene: Scene) -> Layout:
+    def rough(self, scene: Scene, ranks: Sequence[int] = ()) -> Layout:
         """As Graphviz gives it."""
         crossed = ranks_crossed(scene)
         if len(scene.boxes) > _MOST_BOXES or crossed > _MOST_ROWS_PASSED:
@@ -44,17 +45,22 @@ class Layouts:
             )
         if crossed <= _MOST_RANKS_CROSSED:
             with suppress(LayoutError):
-                return self._attempt(scene, simple=False)
-        return self._attempt(scene, simple=True)
+                return self._attempt(scene, ranks, simple=False)
+        return self._attempt(scene, ranks, simple=True)
 
-    def finished(self, scene: Scene, widest: float) -> Layout:
-        """Outlines may make it as wide as ``widest``."""
-        layout = self._in_argument_order(scene, self.rough(scene))
+    def finished(self, scene: Scene, widest: float, ranks: Sequence[int] = ()) -> Layout:
+        """Outlines may make it as wide as ``widest``. Without the boxes' ``ranks``, Graphviz chooses them."""
+        layout = self._in_argument_order(scene, ranks, self.rough(scene, ranks))
         if self._direction in ("down", "up"):
             layout = replace(layout, routes=tuple(map(beside_edge, layout.routes, scene.edges)))
         return with_outlines_finished(scene, layout, widest)
 
-    def _in_argument_order(self, scene: Scene, layout: Layout) -> Layout:
+    def level(self, scenes: Sequence[Scene], widest: float, ranks: Sequence[Sequence[int]]) -> list[Layout]:
+        """With each rank at one height in all of them."""
+        layouts = [self.finished(scene, widest, own) for scene, own in zip(scenes, ranks, strict=True)]
+        return with_level_ranks(scenes, layouts, ranks, self._direction)
+
+    def _in_argument_order(self, scene: Scene, ranks: Sequence[int], layout: Layout) -> Layout:
         """Graphviz swaps arguments where fewer edges cross for it. It is asked not to, and then forced."""
         if scene.is_model or len(scene.boxes) > _MOST_REORDERED:
             return layout
@@ -65,7 +71,7 @@ class Layouts:
             ordered |= swapped if not attempt else set()
             with_ports |= swapped if attempt == 1 else arguments_of(scene).keys() if attempt else set()
             with suppress(LayoutError):
-                layout = self._attempt(scene, simple=False, ordered=ordered, with_ports=with_ports)
+                layout = self._attempt(scene, ranks, simple=False, ordered=ordered, with_ports=with_ports)
         return layout
 
     def _out_of_order(self, scene: Scene, layout: Layout) -> set[int]:
@@ -77,8 +83,8 @@ class Layouts:
         found = ((head, list(map(arrival, edges))) for head, edges in arguments_of(scene).items())
         return {head for head, places in found if places != sorted(places)}
 
-    def _attempt(self, scene: Scene, *, simple: bool, **order: Set[int]) -> Layout:
-        source = to_dot(scene, self._direction, styled=False, simple=simple, **order)
+    def _attempt(self, scene: Scene, ranks: Sequence[int], *, simple: bool, **order: Set[int]) -> Layout:
+        source = to_dot(scene, self._direction, styled=False, simple=simple, ranks=ranks, **order)
         if source not in self._done:
             # A Graphviz that hangs must not cost a timeout for every candidate.
             if len(faults := self._faults[simple]) == _MOST_FAULTS:
