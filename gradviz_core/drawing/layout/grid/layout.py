@@ -6,63 +6,117 @@ from graphlib import CycleError
 from itertools import islice, pairwise, product
 
 from ...scene.model import STACK_OFFSET, Scene, text_size
+from ..common_ranks import Pair
 from ..geometry import MARGIN, Extent, Layout, OutlinePlacement, Point, Route, header_texts
 from .cells import CELL
 from .chains import Item
 from .labels import label_place
+from .levelling import level_placements
 from .placement import Manner, Placement
 from .routing import Router
 
 _MOST_BOXES, _MOST_EDGES = 250, 400
 _WIDTHS = (None, 480, 22 * CELL, 18 * CELL, 14 * CELL)
 _NARROW = 600  # a column of a paper
-_MOST_ROUTED = _MOST_TRIES = 3
+_MOST_ROUTED = _MOST_TRIES = _MOST_SLACK = 3
 _ARROW = 7
 _DOT = 4
 
 
 def placements(scene: Scene, column: int, widest: int) -> Iterator[Placement]:
     """Those that fit the column, or else ``widest``, and last the narrowest. None, if it is not for us."""
-    if len(scene.boxes) > _MOST_BOXES or len(scene.edges) > _MOST_EDGES:
+    return (one for (one,) in _candidates([scene], (), column, widest))
+
+
+def _candidates(
+    scenes: Sequence[Scene], pairs: Sequence[Pair], column: int, widest: int
+) -> Iterator[list[Placement]]:
+    if any(len(scene.boxes) > _MOST_BOXES or len(scene.edges) > _MOST_EDGES for scene in scenes):
         return
-    tried: list[Placement] = []
+    tried: list[list[Placement]] = []
     manners = [Manner(towers, width) for towers, width in product((True, False), _WIDTHS)]
     manners += (Manner(False, width, is_narrow=True) for width in _WIDTHS[2:] if column < _NARROW)
     for manner in manners:
         try:
-            tried.append(Placement(scene, manner))
+            found = level_placements(scenes, pairs, [manner] * len(scenes))
         except CycleError:  # only a damaged file has one
             return
-        # It is better to shrink a little than to wrap every line.
-        if tried[-1].width + 2 * MARGIN <= (column if manner.widest is None else widest):
-            yield tried[-1]
-    yield min(tried, key=lambda placement: placement.width)
+        if found:
+            tried.append(found)
+            # It is better to shrink a little than to wrap every line.
+            if _width(found) + 2 * MARGIN <= (column if manner.widest is None else widest):
+                yield found
+    if tried:
+        yield min(tried, key=_width)
+
+
+def _width(some: Sequence[Placement] | Sequence[Layout]) -> float:
+    return max(one.width for one in some)
 
 
 def grid_layout(scene: Scene, column: int, widest: int) -> Layout | None:
-    """Edges and their texts can make a placement wider than it was. Then the next one is tried."""
+    layouts = grid_layouts([scene], (), column, widest)
+    return layouts[0] if layouts else None
+
+
+def grid_layouts(
+    scenes: Sequence[Scene], pairs: Sequence[Pair], column: int, widest: int
+) -> list[Layout] | None:
+    """All in one manner, with the two boxes of each pair at one height.
+
+    Edges and their texts can make a placement wider than it was. Then the next one is tried.
+    """
     found = []
-    for placement in islice(placements(scene, column, widest), _MOST_ROUTED):
-        if layout := _routed(placement):
-            if layout.width <= widest:
-                return layout
-            found.append(layout)
-    return min(found, key=lambda layout: layout.width, default=None)
+    for candidate in islice(_candidates(scenes, pairs, column, widest), _MOST_ROUTED):
+        if layouts := _with_enough_slack(candidate, pairs):
+            if _width(layouts) <= widest:
+                return layouts
+            found.append(layouts)
+    return min(found, key=_width, default=None)
+
+
+def _with_enough_slack(first: list[Placement], pairs: Sequence[Pair]) -> list[Layout] | None:
+    """None, if some edge finds no way, or its text no place, even with more room."""
+    scenes, manners = [one.scene for one in first], [one.manner for one in first]
+    attempt: list[Placement] | None = first
+    while attempt:
+        layouts = []
+        for placement in attempt:
+            if not (layout := _routed(placement)):
+                break
+            layouts.append(layout)
+        else:
+            return _with_one_origin(attempt, layouts) if pairs else layouts
+        if placement.manner.slack == _MOST_SLACK:
+            break
+        manners[len(layouts)] = placement.manner._replace(slack=placement.manner.slack + 1)
+        attempt = level_placements(scenes, pairs, manners)
+    return None
 
 
 def _routed(placement: Placement) -> Layout | None:
-    """None, if some edge finds no way, or its text no place, even with more room."""
-    for slack in range(4):
-        attempt = Placement(placement.scene, placement.manner._replace(slack=slack)) if slack else placement
-        first: list[int] = []
-        for _ in range(_MOST_TRIES):
-            drawing = _Drawing(attempt, first)
-            if layout := drawing.layout():
-                return layout
-            if set(drawing.lost) <= set(first):
-                break
-            first = [*drawing.lost, *first]  # before the others can block their way
+    first: list[int] = []
+    for _ in range(_MOST_TRIES):
+        drawing = _Drawing(placement, first)
+        if layout := drawing.layout():
+            return layout
+        if set(drawing.lost) <= set(first):
+            break
+        first = [*drawing.lost, *first]  # before the others can block their way
     return None
+
+
+def _with_one_origin(placed: Sequence[Placement], layouts: Sequence[Layout]) -> list[Layout]:
+    """Each layout was cropped to its own top."""
+    tops = [
+        sum(placement.boxes[0][1::2]) / 2 - layout.centres[0][1]
+        for placement, layout in zip(placed, layouts, strict=True)
+    ]
+
+    def lowered(layout: Layout, top: float) -> Layout:
+        return layout.moved(lambda point: (point[0], point[1] + top - min(tops)))
+
+    return list(map(lowered, layouts, tops))
 
 
 class _Drawing:

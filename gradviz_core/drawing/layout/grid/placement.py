@@ -6,7 +6,7 @@ the main line as there is room. Space is left for the edges that will skip along
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -34,32 +34,56 @@ class Manner(NamedTuple):
 
 
 class Placement:
-    def __init__(self, scene: Scene, manner: Manner) -> None:
+    def __init__(self, scene: Scene, manner: Manner, heights: Mapping[int, int] | None = None) -> None:
+        """``heights`` is for boxes that are to be taller than their text."""
         self.scene, self.manner = scene, manner
         self.chains = chains = Chains(scene, towers=manner.towers)
         self._slack = manner.slack * CELL
         self._degrees = Counter(end for edge in scene.edges for end in (edge.tail, edge.head))
         self._forks = Counter(edge.tail for edge in scene.edges)
-        self._rungs = self._u_rungs() if manner.towers else []
+        self.rungs = self._u_rungs() if manner.towers else []
         main = chains.top.chains[0]
-        self._turn = (self._rungs[-1][0] + self._rungs[-1][1]) // 2 if self._rungs else len(main)
+        self._turn = (self.rungs[-1][0] + self.rungs[-1][1]) // 2 if self.rungs else len(main)
         self.upward = {item.box for item in main[self._turn + 1 :]}  # in the second arm of a U
-        self.bottom = main[self._turn].box if self._rungs else None
-        self._spaced = {item.box for item in main[self._rungs[0][0] :]} if self._rungs else set()
+        self.bottom = main[self._turn].box if self.rungs else None
+        self._spaced = {item.box for item in main[self.rungs[0][0] :]} if self.rungs else set()
         self._level: set[Item] = set()  # with the box that it feeds
         self.headers: dict[int, Header] = {}
         self.sizes: dict[int, tuple[int, int]] = {}
+        self._parted: set[int] = set()  # edges whose boxes would touch, had one not been lowered
         self._size_boxes()
-        for level in (*reversed(chains.outlines), chains.top):
+        self.sizes |= {box: (self.sizes[box][0], height) for box, height in (heights or {}).items()}
+        self.levels = (*reversed(chains.outlines), chains.top)  # each after those inside it
+        for level in self.levels:
             self._place(level)
         self.boxes: dict[int, Extent] = {}
         self.outlines: dict[int, Extent] = {}
         self._fix(chains.top, 0, 0)
-        self.width, self.height = chains.top.left + chains.top.right, chains.top.height
+
+    def lower(self, shifts: Mapping[Item, tuple[int, int]]) -> None:
+        """Moves each item's top and bottom down the page by so much, and finds the side lines a new x."""
+        for level in self.levels:
+            for item in level.items:
+                top, bottom = shifts[item]
+                item.y += top - (0 if level.outline is None else shifts[level][0])
+                item.height += bottom - top
+            for (tail, head), edges in level.links.items():
+                self._parted.update(edges if shifts[tail] != shifts[head] else ())
+            self._widen(level, self._spread(level, keeps_y=True))
+        self.chains.top.height = max(item.y + item.height for item in self.chains.top.items)
+        self._fix(self.chains.top, 0, 0)
+
+    @property
+    def width(self) -> int:
+        return self.chains.top.left + self.chains.top.right
+
+    @property
+    def height(self) -> int:
+        return self.chains.top.height
 
     @property
     def is_u(self) -> bool:
-        return bool(self._rungs)
+        return bool(self.rungs)
 
     @property
     def is_cramped(self) -> bool:
@@ -67,7 +91,7 @@ class Placement:
 
     def touches(self, edge: int) -> bool:
         one = self.scene.edges[edge]
-        return one.may_touch and one.head not in self._spaced
+        return one.may_touch and one.head not in self._spaced and edge not in self._parted
 
     def _u_rungs(self) -> list[tuple[int, int]]:
         found, main = rungs(self.chains.top), self.chains.top.chains[0]
@@ -83,7 +107,7 @@ class Placement:
         def visit(level: Item, column: object, most: float) -> None:
             for number, chain in enumerate(level.chains):
                 for at, item in enumerate(chain):
-                    is_arm = level is self.chains.top and not number and bool(self._rungs)
+                    is_arm = level is self.chains.top and not number and bool(self.rungs)
                     own, width = column if not number else chain[0], most
                     if narrow is not None and (item.is_beside or is_arm):
                         own, width = (chain[0], is_arm and (at > self._turn) - (at < self._turn)), narrow
@@ -140,10 +164,20 @@ class Placement:
                 item.left = max([width // 2, *(-a for _, a, _ in tags)])
                 item.right = max([width // 2, *(b for _, _, b in tags)])
                 item.height = height + (_TAG_ROOM if tags else 0)
-        is_u = level is self.chains.top and self.is_u
         self._stack(level)
-        if is_u:
+        if level is self.chains.top and self.is_u:
             self._bend(level)
+        lanes = self._spread(level, keeps_y=False)
+        top = min(item.y for item in level.items)
+        above, below = (0, 0) if level.outline is None else self._padding(level, self.headers[level.outline])
+        for item in level.items:
+            item.y += above - top
+        level.height = max(item.y + item.height for item in level.items) + below
+        self._widen(level, lanes)
+
+    def _spread(self, level: Item, *, keeps_y: bool) -> int:
+        """Gives the room that it left for edges beside each line."""
+        is_u = level is self.chains.top and self.is_u
         lanes = CELL * math.ceil(side_lines.lanes(self.scene, level) / 2) + self._slack if not is_u else 0
         if self.manner.slack > 1:  # some text found no place beside its edge
             numbers = [edge for edges in (*level.links.values(), *level.loops.values()) for edge in edges]
@@ -153,16 +187,14 @@ class Placement:
             lanes += up_to(
                 max((text_size(one.lines)[0] for one in edges if not one.is_shape_only), default=0)
             )
-        side_lines.spread(level, GAP + lanes, is_u)
-        top = min(item.y for item in level.items)
+        side_lines.spread(level, GAP + lanes, is_u, keeps_y)
+        return lanes
+
+    def _widen(self, level: Item, lanes: int) -> None:
         header = None if level.outline is None else self.headers[level.outline]
-        above, below = self._padding(level, header) if header else (0, 0)
-        for item in level.items:
-            item.y += above - top
         side = lanes + (CELL if header else 0)
         level.left = max(item.left - item.x for item in level.items) + side
         level.right = max(item.right + item.x for item in level.items) + side
-        level.height = max(item.y + item.height for item in level.items) + below
         if header:
             first = header.right[0].width if header.right else 0
             texts = text_size(header.left)[0], max(text_size(header.right)[0], first + header.badge_width + 6)
@@ -191,7 +223,7 @@ class Placement:
         leaving = sum(bool(item.leaving) for item in level.items)
         return above, CELL * (1 + bool(level.loops or leaving > 1)) + self._slack
 
-    def _gap(self, level: Item, tail: Item, head: Item) -> int:
+    def gap(self, level: Item, tail: Item, head: Item) -> int:
         numbers = level.links.get((tail, head), ())
         if any(map(self.touches, numbers)):
             return 0
@@ -219,7 +251,7 @@ class Placement:
 
     def _stack(self, level: Item) -> None:
         """A side line that nothing feeds then sinks to just above its use."""
-        gaps = {pair: self._gap(level, *pair) for pair in level.links}
+        gaps = {pair: self.gap(level, *pair) for pair in level.links}
         into, out = defaultdict(list), defaultdict(list)
         for tail, head in gaps:
             into[head].append(tail)
@@ -265,8 +297,8 @@ class Placement:
             y = 0
             for item, following in zip(arm, [*arm[1:], main[self._turn]], strict=True):
                 item.y = y
-                y += item.height + self._gap(level, *((following, item) if is_up else (item, following)))
-        for count, pair in enumerate(self._rungs):
+                y += item.height + self.gap(level, *((following, item) if is_up else (item, following)))
+        for count, pair in enumerate(self.rungs):
             ends = [main[at] for at in pair]
             lowest = max(item.y + middle(item) for item in ends)
             for arm, end in zip(arms, ends, strict=True):
@@ -274,7 +306,7 @@ class Placement:
                 for item in arm[arm.index(end) if count else 0 :]:
                     item.y += shift
         labels = (
-            self.scene.edges[edge].lines for a, b in self._rungs for edge in level.links[main[a], main[b]]
+            self.scene.edges[edge].lines for a, b in self.rungs for edge in level.links[main[a], main[b]]
         )
         between = up_to(max(5 * CELL, *(text_size(lines)[0] + 2 * CELL for lines in labels)))
         if self.manner.widest is not None:

@@ -54,8 +54,8 @@ def lanes(scene: Scene, level: Item) -> int:
     return max((sum(a <= y < b for a, b in spans.values()) for y, _ in spans.values()), default=0)
 
 
-def spread(level: Item, gap: int, is_u: bool) -> None:
-    """Gives each side line its x. ``gap`` is the room between lines."""
+def spread(level: Item, gap: int, is_u: bool, keeps_y: bool) -> None:
+    """Gives each side line its x. ``gap`` is the room between lines. Some get a new y, unless ``keeps_y``."""
     taken: list[Extent] = [
         (item.x - item.left, item.y, item.x + item.right, item.y + item.height) for item in level.chains[0]
     ]
@@ -64,12 +64,14 @@ def spread(level: Item, gap: int, is_u: bool) -> None:
     for chain in sorted(level.chains[1:], key=lambda chain: all(item.is_tensor for item in chain)):
         before = [a for (a, b) in level.links if b in chain and a not in chain]
         after = [b for (a, b) in level.links if a in chain and b not in chain]
-        if is_u and not before and not after:  # it reaches the U by tags, from above
-            lift, width = chain[-1].y + chain[-1].height, max(item.left for item in chain)
-            x, beside = beside + width, beside + width + max(item.right for item in chain) + GAP
-            floor = int(min((t for a, t, c, _ in taken if a < beside and c > x - width), default=0))
+        bottom, width = chain[-1].y + chain[-1].height, max(item.left for item in chain)
+        end = beside + width + max(item.right for item in chain) + GAP
+        floor = int(min((t for a, t, c, _ in taken if a < end and c > beside), default=0))
+        # A line may reach the U by tags, from above.
+        if is_u and not before and not after and (not keeps_y or bottom <= floor):
             for item in chain:
-                item.x, item.y = x, item.y - lift + floor - GAP
+                item.x, item.y = beside + width, item.y + (0 if keeps_y else floor - GAP - bottom)
+            beside = end
         else:
             is_tower = any(a in chain for a, _ in level.across)
             near = next((item.x for item in (*after, *before) if item in placed), 0)
@@ -79,7 +81,7 @@ def spread(level: Item, gap: int, is_u: bool) -> None:
                 next(rivals, chain[0]).first.box or 0
             )
             room = _Room(taken, gap + CELL * is_tower, near, is_tower, is_earlier)
-            _beside(chain, room, reach, may_sink=not after and bool(before))
+            _beside(chain, room, reach, may_sink=not after and bool(before) and not keeps_y)
             if after:
                 taken.append((chain[-1].x, chain[-1].y, chain[-1].x, reach))
         taken += ((item.x - item.left, item.y, item.x + item.right, item.y + item.height) for item in chain)
