@@ -4,7 +4,7 @@ A small graph gets an operation picture, and a larger one a model picture. For t
 candidates. Each is made into a scene, placed, and measured against the column.
 """
 
-from collections.abc import Set
+from collections.abc import Sequence, Set
 from contextlib import suppress
 from functools import cached_property
 from graphlib import CycleError
@@ -25,9 +25,10 @@ from .folding.model.detail import ModelChoice, ModelFolding
 from .folding.model.from_forward import is_complete
 from .folding.model.opening import Room
 from .folding.spans import Span
+from .layout.common_ranks import Steps, common_ranks
 from .layout.geometry import Layout
 from .layout.graphviz_client import GraphvizClient, LayoutError
-from .layout.grid.layout import grid_layout, placements
+from .layout.grid.layout import grid_layout, grid_layouts, placements
 from .layout.layout import Layouts, with_legend
 from .scene.classic_theme import classic_scene
 from .scene.default_theme import auto_scene
@@ -81,6 +82,12 @@ class Fitter:
     def layout_of(self, scene: Scene) -> Layout:
         layout = grid_layout(scene, self._column, self._widest) if self._is_ours(scene) else None
         return layout or self._layouts.finished(scene, self._column if self._is_upright else _TALLEST)
+
+    def level_layouts_of(self, scenes: Sequence[Scene], steps: Sequence[Steps]) -> list[Layout]:
+        """With the boxes that they share at one height."""
+        ranks, pairs = common_ranks(scenes, steps, is_upright=self._is_upright)
+        found = grid_layouts(scenes, pairs, self._column, self._widest) if self._is_ours(scenes[0]) else None
+        return found or self._layouts.level(scenes, self._column if self._is_upright else _TALLEST, ranks)
 
     def _is_ours(self, scene: Scene) -> bool:
         """Whether to lay it out ourselves."""

@@ -18,7 +18,7 @@ _ASPECTS: dict[Aspect, str] = {"shape": "Shapes differ at", "saved": "Saved tens
 @dataclass(eq=False)
 class MarkedScene:
     scene: Scene
-    keys: list[Hashable | None]  # for each box. Equal for the same box in another panel
+    steps: list[set[tuple[int, int]]]  # for each box, as the layout takes them
     only: dict[Hashable, str] = field(default_factory=dict)  # these two name boxes, and this one edges too
     changed: dict[Aspect, list[str]] = field(default_factory=lambda: defaultdict(list))
     is_hiding: bool = False  # a folded box holds both what is shared and what is not
@@ -34,16 +34,20 @@ def _name(box: Box) -> str:
 
 def marked(scene: Scene, held: Sequence[Sequence[int]], found: Differences) -> MarkedScene:
     """``held`` has the steps of each box that stands for some."""
-    result, boxes = MarkedScene(scene, [None] * len(scene.boxes)), list(scene.boxes)
+    result, boxes = MarkedScene(scene, []), list(scene.boxes)
+    keys: list[Hashable] = []  # for each box. Equal for the same box in another panel
     homes: dict[int, int] = {}
     for at, box in enumerate(scene.boxes):
         steps = held[box.node] if box.node is not None and box.role == "node" else ()
-        shared, is_quiet = [step for step in steps if step not in found.only], "quiet" in box.variants
+        shared = [step for step in steps if step not in found.only]
+        is_quiet = "quiet" in box.variants or (scene.is_unfolded and box.lines[0].text == "AccumulateGrad")
         homes |= {step: at for step in steps if step not in homes or is_quiet}
         aspects = {aspect for step in shared for aspect in found.changed.get(step, ())}
         variant: Variant | None = None
         key = min((found.keys[step] for step in shared or steps), default=None)
-        result.keys[at] = None if key is None else (key, is_quiet)
+        keys.append((key, is_quiet))
+        # An AccumulateGrad counts as its leaf, but has a row of its own.
+        result.steps.append({(found.keys[step], is_quiet) for step in steps})
         if shared:
             variant = "differs" if (aspects or len(shared) < len(steps)) and not is_quiet else None
             if len(shared) < len(steps):
@@ -54,6 +58,7 @@ def marked(scene: Scene, held: Sequence[Sequence[int]], found: Differences) -> M
         for aspect in aspects if variant else ():
             result.changed[aspect].append(_name(box))
         boxes[at] = replace(box, variants=(*box.variants, variant)) if variant else box
+    _add_saved_tensors(scene, result.steps)
 
     lacking = Counter[tuple[int | None, int | None]]()
     for (tail, head), count in found.edges.items():
@@ -63,12 +68,22 @@ def marked(scene: Scene, held: Sequence[Sequence[int]], found: Differences) -> M
         if edge.kind == "flow" and lacking[edge.tail, edge.head] > 0:
             lacking[edge.tail, edge.head] -= 1
             edges[at] = replace(edge, is_only=True, may_touch=False)
-            ends = result.keys[edge.tail], result.keys[edge.head]
+            ends = keys[edge.tail], keys[edge.head]
             result.only[ends] = f"an edge from {_name(boxes[edge.tail])} to {_name(boxes[edge.head])}"
         elif edge.kind == "flow" and "only" in boxes[edge.tail].variants:
             edges[at] = replace(edge, is_only=True)
     result.scene = replace(scene, boxes=tuple(boxes), edges=tuple(edges))
     return result
+
+
+def _add_saved_tensors(scene: Scene, steps: Sequence[set[tuple[int, int]]]) -> None:
+    """They are no steps. Each counts as a further box of the operations that keep it."""
+    kept = Counter[int]()
+    for edge in (edge for edge in scene.edges if edge.kind == "saved"):
+        for tensor, user in ((edge.tail, edge.head), (edge.head, edge.tail)):
+            kept[user] += 1
+            if scene.boxes[tensor].kind == "saved" and steps[user]:
+                steps[tensor].add((max(steps[user])[0], 1 + kept[user]))
 
 
 def summary(titles: Sequence[str], panels: Sequence[MarkedScene]) -> str:

@@ -30,7 +30,6 @@ from ..layout.layout import with_legend
 from ..scene.legend import legend_of
 from ..scene.model import Line
 from ..scene.wording import check_recorded
-from .levels import levelled, with_common_rows
 from .marks import MarkedScene, marked, summary
 from .steps import Computation, of_nodes, of_units, with_telling_inputs
 
@@ -41,10 +40,17 @@ _FRAME = 20
 
 
 class _Panel(NamedTuple):
-    fitter: Fitter
     choice: Choice | ModelChoice
     folding: ModelFolding | None
     marked: MarkedScene
+
+
+class _Side(NamedTuple):
+    """Of a comparison of models, before a level of detail is chosen."""
+
+    fitter: Fitter
+    folding: ModelFolding
+    found: Differences
 
 
 def fit_panels(
@@ -54,14 +60,12 @@ def fit_panels(
     for graph in graphs:
         check_recorded(graph, options)
     try:
-        panels = _Panels(graphs, options, graphviz).best(widest)
+        panels, widest = _Panels(graphs, options, graphviz).best(widest)
     except CycleError:
         raise GradvizError("A graph with a cycle can't be compared. Save it again.") from None
-    scenes, keys = [panel.marked.scene for panel in panels], [panel.marked.keys for panel in panels]
-    scenes = with_common_rows(scenes, keys)
-    layouts = [panel.fitter.layout_of(scene) for panel, scene in zip(panels, scenes, strict=True)]
+    scenes, steps = [panel.marked.scene for panel in panels], [panel.marked.steps for panel in panels]
+    layouts = Fitter(graphviz, options, widest).level_layouts_of(scenes, steps)
     is_upright = options.direction in ("down", "up")
-    layouts = levelled(scenes, layouts, keys, axis=int(is_upright))
     if options.legend:  # one for all
         everything = replace(scenes[0], boxes=tuple(box for scene in scenes for box in scene.boxes))
         scenes = [replace(scene, legend=legend_of(everything) * (scene is scenes[-1])) for scene in scenes]
@@ -83,27 +87,28 @@ class _Panels:
         self._graphs, self._options, self._graphviz = graphs, options, graphviz
         self._own_options = _for_each(graphs, options)
 
-    def best(self, widest: int) -> list[_Panel]:
+    def best(self, widest: int) -> tuple[list[_Panel], int]:
+        """Also gives the width that they were folded for."""
         fitters = [Fitter(self._graphviz, options, widest) for options in self._own_options]
         if all(
             fitter.is_for_operations(fitter.subject(graph))
             for fitter, graph in zip(fitters, self._graphs, strict=True)
         ):
-            return self._of_operations(widest)
+            return self._of_operations(widest), widest
         # Side by side, unless the differences then stay folded away.
-        tried = []
+        sides, tried = self._sides(fitters), []
         most = _SHRUNK if widest == WIDEST else widest - _FRAME
         for width in sorted({min(one, most) for one in (_HALF, _MOST, widest - _FRAME, most)}):
-            panels, is_enough = self._of_models(width)
+            panels, is_enough = self._of_models(sides, width)
             if is_enough:
-                return panels
-            tried.append(panels)
-        best = max(tried, key=lambda panels: sum(len(panel.marked.only) for panel in panels))
+                return panels, width
+            tried.append((panels, width))
+        best, width = max(tried, key=lambda one: sum(len(panel.marked.only) for panel in one[0]))
         is_shown = any("only" in box.variants for panel in best for box in panel.marked.scene.boxes)
         is_free = self._options.detail == "auto" and self._options.depth is None
         if is_free and not is_shown and any(panel.marked.is_hiding for panel in best):
-            return self._of_models(most, must_open=True)[0]
-        return best
+            return self._of_models(sides, most, must_open=True)[0], most
+        return best, width
 
     def _differences(self, sides: Sequence[Computation]) -> list[Differences]:
         """Saved tensors differ wherever anything else does, so they count if asked for, or if alone."""
@@ -132,15 +137,17 @@ class _Panels:
         for fitter, choice, side, found in zip(
             fitters, choices, sides, self._differences(sides), strict=True
         ):
-            held = [
-                [side.places[at] for at in node.members if at in side.places] for node in choice.folded.nodes
-            ]
-            panels.append(_Panel(fitter, choice, None, marked(fitter.noted_scene(choice, None), held, found)))
+            scene = fitter.noted_scene(choice, None)
+            members = (
+                [[at] for at in range(len(choice.folded.full.nodes))]
+                if scene.is_unfolded
+                else [list(node.members) for node in choice.folded.nodes]
+            )
+            held = [[side.places[at] for at in some if at in side.places] for some in members]
+            panels.append(_Panel(choice, None, marked(scene, held, found)))
         return panels
 
-    def _of_models(self, widest: int, *, must_open: bool = False) -> tuple[list[_Panel], bool]:
-        """Also says whether they show enough. ``must_open``: the way to the first difference, fit or not."""
-        fitters = [Fitter(self._graphviz, options, widest) for options in self._own_options]
+    def _sides(self, fitters: Sequence[Fitter]) -> list[_Side]:
         subjects = [fitter.subject(graph) for fitter, graph in zip(fitters, self._graphs, strict=True)]
         foldings = [subject.folding() for subject in subjects]
         sides = [of_units(folding.units) for folding in foldings]
@@ -152,22 +159,26 @@ class _Panels:
             apart = {at for at, key in enumerate(one.keys) if key in wanted}
             beside = {taken.source for taken in folding.units.takers if taken.user in one.only} - one.only
             folding.set_apart(apart, apart - beside)  # a fold that held nothing else would stay shut
+        return list(map(_Side, fitters, foldings, found))
 
-        first = max(
-            range(len(sides)), key=lambda at: sum(not unit.left_out for unit in foldings[at].units.line)
-        )
-        model = foldings[first].choice(fitters[first].room)
+    def _of_models(
+        self, sides: Sequence[_Side], widest: int, *, must_open: bool = False
+    ) -> tuple[list[_Panel], bool]:
+        """Also says whether they show enough. ``must_open``: the way to the first difference, fit or not."""
+        first = max(sides, key=lambda side: sum(not unit.left_out for unit in side.folding.units.line))
+        room = Fitter(self._graphviz, first.fitter.options, widest).room
+        model = first.folding.choice(room)
         if must_open:
-            first = next(at for at, one in enumerate(found) if _drawn(foldings[at].units, one.only))
-            model = _opened_to_first(foldings[first], found[first], model.folded)
-        homes = {found[first].keys[at]: box for box, units in enumerate(_held(model.folded)) for at in units}
+            first = next(side for side in sides if _drawn(side.folding.units, side.found.only))
+            model = _opened_to_first(first.folding, first.found, model.folded)
+        homes = {first.found.keys[at]: box for box, units in enumerate(_held(model.folded)) for at in units}
         panels = []
-        for at, (fitter, folding, one) in enumerate(zip(fitters, foldings, found, strict=True)):
-            choice = model if at == first else _following(folding, one, homes, model.folded)
-            scene = fitter.noted_scene(choice, folding)
-            panels.append(_Panel(fitter, choice, folding, marked(scene, _held(choice.folded), one)))
+        for side in sides:
+            choice = model if side is first else _following(side.folding, side.found, homes, model.folded)
+            scene = side.fitter.noted_scene(choice, side.folding)
+            panels.append(_Panel(choice, side.folding, marked(scene, _held(choice.folded), side.found)))
         is_hidden = any(panel.marked.is_hiding for panel in panels)
-        return panels, not is_hidden and fitters[first].room(model) != "too much"
+        return panels, not is_hidden and room(model) != "too much"
 
 
 def _for_each(graphs: Sequence[Graph], options: Options) -> list[Options]:

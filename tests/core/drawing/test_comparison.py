@@ -30,6 +30,7 @@ CASES = {
     "detach": (DETACH, {"compare": "plain, stopped", "hide": "AccumulateGrad", "notes": "v: Only here"}),
     "edge": (LEAVES + "y = w.exp()", {"compare": "y * y, y * y.detach()", "show-grads": ""}),
     "three": (LEAVES, {"compare": "{'<a>': w.exp(), 'b': w.sin().exp(), 'c': w.sin().exp()}"}),
+    "classic": (LEAVES, {"compare": "w.sin().cos() * v, w.sin().erf().cos() * v", "theme": "classic"}),
     "equal": (BLOCKS, BOTH),
     "deep": (BLOCKS + "other[7].act = nn.Sequential(nn.GELU(), nn.Dropout())", BOTH),
     "too deep": (
@@ -39,6 +40,12 @@ CASES = {
         BOTH,
     ),
     "lora": (BLOCKS + "other.requires_grad_(False)\nfor one in other[1:-1]: one.fc = LoRA(one.fc)", BOTH),
+    "unnamed": (
+        "from collections import OrderedDict as Named\n"
+        "def run(names):\n"
+        "    return nn.Sequential(Named((name, nn.Linear(2, 2)) for name in names))(torch.ones(1, 2))",
+        {"compare": "run('acd'), run('abcd')", "detail": "modules"},
+    ),
     "wider": (BLOCKS + "other[-1] = nn.Linear(8, 3)", BOTH),
     "checkpoint": (
         BLOCKS + "net = net[:3]",
@@ -94,6 +101,10 @@ def test_an_edge_alone_can_be_the_difference(results):
     assert totals == ["grad [14.78, 14.78, 14.78]", "grad [7.389, 7.389, 7.389]"]
 
 
+def test_the_classic_theme_marks_the_same_box(results):
+    assert titles(results["classic"], ".gradviz-only, .gradviz-differs") == [[], ["ErfBackward0"]]
+
+
 def test_equal_models_have_no_mark(results):
     assert titles(results["equal"], ".gradviz-only, .gradviz-differs") == [[], []]
     assert results["equal"].picture.message.startswith("No difference")
@@ -116,6 +127,10 @@ def test_lora(results):
     assert titles(result, ".gradviz-only") == [[], ["+", "Linear", "Linear"]]
     assert "Frozen or cut off in other(x): Linear" in result.picture.message
     assert all("\u00d712" in panel.get_text() for panel in panels(result))
+
+
+def test_layers_are_matched_by_name_in_a_model_that_has_no_variable(results):
+    assert results["unnamed"].picture.message.startswith("Only in run('abcd'): b (Linear).")
 
 
 def test_another_shape_marks_only_where_it_is(results):
