@@ -182,7 +182,6 @@ class SceneEdge(Struct, frozen=True):
     dim: bool = False  # its gradient is zero
     original: int | None = None  # where an end is a duplicate, the box that it repeats
     is_only: bool = False  # another panel lacks it
-    rows: int = 1  # the least that it spans, for Graphviz
     # These three are for model pictures.
     tensor: int | None = None  # edges that carry the same one share a line as far as they can
     may_touch: bool = False  # its boxes may be stacked, with no line between
