@@ -1,6 +1,7 @@
 """The requests that a worker answers once it has torch."""
 
 import contextvars
+import gc
 from collections.abc import Callable
 from typing import Any
 
@@ -12,9 +13,13 @@ from .preloaded_modules import Preloaded
 from .run_context import run_context
 from .snapshot import Snapshot
 
+# The recorder keeps some ten objects for each call, so the default would collect much too often.
+GC_THRESHOLD = 10_000
+
 
 class RequestHandler:
     def __init__(self, preloaded: Preloaded) -> None:
+        gc.set_threshold(GC_THRESHOLD)
         self._preloaded = preloaded
         self._snapshot: Snapshot | None = None
 

@@ -29,14 +29,11 @@ from .preloaded_modules import Preloaded
 from .printed import Printed
 from .tracebacks import describe
 
-# The recorder keeps some ten objects for each call, so the default would collect much too often.
-GC_THRESHOLD = 10_000
 _NO_SECOND_RUN = "the gradients take a second run of the code here, and that failed"
 
 
 def run_context(request: dict[str, Any], reply: Callable[[object], None], preloaded: Preloaded) -> None:
     torch.set_num_threads(1)
-    gc.set_threshold(GC_THRESHOLD)
     for name in request["imports"]:  # unless the worker has them already
         with suppress(Exception):  # the code will meet that too
             importlib.import_module(name)
