@@ -39,6 +39,8 @@ LSTM = "cell, h = nn.LSTMCell(4, 4), None\nfor x in torch.ones(100, 1, 4):\n    
 def timed(action, repeats):
     times = []
     for _ in range(repeats):
+        result = None
+        gc.collect()  # a worker ends without freeing what it made, so no repeat pays for the one before
         start = time.perf_counter()
         result = action()
         times.append(time.perf_counter() - start)
@@ -50,7 +52,7 @@ def recorded(source, body, repeats):
     import torch
 
     from gradviz_core.execution.interpreter import Interpreter, seed_all
-    from gradviz_core.execution.run_context import GC_THRESHOLD
+    from gradviz_core.execution.requests import GC_THRESHOLD
     from gradviz_core.recording.observers.recorder import Recorder
 
     if source:
@@ -64,7 +66,8 @@ def recorded(source, body, repeats):
 
     def plain():
         seed_all(0)
-        exec(code, {"__name__": "__main__"})
+        exec(code, variables := {"__name__": "__main__"})
+        return variables
 
     def record():
         recorder = Recorder(lambda filename: filename == "<body>")
@@ -75,12 +78,12 @@ def recorded(source, body, repeats):
         gc.disable()  # as in a worker
         graph = interpreter.graph(allow_empty=False)
         gc.enable()
-        return graph
+        return graph, interpreter
 
     gc.set_threshold(GC_THRESHOLD)  # as in a worker
     plain()  # for the imports
     gc.freeze()  # or a collection of the libraries' objects would fall on one of the two runs
-    graph, seconds = timed(record, repeats)
+    (graph, _), seconds = timed(record, repeats)
     return graph, seconds - timed(plain, repeats)[1]
 
 

@@ -52,7 +52,8 @@ def compile_program(text: str, filename: str, first_line: int = 1, raises: Seque
     linecache.cache[filename] = (len(text), None, [line + "\n" for line in text.split("\n")], filename)
     tree = _parse(text, filename)
 
-    _bind_underscore(tree)
+    if re.search(r"\b_\b", text):
+        _bind_underscore(tree)
     for first, last_line, exception in raises:
         for index, statement in enumerate(tree.body):
             if first <= statement.lineno - first_line + 1 <= last_line:
@@ -65,8 +66,11 @@ def compile_program(text: str, filename: str, first_line: int = 1, raises: Seque
     last = body[-1] if body else None
     read = ast.walk(last) if isinstance(last, ast.Expr) else ()
     mentioned = tuple(node.id for node in read if isinstance(node, ast.Name))
+    unchanged = len(body) - 1
     written, unpacked = _keep_value(body, last) if last else ((), ())
-    code = compile(ast.fix_missing_locations(tree), filename, "exec", dont_inherit=True)
+    for statement in body[unchanged:]:
+        ast.fix_missing_locations(statement)
+    code = compile(tree, filename, "exec", dont_inherit=True)
     return Program(code, last.lineno if last else first_line, written, unpacked, in_with, mentioned)
 
 

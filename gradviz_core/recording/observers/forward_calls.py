@@ -37,10 +37,10 @@ class ForwardCallObserver:
         )
 
     def seen(self, tensor: torch.Tensor) -> SeenTensor:
-        identity = self._identities.find(tensor)
+        identity = self._identities.find_or_add(tensor)
         # A batch from a DataLoader's worker is an empty tensor until set_() fills it, which no mode hears.
-        if not identity or not (seen := identity.seen) or (seen.shape == (0,) and tensor.numel()):
-            seen = self._renew(tensor, identity, None, is_data=True)
+        if not (seen := identity.seen) or (seen.shape == (0,) and tensor.numel()):
+            seen = _renew(tensor, identity, None, is_data=True)
             if self.may_have_missed and seen.is_data:
                 seen.missed, seen.is_data = True, False
         elif seen.requires_grad != tensor.requires_grad:
@@ -118,19 +118,19 @@ class ForwardCallObserver:
     def _note_results(self, call: SeenCall, results: Iterable[torch.Tensor], is_data: bool) -> None:
         maker = call if call.inputs or not is_data else None  # torch.rand() makes an input
         for tensor in results:
-            seen = self._renew(tensor, self._identities.find(tensor), maker, is_data=is_data)
+            seen = _renew(tensor, self._identities.find_or_add(tensor), maker, is_data=is_data)
             if not seen.requires_grad and not is_data:
                 seen.cut = _cut(call, seen)
 
-    def _renew(
-        self, tensor: torch.Tensor, identity: TensorIdentity | None, maker: SeenCall | None, *, is_data: bool
-    ) -> SeenTensor:
-        identity = identity or self._identities.add(tensor)
-        learns, is_weight = tensor.requires_grad, is_parameter(tensor)
-        is_data = is_data and not learns and not is_weight
-        shape = autograd.shape_of(tensor)
-        identity.seen = SeenTensor(identity, shape, tensor.dtype, learns, is_weight, is_data, maker)
-        return identity.seen
+
+def _renew(
+    tensor: torch.Tensor, identity: TensorIdentity, maker: SeenCall | None, *, is_data: bool
+) -> SeenTensor:
+    learns, is_weight = tensor.requires_grad, is_parameter(tensor)
+    is_data = is_data and not learns and not is_weight
+    shape = autograd.shape_of(tensor)
+    identity.seen = seen = SeenTensor(identity, shape, tensor.dtype, learns, is_weight, is_data, maker)
+    return seen
 
 
 def _is_weight(tensor: torch.Tensor) -> bool:

@@ -17,7 +17,7 @@ from .watchers import LineWatcher, TraceState
 _COMPUTING_ATTRIBUTES = frozenset(["data", "T", "mT", "H", "mH", "real", "imag"])
 # These give no tensor and change none. They are a third of all calls.
 _QUESTIONS = frozenset(["size", "dim", "numel", "is_floating_point", "_set_grad_enabled"])
-_is_dynamo_compiling = torch.compiler.is_dynamo_compiling
+_is_compiling, _is_dynamo_compiling = torch.compiler.is_compiling, torch.compiler.is_dynamo_compiling
 
 
 class RecordingMode(torch.overrides.TorchFunctionMode):
@@ -55,7 +55,7 @@ class RecordingMode(torch.overrides.TorchFunctionMode):
     def _record(self, func: Any, name: str, types: Any, args: Any, kwargs: Any) -> Any:
         state, pauses, values = self._state, self._pauses, self._state.values
         # The engine hands its modes to its own threads. Under jit.trace, what we read would be traced.
-        if state.timeline.is_other_thread() or modes.is_tracing() or torch.compiler.is_compiling():
+        if state.timeline.is_other_thread() or modes.is_tracing() or _is_compiling():
             return pass_on(func, args, kwargs)
         if pauses.loop:
             pauses.end()

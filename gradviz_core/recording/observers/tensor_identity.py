@@ -22,16 +22,19 @@ class TensorIdentities:
         identity = self._identities.get(key_of(tensor))
         return identity if identity and identity.ref() is tensor else None
 
-    def add(self, tensor: torch.Tensor) -> TensorIdentity:
+    def find_or_add(self, tensor: torch.Tensor) -> TensorIdentity:
+        identity = self._identities.get(key := key_of(tensor))
+        if identity and identity.ref() is tensor:
+            return identity
         if len(self._identities) > self._limit:
-            self._identities = {key: one for key, one in self._identities.items() if one.ref() is not None}
+            self._identities = {own: one for own, one in self._identities.items() if one.ref() is not None}
             self._limit = 1000 + 2 * len(self._identities)
-        identity = self._identities[key_of(tensor)] = TensorIdentity(weakref.ref(tensor), id(tensor))
+        identity = self._identities[key] = TensorIdentity(weakref.ref(tensor), id(tensor))
         return identity
 
     def of(self, tensor: torch.Tensor) -> TensorIdentity:
         """For a tensor that is being used, and so with the name that it has now."""
-        identity = self.find(tensor) or self.add(tensor)
+        identity = self.find_or_add(tensor)
         identity.name = self._past.of(tensor)
         return identity
 

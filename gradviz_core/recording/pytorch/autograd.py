@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
+from operator import attrgetter
 from types import CodeType
 from typing import Any
 
@@ -18,6 +19,7 @@ from ...graph.model import Gap, Mark, SavedState, Shape
 Fn = Any
 
 _C: Any = torch._C
+_ACCUMULATE_GRAD = _C._functions.AccumulateGrad
 _SAVED = "_saved_"
 SAFE_DEPTH = 4000  # an 8 MB stack gives out past 20,000 nodes
 _CUSTOM_SLOT = "saved_tensors"
@@ -31,8 +33,10 @@ ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 CAN_READ_SAVED = all(hasattr(_C._autograd.SavedTensor, name) for name in ("data", "unpack_hook"))
 MODULE_CALL: CodeType = torch.nn.Module.__call__.__code__
 
-# The number that this thread will give its next node. Not wrapped, because every traced line asks.
-next_sequence_nr: Callable[[], int] = _C._autograd._get_sequence_nr
+# These are not wrapped, because every line or call asks.
+next_sequence_nr: Callable[[], int] = _C._autograd._get_sequence_nr  # that this thread will give a node
+output_nr: Callable[[Any], int] = attrgetter("output_nr")
+base_of: Callable[[torch.Tensor], torch.Tensor | None] = attrgetter("_base")
 
 
 class Slot(Struct, frozen=True):
@@ -122,7 +126,7 @@ def fingerprint(fn: Fn) -> tuple[object, ...]:
 
 def sequence_nr(fn: Fn) -> int | None:
     """None for an AccumulateGrad, which has the highest number so that the engine runs it at once."""
-    number = int(fn._sequence_nr())
+    number: int = fn._sequence_nr()
     return number if number < 2**63 else None
 
 
@@ -169,15 +173,7 @@ def hold_inputs(fn: Fn) -> None:
 
 
 def leaf_of(fn: Fn) -> torch.Tensor | None:
-    return fn.variable if isinstance(fn, _C._functions.AccumulateGrad) else None
-
-
-def output_nr(tensor: Any) -> int:
-    return int(tensor.output_nr)
-
-
-def base_of(tensor: torch.Tensor) -> torch.Tensor | None:
-    return tensor._base
+    return fn.variable if isinstance(fn, _ACCUMULATE_GRAD) else None
 
 
 def shape_of(tensor: Any) -> Shape | None:
@@ -193,7 +189,7 @@ def shape_of(tensor: Any) -> Shape | None:
 
 
 def result_shapes(fn: Fn) -> list[Shape | None]:
-    return [shape_of(metadata) for metadata in getattr(fn, "_input_metadata", ())]
+    return list(map(shape_of, getattr(fn, "_input_metadata", ())))
 
 
 def _is_custom(fn: Fn) -> bool:
@@ -201,10 +197,11 @@ def _is_custom(fn: Fn) -> bool:
 
 
 @cache
-def _saved_names(kind: Any) -> tuple[tuple[str, bool], ...]:
-    """What a class of node saves, and for each whether it is tensors."""
+def _saved_names(kind: Any) -> tuple[tuple[str, str, str], ...]:
+    """What a class of node saves, with its attribute and, if it is tensors, the one for them as packed."""
     names = dir(kind)
-    return tuple((n.removeprefix(_SAVED), f"_raw{n}" in names) for n in names if n.startswith(_SAVED))
+    saved = ((name, f"_raw{name}") for name in names if name.startswith(_SAVED))
+    return tuple((name.removeprefix(_SAVED), name, raw if raw in names else "") for name, raw in saved)
 
 
 def slots(fn: Fn) -> dict[str, list[Slot]]:
@@ -212,8 +209,12 @@ def slots(fn: Fn) -> dict[str, list[Slot]]:
     if not CAN_READ_SAVED:
         return {}
     if _is_custom(fn):
-        return {_CUSTOM_SLOT: _read_slots(fn, _CUSTOM_SLOT, _CUSTOM_SLOT)}
-    return {key: _read_slots(fn, key, _SAVED + key) for key, tensors in _saved_names(fn.__class__) if tensors}
+        return {_CUSTOM_SLOT: _read_slots(fn, _CUSTOM_SLOT, _CUSTOM_SLOT, f"_raw_{_CUSTOM_SLOT}")}
+    found = {}
+    for key, attribute, raw in _saved_names(fn.__class__):
+        if raw:
+            found[key] = _read_slots(fn, key, attribute, raw)
+    return found
 
 
 def slots_of(label: str, saved: Iterable[Any]) -> list[Slot]:
@@ -221,9 +222,9 @@ def slots_of(label: str, saved: Iterable[Any]) -> list[Slot]:
     return [slot for index, item in enumerate(saved) if (slot := _read_alone(f"{label}[{index}]", item))]
 
 
-def _read_slots(fn: Fn, key: str, attribute: str) -> list[Slot]:
+def _read_slots(fn: Fn, key: str, attribute: str, raw_attribute: str) -> list[Slot]:
     try:
-        raw = getattr(fn, "_raw_" + attribute.lstrip("_"))
+        raw = getattr(fn, raw_attribute)
     except RuntimeError:  # a freed list does not even tell its length
         return [Slot(key, "freed")]
     is_list = isinstance(raw, tuple)
@@ -268,9 +269,9 @@ def _read_alone(label: str, saved: Any) -> Slot | None:
 def attributes(fn: Fn, saved: dict[str, list[Slot]]) -> tuple[tuple[str, str], ...]:
     """Everything that a node keeps for backward, as text."""
     found = []
-    for key, tensors in _saved_names(fn.__class__):
-        if not tensors:
-            found.append((key, _attribute_text(fn, key)))
+    for key, attribute, raw in _saved_names(fn.__class__):
+        if not raw:
+            found.append((key, _attribute_text(fn, attribute)))
         elif group := saved.get(key):
             found.append((key, "[saved tensor]" if group[0].name == key else "[saved tensors]"))
         elif key in saved:
@@ -283,9 +284,9 @@ def saved_value(fn: Fn, key: str) -> Any:
     return _signed(getattr(fn, _SAVED + key, None))
 
 
-def _attribute_text(fn: Fn, key: str) -> str:
+def _attribute_text(fn: Fn, attribute: str) -> str:
     try:
-        value = getattr(fn, _SAVED + key)
+        value = getattr(fn, attribute)
     except RuntimeError:
         return "[unavailable]"
     text = str(_signed(value))

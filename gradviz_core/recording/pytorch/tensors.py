@@ -10,6 +10,7 @@ from msgspec import Struct
 from .containers import is_parameter
 
 _C: Any = torch._C
+_top_hooks = _C._autograd._top_saved_tensors_default_hooks
 _NO_DISPATCH = torch.Tensor.__torch_dispatch__
 
 
@@ -85,7 +86,7 @@ def checkpoint_behind(unpack_hook: object) -> object | None:
 
 def open_checkpoint() -> "weakref.ref[object] | None":
     """The record of the non-reentrant checkpoint that is running now."""
-    hooks = _C._autograd._top_saved_tensors_default_hooks(True)
+    hooks = _top_hooks(True)
     checkpoint = hooks and checkpoint_behind(hooks[1])
     return weakref.ref(checkpoint) if checkpoint else None
 
