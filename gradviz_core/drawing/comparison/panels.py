@@ -5,7 +5,7 @@ to its differences opened first. In the others, a region is open if that one has
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace as replace_options
 from graphlib import CycleError
 from typing import NamedTuple
@@ -278,7 +278,18 @@ def _following(
         if len(boxes) != 1:
             return bool(boxes)
         box = model.boxes[min(boxes)]
-        is_whole = box.region is not None and not box.region.has_modules and not box.region.is_series
+        if box.region is None:
+            return False
+        # A module that holds nothing but that box, as an encoder does its repeat, is open there.
+        if any(inner.shown.rough == box.region.shown.rough for inner in _wrapped(region)):
+            return True
+        is_whole = not box.region.has_modules and not box.region.is_series
         return is_whole and (is_mixed or (region.is_series and bool(box.series)))
 
     return folding.choice_where(is_open, model.root)
+
+
+def _wrapped(region: Region) -> Iterator[Region]:
+    """Down to a layer, whose name says more than its operation's."""
+    while len(region.children) == 1 and region.children[0].kind != "unit":
+        yield (region := region.children[0])

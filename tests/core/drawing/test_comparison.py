@@ -32,6 +32,10 @@ CASES = {
     "three": (LEAVES, {"compare": "{'<a>': w.exp(), 'b': w.sin().exp(), 'c': w.sin().exp()}"}),
     "classic": (LEAVES, {"compare": "w.sin().cos() * v, w.sin().erf().cos() * v", "theme": "classic"}),
     "equal": (BLOCKS, BOTH),
+    "wrapped": (
+        BLOCKS + "net = other = nn.Sequential(net[0], net[1:-1], net[-1])",
+        {**BOTH, "detail": "modules", "depth": "2"},
+    ),
     "deep": (BLOCKS + "other[7].act = nn.Sequential(nn.GELU(), nn.Dropout())", BOTH),
     "too deep": (
         BLOCKS + "x, net, other = torch.ones(5, 8), Block(), nn.Sequential(Block(), nn.Softmax(0))\n"
@@ -108,6 +112,13 @@ def test_the_classic_theme_marks_the_same_box(results):
 def test_equal_models_have_no_mark(results):
     assert titles(results["equal"], ".gradviz-only, .gradviz-differs") == [[], []]
     assert results["equal"].picture.message.startswith("No difference")
+
+
+def test_a_module_around_one_box_is_open_in_both(results):
+    one, other = (
+        [box.get_text() for box in panel.select(".gradviz-node")] for panel in panels(results["wrapped"])
+    )
+    assert one[:-1] == other[:-1]
 
 
 def test_a_deep_difference_opens_its_fold_in_both(results):
