@@ -21,6 +21,7 @@ from ..graph.model import Graph
 from ..recording.capture.capture import Capture
 from ..recording.capture.in_process import with_gradients
 from ..recording.capture.outputs import Value, grad_fn, name_outputs, outputs_in
+from ..recording.observers.frames import untraced
 from ..recording.observers.names import Names
 from ..recording.observers.recorder import Recorder
 from ..recording.pytorch import autograd
@@ -51,7 +52,7 @@ def first_call(
                 recorder.tracer.follow(folder + os.sep * os.path.isdir(folder))
 
         def run(text: str) -> None:
-            program = compile_program(text, body.co_filename, raises=raises)
+            program = untraced(compile_program)(text, body.co_filename, raises=raises)
             recorder.lines.add(program.code, text)
             with _stopping_at(target, variables, [module, home]):
                 exec(program.code, variables)
@@ -176,7 +177,7 @@ def _graph_of(call: _Reached, variables: dict[str, Any], recorder: Recorder) -> 
                 else "and no float tensor to give it one"
             )
             return no_figure("no graph", f"the call has no graph, {why}")
-    return example_graph(with_gradients(capture, recorder), changed)
+    return untraced(example_graph)(with_gradients(capture, recorder), changed)
 
 
 def _argument_names(callee: Any, args: Sequence[Any], variables: dict[str, Any]) -> list[str]:
@@ -211,6 +212,7 @@ def _as_leaves(value: Any, path: tuple[int | str, ...], changed: list[str], most
     return value.detach().requires_grad_(value.requires_grad or is_changed)
 
 
+@untraced
 def _capture(
     callee: Any, values: dict[str, Any], result: Any, variables: dict[str, Any], recorder: Recorder
 ) -> Capture:

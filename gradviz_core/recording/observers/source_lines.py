@@ -32,6 +32,7 @@ class _Text:
 class SourceLines:
     def __init__(self) -> None:
         self._texts: dict[int, tuple[CodeType, _Text]] = {}
+        self._trees: dict[int, tuple[CodeType, ast.AST | None]] = {}
         self._block = 0
 
     def begin_block(self) -> None:
@@ -43,6 +44,7 @@ class SourceLines:
         while pending:
             code = pending.pop()
             self._texts[id(code)] = code, part
+            self._trees.pop(id(code), None)
             pending += [constant for constant in code.co_consts if isinstance(constant, CodeType)]
 
     def read(self, code: CodeType, number: int) -> SourceLine:
@@ -59,12 +61,9 @@ class SourceLines:
 
     def statements_at(self, code: CodeType, number: int) -> list[ast.stmt]:
         """Those that hold the line within its function, the outermost first. None, without the source."""
-        parent: ast.AST | None
-        if known := self._texts.get(id(code)):
-            parent = _parse("\n" * (known[1].first - 1) + "\n".join(known[1].lines))
-        else:
-            lines = linecache.getlines(code.co_filename)
-            parent = _parse_function(code, lines) or _parse("".join(lines))
+        if id(code) not in self._trees:
+            self._trees[id(code)] = code, self._tree_of(code)
+        parent = self._trees[id(code)][1]
         found: list[ast.stmt] = []
         while parent:
             parent = next((part for part in _inner(parent) if _holds(part, number)), None)
@@ -73,6 +72,12 @@ class SourceLines:
             elif parent:
                 found.append(parent)
         return found
+
+    def _tree_of(self, code: CodeType) -> ast.AST | None:
+        if known := self._texts.get(id(code)):
+            return _parse("\n" * (known[1].first - 1) + "\n".join(known[1].lines))
+        lines = linecache.getlines(code.co_filename)
+        return _parse_function(code, lines) or _parse("".join(lines))
 
     def variables_at(self, code: CodeType, number: int) -> tuple[str, ...]:
         """Those that the line's statement assigns."""
