@@ -91,7 +91,9 @@ class _Marker(Preprocessor):
         for number, (fence, places) in enumerate(zip(fences, origin.places(fences, self.md), strict=True)):
             block = read_fence(fence, places, origin, defaults)
             text = "\n".join(row[len(fence.prefix) :] for row in lines[fence.start : fence.end])
-            fenced = FencedBlock(hash_data([origin.name, number, text]), block, origin, highlighter(self.md))
+            # A highlighter keeps the page's whole converter alive.
+            highlight = highlighter(self.md) if block.options.include_source else str
+            fenced = FencedBlock(hash_data([origin.name, number, text]), block, origin, highlight)
             self.marked.append(_Marked(fenced, text))
             texts = (" ".join(text.split()) for text in (block.options.caption, *block.options.note_texts))
             caption = " \ue002 ".join(_TAG_START.sub(lambda m: m[1] or "&lt;", text) for text in texts)
