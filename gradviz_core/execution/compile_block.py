@@ -19,6 +19,7 @@ from ..recording.pytorch.containers import is_tensor
 
 _LAST, _OWNER, _KEY = "__gradviz_last__", "__gradviz_owner__", "__gradviz_key__"
 _RAISED = "__gradviz_raised_"
+_UNDERSCORE = re.compile(r"\b_\b")
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ def compile_program(text: str, filename: str, first_line: int = 1, raises: Seque
     linecache.cache[filename] = (len(text), None, [line + "\n" for line in text.split("\n")], filename)
     tree = _parse(text, filename)
 
-    if re.search(r"\b_\b", text):
+    if _UNDERSCORE.search(text):
         _bind_underscore(tree)
     for first, last_line, exception in raises:
         for index, statement in enumerate(tree.body):

@@ -29,6 +29,8 @@ from ..recording.pytorch.containers import is_module, is_tensor, spell, tensors_
 from .compile_block import compile_program
 from .example_graph import example_graph, no_figure
 
+_GAP = re.compile("\n\n")
+
 
 class _Reached(BaseException):
     """Ends the example at the call. It is no ``Exception``, which the example might catch."""
@@ -70,7 +72,7 @@ def first_call(
 def _first_reached(run: Callable[[str], None], code: str, variables: dict[str, Any]) -> _Reached | None:
     """A docstring may begin with a sketch that can't run. After a failure, each later example starts anew."""
     fresh, errors = dict(variables), []
-    for start in [0, *(gap.end() for gap in re.finditer("\n\n", code))]:
+    for start in [0, *(gap.end() for gap in _GAP.finditer(code))]:
         try:
             run("\n" * code.count("\n", 0, start) + code[start:])
         except _Reached as reached:
