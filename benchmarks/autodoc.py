@@ -25,18 +25,19 @@ SET_CHILD_SUBREAPER = 36
 
 
 def write_site(root, modules):
-    """Gives the names of the objects that have an example."""
+    """Gives the number of objects, and the names of those that have an example."""
     root.mkdir(parents=True)
-    with_example = []
+    count, with_example = 0, []
     for name in modules:
         lines = [name, "=" * len(name), "", f".. currentmodule:: {name}", ""]
         for key, value in sorted(vars(importlib.import_module(name)).items()):
             if not key.startswith("_") and (inspect.isclass(value) or inspect.isfunction(value)):
                 lines += [f".. auto{'class' if inspect.isclass(value) else 'function'}:: {key}", ""]
+                count += 1
                 with_example += [f"{name}.{key}"] if ">>>" in (value.__doc__ or "") else []
         (root / f"{name}.rst").write_text("\n".join(lines))
     (root / "index.rst").write_text("API\n===\n\n.. toctree::\n   :glob:\n\n   *\n")
-    return with_example
+    return count, with_example
 
 
 def build(root, globs, *, cold=True):
@@ -58,7 +59,7 @@ def build(root, globs, *, cold=True):
 
 
 def measure(root, modules):
-    names = write_site(root, modules)
+    count, names = write_site(root, modules)
     globs = [f"{module}.*" for module in modules]
     plain, plain_warm = build(root, [])[0], build(root, [], cold=False)[0]
     one = build(root, names[:1])[0]
@@ -70,7 +71,8 @@ def measure(root, modules):
     print(", ".join(modules))
     print(f"  {drawn} of {len(names)} examples have a figure ({drawn / len(names):.0%})")
     print(f"  without the setting {plain:.1f} s, imports {one - plain:.1f} s, cold {cold:.1f} s")
-    print(f"  for each example, imports aside: {(cold - one) / (len(names) - 1):.3f} s")
+    print(f"  imports aside, for each of {count} objects: {(cold - one) / (count - 1):.3f} s")
+    print(f"  the same for each example: {(cold - one) / (len(names) - 1):.3f} s")
     print(
         f"  warm {warm:.1f} s, against {plain_warm:.1f} s:", re.search(r"autograd graphs: (.*)", warm_log)[1]
     )

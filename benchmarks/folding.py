@@ -83,8 +83,14 @@ def recorded(source, body, repeats):
     gc.set_threshold(GC_THRESHOLD)  # as in a worker
     plain()  # for the imports
     gc.freeze()  # or a collection of the libraries' objects would fall on one of the two runs
-    (graph, _), seconds = timed(record, repeats)
-    return graph, seconds - timed(plain, repeats)[1]
+    added = []
+    for _ in range(repeats):  # in turn, since the machine's speed drifts
+        graph = kept = None
+        without = timed(plain, 1)[1]
+        (graph, kept), seconds = timed(record, 1)
+        added.append(seconds - without)
+    del kept
+    return graph, statistics.median(added)
 
 
 def seconds_to_draw(graph, options, inner_pictures):
@@ -127,7 +133,7 @@ if __name__ == "__main__":
         if path.suffix != ".py":
             row(path.stem, str(path), "")
         for function in re.findall(r"^def ([a-z]\w*)\(\)", path.read_text(), re.MULTILINE):
-            row(function, f"{path}:{function}", "")
+            row(function, f"{path}:{function}", "", repeats=7)
     if sys.argv[1:]:
         sys.exit()
     for name, (source, body) in MODELS.items():

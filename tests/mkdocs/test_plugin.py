@@ -315,6 +315,24 @@ def on_post_build(config):
 """
 
 
+def test_a_block_does_not_keep_its_pages_converter(tmp_path):
+    site = MarkdownSite(tmp_path / "docs")
+    site.configure("plugins: [gradviz]\nhooks: [count.py]")
+    site.write(
+        "../count.py",
+        "import gc, markdown, pathlib\n"
+        "def on_post_build(config):\n"
+        "    gc.collect()\n"
+        "    alive = [one for one in gc.get_objects() if type(one) is markdown.Markdown]\n"
+        "    pathlib.Path(config.docs_dir, '../alive').write_text(str(len(alive)))\n",
+    )
+    site.write("graph.json", (REPOSITORY / "tests/data/graph_v1.json").read_text())
+    for name in ("index", "other"):
+        site.write(f"{name}.md", "```autograd-graph\n:source: graph.json\n```")
+    assert site.build("--strict").status == 0
+    assert (tmp_path / "alive").read_text() == "0"
+
+
 def test_a_page_that_another_plugin_writes_and_a_dirty_build(tmp_path):
     site = MarkdownSite(tmp_path / "docs")
     site.configure("plugins: [gradviz]\nhooks: [all_pages.py]")
