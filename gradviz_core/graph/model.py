@@ -45,8 +45,11 @@ Fault = Literal["", "nan", "inf"]
 GradSource = Literal["", "snippet", "ours", "grad-attribute"]
 
 
-class Data(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
-    """The annotations of its fields are the stored format, and what a file is checked against."""
+class Data(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True, gc=False):
+    """The annotations of its fields are the stored format, and what a file is checked against.
+
+    Its parts refer to each other by index, so there is no cycle for the garbage collector to look for.
+    """
 
 
 class Summary(Data, frozen=True):
