@@ -71,6 +71,7 @@ class Workload(NamedTuple):
     work: str
     bound: float | None = None
     options: Options = Options()
+    repeats: int = 1  # in each round. A run of a few milliseconds needs more to be as sure
 
 
 WORKLOADS = {
@@ -81,7 +82,7 @@ WORKLOADS = {
     "  with an optimizer ": Workload(OPTIMIZER, f"{FOR}{STEP}{UPDATE}", 3),
     "  in a while loop, run twice": Workload(SMALL, f"{WHILE}{STEP}", 3),
     "  with inputs, values and gradients": Workload(SMALL, f"{FOR}{STEP}", 14.5, EVERYTHING),
-    "a function that takes a large list": Workload("", CORPUS, 1.5),
+    "a function that takes a large list": Workload("", CORPUS, 1.5, repeats=9),
     "a loop of plain Python": Workload("", COUNTING, 1.5),
     "one step, 32 MiB tensors": Workload(LARGE, f"{FORWARD}\nloss.backward()"),
     "  with inputs, values and gradients ": Workload(LARGE, f"{FORWARD}\nloss.backward()", None, EVERYTHING),
@@ -128,7 +129,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder, closing(WorkerPools()) as workers:
         root = Path(folder)
         for title, workload in WORKLOADS.items():
-            pairs = [(as_script(workload, root), as_blocks(workload, root, workers)) for _ in rounds]
+            runs = range(len(rounds) * workload.repeats)
+            pairs = [(as_script(workload, root), as_blocks(workload, root, workers)) for _ in runs]
             ratios = sorted(ours[0] / script[0] for script, ours in pairs)
             seconds, memory, our_memory = (
                 statistics.median(pair[side][part] for pair in pairs)
