@@ -18,7 +18,7 @@ from ..processes.worker import SEPARATOR
 from ..recording.capture.capture import Capture
 from ..recording.capture.expected_error import ExpectedError
 from ..recording.capture.failed_layer import failed_layer
-from ..recording.capture.implicit_backward import can_fork, in_a_copy, run_backward, run_grad
+from ..recording.capture.implicit_backward import can_fork, in_a_copy, run_backward
 from ..recording.capture.panels import compared
 from ..recording.observers.path_arguments import PathArguments
 from ..recording.observers.recorder import Recorder
@@ -127,7 +127,7 @@ def _with_gradients(capture: Graph | Capture, fork: bool, last: bool, is_shared:
             # A default is left out only if it is the very same object, which it is not after pickling.
             return serialize.from_data(serialize.to_data(in_a_copy(with_gradients, capture.graph)))
     if last:  # the next panel may need the same part of the graph
-        return capture.after_backward(partial(run_grad, others=())) if is_shared else with_gradients()
+        return capture.after_backward(partial(run_backward, retain_graph=is_shared))
     return replace(capture.graph, backward="ours", backward_error=_NO_SECOND_RUN)
 
 

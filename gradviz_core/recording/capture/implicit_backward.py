@@ -21,13 +21,15 @@ from ...graph.model import Graph
 from ..pytorch import autograd
 
 
-def run_backward(outputs: Sequence[torch.Tensor], leaves: Sequence[torch.Tensor]) -> None:
+def run_backward(
+    outputs: Sequence[torch.Tensor], leaves: Sequence[torch.Tensor], *, retain_graph: bool = False
+) -> None:
     """Changes the process for good."""
     torch.set_num_threads(1)  # a copy of a process hangs in the original's thread pool
     torch.set_anomaly_enabled(False)  # it would stop at the NaN that we want to follow
     for leaf in leaves:
         leaf.grad = None  # it may be in memory that the original shares
-    autograd.run_engine(outputs, [_ones_like(output) for output in outputs])
+    autograd.run_engine(outputs, [_ones_like(output) for output in outputs], retain_graph=retain_graph)
 
 
 def run_grad(outputs: Sequence[torch.Tensor], leaves: Sequence[torch.Tensor], others: Iterable[Any]) -> None:
@@ -35,9 +37,8 @@ def run_grad(outputs: Sequence[torch.Tensor], leaves: Sequence[torch.Tensor], ot
     retained = [(tensor, tensor.grad) for tensor in others if tensor.retains_grad]
     try:
         with torch.random.fork_rng(devices=[]):
-            autograd.run_engine(
-                outputs, list(map(_ones_like, outputs)), [t for t in leaves if t.requires_grad]
-            )
+            wanted = [t for t in leaves if t.requires_grad]
+            autograd.run_engine(outputs, list(map(_ones_like, outputs)), wanted, retain_graph=True)
     finally:
         for tensor, grad in retained:
             tensor.grad = grad

@@ -88,15 +88,26 @@ def node_of(end: Any) -> Fn | None:
 
 
 def run_engine(
-    roots: Sequence[torch.Tensor], seeds: Sequence[torch.Tensor], leaves: Sequence[Any] = ()
+    roots: Sequence[torch.Tensor],
+    seeds: Sequence[torch.Tensor],
+    leaves: Sequence[Any] = (),
+    *,
+    retain_graph: bool,
 ) -> None:
     """backward() without its check of the seeds, which takes half a second to import SymPy.
 
-    With ``leaves`` it is grad(), which writes to no ``.grad`` of a leaf, and here keeps the graph.
+    With ``leaves`` it is grad(), which writes to no ``.grad`` of a leaf.
     """
     engine = getattr(torch.autograd, "_engine_run_backward")  # noqa: B009
-    keep = bool(leaves)
-    engine((*roots,), (*seeds,), keep, False, (*leaves,), allow_unreachable=True, accumulate_grad=not keep)
+    engine(
+        (*roots,),
+        (*seeds,),
+        retain_graph,
+        False,
+        (*leaves,),
+        allow_unreachable=True,
+        accumulate_grad=not leaves,
+    )
 
 
 def gaps(fn: Fn) -> tuple[Gap, ...]:

@@ -105,6 +105,15 @@ def test_an_edge_alone_can_be_the_difference(results):
     assert totals == ["grad [14.78, 14.78, 14.78]", "grad [7.389, 7.389, 7.389]"]
 
 
+def test_gradients_are_the_same_without_fork(results, tmp_path):
+    body, options = CASES["edge"]
+    (spawned,) = run(
+        tmp_path, [block(tmp_path, body, **options)], pictures=False, start_method="spawn"
+    ).results
+    assert [node.step for node in spawned.graph.nodes if node.name == "AccumulateGrad"] == [2]
+    assert spawned.graph == results["edge"].graph
+
+
 def test_the_classic_theme_marks_the_same_box(results):
     assert titles(results["classic"], ".gradviz-only, .gradviz-differs") == [[], ["ErfBackward0"]]
 
