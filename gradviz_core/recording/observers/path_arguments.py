@@ -27,7 +27,7 @@ _FOLDER_READER = re.compile(r"(read|scan)_\w+|dataset")  # as for a Parquet data
 _FILE_NAME = re.compile(r"(?:\S.{0,200})?\.[A-Za-z][A-Za-z0-9]{0,11}")
 _TRIES = 3  # a line that has passed no text so many times in a row never will
 _MOST_ITEMS = 1000
-_MOST_MIXED = 32  # a longer list that holds paths holds nothing else
+_DATA = frozenset([int, float, list, tuple])  # a list of only these, such as a corpus, needs no search
 
 _Span = tuple[int, int, int, int]  # first and last line, first and last column
 
@@ -151,11 +151,8 @@ def _texts(values: Iterable[Any]) -> Iterator[str]:
             items: Any = value.values()
         else:
             items = value if type(value) in (list, tuple) and len(value) <= _MOST_ITEMS else (value,)
-        for number, item in enumerate(items):
-            if type(item) is str or is_path(item):
-                yield str(item)
-            elif number >= _MOST_MIXED and type(value) is not dict:  # data, such as a corpus
-                break
+        if not _DATA.issuperset(map(type, items)):
+            yield from (str(item) for item in items if type(item) is str or is_path(item))
 
 
 def _lines_with_calls(code: CodeType) -> dict[int, _Line]:

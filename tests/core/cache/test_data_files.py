@@ -11,6 +11,7 @@ from safetensors.torch import save_file
 from batches import SETUP, block
 from gradviz_core.config.settings import read_settings
 from gradviz_core.pipeline.batch import WorkerPools, build
+from gradviz_core.recording.observers.path_arguments import _texts
 
 
 @pytest.fixture(scope="module")
@@ -307,3 +308,7 @@ def test_text_that_names_no_file_is_not_stored(root, sizes):
     sizes("torch.nn.Identity('s3cret.token')")
     (entry,) = root.glob(".gradviz_cache/runs/*")
     assert "s3cret" not in json.dumps(json.loads(entry.read_text())["used"])
+
+
+def test_a_path_late_in_a_mixed_list_is_seen(tmp_path):
+    assert list(_texts([[*range(100), "a.h5", None, tmp_path], [[1, 2]] * 100])) == ["a.h5", str(tmp_path)]
