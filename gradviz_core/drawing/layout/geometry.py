@@ -97,14 +97,4 @@ class Layout(Struct, frozen=True):
         return Layout(*move((self.width, self.height)), centres, routes, tuple(placements), self.sizes)
 
     def shifted(self, shift: float, width: float) -> "Layout":
-        def moved(point: Point) -> Point:
-            return point[0] + shift, point[1]
-
-        routes = (route.moved(moved) for route in self.routes)
-        placements = (
-            replace(placement, left=placement.left + shift, label=placement.label and moved(placement.label))
-            for placement in self.placements
-        )
-        return Layout(
-            width, self.height, tuple(map(moved, self.centres)), tuple(routes), tuple(placements), self.sizes
-        )
+        return replace(self.moved(lambda point: (point[0] + shift, point[1])), width=width)

@@ -44,7 +44,6 @@ class SourceLines:
         while pending:
             code = pending.pop()
             self._texts[id(code)] = code, part
-            self._trees.pop(id(code), None)
             pending += [constant for constant in code.co_consts if isinstance(constant, CodeType)]
 
     def read(self, code: CodeType, number: int) -> SourceLine:
