@@ -36,8 +36,12 @@ PUT_BACK = {
     "hook": "nn.modules.module.register_module_forward_hook(lambda module, x, y: y.exp())",
     "generator": "def f():\n    with torch.no_grad():\n        yield\ng = f()\nnext(g)",
 }
+# With an import statement, the block would run after the witness.
+OURS = "import sys\nsys.modules['gradviz_core.recording.observers.{}']"
 RETIRING = {
     "patch": "torch.Tensor.sin = torch.Tensor.cos\nnn.Linear.forward = lambda self, x: x",
+    "patch of our module": f"{OURS.format('forward_calls')}._writes = None",
+    "patch of our class": f"{OURS.format('timeline')}.Timeline.at = lambda self, fn: None",
     "thread": "import threading, time\nthreading.Thread(target=time.sleep, args=[999]).start()",
     "process group": "torch.distributed.init_process_group('gloo', store=torch.distributed.HashStore(), "
     "rank=0, world_size=1)",

@@ -90,8 +90,12 @@ class Snapshot:
 
     def _find_containers(self) -> Iterator[Any]:
         """Through modules, classes, functions and instances. Asking an object for anything could import."""
-        own = [module for name, module in self._modules.items() if name.startswith("gradviz_core")]
-        seen = {id(one) for one in (*own, *map(vars, own))}
+        seen: set[int] = set()
+        for owner in _our_modules_and_classes():  # only their names: what those hold has to outlast a context
+            if (namespace := _namespace(owner)) is not None:
+                seen |= {id(owner), id(namespace)}
+                self._owners[id(namespace)] = owner
+                yield namespace
         level: list[Any] = [sys.modules]
         access_of: Callable[[type], Access | None] = cache(access_for)
         while level:
@@ -136,6 +140,15 @@ class _Group:
                 if not _is_same(gc.get_referents(now), gc.get_referents(before)):
                     yield container, before
             self._referents = gc.get_referents(*self._containers)
+
+
+def _our_modules_and_classes() -> Iterator[Any]:
+    for name, module in list(sys.modules.items()):
+        if name.startswith("gradviz_core"):
+            yield module
+            yield from (
+                one for one in vars(module).values() if isinstance(one, type) and one.__module__ == name
+            )
 
 
 def _is_same(these: Sequence[object], those: Sequence[object]) -> bool:
