@@ -63,6 +63,11 @@ for i in range(3_000_000):
     counts[k] = counts.get(k, 0) + 1
 loss = torch.ones(len(counts), requires_grad=True).sum()
 """
+# Not by a statement, or the import would be made ahead of the block.
+IMPORTING = """
+__import__("transformers").LlamaForCausalLM
+loss = torch.ones(2, requires_grad=True).sum()
+"""
 EVERYTHING = Options(show_inputs=True, show_values=True, show_grads=True)
 
 
@@ -84,6 +89,7 @@ WORKLOADS = {
     "  with inputs, values and gradients": Workload(SMALL, f"{FOR}{STEP}", 14.5, EVERYTHING),
     "a function that takes a large list": Workload("", CORPUS, 1.5, repeats=9),
     "a loop of plain Python": Workload("", COUNTING, 1.5),
+    "importing transformers": Workload("", IMPORTING),
     "one step, 32 MiB tensors": Workload(LARGE, f"{FORWARD}\nloss.backward()"),
     "  with inputs, values and gradients ": Workload(LARGE, f"{FORWARD}\nloss.backward()", None, EVERYTHING),
 }

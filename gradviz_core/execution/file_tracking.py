@@ -25,6 +25,7 @@ from ..hashing import hash_file, hash_listing, relative, stamp_of
 from ..recording.pytorch.patches import watch_saves
 from . import bytecode_cache
 from .preloaded_modules import Preloaded, file_of
+from .untraced_imports import suspend_tracing_for
 from .variable_tracking import watch_variables
 
 _OWN = str(Path(__file__).parents[1])
@@ -310,5 +311,6 @@ def install_hooks() -> None:
 
     sys.addaudithook(audit)
     SourceFileLoader.get_code = get_code  # type: ignore[method-assign, assignment]
+    suspend_tracing_for(lambda path: bool(_active) and not _active[0].is_local(path))
     watch_saves(note_output)
     watch_variables(note_variable)

@@ -61,6 +61,9 @@ LIBRARIES = {
     "sets_more.py": "import os\nos.environ['MORE'] = '3'",
     "remembers_much.py": LOADED_BY + REMEMBERS_MUCH,
     "crashes.py": "import os\nos.abort()",
+    "loads_a_layer.py": "import sys\nevents = []\nsys.setprofile(lambda *event: events.append(event))\n"
+    "len('')\nsys.setprofile(None)\nfrom layer import y",
+    "raises.py": "import extra\nraise ImportError",
 }
 
 
@@ -69,6 +72,7 @@ class Project:
         self.root, self.workers = folder / "docs", workers
         self.path = [folder / "src", folder / "site-packages"]
         files = {"src/mine.py": "n = 4", "src/uses_heavy.py": "import heavy", "docs/n.txt": "5"}
+        files["src/layer.py"] = "import torch\ny = torch.ones(2, requires_grad=True).exp()"
         files |= {"docs/other/configured.cfg": "", "docs/other/speedups.py": "n = 6"}
         files |= {"docs/heavy.core.rst": "", "docs/heavy/index.md": ""}  # pages, which hide no module
         for name, text in LIBRARIES.items():
@@ -123,6 +127,20 @@ def test_what_contexts_have_in_common_is_loaded_once(fresh):
         ("import uses_heavy", shared("uses_heavy.heavy") + ", int('core' in vars(uses_heavy.heavy))"),
         ("import sys", "int('heavy' in sys.modules)"),
     ) == [(1, 1, 0), (1, 1, 0), (1, 0), (0,)]
+
+
+def test_only_a_library_is_imported_untraced(fresh):
+    code = "import loads_a_layer as lib\ntry:\n    import raises\nexcept ImportError:\n    z = lib.y.sin()"
+    (result,) = build(
+        [block(fresh.root, f"{code}\nz.repeat(len(lib.events) + 1)")], fresh.settings(), pictures=False
+    ).results
+    graph = result.graph
+    assert graph.nodes[0].shape == (2,)
+    assert [graph.lines[node.line].text for node in graph.nodes if node.line is not None] == [
+        "z.repeat(len(lib.events) + 1)",
+        "z = lib.y.sin()",
+        "y = torch.ones(2, requires_grad=True).exp()",
+    ]
 
 
 def test_each_entry_is_what_it_would_be_alone(fresh, monkeypatch):
