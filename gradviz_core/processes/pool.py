@@ -31,6 +31,8 @@ _ENVIRONMENT = {
     "PYTHONIOENCODING": "utf-8:backslashreplace",
     "MPLBACKEND": "agg",  # plt.show() must not wait for someone to close a window
 }
+# With this, torch puts large tensors in huge pages. It would warn where the kernel has none.
+_HUGE_TENSORS = {"THP_MEM_ALLOC_ENABLE": "1"} if os.path.isdir("/sys/kernel/mm/transparent_hugepage") else {}
 
 
 class _Server(NamedTuple):
@@ -54,7 +56,7 @@ class Pool:
         self.forks = FORK and not spawn
         setup = json.dumps([module, import_path or sys.path], default=str)
         self._command = [sys.executable, "-P", "-u", "-c", _START, setup]
-        self._environment = {**os.environ, **_ENVIRONMENT}
+        self._environment = {**_HUGE_TENSORS, **os.environ, **_ENVIRONMENT}
         self._lock = threading.Condition()
         self._server: _Server | None = None
         self._subservers: list[Subserver] = []
