@@ -77,7 +77,8 @@ class CellInterpreter(Interpreter):
         program = compile_program(text, "<cell>")
         names = program.unpacked or program.written
         if isinstance(statements[-1], ast.Expr):
-            return Value(self._globals.get(last_value), program.written, mentioned=program.mentioned)
+            value = self._globals.get(last_value)
+            return Value(value, program.written, mentioned=program.mentioned, field=program.field)
         values = tuple(map(self._globals.get, names))
         value = values if program.unpacked else next(iter(values), None)
         return Value(value, names, program.in_with, program.mentioned)

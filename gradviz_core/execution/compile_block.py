@@ -15,10 +15,13 @@ from typing import Any
 
 from ..blocks.doctests import Raises
 from ..recording.capture.outputs import Value
+from ..recording.observers.mode import COMPUTING_ATTRIBUTES
 from ..recording.pytorch.containers import is_tensor
 
 _LAST, _OWNER, _KEY = "__gradviz_last__", "__gradviz_owner__", "__gradviz_key__"
 _RAISED = "__gradviz_raised_"
+# How a notebook that is saved as a script spells "%matplotlib inline" and "!pip install".
+_SAVED_MAGIC = re.compile(r"get_ipython\(\)\.(system\(|run_line_magic\((?!'time'))")
 _UNDERSCORE = re.compile(r"\b_\b")
 
 
@@ -30,6 +33,7 @@ class Program:
     unpacked: tuple[str, ...] = ()  # the targets of a last `h, c = ...`
     in_with: bool = False
     mentioned: tuple[str, ...] = ()
+    field: str = ""
 
     def take_raised(self, variables: dict[str, Any]) -> set[int]:
         """The first lines of the examples that raised what their traceback shows."""
@@ -44,7 +48,7 @@ class Program:
             value = owner
         if self.unpacked:
             return Value(tuple(variables.get(name) for name in self.unpacked), self.unpacked, self.in_with)
-        return Value(value, self.written, self.in_with, self.mentioned)
+        return Value(value, self.written, self.in_with, self.mentioned, field=self.field)
 
 
 def compile_program(text: str, filename: str, first_line: int = 1, raises: Sequence[Raises] = ()) -> Program:
@@ -53,6 +57,9 @@ def compile_program(text: str, filename: str, first_line: int = 1, raises: Seque
     linecache.cache[filename] = (len(text), None, [line + "\n" for line in text.split("\n")], filename)
     tree = _parse(text, filename)
 
+    for node in ast.walk(tree) if "get_ipython" in text else ():
+        if isinstance(node, ast.Expr) and _SAVED_MAGIC.match(ast.unparse(node)):
+            node.value = ast.copy_location(ast.Constant(None), node)
     if _UNDERSCORE.search(text):
         _bind_underscore(tree)
     for first, last_line, exception in raises:
@@ -67,12 +74,12 @@ def compile_program(text: str, filename: str, first_line: int = 1, raises: Seque
     last = body[-1] if body else None
     read = ast.walk(last) if isinstance(last, ast.Expr) else ()
     mentioned = tuple(node.id for node in read if isinstance(node, ast.Name))
-    unchanged = len(body) - 1
+    field, unchanged = _field(last.value) if isinstance(last, ast.Expr) else "", len(body) - 1
     written, unpacked = _keep_value(body, last) if last else ((), ())
     for statement in body[unchanged:]:
         ast.fix_missing_locations(statement)
     code = compile(tree, filename, "exec", dont_inherit=True)
-    return Program(code, last.lineno if last else first_line, written, unpacked, in_with, mentioned)
+    return Program(code, last.lineno if last else first_line, written, unpacked, in_with, mentioned, field)
 
 
 def _parse(text: str, filename: str) -> ast.Module:
@@ -167,6 +174,15 @@ def _in_steps(statement: ast.AugAssign) -> list[ast.stmt]:
     read.ctx = ast.Load()
     change = ast.AugAssign(ast.Name(_LAST, ast.Store()), statement.op, statement.value)
     return [*steps, assign(_LAST, read), change, ast.Assign([target], ast.Name(_LAST, ast.Load()))]
+
+
+def _field(node: ast.expr) -> str:
+    match node:
+        case ast.Attribute(attr=name) if name not in COMPUTING_ATTRIBUTES:
+            return name
+        case ast.Subscript(slice=ast.Constant(str() as name)):
+            return name
+    return ""
 
 
 def _plain_names(node: ast.expr) -> tuple[str, ...]:

@@ -24,6 +24,7 @@ class Value:
     in_with: bool = False  # the last value inside a last `with` statement
     mentioned: tuple[str, ...] = ()  # the variables that the last statement reads
     line: int = 0  # equal for variables that one line assigned
+    field: str = ""  # that the last statement picks, as in `model(x).loss`
 
 
 def grad_fn(tensor: torch.Tensor) -> Any:
@@ -162,7 +163,9 @@ def name_outputs(chosen: Value, names: Names, variables: Mapping[str, Any]) -> l
     def name(path: Path, tensor: torch.Tensor) -> str:
         if not (path and isinstance(path[-1], str)) and (variable := names.variable(tensor, chosen.written)):
             return variable
-        if not path or isinstance(path[0], str):
+        if not path:  # a variable of the field's name is another tensor
+            return "" if chosen.field in variables else chosen.field
+        if isinstance(path[0], str):
             return spell(path)
         # In `out, state = rnn(x)`, each part has a variable of its own.
         part = holder(chosen.value[path[0]]) if chosen.written and type(chosen.value) in (tuple, list) else ""

@@ -14,7 +14,7 @@ from .pauses import Pauses
 from .timeline import MOST_CALLS
 from .watchers import LineWatcher, TraceState
 
-_COMPUTING_ATTRIBUTES = frozenset(["data", "T", "mT", "H", "mH", "real", "imag"])
+COMPUTING_ATTRIBUTES = frozenset(["data", "T", "mT", "H", "mH", "real", "imag"])
 # These give no tensor and change none. They are a third of all calls.
 _QUESTIONS = frozenset(["size", "dim", "numel", "is_floating_point", "_set_grad_enabled"])
 _is_compiling, _is_dynamo_compiling = torch.compiler.is_compiling, torch.compiler.is_dynamo_compiling
@@ -41,7 +41,7 @@ class RecordingMode(torch.overrides.TorchFunctionMode):
             if self._pauses.covers(func, args):
                 return pass_on(func, args, kwargs)
         elif name in _QUESTIONS or (
-            name == "__get__" and getattr(func.__self__, "__name__", "") not in _COMPUTING_ATTRIBUTES
+            name == "__get__" and getattr(func.__self__, "__name__", "") not in COMPUTING_ATTRIBUTES
         ):
             return pass_on(func, args, kwargs)
         # Tracing our own work would make it three times slower.
@@ -63,7 +63,7 @@ class RecordingMode(torch.overrides.TorchFunctionMode):
             is_read, name = name == "__get__", getattr(func.__self__, "__name__", "")
             if name == "data" and not is_read:
                 self._calls.forget(args[0])
-            if name not in _COMPUTING_ATTRIBUTES or not is_read:
+            if name not in COMPUTING_ATTRIBUTES or not is_read:
                 return pass_on(func, args, kwargs)
         if values and values.is_inside_call:
             return values.call(self, func, name, types, args, kwargs)

@@ -1,7 +1,7 @@
 """Finding the tensors and modules in nested containers, with the path to each."""
 
 import dataclasses
-from collections import deque
+from collections import UserDict, UserList, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from itertools import islice
@@ -126,6 +126,10 @@ def glance(value: Any, path: Path, depth: int = 2) -> list[tuple[Path, Any]]:
         children = _children(value) or ()
     elif kind.__dictoffset__ and kind.__module__ != "builtins":
         with_names = getattr(kind, "__getattribute__", None) is object.__getattribute__
+        if with_names and (
+            UserDict in kind.__mro__ or UserList in kind.__mro__
+        ):  # such as a tokenizer's batch
+            return glance(vars(value).get("data"), path, depth)
         children = vars(value).items() if with_names else ()
     found: list[tuple[Path, Any]] = []
     is_long = kind in (list, tuple, dict) and len(value) > 64

@@ -166,6 +166,23 @@ def as_module(function):
 wrapper = [as_module(rotate)]
 module("Net", lambda s, x: wrapper[0](s.body(x)), body=stack(4))(torch.ones(6))
 """,
+    "transposed branch": """
+def mix(s, x):
+    x = s.widen(x)
+    return s.body(x + s.conv(x.transpose(1, 2)).transpose(1, 2))
+module("Net", mix, widen=nn.Linear(2, 6), conv=nn.Conv1d(6, 6, 1), body=stack(4))(torch.ones(1, 5, 2))
+""",
+    "tied namesakes": """
+def half():
+    return module("Half", lambda s, ids: s.body(s.embed(ids)), embed=nn.Embedding(9, 6), body=stack(3))
+net = module("Net", lambda s, a, b: s.encoder(a) * s.decoder(b), encoder=half(), decoder=half())
+net.decoder.embed.weight = net.encoder.embed.weight
+net(torch.arange(2), torch.arange(2))
+""",
+    "vague name": """
+layer, head = nn.TransformerEncoderLayer(6, 2, 8), nn.Linear(6, 2)
+head(layer(nn.Embedding(9, 6)(torch.arange(3))))
+""",
     "plain list": (
         """
 def run(s, x):
@@ -323,6 +340,21 @@ def test_a_borrowed_weight_is_seen_to_feed_its_user(pictures):
 def test_a_checkpoint_is_marked_and_shows_its_module(pictures):
     assert box(pictures["checkpoint"], f"{TIMES}5", "checkpoint")
     assert names(pictures["checkpoint"], "module") == ["LayerNorm", "Linear"]
+
+
+def test_a_shape_that_only_one_branch_has_stands_after_the_fork(pictures):
+    svg = pictures["transposed branch"]
+    fork = min(way[0][1] for way in map(corners, svg.select(".gradviz-edge")) if len(way) > 3)
+    assert "(1, 6, 5)" not in [one.text for one in svg.select(".gradviz-edge text") if int(one["y"]) < fork]
+    assert "(1, 5, 6)" in words(svg)
+
+
+def test_a_weight_is_not_tied_to_its_own_name(pictures):
+    assert "tied to encoder.embed" in words(pictures["tied namesakes"])
+
+
+def test_an_outline_with_a_vague_name_gives_its_class(pictures):
+    assert "TransformerEncoderLayer" in words(pictures["vague name"])
 
 
 def test_a_wrapped_function_goes_by_its_own_name(pictures):

@@ -41,6 +41,18 @@ CASES = {
         ["w"],
     ),
     "torch's result type": (W + "w.sort()", ["indices", "values"], ["w"]),
+    "a field of a result": (W + "w.sort().values", ["values"], ["w"]),
+    "a key of a result": (W + "dict(loss=w.sum())['loss']", ["loss"], ["w"]),
+    "a field that is another variable": (W + "loss = w.sum()\ndict(loss=w * 2)['loss']", ["output"], ["w"]),
+    "a transpose is no field": (W + "w[None].T", ["output"], ["w"]),
+    "user containers": (
+        "from collections import UserDict, UserList\n"
+        "a = UserDict(x=torch.ones(1, requires_grad=True))\n"
+        "b = UserList([torch.ones(1, requires_grad=True)])\n"
+        "a['x'] * b[0]",
+        ["output"],
+        ["a.x", "b[0]"],
+    ),
     "holds itself": (W + "out = [w.sin()]\nout.append(out)\nout", ["out[0]"], ["w"]),
     "list of leaves": (
         "ps = [torch.ones(1, requires_grad=True) for _ in 'ab']\nfor p in ps:\n    pass\nsum(ps)",

@@ -37,6 +37,12 @@ DRAWN = {
     "main guard": (W + "def main():\n    return w.sin()\nif __name__ == '__main__':\n    main()", SIN),
     "prompts": (">>> " + W + ">>> for _ in 'a':\n...     y = w.sin()\n>>> y\ntensor([0.8415,\n...])", SIN),
     "magic": ("%matplotlib inline\n" + W + "w.sin()", SIN),
+    "exported magic": (
+        "get_ipython().run_line_magic('matplotlib', 'inline')\n"
+        + W
+        + "if True:\n    get_ipython().system('pip install torch')\nw.sin()",
+        SIN,
+    ),
     "torchviz": (AB + "import torchviz\ntorchviz.make_dot(a, {'w': w}, True, True)", SIN),
     "make_dot": (AB + "from gradviz_core import make_dot\ndot = make_dot(a, {'w': w})", SIN),
     "leaf": (AB + "w", []),

@@ -21,6 +21,16 @@ def label_place(way: Sequence[Point], size: tuple[int, int], taken: Sequence[Ext
     return None
 
 
+def past(way: Sequence[Point], junctions: Sequence[Point]) -> Sequence[Point]:
+    """The rest of the way, from the last of these that lies on it."""
+    for at in reversed(range(len(way) - 1)):
+        (a, b), (c, d) = way[at : at + 2]
+        passed = [(x, y) for x, y in junctions if min(a, c) <= x <= max(a, c) and min(b, d) <= y <= max(b, d)]
+        if passed:
+            return [max(passed, key=lambda one: abs(one[0] - a) + abs(one[1] - b)), *way[at + 1 :]]
+    return way
+
+
 def _overlap(one: Extent, other: Extent) -> bool:
     return one[0] < other[2] and other[0] < one[2] and one[1] < other[3] and other[1] < one[3]
 

@@ -10,7 +10,7 @@ from ..common_ranks import Pair
 from ..geometry import MARGIN, Extent, Layout, OutlinePlacement, Point, Route, header_texts
 from .cells import CELL
 from .chains import Item
-from .labels import label_place
+from .labels import label_place, past
 from .levelling import level_placements
 from .placement import Manner, Placement
 from .routing import Router
@@ -234,7 +234,11 @@ class _Drawing:
             is_crowd = into[edge.head] > 2 and len(way) > 2
             if not edge.lines or (edge.is_shape_only and not is_rung and (keys & said or is_crowd)):
                 continue
-            if found := label_place(way, text_size(edge.lines), taken):
+            # Before a fork, a text would speak for the other branch too.
+            others = (at for at in self._branches if edges[at].tensor == edge.tensor)
+            own = past(way, [self._ways[at][0] for at in others if edges[at].lines != edge.lines])
+            found = label_place(own, size := text_size(edge.lines), taken)
+            if found := found or (None if edge.is_shape_only else label_place(way, size, taken)):
                 labels[number] = found
                 taken.append(found)
                 said |= keys

@@ -16,6 +16,7 @@ from .parameters import Parameters
 from .series import count_of, remarks_on
 
 _HALF, _NARROW_HALF = 22, 17  # characters that fit to one side of the line that comes in
+_VAGUE = ("block", "layer", "model", "module", "net")  # names that say nothing of a class
 
 
 def outline_of(
@@ -34,7 +35,8 @@ def outline_of(
         kind = headings.class_of(module.shown) if module.kind == "module" else headings.of(module.shown).title
     # "encoder · Encoder" says it twice.
     last = name.rpartition(".")[2].replace("_", "").lower()
-    if name and (kind == "Sequential" or (last and not region.is_series and kind.lower().endswith(last))):
+    is_same = kind.lower() == last if last in _VAGUE else kind.lower().endswith(last)
+    if name and (kind == "Sequential" or (last and not region.is_series and is_same)):
         kind = ""
     label = " · ".join(filter(None, [name, kind]))
 

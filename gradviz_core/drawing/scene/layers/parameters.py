@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Set
 
 from ...folding.model.folded import FoldedModel
-from ...folding.naming import relative_name
+from ...folding.naming import relative_name, shared_start
 from ...folding.regions import Region
 from ...folding.spans import Span
 from ..graph_index import numel
@@ -16,6 +16,12 @@ def weight_name(path: str) -> str:
     steps = path.split(".")
     count = 1 if steps[-1] not in ("weight", "bias") else 3 if steps[-2:-1] and steps[-2].isdigit() else 2
     return ".".join(steps[-count:])
+
+
+def _from_difference(path: str, other: str) -> str:
+    """As "encoder.embed", for a box that is itself called "embed"."""
+    steps = path.split(".")
+    return ".".join(steps[len(shared_start([steps[:-1], other.split(".")])) :])
 
 
 class Parameters:
@@ -59,7 +65,10 @@ class Parameters:
         name = relative_name(calls, lender.calls[0], self._bases) if lender.calls else ""
         if len(borrowed) == 1 and (not name.strip("0123456789") or len(self._all(lender)) > 1):
             name = weight_name(self._units.weights[min(borrowed)].name)
-        name = calls[lender.calls[0]].name if name.isdigit() else name
+        if name.isdigit():
+            name = calls[lender.calls[0]].name
+        elif lender.calls and region.calls and name == relative_name(calls, region.calls[0], self._bases):
+            name = _from_difference(calls[lender.calls[0]].name, own)
         return shortened(f"{'tied to' if is_tied else 'shares with'} {name or 'an earlier box'}")
 
     def count(self, numbers: Iterable[int], *, trained_only: bool = False) -> int:
