@@ -20,7 +20,8 @@ def watch_variables(note: Callable[[str, str], None]) -> None:
         if not is_dynamo_compiling() and isinstance(key, str | bytes):
             frame = sys._getframe(1)
             while frame.f_back and (
-                frame.f_globals.get("__name__") in _HELPERS or frame.f_code.co_name == "expandvars"
+                frame.f_globals.get("__name__") in _HELPERS
+                or frame.f_code.co_qualname.startswith("expandvars")
             ):
                 frame = frame.f_back
             note(os.fsdecode(key), frame.f_code.co_filename)

@@ -128,7 +128,8 @@ def test_what_a_run_used(root):
 def test_inputs_that_are_easy_to_miss(root):
     (root / "bytes.bin").write_bytes(b"1")
     (root / "size.txt").write_text("1")
-    loader = "torch.utils.data.DataLoader([0], num_workers=1, collate_fn=lambda _: open('size.txt').read())"
+    workers = "num_workers=1, multiprocessing_context='fork'"
+    loader = f"torch.utils.data.DataLoader([0], {workers}, collate_fn=lambda _: open('size.txt').read())"
     codes = [
         "import numpy\nn = len(numpy.memmap('bytes.bin'))",
         "try:\n    from optional import n\nexcept ImportError:\n    n = 1",
