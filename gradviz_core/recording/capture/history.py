@@ -30,6 +30,7 @@ class History:
         made = sorted(self._in_graph, key=lambda call: call.order)
         around = {_outermost(call.module_call) for call in made if call.module_call}
         self._buffers = {identity for call in around if call.state for identity in call.state.paths}
+        self._model_inputs = {seen for call in around for _, seen in call.inputs}
         self.makers = _behind(
             [*self.outputs, *(seen for call in made for seen in call.inputs)], self._maker_of
         )
@@ -79,11 +80,13 @@ class History:
         return call
 
     def _is_prepared(self, seen: SeenTensor) -> bool:
-        """Whether it is nameless data that comes from a variable, as in ``net(images / 255)``."""
+        """Whether it is nameless data from a variable or a model's input, as ``images / 255`` is."""
         pending = [seen]
         for tensor in pending:
             if tensor.name or self._names.path_of(tensor.identity.ref()):
                 return tensor is not seen
+            if tensor is not seen and tensor in self._model_inputs:
+                return True
             if tensor.maker and len(pending) < _LONGEST_PREPARATION:
                 pending += tensor.maker.inputs
         return False

@@ -164,7 +164,7 @@ def name_outputs(chosen: Value, names: Names, variables: Mapping[str, Any]) -> l
         if not (path and isinstance(path[-1], str)) and (variable := names.variable(tensor, chosen.written)):
             return variable
         if not path:  # a variable of the field's name is another tensor
-            return "" if chosen.field in variables else chosen.field
+            return chosen.field if chosen.field and chosen.field not in variables else names.path_of(tensor)
         if isinstance(path[0], str):
             return spell(path)
         # In `out, state = rnn(x)`, each part has a variable of its own.

@@ -1,5 +1,7 @@
 """What a model picture says with no options, and where things stand in it."""
 
+import re
+
 import pytest
 
 from batches import picture, run_cases
@@ -183,6 +185,15 @@ net(torch.arange(2), torch.arange(2))
 layer, head = nn.TransformerEncoderLayer(6, 2, 8), nn.Linear(6, 2)
 head(layer(nn.Embedding(9, 6)(torch.arange(3))))
 """,
+    "many inputs": """
+def read(s, words, kinds, places, mask):
+    return s.body(s.embed(words) + s.embed(kinds) + s.embed(places)) * mask[:, None]
+net = module("Reader", read, embed=nn.Embedding(9, 6), body=stack(4))
+def encode(count):
+    batch = {name: torch.arange(count) for name in ("words", "kinds", "places", "mask")}
+    return net(**batch).masked_fill(~batch["mask"].bool()[:, None], 0).sum(0)
+score = encode(3) @ encode(5)
+""",
     "plain list": (
         """
 def run(s, x):
@@ -355,6 +366,24 @@ def test_a_weight_is_not_tied_to_its_own_name(pictures):
 
 def test_an_outline_with_a_vague_name_gives_its_class(pictures):
     assert "TransformerEncoderLayer" in words(pictures["vague name"])
+
+
+def test_a_crowd_of_inputs_shares_boxes(pictures):
+    svg = pictures["many inputs"]
+    assert sorted(labels(svg, "input")) == [
+        ["mask", "(3,)"],
+        ["mask", "(5,)"],
+        ["words", "kinds", "places", "(3,)"],
+        ["words", "kinds", "places", "(5,)"],
+    ]
+    assert sum(tail == "mask" and "masked_fill" in head for tail, head, _ in edges(svg)) == 2
+    assert rows(svg, "cluster")[-1] == "encode same weights"
+
+
+def test_an_outline_has_no_bare_index(pictures):
+    assert [
+        row for svg in pictures.values() for row in rows(svg, "cluster") if re.match(r"\d+ · ", row)
+    ] == []
 
 
 def test_a_wrapped_function_goes_by_its_own_name(pictures):

@@ -44,6 +44,7 @@ CASES = {
     "a field of a result": (W + "w.sort().values", ["values"], ["w"]),
     "a key of a result": (W + "dict(loss=w.sum())['loss']", ["loss"], ["w"]),
     "a field that is another variable": (W + "loss = w.sum()\ndict(loss=w * 2)['loss']", ["output"], ["w"]),
+    "backward on a field": (W + "out = dict(loss=w.sum())\nout['loss'].backward()", ["out.loss"], ["w"]),
     "a transpose is no field": (W + "w[None].T", ["output"], ["w"]),
     "user containers": (
         "from collections import UserDict, UserList\n"

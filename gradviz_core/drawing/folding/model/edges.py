@@ -6,7 +6,7 @@ leaves. Inside an open repeat, only what the shown step does gets an edge.
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple
@@ -20,6 +20,7 @@ from .loops import join_steps
 from .units import Unit
 
 _LEAST_MERGED = 3
+_MOST_INPUTS = 4  # that fit side by side
 
 
 class _Step(NamedTuple):
@@ -164,14 +165,30 @@ class _Edges:
         alike: dict[object, list[Unit]] = defaultdict(list)
         for unit, others in neighbours.items():
             alike[unit.kind, without_numbers(unit.name), frozenset(others)].append(unit)
-        boxes: dict[Unit, int] = {}
+        groups: list[list[Unit]] = []
         for tensors in alike.values():
             is_merged = len(tensors) >= _LEAST_MERGED or len({(one.name, one.shape) for one in tensors}) == 1
-            for group in [tensors] if is_merged else [[unit] for unit in tensors]:
-                boxes |= dict.fromkeys(group, len(folded.boxes))
-                assert group[0].kind != "op"
-                folded.boxes.append(ModelBox(group[0].kind, tensors=group))
+            groups += [tensors] if is_merged else [[unit] for unit in tensors]
+        if sum(group[0].kind == "input" for group in groups) > _MOST_INPUTS:
+            groups = _with_inputs_together(groups, neighbours)
+        boxes: dict[Unit, int] = {}
+        for group in groups:
+            boxes |= dict.fromkeys(group, len(folded.boxes))
+            assert group[0].kind != "op"
+            folded.boxes.append(ModelBox(group[0].kind, tensors=group))
         return boxes
+
+
+def _with_inputs_together(
+    groups: list[list[Unit]], neighbours: Mapping[Unit, set[object]]
+) -> list[list[Unit]]:
+    """Those of one shape that go to the same boxes, as a tokenizer's do. A node needs room for its value."""
+    together: dict[object, list[Unit]] = defaultdict(list)
+    for group in groups:
+        first = group[0]
+        is_plain = len(group) == 1 and first.kind == "input" and first.name and first.face is None
+        together[(first.shape, frozenset(neighbours[first])) if is_plain else first] += group
+    return list(together.values())
 
 
 def _steps(found: Iterable[_Step]) -> dict[Region, Steps]:

@@ -59,7 +59,7 @@ class Parameters:
         calls, lender = self._units.calls, self._first[min(borrowed)]
         is_all = self.borrows_all(region)
         own = calls[region.calls[0]].name if region.calls else ""
-        if is_all and (not lender.calls or f"{calls[lender.calls[0]].name}.".startswith(f"{own}.")):
+        if is_all and (not lender.calls or self._runs(region, calls[lender.calls[0]].name)):
             return "same weights"
         is_tied = len(borrowed) == 1 or (is_all and len(borrowed) == len(self._all(lender)))
         name = relative_name(calls, lender.calls[0], self._bases) if lender.calls else ""
@@ -70,6 +70,14 @@ class Parameters:
         elif lender.calls and region.calls and name == relative_name(calls, region.calls[0], self._bases):
             name = _from_difference(calls[lender.calls[0]].name, own)
         return shortened(f"{'tied to' if is_tied else 'shares with'} {name or 'an earlier box'}")
+
+    def _runs(self, region: Region, module: str) -> bool:
+        """Whether it is that module, holds it or, as a function may, calls it."""
+        calls = self._units.calls
+        if region.calls:
+            return f"{module}.".startswith(f"{calls[region.calls[0]].name}.")
+        inner = {calls[unit.call].name for unit in self._units.within(region.shown) if unit.call is not None}
+        return any(f"{name}.".startswith(f"{module}.") for name in inner)
 
     def count(self, numbers: Iterable[int], *, trained_only: bool = False) -> int:
         found = (self._units.weights[number] for number in numbers)

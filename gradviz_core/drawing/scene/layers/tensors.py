@@ -5,7 +5,7 @@ from ....graph.op_names import holds_nan
 from ...folding.model.detail import ModelChoice
 from ...folding.model.folded import ModelBox
 from ...folding.model.units import Unit
-from ...folding.naming import merged_name
+from ...folding.naming import merged_name, without_numbers
 from .. import value_lines
 from ..graph_index import GraphIndex
 from ..model import Box, Heading, Line, Variant
@@ -14,11 +14,13 @@ from ..titles import shortened
 from ..wording import MARKS
 from .parameters import weight_name
 
-_MOST_NUMBERS = 4
+_MOST_NUMBERS = _MOST_NAMES = 4
 
 
 def tensor_box(box: ModelBox, choice: ModelChoice, graph_index: GraphIndex, options: Options) -> Box:
     assert box.kind in ("input", "leaf", "output")
+    if len({without_numbers(unit.name) for unit in box.tensors}) > 1:
+        return _listed(box.tensors)
     name = merged_name(unit.name or _stub_name(unit, choice) for unit in box.tensors) or box.kind
     is_weight = box.kind == "leaf" and name.count(".") > 1
     shapes = [unit.shape for unit in box.tensors if unit.shape is not None]
@@ -46,6 +48,18 @@ def tensor_box(box: ModelBox, choice: ModelChoice, graph_index: GraphIndex, opti
         shortened(weight_name(name) if is_weight else name), shapes_text(shapes) if shapes else ""
     )
     return Box(box.kind, tuple(lines), variants, name if name != heading.title else "", heading=heading)
+
+
+def _listed(inputs: list[Unit]) -> Box:
+    """A line for each name, and then the shape that they all have."""
+    first, *rest = dict.fromkeys(shortened(unit.name) for unit in inputs)
+    rest = (
+        rest
+        if len(rest) < _MOST_NAMES
+        else [*rest[: _MOST_NAMES - 2], f"and {len(rest) - _MOST_NAMES + 2} more"]
+    )
+    shape = Line(shapes_text([unit.shape for unit in inputs[:1] if unit.shape is not None]), "detail")
+    return Box("input", (*(Line(name, "heading") for name in rest), shape), heading=Heading(first))
 
 
 def _stub_name(stub: Unit, choice: ModelChoice) -> str:
