@@ -8,6 +8,7 @@ from sphinx.config import Config
 from sphinx.errors import ConfigError
 from sphinx.util import logging
 
+from gradviz_core.config.options import OPTIONS
 from gradviz_core.config.settings import SETTINGS, Settings, read_settings
 from gradviz_core.errors import GradvizError, suggestion
 from gradviz_core.hashing import relative
@@ -51,6 +52,12 @@ def _check(app: Sphinx, config: Config) -> None:
     # Sphinx passes over names in conf.py that it does not know.
     for name in getattr(config, "_raw_config", ()):
         short = name.removeprefix(PREFIX)
-        if short != name and short not in SETTINGS and (near := suggestion(short, SETTINGS)):
+        if short == name or short in SETTINGS:
+            continue
+        if (
+            option := short.replace("_", "-")
+        ) in OPTIONS:  # no warning, as it may be the author's own variable
+            logger.info(f'"{name}" is no setting. To set that option, put "{option}" in {PREFIX}defaults.')
+        elif near := suggestion(short, SETTINGS):
             message = f'There is no setting "{name}".' + near.replace('"', f'"{PREFIX}', 1)
             logger.warning(message, location=f"{app.confdir / 'conf.py'}:", type="gradviz", subtype="config")

@@ -23,6 +23,7 @@ from ..processes.pool import Pool
 from ..processes.worker import Worker, WorkerDiedError
 from .documented_packages import DocumentedPackages
 from .preload import COMPILER, implicit_imports
+from .printed import COLOURS
 from .shared_libraries import SharedLibraries
 from .sure_imports import sure_imports
 from .workers import START_SECONDS, ForkedWorkers, Preloads, SpawnedWorkers
@@ -299,7 +300,7 @@ class _Script:
             details.append(f"  {where}" + ("" if function == "<module>" else f", in {function}"))
             details += [f"    {row}" for row in (text or "").split("\n") if row]
         if printed:
-            printed = re.sub(r'(<\w+ [0-9]+>)(?:", line |:)([0-9]+)', self._placed, printed)
+            printed = re.sub(r'(<\w+ [0-9]+>)(?:", line |:)([0-9]+)', self._placed, COLOURS.sub("", printed))
             details += ["It printed:", *(f"  {row}" for row in printed.split("\n"))]
         if planned.block.place.path not in ("", place.path):
             details.append(f"The block is at {planned.block.place}.")

@@ -9,7 +9,7 @@ from typing import Any
 from ..picture.text import printable
 
 MOST_CHARS = 10_000
-_COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
 
 class Printed:
@@ -44,5 +44,5 @@ class Printed:
     @property
     def text(self) -> str:
         text = self._text if len(self._text) <= MOST_CHARS else f"{self._text[:MOST_CHARS]}\n[...]"
-        lines = _COLOURS.sub("", text).replace("\r", "").strip("\n").rstrip().split("\n")
+        lines = COLOURS.sub("", text).replace("\r", "").strip("\n").rstrip().split("\n")
         return "\n".join(printable(line.expandtabs()) for line in lines)

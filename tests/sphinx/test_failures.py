@@ -165,8 +165,10 @@ def test_setup_that_fails(site):
 
 def test_bad_settings(site):
     site.write("index.rst", "Text.\n")
-    site.configure('gradviz_cachedir = "x"')
-    assert 'Did you mean "gradviz_cache_dir"?' in site.build().warnings
+    site.configure('gradviz_cachedir = "x"\ngradviz_show_saved = True')
+    build = site.build()
+    assert 'Did you mean "gradviz_cache_dir"?' in build.warnings
+    assert 'put "show-saved" in gradviz_defaults' in build.output
     build = site.build("-D", "gradviz_jobs=many")
     assert build.status != 0
     assert "gradviz_jobs must be a whole number" in build.warnings

@@ -44,7 +44,7 @@ net(torch.arange(4), torch.ones(9, 6), torch.zeros(9, dtype=torch.bool))
     ),
     "functions": """
 def attend(s, x):
-    heads = [part(x).view(1, 4, 3, 2).transpose(1, 2) for part in (s.q, s.k, s.v)]
+    heads = [part(x).tensor_split(1)[0].view(1, 4, 3, 2).swapdims(1, 2) for part in (s.q, s.k, s.v)]
     return F.normalize(F.scaled_dot_product_attention(*heads).flatten(1))
 net = module("Net", attend, q=nn.Linear(6, 6), k=nn.Linear(6, 6), v=nn.Linear(6, 6))
 loss = F.cross_entropy(net(torch.ones(4, 6)), torch.zeros(1, dtype=torch.long))

@@ -44,7 +44,7 @@ FAULTS = {
     + "w * 2",
     "spawn": "import multiprocessing\nwith multiprocessing.get_context('spawn').Pool(1) as pool:\n"
     "    pool.apply(abs, [1])\n" + W,
-    "line ends": "print('one', end='\\r\\n')\nprint('10%', '100%', sep='\\r')\n1 / 0",
+    "line ends": "print('\\x1b[1mone\\x1b[0m', end='\\r\\n')\nprint('10%', '100%', sep='\\r')\n1 / 0",
     "loader": DATASET
     + "list(torch.utils.data.DataLoader(Data(), num_workers=1, multiprocessing_context='spawn'))",
     "forked loader": DATASET
