@@ -56,6 +56,19 @@ def stores_in(code: CodeType) -> dict[int, list[str]]:
     return stores
 
 
+def comprehensions_in(code: CodeType) -> frozenset[int]:
+    """The offsets of their loops, which from Python 3.12 run in the frame around them."""
+    loops: list[range] = []
+    found: set[int] = set()
+    for step in dis.get_instructions(code):
+        if step.opname == "FOR_ITER":
+            loops.append(range(step.offset, step.argval))
+        # Its argument is one more than the number of the comprehension's loops. That of [*a, b] is 1.
+        elif step.opname in ("LIST_APPEND", "SET_ADD", "MAP_ADD") and step.argval > 1:
+            found.update(*[loop for loop in loops if step.offset in loop][1 - step.argval :])
+    return frozenset(found)
+
+
 def locals_of(frame: FrameType) -> dict[str, Any]:
     """Without leaving a copy in the frame, which would keep a variable's value alive after ``del``."""
     snapshot = frame.f_locals

@@ -12,7 +12,7 @@ from ..pytorch import autograd, modes
 from ..pytorch.containers import glance, is_tensor
 from .events import SeenCall, SeenFunction, SeenLine, SeenModuleCall
 from .forward_calls import ForwardCallObserver
-from .frames import locals_of, stores_in
+from .frames import comprehensions_in, locals_of, stores_in
 from .module_calls import ModuleCallObserver
 from .operands import CUSTOM
 from .timeline import Timeline
@@ -68,6 +68,10 @@ class TracedCode:
         return (
             {} if self.code.co_name.endswith("comp>") else stores_in(self.code)
         )  # a comprehension's are its own
+
+    @cached_property
+    def comprehensions(self) -> frozenset[int]:
+        return comprehensions_in(self.code)
 
     @cached_property
     def has_lines(self) -> bool:
@@ -146,7 +150,7 @@ class LineWatcher(FrameWatcher):
         state = self._state
         state.before_line(frame, self._is_entry and frame.f_lineno not in state.entry_lines)
         self._note_assigned(frame)
-        if frame.f_lasti <= self._offset:
+        if frame.f_lasti <= self._offset and frame.f_lasti not in self._code.comprehensions:
             self._turn += 1
         self._mark(frame)
         state.idle += 1

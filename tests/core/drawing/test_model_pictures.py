@@ -1,7 +1,5 @@
 """What a model picture says with no options, and where things stand in it."""
 
-import re
-
 import pytest
 
 from batches import picture, run_cases
@@ -378,12 +376,6 @@ def test_a_crowd_of_inputs_shares_boxes(pictures):
     ]
     assert sum(tail == "mask" and "masked_fill" in head for tail, head, _ in edges(svg)) == 2
     assert rows(svg, "cluster")[-1] == "encode same weights"
-
-
-def test_an_outline_has_no_bare_index(pictures):
-    assert [
-        row for svg in pictures.values() for row in rows(svg, "cluster") if re.match(r"\d+ · ", row)
-    ] == []
 
 
 def test_a_wrapped_function_goes_by_its_own_name(pictures):

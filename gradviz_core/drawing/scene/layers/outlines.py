@@ -38,7 +38,6 @@ def outline_of(
     is_same = kind.lower() == last if last in _VAGUE else kind.lower().endswith(last)
     if name and (kind == "Sequential" or (last and not region.is_series and is_same)):
         kind = ""
-    name = "" if name.isdigit() and kind else name
     label = " · ".join(filter(None, [name, kind]))
 
     owned = parameters.of(region, step=region.is_series)
