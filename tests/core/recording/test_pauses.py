@@ -47,7 +47,7 @@ CASES = {
         2,
     ),
     "a step in the middle": (
-        f"losses = []\nfor _ in range(n):\n{TRAIN}    losses.append(loss)\nlosses[n // 2]",
+        f"losses = []\nfor _ in range(n):\n{TRAIN}    losses.append(loss)\nmiddle = losses[n // 2]",
         2,
     ),
     "frozen features from the loop": (f"{WHILE}{TRAIN}head(features).sum()", 2),
