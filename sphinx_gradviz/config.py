@@ -54,9 +54,8 @@ def _check(app: Sphinx, config: Config) -> None:
         short = name.removeprefix(PREFIX)
         if short == name or short in SETTINGS:
             continue
-        if (
-            option := short.replace("_", "-")
-        ) in OPTIONS:  # no warning, as it may be the author's own variable
+        if (option := short.replace("_", "-")) in OPTIONS:
+            # No warning, since it may be the author's own variable.
             logger.info(f'"{name}" is no setting. To set that option, put "{option}" in {PREFIX}defaults.')
         elif near := suggestion(short, SETTINGS):
             message = f'There is no setting "{name}".' + near.replace('"', f'"{PREFIX}', 1)

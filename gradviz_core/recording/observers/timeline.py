@@ -6,7 +6,7 @@ from 0, so a number that another thread has reached too is only a hint.
 """
 
 import threading
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 
 from msgspec import Struct
 
@@ -54,6 +54,14 @@ class Timeline:
         """The nodes that are new, but for the last ``keep``, were made while nothing was recorded."""
         if (end := autograd.next_sequence_nr() - keep) > self.counted:
             self._add(end, None)
+
+    def forget_since(self, first: int) -> None:
+        """The nodes from that number on were made while only a part was recorded."""
+        self.settle()
+        at = bisect_left(self._starts, first)
+        del self._starts[at:], self._moments[at:]
+        self.counted = first
+        self.skip()
 
     def _add(self, end: int, moment: Moment | None) -> None:
         if len(self._starts) > 3 * MOST_CALLS:

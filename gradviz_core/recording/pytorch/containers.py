@@ -126,10 +126,8 @@ def glance(value: Any, path: Path, depth: int = 2) -> list[tuple[Path, Any]]:
         children = _children(value) or ()
     elif kind.__dictoffset__ and kind.__module__ != "builtins":
         with_names = getattr(kind, "__getattribute__", None) is object.__getattribute__
-        if with_names and (
-            UserDict in kind.__mro__ or UserList in kind.__mro__
-        ):  # such as a tokenizer's batch
-            return glance(vars(value).get("data"), path, depth)
+        if with_names and any(type.__subclasscheck__(base, kind) for base in (UserDict, UserList)):
+            return glance(vars(value).get("data"), path, depth)  # such as a tokenizer's batch
         children = vars(value).items() if with_names else ()
     found: list[tuple[Path, Any]] = []
     is_long = kind in (list, tuple, dict) and len(value) > 64

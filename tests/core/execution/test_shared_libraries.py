@@ -63,6 +63,7 @@ LIBRARIES = {
     "crashes.py": "import os\nos.abort()",
     "loads_a_layer.py": "import sys\nevents = []\nsys.setprofile(lambda *event: events.append(event))\n"
     "len('')\nsys.setprofile(None)\nfrom layer import y",
+    "demo.py": "import torch\nnet = torch.nn.Linear(2, 1)\ny = net(torch.ones(2))",
     "raises.py": "import extra\nraise ImportError",
 }
 
@@ -141,6 +142,13 @@ def test_only_a_library_is_imported_untraced(fresh):
         "z = lib.y.sin()",
         "y = torch.ones(2, requires_grad=True).exp()",
     ]
+
+
+def test_a_graph_that_a_library_makes_as_it_loads_is_recorded_whole(fresh):
+    (result,) = build(
+        [block(fresh.root, "from demo import y\ny.sin()")], fresh.settings(), pictures=False
+    ).results
+    assert ([call.kind for call in result.graph.calls], result.graph.gaps) == (["Linear"], ())
 
 
 def test_each_entry_is_what_it_would_be_alone(fresh, monkeypatch):

@@ -14,7 +14,7 @@ from ..titles import shortened
 from ..wording import MARKS
 from .parameters import weight_name
 
-_MOST_NUMBERS = _MOST_NAMES = 4
+_MOST_NUMBERS = 4
 
 
 def tensor_box(box: ModelBox, choice: ModelChoice, graph_index: GraphIndex, options: Options) -> Box:
@@ -53,11 +53,8 @@ def tensor_box(box: ModelBox, choice: ModelChoice, graph_index: GraphIndex, opti
 def _listed(inputs: list[Unit]) -> Box:
     """A line for each name, and then the shape that they all have."""
     first, *rest = dict.fromkeys(shortened(unit.name) for unit in inputs)
-    rest = (
-        rest
-        if len(rest) < _MOST_NAMES
-        else [*rest[: _MOST_NAMES - 2], f"and {len(rest) - _MOST_NAMES + 2} more"]
-    )
+    if len(rest) > 3:
+        rest[2:] = [f"and {len(rest) - 2} more"]
     shape = Line(shapes_text([unit.shape for unit in inputs[:1] if unit.shape is not None]), "detail")
     return Box("input", (*(Line(name, "heading") for name in rest), shape), heading=Heading(first))
 
