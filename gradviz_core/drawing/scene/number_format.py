@@ -16,6 +16,12 @@ def count_text(count: int) -> str:
     return f"{size:.3g}T"
 
 
+def part_text(part: int, whole: int) -> str:
+    """Rounding must not make a part read as the whole."""
+    texts = count_text(part), count_text(whole)
+    return " of ".join(texts) if texts[0] != texts[1] else f"{part:,} of {whole:,}"
+
+
 def bytes_text(count: int) -> str:
     size = float(min(count, 2**70))
     for unit in ("B", "KiB", "MiB", "GiB"):

@@ -7,7 +7,7 @@ from ...folding.naming import relative_name, shared_start
 from ...folding.regions import Region
 from ...folding.spans import Span
 from ..graph_index import numel
-from ..number_format import count_text
+from ..number_format import count_text, part_text
 from ..titles import shortened
 
 
@@ -89,7 +89,7 @@ class Parameters:
     def text(self, numbers: Set[int]) -> str:
         total, trained = self.count(numbers), self.count(numbers, trained_only=True)
         if 0 < trained < total:
-            return f"{count_text(trained)} of {count_text(total)} trained"
+            return f"{part_text(trained, total)} trained"
         return "" if not total else f"{total} params" if total < 1000 else count_text(total)
 
     def sentence(self, numbers: Set[int]) -> str:
@@ -99,7 +99,7 @@ class Parameters:
         unreached -= {weight for unit in shown if unit.is_reached for weight in unit.weights}
         total, trained = self.count(numbers), self.count(set(numbers) - unreached, trained_only=True)
         if trained < total and not self.are_frozen(numbers):
-            return f"{count_text(trained)} of {count_text(total)} parameters are trained."
+            return f"{part_text(trained, total)} parameters are trained."
         if total == 1:
             return f"1 parameter, {'trained' if trained else 'frozen'}."
         return f"{count_text(total)} parameters, all {'trained' if trained else 'frozen'}." if total else ""
