@@ -20,6 +20,7 @@ Room = Literal["little", "u", "all", "too much"]
 _MOST_TRIES = 24
 # The inside of a layer is only worth the room in a picture with little else.
 _FEW_BOXES = 3
+_NEARLY_ALL = 0.85
 _LEAST_PEER = 0.3  # of the larger one's size
 
 
@@ -73,7 +74,7 @@ class Opener:
         """A closed module or function that is nearly all there is."""
         closed = (one.region for one in self._closed(self._root, opened, 0, ()))
         wrappers = (r for r in closed if r.kind in ("module", "function") and r.has_modules)
-        return next((r for r in wrappers if r.shown.size > 0.85 * self._root.shown.size), None)
+        return next((r for r in wrappers if r.shown.size > _NEARLY_ALL * self._root.shown.size), None)
 
     def _closed(
         self, region: Region, opened: Set[Region], depth: int, tower: tuple[Region, ...]
@@ -82,7 +83,7 @@ class Opener:
             yield _Closed(region, depth, tower)
             return
         is_level = len(region.children) > 1 and region.kind not in ("piece", "stretch")
-        depth += is_level and (not depth or region.shown.size <= 0.85 * self._root.shown.size)
+        depth += is_level and (not depth or region.shown.size <= _NEARLY_ALL * self._root.shown.size)
         for child in region.children:
             yield from self._closed(
                 child, opened, depth, (*tower, region) if region in self._peers else tower
@@ -97,22 +98,24 @@ class Opener:
         return max(alike, key=lambda one: (one.region.is_series, _has_series(one.region.shown)))
 
     def _with_peers(self, first: _Closed, candidates: list[_Closed], closed: list[_Closed]) -> list[_Closed]:
-        name = self._name(first.region)
         group = [first]
         large = [one for one in candidates if one is not first and _size(one) >= _LEAST_PEER * _size(first)]
-        alike = [one for one in large if one[1:] == first[1:] and self._is_like(one, first)]
         for one in large:
             if one.tower != first.tower:
                 fork = len(shared_start([one.tower, first.tower])) + 1
                 others = [other for other in large if other.tower[:fork] == one.tower[:fork]]
                 is_peer = fork <= min(len(one.tower), len(first.tower)) and one is self._first(others)
-            elif any(self._is_like(one, other) for other in group):
-                roles = {without_numbers(text) for text in (self._name(one.region), name) if text}
+            elif like := next((other for other in group if self._is_like(one, other)), None):
+                alike = [it for it in large if it != like and it[1:] == like[1:] and self._is_like(it, like)]
+                roles = {without_numbers(name) for it in (one, like) if (name := self._name(it.region))}
                 is_pair = alike == [one] and len(roles) == 2
-                is_peer = is_pair or (one in alike and self._is_beside(one.region.shown, first.region.shown))
+                is_peer = is_pair or (one in alike and self._is_beside(one.region.shown, like.region.shown))
             else:
                 is_peer = one.depth == first.depth and one.region.has_modules and first.region.has_modules
             group += [one] if is_peer else []
+        if len({one.tower for one in group}) > 1 and any(_opens_series(one.region) for one in group):
+            # A tower whose layers lie deeper catches up first.
+            group = [one for one in group if _wraps_series(one.region)] or group
         names = {self._name(one.region) for one in group} - {""}  # every call of one network
         return [one for one in closed if one in group or self._name(one.region) in names]
 
@@ -236,6 +239,16 @@ def _has_modules_inside(span: Span) -> bool:
 def _has_series(span: Span) -> bool:
     tokens = [child.token for child in span.children if child.size > 1]
     return len(set(tokens)) < len(tokens) or any(map(_has_series, span.children))
+
+
+def _opens_series(region: Region) -> bool:
+    return any(one.is_series for one in _unwrapped(region, series=True))
+
+
+def _wraps_series(region: Region) -> bool:
+    """Whether it is nearly all one series, which opening it would leave shut."""
+    most = (child for child in region.children if child.shown.size > _NEARLY_ALL * region.shown.size)
+    return not _opens_series(region) and any(_opens_series(one) or _wraps_series(one) for one in most)
 
 
 def _unwrapped(region: Region, *, series: bool) -> set[Region]:
