@@ -79,6 +79,45 @@ def tower(count):
 net = module("Pair", lambda s, sound, video: s.ear(sound) @ s.eye(video), ear=tower(4), eye=tower(9))
 net(torch.ones(2), torch.ones(2))
 """,
+    "wrapped tower": """
+def tall(name):
+    def run(s, x):
+        for part in s.parts:
+            x = x + part(x)
+        return x
+    kinds = nn.LayerNorm, nn.RMSNorm, nn.PReLU, nn.BatchNorm1d, lambda n: nn.Linear(n, n)
+    return module(name, run, parts=[*(kind(6) for kind in kinds), nn.Tanh(), nn.GELU()])
+def tower(name, count):
+    body = nn.Sequential(*[tall(f"{name}Layer") for _ in range(count)])
+    return module(name, lambda s, x: s.body(s.stem(x)), stem=nn.Linear(6, 6), body=body)
+decoder = module("Headed", lambda s, x: s.head(s.tower(x)), tower=tower("Decoder", 9), head=nn.Linear(6, 2))
+net = module("Pair", lambda s, x: s.decoder(s.encoder(x)), encoder=tower("Encoder", 7), decoder=decoder)
+net(torch.ones(2, 6))
+""",
+    "two heads": """
+def head(width):
+    return module("Head", lambda s, x: s.b(s.a(x)), a=nn.Sequential(nn.Linear(6, 5), nn.ReLU()),
+                  b=nn.Linear(5, width))
+def detect(s, x):
+    x = s.body(s.stem(x))
+    return s.kinds(x), s.places(x)
+first = nn.Sequential(nn.Linear(2, 4), nn.Tanh())
+stem = module("Stem", lambda s, x: s.b(s.a(x)) * 2, a=first, b=nn.Linear(4, 6))
+module("Detector", detect, stem=stem, body=stack(6), kinds=head(3), places=head(4))(torch.ones(2))
+""",
+    "embedded inputs": """
+def denoise(s, noisy_latents, text_embeddings, pooled_projection, style_reference, camera_position):
+    given = noisy_latents, text_embeddings, pooled_projection, style_reference, camera_position
+    return s.mixer(*[embed(one) for embed, one in zip(s.input_embedders, given)])
+mixer = module("MultimodalAttention", lambda s, *parts: s.fc(torch.cat(parts)), fc=nn.Linear(20, 2))
+embedders = [nn.Linear(2 + n, 2 + n) for n in range(5)]
+net = module("Denoiser", denoise, input_embedders=embedders, mixer=mixer)
+net(*[torch.ones(2 + n) for n in range(5)])
+""",
+    "nearly all trained": """
+net = nn.Sequential(nn.LayerNorm(6).requires_grad_(False), nn.Linear(6, 20_000), nn.Linear(20_000, 6), stack(3))
+net(torch.ones(6))
+""",
     "stages": """
 def stage(a, b, count):
     return module("Stage", lambda s, x: s.blocks(s.widen(x)), widen=nn.Linear(a, b), blocks=stack(count, b))
@@ -292,6 +331,27 @@ def test_towers_stand_side_by_side_at_one_level(pictures):
     ear, eye = (extent(box(pictures["towers"], f"{TIMES}{count}")) for count in (4, 9))
     assert ear[2] < eye[0]
     assert ear[1::2] == eye[1::2]
+
+
+def test_a_tower_in_one_more_wrapper_is_opened_as_far_as_its_peer(pictures):
+    shut = [lines[0] for lines in labels(pictures["wrapped tower"], "module") if TIMES in lines[0]]
+    assert sorted(shut) == [f"DecoderLayer {TIMES}9", f"EncoderLayer {TIMES}7"]
+
+
+def test_twin_heads_are_opened_together(pictures):
+    outlines = [row.split()[0] for row in rows(pictures["two heads"], "cluster")]
+    assert {"kinds", "places"} <= set(outlines)
+
+
+def test_inputs_that_do_not_fit_in_one_row_stand_above_each_other(pictures):
+    svg = pictures["embedded inputs"]
+    assert len(labels(svg, "input")) == 5
+    assert len({middle(one)[1] for one in svg.select(".gradviz-input")}) > 1
+
+
+def test_a_few_frozen_parameters_are_not_rounded_away(results):
+    footer = results["nearly all trained"].picture.footer
+    assert footer.startswith("260,168 of 260,180 parameters are trained.")
 
 
 def test_every_depth_can_be_read(pictures):

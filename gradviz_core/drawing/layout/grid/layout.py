@@ -17,6 +17,8 @@ from .routing import Router
 
 _MOST_BOXES, _MOST_EDGES = 250, 400
 _WIDTHS = (None, 480, 22 * CELL, 18 * CELL, 14 * CELL)
+# Raised inputs have long edges. So these are a last resort, and never count as room for more detail.
+_RISING = [Manner(False, width, rises=True) for width in _WIDTHS[2:]]
 _NARROW = 600  # a column of a paper
 _MOST_ROUTED = _MOST_TRIES = _MOST_SLACK = 3
 _ARROW = 7
@@ -25,17 +27,21 @@ _DOT = 4
 
 def placements(scene: Scene, column: int, widest: int) -> Iterator[Placement]:
     """Those that fit the column, or else ``widest``, and last the narrowest. None, if it is not for us."""
-    return (one for (one,) in _candidates([scene], (), column, widest))
+    return (one for (one,) in _candidates([scene], (), _manners(column), column, widest))
+
+
+def _manners(column: int) -> list[Manner]:
+    manners = [Manner(towers, width) for towers, width in product((True, False), _WIDTHS)]
+    manners += (Manner(False, width, is_narrow=True) for width in _WIDTHS[2:] if column < _NARROW)
+    return manners
 
 
 def _candidates(
-    scenes: Sequence[Scene], pairs: Sequence[Pair], column: int, widest: int
+    scenes: Sequence[Scene], pairs: Sequence[Pair], manners: Sequence[Manner], column: int, widest: int
 ) -> Iterator[list[Placement]]:
     if any(len(scene.boxes) > _MOST_BOXES or len(scene.edges) > _MOST_EDGES for scene in scenes):
         return
     tried: list[list[Placement]] = []
-    manners = [Manner(towers, width) for towers, width in product((True, False), _WIDTHS)]
-    manners += (Manner(False, width, is_narrow=True) for width in _WIDTHS[2:] if column < _NARROW)
     for manner in manners:
         try:
             found = level_placements(scenes, pairs, [manner] * len(scenes))
@@ -67,11 +73,12 @@ def grid_layouts(
     Edges and their texts can make a placement wider than it was. Then the next one is tried.
     """
     found = []
-    for candidate in islice(_candidates(scenes, pairs, column, widest), _MOST_ROUTED):
-        if layouts := _with_enough_slack(candidate, pairs):
-            if _width(layouts) <= widest:
-                return layouts
-            found.append(layouts)
+    for manners in (_manners(column), [] if pairs else _RISING):
+        for candidate in islice(_candidates(scenes, pairs, manners, column, widest), _MOST_ROUTED):
+            if layouts := _with_enough_slack(candidate, pairs):
+                if _width(layouts) <= widest:
+                    return layouts
+                found.append(layouts)
     return min(found, key=_width, default=None)
 
 

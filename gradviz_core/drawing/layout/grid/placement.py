@@ -31,6 +31,7 @@ class Manner(NamedTuple):
     )
     slack: int = 0  # more room for edges, in cells
     is_narrow: bool = False  # ``widest`` holds for every box
+    rises: bool = False  # a side line that nothing feeds stands above the others, if the row is full
 
 
 class Placement:
@@ -187,7 +188,7 @@ class Placement:
             lanes += up_to(
                 max((text_size(one.lines)[0] for one in edges if not one.is_shape_only), default=0)
             )
-        side_lines.spread(level, GAP + lanes, is_u, keeps_y)
+        side_lines.spread(level, GAP + lanes, is_u, keeps_y, rises=self.manner.rises)
         return lanes
 
     def _widen(self, level: Item, lanes: int) -> None:

@@ -1,6 +1,7 @@
 """Where the side lines of one level stand beside its main line, and the room for edges that pass them."""
 
 from collections import Counter
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from .cells import CELL, GAP
 from .chains import Item, consecutive
 
 _WIDEST_ROW = 740
+_DOWN, _UP = range(0, 600, GAP), range(0, -600, -GAP)
 
 
 class _Room(NamedTuple):
@@ -54,7 +56,7 @@ def lanes(scene: Scene, level: Item) -> int:
     return max((sum(a <= y < b for a, b in spans.values()) for y, _ in spans.values()), default=0)
 
 
-def spread(level: Item, gap: int, is_u: bool, keeps_y: bool) -> None:
+def spread(level: Item, gap: int, is_u: bool, keeps_y: bool, *, rises: bool) -> None:
     """Gives each side line its x. ``gap`` is the room between lines. Some get a new y, unless ``keeps_y``."""
     taken: list[Extent] = [
         (item.x - item.left, item.y, item.x + item.right, item.y + item.height) for item in level.chains[0]
@@ -75,21 +77,23 @@ def spread(level: Item, gap: int, is_u: bool, keeps_y: bool) -> None:
         else:
             is_tower = any(a in chain for a, _ in level.across)
             near = next((item.x for item in (*after, *before) if item in placed), 0)
-            reach = max([chain[-1].y + chain[-1].height, *(item.y - CELL for item in after)])
+            may_rise = rises and bool(after) and not before and not any(item.entering for item in chain)
+            reach = bottom if may_rise else max([bottom, *(item.y - CELL for item in after)])
             rivals = (item for item in level.chains[0] if item.y >= chain[0].y)
             is_earlier = len(level.chains) > 2 and (chain[0].first.box or 0) < (
                 next(rivals, chain[0]).first.box or 0
             )
             room = _Room(taken, gap + CELL * is_tower, near, is_tower, is_earlier)
-            _beside(chain, room, reach, may_sink=not after and bool(before) and not keeps_y)
-            if after:
+            may_sink = not after and bool(before)
+            _beside(chain, room, reach, [0] if keeps_y else _UP if may_rise else _DOWN if may_sink else [0])
+            if after and not may_rise:
                 taken.append((chain[-1].x, chain[-1].y, chain[-1].x, reach))
         taken += ((item.x - item.left, item.y, item.x + item.right, item.y + item.height) for item in chain)
         placed.update(chain)
 
 
-def _beside(chain: list[Item], room: _Room, reach: int, *, may_sink: bool) -> None:
-    """Where the picture grows least. A line that leads nowhere goes further down if it must."""
+def _beside(chain: list[Item], room: _Room, reach: int, drops: Sequence[int]) -> None:
+    """Where the picture grows least, at the first of the ``drops`` that keeps it narrow enough."""
     is_tensor = all(item.is_tensor for item in chain)
     gap, margin = (GAP, CELL // 2) if is_tensor else (room.gap, CELL - 1)
     parts = [(item.left, item.right, item.y - margin, item.y + item.height + margin) for item in chain]
@@ -108,7 +112,8 @@ def _beside(chain: list[Item], room: _Room, reach: int, *, may_sink: bool) -> No
             (x < 0) != room.leans_left,
         )
 
-    for drop in range(0, 600 if may_sink else 1, GAP):
+    widest = _WIDEST_ROW - (2 * room.gap if drops is _UP else 0)  # its edge may have to come down outside
+    for drop in drops:
         barred = [(-CELL - right, CELL + left)] + [
             (one[0] - gap - part[1], one[2] + gap + part[0])
             for part in parts
@@ -116,7 +121,7 @@ def _beside(chain: list[Item], room: _Room, reach: int, *, may_sink: bool) -> No
             if one[1] < part[3] + drop and one[3] > part[2] + drop
         ]
         x = min((x for ends in barred for x in ends if not any(a < x < b for a, b in barred)), key=cost)
-        if width(x) <= max(_WIDEST_ROW, high - low):
+        if width(x) <= max(widest, high - low):
             break
     for item in chain:
         item.x, item.y = int(x), item.y + drop
