@@ -115,7 +115,8 @@ net = module("Denoiser", denoise, input_embedders=embedders, mixer=mixer)
 net(*[torch.ones(2 + n) for n in range(5)])
 """,
     "nearly all trained": """
-net = nn.Sequential(nn.LayerNorm(6).requires_grad_(False), nn.Linear(6, 20_000), nn.Linear(20_000, 6), stack(3))
+frozen = nn.LayerNorm(6).requires_grad_(False)
+net = nn.Sequential(frozen, nn.Linear(6, 20_000), nn.Linear(20_000, 6), stack(3))
 net(torch.ones(6))
 """,
     "stages": """
