@@ -85,7 +85,7 @@ jupyterlab: LAYER := jupyterlab==4.7.0
 jupyterlab: TESTS := tests/in_jupyterlab.py
 sphinx-7.2: LAYER := sphinx==7.2.6 docutils==0.20.1 myst-parser==4.0.1 sphinx-gallery==0.17.1 'numpydoc<1.9' \
 	'furo<2025' 'pydata-sphinx-theme<0.16'
-sphinx-7.2: TESTS := tests/sphinx tests/test_autodoc.py tests/test_notebooks.py
+sphinx-7.2: TESTS := tests/sphinx tests/test_autodoc.py tests/test_notebooks.py -k "not mkdocs and not zensical"
 browsers jupyterlab sphinx-7.2: $(READY)
 	$(BIN)/python -m venv --without-pip build/$@
 	$(BIN)/python -c "import site; print(f'import site; site.addsitedir({site.getsitepackages()[0]!r})')" \
