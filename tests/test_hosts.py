@@ -157,7 +157,7 @@ def test_a_false_claim_or_error_fails_every_strict_build(tmp_path, host):
     blocks += [("", {"raises": "KeyError"}, body) for body in (code, "1 / 0")]
     site.write(page_file(host), page_text(host, blocks))
     for _ in range(2):
-        done = site.build("-W" if host == "sphinx" else "--strict")
+        done = site.build("-W", "--keep-going") if host == "sphinx" else site.build("--strict")
         assert done.status != 0
         assert (done.warnings.count("is false"), done.warnings.count("Near names: exp")) == (2, 1)
         assert re.findall(r"expects KeyError, (\w+)", done.warnings) == ["but", "not"]

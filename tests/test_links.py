@@ -39,10 +39,10 @@ def site_with(host, root):
 @pytest.mark.parametrize("host", ["sphinx", "mkdocs", "zensical"])
 def test_good_links_reach_their_figure_and_wrong_ones_fail_every_build(host, tmp_path):
     site, is_sphinx = site_with(host, tmp_path), host == "sphinx"
-    strict = "-W" if is_sphinx else "--strict"
+    strict = ["-W", "--keep-going"] if is_sphinx else ["--strict"]
     site.write(page_file(host), prose(host, GOOD) + NO_LINKS * (not is_sphinx))
     site.write("other.md", MYST % ("loss", "exp") if is_sphinx else "# Other\n")
-    build = site.build(strict)
+    build = site.build(*strict)
     assert build.status == 0, build.warnings + build.output
     figure = site.page("model").figure
     links = [a["href"] for page in ("index", "other") for a in site.page(page).find_all("a", string="this")]
@@ -60,7 +60,7 @@ def test_good_links_reach_their_figure_and_wrong_ones_fail_every_build(host, tmp
         site.write("other.md", MYST % ("los", "epx"))
         expected += [("other.md:6:", "fig:net:los", "Near names: loss"), ("other.md:8:", "fig:net:epx", "")]
     for _ in range(2):
-        build = site.build(strict, env={"GRADVIZ_EXECUTE": "never"})
+        build = site.build(*strict, env={"GRADVIZ_EXECUTE": "never"})
         assert build.status != 0
         said = [line for line in build.warnings.splitlines() if "The link to" in line]
         for parts in expected:
