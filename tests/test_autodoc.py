@@ -258,7 +258,7 @@ def test_each_example_gets_a_figure_or_a_reason(tmp_path, host):
     assert {name: shown(figure) for name, figure in figures.items()} == EXPECTED
     assert labels(figures["plain"], "output") == [["output", "(4,)"]]
     assert names(figures["written"], "input") == ["shift"]
-    assert set(names(figures["weighted"], "input")) == {"tensor"}
+    assert set(names(figures["weighted"], "input")) == {"tensor", "weight"}
     assert not site.page().select(".gradviz-error")
     assert f"autograd graphs of examples: {COUNTS}" in log
     assert [reason for reason in REASONS if reason not in log] == []

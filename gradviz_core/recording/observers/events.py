@@ -25,10 +25,12 @@ class TensorIdentity(Struct, eq=False):
     version: int = 0  # at which a view's grad_fn was up to date
     origin: "DetachedFrom | None" = None  # of a detached tensor
     seen: "SeenTensor | None" = None  # since its last change
+    base: "TensorIdentity | None" = None  # of a view of all of it, which lends its name
 
     def best_name(self, names: Names) -> str:
         tensor = self.ref()
-        return (names.of(tensor) if tensor is not None else "") or self.name
+        name = (names.of(tensor) if tensor is not None else "") or self.name
+        return name or (self.base.best_name(names) if self.base else "")
 
 
 class DetachedFrom(Struct, frozen=True):

@@ -110,9 +110,14 @@ class ValueObserver:
         return DetachedFrom(self._identities.of(tensor), result, is_parameter(tensor))
 
     def _operand(self, tensor: torch.Tensor) -> Operand:
+        identity = self._identities.of(tensor)
+        # torch's functions may use a whole view of an argument, as in weight.expand(weight.shape).
+        if self._opened and (base := autograd.base_of(tensor)) is not None:
+            with suppress(RuntimeError):  # not every kind of tensor can tell
+                identity.base = self._identities.of(base) if tensor.is_set_to(base) else None
         return Operand(
             summarise(tensor) if self.keeps_values else None,
-            self._identities.of(tensor),
+            identity,
             autograd.shape_of(tensor),
             flags_of(tensor, True),
             is_parameter(tensor),
