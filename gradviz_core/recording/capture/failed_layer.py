@@ -19,9 +19,10 @@ def failed_layer(error: BaseException, variables: Mapping[str, Any]) -> str:
         return ""
     model, layer = (autograd.uncompiled(frame.f_locals["self"]) for frame in (calls[0], calls[-1]))
     given = calls[-1].f_locals
-    caller = frames[max(frames.index(calls[0]) - 1, 0)].f_locals
+    caller = frames[max(frames.index(calls[0]) - 1, 0)]
+    is_ours = str(caller.f_globals.get("__name__")).startswith("gradviz_core.")  # as in draw(model, x)
     with autograd.unobserved():
-        name = Names({**variables, **caller}).path_of(model)
+        name = Names(variables if is_ours else {**variables, **caller.f_locals}).path_of(model)
         values = (
             value
             for argument in (*given["args"], *given["kwargs"].values())
