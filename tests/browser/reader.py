@@ -5,6 +5,7 @@ from pathlib import Path
 from urllib.parse import urlparse
 from urllib.request import url2pathname
 
+STACK = "Block ×6"  # noqa: RUF001
 WIDE, PHONE = {"width": 1000, "height": 800}, {"width": 375, "height": 700}
 _OUTSIDE = re.compile(r"^https?://(?!127\.0\.0\.1:)")
 # A third of the cost of loading it again. The viewers start anew, as under instant navigation.
