@@ -106,6 +106,8 @@ def test_an_error_in_a_file(tmp_path):
     draw(nn.Linear(3, 2), torch.ones(1, 4), raises=RuntimeError).save(tmp_path / "a.svg")
     said = words(parsed((tmp_path / "a.svg").read_text("utf-8")).svg)
     assert "fails here" in said
-    assert "mat1 and mat2 shapes cannot be multiplied (1x4 and 3x2). It happened in a Linear module" in said
+    said = said.replace("addmm: ", "")  # which torch 2.16 adds
+    assert "RuntimeError: mat1 and mat2 shapes cannot be multiplied (1x4 and 3x2)." in said
+    assert "It happened in a Linear module" in said
     with pytest.raises(ValueError, match="raised nothing"):
         draw(nn.Linear(3, 2), torch.ones(1, 3), raises=RuntimeError)
