@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import tempfile
 
 import pytest
 import torch
@@ -137,15 +138,16 @@ def test_memory_limit(tmp_path):
 
 @pytest.mark.skipif(not pool.FORK, reason="needs fork")
 def test_workers_are_parallel_children_of_one_process(tmp_path):
-    # Each waits for the other, so neither ends unless both run at once.
-    meet = (
-        "import os, time\nopen('{}', 'w').write(f'{{os.getpid()}} {{os.getppid()}}')\n"
-        "while not os.path.exists('{}'):\n    time.sleep(0.01)\n" + W
-    )
-    report = run(tmp_path, [block(tmp_path, meet.format(*names)) for names in ("ab", "ba")], jobs=2)
-    assert report.summary == "2 ran, 0 from the cache, 0 failed"
-    (a, a_parent), (b, b_parent) = ((tmp_path / name).read_text().split() for name in "ab")
-    assert a != b
+    # Each waits for the other, so neither ends unless both run at once. They meet outside the project,
+    # where a file is no input, or each would run again because the other wrote it.
+    with tempfile.TemporaryDirectory() as outside:
+        meet = (
+            f"import os, time\nos.chdir({outside!r})\nopen(f'{{os.getpid()}} {{os.getppid()}}', 'w')\n"
+            "while len(os.listdir()) < 2:\n    time.sleep(0.01)\n" + W
+        )
+        report = run(tmp_path, [block(tmp_path, meet + last) for last in ("w * 2", "w + 2")], jobs=2)
+        assert report.summary == "2 ran, 0 from the cache, 0 failed"
+        (_, a_parent), (_, b_parent) = map(str.split, os.listdir(outside))
     assert a_parent == b_parent != str(os.getpid())
 
 
