@@ -11,7 +11,7 @@ CUTS: dict[Cut, str] = {
     "frozen": "frozen",
     "detach": "detach",
     "no_grad": "no_grad",
-    "integer": "integer",
+    "integer": "int or bool",
     "not-differentiable": "not differentiable",
     "constant": "needs no grad",
 }

@@ -38,7 +38,8 @@ def encoder():
         (lambda encoder, x: encoder(x).detach() * 2, "detach"),
         (lambda encoder, x: quietly(encoder, x), "no_grad"),
         (lambda encoder, x: encoder.requires_grad_(False)(x).relu(), "frozen"),
-        (lambda encoder, x: encoder(x).argsort(), "integer"),
+        (lambda encoder, x: encoder(x).argsort(), "int or bool"),
+        (lambda encoder, x: encoder(x) > 0, "int or bool"),
     ],
 )
 def test_one_grey_box_behind_an_edge_that_says_why(encoder, cut, why):
