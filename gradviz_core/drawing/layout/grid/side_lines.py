@@ -112,7 +112,8 @@ def _beside(chain: list[Item], room: _Room, reach: int, drops: Sequence[int]) ->
             (x < 0) != room.leans_left,
         )
 
-    widest = _WIDEST_ROW - (2 * room.gap if drops is _UP else 0)  # its edge may have to come down outside
+    rises = drops[-1] < 0
+    widest = _WIDEST_ROW - (2 * room.gap if rises else 0)  # its edge may have to come down outside
     for drop in drops:
         barred = [(-CELL - right, CELL + left)] + [
             (one[0] - gap - part[1], one[2] + gap + part[0])
