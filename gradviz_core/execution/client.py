@@ -5,6 +5,7 @@ import re
 import sys
 import tempfile
 import threading
+import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -162,7 +163,11 @@ class ExecutionClient:
     ) -> _Attempt:
         request = {**request, "blocks": request["blocks"][: len(blocks)]}
         attempt = self._attempt(preloads, request, blocks, unused=False)
-        return self._attempt(preloads, request, blocks, unused=True) if attempt.may_be_unfair else attempt
+        if attempt.may_be_unfair:
+            attempt = self._attempt(preloads, request, blocks, unused=True)
+        if error := attempt.replies[-1].get("backward_error"):  # once more, without the gradients
+            attempt = self._attempt(preloads, request | {"backward_error": error}, blocks, unused=True)
+        return attempt
 
     def _attempt(
         self, preloads: Preloads, request: dict[str, Any], blocks: Sequence[PlannedBlock], *, unused: bool
@@ -196,11 +201,15 @@ def _converse(worker: Worker, blocks: Sequence[PlannedBlock]) -> list[Any]:
         return [{**ready, "started": False}]
 
     replies: list[Any] = []
+    reply: dict[str, Any] = {}
     try:
         for planned in blocks:
             timeout = planned.block.options.timeout
-            replies.append(worker.receive(timeout))
-            if "failure" in replies[-1]:
+            deadline, reply = time.monotonic() + timeout, worker.receive(timeout)
+            while "in_backward" in reply:
+                reply = worker.receive(max(deadline - time.monotonic(), 0))
+            replies.append(reply)
+            if "failure" in reply:
                 break
         worker.receive(START_SECONDS)  # its usage log is complete
         return replies
@@ -211,6 +220,8 @@ def _converse(worker: Worker, blocks: Sequence[PlannedBlock]) -> list[Any]:
             f"The process that ran the code {error}. Run the code as a script to find the call that exits, "
             "crashes or runs out of memory."
         )
+        if "in_backward" in reply:
+            return [*replies, {**_failure(message), "backward_error": f"the backward pass {error}"}]
     if replies and "failure" in replies[-1]:
         return replies
     return [*replies[: len(blocks) - 1], _failure(message)]

@@ -74,7 +74,7 @@ def run_context(request: dict[str, Any], reply: Callable[[object], None], preloa
                         "graph": serialize.to_data(expected.graph(interpreter.variables(), recorder.asked))
                     }
                 else:
-                    result = _draw(interpreter, block, request["fork"], block is request["blocks"][-1])
+                    result = _draw(interpreter, block, request, reply)
             except Exception as error:  # the code ran, so the context can go on
                 result = {"undrawn": {**failure(error, has_run=True), "at": interpreter.last_line}}
             finally:
@@ -105,30 +105,41 @@ def _run_block(
         interpreter.evaluate(*block["output"])
 
 
-def _draw(interpreter: Interpreter, block: dict[str, Any], fork: bool, last: bool) -> dict[str, Any]:
+def _draw(
+    interpreter: Interpreter, block: dict[str, Any], request: dict[str, Any], reply: Callable[[object], None]
+) -> dict[str, Any]:
     """With "again", the gradients are missing, and take a run that ends at this block."""
     if block["compare"]:
         panels = interpreter.panels(block["output"][0])
     else:
         panels = {"": interpreter.graph(block["allow_empty"])}
-    graphs = [_with_gradients(panel, fork, last, len(panels) > 1) for panel in panels.values()]
+    last = block is request["blocks"][-1]
+    graphs = [_with_gradients(panel, request, reply, last, len(panels) > 1) for panel in panels.values()]
     again: dict[str, Any] = (
         {"again": {}} if any(one.backward_error == _NO_SECOND_RUN for one in graphs) else {}
     )
     return {"graph": serialize.to_data(compared(list(panels), graphs)), **again}
 
 
-def _with_gradients(capture: Graph | Capture, fork: bool, last: bool, is_shared: bool) -> Graph:
+def _with_gradients(
+    capture: Graph | Capture,
+    request: dict[str, Any],
+    reply: Callable[[object], None],
+    last: bool,
+    is_shared: bool,
+) -> Graph:
     if not isinstance(capture, Capture):
         return capture
     with_gradients = partial(capture.after_backward, run_backward)
-    if fork and can_fork():
+    if request["fork"] and can_fork():
         with suppress(OSError):  # no room for another process
             # A default is left out only if it is the very same object, which it is not after pickling.
             return serialize.from_data(serialize.to_data(in_a_copy(with_gradients, capture.graph)))
-    if last:  # the next panel may need the same part of the graph
-        return capture.after_backward(partial(run_backward, retain_graph=is_shared))
-    return replace(capture.graph, backward="ours", backward_error=_NO_SECOND_RUN)
+    if error := request.get("backward_error") if last else _NO_SECOND_RUN:
+        return replace(capture.graph, backward="ours", backward_error=error)
+    reply({"in_backward": True})  # so that a crash costs only the gradients
+    # The next panel may need the same part of the graph.
+    return capture.after_backward(partial(run_backward, retain_graph=is_shared))
 
 
 def _limit_memory(megabytes: int, undo: ExitStack) -> None:

@@ -41,7 +41,7 @@ def test_each_output_has_its_own_seed(graphs):
 
 def test_without_fork_a_second_run_gives_the_same(graphs, tmp_path, monkeypatch):
     monkeypatch.setattr(pool, "FORK", False)
-    cases = {case: CASES[case] for case in ("watched", "untouched")}
+    cases = {case: CASES[case] for case in ("watched", "untouched", "crash")}
     results = run_cases(tmp_path, cases, pictures=False, **ALL)
     assert {case: result.graph for case, result in results.items()} == {c: graphs(c) for c in results}
 
