@@ -48,6 +48,10 @@ CASES = {
     "training": W + "opt = torch.optim.SGD([w], lr=0.25)\nfor x in torch.ones(3, 2):\n"
     "    loss = (w * w * x).sum()\n    loss.backward()\n    opt.step()\n    opt.zero_grad()",
     "accumulated": W + "(w * 5).sum().backward()\n(w * 2).sum().backward()",
+    "same address": "old = [torch.ones(2, requires_grad=True) for _ in range(200)]\n"
+    "sum(old).sum().backward()\naddresses = set(map(id, old))\ndel old\n"
+    "w = next(w for w in [torch.ones(2, requires_grad=True) for _ in range(200)] if id(w) in addresses)\n"
+    "(w * 2).sum().backward()",
     "earlier pass": W + "h = w * 1\nfirst = (h * 2).sum()\nfirst.backward(retain_graph=True)\n"
     "(h * 7).sum().backward()\nfirst",
     "grad()": W + "y = w * 2\ntorch.autograd.grad(y, w, torch.tensor([1.0, 0.0]))\ny",
@@ -132,7 +136,7 @@ CASES = {
     ),
     "untouched threaded": (UNTOUCHED, {"context": "threads"}),
     "unrepeatable": (
-        "import os, threading\nthreading.Timer(99, print).start()\nos.mkdir('once')\n" + W + "w * 2",
+        "import os, threading\nthreading.Timer(99, print).start()\nos.mkdir('only once')\n" + W + "w * 2",
         {"context": "once"},
     ),
     "after unrepeatable": ("w * 3", {"context": "once"}),

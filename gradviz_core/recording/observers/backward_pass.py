@@ -16,7 +16,9 @@ from ..pytorch.containers import is_tensor
 from ..pytorch.patches import Backward
 from ..pytorch.summaries import is_ones, summarise
 from .chain_rule import checked_rules
+from .events import TensorIdentity
 from .frames import untraced
+from .tensor_identity import TensorIdentities
 from .values import ValueObserver
 
 # A training loop makes a pass at every step. Only the latest are worth remembering.
@@ -45,6 +47,7 @@ class Pass:
     retains: bool
     makes_graph: bool = False
     visits: dict[Key, Visit] = field(default_factory=dict)
+    leaves: set[TensorIdentity] = field(default_factory=set)  # a freed leaf's id can come back
     seed: str = ""
     error: str = ""
     steps: int = 0
@@ -73,9 +76,9 @@ def error_text(error: BaseException) -> str:
 class BackwardObserver:
     """It tells ``values`` of the values that create_graph=True computes, which no mode hears of."""
 
-    def __init__(self, values: ValueObserver) -> None:
+    def __init__(self, values: ValueObserver, identities: TensorIdentities) -> None:
         self.passes: list[Pass] = []
-        self._values = values
+        self._values, self._identities = values, identities
         self._remembered = 0
         autograd.hide_from_dynamo(BackwardObserver._receive, BackwardObserver._send)
 
@@ -102,9 +105,11 @@ class BackwardObserver:
             for fn in operations:
                 visit = run.visits[_key(fn)] = Visit()
                 hooks.append(fn.register_prehook(partial(self._receive, run, visit)))
-                if autograd.leaf_of(fn) is None:
+                if (leaf := autograd.leaf_of(fn)) is None:
                     places = [place for place, edge in enumerate(fn.next_functions) if edge[0] is not None]
                     hooks.append(fn.register_hook(partial(self._send, fn, visit, places)))
+                else:
+                    run.leaves.add(self._identities.find_or_add(leaf))
             _note_seeds(run, backward)
         return hooks
 
@@ -145,9 +150,8 @@ class BackwardObserver:
 
     def has_others(self, run: Pass) -> bool:
         """Whether another backward() reached one of its leaves."""
-        leaves = {key for key in run.visits if len(key) == 1}
         others = (other for other in self.passes if other not in (run, *run.parts) and other.accumulates)
-        return any(not leaves.isdisjoint(other.visits) for other in others)
+        return any(not run.leaves.isdisjoint(other.leaves) for other in others)
 
     def through(self, outputs: Sequence[Fn]) -> Pass | None:
         """The latest pass through all of these nodes. A backward() beats a grad().
@@ -186,6 +190,7 @@ def _merged(runs: Sequence[Pass]) -> Pass:
                 Visit(step, finished=True) if key in whole.visits else replace(visit, step=step)
             )
         whole.steps += run.steps
+        whole.leaves |= run.leaves
     return whole
 
 

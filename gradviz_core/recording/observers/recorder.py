@@ -44,7 +44,7 @@ class Recorder:
         self.calls = ForwardCallObserver(self.timeline, self.identities)
         self.variables = VariableObserver(self.timeline, self.past, self.identities)
         self.values = ValueObserver(self.timeline, self.identities)
-        self.saved, self.gradients = SavedTensorObserver(), BackwardObserver(self.values)
+        self.saved, self.gradients = SavedTensorObserver(), BackwardObserver(self.values, self.identities)
         modules = ModuleCallObserver(self.timeline, self.calls, self.past)
         self.state = TraceState(self.timeline, self.calls, modules, self.variables)
         self.tracer = Tracer(is_authors, self.state)

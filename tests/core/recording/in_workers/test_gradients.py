@@ -33,6 +33,10 @@ def test_whose_gradients(graphs, case, total, source, seed):
     assert (totals(graph), graph.backward, graph.seed) == ({"w": total}, source, seed)
 
 
+def test_a_leaf_is_not_taken_for_a_freed_one_at_its_address(graphs):
+    assert (graphs("accumulated").other_passes, graphs("same address").other_passes) == (True, False)
+
+
 def test_each_output_has_its_own_seed(graphs):
     graph = graphs("two outputs")
     assert [text(edge.grad) for edge in graph.edges if graph.nodes[edge.head].kind == "output"] == ["1", "1"]
