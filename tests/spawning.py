@@ -6,6 +6,8 @@ import shutil
 
 import pytest
 
+import recordings
+import small_models
 from batches import SETUP, block
 from gradviz_core.config.options import OPTIONS
 from gradviz_core.config.settings import read_settings
@@ -18,17 +20,25 @@ from sites import REPOSITORY
 TABLES = ("CASES", "OTHER", "OTHERS", "OUTPUTS", "DRAWN", "FAULTS")
 
 
-def written_blocks():
-    """Each as a body and its options. A test module keeps its blocks in tables."""
+def tables():
+    """Each with its page, and the options of all its blocks. Most test modules keep their own."""
+    yield "small_models", small_models.CASES, {}
+    yield "recordings", recordings.CASES, recordings.ALL
     for path in sorted(REPOSITORY.glob("tests/core/**/test_*.py")):
-        if "run_cases(" not in path.read_text():
-            continue
-        variables = runpy.run_path(str(path))
-        for case in (case for name in TABLES for case in dict(variables.get(name, {})).values()):
+        if "run_cases(" in path.read_text():
+            variables = runpy.run_path(str(path))
+            own = (dict(variables.get(name, {})) for name in TABLES)
+            yield from ((path.stem, table, {}) for table in own if table != recordings.CASES)
+
+
+def written_blocks():
+    """Each as a body and its options."""
+    for page, table, common in tables():
+        for case in table.values():
             body, *rest = case if isinstance(case, tuple) else (case,)
             options = rest[0] if rest and isinstance(rest[0], dict) else {}
             if isinstance(body, str) and {name.replace("_", "-") for name in options} <= OPTIONS.keys():
-                yield body, {**options, "page": path.stem}
+                yield body, {**common, **options, "page": page}
     yield from ((body, {}) for _, body in MODELS.values() if body)
     yield from ((network(number), {}) for number in range(16))
     for number, mess in enumerate((PUT_BACK | RETIRING).values()):
