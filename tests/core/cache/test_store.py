@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from batches import block, picture, run
-from sites import REPOSITORY, labels
+from sites import REPOSITORY, Site, labels, names
 
 LEAF = "torch.ones({}, requires_grad=True)"
 
@@ -334,3 +334,12 @@ def test_a_cache_of_format_3(root):
     model, _, scalars = report.results
     assert "encoder" in picture(model).select_one(".gradviz-frozen").text
     assert ">grad 36<" in scalars.svg
+
+
+def test_a_cache_of_format_3_with_a_comparison_and_examples(tmp_path):
+    site = Site(tmp_path / "docs")
+    shutil.copytree(REPOSITORY / "tests/data/site_v3_api", tmp_path, dirs_exist_ok=True)
+    built = site.build("-W", env={"GRADVIZ_EXECUTE": "never"})
+    assert (built.status, built.summary) == (0, "0 ran, 4 from the cache, 0 failed")
+    assert "1 drawn, 0 with no example, 1 with no graph" in built.output
+    assert names(site.page(), "output") == ["output", "plain", "sized", "stopped"]
