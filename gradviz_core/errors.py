@@ -16,6 +16,7 @@ class Problem(NamedTuple):
     place: Place
     message: str  # the cause, then the cure
     details: str = ""  # the traceback, and what the block printed
+    kind: str = "Error in the block"  # all that a built site may say of it, such as the exception's class
 
     @property
     def text(self) -> str:

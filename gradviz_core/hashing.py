@@ -4,14 +4,18 @@ import glob
 import hashlib
 import json
 import os
+import re
 import stat
-from collections.abc import Iterable
+from collections.abc import Callable, Container, Iterable
 from functools import cache
 from operator import attrgetter
 from pathlib import Path
 
 LENGTH = 32
 _CHUNK = 1 << 20
+# Text has no control characters but white space, a terminal's escapes, and the end mark of DOS.
+_NOT_TEXT = re.compile(rb"[\0-\7\16-\31\34-\37]")
+_RAW_DATA = (".bin", ".raw")
 _JSON = json.JSONEncoder(sort_keys=True)
 
 
@@ -23,17 +27,21 @@ def hash_data(data: object) -> str:
     return hash_bytes(_JSON.encode(data).encode())
 
 
-def hash_file(path: str | Path) -> str | None:
-    """None if there is no such file. Line ends don't count in text files, because git converts them."""
+def is_text(start: bytes, path: str) -> bool:
+    """Say whether a file that starts so is text."""
+    return not path.lower().endswith(_RAW_DATA) and not _NOT_TEXT.search(start)
+
+
+def hash_file(path: str | Path, is_text: Callable[[bytes, str], bool] = is_text) -> str | None:
+    """Give None if there is no such file. Line ends don't count in text files, because git converts them."""
     if not os.path.isfile(path):  # opening a pipe would block
         return None
     digest = hashlib.sha256()
     try:
         with open(path, "rb") as file:
-            chunk = file.read(_CHUNK)
-            is_text = b"\0" not in chunk
+            start = chunk = file.read(_CHUNK)
             while chunk:
-                if is_text and b"\r" in chunk:
+                if b"\r" in chunk and is_text(start, str(path)):
                     chunk += file.read(1) if chunk.endswith(b"\r") else b""
                     chunk = chunk.replace(b"\r\n", b"\n")
                 digest.update(chunk)
@@ -52,13 +60,23 @@ def stamp_of(path: str) -> str | None:
     return f"{found.st_ino} {found.st_size} {found.st_mtime_ns}" if stat.S_ISREG(found.st_mode) else None
 
 
-def hash_listing(pattern: str, root: str | Path) -> str | None:
-    """Of the names that a glob matches. Hidden files and bytecode come and go, and don't count."""
+def kind_of(path: str | Path) -> str | None:
+    """Give "file" or "folder", or None if nothing is there."""
+    return "folder" if os.path.isdir(path) else "file" if os.path.exists(path) else None
+
+
+def names_matching(pattern: str, root: str | Path) -> list[str]:
+    """Give the names that a glob matches. Hidden files and bytecode come and go, and don't count."""
     try:
         found = glob.glob(pattern, root_dir=root, recursive=True)
     except ValueError:  # a NUL
-        return None
-    return hash_data(sorted(Path(name).as_posix() for name in found if "__pycache__" not in name))
+        return []
+    return sorted(Path(name).as_posix() for name in found if "__pycache__" not in name)
+
+
+def hash_listing(names: Iterable[str], own: Container[str]) -> str:
+    """Hash the names in a listing, but for the run's ``own`` files, which are no reason to run again."""
+    return hash_data([name for name in names if name not in own])
 
 
 def hash_own_code(names: Iterable[str], package: Path = Path(__file__).parent) -> str:

@@ -34,11 +34,12 @@ class FencedBlock(NamedTuple):
         code = self.highlight(result.source) if result.source and self.block.options.include_source else ""
         return code + printed_html(result.printed)
 
-    def picture_html(self, result: Result) -> str:
+    def picture_html(self, result: Result, is_serving: bool) -> str:
         if self.block.example_of:
             return example_html(result, self.block.options)
         options = self.block.options
-        return anchors_html(options.name, options.links) + result_html(result, options, self.origin.root)
+        picture = result_html(result, options, self.origin.root, is_serving)
+        return anchors_html(options.name, options.links) + picture
 
     def html(self, code: str, picture: str, caption: str, *notes: str) -> str:
         """The whole block, from the HTML of its parts."""

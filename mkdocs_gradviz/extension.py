@@ -57,8 +57,9 @@ class GradvizExtension(Extension):
 
     def extendMarkdown(self, md: Markdown) -> None:
         marker = _Marker(md, self._host)
-        # After includes and the clean-up of white space, and before any other fences are taken.
-        md.preprocessors.register(marker, "gradviz", 29)
+        # After includes, and before any other fences are taken. With preserve_tabs, superfences does that at
+        # 31.05, ahead of Markdown's own clean-up of white space.
+        md.preprocessors.register(marker, "gradviz", 31.5)
         # Before the host turns the paths of pages into URLs.
         md.treeprocessors.register(LinkFinder(md, self._host.add_links), "gradviz", 2)
         md.postprocessors.register(_Filler(md, self._host, marker), "gradviz", 1)
@@ -82,15 +83,18 @@ class _Marker(Preprocessor):
             if "".join(lines).strip() == examples.SECTION:
                 return self._example(documented)
             self._note(documented)
-        fences = list(find_fences(lines)) if re.search(SPELLINGS, "\n".join(lines)) else []
-        if not fences:
+        if not re.search(SPELLINGS, text := "\n".join(lines)):
+            return lines
+        lines = re.split(r"\r\n?|\n", text)
+        plain = [line.expandtabs(self.md.tab_length) if line.strip(" \t") else "" for line in lines]
+        if not (fences := list(find_fences(plain))):
             return lines
         origin = find_origin(self.md)
         defaults = self._host.settings_for(origin).defaults
         result, done = [], 0
         for number, (fence, places) in enumerate(zip(fences, origin.places(fences, self.md), strict=True)):
             block = read_fence(fence, places, origin, defaults)
-            text = "\n".join(row[len(fence.prefix) :] for row in lines[fence.start : fence.end])
+            text = "\n".join(row[len(fence.prefix) :] for row in plain[fence.start : fence.end])
             # A highlighter keeps the page's whole converter alive.
             highlight = highlighter(self.md) if block.options.include_source else str
             fenced = FencedBlock(hash_data([origin.name, number, text]), block, origin, highlight)

@@ -31,6 +31,7 @@ from .extension import GradvizExtension
 from .links import MarkdownLink, may_be_ours
 from .origin import PageOrigin, config_folder, features_of, origin_of_file
 from .site_links import SiteLinks
+from .unpublished import WrittenByBlocks
 from .watcher import Watcher
 
 if TYPE_CHECKING:  # a plain build would load a web server for it
@@ -126,6 +127,11 @@ class GradvizPlugin(BasePlugin):  # type: ignore[no-untyped-call, type-arg]
         ]
         listed.append(GradvizExtension(self._site))
 
+    @event_priority(50)  # before plugins that copy or translate the pages
+    def on_files(self, files: Files, /, *, config: MkDocsConfig) -> None:
+        self._written = WrittenByBlocks(self._site.settings.root)
+        self._written.drop_pages(files, config)
+
     def on_nav(self, nav: object, /, *, files: Files, **_: Any) -> None:
         if self._dirty:
             outputs = {file.src_uri: Path(file.abs_dest_path) for file in files.documentation_pages()}
@@ -167,6 +173,8 @@ class GradvizPlugin(BasePlugin):  # type: ignore[no-untyped-call, type-arg]
         site.run(f"{self._config_name} {pages} {language}".rstrip())
         for problem in site.links.problems(site.blocks, site.results, files, site.settings.root):
             log.warning("%s: %s", problem.place, problem.text)
+        self._written.add(site.results.values())
+        self._written.drop_other_files(files, config)
         # After the theme's styles and before the site's own. Pages that don't need it lose it again.
         if self._site.blocks and (stylesheet := assets.path_of(STYLESHEET)) not in config.extra_css:
             config.extra_css.insert(0, stylesheet)
@@ -194,7 +202,7 @@ class GradvizPlugin(BasePlugin):  # type: ignore[no-untyped-call, type-arg]
             fenced, result = site.blocks[match[2]], site.results[match[2]]
             if match[1] == "code":
                 return fenced.source_html(result)
-            picture = fenced.picture_html(result)
+            picture = fenced.picture_html(result, self._serving)
             return tags.pop() + picture if picture and tags else picture
 
         output = without_repeated_anchors(_STAND_IN.sub(replace, output))

@@ -122,7 +122,8 @@ class PageByPage:
         batch = [fenced.block for fenced in blocks]
         settings = self.settings_for(origin)
         build_part = partial(build, settings=settings, progress=process.progress, workers=process.workers)
-        stale = _stale_pages() if origin.in_zensical and "serve" in sys.argv else None
+        is_serving = sys.argv[1:2] == ["serve"]
+        stale = _stale_pages() if origin.in_zensical and is_serving else None
         if stale:
             stale.forget(part)
         report = with_examples(build_part, batch, part)
@@ -133,10 +134,11 @@ class PageByPage:
         # Zensical has no verbose mode, and no other sign of progress.
         problems = log_report(report, blocks, process.tally, say_why=origin.in_zensical)
         _fail_if_strict(problems, origin)
-        return [
-            (fenced.source_html(result), (picture := fenced.picture_html(result)) and _assets() + picture)
-            for fenced, result in zip(blocks, report.results, strict=True)
-        ]
+        filled = []
+        for fenced, result in zip(blocks, report.results, strict=True):
+            picture = fenced.picture_html(result, is_serving)
+            filled.append((fenced.source_html(result), picture and _assets() + picture))
+        return filled
 
     def finish(self, html: str, md: Markdown) -> str:
         """Keep only the first copy of the assets, among the page's own blocks and its docstrings'."""

@@ -111,8 +111,10 @@ def _variant(app: Sphinx) -> str:
 
 
 def _is_needed(listed_block: ListedBlock, app: Sphinx) -> bool:
-    """A block that only:: leaves out does not run, unless the others of its context may need it."""
+    """Say whether the block runs. One that only:: leaves out does, if its context may need it."""
     block = listed_block.block
+    if not all(_holds(condition, app) for condition in listed_block.config_conditions):
+        return False
     if block.graph == "" and not block.problem:  # its gallery script did not run
         return False
     if block.example_of and not block.body:
@@ -120,6 +122,15 @@ def _is_needed(listed_block: ListedBlock, app: Sphinx) -> bool:
     with suppress(Exception):  # Sphinx warns of a bad condition, and keeps its content
         return block.options.context is not None or all(map(app.tags.eval_condition, listed_block.conditions))
     return True
+
+
+def _holds(condition: str, app: Sphinx) -> bool:
+    """Evaluate the condition of an ifconfig::, as that extension will."""
+    names = {option.name: option.value for option in app.config} | vars(app.config)
+    try:
+        return bool(eval(condition, names | {"builder": app.builder.name}))
+    except Exception:  # the extension reports it, and leaves its content out
+        return False
 
 
 def _warn(problem: Problem, subtype: str) -> None:

@@ -9,6 +9,7 @@ from sphinx import addnodes
 from sphinx.builders import Builder
 from sphinx.domains import Domain
 from sphinx.environment import BuildEnvironment
+from sphinx.ext.ifconfig import ifconfig
 from sphinx.roles import XRefRole
 
 from gradviz_core.blocks.block import Block
@@ -22,13 +23,14 @@ from .nodes import Key, gradviz_placeholder
 class ListedBlock(NamedTuple):
     block: Block
     conditions: tuple[str, ...]  # of the only:: directives around it
+    config_conditions: tuple[str, ...]  # of the ifconfig:: directives
     figure_id: str
 
 
-def _conditions(node: nodes.Element) -> tuple[str, ...]:
+def _conditions(node: nodes.Element, kind: type[nodes.Element]) -> tuple[str, ...]:
     found = []
     while (node := node.parent) is not None:
-        if isinstance(node, addnodes.only):
+        if isinstance(node, kind):
             found.append(node["expr"])
     return tuple(found)
 
@@ -87,7 +89,13 @@ class GradvizDomain(Domain):
         found = [node for node in document.findall(gradviz_placeholder) if "block" in node]
         if found:
             self.pages[docname] = {
-                node["key"]: ListedBlock(node["block"], _conditions(node), _figure_id(node)) for node in found
+                node["key"]: ListedBlock(
+                    node["block"],
+                    _conditions(node, addnodes.only),
+                    _conditions(node, ifconfig),
+                    _figure_id(node),
+                )
+                for node in found
             }
         if links := list(links_in(document)):
             self.written_links[docname] = links

@@ -121,9 +121,8 @@ def _words(options: Options) -> list[nodes.Node]:
 
 def _error(problem: Problem, root: Path) -> nodes.container:
     # Plain paragraphs: pdflatex stops at most other characters, and at a literal block in a figure.
-    title, message, details = (
+    title, message, _ = (
         part.encode("ascii", "backslashreplace").decode() for part in error_parts(problem, root)
     )
-    lines = [nodes.paragraph("", line) for line in f"{message}\n{details}".split("\n") if line.strip()]
     heading = nodes.paragraph("", "", nodes.strong("", title))
-    return nodes.container("", heading, *lines, classes=["gradviz-error"])
+    return nodes.container("", heading, nodes.paragraph("", message), classes=["gradviz-error"])

@@ -25,11 +25,11 @@ def run(root, blocks, pictures=True, **settings):
     return build(blocks, read_settings({"setup": SETUP, **settings}, root, root), pictures=pictures)
 
 
-def run_cases(root, cases, pictures=True, **options):
+def run_cases(root, cases, pictures=True, start_method="auto", **options):
     """One batch for a module's cases, each a body or a (body, options) pair, so that torch loads once."""
     pairs = [case if isinstance(case, tuple) else (case, {}) for case in cases.values()]
     blocks = [block(root, body, **{**options, **more}) for body, more in pairs]
-    return dict(zip(cases, run(root, blocks, pictures).results, strict=True))
+    return dict(zip(cases, run(root, blocks, pictures, start_method=start_method).results, strict=True))
 
 
 def picture(result):

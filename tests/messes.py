@@ -5,7 +5,7 @@ MODULE = "count = 0"
 # Its graph has the state that it finds in the name of its output.
 WITNESS = """
 import builtins, decimal, linecache, logging, math, numpy, os, random, sys, threading, warnings, zlib
-import mine
+import csv, mine, time
 mine.count += 1
 x = torch.randn(1, 2, 4, 4, requires_grad=True)
 y = nn.functional.scaled_dot_product_attention(x, x, x).sin() @ nn.Linear(4, 4)(x)
@@ -17,6 +17,8 @@ state = [
     str(y), y.dtype, y.device, torch.is_anomaly_enabled(), torch.are_deterministic_algorithms_enabled(),
     torch.backends.mkldnn.enabled, torch.get_float32_matmul_precision(), hasattr(torch.ops.left, "op"),
     torch.__future__.get_swap_module_params_on_conversion(), sys.float_info.min / 2,
+    torch.sparse.check_sparse_tensor_invariants.is_enabled(), csv.field_size_limit(), time.localtime(0),
+    sys.get_int_max_str_digits(), getattr(torch._C, "_jit_set_fusion_strategy", len)([("STATIC", 2)]),
 ]
 {f"state {zlib.crc32(repr(state).encode())}": y}
 """
@@ -33,6 +35,9 @@ PUT_BACK = {
     "autocast": "torch.autocast('cpu').__enter__()",
     "backends": "torch.backends.cuda.enable_flash_sdp(False)\ntorch.backends.mkldnn.enabled = False\n"
     "torch.__future__.set_swap_module_params_on_conversion(True)",
+    "native switches": "import csv, os, sys, time\ntorch.sparse.check_sparse_tensor_invariants.enable()\n"
+    "csv.field_size_limit(5)\nsys.set_int_max_str_digits(999)\nos.environ['TZ'] = 'AAA+7'\ntime.tzset()\n"
+    "getattr(torch._C, '_jit_set_fusion_strategy', len)([('DYNAMIC', 1)])",
     "hook": "nn.modules.module.register_module_forward_hook(lambda module, x, y: y.exp())",
     "generator": "def f():\n    with torch.no_grad():\n        yield\ng = f()\nnext(g)",
 }
@@ -42,7 +47,7 @@ RETIRING = {
     "patch": "torch.Tensor.sin = torch.Tensor.cos\nnn.Linear.forward = lambda self, x: x",
     "patch of our module": f"{OURS.format('forward_calls')}._writes = None",
     "patch of our class": f"{OURS.format('timeline')}.Timeline.at = lambda self, fn: None",
-    "thread": "import threading, time\nthreading.Thread(target=time.sleep, args=[999]).start()",
+    "thread": "import threading, time\nthreading.Thread(target=time.sleep, args=[999], daemon=True).start()",
     "process group": "torch.distributed.init_process_group('gloo', store=torch.distributed.HashStore(), "
     "rank=0, world_size=1)",
     "operator": "torch.library.define('left::op', '(Tensor x) -> Tensor')",

@@ -131,15 +131,10 @@ CASES = {
     "watched": (WATCHED, {**NONE, "context": "ours"}),
     "untouched": (UNTOUCHED, {"context": "ours"}),
     "threaded": (
-        "import threading\nthreading.Timer(99, print).start()\n" + WATCHED,
+        "import threading\nthreading.Thread(target=threading.Event().wait, daemon=True).start()\n" + WATCHED,
         {"context": "threads"},
     ),
     "untouched threaded": (UNTOUCHED, {"context": "threads"}),
-    "unrepeatable": (
-        "import os, threading\nthreading.Timer(99, print).start()\nos.mkdir('only once')\n" + W + "w * 2",
-        {"context": "once"},
-    ),
-    "after unrepeatable": ("w * 3", {"context": "once"}),
 }
 # Each of these takes seconds to import torch._dynamo, so they share a process.
 for name in ("training", "compiled", "reentrant", "checkpoint", "jagged", "meta", "grad()", "fast path"):

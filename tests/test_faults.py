@@ -23,7 +23,7 @@ CHILDREN = """import subprocess, sys, threading, time
 sleep = [sys.executable, "-c", "import time; time.sleep(999)"]
 children = subprocess.Popen(sleep), subprocess.Popen(sleep, start_new_session=True)
 print(*(child.pid for child in children), file=open("../pids", "w"), flush=True)
-threading.Thread(target=time.sleep, args=[999]).start()"""
+threading.Thread(target=time.sleep, args=[999], daemon=True).start()"""
 # The options, the code, and the cause. With no traceback, a fault is reported at the block's first line.
 FAULTS = [
     ({"timeout": "0.5"}, "while True: pass", "timed out"),
@@ -88,8 +88,13 @@ def test_faults(tmp_path, host):
     for box, start, (_, code, cause) in zip(boxes, starts, FAULTS, strict=False):
         line = line_of(text, code) if cause.endswith(("Error", "Exit")) else start
         assert re.match(rf"No autograd graph: {page_file(host)}:{line}\D", box)
-        assert cause in box
-    assert len(boxes) == len(FAULTS)
+        assert re.search(rf"{page_file(host)}:{line}: .*{cause}", build.warnings)
+    kinds = [re.fullmatch(r".*:\d+(.*)\. The build's log has the details\.", box)[1] for box in boxes]
+    assert (
+        kinds
+        == ["Timeout", "Crash", "Crash", *(fault[2] for fault in FAULTS[3:7]), "Skipped"]
+        + ["Error in the block"] * 3
+    )
     assert len(build.output + build.warnings) < 20_000
     wait_for(lambda: not any(map(is_running, (tmp_path / "pids").read_text().split())))
 
@@ -231,7 +236,7 @@ def test_text_stays_text(tmp_path, host):
     options = {"caption": HOSTILE, "alt": HOSTILE, "include-source": ""}
     blocks = [
         ("", options, f"{{{HOSTILE!r}: torch.ones(1, requires_grad=True) * 2}}"),
-        ("", {}, f"raise OSError({HOSTILE!r})"),
+        ("", {}, f"raise type({HOSTILE!r}, (OSError,), {{}})"),
     ]
     site.write(page_file(host), page_text(host, blocks))
     site.build()

@@ -17,6 +17,9 @@ CELLS = {
     "rule": "%%autograd_graph --show-grads -o out/a.svg\n"
     "%time v = torch.ones(1, requires_grad=True)\nu = v.exp()\nprint(1)",
     "untouched": "import sys\nv.grad, sys.gettrace(), torch._C._len_torch_function_stack()",
+    "hooked": "%%autograd_graph --show-grads\nseen, h = [], v * 3\nh.register_hook(seen.append)\n"
+    "h.register_hook(print)\nh.sum()",
+    "unseen": "seen, v.grad",
     "text": "%%autograd_graph --caption '<i>$v {v}' --output \"{'a': u}\" --include-source\nu.sin()",
     "seed": "%%autograd_graph --seed 3 --nofigs\n"
     "print(torch.rand(1) == torch.rand(1, generator=torch.manual_seed(3)))",
@@ -67,6 +70,8 @@ def test_the_magic_draws_as_a_block_does(notebook, outputs, folder):
     assert "grad [2.718]" in labels(html_of(outputs["rule"]), "leaf")[0]
     assert "ExpBackward0" in (folder / "out/a.svg").read_text()
     assert outputs["untouched"][0].data["text/plain"] == "(None, None, 0)"
+    assert (len(outputs["hooked"]), outputs["unseen"][0].data["text/plain"]) == (1, "([], None)")
+    assert "grad [3]" in labels(html_of(outputs["hooked"]), "leaf")[0]
     assert "".join(output.text for output in outputs["seed"]) == "tensor([True])\n"
 
 

@@ -16,7 +16,27 @@ a = {LEAF}
 
 ```Autograd-Graph
 :source: "model.py"
+```
+
+```autograd-graph
 :context: reset
+1
+```
+
+```autograd-graph
+nofigs
+c = {LEAF}
+```
+
+```autograd-graph
+:width 300
+c = {LEAF}
+```
+
+```autograd-graph
+name: str
+output = {LEAF}
+output
 ```
 
 ```autograd-graph
@@ -72,6 +92,8 @@ plain
 DIRECTIVES = f"""
 .. autograd-graph:: "model.py"
    :align: "right"
+
+.. autograd-graph:: model.py
    :context: no
 
 .. autograd-graph::
@@ -122,7 +144,12 @@ def test_in_a_fence(tmp_path, tool):
     check(
         build,
         {
-            ("index.md", line_of(FENCES, "Autograd-Graph")): '"reset" is taken as the name of a context',
+            (
+                "index.md",
+                line_of(FENCES, ":context"),
+            ): 'a new name to start afresh, or "false" for no context',
+            ("index.md", line_of(FENCES, "nofigs")): 'Write ":nofigs:"',
+            ("index.md", line_of(FENCES, ":width")): 'Write ":width: 300"',
             ("index.md", line_of(FENCES, "depth")): 'Write ":depth: 2"',
             ("index.md", line_of(FENCES, "show-saved")): 'Write ":show-saved: true"',
             ("index.md", line_of(FENCES, ":seed: 1") - 1): "never closed",
@@ -135,7 +162,7 @@ def test_in_a_fence(tmp_path, tool):
         },
     )
     assert "starts with no names" not in build.warnings
-    assert names(site.page(), "leaf") == ["a", "b", "c"]
+    assert names(site.page(), "leaf") == ["a", "b", "output"]
     assert site.page().select_one(".align-right figcaption").text == "Tight"
 
 
@@ -147,12 +174,11 @@ def test_in_a_directive(tmp_path):
     check(
         build,
         {
-            ("index.rst", 1): '"no" is taken as the name of a context',
+            ("index.rst", line_of(DIRECTIVES, ":context")): '"false" for no context',
             ("index.rst", line_of(DIRECTIVES, ":caption") - 1): 'Write ":caption: Tight"',
             ("index.rst", line_of(DIRECTIVES, "show-saved")): 'Write ":show-saved: true"',
             ("index.rst", line_of(DIRECTIVES, ":legend:")): "right under the block's first line",
             ("other.md", 1): "never closed",
         },
     )
-    assert "is taken as" not in build.warnings
     assert names(site.page().select_one(".align-right"), "leaf") == ["b"]

@@ -33,7 +33,8 @@ def test_it_says_how_to_install_torch(site, python):
     build = site.build(python=python)
     assert build.status == 0
     assert "index.rst:1: WARNING: PyTorch is not installed" in build.warnings
-    assert "pip install torch" in site.page().select_one(".gradviz-error").text
+    assert "pip install torch" in build.warnings
+    assert "ModuleNotFoundError" in site.page().select_one(".gradviz-error").text
 
 
 def test_a_site_builds_from_its_cache_in_another_folder(site, python):

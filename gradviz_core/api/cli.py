@@ -94,6 +94,7 @@ def _draw(block: Block, file: Path) -> int:
             files.save(result.graph, block.options, file, result.source, result.printed)
         said = [
             result.remark,
+            *result.log,
             gap_warning(result.graph, block.options),
             *(str(one.message) for one in caught),
         ]

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from contextlib import ExitStack, closing, suppress
 from typing import Any
 
+from .. import machine
 from ..blocks.embedded import EmbeddedGraph
 from ..config.options import RECORDED, Options
 from ..errors import GradvizError
@@ -41,10 +42,10 @@ class ScriptRecording:
         except Exception as error:
             name, code = ("compare", options.compare) if options.compare else ("output", options.output)
             what = f'The "{name}" option, {code},' if code else "Drawing the graph"
+            cause = f"{what} raised {type(error).__name__}"
             advice = "It can use the variables that the script has after the code block above."
-            return EmbeddedGraph(
-                source=source, error=f"{what} raised {type(error).__name__}: {error}. {advice}"
-            )
+            whole = machine.keep(f"{cause}: {error}. {advice}")
+            return EmbeddedGraph(source=source, error=f"{cause}. {advice}", whole_error=whole)
         return EmbeddedGraph(PackedGraph.of(graph).text, source)
 
     def close(self) -> None:

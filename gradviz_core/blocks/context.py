@@ -10,7 +10,7 @@ from ..config.settings import Settings
 from ..errors import GradvizError, Problem
 from ..hashing import hash_data, relative
 from .block import Block
-from .sources import CodePart, read_parts
+from .sources import CodePart, check_depends, read_parts
 
 
 @dataclass(frozen=True)
@@ -66,6 +66,7 @@ def skipped(block: Block, failed: Block) -> Problem:
     return Problem(
         block.place,
         f"Skipped, because the block at line {failed.place.line} of the same context failed. Fix that block.",
+        kind="Skipped",
     )
 
 
@@ -96,6 +97,9 @@ def _read_block(index: int, block: Block, first: bool, settings: Settings) -> Pl
     try:
         block.options.check_subject()
         parts = () if block.problem else read_parts(block, settings.root)
+        # Where nothing runs, the entry tells whether such a file is part of the checkout.
+        if not block.problem and settings.execute != "never":
+            check_depends(block, settings.root)
     except GradvizError as error:
         return error.at(block.place)
     if first and (module := block.module):
@@ -128,6 +132,7 @@ def _identity(planned: PlannedBlock, settings: Settings, ignored: Sequence[str])
             part.function,
             part.code.rstrip(),
             *part.raises,
+            *(["may raise"] if part.may_raise else []),
         ]
         for part in planned.parts
     ]

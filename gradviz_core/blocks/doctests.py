@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 _PROMPT = re.compile(r"\s*(>>>|\.\.\.)(?: (.*))?$")
 _SKIP = re.compile(r"#\s*doctest:.*\+SKIP")
+_XDOCTEST_SKIP = re.compile(r"#\s*xdoc(?:test)?:.*?([+-])\s*SKIP")
 _STRINGS_AND_COMMENTS = re.compile(r"""(?:'(?:\\.|[^'\\\n])*'|"(?:\\.|[^"\\\n])*"|#.*)""")
 
 # The first and last line of an example, and the name of the exception that it is expected to raise.
@@ -61,6 +62,18 @@ def example_code(docstring: str) -> tuple[str, tuple[Raises, ...]]:
         if code and code[-1] and not all(map(str.strip, example.output)):
             code.append("")
     return "\n".join(code).rstrip("\n"), tuple(raises)
+
+
+def without_skipped(code: str) -> str:
+    """Blank what xdoctest skips. A mark holds for its statement or, on a line of its own, from there on."""
+    lines, is_skipping = code.split("\n"), False
+    for example in _examples([f">>> {line}" for line in lines]):
+        marks = [mark[1] == "+" for line in example.code if (mark := _XDOCTEST_SKIP.search(line))]
+        if marks and example.code[0].lstrip().startswith("#"):
+            is_skipping = marks[-1]
+        if marks[-1] if marks else is_skipping:
+            lines[example.first : example.first + len(example.code)] = ["#"] * len(example.code)
+    return "\n".join(now if before else "" for before, now in zip(code.split("\n"), lines, strict=True))
 
 
 def _is_session(text: str) -> bool:

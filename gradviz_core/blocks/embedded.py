@@ -12,6 +12,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from .. import machine
 from ..config.options import Options
 from ..errors import GradvizError, Place
 from ..textfile import MAX_BYTES
@@ -31,6 +32,8 @@ class EmbeddedGraph:
     source: str = ""  # the code that made it
     options: Mapping[str, object] = field(default_factory=dict)
     error: str = ""  # why there is no graph
+    # The name under which the machine keeps that with an exception's message. A page's source is published.
+    whole_error: str = ""
 
     def encode(self) -> str:
         """In short lines of characters that mean nothing in HTML or reStructuredText."""
@@ -43,7 +46,8 @@ class EmbeddedGraph:
         return f"<gradviz-output {attributes}>{content}</gradviz-output>"
 
     def fill(self, block: Block) -> Block:
-        problem = GradvizError(self.error).at(block.place) if self.error else None
+        error = machine.recall(self.whole_error) or self.error
+        problem = GradvizError(error).at(block.place) if error else None
         return block._replace(graph=self.graph, graph_source=self.source, problem=block.problem or problem)
 
 

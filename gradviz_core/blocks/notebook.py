@@ -11,20 +11,24 @@ import msgspec
 
 from ..errors import GradvizError, Place
 from ..textfile import read_text
+from .magics import RUNNING_CELLS, check_cell, python_for
 
-# After any other cell magic, such as %%bash, the cell is not Python for us to run.
-_OTHER_MAGIC = re.compile(r"\s*%%(?!(?:autograd_graph|capture|prun|time)\b)")
+_CELL_MAGIC = re.compile(r"\s*%%(\S+)")
 # A magic or a shell command, perhaps assigned. Or a call for help, or an install, which needs no "%".
-_IPYTHON = re.compile(
-    r"(\s*)(?:%time +(.*)|(?:[\w, ]+= *)?[%!].*|\?.*|[\w.*]+\?\??\s*|(?:pip|conda) install .*)"
-)
+_IPYTHON = re.compile(r"(\s*)(?:([\w, ]+= *)?([%!].*)|\?.*|[\w.*]+\?\??\s*|(?:pip|conda) install .*)")
+_CURE = 'Write it in Python, or give its cell the tag "skip-execution".'
 _SOURCE_KEY = re.compile(r'\s*"source"\s*:\s*(\[\s*$)?')
 _ADVICE = "Open it in Jupyter and save it again, or restore it from version control."
+
+
+class _CellMetadata(msgspec.Struct):
+    tags: list[str] = []
 
 
 class _Cell(msgspec.Struct):
     cell_type: str
     source: str | list[str] = ""
+    metadata: _CellMetadata = msgspec.field(default_factory=_CellMetadata)
 
 
 class _Language(msgspec.Struct):
@@ -44,7 +48,8 @@ class CellLine(NamedTuple):
     text: str
     number: int
     cell: int
-    is_python: bool
+    runs: bool  # it is in a code cell that is not to be skipped
+    may_raise: bool
 
 
 def read_notebook(path: Path) -> list[CellLine]:
@@ -57,22 +62,38 @@ def read_notebook(path: Path) -> list[CellLine]:
     for index, cell in enumerate(cells):
         source = "".join(cell.source).replace("\r\n", "\n")
         first = starts[index] if len(starts) == len(cells) else len(lines) + 1
-        is_python = cell.cell_type == "code" and not _OTHER_MAGIC.match(source)
-        lines += [CellLine(line, n, index, is_python) for n, line in enumerate(source.split("\n"), first)]
+        tags = cell.metadata.tags
+        kind = cell.cell_type == "code" and "skip-execution" not in tags, "raises-exception" in tags
+        lines += [CellLine(line, n, index, *kind) for n, line in enumerate(source.split("\n"), first)]
     return lines
 
 
-def as_python(cell: str) -> str:
-    """Without the lines that only IPython reads, and with every other line where it was."""
+def as_python(cell: str, place: Place) -> str | None:
+    """Give the cell with Python for the lines that only IPython reads, and every other line where it was.
+
+    Give None for a cell in another language that can be passed over. ``place`` is that of the first line.
+    """
     lines: list[str] = []
     goes_on = False  # a shell command, after a backslash
-    for line in cell.split("\n"):
-        if goes_on:
-            goes_on, line = line.endswith("\\"), ""
-        elif (match := _IPYTHON.fullmatch(line)) and _ends_a_statement(lines):
-            goes_on = not match[2] and line.endswith("\\")
-            line = match[1] + (match[2] or ("pass" if match[1] else ""))
-        lines.append(line)
+    try:
+        if (magic := _CELL_MAGIC.match(cell)) and magic[1] not in RUNNING_CELLS:
+            check_cell(cell, _CURE)
+            return None
+        for line in cell.split("\n"):
+            if goes_on:
+                goes_on, line = line.endswith("\\"), ""
+            elif (match := _IPYTHON.fullmatch(line)) and _ends_a_statement(lines):
+                indent, target, command = match.groups()
+                code = python_for(command, _CURE) if command else ""
+                if target and not command.startswith("%time "):
+                    raise GradvizError(
+                        f'"{line.strip()}" needs IPython, to give the variable its value. {_CURE}'
+                    )
+                goes_on = not code and line.endswith("\\")
+                line = indent + (target or "") + (code or ("pass" if indent else ""))
+            lines.append(line)
+    except GradvizError as error:
+        raise GradvizError(str(error), place._replace(line=place.line + len(lines))) from None
     return "\n".join(lines)
 
 

@@ -1,17 +1,17 @@
 """Mistakes in writing a block that Python would report in its own terms, or not at all."""
 
 import ast
+import builtins
 import re
-from collections.abc import Iterator
 
 from ..config.options import OPTIONS
-from ..errors import GradvizError, Problem
+from ..errors import GradvizError
 from .block import Block
 
-_OPTION = re.compile(r"^(:?)([\w-]+):(.*)", re.MULTILINE)
+# With one colon or both, or a word alone on its line.
+_OPTION = re.compile(r"^(:?)([\w-]+)(:.*| +[^\s=].*|[ \t]*)$", re.MULTILINE)
 _FENCE = re.compile(r"^(```|~~~|:::)", re.MULTILINE)
-# From matplotlib's plot directive, and the words that turn a flag off.
-_NOT_COMMANDS = ("reset", "close-figs", "no", "off", "none", "0")
+_WORDS = (ast.Expr, ast.Name, ast.BinOp, ast.Sub, ast.Load)
 
 
 def _is_option(match: re.Match[str]) -> bool:
@@ -19,40 +19,50 @@ def _is_option(match: re.Match[str]) -> bool:
 
 
 def option_advice(line: str) -> str:
-    """For a line that is meant as an option, and was not read as one."""
+    """Give the cure for a line that is meant as an option, and was not read as one."""
     if not (match := _OPTION.match(line)) or not _is_option(match) or ("=" in line and not match[1]):
         return ""
-    cure = f":{match[2]}: {match[3].strip()}".strip()
+    cure = f":{match[2]}: {match[3].removeprefix(':').strip()}".strip()
     if cure == line.strip():
         return f'"{cure}" is not read as an option. Put it right under the block\'s first line.'
     return f'"{line.strip()}" is not read as an option. Write "{cure}", right under the block\'s first line.'
 
 
 def check_body(code: str, block: Block) -> None:
-    """Code with no such line is not parsed, which keeps a warm build quick."""
+    """Refuse an option or a fence among the code. Code with no such line is not parsed, which is quicker."""
     if not (any(map(_is_option, _OPTION.finditer(code))) or _FENCE.search(code)):
         return
+    lines = code.split("\n")
     try:
-        ast.parse(code)
+        suspects = _idle_lines(ast.parse(code))
     except SyntaxError as error:
-        index = (error.lineno or 1) - 1
-        if advice := option_advice("".join(code.split("\n")[index : index + 1])):
-            raise GradvizError(advice, block.place_in_body(index)) from None
-        if fence := _FENCE.search(code):
+        suspects = [(error.lineno or 1) - 1]
+        if not option_advice("".join(lines[suspects[0] : suspects[0] + 1])) and (
+            fence := _FENCE.search(code)
+        ):
             raise GradvizError(f"This fence is never closed. End it with {fence[1]}.") from None
     except (ValueError, RecursionError, MemoryError):  # the worker reports these
-        pass
+        return
+    for index in suspects:
+        if advice := option_advice("".join(lines[index : index + 1])):
+            raise GradvizError(advice, block.place_in_body(index))
 
 
-def remarks(block: Block) -> Iterator[Problem]:
-    """On what builds, but may not do what was meant. Sites rely on it, so these are no warnings."""
-    if "context" in block.written and block.options.context in _NOT_COMMANDS:
-        yield Problem(
-            block.place,
-            f'"{block.options.context}" is taken as the name of a context. To start afresh, give the block '
-            'a new name, or ":context: false" for none.',
-        )
-    first = block.body.strip().partition("\n")[0]
-    if not block.example_of and not first.startswith(":") and (advice := option_advice(first)):
-        index = block.body[: block.body.index(first)].count("\n")
-        yield Problem(block.place_in_body(index), advice)
+def _idle_lines(tree: ast.Module) -> list[int]:
+    """Give the lines that are valid Python and do nothing, as "depth: 2" and a first "show-saved" are."""
+    idle = []
+    for number, statement in enumerate(tree.body):
+        if isinstance(statement, ast.AnnAssign):
+            is_idle = not statement.value and not _is_type(statement.annotation)
+        else:  # the last statement is drawn, and so may well be a variable that is called "output"
+            is_first = number == 0 and len(tree.body) > 1
+            is_idle = is_first and all(isinstance(node, _WORDS) for node in ast.walk(statement))
+        if is_idle:
+            idle.append(statement.lineno - 1)
+    return idle
+
+
+def _is_type(annotation: ast.expr) -> bool:
+    name = ast.unparse(annotation).partition("[")[0]
+    is_built_in = isinstance(getattr(builtins, name, None), type) and not name.endswith("Error")
+    return is_built_in or name in ("Tensor", "torch.Tensor")

@@ -33,6 +33,8 @@ class CodePart(NamedTuple):
     module: str = ""
     function: str = ""  # called once the file has run or the module is imported
     raises: tuple[Raises, ...] = ()  # lines are counted within the part
+    cell: int | None = None  # its number among the cells of a notebook that run
+    may_raise: bool = False  # an error ends it, and the next part runs
 
 
 def anchored(path: str, folder: Path, root: Path) -> tuple[Path, str]:
@@ -85,10 +87,6 @@ def read_parts(block: Block, root: Path) -> tuple[CodePart, ...]:
         parts = [_source_part(block, root)] if block.source else []
     if block.written & {"start-after", "end-before"} and not (parts and parts[0].kind == "file"):
         raise GradvizError('"start-after" and "end-before" pick part of a file. Give a file, or remove them.')
-    for written in block.options.depends:
-        path = Path(*anchored(written, block.folder, root))
-        if glob.escape(written) == written and not os.path.exists(path):
-            raise GradvizError(f'"depends" names {path}, which is not there. Correct it, or use a glob.')
     if block.body.strip():
         body = textwrap.dedent(block.body.replace("\r\n", "\n"))
         place = Place(block.place.path, block.body_line)
@@ -101,6 +99,13 @@ def read_parts(block: Block, root: Path) -> tuple[CodePart, ...]:
             "The block is empty. Give it a few lines of PyTorch, or a source such as model.py."
         )
     return tuple(parts)
+
+
+def check_depends(block: Block, root: Path) -> None:
+    for written in block.options.depends:
+        path = Path(*anchored(written, block.folder, root))
+        if glob.escape(written) == written and not os.path.exists(path):
+            raise GradvizError(f'"depends" names {path}, which is not there. Correct it, or use a glob.')
 
 
 def _source_part(block: Block, root: Path) -> CodePart:
@@ -139,19 +144,21 @@ def _notebook_parts(block: Block, root: Path) -> list[CodePart]:
         [line.text for line in lines], [line.number for line in lines], block.options, block.source
     )
     parts = []
-    for _, group in groupby((line for line in lines[start:end] if line.is_python), lambda line: line.cell):
+    for _, group in groupby((line for line in lines[start:end] if line.runs), lambda line: line.cell):
         cell = list(group)
-        if (text := textwrap.dedent("\n".join(line.text for line in cell))).strip():
-            place = Place(str(path), cell[0].number)
-            parts.append(CodePart("file", path.parent, place, as_python(text), text))
+        text, place = textwrap.dedent("\n".join(line.text for line in cell)), Place(str(path), cell[0].number)
+        if text.strip() and (code := as_python(text, place)) is not None:
+            parts.append(CodePart("file", path.parent, place, code, text, may_raise=cell[0].may_raise))
     if not parts:
         where = " between the markers" if len(lines) > end - start else ""
         raise GradvizError(
             f"{block.source} has no Python code{where}. Add a code cell, or correct the block."
         )
     if any("display(" in part.code for part in parts):  # IPython has it as a built-in
-        parts.insert(0, parts[0]._replace(code="def display(*values, **options): pass", shown=""))
-    return parts
+        parts.insert(
+            0, parts[0]._replace(code="def display(*values, **options): pass", shown="", may_raise=False)
+        )
+    return [part._replace(cell=number) for number, part in enumerate(parts)]
 
 
 def _find_file(written: str, folder: Path, root: Path) -> Path:

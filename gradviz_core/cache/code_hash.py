@@ -74,20 +74,25 @@ def _only_sets_docstring(node: ast.AST) -> bool:
     )
 
 
-def definition_now(source: str, modules: list[str]) -> str | None:
-    """The one definition in the modules' texts that differs from ``source`` in its docstrings at most."""
+def name_definition(source: str) -> str:
+    """Give the name that the source defines and a hash of its code, by which it can be found again."""
     tree, code = _parse(source), code_of(source)
-    if not tree or not tree.body or not isinstance(wanted := tree.body[0], _DEFINITIONS):
-        return None
-    found = set()
+    if not tree or not code or not tree.body or not isinstance(tree.body[0], _DEFINITIONS):
+        return "unknown"
+    return f"{tree.body[0].name} {code.digest}"
+
+
+def find_definition(definition: str, modules: list[str]) -> str | None:
+    """Give the source of the one definition in the modules' texts that ``name_definition`` names so."""
+    name, found = definition.partition(" ")[0], set()
     for text in modules:
-        module = _parse(text) if wanted.name in text else None
+        module = _parse(text) if name in text else None
         for node in ast.walk(module) if module else ():
-            if isinstance(node, _DEFINITIONS) and node.name == wanted.name:
+            if isinstance(node, _DEFINITIONS) and node.name == name:
                 first = min(part.lineno for part in (node, *node.decorator_list))
                 lines = [f"{line}\n" for line in text.split("\n")[first - 1 :]]
                 found.add(textwrap.dedent("".join(inspect.getblock(lines))))
-    same = [text for text in found if code_of(text) == code]
+    same = [text for text in found if name_definition(text) == definition]
     return same[0] if len(same) == 1 else None
 
 

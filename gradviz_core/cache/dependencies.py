@@ -1,7 +1,8 @@
 """What a run used, and whether it is still the same.
 
 Released distributions are compared by version, and all other files by hash. A module's path is stored from
-its package and a data file's from the docs root, so that an entry is valid in any checkout.
+its package and a data file's from the docs root, so that an entry is valid in any checkout. A file that
+is no part of the checkout is a fact about the machine: its hash is keyed, and "never" does not compare it.
 """
 
 import functools
@@ -10,45 +11,28 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
 
 from ..blocks.context import Context
 from ..blocks.sources import anchored
 from ..config.settings import Settings
 from ..distributions import find_distribution, find_package, hash_build, is_standard_library, version_of
 from ..errors import GradvizError
-from ..hashing import hash_file, hash_listing, relative
+from ..hashing import hash_file, hash_listing, kind_of, names_matching, relative
+from ..machine import ALL_NAMES, agree, hash_variable, is_keyed, keyed
 from ..textfile import read_text
-from .code_hash import Code, code_of, definition_now, may_read_docstrings
+from .checkout import Checkout
+from .code_hash import Code, code_of, find_definition, may_read_docstrings, name_definition
 from .usage_log import UsageLog
-from .variables import hash_variable
-
-_TOP_SIGNS = (".git", "pyproject.toml")
-
-
-class Used(NamedTuple):
-    files: dict[str, str | None]  # hashes, by path from the docs root; None: looked for, and not there
-    # Hashes, by path from wherever the import system finds the package. A bare name: its import failed.
-    modules: dict[str, str | None]
-    depends: dict[str, str | None]  # hashes of what :depends: matched
-    distributions: dict[str, str | None]  # versions
-    # For packages in the checkout, the folder that held each, from the docs root.
-    homes: dict[str, str | None]
-    # For modules whose docstrings the run did not read: from the file's hash to that of its code alone.
-    code: dict[str, str | None]
-    builds: dict[str, str | None]  # hashes of the distributions that a version does not settle
-    # For top-level modules that were not the author's, their distribution. None: the standard library.
-    imports: dict[str, str | None]
-    listings: dict[str, str | None]  # hashes of the names that a glob matched, by glob from the docs root
-    variables: dict[str, str | None]  # keyed hashes of environment variables; None: not set
-    written: dict[str, str | None]  # hashes of the files that the run left, by path from the docs root
+from .used import Table, Used
 
 
 class Dependencies:
     """One build's view of the files and distributions, each looked at once."""
 
     def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+        self._settings, self.checkout = settings, Checkout(settings.root)
+        # A machine that only builds the site need not have what the blocks used.
+        self._is_strict = settings.execute != "never"
         self._hash = functools.cache(hash_file)
         self._code = functools.cache(self._read_code)
         self._locate = functools.cache(
@@ -57,7 +41,7 @@ class Dependencies:
         self._distribution = functools.cache(lambda name: find_distribution(name, settings.import_path))
         self._version = functools.cache(lambda name: version_of(self._distribution(name)))
         self._build = functools.cache(lambda name: hash_build(self._distribution(name)))
-        self._listing = functools.cache(hash_listing)
+        self._listing = functools.cache(lambda pattern: names_matching(pattern, settings.root))
         self._is_installed = functools.cache(self._finds_installed)
 
     def forget_files(self) -> None:
@@ -68,7 +52,7 @@ class Dependencies:
     def hash_of(self, path: str) -> str | None:
         return self._hash(self._settings.root / path)
 
-    def matches(self, context: Context) -> dict[str, str | None]:
+    def matches(self, context: Context) -> Table:
         root, cache = self._settings.root, self._settings.cache_dir
         paths: set[Path] = set()
         for planned in context.blocks:
@@ -83,50 +67,82 @@ class Dependencies:
             if os.path.isfile(path) and "__pycache__" not in path.parts and cache not in path.parents
         }
 
-    def record(self, context: Context, depends: dict[str, str | None], usage_log: UsageLog) -> Used:
+    def record(self, context: Context, depends: Table, usage_log: UsageLog, *, has_failed: bool) -> Used:
         """Turn a worker's usage log, with its absolute paths, into what an entry stores."""
-        folders = _folders(context)
+        folders, root = _folders(context), self._settings.root
         found = {name: self._locate(name, folders) for name in sorted(usage_log.packages)}
         roots = {name: location.parent for name, location in found.items() if location}
         versions = {name: self._version(name) for name in sorted(usage_log.distributions)}
         imports = sorted(usage_log.imports.items())
+        own = {relative(path, root) for path in [*usage_log.written, *usage_log.made]}
+        asked = {path: kind for path, kind in usage_log.asked.items() if not usage_log.files.get(path)}
+        written = {path: digest for path, digest in usage_log.written.items() if digest}
+        private = self.checkout.private_among([*usage_log.files, *written, *depends])
+
+        def stored(path: str, digest: str | None) -> str | None:
+            return keyed(digest) if path in private else digest
+
         used = Used(
             files={},
             modules=dict.fromkeys(sorted(usage_log.absent)),
-            depends=depends,
+            depends={path: stored(path, digest) for path, digest in depends.items()},
             distributions=versions,
             homes={},
             code={},
             builds={name: build for name in versions if (build := self._build(name))},
             imports=dict(pair for pair in imports if self._is_installed(*pair, folders)),
-            listings=dict(sorted(usage_log.listings.items())),
+            listings={},
             variables={name: hash_variable(name) for name in sorted(usage_log.variables)},
-            written={
-                relative(path, self._settings.root): digest
-                for path, digest in sorted(usage_log.written.items())
-                if digest
-            },
+            written={relative(path, root): stored(path, written[path]) for path in sorted(written)},
+            asked={relative(path, root): asked[path] for path in sorted(asked)},
+            kept=dict.fromkeys(relative(path, root) for path in sorted(usage_log.kept & written.keys())),
+            made=dict.fromkeys(relative(path, root) for path in sorted(usage_log.made)),
+            untracked=dict.fromkeys(sorted(usage_log.untracked)),
+            outside={},
         )
+        for pattern, names in sorted(usage_log.listings.items()):
+            digest: str | None = hash_listing(names, own)
+            is_private = self.checkout.private_among({pattern, *names} - own)
+            used.listings[pattern] = keyed(digest) if is_private else digest
+        # A failure names lines, which a docstring can shift.
+        codes = {} if has_failed else self._code_hashes(context, usage_log)
         for path, digest in sorted(usage_log.files.items()):
-            for name, root in roots.items():
-                if _package(inside := relative(path, root)) == name and self._module_file(context, inside):
-                    used.modules[inside] = digest
-                    break
+            if module := self._as_module(context, path, roots):
+                if path in private and self._is_copy(module, digest):
+                    private.remove(path)
+                used.modules[module] = stored(path, digest)
             else:
-                used.files[relative(path, self._settings.root)] = digest
+                used.files[relative(path, root)] = stored(path, digest)
+            if digest in codes:
+                used.code[stored(path, digest) or ""] = stored(path, codes[digest])
         for name in dict.fromkeys(_package(path) for path in used.modules if not path.isidentifier()):
-            if self._is_in_checkout(roots[name]):
-                used.homes[name] = relative(roots[name], self._settings.root)
+            if not self.checkout.lies_outside(str(roots[name])) and not roots[name].name.endswith(
+                "-packages"
+            ):
+                used.homes[name] = relative(roots[name], root)
         return used
 
-    def code_hashes(self, context: Context, usage_log: UsageLog) -> dict[str, str | None]:
-        """For ``Used.code``. Nothing if any of the author's code may have read a docstring."""
+    def _as_module(self, context: Context, path: str, roots: Mapping[str, Path]) -> str | None:
+        """Give the file's path from where the import system finds its package, if it is in one."""
+        for name, root in roots.items():
+            if _package(inside := relative(path, root)) == name and self._module_file(context, inside):
+                return inside
+        return None
+
+    def _is_copy(self, module: str, digest: str | None) -> bool:
+        """Say whether an installed module is that of the checkout, as after ``pip install .``."""
+        originals = [self.checkout.top / folder / module for folder in ("", "src")]
+        same = {str(path) for path in originals if digest and self._hash(path) == digest}
+        return bool(same - self.checkout.private_among(same))
+
+    def _code_hashes(self, context: Context, usage_log: UsageLog) -> dict[str | None, str]:
+        """Give the hash of each module's code alone, unless the author's code may have read a docstring."""
         written = [part.code for planned in context.blocks for part in planned.parts]
         options = (planned.block.options for planned in context.blocks)
         written += [self._settings.setup, *(one.output or one.compare for one in options)]
         if any(map(may_read_docstrings, written)):
             return {}
-        hashes: dict[str, str | None] = {}
+        hashes: dict[str | None, str] = {}
         whole = {usage_log.files.get(path) for path in usage_log.data}
         for path in sorted(usage_log.sources):
             if not (digest := usage_log.files.get(path)):
@@ -136,36 +152,79 @@ class Dependencies:
                 return {}
             if not code.reads_own_docstring and digest not in whole:
                 hashes[digest] = code.digest
-        return dict(sorted(hashes.items()))
+        return hashes
 
     def change(self, context: Context, used: Used, expected: Mapping[str, str | None] = {}) -> str | None:
-        """What has changed since the run, in words, or None. ``expected`` hashes stand in for the disk's."""
-        # A machine that only builds the site need not have what the blocks import.
-        strict = self._settings.execute != "never"
-        if strict and (change := self._machine_change(context, used)):
+        """Say what has changed since the run, or give None. ``expected`` hashes stand in for the disk's."""
+        if self._is_strict and (change := self._machine_change(context, used)):
             return change
         for path, digest in used.modules.items():
-            name = _package(path)
-            if path == name:
-                if strict and self._locate(name, _folders(context)):
-                    return f"{name} can now be imported"
-            elif file := self._checked_file(context, used, path):
-                if self._differs(file, digest, used):
-                    return f"{path} changed"
-            elif strict or self._locate(name, _folders(context)):
-                return f"{path} changed"
-        for path, digest in used.files.items():
-            file = self._settings.root / path
-            if expected[path] != digest if path in expected else self._differs(file, digest, used):
-                return f"{path} changed"
-        if differing := self.matches(context).items() ^ used.depends.items():
-            return f"{min(path for path, _ in differing)} changed"
-        for pattern, digest in used.listings.items():
-            if self._listing(pattern, self._settings.root) != digest:
-                return f"other files now match {pattern}"
+            if change := self._module_change(context, used, path, digest):
+                return change
+        for path, digest, change in self._file_changes(context, used, expected):
+            if self._is_compared(path, digest):
+                return change
         return None
 
+    def _is_compared(self, path: str, digest: str | None) -> bool:
+        return self._is_strict or not (is_keyed(digest) or self.checkout.private_among([path]))
+
+    def _module_change(self, context: Context, used: Used, path: str, digest: str | None) -> str | None:
+        name = _package(path)
+        is_found = self._locate(name, _folders(context))
+        if path == name:
+            return f"{name} can now be imported" if self._is_strict and is_found else None
+        if not self._is_strict and is_keyed(digest):
+            return None
+        if file := self._checked_file(context, used, path):
+            has_changed = self._differs(file, digest, used)
+        else:
+            has_changed = bool(self._is_strict or is_found)
+        if has_changed and (home := used.homes.get(name)):
+            has_changed = self._is_compared(f"{home}/{path}", digest)
+        return f"{path} changed" if has_changed else None
+
+    def _file_changes(
+        self, context: Context, used: Used, expected: Mapping[str, str | None]
+    ) -> Iterator[tuple[str, str | None, str]]:
+        """Give each path that differs, with its stored hash and the words for it."""
+        root = self._settings.root
+        for path, digest in used.files.items():
+            if not self._is_strict and is_keyed(digest):
+                continue
+            if path in expected:
+                has_changed = not agree(expected[path], digest)
+            else:  # a change that the run itself made is no reason to run again
+                has_changed = self._differs(root / path, digest, used) and not self.is_as_left(path, used)
+            if has_changed:
+                yield path, digest, f"{path} changed"
+        matches = self.matches(context)
+        for path in sorted(matches.keys() | used.depends.keys()):
+            if not agree(matches.get(path), used.depends.get(path)):
+                yield path, used.depends.get(path), f"{path} changed"
+        own = used.written | used.made
+        for path, kind in used.asked.items():
+            if path in expected:
+                now = expected[path] and "file"
+            else:
+                now = kind if path in own else kind_of(root / path)
+            # git keeps no empty folder.
+            if now != kind and (self._is_strict or kind != "folder"):
+                yield path, None, f"{path} is now there" if now else f"{path} is gone"
+        for pattern, digest in used.listings.items():
+            names = self._listing(pattern)
+            if not self._is_strict and hash_listing(names, own) != digest:
+                names = sorted(set(names) - self.checkout.private_among(names))
+            if not agree(hash_listing(names, own), digest):
+                yield pattern, digest, f"other files now match {pattern}"
+
+    def is_as_left(self, path: str, used: Used) -> bool:
+        """Say whether the run wrote the file, and it is still as the run left it."""
+        return path in used.written and agree(self.hash_of(path), used.written[path])
+
     def _machine_change(self, context: Context, used: Used) -> str | None:
+        if used.untracked:
+            return min(used.untracked)
         for name, version in used.distributions.items():
             if (now := self._version(name)) != version:
                 return f"{name} went from {version} to {now or 'not installed'}"
@@ -177,27 +236,38 @@ class Dependencies:
                 return f"{name} is now imported from another place"
         for name, digest in used.variables.items():
             if hash_variable(name) != digest:
-                return f"the environment variable {name} changed"
+                what = (
+                    "the set of environment variables"
+                    if name == ALL_NAMES
+                    else f"the environment variable {name}"
+                )
+                return f"{what} changed"
         return None
 
-    def source_now(self, context: Context, used: Used, source: str) -> str | None:
-        """A function's stored source, with its docstrings as they are now. None if that can't be told."""
-        if not source:
-            return source
+    def source_now(self, context: Context, used: Used, source: str, definition: str) -> str | None:
+        """Give a function's code with its docstrings as they are now, or None if that can't be told.
+
+        The entry has its ``source`` if the page showed it, and otherwise only the name of its ``definition``.
+        """
         files = [(self._checked_file(context, used, path), digest) for path, digest in used.modules.items()]
         files += [(self._settings.root / path, digest) for path, digest in used.files.items()]
         modules = {file: digest for file, digest in files if file and digest and file.suffix == ".py"}
-        if all(self._hash(file) == digest for file, digest in modules.items()):
+        if source and not any(self._is_edited(file, digest) for file, digest in modules.items()):
             return source
         try:
-            return definition_now(source, [read_text(file) for file in modules])
+            texts = [read_text(file) for file in modules if self._hash(file)]
         except GradvizError:
             return None
+        return find_definition(definition or name_definition(source), texts)
+
+    def _is_edited(self, file: Path, digest: str) -> bool:
+        return (self._is_strict or not is_keyed(digest)) and not agree(self._hash(file), digest)
 
     def patterns(self, context: Context, used: Used) -> set[str]:
         """The files that the run used, as glob patterns."""
         paths = [self._module_file(context, path) for path in used.modules]
         paths += [self._settings.root / path for path in used.files]
+        paths += [self._settings.root / path for path, kind in used.asked.items() if kind != "folder"]
         for name in filter(str.isidentifier, used.modules):  # wherever a missing module may appear
             folders = map(Path, (*_folders(context), *self._settings.import_path))
             paths += [folder / file for folder in folders for file in (f"{name}.py", f"{name}/__init__.py")]
@@ -207,10 +277,12 @@ class Dependencies:
 
     def _differs(self, file: Path, digest: str | None, used: Used) -> bool:
         now = self._hash(file)
-        if now == digest or not now or not (recorded := used.code.get(digest or "")):
-            return now != digest
+        if agree(now, digest):
+            return False
+        if not now or not (recorded := used.code.get(digest or "")):
+            return True
         code = self._code(file, now)
-        return not code or code.digest != recorded
+        return not code or not agree(code.digest, recorded)
 
     def _read_code(self, file: Path, digest: str) -> Code | None:
         """None too if the file no longer has that hash, as after an edit during the run."""
@@ -226,19 +298,12 @@ class Dependencies:
         if self._locate(name := _package(path), _folders(context)):
             return self._module_file(context, path)
         home = used.homes.get(name)
-        return self._settings.root / home / path if home and self._settings.execute == "never" else None
+        return self._settings.root / home / path if home and not self._is_strict else None
 
     def _module_file(self, context: Context, path: str) -> Path | None:
         """None too where the import would now find something else, such as a package of the module's name."""
         location = self._locate(_package(path), _folders(context))
         return location.parent / path if location and location.name == path.partition("/")[0] else None
-
-    def _is_in_checkout(self, folder: Path) -> bool:
-        root = self._settings.root
-        tops = (
-            top for top in (root, *root.parents) if any(os.path.exists(top / name) for name in _TOP_SIGNS)
-        )
-        return folder.is_relative_to(next(tops, root.parent)) and not folder.name.endswith("-packages")
 
     def _finds_installed(self, package: str, owner: str | None, folders: tuple[str, ...]) -> bool:
         """Whether an import would give that distribution's package, and not a checkout or a local module."""
@@ -250,15 +315,15 @@ class Dependencies:
 
 
 def _files_under(top: Path) -> Iterator[Path]:
-    """Through symlinks too, but never round a circle of them."""
+    """Give those that are not hidden. It goes through symlinks, but never round a circle of them."""
     seen: set[str] = set()
     for folder, inner, names in os.walk(top, followlinks=True):
         if (real := os.path.realpath(folder)) in seen:
             inner.clear()
             continue
         seen.add(real)
-        inner.sort()
-        yield from (Path(folder, name) for name in names)
+        inner[:] = sorted(name for name in inner if not name.startswith("."))
+        yield from (Path(folder, name) for name in names if not name.startswith("."))
 
 
 def _folders(context: Context) -> tuple[str, ...]:

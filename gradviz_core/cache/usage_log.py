@@ -7,33 +7,67 @@ to them.
 import json
 import os
 import tempfile
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Literal
+from typing import Any, Literal
 
 from ..hashing import hash_file, stamp_of
 
-_Table = Literal["file", "passed", "listing", "import"]
-Kind = (
-    _Table | Literal["package", "distribution", "variable", "absent", "source", "data", "wrote", "unshared"]
-)
+Kind = Literal[
+    "file",  # was read. With its hash
+    "passed",  # to code that may read or write it. With its time stamp
+    "asked",  # about, as by exists(). With what was there
+    "listing",  # a glob from the docs root. With the names that it matched
+    "wrote",
+    "appended",  # to a file that was not read
+    "kept",  # a file that the run wrote, and also read or asked about
+    "made",  # a folder
+    "effect",  # anything else that lasts: a path that was deleted, or with no name, a program
+    "source",  # a file that was compiled for an import
+    "data",  # a Python file that was opened for anything else
+    "package",  # a local one that was imported
+    "distribution",
+    "import",  # with its distribution, as in ``Used``
+    "absent",  # a top-level module whose import failed
+    "variable",
+    "unshared",  # it could tell that a library had been loaded ahead. With what it did
+    "untracked",  # a reason to run it in every build
+]
 
 
 class UsageLog:
-    def __init__(self) -> None:
-        self.files: dict[str, str | None] = {}  # hashes, by absolute path
-        self.listings: dict[str, str | None] = {}  # hashes, by glob from the docs root
-        self.imports: dict[str, str | None] = {}  # as in ``Used``
-        self.variables: set[str] = set()
-        self.packages: set[str] = set()  # the local ones that were imported
-        self.distributions: set[str] = set()
-        self.absent: set[str] = set()  # top-level modules whose import failed
-        self.sources: set[str] = set()  # the files that were compiled for an import
-        self.data: set[str] = set()  # the Python files that were opened for anything else
-        self.written: dict[str, str | None] = {}  # hashes after the run; None: it is gone again
+    """What a run used, read as soon as it has ended. Paths are absolute."""
+
+    def __init__(self, notes: dict[Kind, dict[str, Any]]) -> None:
+        self.files: dict[str, str | None] = notes["file"]
+        # That the run deleted a file is no reason to run again.
+        self.asked = {path: kind for path, kind in notes["asked"].items() if path not in notes["effect"]}
+        self.listings: dict[str, list[str]] = notes["listing"]
+        self.imports: dict[str, str | None] = notes["import"]
+        self.variables, self.packages = set(notes["variable"]), set(notes["package"])
+        self.distributions, self.absent = set(notes["distribution"]), set(notes["absent"])
+        self.sources, self.data = set(notes["source"]), set(notes["data"])
+        self.kept, self.untracked = set(notes["kept"]), set(notes["untracked"])
+        self.unshared = set(notes["unshared"])
+        self.made = set(filter(os.path.isdir, notes["made"]))
+        self.appended = notes["appended"].keys() - notes["wrote"].keys() - self.kept
+        # These are the hashes after the run. None: the file is gone again.
+        self.written = {file: hash_file(file) for file in [*notes["wrote"], *notes["appended"]]}
         self.missing: set[str] = set()  # passed to a call and not there, if they were paths at all
-        # A shared library went back to the folder that it was loaded in, or a variable that it read was set.
-        self.must_not_share = False
+        for file, stamp in notes["passed"].items():
+            if file not in self.written:
+                self._add_passed(file, stamp)
+        self.has_effects = bool(self.written or notes["made"] or notes["effect"])
+
+    def _add_passed(self, file: str, stamp: str | None) -> None:
+        if (now := stamp_of(file)) != stamp:
+            self.written[file] = hash_file(file)
+        elif not now:
+            self.missing.add(file)
+        # Native code that changed a file may have read it too, as with a database.
+        if now and file not in self.files:
+            self.files[file] = self.written.get(file) or hash_file(file)
 
 
 @contextmanager
@@ -47,41 +81,13 @@ def empty_usage_log() -> Iterator[str]:
             os.unlink(path)
 
 
-def note(descriptor: int, kind: Kind, name: str = "", digest: str | None = None) -> None:
-    os.write(descriptor, json.dumps([kind, name, digest]).encode() + b"\n")
+def note(descriptor: int, kind: Kind, name: str = "", value: object = None) -> None:
+    os.write(descriptor, json.dumps([kind, name, value]).encode() + b"\n")
 
 
 def read_usage_log(path: str) -> UsageLog:
-    """As soon as the run has ended, since this looks at the files that it may have written."""
-    usage_log = UsageLog()
-    wrote: set[str] = set()
-    passed: dict[str, str | None] = {}
-    names = {
-        "package": usage_log.packages,
-        "distribution": usage_log.distributions,
-        "absent": usage_log.absent,
-        "wrote": wrote,
-    }
-    names |= {"source": usage_log.sources, "data": usage_log.data, "variable": usage_log.variables}
-    tables = {"file": usage_log.files, "listing": usage_log.listings, "import": usage_log.imports}
-    tables["passed"] = passed
+    notes: dict[Kind, dict[str, Any]] = defaultdict(dict)
     with suppress(FileNotFoundError, ValueError), open(path, "rb") as lines:  # a kill can cut the last line
-        for kind, name, digest in map(json.loads, lines):
-            if kind in tables:
-                tables[kind].setdefault(name, digest)
-            elif kind == "unshared":
-                usage_log.must_not_share = True
-            else:
-                names[kind].add(name)
-    usage_log.written = {file: hash_file(file) for file in wrote}
-    for file, stamp in passed.items():
-        if file in wrote:
-            continue
-        if (now := stamp_of(file)) != stamp:
-            usage_log.written[file] = hash_file(file)
-        elif not now:
-            usage_log.missing.add(file)
-        # Native code that changed a file may have read it too, as with a database.
-        if now and file not in usage_log.files:
-            usage_log.files[file] = usage_log.written.get(file) or hash_file(file)
-    return usage_log
+        for kind, name, value in map(json.loads, lines):
+            notes[kind].setdefault(name, value)
+    return UsageLog(notes)

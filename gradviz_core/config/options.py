@@ -28,6 +28,9 @@ def _option(default: object, parse: Callable[[object], Any], group: Group, help:
 
 def _context_name(value: object) -> str | None:
     name = "" if value is None else str(value).strip().lower()
+    # These are commands in matplotlib's plot directive, or turn a flag off. As names, they would share state.
+    if name in ("reset", "close-figs", "no", "off", "none"):
+        raise ValueError('a new name to start afresh, or "false" for no context')
     return {"true": "", "false": None}.get(name, name)
 
 

@@ -10,13 +10,10 @@ from typing import Any, NamedTuple
 
 from ..errors import GradvizError, suggestion
 from . import autodoc, parsers
+from .cores import usable_cores
 from .options import Options
 
 CACHE_FOLDER = ".gradviz_cache"
-
-
-def _usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 class Settings(NamedTuple):
@@ -65,7 +62,9 @@ SETTINGS = {
     ),
     "cache_dir": Setting(parsers.text, f'The folder of the cache. Default: "{CACHE_FOLDER}".'),
     "jobs": Setting(
-        parsers.whole(1), "How many workers run at once, each with one thread. Default: the usable cores."
+        parsers.whole(1),
+        "How many workers run at once, each with one thread. Default: the usable cores, within a container's "
+        "CPU quota.",
     ),
     "memory_limit": Setting(
         parsers.whole(1),
@@ -116,7 +115,7 @@ def read_settings(
                 "use the embedded one."
             )
     parsed["cache_dir"] = Path(os.path.abspath(base / parsed.get("cache_dir", CACHE_FOLDER)))
-    parsed.setdefault("jobs", _usable_cores())
+    parsed["jobs"] = parsed.get("jobs") or usable_cores()
     return Settings(root, tuple(dict.fromkeys(folders)), command, **parsed)
 
 

@@ -20,7 +20,10 @@ from .names.levels import figure_names
 from .scene.footer import KEPT
 from .scene.model import Scene
 from .scene.source_rows import with_rows
+from .scene.wording import why_no_gradients
 from .svg import to_svg
+
+_NO_GRADIENTS = "Gradients are not shown, since the code ran no backward pass."
 
 
 class Renderer:
@@ -48,7 +51,13 @@ class Renderer:
         ``code`` is what the page shows with it, for boxes to point into.
         """
         draw = partial(self._picture, graph, inner_pictures=inner_pictures, code=code, widest=widest)
-        return with_boxes_for_links(draw, graph, options)
+        shown = _possible(graph, options)
+        picture = with_boxes_for_links(draw, graph, shown)
+        if shown is options or not options.footer:
+            return picture
+        if graph.others:
+            return picture._replace(message=f"{picture.message} {_NO_GRADIENTS}".strip())
+        return picture._replace(footer=f"{picture.footer} {_NO_GRADIENTS}".strip())
 
     def _picture(
         self, graph: Graph, options: Options, inner_pictures: bool, code: str, widest: int
@@ -85,6 +94,7 @@ class Renderer:
 
     def dot(self, graph: Graph, options: Options) -> str:
         """With text and colours, for the user's own Graphviz. A comparison gives a graph for each panel."""
+        options = _possible(graph, options)
         if graph.others:
             panels = fit_panels(graph.panels, options, self._graphviz, WIDEST)[0]
             scenes = [(one.scene, [panel.title]) for one, panel in zip(panels, graph.panels, strict=True)]
@@ -92,6 +102,11 @@ class Renderer:
             scenes = [(Fitter(self._graphviz, options).scene_of(graph), graph.error.splitlines())]
         titled = (replace(scene, footer=(*texts, *scene.footer)) for scene, texts in scenes)
         return "".join(to_dot(scene, options.direction, styled=True) for scene in titled)
+
+
+def _possible(graph: Graph, options: Options) -> Options:
+    """Turn "show-grads" off where they were left out, or the picture would say that nothing gets one."""
+    return options.updated({"show-grads": False}) if why_no_gradients(graph, options) else options
 
 
 def _unmatched(graph: Graph, options: Options, scene: Scene) -> dict[tuple[str, str], str]:

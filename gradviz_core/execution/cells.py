@@ -7,12 +7,11 @@ from contextlib import contextmanager
 from types import CodeType, FrameType
 from typing import Any
 
-import torch
-
 from ..config.options import Options
 from ..graph.model import Graph, Recorded
 from ..recording.capture.capture import Capture
-from ..recording.capture.in_process import with_gradients
+from ..recording.capture.implicit_backward import with_gradients
+from ..recording.capture.in_process import callers_process, undoing
 from ..recording.capture.outputs import Value, name_outputs
 from ..recording.capture.panels import compared
 from ..recording.observers.frames import stores_in
@@ -89,12 +88,17 @@ class CellInterpreter(Interpreter):
         self._asked = options.recorded
         try:
             options.check_subject()
-            if expression := options.output or options.compare:
-                with torch.random.fork_rng(devices=[]):
+            recorder, expression = self._recorder, options.output or options.compare
+            with undoing(recorder):
+                if expression:
                     self.evaluate(expression, "<output>")
-            panels = self.panels(expression) if options.compare else {"": self.graph(options.allow_empty)}
-            found, recorder = panels.values(), self._recorder
-            graphs = [with_gradients(one, recorder) if isinstance(one, Capture) else one for one in found]
+                panels = self.panels(expression) if options.compare else {"": self.graph(options.allow_empty)}
+                graphs = [
+                    with_gradients(panel, recorder, callers_process())
+                    if isinstance(panel, Capture)
+                    else panel
+                    for panel in panels.values()
+                ]
             return compared(list(panels), graphs)
         finally:
             self._asked = None
@@ -107,7 +111,7 @@ class CellInterpreter(Interpreter):
         return variables
 
     def _capture(self, chosen: Value, variables: Mapping[str, Any], given: Mapping[int, str] = {}) -> Capture:
-        """Only what this figure asks for, since gradients may take a backward pass, which runs hooks."""
+        """Capture only what this figure asks for, since gradients may take a backward pass."""
         names = Names(variables, self._recorder.past)
         names.prefer(given)
         asked = self._recorder.asked if self._asked is None else self._asked

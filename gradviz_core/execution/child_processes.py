@@ -1,11 +1,11 @@
-"""Failing at once where a spawned process would not find a class or function of a block's body.
+"""Hearing of spawned processes, and failing at once where one would not find a class or function of a body.
 
 Such a process looks in ``__main__``, which it gets by running the script again, and a body is no script.
 Left alone, a ``DataLoader`` then reports a dead worker, and a pool starts new ones for ever.
 """
 
 import multiprocessing.spawn
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from multiprocessing.reduction import ForkingPickler
 from types import FunctionType
@@ -16,11 +16,12 @@ from ..recording.pytorch.patches import patched
 
 
 @contextmanager
-def refusing_unreachable_classes() -> Iterator[None]:
+def watching_spawns(on_spawn: Callable[[], None]) -> Iterator[None]:
     prepare, lacks_script = multiprocessing.spawn.get_preparation_data, False
 
     def note_spawn(name: str) -> dict[str, Any]:
         nonlocal lacks_script
+        on_spawn()
         data = prepare(name)
         lacks_script = "init_main_from_path" not in data
         return data

@@ -13,35 +13,46 @@ from typing import Any, NamedTuple
 from ..blocks.block import Block
 from ..blocks.context import Context, PlannedBlock, skipped
 from ..blocks.sources import CodePart
-from ..cache.dependencies import Used
+from ..cache.checkout import top_of
 from ..cache.store import BlockOutput
 from ..cache.usage_log import UsageLog, empty_usage_log, read_usage_log
+from ..cache.used import Used
 from ..config.settings import Settings
 from ..distributions import released_paths
 from ..errors import Place, Problem
 from ..graph.packed import PackedGraph
 from ..processes.pool import Pool
-from ..processes.worker import Worker, WorkerDiedError
+from ..processes.worker import SECONDS_TO_END, Worker, WorkerDiedError
 from .documented_packages import DocumentedPackages
 from .preload import COMPILER, implicit_imports
 from .printed import COLOURS
+from .reruns import Rerun
 from .shared_libraries import SharedLibraries
 from .sure_imports import sure_imports
 from .workers import START_SECONDS, ForkedWorkers, Preloads, SpawnedWorkers
 
 _SETUP = "<setup>"
+_IN_ANOTHER_FOLDER = (
+    "A library that was loaded once for several blocks went back to the folder that it was loaded in. The "
+    'code had written a file by then, so it is not run again. Put os.chdir(".") on a line before the import, '
+    "so that this block loads the library itself."
+)
 
 
 class Run(NamedTuple):
     outputs: dict[int, BlockOutput]  # both by Block.index
     problems: dict[int, Problem]
     usage_log: UsageLog
+    log: list[str]  # remarks for the build's log
+    has_ended: bool  # as a script does, so that its usage log is complete
 
 
 class _Attempt(NamedTuple):
     replies: list[Any]  # one for each block up to the first that fails
+    ending: dict[str, Any] | None  # the worker's last reply, if it came
     worker: Worker
     may_be_unfair: bool  # it failed in a worker that an earlier context had used
+    usage_log: UsageLog
 
 
 class ExecutionClient:
@@ -108,6 +119,7 @@ class ExecutionClient:
             bytecode = os.path.realpath(self._bytecode.name)
             folders = {
                 "root": str(settings.root),
+                "checkout": str(top_of(settings.root)),
                 "bytecode": bytecode,
                 "stand_in": os.path.join(bytecode, "empty"),
             }
@@ -125,26 +137,25 @@ class ExecutionClient:
     def run(self, context: Context, settings: Settings) -> Run:
         preloads = self._preloads(context, settings)
         preloads = self._packages.preloads_for(context, settings.setup, preloads, self._tracking(settings))
-        run = self._run(context, settings, preloads)
-        return self._run(context, settings, ()) if preloads and run.usage_log.must_not_share else run
-
-    def _run(self, context: Context, settings: Settings, preloads: Preloads) -> Run:
-        script = _Script(context, settings)
+        script, log = _Script(context, settings), []
         request = script.request | self._tracking(settings) | {"fork": self._workers.pool.forks}
-        with empty_usage_log() as usage_log:
-            request["journal"] = usage_log
-            Path(usage_log).write_text(self._packages.notes_for(preloads))
-            replies, worker, _ = self._attempts(preloads, request, context.blocks)
-            # This records what a pause missed. And without fork, only a run's last block can get gradients.
-            for number, (reply, planned) in enumerate(zip(replies, context.blocks, strict=False)):
-                if "again" in reply and not planned.block.options.nofigs:
-                    blocks = context.blocks[: number + 1]
-                    again = self._attempts(preloads, request | reply["again"], blocks).replies
-                    replies[number] = (
-                        again[-1] if len(again) == len(blocks) and "graph" in again[-1] else reply
-                    )
-            run = Run({}, {}, read_usage_log(usage_log))
+        attempt = self._attempt(preloads, request, context.blocks, unused=False)
+        if attempt.usage_log.unshared and not attempt.usage_log.has_effects:
+            log.append(Rerun.SHARED_LIBRARY.said())
+            attempt = self._attempt((), request, context.blocks, unused=True)
+        elif attempt.may_be_unfair and not attempt.usage_log.has_effects:
+            log.append(Rerun.USED_WORKER.said())
+            attempt = self._attempt(preloads, request, context.blocks, unused=True)
+        replies = (
+            [_failure(_IN_ANOTHER_FOLDER)] if "folder" in attempt.usage_log.unshared else attempt.replies
+        )
+        for name in attempt.ending["threads"] if attempt.ending else ():
+            log.append(
+                f'The thread "{name}" was still running {request["timeout"]:g} s after the last line, and '
+                "was stopped. End it in the code, or start it with daemon=True."
+            )
 
+        run = Run({}, {}, attempt.usage_log, log, attempt.ending is not None)
         for number, planned in enumerate(context.blocks):
             if number >= len(replies):
                 run.problems[planned.index] = skipped(planned.block, context.blocks[len(replies) - 1].block)
@@ -154,30 +165,25 @@ class ExecutionClient:
                 graph = PackedGraph.of_data(reply["graph"]) if "graph" in reply else None
                 run.outputs[planned.index] = BlockOutput(graph, *reply["texts"])
             if failure := _failure_in(reply, planned):
-                printed = worker.printed(number + 1 if reply.get("started", True) else 0)
+                printed = attempt.worker.printed(number + 1 if reply.get("started", True) else 0)
                 run.problems[planned.index] = script.problem(planned, failure, printed)
         return run
-
-    def _attempts(
-        self, preloads: Preloads, request: dict[str, Any], blocks: Sequence[PlannedBlock]
-    ) -> _Attempt:
-        request = {**request, "blocks": request["blocks"][: len(blocks)]}
-        attempt = self._attempt(preloads, request, blocks, unused=False)
-        if attempt.may_be_unfair:
-            attempt = self._attempt(preloads, request, blocks, unused=True)
-        if error := attempt.replies[-1].get("backward_error"):  # once more, without the gradients
-            attempt = self._attempt(preloads, request | {"backward_error": error}, blocks, unused=True)
-        return attempt
 
     def _attempt(
         self, preloads: Preloads, request: dict[str, Any], blocks: Sequence[PlannedBlock], *, unused: bool
     ) -> _Attempt:
-        with self._workers.lease(preloads, request, unused=unused) as lease:
-            replies = _converse(lease.worker, blocks)
-            lease.has_succeeded = not any(map(_failure_in, replies, blocks))
+        with empty_usage_log() as journal:
+            Path(journal).write_text(self._packages.notes_for(preloads))
+            with self._workers.lease(preloads, request | {"journal": journal}, unused=unused) as lease:
+                replies, ending = _converse(lease.worker, blocks)
+                has_failed = any(map(_failure_in, replies, blocks))
+                lease.has_succeeded = ending is not None and not has_failed
+            usage_log = read_usage_log(journal)
         # A docstring's example that raises gives a stand-in graph, which would be cached.
         has_raised = any(reply.get("graph", {}).get("no_figure") == "failed" for reply in replies)
-        return _Attempt(replies, lease.worker, lease.is_used and (has_raised or not lease.has_succeeded))
+        return _Attempt(
+            replies, ending, lease.worker, lease.is_used and (has_raised or has_failed), usage_log
+        )
 
 
 def _libraries_in(imports: Sequence[str]) -> list[str]:
@@ -190,15 +196,15 @@ def _failure_in(reply: dict[str, Any], planned: PlannedBlock) -> Any:
     return reply.get("failure") or (not planned.block.options.nofigs and reply.get("undrawn"))
 
 
-def _converse(worker: Worker, blocks: Sequence[PlannedBlock]) -> list[Any]:
-    """One reply for each block up to the first that fails."""
+def _converse(worker: Worker, blocks: Sequence[PlannedBlock]) -> tuple[list[Any], dict[str, Any] | None]:
+    """Give one reply for each block up to the first that fails, and the worker's last if it comes."""
     try:
         ready = worker.receive(START_SECONDS)
     except (TimeoutError, WorkerDiedError) as error:
         cause = f"The worker {str(error) or 'hung'} while it loaded PyTorch"
-        ready = _failure(f'{cause}. Check that "import torch" works in {sys.executable}.')
+        ready = _failure(f'{cause}. Check that "import torch" works in {sys.executable}.', "Crash")
     if "failure" in ready:
-        return [{**ready, "started": False}]
+        return [{**ready, "started": False}], None
 
     replies: list[Any] = []
     reply: dict[str, Any] = {}
@@ -206,29 +212,34 @@ def _converse(worker: Worker, blocks: Sequence[PlannedBlock]) -> list[Any]:
         for planned in blocks:
             timeout = planned.block.options.timeout
             deadline, reply = time.monotonic() + timeout, worker.receive(timeout)
-            while "in_backward" in reply:
+            while "is_ahead" in reply:
                 reply = worker.receive(max(deadline - time.monotonic(), 0))
             replies.append(reply)
             if "failure" in reply:
                 break
-        worker.receive(START_SECONDS)  # its usage log is complete
-        return replies
+        # The worker waits for the code's threads, and then its exit handlers get as long again.
+        return replies, worker.receive(2 * blocks[-1].block.options.timeout + SECONDS_TO_END)
     except TimeoutError:
         message = f'The code timed out after {timeout:g} s. Make it do less, or raise the "timeout" option.'
+        failure = _failure(message, "Timeout")
     except WorkerDiedError as error:
         message = (
             f"The process that ran the code {error}. Run the code as a script to find the call that exits, "
             "crashes or runs out of memory."
         )
-        if "in_backward" in reply:
-            return [*replies, {**_failure(message), "backward_error": f"the backward pass {error}"}]
+        failure = _failure(message, "Crash")
+    if "is_ahead" in reply:  # it was our own backward pass
+        message = (
+            "The backward pass for the block before this one did not end. Call backward() in that block."
+        )
+        return [*replies, reply, _failure(message, "Skipped")][: len(blocks)], None
     if replies and "failure" in replies[-1]:
-        return replies
-    return [*replies[: len(blocks) - 1], _failure(message)]
+        return replies, None
+    return [*replies[: len(blocks) - 1], failure], None
 
 
-def _failure(message: str) -> dict[str, Any]:
-    return {"failure": {"message": message, "frames": []}}
+def _failure(message: str, kind: str = "") -> dict[str, Any]:
+    return {"failure": {"message": message, "frames": [], "kind": kind}}
 
 
 class _Script:
@@ -250,6 +261,8 @@ class _Script:
             "memory_limit": settings.memory_limit,
             "recorded": context.recorded,
             "jobs": settings.jobs,
+            "folder": str(context.blocks[0].block.folder),
+            "timeout": context.blocks[-1].block.options.timeout,
         }
 
     def _block(self, number: int, planned: PlannedBlock) -> dict[str, Any]:
@@ -278,6 +291,7 @@ class _Script:
             "raises": options.raises,
             "show_output": options.show_output,
             "allow_empty": options.allow_empty,
+            "is_example": bool(planned.block.example_of),
         }
 
     def _place(self, filename: str, line: int) -> Place:
@@ -315,7 +329,8 @@ class _Script:
             details += ["It printed:", *(f"  {row}" for row in printed.split("\n"))]
         if planned.block.place.path not in ("", place.path):
             details.append(f"The block is at {planned.block.place}.")
-        return Problem(place, failure["message"], "\n".join(details))
+        problem = Problem(place, failure["message"], "\n".join(details))
+        return problem._replace(kind=failure.get("kind") or problem.kind)
 
 
 def _wire(part: CodePart, filename: str, line: int, row: int | None = None) -> dict[str, Any]:
@@ -329,4 +344,6 @@ def _wire(part: CodePart, filename: str, line: int, row: int | None = None) -> d
         "module": part.module,
         "function": part.function,
         "raises": part.raises,
+        "cell": part.cell,
+        "may_raise": part.may_raise,
     }

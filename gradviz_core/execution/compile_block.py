@@ -14,14 +14,14 @@ from types import CodeType
 from typing import Any
 
 from ..blocks.doctests import Raises
+from ..blocks.magics import python_for, written_as
 from ..recording.capture.outputs import Value
 from ..recording.observers.mode import COMPUTING_ATTRIBUTES
 from ..recording.pytorch.containers import is_tensor
 
 _LAST, _OWNER, _KEY = "__gradviz_last__", "__gradviz_owner__", "__gradviz_key__"
 _RAISED = "__gradviz_raised_"
-# How a notebook that is saved as a script spells "%matplotlib inline" and "!pip install".
-_SAVED_MAGIC = re.compile(r"get_ipython\(\)\.(system\(|run_line_magic\((?!'time'))")
+_CURE = "Write it in Python, or remove it."
 _UNDERSCORE = re.compile(r"\b_\b")
 
 
@@ -57,9 +57,8 @@ def compile_program(text: str, filename: str, first_line: int = 1, raises: Seque
     linecache.cache[filename] = (len(text), None, [line + "\n" for line in text.split("\n")], filename)
     tree = _parse(text, filename)
 
-    for node in ast.walk(tree) if "get_ipython" in text else ():
-        if isinstance(node, ast.Expr) and _SAVED_MAGIC.match(ast.unparse(node)):
-            node.value = ast.copy_location(ast.Constant(None), node)
+    if "get_ipython" in text:
+        tree = _ExportedMagics().visit(tree)
     if _UNDERSCORE.search(text):
         _bind_underscore(tree)
     for first, last_line, exception in raises:
@@ -82,8 +81,17 @@ def compile_program(text: str, filename: str, first_line: int = 1, raises: Seque
     return Program(code, last.lineno if last else first_line, written, unpacked, in_with, mentioned, field)
 
 
+class _ExportedMagics(ast.NodeTransformer):
+    """It puts Python in place of the magics in a notebook that was exported as a script."""
+
+    def visit_Expr(self, node: ast.Expr) -> ast.stmt:
+        if not (line := written_as(node.value)):
+            return node
+        return _parsed_at(node, python_for(line, _CURE) or "None")
+
+
 def _parse(text: str, filename: str) -> ast.Module:
-    """Parse, passing over notebook lines such as ``%matplotlib inline`` and ``!pip install``."""
+    """Parse it, with Python in place of notebook lines such as ``%matplotlib inline`` and ``%cd``."""
     lines = text.split("\n")
     while True:
         try:
@@ -93,8 +101,7 @@ def _parse(text: str, filename: str) -> ast.Module:
             error.filename, index = filename, (error.lineno or 1) - 1
             if index >= len(lines) or not re.match(r"(%%?|!)[a-z]", lines[index]):
                 raise
-            timed = re.match(r"%time +(.*)", lines[index])
-            lines[index] = timed[1] if timed else ""
+            lines[index] = python_for(lines[index], _CURE)
 
 
 def _bind_underscore(tree: ast.Module) -> None:

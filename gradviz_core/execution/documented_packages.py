@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 from ..blocks.context import Context
 from ..cache.usage_log import UsageLog, empty_usage_log, read_usage_log
 from ..distributions import find_package
-from ..hashing import hash_file
+from ..hashing import hash_file, kind_of
 from ..processes.worker import WorkerDiedError
 from .sure_imports import harmless_imports, with_packages
 from .workers import Preloads, Workers
@@ -113,7 +113,7 @@ class DocumentedPackages:
         has_looked_around = any(
             os.path.exists(Path(one, file)) for one in folders for file in report["files"]
         )
-        if used.written or used.must_not_share or has_looked_around:
+        if used.written or used.unshared or has_looked_around:
             self._workers.unload(preloads)
             return None
         return _Loaded(preloads, report["notes"], used, frozenset(report["modules"]))
@@ -122,6 +122,7 @@ class DocumentedPackages:
         return (
             not used.listings
             and all(hash_file(path) == digest for path, digest in used.files.items())
+            and all(kind_of(path) == kind for path, kind in used.asked.items())
             and not any(find_package(name, self._import_path) for name in used.absent)
         )
 

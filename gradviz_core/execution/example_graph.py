@@ -17,10 +17,13 @@ class ExampleGraph(Graph, frozen=True):
 
     remark: str = ""
     steps: int = 0  # the nodes on its longest path, for a first guess at a layout
-    no_figure: str = ""  # "no graph" or "failed". Then the remark says why
+    no_figure: str = ""  # "no example", "no graph" or "failed". Then the remark says why
+    line: str = ""  # at which it failed
+    message: str = ""  # the name under which this machine keeps the error's message, which may be private
+    may_pass: bool = False  # the error may be the machine's
 
 
-def no_figure(kind: str, reason: str) -> Graph:
+def no_figure(kind: str, reason: str) -> ExampleGraph:
     return ExampleGraph((Node("output", marks=("no-graph",)),), remark=reason, no_figure=kind)
 
 

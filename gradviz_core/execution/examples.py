@@ -1,6 +1,7 @@
 """Running a docstring's example up to its first call of the documented object, and drawing that call.
 
-The block of an example calls ``first_call`` in its worker.
+The block of an example calls ``first_call`` in its worker. Examples were not written for us, so that is in an
+empty folder, and they may not use the network or start a program.
 """
 
 import importlib
@@ -15,11 +16,15 @@ from operator import attrgetter
 from typing import Any, NoReturn
 
 import torch
+from msgspec.structs import replace
 
-from ..blocks.doctests import Raises
+from .. import machine
+from ..blocks.doctests import Raises, without_skipped
 from ..graph.model import Graph
+from ..graph.secrets import without_secrets
+from ..processes import confinement
 from ..recording.capture.capture import Capture
-from ..recording.capture.in_process import with_gradients
+from ..recording.capture.implicit_backward import Surroundings, with_gradients
 from ..recording.capture.outputs import Value, grad_fn, name_outputs, outputs_in
 from ..recording.observers.frames import untraced
 from ..recording.observers.names import Names
@@ -30,6 +35,7 @@ from .compile_block import compile_program
 from .example_graph import example_graph, no_figure
 
 _GAP = re.compile("\n\n")
+_ALONE = Surroundings(may_fork=False, is_last=lambda: True)  # an example is a context of its own
 
 
 class _Reached(BaseException):
@@ -44,6 +50,8 @@ def first_call(
 ) -> Graph:
     body, recorder = sys._getframe(1).f_code, Recorder.of_this_thread()
     assert recorder
+    written, code = code, without_skipped(code)
+    attempts: list[str] = []
     try:
         target = attrgetter(path)(importlib.import_module(module))
         home = getattr(target, "__module__", None) or module
@@ -59,26 +67,49 @@ def first_call(
             with _stopping_at(target, variables, [module, home]):
                 exec(program.code, variables)
 
-        if not (call := _first_reached(run, code, variables)):
-            return no_figure("no graph", "its example never calls it")
-        recorder.lines.add(body, _line_of(call, body.co_filename, code))  # the call is made from there now
-        return _graph_of(call, variables, recorder)
+        with confinement.refusing(confinement.NETWORK | confinement.PROGRAMS) as attempts:
+            if call := _first_reached(run, code, variables, body.co_filename):
+                # The call is made from there now.
+                recorder.lines.add(body, _line_of(call, body.co_filename, code))
+                return _graph_of(call, variables, recorder)
+        if code != written:
+            return no_figure("no example", 'its example is marked "xdoctest: +SKIP"')
+        return no_figure("no graph", "its example never calls it")
     except (Exception, SystemExit) as error:
-        cause = f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0][:300]}"
-        line = _line_of(error, body.co_filename, code)
-        return no_figure("failed", f"its example raised {cause}" + (line and f" (at: {line})"))
+        return _failed(error, _line_of(error, body.co_filename, code), attempts)
 
 
-def _first_reached(run: Callable[[str], None], code: str, variables: dict[str, Any]) -> _Reached | None:
-    """A docstring may begin with a sketch that can't run. After a failure, each later example starts anew."""
-    fresh, errors = dict(variables), []
+def _failed(error: BaseException, line: str, attempts: Sequence[str]) -> Graph:
+    message = str(error).strip().partition("\n")[0][:300].replace(os.getcwd(), ".")
+    line = without_secrets(line)
+    if attempts:
+        cause = f"its example tries to {attempts[0]}, which an example may not"
+        return replace(no_figure("failed", cause), line=line)
+    cause = f"its example raised {type(error).__name__}"
+    if isinstance(error, FileNotFoundError):
+        cause = f"its example, which runs in an empty folder, raised {type(error).__name__}"
+    # A file that is missing is among the run's inputs, so nothing has to be tried again for that.
+    is_machines = isinstance(error, OSError) and not isinstance(error, FileNotFoundError) and error.errno
+    may_pass = bool(is_machines) or autograd.is_out_of_memory(error)
+    kept = message and machine.keep(message)
+    return replace(no_figure("failed", cause), line=line, message=kept, may_pass=may_pass)
+
+
+def _first_reached(
+    run: Callable[[str], None], code: str, variables: dict[str, Any], filename: str
+) -> _Reached | None:
+    """Run up to the call. After a failure the next example starts anew, since the first may be a sketch."""
+    fresh, errors, done = dict(variables), [], 0
     for start in [0, *(gap.end() for gap in _GAP.finditer(code))]:
+        if (above := code.count("\n", 0, start)) < done:  # no line runs twice
+            continue
         try:
-            run("\n" * code.count("\n", 0, start) + code[start:])
+            run("\n" * above + code[start:])
         except _Reached as reached:
             return reached
         except (Exception, SystemExit) as error:
             errors.append(error)
+            done = next(iter(_lines_in(error, filename)), 0)
             variables.clear()
             variables.update(fresh)
         else:
@@ -88,8 +119,13 @@ def _first_reached(run: Callable[[str], None], code: str, variables: dict[str, A
     return None
 
 
+def _lines_in(error: BaseException, filename: str) -> list[int]:
+    """Give the lines of the example that were running, the outermost first."""
+    return [n for frame, n in traceback.walk_tb(error.__traceback__) if frame.f_code.co_filename == filename]
+
+
 def _line_of(error: BaseException, filename: str, code: str) -> str:
-    lines = [n for frame, n in traceback.walk_tb(error.__traceback__) if frame.f_code.co_filename == filename]
+    lines = _lines_in(error, filename)
     if isinstance(error, SyntaxError) and error.filename == filename and error.lineno:
         lines.append(error.lineno)
     return "".join(code.split("\n")[lines[-1] - 1 : lines[-1]]).strip() if lines else ""
@@ -179,7 +215,7 @@ def _graph_of(call: _Reached, variables: dict[str, Any], recorder: Recorder) -> 
                 else "and no float tensor to give it one"
             )
             return no_figure("no graph", f"the call has no graph, {why}")
-    return untraced(example_graph)(with_gradients(capture, recorder), changed)
+    return untraced(example_graph)(with_gradients(capture, recorder, _ALONE), changed)
 
 
 def _argument_names(callee: Any, args: Sequence[Any], variables: dict[str, Any]) -> list[str]:

@@ -1,16 +1,15 @@
 """Finding out which files and distributions a run uses.
 
-An audit hook hears of each file that Python opens and each folder that it lists, and a last import finder of
-each import that fails. The tracer tells of the paths that are passed to libraries, for the files that native
-code opens. At the end, the loaded modules are sorted into the author's own and those of released
-distributions.
+An audit hook hears of each file that Python opens and each folder that it lists, a patch of each question
+such as ``exists()``, and a last import finder of each import that fails. The tracer tells of the paths that
+are passed to libraries, for the files that native code opens. At the end, the loaded modules are sorted into
+the author's own and those of released distributions.
 """
 
 import glob
 import os
 import re
 import sys
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache, partial
@@ -19,73 +18,52 @@ from pathlib import Path
 from types import CodeType, FrameType
 from typing import Any, ClassVar
 
-from ..cache.usage_log import note
-from ..distributions import SITE, is_standard_library
-from ..hashing import hash_file, hash_listing, relative, stamp_of
-from ..recording.pytorch.patches import watch_saves
+from ..cache.checkout import is_inside
+from ..cache.usage_log import note, read_usage_log
+from ..distributions import SITE
+from ..hashing import hash_file, kind_of, names_matching, relative, stamp_of
+from ..processes import audit, confinement
+from ..recording.pytorch.patches import audit_saves
 from . import bytecode_cache
+from .file_callers import IMPORT_SYSTEM, Caller, watch_questions
+from .file_owners import FileOwners
 from .preloaded_modules import Preloaded, file_of
 from .untraced_imports import suspend_tracing_for
 from .variable_tracking import watch_variables
 
-_OWN = str(Path(__file__).parents[1])
-_IMPORT_SYSTEM = ("importlib", "_frozen_importlib")
-# These open a module's file to import it, to quote its lines in a traceback, or to hash it.
-_CODE_READERS = ("importlib._bootstrap", "_frozen_importlib", "linecache", "gradviz_core.")
-_EVENTS = {"open", "os.rename", "os.mkdir", "os.chdir", "os.listdir", "os.scandir", "sqlite3.connect"}
-_EVENTS |= {"glob.glob/2", "pathlib.Path.glob", "pathlib.Path.rglob", "os.putenv", "os.unsetenv"}
+_LISTINGS = {"os.listdir", "os.scandir", "glob.glob/2", "pathlib.Path.glob", "pathlib.Path.rglob"}
+_EVENTS = {*confinement.FILES, *confinement.PROGRAMS, *_LISTINGS, "os.chdir", "os.putenv", "os.unsetenv"}
+_EVENTS |= {"tempfile.mkstemp", "tempfile.mkdtemp"}
 _FILE_NAME = re.compile(r"[^\0\n]{1,1000}")
-_METADATA = (".dist-info", ".egg-info")  # an editable install has one in the checkout
-_SYSTEM = (
-    *("/dev", "/etc", "/proc", "/run", "/sys", "/usr", "/var", sys.prefix, sys.base_prefix),
-    *("/System", "/Library", "/private/etc", "/private/var", os.path.expanduser("~/Library")),  # macOS
-    *filter(None, map(os.environ.get, ["SYSTEMROOT", "PROGRAMDATA", "APPDATA", "LOCALAPPDATA"])),  # Windows
-)
-
-
-def _inside(path: str, folder: str) -> bool:
-    return os.path.normcase(path).startswith(os.path.normcase(folder).rstrip(os.sep) + os.sep)
-
-
-def _opener(frame: FrameType | None) -> str:
-    """The module that asked for a file, looking through ``tokenize.open``."""
-    name = str(frame and frame.f_globals.get("__name__"))
-    return _opener(frame.f_back) if frame and name == "tokenize" else name
-
-
-def _lists_for_the_run(frame: FrameType | None) -> bool:
-    """Not for a glob, whose pattern is noted instead, and not in search of modules or distributions."""
-    while frame and frame.f_globals.get("__name__", "").startswith("pathlib"):
-        if frame.f_code.co_name in ("glob", "rglob"):
-            return False
-        frame = frame.f_back
-    return not _opener(frame).startswith((*_IMPORT_SYSTEM, "pkg_resources")) and _opener(frame) != "glob"
 
 
 class FileTracker:
-    # Those that libraries read as they were loaded ahead, in this process or one that it was forked from.
+    # What libraries did as they were loaded ahead, in this process or one that it was forked from: the
+    # variables that they read, and the names that they looked for in the current folder.
     settled_variables: ClassVar[set[str]] = set()
-    _owners: ClassVar[dict[str, list[str] | None]] = {}  # by path. A fork inherits those of its libraries
+    settled_questions: ClassVar[set[str]] = set()
 
     def __init__(self, request: Mapping[str, Any]) -> None:
-        self._own_files = set(request["filenames"])  # the address already covers the part of them that ran
+        self.files = FileOwners(request)
         self._root: str = request["root"]
-        self._project = os.path.dirname(request["root"])
-        self._released: dict[str, list[str]] = request["released"]
         self._bytecode: str = request["bytecode"]
         self._stand_in: str = request["stand_in"]  # the current folder while shared libraries loaded
-        self._temporary = tempfile.gettempdir()
-        self._import_path = list(sys.path)
-        self._journal = os.open(request["journal"], os.O_WRONLY | os.O_APPEND | os.O_CREAT)
-        self._note = partial(note, self._journal)
+        self._is_loading = "load" in request
+        self._journal_path: str = request["journal"]
+        self.journal = os.open(self._journal_path, os.O_WRONLY | os.O_APPEND | os.O_CREAT)
+        self.note = partial(note, self.journal)
         self.read_variables: set[str] = set()  # by any code
+        self.questions_here: set[str] = set()  # about the stand-in for the current folder
         self._variables: set[str] = set()
         self._seen: set[str] = set()
+        self._asked: set[str] = set()
         self._written: set[str] = set()
         self._arguments: set[str] = set()  # since the last change of folder
         self._passed: set[str] = set()
         self._listed: set[str] = set()
-        self._made_folders: set[str] = set()
+        # What libraries looked for on their own account, and did not find.
+        self._missed_paths: set[str] = set()
+        self._missed_modules: set[str] = set()
 
     @contextmanager
     def tracking(self) -> Iterator[None]:
@@ -93,89 +71,132 @@ class FileTracker:
         _active.append(self)
         sys.meta_path.append(self)
         try:
-            yield
+            with audit.listening(_EVENTS, self._note_event):
+                yield
         finally:
             _active.remove(self)
             with suppress(ValueError, OSError):  # the code may have done either
                 sys.meta_path.remove(self)
-                os.close(self._journal)
+                os.close(self.journal)
 
     def compile_if_local(self, loader: SourceFileLoader, path: str) -> CodeType | None:
-        if not self.is_local(path):
+        if not self.files.is_local(path):
             return None
-        self._note("source", os.path.abspath(path))
+        self.note("source", os.path.abspath(path))
         return bytecode_cache.compiled(loader, path, self._bytecode)
 
     def note_variable(self, name: str, filename: str) -> None:
         self.read_variables.add(name)
-        if name not in self._variables and self.is_authors(filename):
+        if name not in self._variables and self.files.is_authors(filename):
             self._variables.add(name)
-            self._note("variable", name)
+            self.note("variable", name)
 
-    def is_authors(self, filename: str) -> bool:
-        return filename in self._own_files or self.is_local(filename)
-
-    def is_local(self, path: str) -> bool:
-        """Whether the file is the author's, as against part of Python or of a released distribution."""
-        return self._owners_of(path) is None
-
-    def _owners_of(self, path: str) -> list[str] | None:
-        if path not in self._owners:
-            parent = os.path.dirname(path)
-            owners: list[str] | None
-            if path in self._released:
-                owners = self._released[path]
-            elif (
-                path == _OWN
-                or is_standard_library(path)
-                or not os.path.isabs(path)
-                or path.endswith(_METADATA)
-            ):
-                owners = []
-            elif parent == path or os.path.basename(parent) in SITE:
-                owners = None
-            else:
-                owners = self._owners_of(parent)
-            self._owners[path] = owners
-        return self._owners[path]
-
-    def note_event(self, event: str, arguments: tuple[Any, ...], caller: FrameType | None) -> None:
+    def _note_event(self, event: str, arguments: tuple[Any, ...], frame: FrameType | None) -> None:
         if event == "os.chdir":  # first, as the folder that it leaves may be gone
             self._arguments.clear()
+            return
+        if event in confinement.PROGRAMS:
+            if not self._is_loading:
+                self.note("effect")
+            return
+        if isinstance(arguments[0], int):
             return
         written = os.fsdecode(arguments[0] or "")
         if event in ("os.putenv", "os.unsetenv"):
             if written in self.settled_variables:
-                self._note("unshared")
-            return
-        path = os.path.abspath(written)
-        if event == "os.rename":
-            self.note_output(arguments[1])
+                self._note_unshared("variable")
+        elif event.startswith("tempfile."):
+            self.files.scratch.add(os.path.abspath(written))
         elif event == "sqlite3.connect":
             self.note_argument(re.sub(r"^file:(?://)?([^?]*).*", r"\1", written))
-        elif event == "os.mkdir":
-            self._made_folders.add(path)
-            if _inside(path, self._stand_in):
-                self._note("unshared")
-        elif event in ("os.listdir", "os.scandir"):
-            if _lists_for_the_run(caller):
-                self._note_listing(path, "*")
-        elif event == "glob.glob/2":
-            self._note_listing(os.fsdecode(arguments[2] or ""), written)
+        elif event in _LISTINGS:
+            self._note_listing_event(event, written, arguments, Caller.of(frame))
+        elif event == "open":
+            self._note_open(os.path.abspath(written), arguments[2], Caller.of(frame))
+        else:
+            self._note_change(event, arguments, Caller.of(frame))
+
+    def _note_listing_event(self, event: str, first: str, arguments: tuple[Any, ...], caller: Caller) -> None:
+        if event == "glob.glob/2":
+            self._note_listing(os.fsdecode(arguments[2] or ""), first, caller)
         elif event == "pathlib.Path.glob":
-            self._note_listing(path, str(arguments[1]))
+            self._note_listing(first, str(arguments[1]), caller)
         elif event == "pathlib.Path.rglob":
-            self._note_listing(path, f"**/{arguments[1]}")
-        elif arguments[2] & (os.O_WRONLY | os.O_CREAT | os.O_TRUNC):
-            self.note_output(path)
-        elif self.is_local(path):
-            if self._is_input(path):
+            self._note_listing(first, f"**/{arguments[1]}", caller)
+        elif caller.lists:
+            self._note_listing(first, "*", caller)
+
+    def _note_open(self, path: str, flags: int, caller: Caller) -> None:
+        if path.endswith(".py") and not caller.reads_code and self.files.is_local(path):
+            self.note("data", path)
+        if caller.module == hash_file.__module__:
+            return
+        if not self._is_input(path, caller):
+            if flags & os.O_TRUNC:  # a library's own file, which is no input even if the code names it later
+                self._seen.add(path)
+                self._written.add(path)
+            return
+        if flags & os.O_EXCL:
+            self._note_asked(path)
+        if flags & (os.O_WRONLY | os.O_TRUNC):
+            self._note_output(path, is_appended=bool(flags & os.O_APPEND))
+        elif path in self._written:
+            self.note("kept", path)
+        elif not os.path.isdir(path):
+            self._note_file(path)
+            if (
+                flags & confinement.WRITING
+            ):  # as with "r+" and "a+". Its time stamp will tell if it was written
+                self.note("passed", path, stamp_of(path))
+
+    def _note_change(self, event: str, arguments: tuple[Any, ...], caller: Caller) -> None:
+        """Note a new folder, or a file that is moved, cut or deleted."""
+        path = os.path.abspath(os.fsdecode(arguments[1 if event == "os.rename" else 0]))
+        is_from_descriptor = event in ("os.remove", "os.rmdir") and arguments[1] not in (None, -1)
+        if is_from_descriptor or not self._is_input(path, caller):
+            return
+        if event == "os.mkdir" or (event == "os.rename" and os.path.isdir(arguments[0])):
+            if not os.path.exists(path):
+                self.note("made", path)
+        elif event in ("os.rename", "os.truncate"):
+            self._note_output(path, is_appended=False)
+        else:
+            self.note("effect", path)
+
+    def note_question(self, given: Any, caller: Caller) -> None:
+        """Note a path that ``exists()`` or its kin is asked about."""
+        if not caller.asks:
+            return
+        try:
+            written = os.fsdecode(given)
+            path = os.path.abspath(written)
+        except (TypeError, ValueError, OSError):  # the call itself will say so
+            return
+        # Libraries ask whether a URL is a file, and it may hold a token.
+        if "://" in written or ":/" in written[2:] or not _FILE_NAME.fullmatch(written):
+            return
+        if self._is_loading and is_inside(path, self._stand_in):
+            self.questions_here.add(relative(path, Path(self._stand_in)))
+        elif self._is_input(path, caller):
+            if caller.measures and self.files.is_authors(caller.filename) and os.path.isfile(path):
                 self._note_file(path)
-            if path.endswith(".py") and not _opener(caller).startswith(_CODE_READERS):
-                self._note("data", path)
+            self._note_asked(path)
+
+    def note_settled_questions(self, folder: str) -> None:
+        """Note what the shared libraries would have asked about, had they been loaded in this folder."""
+        for name in sorted(self.settled_questions):
+            self._note_asked(os.path.abspath(os.path.join(folder, name)))
+
+    def _note_asked(self, path: str) -> None:
+        if path in self._written:
+            self.note("kept", path)
+        # The folders that hold the docs are always there.
+        elif path not in self._asked and not is_inside(self._root + os.sep, path):
+            self._asked.add(path)
+            self.note("asked", path, kind_of(path))
 
     def note_argument(self, text: str) -> str | None:
-        """Whether the call reads the file or writes it shows after the run, by its time stamp."""
+        """Note a text that may be a path. Whether the call reads or writes it shows by its time stamp."""
         if text in self._arguments or not _FILE_NAME.fullmatch(text):
             return None
         self._arguments.add(text)
@@ -184,19 +205,20 @@ class FileTracker:
             stamp = stamp_of(path)
         except (OSError, ValueError):
             return None
-        is_new = path not in self._passed and path not in self._seen and path not in self._own_files
+        self.files.named.add(path)
+        is_new = path not in self._passed and path not in self._seen and path not in self.files.own_files
         # A module is compared without its docstrings. Most text with no suffix is no path.
         if not is_new or path.endswith(".py") or not (stamp or os.path.splitext(path)[1]):
             return None
         self._passed.add(path)
-        if not self.is_local(path) or not self._is_input(path):
+        if not self._is_input(path) or os.path.isdir(path):
             return None
-        self._note("passed", path, stamp)
+        self.note("passed", path, stamp)
         return path if stamp else None
 
     def note_folder(self, text: str) -> None:
         # One that holds the docs holds the cache and the site too, which every build changes.
-        if os.path.isdir(text) and not _inside(self._root + os.sep, os.path.abspath(text)):
+        if os.path.isdir(text) and not is_inside(self._root + os.sep, os.path.abspath(text)):
             self._note_listing(text, "**")
             for name in glob.glob("**", root_dir=text, recursive=True):
                 self.note_argument(os.path.join(text, name))
@@ -209,80 +231,93 @@ class FileTracker:
 
     def _note_file(self, path: str) -> None:
         if path not in self._seen:
-            self._seen.add(path)  # first, because hashing opens it again
-            self._note("file", path, hash_file(path))
-
-    def _note_listing(self, folder: str, pattern: str) -> None:
-        """A folder that the run made holds its output, and what is installed differs on every machine."""
-        path = os.path.abspath(os.path.join(folder, pattern))
-        if any(_inside(path, made) for made in self._made_folders) or set(SITE) & set(Path(path).parts):
-            return
-        if path not in self._listed and self.is_local(path) and self._is_input(path):
-            self._listed.add(path)
-            escaped = os.path.join(glob.escape(os.path.abspath(folder)), pattern)
-            pattern = relative(escaped, Path(glob.escape(self._root)))
-            self._listed.add(os.path.abspath(os.path.join(self._root, pattern)))  # hashing globs it again
-            self._note("listing", pattern, hash_listing(pattern, self._root))
-
-    def note_output(self, target: str) -> None:
-        """What a run wrote before it read it is no input."""
-        if (path := os.path.abspath(os.fsdecode(target))) not in self._written:
             self._seen.add(path)
-            self._written.add(path)
-            if self.is_local(path) and self._is_input(path):
-                self._note("wrote", path)
+            self.note("file", path, hash_file(path))
+
+    def _note_listing(self, folder: str, pattern: str, caller: Caller | None = None) -> None:
+        path = os.path.abspath(os.path.join(folder, pattern))
+        # What is installed differs on every machine.
+        if path in self._listed or set(SITE) & set(Path(path).parts) or not self._is_input(path, caller):
+            return
+        self._listed.add(path)
+        escaped = os.path.join(glob.escape(os.path.abspath(folder)), pattern)
+        pattern = relative(escaped, Path(glob.escape(self._root)))
+        self._listed.add(os.path.abspath(os.path.join(self._root, pattern)))  # it is globbed again here
+        self.note("listing", pattern, names_matching(pattern, self._root))
+
+    def _note_output(self, path: str, *, is_appended: bool) -> None:
+        """Note a file that is written. What the run reads of it from now on is no input."""
+        if path in self._asked:
+            self.note("kept", path)
+        if path not in self._written or not is_appended:
+            self.note("appended" if is_appended else "wrote", path)
+        self._seen.add(path)
+        self._written.add(path)
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> None:
         """As the last finder, this hears of each import that fails, and that may succeed another day."""
         frame = sys._getframe(1)
-        while frame.f_back and frame.f_globals.get("__name__", "").startswith(_IMPORT_SYSTEM):
+        while frame.f_back and frame.f_globals.get("__name__", "").startswith(IMPORT_SYSTEM):
             frame = frame.f_back
-        if path is None and self.is_authors(frame.f_code.co_filename):
-            self._note("absent", name)
-        for folder in filter(self.is_local, path or ()):
+        if path is None and self.files.is_authors(frame.f_code.co_filename):
+            self.note("absent", name)
+        elif path is None:
+            self._missed_modules.add(name)
+        for folder in filter(self.files.is_local, path or ()):
             stem = os.path.join(folder, name.rpartition(".")[2])
             self._note_file(f"{stem}.py")
             self._note_file(os.path.join(stem, "__init__.py"))
 
-    def _is_input(self, path: str) -> bool:
-        """Libraries read the system's files and their own caches, which differ on every machine."""
-        if _inside(path, self._stand_in):
-            self._note("unshared")
-        if os.path.isdir(path) or "__pycache__" in path or _inside(path, self._bytecode):
-            return False
-        if _inside(path, self._project) and os.path.dirname(self._project) != self._project:
+    def _is_input(self, path: str, caller: Caller | None = None) -> bool:
+        if is_inside(path, self._stand_in):
+            self._note_unshared("folder")
+        if caller and self.files.is_authors(caller.filename):
+            self.files.named.add(path)
+        if self.files.is_input(path):
             return True
-        hidden = f"{os.sep}." in path
-        return not hidden and not any(_inside(path, folder) for folder in (*_SYSTEM, self._temporary))
+        if caller:
+            self._missed_paths.add(path)
+        return False
 
-    def _is_generated(self, path: str) -> bool:
-        """torch.compile and torch.jit write modules to temporary folders and import them from there."""
-        found_on_path = any(_inside(path, folder) for folder in self._import_path)
-        return _inside(path, self._temporary) and not (found_on_path or self._is_input(path))
+    def _note_unshared(self, how: str) -> None:
+        """Note that the run could tell a library was loaded ahead, and end it if it can still run again."""
+        self.note("unshared", how)
+        if not self._is_loading and not read_usage_log(self._journal_path).has_effects:
+            os._exit(0)
+
+    def note_misses(self) -> None:
+        """Note all that the run looked for in vain, since its failure may pass once they are there."""
+        for name in self._missed_modules:
+            self.note("absent", name)
+        for path in self._missed_paths:
+            if self.files.can_be_named(path) and not os.path.exists(path):
+                self.note("asked", path, None)
 
     def note_modules(self, preloaded: Preloaded) -> None:
-        """At the end, since an extension module is loaded without an audit event for its file."""
+        """Note them at the end, since an extension module is loaded without an audit event for its file."""
         distributions = {"torch"}
         names = list(preloaded.since())
         for top, members in preloaded.by_top.items():
-            if (owners := self._owners_of(top)) is None:
+            if (owners := self.files.owners_of(top)) is None:
                 names += members
             elif owners:
                 distributions.update(owners)
-                self._note("import", preloaded.packages[top], owners[0])
+                self.note("import", preloaded.packages[top], owners[0])
         for name in names:
-            path = file_of(sys.modules.get(name))
-            if not path or path in self._own_files:
+            path = file_of(module := sys.modules.get(name))
+            if not path or path in self.files.own_files:
                 continue
-            if (owners := self._owners_of(path)) is not None:
+            if (owners := self.files.owners_of(path)) is not None:
                 distributions.update(owners)
                 if "." not in name and (owners or name in sys.stdlib_module_names):
-                    self._note("import", name, owners[0] if owners else None)
-            elif os.path.isfile(path) and not self._is_generated(path):
-                self._note("package", name.partition(".")[0])
+                    self.note("import", name, owners[0] if owners else None)
+            elif archive := getattr(vars(module).get("__loader__"), "archive", None):  # a zipped egg
+                self._note_file(archive)
+            elif os.path.isfile(path) and not self.files.is_generated(path):
+                self.note("package", name.partition(".")[0])
                 self._note_file(path)
         for name in distributions:
-            self._note("distribution", name)
+            self.note("distribution", name)
 
 
 _active: list[FileTracker] = []  # one at most
@@ -290,27 +325,24 @@ _active: list[FileTracker] = []  # one at most
 
 @cache
 def install_hooks() -> None:
-    """Once for a process, since an audit hook can't be removed."""
+    """Install them once for a process."""
     from_bytecode = SourceFileLoader.get_code
-
-    def audit(event: str, arguments: tuple[Any, ...]) -> None:
-        if event in _EVENTS and _active and not isinstance(arguments[0], int):
-            _active[0].note_event(event, arguments, sys._getframe().f_back)
 
     def get_code(loader: SourceFileLoader, fullname: str) -> CodeType | None:
         code = _active and _active[0].compile_if_local(loader, loader.get_filename(fullname))
         return code or from_bytecode(loader, fullname)
 
-    def note_output(path: str) -> None:
+    def note_question(path: Any, caller: Caller) -> None:
         for tracker in _active:
-            tracker.note_output(path)
+            tracker.note_question(path, caller)
 
     def note_variable(name: str, filename: str) -> None:
         for tracker in _active:
             tracker.note_variable(name, filename)
 
-    sys.addaudithook(audit)
+    audit.install_hook()
+    audit_saves()
     SourceFileLoader.get_code = get_code  # type: ignore[method-assign, assignment]
-    suspend_tracing_for(lambda path: bool(_active) and not _active[0].is_local(path))
-    watch_saves(note_output)
+    suspend_tracing_for(lambda path: bool(_active) and not _active[0].files.is_local(path))
+    watch_questions(note_question)
     watch_variables(note_variable)

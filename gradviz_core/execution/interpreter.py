@@ -6,25 +6,24 @@ import os
 import random
 import sys
 import textwrap
-import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from importlib.machinery import ModuleSpec
 from operator import attrgetter
 from types import FrameType, ModuleType
-from typing import Any, NamedTuple
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import torch
 
 from ..errors import GradvizError, suggestion
 from ..graph.model import Graph
+from ..graph.secrets import without_secrets
 from ..recording.capture.capture import Capture
 from ..recording.capture.outputs import Value, choose, is_digraph, name_outputs
 from ..recording.capture.panels import titled
 from ..recording.observers.frames import locals_of
 from ..recording.observers.names import Names
-from ..recording.observers.pauses import Lengths
 from ..recording.observers.recorder import Recorder
 from ..recording.pytorch import autograd
 from ..recording.pytorch.containers import is_tensor
@@ -37,11 +36,6 @@ _ADVICE = (
     'End with such a tensor, or name one in the "output" option. For a block that only prepares the next, '
     'add "nofigs".'
 )
-
-
-class _Walked(NamedTuple):
-    graph: Graph | None
-    second_run: dict[str, Lengths] | None
 
 
 def seed_all(seed: int) -> None:
@@ -69,20 +63,18 @@ class Interpreter:
         self.source = ""  # of the function, for a package.module:function
         self.remarks: list[str] = []  # for the build's log
         self.last_line: tuple[str, int] | None = None
-        # If a pause has missed part of what is drawn: what a second run needs to know.
-        self.second_run: dict[str, Lengths] | None = None
         self._last = Value()
         self._assigned: list[list[str]] = []
         self._function_globals: Mapping[str, Any] = {}
         self._function_locals: dict[str, Any] = {}
-        self._roots: tuple[Any, ...] | None = ()  # of the last backward(). None: it ran during a pause
-        self._backward_graph: _Walked | None = None  # stands in for roots that we have let go of
+        self._roots: tuple[Any, ...] = ()  # of the last backward(), unless it ran during a pause
+        self._backward_graph: Graph | None = None  # stands in for roots that we have let go of
         self._early_nodes = self._next_node = 0
         self._advice = _ADVICE
         self._recorder.lines.begin_block()
 
-    def _note_backward(self, roots: tuple[Any, ...] | None) -> None:
-        self._roots, self._next_node = roots, autograd.next_sequence_nr()
+    def _note_backward(self, roots: tuple[Any, ...]) -> None:
+        self._roots, self._backward_graph, self._next_node = roots, None, autograd.next_sequence_nr()
 
     def _before_line(self, frame: FrameType, new_line: bool) -> None:
         if self._tracer.paths:
@@ -101,35 +93,41 @@ class Interpreter:
         # One reference is the tuple's, and one is getrefcount's argument.
         if any(sys.getrefcount(self._roots[index]) <= 2 for index in range(len(self._roots))):
             chosen, self._backward_graph, self._roots = self._backward(), None, ()
-            start = time.thread_time()
             with autograd.unobserved(), suppress(GradvizError):
                 capture = self._capture(chosen, self.variables(locals_of(frame)))
-                self._backward_graph = (
-                    _Walked(capture.graph, self._second_run(capture)) if capture.graph.nodes else None
-                )
+                self._backward_graph = capture.graph if capture.graph.nodes else None
                 self._early_nodes += len(capture.graph.nodes) + 50  # finding names costs too
-            self._recorder.pauses.own_seconds += time.thread_time() - start
 
     def _backward(self) -> Value:
         """What backward() was last called on."""
-        if self._roots is None:
-            return Value(_Walked(None, {"lengths": self._recorder.pauses.lengths_for(())}))
         roots = [root for root in self._roots if is_tensor(root)]
         if self._roots or not self._backward_graph:
             return Value(roots[0] if len(roots) == 1 else roots or None)
         return Value(self._backward_graph)
 
+    def move_to(self, folder: str) -> None:
+        """Have the bodies from now on run in that folder."""
+        self._folder = folder
+
     def run(self, part: Mapping[str, Any]) -> None:
-        """A file runs in its own folder. All else goes on from where the code has last moved to."""
-        os.chdir(part["folder"] if part["kind"] == "file" else self._folder or part["folder"])
+        """Run a file or a notebook in its own folder. All else goes on from where the code has moved to."""
+        folder = part["folder"]
+        if not part["cell"]:  # a later cell stays where the one before it left off
+            os.chdir(folder if part["kind"] == "file" else self._folder or folder)
+            sys.path[:] = [folder, *(entry for entry in sys.path if entry != folder)]
         start = os.getcwd()
-        self._run(part)
+        try:
+            self._run(part)
+        except Exception:
+            if not part["may_raise"]:
+                raise
         with suppress(OSError):  # the code may have deleted its folder
-            self._folder = self._folder if os.getcwd() == start else os.getcwd()
+            if (now := os.getcwd()) != start:
+                self._folder = now
+                if part["cell"] is not None:  # Jupyter imports from the current folder
+                    sys.path.insert(0, now)
 
     def _run(self, part: Mapping[str, Any]) -> None:
-        folder = part["folder"]
-        sys.path[:] = [folder, *(entry for entry in sys.path if entry != folder)]
         if part["kind"] == "names":
             names = vars(importlib.import_module(part["module"]))
             self._globals.update({name: value for name, value in names.items() if not name.startswith("__")})
@@ -158,7 +156,7 @@ class Interpreter:
         self._assigned[:0] = self._tracer.assigned()
         raised = program.take_raised(self._globals) if part["raises"] else ()
         for first, _, kind in (example for example in part["raises"] if example[0] not in raised):
-            code = part["code"].split("\n")[first - 1].strip()
+            code = without_secrets(part["code"].split("\n")[first - 1])
             self.remarks.append(f'The example "{code}" shows a traceback, but raised no {kind}.')
         if part["function"]:
             self._call(self._module, part["function"], os.path.basename(filename))
@@ -219,31 +217,20 @@ class Interpreter:
         assigned = [Value(variables.get(name), (name,), line=line) for name, line in lines.items()]
         with autograd.unobserved():
             chosen = choose(self._last, self._backward(), assigned, allow_empty, self._advice)
-            if isinstance(chosen.value, _Walked):
-                graph, self.second_run = chosen.value
-                if graph:
-                    return graph
-                chosen = choose(self._last, Value(), assigned, allow_empty, self._advice)
+            if isinstance(chosen.value, Graph):
+                return chosen.value
             given: Mapping[int, str] = {}
             if is_digraph(chosen.value):
                 if not (made := (self._recorder.variables.digraphs or {}).get(chosen.value)):
                     return read_torchviz(chosen.value.source)
                 chosen, given = Value(made[0]), made[1]
             capture = self._capture(chosen, variables, given)
-        self.second_run = self.second_run or self._second_run(capture)
         return capture if capture.needs_backward else capture.graph
 
     def _capture(self, chosen: Value, variables: Mapping[str, Any], given: Mapping[int, str] = {}) -> Capture:
         names = Names(variables, self._recorder.past)
         names.prefer(given)
         return Capture(name_outputs(chosen, names, variables), names, self._recorder, self._recorder.asked)
-
-    def _second_run(self, capture: Capture) -> dict[str, Lengths] | None:
-        pauses, history = self._recorder.pauses, capture.history
-        is_missed = history.missed_nodes or history.has_missed_tensor
-        if is_missed and pauses.has_paused and not pauses.has_overflowed:
-            return {"lengths": pauses.lengths_for(history.missed_nodes)}
-        return None
 
 
 def _find_function(module: ModuleType, name: str, where: str) -> Callable[[], Any]:

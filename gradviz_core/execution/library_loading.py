@@ -91,8 +91,9 @@ def load_libraries(request: Mapping[str, Any]) -> dict[str, Any]:
                 return {"refused": module}
         notes = Path(usage_log).read_text()
     FileTracker.settled_variables |= tracker.read_variables
+    FileTracker.settled_questions |= tracker.questions_here
     importlib.invalidate_caches()
-    report = {"names": sorted(lookups.names), "files": sorted(lookups.files)}
+    report = {"names": sorted(lookups.names), "files": sorted(tracker.questions_here)}
     return {**report, "notes": notes, "modules": list(sys.modules)} if own else report
 
 
@@ -109,11 +110,10 @@ def _state() -> list[object]:
 
 
 class _Lookups:
-    """What imports look for in the current folder, which for a context is also first on its path."""
+    """The modules that imports look for, which a context's folder could hold."""
 
     def __init__(self) -> None:
-        self.names: set[str] = set()  # of modules
-        self.files: set[str] = set()
+        self.names: set[str] = set()
 
     def find_spec(self, name: str, path: object, target: object = None) -> None:
         if path is None:
@@ -121,18 +121,8 @@ class _Lookups:
 
     @contextmanager
     def watching(self) -> Iterator[None]:
-        stat, folder = os.stat, os.getcwd() + os.sep
-
-        def noting(path: Any, *args: Any, **kwargs: Any) -> Any:
-            if isinstance(path, str | os.PathLike):
-                name = os.path.normpath(os.fsdecode(path).removeprefix(folder))
-                if not os.path.isabs(name) and name != os.curdir:
-                    self.files.add(name)
-            return stat(path, *args, **kwargs)
-
         sys.meta_path.insert(0, self)
         try:
-            with patched(os, "stat", noting):
-                yield
+            yield
         finally:
             sys.meta_path.remove(self)

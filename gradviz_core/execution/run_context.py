@@ -4,13 +4,13 @@ import gc
 import importlib
 import os
 import sys
+import tempfile
 from collections.abc import Callable
 from contextlib import ExitStack, nullcontext, suppress
 from functools import partial
 from typing import Any
 
 import torch
-from msgspec.structs import replace
 
 from ..graph import serialize
 from ..graph.model import Graph
@@ -18,128 +18,147 @@ from ..processes.worker import SEPARATOR
 from ..recording.capture.capture import Capture
 from ..recording.capture.expected_error import ExpectedError
 from ..recording.capture.failed_layer import failed_layer
-from ..recording.capture.implicit_backward import can_fork, in_a_copy, run_backward
+from ..recording.capture.implicit_backward import Surroundings, is_passing, with_gradients, without_gradients
 from ..recording.capture.panels import compared
 from ..recording.observers.path_arguments import PathArguments
 from ..recording.observers.recorder import Recorder
-from .child_processes import refusing_unreachable_classes
+from .child_processes import watching_spawns
+from .example_graph import ExampleGraph
 from .file_tracking import FileTracker
 from .interpreter import Interpreter, seed_all
-from .preloaded_modules import Preloaded
+from .preloaded_modules import Preloaded, file_of
 from .printed import Printed
+from .script_end import ScriptEnd
 from .tracebacks import describe
 
-_NO_SECOND_RUN = "the gradients take a second run of the code here, and that failed"
+_SPAWNED = "it starts processes that are not forked, whose files we can't see"
+_Reply = Callable[[object], None]
 
 
-def run_context(request: dict[str, Any], reply: Callable[[object], None], preloaded: Preloaded) -> None:
+def run_context(request: dict[str, Any], reply: _Reply, preloaded: Preloaded) -> None:
     torch.set_num_threads(1)
     for name in request["imports"]:  # unless the worker has them already
         with suppress(Exception):  # the code will meet that too
             importlib.import_module(name)
-    tracker = FileTracker(request)
-    recorder = Recorder(tracker.is_authors)
-    recorder.pauses.lengths, recorder.pauses.can_run_again = request.get("lengths", ()), True
-    paths = recorder.tracer.paths = PathArguments(tracker)
-    recorder.state.on_return = paths.on_return
-    interpreter = Interpreter(recorder)
-
-    def failure(error: BaseException, *, has_run: bool) -> Any:
-        layer = failed_layer(error, interpreter.variables())
-        return describe(error, tracker.is_authors, request["memory_limit"], layer, has_run=has_run)
-
+    end, tracker = ScriptEnd(), FileTracker(request)
     with ExitStack() as stack:
         stack.enter_context(tracker.tracking())
-        stack.enter_context(refusing_unreachable_classes())
-        if request["memory_limit"]:
-            _limit_memory(request["memory_limit"], stack)
-        printed = os.dup(2)  # the block may close or redirect its own
-        stack.callback(os.close, printed)
-        reply({})
-        stack.enter_context(recorder.listening(request["recorded"]))
-        for block in request["blocks"]:
-            os.write(printed, SEPARATOR)
-            output = Printed()
-            expected = ExpectedError(block["raises"], recorder) if block["raises"] else None
-            try:
-                _run_block(interpreter, block, output, expected)
-            except BaseException as error:
-                reply({"failure": failure(error, has_run=False)})
-                break
-            collects = gc.isenabled()
-            try:
-                gc.disable()  # a walk makes many objects and no garbage, and takes twice as long with it
-                if expected:
-                    result = {
-                        "graph": serialize.to_data(expected.graph(interpreter.variables(), recorder.asked))
-                    }
-                else:
-                    result = _draw(interpreter, block, request, reply)
-            except Exception as error:  # the code ran, so the context can go on
-                result = {"undrawn": {**failure(error, has_run=True), "at": interpreter.last_line}}
-            finally:
-                if collects:
-                    gc.enable()
-            again = {"again": interpreter.second_run} if interpreter.second_run else {}
-            texts = [interpreter.source, output.text, " ".join(interpreter.remarks)]
-            reply({**result, **again, "texts": texts})
+        stack.enter_context(watching_spawns(partial(tracker.note, "untracked", _SPAWNED)))
+        stack.enter_context(end.collecting_handlers())
+        with ExitStack() as limits:
+            if request["memory_limit"]:
+                _limit_memory(request["memory_limit"], limits)
+            _Blocks(request, reply, tracker, end).run()
+        threads = end.run_handlers(request["timeout"])
         tracker.note_modules(preloaded)
-        reply({})
+        modules = (sys.modules.get(name) for name in preloaded.since())
+        own = [one for one in modules if one and tracker.files.is_local(file_of(one) or "")]
+        end.release([sys.modules["__main__"], *own])
+    reply({"threads": threads})
 
 
-def _run_block(
-    interpreter: Interpreter, block: dict[str, Any], output: Printed, expected: ExpectedError | None
-) -> None:
-    if block["seed"] is not None:
-        seed_all(block["seed"])
-    if block["setup"]:
-        interpreter.run(block["setup"])
-    interpreter.begin_block()
-    with (
-        output.listening() if block["show_output"] else nullcontext(),
-        expected.catching() if expected else nullcontext(),
-    ):
-        for part in block["pieces"]:
-            interpreter.run(part)
-    if block["output"]:
-        interpreter.evaluate(*block["output"])
+class _Blocks:
+    """The blocks of one context, each of which gets a reply."""
 
+    def __init__(self, request: dict[str, Any], reply: _Reply, tracker: FileTracker, end: ScriptEnd) -> None:
+        self._request, self._reply, self._tracker, self._end = request, reply, tracker, end
+        self._recorder = recorder = Recorder(tracker.files.is_authors)
+        paths = recorder.tracer.paths = PathArguments(tracker)
+        recorder.state.on_return = paths.on_return
+        self._interpreter = Interpreter(recorder)
 
-def _draw(
-    interpreter: Interpreter, block: dict[str, Any], request: dict[str, Any], reply: Callable[[object], None]
-) -> dict[str, Any]:
-    """With "again", the gradients are missing, and take a run that ends at this block."""
-    if block["compare"]:
-        panels = interpreter.panels(block["output"][0])
-    else:
-        panels = {"": interpreter.graph(block["allow_empty"])}
-    last = block is request["blocks"][-1]
-    graphs = [_with_gradients(panel, request, reply, last, len(panels) > 1) for panel in panels.values()]
-    again: dict[str, Any] = (
-        {"again": {}} if any(one.backward_error == _NO_SECOND_RUN for one in graphs) else {}
-    )
-    return {"graph": serialize.to_data(compared(list(panels), graphs)), **again}
+    def run(self) -> None:
+        """Run them up to the first that fails."""
+        with ExitStack() as stack:
+            printed = os.dup(2)  # the block may close or redirect its own
+            stack.callback(os.close, printed)
+            self._reply({})
+            self._tracker.note_settled_questions(self._request["folder"])
+            stack.enter_context(self._recorder.listening(self._request["recorded"]))
+            for block in self._request["blocks"]:
+                os.write(printed, SEPARATOR)
+                output = Printed()
+                expected = ExpectedError(block["raises"], self._recorder) if block["raises"] else None
+                try:
+                    self._run_code(block, output, expected)
+                except BaseException as error:
+                    self._reply({"failure": self._failure(error, has_run=False)})
+                    break
+                texts = [self._interpreter.source, output.text, " ".join(self._interpreter.remarks)]
+                self._reply({**self._drawn(block, expected, texts), "texts": texts})
 
+    def _run_code(self, block: dict[str, Any], output: Printed, expected: ExpectedError | None) -> None:
+        interpreter = self._interpreter
+        if block["seed"] is not None:
+            seed_all(block["seed"])
+        if block["setup"]:
+            interpreter.run(block["setup"])
+        interpreter.begin_block()
+        with (
+            output.listening() if block["show_output"] else nullcontext(),
+            expected.catching() if expected else nullcontext(),
+        ):
+            for part in block["pieces"]:
+                if block["is_example"] and part["kind"] == "body":
+                    interpreter.move_to(tempfile.mkdtemp(dir=self._request["bytecode"]))
+                interpreter.run(part)
+        if block["output"]:
+            interpreter.evaluate(*block["output"])
 
-def _with_gradients(
-    capture: Graph | Capture,
-    request: dict[str, Any],
-    reply: Callable[[object], None],
-    last: bool,
-    is_shared: bool,
-) -> Graph:
-    if not isinstance(capture, Capture):
-        return capture
-    with_gradients = partial(capture.after_backward, run_backward)
-    if request["fork"] and can_fork():
-        with suppress(OSError):  # no room for another process
-            # A default is left out only if it is the very same object, which it is not after pickling.
-            return serialize.from_data(serialize.to_data(in_a_copy(with_gradients, capture.graph)))
-    if error := request.get("backward_error") if last else _NO_SECOND_RUN:
-        return replace(capture.graph, backward="ours", backward_error=error)
-    reply({"in_backward": True})  # so that a crash costs only the gradients
-    # The next panel may need the same part of the graph.
-    return capture.after_backward(partial(run_backward, retain_graph=is_shared))
+    def _drawn(
+        self, block: dict[str, Any], expected: ExpectedError | None, texts: list[str]
+    ) -> dict[str, Any]:
+        interpreter, collects = self._interpreter, gc.isenabled()
+        try:
+            gc.disable()  # a walk makes many objects and no garbage, and takes twice as long with it
+            if expected:
+                graph = expected.graph(interpreter.variables(), self._recorder.asked)
+            else:
+                graph = self._graph(block, texts)
+            self._note_passing(graph)
+            return {"graph": serialize.to_data(graph)}
+        except Exception as error:  # the code ran, so the context can go on
+            return {"undrawn": {**self._failure(error, has_run=True), "at": interpreter.last_line}}
+        finally:
+            if collects:
+                gc.enable()
+
+    def _graph(self, block: dict[str, Any], texts: list[str]) -> Graph:
+        if block["compare"]:
+            panels = self._interpreter.panels(block["output"][0])
+        else:
+            panels = {"": self._interpreter.graph(block["allow_empty"])}
+
+        def is_last() -> bool:
+            is_authors = self._tracker.files.is_authors
+            return block is self._request["blocks"][-1] and not self._end.has_work(is_authors)
+
+        def before_risk() -> None:
+            """Send the graph ahead, so that a crash or a timeout costs only the gradients."""
+            plain = [one.graph if isinstance(one, Capture) else one for one in panels.values()]
+            graph = without_gradients(compared(list(panels), plain), "did not come to its end")
+            self._reply({"graph": serialize.to_data(graph), "texts": texts, "is_ahead": True})
+
+        around = Surroundings(self._request["fork"], is_last, before_risk, [self._tracker.journal])
+        graphs = [
+            with_gradients(one, self._recorder, around) if isinstance(one, Capture) else one
+            for one in panels.values()
+        ]
+        return compared(list(panels), graphs)
+
+    def _note_passing(self, graph: Graph) -> None:
+        """See to it that a failure which may pass does not stay in the cache."""
+        if any(map(is_passing, graph.panels)):
+            self._tracker.note("untracked", "its gradients were left out, for a reason that may have passed")
+        if isinstance(graph, ExampleGraph) and graph.no_figure == "failed":
+            self._tracker.note_misses()
+            if graph.may_pass:
+                self._tracker.note("untracked", "its example failed, for a reason that may have passed")
+
+    def _failure(self, error: BaseException, *, has_run: bool) -> Any:
+        layer = failed_layer(error, self._interpreter.variables())
+        is_authors = self._tracker.files.is_authors
+        return describe(error, is_authors, self._request["memory_limit"], layer, has_run=has_run)
 
 
 def _limit_memory(megabytes: int, undo: ExitStack) -> None:

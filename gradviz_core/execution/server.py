@@ -10,6 +10,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from ..distributions import is_standard_library
+from ..processes.forkserver import OWN_PATH
 from .preloaded_modules import Preloaded
 
 if TYPE_CHECKING:
@@ -38,7 +39,9 @@ def preload(import_path: Sequence[str]) -> None:
         sys.path[:] = [*filter(is_standard_library, sys.path), *import_path]
         _handler()
     sys.path[:] = import_path
-    os.environ["PYTHONPATH"] = os.pathsep.join(import_path)  # for the processes that a block starts
+    # For the processes that a block starts. Those may be another Python, which has a library of its own.
+    added = [folder for folder in import_path if folder not in OWN_PATH]
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [*added, os.environ.get("PYTHONPATH")]))
     importlib.invalidate_caches()  # so that each worker lists folders anew: files may be younger than we are
 
 
@@ -54,6 +57,6 @@ def serve(request: dict[str, Any], reply: Callable[[object], None]) -> bool:
             'Install version 2.10 or later with "python -m pip install torch". '
             "https://pytorch.org/get-started/locally/ has the much smaller CPU build."
         )
-        reply({"failure": {"message": f"{cause} {advice}", "frames": []}})
+        reply({"failure": {"message": f"{cause} {advice}", "frames": [], "kind": type(error).__name__}})
         return True
     return handler.serve(request, reply)

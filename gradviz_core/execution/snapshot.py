@@ -5,14 +5,17 @@ to gets its contents back, which covers registries, hooks, settings and memos. I
 replaced, the library has been patched, perhaps together with native state, and the worker is retired.
 """
 
+import csv
 import gc
 import importlib
 import locale
 import operator
 import os
 import signal
+import socket
 import sys
 import threading
+import time
 import warnings
 from collections import OrderedDict, deque
 from collections.abc import Callable, Iterator, Sequence
@@ -36,6 +39,13 @@ _GROUP_SIZE = 256
 # Audit events after which the process may have changed in ways that nothing here can see.
 _LASTING = {"ctypes.dlopen", "ctypes.dlsym", "os.system", "subprocess.Popen", "_winapi.CreateProcess"}
 _LASTING |= {"os.fork", "os.posix_spawn", "resource.setrlimit", "sys.addaudithook"}
+# Python's own native switches, each as a getter and a setter.
+_SWITCHES: list[tuple[Callable[[], Any], Callable[[Any], object]]] = [
+    (csv.field_size_limit, csv.field_size_limit),
+    (socket.getdefaulttimeout, socket.setdefaulttimeout),
+    (sys.get_int_max_str_digits, sys.set_int_max_str_digits),
+    (sys.getswitchinterval, sys.setswitchinterval),
+]
 
 
 class Snapshot:
@@ -44,6 +54,7 @@ class Snapshot:
         importlib.invalidate_caches()  # so each context lists the folders anew
         self._folder, self._environment = os.getcwd(), dict(os.environ)
         self._switches, self._settings = Switches(), _settings()
+        self._values = [(write, read()) for read, write in _SWITCHES]
         self._modules = dict(sys.modules)
         self._owners: dict[int, Any] = {}  # by the id of a namespace: its module or class
         self._objects: list[StatefulObject] = []
@@ -74,6 +85,10 @@ class Snapshot:
         for name in os.environ.keys() - self._environment.keys():
             del os.environ[name]
         os.environ.update(dict(self._environment.items() - os.environ.items()))
+        if sys.platform != "win32":
+            time.tzset()
+        for write, value in self._values:
+            write(value)
         if not self._switches.restore():
             return "a switch of torch"
         if not all(one.restore() for one in self._objects):

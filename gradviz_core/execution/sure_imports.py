@@ -23,7 +23,8 @@ _STOP = ""
 _HARMLESS_CALL = re.compile(r".*seed(_all)?|print|.*printoptions|(warnings|logging|logger)\..*|__all__\..*")
 _RISKY_NAMES = {"environ", "sys", "setattr", "exec"}
 _CONDITIONAL = (ast.Lambda, ast.IfExp, ast.BoolOp, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
-_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+_DEFINITIONS = (*_FUNCTIONS, ast.ClassDef)
 _FIRST_DEFINITION = re.compile(r"^(?:def |class |@)", re.MULTILINE)
 
 
@@ -111,9 +112,10 @@ def _imports_in(text: str, package: str, aliases: dict[str, str]) -> tuple[str, 
     try:
         with warnings.catch_warnings(action="ignore"):
             statements = ast.parse(text).body
+        defined = {statement.name for statement in statements if isinstance(statement, _FUNCTIONS)}
         for statement in statements:
             found += _imports_by(statement, package, aliases)
-            if not _is_harmless(statement):
+            if not _is_harmless(statement) or _calls_any(statement, defined):
                 return (*found, _STOP)
     except (SyntaxError, ValueError, ImportError, RecursionError, MemoryError):
         return (*found, _STOP)
@@ -151,6 +153,14 @@ def _attributes(node: ast.AST, aliases: dict[str, str]) -> Iterator[str]:
     elif not isinstance(node, _CONDITIONAL):
         for child in ast.iter_child_nodes(node):
             yield from _attributes(child, aliases)
+
+
+def _calls_any(statement: ast.stmt, functions: Container[str]) -> bool:
+    """Say whether it calls one of these functions of the author's, which may do anything."""
+    if isinstance(statement, _DEFINITIONS):
+        return False
+    called = (node.func for node in ast.walk(statement) if isinstance(node, ast.Call))
+    return any(isinstance(function, ast.Name) and function.id in functions for function in called)
 
 
 def _is_harmless(node: ast.AST) -> bool:

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..errors import GradvizError
-from ..recording.pytorch import modes, patches
+from ..recording.pytorch import autograd, modes, patches
 
 _RECORDING = os.path.dirname(os.path.dirname(modes.__file__))
 # What torch.save says, by version, when it can't write.
@@ -47,7 +47,7 @@ def describe(
     message = "\n".join(filter(None, [cause, layer, advice or _advice(error)]))
     # The fault of the last frame. Any other error may be that of the call's arguments.
     is_typo = bool(frames) and isinstance(error, SyntaxError | NameError | AttributeError | ImportError)
-    return {"message": message, "frames": frames, "is_typo": is_typo}
+    return {"message": message, "frames": frames, "is_typo": is_typo, "kind": type(error).__name__}
 
 
 def _is_ours(error: BaseException, is_authors: Callable[[str], bool]) -> bool:
@@ -75,7 +75,7 @@ def _frames(error: BaseException, is_authors: Callable[[str], bool]) -> list[lis
 
 
 def _lack_of_room(error: BaseException, memory_limit: int | None) -> str:
-    if isinstance(error, MemoryError) or "can't allocate memory" in str(error):
+    if autograd.is_out_of_memory(error):
         limit = f', or raise the "memory_limit" setting from {memory_limit} MB' if memory_limit else ""
         return f"It ran out of memory. Use smaller tensors or the meta device{limit}."
     if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) or _FAILED_SAVE.search(

@@ -237,6 +237,7 @@ class Graph(Data, frozen=True, forbid_unknown_fields=False):
     other_passes: bool = False  # other calls of backward() reached these leaves too
     hooks: bool = False  # the code gave tensors hooks, which can change a gradient on its way
     backward_error: str = ""  # why the backward pass stopped short
+    no_gradients: str = ""  # why they are left out. It completes "A backward pass of ours ..."
     parameters: tuple[Parameter, ...] = ()
     forward: ForwardPass | None = None
     names: tuple[Name, ...] = ()

@@ -17,7 +17,8 @@ class PackedGraph:
 
     @classmethod
     def of_data(cls, data: Any) -> "PackedGraph":
-        return cls(json.dumps(data, separators=(",", ":")))
+        # Sorted, so that a cache entry that a formatter has rewritten gives the same text again.
+        return cls(json.dumps(data, separators=(",", ":"), sort_keys=True))
 
     @classmethod
     def of(cls, graph: "Graph") -> "PackedGraph":

@@ -11,7 +11,7 @@ from ..errors import GradvizError
 from .model import MAX_NODES, MOST_PANELS, ForwardPass, Graph
 
 FORMAT = "autograd-graph"
-VERSION = 3
+VERSION = 4
 # For each table, the fields that hold indices, and the table that those point into.
 _REFERENCES = {
     "nodes": {"call": "calls", "line": "lines", "forward_call": "forward.calls", "parameter": "parameters"},

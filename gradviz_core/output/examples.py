@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from html import escape
 from typing import NamedTuple
 
+from .. import machine
 from ..blocks.block import Block
 from ..config.options import Options
 from .html import collapsed, figure_html
@@ -27,6 +28,10 @@ def outcome_of(result: Result | None) -> ExampleOutcome:
     no_figure, remark = str(data.get("no_figure", "")), str(data.get("remark", ""))
     if result.problem and no_figure not in _KINDS:
         return ExampleOutcome("failed", result.problem.message)
+    if message := machine.recall(str(data.get("message"))):
+        remark += f": {message}"
+    if line := data.get("line"):
+        remark += f" (at: {line})"
     return ExampleOutcome(no_figure, remark)
 
 

@@ -6,8 +6,10 @@ from collections.abc import Sequence
 from html import escape
 from pathlib import Path
 
+from ..cache.checkout import Checkout
 from ..config.options import Options
 from ..errors import Problem
+from ..hashing import relative
 from ..picture.assets import ASSETS, SCRIPT, STYLESHEET, inline_assets
 from ..picture.model import Picture
 from ..picture.text import printable
@@ -70,21 +72,26 @@ def collapsed(html: str, options: Options) -> str:
     return f"{DETAILS}{html}</details>\n" if options.collapse and not options.nofigs else html
 
 
-def error_parts(problem: Problem, root: Path) -> tuple[str, str, str]:
-    """An error box's title, message and details. It is published, so it names files from the docs root."""
+def error_parts(problem: Problem, root: Path, is_serving: bool = False) -> tuple[str, str, str]:
+    """Give an error box's title, message and details. A built site gets only the place and the kind."""
 
     def text(value: str) -> str:
-        value = value.replace(f"{root}{os.sep}", "").replace(f"{root.parent}{os.sep}", f"..{os.sep}")
         return "\n".join(printable(line.expandtabs()) for line in value.split("\n"))
 
-    return text(f"No autograd graph: {problem.place}"), text(problem.message), text(problem.details)
+    path = problem.place.path
+    if os.path.isabs(path):
+        path = os.path.basename(path) if Checkout(root).lies_outside(path) else relative(path, root)
+    title = text(f"No autograd graph: {problem.place._replace(path=path)}")
+    if is_serving:
+        return title, text(problem.message), text(problem.details)
+    return title, text(f"{problem.kind}. The build's log has the details."), ""
 
 
-def result_html(result: Result, options: Options, root: Path) -> str:
-    """The picture, the error box, or nothing."""
+def result_html(result: Result, options: Options, root: Path, is_serving: bool = False) -> str:
+    """Give the picture, the error box, or nothing."""
     if not result.problem:
         return result.svg and viewer_html(result.picture, result.alt, options)
-    title, message, details = map(escape, error_parts(result.problem, root))
+    title, message, details = map(escape, error_parts(result.problem, root, is_serving))
     paragraphs = "".join(f"<p>{line}</p>" for line in [f"<strong>{title}</strong>", *message.split("\n")])
     details = details and f"<pre>{details}</pre>"
     return f'<div class="gradviz-error" data-search-exclude>{paragraphs}{details}</div>\n'

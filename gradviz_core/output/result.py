@@ -24,11 +24,14 @@ class Result:
     source: str = ""  # the code to show for include-source
     printed: str = ""  # for show-output
     remark: str = ""  # for the build's log. It fails no build
+    log: list[str] = field(default_factory=list)  # more such remarks, which are about this build alone
     problem: Problem | None = None
     warning: str = ""  # about a picture that was drawn all the same
     layout: dict[str, str] = field(default_factory=dict)  # for an example: the options that made it fit
     ran_because: str = ""  # empty if it did not run
     inputs: set[str] = field(default_factory=set)  # glob patterns for the files that it depends on
+    # The files that its code wrote and, if it has just run, the folders that it made. From the docs root.
+    written: set[str] = field(default_factory=set)
 
     @cached_property
     def graph(self) -> "Graph | None":

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from ..blocks.block import Block
 from ..blocks.context import code_as_written
-from ..blocks.slips import remarks
 from ..cache.store import Cache
 from ..config.settings import Settings
 from ..errors import GradvizError, Place, Problem
@@ -72,8 +71,10 @@ def build(
             'build. Make room, or point the "cache_dir" setting at a folder that can be written.'
         )
         warnings.append(Problem(Place(str(settings.cache_dir)), message))
-    said = [Problem(block.place, result.remark) for block, result in pairs if result.remark]
-    return Report(results, warnings, [*said, *(remark for block in blocks for remark in remarks(block))])
+    remarks = [
+        Problem(block.place, text) for block, result in pairs for text in (result.remark, *result.log) if text
+    ]
+    return Report(results, warnings, remarks)
 
 
 def _false_claims(block: Block, result: Result) -> Problem | None:

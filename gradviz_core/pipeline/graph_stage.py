@@ -7,10 +7,13 @@ from functools import partial
 from ..blocks.block import Block
 from ..blocks.context import Context, former_address, plan
 from ..blocks.sources import is_saved_graph, load_saved_graph, written_inputs
-from ..cache.dependencies import Dependencies, Used
-from ..cache.store import BlockOutput, Cache, Entry
+from ..cache.code_hash import name_definition
+from ..cache.dependencies import Dependencies
+from ..cache.store import VERSION, BlockOutput, Cache, Entry
+from ..cache.used import Used, with_outside_paths, without_outside_paths
 from ..config.settings import Settings
 from ..errors import GradvizError, Problem
+from ..execution.reruns import Rerun
 from ..graph.packed import PackedGraph
 from ..hashing import hash_own_code, relative
 from ..output.result import Result
@@ -26,7 +29,7 @@ class GraphStage:
         self._settings, self._cache, self._scheduler, self._drawing = settings, cache, scheduler, drawing
         self._dependencies = Dependencies(settings)
         self._version = hash_own_code(
-            ["blocks", "cache", "config", "execution", "graph", "recording", "torchviz"]
+            ["blocks", "cache", "config", "execution", "graph", "processes", "recording", "torchviz"]
         )
         self._results: list[Result] = []
         self._clock = itertools.count(1)
@@ -93,7 +96,7 @@ class GraphStage:
             self._settle(outcomes)
         for outcome in outcomes:
             if outcome.touched and outcome.entry:
-                self._cache.store_entry(outcome.context.address, outcome.entry)
+                self._store(outcome.context, outcome.entry)
         return {outcome.context.address: outcome.entry for outcome in outcomes}
 
     def _settle(self, outcomes: list[Outcome]) -> None:
@@ -108,50 +111,75 @@ class GraphStage:
                     outcome.context,
                     f"Blocks keep changing each other's files, so this one is never up to date "
                     f'({reason}). Give them the same "context", or each its own files.',
+                    "Never up to date",
                 )
             outcome.entry = None
 
     def _run_alone(self, context: Context, reason: str) -> Outcome:
         self._scheduler.pools.execution.unrepeatable.pop(context, None)
-        reason = self._results[context.blocks[0].index].ran_because or reason
-        job = context.blocks[0].block.place, partial(self._run, context, reason)
+        first = self._results[context.blocks[0].index]
+        if first.ran_because:
+            first.log.append(Rerun.RACE.said(reason))
+        job = context.blocks[0].block.place, partial(self._run, context, first.ran_because or reason)
         return self._scheduler.run("running again", [job])[0]
 
     def _stored(self, context: Context) -> Entry | str:
-        """An entry at the context's former address is copied, so that it outlives a change of "timeout"."""
-        entry = self._cache.entry(context.address)
-        if (
-            isinstance(entry, Entry)
-            or (address := former_address(context, self._settings)) == context.address
-        ):
+        """Give the context's entry in today's format, or the reason why it has none."""
+        entry, is_moved = self._cache.entry(context.address), False
+        if isinstance(entry, str):
+            former = self._cache.entry(former_address(context, self._settings))
+            if isinstance(former, Entry):
+                entry, is_moved = former, True
+        if isinstance(entry, str):
             return entry
-        if isinstance(former := self._cache.entry(address), str):
+        if entry.version < VERSION and (is_moved or self._settings.execute == "never"):
+            from ..cache.migration import migrated
+
+            matches = self._dependencies.matches(context)
+            entry = entry._replace(used=migrated(entry.used, self._settings.root, matches))
+        if is_moved:  # so that it outlives a change of "timeout"
+            self._cache.store_entry(context.address, entry)
+        if self._settings.execute == "never":
             return entry
-        self._cache.store_entry(context.address, former)
-        return former
+        if not (used := with_outside_paths(entry.used)):
+            return "it read files outside the checkout, on another machine"
+        return entry._replace(used=used)
+
+    def _store(self, context: Context, entry: Entry) -> None:
+        """Store it without paths outside the checkout, and without code that the page does not show."""
+        outputs = []
+        for planned, output in zip(context.blocks, entry.outputs, strict=True):
+            if output.source and not planned.block.options.include_source:
+                output = output._replace(source="", definition=name_definition(output.source))
+            outputs.append(output)
+        used = without_outside_paths(entry.used, self._dependencies.checkout)
+        self._cache.store_entry(context.address, entry._replace(outputs=tuple(outputs), used=used))
 
     def _cached(self, context: Context, entry: Entry, written: Container[str]) -> Entry | str:
         """Adopt the entry if it holds, or say why not. Files that blocks have written are checked later."""
         if entry.recorder != self._version and self._settings.execute != "never":
             return "another version of gradviz-docs recorded it"
-        unchecked = {path: digest for path, digest in entry.used.files.items() if path in written}
+        looked_at = entry.used.asked | entry.used.files
+        unchecked = {path: digest for path, digest in looked_at.items() if path in written}
         if change := self._dependencies.change(context, entry.used, unchecked):
             return change
-        outputs = []
-        for output in entry.outputs:
-            source = self._dependencies.source_now(context, entry.used, output.source)
-            if source is None:
-                return "its function's docstring may have changed"
-            outputs.append(output._replace(source=source))
+        outputs = list(entry.outputs)
+        for number, (planned, output) in enumerate(zip(context.blocks, entry.outputs, strict=False)):
+            if planned.block.options.include_source and (output.source or output.definition):
+                source = self._dependencies.source_now(context, entry.used, output.source, output.definition)
+                if source is None:
+                    return "the code of its function can't be found without a run"
+                outputs[number] = output._replace(source=source, definition="")
         entry = entry._replace(outputs=tuple(outputs))
         return entry if self._adopt(context, entry) else "its cache entry has no graph for it"
 
     def _adopt(self, context: Context, entry: Entry | None) -> bool:
         if not entry or len(entry.outputs) != len(context.blocks):
             return False
-        pairs = zip(context.blocks, entry.outputs, strict=True)
-        if not all(output.graph or planned.block.options.nofigs for planned, output in pairs):
-            return False
+        for planned, output in zip(context.blocks, entry.outputs, strict=True):
+            options = planned.block.options
+            if not (output.graph or options.nofigs) or (options.include_source and output.definition):
+                return False
         self._fill(context, entry.outputs, entry.used)
         return True
 
@@ -162,6 +190,7 @@ class GraphStage:
             result.packed, result.source = output.graph, planned.shown(output.source)
             result.printed, result.remark = output.printed, output.remark
             result.inputs |= inputs
+            result.written |= used.written.keys()
 
     def _refuse(self, context: Context, reason: str) -> None:
         message = (
@@ -169,40 +198,41 @@ class GraphStage:
             f'run "{self._settings.command}" with the environment variable GRADVIZ_EXECUTE set to "auto". '
             "Then commit or restore the cache folder."
         )
-        self._fail(context, message)
+        self._fail(context, message, "Not in the cache")
 
-    def _fail(self, context: Context, message: str) -> None:
+    def _fail(self, context: Context, message: str, kind: str) -> None:
         for planned in context.blocks:
-            self._results[planned.index].problem = Problem(planned.block.place, message)
+            self._results[planned.index].problem = Problem(planned.block.place, message, kind=kind)
             self._results[planned.index].packed = None
             self._results[planned.index].source = planned.shown()
 
     def _run(self, context: Context, reason: str) -> Outcome:
         client, start = self._scheduler.pools.execution, next(self._clock)
         run, used = client.unrepeatable.pop(context, (None, None))
-        if not run or not used or self._dependencies.change(context, used):
+        if not run or not used or self._dependencies.change(context, used._replace(untracked={})):
             depends = self._dependencies.matches(context)
             run = client.run(context, self._settings)
-            used = self._dependencies.record(context, depends, run.usage_log)
+            used = self._dependencies.record(context, depends, run.usage_log, has_failed=bool(run.problems))
         if run.problems and run.usage_log.written:
             client.unrepeatable[context] = run, used
-        if not run.problems:  # a failure names lines, which a docstring can shift
-            used = used._replace(code=self._dependencies.code_hashes(context, run.usage_log))
         outputs = tuple(run.outputs.get(planned.index, BlockOutput(None)) for planned in context.blocks)
         entry = Entry(self._version, outputs, used)
         self._fill(context, outputs, entry.used)
+        first = self._results[context.blocks[0].index]
+        first.log += run.log
+        first.written |= used.made.keys()
         for planned in context.blocks:
             self._results[planned.index].problem = run.problems.get(planned.index)
             self._results[planned.index].ran_because = reason
             if self._drawing:
                 self._drawing.begin(planned.block, self._results[planned.index])
-        missing, touched = (
+        missing, touched, appended = (
             {relative(path, self._settings.root) for path in paths}
-            for paths in (run.usage_log.missing, run.usage_log.written)
+            for paths in (run.usage_log.missing, run.usage_log.written, run.usage_log.appended)
         )
+        is_sound = run.has_ended and not run.problems
         # A writer's entry waits: it may have taken another context's writing for its own.
-        if not run.problems and not touched:
-            self._cache.store_entry(context.address, entry)
-        return Outcome(
-            context, used, None if run.problems else entry, start, next(self._clock), missing, touched
-        )
+        if is_sound and not touched:
+            self._store(context, entry)
+        end = next(self._clock)
+        return Outcome(context, used, entry if is_sound else None, start, end, missing, touched, appended)

@@ -14,8 +14,9 @@ from dataclasses import dataclass
 
 from ..blocks.context import Context
 from ..blocks.sources import written_inputs
-from ..cache.dependencies import Dependencies, Used
+from ..cache.dependencies import Dependencies
 from ..cache.store import Entry
+from ..cache.used import Used
 from ..config.settings import Settings
 
 
@@ -30,6 +31,7 @@ class Outcome:
     end: int = 0
     missing: Collection[str] = ()  # what it passed to a call, and was not there
     touched: Collection[str] = ()  # what it wrote, with the files that it deleted again
+    appended: Collection[str] = ()  # those of them that it only added to, as to a log
 
     def may_have_updated(self, path: str) -> bool:
         """Native code changed the file, and nobody can tell whether it read it first."""
@@ -70,6 +72,8 @@ class WrittenFiles:
             writer = self._writer(number, path)
             if writer is not None and writer not in waiting and not self._is_on_disk(writer, path):
                 self._run(writer, f"another block needs its {path}", run, (*waiting, number))
+        if not waiting and not self._change(number):  # what it had read was right after all
+            return
         self._raced.pop(number, None)
         self._outcomes[number] = run(self._outcomes[number].context, reason)
         self._index_writers()
@@ -91,7 +95,7 @@ class WrittenFiles:
         return min(later, default=None)
 
     def _is_on_disk(self, writer: int, path: str) -> bool:
-        return self._dependencies.hash_of(path) == self._outcomes[writer].used.written[path]
+        return self._dependencies.is_as_left(path, self._outcomes[writer].used)
 
     def _inputs(self, number: int) -> list[str]:
         """The files of other contexts that it read, looked for, imported or listed."""
@@ -113,7 +117,7 @@ class WrittenFiles:
         outcome = self._outcomes[number]
         if not outcome.start:
             return
-        used = {*self._inputs(number), *outcome.touched}
+        used = {*self._inputs(number), *outcome.touched} - set(outcome.appended)
         for other in self._outcomes:
             if other is not outcome and other.start < outcome.end and outcome.start < other.end:
                 yield from used.intersection(other.touched)
@@ -132,23 +136,28 @@ class WrittenFiles:
                 theirs = self._outcomes[writer]
                 if outcome.entry and (outcome.end or theirs.end) and not 0 < theirs.end < outcome.start:
                     return f"another block writes {path} before it"
-            elif path in outcome.used.files:
+            elif path in outcome.used.files or path in outcome.used.asked:
                 expected[path] = self._outcomes[writer].used.written[path]
             elif outcome.start and (path in outcome.missing or not self._dependencies.hash_of(path)):
                 return f"another block writes {path}"
         for path in outcome.used.written:
             if self._was_replaced(number, path):
                 return f"{path} changed"
-            if path in outcome.used.files and (outcome.start or outcome.may_have_updated(path)):
+            # It is the first to write the file, so what the others leave there is no input of its own.
+            is_theirs = self._is_as_written(path) or outcome.may_have_updated(path)
+            if path in outcome.used.files and (outcome.start or is_theirs):
                 expected.setdefault(path, outcome.used.files[path])
         if outcome.start and not inputs:
             return None
-        return self._dependencies.change(outcome.context, outcome.used, expected)
+        used = outcome.used._replace(untracked={})  # that is a reason for one run in each build
+        return self._dependencies.change(outcome.context, used, expected)
 
     def _was_replaced(self, writer: int, path: str) -> bool:
         """By the author, perhaps. The writer may leave such a file alone, and then readers must see it."""
-        is_read = any(path in outcome.used.files for outcome in self._outcomes)
+        is_read = any(path in one.used.files or path in one.used.kept for one in self._outcomes)
         if not is_read or self._outcomes[writer].start or self._settings.execute == "never":
             return False
-        known = [self._outcomes[number].used.written[path] for number in self._writers[path]]
-        return self._dependencies.hash_of(path) not in (None, *known)
+        return self._dependencies.hash_of(path) is not None and not self._is_as_written(path)
+
+    def _is_as_written(self, path: str) -> bool:
+        return any(self._is_on_disk(writer, path) for writer in self._writers[path])

@@ -27,6 +27,8 @@ from typing import IO, NoReturn
 from . import huge_pages
 from .worker import SEPARATOR
 
+OWN_PATH = frozenset(map(os.path.abspath, sys.path))  # what this Python imports from by itself
+
 
 def _work(module: ModuleType, *, watch_parent: bool, control: int | None = None) -> NoReturn:
     """Serve the requests on standard input. Replies go to standard output, all else to standard error."""

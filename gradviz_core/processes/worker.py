@@ -129,7 +129,7 @@ class Worker:
             raise TimeoutError from None
         if line is None or not line.endswith(b"\n"):
             self.stop()
-            raise WorkerDiedError(_ending(self._status), self.printed(0))
+            raise WorkerDiedError(ending_of(self._status), self.printed(0))
         return json.loads(line)
 
     def printed(self, part: int) -> str:
@@ -163,7 +163,7 @@ def _line(request: object) -> bytes:
     return json.dumps(request).encode() + b"\n"
 
 
-def _ending(status: int | None) -> str:
+def ending_of(status: int | None) -> str:
     if status is None:
         return "ended unexpectedly"
     if status >= 0:

@@ -345,3 +345,13 @@ def test_a_page_that_another_plugin_writes_and_a_dirty_build(tmp_path):
     graph.write_text("{}")
     site.build("--dirty")
     assert site.page().select(".gradviz-error")
+
+
+def test_superfences_that_preserves_tabs(tmp_path):
+    site = MarkdownSite(tmp_path / "docs")
+    site.configure("plugins: [gradviz]\nmarkdown_extensions: [pymdownx.superfences: {preserve_tabs: true}]")
+    fence = "```autograd-graph\nimport torch\nif True:\n\tw = torch.ones(2, requires_grad=True)\nw\n```"
+    site.write("index.md", f"{fence}\n\n```make\nall:\n\ttrue\n```")
+    assert site.build("--strict").status == 0
+    assert names(site.page(), "leaf") == ["w"]
+    assert "\ttrue" in site.page().select_one("pre").text

@@ -51,7 +51,8 @@ def test_serve(tmp_path, cache_dir, flags):
         ) as response:
             page = BeautifulSoup(response.read(), "html.parser")
         time.sleep(0.1)
-        return "error" if page.select(".gradviz-error") else labels(page, "leaf")[0][1]
+        error = page.select_one(".gradviz-error")
+        return error.text if error else labels(page, "leaf")[0][1]
 
     try:
         wait_for(lambda: "Serving on" in log.read_text())
@@ -63,7 +64,7 @@ def test_serve(tmp_path, cache_dir, flags):
         site.write("../data/new.txt", "")
         wait_for(lambda: shown() == "(13,)")
         module.unlink()
-        wait_for(lambda: shown() == "error")
+        wait_for(lambda: "No module named" in shown())  # which a built site does not say
         module.write_text("N = 5")
         wait_for(lambda: shown() == "(16,)")
 
@@ -79,7 +80,7 @@ def test_serve(tmp_path, cache_dir, flags):
 
         # A failure is not cached, and this one writes into the folder that the server watches.
         site.write("index.md", "```autograd-graph\ntorch.save(1, 'a.pt')\nfrom later import w\nw\n```")
-        wait_for(lambda: shown() == "error")
+        wait_for(lambda: "No module named 'later'" in shown())
         wait_for(is_quiet)
         later = site.write("../src/later.py", "import os\nos._exit(1)")
         wait_for(lambda: "exited with status 1" in log.read_text())

@@ -157,3 +157,24 @@ def test_singlehtml(built):
     page = built.page(builder="singlehtml")
     assert len(page.select("figure.gradviz svg")) == 4
     assert len(page.select("link[href*=gradviz]")) == 1
+
+
+def test_a_block_under_a_false_ifconfig_does_not_run(site):
+    site.configure(
+        """
+        extensions += ["sphinx.ext.ifconfig"]
+        def setup(app):
+            app.add_config_value("edition", "public", "env")
+        """
+    )
+    page = "".join(
+        f".. ifconfig:: edition == {edition!r} and builder == 'html'\n\n"
+        "   .. autograd-graph::\n      :context:\n\n"
+        f"      open({edition!r}, 'w').close()\n      {edition} = torch.ones(1, requires_grad=True)\n\n"
+        for edition in ("internal", "public")
+    )
+    site.write("index.rst", page)
+    assert site.build("-W").summary == "1 ran, 0 from the cache, 0 failed"
+    assert (names(site.page(), "leaf"), (site.root / "internal").exists()) == (["public"], False)
+    site.build("-W", "-D", "edition=internal")
+    assert names(site.page(), "leaf") == ["internal"]

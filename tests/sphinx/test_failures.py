@@ -144,7 +144,8 @@ def test_the_rest_builds(built):
     assert (built.first.status, built.first.summary) == (0, "1 ran, 0 from the cache, 13 failed")
     assert names(page, "leaf") == ["fine"]
     assert len(page.select(".gradviz-error")) == len(EXPECTED)
-    assert "<b>so far</b>" in page.select_one("figure#broken .gradviz-error").text
+    assert "RuntimeError" in page.select_one("figure#broken .gradviz-error").text
+    assert "<b>so far</b>" in built.first.warnings
     assert [caption.text for caption in page.select(".caption-text")] == ["Still a figure.", "Kept."]
     assert str(built.root.parent) not in str(page)
 

@@ -253,3 +253,36 @@ def test_a_script_runs_again_when_a_default_needs_more_of_it(tmp_path):
     assert site.build("-W").status == 0
     assert "value [7]" in labels(page_of(site, "one"), "output")[0]
     assert len(runs(site)) == 2
+
+
+HOOKS = """
+\"\"\"
+Hooks
+=====
+\"\"\"
+import torch
+norm, seen = torch.nn.BatchNorm1d(1), []
+hidden = torch.ones(2, 1, requires_grad=True) * 3
+hidden.register_hook(seen.append)
+scores = hidden * 5
+
+# %%
+# .. autograd-graph::
+#    :show-grads:
+#    :output: norm(scores) + scores
+
+scores[0].backward()
+print("SEEN", [grad.flatten().tolist() for grad in seen], int(norm.num_batches_tracked))
+"""
+
+
+def test_a_figure_changes_nothing_that_the_script_prints(site):
+    conf = '{"examples_dirs": "../examples", "gallery_dirs": "auto", "image_scrapers": ()}'
+    site.configure(f'extensions += ["sphinx_gallery.gen_gallery"]\nsphinx_gallery_conf = {conf}')
+    site.write("index.rst", ".. toctree::\n\n   auto/index\n")
+    site.write("../examples/GALLERY_HEADER.rst", "Gallery\n=======\n")
+    site.write("../examples/plot_hooks.py", HOOKS)
+    assert site.build("-W").status == 0
+    page = site.page("auto/plot_hooks")
+    assert "SEEN [[5.0, 0.0]] 0" in page.text
+    assert page.select("svg .gradviz-grad")

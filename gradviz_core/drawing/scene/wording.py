@@ -41,13 +41,28 @@ def description(graph: Graph) -> str:
 
 
 def gap_warning(graph: Graph, options: Options) -> str:
-    """What the picture would show, had the version of torch that made the graph been able to tell."""
+    """Say what the picture lacks of what the options ask for, and what to do about it."""
     wanted = {
         "shapes": "the shapes between operations" if options.theme != "classic" else "",
         "saved": "saved tensors" if options.show_saved or options.show_attrs else "",
     }
-    missing = listing([wanted[gap] for gap in graph.gaps if wanted.get(gap)])
-    return missing and f"The picture lacks {missing}, which this PyTorch can't safely report. Upgrade torch."
+    warnings = []
+    if missing := listing([wanted[gap] for gap in graph.gaps if wanted.get(gap)]):
+        warnings.append(
+            f"The picture lacks {missing}, which this PyTorch can't safely report. Upgrade torch."
+        )
+    if reason := why_no_gradients(graph, options):
+        warnings.append(
+            f"The gradients are left out. The code has no backward pass, and one of ours {reason}. "
+            "Call backward() in the code."
+        )
+    return " ".join(warnings)
+
+
+def why_no_gradients(graph: Graph, options: Options) -> str:
+    """Give the reason why gradients that are asked for can't be shown, if there is one."""
+    reasons = (panel.no_gradients for panel in graph.panels if options.show_grads)
+    return next(filter(None, reasons), "")
 
 
 def check_recorded(graph: Graph, options: Options) -> None:

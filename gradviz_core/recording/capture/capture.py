@@ -1,12 +1,12 @@
 """The graph of some tensors, with all that was recorded of it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import torch
 from msgspec.structs import replace
 
 from ...graph.model import Graph, Recorded
-from ..observers.backward_pass import error_text
+from ..observers.backward_pass import Pass
 from ..observers.events import TensorIdentity
 from ..observers.names import Names
 from ..observers.recorder import Recorder
@@ -20,9 +20,6 @@ from .add_values import with_values
 from .history import History
 from .walk import Walk
 
-# Runs a backward pass from the outputs to the leaves.
-RunBackward = Callable[[Sequence[torch.Tensor], Sequence[torch.Tensor]], None]
-
 
 class Capture:
     """Make it under ``autograd.unobserved()``."""
@@ -34,10 +31,9 @@ class Capture:
         recorder: Recorder,
         asked: Sequence[Recorded],
     ) -> None:
-        self._recorder = recorder
         self.walk = walk = Walk(outputs, names, recorder)
         self.history = history = History(walk, recorder)
-        self._roots = list({id(t): t for _, t in outputs if t.grad_fn is not None}.values())
+        self.roots = list({id(t): t for _, t in outputs if t.grad_fn is not None}.values())
         graph = replace(walk.graph, recorded=(*asked, *walk.graph.recorded))
         inputs: dict[TensorIdentity, int] = {}
         if "values" in asked or "inputs" in asked:
@@ -53,29 +49,24 @@ class Capture:
         graph = with_names(graph, walk, history)
         if not history.is_whole or recorder.state.has_failed:
             graph = replace(graph, gaps=(*graph.gaps, "forward"))
-        wants_gradients = "grads" in asked and bool(self._roots)
+        wants_gradients = "grads" in asked and bool(self.roots)
         self._kept = grad_attributes(walk) if wants_gradients else {}
-        if wants_gradients and (run := recorder.gradients.through([root.grad_fn for root in self._roots])):
+        if wants_gradients and (run := recorder.gradients.through([root.grad_fn for root in self.roots])):
             graph = with_pass(graph, walk, run, "snippet")
             graph = self._with_kept(replace(graph, other_passes=recorder.gradients.has_others(run)))
         self.graph = replace(graph, hooks=wants_gradients and recorder.mode.has_hooks)
         self.needs_backward = wants_gradients and not graph.backward
 
-    def after_backward(self, run_backward: RunBackward) -> Graph:
-        """The graph with the gradients of a backward pass that the code did not run itself."""
-        observer, error = self._recorder.gradients, ""
-        theirs, observer.passes = observer.passes, []
-        leaves = [t for index, t in self.walk.tensors.items() if self.graph.nodes[index].kind == "leaf"]
-        try:
-            run_backward(self._roots, leaves)
-        except Exception as raised:
-            error = error_text(raised)
-        finally:
-            passes, observer.passes = observer.passes, theirs
-        if not passes:
+    @property
+    def leaves(self) -> list[torch.Tensor]:
+        return [t for index, t in self.walk.tensors.items() if self.graph.nodes[index].kind == "leaf"]
+
+    def with_our_pass(self, run: Pass | None, error: str) -> Graph:
+        """Give the graph with the gradients of a backward pass that the code did not run itself."""
+        if not run:
             return self._with_kept(replace(self.graph, backward="ours", backward_error=error))
         with autograd.unobserved():
-            graph = self._with_kept(with_pass(self.graph, self.walk, passes[-1], "ours"))
+            graph = self._with_kept(with_pass(self.graph, self.walk, run, "ours"))
         return replace(graph, seed=graph.seed and "ones")  # even where they can't be read, as on meta
 
     def _with_kept(self, graph: Graph) -> Graph:

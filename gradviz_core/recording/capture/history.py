@@ -43,10 +43,7 @@ class History:
             }
         # A view gets its node when it is next read, which may be after the recording.
         unknown = [fn for fn in walk.numbers if fn not in self.moments and not is_carrier(fn)]
-        numbers = (walk.numbers[fn] for fn in unknown)
-        self.missed_nodes = [number for number in numbers if number >= self._timeline.reached_by_others]
-        self.has_missed_tensor = any(seen.missed for seen in self.makers)
-        self.is_whole = not unknown and not self.has_missed_tensor
+        self.is_whole = not unknown and not any(seen.missed for seen in self.makers)
 
     def _moments(self, walk: Walk) -> dict[Fn, Moment]:
         timeline = self._timeline

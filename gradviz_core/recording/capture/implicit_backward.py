@@ -1,46 +1,171 @@
-"""Running backward() for code that asks for gradients and does not run it.
+"""Our own backward pass, for code that asks for gradients and does not call backward().
 
-A worker does that in a copy of its process, which then ends, so nothing later can notice. In the caller's own
-process it is a grad() that keeps the graph.
+Nothing that runs later may be able to tell. A pass that runs only torch's own formulas is made in place, and
+what it wrote is put back. One that runs the author's code too, as hooks, custom Functions and checkpoints do,
+is made in a sealed copy of the process. Without fork it is made only if no code runs after it. Otherwise the
+gradients are left out.
 """
 
-import os
-import pickle
-import random
-import signal
-import threading
-import warnings
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
-from typing import Any
+from collections.abc import Callable, Container, Sequence
+from dataclasses import dataclass
+from functools import partial
 
 import torch
 from msgspec.structs import replace
 
+from ...graph import serialize
 from ...graph.model import Graph
-from ..pytorch import autograd
+from ...processes import confinement
+from ...processes.sealed_copy import in_sealed_copy
+from ...processes.worker import WorkerDiedError
+from ..observers.backward_pass import error_text
+from ..observers.recorder import Recorder
+from ..pytorch import autograd, hooks
+from ..pytorch.patches import audit_saves
+from .capture import Capture
+
+_OUT_OF_MEMORY = 'ran out of memory, or reached "memory_limit"'
+_DIED = "ran in a process of its own"
+_NOT_APART = "could run hooks, a custom Function or a checkpoint, whose effects can't be kept apart here"
+
+# It runs a backward pass from the outputs to the leaves.
+_Pass = Callable[[Sequence[torch.Tensor], Sequence[torch.Tensor]], None]
 
 
-def run_backward(
-    outputs: Sequence[torch.Tensor], leaves: Sequence[torch.Tensor], *, retain_graph: bool = False
-) -> None:
-    """Changes the process for good."""
-    torch.set_num_threads(1)  # a copy of a process hangs in the original's thread pool
-    torch.set_anomaly_enabled(False)  # it would stop at the NaN that we want to follow
-    for leaf in leaves:
-        leaf.grad = None  # it may be in memory that the original shares
-    autograd.run_engine(outputs, [_ones_like(output) for output in outputs], retain_graph=retain_graph)
+@dataclass(frozen=True)
+class Surroundings:
+    """What the process around a pass allows."""
+
+    may_fork: bool
+    is_last: Callable[[], bool] = lambda: False  # none of the author's code runs after it
+    before_risk: Callable[[], None] = lambda: None  # it is called before a pass that could crash this process
+    descriptors: Container[int] = ()  # of our own, that a copy needs
 
 
-def run_grad(outputs: Sequence[torch.Tensor], leaves: Sequence[torch.Tensor], others: Iterable[Any]) -> None:
-    """Leaves the graph, the random state and each ``.grad`` as they are. Hooks do run."""
-    retained = [(tensor, tensor.grad) for tensor in others if tensor.retains_grad]
+def with_gradients(capture: Capture, recorder: Recorder, around: Surroundings) -> Graph:
+    """Give the graph with the gradients that were asked for, or with the reason why it has none."""
+    if not capture.needs_backward:
+        return capture.graph
+    with recorder.listening(["grads"]):
+        with autograd.unobserved():
+            is_plain = _runs_only_torch(capture)
+        if is_plain:
+            around.before_risk()
+            return _after(capture, recorder, partial(_run_and_put_back, recorder=recorder))
+        if around.may_fork and _can_fork():
+            return _in_a_copy(capture, recorder, around)
+        if around.is_last():
+            around.before_risk()
+            return _confined(capture, recorder)
+    return without_gradients(capture.graph, _NOT_APART)
+
+
+def without_gradients(graph: Graph, reason: str) -> Graph:
+    """The reason completes "A backward pass of ours ..."."""
+    return replace(graph, no_gradients=reason)
+
+
+def is_passing(graph: Graph) -> bool:
+    """Say whether its gradients are left out for a reason that another run may not meet."""
+    return graph.no_gradients.startswith((_OUT_OF_MEMORY, _DIED))
+
+
+def _runs_only_torch(capture: Capture) -> bool:
+    graph, walk = capture.graph, capture.walk
+    if graph.gaps or hooks.has_dispatch_mode():
+        return False
+    if any("custom" in node.marks for node in graph.nodes) or any(e.state == "hooked" for e in graph.edges):
+        return False
+    # A Function that changes a view in place has no node of its own.
+    if graph.forward and any(call.inside is not None for call in graph.forward.calls):
+        return False
+    if any(not type(t).__torch_dispatch__.__module__.startswith("torch.") for t in _subclasses(capture)):
+        return False
+    # Nothing lists the hooks of a node. But it can have one only if one was registered since it was made.
+    if any(moment.hooks != hooks.registered() for moment in capture.history.moments.values()):
+        return False
+    return not any(hooks.has_hooks(fn) for fn in walk.operations if autograd.leaf_of(fn) is not None)
+
+
+def _subclasses(capture: Capture) -> list[torch.Tensor]:
+    """Give the graph's tensors whose operators are written in Python."""
+    plain = torch.Tensor.__torch_dispatch__
+    return [
+        tensor for tensor in capture.walk.tensors.values() if type(tensor).__torch_dispatch__ is not plain
+    ]
+
+
+def _can_fork() -> bool:
+    """Say whether a copy could run the pass. It would lack the threads of accelerators and process groups."""
+    return not torch.accelerator.is_available() and not _has_process_group()
+
+
+def _has_process_group() -> bool:
+    return torch.distributed.is_available() and torch.distributed.is_initialized()
+
+
+def _in_a_copy(capture: Capture, recorder: Recorder, around: Surroundings) -> Graph:
+    def work() -> object:
+        torch.set_num_threads(1)  # a copy of a process hangs in the original's thread pool
+        return serialize.to_data(_confined(capture, recorder))
+
     try:
-        with torch.random.fork_rng(devices=[]):
-            wanted = [t for t in leaves if t.requires_grad]
-            autograd.run_engine(outputs, list(map(_ones_like, outputs)), wanted, retain_graph=True)
+        return serialize.from_data(in_sealed_copy(work, around.descriptors))
+    except WorkerDiedError as ending:
+        return without_gradients(capture.graph, f"{_DIED}, and {ending}")
+    except OSError:
+        return without_gradients(capture.graph, _OUT_OF_MEMORY)
+
+
+def _confined(capture: Capture, recorder: Recorder) -> Graph:
+    """Make a pass that changes this process for good, and nothing outside it."""
+    audit_saves()
+    with confinement.refusing(confinement.FILES | confinement.PROGRAMS | confinement.NETWORK) as attempts:
+        graph = _after(capture, recorder, _run)
+    return without_gradients(capture.graph, f"ran code that would {attempts[0]}") if attempts else graph
+
+
+def _after(capture: Capture, recorder: Recorder, run: _Pass) -> Graph:
+    error = ""
+    # Anomaly mode would stop at the NaN that we want to follow.
+    with recorder.gradients.apart() as passes, torch.autograd.set_detect_anomaly(False):
+        try:
+            run(capture.roots, capture.leaves)
+        except OSError:
+            return without_gradients(capture.graph, "ran code that uses an open file")
+        except Exception as raised:
+            if autograd.is_out_of_memory(raised):
+                return without_gradients(capture.graph, _OUT_OF_MEMORY)
+            error = error_text(raised)
+    return capture.with_our_pass(passes[-1] if passes else None, error)
+
+
+def _run(outputs: Sequence[torch.Tensor], leaves: Sequence[torch.Tensor]) -> None:
+    for leaf in leaves:
+        leaf.grad = None  # it may be in shared memory
+    # The next panel may need the same part of the graph, but compiled code may refuse to be kept.
+    is_compiled = any("compiled" in autograd.marks(fn) for fn in _operations(outputs))
+    autograd.run_engine(outputs, list(map(_ones_like, outputs)), retain_graph=not is_compiled)
+
+
+def _operations(outputs: Sequence[torch.Tensor]) -> set[autograd.Fn]:
+    return autograd.operations_behind(output.grad_fn for output in outputs)
+
+
+def _run_and_put_back(
+    outputs: Sequence[torch.Tensor], leaves: Sequence[torch.Tensor], recorder: Recorder
+) -> None:
+    with autograd.unobserved():
+        holders = [*leaves, *(tensor for tensor in recorder.live_tensors() if tensor.retains_grad)]
+        before = [(tensor, tensor.grad) for tensor in holders]
+    # DistributedDataParallel has native hooks on the leaves' nodes, which grad() does not run.
+    wanted = [leaf for leaf in leaves if leaf.requires_grad] if _has_process_group() else []
+    try:
+        for tensor in holders:
+            tensor.grad = None
+        autograd.run_engine(outputs, list(map(_ones_like, outputs)), wanted, retain_graph=True)
     finally:
-        for tensor, grad in retained:
+        for tensor, grad in before:
             tensor.grad = grad
 
 
@@ -54,40 +179,3 @@ def _ones_like(output: torch.Tensor) -> torch.Tensor:
     ones = ones.coalesce() if ones.is_sparse else ones
     ones.values().fill_(1)
     return ones
-
-
-def can_fork() -> bool:
-    """A copy lacks the other threads, which may hold locks, and autograd keeps one for each accelerator."""
-    # A progress bar, as of torch.compile, leaves a thread behind that only sleeps.
-    sleeping = sum(thread.name == "tqdm_monitor" for thread in threading.enumerate())
-    # Python does not count native threads, such as those of torch.distributed.
-    return len(os.listdir("/proc/self/task")) - sleeping == 1 and not torch.accelerator.is_available()
-
-
-def in_a_copy(work: Callable[[], Graph], plain: Graph) -> Graph:
-    """What ``work`` gives in a fork. If that dies, ``plain`` with the reason."""
-    reading, writing = os.pipe()
-    state = random.getstate()
-    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # about torch's own threads
-        child = os.fork()
-    if child == 0:
-        try:
-            random.setstate(state)  # Python seeds it anew in a fork
-            nowhere = os.open(os.devnull, os.O_WRONLY)
-            os.dup2(nowhere, 1)
-            os.dup2(nowhere, 2)
-            with open(writing, "wb") as pipe:
-                pipe.write(pickle.dumps(work()))
-        finally:
-            os._exit(0)
-    os.close(writing)
-    with open(reading, "rb") as pipe:
-        try:
-            graph: Graph | None = pickle.load(pipe)
-        except (EOFError, pickle.UnpicklingError):
-            graph = None
-    status = 0
-    with suppress(ChildProcessError):  # the code may ignore SIGCHLD
-        status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-    ending = f"was killed by {signal.Signals(-status).name}" if status < 0 else "ended its process"
-    return graph or replace(plain, backward="ours", backward_error=f"the backward pass {ending}")

@@ -2,9 +2,9 @@
 
 import inspect
 import os
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from types import FrameType
 from typing import Any, TypeGuard
@@ -19,12 +19,13 @@ from ..observers.names import GivenNames, Names
 from ..observers.recorder import Recorder
 from ..pytorch import autograd
 from ..pytorch.containers import is_tensor
+from ..pytorch.saved_state import SavedState, keeping_random_state
 from .add_gradients import grad_attributes, with_totals
 from .add_names import with_names
 from .capture import Capture
 from .expected_error import ExpectedError
 from .failed_layer import failed_layer
-from .implicit_backward import run_grad
+from .implicit_backward import Surroundings, with_gradients
 from .outputs import Value, choose, is_digraph, name_outputs, outputs_in
 from .panels import compared, titled
 from .walk import Walk
@@ -61,6 +62,25 @@ def recording(asked: Sequence[Recorded]) -> Iterator[None]:
         yield
 
 
+def callers_process() -> Surroundings:
+    return Surroundings(may_fork=sys.platform == "linux")
+
+
+@contextmanager
+def undoing(recorder: Recorder, function: object = None) -> Iterator[None]:
+    """Put back the random generators, and every module that is called meanwhile or is the ``function``'s."""
+    saved, state = SavedState(), recorder.state
+    if isinstance(owner := getattr(function, "__self__", function), torch.nn.Module):
+        untraced(saved.add)(owner)
+    theirs, state.before_module = state.before_module, saved.add
+    try:
+        with keeping_random_state():
+            yield
+    finally:
+        state.before_module = theirs
+        untraced(saved.restore)()
+
+
 def variables_of(frame: FrameType) -> dict[str, Any]:
     local = locals_of(frame)
     variables = {**local, **{name: value for name, value in frame.f_globals.items() if name not in local}}
@@ -91,7 +111,7 @@ def graph_of_call(
     allow_empty: bool,
     asked: Sequence[Recorded],
 ) -> Graph:
-    with recording(asked):
+    with undoing(thread_recorder(), function), recording(asked):
         try:
             value = function(*inputs)
         except Exception as error:
@@ -110,7 +130,7 @@ def graph_of_error(
 ) -> Graph:
     if not callable(function):
         raise GradvizError('"raises" needs code to run: draw(model, x, raises=...) or draw(lambda: ...).')
-    with recording(asked):
+    with undoing(thread_recorder(), function), recording(asked):
         expected = ExpectedError(kind, thread_recorder())
         with expected.catching():
             function(*inputs)
@@ -152,17 +172,7 @@ def graph_of(
             return replace(with_totals(graph, totals), backward="grad-attribute", recorded=recorded)
         names = Names(variables, recorder.past)
         capture = Capture(name_outputs(chosen, names, variables), names, recorder, asked)
-    return with_gradients(capture, recorder)
-
-
-def with_gradients(capture: Capture, recorder: Recorder) -> Graph:
-    """If they are asked for and the code ran no backward pass, from one that changes nothing."""
-    if not capture.needs_backward:
-        return capture.graph
-    with recorder.listening(["grads"]):
-        return capture.after_backward(
-            partial(run_grad, others=(capture.walk.held | capture.walk.tensors).values())
-        )
+    return with_gradients(capture, recorder, callers_process())
 
 
 def _was_recorded(tensors: Sequence[torch.Tensor], recorder: Recorder) -> bool:

@@ -13,6 +13,7 @@ from ...graph.model import Summary
 from ..pytorch import autograd
 from ..pytorch.autograd import Fn
 from ..pytorch.containers import is_tensor
+from ..pytorch.hooks import registering_ours
 from ..pytorch.patches import Backward
 from ..pytorch.summaries import is_ones, summarise
 from .chain_rule import checked_rules
@@ -101,7 +102,7 @@ class BackwardObserver:
     @untraced
     def _hook(self, run: Pass, backward: Backward, operations: set[Fn]) -> list[Any]:
         hooks = []
-        with autograd.unobserved():
+        with autograd.unobserved(), registering_ours():
             for fn in operations:
                 visit = run.visits[_key(fn)] = Visit()
                 hooks.append(fn.register_prehook(partial(self._receive, run, visit)))
@@ -147,6 +148,16 @@ class BackwardObserver:
         self._remembered += len(run.visits) + 1
         while self._remembered > _REMEMBERED_NODES and len(self.passes) > 1:
             self._remembered -= len(self.passes.pop(0).visits) + 1
+
+    @contextmanager
+    def apart(self) -> Iterator[list[Pass]]:
+        """Give a list for the passes that run meanwhile, which are not remembered."""
+        theirs = self.passes, self._remembered
+        self.passes, self._remembered = [], 0
+        try:
+            yield self.passes
+        finally:
+            self.passes, self._remembered = theirs
 
     def has_others(self, run: Pass) -> bool:
         """Whether another backward() reached one of its leaves."""

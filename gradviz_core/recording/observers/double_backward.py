@@ -13,6 +13,7 @@ from typing import Any
 from ..pytorch import autograd
 from ..pytorch.autograd import Fn
 from ..pytorch.containers import is_tensor
+from ..pytorch.hooks import registering_ours
 from ..pytorch.patches import Backward
 from .events import SeenModuleCall
 from .timeline import Timeline
@@ -41,10 +42,9 @@ class DoubleBackward:
         # In the engine's order, since the graph lists module calls in the order that they are made here.
         for fn in sorted(operations, key=lambda fn: -(timeline.number_of(fn) or 0)):
             moment = timeline.at(fn)
-            hooks.append(
-                fn.register_prehook(partial(self._before, self._of(moment.module_call if moment else None)))
-            )
-            hooks.append(fn.register_hook(self._after))
+            before = partial(self._before, self._of(moment.module_call if moment else None))
+            with registering_ours():
+                hooks += [fn.register_prehook(before), fn.register_hook(self._after)]
         timeline.module_call = self._turn
         try:
             yield

@@ -5,7 +5,7 @@ import dis
 import inspect
 import sys
 from collections.abc import Callable
-from functools import wraps
+from functools import lru_cache, wraps
 from types import CodeType, FrameType
 from typing import Any, ParamSpec, TypeVar
 
@@ -70,19 +70,32 @@ def comprehensions_in(code: CodeType) -> frozenset[int]:
 
 
 def locals_of(frame: FrameType) -> dict[str, Any]:
-    """Without leaving a copy in the frame, which would keep a variable's value alive after ``del``."""
+    """Give its variables without leaving a copy in it, which would keep a value alive after ``del``."""
+    code = frame.f_code
+    if not code.co_flags & inspect.CO_OPTIMIZED:
+        # Only a comprehension gives a module variables of the fast kind. Reading f_locals there makes
+        # Python 3.12.0 to 3.12.9 overwrite them with the globals of the same names.
+        return frame.f_globals if code.co_varnames else frame.f_locals
+    if (3, 13) <= sys.version_info < (3, 13, 2) and _has_shadowed_cell(code):
+        return {}
     snapshot = frame.f_locals
-    if not frame.f_code.co_flags & inspect.CO_OPTIMIZED:
-        return snapshot
     variables = dict(snapshot)
     if sys.version_info < (3, 13):
         # Python would write the copy back once a trace function returns, over what another thread has since
         # stored in a nonlocal. Writing it back while it is empty changes nothing, and ends that.
         snapshot.clear()
         _write_back(frame, 0)
-        if not {"locals", "vars", "exec"}.isdisjoint(frame.f_code.co_names):  # the function uses the copy
+        if not {"locals", "vars", "exec"}.isdisjoint(code.co_names):  # the function uses the copy
             snapshot.update(variables)
     return variables
+
+
+@lru_cache(maxsize=256)
+def _has_shadowed_cell(code: CodeType) -> bool:
+    """Say whether a comprehension's variable has the name of a cell. Early 3.13 then takes it for one."""
+    cells = code.co_cellvars + code.co_freevars
+    steps = dis.get_instructions(code) if cells else ()
+    return any(step.opname == "LOAD_FAST_AND_CLEAR" and step.argval in cells for step in steps)
 
 
 def stack_of(frame: FrameType | None) -> list[FrameType]:

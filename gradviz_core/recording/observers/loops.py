@@ -1,8 +1,11 @@
 """How many turns the author's loops will make, told from their source without running any of it."""
 
 import ast
+import dis
 import operator
+import re
 from collections.abc import Callable, Mapping, Sequence
+from types import FrameType
 from typing import Any
 
 import torch
@@ -14,25 +17,74 @@ _ARITHMETIC: dict[type, Callable[[int, int], int]] = {
     ast.Mult: operator.mul,
     ast.FloorDiv: operator.floordiv,
 }
+_EXITS = (ast.Break, ast.Continue, ast.Return, ast.Raise, ast.Yield, ast.YieldFrom)
+_CATCHER = re.compile("suppress|[rR]aises")
 _SIZED = (list, tuple, range, dict, torch.Tensor)
 
 
 def turns_of(loop: ast.stmt, variables: Mapping[str, Any]) -> int | None:
-    """None if it can't be told. A loop may still end early."""
+    """Give the number of turns, or None if it can't be told."""
     try:
         return _length(loop.iter, variables) if isinstance(loop, ast.For) else None
     except (LookupError, TypeError, ValueError, ArithmeticError):
         return None
 
 
-def runs_every_turn(statements: Sequence[ast.stmt]) -> bool:
-    """Whether the last of these nested statements runs in each turn of the loops among them."""
-    if not all(isinstance(around, ast.For | ast.With) for around in statements[:-1]):
+def is_regular(loop: ast.stmt) -> bool:
+    """Say whether it makes as many turns as its first line tells, and singles out none of them."""
+    if not isinstance(loop, ast.For):
         return False
-    loops = (statement for statement in statements if isinstance(statement, ast.For))
-    return not any(
-        isinstance(n, ast.Break | ast.Continue | ast.Return) for loop in loops for n in ast.walk(loop)
-    )
+    read = {node.id for node in ast.walk(loop.iter) if isinstance(node, ast.Name)}
+    for node in ast.walk(loop):
+        if isinstance(node, _EXITS):
+            return False
+        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store) and node.id in read:
+            return False
+        if isinstance(node, ast.If | ast.Match | ast.Try) and not _keeps_nothing(node):
+            return False
+    return True
+
+
+def _keeps_nothing(statement: ast.stmt) -> bool:
+    """Say whether it only reports, as ``if step % 100 == 0: print(loss)`` does, and holds on to no tensor."""
+    match statement:
+        case ast.If(body=body, orelse=otherwise):
+            return all(map(_keeps_nothing, body + otherwise))
+        case ast.Assign(value=value) | ast.AugAssign(value=value):
+            return _is_plain(value)
+        case ast.Expr(ast.Call(ast.Name("print"))):
+            return True
+        case ast.Expr(ast.Call(args=arguments, keywords=keywords)):
+            return all(map(_is_plain, [*arguments, *(keyword.value for keyword in keywords)]))
+    return isinstance(statement, ast.Pass)
+
+
+def _is_plain(value: ast.expr) -> bool:
+    """Say whether it is sure to be text or a number."""
+    match value:
+        case ast.Constant() | ast.JoinedStr():
+            return True
+        case ast.Call(ast.Name("float") | ast.Attribute(attr="item")):
+            return True
+    return False
+
+
+def runs_every_turn(statements: Sequence[ast.stmt]) -> bool:
+    """Say whether the last of these nested statements runs whenever the first does."""
+    return bool(statements) and all(isinstance(around, ast.With) for around in statements[:-1])
+
+
+def catches_errors(statement: ast.stmt) -> bool:
+    """Say whether the code could go on after an error inside it has ended a loop."""
+    if isinstance(statement, ast.With):
+        return any(_CATCHER.search(ast.unparse(item)) for item in statement.items)
+    return isinstance(statement, ast.Try | ast.TryStar) and bool(statement.handlers)
+
+
+def may_have_returned(frame: FrameType) -> bool:
+    """Say whether its function has a way out above the line that it is at."""
+    returns = (step for step in dis.get_instructions(frame.f_code) if step.opname.startswith("RETURN_"))
+    return any(step.positions and (step.positions.lineno or 0) < frame.f_lineno for step in returns)
 
 
 def _length(node: ast.expr, variables: Mapping[str, Any]) -> int:
@@ -45,6 +97,8 @@ def _length(node: ast.expr, variables: Mapping[str, Any]) -> int:
     if isinstance(node, ast.List | ast.Tuple):
         return len(node.elts)
     value = _value(node, variables)
+    if type(value).__module__.startswith("tqdm"):
+        value = vars(value)["iterable"]
     # Asking for the length of a stream changes how its loader behaves.
     if type(value) in _SIZED or (
         type(value) is DataLoader and not isinstance(value.dataset, IterableDataset)

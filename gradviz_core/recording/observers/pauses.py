@@ -6,9 +6,12 @@ the other only to see the loop end.
 A loop that uses no module and no gradient loses the trace function. The mode ends that pause before the first
 call that matters, so nothing is missed.
 
-A training loop loses the mode after its first steps, and gets it back two steps before its end if the source
-tells when that is. The nodes of a pause are known as missed, so a graph that has one can be recorded by a
-second run, which knows the loop's length.
+The import of an installed library is paused in the same way, since it makes millions of calls and hardly
+ever a graph.
+
+A training loop loses the mode after its first steps, and gets it back two steps before its end. What happens
+in between is missed for good. So only the innermost loop is paused, and only if it is sure to run to its end
+and keeps no graph of an earlier step. Any other loop is recorded whole.
 
 A loop in which native code reads files keeps the trace function, since nothing else would see the next file.
 Nor would anything see a file that is read just after a loop, before the next torch call. So in code that
@@ -17,18 +20,19 @@ names files, loops lose the trace function only once they have cost a good while
 
 import ast
 import sys
-import time
-from collections import deque
-from collections.abc import Iterable, Sequence
+import weakref
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
 from ..pytorch import autograd, modes
+from ..pytorch.autograd import Fn
 from ..pytorch.containers import is_tensor
 from .frames import locals_of
-from .loops import runs_every_turn, turns_of
+from .loops import catches_errors, is_regular, may_have_returned, runs_every_turn, turns_of
 from .operands import tensors_among
 from .source_lines import SourceLines
 from .tracer import Tracer, authors_frames
@@ -36,26 +40,20 @@ from .watchers import LineWatcher
 
 _FIRST_STEPS, _LAST_STEPS = 6, 2
 _PATIENCE = 200  # times that the tracer may fall idle in code that names files: about 5,000 lines
-# Where calls take more processor time than this, recording costs less than a second run might.
-_QUICK_CALL_SECONDS = 0.0015
 
-# For a second run: the number of steps of each training loop, or None for no pause at all.
-Lengths = Sequence[int] | None
 _Frames = Sequence[tuple[FrameType, LineWatcher]]
 
 
 @dataclass(eq=False)
 class _Training:
-    """The calls of backward() from one place in one run of a loop."""
+    """The calls of backward() from one place in a loop. The loop may run many times, as once an epoch."""
 
     place: tuple[object, ...]
-    steps: int = 0
-    recorded_steps: int = 0  # since its last pause
-    length: int | None = None
-    is_sure: bool = False  # of its length
-    ends: deque[int] = field(default_factory=lambda: deque(maxlen=_LAST_STEPS + 1))  # as node numbers
-    calls: int = 0  # these two at the last step
-    seconds: float = 0.0
+    may_pause: bool
+    steps: int = 0  # that were recorded
+    left: int = 0  # steps, in this run of the loop
+    turn: int = -1  # of the loop's frame, at the last step that was recorded
+    graphs: list["weakref.ref[object]"] = field(default_factory=list)  # of the first steps
 
 
 class _Loop(NamedTuple):
@@ -67,14 +65,9 @@ class _Loop(NamedTuple):
 class Pauses:
     def __init__(self, tracer: Tracer, lines: SourceLines) -> None:
         self._tracer, self._state, self._lines = tracer, tracer.state, lines
-        self.can_run_again = False
-        self.lengths: Lengths = ()
         self.loop: _Loop | None = None  # that is paused
-        self.forward_calls = 0  # since the last pause
-        self.own_seconds = 0.0  # spent on walks between steps, which says nothing of the code's speed
-        self.has_paused = self.has_overflowed = False
-        self._trainings: list[_Training] = []  # the long ones
-        self._by_place: dict[tuple[object, ...], _Training] = {}
+        self.forward_calls = 0  # since the last pause or backward()
+        self._trainings: dict[tuple[object, ...], _Training] = {}  # by place
         self._training: _Training | None = None  # that is paused
         self.factory: object = None  # the last function that the paused loop called with no tensor
         self._data_names: list[str] = []
@@ -110,40 +103,59 @@ class Pauses:
             self._tracer.resume(sys._getframe())
 
     def begin_run(self) -> None:
-        self._by_place.clear()
+        self._trainings.clear()
         self.forward_calls = 0
 
     def for_size(self) -> None:
-        """Past so many calls, their notes would take more memory than they are worth."""
-        self.has_overflowed = True
-        self._pause_soon(authors_frames(sys._getframe()), None)
+        """Pause the loop, since the notes of so many calls would take more memory than they are worth."""
+        if frames := authors_frames(sys._getframe()):
+            self._pause_soon(self._outermost_loop(frames), None)
+        self.forward_calls = 0
 
-    def skips_backward(self) -> bool:
-        """At each backward() that frees its graph."""
+    @contextmanager
+    def for_import(self, frame: FrameType) -> Iterator[None]:
+        """Pause while this frame runs a library's module, up to the first call that is not about data."""
+        # Where the mode is out, nothing would end the pause.
+        if self.loop or not self._state.is_on or self._state.mode not in modes.modes():
+            yield
+            return
+        pause = self.loop = _Loop(id(frame), frame.f_code, frozenset(range(len(frame.f_code.co_code))))
+        self._tracer.pause(keep_watchers=False)
+        try:
+            yield
+        finally:
+            if self.loop is pause:
+                self.end()
+
+    def end_for_data(self) -> None:
+        """End a pause that has only taken the trace function out."""
+        if not self._state.in_pause:
+            self.end()
+
+    def skips_backward(self, roots: Sequence[Fn]) -> bool:
+        """Say whether a backward() that frees its graph is in a pause. It may begin or end one."""
         if self.loop:
-            if (training := self._training) and training.place == self._place(
-                sys._getframe(1), self.loop.frame
-            ):
-                self._count(training)
-                if training.length == training.steps + _LAST_STEPS:
+            training = self._training
+            if training and training.place == self._place(sys._getframe(1), self.loop.frame):
+                training.left -= 1
+                if training.left == _LAST_STEPS:
                     self.end(has_missed=False)
             return self.loop is not None
+        self.forward_calls = 0
         frames = authors_frames(sys._getframe(1))
-        if self.lengths is None or not frames or self._state.timeline.module_call:
+        looping = [number for number, one in enumerate(frames) if self._loops(*one)]
+        if not looping or self._state.timeline.module_call:
             return False
-        # A library's trainer has a loop too, which we know only by the line that called it.
-        frames = frames[next((n for n, one in enumerate(frames) if self._loops(*one)), -1) :]
-        place = self._place(sys._getframe(1), id(frames[0][0]))
-        training = self._by_place.setdefault((frames[0][1], place), _Training(place))
-        if self._is_worth_pausing(training, frames):
-            self._pause_soon(frames, training)
+        frame, watcher = frames[looping[-1]]
+        loop, place = self._loops(frame, watcher)[-1], self._place(sys._getframe(1), id(frame))
+        if place not in self._trainings:
+            self._trainings[place] = _Training(place, self._is_sure(frames, looping[-1], loop))
+        training = self._trainings[place]
+        if training.may_pause:
+            self._count_step(training, frame, watcher, loop, roots)
+        if training.may_pause and training.steps >= _FIRST_STEPS and training.left > _FIRST_STEPS:
+            self._pause_soon(_loop_of(frame, loop.lineno, loop.end_lineno or 0), training)
         return False
-
-    def lengths_for(self, missed: Iterable[float]) -> Lengths:
-        """What a second run needs to know, so that it records the nodes of these numbers."""
-        spans = [(training.ends[0], training.ends[-1]) for training in self._trainings]
-        is_late = all(any(first <= number <= last for first, last in spans) for number in missed)
-        return [training.steps for training in self._trainings] if is_late and spans else None
 
     def _place(self, frame: FrameType | None, outermost: int) -> tuple[object, ...]:
         """Where each of the author's frames stands, up to the one with that id."""
@@ -154,43 +166,35 @@ class Pauses:
             frame = frame.f_back if id(frame) != outermost else None
         return tuple(found)
 
-    def _count(self, training: _Training) -> None:
-        training.steps += 1
-        training.ends.append(autograd.next_sequence_nr())
-
-    def _is_worth_pausing(self, training: _Training, frames: _Frames) -> bool:
-        self._count(training)
-        seconds, calls = time.thread_time() - self.own_seconds, self.forward_calls
-        is_quick = seconds - training.seconds < _QUICK_CALL_SECONDS * (calls - training.calls)
-        training.seconds, training.calls = seconds, calls
-        training.recorded_steps += 1
-        if training.steps == _FIRST_STEPS:
-            self._foresee(training, frames)
-        left = -1 if training.length is None else training.length - training.steps
-        is_worth = left > _FIRST_STEPS if left >= 0 else is_quick
-        if training.recorded_steps < _FIRST_STEPS or not (
-            self.can_run_again or (training.is_sure and left > 0)
-        ):
+    def _is_sure(self, frames: _Frames, looping: int, loop: ast.stmt) -> bool:
+        """Say whether each turn of the loop comes here, to its end. ``looping`` is the index of its frame."""
+        if self._state.on_exception or not is_regular(loop):
             return False
-        return is_worth
-
-    def _foresee(self, training: _Training, frames: _Frames) -> None:
-        length, is_sure = 1, True
-        for frame, watcher in frames:
-            loops = self._loops(frame, watcher)
+        for number, (frame, _) in enumerate(frames):
             statements = self._lines.statements_at(frame.f_code, frame.f_lineno)
-            start = statements.index(loops[0]) if loops and frame is frames[0][0] else 0
-            is_sure = is_sure and bool(statements) and runs_every_turn(statements[start:])
-            variables = {**frame.f_globals, **locals_of(frame)} if loops else {}
-            for loop in loops:
-                with modes.unheard():
-                    length *= turns_of(loop, variables) or 0
-        told = (self.lengths or ())[len(self._trainings) :]
-        training.length, training.is_sure = (
-            told[0] if told else length or None,
-            is_sure and length > 0 and not told,
-        )
-        self._trainings.append(training)
+            if any(map(catches_errors, statements)):
+                return False
+            if number == looping and not runs_every_turn(statements[statements.index(loop) + 1 :]):
+                return False
+            if number > looping and (not runs_every_turn(statements) or may_have_returned(frame)):
+                return False
+        return True
+
+    def _count_step(
+        self, training: _Training, frame: FrameType, watcher: LineWatcher, loop: ast.stmt, roots: Sequence[Fn]
+    ) -> None:
+        if not training.left:
+            with modes.unheard():
+                training.left = turns_of(loop, {**frame.f_globals, **locals_of(frame)}) or 0
+            training.turn = -1
+        # Several steps in one turn are those of a library's own loop, whose length we can't tell.
+        if not training.left or training.turn == watcher.turn:
+            training.may_pause = False
+        training.steps, training.left, training.turn = training.steps + 1, training.left - 1, watcher.turn
+        if training.steps <= _FIRST_STEPS - _LAST_STEPS:
+            training.graphs += [weakref.ref(autograd.attach_token([fn])) for fn in roots if fn is not None]
+        elif training.steps == _FIRST_STEPS and any(graph() for graph in training.graphs):
+            training.may_pause = False
 
     def _loops(self, frame: FrameType, watcher: LineWatcher) -> list[ast.stmt]:
         """Those that the frame is in, but for any that had begun before the recording did."""
@@ -206,18 +210,17 @@ class Pauses:
         frame, watcher = next((one for one in frames if self._loops(*one)), frames[0])
         loops = self._loops(frame, watcher)
         first, last = (loops[0].lineno, loops[0].end_lineno or 0) if loops else (frame.f_lineno,) * 2
-        spans = (range(a, b) for a, b, line in frame.f_code.co_lines() if line and first <= line <= last)
-        return _Loop(id(frame), frame.f_code, frozenset(offset for span in spans for offset in span))
+        return _loop_of(frame, first, last)
 
     def _pause_for_data(self, frame: FrameType) -> None:
         if self._patience and self._tracer.paths and self._tracer.paths.expects_files:
             self._patience -= 1
         # Inside such a call the mode may be hidden, and then nothing would end the pause.
-        elif self.lengths is not None and not self._state.timeline.open_call:
+        elif not self._state.timeline.open_call:
             loop = self._outermost_loop(authors_frames(frame))
             if not self._reads_files(loop):
                 self._look_around(frame)
-                self.loop, self.has_paused = loop, True
+                self.loop = loop
                 self._tracer.pause(keep_watchers=False)
 
     def _look_around(self, innermost: FrameType) -> None:
@@ -228,11 +231,9 @@ class Pauses:
         paths = self._tracer.paths
         return paths is not None and paths.has_native_reads(loop.frame, loop.offsets)
 
-    def _pause_soon(self, frames: _Frames, training: _Training | None) -> None:
-        """At the next line, since torch puts the mode back after the call that is under way."""
-        self.forward_calls = 0
-        if frames:
-            self._state.at_next_line = partial(self._pause, self._outermost_loop(frames), training)
+    def _pause_soon(self, loop: _Loop, training: _Training | None) -> None:
+        """Pause at the next line, since torch puts the mode back after the call that is under way."""
+        self._state.at_next_line = partial(self._pause, loop, training)
 
     def _pause(self, loop: _Loop, training: _Training | None, frame: FrameType | None) -> None:
         while frame and (frame.f_code is not loop.code or id(frame) != loop.frame):
@@ -241,15 +242,12 @@ class Pauses:
             return
         if len(modes.modes()) != 1:  # the pause could end inside another mode's call, and disorder them
             return
-        self.loop, self._training, self.has_paused = loop, training, True
+        self.loop, self._training = loop, training
         self._state.in_pause = self._goes_on
         modes.remove_mode(self._state.mode)
         tensors = {name: value for name, value in locals_of(frame).items() if is_tensor(value)}
         self._data_names = [name for name, tensor in tensors.items() if self._state.calls.is_data(tensor)]
-        will_wake = training is not None and training.is_sure and (training.length or 0) > training.steps
-        if training:
-            training.recorded_steps = 0
-        self._tracer.pause(keep_watchers=not will_wake, keep_paths=self._reads_files(loop))
+        self._tracer.pause(keep_watchers=not training, keep_paths=self._reads_files(loop))
 
     def _goes_on(self, frame: FrameType, event: str) -> bool:
         """For the watchers of the frames that were running when the pause began."""
@@ -264,3 +262,9 @@ class Pauses:
                 self._state.calls.seen(tensor)  # type: ignore[arg-type]
         self.end()
         return False
+
+
+def _loop_of(frame: FrameType, first: int, last: int) -> _Loop:
+    """Give the instructions of the frame from its ``first`` line to its ``last``."""
+    spans = (range(a, b) for a, b, line in frame.f_code.co_lines() if line and first <= line <= last)
+    return _Loop(id(frame), frame.f_code, frozenset(offset for span in spans for offset in span))

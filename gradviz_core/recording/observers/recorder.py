@@ -6,6 +6,7 @@ patch each backward pass. Recordings can nest and follow each other, and add to 
 
 import sys
 import threading
+import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from types import CodeType
@@ -31,6 +32,7 @@ from .timeline import Timeline
 from .tracer import Tracer
 from .values import ValueObserver
 from .variables import VariableObserver
+from .warning_places import placing_warnings
 from .watchers import TraceState
 
 _threads = threading.local()
@@ -51,9 +53,11 @@ class Recorder:
         self.pauses = Pauses(self.tracer, self.lines)
         self.mode = self.state.mode = RecordingMode(self.state, self.pauses)
         self.asked: tuple[Recorded, ...] = ()
-        # It is given the roots of each backward(), or None if that ran during a pause.
-        self.on_backward: Callable[[tuple[Any, ...] | None], None] = lambda roots: None
+        # It is given the roots of each backward(), or none if that ran during a pause.
+        self.on_backward: Callable[[tuple[Any, ...]], None] = lambda roots: None
         self._is_listening = False
+        # The nodes of each past recording, with a token that lives as long as any of its graphs.
+        self._recordings: dict[range, weakref.ref[object]] = {}
         _threads.recorder = self
 
     @staticmethod
@@ -90,35 +94,46 @@ class Recorder:
 
     def _install(self, stack: ExitStack) -> None:
         self._is_listening, self.state.has_failed, self.calls.may_have_missed = True, False, False
-        stack.callback(self._stop)
         self.timeline.skip()
-        theirs = threading.getprofile()
-
-        def count_nodes(*event: Any) -> None:
-            if not self._is_listening:  # the thread has outlived the recording
-                sys.setprofile(theirs)
-            self.timeline.is_other_thread()
-            if theirs:
-                theirs(*event)
-
-        autograd.hide_from_dynamo(count_nodes)
-        threading.setprofile(count_nodes)
-        stack.callback(threading.setprofile, theirs)
-        stack.enter_context(patches.watching_backward(self._around_backward))
-        stack.enter_context(patches.releasing_for_swaps(lambda tensor: self._release([tensor])))
-        stack.enter_context(patches.traceable_apply())
+        stack.callback(self._stop, self.timeline.counted)
+        stack.enter_context(_patches.used_by(self))
         modes.insert_mode(self.mode, len(modes.modes()))
         stack.callback(modes.remove_mode, self.mode)
 
-    def _stop(self) -> None:
+    def _stop(self, first_node: int) -> None:
         self._is_listening = False
         self.timeline.settle()
         # Moving or loading a model may swap its tensors. What was computed must stay known, to be drawn.
         known = [one.ref() for one in self.identities.alive() if not one.seen or not one.seen.maker]
         known += [ref() for ref, _ in self.past.by_id.values()]
         with autograd.unobserved():
+            self._keep_with_graphs(range(first_node, self.timeline.counted))
             weights = [tensor for tensor in known if isinstance(tensor, torch.nn.Parameter)]
             self._release([*weights, *(w.grad for w in weights if w.is_leaf and w.grad is not None)])
+        self.identities.forget_dead()
+
+    def live_tensors(self) -> list[torch.Tensor]:
+        """Give the tensors that were seen and are still there."""
+        found = [identity.ref() for identity in self.identities.alive()]
+        found += [ref() for ref, _ in self.past.by_id.values()]
+        return [tensor for tensor in found if isinstance(tensor, torch.Tensor)]
+
+    def _keep_with_graphs(self, numbers: range) -> None:
+        """Keep the notes on these nodes while one of their graphs lives. Drop those of graphs that died."""
+        for earlier in [earlier for earlier, token in self._recordings.items() if token() is None]:
+            del self._recordings[earlier]
+            for observer in (self.timeline, self.values, self.saved):
+                observer.forget(earlier)
+        if not numbers:
+            return
+        tensors = self.live_tensors()
+        tensors += [base for base in map(autograd.base_of, tensors) if base is not None]
+        leaves = (tensor for tensor in tensors if autograd.base_of(tensor) is None and tensor.is_leaf)
+        tensors += [leaf.grad for leaf in leaves if leaf.grad is not None]  # create_graph gives it a graph
+        nodes = {fn for fn in map(self.identities.maker, tensors) if fn is not None}
+        autograd.keep_freeable(nodes)
+        own = (fn for fn in nodes if (autograd.sequence_nr(fn) or 0) in numbers)
+        self._recordings[numbers] = weakref.ref(autograd.attach_token(own))
 
     def _release(self, tensors: Sequence[torch.Tensor]) -> None:
         """Drop our weak references to them. From here on they count as gone."""
@@ -129,20 +144,20 @@ class Recorder:
             gone[id(identity.ref)], identity.ref = (stand_in := lambda: None), stand_in
         self.saved.replace_refs(gone)
 
-    @untraced
-    def _around_backward(self, backward: Backward) -> AbstractContextManager[object] | None:
+    def _observe_backward(self, backward: Backward, stack: ExitStack) -> None:
         is_ours = not self.timeline.is_other_thread()
         if is_ours and backward.accumulates and not backward.retain_graph:
             self.timeline.passes += 1
-            if self.pauses.skips_backward():
-                self.on_backward(None)
-                return None
+            with modes.unheard():
+                roots = [] if self.pauses.loop else backward.root_nodes
+            if self.pauses.skips_backward(roots):
+                self.on_backward(())
+                return
         elif is_ours and self.pauses.loop:
-            return None
+            return
         if backward.accumulates:
             self.on_backward(backward.roots)
         self.saved.observe(backward, self.values if self.values.keeps_values else None)
-        stack = ExitStack()
         if backward.create_graph or "grads" in self.asked:
             with autograd.unobserved():
                 operations = autograd.operations_behind(backward.root_nodes)
@@ -151,4 +166,51 @@ class Recorder:
                     stack.enter_context(DoubleBackward(self.timeline, backward, operations).watching())
             if "grads" in self.asked or "values" in self.asked:
                 stack.enter_context(self.gradients.watching(backward, operations))
-        return stack
+
+
+def _listeners() -> Sequence[Recorder]:
+    """Give this thread's recorder if it is listening. Any other thread may be at work for any of them."""
+    own = Recorder.of_this_thread()
+    return [own] if own and own in _patches.users else _patches.users
+
+
+@untraced
+def _around_backward(backward: Backward) -> AbstractContextManager[object]:
+    stack = ExitStack()
+    for recorder in _listeners():
+        recorder._observe_backward(backward, stack)
+    return stack
+
+
+def _release_everywhere(tensor: torch.Tensor) -> None:
+    for recorder in _patches.users:
+        recorder._release([tensor])
+
+
+def _end_data_pause() -> None:
+    if (recorder := Recorder.of_this_thread()) and recorder.pauses.loop:
+        untraced(recorder.pauses.end_for_data)()
+
+
+def _install_patches(stack: ExitStack) -> None:
+    theirs = threading.getprofile()
+
+    def count_nodes(*event: Any) -> None:
+        if not _patches.users:  # the thread has outlived the recording
+            sys.setprofile(theirs)
+        for recorder in _patches.users:
+            recorder.timeline.is_other_thread()
+        if theirs:
+            theirs(*event)
+
+    autograd.hide_from_dynamo(count_nodes)
+    threading.setprofile(count_nodes)
+    stack.callback(threading.setprofile, theirs)
+    stack.enter_context(patches.watching_backward(_around_backward))
+    stack.enter_context(patches.releasing_for_swaps(_release_everywhere))
+    stack.enter_context(patches.traceable_apply())
+    stack.enter_context(patches.watching_torchscript(_end_data_pause))
+    stack.enter_context(placing_warnings())
+
+
+_patches = patches.SharedPatches[Recorder](_install_patches)

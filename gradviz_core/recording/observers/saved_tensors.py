@@ -77,7 +77,7 @@ class SavedTensorObserver:
     """Looks at a graph just before the block's own backward() frees what it saved."""
 
     def __init__(self) -> None:
-        self._before: dict[object, list[Saved]] = {}
+        self._before: dict[tuple[object, ...], list[Saved]] = {}  # by fingerprint
 
     def observe(self, backward: Backward, values: ValueObserver | None) -> None:
         if backward.retain_graph:
@@ -90,6 +90,10 @@ class SavedTensorObserver:
                 if (slots := autograd.slots(fn)) and (key := autograd.fingerprint(fn)) not in self._before:
                     self._before[key] = describe(fn, slots, values)
             autograd.keep_freeable(operations)
+
+    def forget(self, numbers: range) -> None:
+        """Drop what is known of these nodes."""
+        self._before = {key: saved for key, saved in self._before.items() if key[1] not in numbers}
 
     def recall(self, fn: Fn, now: list[Saved]) -> list[Saved]:
         """What was saved, in place of what is left, if backward() has freed it."""

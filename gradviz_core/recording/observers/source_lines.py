@@ -11,10 +11,12 @@ from functools import lru_cache
 from types import CodeType
 
 from ...graph.model import SourceLine
+from ...graph.secrets import HIDDEN, without_secrets
 from .frames import stores_in
 
 _MOST_CHARS = 200
 _MAGIC = re.compile(r"^(?=[%!][%a-z])", re.MULTILINE)  # a notebook's
+_KEYED_BY_WORDS = re.compile(r"(?:[^'\"]|\['\w{1,20}'\])*")
 _ANONYMOUS = re.compile(r"<\w+>\.?")
 
 
@@ -47,16 +49,28 @@ class SourceLines:
             pending += [constant for constant in code.co_consts if isinstance(constant, CodeType)]
 
     def read(self, code: CodeType, number: int) -> SourceLine:
+        """Give the line without its strings and its comment, since the page may not show its code."""
         function = function_name(code)
         if id(code) not in self._texts:
-            text = linecache.getline(code.co_filename, number)
+            text = self._public(linecache.getline(code.co_filename, number), code, number)
             is_file = os.path.isfile(code.co_filename)  # a notebook's cell has a made-up name
             return SourceLine(_cut(text), os.path.basename(code.co_filename) if is_file else "", function)
         part = self._texts[id(code)][1]
         offset = number - part.first
         text = part.lines[offset] if 0 <= offset < len(part.lines) else ""
         row = part.row + offset if part.row is not None and part.block == self._block else None
-        return SourceLine(_cut(text), part.file, function, row)
+        return SourceLine(_cut(self._public(text, code, number)), part.file, function, row)
+
+    def _public(self, text: str, code: CodeType, number: int) -> str:
+        """Hide the strings that the line alone would not tell: f-strings, and those of several lines."""
+        line = text.rstrip("\n").encode()  # columns count bytes
+        statements = self.statements_at(code, number)
+        strings = _strings_on(statements[-1], number) if statements else []
+        for string in sorted(strings, key=lambda string: (string.lineno, string.col_offset), reverse=True):
+            start = string.col_offset if string.lineno == number else 0
+            end = string.end_col_offset if string.end_lineno == number else len(line)
+            line = line[:start] + HIDDEN.encode() + line[end:]
+        return without_secrets(line.decode(errors="replace"))
 
     def statements_at(self, code: CodeType, number: int) -> list[ast.stmt]:
         """Those that hold the line within its function, the outermost first. None, without the source."""
@@ -120,14 +134,31 @@ def _inner(node: ast.AST) -> list[ast.stmt]:
     ]
 
 
-def _holds(statement: ast.stmt, number: int) -> bool:
+def _strings_on(statement: ast.stmt, number: int) -> list[ast.expr]:
+    found: list[ast.expr] = []
+    pending: list[ast.AST] = [statement]
+    for node in pending:
+        if isinstance(node, ast.JoinedStr) or (
+            isinstance(node, ast.Constant) and type(node.value) in (str, bytes)
+        ):
+            found += [node] if _holds(node, number) else []
+        else:
+            pending += ast.iter_child_nodes(node)
+    return found
+
+
+def _holds(statement: ast.stmt | ast.expr, number: int) -> bool:
     return statement.lineno <= number <= (statement.end_lineno or 0)
 
 
 def _names(target: ast.expr) -> list[str]:
     if isinstance(target, ast.Tuple | ast.List):
         return [name for part in target.elts for name in _names(part)]
-    return _names(target.value) if isinstance(target, ast.Starred) else [_cut(ast.unparse(target))]
+    if isinstance(target, ast.Starred):
+        return _names(target.value)
+    # A key that is one word is a name, as in losses["bce"].
+    name = ast.unparse(target)
+    return [_cut(name if _KEYED_BY_WORDS.fullmatch(name) else without_secrets(name))]
 
 
 def _cut(text: str) -> str:

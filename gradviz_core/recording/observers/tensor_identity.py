@@ -27,10 +27,13 @@ class TensorIdentities:
         if identity and identity.ref() is tensor:
             return identity
         if len(self._identities) > self._limit:
-            self._identities = {own: one for own, one in self._identities.items() if one.ref() is not None}
-            self._limit = 1000 + 2 * len(self._identities)
+            self.forget_dead()
         identity = self._identities[key] = TensorIdentity(weakref.ref(tensor), id(tensor))
         return identity
+
+    def forget_dead(self) -> None:
+        self._identities = {key: one for key, one in self._identities.items() if one.ref() is not None}
+        self._limit = 1000 + 2 * len(self._identities)
 
     def of(self, tensor: torch.Tensor) -> TensorIdentity:
         """For a tensor that is being used, and so with the name that it has now."""

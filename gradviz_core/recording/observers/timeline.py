@@ -10,7 +10,7 @@ from bisect import bisect_left, bisect_right
 
 from msgspec import Struct
 
-from ..pytorch import autograd
+from ..pytorch import autograd, hooks
 from ..pytorch.autograd import Fn
 from .events import SeenCall, SeenLine, SeenModuleCall
 
@@ -22,6 +22,7 @@ class Moment(Struct, frozen=True):
     module_call: SeenModuleCall | None
     line: SeenLine | None
     call: SeenCall | None
+    hooks: int = 0  # that had been registered by then
 
 
 class Timeline:
@@ -48,20 +49,20 @@ class Timeline:
     def settle(self, call: SeenCall | None = None) -> None:
         """Give the nodes that are new to the present module and line, and to this call."""
         if (end := autograd.next_sequence_nr()) != self.counted:
-            self._add(end, Moment(self.module_call, self.line, call or self.open_call))
+            self._add(end, Moment(self.module_call, self.line, call or self.open_call, hooks.registered()))
 
     def skip(self, keep: int = 0) -> None:
         """The nodes that are new, but for the last ``keep``, were made while nothing was recorded."""
         if (end := autograd.next_sequence_nr() - keep) > self.counted:
             self._add(end, None)
 
-    def forget_since(self, first: int) -> None:
-        """The nodes from that number on were made while only a part was recorded."""
-        self.settle()
-        at = bisect_left(self._starts, first)
-        del self._starts[at:], self._moments[at:]
-        self.counted = first
-        self.skip()
+    def forget(self, numbers: range) -> None:
+        """Drop what is known of the nodes of one recording."""
+        first, end = bisect_left(self._starts, numbers.start), bisect_left(self._starts, numbers.stop)
+        if first < end:
+            # One entry says that they are unknown, unless the one before says so already.
+            count = 1 if first and self._moments[first - 1] else 0
+            self._starts[first:end], self._moments[first:end] = [numbers.start] * count, [None] * count
 
     def _add(self, end: int, moment: Moment | None) -> None:
         if len(self._starts) > 3 * MOST_CALLS:

@@ -38,6 +38,7 @@ class Tracer:
         """``entry`` is a block's code or the function that it names. The callers are traced too."""
         state, timeline, theirs = self.state, self.state.timeline, sys.gettrace()
         sys.settrace(None)
+        their_watchers = _take_watchers(sys._getframe())
         state.entry, state.entry_lines, state.is_on, self.entry_locals = entry, {}, True, {}
         try:
             self.resume(sys._getframe(1), at_start=True)
@@ -52,6 +53,8 @@ class Tracer:
                     frame.f_trace.detach(frame)
             if self._entry_frame:
                 self.entry_locals, self._entry_frame = state.variables.note_locals(self._entry_frame), None
+            for frame, watcher in zip(stack_of(sys._getframe()), their_watchers, strict=False):
+                frame.f_trace = watcher
             sys.settrace(theirs)
 
     def follow(self, folder: str) -> None:
@@ -83,7 +86,7 @@ class Tracer:
             if isinstance(frame.f_trace, FrameWatcher):
                 frame.f_trace.reenter(frame)
             elif watcher := self._on_call(frame, "call", None):
-                watcher.replaced, frame.f_trace = frame.f_trace, watcher
+                frame.f_trace = watcher
                 if at_start and isinstance(watcher, LineWatcher):
                     watcher.function.line_at_start = frame.f_lineno
         timeline.counted, self.state.idle = counted, 0
@@ -148,6 +151,18 @@ class Tracer:
 def authors_frames(innermost: FrameType) -> list[tuple[FrameType, LineWatcher]]:
     """The outermost first."""
     return [(frame, frame.f_trace) for frame in stack_of(innermost) if isinstance(frame.f_trace, LineWatcher)]
+
+
+def _take_watchers(innermost: FrameType) -> list[Any]:
+    """Take another tracer's functions from the running frames, and give them by depth, to be put back so.
+
+    coverage.py keeps a stack of its own. It must hear exactly one return for each call that it has heard.
+    """
+    watchers = []
+    for frame in stack_of(innermost):
+        watchers.append(frame.f_trace)
+        frame.f_trace = None
+    return watchers
 
 
 def _ignore_call(frame: FrameType, event: str, arg: object) -> None:

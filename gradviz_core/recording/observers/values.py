@@ -59,6 +59,10 @@ class ValueObserver:
         number = self._timeline.number_of(fn)
         return None if number is None else self._computed.get(number)
 
+    def forget(self, numbers: range) -> None:
+        """Drop what is known of these nodes."""
+        self._computed = {key: seen for key, seen in self._computed.items() if int(key) not in numbers}
+
     def call(self, mode: Any, func: Any, name: str, types: Any, args: Any, kwargs: Any) -> Any:
         """Make the call. For a function such as F.linear, ``mode`` hears the calls inside it."""
         if type(func) is FunctionType and self._can_open(func, types) and modes.redispatch:

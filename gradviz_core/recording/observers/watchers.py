@@ -44,6 +44,7 @@ class TraceState:
         self.before_line: Callable[[FrameType, bool], None] = lambda frame, is_new: None
         self.on_return: Callable[[FrameType, object], None] = lambda frame, result: None
         self.on_exception: Callable[[BaseException], None] | None = None
+        self.before_module: Callable[[torch.nn.Module], None] | None = None
         self.is_on = False
         self.has_failed = False  # a note that we can't take costs part of the recording, never the run
         self.idle = 0  # lines since the last activity
@@ -84,7 +85,6 @@ class TracedCode:
 
 class FrameWatcher:
     follows_lines = False
-    replaced: Any = None  # a debugger's trace function for the frame
 
     def __init__(self, state: TraceState, frame: FrameType, code: TracedCode) -> None:
         self._state, self._timeline, self._code = state, state.timeline, code
@@ -116,7 +116,7 @@ class FrameWatcher:
 
     def detach(self, frame: FrameType) -> None:
         """When the recording ends before the frame does."""
-        frame.f_trace, frame.f_trace_lines = self.replaced, True
+        frame.f_trace, frame.f_trace_lines = None, True
 
     def _enter(self, frame: FrameType) -> None: ...
     def _line(self, frame: FrameType) -> None: ...
@@ -134,12 +134,12 @@ class LineWatcher(FrameWatcher):
         self.function = SeenFunction(code, outer, self._timeline.module_call, site)
         self._is_entry = code is state.entry
         self._number, self._activity = next(state.frame_numbers), state.activity
-        self._turn = self._offset = self._assigning = 0
+        self.turn = self._offset = self._assigning = 0
         self._mark(frame)  # a generator goes on in the middle of a line
 
     def reenter(self, frame: FrameType) -> None:
         super().reenter(frame)
-        self._turn += 1
+        self.turn += 1
         self._mark(frame)
 
     def detach(self, frame: FrameType) -> None:
@@ -151,7 +151,7 @@ class LineWatcher(FrameWatcher):
         state.before_line(frame, self._is_entry and frame.f_lineno not in state.entry_lines)
         self._note_assigned(frame)
         if frame.f_lasti <= self._offset and frame.f_lasti not in self._code.comprehensions:
-            self._turn += 1
+            self.turn += 1
         self._mark(frame)
         state.idle += 1
         if action := state.at_next_line:
@@ -179,7 +179,7 @@ class LineWatcher(FrameWatcher):
             self._state.entry_lines[number] = None
         if self._code.has_lines:
             self._timeline.settle()
-            self._timeline.line = SeenLine(self.function, number, self._turn)
+            self._timeline.line = SeenLine(self.function, number, self.turn)
 
     def _note_assigned(self, frame: FrameType) -> None:
         names = self._code.stores.get(self._assigning)
@@ -193,6 +193,8 @@ class ModuleWatcher(FrameWatcher):
 
     def _enter(self, frame: FrameType) -> None:
         given = locals_of(frame)
+        if self._state.before_module:
+            self._state.before_module(given["self"])
         if frame.f_back and isinstance(frame.f_back.f_trace, LineWatcher):
             self._state.variables.note_module(given["self"])
         self._call = self._state.modules.enter(given["self"], given["args"], given["kwargs"])

@@ -2,6 +2,7 @@
 
 import math
 import re
+import threading
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -37,6 +38,8 @@ MODULE_CALL: CodeType = torch.nn.Module.__call__.__code__
 next_sequence_nr: Callable[[], int] = _C._autograd._get_sequence_nr  # that this thread will give a node
 output_nr: Callable[[Any], int] = attrgetter("output_nr")
 base_of: Callable[[torch.Tensor], torch.Tensor | None] = attrgetter("_base")
+_is_profiling: Callable[[], bool] = _C._autograd._profiler_enabled
+_threads = threading.local()
 
 
 class Slot(Struct, frozen=True):
@@ -51,9 +54,18 @@ class Slot(Struct, frozen=True):
 
 @contextmanager
 def unobserved() -> Iterator[None]:
-    """Keep tensor subclasses and the block's modes from seeing what we read."""
+    """Keep tensor subclasses, the block's modes and the profiler from seeing what we read."""
     with _C.DisableTorchFunction(), _C._DisableTorchDispatch():
-        yield
+        if not _is_profiling() or hasattr(_threads, "is_unprofiled"):
+            yield
+            return
+        _threads.is_unprofiled = True
+        _C._autograd._enable_record_function(False)
+        try:
+            yield
+        finally:
+            _C._autograd._enable_record_function(True)
+            del _threads.is_unprofiled
 
 
 def hide_from_dynamo(*functions: Callable[..., Any], callees: bool = True) -> None:
@@ -108,6 +120,10 @@ def run_engine(
         allow_unreachable=True,
         accumulate_grad=not leaves,
     )
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    return isinstance(error, MemoryError | torch.OutOfMemoryError) or "can't allocate memory" in str(error)
 
 
 def gaps(fn: Fn) -> tuple[Gap, ...]:
@@ -181,6 +197,18 @@ def keep_freeable(visited: Collection[Fn]) -> None:
 
 def hold_inputs(fn: Fn) -> None:
     fn.metadata["gradviz_inputs"] = [source for source, _ in fn.next_functions]
+
+
+class _Token:
+    """It is there to be pointed at by a weak reference, which a node can't be."""
+
+
+def attach_token(nodes: Iterable[Fn]) -> object:
+    """Give an object that lives for as long as any of these nodes does."""
+    token = _Token()
+    for fn in nodes:
+        fn.metadata.setdefault("gradviz_tokens", []).append(token)
+    return token
 
 
 def leaf_of(fn: Fn) -> torch.Tensor | None:

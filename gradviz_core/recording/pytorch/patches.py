@@ -1,19 +1,22 @@
 """The few things in torch that the recorder replaces while it runs."""
 
 import os
+import sys
+import threading
 import weakref
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import wraps
+from functools import cache, wraps
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import torch
 
 from .autograd import Fn, hide_from_dynamo, node_of
 
 _AUTOGRAD: Any = torch.autograd
+_T = TypeVar("_T")
 
 
 @contextmanager
@@ -26,6 +29,28 @@ def patched(owner: object, name: str, replacement: object) -> Iterator[None]:
     finally:
         if vars(owner)[name] is replacement:
             setattr(owner, name, original)
+
+
+class SharedPatches(Generic[_T]):
+    """Patches that serve all threads. They are in for as long as they have a user, whichever leaves last."""
+
+    def __init__(self, install: Callable[[ExitStack], None]) -> None:
+        self.users: tuple[_T, ...] = ()
+        self._install, self._undo, self._lock = install, ExitStack(), threading.Lock()
+
+    @contextmanager
+    def used_by(self, user: _T) -> Iterator[None]:
+        with self._lock:
+            if not self.users:
+                self._install(self._undo)
+            self.users += (user,)
+        try:
+            yield
+        finally:
+            with self._lock:
+                self.users = tuple(other for other in self.users if other is not user)
+                if not self.users:
+                    self._undo.close()
 
 
 @dataclass
@@ -46,29 +71,21 @@ class Backward:
 
 
 @contextmanager
-def watching_backward(around: Callable[[Backward], AbstractContextManager[object] | None]) -> Iterator[None]:
-    """Run each outermost backward() or grad() inside the context that ``around`` gives for it, if any."""
-    engine, depth = _AUTOGRAD._engine_run_backward, 0
+def watching_backward(around: Callable[[Backward], AbstractContextManager[object]]) -> Iterator[None]:
+    """Run each outermost backward() or grad() inside the context that ``around`` gives for it."""
+    engine, is_on = _AUTOGRAD._engine_run_backward, True
 
     @wraps(engine)
     def run_backward(roots: Any, *args: Any, **kwargs: Any) -> Any:
-        nonlocal depth
-        if torch.compiler.is_compiling():
-            return engine(roots, *args, **kwargs)
-        if depth:  # a reentrant checkpoint calls backward() from inside
+        # A reentrant checkpoint calls backward() from inside another.
+        if not is_on or torch.compiler.is_compiling() or torch._C._current_graph_task_id() != -1:
             return engine(roots, *args, **kwargs)
         seeds, retain, create, inputs = (*args, (), (), (), ())[:4]
         accumulates = bool(kwargs.get("accumulate_grad"))
         backward = Backward((*roots,), bool(retain), bool(create), accumulates, (*seeds,), (*inputs,))
-        depth += 1
-        try:
-            if not (context := around(backward)):
-                return engine(roots, *args, **kwargs)
-            with context:
-                backward.results = engine(roots, *args, **kwargs)
-            return backward.results
-        finally:
-            depth -= 1
+        with around(backward):
+            backward.results = engine(roots, *args, **kwargs)
+        return backward.results
 
     hide_from_dynamo(around)
     hide_from_dynamo(run_backward, callees=False)
@@ -76,7 +93,7 @@ def watching_backward(around: Callable[[Backward], AbstractContextManager[object
         try:
             yield
         finally:
-            depth += 1  # for good, in case another patch goes on calling this one
+            is_on = False  # in case another patch goes on calling this one
 
 
 def releasing_for_swaps(release: Callable[[torch.Tensor], None]) -> AbstractContextManager[None]:
@@ -102,14 +119,34 @@ def traceable_apply() -> Iterator[None]:
         yield
 
 
-def watch_saves(observe: Callable[[str], None]) -> None:
-    """Report the files that ``torch.save`` writes: it opens them in C++, where no audit hook sees it."""
+@contextmanager
+def watching_torchscript(before: Callable[[], None]) -> Iterator[None]:
+    """Call ``before`` ahead of each call into TorchScript, which no mode hears."""
+
+    def watched(native: Callable[..., Any]) -> Callable[..., Any]:
+        def call(*args: Any, **kwargs: Any) -> Any:
+            before()
+            return native(*args, **kwargs)
+
+        hide_from_dynamo(call)
+        return call
+
+    with ExitStack() as stack:
+        for name in ("ScriptFunction", "ScriptMethod"):
+            if kind := getattr(torch._C, name, None):
+                stack.enter_context(patched(kind, "__call__", watched(kind.__call__)))
+        yield
+
+
+@cache
+def audit_saves() -> None:
+    """Give ``torch.save`` the audit event of ``open``, for good. It opens its file in C++, which has none."""
     serialization: Any = torch.serialization
     if writer := getattr(serialization, "_open_zipfile_writer", None):
 
         def open_writer(target: Any, *args: Any, **kwargs: Any) -> Any:
             if isinstance(target, str | os.PathLike):
-                observe(os.fspath(target))
+                sys.audit("open", os.fspath(target), "w", os.O_WRONLY | os.O_CREAT | os.O_TRUNC)
             return writer(target, *args, **kwargs)
 
         serialization._open_zipfile_writer = open_writer

@@ -12,6 +12,20 @@ import torch
 _C: Any = torch._C
 _Switch = tuple[Callable[[], Any], Callable[[Any], object]]
 _DEVICES = ("cpu", "cuda", "mps")
+_JIT_SWITCHES = {
+    "_jit_can_fuse_on_cpu": "_jit_override_can_fuse_on_cpu",
+    "_jit_can_fuse_on_gpu": "_jit_override_can_fuse_on_gpu",
+    "_jit_get_num_profiled_runs": "_jit_set_num_profiled_runs",
+    "_jit_llga_enabled": "_jit_set_llga_enabled",
+    "_jit_texpr_fuser_enabled": "_jit_set_texpr_fuser_enabled",
+}
+# These setters have no getter, and give the old value. Each stands with a value that it takes.
+_JIT_EXCHANGES = {
+    "_jit_set_autocast_mode": True,
+    "_jit_set_fusion_strategy": [("STATIC", 2)],
+    "_jit_set_profiling_executor": True,
+    "_jit_set_profiling_mode": True,
+}
 # What these tell of can't be put back.
 _GAUGES = (
     "_len_torch_function_stack",
@@ -64,7 +78,14 @@ def _switches() -> list[_Switch]:
         (torch.is_anomaly_enabled, torch.set_anomaly_enabled),
         (torch.is_autocast_cache_enabled, torch.set_autocast_cache_enabled),
         (lambda: sys.float_info.min / 2 == 0, torch.set_flush_denormal),
+        (_C._check_sparse_tensor_invariants, _C._set_check_sparse_tensor_invariants),
     ]
+    for getter, setter in _JIT_SWITCHES.items():
+        if hasattr(_C, getter) and hasattr(_C, setter):
+            pairs.append((getattr(_C, getter), getattr(_C, setter)))
+    for setter, value in _JIT_EXCHANGES.items():
+        if hasattr(_C, setter):
+            pairs.append((partial(_exchanged, getattr(_C, setter), value), getattr(_C, setter)))
     for device in _DEVICES:
         pairs += [
             (partial(torch.is_autocast_enabled, device), partial(torch.set_autocast_enabled, device)),
@@ -76,12 +97,18 @@ def _switches() -> list[_Switch]:
             name.replace("_get_", "_set_"),
             name.replace("_get_", "_set_sdp_use_").removesuffix("_sdp_enabled"),
         )
-        setter = next((getattr(_C, stem) for stem in stems if hasattr(_C, stem)), None)
-        if name.startswith("_get_") and setter:
+        write = next((getattr(_C, stem) for stem in stems if hasattr(_C, stem)), None)
+        if name.startswith("_get_") and write:
             with suppress(Exception):  # it takes arguments, or this build lacks the backend
                 if (read := getattr(_C, name))() == read():
-                    pairs.append((read, setter))
+                    pairs.append((read, write))
     return pairs
+
+
+def _exchanged(write: Callable[[Any], Any], other: object) -> Any:
+    """Read a switch by setting it, and setting it back."""
+    write(value := write(other))
+    return value
 
 
 def _gauges() -> list[object]:

@@ -7,6 +7,7 @@ import pytest
 from batches import block, named, run
 from gradviz_core.api.cli import main
 from gradviz_core.blocks.notebook import as_python
+from gradviz_core.errors import GradvizError, Place
 from sites import line_of
 
 CELLS = [
@@ -24,7 +25,10 @@ CELLS = [
 
 
 def notebook(cells=CELLS, indent=1, **more):
-    listed = [{"cell_type": kind, "metadata": {}, "source": text.splitlines(True)} for kind, text in cells]
+    listed = [
+        {"cell_type": kind, "metadata": {"tags": tags}, "source": text.splitlines(True)}
+        for kind, text, *tags in cells
+    ]
     return json.dumps({"cells": listed, "metadata": {}, "nbformat": 4, **more}, indent=indent)
 
 
@@ -73,20 +77,65 @@ def test_a_damaged_notebook(tmp_path, capsys, name):
 @pytest.mark.parametrize(
     ("cell", "code"),
     [
-        ("files = !ls\nt = %timeit -o 1\nx", "\n\nx"),
+        ("!nvidia-smi | grep 'a > b' 2>/dev/null\n%env\nx = %time f()", "\n\nx = f()"),
         ("for i in x:\n    !echo hi\n    %time q = 1", "for i in x:\n    pass\n    q = 1"),
         ("torch.ones?\n??torch.ones\npip install a", "\n\n"),
         ("! pip list\n!echo it's\n!pip install \\\n   a\nx", "\n\n\n\nx"),
         ("a = (5\n% 3)\nb = (1\n!= 2)\ns = '''\n!a\nwhy?\n'''", None),
         (
-            "try:\n    %version 2\n    s = ('%d'\n    % (1,\n    ))",
+            "try:\n    %autoreload 2\n    s = ('%d'\n    % (1,\n    ))",
             "try:\n    pass\n    s = ('%d'\n    % (1,\n    ))",
         ),
         ("x = = 1", None),
     ],
 )
 def test_lines_that_only_ipython_reads(cell, code):
-    assert as_python(cell) == (cell if code is None else code)
+    assert as_python(cell, Place("a.ipynb", 1)) == (cell if code is None else code)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        *("%run prepare.py", "%timeit x.add_(1)", "%store -r w", "%cd -", "%env A=$b", "files = !ls"),
+        *("!wget a/b", "!echo 5 > width.txt", "!pip install a && rm b", "!cat a | sh"),
+    ],
+)
+def test_a_line_that_could_change_the_result_is_refused(line):
+    with pytest.raises(GradvizError, match=r"needs IPython.*skip-execution") as refusal:
+        as_python(f"x = 1\n{line}", Place("a.ipynb", 7))
+    assert refusal.value.place.line == 8
+
+
+@pytest.mark.parametrize("cell", ["%%writefile net.py\nn = 1", "%%bash\nls\nrm a", "%%timeit\nf()"])
+def test_a_cell_that_could_change_the_result_is_refused(cell):
+    with pytest.raises(GradvizError, match="needs IPython"):
+        as_python(cell, Place("a.ipynb", 1))
+
+
+READ = "n = int(open('width.txt').read())"
+AS_IN_JUPYTER = {
+    "chdir": [("code", "import os\nos.chdir('..')"), ("code", READ)],
+    "cd": [("code", "%cd .."), ("code", "x = 1"), ("code", READ)],
+    "an import after cd": [("code", "%cd ../other"), ("code", "from five import n")],
+    "env": [("code", "%env WIDTH=5"), ("code", "import os\nn = int(os.environ.get('WIDTH', 2))")],
+    "skip": [("code", "n = 5"), ("code", "n = 2\n!rm width.txt", "skip-execution")],
+    "raises": [("code", "n = 5\n1 / 0\nn = 2", "raises-exception")],
+}
+
+
+def test_a_notebook_runs_as_in_jupyter(tmp_path):
+    for name, text in {"width.txt": "5", "nb/width.txt": "2", "other/five.py": "n = 5"}.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
+    last = "torch.ones(n, requires_grad=True)"
+    for name, cells in AS_IN_JUPYTER.items():
+        (tmp_path / f"nb/{name}.ipynb").write_text(notebook([*cells, ("code", last)]))
+    (tmp_path / "nb/exported.py").write_text(f"get_ipython().run_line_magic('cd', '..')\n{READ}\n{last}")
+    (tmp_path / "nb/refused.py").write_text(f"get_ipython().system('wget a')\n{READ}\n{last}")
+    sources = [*(f"nb/{name}.ipynb" for name in AS_IN_JUPYTER), "nb/exported.py", "nb/refused.py"]
+    *results, refused = run(tmp_path, [block(tmp_path, source=one) for one in sources], False).results
+    assert [result.problem or result.graph.nodes[0].shape for result in results] == [(5,)] * len(results)
+    assert '"!wget a" needs IPython' in refused.problem.message
 
 
 def test_a_marker_is_not_the_option_that_names_it(tmp_path):

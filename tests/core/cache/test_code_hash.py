@@ -3,7 +3,7 @@
 import pytest
 
 from batches import block, run
-from gradviz_core.cache.code_hash import code_of, definition_now
+from gradviz_core.cache.code_hash import code_of, find_definition, name_definition
 
 MODULE = '''\
 """Über {0}."""
@@ -54,8 +54,8 @@ def test_a_doubtful_escape_gives_no_warning(recwarn):
 
 def test_twins_that_differ_in_their_docstrings_cannot_be_told_apart():
     old, new = 'def f():\n    "Old"\n', 'def f():\n    "New"\n'
-    assert definition_now(old, [new, "def f():\n    return 1\n"]) == new
-    assert definition_now(old, [new, old]) is None
+    assert find_definition(name_definition(old), [new, "def f():\n    return 1\n"]) == new
+    assert find_definition(name_definition(old), [new, old]) is None
 
 
 LEAF = "torch.ones({}, requires_grad=True)"

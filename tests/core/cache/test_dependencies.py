@@ -10,7 +10,7 @@ import zipfile
 import pytest
 
 from batches import block, run
-from gradviz_core.cache import variables
+from gradviz_core import machine
 from gradviz_core.hashing import hash_bytes
 from sites import REPOSITORY
 
@@ -120,7 +120,7 @@ def test_the_cache_alone_cannot_confirm_a_secret(root, tmp_path, monkeypatch):
     entries = []
     for home in ("one", "one", "two"):
         monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / home))
-        variables._key.cache_clear()  # as in a new process
+        machine._key.cache_clear()  # as in a new process
         build(root, "import os\nn = len(os.environ['TOKEN'])", execute="always")
         entries += [path.read_text() for path in root.glob(".gradviz_cache/runs/*")]
     assert entries[0] == entries[1] != entries[2]

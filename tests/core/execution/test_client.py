@@ -3,7 +3,6 @@
 import os
 import signal
 import subprocess
-import tempfile
 
 import pytest
 import torch
@@ -40,7 +39,7 @@ FAULTS = {
     "flood": "for i in range(200_000):\n    print('line', i, 'x' * 20)\n1 / 0",
     "pickle": "import pickle\nclass P: pass\npickle.loads(pickle.dumps(P()))\n" + W + "w * 2",
     "script": "@torch.jit.script\ndef f(x):\n    return x.sin()\n" + W + "f(w)",
-    "thread": "import threading, time\nthreading.Thread(target=time.sleep, args=[999]).start()\n"
+    "thread": "import threading, time\nthreading.Thread(target=time.sleep, args=[999], daemon=True).start()\n"
     + W
     + "w * 2",
     "spawn": "import multiprocessing\nwith multiprocessing.get_context('spawn').Pool(1) as pool:\n"
@@ -138,17 +137,15 @@ def test_memory_limit(tmp_path):
 
 @pytest.mark.skipif(not pool.FORK, reason="needs fork")
 def test_workers_are_parallel_children_of_one_process(tmp_path):
-    # Each waits for the other, so neither ends unless both run at once. They meet outside the project,
-    # where a file is no input, or each would run again because the other wrote it.
-    with tempfile.TemporaryDirectory() as outside:
-        meet = (
-            f"import os, time\nos.chdir({outside!r})\nopen(f'{{os.getpid()}} {{os.getppid()}}', 'w')\n"
-            "while len(os.listdir()) < 2:\n    time.sleep(0.01)\n" + W
-        )
-        report = run(tmp_path, [block(tmp_path, meet + last) for last in ("w * 2", "w + 2")], jobs=2)
-        assert report.summary == "2 ran, 0 from the cache, 0 failed"
-        (_, a_parent), (_, b_parent) = map(str.split, os.listdir(outside))
-    assert a_parent == b_parent != str(os.getpid())
+    # Each waits for the other, so neither ends unless both run at once. A file would be a race.
+    port = f"import os, socket, time\nport, name = socket.socket(socket.AF_UNIX), '\\0meet-{os.getpid()}'\n"
+    waits = "port.bind(name)\nport.listen()\nport.accept()\n"
+    calls = "while port.connect_ex(name):\n    time.sleep(0.01)\n"
+    parent = "torch.ones(0, os.getppid(), requires_grad=True)"
+    report = run(tmp_path, [block(tmp_path, port + meet + parent) for meet in (waits, calls)], jobs=2)
+    assert report.summary == "2 ran, 0 from the cache, 0 failed"
+    first, second = map(shape, report.results)
+    assert first == second != (0, os.getpid())
 
 
 # Its memory keeps it from ending at once.

@@ -9,6 +9,7 @@ import pytest
 from batches import SETUP, block
 from gradviz_core.blocks.context import plan
 from gradviz_core.config.settings import read_settings
+from gradviz_core.execution.reruns import Rerun
 from gradviz_core.execution.sure_imports import sure_imports
 from gradviz_core.pipeline.batch import WorkerPools, build
 from gradviz_core.processes import pool
@@ -50,7 +51,7 @@ LIBRARIES = {
     "heavy/patch.py": "import heavy\nheavy.n = 9",
     "extra.py": "",
     "threaded.py": LOADED_BY
-    + "import threading, time\nthreading.Thread(target=time.sleep, args=[99]).start()",
+    + "import threading, time\nthreading.Thread(target=time.sleep, args=[99], daemon=True).start()",
     "keeps_a_file.py": LOADED_BY + "file = open(__file__)",
     "draws.py": LOADED_BY + "import torch\nn = int(torch.randint(1, 999, ()))",
     "has_plugins.py": LOADED_BY + "from mine import n",
@@ -61,8 +62,7 @@ LIBRARIES = {
     "sets_more.py": "import os\nos.environ['MORE'] = '3'",
     "remembers_much.py": LOADED_BY + REMEMBERS_MUCH,
     "crashes.py": "import os\nos.abort()",
-    "loads_a_layer.py": "import sys\nevents = []\nsys.setprofile(lambda *event: events.append(event))\n"
-    "len('')\nsys.setprofile(None)\nfrom layer import y",
+    "loads_a_layer.py": "import sys\nevents = [1] if sys.gettrace() else []\nfrom layer import y",
     "demo.py": "import torch\nnet = torch.nn.Linear(2, 1)\ny = net(torch.ones(2))",
     "raises.py": "import extra\nraise ImportError",
 }
@@ -196,6 +196,18 @@ def test_a_library_that_looks_at_its_surroundings(fresh):
     assert fresh.shapes(*expected) == list(expected.values())
 
 
+def test_code_that_has_written_is_not_run_again_for_a_library(fresh):
+    log = "with open('{}.log', 'a') as log:\n    log.write('x')"
+    cases = [
+        ("import remembers\nn = remembers.n()\n" + log.format("after"), "n"),
+        ("import remembers\n" + log.format("before"), "remembers.n()"),
+    ]
+    after, before = fresh.results(cases)
+    assert [(fresh.root / f"{name}.log").read_text() for name in ("after", "before")] == ["x", "x"]
+    assert (after.graph.nodes[0].shape, after.log) == ((5,), [Rerun.SHARED_LIBRARY.said()])
+    assert 'Put os.chdir(".") on a line before the import' in before.problem.message
+
+
 def test_a_spawned_worker_forgets_what_a_library_remembered(fresh):
     shown = ["m.unlimited('n' + end)", "m.limited('n' + end)", "*m.step()", "0, *m.numbers()"]
     shown.append("int(m.weight.add_(1))")
@@ -232,6 +244,7 @@ def test_closing_ends_every_server(fresh):
         ("import heavy\nf = lambda: heavy.A\nx = 0 and heavy.B\nheavy = 1\nheavy.C", ["heavy"]),
         ("if False:\n    import heavy\ndef f():\n    import heavy", []),
         ("load_dotenv()\nimport heavy", []),
+        ("def prepare(): pass\ndone = prepare()\nimport heavy", []),
         ("import extra\nextra.setting = 1\nimport heavy", ["extra"]),
         ("import missing\nimport heavy", []),
         ("import heavy\n(", []),

@@ -10,6 +10,7 @@ from gradviz_core.blocks.block import Module
 from gradviz_core.blocks.examples import example_block
 from gradviz_core.config.settings import read_settings
 from gradviz_core.errors import Place
+from gradviz_core.execution.reruns import Rerun
 from gradviz_core.pipeline.batch import build
 from messes import MODULE, PUT_BACK, RETIRING, WITNESS, W, cache_of
 
@@ -70,3 +71,9 @@ def test_a_failure_is_tried_again_in_a_new_worker(tmp_path):
     assert second.problem is None
     assert "SinBackward0" in named(documented, "op")
     assert last.problem.text.count("said") == 1
+    assert second.log == [Rerun.USED_WORKER.said()]
+
+
+def test_a_failure_that_has_written_is_not_tried_again(tmp_path):
+    failed = results_of(tmp_path, [W, "open('log', 'a').write('x')\n1 / 0"])[1]
+    assert (failed.problem.kind, (tmp_path / "log").read_text()) == ("ZeroDivisionError", "x")

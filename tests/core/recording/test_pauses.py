@@ -26,31 +26,55 @@ n = {steps}
 """
 TRAIN = "    loss = step()\n    loss.backward()\n"
 WHILE = "i = 0\nwhile (i := i + 1) <= n:\n"
-# The code, and how often it runs.
+# The code, and whether most of its steps are in a pause.
 CASES = {
-    "range": (f"for _ in range(n):\n{TRAIN}", 1),
+    "range": (f"for _ in range(n):\n{TRAIN}", True),
     "epochs": (
-        "loader = torch.utils.data.DataLoader(range(n // 2))\ndef train(epochs):\n"
+        "loader = torch.utils.data.DataLoader(range(n))\ndef train(epochs):\n"
         "    for epoch in range(epochs):\n"
         "        for i, batch in enumerate(loader):\n            step().backward()\ntrain(2)",
-        1,
+        True,
     ),
-    "a break that is not taken": (f"for _ in range(n):\n{TRAIN}    if loss > 1e9:\n        break", 1),
-    "one more after while": (f"{WHILE}{TRAIN}step()", 1),
-    "a batch from the loop": (f"{WHILE}    x = torch.ones(1, 2)\n{TRAIN}step()", 1),
-    "while": (WHILE + TRAIN, 2),
-    "a dropped loss": (f"{WHILE}    step().backward()", 2),
-    "a break": (f"for i in range(99 * n):\n{TRAIN}    if i == n:\n        break", 2),
+    "epochs that end early": (
+        "def epoch(steps):\n    for _ in range(steps):\n        step().backward()\n"
+        "for steps in (2 * n, n, n // 2):\n    epoch(steps)\n    if steps == n:\n        break",
+        True,
+    ),
+    "a report": (
+        f"for i in range(n):\n{TRAIN}    if i % 9 == 0:\n        print(i, loss)\n        total = 0.0",
+        True,
+    ),
+    "a progress bar": (f"from tqdm import tqdm\nbar = tqdm(range(n))\nfor _ in bar:\n{TRAIN}", True),
+    "one more after while": (f"{WHILE}{TRAIN}step()", False),
+    "a batch from the loop": (f"{WHILE}    x = torch.ones(1, 2)\n{TRAIN}step()", False),
+    "while": (WHILE + TRAIN, False),
+    "a generator": (f"for _ in (i for i in range(n)):\n{TRAIN}", False),
+    "a dropped loss": (f"{WHILE}    step().backward()", False),
+    "a break": (f"for i in range(99 * n):\n{TRAIN}    if i == n:\n        break", False),
     "an exception": (
         "try:\n    for i in range(99 * n):\n        step().backward()\n        1 / (n - i)\n"
         "except ZeroDivisionError:\n    pass\nstep()",
-        2,
+        False,
+    ),
+    "steps that are left out": (
+        "def train(i):\n    if i % 2:\n        return\n    step().backward()\n"
+        "for i in range(n):\n    train(i)",
+        False,
+    ),
+    "a loop in a library": (
+        "import functools\nbackward = functools.partial(map, torch.Tensor.backward)\n"
+        "for _ in range(n // 4):\n    list(backward([step(), step(), step()]))",
+        False,
     ),
     "a step in the middle": (
         f"losses = []\nfor _ in range(n):\n{TRAIN}    losses.append(loss)\nmiddle = losses[n // 2]",
-        2,
+        False,
     ),
-    "frozen features from the loop": (f"{WHILE}{TRAIN}head(features).sum()", 2),
+    "a step that is singled out": (
+        f"for i in range(n):\n{TRAIN}    if i == n // 2:\n        kept = loss\nkept",
+        False,
+    ),
+    "frozen features from the loop": (f"{WHILE}{TRAIN}head(features).sum()", False),
 }
 OTHERS = {
     "after data": "total = sum(i for i in range(999))\n"
@@ -62,22 +86,21 @@ OTHERS = {
     "function": "class Twice(torch.autograd.Function):\n"
     "    forward = staticmethod(lambda ctx, t: t * 2)\n"
     "w = torch.ones(1, requires_grad=True)\nfor i in range(999):\n    pass\nTwice.apply(w)",
-    "unrepeatable": "import os\nos.mkdir('once')\n" + START.format(name="once", steps=40) + WHILE + TRAIN,
     "accumulating": "cell, h = nn.RNNCell(1, 1), torch.ones(1, 1)\nfor _ in range(300):\n    h = cell(h, h)",
 }
 if not hasattr(torch.jit, "script"):
     del OTHERS["scripted"]
 
 
-@pytest.fixture(scope="module")
-def runs(tmp_path_factory):
+@pytest.fixture(scope="module", params=["auto", "spawn"])
+def runs(tmp_path_factory, request):
     root = tmp_path_factory.mktemp("pauses")
     cases = {
         (name, steps): START.format(name=f"{name} {steps}", steps=steps) + code
         for name, (code, _) in CASES.items()
         for steps in (4, 60)
     }
-    results = run_cases(root, cases | OTHERS, show_values=True, show_grads=True)
+    results = run_cases(root, cases | OTHERS, start_method=request.param, show_values=True, show_grads=True)
     assert [result.problem.text for result in results.values() if result.problem] == []
     return root, results
 
@@ -89,7 +112,7 @@ def test_a_long_loop_gives_the_picture_of_a_short_one(runs, case):
     assert "encoder · Linear" in short.svg
     assert (long.svg, long.graph.gaps) == (short.svg, ())
     log = (root / f"{case} 60.log").read_text()
-    assert (log.count("R"), "p" * 30 in log) == (CASES[case][1], True)
+    assert (log.count("R"), "p" * 30 in log) == (1, CASES[case][1])
 
 
 @pytest.mark.parametrize(
@@ -113,11 +136,17 @@ def test_a_loop_without_backward_loses_nothing(runs, case, modules, calls):
     assert graph.gaps == ()
 
 
-def test_what_a_second_run_cannot_record_is_said_to_be_missing(runs):
-    assert "Part of the forward pass was not recorded" in runs[1]["unrepeatable"].picture.footer
+def test_a_long_while_loop_is_not_paused_for_its_size(monkeypatch):
+    monkeypatch.setattr("gradviz_core.recording.observers.mode.MOST_CALLS", 20)
+    net, steps = nn.Linear(2, 1), 0
+    with record():
+        while (steps := steps + 1) < 50:
+            loss = net(torch.ones(2)).sum()
+            loss.backward()
+    assert draw(loss)._graph.gaps == ()
 
 
-def test_without_a_second_run_only_a_loop_of_known_length_is_paused():
+def test_only_a_loop_of_known_length_is_paused():
     net, x, recorded = nn.Linear(2, 1), torch.ones(2), []
     with record():
         for _ in range(40):

@@ -2,9 +2,7 @@
 
 import pytest
 
-from batches import run_cases
-from gradviz_core.processes import pool
-from recordings import ALL, CASES, marked, operations, text, totals, values
+from recordings import marked, operations, text, totals, values
 
 
 @pytest.mark.parametrize(
@@ -43,19 +41,6 @@ def test_each_output_has_its_own_seed(graphs):
     assert [text(node.grad) for node in operations(graph)] == ["4", "1"]
 
 
-def test_without_fork_a_second_run_gives_the_same(graphs, tmp_path, monkeypatch):
-    monkeypatch.setattr(pool, "FORK", False)
-    cases = {case: CASES[case] for case in ("watched", "untouched", "crash")}
-    results = run_cases(tmp_path, cases, pictures=False, **ALL)
-    assert {case: result.graph for case, result in results.items()} == {c: graphs(c) for c in results}
-
-
-def test_a_second_run_that_fails_costs_only_the_gradients(graphs):
-    assert "second run" in graphs("unrepeatable").backward_error
-    assert values(graphs("unrepeatable")) == [("Mul", "[2, 4]")]
-    assert totals(graphs("after unrepeatable")) == {"w": "[3, 3]"}
-
-
 @pytest.mark.parametrize(
     ("case", "backward", "forward"),
     [("nan", ["Sqrt"], []), ("nan value", ["Log"], ["Log"]), ("masked", ["Softmax"], ["Softmax"])],
@@ -74,7 +59,7 @@ def test_a_backward_that_raises_keeps_what_it_found(graphs):
 
 
 def test_a_backward_that_crashes_costs_only_the_gradients(graphs):
-    assert graphs("crash").backward_error == "the backward pass was killed by SIGKILL"
+    assert graphs("crash").no_gradients.endswith("was killed by SIGKILL")
     assert values(graphs("crash")) == [("Scale", "[6, 16]")]
 
 

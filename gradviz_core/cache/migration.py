@@ -1,0 +1,31 @@
+"""Restating what an entry of formats 1 to 3 used, by today's rules for hashes."""
+
+from collections.abc import Container
+from pathlib import Path
+
+from ..hashing import hash_file, hash_listing, names_matching
+from .used import Table, Used
+
+
+def migrated(used: Used, root: Path, matches: Container[str]) -> Used:
+    """Give today's hash for each that still holds. ``matches`` are the files that ":depends:" matches now."""
+
+    def files(table: Table) -> Table:
+        # Any file with no zero byte was taken for text.
+        same = [
+            path
+            for path in table
+            if table[path] == hash_file(root / path, lambda start, _: b"\0" not in start)
+        ]
+        return table | {path: hash_file(root / path) for path in same}
+
+    # The hidden files in a folder were among the matches.
+    depends = {path: digest for path, digest in used.depends.items() if path in matches or "/." not in path}
+    # The files that the run wrote were in its listings.
+    listings = dict(used.listings)
+    for pattern, digest in used.listings.items():
+        if hash_listing(names := names_matching(pattern, root), ()) == digest:
+            listings[pattern] = hash_listing(names, used.written)
+    return used._replace(
+        files=files(used.files), depends=files(depends), written=files(used.written), listings=listings
+    )

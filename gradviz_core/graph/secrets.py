@@ -1,0 +1,14 @@
+"""Quoting a line of code without its strings and its comment, which are where secrets stand."""
+
+import re
+
+HIDDEN = '"…"'
+# A string may go on to the next line.
+_STRING_OR_COMMENT = re.compile(
+    r"""(?:\b[bfrtuBFRTU]{1,2})?(\"\"\"|\'\'\'|["'])(?:\\.|(?!\1).)*(?:\1|$)|(#.*)"""
+)
+
+
+def without_secrets(line: str) -> str:
+    """Give the line with "…" for each string. It must not begin inside one."""
+    return _STRING_OR_COMMENT.sub(lambda match: "" if match[2] else HIDDEN, line).strip()

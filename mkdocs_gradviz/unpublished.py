@@ -1,0 +1,81 @@
+"""Keeping the files that blocks wrote out of the site, which gets a copy of the whole docs folder.
+
+A block that keeps a download reads it ever after, and a deleted block leaves its files. So a cache entry is
+not enough to tell them, and this machine keeps a list.
+"""
+
+import posixpath
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from html import unescape
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from mkdocs.config.defaults import MkDocsConfig
+from mkdocs.structure.files import File, Files
+
+from gradviz_core.pipeline.batch import Result
+from gradviz_core.pipeline.outputs import OutputList
+
+_IN_HTML = re.compile(r"""\b(?:href|src|srcset|data|poster)=(?:"([^"]*)"|'([^']*)')""")
+_IN_MARKDOWN = re.compile(r"\]\(\s*<?([^)>\s]+)|^\s*\[[^\]]+\]:\s*<?([^>\s]+)", re.MULTILINE)
+
+
+class WrittenByBlocks:
+    def __init__(self, root: Path) -> None:
+        self._root, self._list = root, OutputList(root)
+
+    def add(self, results: Iterable[Result]) -> None:
+        self._list.add(path for result in results for path in result.written)
+
+    def drop_pages(self, files: Files, config: MkDocsConfig) -> None:
+        """Leave out the Markdown files, such as a dataset's README, that no other page links to."""
+        pages = files.documentation_pages()
+        if not (written := [page for page in pages if page.src_uri in self._list.paths]):
+            return
+        linked = set(_strings_in(config.nav))
+        for page in pages:
+            if page not in written:
+                linked.update(_targets(_IN_MARKDOWN, page.content_string, page.src_uri))
+        for page in written:
+            if page.src_uri not in linked:
+                files.remove(page)
+
+    def drop_other_files(self, files: Files, config: MkDocsConfig) -> None:
+        """Publish a file exactly if a page or the configuration refers to it, even if it is new."""
+        if not self._list.paths:
+            return
+        settings = [config.nav, config.extra_css, list(map(str, config.extra_javascript)), dict(config.theme)]
+        linked = set(_strings_in(settings))
+        for file in files.documentation_pages():
+            # A dirty build does not render every page.
+            if file.page and file.page.content:
+                linked.update(_targets(_IN_HTML, file.page.content, file.url))
+            else:
+                linked.update(_targets(_IN_MARKDOWN, file.content_string, file.src_uri))
+                linked.update(_targets(_IN_HTML, file.content_string, file.url))
+        for path in sorted(self._list.paths):
+            found = files.get_file_from_path(path)
+            if found and not found.is_documentation_page() and path not in linked:
+                files.remove(found)
+            elif not found and path in linked and not path.endswith(".md"):
+                files.append(File(path, str(self._root), config.site_dir, config.use_directory_urls))
+
+
+def _targets(pattern: re.Pattern[str], text: str, start: str) -> Iterator[str]:
+    """Give the paths that a page's links lead to, from the top of the site. ``start`` is the page's own."""
+    for match in pattern.finditer(text):
+        written = unescape(match[1] or match[2] or "")
+        for link in {written, *written.replace(",", " ").split()}:  # a srcset has several
+            with suppress(ValueError):
+                path = posixpath.join(posixpath.dirname(unquote(start)), unquote(urlsplit(link).path))
+                yield posixpath.normpath(path).lstrip("/")
+
+
+def _strings_in(setting: object) -> Iterator[str]:
+    if isinstance(setting, str):
+        yield setting
+    elif isinstance(setting, dict | list):
+        for part in setting.values() if isinstance(setting, dict) else setting:
+            yield from _strings_in(part)
