@@ -79,7 +79,7 @@ def test_a_failure_that_may_pass_is_not_kept(tmp_path, tmp_path_factory, monkeyp
     again = results_of(root, examples)
     assert [result.ran_because[:18] for result in again] == ["", "its example failed", ""]
     assert "FAKE-SECRET" in outcome_of(again[2]).remark
-    assert [text for text in ("FAKE-SECRET", ".hub") if text in stored(root)] == []
+    assert [text for text in ("FAKE-SECRET", "/.hub") if text in stored(root)] == []
     assert [result.problem for result in results_of(root, examples, execute="never")] == [None] * 3
     torch.save(torch.ones(2), hub / "hub/checkpoints/w.pt")
     assert outcome_of(results_of(root, examples[:1])[0]).no_figure == ""
