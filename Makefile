@@ -65,7 +65,7 @@ bench: $(PEERS)/.ready
 
 # The tests on other versions, outside CI: each venv has its own torch, which on Linux takes several GB.
 # TESTS picks some of them, as in: make versions-oldest TESTS=tests/sphinx
-versions: versions-oldest versions-middle versions-python versions-newest
+versions: versions-oldest versions-middle versions-python versions-newest python-3.12.3 python-3.13.0
 versions-oldest: WITH := python3.11 torch==2.10.0 sphinx==7.4.0 mkdocs==1.6.0 graphviz==0.20.3 pygraphviz==2.0.4 \
 	msgspec==0.19.0 rcssmin==1.2.0 rjsmin==1.2.0 typst==0.15.0
 versions-middle: WITH := python3.12 torch==2.11.0 sphinx==8.2.3
@@ -76,6 +76,12 @@ versions-%:
 	sed '/^setuptools/!s/==.*//' requirements-dev.txt > build/$@/unpinned.txt
 	build/$@/bin/pip install --quiet --upgrade $(wordlist 2,$(words $(WITH)),$(WITH)) -r build/$@/unpinned.txt -e .
 	build/$@/bin/pytest $(PARALLEL) $(TESTS)
+
+# Outside CI: the tests of recording on one exact Python. It needs micromamba.
+python-%:
+	micromamba create --yes --quiet --prefix $(CURDIR)/build/$@ -c conda-forge python=$* pip
+	build/$@/bin/python -m pip install --quiet torch==2.13.0 -r requirements-dev.txt -e .
+	build/$@/bin/python -m pytest $(PARALLEL) -m "not long" tests/core/api tests/core/execution tests/core/recording
 
 # Outside CI, each in a layer over .venv.
 .PHONY: browsers jupyterlab sphinx-7.2

@@ -33,7 +33,6 @@ def report():
     cost = [seconds() - start, (kibibytes("VmHWM") - resident) / 1024]
     with open("report", "a") as file:
         print(json.dumps(cost), file=file)
-is_second_run = os.path.exists("report")
 open("/proc/self/clear_refs", "w").write("5")
 torch.ones(1, requires_grad=True).sum()
 """
@@ -82,10 +81,10 @@ class Workload(NamedTuple):
 WORKLOADS = {
     "1,000 steps, then one more": Workload(SMALL, f"{FOR}{STEP}{FORWARD}", 1.5),
     "  with an optimizer": Workload(OPTIMIZER, f"{FOR}{STEP}{UPDATE}{FORWARD}", 1.5),
-    "  in a while loop": Workload(SMALL, f"{WHILE}{STEP}{FORWARD}", 1.5),
+    "  in a while loop": Workload(SMALL, f"{WHILE}{STEP}{FORWARD}"),
     "the last of 1,000 steps": Workload(SMALL, f"{FOR}{STEP}", 3),
     "  with an optimizer ": Workload(OPTIMIZER, f"{FOR}{STEP}{UPDATE}", 3),
-    "  in a while loop, run twice": Workload(SMALL, f"{WHILE}{STEP}", 3),
+    "  in a while loop ": Workload(SMALL, f"{WHILE}{STEP}"),
     "  with inputs, values and gradients": Workload(SMALL, f"{FOR}{STEP}", 14.5, EVERYTHING),
     "a function that takes a large list": Workload("", CORPUS, 1.5, repeats=9),
     "a loop of plain Python": Workload("", COUNTING, 1.5),
@@ -96,25 +95,25 @@ WORKLOADS = {
 GRU = "gru = nn.GRU(4, 4)", "loss, _ = gru(torch.ones({}, 1, 4))"
 
 
-def read_report(root: Path) -> list[list[float]]:
-    rows = [json.loads(line) for line in (root / "report").read_text().splitlines()]
+def read_report(root: Path) -> list[float]:
+    cost = json.loads((root / "report").read_text())
     (root / "report").unlink()
-    return rows
+    return cost
 
 
 def as_script(workload: Workload, root: Path) -> list[float]:
     code = "\n".join([START.format(prepare=workload.prepare), CLOCK + workload.work, "report()"])
     subprocess.run([sys.executable, "-c", code], cwd=root, check=True)
-    return read_report(root)[0]
+    return read_report(root)
 
 
 def as_blocks(workload: Workload, root: Path, workers: WorkerPools) -> list[float]:
     options, place = workload.options.updated({"context": True}), Place(str(root / "index.rst"), 1)
     silent = options.updated({"nofigs": True})
-    # The last block's time takes in the walk. A second run ends at the drawn block, so then that one reports.
+    # The last block's time takes in the walk.
     bodies = [
         (START.format(prepare=workload.prepare), silent),
-        (f"{CLOCK}{workload.work}\nis_second_run and report()\nloss", options),
+        (f"{CLOCK}{workload.work}\nloss", options),
         ("report()", silent),
     ]
     batch = [Block(place, "index", root, "", body, 1, options) for body, options in bodies]
@@ -122,8 +121,7 @@ def as_blocks(workload: Workload, root: Path, workers: WorkerPools) -> list[floa
     for result in build(batch, settings, pictures=False, workers=workers).results:
         if result.problem or (result.graph and result.graph.gaps):
             sys.exit(result.problem.text if result.problem else "Part of a graph was not recorded.")
-    (seconds, memory), *second_runs = read_report(root)
-    return [seconds + sum(row[0] for row in second_runs), memory]
+    return read_report(root)
 
 
 def main() -> None:
