@@ -6,7 +6,7 @@ import json
 import os
 import re
 import stat
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Iterable
 from functools import cache
 from operator import attrgetter
 from pathlib import Path
@@ -72,11 +72,6 @@ def names_matching(pattern: str, root: str | Path) -> list[str]:
     except ValueError:  # a NUL
         return []
     return sorted(Path(name).as_posix() for name in found if "__pycache__" not in name)
-
-
-def hash_listing(names: Iterable[str], own: Container[str]) -> str:
-    """Hash the names in a listing, but for the run's ``own`` files, which are no reason to run again."""
-    return hash_data([name for name in names if name not in own])
 
 
 def hash_own_code(names: Iterable[str], package: Path = Path(__file__).parent) -> str:

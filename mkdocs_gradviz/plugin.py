@@ -2,6 +2,7 @@
 
 import copy
 import re
+import time
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -129,7 +130,7 @@ class GradvizPlugin(BasePlugin):  # type: ignore[no-untyped-call, type-arg]
 
     @event_priority(50)  # before plugins that copy or translate the pages
     def on_files(self, files: Files, /, *, config: MkDocsConfig) -> None:
-        self._written = WrittenByBlocks(self._site.settings.root)
+        self._written = WrittenByBlocks(self._site.settings)
         self._written.drop_pages(files, config)
 
     def on_nav(self, nav: object, /, *, files: Files, **_: Any) -> None:
@@ -170,10 +171,11 @@ class GradvizPlugin(BasePlugin):  # type: ignore[no-untyped-call, type-arg]
         language = getattr(config.plugins.get("i18n"), "current_language", "")
         site = self._site
         site.blocks = site.links.linked(site.blocks, files, site.settings.root if self._dirty else None)
+        start = time.time()
         site.run(f"{self._config_name} {pages} {language}".rstrip())
         for problem in site.links.problems(site.blocks, site.results, files, site.settings.root):
             log.warning("%s: %s", problem.place, problem.text)
-        self._written.add(site.results.values())
+        self._written.add(list(site.results.values()), start)
         self._written.drop_other_files(files, config)
         # After the theme's styles and before the site's own. Pages that don't need it lose it again.
         if self._site.blocks and (stylesheet := assets.path_of(STYLESHEET)) not in config.extra_css:

@@ -9,6 +9,7 @@ from typing import NoReturn
 
 from markdown import Markdown
 
+from gradviz_core.blocks.block import Block
 from gradviz_core.blocks.examples import unmatched_globs
 from gradviz_core.config.settings import Settings, read_settings
 from gradviz_core.errors import GradvizError, Problem
@@ -79,6 +80,16 @@ def _fail_if_strict(problems: Sequence[Problem], origin: PageOrigin) -> None:
         _process().fail(f"{problems[0].place}: {problems[0].message}")
 
 
+def _published(blocks: Sequence[Block], results: Sequence[Result]) -> Iterator[Problem]:
+    """Name the files that blocks wrote in the docs folder. Only the plugin can keep them out of the site."""
+    for block, result in zip(blocks, results, strict=True):
+        if paths := sorted(path for path in result.written if not path.startswith(".")):
+            message = (
+                f"{paths[0]}, which this block wrote, will be published. Write it outside the docs folder."
+            )
+            yield Problem(block.place, message)
+
+
 class PageByPage:
     def __init__(self, written: Mapping[str, object]) -> None:
         self._written = written
@@ -129,6 +140,7 @@ class PageByPage:
         report = with_examples(build_part, batch, part)
         if stale:
             stale.follow(part, origin.root / origin.page, {p for one in report.results for p in one.inputs})
+        report = report._replace(remarks=[*report.remarks, *_published(batch, report.results)])
         process.results[part] = report.results
         report.warnings.extend(process.links.add_figures(blocks, report.results))
         # Zensical has no verbose mode, and no other sign of progress.

@@ -25,7 +25,11 @@ logging.warning("fetching %s", os.environ["TOKEN"])
 torch.load(os.path.expanduser("~/FAKE-FOLDER/w.pt"))
 """
 BLOCKS = [
-    ("", {"context": "", "nofigs": ""}, "import private\nh = v + private.fetch('FAKE-NOFIGS')"),
+    (
+        "",
+        {"context": "", "nofigs": ""},
+        "import private\nh = v + private.fetch('FAKE-NOFIGS')\n{'https://a.invalid/?FAKE-KEY': h}",
+    ),
     ("", {"context": "", "include-source": ""}, "out = private.embed(h).to('cpu').sum()  # shown"),
     ("private:build", {"detail": "modules"}, ""),
     ("", {}, FAILS),
@@ -72,7 +76,10 @@ if not os.path.exists("data"):
     os.mkdir("data")
     torch.save(1, "data/licensed.pt")
     open("data/README.md", "w").write("# Licence")
-    os.system("echo > data/from-a-program.txt")
+    os.system("echo > from-a-program.txt")
+    os.mkdir("report")
+    open("report/index.html", "w").write("<img src=plot.png>")
+    open("report/plot.png", "w").close()
 for name in ("loss.svg", "linked.csv", "log.txt"):
     open(name, "w").write("1")
 w = torch.ones({}, requires_grad=True)
@@ -82,14 +89,16 @@ w = torch.ones({}, requires_grad=True)
 def test_mkdocs_publishes_only_the_written_files_that_a_page_refers_to(tmp_path):
     site = site_for("mkdocs", tmp_path)
     site.write("own.txt", "")
-    site.write("other.md", '<a href="../linked.csv">Table</a>')
+    site.write("other.md", '<a href="../linked.csv">Table</a> <a href="../report/">Report</a>')
     blocks = [[("", {}, WRITES.format(n))] for n in (1, 1, 2)]
-    for page in [*blocks, []]:  # a first build, one from the cache, an edit, and no block at all
+    for number, page in enumerate(
+        [*blocks, []]
+    ):  # a first build, one from the cache, an edit, and no block at all
         site.write("index.md", page_text("mkdocs", page) + "![Loss](loss.svg)")
-        site.build()
+        site.build(env={"XDG_CACHE_HOME": str(tmp_path / f"home{number}")})  # as in a container
         published = {path.name for path in (site.out / "html").rglob("*")}
-        assert published.isdisjoint(["data", "log.txt"])
-        assert {"own.txt", "loss.svg", "linked.csv"} <= published
+        assert published.isdisjoint(["data", "log.txt", "from-a-program.txt"])
+        assert {"own.txt", "loss.svg", "linked.csv", "plot.png"} <= published
     site.write("log.txt", "Now it is the author's.")
     site.build()
     assert (site.out / "html/log.txt").exists()

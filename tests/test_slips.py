@@ -35,6 +35,7 @@ c = {LEAF}
 
 ```autograd-graph
 name: str
+output: torch.Tensor | None
 output = {LEAF}
 output
 ```

@@ -4,7 +4,7 @@ import ast
 import re
 import shlex
 
-from ..errors import GradvizError
+from ..errors import GradvizError, Place
 
 # These can't change what the code computes. What an install would add is the docs build's to have.
 _HARMLESS = {
@@ -27,9 +27,8 @@ _HARMLESS = {
 _LAUNCHER = r"(?:sudo +)?(?:\S*python[\d.]* +-m +|\{sys\.executable\} +-m +|uv +)?"
 _INSTALLS = rf"{_LAUNCHER}(?:pip[\d.]*|conda|mamba|apt|apt-get)"
 _LOOKS = r"cat|date|df|du|echo|free|grep|head|ls|lscpu|nproc|nvcc|nvidia-smi|pwd|tail|tree|uname|wc|which"
-_HARMLESS_COMMAND = re.compile(
-    rf"\s*(?:(?:{_INSTALLS})\b.*|(?:{_LOOKS}|python[\d.]* +(?:-V|--version))(?:\s[^>]*)?|#.*|)"
-)
+_LOOKS += r"|cut|git (?:log|rev-parse|status)|sort|uniq|\S+ +(?:-V|--version)"
+_HARMLESS_COMMAND = re.compile(rf"\s*(?:(?:{_INSTALLS})\b.*|(?:{_LOOKS})(?:\s[^>]*)?|#.*|)")
 _SILENCED = re.compile(r"[12&]?> */dev/null|2>&1")
 # The rest of a cell with one of these is Python, and with one of those it is only for show.
 RUNNING_CELLS = {"autograd_graph", "capture", "prun", "time"}
@@ -44,9 +43,10 @@ def python_for(line: str, cure: str) -> str:
             raise _refusal(line, cure)
         return ""
     name, arguments = _parts(line)
-    if name == "time":
+    if name == "time" or (line.startswith("%prun ") and not arguments.startswith("-")):
         return arguments
-    if name in _HARMLESS or name in RUNNING_CELLS or (name == "env" and not re.search("[ =]", arguments)):
+    is_heading = line.startswith("%%") and name in RUNNING_CELLS
+    if name in _HARMLESS or is_heading or (name == "env" and not re.search("[ =]", arguments)):
         return ""
     # IPython fills in $name and {expression}.
     if not re.search("[${]", arguments):
@@ -60,12 +60,17 @@ def python_for(line: str, cure: str) -> str:
     raise _refusal(line, cure)
 
 
-def check_cell(text: str, cure: str) -> None:
+def raising(refusal: GradvizError) -> str:
+    """Give a statement that raises the refusal, for a line that may never be reached."""
+    return f'raise __import__("{GradvizError.__module__}", fromlist=["_"]).GradvizError({str(refusal)!r})'
+
+
+def check_cell(text: str, cure: str, place: Place) -> None:
     """Refuse a cell in another language, unless it can be passed over."""
     first, _, rest = text.strip().partition("\n")
     name = _parts(first)[0]
     if name not in _SHOWN_CELLS and not (name in _SHELL_CELLS and _only_looks(rest)):
-        raise _refusal(first, cure)
+        raise GradvizError(str(_refusal(first, cure)), place)
 
 
 def written_as(call: ast.expr) -> str:

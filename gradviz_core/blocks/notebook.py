@@ -11,7 +11,7 @@ import msgspec
 
 from ..errors import GradvizError, Place
 from ..textfile import read_text
-from .magics import RUNNING_CELLS, check_cell, python_for
+from .magics import RUNNING_CELLS, check_cell, python_for, raising
 
 _CELL_MAGIC = re.compile(r"\s*%%(\S+)")
 # A magic or a shell command, perhaps assigned. Or a call for help, or an install, which needs no "%".
@@ -68,33 +68,39 @@ def read_notebook(path: Path) -> list[CellLine]:
     return lines
 
 
-def as_python(cell: str, place: Place) -> str | None:
+def as_python(cell: str, place: Place) -> tuple[str, dict[int, str]] | None:
     """Give the cell with Python for the lines that only IPython reads, and every other line where it was.
 
-    Give None for a cell in another language that can be passed over. ``place`` is that of the first line.
+    A line that is refused may stand in a branch that is never taken, such as one for Colab. So what is to run
+    in its place comes apart, by index. A cell in another language that can be passed over gives None.
     """
     lines: list[str] = []
+    refusals: dict[int, str] = {}
     goes_on = False  # a shell command, after a backslash
-    try:
-        if (magic := _CELL_MAGIC.match(cell)) and magic[1] not in RUNNING_CELLS:
-            check_cell(cell, _CURE)
-            return None
-        for line in cell.split("\n"):
-            if goes_on:
-                goes_on, line = line.endswith("\\"), ""
-            elif (match := _IPYTHON.fullmatch(line)) and _ends_a_statement(lines):
-                indent, target, command = match.groups()
-                code = python_for(command, _CURE) if command else ""
-                if target and not command.startswith("%time "):
-                    raise GradvizError(
-                        f'"{line.strip()}" needs IPython, to give the variable its value. {_CURE}'
-                    )
-                goes_on = not code and line.endswith("\\")
-                line = indent + (target or "") + (code or ("pass" if indent else ""))
-            lines.append(line)
-    except GradvizError as error:
-        raise GradvizError(str(error), place._replace(line=place.line + len(lines))) from None
-    return "\n".join(lines)
+    if (magic := _CELL_MAGIC.match(cell)) and magic[1] not in RUNNING_CELLS:
+        check_cell(cell, _CURE, place)
+        return None
+    for index, line in enumerate(cell.split("\n")):
+        if goes_on:
+            goes_on, line = line.endswith("\\"), ""
+        elif (match := _IPYTHON.fullmatch(line)) and _ends_a_statement(lines):
+            indent, target, command = match.groups()
+            try:
+                code = _statement(target or "", command or "")
+            except GradvizError as error:
+                if not indent:
+                    raise GradvizError(str(error), place._replace(line=place.line + index)) from None
+                code, refusals[index] = "", indent + raising(error)
+            goes_on = not code and line.endswith("\\")
+            line = indent + (code or ("pass" if indent else ""))
+        lines.append(line)
+    return "\n".join(lines), refusals
+
+
+def _statement(target: str, command: str) -> str:
+    if target and not command.startswith("%time "):
+        raise GradvizError(f'"{target}{command}" needs IPython, to give the variable its value. {_CURE}')
+    return command and target + python_for(command, _CURE)
 
 
 def _ends_a_statement(lines: list[str]) -> bool:

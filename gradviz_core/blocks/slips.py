@@ -3,6 +3,7 @@
 import ast
 import builtins
 import re
+import typing
 
 from ..config.options import OPTIONS
 from ..errors import GradvizError
@@ -63,6 +64,6 @@ def _idle_lines(tree: ast.Module) -> list[int]:
 
 
 def _is_type(annotation: ast.expr) -> bool:
-    name = ast.unparse(annotation).partition("[")[0]
+    name = re.split(r"\W", ast.unparse(annotation))[0]
     is_built_in = isinstance(getattr(builtins, name, None), type) and not name.endswith("Error")
-    return is_built_in or name in ("Tensor", "torch.Tensor")
+    return is_built_in or name in typing.__all__ or name in ("Tensor", "nn", "np", "torch", "typing")

@@ -35,6 +35,12 @@ class CodePart(NamedTuple):
     raises: tuple[Raises, ...] = ()  # lines are counted within the part
     cell: int | None = None  # its number among the cells of a notebook that run
     may_raise: bool = False  # an error ends it, and the next part runs
+    refusals: tuple[tuple[int, str], ...] = ()  # by index, the lines that fail the block if they are reached
+
+    @property
+    def runnable(self) -> str:
+        refusals = dict(self.refusals)
+        return "\n".join(refusals.get(index, line) for index, line in enumerate(self.code.split("\n")))
 
 
 def anchored(path: str, folder: Path, root: Path) -> tuple[Path, str]:
@@ -147,8 +153,9 @@ def _notebook_parts(block: Block, root: Path) -> list[CodePart]:
     for _, group in groupby((line for line in lines[start:end] if line.runs), lambda line: line.cell):
         cell = list(group)
         text, place = textwrap.dedent("\n".join(line.text for line in cell)), Place(str(path), cell[0].number)
-        if text.strip() and (code := as_python(text, place)) is not None:
-            parts.append(CodePart("file", path.parent, place, code, text, may_raise=cell[0].may_raise))
+        if text.strip() and (python := as_python(text, place)):
+            part = CodePart("file", path.parent, place, python[0], text, may_raise=cell[0].may_raise)
+            parts.append(part._replace(refusals=tuple(python[1].items())))
     if not parts:
         where = " between the markers" if len(lines) > end - start else ""
         raise GradvizError(
@@ -156,7 +163,10 @@ def _notebook_parts(block: Block, root: Path) -> list[CodePart]:
         )
     if any("display(" in part.code for part in parts):  # IPython has it as a built-in
         parts.insert(
-            0, parts[0]._replace(code="def display(*values, **options): pass", shown="", may_raise=False)
+            0,
+            parts[0]._replace(
+                code="def display(*values, **options): pass", shown="", may_raise=False, refusals=()
+            ),
         )
     return [part._replace(cell=number) for number, part in enumerate(parts)]
 

@@ -17,11 +17,12 @@ from ..blocks.sources import anchored
 from ..config.settings import Settings
 from ..distributions import find_distribution, find_package, hash_build, is_standard_library, version_of
 from ..errors import GradvizError
-from ..hashing import hash_file, hash_listing, kind_of, names_matching, relative
+from ..hashing import hash_file, kind_of, names_matching, relative
 from ..machine import ALL_NAMES, agree, hash_variable, is_keyed, keyed
 from ..textfile import read_text
 from .checkout import Checkout
 from .code_hash import Code, code_of, find_definition, may_read_docstrings, name_definition
+from .listings import is_same_in_checkout, is_same_listing, stored_listing
 from .usage_log import UsageLog
 from .used import Table, Used
 
@@ -98,12 +99,11 @@ class Dependencies:
             kept=dict.fromkeys(relative(path, root) for path in sorted(usage_log.kept & written.keys())),
             made=dict.fromkeys(relative(path, root) for path in sorted(usage_log.made)),
             untracked=dict.fromkeys(sorted(usage_log.untracked)),
+            theirs={},
             outside={},
         )
         for pattern, names in sorted(usage_log.listings.items()):
-            digest: str | None = hash_listing(names, own)
-            is_private = self.checkout.private_among({pattern, *names} - own)
-            used.listings[pattern] = keyed(digest) if is_private else digest
+            used.listings[pattern] = stored_listing(pattern, names, own, self.checkout)
         # A failure names lines, which a docstring can shift.
         codes = {} if has_failed else self._code_hashes(context, usage_log)
         for path, digest in sorted(usage_log.files.items()):
@@ -202,7 +202,7 @@ class Dependencies:
         for path in sorted(matches.keys() | used.depends.keys()):
             if not agree(matches.get(path), used.depends.get(path)):
                 yield path, used.depends.get(path), f"{path} changed"
-        own = used.written | used.made
+        own = used.by_blocks
         for path, kind in used.asked.items():
             if path in expected:
                 now = expected[path] and "file"
@@ -212,11 +212,24 @@ class Dependencies:
             if now != kind and (self._is_strict or kind != "folder"):
                 yield path, None, f"{path} is now there" if now else f"{path} is gone"
         for pattern, digest in used.listings.items():
-            names = self._listing(pattern)
-            if not self._is_strict and hash_listing(names, own) != digest:
-                names = sorted(set(names) - self.checkout.private_among(names))
-            if not agree(hash_listing(names, own), digest):
-                yield pattern, digest, f"other files now match {pattern}"
+            if self._is_strict:
+                is_same = is_same_listing(digest or "", self._listing(pattern), own)
+            else:
+                is_same = is_same_in_checkout(digest or "", self._listing(pattern), own, self.checkout)
+            if not is_same:
+                yield pattern, None, f"other files now match {pattern}"
+
+    def with_theirs(self, used: Used, paths: set[str]) -> Used:
+        """Have it overlook these paths, which other blocks have made, where it lists or asks about them."""
+        seen = {*used.asked, *(name for pattern in used.listings for name in self._listing(pattern))}
+        if not (new := (seen & paths) - used.by_blocks):
+            return used
+        used = used._replace(theirs=dict.fromkeys(sorted({*used.theirs, *new})))
+        listings: Table = {
+            pattern: stored_listing(pattern, self._listing(pattern), used.by_blocks, self.checkout)
+            for pattern in used.listings
+        }
+        return used._replace(listings=listings)
 
     def is_as_left(self, path: str, used: Used) -> bool:
         """Say whether the run wrote the file, and it is still as the run left it."""

@@ -3,7 +3,8 @@
 from collections.abc import Container
 from pathlib import Path
 
-from ..hashing import hash_file, hash_listing, names_matching
+from ..hashing import hash_file, names_matching
+from .listings import hash_listing
 from .used import Table, Used
 
 

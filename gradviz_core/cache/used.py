@@ -9,7 +9,7 @@ from .checkout import Checkout
 Table = dict[str, str | None]
 # The tables whose keys are paths from the docs root.
 _INPUTS = ("files", "depends", "listings", "asked")
-_OUTPUTS = ("written", "kept", "made")
+_OUTPUTS = ("written", "kept", "made", "theirs")
 
 
 class Used(NamedTuple):
@@ -32,8 +32,14 @@ class Used(NamedTuple):
     # The next four have only keys.
     kept: Table  # the written files that the run also read or asked about
     made: Table  # folders
+    theirs: Table  # what other blocks made where the run looked, if it wrote files itself
     untracked: Table  # reasons why the run may be out of date at any time
     outside: Table  # the name of the rows for paths outside the checkout. With "needed" if they are inputs
+
+    @property
+    def by_blocks(self) -> set[str]:
+        """Give the paths whose coming and going is no reason to run again."""
+        return {*self.written, *self.made, *self.theirs}
 
 
 def without_outside_paths(used: Used, checkout: Checkout) -> Used:

@@ -7,6 +7,7 @@ Left alone, a ``DataLoader`` then reports a dead worker, and a pool starts new o
 import multiprocessing.spawn
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from multiprocessing.process import BaseProcess
 from multiprocessing.reduction import ForkingPickler
 from types import FunctionType
 from typing import Any
@@ -18,6 +19,7 @@ from ..recording.pytorch.patches import patched
 @contextmanager
 def watching_spawns(on_spawn: Callable[[], None]) -> Iterator[None]:
     prepare, lacks_script = multiprocessing.spawn.get_preparation_data, False
+    start = BaseProcess.start
 
     def note_spawn(name: str) -> dict[str, Any]:
         nonlocal lacks_script
@@ -25,6 +27,11 @@ def watching_spawns(on_spawn: Callable[[], None]) -> Iterator[None]:
         data = prepare(name)
         lacks_script = "init_main_from_path" not in data
         return data
+
+    def note_start(process: Any) -> None:
+        if process._start_method not in (None, "fork"):  # joblib has a method of its own
+            on_spawn()
+        start(process)
 
     def check(pickler: object, value: Any) -> Any:
         if lacks_script and isinstance(value, type | FunctionType) and value.__module__ == "__main__":
@@ -36,7 +43,10 @@ def watching_spawns(on_spawn: Callable[[], None]) -> Iterator[None]:
 
     ForkingPickler.reducer_override = check  # type: ignore[method-assign]
     try:
-        with patched(multiprocessing.spawn, "get_preparation_data", note_spawn):
+        with (
+            patched(multiprocessing.spawn, "get_preparation_data", note_spawn),
+            patched(BaseProcess, "start", note_start),
+        ):
             yield
     finally:
         del ForkingPickler.reducer_override

@@ -340,7 +340,7 @@ def _wire(part: CodePart, filename: str, line: int, row: int | None = None) -> d
         "filename": filename,
         "line": line,
         "row": row,
-        "code": part.code,
+        "code": part.runnable,
         "module": part.module,
         "function": part.function,
         "raises": part.raises,

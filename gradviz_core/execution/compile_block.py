@@ -14,7 +14,8 @@ from types import CodeType
 from typing import Any
 
 from ..blocks.doctests import Raises
-from ..blocks.magics import python_for, written_as
+from ..blocks.magics import python_for, raising, written_as
+from ..errors import GradvizError
 from ..recording.capture.outputs import Value
 from ..recording.observers.mode import COMPUTING_ATTRIBUTES
 from ..recording.pytorch.containers import is_tensor
@@ -87,7 +88,10 @@ class _ExportedMagics(ast.NodeTransformer):
     def visit_Expr(self, node: ast.Expr) -> ast.stmt:
         if not (line := written_as(node.value)):
             return node
-        return _parsed_at(node, python_for(line, _CURE) or "None")
+        try:
+            return _parsed_at(node, python_for(line, _CURE) or "None")
+        except GradvizError as error:
+            return _parsed_at(node, raising(error))
 
 
 def _parse(text: str, filename: str) -> ast.Module:

@@ -1,7 +1,7 @@
 """Running a docstring's example up to its first call of the documented object, and drawing that call.
 
 The block of an example calls ``first_call`` in its worker. Examples were not written for us, so that is in an
-empty folder, and they may not use the network or start a program.
+empty folder, and they may not change other files, use the network or start a program.
 """
 
 import importlib
@@ -20,9 +20,10 @@ from msgspec.structs import replace
 
 from .. import machine
 from ..blocks.doctests import Raises, without_skipped
+from ..cache.checkout import is_inside
 from ..graph.model import Graph
 from ..graph.secrets import without_secrets
-from ..processes import confinement
+from ..processes import audit, confinement
 from ..recording.capture.capture import Capture
 from ..recording.capture.implicit_backward import Surroundings, with_gradients
 from ..recording.capture.outputs import Value, grad_fn, name_outputs, outputs_in
@@ -35,6 +36,7 @@ from .compile_block import compile_program
 from .example_graph import example_graph, no_figure
 
 _GAP = re.compile("\n\n")
+_REFUSED = (confinement.NETWORK | confinement.PROGRAMS | confinement.FILES) - {"os.mkdir"}
 _ALONE = Surroundings(may_fork=False, is_last=lambda: True)  # an example is a context of its own
 
 
@@ -67,7 +69,7 @@ def first_call(
             with _stopping_at(target, variables, [module, home]):
                 exec(program.code, variables)
 
-        with confinement.refusing(confinement.NETWORK | confinement.PROGRAMS) as attempts:
+        with _confined() as attempts:
             if call := _first_reached(run, code, variables, body.co_filename):
                 # The call is made from there now.
                 recorder.lines.add(body, _line_of(call, body.co_filename, code))
@@ -79,11 +81,29 @@ def first_call(
         return _failed(error, _line_of(error, body.co_filename, code), attempts)
 
 
+@contextmanager
+def _confined() -> Iterator[list[str]]:
+    """Let the code change only what is in the current folder, and what it gets from ``tempfile``."""
+    own = [os.getcwd()]
+
+    def note_temporary(event: str, arguments: tuple[Any, ...], caller: object) -> None:
+        own.append(os.path.abspath(arguments[0]))
+
+    def is_own(path: str) -> bool:
+        return any(path == one or is_inside(path, one) for one in own)
+
+    with (
+        audit.listening({"tempfile.mkstemp", "tempfile.mkdtemp"}, note_temporary),
+        confinement.refusing(_REFUSED, is_own) as attempts,
+    ):
+        yield attempts
+
+
 def _failed(error: BaseException, line: str, attempts: Sequence[str]) -> Graph:
     message = str(error).strip().partition("\n")[0][:300].replace(os.getcwd(), ".")
     line = without_secrets(line)
     if attempts:
-        cause = f"its example tries to {attempts[0]}, which an example may not"
+        cause = f"its example tries to {attempts[0]}, and examples are kept to a folder of their own"
         return replace(no_figure("failed", cause), line=line)
     cause = f"its example raised {type(error).__name__}"
     if isinstance(error, FileNotFoundError):

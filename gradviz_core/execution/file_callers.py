@@ -21,6 +21,7 @@ _SEARCHERS = (*_CODE_READERS, *IMPORT_SYSTEM, "inspect", "pkg_resources", "pkgut
 _GLOBS = {"glob", "iglob", "_iglob", "rglob"}
 # These ask about paths only on the way to something else.
 _ON_THE_WAY = {*_GLOBS, "realpath", "resolve", "makedirs", "mkdir", "walk", "_walk", "rmtree", "which"}
+_ON_THE_WAY |= {"shouldRollover"}  # of a log
 _MEASURES = {"stat", "lstat", "getsize", "getmtime", "getctime"}
 
 

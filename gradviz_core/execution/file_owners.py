@@ -26,7 +26,7 @@ class FileOwners:
     def __init__(self, request: Mapping[str, Any]) -> None:
         self.own_files = set(request["filenames"])  # the address already covers the part of them that ran
         self.named: set[str] = set()  # the paths that the author's code has given
-        self.scratch: set[str] = {request["bytecode"]}  # ours, and what the run got from tempfile
+        self._scratch: set[str] = {request["bytecode"]}  # ours, and what the run got from tempfile
         self._checkout: str = request["checkout"]
         self._released: dict[str, list[str]] = request["released"]
         self._temporary = tempfile.gettempdir()
@@ -34,6 +34,11 @@ class FileOwners:
         # Naming one of these names nothing that is in it.
         self._vast = {*_SYSTEM, self._temporary, os.path.expanduser("~")}
         self._vast.update(map(str, Path(self._checkout).parents))
+
+    def note_temporary(self, path: str) -> None:
+        """Note a path from ``tempfile``. No other block knows it, so it counts only in the checkout."""
+        if is_outside(path, self._checkout):
+            self._scratch.add(path)
 
     def is_authors(self, filename: str) -> bool:
         return filename in self.own_files or self.is_local(filename)
@@ -79,7 +84,7 @@ class FileOwners:
     def can_be_named(self, path: str) -> bool:
         if "__pycache__" in path or not self.is_local(path) or any(is_inside(path, one) for one in _NO_FILES):
             return False
-        return self.scratch.isdisjoint(_with_folders(path))
+        return self._scratch.isdisjoint(_with_folders(path))
 
     def is_generated(self, path: str) -> bool:
         """Say whether it is a module that torch.compile or torch.jit has written to a temporary folder."""

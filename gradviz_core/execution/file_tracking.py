@@ -32,7 +32,14 @@ from .untraced_imports import suspend_tracing_for
 from .variable_tracking import watch_variables
 
 _LISTINGS = {"os.listdir", "os.scandir", "glob.glob/2", "pathlib.Path.glob", "pathlib.Path.rglob"}
-_EVENTS = {*confinement.FILES, *confinement.PROGRAMS, *_LISTINGS, "os.chdir", "os.putenv", "os.unsetenv"}
+_EVENTS = {
+    *confinement.FILES - {"shutil.rmtree"},
+    *confinement.PROGRAMS,
+    *_LISTINGS,
+    "os.chdir",
+    "os.putenv",
+    "os.unsetenv",
+}
 _EVENTS |= {"tempfile.mkstemp", "tempfile.mkdtemp"}
 _FILE_NAME = re.compile(r"[^\0\n]{1,1000}")
 
@@ -106,7 +113,7 @@ class FileTracker:
             if written in self.settled_variables:
                 self._note_unshared("variable")
         elif event.startswith("tempfile."):
-            self.files.scratch.add(os.path.abspath(written))
+            self.files.note_temporary(os.path.abspath(written))
         elif event == "sqlite3.connect":
             self.note_argument(re.sub(r"^file:(?://)?([^?]*).*", r"\1", written))
         elif event in _LISTINGS:

@@ -118,7 +118,7 @@ class Interpreter:
         start = os.getcwd()
         try:
             self._run(part)
-        except Exception:
+        except (Exception, SystemExit):
             if not part["may_raise"]:
                 raise
         with suppress(OSError):  # the code may have deleted its folder

@@ -13,11 +13,15 @@ def open_resources() -> list[object]:
     device = accelerator and getattr(torch, accelerator.type, None)
     return [
         len(_listing("/proc/self/task")) or len(sys._current_frames()),  # only the first has native threads
-        _listing("/dev/fd"),
+        open_descriptors(),
         _has_children(),
         torch.distributed.is_available() and torch.distributed.is_initialized(),
         getattr(device, "is_initialized", bool)(),
     ]
+
+
+def open_descriptors() -> list[str]:
+    return _listing("/dev/fd")
 
 
 def _listing(folder: str) -> list[str]:

@@ -28,6 +28,7 @@ from .file_tracking import FileTracker
 from .interpreter import Interpreter, seed_all
 from .preloaded_modules import Preloaded, file_of
 from .printed import Printed
+from .resources import open_descriptors
 from .script_end import ScriptEnd
 from .tracebacks import describe
 
@@ -72,6 +73,7 @@ class _Blocks:
         with ExitStack() as stack:
             printed = os.dup(2)  # the block may close or redirect its own
             stack.callback(os.close, printed)
+            self._end.descriptors = len(open_descriptors())
             self._reply({})
             self._tracker.note_settled_questions(self._request["folder"])
             stack.enter_context(self._recorder.listening(self._request["recorded"]))

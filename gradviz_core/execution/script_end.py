@@ -21,6 +21,7 @@ from types import AsyncGeneratorType, CoroutineType, GeneratorType, ModuleType
 from typing import Any
 
 from ..recording.pytorch.patches import patched
+from .resources import open_descriptors
 
 _BUFFERS = (io.BufferedWriter, io.BufferedRandom, io.BufferedReader)
 _RANKS: list[tuple[int, Any]] = [(4, io.FileIO), (3, _BUFFERS), (1, io.TextIOWrapper), (2, io.IOBase)]
@@ -40,6 +41,7 @@ class ScriptEnd:
         self._objects = {id(one): one for one in _finalizable()}
         self._finalizers, self._log_handlers = set(_FINALIZERS._registry), list(_LOGGING._handlerList)
         self._threads = set(threading.enumerate())
+        self.descriptors = 0  # that are open before the code runs
 
     @contextmanager
     def collecting_handlers(self) -> Iterator[None]:
@@ -59,7 +61,8 @@ class ScriptEnd:
         if self._own_threads() or any(not code or is_authors(code.co_filename) for code in codes):
             return True
         files = (one for one in self._own_objects() if isinstance(one, io.FileIO))
-        return any(not file.closed and file.writable() for file in files)
+        has_more = len(open_descriptors()) > self.descriptors  # native code has them too, as for a database
+        return has_more or any(not file.closed and file.writable() for file in files)
 
     def run_handlers(self, timeout: float) -> list[str]:
         """Wait for the threads, and then run the exit handlers. Give the names of the threads that go on."""

@@ -25,10 +25,10 @@ from importlib.machinery import EXTENSION_SUFFIXES
 from types import BuiltinFunctionType, CellType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
+from ..recording.pytorch.stateful_objects import LRU_CACHE, Access, StatefulObject, access_for
 from ..recording.pytorch.switches import Switches, is_profiling_wrapper
 from .preloaded_modules import file_of
 from .resources import open_resources
-from .stateful_objects import LRU_CACHE, Access, StatefulObject, access_for
 
 _CONTAINERS = (OrderedDict, dict, list, set, deque, CellType)
 _LEAVES = {str, int, float, bool, bytes, type(None), BuiltinFunctionType, CodeType}

@@ -28,9 +28,9 @@ def describe(
     has_run: bool,
 ) -> Any:
     """``layer`` says where in a model it happened. ``has_run``: the code was over, and we were at work."""
-    if isinstance(error, GradvizError) and not _frames(error, is_authors):
-        return {"message": str(error), "frames": []}
     frames = _frames(error, is_authors)
+    if isinstance(error, GradvizError):
+        return {"message": str(error), "frames": frames}
     if isinstance(error, SyntaxError) and error.filename and is_authors(error.filename):
         text = (error.text or linecache.getline(error.filename, error.lineno or 0)).rstrip()
         column = max((error.offset or 1) - 1 - (len(text) - len(text.lstrip())), 0)

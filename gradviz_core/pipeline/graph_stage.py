@@ -94,9 +94,14 @@ class GraphStage:
         outcomes.sort(key=lambda outcome: outcome.context.blocks[0].index)
         if written or any(outcome.touched for outcome in outcomes):
             self._settle(outcomes)
+        made = {path for one in outcomes if one.start for path in (*one.touched, *one.used.made)}
+        if made:
+            self._dependencies.forget_files()
         for outcome in outcomes:
-            if outcome.touched and outcome.entry:
-                self._store(outcome.context, outcome.entry)
+            if outcome.entry and outcome.is_writer and made:
+                used = self._dependencies.with_theirs(outcome.used, made)
+                if outcome.start or used is not outcome.used:
+                    self._store(outcome.context, outcome.entry._replace(used=used))
         return {outcome.context.address: outcome.entry for outcome in outcomes}
 
     def _settle(self, outcomes: list[Outcome]) -> None:

@@ -4,6 +4,9 @@ Nobody knows who reads what until the code has run. So all contexts first run at
 the wrong contents run again, one at a time, until none is left. The right contents are those of the nearest
 writer before the reader, or else of the first after it. They are known from the writer's cache entry, so the
 file itself is needed only when a reader has to run.
+
+A context that writes files itself is spared where it can be: what a later context writes is its input only if
+it opens that file. Otherwise, blocks that each add a checkpoint to one folder and list it would never end.
 """
 
 import fnmatch
@@ -32,6 +35,10 @@ class Outcome:
     missing: Collection[str] = ()  # what it passed to a call, and was not there
     touched: Collection[str] = ()  # what it wrote, with the files that it deleted again
     appended: Collection[str] = ()  # those of them that it only added to, as to a log
+
+    @property
+    def is_writer(self) -> bool:
+        return self.entry is not None and bool(self.touched or self.used.written or self.used.made)
 
     def may_have_updated(self, path: str) -> bool:
         """Native code changed the file, and nobody can tell whether it read it first."""
@@ -106,6 +113,8 @@ class WrittenFiles:
 
         def is_input(path: str) -> bool:
             full = os.path.normpath(root / path)
+            if outcome.is_writer and path not in outcome.used.files and min(self._writers[path]) >= number:
+                return False
             if path in outcome.missing or path in outcome.used.files or glob.escape(full) in patterns:
                 return True
             return path not in outcome.used.written and any(fnmatch.fnmatch(full, one) for one in globs)
@@ -150,7 +159,17 @@ class WrittenFiles:
         if outcome.start and not inputs:
             return None
         used = outcome.used._replace(untracked={})  # that is a reason for one run in each build
+        # Its listings held when the build began, or when it ran. Only an earlier block can outdate them.
+        if outcome.is_writer and not any(
+            self._came_late(one, outcome, inputs) for one in self._outcomes[:number]
+        ):
+            used = used._replace(
+                listings={}, asked={p: kind for p, kind in used.asked.items() if p in expected}
+            )
         return self._dependencies.change(outcome.context, used, expected)
+
+    def _came_late(self, writer: Outcome, reader: Outcome, inputs: Sequence[str]) -> bool:
+        return writer.end > reader.start and any(path in writer.touched for path in inputs)
 
     def _was_replaced(self, writer: int, path: str) -> bool:
         """By the author, perhaps. The writer may leave such a file alone, and then readers must see it."""

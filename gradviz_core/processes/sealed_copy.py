@@ -20,6 +20,8 @@ from .worker import WorkerDiedError, ending_of
 _SECONDS_AMONG_THREADS = 60
 # Semaphores are left alone, since even a progress bar takes one.
 _SHARED_MEMORY = re.compile(r"^(\w+)-(\w+) rw.s (?!.*/dev/shm/sem\.)", re.MULTILINE)
+_LANDLOCK_CREATE, _LANDLOCK_RESTRICT, _NO_NEW_PRIVILEGES = 444, 446, 38
+_LANDLOCK_WRITING = 0b1_1111_1111_0010  # to write to a file, and to make or remove anything
 _T = TypeVar("_T")
 
 
@@ -48,6 +50,15 @@ def in_sealed_copy(work: Callable[[], _T], kept: Container[int] = ()) -> _T:
             raise WorkerDiedError(ending_of(_wait_for(child))) from None
     _wait_for(child)
     return result
+
+
+def forbid_writing() -> None:
+    """Have the kernel refuse this process any change to files. Before Linux 5.13 this does nothing."""
+    libc, rights = ctypes.CDLL(None), ctypes.c_uint64(_LANDLOCK_WRITING)
+    rules = libc.syscall(_LANDLOCK_CREATE, ctypes.byref(rights), ctypes.c_size_t(ctypes.sizeof(rights)), 0)
+    if rules >= 0:
+        libc.prctl(_NO_NEW_PRIVILEGES, 1, 0, 0, 0)
+        libc.syscall(_LANDLOCK_RESTRICT, rules, 0)
 
 
 def _wait_for(child: int) -> int | None:

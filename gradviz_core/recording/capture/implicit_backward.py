@@ -16,9 +16,9 @@ from msgspec.structs import replace
 from ...graph import serialize
 from ...graph.model import Graph
 from ...processes import confinement
-from ...processes.sealed_copy import in_sealed_copy
+from ...processes.sealed_copy import forbid_writing, in_sealed_copy
 from ...processes.worker import WorkerDiedError
-from ..observers.backward_pass import error_text
+from ..observers.backward_pass import error_text, is_from_torch
 from ..observers.recorder import Recorder
 from ..pytorch import autograd, hooks
 from ..pytorch.patches import audit_saves
@@ -107,6 +107,8 @@ def _has_process_group() -> bool:
 def _in_a_copy(capture: Capture, recorder: Recorder, around: Surroundings) -> Graph:
     def work() -> object:
         torch.set_num_threads(1)  # a copy of a process hangs in the original's thread pool
+        if not _is_compiled(capture.roots):  # whose backward pass may still have to be compiled, into files
+            forbid_writing()
         return serialize.to_data(_confined(capture, recorder))
 
     try:
@@ -131,12 +133,16 @@ def _after(capture: Capture, recorder: Recorder, run: _Pass) -> Graph:
     with recorder.gradients.apart() as passes, torch.autograd.set_detect_anomaly(False):
         try:
             run(capture.roots, capture.leaves)
-        except OSError:
-            return without_gradients(capture.graph, "ran code that uses an open file")
         except Exception as raised:
             if autograd.is_out_of_memory(raised):
                 return without_gradients(capture.graph, _OUT_OF_MEMORY)
+            # It may be our own doing, as where a hook finds its file closed.
+            if not is_from_torch(raised):
+                return without_gradients(capture.graph, f"ran code that raised {type(raised).__name__}")
             error = error_text(raised)
+    is_unrecorded = "forward" in capture.graph.gaps or not recorder.gradients.passes
+    if is_unrecorded and "a second time" in error:
+        return without_gradients(capture.graph, "found the graph freed by one that was not recorded")
     return capture.with_our_pass(passes[-1] if passes else None, error)
 
 
@@ -144,12 +150,12 @@ def _run(outputs: Sequence[torch.Tensor], leaves: Sequence[torch.Tensor]) -> Non
     for leaf in leaves:
         leaf.grad = None  # it may be in shared memory
     # The next panel may need the same part of the graph, but compiled code may refuse to be kept.
-    is_compiled = any("compiled" in autograd.marks(fn) for fn in _operations(outputs))
-    autograd.run_engine(outputs, list(map(_ones_like, outputs)), retain_graph=not is_compiled)
+    autograd.run_engine(outputs, list(map(_ones_like, outputs)), retain_graph=not _is_compiled(outputs))
 
 
-def _operations(outputs: Sequence[torch.Tensor]) -> set[autograd.Fn]:
-    return autograd.operations_behind(output.grad_fn for output in outputs)
+def _is_compiled(outputs: Sequence[torch.Tensor]) -> bool:
+    operations = autograd.operations_behind(output.grad_fn for output in outputs)
+    return any("compiled" in autograd.marks(fn) for fn in operations)
 
 
 def _run_and_put_back(

@@ -1,12 +1,14 @@
 """Recording and walking in the caller's own process, for ``record()``, ``draw()`` and ``make_dot()``."""
 
+import gc
 import inspect
 import os
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from types import FrameType
+from types import FrameType, FunctionType, MethodType
 from typing import Any, TypeGuard
 
 import torch
@@ -67,18 +69,37 @@ def callers_process() -> Surroundings:
 
 
 @contextmanager
-def undoing(recorder: Recorder, function: object = None) -> Iterator[None]:
-    """Put back the random generators, and every module that is called meanwhile or is the ``function``'s."""
+def undoing(recorder: Recorder, *given: object) -> Iterator[None]:
+    """Put back the random generators, and each module that is called meanwhile or that is ``given``."""
     saved, state = SavedState(), recorder.state
-    if isinstance(owner := getattr(function, "__self__", function), torch.nn.Module):
-        untraced(saved.add)(owner)
-    theirs, state.before_module = state.before_module, saved.add
+    for module in untraced(_modules_behind)(given):
+        untraced(saved.add)(module)
+    theirs, state.saved_state = state.saved_state, saved
     try:
         with keeping_random_state():
             yield
     finally:
-        state.before_module = theirs
+        state.saved_state = theirs
         untraced(saved.restore)()
+
+
+def _modules_behind(values: Sequence[object]) -> list[torch.nn.Module]:
+    """Give the modules that these are or name. The recorder hears of none in a method or in compiled code."""
+    pending, entered = list(values), set()
+    for value in pending:
+        if id(value) in entered:
+            continue
+        entered.add(id(value))
+        if isinstance(value, MethodType):
+            pending.append(value.__self__)
+        elif isinstance(value, partial):
+            pending += [value.func, *value.args, *value.keywords.values()]
+        elif isinstance(value, FunctionType):
+            pending.append(vars(value).get("__wrapped__"))
+            if _is_authors(value.__code__.co_filename):
+                pending += map(value.__globals__.get, value.__code__.co_names)
+                pending += gc.get_referents(*value.__closure__ or ())
+    return [value for value in pending if issubclass(type(value), torch.nn.Module)]  # type: ignore[misc]
 
 
 def variables_of(frame: FrameType) -> dict[str, Any]:
@@ -111,7 +132,7 @@ def graph_of_call(
     allow_empty: bool,
     asked: Sequence[Recorded],
 ) -> Graph:
-    with undoing(thread_recorder(), function), recording(asked):
+    with undoing(thread_recorder(), function, *inputs), recording(asked):
         try:
             value = function(*inputs)
         except Exception as error:
@@ -130,7 +151,7 @@ def graph_of_error(
 ) -> Graph:
     if not callable(function):
         raise GradvizError('"raises" needs code to run: draw(model, x, raises=...) or draw(lambda: ...).')
-    with undoing(thread_recorder(), function), recording(asked):
+    with undoing(thread_recorder(), function, *inputs), recording(asked):
         expected = ExpectedError(kind, thread_recorder())
         with expected.catching():
             function(*inputs)

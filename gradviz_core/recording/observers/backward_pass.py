@@ -1,6 +1,7 @@
 """Listens to backward passes, for the gradient that crosses each edge."""
 
 import re
+import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -68,8 +69,16 @@ def without_places(text: str) -> str:
     return re.sub(r"(?<![\w.])(?:[A-Za-z]:)?(?:[/\\][\w.+-]+)+[/\\]|(?: at)? 0x[0-9a-fA-F]+", "", text)
 
 
+def is_from_torch(error: BaseException) -> bool:
+    """Say whether torch raised it, as against a hook or a Function of the author's."""
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    return not frames or str(frames[-1].f_globals.get("__name__")).startswith(("torch.", "gradviz_core."))
+
+
 def error_text(error: BaseException) -> str:
-    """The cause, without torch's advice and without what differs from run to run."""
+    """Give torch's cause without its advice and places. Any other message may be private, and is left out."""
+    if not is_from_torch(error):
+        return type(error).__name__
     text = without_places(re.split(r"\. [A-Z]|\n", str(error).strip())[0])[:300]
     return text if type(error) is RuntimeError and text else f"{type(error).__name__}: {text}".rstrip(": ")
 

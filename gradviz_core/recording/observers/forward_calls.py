@@ -61,7 +61,7 @@ class ForwardCallObserver:
         """After a torch function has returned. Gives whether it did more than compute data."""
         timeline = self._timeline
         made_nodes = autograd.next_sequence_nr() != timeline.counted
-        changed = _changed(name, args, kwargs) if kwargs or _writes(name) else ()
+        changed = written_by(name, args, kwargs) if kwargs or _writes(name) else ()
         # An update of a weight is no part of the next forward pass.
         results = [t for t in changed if not _is_weight(t)] if changed else tensors_among([result])
         if not results and not made_nodes:
@@ -147,7 +147,7 @@ def _writes(name: str) -> bool:
     )
 
 
-def _changed(name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Sequence[torch.Tensor]:
+def written_by(name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Sequence[torch.Tensor]:
     """The arguments that the call writes to."""
     if kwargs.get("out") is not None:
         return tensors_among([kwargs["out"]])

@@ -56,6 +56,19 @@ def stores_in(code: CodeType) -> dict[int, list[str]]:
     return stores
 
 
+def may_keep_some(code: CodeType) -> bool:
+    """Say whether the function has a condition, and stores something where it outlasts the call."""
+    steps = list(dis.get_instructions(code))
+    stores = any(
+        step.opname in ("STORE_GLOBAL", "STORE_ATTR", "STORE_SUBSCR")
+        or (step.opname == "STORE_DEREF" and step.argval in code.co_freevars)
+        for step in steps
+    )
+    return (stores or "append" in code.co_names) and any(
+        "JUMP" in s.opname and "IF" in s.opname for s in steps
+    )
+
+
 def comprehensions_in(code: CodeType) -> frozenset[int]:
     """The offsets of their loops, which from Python 3.12 run in the frame around them."""
     loops: list[range] = []

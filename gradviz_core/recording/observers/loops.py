@@ -34,15 +34,39 @@ def is_regular(loop: ast.stmt) -> bool:
     """Say whether it makes as many turns as its first line tells, and singles out none of them."""
     if not isinstance(loop, ast.For):
         return False
-    read = {node.id for node in ast.walk(loop.iter) if isinstance(node, ast.Name)}
+    read = _names_in(loop.iter)
     for node in ast.walk(loop):
         if isinstance(node, _EXITS):
             return False
-        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store) and node.id in read:
+        if _changes_any(node, read) or _keeps_the_best(node):
             return False
         if isinstance(node, ast.If | ast.Match | ast.Try) and not _keeps_nothing(node):
             return False
     return True
+
+
+def _names_in(node: ast.AST) -> set[str]:
+    return {part.id for part in ast.walk(node) if isinstance(part, ast.Name)}
+
+
+def _changes_any(node: ast.AST, names: set[str]) -> bool:
+    """Say whether it binds one of the variables again, or changes the length of one."""
+    match node:
+        case ast.Name(name, ast.Store()):
+            return name in names
+        case ast.Delete() | ast.Attribute(attr="append" | "clear" | "extend" | "insert" | "pop" | "remove"):
+            return not names.isdisjoint(_names_in(node))
+    return False
+
+
+def _keeps_the_best(node: ast.AST) -> bool:
+    """Say whether it may keep a variable's old value, as ``best = min(best, loss)`` does."""
+    if not isinstance(node, ast.Assign):
+        return False
+    targets = {name for target in node.targets for name in _names_in(target)}
+    read = _names_in(node.value)
+    is_choice = any(isinstance(part, ast.IfExp | ast.BoolOp) for part in ast.walk(node.value))
+    return bool(targets & read) and (is_choice or not read.isdisjoint(["min", "max", "sorted"]))
 
 
 def _keeps_nothing(statement: ast.stmt) -> bool:
@@ -54,7 +78,7 @@ def _keeps_nothing(statement: ast.stmt) -> bool:
             return _is_plain(value)
         case ast.Expr(ast.Call(ast.Name("print"))):
             return True
-        case ast.Expr(ast.Call(args=arguments, keywords=keywords)):
+        case ast.Expr(ast.Call(ast.Attribute(), arguments, keywords)):
             return all(map(_is_plain, [*arguments, *(keyword.value for keyword in keywords)]))
     return isinstance(statement, ast.Pass)
 
@@ -99,12 +123,16 @@ def _length(node: ast.expr, variables: Mapping[str, Any]) -> int:
     value = _value(node, variables)
     if type(value).__module__.startswith("tqdm"):
         value = vars(value)["iterable"]
-    # Asking for the length of a stream changes how its loader behaves.
-    if type(value) in _SIZED or (
-        type(value) is DataLoader and not isinstance(value.dataset, IterableDataset)
-    ):
+    if type(value) in _SIZED or (type(value) is DataLoader and _knows_its_length(value)):
         return len(value)
     raise TypeError
+
+
+def _knows_its_length(loader: DataLoader[Any]) -> bool:
+    # Asking for the length of a stream changes how its loader behaves. An author's sampler may only guess.
+    samplers = [one for one in (loader.sampler, loader.batch_sampler) if one is not None]
+    are_torchs = all(type(one).__module__.startswith("torch.") for one in samplers)
+    return are_torchs and not isinstance(loader.dataset, IterableDataset)
 
 
 def _number(node: ast.expr, variables: Mapping[str, Any]) -> int:

@@ -8,6 +8,7 @@ import torch
 
 from ..pytorch import autograd, modes
 from ..pytorch.modes import pass_on
+from .forward_calls import written_by
 from .frames import locals_of, resume_tracing, suspend_tracing, this_thread
 from .operands import tensors_among
 from .pauses import Pauses
@@ -65,6 +66,10 @@ class RecordingMode(torch.overrides.TorchFunctionMode):
                 self._calls.forget(args[0])
             if name not in COMPUTING_ATTRIBUTES or not is_read:
                 return pass_on(func, args, kwargs)
+        if state.saved_state:
+            with autograd.unobserved():
+                for tensor in written_by(name, args, kwargs):
+                    state.saved_state.before_write(tensor)
         if values and values.is_inside_call:
             return values.call(self, func, name, types, args, kwargs)
         if name in ("backward", "grad"):

@@ -191,10 +191,14 @@ class Pauses:
         if not training.left or training.turn == watcher.turn:
             training.may_pause = False
         training.steps, training.left, training.turn = training.steps + 1, training.left - 1, watcher.turn
+        if training.steps == 1:
+            self._state.called.clear()
         if training.steps <= _FIRST_STEPS - _LAST_STEPS:
             training.graphs += [weakref.ref(autograd.attach_token([fn])) for fn in roots if fn is not None]
-        elif training.steps == _FIRST_STEPS and any(graph() for graph in training.graphs):
-            training.may_pause = False
+        elif training.steps == _FIRST_STEPS:
+            is_kept = any(graph() for graph in training.graphs)
+            if is_kept or any(code.may_keep_some for code in self._state.called):
+                training.may_pause = False
 
     def _loops(self, frame: FrameType, watcher: LineWatcher) -> list[ast.stmt]:
         """Those that the frame is in, but for any that had begun before the recording did."""

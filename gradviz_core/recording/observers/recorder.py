@@ -15,7 +15,7 @@ from typing import Any
 import torch
 
 from ...graph.model import Recorded
-from ..pytorch import autograd, modes, patches
+from ..pytorch import autograd, hooks, modes, patches
 from ..pytorch.patches import Backward
 from .backward_pass import BackwardObserver
 from .double_backward import DoubleBackward
@@ -210,6 +210,7 @@ def _install_patches(stack: ExitStack) -> None:
     stack.enter_context(patches.releasing_for_swaps(_release_everywhere))
     stack.enter_context(patches.traceable_apply())
     stack.enter_context(patches.watching_torchscript(_end_data_pause))
+    stack.enter_context(hooks.passing_over_module_hooks())
     stack.enter_context(placing_warnings())
 
 

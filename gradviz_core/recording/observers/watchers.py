@@ -10,9 +10,10 @@ import torch
 
 from ..pytorch import autograd, modes
 from ..pytorch.containers import glance, is_tensor
+from ..pytorch.saved_state import SavedState
 from .events import SeenCall, SeenFunction, SeenLine, SeenModuleCall
 from .forward_calls import ForwardCallObserver
-from .frames import comprehensions_in, locals_of, stores_in
+from .frames import comprehensions_in, locals_of, may_keep_some, stores_in
 from .module_calls import ModuleCallObserver
 from .operands import CUSTOM
 from .timeline import Timeline
@@ -44,11 +45,12 @@ class TraceState:
         self.before_line: Callable[[FrameType, bool], None] = lambda frame, is_new: None
         self.on_return: Callable[[FrameType, object], None] = lambda frame, result: None
         self.on_exception: Callable[[BaseException], None] | None = None
-        self.before_module: Callable[[torch.nn.Module], None] | None = None
+        self.saved_state: SavedState | None = None  # while what the code does to modules is to be undone
         self.is_on = False
         self.has_failed = False  # a note that we can't take costs part of the recording, never the run
         self.idle = 0  # lines since the last activity
         self.activity = 0  # module calls, and torch calls that were about more than data
+        self.called: set[TracedCode] = set()  # the author's functions, outside modules, since it was cleared
         self.hidden = 0  # times that the mode was taken out
         self.frame_numbers = itertools.count()
         self.entry: CodeType | None = None  # a block's code, or the function that it names
@@ -73,6 +75,10 @@ class TracedCode:
     @cached_property
     def comprehensions(self) -> frozenset[int]:
         return comprehensions_in(self.code)
+
+    @cached_property
+    def may_keep_some(self) -> bool:
+        return may_keep_some(self.code)
 
     @cached_property
     def has_lines(self) -> bool:
@@ -133,6 +139,8 @@ class LineWatcher(FrameWatcher):
         site = hash((outer and outer.site, id(code)))
         self.function = SeenFunction(code, outer, self._timeline.module_call, site)
         self._is_entry = code is state.entry
+        if not self._timeline.module_call:
+            state.called.add(self._code)
         self._number, self._activity = next(state.frame_numbers), state.activity
         self.turn = self._offset = self._assigning = 0
         self._mark(frame)  # a generator goes on in the middle of a line
@@ -193,8 +201,8 @@ class ModuleWatcher(FrameWatcher):
 
     def _enter(self, frame: FrameType) -> None:
         given = locals_of(frame)
-        if self._state.before_module:
-            self._state.before_module(given["self"])
+        if self._state.saved_state:
+            self._state.saved_state.add(given["self"])
         if frame.f_back and isinstance(frame.f_back.f_trace, LineWatcher):
             self._state.variables.note_module(given["self"])
         self._call = self._state.modules.enter(given["self"], given["args"], given["kwargs"])

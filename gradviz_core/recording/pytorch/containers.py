@@ -11,6 +11,7 @@ from typing import Any
 import torch
 
 from ...errors import GradvizError
+from ...graph.secrets import public_key
 
 MAX_DEPTH = 100
 _MOST_OBJECTS = 5000
@@ -36,7 +37,8 @@ def is_module(value: object) -> bool:
 
 def spell(path: Path) -> str:
     """As in ``out[1].hidden``."""
-    return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path).removeprefix(".")
+    steps = (f"[{step}]" if isinstance(step, int) else f".{public_key(step)}" for step in path)
+    return "".join(steps).removeprefix(".")
 
 
 def _step(key: object) -> int | str:

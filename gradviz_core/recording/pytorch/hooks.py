@@ -1,30 +1,45 @@
 """Telling whether a graph may have hooks, which torch gives no way to list."""
 
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 import torch
 from torch.utils.hooks import RemovableHandle
 
-from .autograd import Fn
+from .autograd import Fn, hide_from_dynamo
+from .patches import patched
 
-_own = 0
+_harmless = 0
 
 
 def registered() -> int:
-    """Give the number of hooks of any kind that have ever been registered, other than ours."""
-    return RemovableHandle.next_id - _own
+    """Give the number of hooks that have ever been registered, less those that are known not to matter."""
+    return RemovableHandle.next_id - _harmless
 
 
 @contextmanager
 def registering_ours() -> Iterator[None]:
-    global _own
+    global _harmless
     first = RemovableHandle.next_id
     try:
         yield
     finally:
-        _own += RemovableHandle.next_id - first
+        _harmless += RemovableHandle.next_id - first
+
+
+def passing_over_module_hooks() -> AbstractContextManager[None]:
+    """Leave modules' hooks out of the count. One for the backward pass makes a node or a hook of its own."""
+    start = RemovableHandle.__init__
+
+    def __init__(handle: RemovableHandle, *args: Any, **kwargs: Any) -> None:
+        global _harmless
+        _harmless += sys._getframe(1).f_globals is vars(torch.nn.modules.module)
+        start(handle, *args, **kwargs)
+
+    hide_from_dynamo(__init__)
+    return patched(RemovableHandle, "__init__", __init__)
 
 
 def has_hooks(accumulator: Fn) -> bool:

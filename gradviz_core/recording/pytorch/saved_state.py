@@ -2,6 +2,7 @@
 
 import random
 import sys
+from collections import deque
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -9,15 +10,24 @@ from typing import Any
 import torch
 
 from . import autograd
+from .stateful_objects import StatefulObject, access_for
 from .tensors import is_opaque, version_of
+
+_TABLES = (dict, list, set, deque)
 
 
 class SavedState:
-    """The buffers and attributes of some modules. Their weights, which may be huge, are not copied."""
+    """The state of some modules. Weights may be huge, so each is copied only if it is to be changed."""
 
     def __init__(self) -> None:
         self._saved: dict[int, object] = {}  # by id
+        self._weights: dict[int, torch.Tensor] = {}  # those with no copy yet, by the address of their memory
         self._undo = ExitStack()
+
+    def before_write(self, tensor: torch.Tensor) -> None:
+        """Save the weight whose memory the tensor shares, if there is one."""
+        if _has_memory(tensor) and (weight := self._weights.pop(_address(tensor), None)) is not None:
+            self._save_memory(weight)
 
     def add(self, module: torch.nn.Module) -> None:
         """Save the module and those inside it, unless they are saved already."""
@@ -26,7 +36,7 @@ class SavedState:
             if (inner := pending.pop()) is not None and self._is_new(inner):
                 with autograd.unobserved():
                     self._save_module(inner)
-                pending += [child for _, child in autograd.children_of(inner).items()]
+                pending += [child for _, child in getattr(inner, "_modules", {}).items()]
 
     def restore(self) -> None:
         with autograd.unobserved():
@@ -39,28 +49,49 @@ class SavedState:
 
     def _save_module(self, module: torch.nn.Module) -> None:
         attributes = vars(module)
-        tables = [
-            attributes,
-            *(value for value in attributes.values() if isinstance(value, dict | list | set)),
-        ]
+        tables = [attributes, *(value for value in attributes.values() if isinstance(value, _TABLES))]
         self._undo.callback(_refill, [(table, _contents(table)) for table in tables])
         if isinstance(module, torch.nn.modules.lazy.LazyModuleMixin):  # its first call changes its class
             self._undo.callback(object.__setattr__, module, "__class__", type(module))
-        buffers = [buffer for _, buffer in attributes.get("_buffers", {}).items()]
-        for value in [*attributes.values(), *buffers, *autograd.own_parameters(module)]:
-            if isinstance(value, torch.nn.UninitializedParameter | torch.nn.UninitializedBuffer):
-                self._undo.callback(setattr, value, "data", value.data)
-                self._undo.callback(setattr, value, "__class__", type(value))
-            elif isinstance(value, torch.Generator) and self._is_new(value):
-                self._undo.callback(value.set_state, value.get_state())
-            elif _is_plain_state(value) and self._is_new(value):
-                self._undo.callback(_put_back, value, value.clone(), version_of(value))
+        own = [
+            value for name in ("_buffers", "_parameters") for _, value in getattr(module, name, {}).items()
+        ]
+        for value in [*attributes.values(), *own]:
+            if isinstance(value, torch.Tensor):
+                self._save_tensor(value)
+            elif (access := access_for(type(value))) and self._is_new(value):  # a random generator
+                self._undo.callback(StatefulObject(value, access).restore)
+        if attributes.get("max_norm") is not None:  # an Embedding then writes to its weight, unheard
+            for weight in filter(torch.is_tensor, own):
+                self.before_write(weight)
+
+    def _save_tensor(self, tensor: torch.Tensor) -> None:
+        if not self._is_new(tensor):
+            return
+        if isinstance(tensor, torch.nn.UninitializedParameter | torch.nn.UninitializedBuffer):
+            self._undo.callback(setattr, tensor, "data", tensor.data)
+            self._undo.callback(setattr, tensor, "__class__", type(tensor))
+        elif _has_memory(tensor) and (isinstance(tensor, torch.nn.Parameter) or not tensor.requires_grad):
+            self._undo.callback(_put_back, tensor, tensor.data, tensor.requires_grad, version_of(tensor))
+            if isinstance(tensor, torch.nn.Parameter):
+                self._weights[_address(tensor)] = tensor
+            else:
+                self._save_memory(tensor)
+
+    def _save_memory(self, tensor: torch.Tensor) -> None:
+        """Save it as bytes, which can be compared and copied whatever its type and strides."""
+        memory = torch.empty(0, dtype=torch.uint8, device=tensor.device).set_(tensor.untyped_storage())
+        self._undo.callback(_write_back, memory, memory.clone())
 
 
-def _is_plain_state(value: object) -> bool:
-    if not isinstance(value, torch.Tensor) or isinstance(value, torch.nn.Parameter) or value.requires_grad:
-        return False
-    return value.layout == torch.strided and not (value.is_nested or value.is_quantized or is_opaque(value))
+def _has_memory(tensor: torch.Tensor) -> bool:
+    return tensor.layout == torch.strided and not (
+        tensor.is_nested or tensor.is_quantized or is_opaque(tensor)
+    )
+
+
+def _address(tensor: torch.Tensor) -> int:
+    return tensor.untyped_storage().data_ptr()
 
 
 def _contents(table: Any) -> list[Any]:
@@ -75,21 +106,23 @@ def _refill(tables: list[tuple[Any, list[Any]]]) -> None:
         if isinstance(table, dict):
             half = len(before) // 2
             table.update(dict(zip(before[:half], before[half:], strict=True)))
-        elif isinstance(table, list):
+        elif isinstance(table, list | deque):
             table.extend(before)
         else:
             table.update(before)
 
 
-def _put_back(tensor: torch.Tensor, before: torch.Tensor, version: int) -> None:
-    """Write it in place, since other tensors may share its memory."""
-    if tensor.requires_grad and autograd.base_of(tensor) is None:  # a result was added to it
+def _write_back(memory: torch.Tensor, before: torch.Tensor) -> None:
+    if not memory.equal(before):  # it may be a file that is mapped for reading
+        memory.copy_(before)
+
+
+def _put_back(tensor: torch.Tensor, data: torch.Tensor, requires_grad: bool, version: int) -> None:
+    """Give the tensor its old memory, shape and version."""
+    if tensor.requires_grad and not requires_grad and autograd.base_of(tensor) is None:  # it took in a result
         tensor.detach_()
-    with torch.inference_mode(tensor.is_inference()):
-        if (tensor.shape, tensor.dtype, tensor.device) != (before.shape, before.dtype, before.device):
-            tensor.data = before
-        elif not tensor.equal(before):  # BatchNorm changes its statistics without raising their version
-            tensor.data.copy_(before)
+    if (_address(tensor), tensor.shape) != (_address(data), data.shape):
+        tensor.data = data
     if version_of(tensor) != version:  # or a graph that saved it earlier would refuse its backward pass
         torch._C._autograd._unsafe_set_version_counter((tensor,), (version,))
 

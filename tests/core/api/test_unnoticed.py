@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import functools
 import gc
 import random
 import subprocess
@@ -28,12 +29,15 @@ class Restless(nn.Module):
         self.layers = nn.Sequential(nn.Linear(4, 4), nn.BatchNorm1d(4), nn.Dropout())
         self.register_buffer("mean", torch.zeros(()))
         self.register_buffer("table", torch.zeros(1))
-        self.calls, self.seen = 0, []
+        self.calls, self.seen, self.numbers = 0, [], random.Random(0)
+        self.words, self.key = nn.Embedding(2, 4, max_norm=0.1), nn.Linear(4, 4).requires_grad_(False)
 
     def forward(self, x):
         self.calls += 1
         self.seen.append(random.random() + numpy.random.rand())
-        y = self.layers(x)
+        self.key.weight.data = self.key.weight.data * self.numbers.random()
+        self.key.bias.data.mul_(0.5)
+        y = self.layers(x + self.words(torch.tensor(0)))
         self.table = torch.ones(len(x))
         self.mean.add_(y.mean())
         return y
@@ -49,6 +53,9 @@ def random_state():
         lambda model, x: draw(model, x, show_grads=True),
         lambda model, x: draw(model.forward, x),
         lambda model, x: draw(lambda: model(x)),
+        lambda model, x: draw(lambda: model.forward(x)),
+        lambda model, x: draw(functools.partial(Restless.forward, model), x),
+        lambda model, x: draw(torch.compile(lambda x: model.layers(x), backend="eager"), x),
         lambda model, x: draw(compare=(lambda: model(x), lambda: model(x).sum())),
         lambda model, x: draw(lambda: model(x) @ x, raises=RuntimeError),
     ],
@@ -61,8 +68,22 @@ def test_draw_leaves_the_model_as_it_was(call):
     torch.testing.assert_close(model.state_dict(), before, rtol=0, atol=0)
     assert list(map(id, model.buffers())) == list(map(id, buffers))
     assert (model.calls, model.seen, model.mean.requires_grad, random_state()) == (0, [], False, state)
-    assert [parameter.grad for parameter in model.parameters()] == [None] * 4
+    assert {parameter.grad for parameter in model.parameters()} == {None}
+    assert model.numbers.random() == random.Random(0).random()
     earlier.backward()
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_traced_model_with_odd_buffers():
+    model, x = nn.Sequential(nn.BatchNorm1d(4)), torch.randn(8, 4)
+    model.register_buffer("expanded", torch.tensor(torch.nan).expand(3))
+    model.register_buffer("packed", torch.zeros(2, dtype=torch.uint8).view(torch.float4_e2m1fn_x2))
+    draw(model, x)
+    if hasattr(torch.jit, "script"):
+        traced = torch.jit.trace(model[0], x, check_trace=False)
+        before = traced.running_mean.clone()
+        draw(traced, x)
+        assert traced.running_mean.equal(before)
 
 
 def test_a_lazy_model_stays_lazy():

@@ -86,11 +86,12 @@ def test_a_damaged_notebook(tmp_path, capsys, name):
             "try:\n    %autoreload 2\n    s = ('%d'\n    % (1,\n    ))",
             "try:\n    pass\n    s = ('%d'\n    % (1,\n    ))",
         ),
+        ("%prun f()\n!git --version\n!pip list | sort", "f()\n\n"),
         ("x = = 1", None),
     ],
 )
 def test_lines_that_only_ipython_reads(cell, code):
-    assert as_python(cell, Place("a.ipynb", 1)) == (cell if code is None else code)
+    assert as_python(cell, Place("a.ipynb", 1)) == (cell if code is None else code, {})
 
 
 @pytest.mark.parametrize(
@@ -120,6 +121,8 @@ AS_IN_JUPYTER = {
     "env": [("code", "%env WIDTH=5"), ("code", "import os\nn = int(os.environ.get('WIDTH', 2))")],
     "skip": [("code", "n = 5"), ("code", "n = 2\n!rm width.txt", "skip-execution")],
     "raises": [("code", "n = 5\n1 / 0\nn = 2", "raises-exception")],
+    "exits": [("code", "n = 5\nraise SystemExit(1)", "raises-exception")],
+    "colab": [("code", "import sys\nn = 5\nif 'google.colab' in sys.modules:\n    !git clone a")],
 }
 
 
@@ -133,9 +136,15 @@ def test_a_notebook_runs_as_in_jupyter(tmp_path):
     (tmp_path / "nb/exported.py").write_text(f"get_ipython().run_line_magic('cd', '..')\n{READ}\n{last}")
     (tmp_path / "nb/refused.py").write_text(f"get_ipython().system('wget a')\n{READ}\n{last}")
     sources = [*(f"nb/{name}.ipynb" for name in AS_IN_JUPYTER), "nb/exported.py", "nb/refused.py"]
-    *results, refused = run(tmp_path, [block(tmp_path, source=one) for one in sources], False).results
+    (tmp_path / "nb/reached.ipynb").write_text(notebook([("code", "if True:\n    !wget a")]))
+    sources.append("nb/reached.ipynb")
+    *results, exported, reached = run(
+        tmp_path, [block(tmp_path, source=one) for one in sources], False
+    ).results
     assert [result.problem or result.graph.nodes[0].shape for result in results] == [(5,)] * len(results)
-    assert '"!wget a" needs IPython' in refused.problem.message
+    assert [one.problem.message.startswith('"!wget a" needs IPython') for one in (exported, reached)] == [
+        True
+    ] * 2
 
 
 def test_a_marker_is_not_the_option_that_names_it(tmp_path):

@@ -192,3 +192,34 @@ def test_clearing_away_an_old_file_is_no_reason_to_run_again(root, sizes):
     (root / "old").touch()
     code = "import os\nname = 'OLD'.lower()\nif os.path.exists(name):\n    os.remove(name)"
     assert sizes(code) + sizes(code) == [1, -1]
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "os.makedirs('logs', exist_ok=True)\nn += len(os.listdir('logs'))\nos.mkdir(f'logs/{n}')\n"
+        "torch.save(n, f'logs/{n}/last.pt')",
+        "torch.save(1, f'data/{time.time_ns()}.pt')\nn = len(glob.glob('data/*.pt'))",
+    ],
+)
+def test_blocks_that_add_to_one_folder_and_list_it_run_once(root, sizes, code):
+    first, second = (f"import glob, os, time\n{code}  # {number}" for number in range(2))
+    assert sizes(first, second, jobs=1) + sizes(first, second, jobs=1) == [1, 2, -1, -2]
+    assert sizes(first, second + " edited", jobs=1) == [-1, 3]
+    # The second lists what the first has added.
+    assert sizes(first + " edited", second + " edited", jobs=1) == [4, 5]
+    assert sizes(first + " edited", second + " edited", jobs=1) == [-4, -5]
+
+
+def test_a_writer_does_not_run_again_for_what_a_later_block_saves(root, sizes):
+    codes = "import os\nopen('log', 'w').close()\nn += os.path.exists('best.pt')", "torch.save(1, 'best.pt')"
+    assert sizes(*codes, jobs=1) + sizes(*codes, jobs=1) == [1, 1, -1, -1]
+
+
+def test_a_file_that_joblib_read(root, sizes):
+    code = (
+        "import joblib, pathlib\ncall = joblib.delayed(pathlib.Path.read_text)(pathlib.Path('N'.lower()))\n"
+    )
+    for n in (2, 3):
+        (root / "n").write_text(str(n))
+        assert sizes(code + "n = int(joblib.Parallel(2)([call])[0])") == [n]

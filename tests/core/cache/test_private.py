@@ -95,6 +95,12 @@ def test_a_clone_on_another_machine_builds_under_never(top, tmp_path, monkeypatc
     for name in ("secrets.yaml", "lib/_built.py", "docs/local.cfg", "docs/data/c.pt"):
         (clone / name).write_text("9")
     assert ran(build(clone, execute="never")) == []
+    (clone / "docs/data/new.txt").touch()
+    assert [name for name, one in build(clone, execute="never").items() if one.problem] == [
+        "listing",
+        "depends",
+    ]
+    (clone / "docs/data/new.txt").unlink()
     (clone / "docs/data/a.txt").write_text("3")
     assert [name for name, one in build(clone, execute="never").items() if one.problem] == [
         "tracked",

@@ -48,6 +48,10 @@ def test_what_an_example_can_reach(tmp_path, method):
             f"{connect}\n{CALL}": "tries to use the network",
             f"try:\n    {connect}\n    1 / 0\nexcept RuntimeError: pass\n{CALL}": "",
             f"__import__('os').system('true')\n{CALL}": "tries to start a program",
+            f"torch.save(1, {str(root / 'model.pt')!r})\n{CALL}": "tries to write a file",
+            f"__import__('shutil').rmtree({str(root)!r})\n{CALL}": "tries to write a file",
+            "import tempfile\nwith tempfile.TemporaryDirectory() as a, tempfile.TemporaryFile() as b:\n"
+            f"    torch.save(1, a + '/x'), torch.save(1, b), tempfile.NamedTemporaryFile()\n{CALL}": "",
             f"# xdoctest: +SKIP('slow')\nx = 1\n\n{CALL}": 'marked "xdoctest: +SKIP"',
             f"1 / 0  # xdoctest: +SKIP\n{CALL}": "",
             f"# xdoctest: +SKIP\n1 / 0\n# xdoctest: -SKIP\n{CALL}": "",
@@ -62,9 +66,8 @@ def test_what_an_example_can_reach(tmp_path, method):
 
 
 def test_no_line_of_an_example_runs_twice(tmp_path):
-    log = tmp_path / "log"
-    results_of(tmp_path / "docs", [f"x = 1\n\nopen({str(log)!r}, 'a').write('x')\n\n1 / 0"])
-    assert log.read_text() == "x"
+    code = f"x = 1\n\nopen('log', 'a').write('x')\n\n1 / 0\n\nassert open('log').read() == 'x'\n{CALL}"
+    assert outcome_of(results_of(tmp_path / "docs", [code])[0]).no_figure == ""
 
 
 def test_a_failure_that_may_pass_is_not_kept(tmp_path, tmp_path_factory, monkeypatch):

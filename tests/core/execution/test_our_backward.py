@@ -1,5 +1,7 @@
 """Our own backward pass changes nothing that later code sees, with fork and without."""
 
+import ctypes
+
 import pytest
 
 from batches import block, run
@@ -33,7 +35,7 @@ CASES = {
         (True, True),
     ),
     "forward hooks": (
-        W + "net = nn.Identity()\nnet.register_forward_hook(lambda *_: None)\nloss = net(w * 3).sum()",
+        W + "net = nn.Identity()\nh = w * 3\nnet.register_forward_hook(lambda *_: None)\nnet(h).sum()",
         "w.grad is None",
         (True, True),
     ),
@@ -82,6 +84,14 @@ CASES = {
         "not __import__('os').path.exists('grad.pt')",
         (False, False),
     ),
+    "a database": (
+        "import sqlite3\nrows = sqlite3.connect('rows.db', isolation_level=None)\n"
+        "rows.execute('create table t (x)')\n"
+        + HOOKED.format("lambda g: rows.execute('insert into t values (1)').close()"),
+        "not rows.execute('select * from t').fetchall()",
+        (False, False),
+    ),
+    "an error": (HOOKED.format("lambda g: {}['FAKE-SECRET']"), "True", (False, False)),
     "shared memory": (
         "count = torch.zeros(()).share_memory_()\n" + HOOKED.format("lambda g: [count.add_(1), None][1]"),
         "count == 0",
@@ -94,6 +104,8 @@ LAST = {
     "a file": HOOKED.format("lambda g: open('last.log', 'a').close()"),
     "a handler": HOOKED.format("seen.append")
     + "\nimport atexit\natexit.register(lambda: open('seen.log', 'w').write(str(seen)))\nloss",
+    "a mapped file": "import numpy\nmapped = numpy.memmap('mapped', mode='w+', shape=1)\n"
+    + HOOKED.format("lambda g: mapped.fill(7)"),
     "a crash": CRASH,
 }
 
@@ -127,7 +139,8 @@ def test_the_last_block_gets_gradients_without_fork_too(built):
     root, method, results = built
     assert totals(results["a hook", "last"].graph) == {"w": "[3, 3]"}
     assert "would write a file" in results["a file", "last"].warning
-    assert not (root / "last.log").exists()
+    assert (not (root / "last.log").exists(), (root / "mapped").read_bytes()) == (True, b"\0")
+    assert "FAKE" not in results["an error", "drawn"].packed.text
     assert ((root / "seen.log").read_text(), bool(results["a handler", "last"].warning)) == (
         "[]",
         method == "spawn",
@@ -146,3 +159,13 @@ def test_running_out_of_memory_is_no_failure_of_the_code(tmp_path):
     (limited,) = run(tmp_path, blocks, memory_limit=150).results
     assert ('"memory_limit"' in limited.warning, "fails here" in limited.svg) == (True, False)
     assert "grad norm" in run(tmp_path, blocks).results[0].svg
+
+
+def test_native_code_writes_no_file_in_a_copy(tmp_path):
+    if ctypes.CDLL(None).syscall(444, None, ctypes.c_size_t(0), 1) < 1:
+        pytest.skip("this kernel has no Landlock")
+    code = "from safetensors.torch import save_file\n" + HOOKED.format(
+        "lambda g: save_file({'g': g + 0}, 'g.st')"
+    )
+    (result,) = run(tmp_path, [block(tmp_path, code, show_grads=True)]).results
+    assert ("Call backward()" in result.warning, (tmp_path / "g.st").exists()) == (True, False)

@@ -18,7 +18,7 @@ encoder, head = nn.Linear(2, 2).requires_grad_(False), nn.Linear(2, 1)
 x, log = torch.ones(1, 2), os.open("{name}.log", os.O_WRONLY | os.O_CREAT | os.O_APPEND)
 os.write(log, b"R")
 def step():
-    os.write(log, b"." if torch._C._len_torch_function_stack() else b"p")
+    os.write(log, [b"p", b"."][torch._C._len_torch_function_stack()])
     global features
     features = encoder(x)
     return head(features).sum()
@@ -74,6 +74,16 @@ CASES = {
         f"for i in range(n):\n{TRAIN}    if i == n // 2:\n        kept = loss\nkept",
         False,
     ),
+    "the best step": (
+        f"best = None\nfor i in range(n):\n{TRAIN}    best = loss if i <= n // 2 else best\nbest",
+        False,
+    ),
+    "a step that a function keeps": (
+        "def keep(i, loss):\n    global best\n    if i <= n // 2:\n        best = loss\n"
+        f"for i in range(n):\n{TRAIN}    keep(i, loss)\nbest",
+        False,
+    ),
+    "a list that shrinks": (f"todo = [0] * 2 * n\nfor _ in todo:\n{TRAIN}    todo.pop()", False),
     "frozen features from the loop": (f"{WHILE}{TRAIN}head(features).sum()", False),
 }
 OTHERS = {

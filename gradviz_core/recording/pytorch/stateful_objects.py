@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from ..recording.pytorch.switches import tensor_state
+from .switches import tensor_state
 
 LRU_CACHE: Any = type(cache(abs))
 
