@@ -3,7 +3,7 @@
 import os
 import sys
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -77,12 +77,12 @@ class FileOwners:
             return False
         if not is_outside(path, self._checkout):
             return True
-        if f"{os.sep}." not in path and not any(is_inside(path, one) for one in (*_SYSTEM, self._temporary)):
+        if f"{os.sep}." not in path and not _is_in_any(path, (*_SYSTEM, self._temporary)):
             return True
         return any(one in self.named and one not in self._vast for one in _with_folders(path))
 
     def can_be_named(self, path: str) -> bool:
-        if "__pycache__" in path or not self.is_local(path) or any(is_inside(path, one) for one in _NO_FILES):
+        if "__pycache__" in path or not self.is_local(path) or _is_in_any(path, _NO_FILES):
             return False
         return self._scratch.isdisjoint(_with_folders(path))
 
@@ -90,6 +90,11 @@ class FileOwners:
         """Say whether it is a module that torch.compile or torch.jit has written to a temporary folder."""
         found_on_path = any(is_inside(path, folder) for folder in self._import_path)
         return is_inside(path, self._temporary) and not (found_on_path or self.is_input(path))
+
+
+def _is_in_any(path: str, folders: Iterable[str]) -> bool:
+    """Say whether the path is one of the folders, or lies in one."""
+    return any(is_inside(path + os.sep, folder) for folder in folders)
 
 
 def _with_folders(path: str) -> list[str]:

@@ -56,6 +56,8 @@ LIBRARIES = {
     "draws.py": LOADED_BY + "import torch\nn = int(torch.randint(1, 999, ()))",
     "has_plugins.py": LOADED_BY + "from mine import n",
     "configured.py": LOADED_BY + "n = 1 + os.path.exists('configured.cfg') + int(os.getenv('MORE', 0))",
+    "probes.py": LOADED_BY + "import tempfile\n"
+    "found = [os.path.exists(path) for path in ('/proc', '/etc', tempfile.gettempdir(), '/', os.getcwd())]",
     "optional.py": LOADED_BY + "try:\n    from speedups import n\nexcept ImportError:\n    n = 1",
     "remembers.py": LOADED_BY
     + "folder = os.getcwd()\ndef n():\n    return int(open(folder + '/n.txt').read())",
@@ -180,6 +182,10 @@ def test_what_a_fork_would_spoil_is_not_shared(fresh):
         (f"import {name}, heavy  # {copy}", shared(name, "heavy")) for name in names for copy in range(2)
     ]
     assert fresh.shapes(*cases) == [(0, 1)] * 8
+
+
+def test_a_library_that_asks_about_the_systems_folders_is_shared(fresh):
+    assert fresh.shapes(*[(f"import probes  # {copy}", shared("probes")) for copy in range(2)]) == [(1,)] * 2
 
 
 def test_a_library_that_looks_at_its_surroundings(fresh):
