@@ -13,13 +13,13 @@ from ..config.options import Options
 from ..graph.model import Call, Graph
 from .fit import Fitted, Fitter
 from .folding.excerpt import Excerpts
-from .folding.folded import Stub
 from .folding.frozen import without_forward_pass
 from .folding.model.detail import ModelChoice
 from .folding.model.units import ModelUnits
 from .folding.naming import shared_start
 from .folding.regions import has_modules
 from .folding.spans import Span
+from .folding.stubs import Stub
 from .layout.graphviz_client import GraphvizClient, LayoutError
 from .scene.model import Box
 

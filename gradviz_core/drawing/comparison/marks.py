@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from ...graph.differences import Aspect, Differences
 from ...picture.text import listing
-from ..scene.layers.boxes import spelled_out
 from ..scene.model import Box, Scene, Variant
+from ..scene.signs import spelled_out
 from ..scene.wording import MARKS
 
 _ASPECTS: dict[Aspect, str] = {"shape": "Shapes differ at", "saved": "Saved tensors differ at"}

@@ -8,7 +8,8 @@ from msgspec.structs import replace
 from ...config.options import Options
 from ...graph import patterns
 from ...graph.model import Call, Graph
-from .choice import Choice, Marked, faults_of
+from .choice import Choice, Marked
+from .faults import faults_of
 from .focus import focus_on
 from .inferred import with_inferred_calls
 from .regions import Region

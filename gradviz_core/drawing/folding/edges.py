@@ -12,8 +12,8 @@ from msgspec.structs import asdict
 
 from ...graph.model import Edge
 from .boxes import OpenRegion, ShownRegion, ShownRegions
-from .folded import FoldedEdge, Steps
-from .regions import Region
+from .folded import FoldedEdge
+from .regions import Region, Steps
 from .units import Units
 
 # For each series around a unit, outermost first: the series, its outline, its start, and the unit's step.

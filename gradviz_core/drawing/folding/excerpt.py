@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable
 from msgspec.structs import replace
 
 from ...graph.model import Edge, Graph, Node
-from .folded import Stub
+from .stubs import Stub
 
 
 def renumbered(graph: Graph, nodes: dict[int, Node], edges: Iterable[Edge]) -> Graph:

@@ -3,13 +3,10 @@
 from msgspec import Struct
 
 from ...graph.model import Edge, Graph, Node
+from .regions import Steps
 from .spans import SpanKind
 
 Nodes = tuple[int, ...]
-
-
-class Stub(Node, frozen=True):
-    """Stands for what lies outside an excerpt."""
 
 
 class Label(Struct, frozen=True):
@@ -48,14 +45,6 @@ class FoldedNode(Node, frozen=True):
     def is_plain(self) -> bool:
         """Whether it is one operation or tensor, at most with its leaves."""
         return len(self.items) == 1 and self.items[0].label.fold == "unit"
-
-
-class Steps(Struct, frozen=True):
-    """The steps of a series at which an edge enters or leaves it."""
-
-    numbers: frozenset[int]
-    count: int
-    parallel: bool
 
 
 class FoldedEdge(Edge, frozen=True):

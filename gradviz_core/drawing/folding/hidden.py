@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from ...graph import patterns
 from ...graph.model import Call, Edge, Graph
 from .excerpt import renumbered
-from .folded import Stub
+from .stubs import Stub
 
 
 def hidden_calls(calls: Sequence[Call], hide: Sequence[str]) -> set[int]:

@@ -13,6 +13,8 @@ from difflib import SequenceMatcher
 from functools import cached_property
 from itertools import pairwise
 
+from msgspec import Struct
+
 from .repeats import find_repeats
 from .spans import Span, SpanKind, joined
 from .wiring import Wiring
@@ -177,3 +179,11 @@ def _cuts(row: list[Span], longest: int) -> list[_Part] | None:
             found += [*range(done, start), ("stretch", in_pieces([*range(start, end)]))]
             done = end
     return in_pieces([*found, *range(done, len(row))])
+
+
+class Steps(Struct, frozen=True):
+    """The steps of a series at which an edge enters or leaves it."""
+
+    numbers: frozenset[int]
+    count: int
+    parallel: bool

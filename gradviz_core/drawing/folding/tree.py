@@ -8,7 +8,7 @@ from ...graph.op_names import is_shape_only
 from .boxes import OpenRegion, ShownRegion, ShownRegions, is_step
 from .edges import bundles, straight_runs
 from .folded import Folded, FoldedItem, FoldedNode, FoldedOutline
-from .naming import Namer
+from .labels import Namer
 from .nesting import nest
 from .regions import Region
 from .spans import Span

@@ -8,8 +8,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from ...graph.model import Call, Edge, Graph, Node, Shape
-from .folded import Stub
 from .order import line_up
+from .stubs import Stub
 
 # A few leaves and inputs that belong to no module keep their own boxes. More would be a crowd.
 _MOST_LOOSE = 8

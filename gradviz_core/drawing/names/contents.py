@@ -7,11 +7,12 @@ from functools import lru_cache
 
 from ...graph.model import Call, Node
 from ...graph.patterns import names_of, tails
-from ..folding.folded import Folded, Stub
+from ..folding.folded import Folded
 from ..folding.model.folded import FoldedModel, ModelBox
 from ..folding.model.units import ModelUnits
 from ..folding.regions import Region
 from ..folding.spans import Span
+from ..folding.stubs import Stub
 from ..scene.layers.boxes import module_calls
 from ..scene.model import Scene
 

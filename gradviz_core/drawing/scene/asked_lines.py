@@ -12,7 +12,7 @@ from . import value_lines
 from .graph_index import GraphIndex
 from .model import Box, Line, Style
 from .number_format import bytes_text, least_to_most
-from .titles import shortened
+from .wording import shortened
 
 
 def weight_gradient_lines(graph_index: GraphIndex, steps: Sequence[Sequence[int]]) -> list[Line]:

@@ -11,7 +11,8 @@ from ...graph.model import Edge, Shape, Summary
 from .graph_index import GraphIndex
 from .model import Box, Line, shape_text
 from .number_format import norm_text
-from .titles import TIMES, Titles, shortened
+from .titles import Titles
+from .wording import TIMES, shortened
 
 _WORD = re.compile(r"(?<![\w.])[a-z]\w*\b(?!\()")
 _NUMBER = re.compile(r"-?[0-9.]+(?:e-?[0-9]+)?")

@@ -6,11 +6,14 @@ from msgspec.structs import replace
 
 from ...config.options import Options
 from ...graph.model import Edge, Summary
-from ..folding.folded import Folded, FoldedEdge, FoldedNode, Steps, Stub
+from ..folding.folded import Folded, FoldedEdge, FoldedNode
+from ..folding.regions import Steps
+from ..folding.stubs import Stub
 from . import value_lines
 from .graph_index import GraphIndex
 from .model import Box, Line, SceneEdge
 from .number_format import shapes_text
+from .steps import entering, leaving
 from .tensor_boxes import slots_text
 from .wording import CUTS
 
@@ -208,23 +211,3 @@ def _in_argument_order(edges: list[FoldedEdge]) -> list[FoldedEdge]:
     firsts = {edge.head: number for number, edge in reversed(list(enumerate(edges)))}
     order = sorted(range(len(edges)), key=lambda number: (firsts[edges[number].head], ranks[number]))
     return [edges[number] for number in order]
-
-
-def leaving(steps: Steps | None) -> str:
-    """A repeat is taken to be left at its last step, and things side by side all to be used."""
-    if not steps or steps.numbers == (set(range(steps.count)) if steps.parallel else {steps.count - 1}):
-        return ""
-    return "from every step" if len(steps.numbers) == steps.count else f"from {_some(steps)}"
-
-
-def entering(steps: Steps | None, word: str = "to") -> str:
-    """An input is taken to go to every step."""
-    return f"{word} {_some(steps)}" if steps and len(steps.numbers) < steps.count else ""
-
-
-def _some(steps: Steps) -> str:
-    if steps.parallel:
-        return f"{len(steps.numbers)} of the {steps.count}"
-    if len(steps.numbers) == 1:
-        return f"step {min(steps.numbers) + 1} of {steps.count}"
-    return f"{len(steps.numbers)} steps"

@@ -5,8 +5,8 @@ from collections.abc import Callable, Set
 from msgspec.structs import replace
 
 from ...config.options import Options
-from .layers.boxes import spelled_out
 from .model import Line, Scene
+from .signs import spelled_out
 
 
 def with_notes(

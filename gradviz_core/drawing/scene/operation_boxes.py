@@ -18,8 +18,8 @@ from .graph_index import GraphIndex, numel
 from .model import Box, BoxKind, Line, Variant, cut, shape_text
 from .number_format import count_text, first_to_last, least_to_most, shapes_text
 from .tensor_boxes import relative_name, slots_text
-from .titles import Titles, shortened
-from .wording import MARKS
+from .titles import Titles
+from .wording import MARKS, shortened
 
 _MOST_LEAVES_LISTED = 4
 _WIDEST_FROZEN_TITLE = 28

@@ -12,8 +12,7 @@ from . import value_lines
 from .graph_index import GraphIndex
 from .model import Box, Line, Variant, cut
 from .number_format import shapes_text
-from .titles import shortened
-from .wording import MARKS
+from .wording import MARKS, shortened
 
 
 def tensor_box(

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 
 from ..folding.folded import Folded
 from ..folding.naming import shared_start
-from .edges import entering
 from .graph_index import GraphIndex
 from .model import Line
-from .titles import shortened
+from .steps import entering
+from .wording import shortened
 
 
 def tie_lines(folded: Folded, graph_index: GraphIndex) -> Mapping[int, list[Line]]:

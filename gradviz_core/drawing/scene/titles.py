@@ -7,14 +7,9 @@ from ...graph.op_names import forward_name, short_name
 from ..folding.folded import Label
 from .graph_index import GraphIndex
 from .model import cut
+from .wording import TIMES, shortened
 
-TIMES = "\N{MULTIPLICATION SIGN}"
-_NAME_CHARS = 60
 _LIST_CHARS = 40
-
-
-def shortened(name: str) -> str:
-    return name if len(name) <= _NAME_CHARS else f"{name[:20]}...{name[23 - _NAME_CHARS :]}"
 
 
 def _list(words: list[str]) -> str:

@@ -73,3 +73,13 @@ def check_recorded(graph: Graph, options: Options) -> None:
                 f'"show-{name}" needs a recording that this graph lacks, since it was made without one. Draw '
                 f'the code itself, save the graph again with "--show-{name}", or remove the option.'
             )
+
+
+TIMES = "\N{MULTIPLICATION SIGN}"
+
+
+_NAME_CHARS = 60
+
+
+def shortened(name: str) -> str:
+    return name if len(name) <= _NAME_CHARS else f"{name[:20]}...{name[23 - _NAME_CHARS :]}"

@@ -7,7 +7,7 @@ from functools import cached_property
 from ....config.options import Options
 from ....graph import patterns
 from ....graph.model import Graph
-from ..choice import faults_of
+from ..faults import faults_of
 from ..frozen import for_drawing
 from ..inferred import with_inferred_calls
 from ..regions import Region

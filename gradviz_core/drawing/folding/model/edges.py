@@ -11,9 +11,8 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple
 
-from ..folded import Steps
 from ..naming import without_numbers
-from ..regions import Region
+from ..regions import Region, Steps
 from ..spans import Input, Span
 from .folded import FoldedModel, ModelBox, ModelEdge
 from .loops import join_steps

@@ -3,8 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from ..folded import Steps
-from ..regions import Region
+from ..regions import Region, Steps
 from ..spans import Input
 from .units import ModelUnits, Unit
 

@@ -2,7 +2,7 @@
 
 from ....graph.model import Parameter
 from ....graph.op_names import forward_name, short_name
-from ..folded import Stub
+from ..stubs import Stub
 from ..units import Units
 from .units import Argument, ModelUnits, Unit
 

@@ -16,13 +16,12 @@ from ..asked_lines import fault_lines, memory_lines, saved_lines, weight_gradien
 from ..graph_index import GraphIndex
 from ..model import Box, BoxKind, Heading, Line, Variant, cut, shape_text
 from ..number_format import first_to_last
-from ..titles import TIMES
-from ..wording import MARKS
+from ..signs import SIGNS
+from ..wording import MARKS, TIMES
 from .headings import Described, Headings
 from .parameters import Parameters, weight_name
 from .series import count_of, remarks_on
 
-_SIGNS = {"add": "+", "mul": TIMES}
 _NAME_CHARS = 30
 
 
@@ -38,13 +37,6 @@ def name_of(folded: FoldedModel, region: Region) -> str:
     names = (relative_name(folded.units.calls, call, folded.bases) for call in module_calls(region.steps))
     name = merged_name(names)
     return "" if " … " in name else name if len(name) <= _NAME_CHARS else f"…{name[1 - _NAME_CHARS :]}"
-
-
-def spelled_out(box: Box) -> Box:
-    """A sign as a box with the name of its operation."""
-    names = (name for name, sign in _SIGNS.items() if box.heading and box.heading.title == sign)
-    is_sign = "sign" in box.variants
-    return replace(box, variants=box.variants[1:], heading=Heading(next(names))) if is_sign else box
 
 
 class RegionBoxes:
@@ -105,13 +97,13 @@ class RegionBoxes:
         variants = tuple(variant for variant, holds in found.items() if holds)
         lines += [*asked, *faults]
         unit = inside[0]
-        is_sign = span.kind == "unit" and unit.name in _SIGNS and 2 <= sources <= 3 and not unit.weights
+        is_sign = span.kind == "unit" and unit.name in SIGNS and 2 <= sources <= 3 and not unit.weights
         if is_sign and not lines and self._options.labels != "backward":
             return Box(
                 "op",
                 (),
                 ("sign", *(v for v in variants if v != "frozen")),
-                heading=Heading(_SIGNS[unit.name]),
+                heading=Heading(SIGNS[unit.name]),
             )
         kind: BoxKind = "op" if span.kind == "unit" else "module"
         return Box(kind, tuple(lines), variants, heading=heading, parameters=parameters.count(counted))

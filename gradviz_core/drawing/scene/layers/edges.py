@@ -12,10 +12,10 @@ from ...folding.model.folded import FoldedModel, ModelBox, ModelEdge
 from ...folding.model.loops import is_recurrence
 from ...folding.spans import Input
 from .. import value_lines
-from ..edges import entering, leaving
 from ..graph_index import GraphIndex
 from ..model import Box, Line, SceneEdge, cut
 from ..number_format import shapes_text
+from ..steps import entering, leaving
 from ..wording import CUTS
 from .headings import Headings
 

@@ -13,7 +13,7 @@ from ...folding.model.units import ModelUnits, Unit
 from ...folding.regions import has_modules
 from ...folding.spans import Span
 from ..model import cut
-from ..titles import TIMES
+from ..wording import TIMES
 from .settings import ARROW, from_weights, settings_text, widths_of
 
 _LIST_CHARS, _TITLE_CHARS = 30, 36

@@ -8,7 +8,7 @@ from ...folding.regions import Region
 from ...folding.spans import Span
 from ..graph_index import numel
 from ..number_format import count_text, part_text
-from ..titles import shortened
+from ..wording import shortened
 
 
 def weight_name(path: str) -> str:

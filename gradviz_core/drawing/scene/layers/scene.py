@@ -12,7 +12,8 @@ from ..asked_lines import with_rows_and_step
 from ..footer import with_common
 from ..graph_index import GraphIndex
 from ..model import Box, Scene
-from .boxes import RegionBoxes, name_of, spelled_out
+from ..signs import spelled_out
+from .boxes import RegionBoxes, name_of
 from .edges import ModelEdges
 from .headings import Headings
 from .outlines import outline_of

@@ -7,7 +7,7 @@ from ...folding.model.units import ModelUnits
 from ...folding.regions import Region
 from ...folding.spans import Span
 from ..number_format import least_to_most
-from ..titles import TIMES
+from ..wording import TIMES
 
 _ORDINALS = {2: "second", 3: "third", 4: "fourth", 5: "fifth", 6: "sixth", 7: "seventh", 8: "eighth"}
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from ....graph.model import Shape
 from ...folding.model.layer_kinds import LayerKind
-from ..titles import TIMES
+from ..wording import TIMES
 
 ARROW = "\N{RIGHTWARDS ARROW}"
 _WIDTHS = [

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from ...folding.model.layer_kinds import LayerKind
 from ..model import Box, Heading, Scene
-from .boxes import spelled_out
+from ..signs import spelled_out
 
 _MOST_EDGES = 4
 _TAG_CHARS = 16

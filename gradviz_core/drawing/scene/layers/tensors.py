@@ -10,8 +10,7 @@ from .. import value_lines
 from ..graph_index import GraphIndex
 from ..model import Box, Heading, Line, Variant
 from ..number_format import shapes_text
-from ..titles import shortened
-from ..wording import MARKS
+from ..wording import MARKS, shortened
 from .parameters import weight_name
 
 _MOST_NUMBERS = 4
