@@ -10,8 +10,8 @@ from typing import Any
 import graphviz
 
 from ..config.options import Options
-from ..drawing.layout.graphviz_client import GraphvizClient
-from ..drawing.scene.classic_theme import classic_scene
+from ..drawing.layout.dot.graphviz_client import GraphvizClient
+from ..drawing.operations.scene.classic_theme import classic_scene
 from ..drawing.scene.wording import gap_warning
 from ..torchviz.reader import COLOURS
 

@@ -15,30 +15,30 @@ from msgspec.structs import replace
 from ..config.options import Options
 from ..graph.model import Graph
 from ..graph.variables import with_variables
-from .folding.choice import Choice
-from .folding.detail import choose, highlighting
 from .folding.focus import focus_on
 from .folding.frozen import for_drawing
 from .folding.inferred import with_inferred_calls
-from .folding.model.detail import ModelChoice, ModelFolding
-from .folding.model.from_forward import is_complete
-from .folding.model.opening import Room
 from .folding.spans import Span
 from .folding.stubs import Stub
 from .layout.common_ranks import Steps, common_ranks
+from .layout.dot.graphviz_client import GraphvizClient, LayoutError
+from .layout.dot.layout import Layouts, with_legend
 from .layout.geometry import Layout
-from .layout.graphviz_client import GraphvizClient, LayoutError
 from .layout.grid.layout import grid_layout, grid_layouts, placements
-from .layout.layout import Layouts, with_legend
-from .scene.classic_theme import classic_scene
-from .scene.default_theme import auto_scene
+from .models.folding.detail import ModelChoice, ModelFolding
+from .models.folding.from_forward import is_complete
+from .models.folding.opening import Room
+from .models.scene.scene import ModelScene
+from .operations.folding.choice import Choice
+from .operations.folding.detail import choose, highlighting
+from .operations.scene.classic_theme import classic_scene
+from .operations.scene.default_theme import auto_scene
+from .operations.scene.footer import footer_of
 from .scene.graph_index import GraphIndex
-from .scene.layers.scene import ModelScene
 from .scene.legend import legend_of
-from .scene.model import Scene
 from .scene.notes import with_notes
+from .scene.parts import Scene
 from .scene.ranks import least_length
-from .scene.remarks import footer_of
 from .scene.wording import check_recorded
 
 WIDEST = 760  # at which text of 12 px shrinks to 11 in a column of 700

@@ -14,14 +14,14 @@ from ..graph.model import Call, Graph
 from .fit import Fitted, Fitter
 from .folding.excerpt import Excerpts
 from .folding.frozen import without_forward_pass
-from .folding.model.detail import ModelChoice
-from .folding.model.units import ModelUnits
 from .folding.naming import shared_start
 from .folding.regions import has_modules
 from .folding.spans import Span
 from .folding.stubs import Stub
-from .layout.graphviz_client import GraphvizClient, LayoutError
-from .scene.model import Box
+from .layout.dot.graphviz_client import GraphvizClient, LayoutError
+from .models.folding.detail import ModelChoice
+from .models.folding.units import ModelUnits
+from .scene.parts import Box
 
 # In all the inner pictures of a figure. The outer ones come first, so the smallest boxes stay shut.
 _MOST_BOXES = 1200

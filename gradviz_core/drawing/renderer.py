@@ -13,12 +13,12 @@ from ..picture.model import Picture
 from .comparison.panels import fit_panels
 from .fit import WIDEST, Fitted, Fitter
 from .inner_pictures import Kept, with_inner_pictures
-from .layout.dot_writer import to_dot
-from .layout.graphviz_client import GraphvizClient
+from .layout.dot.graphviz_client import GraphvizClient
+from .layout.dot.writer import to_dot
 from .linked import with_boxes_for_links
-from .names.levels import figure_names
+from .names.sheets import figure_names
 from .scene.footer import KEPT
-from .scene.model import Scene
+from .scene.parts import Scene
 from .scene.source_rows import with_rows
 from .scene.wording import why_no_gradients
 from .svg import to_svg

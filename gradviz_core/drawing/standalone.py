@@ -11,7 +11,7 @@ from typing import Any
 from ..config.options import Options
 from ..picture.model import Picture
 from ..picture.stylesheet import colours, standalone_css
-from .scene.model import Line, text_size, wrapped
+from .scene.parts import Line, text_size, wrapped
 from .svg import text_element
 
 _PAGE = (8.4 * 72, 10 * 72)  # at the scale of CSS pixels this fills a page, less room for a caption

@@ -9,7 +9,7 @@ from html import escape
 from ..picture.text import printable
 from .layout.geometry import Layout, OutlinePlacement, Point, Route, header_texts
 from .path_data import path_data, square_path_data
-from .scene.model import LINE_HEIGHT, STACK_OFFSET, Box, Line, Outline, Scene, SceneEdge, Style, text_size
+from .scene.parts import LINE_HEIGHT, STACK_OFFSET, Box, Line, Outline, Scene, SceneEdge, Style, text_size
 
 _BASELINE = 11.5  # from the top of a line
 _ARROW_HALF_WIDTH = 3

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from ...graph.differences import Aspect, Differences
 from ...picture.text import listing
-from ..scene.model import Box, Scene, Variant
+from ..scene.parts import Box, Scene, Variant
 from ..scene.signs import spelled_out
 from ..scene.wording import MARKS
 

@@ -19,16 +19,16 @@ from ...graph.differences import Differences, differences
 from ...graph.model import Graph
 from ...graph.variables import with_variables
 from ..fit import WIDEST, Fitted, Fitter
-from ..folding.choice import Choice
-from ..folding.model.detail import ModelChoice, ModelFolding
-from ..folding.model.folded import FoldedModel
-from ..folding.model.units import ModelUnits
 from ..folding.naming import shared_start
 from ..folding.regions import Region
-from ..layout.graphviz_client import GraphvizClient
-from ..layout.layout import with_legend
+from ..layout.dot.graphviz_client import GraphvizClient
+from ..layout.dot.layout import with_legend
+from ..models.folding.detail import ModelChoice, ModelFolding
+from ..models.folding.folded import FoldedModel
+from ..models.folding.units import ModelUnits
+from ..operations.folding.choice import Choice
 from ..scene.legend import legend_of
-from ..scene.model import Line
+from ..scene.parts import Line
 from ..scene.wording import check_recorded
 from .marks import MarkedScene, marked, summary
 from .steps import Computation, of_nodes, of_units, with_telling_inputs

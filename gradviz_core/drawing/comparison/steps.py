@@ -10,8 +10,8 @@ from ...graph.differences import Traits
 from ...graph.model import Call, Edge, Graph, Node
 from ...graph.op_names import forward_name
 from ..folding.excerpt import without_inputs
-from ..folding.model.units import ModelUnits
 from ..folding.naming import shared_start
+from ..models.folding.units import ModelUnits
 
 
 class Computation(NamedTuple):

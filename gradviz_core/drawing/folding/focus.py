@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from ...graph import patterns
 from ...graph.model import Edge, Graph
 from .excerpt import Excerpts
-from .units import Units
+from .node_units import Units
 
 
 def focus_on(graph: Graph, pattern: str) -> tuple[Graph, int, str]:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from ...graph.model import Call, Graph
 from ...graph.op_names import short_name
 from .naming import shared_start
-from .units import Units
+from .node_units import Units
 
 
 def with_inferred_calls(graph: Graph) -> Graph:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence, Set
 from itertools import combinations, pairwise
 from typing import NamedTuple
 
-from ..scene.model import Scene
+from ..scene.parts import Scene
 from ..scene.ranks import longest_paths, stacking
 from .constraints import Constraints
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ..scene.model import Header, Line
+from ..scene.parts import Header, Line
 
 Point = tuple[float, float]
 Extent = tuple[float, float, float, float]  # left, top, right, bottom

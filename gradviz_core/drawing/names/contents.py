@@ -7,14 +7,14 @@ from functools import lru_cache
 
 from ...graph.model import Call, Node
 from ...graph.patterns import names_of, tails
-from ..folding.folded import Folded
-from ..folding.model.folded import FoldedModel, ModelBox
-from ..folding.model.units import ModelUnits
 from ..folding.regions import Region
 from ..folding.spans import Span
 from ..folding.stubs import Stub
-from ..scene.layers.boxes import module_calls
-from ..scene.model import Scene
+from ..models.folding.folded import FoldedModel, ModelBox
+from ..models.folding.units import ModelUnits
+from ..models.scene.boxes import module_calls
+from ..operations.folding.folded import Folded
+from ..scene.parts import Scene
 
 
 @dataclass(slots=True)

@@ -10,8 +10,8 @@ from typing import NamedTuple
 from ...graph.model import Call
 from ...picture.names import Fold, NameRow
 from ..fit import Fitted
-from ..folding.model.detail import ModelChoice
 from ..folding.naming import without_numbers
+from ..models.folding.detail import ModelChoice
 from .contents import Contents, around, of_model, of_operations
 
 # The class of each module by its path, and None for a tensor.

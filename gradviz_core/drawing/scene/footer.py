@@ -3,8 +3,8 @@
 from ...config.options import Options
 from ...graph.model import Graph
 from .graph_index import GraphIndex
-from .model import Scene
 from .number_format import bytes_text
+from .parts import Scene
 
 KEPT = "Kept for backward:"
 _GAP = "Part of the forward pass was not recorded, so modules, values and frozen parts may be missing."

@@ -1,6 +1,6 @@
 """A key to the kinds of box in a picture."""
 
-from .model import Box, BoxKind, Line, Scene, Variant
+from .parts import Box, BoxKind, Line, Scene, Variant
 
 _KINDS: dict[BoxKind, str] = {
     "leaf": "leaf",

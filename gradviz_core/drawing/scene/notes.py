@@ -5,7 +5,7 @@ from collections.abc import Callable, Set
 from msgspec.structs import replace
 
 from ...config.options import Options
-from .model import Line, Scene
+from .parts import Line, Scene
 from .signs import spelled_out
 
 

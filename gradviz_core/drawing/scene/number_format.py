@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from ...graph.model import Shape, Summary
 from ..folding.naming import DASH
-from .model import shape_text
+from .parts import shape_text
 
 
 def count_text(count: int) -> str:

@@ -7,7 +7,7 @@ that follow the main line, the least height, and the time that a layout will tak
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
-from .model import Scene
+from .parts import Scene
 
 _LEAST_STACKED = 2
 _MOST_ARGUMENTS = 8

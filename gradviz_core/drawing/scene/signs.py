@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from .model import Box, Heading
+from .parts import Box, Heading
 from .wording import TIMES
 
 SIGNS = {"add": "+", "mul": TIMES}

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from graphlib import TopologicalSorter
 from itertools import pairwise
 
-from ...scene.model import Scene
+from ...scene.parts import Scene
 
 _LEAST_TOWER = 4  # boxes
 

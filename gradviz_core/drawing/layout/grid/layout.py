@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from graphlib import CycleError
 from itertools import islice, pairwise, product
 
-from ...scene.model import STACK_OFFSET, Scene, text_size
+from ...scene.parts import STACK_OFFSET, Scene, text_size
 from ..common_ranks import Pair
 from ..geometry import MARGIN, Extent, Layout, OutlinePlacement, Point, Route, header_texts
+from .aligning import level_placements
 from .cells import CELL
 from .chains import Item
 from .labels import label_place, past
-from .levelling import level_placements
 from .placement import Manner, Placement
 from .routing import Router
 

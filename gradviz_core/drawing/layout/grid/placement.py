@@ -10,9 +10,9 @@ from collections.abc import Iterator, Mapping
 from itertools import pairwise
 from typing import NamedTuple
 
-from ...scene.model import LINE_HEIGHT, Header, Scene, text_size
+from ...scene.parts import LINE_HEIGHT, Header, Scene, text_size
 from ..geometry import HEADER_ROW, Extent
-from . import side_lines
+from . import side_chains
 from .cells import CELL, GAP, up_to
 from .chains import Chains, Item, rungs
 
@@ -179,7 +179,7 @@ class Placement:
     def _spread(self, level: Item, *, keeps_y: bool) -> int:
         """Gives the room that it left for edges beside each line."""
         is_u = level is self.chains.top and self.is_u
-        lanes = CELL * math.ceil(side_lines.lanes(self.scene, level) / 2) + self._slack if not is_u else 0
+        lanes = CELL * math.ceil(side_chains.lanes(self.scene, level) / 2) + self._slack if not is_u else 0
         if self.manner.slack > 1:  # some text found no place beside its edge
             numbers = [edge for edges in (*level.links.values(), *level.loops.values()) for edge in edges]
             edges = (
@@ -188,7 +188,7 @@ class Placement:
             lanes += up_to(
                 max((text_size(one.lines)[0] for one in edges if not one.is_shape_only), default=0)
             )
-        side_lines.spread(level, GAP + lanes, is_u, keeps_y, rises=self.manner.rises)
+        side_chains.spread(level, GAP + lanes, is_u, keeps_y, rises=self.manner.rises)
         return lanes
 
     def _widen(self, level: Item, lanes: int) -> None:

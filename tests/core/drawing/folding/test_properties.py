@@ -11,14 +11,14 @@ from msgspec.structs import replace
 import geometry
 from batches import run_cases
 from gradviz_core.config.options import Options
-from gradviz_core.drawing.folding.choice import Choice
-from gradviz_core.drawing.folding.detail import choose
-from gradviz_core.drawing.folding.model.detail import ModelFolding
-from gradviz_core.drawing.folding.model.loops import is_recurrence
+from gradviz_core.drawing.models.folding.detail import ModelFolding
+from gradviz_core.drawing.models.folding.loops import is_recurrence
+from gradviz_core.drawing.models.scene.scene import ModelScene
+from gradviz_core.drawing.operations.folding.choice import Choice
+from gradviz_core.drawing.operations.folding.detail import choose
+from gradviz_core.drawing.operations.scene.default_theme import auto_scene
 from gradviz_core.drawing.renderer import Renderer
-from gradviz_core.drawing.scene.default_theme import auto_scene
 from gradviz_core.drawing.scene.graph_index import GraphIndex, numel
-from gradviz_core.drawing.scene.layers.scene import ModelScene
 from networks import network
 
 

@@ -1,7 +1,7 @@
 import sys
 from contextlib import closing
 
-from gradviz_core.drawing.layout.graphviz_client import GraphvizClient
+from gradviz_core.drawing.layout.dot.graphviz_client import GraphvizClient
 
 
 def test_a_layout_does_not_depend_on_those_before_it():

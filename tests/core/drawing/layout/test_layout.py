@@ -13,7 +13,7 @@ from geometry import box, middle
 from gradviz_core import draw
 from gradviz_core.config.options import Options
 from gradviz_core.drawing.client import RenderPool
-from gradviz_core.drawing.layout.graphviz_client import LayoutError
+from gradviz_core.drawing.layout.dot.graphviz_client import LayoutError
 from gradviz_core.drawing.renderer import Renderer
 from gradviz_core.graph.model import Edge, Graph, Node
 from gradviz_core.graph.packed import PackedGraph

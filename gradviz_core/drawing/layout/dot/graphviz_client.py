@@ -1,0 +1,44 @@
+"""The one gateway to Graphviz."""
+
+import base64
+from collections.abc import Sequence
+from functools import lru_cache
+
+from ....errors import GradvizError
+from ....processes.pool import Pool
+from ....processes.worker import WorkerDiedError
+
+_SMALL_SOURCE = 8000  # characters
+
+
+class LayoutError(GradvizError):
+    """Graphviz crashed, hung or lost part of the graph."""
+
+
+class GraphvizClient:
+    def __init__(self, program: str | None = None, import_path: Sequence[str] = ()) -> None:
+        """``program`` is a system ``dot`` to use instead of the embedded Graphviz."""
+        self._program = program
+        self._pool = Pool(f"{__package__}.graphviz_server", import_path)
+        self._remembered = lru_cache(128)(self.render)
+        self.preload, self.close = self._pool.preload, self._pool.close
+
+    def layout(self, source: str, timeout: float) -> bytes:
+        """As JSON. Small ones are remembered, since layers of one kind give the same boxes in every model."""
+        return (self._remembered if len(source) <= _SMALL_SOURCE else self.render)(source, "json0", timeout)
+
+    def render(self, source: str, format_: str, timeout: float, engine: str = "dot") -> bytes:
+        """Engines other than ``dot`` leave state behind, so give those a client of their own."""
+        request = {"source": source, "format": format_, "engine": engine, "program": self._program}
+        try:
+            return base64.b64decode(self._pool.ask(request, timeout))
+        except TimeoutError:
+            raise LayoutError(
+                f"Graphviz did not finish the layout in {timeout:g} s. Draw fewer steps or layers, or "
+                'raise the "timeout" option.'
+            ) from None
+        except WorkerDiedError as error:
+            said = [line for line in error.printed.splitlines() if not line.startswith("Fontconfig")]
+            advice = 'Try another "direction", or another Graphviz through the "dot" setting.'
+            ending = "reported an error" if str(error).startswith("exited") else error
+            raise LayoutError("\n".join([f"Graphviz {ending}. {advice}", *said[-3:]])) from None

@@ -1,0 +1,1 @@
+"""The model picture, which shows what the code computes."""

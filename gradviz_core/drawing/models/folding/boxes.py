@@ -1,0 +1,60 @@
+"""The boxes and outlines that a choice of open regions leaves to be drawn.
+
+Going down the tree, a closed region becomes a box, and an open one an outline. An outline that would say
+nothing is left out: around the model or nearly all of it, or around one thing only.
+"""
+
+from collections.abc import Set
+
+from ...folding.regions import Region
+from .edges import add_edges
+from .folded import FoldedModel, ModelBox, ModelOutline
+from .units import ModelUnits
+
+_NEARLY_ALL = 0.85
+
+
+def fold(
+    units: ModelUnits, root: Region, opened: Set[Region], outlined: Set[int] = frozenset()
+) -> FoldedModel:
+    """The ``outlined`` calls get an outline wherever they are open."""
+    folded = FoldedModel(units, root, [], [], set())
+    model = model_of(units, root)
+
+    def has_outline(region: Region, outline: int | None) -> bool:
+        if not outlined.isdisjoint(region.calls) or region.shown.is_checkpointed:
+            return True
+        is_bare = region.kind in ("whole", "piece", "stretch", "statement")
+        if is_bare or region is root or region is model or len(region.children) == 1:
+            return False
+        return outline is not None or not model or region.shown.size <= _NEARLY_ALL * model.shown.size
+
+    def add(region: Region, outline: int | None, series: tuple[Region, ...]) -> None:
+        if region not in opened or region.kind == "unit":
+            folded.boxes.append(ModelBox("region", region, outline=outline, series=series))
+            return
+        inner, only = region, region.children[0] if len(region.children) == 1 else None
+        if region.is_series and only and only in opened and only.kind in ("module", "function", "checkpoint"):
+            inner = only
+        if region.is_series or has_outline(region, outline):
+            folded.outlines.append(ModelOutline(region, None if inner.is_series else inner, outline))
+            folded.bases.update(inner.calls)
+            outline = len(folded.outlines) - 1
+        elif region is root or region is model or not only:
+            folded.bases.update(region.calls)
+        for child in inner.children:
+            add(child, outline, (*series, region) if region.is_series else series)
+
+    add(root, None, ())
+    add_edges(folded)
+    return folded
+
+
+def model_of(units: ModelUnits, root: Region) -> Region | None:
+    """The only module at the top, or the only one with parameters, as beside a loss function."""
+    if root.kind != "whole":
+        return root
+    tops = [region for region in root.children if region.calls or region.has_modules]
+    if len(tops) > 1:
+        tops = [region for region in tops if units.parameters_of(region.shown)]
+    return tops[0] if len(tops) == 1 and tops[0].calls else None

@@ -1,0 +1,198 @@
+"""The edges between boxes, and the boxes of the tensors that go in and come out.
+
+All that passes between two boxes is one edge, which notes the steps of a repeat at which it enters and
+leaves. Inside an open repeat, only what the shown step does gets an edge.
+"""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from typing import NamedTuple
+
+from ...folding.naming import without_numbers
+from ...folding.regions import Region, Steps
+from ...folding.spans import Input, Span
+from .folded import FoldedModel, ModelBox, ModelEdge
+from .loops import join_steps
+from .units import Unit
+
+_LEAST_MERGED = 3
+_MOST_INPUTS = 4  # that fit side by side
+
+
+class _Step(NamedTuple):
+    series: Region
+    instance: Span
+    number: int
+    is_usual: bool
+
+
+@dataclass(slots=True)
+class _Bundle:
+    inputs: list[Input] = field(default_factory=list)
+    is_shown: bool = False
+    enters: list[_Step] = field(default_factory=list)
+    leaves: list[_Step] = field(default_factory=list)
+
+
+def add_edges(folded: FoldedModel) -> None:
+    _Edges(folded).add()
+
+
+class _Edges:
+    def __init__(self, folded: FoldedModel) -> None:
+        self._folded, self._line = folded, folded.units.line
+        found = sorted(
+            (span.start, number)
+            for number, box in enumerate(folded.boxes)
+            for span in ((*box.region.spans, *box.region.extras) if box.region else ())
+        )
+        self._starts, self._box_at = [start for start, _ in found], [number for _, number in found]
+        self._steps, self._end = cache(self._find_steps), cache(self._find_end)
+        # An end is the number of a box, or a tensor that has none yet.
+        self._bundles: dict[tuple[int | Unit, int | Unit, Region | None], _Bundle] = defaultdict(_Bundle)
+
+    def add(self) -> None:
+        folded, root = self._folded, self._folded.root.shown
+        for number, box in enumerate(folded.boxes):
+            assert box.region
+            for span in (*box.region.steps, *box.region.extras):
+                place = self._place(box, span.start)
+                for one in span.inputs:
+                    self._join(one.entering(span.start), number, place)
+        if root.kind == "whole":
+            for position, unit in enumerate(self._line):
+                for one in unit.inputs if unit.kind != "op" and not unit.left_out else ():
+                    self._join(one, self._end(position, None)[0], ())
+        else:
+            self._add_exits(root)
+        boxes = self._tensor_boxes()
+        edges: dict[tuple[int, int, Region | None], _Bundle] = defaultdict(_Bundle)
+        for (tail, head, carried), bundle in self._bundles.items():
+            if bundle.is_shown:
+                ends = (end if isinstance(end, int) else boxes[end] for end in (tail, head))
+                merged = edges[next(ends), next(ends), carried]
+                merged.inputs += bundle.inputs
+                merged.enters += bundle.enters
+                merged.leaves += bundle.leaves
+        for (tail, head, carried), bundle in edges.items():
+            enters, leaves = _steps(bundle.enters), next(iter(_steps(bundle.leaves).values()), None)
+            folded.edges.append(ModelEdge(tail, head, bundle.inputs, enters, leaves, carried, [(tail, head)]))
+        join_steps(folded)
+
+    def _find_steps(self, series: Region) -> tuple[list[int], list[_Step]]:
+        usual = series.shown_step.variant
+        steps = [
+            _Step(
+                series, instance, number, step.variant == usual and instance.variant == series.shown.variant
+            )
+            for instance in series.spans
+            for number, step in enumerate(instance.children)
+        ]
+        return [step.start for step in series.steps], steps
+
+    def _place(self, box: ModelBox, position: int) -> tuple[_Step, ...]:
+        """The step of each series around a unit, the outermost first."""
+        place = []
+        for series in (*box.series, box.region) if box.region and box.region.is_series else box.series:
+            starts, steps = self._steps(series)
+            step = steps[bisect_right(starts, position) - 1]
+            if step.instance.start <= position < step.instance.end:
+                place.append(step)
+        return tuple(place)
+
+    def _find_end(self, position: int, tensor: int | None) -> tuple[int | Unit, tuple[_Step, ...]]:
+        unit = self._line[position]
+        if position < self._folded.root.shown.start:
+            return Unit("input", ""), ()
+        if unit.kind != "op":
+            return unit, ()
+        number = self._box_at[bisect_right(self._starts, position) - 1]
+        return number, self._place(self._folded.boxes[number], position)
+
+    def _join(self, one: Input, head: int | Unit, end: tuple[_Step, ...]) -> None:
+        root = self._folded.root.shown
+        if one.source < root.start:
+            outer = one.entering(root.start)
+            tail, start = self._end(outer.maker, outer.tensor)
+            assert isinstance(tail, Unit)
+            tail.inputs, tail.shape = [outer], outer.shape
+        else:
+            tail, start = self._end(one.source, None)
+        shared = 0
+        while shared < min(len(start), len(end)) and start[shared] == end[shared]:
+            shared += 1
+        is_shown, carried = all(step.is_usual for step in end[:shared]), None
+        if shared < min(len(start), len(end)) and start[shared].instance is end[shared].instance:
+            carried = end[shared].series
+            box = self._folded.boxes[head] if isinstance(head, int) else None
+            if carried.kind != "repeat" or not box or carried not in box.series:
+                return
+            is_shown &= end[shared].is_usual
+            shared += 1
+        if tail != head or carried:
+            bundle = self._bundles[tail, head, carried]
+            bundle.inputs.append(one)
+            if is_shown:
+                bundle.is_shown = True
+                bundle.enters += end[shared:]
+                bundle.leaves += start[shared : shared + 1]
+
+    def _add_exits(self, root: Span) -> None:
+        """Stubs for what leaves a part of the graph."""
+        stubs: dict[tuple[int, int | None], Unit] = {}
+        for one in self._folded.units.takers:
+            if root.start <= one.source < root.end <= one.user:
+                inner = one.entering(root.end)
+                stub = stubs.setdefault(
+                    (inner.maker, inner.tensor), Unit("output", "", inner.shape, inputs=[one])
+                )
+                self._join(inner, stub, ())
+
+    def _tensor_boxes(self) -> dict[Unit, int]:
+        """Like tensors at like places share a box, as each step's input does, or the keys of a cache."""
+        folded, neighbours = self._folded, defaultdict[Unit, set[object]](set)
+        for (tail, head, _), bundle in self._bundles.items():
+            for end, other in ((tail, head), (head, tail)):
+                if isinstance(end, Unit) and bundle.is_shown:
+                    neighbours[end].add(other)
+        for unit in self._line if folded.root.kind == "whole" else ():
+            if unit.kind in ("leaf", "output") and not unit.left_out and unit.face is not None:
+                neighbours.setdefault(unit, set())
+        alike: dict[object, list[Unit]] = defaultdict(list)
+        for unit, others in neighbours.items():
+            alike[unit.kind, without_numbers(unit.name), frozenset(others)].append(unit)
+        groups: list[list[Unit]] = []
+        for tensors in alike.values():
+            is_merged = len(tensors) >= _LEAST_MERGED or len({(one.name, one.shape) for one in tensors}) == 1
+            groups += [tensors] if is_merged else [[unit] for unit in tensors]
+        if sum(group[0].kind == "input" for group in groups) > _MOST_INPUTS:
+            groups = _with_inputs_together(groups, neighbours)
+        boxes: dict[Unit, int] = {}
+        for group in groups:
+            boxes |= dict.fromkeys(group, len(folded.boxes))
+            assert group[0].kind != "op"
+            folded.boxes.append(ModelBox(group[0].kind, tensors=group))
+        return boxes
+
+
+def _with_inputs_together(
+    groups: list[list[Unit]], neighbours: Mapping[Unit, set[object]]
+) -> list[list[Unit]]:
+    """Those of one shape that go to the same boxes, as a tokenizer's do. A node needs room for its value."""
+    together: dict[object, list[Unit]] = defaultdict(list)
+    for group in groups:
+        first = group[0]
+        is_plain = len(group) == 1 and first.kind == "input" and first.name and first.face is None
+        together[(first.shape, frozenset(neighbours[first])) if is_plain else first] += group
+    return list(together.values())
+
+
+def _steps(found: Iterable[_Step]) -> dict[Region, Steps]:
+    numbers: dict[Region, set[int]] = defaultdict(set)
+    for step in found:
+        if step.instance.variant == step.series.shown.variant:
+            numbers[step.series].add(step.number)
+    return {one: Steps(frozenset(some), one.count, one.kind == "parallel") for one, some in numbers.items()}

@@ -1,0 +1,67 @@
+"""The folded graph of a model picture."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from ...folding.regions import Region, Steps
+from ...folding.spans import Input
+from .units import ModelUnits, Unit
+
+
+@dataclass(eq=False, slots=True)
+class ModelBox:
+    """A closed region, or tensors, or the dot at which a repeat's step begins."""
+
+    kind: Literal["region", "input", "leaf", "output", "dot"]
+    region: Region | None = None
+    tensors: list[Unit] = field(default_factory=list)
+    outline: int | None = None
+    series: tuple[Region, ...] = ()  # the open ones around it, the outermost first
+
+
+@dataclass(eq=False, slots=True)
+class ModelOutline:
+    region: Region
+    module: Region | None  # itself, or all of a series' step
+    parent: int | None
+
+
+@dataclass(eq=False, slots=True)
+class ModelEdge:
+    tail: int
+    head: int
+    inputs: list[Input] = field(default_factory=list)  # each as it enters the head
+    enters: dict[Region, Steps] = field(
+        default_factory=dict
+    )  # each series that it enters, the outermost first
+    leaves: Steps | None = None
+    carried: Region | None = None  # it leads to a later step of this repeat. Only until the steps are joined
+    between: list[tuple[int, int]] = field(default_factory=list)  # the boxes that it joins, past any dot
+    is_loop: bool = False  # the arrow back of a recurrence
+
+
+@dataclass(eq=False, slots=True)
+class FoldedModel:
+    units: ModelUnits
+    root: Region
+    boxes: list[ModelBox]
+    outlines: list[ModelOutline]  # a parent comes before its children
+    bases: set[int]  # the calls that the reader can see or takes for granted, from which names start
+    edges: list[ModelEdge] = field(default_factory=list)
+
+    def members(self) -> list[list[int]]:
+        """The nodes of each box. Those of a unit that is left out go with the box that it follows."""
+        line, found = self.units.line, [list[int]() for _ in self.boxes]
+        homes: dict[Unit, int] = {}
+        for number, box in enumerate(self.boxes):
+            spans = (*box.region.spans, *box.region.extras) if box.region else ()
+            # A run of loose operations can have another's reshape in its midst.
+            held = (u for s in spans for u in self.units.within(s) if not u.left_out or s.kind != "statement")
+            homes |= dict.fromkeys([*box.tensors, *held], number)
+        inside, latest = self.units.within(self.root.shown), 0
+        for unit in inside:
+            if unit not in homes:
+                homes[unit] = next((homes.get(line[one.maker], latest) for one in unit.inputs), latest)
+            latest = homes[unit]
+            found[latest] += unit.nodes
+        return found

@@ -1,0 +1,1 @@
+"""The operation picture, which shows what autograd recorded."""

@@ -1,0 +1,1 @@
+"""Folding for an operation picture, by autograd's nodes. Start at ``detail``."""

@@ -1,0 +1,188 @@
+"""The boxes and outlines that a choice of open regions leaves to be drawn.
+
+Going down the tree, a closed region becomes a box, and an open module or repeat may become an outline. An
+outline that would say nothing, such as one around a single box, is left out.
+"""
+
+from collections import Counter
+from collections.abc import Set
+from dataclasses import dataclass, field
+
+from ...folding.naming import without_numbers
+from ...folding.node_units import Units
+from ...folding.regions import Region
+from .folded import Nodes
+
+_OWN_BOX = ("saved", "input")
+
+
+@dataclass(eq=False, slots=True)
+class OpenRegion:
+    """An open module or series, which may get an outline."""
+
+    region: Region | None  # None: the picture itself
+    parent: "OpenRegion | None"
+    boxes: int = 0  # directly in it
+    open_regions: list["OpenRegion"] = field(default_factory=list)
+    drawn: bool = False
+
+    @property
+    def outline(self) -> "OpenRegion | None":
+        """The nearest one that is drawn."""
+        open_region: OpenRegion | None = self
+        while open_region and not open_region.drawn:
+            open_region = open_region.parent
+        return open_region
+
+
+@dataclass(eq=False, slots=True)
+class ShownRegion:
+    region: Region
+    open_region: OpenRegion
+    steps: list[Nodes]
+    within: Region | None = None
+
+
+class ShownRegions:
+    def __init__(self, units: Units, root: Region, opened: Set[Region], *, whole: bool, saved: bool) -> None:
+        """``whole`` gives every node its own box, and ``saved`` lets saved tensors have one."""
+        self._units, self._opened, self._whole, self._saved = units, opened, whole, saved
+        self.boxes: list[ShownRegion] = []
+        self.open_regions: list[OpenRegion] = []
+        self.series: list[
+            tuple[Region, OpenRegion | None]
+        ] = []  # outer ones first. No open region: it is closed
+        self.top = OpenRegion(None, None)
+        for child in root.children:
+            self._add(child, self.top)
+        # What the reader takes for granted: names start from there, and it needs no outline.
+        model = self._model_of(root)
+        name = model and units.calls[model.calls[0]].name
+        self.roots = [
+            open_region
+            for open_region in self.open_regions
+            if open_region.region is model
+            or (
+                open_region.region
+                and name
+                and self._gradient(open_region.region)
+                and units.calls[open_region.region.calls[0]].name == name
+            )
+        ]
+
+    def _gradient(self, region: Region) -> int:
+        return self._units.calls[region.calls[0]].gradient if region.calls else 0
+
+    def _model_of(self, root: Region) -> Region | None:
+        """The only module at the top, or the only one with weights or modules in it, as beside a loss."""
+        tops = [one for one in root.children if (one.calls or one.has_modules) and not self._gradient(one)]
+        if len(tops) > 1:
+            tops = [one for one in tops if any(self._units.leaves[one.shown.start : one.shown.end])]
+            tops = tops if all(one.has_modules for one in tops) else []
+        return tops[0] if len(tops) == 1 and tops[0].calls else None
+
+    def _add(self, region: Region, open_region: OpenRegion) -> None:
+        if region.kind == "unit":
+            self._add_unit(region, open_region)
+        elif region not in self._opened:
+            self._add_box(region, open_region, [self._nodes(start, region.length) for start in region.starts])
+            if region.is_series:
+                self.series.append((region, None))
+        else:
+            if region.kind == "module" or region.is_series:
+                open_region.open_regions.append(open_region := OpenRegion(region, open_region))
+                self.open_regions.append(open_region)
+                if region.is_series:
+                    self.series.append((region, open_region))
+            for child in region.children:
+                self._add(child, open_region)
+
+    def _nodes(self, start: int, length: int) -> Nodes:
+        attached = self._units.attached[start : start + length]
+        return *(index for group in attached for index in group), *self._units.main[start : start + length]
+
+    def _add_box(self, region: Region, open_region: OpenRegion, steps: list[Nodes]) -> None:
+        self.boxes.append(ShownRegion(region, open_region, steps))
+        open_region.boxes += 1
+
+    def _add_unit(self, region: Region, open_region: OpenRegion) -> None:
+        units, nodes = self._units, self._units.graph.nodes
+        kept: list[Nodes] = []
+        released: dict[object, list[Nodes]] = {}
+        for start in region.starts:
+            staying, seen = [], dict[object, int]()
+            for index in units.attached[start]:
+                node = nodes[index]
+                # A box for a detached weight would lie between the weight and the operation that holds it.
+                has_box = self._whole or (node.kind in _OWN_BOX and not units.is_detached_weight(index))
+                if not has_box or (node.kind == "saved" and not self._saved):
+                    staying.append(index)
+                    continue
+                # The like of each step shares a box.
+                role = node.kind, without_numbers(node.name), node.shape and len(node.shape)
+                seen[role] = seen.get(role, 0) + 1
+                released.setdefault((role, seen[role]), []).append((index,))
+            kept.append((*staying, units.main[start]))
+        for steps in released.values():
+            self._add_box(region, self._home(steps[0][0], open_region), steps)
+        self._add_box(region, open_region, kept)
+
+    def _home(self, index: int, open_region: OpenRegion) -> OpenRegion:
+        """A leaf or an input goes with the module that owns it, and a transpose with the one that made it."""
+        units = self._units
+        node, tensor = units.graph.nodes[index], units.graph.nodes[units.leaf_behind(index)]
+        if node.order is None and (node.kind == "saved" or not tensor.name):
+            return open_region
+
+        def owns(call: int) -> bool:
+            if node.order is not None:
+                return call == node.call
+            name = units.calls[call].name
+            return tensor.name.startswith(f"{name}.") if name else "parameter" in tensor.marks
+
+        while open_region.parent and open_region.region and not open_region.region.is_series:
+            if any(map(owns, open_region.region.calls)):
+                break
+            open_region = open_region.parent
+        return open_region
+
+    def choose_outlines(self, keep: Set[Region]) -> None:
+        """Leave out those that say nothing."""
+        nodes = self._units.graph.nodes
+        inside = [
+            box
+            for box in self.boxes
+            if not box.open_region.open_regions and nodes[box.steps[0][-1]].kind not in _OWN_BOX
+        ]
+        counts = Counter(box.open_region for box in inside)
+        lone = {box.open_region: box for box in inside if counts[box.open_region] == 1}
+        for open_region in self.open_regions:
+            region, parent = open_region.region, open_region.parent
+            assert region
+            assert parent
+            if region.is_series or region in keep or (self._gradient(region) and not parent.region):
+                open_region.drawn = not (region.kind == "module" and is_step(open_region))
+            elif is_step(open_region):
+                continue
+            elif open_region in lone:
+                if lone[open_region].region.kind == "unit":
+                    lone[open_region].within = region
+            elif open_region not in self.roots:
+                only = (
+                    open_region.open_regions[0].region
+                    if not open_region.boxes and len(open_region.open_regions) == 1
+                    else None
+                )
+                is_wrapped = parent.drawn and not parent.boxes and len(parent.open_regions) == 1
+                open_region.drawn = not ((only and only.is_series) or is_wrapped)
+
+
+def is_step(open_region: OpenRegion) -> bool:
+    """Whether the open region is all of an open series' step, whose outline then serves for both."""
+    parent = open_region.parent
+    return bool(
+        parent
+        and parent.region
+        and parent.region.is_series
+        and parent.region.children == [open_region.region]
+    )

@@ -1,0 +1,1 @@
+"""The scene of an operation picture, in our theme or in torchviz's."""
