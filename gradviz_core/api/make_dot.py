@@ -86,7 +86,7 @@ def make_dot(
     for name, box in zip(names, scene.boxes, strict=True):
         is_op = box.kind == "op"
         # "&" would begin an entity.
-        label = ("\n" if is_op else "\n ").join(line.text.replace("&", "&amp;") for line in box.lines)
+        label = ("\n" if is_op else "\n ").join(line.text.replace("&", "&amp;") for line in box.labels)
         dot.node(
             name,
             graphviz.escape(label),

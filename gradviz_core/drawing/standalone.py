@@ -11,7 +11,7 @@ from typing import Any
 from ..config.options import Options
 from ..picture.model import Picture
 from ..picture.stylesheet import colours, standalone_css
-from .scene.parts import Line, text_size, wrapped
+from .scene.parts import Label, text_size, wrapped
 from .svg import text_element
 
 _PAGE = (8.4 * 72, 10 * 72)  # at the scale of CSS pixels this fills a page, less room for a caption
@@ -42,9 +42,9 @@ def standalone_svg(
     head, _, body = picture.svg.removesuffix("</svg>").partition("\n")
     own, height = size_of(picture.svg)
     room, least = (max(own, width) - 8, 20) if width else (own, 44)
-    lines = tuple(Line(line.text, "invalid") for line in wrapped([error], room, least))
+    lines = tuple(Label(line.text, "invalid") for line in wrapped([error], room, least))
     lines += wrapped([picture.footer], room, least)
-    lines += tuple(Line(line.text, "setting") for text in texts for line in wrapped([text], room, least))
+    lines += tuple(Label(line.text, "setting") for text in texts for line in wrapped([text], room, least))
     if lines or width:
         wide, tall = max(own, width, text_size(lines)[0] + 8), text_size(lines)[1] + 12 * bool(lines)
         box = f"{(own - wide) // 2} 0 {wide} {height + tall}"
@@ -59,7 +59,7 @@ def standalone_svg(
 def _joined(picture: Picture, widest: int) -> Picture:
     """The panels of a comparison as one picture: in a row if that fits, and else in a column."""
     panels, sizes = picture.panels, [size_of(panel.svg) for panel in picture.panels]
-    titles = [(Line(panel.title, "title"),) for panel in panels]
+    titles = [(Label(panel.title, "title"),) for panel in panels]
     widths = [
         max(width, text_size(title)[0]) + 2 * _PADDING
         for (width, _), title in zip(sizes, titles, strict=True)

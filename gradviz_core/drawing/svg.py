@@ -9,7 +9,7 @@ from html import escape
 from ..picture.text import printable
 from .layout.geometry import Layout, OutlinePlacement, Point, Route, header_texts
 from .path_data import path_data, square_path_data
-from .scene.parts import LINE_HEIGHT, STACK_OFFSET, Box, Line, Outline, Scene, SceneEdge, Style, text_size
+from .scene.parts import LABEL_HEIGHT, STACK_OFFSET, Box, Label, Outline, Scene, SceneEdge, Style, text_size
 
 _BASELINE = 11.5  # from the top of a line
 _ARROW_HALF_WIDTH = 3
@@ -27,7 +27,7 @@ def to_svg(scene: Scene, layout: Layout) -> str:
     boxes = list(zip(everything, layout.centres, sizes, strict=True))
     noted = [(one.notes, at.left, at.top, at.width) for one, at in outlines if one.notes]
     # Layers can touch, so there a corner would belong to two of them.
-    drop = LINE_HEIGHT * 0.7 * scene.is_model
+    drop = LABEL_HEIGHT * 0.7 * scene.is_model
     noted += ((box.notes, x - w / 2, y - h / 2 + drop, w) for box, (x, y), (w, h) in boxes if box.notes)
     return "\n".join(
         [
@@ -53,19 +53,19 @@ def _tooltip(text: str) -> str:
     return f"<title>{lines}</title>" if text else ""
 
 
-def text_element(lines: tuple[Line, ...], centre: Point, usual: Style = "plain") -> str:
+def text_element(lines: tuple[Label, ...], centre: Point, usual: Style = "plain") -> str:
     """The usual style needs no class."""
     width, height = text_size(lines)
     parts = []
     for row, line in enumerate(lines):
         if line.text:
             x = centre[0] - width / 2 if line.style == "attr" else centre[0]
-            y = centre[1] - height / 2 + row * LINE_HEIGHT + _BASELINE
+            y = centre[1] - height / 2 + row * LABEL_HEIGHT + _BASELINE
             parts.append(_text(line, x, y, usual))
     return "".join(parts)
 
 
-def _text(line: Line, x: float, y: float, usual: Style = "plain") -> str:
+def _text(line: Label, x: float, y: float, usual: Style = "plain") -> str:
     more = "" if line.style == usual else f' class="gradviz-{line.style}"'
     more += ' xml:space="preserve"' if "  " in line.text else ""
     return f'<text{more} x="{x:.0f}" y="{y:.0f}">{escape(line.text, False)}</text>'
@@ -97,7 +97,7 @@ def _kind_mark(box: Box, left: float, top: float, width: float, height: float) -
 
 
 def _hatching(left: int, top: int, width: int, height: int) -> str:
-    """Line by line, since a pattern would need an id."""
+    """Label by line, since a pattern would need an id."""
     x, y, parts = 0, 0, []
     for reach in range(_HATCH, width + height - 3, _HATCH):
         start, rise = (
@@ -115,10 +115,10 @@ def _heading(box: Box, left: float, top: float, width: float, height: float) -> 
         left += (width - box.size_within(width)[0]) / 2
     if "sign" in box.variants:
         texts, left = [texts[0]._replace(x=0)], left + (width - texts[0].line.width) / 2
-    top += (height - (1 + max((text.row for text in texts), default=0)) * LINE_HEIGHT) / 2
+    top += (height - (1 + max((text.row for text in texts), default=0)) * LABEL_HEIGHT) / 2
     return "".join(
         _text(
-            line, left + width - x if line.style == "name" else left + x, top + row * LINE_HEIGHT + _BASELINE
+            line, left + width - x if line.style == "name" else left + x, top + row * LABEL_HEIGHT + _BASELINE
         )
         for line, row, x in texts
     )
@@ -140,14 +140,16 @@ def _box(box: Box, centre: Point, size: tuple[int, int], scene: Scene) -> str:
     data = {"rows": " ".join(map(str, box.rows)), "step": box.step, "inside": box.inner_picture}
     more = "".join(f' data-{key}="{value}"' for key, value in data.items() if value not in ("", None))
     middle = left + width / 2, top + height / 2
-    text = _heading(box, left, top, width, height) if box.heading else text_element(box.lines, middle)
+    text = _heading(box, left, top, width, height) if box.heading else text_element(box.labels, middle)
     classes = _classes(*box.classes)
     return f'<g class="{classes}"{more}>{_tooltip(box.tooltip)}{"".join(rects)}{text}</g>'
 
 
 def _outline(outline: Outline, placement: OutlinePlacement) -> str:
     rect = _rect(placement.left, placement.top, placement.width, placement.height, _RADIUS)
-    label = "" if placement.crossed or not placement.label else text_element((outline.line,), placement.label)
+    label = (
+        "" if placement.crossed or not placement.label else text_element((outline.label,), placement.label)
+    )
     for line, (left, top, right, bottom), is_badge in (
         header_texts(placement.header, placement.extent) if placement.header else ()
     ):
@@ -159,7 +161,7 @@ def _outline(outline: Outline, placement: OutlinePlacement) -> str:
 
 def _note(numbers: tuple[int, ...], x: float, y: float, page_width: int) -> str:
     """On a border, and all of it inside the picture."""
-    line = Line(",".join(map(str, numbers)), "heading")
+    line = Label(",".join(map(str, numbers)), "heading")
     half = max(_NOTE_RADIUS, line.width // 2 + 3)
     x, y = min(max(x, half), page_width - half), max(y + 1, _NOTE_RADIUS)
     pill = _rect(x - half, y - _NOTE_RADIUS, 2 * half, 2 * _NOTE_RADIUS, _NOTE_RADIUS)
@@ -168,9 +170,9 @@ def _note(numbers: tuple[int, ...], x: float, y: float, page_width: int) -> str:
 
 def _label_over_edge(outline: Outline, placement: OutlinePlacement) -> str:
     assert placement.label
-    (x, y), width = placement.label, outline.line.width
-    patch = _rect(x - width / 2, y - LINE_HEIGHT / 2, width, LINE_HEIGHT, 0)
-    return f'<g class="gradviz-patch">{patch}{text_element((outline.line,), placement.label)}</g>'
+    (x, y), width = placement.label, outline.label.width
+    patch = _rect(x - width / 2, y - LABEL_HEIGHT / 2, width, LABEL_HEIGHT, 0)
+    return f'<g class="gradviz-patch">{patch}{text_element((outline.label,), placement.label)}</g>'
 
 
 def _arrowhead(base: Point, tip: Point) -> str:
@@ -189,7 +191,7 @@ def _edge(edge: SceneEdge, route: Route, scene: Scene) -> str:
     if route.tip:
         parts.append(_arrowhead(route.curve[-1], route.tip))
     if route.label:
-        parts.append(text_element(edge.lines, route.label, usual="detail"))
+        parts.append(text_element(edge.labels, route.label, usual="detail"))
     classes = _classes(*scene.classes_of(edge))
     ends = " ".join(str(end) for end in (edge.tail, edge.head, edge.original) if end is not None)
     return f'<g class="{classes}" data-ends="{ends}">{"".join(parts)}</g>'

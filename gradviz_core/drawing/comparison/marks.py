@@ -26,7 +26,7 @@ class MarkedScene:
 
 def _name(box: Box) -> str:
     if not box.heading:
-        return box.lines[0].text if box.lines else ""
+        return box.labels[0].text if box.labels else ""
     heading, name = spelled_out(box).heading or box.heading, box.heading.name.partition(" · ")[0]
     is_telling = any(map(str.isalpha, name)) and name not in ("frozen", "no grad")
     return f"{name} ({heading.title})" if is_telling else heading.title
@@ -40,7 +40,7 @@ def marked(scene: Scene, held: Sequence[Sequence[int]], found: Differences) -> M
     for at, box in enumerate(scene.boxes):
         steps = held[box.node] if box.node is not None and box.role == "node" else ()
         shared = [step for step in steps if step not in found.only]
-        is_quiet = "quiet" in box.variants or (scene.is_unfolded and box.lines[0].text == "AccumulateGrad")
+        is_quiet = "quiet" in box.variants or (scene.is_unfolded and box.labels[0].text == "AccumulateGrad")
         homes |= {step: at for step in steps if step not in homes or is_quiet}
         aspects = {aspect for step in shared for aspect in found.changed.get(step, ())}
         variant: Variant | None = None
@@ -52,7 +52,7 @@ def marked(scene: Scene, held: Sequence[Sequence[int]], found: Differences) -> M
             variant = "differs" if (aspects or len(shared) < len(steps)) and not is_quiet else None
             if len(shared) < len(steps):
                 result.only["part", key], result.is_hiding = f"part of {_name(box)}", True
-        elif steps and not any(line.text == MARKS["detached"] for line in box.lines):  # that says it already
+        elif steps and not any(line.text == MARKS["detached"] for line in box.labels):  # that says it already
             variant = "only"
             result.only |= {} if is_quiet else {key: _name(box)}
         for aspect in aspects if variant else ():

@@ -28,7 +28,7 @@ from ..models.folding.folded import FoldedModel
 from ..models.folding.units import ModelUnits
 from ..operations.folding.choice import Choice
 from ..scene.legend import legend_of
-from ..scene.parts import Line
+from ..scene.parts import Label
 from ..scene.wording import check_recorded
 from .marks import MarkedScene, marked, summary
 from .steps import Computation, of_nodes, of_units, with_telling_inputs
@@ -72,7 +72,7 @@ def fit_panels(
         layouts = list(map(with_legend, scenes, layouts))
     fitted, length = [], max(layout.height if is_upright else layout.width for layout in layouts)
     for panel, graph, scene, layout in zip(panels, graphs, scenes, layouts, strict=True):
-        title = min(Line(graph.title, "title").width * 1.2, _HALF)  # which does not shrink with the picture
+        title = min(Label(graph.title, "title").width * 1.2, _HALF)  # which does not shrink with the picture
         width = max(layout.width, title, _NARROWEST + 50 * options.show_grads) if is_upright else length
         layout = replace(
             layout.shifted((width - layout.width) / 2 * is_upright, width),
@@ -165,7 +165,7 @@ class _Panels:
         self, sides: Sequence[_Side], widest: int, *, must_open: bool = False
     ) -> tuple[list[_Panel], bool]:
         """Also says whether they show enough. ``must_open``: the way to the first difference, fit or not."""
-        first = max(sides, key=lambda side: sum(not unit.left_out for unit in side.folding.units.line))
+        first = max(sides, key=lambda side: sum(not unit.left_out for unit in side.folding.units.sequence))
         room = Fitter(self._graphviz, first.fitter.options, widest).room
         model = first.folding.choice(room)
         if must_open:
@@ -205,7 +205,7 @@ def _for_each(graphs: Sequence[Graph], options: Options) -> list[Options]:
 
 def _worth_showing(sides: Sequence[ModelUnits], found: Sequence[Differences]) -> list[set[int]]:
     """The nodes of differences that would be left out. A reshape counts if there is no other."""
-    only = [[units.line[at] for at in one.only] for units, one in zip(sides, found, strict=True)]
+    only = [[units.sequence[at] for at in one.only] for units, one in zip(sides, found, strict=True)]
     reasons = (
         ["dropout"] if any(not unit.left_out for some in only for unit in some) else ["dropout", "reshape"]
     )
@@ -245,7 +245,7 @@ def _shown(units: ModelUnits, region: Region) -> list[int]:
 
 def _held(folded: FoldedModel) -> list[list[int]]:
     """The units of each box."""
-    places = {unit: at for at, unit in enumerate(folded.units.line)}
+    places = {unit: at for at, unit in enumerate(folded.units.sequence)}
     return [
         _shown(folded.units, box.region)
         if box.region
@@ -255,7 +255,7 @@ def _held(folded: FoldedModel) -> list[list[int]]:
 
 
 def _drawn(units: ModelUnits, some: Iterable[int]) -> list[int]:
-    return [at for at in some if not units.line[at].left_out]
+    return [at for at in some if not units.sequence[at].left_out]
 
 
 def _opened_to_first(folding: ModelFolding, found: Differences, like: FoldedModel) -> ModelChoice:

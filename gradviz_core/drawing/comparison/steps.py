@@ -103,10 +103,10 @@ def of_nodes(graph: Graph) -> Computation:
 def of_units(units: ModelUnits) -> Computation:
     saves, found = (
         _by_head(units.graph, "saved"),
-        Computation([], [], {at: at for at in range(len(units.line))}),
+        Computation([], [], {at: at for at in range(len(units.sequence))}),
     )
     paths = _paths(units.calls)
-    for unit in units.line:
+    for unit in units.sequence:
         inputs = tuple(dict.fromkeys(one.maker for one in unit.inputs))
         weights = [units.weights[one] for one in unit.weights]
         shapes = unit.shape, *(weight.shape for weight in weights)

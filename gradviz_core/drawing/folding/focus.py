@@ -5,12 +5,12 @@ from msgspec.structs import replace
 from ...graph import patterns
 from ...graph.model import Edge, Graph
 from .excerpt import Excerpts
-from .node_units import Units
+from .node_units import NodeUnits
 
 
 def focus_on(graph: Graph, pattern: str) -> tuple[Graph, int, str]:
     """Gives the excerpt, the call, and the call in words."""
-    units = Units(graph)
+    units = NodeUnits(graph)
     calls = units.calls
     matches = patterns.modules("focus", pattern, calls)
     # A call may have left nothing but the transpose of a weight, which went with a later use.

@@ -10,14 +10,14 @@ from msgspec.structs import replace
 from ...graph.model import Call, Graph
 from ...graph.op_names import short_name
 from .naming import shared_start
-from .node_units import Units
+from .node_units import NodeUnits
 
 
 def with_inferred_calls(graph: Graph) -> Graph:
     """A module reaches from the first operation that uses its parameters to the last."""
     if graph.calls is not None or not any(node.kind == "leaf" and "." in node.name for node in graph.nodes):
         return graph
-    units = Units(graph)
+    units = NodeUnits(graph)
     uses = Counter(leaf for leaves in units.leaves for leaf in leaves)
     calls: list[Call] = []
     made_by: dict[int, int] = {}

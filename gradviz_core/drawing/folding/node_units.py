@@ -17,7 +17,7 @@ _TRANSPOSES = ("TBackward", "TBackward0")
 _WEIGHT_VIEWS = ("UnsqueezeBackward0", "ExpandBackward0", "PermuteBackward0", "ViewBackward0")
 
 
-class Units:
+class NodeUnits:
     """Each list is by a unit's position, unless it says otherwise."""
 
     def __init__(self, graph: Graph, *, loose: bool = True) -> None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ..scene.parts import Header, Line
+from ..scene.parts import Header, Label
 
 Point = tuple[float, float]
 Extent = tuple[float, float, float, float]  # left, top, right, bottom
@@ -59,7 +59,7 @@ class OutlinePlacement(Struct, frozen=True):
 
 
 class HeaderText(NamedTuple):
-    line: Line
+    line: Label
     extent: Extent
     is_badge: bool = False
 

@@ -97,7 +97,7 @@ def of_model(folded: FoldedModel, scene: Scene) -> Iterator[Contents]:
     latest = next(iter(homes.values()), 0)
     for position in range(root.start, root.end):
         latest = homes.get(position, latest)
-        if position not in homes and units.line[position].left_out not in ("", "hidden"):
+        if position not in homes and units.sequence[position].left_out not in ("", "hidden"):
             left_out = Contents(latest, opens=False, is_left_out=True)
             yield _filled(left_out, units, Span("unit", position, position + 1))
 

@@ -69,7 +69,7 @@ def _from_root(path: str, root: str) -> str:
 
 
 def _is_on_its_box(row: NameRow, path: str, table: NameTable) -> bool:
-    if row.kind is not None or row.is_left_out or not (lines := table.scene.boxes[row.at[0]].all_lines):
+    if row.kind is not None or row.is_left_out or not (lines := table.scene.boxes[row.at[0]].all_labels):
         return False
     title = lines[0].text
     if row.path:

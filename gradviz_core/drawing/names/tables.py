@@ -53,7 +53,7 @@ class NameTable:
         for _, steps in groupby(contents, lambda one: one.box):
             self._add_steps(list(steps))
         if isinstance(choice, ModelChoice) and not choice.is_inner:
-            self._add_idle_calls({unit.call for unit in choice.folded.units.line})
+            self._add_idle_calls({unit.call for unit in choice.folded.units.sequence})
         elif not isinstance(choice, ModelChoice) and not choice.focus:
             self._add_idle_calls({node.call for node in choice.folded.full.nodes})
 

@@ -22,7 +22,7 @@ def with_common(
         "Modules are inferred from the names of parameters." if inferred else "",
         *(_gradients(graph_index.graph, scene) if options.show_grads else ()),
     ]
-    groups = [*(box.all_lines[1:] for box in scene.boxes), *(edge.lines for edge in scene.edges)]
+    groups = [*(box.all_labels[1:] for box in scene.boxes), *(edge.labels for edge in scene.edges)]
     if any(
         " … " in line.text and line.style in ("grad", "zero", "attr", "detail")
         for lines in groups
@@ -44,7 +44,7 @@ def with_common(
 
 def _gradients(graph: Graph, scene: Scene) -> list[str]:
     in_boxes = any(
-        box.kind != "leaf" and any(line.style == "grad" for line in box.lines) for box in scene.boxes
+        box.kind != "leaf" and any(line.style == "grad" for line in box.labels) for box in scene.boxes
     )
     return [
         f"At the output, backward was seeded with {graph.seed}." if graph.seed else "",

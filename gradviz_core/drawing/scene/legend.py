@@ -1,6 +1,6 @@
 """A key to the kinds of box in a picture."""
 
-from .parts import Box, BoxKind, Line, Scene, Variant
+from .parts import Box, BoxKind, Label, Scene, Variant
 
 _KINDS: dict[BoxKind, str] = {
     "leaf": "leaf",
@@ -37,14 +37,14 @@ def legend_of(scene: Scene) -> tuple[Box, ...]:
     if scene.is_model:  # a box of a kind of layer has that kind's colour
         kinds = {box.kind for box in boxes if _LAYERS.keys().isdisjoint(box.variants)}
     keys = [
-        Box(kind, (Line(words, "detail"),), role="key") for kind, words in _KINDS.items() if kind in kinds
+        Box(kind, (Label(words, "detail"),), role="key") for kind, words in _KINDS.items() if kind in kinds
     ]
     keys += (
-        Box("op", (Line(words, "detail"),), (one,), role="key")
+        Box("op", (Label(words, "detail"),), (one,), role="key")
         for one, words in _LAYERS.items()
         if one in variants
     )
     for variant, (kind, words) in _VARIANTS.items():
         if variant in variants:
-            keys.append(Box(kind, (Line(words, "detail"),), (variant,), role="key"))
+            keys.append(Box(kind, (Label(words, "detail"),), (variant,), role="key"))
     return tuple(keys)

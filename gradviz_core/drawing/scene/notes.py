@@ -5,7 +5,7 @@ from collections.abc import Callable, Set
 from msgspec.structs import replace
 
 from ...config.options import Options
-from .parts import Line, Scene
+from .parts import Label, Scene
 from .signs import spelled_out
 
 
@@ -23,6 +23,6 @@ def with_notes(
                 outlines[at] = replace(outlines[at], notes=outlines[at].notes + number)
         for at in (at for at, box in enumerate(marked.boxes) if "highlight" in box.variants):
             box = boxes[at] = replace(boxes[at], notes=boxes[at].notes + number)
-            if variable and not any(variable in line.text.split() for line in box.all_lines):
-                boxes[at] = replace(spelled_out(box), lines=(*box.lines, Line(variable, "detail")))
+            if variable and not any(variable in line.text.split() for line in box.all_labels):
+                boxes[at] = replace(spelled_out(box), labels=(*box.labels, Label(variable, "detail")))
     return replace(scene, boxes=tuple(boxes), outlines=tuple(outlines))

@@ -29,7 +29,7 @@ Variant = Literal[
 
 # Sizes come from counting monospace cells, so a layout never depends on the build machine's fonts.
 FONT_SIZE: dict[Style, int] = dict.fromkeys(get_args(Style), 12) | {"title": 13, "plain": 13}
-LINE_HEIGHT = 15
+LABEL_HEIGHT = 15
 _CELL = 0.61  # in em: the common monospace fonts are 0.55 to 0.602
 _PADDING_X, _PADDING_Y = 10, 6
 _DOT = 8
@@ -37,7 +37,7 @@ _SPACE, _MARKER = 8, 10  # between the parts of a heading, and for the sign that
 STACK_OFFSET = 4
 
 
-def cut(text: str, length: int) -> str:
+def truncated(text: str, length: int) -> str:
     length = max(length, 3)
     return text if len(text) <= length else text[: length - 3] + "..."
 
@@ -48,7 +48,7 @@ def shape_text(shape: Shape, *, classic: bool = False) -> str:
     return f"({sizes})" if classic or len(shape) > 1 else f"({sizes},)" if shape else "scalar"
 
 
-class Line(Struct, frozen=True):
+class Label(Struct, frozen=True):
     text: str
     style: Style
 
@@ -66,14 +66,14 @@ def _width(text: str, style: Style) -> int:
     return math.ceil((len(text) + wide) * _CELL * FONT_SIZE[style])
 
 
-def text_size(lines: tuple[Line, ...]) -> tuple[int, int]:
-    return max((line.width for line in lines), default=0), len(lines) * LINE_HEIGHT
+def text_size(lines: tuple[Label, ...]) -> tuple[int, int]:
+    return max((line.width for line in lines), default=0), len(lines) * LABEL_HEIGHT
 
 
-def wrapped(sentences: Iterable[str], width: float, least: int = 44) -> tuple[Line, ...]:
+def wrapped(sentences: Iterable[str], width: float, least: int = 44) -> tuple[Label, ...]:
     """For under a picture of that width, in lines of at ``least`` so many characters."""
     columns = max(int(width / (_CELL * FONT_SIZE["detail"])), least)
-    return tuple(Line(text, "detail") for text in textwrap.wrap(" ".join(sentences), columns))
+    return tuple(Label(text, "detail") for text in textwrap.wrap(" ".join(sentences), columns))
 
 
 class Heading(Struct, frozen=True):
@@ -84,15 +84,15 @@ class Heading(Struct, frozen=True):
     name: str = ""  # at the right
 
 
-class Text(NamedTuple):
-    line: Line
+class PlacedLabel(NamedTuple):
+    line: Label
     row: int
     x: int  # from the box's left. A name's is from its right
 
 
 class Box(Struct, frozen=True, dict=True):
     kind: BoxKind
-    lines: tuple[Line, ...]
+    labels: tuple[Label, ...]
     variants: tuple[Variant, ...] = ()
     tooltip: str = ""
     node: int | None = None  # in the graph
@@ -120,21 +120,21 @@ class Box(Struct, frozen=True, dict=True):
             return _DOT, _DOT
         if self.heading:
             return self.size_within(math.inf)
-        width, height = text_size(self.lines)
+        width, height = text_size(self.labels)
         stack = STACK_OFFSET if "stacked" in self.variants else 0
         return max(width + width % 2 + 2 * _PADDING_X, 56) + stack, height + 2 * _PADDING_Y + stack
 
-    def texts(self, width: float) -> list[Text]:
+    def texts(self, width: float) -> list[PlacedLabel]:
         """For a box with a heading. The setting, and then the name, go down a row if the width is short."""
         assert self.heading
-        title, name = Line(self.heading.title, "heading"), Line(self.heading.name, "name")
-        setting = Line(self.heading.setting, "setting" if self.kind in ("op", "module") else "detail")
+        title, name = Label(self.heading.title, "heading"), Label(self.heading.name, "name")
+        setting = Label(self.heading.setting, "setting" if self.kind in ("op", "module") else "detail")
         if self.role == "duplicate":
-            title = Line(title.text, "detail")
+            title = Label(title.text, "detail")
         margin = _PADDING_X - 2 + (_MARKER if self.kind == "module" and "layer" not in self.variants else 0)
         room, left = width - _PADDING_X - margin, _PADDING_X
 
-        def fits(*lines: Line) -> bool:
+        def fits(*lines: Label) -> bool:
             return sum(line.width + _SPACE for line in lines if line.text) - _SPACE <= room
 
         after_title = left + title.width + _SPACE
@@ -146,10 +146,14 @@ class Box(Struct, frozen=True, dict=True):
             places = (1, left), 0
         else:
             places = (1, left), 1 if fits(setting, name) else 2
-        found = [Text(title, 0, left), Text(setting, *places[0]), Text(name, places[1], margin)]
+        found = [
+            PlacedLabel(title, 0, left),
+            PlacedLabel(setting, *places[0]),
+            PlacedLabel(name, places[1], margin),
+        ]
         found = [text for text in found if text.line.text]
         first = 1 + max((text.row for text in found), default=0)
-        return found + [Text(line, first + row, left) for row, line in enumerate(self.lines)]
+        return found + [PlacedLabel(line, first + row, left) for row, line in enumerate(self.labels)]
 
     def size_within(self, most: float) -> tuple[int, int]:
         """As near to that width as wrapping gets it."""
@@ -161,21 +165,21 @@ class Box(Struct, frozen=True, dict=True):
         widths = [end + _PADDING_X - _SPACE + marker * (not row) for row, end in ends.items()]
         widths += (ends.get(t.row, _PADDING_X) + t.line.width + t.x for t in texts if t.line.style == "name")
         rows = 1 + max((text.row for text in texts), default=0)
-        return max(widths, default=0), 18 if self.role == "duplicate" else rows * LINE_HEIGHT + 6
+        return max(widths, default=0), 18 if self.role == "duplicate" else rows * LABEL_HEIGHT + 6
 
     @property
-    def all_lines(self) -> tuple[Line, ...]:
+    def all_labels(self) -> tuple[Label, ...]:
         if not self.heading:
-            return self.lines
+            return self.labels
         parts = self.heading.title, self.heading.setting, self.heading.name
-        return Line(" ".join(filter(None, parts)), "setting"), *self.lines
+        return Label(" ".join(filter(None, parts)), "setting"), *self.labels
 
 
 class SceneEdge(Struct, frozen=True):
     tail: int
     head: int
     kind: Literal[EdgeKind, "loop"] = "flow"  # "loop": from the end of a step back to the dot at its start
-    lines: tuple[Line, ...] = ()
+    labels: tuple[Label, ...] = ()
     tooltip: str = ""
     constant: bool = False  # it brings an input that needs no gradient
     cut: bool = False  # no gradient crosses it
@@ -191,9 +195,9 @@ class SceneEdge(Struct, frozen=True):
 class Header(Struct, frozen=True):
     """What an outline of a model picture says, to either side of the line that comes in."""
 
-    left: tuple[Line, ...]
-    right: tuple[Line, ...]
-    badge: Line | None = None
+    left: tuple[Label, ...]
+    right: tuple[Label, ...]
+    badge: Label | None = None
     narrow: "Header | None" = None  # for an outline that stands beside another
 
     @property
@@ -202,7 +206,7 @@ class Header(Struct, frozen=True):
 
 
 class Outline(Struct, frozen=True):
-    line: Line
+    label: Label
     parent: int | None = None
     variants: tuple[Variant, ...] = ()
     header: Header | None = None

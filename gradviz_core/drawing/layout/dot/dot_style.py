@@ -3,7 +3,7 @@
 from html import escape
 
 from ....picture.stylesheet import style_of
-from ...scene.parts import FONT_SIZE, Box, Line, Outline, Scene, SceneEdge, text_size
+from ...scene.parts import FONT_SIZE, Box, Label, Outline, Scene, SceneEdge, text_size
 
 LABEL_GAP = 5  # between an edge and its label
 DEFAULTS = (
@@ -36,7 +36,7 @@ def of_box(box: Box, scene: Scene) -> dict[str, str]:
         return {**size, "shape": "point", "color": style["fill"], "label": ""}
     shape = ["filled"] if scene.classic or "derived" in box.variants else ["filled", "rounded"]
     fill = "white" if style["fill"] == "none" else style["fill"]
-    label = text_label(box.all_lines, scene, *box.classes)
+    label = text_label(box.all_labels, scene, *box.classes)
     return {**size, **_stroke(style, *shape), "fillcolor": fill, "label": label}
 
 
@@ -48,12 +48,12 @@ def of_edge(edge: SceneEdge, scene: Scene) -> dict[str, str]:
     return _stroke(_style("path", scene, *scene.classes_of(edge)))
 
 
-def of_edge_label(lines: tuple[Line, ...], scene: Scene, styled: bool) -> str:
+def of_edge_label(lines: tuple[Label, ...], scene: Scene, styled: bool) -> str:
     width, height = text_size(lines)
     return fixed_label(lines, (width + 2 * LABEL_GAP, height), scene, styled)
 
 
-def fixed_label(lines: tuple[Line, ...], size: tuple[int, int], scene: Scene, styled: bool) -> str:
+def fixed_label(lines: tuple[Label, ...], size: tuple[int, int], scene: Scene, styled: bool) -> str:
     text = "<br/>".join(_text(line, scene) for line in lines if line.text.strip()) if styled else ""
     return f'<{_TABLE}<tr><td fixedsize="true" width="{size[0]}" height="{size[1]}">{text}</td></tr></table>>'
 
@@ -70,7 +70,7 @@ def ports(count: int, size: tuple[int, int], is_upright: bool) -> str:
     return f"<{_TABLE}<tr>{row}</tr></table>>"
 
 
-def text_label(lines: tuple[Line, ...], scene: Scene, *classes: str) -> str:
+def text_label(lines: tuple[Label, ...], scene: Scene, *classes: str) -> str:
     rows = [
         f'<tr><td align="{"left" if line.style == "attr" else "center"}">'
         f"{_text(line, scene, *classes)}</td></tr>"
@@ -80,7 +80,7 @@ def text_label(lines: tuple[Line, ...], scene: Scene, *classes: str) -> str:
     return f"<{_TABLE}{''.join(rows)}</table>>" if rows else ""
 
 
-def _text(line: Line, scene: Scene, *classes: str) -> str:
+def _text(line: Label, scene: Scene, *classes: str) -> str:
     style = _style("text", scene, line.style, *classes)
     # Graphviz expands \N and its kin even here, and takes "]" for the start of a CDATA end.
     text = escape(line.text).replace("\\", "\\\\").replace("]", "&#93;")

@@ -11,7 +11,7 @@ def beside_edge(route: Route, edge: SceneEdge) -> Route:
     """An edge can curve away from the room kept for its label, which then seems to belong to the next one."""
     if not route.label:
         return route
-    (x, y), (width, height) = route.label, text_size(edge.lines)
+    (x, y), (width, height) = route.label, text_size(edge.labels)
     passing = list(route.passing(y - height / 2, y + height / 2))
     if not passing or max(passing) > x:
         return route

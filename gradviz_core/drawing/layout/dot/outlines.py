@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from msgspec.structs import replace
 
-from ...scene.parts import LINE_HEIGHT, Scene, text_size
+from ...scene.parts import LABEL_HEIGHT, Scene, text_size
 from ..geometry import MARGIN, Extent, Layout, OutlinePlacement, Point
 from .dot_style import LABEL_GAP
 from .writer import OUTLINE_MARGIN
@@ -32,7 +32,7 @@ def with_outlines_finished(scene: Scene, layout: Layout, widest: float) -> Layou
         return layout
     if len(scene.boxes) > _MOST_BOXES:
         placements = [
-            _labelled(f, c.line.width, []) for f, c in zip(layout.placements, scene.outlines, strict=True)
+            _labelled(f, c.label.width, []) for f, c in zip(layout.placements, scene.outlines, strict=True)
         ]
         return replace(layout, placements=tuple(placements))
     return _Outlines(scene, layout, max(widest, layout.width)).finished()
@@ -44,7 +44,7 @@ def _labelled(placement: OutlinePlacement, width: int, crossing: list[float]) ->
     posts = [left - LABEL_GAP, *(x for x in crossing if left < x < right), right + LABEL_GAP]
     wide = [(a, b) for a, b in pairwise(posts) if b - a - 2 * LABEL_GAP >= width - 1]
     start = left if not wide or wide[0][0] == posts[0] else wide[-1][1] - LABEL_GAP - width
-    label = start + width / 2, placement.top + _LABEL_TOP + LINE_HEIGHT / 2
+    label = start + width / 2, placement.top + _LABEL_TOP + LABEL_HEIGHT / 2
     return replace(placement, label=label, crossed=not wide and len(posts) > 2)
 
 
@@ -72,18 +72,18 @@ class _Outlines:
 
     def _crossing(self, index: int) -> list[float]:
         top = self._placements[index].top + _LABEL_TOP
-        return sorted(x for route in self._layout.routes for x in route.passing(top, top + LINE_HEIGHT))
+        return sorted(x for route in self._layout.routes for x in route.passing(top, top + LABEL_HEIGHT))
 
     def _with_label(self, index: int) -> OutlinePlacement:
         return _labelled(
-            self._placements[index], self._scene.outlines[index].line.width, self._crossing(index)
+            self._placements[index], self._scene.outlines[index].label.width, self._crossing(index)
         )
 
     def _or_at_the_bottom(self, index: int, placement: OutlinePlacement) -> OutlinePlacement:
         if not placement.crossed:
             return placement
-        width, bottom = self._scene.outlines[index].line.width, placement.top + placement.height - _LABEL_TOP
-        top = bottom - LINE_HEIGHT
+        width, bottom = self._scene.outlines[index].label.width, placement.top + placement.height - _LABEL_TOP
+        top = bottom - LABEL_HEIGHT
         boxes = zip(self._scene.boxes, self._layout.centres, strict=True)
         taken = [_around(centre, box.size) for box, centre in boxes]
         taken += [
@@ -91,10 +91,10 @@ class _Outlines:
         ]
         for edge, route in zip(self._scene.edges, self._layout.routes, strict=True):
             taken += [(x, top, x, bottom) for x in route.passing(top, bottom)]
-            taken += [_around(route.label, text_size(edge.lines))] if route.label else []
+            taken += [_around(route.label, text_size(edge.labels))] if route.label else []
         for left in (placement.left + OUTLINE_MARGIN, placement.right - OUTLINE_MARGIN - width):
             if not _overlaps((left - LABEL_GAP, top, left + width + LABEL_GAP, bottom), taken):
-                return replace(placement, label=(left + width / 2, top + LINE_HEIGHT / 2), crossed=False)
+                return replace(placement, label=(left + width / 2, top + LABEL_HEIGHT / 2), crossed=False)
         return placement
 
     def _holds(self, index: int, box: int) -> bool:
@@ -106,7 +106,7 @@ class _Outlines:
         for edge, route in zip(self._scene.edges, self._layout.routes, strict=True):
             if self._holds(index, edge.tail) and self._holds(index, edge.head):
                 reach += route.passing(placement.top, placement.top + placement.height)
-                reach += _around(route.label, text_size(edge.lines))[::2] if route.label else ()
+                reach += _around(route.label, text_size(edge.labels))[::2] if route.label else ()
         if reach:
             self._widen(index, min(reach) - _CLEARANCE, max(reach) + _CLEARANCE)
 
@@ -115,7 +115,7 @@ class _Outlines:
             return
         placement = self._placements[index]
         crossing = [x for x in self._crossing(index) if placement.left < x < placement.right]
-        room = self._scene.outlines[index].line.width + LABEL_GAP + OUTLINE_MARGIN
+        room = self._scene.outlines[index].label.width + LABEL_GAP + OUTLINE_MARGIN
         left, right = crossing[0] - room, crossing[-1] + room
         mirrored = placement.right + placement.left - left
         # On both sides if it can be, which keeps a column centred.
@@ -159,5 +159,5 @@ class _Outlines:
         for edge, route in zip(scene.edges, layout.routes, strict=True):
             if not self._holds(index, edge.tail) and not self._holds(index, edge.head):
                 others += [(x, top, x, bottom) for x in route.passing(top, bottom)]
-                others += [_around(route.label, text_size(edge.lines))] if route.label else []
+                others += [_around(route.label, text_size(edge.labels))] if route.label else []
         return not _overlaps((left, top, right, bottom), others)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from ...scene.parts import LINE_HEIGHT, Scene, text_size
+from ...scene.parts import LABEL_HEIGHT, Scene, text_size
 from ..geometry import Layout, Point, Route
 
 Span = tuple[float, float]
@@ -43,10 +43,10 @@ class _Stretching:
     def _texts(self) -> Iterator[Span]:
         for route, edge in zip(self._layout.routes, self._scene.edges, strict=True):
             if route.label:
-                yield self._span(route.label, text_size(edge.lines))
+                yield self._span(route.label, text_size(edge.labels))
         for placement, outline in zip(self._layout.placements, self._scene.outlines, strict=True):
             if placement.label:
-                yield self._span(placement.label, (outline.line.width + 16, LINE_HEIGHT + 10))
+                yield self._span(placement.label, (outline.label.width + 16, LABEL_HEIGHT + 10))
 
     def position(self, rank: int) -> float:
         return sum(self.spans[rank]) / 2 + self._shifts[-1]

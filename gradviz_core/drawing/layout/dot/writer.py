@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from graphviz.quoting import quote
 
-from ...scene.parts import LINE_HEIGHT, Scene, wrapped
+from ...scene.parts import LABEL_HEIGHT, Scene, wrapped
 from ...scene.ranks import arguments_of, left_to_right, spine, stacking
 from . import dot_style
 
@@ -41,7 +41,7 @@ def to_dot(
     box's row.
     """
     # Graphviz gives edge labels ranks of their own, which already keeps the boxes apart.
-    is_labelled = any(edge.lines for edge in scene.edges)
+    is_labelled = any(edge.labels for edge in scene.edges)
     ranksep = ("0.2" if scene.compact else "0.3") if is_labelled else ("0.26" if scene.compact else "0.36")
     attributes = {
         "rankdir": _RANKDIR[direction],
@@ -95,7 +95,9 @@ def to_dot(
             )
             held[box.outline].append(f"\tn{index} [width={width} height={height} label={label}]\n")
     for index, outline in reversed(list(enumerate(scene.outlines))):
-        label = dot_style.fixed_label((outline.line,), (outline.line.width, LINE_HEIGHT - 4), scene, styled)
+        label = dot_style.fixed_label(
+            (outline.label,), (outline.label.width, LABEL_HEIGHT - 4), scene, styled
+        )
         look = {"label": label, "labeljust": "l", "margin": str(OUTLINE_MARGIN)}
         look["labelloc"] = "b" if direction == "up" else "t"  # it turns with the picture
         look |= dot_style.of_outline(outline, scene) if styled else {}
@@ -120,8 +122,8 @@ def to_dot(
         # With every edge at its least length, Graphviz has no better ranks to find.
         if ranks and (length := ranks[tail] - ranks[head] - (index in stacked)) > 1:
             look["minlen"] = str(length)
-        if edge.lines:
-            look["label"] = dot_style.of_edge_label(edge.lines, scene, styled)
+        if edge.labels:
+            look["label"] = dot_style.of_edge_label(edge.labels, scene, styled)
         if index not in stacked:
             parts.append(_statement(f"n{tail} -> n{head}{ports.get(index, '')}", look))
             continue

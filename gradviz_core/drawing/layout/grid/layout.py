@@ -191,7 +191,7 @@ class _Drawing:
             self._search(router, edge, keeps_right=False)
             one = scene.edges[edge]
             needs_place = edge in self._ways and not one.is_shape_only and edge not in self._places
-            if needs_place and (found := label_place(self._ways[edge], text_size(one.lines), self._taken())):
+            if needs_place and (found := label_place(self._ways[edge], text_size(one.labels), self._taken())):
                 router.bar(self._places.setdefault(edge, found))
         for edge in (edge for edge in pending if edge not in self._ways and scene.edges[edge].kind != "loop"):
             self._ways |= {edge: way} if (way := router.straight(edge, level=True)) else {}
@@ -236,15 +236,15 @@ class _Drawing:
         for number in sorted(self._ways.keys() - labels, key=lambda at: (edges[at].is_shape_only, order[at])):
             edge, way = edges[number], self._ways[number]
             # A shape is given once for a tensor and once for a join, and only on a large join's main way.
-            keys = {("tensor", edge.tensor, edge.lines), ("head", edge.head, edge.lines)}
+            keys = {("tensor", edge.tensor, edge.labels), ("head", edge.head, edge.labels)}
             is_rung = len(way) == 2 and way[0][1] == way[1][1] and edge.head in self._placement.upward
             is_crowd = into[edge.head] > 2 and len(way) > 2
-            if not edge.lines or (edge.is_shape_only and not is_rung and (keys & said or is_crowd)):
+            if not edge.labels or (edge.is_shape_only and not is_rung and (keys & said or is_crowd)):
                 continue
             # Before a fork, a text would speak for the other branch too.
             others = (at for at in self._branches if edges[at].tensor == edge.tensor)
-            own = past(way, [self._ways[at][0] for at in others if edges[at].lines != edge.lines])
-            found = label_place(own, size := text_size(edge.lines), taken)
+            own = past(way, [self._ways[at][0] for at in others if edges[at].labels != edge.labels])
+            found = label_place(own, size := text_size(edge.labels), taken)
             if found := found or (None if edge.is_shape_only else label_place(way, size, taken)):
                 labels[number] = found
                 taken.append(found)

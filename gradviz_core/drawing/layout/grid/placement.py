@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from itertools import pairwise
 from typing import NamedTuple
 
-from ...scene.parts import LINE_HEIGHT, Header, Scene, text_size
+from ...scene.parts import LABEL_HEIGHT, Header, Scene, text_size
 from ..geometry import HEADER_ROW, Extent
 from . import side_chains
 from .cells import CELL, GAP, up_to
@@ -142,7 +142,7 @@ class Placement:
             and box.heading
             and len(box.heading.title + box.heading.setting + box.heading.name) <= 5
         )
-        is_small = is_join and self._degrees[number] - self._forks[number] > 1 and not box.lines
+        is_small = is_join and self._degrees[number] - self._forks[number] > 1 and not box.labels
         return box.kind in ("op", "module") and box.role == "node" and not is_small
 
     def _tags(self, box: int) -> Iterator[tuple[int, int, int]]:
@@ -186,7 +186,7 @@ class Placement:
                 self.scene.edges[one] for one in [*numbers, *(e for i in level.items for e in i.entering)]
             )
             lanes += up_to(
-                max((text_size(one.lines)[0] for one in edges if not one.is_shape_only), default=0)
+                max((text_size(one.labels)[0] for one in edges if not one.is_shape_only), default=0)
             )
         side_chains.spread(level, GAP + lanes, is_u, keeps_y, rises=self.manner.rises)
         return lanes
@@ -201,7 +201,7 @@ class Placement:
             texts = text_size(header.left)[0], max(text_size(header.right)[0], first + header.badge_width + 6)
             least = [up_to(width + 20) for width in texts]
             links = (level.links[pair] for pair in pairwise(level.chains[0]))
-            labels = (text_size(self.scene.edges[edge].lines)[0] for edges in links for edge in edges[:1])
+            labels = (text_size(self.scene.edges[edge].labels)[0] for edges in links for edge in edges[:1])
             least[1] = max(least[1], up_to(max(labels, default=0) + CELL))
             if len(level.chains) == 1:
                 least = [max(least)] * 2
@@ -231,7 +231,7 @@ class Placement:
         edges = [self.scene.edges[number] for number in numbers]
         forks = sum(a is tail for a, _ in level.links) + bool(tail.leaving) > 1
         joins = sum(b is head for _, b in level.links)
-        rows = max((len(edge.lines) for edge in edges), default=0)
+        rows = max((len(edge.labels) for edge in edges), default=0)
         if self.manner.slack > 1:  # room for the text of every edge that leaves the one or enters the other
             links = (
                 one
@@ -239,11 +239,11 @@ class Placement:
                 if a is tail or b is head
                 for one in ones
             )
-            rows = sum(len(self.scene.edges[one].lines) for one in (*links, *tail.leaving, *head.entering))
+            rows = sum(len(self.scene.edges[one].labels) for one in (*links, *tail.leaving, *head.entering))
         is_labelled = any(
-            self.scene.edges[one].lines for (a, _), ones in level.links.items() if a is tail for one in ones
+            self.scene.edges[one].labels for (a, _), ones in level.links.items() if a is tail for one in ones
         )
-        gap = max(GAP, up_to(rows * LINE_HEIGHT + 8)) + CELL * (
+        gap = max(GAP, up_to(rows * LABEL_HEIGHT + 8)) + CELL * (
             (forks and is_labelled) + max(joins - 2, 0) // 2
         )
         if tail.box is not None and self.scene.boxes[tail.box].role == "dot" and not rows:
@@ -307,7 +307,7 @@ class Placement:
                 for item in arm[arm.index(end) if count else 0 :]:
                     item.y += shift
         labels = (
-            self.scene.edges[edge].lines for a, b in self.rungs for edge in level.links[main[a], main[b]]
+            self.scene.edges[edge].labels for a, b in self.rungs for edge in level.links[main[a], main[b]]
         )
         between = up_to(max(5 * CELL, *(text_size(lines)[0] + 2 * CELL for lines in labels)))
         if self.manner.widest is not None:

@@ -80,11 +80,11 @@ class ModelFolding:
         units.finish()
         self._marked = self._marked_units(nodes, options.picked)
         for pattern in options.highlight:
-            is_named = any(patterns.matches_name(pattern, unit.name) for unit in units.line)
+            is_named = any(patterns.matches_name(pattern, unit.name) for unit in units.sequence)
             if not is_named and not any(self._matching([pattern])):
                 raise patterns.unmatched("highlight", pattern, calls, graph.nodes)
         self._apart = self._marked | {
-            at for at, unit in enumerate(units.line) if not faults.isdisjoint(unit.nodes)
+            at for at, unit in enumerate(units.sequence) if not faults.isdisjoint(unit.nodes)
         }
         self._wanted = set(self._apart)
         self._focused = set() if focus is None else {focus}
@@ -126,7 +126,7 @@ class ModelFolding:
     def _marked_units(self, nodes: Set[int], some: Sequence[str]) -> set[int]:
         return {
             at
-            for at, unit in enumerate(self.units.line if some else ())
+            for at, unit in enumerate(self.units.sequence if some else ())
             if not nodes.isdisjoint(unit.nodes)
             or (not unit.left_out and any(patterns.matches_name(pattern, unit.name) for pattern in some))
         }
@@ -145,7 +145,7 @@ class ModelFolding:
                 self._down_to(root, 1 if options.depth is None else options.depth) | self._kept_open(root),
             )
         # Gradients and values differ from step to step, which is what the reader is there to see.
-        is_unrolled = (options.show_grads or options.show_values) and len(self.units.line) <= 5000
+        is_unrolled = (options.show_grads or options.show_values) and len(self.units.sequence) <= 5000
         for repeats in (False, True) if is_unrolled else (True,):
             choice = self._auto(Region([self._root], self._root, repeats, _LONGEST_ROW), chosen, measure)
             is_cut_up = any(box.region and box.region.kind == "piece" for box in choice.folded.boxes)

@@ -43,7 +43,7 @@ def add_edges(folded: FoldedModel) -> None:
 
 class _Edges:
     def __init__(self, folded: FoldedModel) -> None:
-        self._folded, self._line = folded, folded.units.line
+        self._folded, self._line = folded, folded.units.sequence
         found = sorted(
             (span.start, number)
             for number, box in enumerate(folded.boxes)

@@ -51,7 +51,7 @@ class FoldedModel:
 
     def members(self) -> list[list[int]]:
         """The nodes of each box. Those of a unit that is left out go with the box that it follows."""
-        line, found = self.units.line, [list[int]() for _ in self.boxes]
+        line, found = self.units.sequence, [list[int]() for _ in self.boxes]
         homes: dict[Unit, int] = {}
         for number, box in enumerate(self.boxes):
             spans = (*box.region.spans, *box.region.extras) if box.region else ()

@@ -73,7 +73,7 @@ class _Reader:
             if tensor.node is not None and (node := self._nodes[tensor.node]).kind == "output":
                 unit = Unit("output", node.name, node.shape, held.pop(("node", tensor.node), []), tensor.node)
                 self._units.add(unit, [self._arguments.get(index, _CONSTANT)])
-        for unit in self._units.line[-1:]:
+        for unit in self._units.sequence[-1:]:
             unit.nodes += (index for rest in held.values() for index in rest)
 
     def _boxed_leaves(self) -> set[int]:

@@ -2,7 +2,7 @@
 
 from ....graph.model import Parameter
 from ....graph.op_names import forward_name, short_name
-from ...folding.node_units import Units
+from ...folding.node_units import NodeUnits
 from ...folding.stubs import Stub
 from .units import Argument, ModelUnits, Unit
 
@@ -10,7 +10,7 @@ _SHOWN_MARKS = ("custom", "checkpoint", "compiled", "frozen")
 
 
 def add_nodes(units: ModelUnits) -> None:
-    source, nodes = Units(units.graph), units.graph.nodes
+    source, nodes = NodeUnits(units.graph), units.graph.nodes
     weights: dict[int, int] = {}
     for leaf in dict.fromkeys(leaf for leaves in source.leaves for leaf in leaves):
         node = nodes[leaf]
@@ -46,7 +46,7 @@ def add_nodes(units: ModelUnits) -> None:
             units.add(Unit("output", ""), [Argument(position)])
 
 
-def _name(source: Units, position: int) -> str:
+def _name(source: NodeUnits, position: int) -> str:
     node, nodes = source.node(position), source.graph.nodes
     if "frozen" in node.marks:
         return node.name

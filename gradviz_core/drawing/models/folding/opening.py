@@ -213,7 +213,7 @@ class Opener:
     def _is_beside(self, one: Span, other: Span) -> bool:
         """Whether neither feeds the other."""
         first, last = sorted([one, other], key=lambda span: span.start)
-        line = self._units.line
+        line = self._units.sequence
         fed = set(range(first.start, first.end))
         for position in range(first.end, last.start):
             if any(taken.source in fed for taken in line[position].inputs):

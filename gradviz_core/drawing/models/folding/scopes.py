@@ -59,7 +59,7 @@ class _Nesting:
         return tuple(path[:DEEPEST])
 
     def whole(self) -> Span:
-        line = self._units.line
+        line = self._units.sequence
         stack, current = [Span("whole", 0, len(line))], tuple[_Scope, ...]()
 
         def close(depth: int, end: int) -> None:
@@ -140,9 +140,9 @@ class _Nesting:
     def _skipped(self, span: Span) -> list[str]:
         between, start = [], span.start
         for child in span.children:
-            between += self._units.line[start : child.start]
+            between += self._units.sequence[start : child.start]
             start = child.end
-        between += self._units.line[start : span.end]
+        between += self._units.sequence[start : span.end]
         return [unit.name for unit in between if unit.left_out in ("reshape", "dropout")]
 
     def _sign_module(self, span: Span, number: int, inside: _Inside) -> None:
@@ -161,7 +161,7 @@ class _Nesting:
         if key not in self._parameters:
             owned = map(units.weights.__getitem__, sorted(units.parameters_of(span)))
             self._parameters[key] = hash(tuple(sorted((hash(one.shape), one.frozen) for one in owned)))
-        is_cut_off = not units.line[span.children[-1].end - 1].is_reached and any(
+        is_cut_off = not units.sequence[span.children[-1].end - 1].is_reached and any(
             not units.weights[one].frozen for one in call.parameters
         )
         # Without parameters, a class says too little.

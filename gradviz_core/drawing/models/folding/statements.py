@@ -19,10 +19,12 @@ _OWN_BOX = re.compile(r"normalize|interpolate|upsample.*|grad|.*(loss|entropy|kl
 
 class StatementRuns:
     def __init__(self, units: ModelUnits, forward: ForwardPass) -> None:
-        self._line, self._forward = units.line, forward
+        self._line, self._forward = units.sequence, forward
         self.around = cache(self._around)
         last: dict[int, Unit] = {}
-        for statement, run in groupby((u for u in units.line if not u.left_out), lambda unit: unit.statement):
+        for statement, run in groupby(
+            (u for u in units.sequence if not u.left_out), lambda unit: unit.statement
+        ):
             last |= dict.fromkeys(self.around(statement), list(run)[-1])
         for number, unit in sorted(last.items(), reverse=True):  # so that the outermost wins
             names = [name.removeprefix("self.") for name in forward.statements[number].variables]
@@ -33,8 +35,8 @@ class StatementRuns:
         # An output has a box of its name. But the last step of a loop must stay like the others.
         lines = {unit: forward.statements[number].line for number, unit in last.items()}
         runs = Counter((line, unit.variable) for unit, line in lines.items())
-        for output in (unit for unit in units.line if unit.kind == "output"):
-            for source in (units.line[one.source] for one in output.inputs):
+        for output in (unit for unit in units.sequence if unit.kind == "output"):
+            for source in (units.sequence[one.source] for one in output.inputs):
                 if (
                     output.name in source.variable.split(", ")
                     and runs[lines.get(source), source.variable] < 2

@@ -56,7 +56,7 @@ class ModelUnits:
         self.calls: Sequence[Call] = graph.calls or ()
         self._hide, self._hidden_calls = hide, hidden_calls(self.calls, hide)
         self._hidden_nodes = {node for pattern in hide for node in matching_nodes(pattern, graph.nodes)}
-        self.line: list[Unit] = []
+        self.sequence: list[Unit] = []
         # The graph's parameters, then the other leaves that have no box.
         self.weights = list(graph.parameters)
         self.parameters = set(range(len(self.weights)))
@@ -68,13 +68,13 @@ class ModelUnits:
         return len(self.weights) - 1
 
     def add(self, unit: Unit, arguments: Sequence[Argument] = (), left_out: LeftOut = "") -> int:
-        position, inputs, is_index = len(self.line), unit.inputs, True
+        position, inputs, is_index = len(self.sequence), unit.inputs, True
         for given in arguments:
             if given.weight is not None:
                 unit.weights.append(given.weight)
             if (maker := given.maker) is None:
                 continue
-            made, result, shape, cut = self.line[maker], given.result, given.shape, given.cut
+            made, result, shape, cut = self.sequence[maker], given.result, given.shape, given.cut
             if not made.left_out:
                 inputs.append(Input(maker, result, position, shape, cut, result, maker))
             elif made.left_out == "constant":
@@ -92,7 +92,7 @@ class ModelUnits:
             unit.left_out = left_out or self._why_left_out(unit, len(arguments), is_index)
         if self._hide and not unit.left_out and self._is_hidden(unit):
             unit.left_out = "hidden"
-        self.line.append(unit)
+        self.sequence.append(unit)
         return position
 
     def _is_hidden(self, unit: Unit) -> bool:
@@ -116,17 +116,17 @@ class ModelUnits:
 
     def finish(self) -> "ModelUnits":
         """Follows the gradient back from the outputs."""
-        for unit in reversed(self.line):
+        for unit in reversed(self.sequence):
             unit.is_reached |= unit.kind == "output" or (bool(unit.nodes) and "frozen" not in unit.marks)
             for one in unit.inputs if unit.is_reached else ():
-                self.line[one.source].is_reached |= not one.cut
+                self.sequence[one.source].is_reached |= not one.cut
         return self
 
     def cut_of(self, one: Input) -> Cut:
-        return one.cut or ("" if self.line[one.user].is_reached else "constant")
+        return one.cut or ("" if self.sequence[one.user].is_reached else "constant")
 
     def within(self, span: Span) -> list[Unit]:
-        return self.line[span.start : span.end]
+        return self.sequence[span.start : span.end]
 
     def nodes_of(self, span: Span) -> list[int]:
         return [index for unit in self.within(span) for index in unit.nodes]
@@ -139,13 +139,13 @@ class ModelUnits:
         if span.kind == "module" and span.call is not None and self.calls[span.call].module is not None:
             return set(self.calls[span.call].parameters)
         if span.kind == "unit":
-            return self.parameters.intersection(self.line[span.start].weights)
+            return self.parameters.intersection(self.sequence[span.start].weights)
         return set[int]().union(*map(self.parameters_of, span.children))
 
     @cached_property
     def takers(self) -> list[Input]:
         """All the inputs of the units that show."""
-        return [one for unit in self.line if not unit.left_out for one in unit.inputs]
+        return [one for unit in self.sequence if not unit.left_out for one in unit.inputs]
 
 
 def _nearer(cut: Cut, earlier: Cut) -> Cut:

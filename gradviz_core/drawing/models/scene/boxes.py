@@ -10,17 +10,17 @@ from ....graph.model import ForwardPass
 from ...folding.naming import merged_name, relative_name
 from ...folding.regions import Region
 from ...folding.spans import Span
-from ...scene import value_texts
-from ...scene.asked_texts import (
-    fault_lines,
-    memory_lines,
-    saved_lines,
-    weight_gradient_lines,
+from ...scene import value_labels
+from ...scene.asked_labels import (
+    fault_labels,
+    memory_labels,
+    saved_labels,
+    weight_gradient_labels,
     with_rows_and_step,
 )
 from ...scene.graph_index import GraphIndex
 from ...scene.number_format import first_to_last
-from ...scene.parts import Box, BoxKind, Heading, Line, Variant, cut, shape_text
+from ...scene.parts import Box, BoxKind, Heading, Label, Variant, shape_text, truncated
 from ...scene.signs import SIGNS
 from ...scene.wording import MARKS, TIMES
 from ..folding.folded import FoldedModel
@@ -88,8 +88,8 @@ class RegionBoxes:
         remarks += ["backward pass"] if not units.graph.forward and all(u.is_derived for u in inside) else []
         remarks += ["checkpoint"] if _core(region.shown_step).is_checkpointed else []
         remarks += (MARKS[mark] for mark in inside[0].marks if mark in MARKS and span.kind == "unit")
-        lines = [Line(", ".join(remarks), "detail")] if remarks else []
-        lines += [Line(sharing, "weight")] if sharing else []
+        lines = [Label(", ".join(remarks), "detail")] if remarks else []
+        lines += [Label(sharing, "weight")] if sharing else []
         asked, faults = self._asked(region)
         found: dict[Variant, bool] = {
             described.kind: bool(described.kind),
@@ -144,12 +144,12 @@ class RegionBoxes:
             return "" if (name.isdigit() and is_plain) or name.lower() == described.title.lower() else name
         weights = {units.weights[one].name for one in units.weights_used(span)}
         if described.kind and (variable := self._headings.variable(span.start)):
-            return cut(variable, _NAME_CHARS)
+            return truncated(variable, _NAME_CHARS)
         is_few = len(weights) <= 2 and not described.kind
-        return cut(", ".join(map(weight_name, sorted(weights))), _NAME_CHARS) if is_few else ""
+        return truncated(", ".join(map(weight_name, sorted(weights))), _NAME_CHARS) if is_few else ""
 
-    def _asked(self, region: Region) -> tuple[list[Line], list[Line]]:
-        options, index, lines = self._options, self._graph_index, list[Line]()
+    def _asked(self, region: Region) -> tuple[list[Label], list[Label]]:
+        options, index, lines = self._options, self._graph_index, list[Label]()
         shows = options.show_values, options.show_grads, options.show_saved, options.show_memory
         if not (any(shows) or options.show_attrs or options.show_flags or index.graph.error):
             return [], []
@@ -161,15 +161,17 @@ class RegionBoxes:
         is_plain = region.shown.size == 1
         if faces and options.show_attrs and is_plain:
             for key, _ in faces[-1].attrs:
-                values = [cut(dict(face.attrs).get(key, ""), options.max_attr_chars) for face in faces]
-                lines.append(Line(f"{key}: {first_to_last(values)}", "attr"))
-        lines += value_texts.value_lines(faces) if faces and options.show_values else []
-        lines += value_texts.flag_lines(faces[-1].flags) if faces and options.show_flags and is_plain else []
-        lines += weight_gradient_lines(index, steps) if options.show_grads else []
-        lines += saved_lines(index, steps) if options.show_saved else []
-        lines += memory_lines(index, steps) if options.show_memory else []
+                values = [truncated(dict(face.attrs).get(key, ""), options.max_attr_chars) for face in faces]
+                lines.append(Label(f"{key}: {first_to_last(values)}", "attr"))
+        lines += value_labels.value_labels(faces) if faces and options.show_values else []
+        lines += (
+            value_labels.flag_labels(faces[-1].flags) if faces and options.show_flags and is_plain else []
+        )
+        lines += weight_gradient_labels(index, steps) if options.show_grads else []
+        lines += saved_labels(index, steps) if options.show_saved else []
+        lines += memory_labels(index, steps) if options.show_memory else []
         members = [node for span in (*region.spans, *region.extras) for node in self._units.nodes_of(span)]
-        return lines, fault_lines(index, options, members, is_plain)
+        return lines, fault_labels(index, options, members, is_plain)
 
     def finished(self, box: Box, region: Region, members: list[int], root: int | None) -> Box:
         """With what takes no room: its tooltip, and its places in the code and in the backward pass.
@@ -198,7 +200,7 @@ class RegionBoxes:
         }
         if len(lines) == 1 and span.kind in ("unit", "statement"):
             source = units.graph.lines[min(lines)]
-            rows.append(f"{source.file or 'line'}: {cut(source.text.strip(), 120)}")
+            rows.append(f"{source.file or 'line'}: {truncated(source.text.strip(), 120)}")
         tooltip = "\n".join(row for row in rows if not row.endswith(": "))
         return with_rows_and_step(replace(box, tooltip=tooltip), units.graph, members, self._options, lines)
 

@@ -9,10 +9,10 @@ from msgspec.structs import replace
 from ....config.options import Options
 from ....graph.model import Edge, Shape, Summary
 from ...folding.spans import Input
-from ...scene import value_texts
+from ...scene import value_labels
 from ...scene.graph_index import GraphIndex
 from ...scene.number_format import shapes_text
-from ...scene.parts import Box, Line, SceneEdge, cut
+from ...scene.parts import Box, Label, SceneEdge, truncated
 from ...scene.steps import entering, leaving
 from ...scene.wording import CUTS
 from ..folding.folded import FoldedModel, ModelBox, ModelEdge
@@ -39,7 +39,7 @@ class ModelEdges:
             self._into[edge.head].append(edge)
         self._crossing: dict[tuple[int, int], list[Edge]] = defaultdict(list)  # by the units that they join
         if options.show_grads:
-            line, nodes = folded.units.line, graph_index.graph.nodes
+            line, nodes = folded.units.sequence, graph_index.graph.nodes
             unit_of = {node: at for at, unit in enumerate(line) for node in unit.nodes}
             for one in graph_index.graph.edges:
                 tail, head = unit_of.get(one.tail), unit_of.get(one.head)
@@ -55,7 +55,7 @@ class ModelEdges:
         for edge in sorted(self._folded.edges, key=lambda edge: edge.head):
             carried, is_cut = self._carried(edge), all(map(self._folded.units.cut_of, edge.inputs))
             key = edge.tail, is_cut, edge.is_loop, carried if self._folded.boxes[edge.tail].region else None
-            lines = [Line(text, "detail") for text in self._words(edge) if text] + self._gradient(edge)
+            lines = [Label(text, "detail") for text in self._words(edge) if text] + self._gradient(edge)
             stack = stacks.get(edge.tail, [edge.tail])
             may_touch = not lines and len(stack) < _TALLEST_STACK and self._may_touch(edge, stack)
             shape = self._shape(edge, stack[0], len(carried)) if not may_touch else ""
@@ -65,7 +65,7 @@ class ModelEdges:
                     edge.tail,
                     edge.head,
                     "loop" if edge.is_loop else "flow",
-                    (*([Line(shape, "detail")] if shape else []), *lines),
+                    (*([Label(shape, "detail")] if shape else []), *lines),
                     constant=is_cut,
                     cut=is_cut,
                     dim=any(line.style == "zero" for line in lines),
@@ -75,7 +75,7 @@ class ModelEdges:
                 )
             )
         return [
-            replace(edge, lines=()) if edge.kind == "loop" and edge.is_shape_only else edge for edge in found
+            replace(edge, labels=()) if edge.kind == "loop" and edge.is_shape_only else edge for edge in found
         ]
 
     def _carried(self, edge: ModelEdge) -> frozenset[tuple[int, int | None]]:
@@ -102,7 +102,7 @@ class ModelEdges:
         is_next_layer = len(stack) > 6 and {"conv", "linear"} & set(head.variants)
         taken = edge.inputs[0]
         is_reshaped = (
-            taken.shape != self._folded.units.line[taken.source].shape and len(taken.shape or ()) == 2
+            taken.shape != self._folded.units.sequence[taken.source].shape and len(taken.shape or ()) == 2
         )
         return not (
             is_strided or is_next_layer or (len(stack) > 1 and ("pool" in tail.variants or is_reshaped))
@@ -123,7 +123,7 @@ class ModelEdges:
         """``first`` is the top of the stack that the edge leaves."""
         tail, head = self._folded.boxes[edge.tail], self._folded.boxes[edge.head]
         shapes = self._shapes(edge)
-        is_index = any(self._folded.units.line[one.maker].left_out == "index" for one in edge.inputs)
+        is_index = any(self._folded.units.sequence[one.maker].left_out == "index" for one in edge.inputs)
         if head.kind == "output" or tail.kind == "dot" or is_index:
             return ""
         if tensors > 1 and tail.region:
@@ -147,11 +147,11 @@ class ModelEdges:
             self._headings.variable(one.source) if one.maker < region.shown.end or not one.before else ""
         )
         is_said = variable in heading.name or variable == heading.title or ", " in variable
-        return "" if is_said else cut(variable, 20)
+        return "" if is_said else truncated(variable, 20)
 
     def _words(self, edge: ModelEdge) -> list[str]:
         tail, head = self._folded.boxes[edge.tail], self._folded.boxes[edge.head]
-        line, cuts = self._folded.units.line, {one.cut for one in edge.inputs}
+        line, cuts = self._folded.units.sequence, {one.cut for one in edge.inputs}
         words = [leaving(edge.leaves) if not (edge.leaves and edge.leaves.parallel) else ""]
         entered = (steps for one, steps in edge.enters.items() if one in head.series and not steps.parallel)
         words.append(next(filter(None, map(entering, entered)), ""))
@@ -163,14 +163,14 @@ class ModelEdges:
             words += sorted(CUTS[cut] for cut in cuts if cut not in silent)
         return words
 
-    def _gradient(self, edge: ModelEdge) -> list[Line]:
+    def _gradient(self, edge: ModelEdge) -> list[Label]:
         """A line for each tensor, which gives a range if it is there in many steps."""
         tail, nodes = self._folded.boxes[edge.tail], self._graph_index.graph.nodes
         if tail.kind == "dot":  # the arrows into the dot say it
             return []
         by_tail: dict[tuple[int, object], list[Edge]] = defaultdict(list)
         for maker, user in sorted({(one.maker, one.user) for one in edge.inputs}):
-            face = self._folded.units.line[maker].face
+            face = self._folded.units.sequence[maker].face
             for found in self._crossing.get((maker, user), ()):
                 # The same tensor of each step is made at the same distance from the step's end.
                 before = (nodes[face or found.tail].order or 0) - (nodes[found.tail].order or 0)
@@ -183,9 +183,11 @@ class ModelEdges:
             for number, gradient in enumerate([total] if total else [one.grad for one in group]):
                 if gradient:
                     roles[role, 0 if is_spread else number].append(gradient)
-        lines = [line for found in roles.values() for line in value_texts.gradient_lines(found, "∂", "‖∂‖")]
+        lines = [line for found in roles.values() for line in value_labels.gradient_labels(found, "∂", "‖∂‖")]
         return (
-            lines if len(lines) <= _MOST_GRADIENTS else [lines[0], Line(f"and {len(lines) - 1} more", "grad")]
+            lines
+            if len(lines) <= _MOST_GRADIENTS
+            else [lines[0], Label(f"and {len(lines) - 1} more", "grad")]
         )
 
 

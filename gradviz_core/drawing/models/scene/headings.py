@@ -11,7 +11,7 @@ from ....graph.model import ForwardPass
 from ...folding.layer_kinds import LayerKind, kind_of_class, kind_of_operation
 from ...folding.regions import has_modules
 from ...folding.spans import Span
-from ...scene.parts import cut
+from ...scene.parts import truncated
 from ...scene.wording import TIMES
 from ..folding.units import ModelUnits, Unit
 from .settings import ARROW, from_weights, settings_text, widths_of
@@ -36,7 +36,7 @@ class Headings:
         self.of = cache(self._of)  # or each level of nested containers would double the time
 
     def variable(self, position: int) -> str:
-        return self._units.line[position].variable
+        return self._units.sequence[position].variable
 
     def class_of(self, span: Span) -> str:
         return self._units.calls[span.call].kind if span.kind == "module" and span.call is not None else ""
@@ -58,13 +58,13 @@ class Headings:
             )
         if span.kind == "function" and span.call is not None:
             name = self._forward.functions[span.call].name.rpartition(".")[2]
-            return Described(cut(name, _TITLE_CHARS), is_layer=not has_modules(span))
+            return Described(truncated(name, _TITLE_CHARS), is_layer=not has_modules(span))
         if self.class_of(span) not in _NAMELESS:
             return self._block(span) if has_modules(span) else self._layer(span)
         if len(row) == 1:
             return self.of(row[0])
         if span.kind == "statement":
-            variable = cut(self.variable(row[-1].start), _TITLE_CHARS)
+            variable = truncated(self.variable(row[-1].start), _TITLE_CHARS)
             listed = self._operations(row, _LIST_CHARS - min(len(variable), 8) - 4)
             return Described(variable, listed) if variable else Described(listed)
         if repeated := self._repeated(span):
@@ -90,10 +90,10 @@ class Headings:
         return _OPERATIONS.get(unit.name, unit.name)
 
     def _operation(self, span: Span) -> Described:
-        unit = self._units.line[span.start]
+        unit = self._units.sequence[span.start]
         kind, variable = kind_of_operation(unit.name), self.variable(span.start)
         if variable and not kind:
-            return Described(cut(variable, _TITLE_CHARS), self.word(unit))
+            return Described(truncated(variable, _TITLE_CHARS), self.word(unit))
         return Described(self.word(unit), settings_text(kind, "", self._known(span, kind)), kind)
 
     def _known(self, span: Span, kind: LayerKind) -> dict[str, str]:
@@ -123,11 +123,11 @@ class Headings:
         kind, name = self._kind(span), self.class_of(span)
         setting = settings_text(kind, name, self._known(span, kind))
         return Described(
-            cut(name, _TITLE_CHARS), setting or (self._heads(span) if kind == "attention" else ""), kind
+            truncated(name, _TITLE_CHARS), setting or (self._heads(span) if kind == "attention" else ""), kind
         )
 
     def _block(self, span: Span) -> Described:
-        name, row = cut(self.class_of(span), _TITLE_CHARS), span.children
+        name, row = truncated(self.class_of(span), _TITLE_CHARS), span.children
         kind = kind_of_class(self.class_of(span))
         if kind == "attention" and self._repeated(span):  # a stage with attention among its blocks
             kind = ""
@@ -164,7 +164,7 @@ class Headings:
 
     def _operations(self, row: list[Span], most: int) -> str:
         """Each once. Arithmetic is the first to go if they are too many."""
-        words = list(dict.fromkeys(self.word(self._units.line[span.start]) for span in row))
+        words = list(dict.fromkeys(self.word(self._units.sequence[span.start]) for span in row))
         if len(words) == 1:
             return f"{words[0]} {TIMES}{len(row)}"
         shown = list(words)
@@ -192,7 +192,7 @@ class Headings:
         if repeated := [name for name in counts if counts[name] > 1 and not name.endswith("…)")]:
             name = max(repeated, key=sizes.__getitem__)
             if 3 * sizes[name] > span.size:
-                return f"{cut(name, _TITLE_CHARS)} {TIMES}{counts[name]}"
+                return f"{truncated(name, _TITLE_CHARS)} {TIMES}{counts[name]}"
         largest = max(span.children, key=lambda child: child.size)
         return self._repeated(largest) if largest.children and 2 * largest.size > span.size else ""
 
@@ -210,7 +210,7 @@ class Headings:
 
     def _listed(self, row: Iterable[Span]) -> str:
         names = (
-            self.word(self._units.line[one.start]) if one.kind == "unit" else self.of(one).title
+            self.word(self._units.sequence[one.start]) if one.kind == "unit" else self.of(one).title
             for one in row
         )
         text = ""
@@ -218,5 +218,5 @@ class Headings:
             word = name if (count := len(list(run))) == 1 else f"{name} {TIMES}{count}"
             if text and len(text) + len(word) + 2 > _LIST_CHARS:
                 return f"{text}, …"
-            text += f", {word}" if text else cut(word, _TITLE_CHARS)
+            text += f", {word}" if text else truncated(word, _TITLE_CHARS)
         return text

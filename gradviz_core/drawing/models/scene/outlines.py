@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from ....config.options import Options
 from ...scene.graph_index import GraphIndex
 from ...scene.number_format import bytes_text
-from ...scene.parts import Header, Line, Outline, Variant
+from ...scene.parts import Header, Label, Outline, Variant
 from ..folding.folded import FoldedModel, ModelOutline
 from ..folding.loops import is_recurrence
 from .boxes import name_of
@@ -54,7 +54,7 @@ def outline_of(
         kept = graph_index.kept_bytes(node for span in region.spans for node in units.nodes_of(span))
         remarks += [f"keeps {bytes_text(kept)}{' in all' if len(region.steps) > 1 else ''}"] if kept else []
     badge = count_of(units, region) if region.is_series else ""
-    notes = [Line(text, "detail") for text in remarks] + ([Line(sharing, "weight")] if sharing else [])
+    notes = [Label(text, "detail") for text in remarks] + ([Label(sharing, "weight")] if sharing else [])
     short_count = re.sub(" of [^ ]+", "", count)
     short_name = name if len(name) <= _NARROW_HALF - 2 else re.sub(r"^.*\.(?=[^.]+\.[^.]+$)", "…", name)
     short_kind = kind if len(kind) <= _NARROW_HALF or not name else ""
@@ -64,19 +64,19 @@ def outline_of(
     found: dict[Variant, bool] = {"stacked": region.is_series, "derived": is_derived}
     words = [" ".join(filter(None, [label or "step", badge])), *remarks, sharing]
     return Outline(
-        Line(", ".join(filter(None, words)), "detail"),
+        Label(", ".join(filter(None, words)), "detail"),
         outline.parent,
         tuple(variant for variant, holds in found.items() if holds),
         replace(_header(name, kind, count, notes, badge, _HALF), narrow=narrow),
     )
 
 
-def _header(name: str, kind: str, count: str, notes: list[Line], badge: str, half: int) -> Header:
+def _header(name: str, kind: str, count: str, notes: list[Label], badge: str, half: int) -> Header:
     label = " · ".join(filter(None, [name, kind]))
-    left = [Line(text, "detail") for text in ([label] if len(label) <= half else [name, kind]) if text]
-    right = [*([Line(count, "detail")] if count else []), *notes]
+    left = [Label(text, "detail") for text in ([label] if len(label) <= half else [name, kind]) if text]
+    right = [*([Label(count, "detail")] if count else []), *notes]
     if badge and (not count or len(count) + len(badge) + 3 > half):  # the badge has the first row to itself
-        right.insert(0, Line("", "detail"))
+        right.insert(0, Label("", "detail"))
     while len(right) > len(left) + 1:  # fill the two sides evenly
         left.append(right.pop())
-    return Header(tuple(left), tuple(right), Line(badge, "heading") if badge else None)
+    return Header(tuple(left), tuple(right), Label(badge, "heading") if badge else None)

@@ -94,7 +94,7 @@ class Parameters:
 
     def sentence(self, numbers: Set[int]) -> str:
         """What only runs where no gradient arrives, as under no_grad, is not trained."""
-        shown = [unit for unit in self._units.line if not unit.left_out]
+        shown = [unit for unit in self._units.sequence if not unit.left_out]
         unreached = {weight for unit in shown for weight in unit.weights}
         unreached -= {weight for unit in shown if unit.is_reached for weight in unit.weights}
         total, trained = self.count(numbers), self.count(set(numbers) - unreached, trained_only=True)

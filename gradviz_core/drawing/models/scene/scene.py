@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from ....config.options import Options
 from ...folding.layer_kinds import LeftOut
 from ...folding.regions import Region
-from ...scene.asked_texts import with_rows_and_step
+from ...scene.asked_labels import with_rows_and_step
 from ...scene.footer import with_common
 from ...scene.graph_index import GraphIndex
 from ...scene.parts import Box, Scene
@@ -74,7 +74,7 @@ class ModelScene:
             marked = (
                 self._is_marked(one.region)
                 if one.region
-                else any(folded.units.line[at] in one.tensors for at in choice.marked_units)
+                else any(folded.units.sequence[at] in one.tensors for at in choice.marked_units)
             )
             variants = (*box.variants, "highlight") if marked else box.variants
             boxes.append(replace(box, variants=variants, node=number, outline=one.outline))
@@ -104,7 +104,7 @@ class ModelScene:
         }
         for span in (*region.spans, *region.extras):
             for position in range(span.start, span.end):
-                call = units.line[position].call
+                call = units.sequence[position].call
                 while call is not None and (call not in choice.marked_calls or call in outlined):
                     call = units.calls[call].caller
                 if call is not None or position in choice.marked_units:
@@ -138,7 +138,7 @@ class ModelScene:
 
     def _left_out(self) -> str:
         """Only what would have a box at this level of detail."""
-        folded, line = self._folded, self._folded.units.line
+        folded, line = self._folded, self._folded.units.sequence
         spans = sorted(
             (s for box in folded.boxes if box.region for s in box.region.spans if s.kind != "statement"),
             key=lambda s: s.start,

@@ -35,16 +35,18 @@ def with_tags(scene: Scene, names: Sequence[str]) -> Scene:
         tag = _tag(source, names[left[-1]] if left else "")
         if source.kind in ("op", "module"):
             edges.append(
-                replace(first, head=len(boxes), original=first.tail, lines=first.lines[: first.is_shape_only])
+                replace(
+                    first, head=len(boxes), original=first.tail, labels=first.labels[: first.is_shape_only]
+                )
             )
             boxes.append(replace(tag, outline=scene.outlines[left[-1]].parent if left else source.outline))
         for number in tagged:
             edge, head = edges[number], boxes[edges[number].head]
             lines_into[edge.head] -= 1
             boxes[edge.head] = spelled_out(head)  # a circle has no room for a tag
-            tooltip = "" if edge.is_shape_only else "\n".join(line.text for line in edge.lines)
+            tooltip = "" if edge.is_shape_only else "\n".join(line.text for line in edge.labels)
             edges[number] = replace(
-                edge, tail=len(boxes), original=edge.tail, tensor=None, lines=(), tooltip=tooltip
+                edge, tail=len(boxes), original=edge.tail, tensor=None, labels=(), tooltip=tooltip
             )
             boxes.append(replace(tag, outline=head.outline))
     return replace(scene, boxes=tuple(boxes), edges=tuple(edges))

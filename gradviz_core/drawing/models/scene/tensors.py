@@ -3,10 +3,10 @@
 from ....config.options import Options
 from ....graph.op_names import holds_nan
 from ...folding.naming import merged_name, without_numbers
-from ...scene import value_texts
+from ...scene import value_labels
 from ...scene.graph_index import GraphIndex
 from ...scene.number_format import shapes_text
-from ...scene.parts import Box, Heading, Line, Variant
+from ...scene.parts import Box, Heading, Label, Variant
 from ...scene.wording import MARKS, shortened
 from ..folding.detail import ModelChoice
 from ..folding.folded import ModelBox
@@ -25,16 +25,16 @@ def tensor_box(box: ModelBox, choice: ModelChoice, graph_index: GraphIndex, opti
     shapes = [unit.shape for unit in box.tensors if unit.shape is not None]
     faces = [unit.face for unit in box.tensors if unit.face is not None]
     nodes = [graph_index.graph.nodes[face] for face in faces]
-    lines = [Line(MARKS[mark], "detail") for node in nodes[:1] for mark in node.marks if mark in MARKS]
+    lines = [Label(MARKS[mark], "detail") for node in nodes[:1] for mark in node.marks if mark in MARKS]
     if box.kind == "input" and not shapes and nodes and all(node.values and not node.name for node in nodes):
-        numbers = list(dict.fromkeys(value_texts.value_text([node]) for node in nodes))
+        numbers = list(dict.fromkeys(value_labels.value_text([node]) for node in nodes))
         name = ", ".join(numbers if len(numbers) <= _MOST_NUMBERS else [*numbers[:2], "…", numbers[-1]])
     elif nodes and options.show_values:
-        lines += value_texts.value_lines(nodes)
+        lines += value_labels.value_labels(nodes)
     if nodes and options.show_grads and box.kind == "leaf":
-        lines += value_texts.total_lines(nodes, graph_index.was_reached(faces[-1]))
+        lines += value_labels.total_labels(nodes, graph_index.was_reached(faces[-1]))
     if nodes and options.show_flags:
-        lines += value_texts.flag_lines(nodes[-1].flags)
+        lines += value_labels.flag_labels(nodes[-1].flags)
     found: dict[Variant, bool] = {
         "stacked": len({unit.name for unit in box.tensors}) > 1,
         "fault": options.show_values and any(map(holds_nan, nodes)),
@@ -54,8 +54,8 @@ def _listed(inputs: list[Unit]) -> Box:
     first, *rest = dict.fromkeys(shortened(unit.name) for unit in inputs)
     if len(rest) > 3:
         rest[2:] = [f"and {len(rest) - 2} more"]
-    shape = Line(shapes_text([unit.shape for unit in inputs[:1] if unit.shape is not None]), "detail")
-    return Box("input", (*(Line(name, "heading") for name in rest), shape), heading=Heading(first))
+    shape = Label(shapes_text([unit.shape for unit in inputs[:1] if unit.shape is not None]), "detail")
+    return Box("input", (*(Label(name, "heading") for name in rest), shape), heading=Heading(first))
 
 
 def _stub_name(stub: Unit, choice: ModelChoice) -> str:
@@ -69,7 +69,7 @@ def _stub_name(stub: Unit, choice: ModelChoice) -> str:
     if choice.is_inner:
         arguments = (name for name, tensor in (call.inputs if call else ()) if tensor == one.tensor)
         return "out" if stub.kind == "output" else next(arguments, "") or "in"
-    other = units.line[one.source if stub.kind == "input" else one.user]
+    other = units.sequence[one.source if stub.kind == "input" else one.user]
     if other.kind != "op":
         return other.name
     # The largest module on the other side that is not on this side too.

@@ -9,7 +9,7 @@ from collections.abc import Set
 from dataclasses import dataclass, field
 
 from ...folding.naming import without_numbers
-from ...folding.node_units import Units
+from ...folding.node_units import NodeUnits
 from ...folding.regions import Region
 from .folded import Nodes
 
@@ -44,7 +44,9 @@ class ShownRegion:
 
 
 class ShownRegions:
-    def __init__(self, units: Units, root: Region, opened: Set[Region], *, whole: bool, saved: bool) -> None:
+    def __init__(
+        self, units: NodeUnits, root: Region, opened: Set[Region], *, whole: bool, saved: bool
+    ) -> None:
         """``whole`` gives every node its own box, and ``saved`` lets saved tensors have one."""
         self._units, self._opened, self._whole, self._saved = units, opened, whole, saved
         self.boxes: list[ShownRegion] = []

@@ -11,7 +11,7 @@ from ....graph.model import Call, Graph
 from ...folding.faults import faults_of
 from ...folding.focus import focus_on
 from ...folding.inferred import with_inferred_calls
-from ...folding.node_units import Units
+from ...folding.node_units import NodeUnits
 from ...folding.regions import Region
 from .choice import Choice, Marked
 from .tree import Tree
@@ -25,7 +25,7 @@ def choose(graph: Graph, options: Options) -> Choice:
     try:
         known = with_inferred_calls(graph)
         part, focused, focus = focus_on(known, options.focus) if options.focus else (known, None, "")
-        units = Units(part, loose=options.detail != "ops")
+        units = NodeUnits(part, loose=options.detail != "ops")
     except CycleError:  # no autograd graph has a cycle, but a file may
         return Choice(unfolded(graph, options.show_saved))
     expanded = {

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from msgspec.structs import asdict
 
 from ....graph.model import Edge
-from ...folding.node_units import Units
+from ...folding.node_units import NodeUnits
 from ...folding.regions import Region, Steps
 from .boxes import OpenRegion, ShownRegion, ShownRegions
 from .folded import FoldedEdge
@@ -50,7 +50,7 @@ def _steps(by_series: Mapping[Region, set[int]]) -> Steps | None:
     return next(found, None)
 
 
-def _places(units: Units, boxes: ShownRegions) -> list[_Place]:
+def _places(units: NodeUnits, boxes: ShownRegions) -> list[_Place]:
     places: list[_Place] = [()] * len(units.main)
     for region, open_region in boxes.series:
         length = region.length // region.count
@@ -61,7 +61,7 @@ def _places(units: Units, boxes: ShownRegions) -> list[_Place]:
     return places
 
 
-def bundles(units: Units, boxes: ShownRegions, *, whole: bool, saved: bool) -> list[Bundle]:
+def bundles(units: NodeUnits, boxes: ShownRegions, *, whole: bool, saved: bool) -> list[Bundle]:
     nodes, position = units.graph.nodes, units.position
     box_of, is_face = [0] * len(nodes), bytearray(len(nodes))
     for number, box in enumerate(boxes.boxes):

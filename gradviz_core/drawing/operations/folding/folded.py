@@ -9,7 +9,7 @@ from ...folding.spans import SpanKind
 Nodes = tuple[int, ...]
 
 
-class Label(Struct, frozen=True):
+class RegionFacts(Struct, frozen=True):
     """What a box lists, or an outline encloses."""
 
     fold: SpanKind
@@ -19,15 +19,15 @@ class Label(Struct, frozen=True):
     count: int = 1
     exact: bool = True  # the steps have the same shapes
     shared: bool = False  # and use the same weights
-    contents: tuple["Label", ...] = ()  # of a step
+    contents: tuple["RegionFacts", ...] = ()  # of a step
     node: int | None = None  # of a unit
 
 
 class FoldedItem(Struct, frozen=True):
-    label: Label
+    facts: RegionFacts
     # Its nodes, the one that gives its result last: for each step of the open repeats around it.
     steps: tuple[Nodes, ...]
-    within: Label | None = None  # a module that would outline this box alone
+    within: RegionFacts | None = None  # a module that would outline this box alone
     calls: tuple[tuple[int, ...], ...] = ()  # for each step, the outermost module calls that it holds
 
 
@@ -44,7 +44,7 @@ class FoldedNode(Node, frozen=True):
     @property
     def is_plain(self) -> bool:
         """Whether it is one operation or tensor, at most with its leaves."""
-        return len(self.items) == 1 and self.items[0].label.fold == "unit"
+        return len(self.items) == 1 and self.items[0].facts.fold == "unit"
 
 
 class FoldedEdge(Edge, frozen=True):
@@ -58,7 +58,7 @@ class FoldedEdge(Edge, frozen=True):
 
 
 class FoldedOutline(Struct, frozen=True):
-    label: Label
+    facts: RegionFacts
     parent: int | None = None
     calls: tuple[int, ...] = ()
 

@@ -3,13 +3,13 @@
 from collections.abc import Hashable, Set
 
 from ...folding.naming import without_numbers
-from ...folding.node_units import Units
+from ...folding.node_units import NodeUnits
 from ...folding.spans import DEEPEST, Input, Span
 
 _STRUCTURAL = ("custom", "checkpoint", "compiled", "in-place", "no-graph", "frozen")
 
 
-def nest(units: Units, apart_nodes: Set[int], apart_calls: Set[int]) -> Span:
+def nest(units: NodeUnits, apart_nodes: Set[int], apart_calls: Set[int]) -> Span:
     """What is set apart never gets the token of something that is not."""
     paths: dict[int | None, tuple[int, ...]] = {None: ()}
     for index, call in enumerate(units.calls):

@@ -5,13 +5,13 @@ from collections.abc import Set
 from msgspec.structs import asdict, replace
 
 from ....graph.op_names import is_shape_only
-from ...folding.node_units import Units
+from ...folding.node_units import NodeUnits
 from ...folding.regions import Region
 from ...folding.spans import Span
 from .boxes import OpenRegion, ShownRegion, ShownRegions, is_step
 from .edges import bundles, straight_runs
+from .facts import Namer
 from .folded import Folded, FoldedItem, FoldedNode, FoldedOutline
-from .labels import Namer
 from .nesting import nest
 
 _LONGEST_LIST = 24
@@ -20,7 +20,7 @@ _LONGEST_LIST = 24
 class Tree:
     def __init__(
         self,
-        units: Units,
+        units: NodeUnits,
         *,
         repeats: bool,
         apart_nodes: Set[int] = frozenset(),
@@ -88,13 +88,13 @@ class Tree:
     def _part(self, run: list[ShownRegion], namer: Namer, outlines: dict[OpenRegion, int]) -> FoldedNode:
         items = []
         for box in run:
-            label = namer.label(box.region)
+            facts = namer.facts(box.region)
             if box.region.kind == "unit":
-                label = replace(label, node=box.steps[-1][-1])
-            within = namer.label(box.within) if box.within else None
+                facts = replace(facts, node=box.steps[-1][-1])
+            within = namer.facts(box.within) if box.within else None
             items.append(
                 FoldedItem(
-                    label,
+                    facts,
                     tuple(box.steps),
                     within,
                     tuple(map(_outermost_calls, (box.within or box.region).spans)),
@@ -109,7 +109,7 @@ class Tree:
         region, parent = open_region.region, open_region.parent and open_region.parent.outline
         assert region
         module = region.children[0] if region.is_series and len(region.children) == 1 else region
-        return FoldedOutline(namer.label(region), outlines[parent] if parent else None, tuple(module.calls))
+        return FoldedOutline(namer.facts(region), outlines[parent] if parent else None, tuple(module.calls))
 
 
 def _outermost_calls(span: Span) -> tuple[int, ...]:

@@ -3,7 +3,7 @@
 from msgspec.structs import asdict, replace
 
 from ....graph.model import Graph
-from .folded import Folded, FoldedEdge, FoldedItem, FoldedNode, Label
+from .folded import Folded, FoldedEdge, FoldedItem, FoldedNode, RegionFacts
 
 
 def unfolded(graph: Graph, saved: bool) -> Folded:
@@ -11,7 +11,9 @@ def unfolded(graph: Graph, saved: bool) -> Folded:
     shown = [index for index, node in enumerate(graph.nodes) if saved or node.kind != "saved"] or [0]
     new = {old: index for index, old in enumerate(shown)}
     folded_nodes = (
-        FoldedNode(**asdict(graph.nodes[index]), items=(FoldedItem(Label("unit", node=index), ((index,),)),))
+        FoldedNode(
+            **asdict(graph.nodes[index]), items=(FoldedItem(RegionFacts("unit", node=index), ((index,),)),)
+        )
         for index in shown
     )
     folded_edges = (

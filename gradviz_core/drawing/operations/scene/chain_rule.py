@@ -10,7 +10,7 @@ from ....config.options import Options
 from ....graph.model import Edge, Shape, Summary
 from ...scene.graph_index import GraphIndex
 from ...scene.number_format import norm_text
-from ...scene.parts import Box, Line, shape_text
+from ...scene.parts import Box, Label, shape_text
 from ...scene.wording import TIMES, shortened
 from .titles import Titles
 
@@ -32,7 +32,7 @@ def with_chain_rule(box: Box, members: Sequence[int], graph_index: GraphIndex, o
     rows = [box.tooltip, *step.rows()]
     return replace(
         box,
-        lines=(box.lines[0], *step.unseen_factors(), *box.lines[1:]),
+        labels=(box.labels[0], *step.unseen_factors(), *box.labels[1:]),
         tooltip="\n".join(filter(None, rows)),
     )
 
@@ -125,7 +125,7 @@ class _Step:
             return f"{stages[0]}, gives {_text(edge.grad)}"
         return " = ".join(dict.fromkeys([*stages, _filled(edge.rule, numbers), _text(edge.grad)]))
 
-    def unseen_factors(self) -> list[Line]:
+    def unseen_factors(self) -> list[Label]:
         """Those whose numbers the rules quote, and that the picture does not show already."""
         options, index = self._options, self._graph_index
         near = [self._nodes[index.leaf_behind(edge.tail)] for edge in index.into[self._index]]
@@ -147,7 +147,7 @@ class _Step:
             for word, value in self._factors.items()
             if value.whole and word in quoted and value.text not in seen
         )
-        return [Line(text, "detail") for text in dict.fromkeys(texts)]
+        return [Label(text, "detail") for text in dict.fromkeys(texts)]
 
 
 def _filled(rule: str, texts: dict[str, str]) -> str:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from ....config.options import Options
 from ....graph.model import Edge, Graph, Node, state_text
-from ...scene.parts import Box, Line, Scene, SceneEdge, cut, shape_text
+from ...scene.parts import Box, Label, Scene, SceneEdge, shape_text, truncated
 from ...scene.wording import MARKS
 
 
@@ -34,17 +34,17 @@ def classic_scene(
         if node.kind == "saved" and index not in inputs and index not in joined:
             continue
         if node.kind == "op":
-            box = Box("op", _operation_lines(node, options))
+            box = Box("op", _operation_labels(node, options))
         elif "output" in node.marks and index not in used:
             box = _tensor(replace(node, kind="output"), inputs[index], graph)
         else:
             box = _tensor(node, inputs[index], graph)
-        remarks = [Line(MARKS[mark], "detail") for mark in node.marks if not exact and mark in MARKS]
+        remarks = [Label(MARKS[mark], "detail") for mark in node.marks if not exact and mark in MARKS]
         position[index] = len(boxes)
         boxes.append(
             replace(
                 box,
-                lines=(*box.lines, *remarks),
+                labels=(*box.labels, *remarks),
                 variants=("highlight",) if index in marked else (),
                 node=index,
             )
@@ -65,13 +65,15 @@ def classic_scene(
     return Scene(tuple(boxes), tuple(edges), classic=True, is_unfolded=True)
 
 
-def _operation_lines(node: Node, options: Options) -> tuple[Line, ...]:
-    lines = [Line(node.name, "plain")]
+def _operation_labels(node: Node, options: Options) -> tuple[Label, ...]:
+    lines = [Label(node.name, "plain")]
     if options.show_attrs and node.attrs:
         keys = max(len(key) for key, _ in node.attrs)
         values = min(max(len(value) for _, value in node.attrs), max(options.max_attr_chars, 3))
-        lines.append(Line("-" * max(keys + values + 2, len(node.name)), "detail"))
-        lines += [Line(f"{k.ljust(keys)}: {cut(v, values).rjust(values)}", "detail") for k, v in node.attrs]
+        lines.append(Label("-" * max(keys + values + 2, len(node.name)), "detail"))
+        lines += [
+            Label(f"{k.ljust(keys)}: {truncated(v, values).rjust(values)}", "detail") for k, v in node.attrs
+        ]
     return tuple(lines)
 
 
@@ -81,4 +83,4 @@ def _tensor(node: Node, saves: list[Edge], graph: Graph) -> Box:
         name = saves[-1].slot
     shape = "" if node.shape is None else shape_text(node.shape, classic=True)
     notes = dict.fromkeys(state_text(edge.state, node.kind) for edge in saves if edge.state != "kept")
-    return Box(node.kind, (Line(name, "plain"), Line(shape, "detail"), *(Line(n, "note") for n in notes)))
+    return Box(node.kind, (Label(name, "plain"), Label(shape, "detail"), *(Label(n, "note") for n in notes)))

@@ -5,10 +5,10 @@ from collections import defaultdict
 from msgspec.structs import replace
 
 from ....config.options import Options
-from ...scene.asked_texts import with_rows_and_step
+from ...scene.asked_labels import with_rows_and_step
 from ...scene.graph_index import GraphIndex
 from ...scene.number_format import bytes_text
-from ...scene.parts import Box, Line, Outline, Scene, Variant
+from ...scene.parts import Box, Label, Outline, Scene, Variant
 from ..folding.choice import Choice
 from ..folding.folded import Folded, FoldedNode
 from .chain_rule import with_chain_rule
@@ -16,14 +16,14 @@ from .duplicates import with_duplicates
 from .edges import SceneEdges
 from .operation_boxes import OperationBoxes
 from .tensor_boxes import tensor_box
-from .tied_weights import tie_lines
+from .tied_weights import tie_labels
 
 
 def auto_scene(choice: Choice, graph_index: GraphIndex, options: Options) -> Scene:
     folded = choice.folded
     operations, ties, marked = (
         OperationBoxes(graph_index, options),
-        tie_lines(folded, graph_index),
+        tie_labels(folded, graph_index),
         choice.marked_nodes(outlined=True),
     )
     boxes = []
@@ -41,20 +41,20 @@ def auto_scene(choice: Choice, graph_index: GraphIndex, options: Options) -> Sce
     outlines = []
     for number, outline in enumerate(folded.outlines):
         words = [
-            operations.titles.of(outline.label, is_open=True),
-            "same weights" if outline.label.shared else "",
+            operations.titles.of(outline.facts, is_open=True),
+            "same weights" if outline.facts.shared else "",
         ]
         words += (
-            [f"keeps {bytes_text(kept[number])}{' in all' if outline.label.count > 1 else ''}"]
+            [f"keeps {bytes_text(kept[number])}{' in all' if outline.facts.count > 1 else ''}"]
             if kept.get(number)
             else []
         )
         found: dict[Variant, bool] = {
-            "stacked": outline.label.count > 1,
-            "derived": bool(outline.label.gradient),
+            "stacked": outline.facts.count > 1,
+            "derived": bool(outline.facts.gradient),
             "highlight": not choice.marked.calls.isdisjoint(outline.calls),
         }
-        line = Line(", ".join(filter(None, words)), "detail")
+        line = Label(", ".join(filter(None, words)), "detail")
         outlines.append(Outline(line, outline.parent, tuple(name for name, holds in found.items() if holds)))
     edges = SceneEdges(folded, graph_index, options)
     scene = Scene(

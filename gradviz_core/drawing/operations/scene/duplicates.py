@@ -8,7 +8,7 @@ from collections import defaultdict
 
 from msgspec.structs import replace
 
-from ...scene.parts import Box, Line, Scene
+from ...scene.parts import Box, Label, Scene
 from ...scene.ranks import heights
 
 _LEAST_EDGES = 6
@@ -57,7 +57,7 @@ def _duplicate(box: Box, outline: int | None) -> Box:
     remark = "same node" if box.kind in ("op", "module") else "same tensor"
     return Box(
         box.kind,
-        (Line(box.lines[0].text, "plain"), Line(remark, "detail")),
+        (Label(box.labels[0].text, "plain"), Label(remark, "detail")),
         outline=outline,
         role="duplicate",
     )

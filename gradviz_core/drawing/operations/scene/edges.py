@@ -8,10 +8,10 @@ from ....config.options import Options
 from ....graph.model import Edge, Summary
 from ...folding.regions import Steps
 from ...folding.stubs import Stub
-from ...scene import value_texts
+from ...scene import value_labels
 from ...scene.graph_index import GraphIndex
 from ...scene.number_format import shapes_text
-from ...scene.parts import Box, Line, SceneEdge
+from ...scene.parts import Box, Label, SceneEdge
 from ...scene.steps import entering, leaving
 from ...scene.wording import CUTS
 from ..folding.folded import Folded, FoldedEdge, FoldedNode
@@ -73,21 +73,21 @@ class SceneEdges:
             dot = len(self._folded.nodes) + len(self.dots)
             self.dots.append(Box("module", (), outline=outline, role="dot"))
             heads = {folded_edge.head for folded_edge in folded_edges}
-            label = self._gradient(
+            facts = self._gradient(
                 replace(
                     folded_edges[0],
                     members=tuple(edge for folded_edge in folded_edges for edge in folded_edge.members),
                     enters=None,
                 )
             )
-            if outline is not None and self._folded.outlines[outline].label.fold == "dense":
-                label = [Line("to all later", "detail"), *label]
-            self.edges.append(SceneEdge(tail, dot, "loop", tuple(label)))
+            if outline is not None and self._folded.outlines[outline].facts.fold == "dense":
+                facts = [Label("to all later", "detail"), *facts]
+            self.edges.append(SceneEdge(tail, dot, "loop", tuple(facts)))
             for folded_edge in folded_edges:
                 words = self._entering(folded_edge)
                 self.edges.append(
                     SceneEdge(
-                        dot, folded_edge.head, folded_edge.kind, (Line(words, "detail"),) if words else ()
+                        dot, folded_edge.head, folded_edge.kind, (Label(words, "detail"),) if words else ()
                     )
                 )
             for source, found in starts.items():
@@ -111,7 +111,7 @@ class SceneEdges:
 
     def _edge(self, folded_edge: FoldedEdge) -> SceneEdge:
         gradient = self._gradient(folded_edge) if folded_edge.kind == "flow" else []
-        lines = [Line(text, "detail") for text in self._words(folded_edge) if text]
+        lines = [Label(text, "detail") for text in self._words(folded_edge) if text]
         source = self._graph_index.graph.nodes[folded_edge.members[-1].tail]
         is_constant = source.kind == "input" and not isinstance(source, Stub)
         is_zero = any(line.style == "zero" for line in gradient)
@@ -149,7 +149,7 @@ class SceneEdges:
 
     def _entering(self, folded_edge: FoldedEdge) -> str:
         tail, (item, *_) = self._folded.nodes[folded_edge.tail], self._folded.nodes[folded_edge.head].items
-        if item.label.count > 1:  # a closed series does not say where anything goes
+        if item.facts.count > 1:  # a closed series does not say where anything goes
             return ""
         if tail.kind == "input" and not folded_edge.enters:  # its box is in the repeat, beside its use
             heads = {edge.head for edge in folded_edge.members}
@@ -170,7 +170,7 @@ class SceneEdges:
             else shapes_text(shapes)
         )
 
-    def _gradient(self, folded_edge: FoldedEdge) -> list[Line]:
+    def _gradient(self, folded_edge: FoldedEdge) -> list[Label]:
         """A line for each tensor, which gives a range if it is there in many steps."""
         if not self._options.show_grads:
             return []
@@ -180,7 +180,7 @@ class SceneEdges:
             by_tail[edge.tail].append(edge)
         steps = (step for item in self._folded.nodes[folded_edge.tail].items for step in item.steps)
         place = {index: len(step) - at for step in steps for at, index in enumerate(step) if index in by_tail}
-        is_closed = self._folded.nodes[folded_edge.tail].items[-1].label.count > 1
+        is_closed = self._folded.nodes[folded_edge.tail].items[-1].facts.count > 1
         is_spread = bool(folded_edge.enters and len(folded_edge.enters.numbers) > 1)
         roles: dict[object, list[Summary]] = defaultdict(list)
         for tail, group in by_tail.items():
@@ -194,11 +194,11 @@ class SceneEdges:
             for number, gradient in enumerate([total] if total else [edge.grad for edge in group]):
                 if gradient:
                     roles[where, 0 if is_spread else number].append(gradient)
-        lines = [line for found in roles.values() for line in value_texts.gradient_lines(found, "∂", "‖∂‖")]
+        lines = [line for found in roles.values() for line in value_labels.gradient_labels(found, "∂", "‖∂‖")]
         return (
             lines
             if len(lines) <= _MOST_GRADIENTS
-            else [*lines[:2], Line(f"and {len(lines) - 2} more", "grad")]
+            else [*lines[:2], Label(f"and {len(lines) - 2} more", "grad")]
         )
 
 

@@ -32,7 +32,7 @@ def _folding(folded: Folded, options: Options) -> list[str]:
         return []
     if folded.is_whole:
         return ["AccumulateGrad is folded into each leaf."]
-    is_open = any(outline.label.count > 1 for outline in folded.outlines)
+    is_open = any(outline.facts.count > 1 for outline in folded.outlines)
     once = " A heavy outline shows one of its steps." if is_open else ""
     holds_leaves = any(
         folded_node.kind == "op" and folded.full.nodes[index].kind == "leaf"

@@ -11,11 +11,11 @@ from ....graph.model import Node
 from ....graph.op_names import is_shape_only
 from ....picture.text import counted
 from ...folding.naming import merged_name
-from ...scene import value_texts
-from ...scene.asked_texts import fault_lines, memory_lines, saved_lines, weight_gradient_lines
+from ...scene import value_labels
+from ...scene.asked_labels import fault_labels, memory_labels, saved_labels, weight_gradient_labels
 from ...scene.graph_index import GraphIndex, numel
 from ...scene.number_format import count_text, first_to_last, least_to_most, shapes_text
-from ...scene.parts import Box, BoxKind, Line, Variant, cut, shape_text
+from ...scene.parts import Box, BoxKind, Label, Variant, shape_text, truncated
 from ...scene.wording import MARKS, shortened
 from ..folding.folded import FoldedItem, FoldedNode
 from .tensor_boxes import relative_name, slots_text
@@ -32,7 +32,7 @@ class OperationBoxes:
         self._graph_index, self._options, self._nodes = graph_index, options, graph_index.graph.nodes
         self.titles = Titles(graph_index, options)
 
-    def box(self, folded_node: FoldedNode, is_whole: bool, remarks: Sequence[Line]) -> Box:
+    def box(self, folded_node: FoldedNode, is_whole: bool, remarks: Sequence[Label]) -> Box:
         if not folded_node.is_plain and folded_node.kind != "op":
             return self._tensors(folded_node)
         item, options = folded_node.items[-1], self._options
@@ -40,7 +40,7 @@ class OperationBoxes:
             tuple(chain(*group)) for group in zip(*(item.steps for item in folded_node.items), strict=True)
         ]
         faces = [self._nodes[step[-1]] for step in steps]
-        faults = fault_lines(self._graph_index, options, folded_node.members, folded_node.is_plain)
+        faults = fault_labels(self._graph_index, options, folded_node.members, folded_node.is_plain)
         lines = self._plain(folded_node, faces) if folded_node.is_plain else self._listed(folded_node)
         owned = self._owned(folded_node, len(steps))
         is_outside = "frozen" in faces[-1].marks and all(
@@ -48,41 +48,41 @@ class OperationBoxes:
         )
         is_frozen = is_outside or self._has_only_frozen_weights(steps, owned)
         if is_outside and len(lines[0].text) > _WIDEST_FROZEN_TITLE:  # it stands beside the main line
-            lines[:1] = [Line(part, "detail") for part in lines[0].text.split(" · ")]
+            lines[:1] = [Label(part, "detail") for part in lines[0].text.split(" · ")]
         if not is_whole or is_outside:
             lines += self._size(folded_node, steps, owned)
         elif is_frozen:
-            lines.append(Line("frozen weights", "detail"))
+            lines.append(Label("frozen weights", "detail"))
         lines += remarks
         # What the box of an output says need not be said just above it.
         is_named = len(steps) == 1 and any(
             self._nodes[edge.head].kind != "op" for edge in self._graph_index.out[steps[0][-1]]
         )
         if options.show_values:
-            lines += value_texts.value_lines([replace(faces[0], variables=())] if is_named else faces)
+            lines += value_labels.value_labels([replace(faces[0], variables=())] if is_named else faces)
         if options.show_flags and folded_node.flags and folded_node.is_plain and not is_named:
             lines += [
-                Line(name, "detail") for name in folded_node.variables if name and not options.show_values
+                Label(name, "detail") for name in folded_node.variables if name and not options.show_values
             ]
-            lines += value_texts.flag_lines(folded_node.flags)
+            lines += value_labels.flag_labels(folded_node.flags)
         if options.show_grads and not is_whole:
-            lines += weight_gradient_lines(self._graph_index, steps)
+            lines += weight_gradient_labels(self._graph_index, steps)
         if options.show_saved and not folded_node.is_plain:
-            lines += saved_lines(self._graph_index, steps)
+            lines += saved_labels(self._graph_index, steps)
         if options.show_memory:
-            lines += memory_lines(self._graph_index, steps)
+            lines += memory_labels(self._graph_index, steps)
         if options.show_inputs and folded_node.is_plain and "more-inputs" in folded_node.marks:
-            lines.append(Line("more inputs, not shown", "detail"))
+            lines.append(Label("more inputs, not shown", "detail"))
         lines += faults
 
         is_opaque = folded_node.is_plain and any(mark in MARKS for mark in folded_node.marks)
         if len(folded_node.items) == 1 and (len(lines) > 1 or not folded_node.is_plain):
-            lines[0] = Line(lines[0].text, "title")
+            lines[0] = Label(lines[0].text, "title")
         found: dict[Variant, bool] = {
             "opaque": is_opaque,
             "quiet": folded_node.name == "AccumulateGrad",
             "derived": self._graph_index.is_derived(steps[-1][-1]),
-            "stacked": item.label.count > 1,
+            "stacked": item.facts.count > 1,
             "frozen": is_frozen,
             "fault": bool(faults),
         }
@@ -111,41 +111,43 @@ class OperationBoxes:
         tensors = [
             node for index in folded_node.members if (node := self._nodes[index]).kind not in ("op", "saved")
         ]
-        lines = [Line(shortened(merged_name(t.name for t in tensors) or folded_node.kind), "title")]
+        lines = [Label(shortened(merged_name(t.name for t in tensors) or folded_node.kind), "title")]
         shapes = [tensor.shape for tensor in tensors if tensor.shape is not None]
-        lines += [Line(shapes_text(shapes), "detail")] if shapes else []
-        return Box(folded_node.kind, (*lines, Line(f"{len(tensors)} tensors", "detail")), ("stacked",))
+        lines += [Label(shapes_text(shapes), "detail")] if shapes else []
+        return Box(folded_node.kind, (*lines, Label(f"{len(tensors)} tensors", "detail")), ("stacked",))
 
-    def _plain(self, folded_node: FoldedNode, faces: list[Node]) -> list[Line]:
+    def _plain(self, folded_node: FoldedNode, faces: list[Node]) -> list[Label]:
         (item,) = folded_node.items
-        lines = [Line(self.titles.of(item.label), "plain")]
+        lines = [Label(self.titles.of(item.facts), "plain")]
         if item.within:
-            module = Line(self.titles.of(item.within, is_open=True), "detail")
+            module = Label(self.titles.of(item.within, is_open=True), "detail")
             lines = [module] if "frozen" in folded_node.marks else [*lines, module]
-        lines += [Line(MARKS[mark], "detail") for mark in folded_node.marks if mark in MARKS]
+        lines += [Label(MARKS[mark], "detail") for mark in folded_node.marks if mark in MARKS]
         for key, _ in folded_node.attrs if self._options.show_attrs else ():
-            values = [cut(dict(face.attrs).get(key, ""), self._options.max_attr_chars) for face in faces]
-            lines.append(Line(f"{key}: {first_to_last(values)}", "attr"))
+            values = [
+                truncated(dict(face.attrs).get(key, ""), self._options.max_attr_chars) for face in faces
+            ]
+            lines.append(Label(f"{key}: {first_to_last(values)}", "attr"))
         return lines
 
-    def _listed(self, folded_node: FoldedNode) -> list[Line]:
+    def _listed(self, folded_node: FoldedNode) -> list[Label]:
         def is_reshape(item: FoldedItem) -> bool:
-            return item.label.node is not None and is_shape_only(self._nodes[item.label.node].name)
+            return item.facts.node is not None and is_shape_only(self._nodes[item.facts.node].name)
 
         lines = []
         for reshapes, group in groupby(folded_node.items, is_reshape):
-            labels = [item.label for item in group]
+            labels = [item.facts for item in group]
             if reshapes and len(folded_node.items) > 1:
-                words = [self.titles.word(label) for label in labels]
-                lines += [Line(", ".join(words[at : at + 3]), "plain") for at in range(0, len(words), 3)]
+                words = [self.titles.word(facts) for facts in labels]
+                lines += [Label(", ".join(words[at : at + 3]), "plain") for at in range(0, len(words), 3)]
             else:
-                lines += [Line(self.titles.of(label), "plain") for label in labels]
-        label = folded_node.items[0].label
-        if label.count > 1 and all(item.fold == "unit" for item in label.contents[1:2] or [label]):
+                lines += [Label(self.titles.of(facts), "plain") for facts in labels]
+        facts = folded_node.items[0].facts
+        if facts.count > 1 and all(item.fold == "unit" for item in facts.contents[1:2] or [facts]):
             operations = [i for i in folded_node.items[0].steps[-1] if self._is_operation(i)]
-            lines.append(Line(f"{len(operations):,} operations in all", "detail"))
-        remarks = self.titles.series(label), "same weights in each step" if label.shared else ""
-        return lines + [Line(remark, "detail") for remark in remarks if remark]
+            lines.append(Label(f"{len(operations):,} operations in all", "detail"))
+        remarks = self.titles.series(facts), "same weights in each step" if facts.shared else ""
+        return lines + [Label(remark, "detail") for remark in remarks if remark]
 
     def _is_operation(self, index: int) -> bool:
         return self._nodes[index].kind == "op" and self._nodes[index].name != "AccumulateGrad"
@@ -166,7 +168,7 @@ class OperationBoxes:
 
     def _size(
         self, folded_node: FoldedNode, steps: list[tuple[int, ...]], owned: list[set[int]]
-    ) -> list[Line]:
+    ) -> list[Label]:
         graph_index, words, lines = self._graph_index, [], []
         if self._shows_shape(folded_node):
             words.append(
@@ -183,7 +185,7 @@ class OperationBoxes:
                 )
                 shapes = [leaf.shape for leaf in like if leaf.shape is not None]
                 lines.append(
-                    Line(
+                    Label(
                         f"{shortened(name) or 'leaf'} {shapes_text(shapes) if shapes else ''}".strip(),
                         "weight",
                     )
@@ -203,15 +205,15 @@ class OperationBoxes:
         inputs = (self._nodes[index] for index in steps[0] if self._nodes[index].kind == "input")
         if frozen := sum(numel(node.shape) for node in inputs if "parameter" in node.marks):
             words.append(f"{count_text(frozen)} frozen")
-        return lines + ([Line(" ".join(words), "detail")] if words else [])
+        return lines + ([Label(" ".join(words), "detail")] if words else [])
 
     def _counted(
         self, folded_node: FoldedNode, steps: list[tuple[int, ...]], owned: list[set[int]], words: list[str]
-    ) -> list[Line]:
+    ) -> list[Label]:
         """The modules' own parameters, and what else the box uses."""
         index = self._graph_index
         others = [leaf for leaf in index.leaves(steps[0]) if leaf.parameter not in owned[0]]
-        if not all(item.label.fold == "module" for item in folded_node.items):  # loose operations count too
+        if not all(item.facts.fold == "module" for item in folded_node.items):  # loose operations count too
             loose = (
                 {leaf.parameter for leaf in index.leaves(step) if leaf.parameter is not None}
                 for step in steps
@@ -219,17 +221,17 @@ class OperationBoxes:
             owned = [one | more for one, more in zip(owned, loose, strict=True)]
             others = [leaf for leaf in others if leaf.parameter is None]
         totals, trained = ([index.count(one, trained_only=only) for one in owned] for only in (False, True))
-        lines = [Line(" ".join([*words, f"{least_to_most(totals, count_text)} params"]), "detail")]
+        lines = [Label(" ".join([*words, f"{least_to_most(totals, count_text)} params"]), "detail")]
         if trained != totals:
             lines.append(
-                Line(
+                Label(
                     f"{least_to_most(trained, count_text)} trained" if any(trained) else "frozen weights",
                     "detail",
                 )
             )
         if others:
             name = others[0].name if len(others) == 1 else ""
-            lines.append(Line(shortened(f"uses {name or counted(len(others), 'leaf', 'leaves')}"), "weight"))
+            lines.append(Label(shortened(f"uses {name or counted(len(others), 'leaf', 'leaves')}"), "weight"))
         return lines
 
     def _tooltip(self, folded_node: FoldedNode, members: tuple[int, ...]) -> str:
@@ -257,5 +259,5 @@ class OperationBoxes:
         lines = {self._nodes[i].line for i in members if self._nodes[i].order is not None}
         if len(lines) == 1 and folded_node.line is not None:
             line = graph.lines[folded_node.line]
-            rows.append(f"{line.file or 'line'}: {cut(line.text.strip(), 120)}")
+            rows.append(f"{line.file or 'line'}: {truncated(line.text.strip(), 120)}")
         return "\n".join(rows)

@@ -7,10 +7,10 @@ from ....graph.model import Edge, SavedState, state_text
 from ....graph.op_names import holds_nan
 from ....picture.text import listing
 from ...folding.naming import merged_name
-from ...scene import value_texts
+from ...scene import value_labels
 from ...scene.graph_index import GraphIndex
 from ...scene.number_format import shapes_text
-from ...scene.parts import Box, Line, Variant, cut
+from ...scene.parts import Box, Label, Variant, truncated
 from ...scene.wording import MARKS, shortened
 from ..folding.folded import FoldedNode
 
@@ -35,27 +35,27 @@ def tensor_box(
         "detached" if "detached" in folded_node.marks else folded_node.kind
     )
 
-    lines = [Line(value_texts.value_text(tensors) if is_number else shortened(title), "title")]
-    values = value_texts.value_lines(tensors) if options.show_values and not is_number else []
+    lines = [Label(value_labels.value_text(tensors) if is_number else shortened(title), "title")]
+    values = value_labels.value_labels(tensors) if options.show_values and not is_number else []
     if folded_node.shape is not None and (folded_node.shape or not values):
-        lines.append(Line(shapes_text([t.shape for t in tensors if t.shape is not None]), "detail"))
+        lines.append(Label(shapes_text([t.shape for t in tensors if t.shape is not None]), "detail"))
     lines += values
-    lines += [Line(MARKS[mark], "detail") for mark in folded_node.marks if mark in MARKS]
+    lines += [Label(MARKS[mark], "detail") for mark in folded_node.marks if mark in MARKS]
     if folded_node.origin:
-        lines.append(Line(shortened(f"from {folded_node.origin}"), "detail"))
+        lines.append(Label(shortened(f"from {folded_node.origin}"), "detail"))
     if folded_node.kind == "input" and "parameter" in folded_node.marks:
-        lines.append(Line("frozen", "detail"))
+        lines.append(Label("frozen", "detail"))
     if "output" in folded_node.marks:
-        lines.append(Line("a leaf, and an output", "detail"))
+        lines.append(Label("a leaf, and an output", "detail"))
     if views := graph_index.views[indices[-1]]:
-        lines.append(Line(cut(f"base of {listing(views)}", 60), "detail"))
+        lines.append(Label(truncated(f"base of {listing(views)}", 60), "detail"))
     if options.show_grads and folded_node.kind == "leaf":
-        lines += value_texts.total_lines(tensors, graph_index.was_reached(indices[-1]))
+        lines += value_labels.total_labels(tensors, graph_index.was_reached(indices[-1]))
     if options.show_flags:
-        lines += value_texts.flag_lines(folded_node.flags)
+        lines += value_labels.flag_labels(folded_node.flags)
     for state, edges in by_state.items():
         notes = ["" if by_slot else _saved_as(edges), state_text(state, folded_node.kind)]
-        lines += [Line(note, "note") for note in notes if note]
+        lines += [Label(note, "note") for note in notes if note]
 
     variants: tuple[Variant, ...] = ()
     if "raised" in folded_node.marks:

@@ -5,13 +5,13 @@ from collections.abc import Mapping
 
 from ...folding.naming import shared_start
 from ...scene.graph_index import GraphIndex
-from ...scene.parts import Line
+from ...scene.parts import Label
 from ...scene.steps import entering
 from ...scene.wording import shortened
 from ..folding.folded import Folded
 
 
-def tie_lines(folded: Folded, graph_index: GraphIndex) -> Mapping[int, list[Line]]:
+def tie_labels(folded: Folded, graph_index: GraphIndex) -> Mapping[int, list[Label]]:
     borrowed: dict[int, dict[int, str]] = defaultdict(dict)
     steps: dict[int, str] = {}
     lenders = set()
@@ -29,7 +29,7 @@ def tie_lines(folded: Folded, graph_index: GraphIndex) -> Mapping[int, list[Line
     # The model's own name goes without saying, if there is only one.
     paths = [leaf.name.split(".") for leaf in folded.full.nodes if leaf.kind == "leaf" and "." in leaf.name]
     model = shared_start(paths)[:1]
-    lines: dict[int, list[Line]] = defaultdict(list)
+    lines: dict[int, list[Label]] = defaultdict(list)
     for number, leaves in borrowed.items():
         path = shared_start([name.split(".") for name in leaves.values()])
         is_clear = len(path) > 1 + (len(leaves) == 1) and not path[1].isdigit()
@@ -40,8 +40,8 @@ def tie_lines(folded: Folded, graph_index: GraphIndex) -> Mapping[int, list[Line
             else f"{len(leaves)} weights" + (f" of {name}" if name else "")
         )
         lines[number] += [
-            Line(shortened(text), "weight") for text in (f"tied to {what}", steps[number]) if text
+            Label(shortened(text), "weight") for text in (f"tied to {what}", steps[number]) if text
         ]
     for number in lenders - borrowed.keys():
-        lines[number].append(Line("weights used again", "weight"))
+        lines[number].append(Label("weights used again", "weight"))
     return lines

@@ -5,9 +5,9 @@ from collections import Counter
 from ....config.options import Options
 from ....graph.op_names import forward_name, short_name
 from ...scene.graph_index import GraphIndex
-from ...scene.parts import cut
+from ...scene.parts import truncated
 from ...scene.wording import TIMES, shortened
-from ..folding.folded import Label
+from ..folding.folded import RegionFacts
 
 _LIST_CHARS = 40
 
@@ -16,7 +16,7 @@ def _list(words: list[str]) -> str:
     for count in range(len(words), 0, -1):
         if len(text := ", ".join(words[:count]) + (", …" if count < len(words) else "")) <= _LIST_CHARS:
             return text
-    return cut("".join(words[:1]), _LIST_CHARS) + (", …" if len(words) > 1 else "")
+    return truncated("".join(words[:1]), _LIST_CHARS) + (", …" if len(words) > 1 else "")
 
 
 class Titles:
@@ -50,41 +50,41 @@ class Titles:
         ]
         return any(graph_index.is_parameter(nodes[graph_index.leaf_behind(tail)]) for tail in transposes)
 
-    def word(self, label: Label) -> str:
+    def word(self, facts: RegionFacts) -> str:
         """For a list of contents."""
-        if label.node is not None:
-            node = self._graph_index.graph.nodes[label.node]
-            return self.operation(label.node, short=True) if node.kind == "op" else node.kind
-        if label.fold == "module":
-            return label.kind or "".join(map(self.word, label.contents)) or label.name or "backward pass"
-        inner = _list([self.word(item) for item in label.contents]) or "…"
-        inner = f"({inner})" if len(label.contents) > 1 else inner
-        return f"{inner} {TIMES}{label.count}" if label.fold == "repeat" and label.exact else inner
+        if facts.node is not None:
+            node = self._graph_index.graph.nodes[facts.node]
+            return self.operation(facts.node, short=True) if node.kind == "op" else node.kind
+        if facts.fold == "module":
+            return facts.kind or "".join(map(self.word, facts.contents)) or facts.name or "backward pass"
+        inner = _list([self.word(item) for item in facts.contents]) or "…"
+        inner = f"({inner})" if len(facts.contents) > 1 else inner
+        return f"{inner} {TIMES}{facts.count}" if facts.fold == "repeat" and facts.exact else inner
 
-    def of(self, label: Label, *, is_open: bool = False) -> str:
-        if label.node is not None:
-            return self.operation(label.node)
-        if label.fold == "module":
-            if not label.name and not label.kind:
+    def of(self, facts: RegionFacts, *, is_open: bool = False) -> str:
+        if facts.node is not None:
+            return self.operation(facts.node)
+        if facts.fold == "module":
+            if not facts.name and not facts.kind:
                 return "backward pass"
-            kind = label.kind or "".join(self.of(only) for only in label.contents if not is_open)
-            return "gradient of " * label.gradient + " · ".join(filter(None, [shortened(label.name), kind]))
-        if len(label.contents) == 1 and label.contents[0].fold in ("unit", "module"):
-            step = self.of(label.contents[0])
+            kind = facts.kind or "".join(self.of(only) for only in facts.contents if not is_open)
+            return "gradient of " * facts.gradient + " · ".join(filter(None, [shortened(facts.name), kind]))
+        if len(facts.contents) == 1 and facts.contents[0].fold in ("unit", "module"):
+            step = self.of(facts.contents[0])
         else:
-            listed = "" if is_open else f"({_list([self.word(item) for item in label.contents])})"
-            step = " · ".join(filter(None, [shortened(label.name), listed])) or "step"
-        if label.fold == "repeat" and label.exact:
-            return f"{step} {TIMES}{label.count}"
-        return f"{step}: {self.series(label)}" if is_open else step
+            listed = "" if is_open else f"({_list([self.word(item) for item in facts.contents])})"
+            step = " · ".join(filter(None, [shortened(facts.name), listed])) or "step"
+        if facts.fold == "repeat" and facts.exact:
+            return f"{step} {TIMES}{facts.count}"
+        return f"{step}: {self.series(facts)}" if is_open else step
 
-    def series(self, label: Label) -> str:
+    def series(self, facts: RegionFacts) -> str:
         """What a series is that is no true repeat."""
-        if label.fold == "dense":
-            return f"{label.count} steps, each reads all earlier"
-        if label.fold == "parallel":
-            return f"{label.count} side by side"
-        return f"{label.count} steps, shapes differ" if label.fold == "repeat" and not label.exact else ""
+        if facts.fold == "dense":
+            return f"{facts.count} steps, each reads all earlier"
+        if facts.fold == "parallel":
+            return f"{facts.count} side by side"
+        return f"{facts.count} steps, shapes differ" if facts.fold == "repeat" and not facts.exact else ""
 
     def census(self, operations: list[int]) -> str:
         """As in "3 Convolution, 3 Relu"."""

@@ -85,7 +85,7 @@ def test_an_edge_joins_two_operations_exactly_when_one_joins_their_contents(oper
 
 def is_plain(choice):
     """A backward pass takes the loss, as the author wrote it, while its nodes read every layer."""
-    return not any(unit.is_derived for unit in choice.folded.units.line)
+    return not any(unit.is_derived for unit in choice.folded.units.sequence)
 
 
 def flows_between(folded):
@@ -154,7 +154,7 @@ def test_a_box_that_uses_a_parameter_of_another_says_so(operations):
                 source.name == "AccumulateGrad" and tail.name != "AccumulateGrad" and tail.kind == "op"
             )
             if is_inside and box[edge.tail] != box[edge.head]:
-                assert any(line.text.startswith("tied to") for line in scene.boxes[box[edge.head]].lines)
+                assert any(line.text.startswith("tied to") for line in scene.boxes[box[edge.head]].labels)
 
 
 def test_each_step_of_a_repeat_feeds_the_next_and_no_parallel_step_takes_another(models):

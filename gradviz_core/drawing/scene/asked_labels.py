@@ -8,53 +8,53 @@ from ...config.options import Options
 from ...graph.model import Graph, Summary
 from ...graph.op_names import holds_nan
 from ...picture.text import counted
-from . import value_texts
+from . import value_labels
 from .graph_index import GraphIndex
 from .number_format import bytes_text, least_to_most
-from .parts import Box, Line, Style
+from .parts import Box, Label, Style
 from .wording import shortened
 
 
-def weight_gradient_lines(graph_index: GraphIndex, steps: Sequence[Sequence[int]]) -> list[Line]:
-    totals = (value_texts.joint_gradient(graph_index.leaves(step)) for step in steps)
-    return value_texts.gradient_lines([total for total in totals if total])
+def weight_gradient_labels(graph_index: GraphIndex, steps: Sequence[Sequence[int]]) -> list[Label]:
+    totals = (value_labels.joint_gradient(graph_index.leaves(step)) for step in steps)
+    return value_labels.gradient_labels([total for total in totals if total])
 
 
-def saved_lines(graph_index: GraphIndex, steps: Sequence[Sequence[int]]) -> list[Line]:
+def saved_labels(graph_index: GraphIndex, steps: Sequence[Sequence[int]]) -> list[Label]:
     saved = {edge.tail for index in steps[-1] for edge in graph_index.saved_by[index]}
-    return [Line(f"saves {counted(len(saved), 'tensor')}", "note")] if saved else []
+    return [Label(f"saves {counted(len(saved), 'tensor')}", "note")] if saved else []
 
 
-def memory_lines(graph_index: GraphIndex, steps: Sequence[Sequence[int]]) -> list[Line]:
+def memory_labels(graph_index: GraphIndex, steps: Sequence[Sequence[int]]) -> list[Label]:
     kept = [graph_index.kept_bytes(step) for step in steps]
-    return [Line(f"keeps {least_to_most(kept, bytes_text)}", "note")] if any(kept) else []
+    return [Label(f"keeps {least_to_most(kept, bytes_text)}", "note")] if any(kept) else []
 
 
-def fault_lines(
+def fault_labels(
     graph_index: GraphIndex, options: Options, members: Iterable[int], is_plain: bool
-) -> list[Line]:
+) -> list[Label]:
     lines, where = [], "here" if is_plain else "inside"
 
-    def first(what: str, found: Iterable[Summary | None], style: Style) -> list[Line]:
+    def first(what: str, found: Iterable[Summary | None], style: Style) -> list[Label]:
         fault = "NaN" if any(item and item.fault == "nan" for item in found) else "infinite"
-        return [Line(f"first {fault} {what}", style), Line(f"arises {where}", style)]
+        return [Label(f"first {fault} {what}", style), Label(f"arises {where}", style)]
 
     has_error = bool(graph_index.graph.error)
     for index in members if options.show_values or options.show_grads or has_error else ():
         node = graph_index.graph.nodes[index]
         if options.show_values and holds_nan(node):
-            lines.append(Line(shortened(f"NaN in {node.name or 'an input'}"), "invalid"))
+            lines.append(Label(shortened(f"NaN in {node.name or 'an input'}"), "invalid"))
         if options.show_values and "first-nan-value" in node.marks:
             lines += first("value", node.values, "invalid")
         if options.show_grads and "first-nan" in node.marks:
             lines += first("gradient", (edge.grad for edge in graph_index.into[index]), "alert")
         if (options.show_grads or has_error) and "raised" in node.marks and node.kind == "op":
             given = dict(node.attrs).get("given")  # only a call that failed has that
-            lines += [Line(f"given {given}", "detail")] if given and not options.show_attrs else []
+            lines += [Label(f"given {given}", "detail")] if given and not options.show_attrs else []
             lines.append(
-                Line(f"backward fails {where}", "alert")
+                Label(f"backward fails {where}", "alert")
                 if given is None
-                else Line(f"fails {where}", "invalid")
+                else Label(f"fails {where}", "invalid")
             )
     return lines[:4]
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from ...graph.model import Flags, Node, Summary
 from .number_format import first_to_last, gradient_text
-from .parts import Line, Style
+from .parts import Label, Style
 
 _MOST_RESULTS = 4
 
@@ -18,7 +18,7 @@ def value_text(nodes: Sequence[Node], result: int = 0) -> str:
     return first_to_last(texts) if texts else ""
 
 
-def value_lines(nodes: Sequence[Node]) -> list[Line]:
+def value_labels(nodes: Sequence[Node]) -> list[Label]:
     """As in "z = 7", "value 6" or "h: mean 0.1, std 1"."""
     node, lines = nodes[-1], []
     count = max(len(node.values), len(node.variables))
@@ -32,8 +32,8 @@ def value_lines(nodes: Sequence[Node]) -> list[Line]:
         else:
             text = ": ".join(filter(None, [name, text])) if text else variable
         if text:
-            lines.append(Line(text, "invalid" if value and value.fault else "detail"))
-    return lines + ([Line(f"and {count - _MOST_RESULTS} more", "detail")] if count > _MOST_RESULTS else [])
+            lines.append(Label(text, "invalid" if value and value.fault else "detail"))
+    return lines + ([Label(f"and {count - _MOST_RESULTS} more", "detail")] if count > _MOST_RESULTS else [])
 
 
 def gradient_style(gradients: Sequence[Summary]) -> Style:
@@ -42,15 +42,17 @@ def gradient_style(gradients: Sequence[Summary]) -> Style:
     return "zero" if all(item.norm == 0 for item in gradients) else "grad"
 
 
-def gradient_lines(gradients: Sequence[Summary], value: str = "grad", norm: str = "grad norm") -> list[Line]:
+def gradient_labels(
+    gradients: Sequence[Summary], value: str = "grad", norm: str = "grad norm"
+) -> list[Label]:
     text = gradient_text(gradients, value, norm) if gradients else ""
-    return [Line(text, gradient_style(gradients))] if text else []
+    return [Label(text, gradient_style(gradients))] if text else []
 
 
-def total_lines(leaves: Sequence[Node], reached: bool) -> list[Line]:
+def total_labels(leaves: Sequence[Node], reached: bool) -> list[Label]:
     """A total may be unknown though backward reached the leaf, as on the meta device."""
     totals = [leaf.grad for leaf in leaves if leaf.grad]
-    return gradient_lines(totals) if totals or reached else [Line("no gradient", "zero")]
+    return gradient_labels(totals) if totals or reached else [Label("no gradient", "zero")]
 
 
 def joint_gradient(leaves: Sequence[Node]) -> Summary | None:
@@ -62,7 +64,7 @@ def joint_gradient(leaves: Sequence[Node]) -> Summary | None:
     return Summary("", norm=math.hypot(*norms)) if norms else None
 
 
-def flag_lines(flags: Flags | None) -> list[Line]:
+def flag_labels(flags: Flags | None) -> list[Label]:
     if not flags:
         return []
     texts = [
@@ -72,4 +74,4 @@ def flag_lines(flags: Flags | None) -> list[Line]:
         ".grad is set" if flags.has_grad else ".grad is None",
         f"{flags.dtype}, {flags.device}",
     ]
-    return [Line(text, "detail") for text in texts]
+    return [Label(text, "detail") for text in texts]
