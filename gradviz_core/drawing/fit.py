@@ -4,9 +4,9 @@ A small graph gets an operation picture, and a larger one a model picture. For t
 candidates. Each is made into a scene, placed, and measured against the column.
 """
 
-from collections.abc import Sequence, Set
+from collections.abc import Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import partial
 from graphlib import CycleError
 
 from msgspec import Struct
@@ -14,32 +14,27 @@ from msgspec.structs import replace
 
 from ..config.options import Options
 from ..graph.model import Graph
-from ..graph.variables import with_variables
-from .folding.focus import focus_on
-from .folding.frozen import for_drawing
-from .folding.inferred import with_inferred_calls
 from .folding.spans import Span
-from .folding.stubs import Stub
 from .layout.common_ranks import Steps, common_ranks
 from .layout.dot.graphviz_client import GraphvizClient, LayoutError
 from .layout.dot.layout import Layouts, with_legend
 from .layout.geometry import Layout
 from .layout.grid.layout import grid_layout, grid_layouts, placements
-from .models.folding.detail import ModelChoice, ModelFolding
-from .models.folding.from_forward import is_complete
+from .models.folding import selected
+from .models.folding.detail import ModelChoice
 from .models.folding.opening import Room
 from .models.scene.scene import ModelScene
-from .operations.folding.choice import Choice
-from .operations.folding.detail import choose, highlighting
+from .operations.folding.choice import Choice, matches_of_boxes, matches_of_nodes
 from .operations.scene.classic_theme import classic_scene
 from .operations.scene.default_theme import auto_scene
 from .operations.scene.footer import footer_of
 from .scene.graph_index import GraphIndex
 from .scene.legend import legend_of
-from .scene.notes import with_notes
+from .scene.notes import with_marks
 from .scene.parts import Scene
 from .scene.ranks import least_length
 from .scene.wording import check_recorded
+from .subject import Subject
 
 WIDEST = 760  # at which text of 12 px shrinks to 11 in a column of 700
 _TALLEST = 1350  # which leaves room, in 1,400 px, for the footer
@@ -51,33 +46,31 @@ _LEAST_LAYERS = 2
 
 
 class Fitted(Struct, frozen=True):
+    subject: Subject
     choice: Choice | ModelChoice
     scene: Scene
     layout: Layout
-    folding: ModelFolding | None = None  # of a model picture
 
 
 class Fitter:
     def __init__(self, graphviz: GraphvizClient, options: Options, widest: int = WIDEST) -> None:
         self.options, self._widest, self._column = options, widest, widest * 700 // WIDEST
-        self._variables = set[str]()
         self._layouts = Layouts(graphviz, options.direction, options.timeout)
         self._is_upright = options.direction in ("down", "up")
         self._graph_index: GraphIndex | None = None
 
-    def fit(self, graph: Graph) -> Fitted:
-        choice, folding = self._choose(graph)
-        return self._finished(choice, folding)
+    def fit(self, subject: Subject) -> Fitted:
+        return self._fitted(subject, self._choose(subject))
 
-    def scene_of(self, graph: Graph) -> Scene:
-        return self.noted_scene(*self._choose(graph))
+    def scene_of(self, subject: Subject) -> Scene:
+        return self.finished_scene(subject, self._choose(subject))
 
-    def inside(self, folding: ModelFolding, span: Span) -> Fitted:
-        return self._finished(folding.inside(span, self.room), folding)
+    def inside(self, subject: Subject, outer: ModelChoice, span: Span) -> Fitted:
+        return self._fitted(subject, outer.folding.inside(span, self.room))
 
-    def _finished(self, choice: Choice | ModelChoice, folding: ModelFolding | None) -> Fitted:
-        scene = self.noted_scene(choice, folding)
-        return Fitted(choice, scene, with_legend(scene, self.layout_of(scene)), folding)
+    def _fitted(self, subject: Subject, choice: Choice | ModelChoice) -> Fitted:
+        scene = self.finished_scene(subject, choice)
+        return Fitted(subject, choice, scene, with_legend(scene, self.layout_of(scene)))
 
     def layout_of(self, scene: Scene) -> Layout:
         layout = grid_layout(scene, self._column, self._widest) if self._is_ours(scene) else None
@@ -93,22 +86,14 @@ class Fitter:
         """Whether to lay it out ourselves."""
         return scene.is_model and self.options.direction == "down"
 
-    def subject(self, graph: Graph) -> "_Subject":
-        graph, self._variables = with_variables(graph, (*self.options.picked, *self.options.hide))
-        if not self.options.shows_variables:  # for Find
-            graph = with_variables(graph, ("*",))[0]
-        return _Subject(graph, self.options)
-
-    def _choose(self, graph: Graph) -> tuple[Choice | ModelChoice, ModelFolding | None]:
-        check_recorded(graph, self.options)
-        subject = self.subject(graph)
+    def _choose(self, subject: Subject) -> Choice | ModelChoice:
+        check_recorded(subject.graph, self.options)
         with suppress(CycleError):  # no autograd graph has a cycle, but a file may
             if not self.is_for_operations(subject):
-                folding = subject.folding()
-                return folding.choice(self.room), folding
-        return subject.operations, None
+                return subject.model_folding().choice(self.room)
+        return subject.operations
 
-    def is_for_operations(self, subject: "_Subject") -> bool:
+    def is_for_operations(self, subject: Subject) -> bool:
         options = self.options
         if options.detail != "auto":
             return options.detail != "modules"
@@ -135,26 +120,19 @@ class Fitter:
             self._graph_index = GraphIndex(graph)
         return self._graph_index
 
-    def noted_scene(self, choice: Choice | ModelChoice, folding: ModelFolding | None) -> Scene:
-        def highlighted(*some: str) -> Scene:
-            if isinstance(choice, Choice):
-                return self._finished_scene(highlighting(choice, some))
-            assert folding
-            return self._finished_scene(folding.highlighting(choice, some))
-
-        if not self.options.picked:
-            return self._finished_scene(choice)
-        return with_notes(highlighted(*self.options.highlight), highlighted, self.options, self._variables)
-
-    def _finished_scene(self, choice: Choice | ModelChoice) -> Scene:
+    def finished_scene(self, subject: Subject, choice: Choice | ModelChoice) -> Scene:
+        options = self.options
         if isinstance(choice, ModelChoice):
-            scene = self._model_scene(choice).finished()
+            scene = self._model_scene(choice).finished(subject.is_inferred and not choice.is_inner)
+            matches_of = partial(selected.matches_of, choice.folded)
         else:
             scene = self._scene(choice)
-            scene = replace(
-                scene, footer=footer_of(choice, scene, self._index_of(choice.folded.full), self.options)
-            )
-        return replace(scene, legend=legend_of(scene) if self.options.legend else ())
+            index = self._index_of(choice.folded.full)
+            scene = replace(scene, footer=footer_of(choice, subject.is_inferred, scene, index, options))
+            matches_of = partial(matches_of_nodes if scene.is_unfolded else matches_of_boxes, choice.folded)
+        if subject.selector and options.picked:
+            scene = with_marks(scene, matches_of, subject.selector, options)
+        return replace(scene, legend=legend_of(scene) if options.legend else ())
 
     def _model_scene(self, choice: ModelChoice) -> ModelScene:
         return ModelScene(choice, self._index_of(choice.folded.units.graph), self.options)
@@ -172,7 +150,7 @@ class Fitter:
         )
         # torchviz's boxes have no place for these.
         if is_classic and folded.is_whole and not any(shows) and options.labels != "forward":
-            scene = classic_scene(folded.full, options, marked=choice.marked_nodes(outlined=False))
+            scene = classic_scene(folded.full, options)
         else:
             scene = auto_scene(choice, self._index_of(folded.full), options)
         return replace(scene, classic=is_classic, backward=options.arrows == "backward")
@@ -204,52 +182,3 @@ class Fitter:
         if across > self._widest or along > _TALLEST - (60 if self.options.legend else 0):
             return "too much"
         return "little" if along <= _COMFORTABLE else "all"
-
-
-class _Subject:
-    """What is to be drawn, which with ``focus`` is a part of the graph."""
-
-    def __init__(self, graph: Graph, options: Options) -> None:
-        self._graph, self._options = graph, options
-
-    @cached_property
-    def _as_nodes(self) -> Graph:
-        return for_drawing(self._graph, self._options)
-
-    @cached_property
-    def _focused(self) -> tuple[Graph, int, str]:
-        return focus_on(with_inferred_calls(self._as_nodes), self._options.focus)
-
-    @cached_property
-    def operations(self) -> Choice:
-        return choose(self._as_nodes, self._options)
-
-    @cached_property
-    def size(self) -> int:
-        """In nodes. A frozen parameter counts for the nodes that it would have if it were trained."""
-        graph, options = self._focused[0] if self._options.focus else self._graph, self._options
-        hidden = ("saved" if not options.show_saved else "", "input" if not options.show_inputs else "")
-        count = sum(node.kind not in hidden or isinstance(node, Stub) for node in graph.nodes)
-        if options.focus or not options.shows_frozen:
-            return count
-        used = {node.parameter for node in graph.nodes}
-        taken = {tensor.parameter for tensor in graph.forward.tensors} if graph.forward else set()
-        return count + 2 * len(taken - used - {None})
-
-    @cached_property
-    def layers(self) -> int:
-        graph = self._focused[0] if self._options.focus else self._graph
-        calls = {node.call for node in graph.nodes if node.kind == "op"}
-        # A reentrant checkpoint hides its layers from autograd.
-        calls |= (
-            {one.call for one in graph.forward.calls if one.inside is not None} if graph.forward else set()
-        )
-        return len(calls - {None}) + any(parameter.frozen for parameter in graph.parameters)
-
-    def folding(self, kept: Set[int] = frozenset()) -> ModelFolding:
-        if not self._options.focus:
-            return ModelFolding(self._graph, self._options, kept=kept)
-        part, call, words = self._focused
-        if is_complete(self._graph) and not (part.calls or ())[call].gradient:
-            return ModelFolding(self._graph, self._options, call, words, kept)
-        return ModelFolding(part, self._options, words=words, kept=kept)

@@ -1,29 +1,42 @@
 """A graph and its options in, a picture out."""
 
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Iterator, Sequence
+from dataclasses import replace as replace_options
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from ..config.options import Options
-from ..graph import patterns
-from ..graph.model import ForwardPass, Graph
-from ..graph.variables import with_variables
+from ..graph.model import Graph
+from ..graph.select import Selector
 from ..picture.model import Picture
 from .comparison.panels import fit_panels
 from .fit import WIDEST, Fitted, Fitter
 from .inner_pictures import Kept, with_inner_pictures
 from .layout.dot.graphviz_client import GraphvizClient
 from .layout.dot.writer import to_dot
-from .linked import with_boxes_for_links
+from .linked import link_patterns, with_boxes_for_links
 from .names.sheets import figure_names
 from .scene.footer import KEPT
-from .scene.parts import Scene
 from .scene.source_rows import with_rows
 from .scene.wording import why_no_gradients
+from .subject import Subject, with_modules
 from .svg import to_svg
 
 _NO_GRADIENTS = "Gradients are not shown, since the code ran no backward pass."
+
+
+class _Panel(NamedTuple):
+    """One of a figure's graphs, ready for any options."""
+
+    graph: Graph
+    selector: Selector
+    is_inferred: bool
+
+    @classmethod
+    def of(cls, stored: Graph) -> "_Panel":
+        graph = with_modules(stored)
+        return cls(graph, Selector(graph), is_inferred=stored.calls is None and bool(graph.calls))
 
 
 class Renderer:
@@ -46,62 +59,73 @@ class Renderer:
         code: str = "",
         widest: int = WIDEST,
     ) -> Picture:
-        """For a page, which supplies the stylesheet. ``inner_pictures`` adds what its folded boxes open.
+        """Give the picture for a page, which supplies the stylesheet.
 
-        ``code`` is what the page shows with it, for boxes to point into.
+        ``inner_pictures`` adds what its folded boxes open. ``code`` is what the page shows with it, for boxes
+        to point into.
         """
-        draw = partial(self._picture, graph, inner_pictures=inner_pictures, code=code, widest=widest)
+        panels = [_Panel.of(with_rows(panel, code)) for panel in graph.panels]
+
+        def draw(options: Options) -> Picture:
+            return self._picture(panels, options, inner_pictures, widest)
+
         shown = _possible(graph, options)
-        picture = with_boxes_for_links(draw, graph, shown)
+        picture = with_boxes_for_links(draw, [panel.selector for panel in panels], shown)
         if shown is options or not options.footer:
             return picture
         if graph.others:
             return picture._replace(message=f"{picture.message} {_NO_GRADIENTS}".strip())
         return picture._replace(footer=f"{picture.footer} {_NO_GRADIENTS}".strip())
 
+    def dot(self, graph: Graph, options: Options) -> str:
+        """Give DOT with text and colours, for the user's own Graphviz.
+
+        A comparison has a graph for each panel.
+        """
+        options = _possible(graph, options)
+        subjects = _subjects(list(map(_Panel.of, graph.panels)), options)
+        if graph.others:
+            fitted = fit_panels(subjects, options, self._graphviz, WIDEST)[0]
+            scenes = [(panel.scene, [panel.subject.graph.title]) for panel in fitted]
+        else:
+            scenes = [(Fitter(self._graphviz, options).scene_of(subjects[0]), graph.error.splitlines())]
+        titled = (replace(scene, footer=(*texts, *scene.footer)) for scene, texts in scenes)
+        return "".join(to_dot(scene, options.direction, styled=True) for scene in titled)
+
     def _picture(
-        self, graph: Graph, options: Options, inner_pictures: bool, code: str, widest: int
+        self, panels: Sequence[_Panel], options: Options, inner_pictures: bool, widest: int
     ) -> Picture:
-        graphs = [with_rows(panel, code) for panel in graph.panels]
-        mains, message = self._fitted(graphs, options, widest)
-        # A comparison says once what holds for all its panels, but for their totals.
-        common = [one for one in mains[0].scene.footer if all(one in main.scene.footer for main in mains)]
-        common = [one for one in common if graph.others and not one.startswith(KEPT)]
-        panels, lost = [], []
-        for panel, main in zip(graph.panels, mains, strict=True):
+        subjects = _subjects(panels, options)
+        if len(subjects) == 1:
+            mains = [Fitter(self._graphviz, options, widest).fit(subjects[0])]
+            message, common = subjects[0].graph.error.splitlines(), []
+        else:
+            mains, summary = fit_panels(subjects, options, self._graphviz, widest)
+            message = [summary] if options.footer else []
+            # A comparison says once what holds for all its panels, but for their totals.
+            footers = [main.scene.footer for main in mains]
+            common = [
+                said
+                for said in footers[0]
+                if not said.startswith(KEPT) and all(said in own for own in footers)
+            ]
+        pictures = []
+        for main in mains:
             parts = (
                 with_inner_pictures(main, options, self._graphviz, self._kept) if inner_pictures else [main]
             )
             first, *rest = (
                 Picture(to_svg(part.scene, part.layout), " ".join(part.scene.footer)) for part in parts
             )
-            footer = " ".join(one for one in main.scene.footer if one not in common)
-            names = figure_names(parts, is_complete=bool(options.links)) if inner_pictures else ""
-            panels.append(Picture(first.svg, footer, tuple(rest), title=panel.title, names=names))
-            lost.append(_unmatched(panel, options, main.scene))
-        warning = "\n".join(line for pattern, line in lost[0].items() if all(pattern in one for one in lost))
-        return panels[0]._replace(
-            warning=warning, message=" ".join([*message, *common]), others=tuple(panels[1:])
+            footer = " ".join(said for said in main.scene.footer if said not in common)
+            names = figure_names(parts, link_patterns(options)) if inner_pictures else ""
+            pictures.append(
+                Picture(first.svg, footer, tuple(rest), title=main.subject.graph.title, names=names)
+            )
+        warning = "\n".join(_warnings(panels, mains, options))
+        return pictures[0]._replace(
+            warning=warning, message=" ".join([*message, *common]), others=tuple(pictures[1:])
         )
-
-    def _fitted(
-        self, graphs: Sequence[Graph], options: Options, widest: int
-    ) -> tuple[list[Fitted], list[str]]:
-        if len(graphs) == 1:
-            return [Fitter(self._graphviz, options, widest).fit(graphs[0])], graphs[0].error.splitlines()
-        panels, summary = fit_panels(graphs, options, self._graphviz, widest)
-        return panels, [summary] * options.footer
-
-    def dot(self, graph: Graph, options: Options) -> str:
-        """With text and colours, for the user's own Graphviz. A comparison gives a graph for each panel."""
-        options = _possible(graph, options)
-        if graph.others:
-            panels = fit_panels(graph.panels, options, self._graphviz, WIDEST)[0]
-            scenes = [(one.scene, [panel.title]) for one, panel in zip(panels, graph.panels, strict=True)]
-        else:
-            scenes = [(Fitter(self._graphviz, options).scene_of(graph), graph.error.splitlines())]
-        titled = (replace(scene, footer=(*texts, *scene.footer)) for scene, texts in scenes)
-        return "".join(to_dot(scene, options.direction, styled=True) for scene in titled)
 
 
 def _possible(graph: Graph, options: Options) -> Options:
@@ -109,17 +133,42 @@ def _possible(graph: Graph, options: Options) -> Options:
     return options.updated({"show-grads": False}) if why_no_gradients(graph, options) else options
 
 
-def _unmatched(graph: Graph, options: Options, scene: Scene) -> dict[tuple[str, str], str]:
-    """A line for each pattern of "notes" and "hide" that names nothing."""
-    if not options.notes and not options.hide:
-        return {}
-    noted = {number for box in scene.boxes for number in box.notes}
-    noted.update(number for outline in scene.outlines for number in outline.notes)
-    lost = [("notes", pattern) for at, pattern in enumerate(options.note_patterns, 1) if at not in noted]
-    graph, calls = with_variables(graph, ("*",))[0], graph.calls or ()
-    forward = graph.forward or ForwardPass()
-    names = {call.name for call in forward.calls} | {tensor.name for tensor in forward.tensors}
-    for pattern in options.hide:
-        is_known = patterns.matching_nodes(pattern, graph.nodes) or patterns.matching_calls(pattern, calls)
-        lost += [] if is_known or patterns.matches_any(pattern, names) else [("hide", pattern)]
-    return {one: str(patterns.unmatched(*one, calls, graph.nodes, bool(options.focus))) for one in lost}
+def _subjects(panels: Sequence[_Panel], options: Options) -> list[Subject]:
+    """Give the subject of each panel. In a comparison, a pattern need only match in one."""
+    subjects = []
+    for panel in panels:
+        own = options
+        if len(panels) > 1:
+            others = [other.selector for other in panels if other is not panel]
+            highlight = (
+                pattern
+                for pattern in options.highlight
+                if panel.selector.things(pattern) or not any(other.things(pattern) for other in others)
+            )
+            expand = (
+                pattern
+                for pattern in options.expand
+                if panel.selector.select(pattern).calls
+                or not any(other.select(pattern).calls for other in others)
+            )
+            own = replace_options(options, highlight=tuple(highlight), expand=tuple(expand), legend=False)
+        subjects.append(Subject.of(panel.graph, panel.selector, own, is_inferred=panel.is_inferred))
+    return subjects
+
+
+def _warnings(panels: Sequence[_Panel], mains: Sequence[Fitted], options: Options) -> Iterator[str]:
+    """Give a sentence for each pattern that names nothing, or whose mark is in no panel."""
+    selectors = [panel.selector for panel in panels]
+    written = {"notes": options.note_patterns, "highlight": options.highlight, "hide": options.hide}
+    for option, patterns in written.items():
+        for pattern in dict.fromkeys(patterns):
+            having = [
+                main for main, selector in zip(mains, selectors, strict=True) if selector.things(pattern)
+            ]
+            if not having:
+                yield selectors[0].unmatched(option, pattern)
+            elif option != "hide" and all(pattern in main.scene.unshown for main in having):
+                yield (
+                    f'"{option}" names "{pattern}", which the code had but this picture has no box for. '
+                    'Change the options that leave it out, such as "hide", "focus" or "show-inputs".'
+                )

@@ -1,8 +1,8 @@
-"""Which steps of one computation are which of another.
+"""Which elements of one computation are which of another.
 
-A step's hash from below covers all that it leads to, and its hash from above all that led to it. One inserted
-step leaves every other with one of the two as it was, so those come first. What lies between two changes is
-lined up in the order in which it ran. Tensors go last, by name or by the argument that they are.
+An element's hash from below covers all that it leads to, and its hash from above all that led to it. One
+inserted element leaves every other with one of the two as it was, so those come first. What lies between two
+changes is lined up in the order in which it ran. Tensors go last, by name or by the argument that they are.
 """
 
 import re
@@ -11,78 +11,78 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
-_LONGEST_EXACT = 3000  # past so many steps, lining up takes short cuts
+_LONGEST_EXACT = 3000  # past so many elements, lining up is only approximate
 
 
-class Step(NamedTuple):
-    """An operation, or with no label a tensor that goes in."""
+class Element(NamedTuple):
+    """An operation, or a tensor that goes in."""
 
-    label: str
-    inputs: tuple[int, ...] = ()  # earlier steps, in the order of the arguments
+    operation: str  # empty for a tensor
+    inputs: tuple[int, ...] = ()  # earlier elements, in the order of the arguments
     path: str = ""  # of an operation's module within the model, or a tensor's name
-    likeness: Hashable = None  # what tells operations of one label apart, such as a class and a shape
+    likeness: Hashable = None  # what tells operations of one name apart, such as a class and a shape
 
 
-def align(one: Sequence[Step], other: Sequence[Step]) -> dict[int, int]:
-    """For each step of ``one`` that ``other`` has too, its index there."""
-    return _Alignment(one, other).pairs
+def align(first: Sequence[Element], second: Sequence[Element]) -> dict[int, int]:
+    """Give for each element of the first that the second has too its index there."""
+    return _Alignment(first, second).run()
 
 
 class _Alignment:
-    def __init__(self, one: Sequence[Step], other: Sequence[Step]) -> None:
-        self._sides = _with_known_paths(one, other), _with_known_paths(other, one)
-        self.pairs: dict[int, int] = {}
+    def __init__(self, first: Sequence[Element], second: Sequence[Element]) -> None:
+        self._sides = _with_known_paths(first, second), _with_known_paths(second, first)
+        self._pairs: dict[int, int] = {}
         self._taken: set[int] = set()
-        self._pair_by_hashes(lambda step: step.path)
-        self._pair_by_hashes(_role)
-        self._line_up(lambda step: (step.path, step.likeness))
-        self._line_up(lambda step: (_role(step), step.likeness))
-        self._line_up(lambda step: step.path)
-        self._pair_by_hashes(lambda step: None)
-        self._line_up(lambda step: step.likeness)
-        self._line_up(lambda step: None)
-        self._pair_tensors()
 
-    def _pair_by_hashes(self, key: Callable[[Step], Hashable]) -> None:
+    def run(self) -> dict[int, int]:
+        """Give the pairs, found from the surest sign to the weakest."""
+        self._pair_by_hashes(lambda element: element.path)
+        self._pair_by_hashes(_role)
+        self._line_up(lambda element: (element.path, element.likeness))
+        self._line_up(lambda element: (_role(element), element.likeness))
+        self._line_up(lambda element: element.path)
+        self._pair_by_hashes(lambda element: None)
+        self._line_up(lambda element: element.likeness)
+        self._line_up(lambda element: None)
+        self._pair_tensors()
+        return self._pairs
+
+    def _pair_by_hashes(self, key: Callable[[Element], Hashable]) -> None:
+        def own(element: Element) -> Hashable:
+            return element.operation, key(element) if element.operation else element.path
+
         for hashes in (_from_below, _from_above):
-            first, second = (
-                hashes(side, [(step.label, key(step) if step.label else step.path) for step in side])
-                for side in self._sides
-            )
+            first, second = (hashes(side, list(map(own, side))) for side in self._sides)
             self._pair_equal(first, second)
 
     def _pair(self, at: int, to: int) -> None:
-        if at not in self.pairs and to not in self._taken:
-            self.pairs[at] = to
+        if at not in self._pairs and to not in self._taken:
+            self._pairs[at] = to
             self._taken.add(to)
 
-    def _free(self, side: int, *, operations: bool) -> Iterable[int]:
-        done = self._taken if side else self.pairs
-        return (
-            at
-            for at, step in enumerate(self._sides[side])
-            if at not in done and bool(step.label) == operations
-        )
+    def _unpaired(self, side: int, *, operations: bool) -> Iterable[int]:
+        done = self._taken if side else self._pairs
+        elements = enumerate(self._sides[side])
+        return (at for at, element in elements if at not in done and bool(element.operation) == operations)
 
     def _pair_equal(
         self, keys: Sequence[Hashable], others: Sequence[Hashable], operations: bool = True
     ) -> None:
         waiting: dict[Hashable, deque[int]] = defaultdict(deque)
-        for to in self._free(1, operations=operations):
+        for to in self._unpaired(1, operations=operations):
             waiting[others[to]].append(to)
-        for at in list(self._free(0, operations=operations)):
+        for at in list(self._unpaired(0, operations=operations)):
             if keys[at] and waiting[keys[at]]:
                 self._pair(at, waiting[keys[at]].popleft())
 
-    def _line_up(self, key: Callable[[Step], Hashable]) -> None:
-        if not all(list(self._free(side, operations=True)) for side in (0, 1)):
+    def _line_up(self, key: Callable[[Element], Hashable]) -> None:
+        if not all(list(self._unpaired(side, operations=True)) for side in (0, 1)):
             return
-        # The pairs so far are landmarks.
-        known = self.pairs, {to: to for to in self._taken}
-        places = [[at for at, step in enumerate(side) if step.label] for side in self._sides]
+        landmarks = self._pairs, {to: to for to in self._taken}
+        places = [[at for at, element in enumerate(side) if element.operation] for side in self._sides]
         first, second = (
-            [done.get(at, (side[at].label, key(side[at]))) for at in order]
-            for side, done, order in zip(self._sides, known, places, strict=True)
+            [done.get(at, (side[at].operation, key(side[at]))) for at in order]
+            for side, done, order in zip(self._sides, landmarks, places, strict=True)
         )
         matcher = SequenceMatcher(None, first, second, autojunk=len(second) > _LONGEST_EXACT)
         for start, to, size in matcher.get_matching_blocks():
@@ -90,63 +90,62 @@ class _Alignment:
                 self._pair(places[0][start + offset], places[1][to + offset])
 
     def _pair_tensors(self) -> None:
-        one, other = self._sides
-        self._pair_equal([step.path for step in one], [step.path for step in other], operations=False)
+        first, second = self._sides
+        names, other_names = ([element.path for element in side] for side in self._sides)
+        self._pair_equal(names, other_names, operations=False)
         arguments = [
             pair
-            for at, to in self.pairs.items()
-            for pair in zip(one[at].inputs, other[to].inputs, strict=False)
+            for at, to in self._pairs.items()
+            for pair in zip(first[at].inputs, second[to].inputs, strict=False)
         ]
         for source, twin in arguments:
-            if not one[source].label and not other[twin].label:
+            if not first[source].operation and not second[twin].operation:
                 self._pair(source, twin)
-        for source, twin in arguments:  # through steps that only one side has
-            while source not in self.pairs and one[source].inputs:
-                source = one[source].inputs[0]
-            while twin not in self._taken and other[twin].inputs:
-                twin = other[twin].inputs[0]
-            if (
-                not one[source].label
-                and not other[twin].label
-                and one[source].likeness == other[twin].likeness
-            ):
+        for source, twin in arguments:  # through elements that only one side has
+            while source not in self._pairs and first[source].inputs:
+                source = first[source].inputs[0]
+            while twin not in self._taken and second[twin].inputs:
+                twin = second[twin].inputs[0]
+            are_tensors = not first[source].operation and not second[twin].operation
+            if are_tensors and first[source].likeness == second[twin].likeness:
                 self._pair(source, twin)
 
 
-def _role(step: Step) -> str:
-    """Its path without numbers, which an inserted layer shifts."""
-    return re.sub(r"(?<![^.])[0-9]+(?![^.])", "", step.path)
+def _role(element: Element) -> str:
+    """Give an element's path without its numbers, which an inserted layer shifts."""
+    return re.sub(r"(?<![^.])[0-9]+(?![^.])", "", element.path)
 
 
-def _with_known_paths(steps: Sequence[Step], others: Sequence[Step]) -> list[Step]:
-    """As much of each path as the other side has too, so that a layer is still itself inside an adapter."""
-    roles = {tuple(_role(step).split(".")) for step in others if step.label}
+def _with_known_paths(elements: Sequence[Element], others: Sequence[Element]) -> list[Element]:
+    """Give each element as much of its path as the other side has too, so a layer is itself inside an
+    adapter.
+    """
+    roles = {tuple(_role(element).split(".")) for element in others if element.operation}
     roles |= {role[:end] for role in roles for end in range(len(role))}
-    names = {step.path for step in others if not step.label}
+    names = {element.path for element in others if not element.operation}
 
-    def known(step: Step) -> str:
-        role = tuple(_role(step).split("."))
-        return ".".join(
-            step.path.split(".")[: next((n for n in range(len(role), 0, -1) if role[:n] in roles), 0)]
-        )
+    def known(element: Element) -> str:
+        if not element.operation:
+            return element.path if element.path in names else ""
+        role = tuple(_role(element).split("."))
+        length = next((length for length in range(len(role), 0, -1) if role[:length] in roles), 0)
+        return ".".join(element.path.split(".")[:length])
 
-    return [
-        step._replace(path=known(step) if step.label else step.path * (step.path in names)) for step in steps
-    ]
+    return [element._replace(path=known(element)) for element in elements]
 
 
-def _from_above(steps: Sequence[Step], own: Sequence[Hashable]) -> list[int]:
+def _from_above(elements: Sequence[Element], own: Sequence[Hashable]) -> list[int]:
     hashes: list[int] = []
-    for step, key in zip(steps, own, strict=True):
-        hashes.append(hash((key, *(hashes[source] for source in step.inputs))))
+    for element, key in zip(elements, own, strict=True):
+        hashes.append(hash((key, *(hashes[source] for source in element.inputs))))
     return hashes
 
 
-def _from_below(steps: Sequence[Step], own: Sequence[Hashable]) -> list[int]:
-    uses: list[list[tuple[int, int]]] = [[] for _ in steps]
-    hashes = [0] * len(steps)
-    for at in reversed(range(len(steps))):
+def _from_below(elements: Sequence[Element], own: Sequence[Hashable]) -> list[int]:
+    uses: list[list[tuple[int, int]]] = [[] for _ in elements]
+    hashes = [0] * len(elements)
+    for at in reversed(range(len(elements))):
         hashes[at] = hash((own[at], *sorted(uses[at])))
-        for place, source in enumerate(steps[at].inputs):
+        for place, source in enumerate(elements[at].inputs):
             uses[source].append((hashes[at], place))
     return hashes

@@ -1,20 +1,21 @@
 """Checking the ``expect`` option against the whole graph.
 
-A claim is a pattern that must be in the autograd graph, or after "not" must not be. Everything that the run
-knew is listed as a subject, each with its names and whether it is in the graph, and a claim picks some. In a
-comparison, a claim must hold in every panel, unless it begins with the title of one.
+A claim is a pattern that must be in the autograd graph, or after "not" must not be. In a comparison, a claim
+must hold in every panel, unless it begins with the title of one.
 """
 
-import difflib
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property
-from typing import NamedTuple
 
 from ..errors import GradvizError
-from . import patterns, torch_operations
-from .model import Cut, ForwardPass, Graph, Node
-from .variables import assigned_calls
+from . import torch_operations
+from .catalogue import Thing
+from .model import Cut, ForwardPass, Graph
+from .op_names import is_reentrant_checkpoint, names_of_operation
+from .patterns import Matcher, Names
+from .select import Selector
+from .selection import Selection
 
 _CAUSES: dict[Cut, str] = {
     "frozen": "neither the weights nor the input there require grad",
@@ -23,19 +24,15 @@ _CAUSES: dict[Cut, str] = {
     "integer": "the result is an integer or a boolean",
     "not-differentiable": "the operation has no gradient",
 }
+_NEEDS_NONE = "It does not require grad."
 _MOST_LISTED = 4
 
 
-class _Subject(NamedTuple):
-    title: str
-    names: Sequence[str]
-    is_in_graph: bool
-    tensors: Sequence[int] = ()  # in the forward pass
-
-
 def check(graph: Graph, claims: Sequence[str]) -> None:
-    """Raises an error that has a line for each false claim."""
-    checkers = {panel.title: _Checker(panel) for panel in graph.panels} if claims else {}
+    """Raise an error that has a sentence for each false claim, if there is any."""
+    if not claims:
+        return
+    checkers = {panel.title: _Checker(panel) for panel in graph.panels}
     faults = []
     for claim in claims:
         title, _, rest = (part.strip() for part in claim.rpartition(": "))
@@ -51,162 +48,132 @@ def check(graph: Graph, claims: Sequence[str]) -> None:
 
 class _Checker:
     def __init__(self, graph: Graph) -> None:
-        self._graph, self._forward = graph, graph.forward or ForwardPass()
-        self._results: dict[int | None, list[int]] = defaultdict(list)  # by forward call
-        self._weights: dict[int | None, list[int]] = {}  # by parameter
-        for index, tensor in enumerate(self._forward.tensors):
-            self._results[tensor.maker].append(index)
-            if tensor.parameter is not None:
-                self._weights.setdefault(tensor.parameter, []).append(index)
+        self._graph, self._forward, self._selector = graph, graph.forward or ForwardPass(), Selector(graph)
 
     def fault_of(self, claim: str) -> str:
+        """Give the message for a claim that is false, or nothing."""
         word, *rest = claim.split(maxsplit=1)
         is_denial = word == "not" and bool(rest)
         pattern = rest[0] if is_denial else claim
-        found = self._matching(pattern)
-        inside = [subject.title for subject in found if subject.is_in_graph]
-        if not found and not _is_operation(pattern):
-            return (
-                f'"expect" names "{pattern}", which matches no name that the code had. {self._near(pattern)}'
-            )
+        things = self._selector.things(pattern)
+        if not things and not _is_torch_operation(pattern):
+            advice = self._selector.near_names(pattern)
+            return f'"expect" names "{pattern}", which matches no name that the code had.{advice}'
+        inside = [_title(thing, pattern) for thing in things if self._is_in_graph(thing.selection)]
         if bool(inside) != is_denial:
             return ""
         if is_denial:
             instead = f"the autograd graph has {_listed(inside)}"
-        elif found:
-            instead = f"{found[0].title} is not in the autograd graph. {self._why(found[0])}"
+        elif things:
+            # Of several, the one that ran says the most.
+            thing = max(things, key=lambda thing: bool(self._tensors_of(thing.selection)))
+            instead = f"{_title(thing, pattern)} is not in the autograd graph. {self._why_outside(thing)}"
         else:
             ran = [node.name for node in self._graph.nodes if node.kind == "op"]
             instead = f"the graph has no such operation. It has {_listed(ran, 12) or 'none'}"
         return f'The claim "{claim}" is false: {instead.removesuffix(".")}. Correct the code or "expect".'
 
-    def _matching(self, pattern: str) -> list[_Subject]:
-        """As spelled, if that matches anything: "linear" is then not also a module called "Linear"."""
-        calls = self._graph.calls or ()
-        modules = [
-            _Subject(calls[at].name or calls[at].kind, (), at in self._modules_in_graph, calls[at].outputs)
-            for at in sorted(patterns.matching_calls(pattern, calls))
-        ]
-        exact = [subject for subject in self._subjects if pattern in subject.names]
-        is_module = any(pattern in (call.kind, *patterns.tails(call.name)) for call in calls)
-        if exact or is_module:
-            return (modules if is_module else []) + exact
-        return modules + [one for one in self._subjects if patterns.matches_any(pattern, one.names)]
+    def _is_in_graph(self, selection: Selection) -> bool:
+        nodes = (self._graph.nodes[index] for index in selection.nodes)
+        return (
+            any(node.kind not in ("input", "saved") and "no-graph" not in node.marks for node in nodes)
+            or not self._modules_in_graph.isdisjoint(selection.calls)
+            or not self._calls_in_graph.isdisjoint(selection.forward_calls)
+            or not self._tensors_in_graph.isdisjoint(selection.tensors)
+        )
 
     @cached_property
     def _calls_in_graph(self) -> set[int]:
-        """The forward calls. A reentrant checkpoint has one node for all that it ran."""
+        """Give the forward calls that have a node. A reentrant checkpoint has one for all that it ran."""
         calls = self._forward.calls
-        found = {node.forward_call for node in self._graph.nodes if node.forward_call is not None}
-        for at, call in reversed(list(enumerate(calls))):
-            if call.inside in found and "Checkpoint" in calls[call.inside].name:
-                found.add(at)
-        return found
+        inside = {node.forward_call for node in self._graph.nodes if node.forward_call is not None}
+        for index, call in reversed(list(enumerate(calls))):
+            if call.inside in inside and is_reentrant_checkpoint(calls[call.inside].name):
+                inside.add(index)
+        return inside
 
     @cached_property
     def _modules_in_graph(self) -> set[int]:
-        found = set[int]()
-        innermost = [node.call for node in self._graph.nodes if node.kind == "op"]
-        for call in {*innermost, *(self._forward.calls[at].call for at in self._calls_in_graph)}:
-            while call is not None and call not in found:
-                found.add(call)
+        inside = set[int]()
+        innermost = {node.call for node in self._graph.nodes if node.kind == "op"}
+        innermost.update(self._forward.calls[index].call for index in self._calls_in_graph)
+        for call in innermost:
+            while call is not None and call not in inside:
+                inside.add(call)
                 call = (self._graph.calls or ())[call].caller
-        return found
+        return inside
 
     @cached_property
-    def _subjects(self) -> list[_Subject]:
-        nodes = self._graph.nodes
-        absent = [node.kind in ("input", "saved") or "no-graph" in node.marks for node in nodes]
-        present = {
-            (node.kind, node.name, node.variables): node
-            for node, is_absent in zip(nodes, absent, strict=True)
-            if not is_absent
-        }
+    def _tensors_in_graph(self) -> set[int]:
+        """Give the tensors that get a gradient from a call in the graph."""
+        calls, tensors = self._forward.calls, self._forward.tensors
+        taken = (index for call in self._calls_in_graph for index in calls[call].inputs)
+        return {index for index in taken if tensors[index].requires_grad}
+
+    @cached_property
+    def _results(self) -> dict[int | None, list[int]]:
+        """Give the tensors that each forward call made."""
+        results = defaultdict(list)
+        for index, tensor in enumerate(self._forward.tensors):
+            results[tensor.maker].append(index)
+        return results
+
+    def _tensors_of(self, selection: Selection) -> list[int]:
+        """Give the tensors of the forward pass that a selection is, or gave."""
+        calls = self._graph.calls or ()
         return [
-            *(_Subject(node.name, _names(node), True) for node in present.values()),
-            *self._from_forward_pass(),
-            *self._variables(),
-            *(
-                _Subject(node.name, patterns.names_of(node), False)
-                for node, is_absent in zip(nodes, absent, strict=True)
-                if is_absent and node.kind != "saved"
-            ),
-            *(_Subject(one.name, patterns.tails(one.name), False) for one in self._graph.parameters),
+            *sorted(selection.tensors),
+            *(index for call in sorted(selection.forward_calls) for index in self._results[call]),
+            *(index for call in sorted(selection.calls) for index in calls[call].outputs),
         ]
 
-    @cached_property
-    def _taken(self) -> set[int]:
-        """The tensors that get a gradient from a call in the graph."""
-        calls, tensors = self._forward.calls, self._forward.tensors
-        return {one for at in self._calls_in_graph for one in calls[at].inputs if tensors[one].requires_grad}
-
-    def _from_forward_pass(self) -> Iterator[_Subject]:
-        forward, in_graph = self._forward, self._calls_in_graph
-        for at, tensor in enumerate(forward.tensors):
-            name = tensor.name if tensor.parameter is None else self._graph.parameters[tensor.parameter].name
-            if name and tensor.maker is None:
-                yield _Subject(name, patterns.tails(name), at in self._taken, [at])
-        for at, call in enumerate(forward.calls):
-            yield _Subject(call.name, [call.name], at in in_graph, self._results[at])
-
-    def _variables(self) -> Iterator[_Subject]:
-        """A name that outlived the run knows its node. Another goes by the last call of its statement."""
-        assigned = assigned_calls(self._graph)
-        for one in self._graph.names:
-            tensors = [*self._results[assigned.pop(one.name)]] if one.name in assigned else []
-            tensors += (at for call in one.calls for at in (self._graph.calls or ())[call].outputs)
-            weights = self._weights.get(one.parameter, [])
-            is_in_graph = one.node is not None or not self._modules_in_graph.isdisjoint(one.calls)
-            is_in_graph |= not self._taken.isdisjoint(weights)
-            yield _Subject(one.name, patterns.tails(one.name), is_in_graph, tensors + weights)
-        for name, at in assigned.items():
-            yield _Subject(name, patterns.tails(name), at in self._calls_in_graph, self._results[at])
-
-    def _why(self, subject: _Subject) -> str:
-        forward, users = self._forward, defaultdict[int, list[int]](list)
-        if not subject.tensors:
-            is_input = any(node.name == subject.title for node in self._graph.nodes)
-            return "It does not require grad." if is_input else "The output does not depend on it."
-        first = forward.tensors[subject.tensors[0]]
+    def _why_outside(self, thing: Thing) -> str:
+        """Give a sentence that says why no gradient reaches it."""
+        tensors = self._forward.tensors
+        if not (pending := self._tensors_of(thing.selection)):
+            return _NEEDS_NONE if thing.selection.nodes else "The output does not depend on it."
+        first = tensors[pending[0]]
         if first.maker is None and not first.requires_grad:
-            return "It does not require grad."
-        for at, call in enumerate(forward.calls):
-            for index in call.inputs:
-                users[index] += self._results[at]
-        makers = [() if one.maker is None else forward.calls[one.maker].inputs for one in forward.tensors]
+            return _NEEDS_NONE
         # What has a graph is cut further on. What has none was cut before, or at this very place.
-        neighbours = users.__getitem__ if first.requires_grad else makers.__getitem__
-        pending, seen = list(subject.tensors), set(subject.tensors)
+        neighbours = self._later_tensors() if first.requires_grad else self._earlier_tensors()
+        seen = set(pending)
         for index in pending:
-            if (tensor := forward.tensors[index]).cut in _CAUSES and tensor.maker is not None:
+            if (tensor := tensors[index]).cut in _CAUSES and tensor.maker is not None:
                 return f"The gradient is cut at {self._place(tensor.maker)}: {_CAUSES[tensor.cut]}."
-            pending += (one for one in neighbours(index) if one not in seen)
-            seen.update(neighbours(index))
-        return "It does not require grad."
+            pending += (other for other in neighbours[index] if other not in seen)
+            seen.update(neighbours[index])
+        return _NEEDS_NONE
 
-    def _place(self, at: int) -> str:
-        call = self._forward.calls[at]
+    def _later_tensors(self) -> Sequence[Sequence[int]]:
+        later: list[list[int]] = [[] for _ in self._forward.tensors]
+        for number, call in enumerate(self._forward.calls):
+            for index in call.inputs:
+                later[index] += self._results[number]
+        return later
+
+    def _earlier_tensors(self) -> Sequence[Sequence[int]]:
+        calls = self._forward.calls
+        return [
+            () if tensor.maker is None else calls[tensor.maker].inputs for tensor in self._forward.tensors
+        ]
+
+    def _place(self, index: int) -> str:
+        """Give a forward call's line of code in quotes, or else its name."""
+        call = self._forward.calls[index]
         line = None if call.statement is None else self._forward.statements[call.statement].line
         return f"{call.name}()" if line is None else f'"{self._graph.lines[line].text.strip()}"'
 
-    def _near(self, pattern: str) -> str:
-        calls = self._graph.calls or ()
-        names = [name for subject in self._subjects for name in subject.names]
-        names += (name for call in calls for name in (*patterns.tails(call.name), call.kind))
-        known = list(dict.fromkeys(name for name in names if name and not name.isdigit()))
-        near = difflib.get_close_matches(pattern, known, n=5, cutoff=0.3) or known[:5]
-        return f"Near names: {', '.join(near)}."
+
+def _title(thing: Thing, pattern: str) -> str:
+    """Give the path by which a pattern picked something that has several."""
+    paths = thing.names.paths
+    picked = Matcher([Names((path,)) for path in paths]).matches(pattern) if len(paths) > 1 else []
+    return paths[picked[0]] if picked else thing.title
 
 
-def _names(node: Node) -> list[str]:
-    """A weight also stands for the modules that hold it, which an export has no other record of."""
-    steps = node.name.split(".") if node.kind == "leaf" else []
-    holders = (".".join(steps[:end]) for end in range(1, len(steps)))
-    return [*patterns.names_of(node), *(name for holder in holders for name in patterns.tails(holder))]
-
-
-def _is_operation(pattern: str) -> bool:
-    names = (name for node in torch_operations.NODES.split() for name in patterns.names_of(Node("op", node)))
+def _is_torch_operation(pattern: str) -> bool:
+    names = (name for node in torch_operations.NODES.split() for name in names_of_operation(node))
     # A glob that matches nothing in this run would match one of so many by chance.
     return pattern.lower() in {*map(str.lower, names), *torch_operations.FUNCTIONS.split()}
 

@@ -1,84 +1,101 @@
-"""What the names in options such as ``focus`` and ``highlight`` stand for."""
+"""The rules by which a pattern picks among names.
 
-import difflib
-from collections.abc import Iterable, Sequence
+They know nothing of a graph, so they also serve the list of names that is stored with a picture. The script
+has to match what a reader types, so ``matches.js`` repeats them, and a browser test holds the two together.
+"""
+
+import re
+from collections.abc import Callable, Iterator, Sequence, Set
 from fnmatch import fnmatchcase
+from typing import NamedTuple
 
-from ..errors import GradvizError
-from .model import Call, Node
-from .op_names import forward_name, short_name
-
-
-def tails(name: str) -> list[str]:
-    """A path goes by any of its endings: "net.layer.0", "layer.0" and "0"."""
-    steps = name.split(".")
-    return [".".join(steps[start:]) for start in range(len(steps))] if name else []
+_SUBSCRIPT = re.compile(r"""\[(?:([0-9]+)|'([^']*)'|"([^"]*)")\]""")
 
 
-def _matching(pattern: str, names: Iterable[str]) -> bool:
-    # Brackets are part of some names, and a range in a glob.
-    return any(name == pattern or fnmatchcase(name, pattern) for name in map(str.lower, names))
+class Names(NamedTuple):
+    """What one module, tensor or kind of operation is called."""
+
+    paths: tuple[str, ...] = ()  # the author's own, the usual one first
+    class_name: str | None = None  # None, unless it is a module
+    words: tuple[str, ...] = ()  # torch's, for an operation
 
 
-def matches_any(pattern: str, names: Iterable[str]) -> bool:
-    return _matching(pattern.lower(), names)
+def tails(path: str) -> list[str]:
+    """Give the endings that a path goes by: "net.layer.0", "layer.0" and "0"."""
+    parts = path.split(".")
+    return [".".join(parts[start:]) for start in range(len(parts))] if path else []
 
 
-def matches_name(pattern: str, name: str) -> bool:
-    return _matching(pattern.lower(), tails(name))
+def dotted(path: str) -> str:
+    """Give a path in torch's spelling, "layer3.2", if it is in Python's, "layer3[2]"."""
+    if "[" not in path:
+        return path
+    return _SUBSCRIPT.sub(lambda match: f".{match[1] or match[2] or match[3] or ''}", path)
 
 
-def matching_calls(pattern: str, calls: Sequence[Call]) -> set[int]:
-    """By path or class. Failing that, the members of a list, or "Attention" for "BertAttention"."""
-    distinct = {(call.name, call.kind) for call in calls}
-    lowered = pattern.lower()
-    found = (
-        {(name, kind) for name, kind in distinct if pattern in (kind, *tails(name))}
-        or {(name, kind) for name, kind in distinct if _matching(lowered, [kind, *tails(name)])}
-        or {(name, kind) for name, kind in distinct if _matching(lowered, tails(name.rpartition(".")[0]))}
-        or {(name, kind) for name, kind in distinct if kind.endswith(pattern[:1].upper() + pattern[1:])}
-    )
-    return {index for index, call in enumerate(calls) if (call.name, call.kind) in found}
+class Matcher:
+    def __init__(self, things: Sequence[Names]) -> None:
+        modules = {path for names in things if names.class_name is not None for path in names.paths}
+        self._things = things
+        self._own = [list(_own_names(names, modules)) for names in things]
+
+    def matches(self, pattern: str) -> list[int]:
+        """Give the indices of the things that the first rule to match anything picks."""
+        spellings = {pattern, dotted(pattern)}
+        lowered = {spelling.lower() for spelling in spellings}
+        class_ending = pattern[:1].upper() + pattern[1:]
+
+        def fits(name: str) -> bool:
+            # Brackets are part of some names, and a range in a glob.
+            name = name.lower()
+            return name in lowered or any(fnmatchcase(name, glob) for glob in lowered)
+
+        def is_own_name(names: Names, own: list[str]) -> bool:
+            return not spellings.isdisjoint(own)
+
+        def is_operation(names: Names, own: list[str]) -> bool:
+            # "lstm" is both the function and the class that calls it.
+            return pattern in names.words or (pattern in operations and _is_class(names, pattern))
+
+        def fits_own_name(names: Names, own: list[str]) -> bool:
+            return any(map(fits, own))
+
+        def fits_operation(names: Names, own: list[str]) -> bool:
+            return any(map(fits, names.words))
+
+        def ends_class(names: Names, own: list[str]) -> bool:
+            return bool(pattern) and (names.class_name or "").endswith(class_ending)
+
+        operations = {word for names in self._things for word in names.words}
+        for rule in (is_own_name, is_operation, fits_own_name, fits_operation, ends_class):
+            if picked := self._picked_by(rule):
+                return picked
+        return []
+
+    def _picked_by(self, rule: Callable[[Names, list[str]], bool]) -> list[int]:
+        return [index for index, names in enumerate(self._things) if rule(names, self._own[index])]
 
 
-def modules(option: str, pattern: str, calls: Sequence[Call]) -> set[int]:
-    if found := matching_calls(pattern, calls):
-        return found
-    raise unmatched(option, pattern, calls)
+def _is_class(names: Names, word: str) -> bool:
+    return (names.class_name or "").lower() == word.lower()
 
 
-def names_of(node: Node) -> tuple[str, ...]:
-    if node.kind == "op":
-        return node.name, short_name(node.name), forward_name(node.name), *filter(None, node.variables)
-    return tuple(name for part in node.name.split(", ") for name in tails(part))
+def _own_names(names: Names, modules: Set[str]) -> Iterator[str]:
+    """Give a thing's class, and the endings of its paths and of the paths that stand for it."""
+    if names.class_name:
+        yield names.class_name
+    for path in names.paths:
+        for own in (path, *_holders(path, modules)):
+            for tail in tails(own):
+                yield tail
+                if "[" in tail:
+                    yield dotted(tail)
 
 
-def matching_nodes(pattern: str, nodes: Sequence[Node]) -> set[int]:
-    verdicts: dict[object, bool] = {}
-    found = set()
-    for index, node in enumerate(nodes):
-        if (key := (node.kind, node.name, node.variables)) not in verdicts:
-            verdicts[key] = _matching(pattern.lower(), names_of(node))
-        if verdicts[key]:
-            found.add(index)
-    return found
+def _holders(path: str, modules: Set[str]) -> Iterator[str]:
+    """Give the paths around this one, as far as they are of modules that were never called.
 
-
-def near_names(pattern: str, calls: Sequence[Call], nodes: Sequence[Node] = ()) -> str:
-    """A sentence with a space before it, or nothing if there are no names."""
-    names = [name for call in calls for name in (*tails(call.name), call.kind)]
-    for node in nodes:
-        names += names_of(node) if node.kind != "op" else (node.name, *node.variables)
-    known = {name.lower(): name for name in names if name and not name.isdigit()}
-    near = [known[name] for name in difflib.get_close_matches(pattern.lower(), list(known), n=5, cutoff=0.3)]
-    return f" Near names: {', '.join(near or list(known.values())[:5])}." if known else ""
-
-
-def unmatched(
-    option: str, pattern: str, calls: Sequence[Call], nodes: Sequence[Node] = (), focused: bool = False
-) -> GradvizError:
-    what = "tensor, operation or module" if nodes else "module"
-    where = "the focused module" if focused else "this graph"
-    advice = " It has none: call the module, not its forward(), or remove the option."
-    advice = near_names(pattern, calls, nodes) or advice
-    return GradvizError(f'"{option}" names "{pattern}", which matches no {what} in {where}.{advice}')
+    Such a module is a list, or one whose weights another uses. It stands for what it holds.
+    """
+    while (path := path.rpartition(".")[0]) and path not in modules:
+        yield path

@@ -1,29 +1,39 @@
 """The names in a figure, each with the boxes that show it. Find and links read them, and not the graph.
 
-Equal blocks share an inner picture, so a picture can't say which block it shows. A *level* does: it is a
-picture's list of names, with the folds that lead on to other levels. In an inner level, "~" stands for the
-path of the fold that led there, so equal blocks share their levels too. The stored form is a JSON list of
-levels. Each refers only to earlier ones, and the last is that of the main picture.
+Equal blocks share an inner picture, so a picture can't say which block it shows. A *sheet* does: it is a
+picture's list of names, with the folds that lead on to other sheets. In an inner sheet, "~" stands for the
+path of the fold that led there, so equal blocks share their sheets too.
+
+The stored form is a JSON list of sheets. Each refers only to earlier ones, and the last is that of the main
+picture. A sheet is its rows, its folds, the path of each box, and the further paths of modules and tensors.
 """
 
 import json
-import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
-from ..graph import patterns
-from ..graph.model import Call
+from ..graph.patterns import Matcher, Names
 from .model import Picture
 
 
 class NameRow(NamedTuple):
-    """A module, a tensor, or the names of an operation."""
+    """A module, a tensor, a variable or a kind of operation."""
 
-    at: Sequence[int]  # its boxes. An outline n is ~n
+    at: Sequence[int]  # its boxes, and none if it is not in the picture. An outline n is ~n
     path: str = ""
     kind: str | None = None  # the class, if it is a module
-    words: Sequence[str] = ()  # its names that are no paths
+    words: Sequence[str] = ()  # of an operation, which has no path
     is_left_out: bool = False  # so the box is only the one before it
+
+    def stored(self) -> list[object]:
+        at = self.at[0] if len(self.at) == 1 else self.at
+        return without_defaults([at, self.words or self.path, self.kind, self.is_left_out], [None, False])
+
+    @classmethod
+    def read(cls, at: Any, name: Any, kind: str | None = None, is_left_out: bool = False) -> "NameRow":
+        path, words = (name, ()) if isinstance(name, str) else ("", tuple(name))
+        return cls([at] if isinstance(at, int) else at, path, kind, words, is_left_out)
 
 
 class Fold(NamedTuple):
@@ -31,17 +41,22 @@ class Fold(NamedTuple):
 
     box: int
     picture: int
-    level: int
+    sheet: int
     path: str  # of the innermost module around all of it
     kind: str | None = None  # the class, if it is that module
     step: str = ""  # as in "2 of 5"
     drawn_step: str = ""  # the step that the picture shows, if that is another
 
+    def stored(self) -> list[object]:
+        return without_defaults(list(self), [None, "", ""])
 
-def without_defaults(record: NameRow | Fold) -> list[object]:
-    values: list[object] = list(record)
-    while values[-1] == record._field_defaults.get(record._fields[len(values) - 1], ...):
-        values.pop()
+
+def without_defaults(values: list[object], defaults: list[object]) -> list[object]:
+    """Give a list without its last values, as far as they are the defaults of their places."""
+    for default in reversed(defaults):
+        if values[-1] != default:
+            break
+        values = values[:-1]
     return values
 
 
@@ -50,34 +65,36 @@ def matches_in(pattern: str, picture: Picture) -> list[NameRow]:
 
 
 def matching_rows(pattern: str, names: str) -> list[NameRow]:
-    """``names`` is the stored form. A damaged one has none."""
+    """Give the rows that a pattern picks from the stored form. A damaged one has none."""
     try:
-        rows = [row for _, row in all_rows(names)]
-        modules = [row for row in rows if row.kind is not None]
-        found = patterns.matching_calls(pattern, [Call(row.path, row.kind or "") for row in modules])
-        return [modules[at] for at in sorted(found)] + [
-            row
-            for row in rows
-            if row.kind is None and patterns.matches_any(pattern, [*patterns.tails(row.path), *row.words])
-        ]
+        rows, matcher = _matcher_of(names)
+        return [rows[index] for index in matcher.matches(pattern)]
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         return []
 
 
+@lru_cache(maxsize=4)  # a figure may have many links
+def _matcher_of(names: str) -> tuple[list[NameRow], Matcher]:
+    rows = [row for _, row in all_rows(names)]
+    other_paths: dict[str, list[str]] = next(iter(json.loads(names or "[[]]")[-1][3:]), {})
+    things = [Names((row.path, *other_paths.get(row.path, ())), row.kind, tuple(row.words)) for row in rows]
+    return rows, Matcher(things)
+
+
 def all_rows(names: str) -> Iterator[tuple[int, NameRow]]:
-    """With full paths. Each comes with the number of its inner picture, or -1."""
-    levels = json.loads(names or "[[]]")
-    return _rows(levels, Fold(-1, -1, len(levels) - 1, ""))
+    """Give each row with its full path, after the number of its inner picture, or -1."""
+    sheets = json.loads(names or "[[]]")
+    return _rows(sheets, Fold(-1, -1, len(sheets) - 1, ""))
 
 
-def _rows(levels: list[Any], opened: Fold) -> Iterator[tuple[int, NameRow]]:
+def _rows(sheets: list[Any], opened: Fold) -> Iterator[tuple[int, NameRow]]:
     def full(path: str) -> str:
-        return re.sub("^~", lambda _: opened.path, path) if opened.picture >= 0 else path
+        return opened.path + path[1:] if opened.picture >= 0 and path.startswith("~") else path
 
-    parts: list[Any] = [*levels[opened.level], (), ()]
+    parts: list[Any] = [*sheets[opened.sheet], (), ()]
     rows, folds = parts[:2]
-    for row in (NameRow(*one) for one in rows):
+    for row in (NameRow.read(*stored) for stored in rows):
         yield opened.picture, row._replace(path=full(row.path))
-    for fold in (Fold(*one) for one in folds):
-        if 0 <= fold.level < opened.level:
-            yield from _rows(levels, fold._replace(path=full(fold.path)))
+    for fold in (Fold(*stored) for stored in folds):
+        if 0 <= fold.sheet < opened.sheet:
+            yield from _rows(sheets, fold._replace(path=full(fold.path)))

@@ -29,8 +29,10 @@ class Link(NamedTuple):
         place = self.place
         with suppress(GradvizError):
             lines = read_text(Path(place.path)).split("\n")
-            found = [at for at, line in enumerate(lines, 1) if _has(line.replace("\\", ""), self.target)]
-            place = place._replace(line=min(found, key=lambda at: (at < place.line, at), default=place.line))
+            numbers = [at for at, line in enumerate(lines, 1) if _has(line.replace("\\", ""), self.target)]
+            place = place._replace(
+                line=min(numbers, key=lambda at: (at < place.line, at), default=place.line)
+            )
         return Problem(place, f'The link to "{self.target}" {message}')
 
 
@@ -39,7 +41,7 @@ def _has(line: str, target: str) -> bool:
 
 
 def figure_of(target: str, names: Iterable[str]) -> str | None:
-    """A name may have colons too, as "fig:mlp" has."""
+    """Give the name of the figure that a target begins with. A name may have colons too, as "fig:mlp" has."""
     return max((name for name in names if name and target.startswith(f"{name}:")), key=len, default=None)
 
 
@@ -62,13 +64,19 @@ def anchors_html(figure_id: str, patterns: Iterable[str]) -> str:
 
 
 def without_repeated_anchors(page: str) -> str:
-    """An inherited docstring brings its figure into a page again."""
-    firsts: dict[str, int] = {}
-    return _ANCHOR.sub(lambda one: one[0] * (firsts.setdefault(one[0], one.start()) == one.start()), page)
+    """Give the page with each anchor once, since an inherited docstring brings its figure in again."""
+    seen = set[str]()
+
+    def once(anchor: re.Match[str]) -> str:
+        is_new = anchor[0] not in seen
+        seen.add(anchor[0])
+        return anchor[0] if is_new else ""
+
+    return _ANCHOR.sub(once, page)
 
 
 def no_node(link: Link, pattern: str, block: Block, result: Result) -> Problem | None:
-    """Nothing for a block that failed, which has its own warning."""
+    """Give the problem of a link that leads to no box, if it has one. A block that failed has its own."""
     from ..picture.names import matches_in
 
     pattern = pattern.removesuffix("/")  # which asks for the box to be opened
@@ -77,16 +85,13 @@ def no_node(link: Link, pattern: str, block: Block, result: Result) -> Problem |
         return None
     if block.options.nofigs or not result.graph:
         return link.problem('leads to a block that has no picture. Remove its "nofigs" option, or the link.')
-    from ..graph import patterns
-    from ..graph.variables import with_variables
+    from ..graph.select import Selector
 
-    panels = [with_variables(panel, ("*",))[0] for panel in result.graph.panels]
-    calls = [call for panel in panels for call in panel.calls or ()]
-    nodes = [node for panel in panels for node in panel.nodes]
-    if rows or patterns.matching_calls(pattern, calls) or patterns.matching_nodes(pattern, nodes):
+    selectors = list(map(Selector, result.graph.panels))
+    if rows or any(selector.things(pattern) for selector in selectors):
         return link.problem(
             f'names "{pattern}", which is in the graph but not in its picture. Change the options that '
-            'leave it out, such as "hide" or "focus", or link to something else.'
+            'leave it out, such as "hide", "focus" or "show-inputs", or link to something else.'
         )
-    advice = patterns.near_names(pattern, calls, nodes)
+    advice = selectors[0].near_names(pattern)
     return link.problem(f'names "{pattern}", which matches no tensor, operation or module there.{advice}')

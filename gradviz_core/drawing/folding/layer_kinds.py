@@ -29,82 +29,19 @@ _CLASSES: dict[LayerKind, str] = {
     "activation": r"Activation$|LU6?$",
 }
 _RESHAPES = frozenset(
-    [
-        "alias",
-        "as_strided",
-        "atleast_1d",
-        "atleast_2d",
-        "atleast_3d",
-        "bfloat16",
-        "broadcast_to",
-        "chunk",
-        "clone",
-        "constant_pad_nd",
-        "contiguous",
-        "cpu",
-        "cuda",
-        "data",
-        "detach",
-        "double",
-        "dsplit",
-        "expand",
-        "expand_as",
-        "flatten",
-        "float",
-        "getitem",
-        "half",
-        "hsplit",
-        "moveaxis",
-        "movedim",
-        "mT",
-        "narrow",
-        "pad",
-        "permute",
-        "ravel",
-        "repeat",
-        "repeat_interleave",
-        "reshape",
-        "reshape_as",
-        "select",
-        "slice",
-        "split",
-        "split_with_sizes",
-        "squeeze",
-        "swapaxes",
-        "swapdims",
-        "t",
-        "T",
-        "tensor_split",
-        "tile",
-        "to",
-        "to_dense",
-        "to_mkldnn",
-        "transpose",
-        "type",
-        "type_as",
-        "unbind",
-        "unflatten",
-        "unfold",
-        "unsqueeze",
-        "view",
-        "view_as",
-        "vsplit",
-        "broadcast_tensors",
-        "cat",
-        "concat",
-        "stack",
-    ]
-)
+    {
+        "alias", "as_strided", "atleast_1d", "atleast_2d", "atleast_3d", "bfloat16", "broadcast_tensors",
+        "broadcast_to", "cat", "chunk", "clone", "concat", "constant_pad_nd", "contiguous", "cpu", "cuda",
+        "data", "detach", "double", "dsplit", "expand", "expand_as", "flatten", "float", "getitem", "half",
+        "hsplit", "moveaxis", "movedim", "mT", "narrow", "pad", "permute", "ravel", "repeat",
+        "repeat_interleave", "reshape", "reshape_as", "select", "slice", "split", "split_with_sizes",
+        "squeeze", "stack", "swapaxes", "swapdims", "t", "T", "tensor_split", "tile", "to", "to_dense",
+        "to_mkldnn", "transpose", "type", "type_as", "unbind", "unflatten", "unfold", "unsqueeze", "view",
+        "view_as", "vsplit",
+    }
+)  # fmt: skip
 _DROPOUT = re.compile(r"Dropout|DropPath|StochasticDepth")
 _SUMS = frozenset(["add", "index_add", "scatter_add", "setitem"])
-
-
-@cache
-def plain_name(name: str) -> str:
-    """ "add" for add_, +=, and 1 + x."""
-    name = name.strip("_") or name
-    name = name[1:] if name in ("iadd", "isub", "imul", "idiv", "radd", "rmul", "itruediv") else name
-    return {"truediv": "div", "concat": "cat", "concatenate": "cat"}.get(name, name)
 
 
 @cache
@@ -120,7 +57,7 @@ def kind_of_class(name: str) -> LayerKind:
 
 
 def is_reshape(name: str) -> bool:
-    """Given one tensor, it computes nothing. Nor does cat() of that and a constant."""
+    """Say whether a function computes nothing from one tensor, as cat() does from that and a constant."""
     return name in _RESHAPES
 
 

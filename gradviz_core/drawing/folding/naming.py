@@ -1,4 +1,4 @@
-"""Labels for regions. A module is named from the nearest outline around it."""
+"""The author's names, as short as their place in a picture allows."""
 
 import re
 from collections.abc import Iterable, Sequence, Set
@@ -10,6 +10,7 @@ from ...graph.model import Call
 
 _T = TypeVar("_T")
 DASH = "\N{EN DASH}"
+_NUMBER = re.compile(r"([0-9]{1,18})")
 
 
 def shared_start(paths: Sequence[Sequence[_T]]) -> list[_T]:
@@ -19,19 +20,22 @@ def shared_start(paths: Sequence[Sequence[_T]]) -> list[_T]:
 
 @lru_cache(maxsize=4096)
 def without_numbers(name: str) -> str:
-    """Equal for the members of a list."""
+    """Give a form of the name that is equal for the members of a list."""
     return re.sub(r"[0-9]+", "0", name)
 
 
+def differ_only_in_numbers(names: Iterable[str]) -> bool:
+    return len({tuple(_NUMBER.split(name)[::2]) for name in set(names)}) < 2
+
+
 def merged_name(names: Iterable[str]) -> str:
-    """One name for many that differ in their numbers, as in "layer.0-11" or "0,2,...,8"."""
+    """Give one name for many: "layer.0-11" or "0,2,...,8", or else the first and the last."""
     distinct = list(dict.fromkeys(names))
     if len(distinct) < 2:
         return "".join(distinct)
-    parts = [re.split(r"([0-9]{1,18})", name) for name in distinct]
-    if len({tuple(part[::2]) for part in parts}) > 1:
+    if not differ_only_in_numbers(distinct):
         return f"{distinct[0]} … {distinct[-1]}"
-    return "".join(_merged_number(column) for column in zip(*parts, strict=True))
+    return "".join(_merged_number(column) for column in zip(*map(_NUMBER.split, distinct), strict=True))
 
 
 def _merged_number(column: Sequence[str]) -> str:
@@ -46,10 +50,23 @@ def _merged_number(column: Sequence[str]) -> str:
 
 
 def relative_name(calls: Sequence[Call], index: int, bases: Set[int]) -> str:
-    """``bases`` are the calls that the reader can see, or takes for granted."""
+    """Give a module's path from the nearest of the ``bases``, which the reader sees or takes for granted."""
     name, caller = calls[index].name, calls[index].caller
     while caller is not None:
         if caller in bases and name.startswith(f"{calls[caller].name}."):
             return name[len(calls[caller].name) + 1 :]
         caller = calls[caller].caller
     return name
+
+
+def neighbour_name(
+    calls: Sequence[Call], focus: Call | None, call: int | None, operation: str, *, enters: bool
+) -> str:
+    """Give the name of a stub, after the largest module around an operation that does not hold the
+    focus too.
+    """
+    name = operation
+    while call is not None and focus and not f"{focus.name}.".startswith(f"{calls[call].name}."):
+        name = calls[call].name.split(".", 1)[-1] or calls[call].kind or name
+        call = calls[call].caller
+    return f"from {name}" if enters else f"to {name}"

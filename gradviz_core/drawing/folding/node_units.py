@@ -1,4 +1,4 @@
-"""The graph as a line of units.
+"""Autograd's nodes as a sequence of units.
 
 A unit is an operation with the leaves, inputs and saved tensors that it uses, or a tensor on its own. A
 weight moves into the first operation that uses it, along with its ``AccumulateGrad`` and its transpose.
@@ -8,8 +8,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from ...graph.model import Call, Edge, Graph, Node, Shape
-from .order import line_up
-from .stubs import Stub
+from .derived import Stub
+from .order import in_sequence
 
 # A few leaves and inputs that belong to no module keep their own boxes. More would be a crowd.
 _MOST_LOOSE = 8
@@ -18,10 +18,13 @@ _WEIGHT_VIEWS = ("UnsqueezeBackward0", "ExpandBackward0", "PermuteBackward0", "V
 
 
 class NodeUnits:
-    """Each list is by a unit's position, unless it says otherwise."""
+    """The units of one graph. Each list is by a unit's position, unless it says otherwise."""
 
     def __init__(self, graph: Graph, *, loose: bool = True) -> None:
-        """With ``loose``, the leaves and inputs of no module are units of their own."""
+        """Put a graph in sequence.
+
+        With ``loose``, the leaves and inputs of no module are units of their own.
+        """
         self.graph = graph
         self.calls: Sequence[Call] = graph.calls or ()
         nodes = graph.nodes
@@ -40,10 +43,10 @@ class NodeUnits:
             index: [edge for edge in self._into[index] if edge.kind in ("flow", "view")] for index in main
         }
         sources = {
-            index: [self._beside.get(e.tail, e.tail) for e in into if e.tail not in carried]
+            index: [self._beside.get(edge.tail, edge.tail) for edge in into if edge.tail not in carried]
             for index, into in edges.items()
         }
-        self.main = line_up(nodes, sources)
+        self.main = in_sequence(nodes, sources)
         self.position = [0] * len(nodes)  # by node
         for position, index in enumerate(self.main):
             self.position[index] = position
@@ -53,7 +56,8 @@ class NodeUnits:
         self.edges = [[edge for edge in edges[index] if edge.tail not in carried] for index in self.main]
         self.inputs = [[self.position[edge.tail] for edge in into] for into in self.edges]
         self.leaves = [
-            [self._leaf_of[e.tail] for e in edges[index] if e.tail in self._leaf_of] for index in self.main
+            [self._leaf_of[edge.tail] for edge in edges[index] if edge.tail in self._leaf_of]
+            for index in self.main
         ]
         self.made_by = [nodes[index].call for index in self.main]
 
@@ -64,7 +68,7 @@ class NodeUnits:
         return frozenset(edge.shape for edge in self._out[self.main[position]] if edge.kind == "flow")
 
     def leaf_behind(self, index: int) -> int:
-        """For an AccumulateGrad or a transpose that moved with its leaf, that leaf."""
+        """Give the leaf that an AccumulateGrad or a transpose moved with, or else the node itself."""
         return self._leaf_of.get(index, self._beside.get(index, index))
 
     def is_detached_weight(self, index: int) -> bool:
@@ -75,7 +79,7 @@ class NodeUnits:
         return bool(edges) and all(self.graph.nodes[edge.head].kind == "op" for edge in edges)
 
     def _next(self, index: int, names: tuple[str, ...]) -> list[int]:
-        """The operations of these names that take this node and nothing else."""
+        """Give the operations of these names that take this node and nothing else."""
         heads = [edge.head for edge in self._out[index] if edge.kind == "flow"]
         return [
             head
@@ -86,6 +90,7 @@ class NodeUnits:
         ]
 
     def _find_carried(self, loose: bool) -> set[int]:
+        """Give the nodes that go into another's unit, and note which leaf each belongs to."""
         nodes = self.graph.nodes
         carried = {
             index
@@ -104,7 +109,9 @@ class NodeUnits:
         ]
         modules = {call.name for call in self.calls}
         free = [index for index in movable if loose and self._is_loose(index, modules)]
-        for index in set(movable).difference(free if len(free) <= _MOST_LOOSE else ()):
+        if len(free) > _MOST_LOOSE:
+            free = []
+        for index in set(movable).difference(free):
             carried.add(index)
             if nodes[index].kind == "leaf":
                 chain = [index, *self._next(index, ("AccumulateGrad",))]
@@ -135,7 +142,7 @@ class NodeUnits:
         )
 
     def _attach(self, carried: set[int]) -> None:
-        """What several units use goes to the first of them, so that its other edges run forward."""
+        """Put each carried node with the first unit that uses it, so that its other edges run forward."""
         for index, leaf in self._beside.items():
             self.position[index] = self.position[leaf]
         pending = [(index, position) for position, index in reversed(list(enumerate(self.main)))]

@@ -1,4 +1,4 @@
-"""Putting a graph's operations in one line, of which any interval can be folded without making a cycle.
+"""Putting a graph's operations in one sequence, of which any interval can be folded without making a cycle.
 
 It is a topological sort that prefers the order in which they ran. An export has no such order, so a
 depth-first one stands in.
@@ -11,8 +11,8 @@ from heapq import heappop, heappush
 from ...graph.model import Node
 
 
-def line_up(nodes: Sequence[Node], sources: Mapping[int, Sequence[int]]) -> list[int]:
-    """The keys of ``sources``, each after its sources, and as near as can be in the order that they ran."""
+def in_sequence(nodes: Sequence[Node], sources: Mapping[int, Sequence[int]]) -> list[int]:
+    """Give the keys of ``sources``, each after its sources, and as near as can be to the order of the run."""
     ran = {index: nodes[index].order or 0 for index in sources}
     if all(nodes[index].order is None for index in sources):
         ran = _deepest_first(sources)
@@ -38,7 +38,7 @@ def _sorted(sources: Mapping[int, Sequence[int]], priority: Callable[[int], tupl
 
 
 def _deepest_first(sources: Mapping[int, Sequence[int]]) -> dict[int, int]:
-    """A post-order that stands in for the real one. It leaves a side branch next to where it joins."""
+    """Give a post-order to stand in for the real one. It leaves a side branch next to where it joins."""
     depth: dict[int, int] = {}
     for index in _sorted(sources, lambda index: (0, index)):
         depth[index] = 1 + max((depth[source] for source in sources[index]), default=0)
@@ -50,5 +50,6 @@ def _deepest_first(sources: Mapping[int, Sequence[int]]) -> dict[int, int]:
             rank[index] = len(rank)
         elif index not in rank:
             pending.append((index, True))
-            pending += [(source, False) for source in sorted(sources[index], key=lambda i: -depth[i])][::-1]
+            deepest_first = sorted(sources[index], key=lambda source: -depth[source])
+            pending += [(source, False) for source in reversed(deepest_first)]
     return rank

@@ -31,18 +31,20 @@ class Repeat:
 
 
 def find_repeats(row: Sequence[Span], tokens: Sequence[Hashable]) -> list[Repeat]:
-    """In order, and with no overlap. ``tokens`` are those that mind shapes."""
+    """Give the repeats in order, and with no overlap. ``tokens`` are those that mind shapes."""
     rough = [span.rough for span in row]
     if len(set(rough)) == len(row):
         return []
     wiring = Wiring(row)
-    found = list(_Search(wiring, row, exact=True).among(tokens))
-    if len(set(rough)) == len(set(tokens)) and sum(r.end - r.first for r in found) * 2 > len(row):
-        return sorted(found, key=lambda repeat: repeat.first)
+    same = list(_Search(wiring, row, exact=True).among(tokens))
+    if len(set(rough)) == len(set(tokens)) and sum(repeat.end - repeat.first for repeat in same) * 2 > len(
+        row
+    ):
+        return sorted(same, key=lambda repeat: repeat.first)
     holder: list[Repeat | None] = [None] * len(row)
-    for repeat in found:
+    for repeat in same:
         holder[repeat.first : repeat.end] = [repeat] * (repeat.end - repeat.first)
-    kept = set(found)
+    kept = set(same)
     for repeat in _Search(wiring, row, exact=False).among(rough):
         inside = [other for other in holder[repeat.first : repeat.end] if other]
         if 2 * sum(other.period >= repeat.period for other in inside) < repeat.end - repeat.first:
@@ -51,7 +53,7 @@ def find_repeats(row: Sequence[Span], tokens: Sequence[Hashable]) -> list[Repeat
 
 
 def _periodic(tokens: Sequence[Hashable]) -> set[tuple[int, int, int]]:
-    """Ranges that hold a period at least twice, as (start, end, period).
+    """Give the ranges that hold a period at least twice, as (start, end, period).
 
     A period shows as the distance to the last equal n-gram, for any n-gram that occurs once in a step.
     """
@@ -84,12 +86,14 @@ class _Search:
         self._wiring, self._row, self._exact = wiring, row, exact
 
     def among(self, tokens: Sequence[Hashable]) -> Iterator[Repeat]:
-        """The longest first, so that an outer loop is found before the loops inside it."""
+        """Give the repeats, the longest first, so that an outer loop is found before the loops inside it."""
         taken = bytearray(len(tokens))
         for start, end, period in sorted(_periodic(tokens), key=lambda run: (run[0] - run[1], run)):
             for is_taken, group in groupby(bytes(taken[start:end])):
                 first, start = start, start + len(list(group))
-                for repeat in [] if is_taken else self._best(first, start, period):
+                if is_taken:
+                    continue
+                for repeat in self._best(first, start, period):
                     taken[repeat.first : repeat.end] = b"\1" * (repeat.end - repeat.first)
                     yield repeat
 
@@ -99,13 +103,13 @@ class _Search:
         for step in (period * multiple for multiple in _MULTIPLES):
             if end - start < 2 * step or 2 * covered > end - start:
                 break
-            found = list(self._wired(self._phase(start, end, step), end, step))
-            if (size := sum(repeat.end - repeat.first for repeat in found)) > covered:
-                best, covered = found, size
+            wired = list(self._wired(self._phase(start, end, step), end, step))
+            if (size := sum(repeat.end - repeat.first for repeat in wired)) > covered:
+                best, covered = wired, size
         return best
 
     def _phase(self, start: int, end: int, period: int) -> int:
-        """Begin the step where the fewest tensors cross, at the latest such place."""
+        """Give the start of the first step: the latest of the places that the fewest tensors cross."""
         if not (slack := (end - start) % period):
             return start
         crossing = self._wiring.crossings(start, min(start + 3 * period, end))
@@ -126,8 +130,8 @@ class _Search:
                 first += dense * period
                 continue
             # What every later step reads from the first makes that one look like part of a pair.
-            is_odd_one = count == 2 and steps(first + period) > 2
-            series = wiring.series_of(first, period, count) if count > 1 and not is_odd_one else None
+            is_odd_first = count == 2 and steps(first + period) > 2
+            series = wiring.series_of(first, period, count) if count > 1 and not is_odd_first else None
             if series and count >= self._least(self._row[first : first + period], series, count):
                 yield Repeat(first, period, count, series, self._exact)
                 first += count * period
@@ -135,6 +139,7 @@ class _Search:
                 first += period * max(1, count - 1)
 
     def _least(self, step: Sequence[Span], series: Series, count: int) -> int:
+        """Give the fewest such steps that are worth folding."""
         if not self._exact:
             return max(_LEAST_INEXACT, -(-_FEWEST_SPANS // len(step)))
         if series == "parallel":

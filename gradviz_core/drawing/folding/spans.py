@@ -1,9 +1,10 @@
-"""Nested intervals of the line of units.
+"""Nested intervals of the sequence of units.
 
 Each gets tokens, which are equal for intervals that are alike. Finding repeats then compares numbers, not
 graphs.
 """
 
+from collections.abc import Iterable
 from operator import attrgetter
 from typing import Literal
 
@@ -42,7 +43,7 @@ class Input(Struct, frozen=True):
     before: "Input | None" = None  # what such a unit took
 
     def entering(self, start: int) -> "Input":
-        """As it was before the units from ``start`` on had reshaped it."""
+        """Give the tensor as it was before the units from ``start`` on had reshaped it."""
         link = self
         while link.maker >= start and link.before:
             link = link.before
@@ -70,15 +71,39 @@ class Span(Struct, eq=False):
         return self.kind in ("repeat", "dense", "parallel")
 
     def gather(self) -> "Span":
-        """Once it has all its children."""
+        """Work out its inputs and its size, once it has all its children, and give it back."""
         start = self.start
-        self.inputs = [one for child in self.children for one in child.inputs if one.source < start]
+        self.inputs = [taken for child in self.children for taken in child.inputs if taken.source < start]
         self.size = sum([child.size for child in self.children])
         return self
 
 
 def joined(kind: SpanKind, row: list[Span]) -> Span:
+    """Give a span that holds these neighbours."""
     tokens = [hash((kind, *map(attrgetter(name), row))) for name in ("token", "rough", "variant")]
     span = Span(kind, row[0].start, row[-1].end, row)
     span.token, span.rough, span.variant = tokens
     return span.gather()
+
+
+def has_modules(span: Span) -> bool:
+    return any(child.kind == "module" or has_modules(child) for child in span.children)
+
+
+def module_calls(spans: Iterable[Span]) -> list[int]:
+    """Give the module calls that these spans are, or that these steps are made of."""
+    parts = (part for span in spans for part in (span.children if span.kind == "step" else [span]))
+    return [part.call for part in parts if part.kind == "module" and part.call is not None]
+
+
+def only_part(step: Span) -> Span:
+    """Give the one span that a step consists of, or else the step."""
+    return step.children[0] if step.kind == "step" and len(step.children) == 1 else step
+
+
+def all_spans(span: Span) -> list[Span]:
+    """Give a span and all inside it, the outer ones first."""
+    spans = [span]
+    for outer in spans:
+        spans += outer.children
+    return spans

@@ -18,9 +18,8 @@ LEAST_SIDE_BY_SIDE = 4
 
 @dataclass(frozen=True)
 class _Step:
-    inner: list[
-        tuple[int, int]
-    ]  # the offsets of a span and of its source, which is below 0 in an earlier step
+    # The offsets of a span and of its source, which is below 0 in an earlier step.
+    inner: list[tuple[int, int]]
     outer: Counter[int]  # for each single operation, how many of its inputs come from before the series
 
     @property
@@ -33,15 +32,15 @@ class _Step:
 
 
 class Wiring:
-    """Spans are given by their index in the row."""
+    """The sources of each span in a row. Spans are given by their index there."""
 
     def __init__(self, row: Sequence[Span]) -> None:
         self._row, starts = row, [span.start for span in row]
-        found = ([bisect_right(starts, one.source) - 1 for one in span.inputs] for span in row)
+        all_sources = ([bisect_right(starts, taken.source) - 1 for taken in span.inputs] for span in row)
         # What a module does with its inputs may differ from step to step.
         self._sources = [
             sources if span.kind == "unit" else sorted(set(sources))
-            for span, sources in zip(row, found, strict=True)
+            for span, sources in zip(row, all_sources, strict=True)
         ]
 
     def _step(self, first: int, number: int, period: int) -> _Step:
@@ -55,34 +54,39 @@ class Wiring:
         return step
 
     def alike_steps(self, first: int, period: int, most: int) -> int:
-        """The first step takes what the others carry from outside, or not at all."""
-        opening, model = (self._step(first, number, period) for number in (0, 1))
-        may_have = model.outer + Counter(offset for offset, _ in model.carried)
-        if opening.own != model.own or not model.outer <= opening.outer <= may_have:
+        """Give how many steps are wired alike.
+
+        The first takes from outside what the others carry, or not at all.
+        """
+        opening, usual = (self._step(first, number, period) for number in (0, 1))
+        may_have = usual.outer + Counter(offset for offset, _ in usual.carried)
+        if opening.own != usual.own or not usual.outer <= opening.outer <= may_have:
             return 1
-        return next((number for number in range(2, most) if self._step(first, number, period) != model), most)
+        return next((number for number in range(2, most) if self._step(first, number, period) != usual), most)
 
     def series_of(self, first: int, period: int, count: int) -> Series | None:
-        """What steps that are wired alike may be called."""
-        model = self._step(first, 1, period)
-        if not model.carried:
+        """Give the kind of series that steps which are wired alike make, if any."""
+        usual = self._step(first, 1, period)
+        if not usual.carried:
             return "parallel"
-        reached = {offset for offset, _ in model.carried}
-        for offset, source in model.own:
+        reached = {offset for offset, _ in usual.carried}
+        for offset, source in usual.own:
             if source in reached:
                 reached.add(offset)
-        if any(source + period not in reached for _, source in model.carried):
+        if any(source + period not in reached for _, source in usual.carried):
             return None
         step = self._row[first + period : first + 2 * period]
         if period > 1 and len(reached) == 1 and (total := step[min(reached)]).is_sum:
-            taken = (one for one in total.inputs if self._row[first].start <= one.source < step[0].start)
-            if all(one.user == total.end - 1 for one in taken):
+            carried = (
+                taken for taken in total.inputs if self._row[first].start <= taken.source < step[0].start
+            )
+            if all(taken.user == total.end - 1 for taken in carried):
                 return "parallel"  # only the sum of their results is carried
         is_most = 2 * sum(step[offset].size for offset in reached) > sum(span.size for span in step)
         return "repeat" if is_most or count >= LEAST_SIDE_BY_SIDE else None
 
     def dense_steps(self, first: int, period: int, most: int) -> int:
-        """How many steps each read the same result of all the steps before them."""
+        """Give how many steps each read the same result of all the steps before them."""
         own = self._step(first, 0, period).own
         reads: set[tuple[int, int]] = set()
         for number in range(1, most):
@@ -96,7 +100,9 @@ class Wiring:
         return most
 
     def crossings(self, start: int, end: int) -> list[int]:
-        """For each cut from ``start`` to ``end``, how many spans of that range are still needed after it."""
+        """Give for each place from ``start`` to ``end`` how many spans of that range are still needed
+        after it.
+        """
         last_use = {source: index for index in range(start, end) for source in self._sources[index]}
         changes = [0] * (end - start + 1)
         for source, index in last_use.items():

@@ -2,6 +2,7 @@
 
 from ...config.options import Options
 from ...graph.model import Graph
+from ..folding.focus import Focus
 from .graph_index import GraphIndex
 from .number_format import bytes_text
 from .parts import Scene
@@ -11,11 +12,16 @@ _GAP = "Part of the forward pass was not recorded, so modules, values and frozen
 
 
 def with_common(
-    own: list[str], focus: str, inferred: bool, scene: Scene, graph_index: GraphIndex, options: Options
+    own: list[str],
+    focus: Focus | None,
+    inferred: bool,
+    scene: Scene,
+    graph_index: GraphIndex,
+    options: Options,
 ) -> tuple[str, ...]:
     """With what both kinds of picture say."""
     sentences = [
-        f"Only one call is drawn: {focus}." if focus else "",
+        f"Only one call is drawn: {_call_text(focus)}." if focus else "",
         *own,
         f"Hidden: {', '.join(options.hide)}." if options.hide else "",
         _GAP if "forward" in graph_index.graph.gaps else "",
@@ -58,3 +64,8 @@ def _gradients(graph: Graph, scene: Scene) -> list[str]:
         "The code has hooks, which can change a gradient on its way." if graph.hooks else "",
         "A box's grad norm is that of its weights." if in_boxes else "",
     ]
+
+
+def _call_text(focus: Focus) -> str:
+    text = "the gradient of " * focus.call.gradient + (focus.call.name or focus.call.kind)
+    return f"{text}, the first of {focus.matches} calls that match" if focus.matches > 1 else text

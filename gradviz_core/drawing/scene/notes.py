@@ -1,28 +1,47 @@
-"""What ``notes``, ``highlight`` and links write on the boxes that they name."""
+"""What ``highlight``, ``notes`` and links put on the boxes and outlines that they name."""
 
-from collections.abc import Callable, Set
+from collections.abc import Callable
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from ...config.options import Options
-from .parts import Label, Scene
+from ...graph.select import Selector
+from ...graph.selection import Selection
+from ..folding.picks import Matches
+from .parts import Box, Label, Scene
 from .signs import spelled_out
 
 
-def with_notes(
-    scene: Scene, highlighted: Callable[[str], Scene], options: Options, variables: Set[str]
+class _Mark(NamedTuple):
+    pattern: str
+    is_highlight: bool = False
+    notes: tuple[int, ...] = ()
+
+
+def with_marks(
+    scene: Scene, matches_of: Callable[[Selection], Matches], selector: Selector, options: Options
 ) -> Scene:
-    """``highlighted`` gives the same scene with only one pattern marked, which shows what that names."""
-    boxes, outlines = list(scene.boxes), list(scene.outlines)
-    numbered = [(pattern, (number,)) for number, pattern in enumerate(options.note_patterns, 1)]
-    named = [(pattern, ()) for pattern in (*options.highlight, *options.boxed_links) if pattern in variables]
-    for pattern, number in [*numbered, *named]:
-        marked, variable = highlighted(pattern), pattern if pattern in variables else ""
-        for at, outline in enumerate(marked.outlines):
-            if "highlight" in outline.variants:
-                outlines[at] = replace(outlines[at], notes=outlines[at].notes + number)
-        for at in (at for at, box in enumerate(marked.boxes) if "highlight" in box.variants):
-            box = boxes[at] = replace(boxes[at], notes=boxes[at].notes + number)
-            if variable and not any(variable in line.text.split() for line in box.all_labels):
-                boxes[at] = replace(spelled_out(box), labels=(*box.labels, Label(variable, "detail")))
-    return replace(scene, boxes=tuple(boxes), outlines=tuple(outlines))
+    """Give the scene with each pattern's mark where ``matches_of`` says that it shows."""
+    marks = [_Mark(pattern, notes=(number,)) for number, pattern in enumerate(options.note_patterns, 1)]
+    marks += (_Mark(pattern, is_highlight=True) for pattern in options.highlight)
+    marks += map(_Mark, options.boxed_links)
+    boxes, outlines, unshown = list(scene.boxes), list(scene.outlines), []
+    for mark in marks:
+        matches = matches_of(selector.select(mark.pattern))
+        shown = [at for at, box in enumerate(boxes) if box.role == "node" and box.node in matches.boxes]
+        for at in shown:
+            boxes[at] = boxes[at].marked(mark.is_highlight, mark.notes)
+            if selector.is_variable(mark.pattern):
+                boxes[at] = _with_variable(boxes[at], mark.pattern)
+        for at in matches.outlines:
+            outlines[at] = outlines[at].marked(mark.is_highlight, mark.notes)
+        if not shown and not matches.outlines:
+            unshown.append(mark.pattern)
+    return replace(scene, boxes=tuple(boxes), outlines=tuple(outlines), unshown=tuple(unshown))
+
+
+def _with_variable(box: Box, variable: str) -> Box:
+    if any(variable in label.text.split() for label in box.all_labels):
+        return box
+    return replace(spelled_out(box), labels=(*box.labels, Label(variable, "detail")))

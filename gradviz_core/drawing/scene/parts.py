@@ -5,10 +5,10 @@ import textwrap
 import unicodedata
 from collections.abc import Iterable
 from functools import cached_property, lru_cache
-from typing import Literal, NamedTuple, get_args
+from typing import Literal, NamedTuple, Self, get_args
 
 from msgspec import Struct
-from msgspec.structs import force_setattr
+from msgspec.structs import force_setattr, replace
 
 from ...graph.model import EdgeKind, NodeKind, Shape
 from ...picture.text import printable
@@ -106,6 +106,14 @@ class Box(Struct, frozen=True, dict=True):
     heading: Heading | None = None
     parameters: int = 0  # the main line takes the way with the most
     notes: tuple[int, ...] = ()  # their numbers
+
+    def marked(self, is_highlighted: bool, notes: tuple[int, ...]) -> Self:
+        variants = (
+            (*self.variants, "highlight")
+            if is_highlighted and "highlight" not in self.variants
+            else self.variants
+        )
+        return replace(self, variants=variants, notes=self.notes + notes)
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -212,6 +220,14 @@ class Outline(Struct, frozen=True):
     header: Header | None = None
     notes: tuple[int, ...] = ()
 
+    def marked(self, is_highlighted: bool, notes: tuple[int, ...]) -> Self:
+        variants = (
+            (*self.variants, "highlight")
+            if is_highlighted and "highlight" not in self.variants
+            else self.variants
+        )
+        return replace(self, variants=variants, notes=self.notes + notes)
+
     @property
     def classes(self) -> tuple[str, ...]:
         return "cluster", *self.variants
@@ -228,6 +244,7 @@ class Scene(Struct, frozen=True):
     is_unfolded: bool = False  # each box's ``node`` is one of the graph, and not of a folded graph
     legend: tuple[Box, ...] = ()
     footer: tuple[str, ...] = ()  # sentences for under the picture
+    unshown: tuple[str, ...] = ()  # the patterns whose marks found no box
 
     @property
     def classes(self) -> tuple[str, ...]:

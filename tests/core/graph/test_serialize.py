@@ -12,6 +12,7 @@ from gradviz_core.drawing.fit import Fitter
 from gradviz_core.drawing.layout.dot.graphviz_client import GraphvizClient
 from gradviz_core.drawing.layout.dot.writer import to_dot
 from gradviz_core.drawing.scene.wording import description
+from gradviz_core.drawing.subject import Subject, with_modules
 from gradviz_core.errors import GradvizError
 from gradviz_core.graph import serialize
 from gradviz_core.graph.model import (
@@ -27,6 +28,7 @@ from gradviz_core.graph.model import (
     Storage,
     Summary,
 )
+from gradviz_core.graph.select import Selector
 from sites import REPOSITORY
 
 # These stand for users' data. Never write them again.
@@ -117,7 +119,9 @@ def test_a_changed_file_is_refused_or_can_be_drawn(text, tables):
         assert description(graph).startswith("Autograd graph")
         for more in ({"detail": "full"}, {"detail": "full", "theme": "classic"}, {"detail": "modules"}):
             options = Options(show_saved=True, show_attrs=True, **more)
-            scene = Fitter(GraphvizClient(), options).scene_of(graph)
+            drawn = with_modules(graph)
+            subject = Subject.of(drawn, Selector(drawn), options, is_inferred=drawn is not graph)
+            scene = Fitter(GraphvizClient(), options).scene_of(subject)
             assert to_dot(scene, "down", styled=True).count(" id=e") == len(scene.edges)
         outcomes["drawn"] += 1
 

@@ -7,17 +7,17 @@ nothing is left out: around the model or nearly all of it, or around one thing o
 from collections.abc import Set
 
 from ...folding.regions import Region
+from ...folding.the_model import model_region
 from .edges import add_edges
 from .folded import FoldedModel, ModelBox, ModelOutline
+from .traits import is_nearly_all
 from .units import ModelUnits
-
-_NEARLY_ALL = 0.85
 
 
 def fold(
     units: ModelUnits, root: Region, opened: Set[Region], outlined: Set[int] = frozenset()
 ) -> FoldedModel:
-    """The ``outlined`` calls get an outline wherever they are open."""
+    """Give the folded graph. The ``outlined`` calls get an outline wherever they are open."""
     folded = FoldedModel(units, root, [], [], set())
     model = model_of(units, root)
 
@@ -27,7 +27,7 @@ def fold(
         is_bare = region.kind in ("whole", "piece", "stretch", "statement")
         if is_bare or region is root or region is model or len(region.children) == 1:
             return False
-        return outline is not None or not model or region.shown.size <= _NEARLY_ALL * model.shown.size
+        return outline is not None or not model or not is_nearly_all(region.shown, model.shown)
 
     def add(region: Region, outline: int | None, series: tuple[Region, ...]) -> None:
         if region not in opened or region.kind == "unit":
@@ -51,10 +51,7 @@ def fold(
 
 
 def model_of(units: ModelUnits, root: Region) -> Region | None:
-    """The only module at the top, or the only one with parameters, as beside a loss function."""
+    """Give the region that the picture is of: the model, or the root if that is only a part of the graph."""
     if root.kind != "whole":
         return root
-    tops = [region for region in root.children if region.calls or region.has_modules]
-    if len(tops) > 1:
-        tops = [region for region in tops if units.parameters_of(region.shown)]
-    return tops[0] if len(tops) == 1 and tops[0].calls else None
+    return model_region(root, units.calls, lambda region: bool(units.parameters_of(region.shown)))

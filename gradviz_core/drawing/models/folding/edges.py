@@ -43,13 +43,14 @@ def add_edges(folded: FoldedModel) -> None:
 
 class _Edges:
     def __init__(self, folded: FoldedModel) -> None:
-        self._folded, self._line = folded, folded.units.sequence
-        found = sorted(
+        self._folded, self._sequence = folded, folded.units.sequence
+        homes = sorted(
             (span.start, number)
             for number, box in enumerate(folded.boxes)
-            for span in ((*box.region.spans, *box.region.extras) if box.region else ())
+            if box.region
+            for span in box.region.all_spans
         )
-        self._starts, self._box_at = [start for start, _ in found], [number for _, number in found]
+        self._starts, self._box_at = [start for start, _ in homes], [number for _, number in homes]
         self._steps, self._end = cache(self._find_steps), cache(self._find_end)
         # An end is the number of a box, or a tensor that has none yet.
         self._bundles: dict[tuple[int | Unit, int | Unit, Region | None], _Bundle] = defaultdict(_Bundle)
@@ -60,27 +61,34 @@ class _Edges:
             assert box.region
             for span in (*box.region.steps, *box.region.extras):
                 place = self._place(box, span.start)
-                for one in span.inputs:
-                    self._join(one.entering(span.start), number, place)
+                for taken in span.inputs:
+                    self._join(taken.entering(span.start), number, place)
         if root.kind == "whole":
-            for position, unit in enumerate(self._line):
-                for one in unit.inputs if unit.kind != "op" and not unit.left_out else ():
-                    self._join(one, self._end(position, None)[0], ())
+            self._add_outputs()
         else:
             self._add_exits(root)
-        boxes = self._tensor_boxes()
-        edges: dict[tuple[int, int, Region | None], _Bundle] = defaultdict(_Bundle)
-        for (tail, head, carried), bundle in self._bundles.items():
-            if bundle.is_shown:
-                ends = (end if isinstance(end, int) else boxes[end] for end in (tail, head))
-                merged = edges[next(ends), next(ends), carried]
-                merged.inputs += bundle.inputs
-                merged.enters += bundle.enters
-                merged.leaves += bundle.leaves
-        for (tail, head, carried), bundle in edges.items():
+        for (tail, head, carried), bundle in self._between_boxes(self._tensor_boxes()).items():
             enters, leaves = _steps(bundle.enters), next(iter(_steps(bundle.leaves).values()), None)
             folded.edges.append(ModelEdge(tail, head, bundle.inputs, enters, leaves, carried, [(tail, head)]))
         join_steps(folded)
+
+    def _add_outputs(self) -> None:
+        for position, unit in enumerate(self._sequence):
+            if unit.kind != "op" and not unit.left_out:
+                for taken in unit.inputs:
+                    self._join(taken, self._end(position, None)[0], ())
+
+    def _between_boxes(self, boxes: Mapping[Unit, int]) -> dict[tuple[int, int, Region | None], _Bundle]:
+        """Give the bundles that show, with those joined whose tensors share a box."""
+        joined: dict[tuple[int, int, Region | None], _Bundle] = defaultdict(_Bundle)
+        for (tail, head, carried), bundle in self._bundles.items():
+            if bundle.is_shown:
+                tail_box, head_box = (end if isinstance(end, int) else boxes[end] for end in (tail, head))
+                merged = joined[tail_box, head_box, carried]
+                merged.inputs += bundle.inputs
+                merged.enters += bundle.enters
+                merged.leaves += bundle.leaves
+        return joined
 
     def _find_steps(self, series: Region) -> tuple[list[int], list[_Step]]:
         usual = series.shown_step.variant
@@ -94,9 +102,11 @@ class _Edges:
         return [step.start for step in series.steps], steps
 
     def _place(self, box: ModelBox, position: int) -> tuple[_Step, ...]:
-        """The step of each series around a unit, the outermost first."""
-        place = []
-        for series in (*box.series, box.region) if box.region and box.region.is_series else box.series:
+        """Give the step of each series around a unit, the outermost first."""
+        place, around = [], box.series
+        if box.region and box.region.is_series:
+            around = (*around, box.region)
+        for series in around:
             starts, steps = self._steps(series)
             step = steps[bisect_right(starts, position) - 1]
             if step.instance.start <= position < step.instance.end:
@@ -104,7 +114,7 @@ class _Edges:
         return tuple(place)
 
     def _find_end(self, position: int, tensor: int | None) -> tuple[int | Unit, tuple[_Step, ...]]:
-        unit = self._line[position]
+        unit = self._sequence[position]
         if position < self._folded.root.shown.start:
             return Unit("input", ""), ()
         if unit.kind != "op":
@@ -112,15 +122,16 @@ class _Edges:
         number = self._box_at[bisect_right(self._starts, position) - 1]
         return number, self._place(self._folded.boxes[number], position)
 
-    def _join(self, one: Input, head: int | Unit, end: tuple[_Step, ...]) -> None:
+    def _join(self, taken: Input, head: int | Unit, end: tuple[_Step, ...]) -> None:
+        """Add an input to the bundle between its source and ``head``, which is in the steps ``end``."""
         root = self._folded.root.shown
-        if one.source < root.start:
-            outer = one.entering(root.start)
+        if taken.source < root.start:
+            outer = taken.entering(root.start)
             tail, start = self._end(outer.maker, outer.tensor)
             assert isinstance(tail, Unit)
             tail.inputs, tail.shape = [outer], outer.shape
         else:
-            tail, start = self._end(one.source, None)
+            tail, start = self._end(taken.source, None)
         shared = 0
         while shared < min(len(start), len(end)) and start[shared] == end[shared]:
             shared += 1
@@ -134,39 +145,45 @@ class _Edges:
             shared += 1
         if tail != head or carried:
             bundle = self._bundles[tail, head, carried]
-            bundle.inputs.append(one)
+            bundle.inputs.append(taken)
             if is_shown:
                 bundle.is_shown = True
                 bundle.enters += end[shared:]
                 bundle.leaves += start[shared : shared + 1]
 
     def _add_exits(self, root: Span) -> None:
-        """Stubs for what leaves a part of the graph."""
+        """Add stubs for what leaves a part of the graph."""
         stubs: dict[tuple[int, int | None], Unit] = {}
-        for one in self._folded.units.takers:
-            if root.start <= one.source < root.end <= one.user:
-                inner = one.entering(root.end)
+        for taken in self._folded.units.shown_inputs:
+            if root.start <= taken.source < root.end <= taken.user:
+                inner = taken.entering(root.end)
                 stub = stubs.setdefault(
-                    (inner.maker, inner.tensor), Unit("output", "", inner.shape, inputs=[one])
+                    (inner.maker, inner.tensor), Unit("output", "", inner.shape, inputs=[taken])
                 )
                 self._join(inner, stub, ())
 
     def _tensor_boxes(self) -> dict[Unit, int]:
-        """Like tensors at like places share a box, as each step's input does, or the keys of a cache."""
+        """Add the boxes of tensors, and give each tensor's.
+
+        Like ones at like places share one, as a cache's do.
+        """
         folded, neighbours = self._folded, defaultdict[Unit, set[object]](set)
         for (tail, head, _), bundle in self._bundles.items():
             for end, other in ((tail, head), (head, tail)):
                 if isinstance(end, Unit) and bundle.is_shown:
                     neighbours[end].add(other)
-        for unit in self._line if folded.root.kind == "whole" else ():
-            if unit.kind in ("leaf", "output") and not unit.left_out and unit.face is not None:
-                neighbours.setdefault(unit, set())
+        if folded.root.kind == "whole":
+            for unit in self._sequence:
+                if unit.kind in ("leaf", "output") and not unit.left_out and unit.face is not None:
+                    neighbours.setdefault(unit, set())
         alike: dict[object, list[Unit]] = defaultdict(list)
         for unit, others in neighbours.items():
             alike[unit.kind, without_numbers(unit.name), frozenset(others)].append(unit)
         groups: list[list[Unit]] = []
         for tensors in alike.values():
-            is_merged = len(tensors) >= _LEAST_MERGED or len({(one.name, one.shape) for one in tensors}) == 1
+            is_merged = (
+                len(tensors) >= _LEAST_MERGED or len({(unit.name, unit.shape) for unit in tensors}) == 1
+            )
             groups += [tensors] if is_merged else [[unit] for unit in tensors]
         if sum(group[0].kind == "input" for group in groups) > _MOST_INPUTS:
             groups = _with_inputs_together(groups, neighbours)
@@ -181,18 +198,22 @@ class _Edges:
 def _with_inputs_together(
     groups: list[list[Unit]], neighbours: Mapping[Unit, set[object]]
 ) -> list[list[Unit]]:
-    """Those of one shape that go to the same boxes, as a tokenizer's do. A node needs room for its value."""
+    """Give one group for the inputs of one shape that go to the same boxes, as a tokenizer's do."""
     together: dict[object, list[Unit]] = defaultdict(list)
     for group in groups:
         first = group[0]
+        # A node needs room for its value.
         is_plain = len(group) == 1 and first.kind == "input" and first.name and first.face is None
         together[(first.shape, frozenset(neighbours[first])) if is_plain else first] += group
     return list(together.values())
 
 
-def _steps(found: Iterable[_Step]) -> dict[Region, Steps]:
+def _steps(steps: Iterable[_Step]) -> dict[Region, Steps]:
     numbers: dict[Region, set[int]] = defaultdict(set)
-    for step in found:
+    for step in steps:
         if step.instance.variant == step.series.shown.variant:
             numbers[step.series].add(step.number)
-    return {one: Steps(frozenset(some), one.count, one.kind == "parallel") for one, some in numbers.items()}
+    return {
+        series: Steps(frozenset(own), series.count, series.kind == "parallel")
+        for series, own in numbers.items()
+    }

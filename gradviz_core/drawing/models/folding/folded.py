@@ -31,9 +31,8 @@ class ModelEdge:
     tail: int
     head: int
     inputs: list[Input] = field(default_factory=list)  # each as it enters the head
-    enters: dict[Region, Steps] = field(
-        default_factory=dict
-    )  # each series that it enters, the outermost first
+    # Each series that it enters, the outermost first.
+    enters: dict[Region, Steps] = field(default_factory=dict)
     leaves: Steps | None = None
     carried: Region | None = None  # it leads to a later step of this repeat. Only until the steps are joined
     between: list[tuple[int, int]] = field(default_factory=list)  # the boxes that it joins, past any dot
@@ -50,18 +49,21 @@ class FoldedModel:
     edges: list[ModelEdge] = field(default_factory=list)
 
     def members(self) -> list[list[int]]:
-        """The nodes of each box. Those of a unit that is left out go with the box that it follows."""
-        line, found = self.units.sequence, [list[int]() for _ in self.boxes]
-        homes: dict[Unit, int] = {}
+        """Give the nodes of each box. Those of a unit that is left out go with the box that it follows."""
+        units, homes = self.units, dict[Unit, int]()
         for number, box in enumerate(self.boxes):
-            spans = (*box.region.spans, *box.region.extras) if box.region else ()
-            # A run of loose operations can have another's reshape in its midst.
-            held = (u for s in spans for u in self.units.within(s) if not u.left_out or s.kind != "statement")
-            homes |= dict.fromkeys([*box.tensors, *held], number)
-        inside, latest = self.units.within(self.root.shown), 0
-        for unit in inside:
-            if unit not in homes:
-                homes[unit] = next((homes.get(line[one.maker], latest) for one in unit.inputs), latest)
-            latest = homes[unit]
-            found[latest] += unit.nodes
-        return found
+            homes |= dict.fromkeys(box.tensors, number)
+            if box.region:
+                for span in box.region.all_spans:
+                    # A run of loose operations can have another's reshape in its midst.
+                    held = units.shown_within(span) if span.kind == "statement" else units.within(span)
+                    homes |= dict.fromkeys(held, number)
+        members, latest = [list[int]() for _ in self.boxes], 0
+        for unit in units.within(self.root.shown):
+            if unit in homes:
+                latest = homes[unit]
+            elif unit.inputs:
+                latest = homes.get(units.sequence[unit.inputs[0].maker], latest)
+            homes[unit] = latest
+            members[latest] += unit.nodes
+        return members

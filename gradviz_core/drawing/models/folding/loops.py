@@ -14,15 +14,11 @@ from .units import ModelUnits
 
 
 def is_recurrence(units: ModelUnits, series: Span) -> bool:
-    """Whether the same code runs again on its own result, with no new weights."""
+    """Say whether the same code runs again on its own result, with no new weights."""
     first, *rest = series.children
 
     def names(step: Span) -> list[str]:
-        return [
-            units.calls[one.call].name
-            for one in step.children
-            if one.kind == "module" and one.call is not None
-        ]
+        return [call.name for call in map(units.module_of, step.children) if call]
 
     weights, modules = units.weights_used(first), names(first)
     return series.kind == "repeat" and all(
@@ -31,9 +27,10 @@ def is_recurrence(units: ModelUnits, series: Span) -> bool:
 
 
 def join_steps(folded: FoldedModel) -> None:
-    for number, outline in reversed(
-        list(enumerate(folded.outlines))
-    ):  # an outer repeat then finds the inner dots
+    """Replace each edge that is carried to a later step, the inner repeats first so that the outer find
+    their dots.
+    """
+    for number, outline in reversed(list(enumerate(folded.outlines))):
         series = outline.region
         for tail in dict.fromkeys(edge.tail for edge in folded.edges if edge.carried is series):
             onward = [edge for edge in folded.edges if edge.carried is series and edge.tail == tail]
@@ -44,21 +41,26 @@ def join_steps(folded: FoldedModel) -> None:
 def _entries(
     folded: FoldedModel, series: Region, heads: set[int], is_recurrent: bool
 ) -> list[list[ModelEdge]]:
-    """By their source, the edges that bring the first step what the later ones get from the step before."""
+    """Give the edges that bring the first step what the later ones get from the step before, by source."""
     is_odd = series.shown.children[0].variant != series.shown_step.variant
-    found: dict[tuple[int, Region | None], list[ModelEdge]] = defaultdict(list)
+    by_source: dict[tuple[int, Region | None], list[ModelEdge]] = defaultdict(list)
     for edge in (edge for edge in folded.edges if series in edge.enters):
         numbers = edge.enters[series].numbers
         # Beside what begins the stack, it may bring something for every step.
         is_several = (
-            0 in numbers and len({(one.source, one.result) for one in edge.inputs}) > 1 and not is_recurrent
+            0 in numbers
+            and len({(taken.source, taken.result) for taken in edge.inputs}) > 1
+            and not is_recurrent
         )
-        # A first step that differs may take its input elsewhere.
-        if (numbers == {0} or is_several) if edge.head in heads else (numbers == {0} and is_odd):
-            found[edge.tail, edge.carried].append(edge)
+        is_at_head = edge.head in heads and (numbers == {0} or is_several)
+        is_elsewhere = is_odd and numbers == {0}  # where a first step that differs takes its input
+        if is_at_head or is_elsewhere:
+            by_source[edge.tail, edge.carried].append(edge)
     # Inside another repeat, one comes from outside that too, and one from its step before.
     best: dict[Region | None, list[ModelEdge]] = {}
-    for (_, carried), edges in sorted(found.items(), key=lambda item: -sum(e.head in heads for e in item[1])):
+    for (_, carried), edges in sorted(
+        by_source.items(), key=lambda item: -sum(edge.head in heads for edge in item[1])
+    ):
         best.setdefault(carried, edges)
     return list(best.values())
 
@@ -87,12 +89,14 @@ def _join(folded: FoldedModel, outline: int, tail: int, onward: list[ModelEdge])
     if has_arrow:
         folded.edges.append(replace(_merged(dot, onward), enters={}, carried=None, is_loop=True))
     for edges in entries:
-        outer = {one: steps for one, steps in edges[0].enters.items() if one in folded.boxes[dot].series[:-1]}
+        outer = {
+            other: steps for other, steps in edges[0].enters.items() if other in folded.boxes[dot].series[:-1]
+        }
         folded.edges.append(replace(_merged(dot, edges), enters=outer))
 
 
 def _merged(head: int, edges: list[ModelEdge]) -> ModelEdge:
-    inputs = [one for edge in edges for one in edge.inputs]
+    inputs = [taken for edge in edges for taken in edge.inputs]
     return replace(
         edges[0], head=head, inputs=inputs, between=[pair for edge in edges for pair in edge.between]
     )

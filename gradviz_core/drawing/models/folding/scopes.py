@@ -8,11 +8,10 @@ from collections import defaultdict
 from collections.abc import Hashable, Set
 from functools import cache
 from itertools import groupby
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from ....graph.model import ForwardPass, ModuleSetup
 from ...folding.layer_kinds import is_sum, kind_of_operation
 from ...folding.naming import without_numbers
 from ...folding.spans import DEEPEST, Span, joined
@@ -20,6 +19,11 @@ from .statements import StatementRuns
 from .units import ModelUnits, Unit
 
 _Scope = tuple[Literal["module", "function"], int]
+
+
+class _Layer(NamedTuple):
+    class_name: str
+    description: str
 
 
 class _Inside(Struct):
@@ -30,23 +34,27 @@ class _Inside(Struct):
 
 
 def nest(units: ModelUnits, apart_units: Set[int], apart_calls: Set[int]) -> Span:
-    """What is set apart never gets the token of something that is not."""
+    """Give the whole sequence as nested spans.
+
+    What is set apart never gets the token of something that is not.
+    """
     return _Nesting(units, apart_units, apart_calls).whole()
 
 
 class _Nesting:
     def __init__(self, units: ModelUnits, apart_units: Set[int], apart_calls: Set[int]) -> None:
         self._units, self._apart_units, self._apart_calls = units, apart_units, apart_calls
-        self._forward = units.graph.forward or ForwardPass()
-        self._statements = StatementRuns(units, self._forward)
+        self._forward = units.forward
+        self._statements = StatementRuns(units)
         self._inside: dict[Span, _Inside] = {}
         self._parameters: dict[Hashable, Hashable] = {}  # by module
         self._path = cache(self._find_path)
         self._members: dict[str, set[str]] = defaultdict(set)  # of each list of modules
         for name in {weight.name.rpartition(".")[0] for weight in units.weights}:
-            steps = name.split(".")
-            for at in (at for at, step in enumerate(steps) if step.isdigit()):
-                self._members[".".join(steps[:at])].add(steps[at])
+            parts = name.split(".")
+            for at, part in enumerate(parts):
+                if part.isdigit():
+                    self._members[".".join(parts[:at])].add(part)
 
     def _find_path(self, call: int | None, statement: int | None) -> tuple[_Scope, ...]:
         modules: list[int | None] = [call]
@@ -54,13 +62,14 @@ class _Nesting:
             modules.append(self._units.calls[call].caller)
         functions, path = self._statements.functions(statement), list[_Scope]()
         for module in reversed(modules):
-            path += [] if module is None else [("module", module)]
-            path += (("function", one) for one in functions if self._forward.functions[one].call == module)
+            if module is not None:
+                path.append(("module", module))
+            path += (("function", at) for at in functions if self._forward.functions[at].call == module)
         return tuple(path[:DEEPEST])
 
     def whole(self) -> Span:
-        line = self._units.sequence
-        stack, current = [Span("whole", 0, len(line))], tuple[_Scope, ...]()
+        sequence = self._units.sequence
+        stack, current = [Span("whole", 0, len(sequence))], tuple[_Scope, ...]()
 
         def close(depth: int, end: int) -> None:
             while len(stack) > depth + 1:
@@ -68,7 +77,7 @@ class _Nesting:
                 span.end = end
                 stack[-1].children += self._closed(span)
 
-        for position, unit in enumerate(line):
+        for position, unit in enumerate(sequence):
             if unit.kind != "op":
                 close(0, position)
                 current = ()
@@ -82,7 +91,7 @@ class _Nesting:
                 current = path
             if not unit.left_out:
                 stack[-1].children.append(self._single(position, unit))
-        close(0, len(line))
+        close(0, len(sequence))
         row = self._row(stack[0].children, None)
         while len(row) == 1 and row[0].kind == "function":  # the one that the block names
             row = row[0].children
@@ -95,25 +104,25 @@ class _Nesting:
         span.variant = span.rough = hash((unit.name, unit.marks, is_apart))
         # Only a layer's count: an inner loop updates the weights in its first step, and then its own results.
         weights = unit.weights if unit.statement is None or kind_of_operation(unit.name) else ()
-        shapes = [self._units.weights[one].shape for one in weights] if weights else ()
+        shapes = [self._units.weights[weight].shape for weight in weights] if weights else ()
         span.token = hash((span.rough, *shapes))
         self._inside[span] = _Inside(frozenset([span.rough] if is_apart else ()), unit.checkpoint)
         return span
 
     def _row(self, row: list[Span], checkpoint: int | None) -> list[Span]:
-        """``checkpoint`` is the one that the whole row is in."""
-        found = []
+        """Give a row with its statements and checkpoints grouped. The whole row is in ``checkpoint``."""
+        grouped = []
         for number, group in groupby(row, lambda span: self._inside[span].checkpoint):
             part = self._statements.grouped(list(group))
             if number is not None and number != checkpoint:
                 part = [part[0] if len(part) == 1 else joined("checkpoint", part)]
                 part[0].is_checkpointed = True
                 part[0].token, part[0].rough = hash((part[0].token, True)), hash((part[0].rough, True))
-            found += part
-        return found
+            grouped += part
+        return grouped
 
     def _closed(self, span: Span) -> list[Span]:
-        """The span, or its contents if it would add nothing."""
+        """Give the finished span, or its contents if it would add nothing."""
         row = span.children
         if not row or (span.kind == "function" and len(row) == 1 and row[0].kind != "unit"):
             return row
@@ -146,26 +155,30 @@ class _Nesting:
         return [unit.name for unit in between if unit.left_out in ("reshape", "dropout")]
 
     def _sign_module(self, span: Span, number: int, inside: _Inside) -> None:
+        """Give a module's span its tokens."""
         units, call = self._units, self._units.calls[number]
-        setup = ModuleSetup() if call.module is None else self._forward.modules[call.module]
+        setup = units.setup_of(call)
         # Names that differ by more than a number, as query and key do, are different jobs.
         role = without_numbers(call.name), call.kind, call.gradient
         if number in self._apart_calls:
             inside.layers |= {role}
         if all(child.kind != "module" for child in span.children):
-            inside.layers |= {(call.kind, setup.description)}
-        apart = frozenset(one for one in inside.layers if not isinstance(one, tuple) or len(one) == 3)
+            inside.layers |= {_Layer(call.kind, setup.description)}
+        apart = frozenset(key for key in inside.layers if not isinstance(key, _Layer))
         span.rough = hash((role, apart, call.kind or tuple(child.rough for child in span.children)))
         # By the module, since functional_call() takes its parameters away.
         key = (call.name, call.kind) if call.name else span
         if key not in self._parameters:
             owned = map(units.weights.__getitem__, sorted(units.parameters_of(span)))
-            self._parameters[key] = hash(tuple(sorted((hash(one.shape), one.frozen) for one in owned)))
+            self._parameters[key] = hash(
+                tuple(sorted((hash(weight.shape), weight.frozen) for weight in owned))
+            )
         is_cut_off = not units.sequence[span.children[-1].end - 1].is_reached and any(
-            not units.weights[one].frozen for one in call.parameters
+            not units.weights[weight].frozen for weight in call.parameters
         )
         # Without parameters, a class says too little.
-        contents = frozenset(child.token for child in span.children if self._parameters[key] == hash(()))
+        has_parameters = self._parameters[key] != hash(())
+        contents = frozenset(() if has_parameters else (child.token for child in span.children))
         span.token = hash((span.rough, inside.layers, self._parameters[key], is_cut_off, contents))
         span.variant = hash(
             (span.variant, *(item for item in setup.settings if item[1] in ("True", "False")))

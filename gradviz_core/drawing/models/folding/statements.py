@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import groupby
 
-from ....graph.model import ForwardPass
 from ...folding.layer_kinds import kind_of_operation
 from ...folding.spans import DEEPEST, Span, joined
 from .units import ModelUnits, Unit
@@ -18,42 +17,43 @@ _OWN_BOX = re.compile(r"normalize|interpolate|upsample.*|grad|.*(loss|entropy|kl
 
 
 class StatementRuns:
-    def __init__(self, units: ModelUnits, forward: ForwardPass) -> None:
-        self._line, self._forward = units.sequence, forward
+    def __init__(self, units: ModelUnits) -> None:
+        """Put the variables of each statement on the unit that it ends in."""
+        self._sequence, self._forward = units.sequence, units.forward
         self.around = cache(self._around)
-        last: dict[int, Unit] = {}
-        for statement, run in groupby(
-            (u for u in units.sequence if not u.left_out), lambda unit: unit.statement
-        ):
-            last |= dict.fromkeys(self.around(statement), list(run)[-1])
-        for number, unit in sorted(last.items(), reverse=True):  # so that the outermost wins
-            names = [name.removeprefix("self.") for name in forward.statements[number].variables]
-            line = forward.statements[number].line
+        last_units: dict[int, Unit] = {}  # by statement
+        shown = (unit for unit in units.sequence if not unit.left_out)
+        for statement, run in groupby(shown, lambda unit: unit.statement):
+            last_units |= dict.fromkeys(self.around(statement), list(run)[-1])
+        for number, unit in sorted(last_units.items(), reverse=True):  # so that the outermost wins
+            statement_run = self._forward.statements[number]
+            names = tuple(name.removeprefix("self.") for name in statement_run.variables)
+            line = statement_run.line
             is_several = line is not None and units.graph.lines[line].has_several_statements
             if not is_several and not all(map(_VAGUE.fullmatch, names)):
-                unit.variable = ", ".join(names)
-        # An output has a box of its name. But the last step of a loop must stay like the others.
-        lines = {unit: forward.statements[number].line for number, unit in last.items()}
-        runs = Counter((line, unit.variable) for unit, line in lines.items())
-        for output in (unit for unit in units.sequence if unit.kind == "output"):
-            for source in (units.sequence[one.source] for one in output.inputs):
-                if (
-                    output.name in source.variable.split(", ")
-                    and runs[lines.get(source), source.variable] < 2
-                ):
-                    source.variable = ""
+                unit.variables = names
+        self._leave_names_to_outputs(last_units)
+
+    def _leave_names_to_outputs(self, last_units: dict[int, Unit]) -> None:
+        """Drop a variable that an output's box has. But the last step of a loop must stay like the others."""
+        lines = {unit: self._forward.statements[number].line for number, unit in last_units.items()}
+        runs = Counter((line, unit.variables) for unit, line in lines.items())
+        for output in (unit for unit in self._sequence if unit.kind == "output"):
+            for source in (self._sequence[taken.source] for taken in output.inputs):
+                if output.name in source.variables and runs[lines.get(source), source.variables] < 2:
+                    source.variables = ()
 
     def _around(self, statement: int | None) -> tuple[int, ...]:
-        """It and those that called its function, the outermost first."""
-        found: list[int] = []
-        while statement is not None and statement not in found:
-            found.append(statement)
+        """Give a statement and those that called its function, the outermost first."""
+        around: list[int] = []
+        while statement is not None and statement not in around:
+            around.append(statement)
             function = self._forward.statements[statement].function
             statement = None if function is None else self._forward.functions[function].statement
-        return tuple(found[::-1][:DEEPEST])
+        return tuple(around[::-1][:DEEPEST])
 
     def functions(self, statement: int | None) -> list[int]:
-        """A module's forward() goes by the module."""
+        """Give the function calls around a statement, but for forward(), which goes by its module."""
         called = (self._forward.statements[number].function for number in self.around(statement))
         return [
             number
@@ -63,7 +63,7 @@ class StatementRuns:
         ]
 
     def _own(self, unit: Unit) -> int | None:
-        """None inside a library's module, where the statement is the one that called that."""
+        """Give a unit's statement, or None in a library's module, where that only called the module."""
         if unit.statement is None:
             return None
         function = self._forward.statements[unit.statement].function
@@ -71,23 +71,29 @@ class StatementRuns:
         return unit.statement if call == unit.call else None
 
     def grouped(self, row: Sequence[Span]) -> list[Span]:
-        def key(span: Span) -> object:
-            return self._own(self._line[span.start]) if span.kind == "unit" else span
+        """Give a row with one span for each run of loose operations."""
 
-        found = []
+        def key(span: Span) -> object:
+            return self._own(self._sequence[span.start]) if span.kind == "unit" else span
+
+        spans = []
         for statement, group in groupby(row, key):
             run = list(group)
-            is_named = isinstance(statement, int) and self._line[run[-1].start].variable
-            for part in [run] if is_named or len(run) == 1 else list(self._parts(run))[::-1]:
-                found.append(part[0] if len(part) == 1 else joined("statement", part))
-                found[-1].is_sum = part[-1].is_sum
-        return found
+            is_named = isinstance(statement, int) and self._sequence[run[-1].start].variables
+            parts = [run] if is_named or len(run) == 1 else list(self._parts(run))[::-1]
+            for part in parts:
+                spans.append(part[0] if len(part) == 1 else joined("statement", part))
+                spans[-1].is_sum = part[-1].is_sum
+        return spans
 
     def _parts(self, run: list[Span]) -> Iterator[list[Span]]:
-        """From the end. Layers and joins stand alone, and other operations stay with those that they feed."""
+        """Give a run's parts from the end.
+
+        Layers and joins stand alone, and the rest stay with what they feed.
+        """
         part, needed = list[Span](), set[int]()
         for span in reversed(run):
-            stands_alone = self._stands_alone(self._line[span.start], run[0].start)
+            stands_alone = self._stands_alone(self._sequence[span.start], run[0].start)
             if part and (stands_alone or span.start not in needed):
                 yield part[::-1]
                 part, needed = [], set()
@@ -95,25 +101,25 @@ class StatementRuns:
                 yield [span]
             else:
                 part.append(span)
-                needed.update(one.source for one in span.inputs)
+                needed.update(taken.source for taken in span.inputs)
         if part:
             yield part[::-1]
 
     def _stands_alone(self, unit: Unit, start: int) -> bool:
-        sources = sorted({one.source for one in unit.inputs})
+        sources = sorted({taken.source for taken in unit.inputs})
         is_join = len(sources) > 1 and sources[0] < start
         if is_join and (unit.name == "cat" or (unit.name == "add" and self._is_skip(sources))):
             return True
         return bool(unit.marks or kind_of_operation(unit.name) or _OWN_BOX.fullmatch(unit.name))
 
     def _is_skip(self, sources: list[int]) -> bool:
-        """Whether the last comes from the first, as against a term that is added to a total."""
+        """Say whether the last comes from the first, as against a term that is added to a total."""
         pending, seen = [sources[-1]], set[int]()
         while pending and len(seen) < _LONGEST_SKIP:
-            for one in self._line[pending.pop()].inputs:
-                if one.source == sources[0]:
+            for taken in self._sequence[pending.pop()].inputs:
+                if taken.source == sources[0]:
                     return True
-                if one.source > sources[0] and one.source not in seen:
-                    seen.add(one.source)
-                    pending.append(one.source)
+                if taken.source > sources[0] and taken.source not in seen:
+                    seen.add(taken.source)
+                    pending.append(taken.source)
         return False

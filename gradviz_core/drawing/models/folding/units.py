@@ -1,18 +1,19 @@
-"""The line of units of a model picture: tensors that go in, then forward calls, then outputs.
+"""The units of a model picture, in sequence: tensors that go in, then forward calls, then outputs.
 
 A call that only reshapes, drops out, or works on indices or constants is left out. It keeps its place in the
-line, but whatever takes its result is joined to what it took.
+sequence, but whatever takes its result is joined to what it took.
 """
 
-from collections.abc import Sequence, Set
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Literal
 
 from msgspec import Struct, field
 
-from ....graph.model import Call, Cut, Graph, Mark, Parameter, Shape
-from ....graph.patterns import matches_name, matching_nodes
-from ...folding.hidden import hidden_calls
+from ....graph.model import Call, Cut, ForwardPass, Graph, Mark, ModuleSetup, Parameter, Shape
+from ....graph.op_names import is_shape_only
+from ....graph.selection import Selection
+from ...folding.cuts import nearer_cut
 from ...folding.layer_kinds import LeftOut, is_dropout, is_reshape
 from ...folding.spans import Input, Span
 
@@ -26,11 +27,15 @@ class Unit(Struct, eq=False):
     shape: Shape | None = None  # of its first result
     nodes: list[int] = field(default_factory=list)  # with the weights that it is the first to use
     face: int | None = None  # the node that gives its result
-    call: int | None = None
+    call: int | None = None  # of the innermost module
     statement: int | None = None
     checkpoint: int | None = None
     marks: tuple[Mark, ...] = ()
-    variable: str = ""  # of a statement that ends here, if that says anything
+    forward_call: int | None = None
+    tensors: Sequence[
+        int
+    ] = ()  # of the forward pass: the one that it is, or the buffers and constants it takes
+    variables: tuple[str, ...] = ()  # of a statement that ends here, if they say anything
     inputs: list[Input] = field(default_factory=list)
     weights: list[int] = field(default_factory=list)
     left_out: LeftOut = ""
@@ -39,7 +44,7 @@ class Unit(Struct, eq=False):
 
 
 class Argument(Struct, frozen=True):
-    """With no maker and no weight, it is a constant."""
+    """Something that a unit takes. With no maker and no weight, it is a constant."""
 
     maker: int | None = None
     result: int | None = None
@@ -50,16 +55,19 @@ class Argument(Struct, frozen=True):
 
 
 class ModelUnits:
-    def __init__(self, graph: Graph, kept: Set[int], kept_calls: Set[int], hide: Sequence[str]) -> None:
-        """What has one of the ``kept`` nodes, or is directly in one of those calls, is never left out."""
-        self.graph, self._kept, self._kept_calls = graph, kept, kept_calls
+    def __init__(self, graph: Graph, kept: Selection, hidden: Selection) -> None:
+        """Begin an empty sequence. What is ``kept``, or is directly in such a module, is never left out.
+
+        Both selections have their nodes by this graph's own numbers.
+        """
+        self.graph, self._kept, self._hidden = graph, kept, hidden
         self.calls: Sequence[Call] = graph.calls or ()
-        self._hide, self._hidden_calls = hide, hidden_calls(self.calls, hide)
-        self._hidden_nodes = {node for pattern in hide for node in matching_nodes(pattern, graph.nodes)}
+        self.forward = graph.forward or ForwardPass()
         self.sequence: list[Unit] = []
         # The graph's parameters, then the other leaves that have no box.
         self.weights = list(graph.parameters)
         self.parameters = set(range(len(self.weights)))
+        self._has_hidden = bool(hidden)
 
     def add_weight(self, weight: Parameter, *, is_parameter: bool) -> int:
         if is_parameter:
@@ -68,7 +76,8 @@ class ModelUnits:
         return len(self.weights) - 1
 
     def add(self, unit: Unit, arguments: Sequence[Argument] = (), left_out: LeftOut = "") -> int:
-        position, inputs, is_index = len(self.sequence), unit.inputs, True
+        """Put a unit at the end, joined to what it takes, and give its position."""
+        position, inputs, takes_only_indices = len(self.sequence), unit.inputs, True
         for given in arguments:
             if given.weight is not None:
                 unit.weights.append(given.weight)
@@ -80,33 +89,55 @@ class ModelUnits:
             elif made.left_out == "constant":
                 continue
             else:
-                unit.weights += made.weights if made.left_out != "hidden" else ()
-                for one in made.inputs:
-                    nearer = _nearer(cut, one.cut)
-                    inputs.append(Input(one.source, one.result, position, shape, nearer, result, maker, one))
-            is_index &= given.is_integer or made.left_out == "index"
+                if made.left_out != "hidden":
+                    unit.weights += made.weights
+                for taken in made.inputs:
+                    nearer = nearer_cut(cut, taken.cut)
+                    inputs.append(
+                        Input(taken.source, taken.result, position, shape, nearer, result, maker, taken)
+                    )
+            if not given.is_integer and made.left_out != "index":
+                takes_only_indices = False
         # A tensor may come both as itself and through a mask of it, and only the latter is cut.
         if len(inputs) > 2:
-            unit.inputs = list({(one.source, one.result, bool(one.cut)): one for one in inputs}.values())
-        if unit.kind == "op" and self._kept.isdisjoint(unit.nodes) and unit.call not in self._kept_calls:
-            unit.left_out = left_out or self._why_left_out(unit, len(arguments), is_index)
-        if self._hide and not unit.left_out and self._is_hidden(unit):
+            unit.inputs = list(
+                {(taken.source, taken.result, bool(taken.cut)): taken for taken in inputs}.values()
+            )
+        if unit.kind == "op" and not self._is_kept(unit):
+            unit.left_out = left_out or self._why_left_out(unit, len(arguments), takes_only_indices)
+        if self._has_hidden and not unit.left_out and self._is_hidden(unit):
             unit.left_out = "hidden"
         self.sequence.append(unit)
         return position
 
-    def _is_hidden(self, unit: Unit) -> bool:
-        is_named = unit.face in self._hidden_nodes or any(matches_name(one, unit.name) for one in self._hide)
-        return unit.kind != "output" and (is_named or unit.call in self._hidden_calls)
+    def _is_kept(self, unit: Unit) -> bool:
+        kept = self._kept
+        return (
+            not kept.nodes.isdisjoint(unit.nodes)
+            or unit.call in kept.calls
+            or unit.forward_call in kept.forward_calls
+        )
 
-    def _why_left_out(self, unit: Unit, arguments: int, is_index: bool) -> LeftOut:
+    def _is_hidden(self, unit: Unit) -> bool:
+        hidden, nodes = self._hidden, self.graph.nodes
+        if unit.kind != "op":
+            is_named = unit.face in hidden.nodes or not hidden.tensors.isdisjoint(unit.tensors)
+            return is_named and unit.kind != "output"
+        if unit.call in hidden.calls or unit.forward_call in hidden.forward_calls:
+            return True
+        # To hide the view that linear() ends in is not to hide the layer.
+        made = [index for index in unit.nodes if nodes[index].order is not None]
+        working = [index for index in made if not is_shape_only(nodes[index].name)]
+        return all(index in hidden.nodes for index in working) if working else unit.face in hidden.nodes
+
+    def _why_left_out(self, unit: Unit, arguments: int, takes_only_indices: bool) -> LeftOut:
         if (live := len(unit.inputs) + len(unit.weights)) > 1:
-            live = len({(one.source, one.result) for one in unit.inputs}) + len(set(unit.weights))
+            live = len({(taken.source, taken.result) for taken in unit.inputs}) + len(set(unit.weights))
         if unit.marks or (unit.nodes and not live):
             return ""
         if not live:
             return "constant"
-        if is_index and not unit.weights and not unit.nodes:
+        if takes_only_indices and not unit.weights and not unit.nodes:
             return "index"
         if live == 1 and is_dropout(unit.name, "" if unit.call is None else self.calls[unit.call].kind):
             return "dropout"
@@ -114,19 +145,25 @@ class ModelUnits:
         is_join = unit.name in ("cat", "stack") and (arguments == 1 or live > 1)
         return "reshape" if is_reshape(unit.name) and not is_join and 1 in (live, arguments) else ""
 
-    def finish(self) -> "ModelUnits":
-        """Follows the gradient back from the outputs."""
+    def follow_gradient(self) -> None:
+        """Mark the units that the gradient reaches, going back from the outputs."""
         for unit in reversed(self.sequence):
-            unit.is_reached |= unit.kind == "output" or (bool(unit.nodes) and "frozen" not in unit.marks)
-            for one in unit.inputs if unit.is_reached else ():
-                self.sequence[one.source].is_reached |= not one.cut
-        return self
+            if unit.kind == "output" or (unit.nodes and "frozen" not in unit.marks):
+                unit.is_reached = True
+            if unit.is_reached:
+                for taken in unit.inputs:
+                    if not taken.cut:
+                        self.sequence[taken.source].is_reached = True
 
-    def cut_of(self, one: Input) -> Cut:
-        return one.cut or ("" if self.sequence[one.user].is_reached else "constant")
+    def cut_of(self, taken: Input) -> Cut:
+        """Give the reason why no gradient goes back along an input, or nothing if one does."""
+        return taken.cut or ("" if self.sequence[taken.user].is_reached else "constant")
 
     def within(self, span: Span) -> list[Unit]:
         return self.sequence[span.start : span.end]
+
+    def shown_within(self, span: Span) -> list[Unit]:
+        return [unit for unit in self.sequence[span.start : span.end] if not unit.left_out]
 
     def nodes_of(self, span: Span) -> list[int]:
         return [index for unit in self.within(span) for index in unit.nodes]
@@ -135,18 +172,24 @@ class ModelUnits:
         return {weight for unit in self.within(span) for weight in unit.weights}
 
     def parameters_of(self, span: Span) -> set[int]:
-        """A module's are those that it owns, used or not."""
+        """Give the parameters of a span. A module's are those that it owns, used or not."""
         if span.kind == "module" and span.call is not None and self.calls[span.call].module is not None:
             return set(self.calls[span.call].parameters)
         if span.kind == "unit":
             return self.parameters.intersection(self.sequence[span.start].weights)
         return set[int]().union(*map(self.parameters_of, span.children))
 
+    def module_of(self, span: Span) -> Call | None:
+        """Give the call of the module that a span is, if it is one."""
+        return self.calls[span.call] if span.kind == "module" and span.call is not None else None
+
+    def class_of(self, span: Span) -> str:
+        return self.calls[span.call].kind if span.kind == "module" and span.call is not None else ""
+
+    def setup_of(self, call: Call | None) -> ModuleSetup:
+        return ModuleSetup() if not call or call.module is None else self.forward.modules[call.module]
+
     @cached_property
-    def takers(self) -> list[Input]:
-        """All the inputs of the units that show."""
-        return [one for unit in self.sequence if not unit.left_out for one in unit.inputs]
-
-
-def _nearer(cut: Cut, earlier: Cut) -> Cut:
-    return earlier or cut if cut in ("", "constant") else cut
+    def shown_inputs(self) -> list[Input]:
+        """Give all the inputs of the units that show."""
+        return [taken for unit in self.sequence if not unit.left_out for taken in unit.inputs]

@@ -1,7 +1,6 @@
 """The box of a closed region."""
 
 import re
-from collections.abc import Iterable
 
 from msgspec.structs import replace
 
@@ -9,7 +8,7 @@ from ....config.options import Options
 from ....graph.model import ForwardPass
 from ...folding.naming import merged_name, relative_name
 from ...folding.regions import Region
-from ...folding.spans import Span
+from ...folding.spans import Span, module_calls
 from ...scene import value_labels
 from ...scene.asked_labels import (
     fault_labels,
@@ -29,12 +28,6 @@ from .parameters import Parameters, weight_name
 from .series import count_of, remarks_on
 
 _NAME_CHARS = 30
-
-
-def module_calls(spans: Iterable[Span]) -> list[int]:
-    """The modules that these are, or that these steps are made of."""
-    parts = (part for span in spans for part in (span.children if span.kind == "step" else [span]))
-    return [part.call for part in parts if part.kind == "module" and part.call is not None]
 
 
 def name_of(folded: FoldedModel, region: Region) -> str:

@@ -9,8 +9,7 @@ from typing import NamedTuple
 from ....config.options import Options
 from ....graph.model import ForwardPass
 from ...folding.layer_kinds import LayerKind, kind_of_class, kind_of_operation
-from ...folding.regions import has_modules
-from ...folding.spans import Span
+from ...folding.spans import Span, has_modules
 from ...scene.parts import truncated
 from ...scene.wording import TIMES
 from ..folding.units import ModelUnits, Unit
@@ -36,7 +35,7 @@ class Headings:
         self.of = cache(self._of)  # or each level of nested containers would double the time
 
     def variable(self, position: int) -> str:
-        return self._units.sequence[position].variable
+        return ", ".join(self._units.sequence[position].variables)
 
     def class_of(self, span: Span) -> str:
         return self._units.calls[span.call].kind if span.kind == "module" and span.call is not None else ""

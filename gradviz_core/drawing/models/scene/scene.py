@@ -6,7 +6,6 @@ from msgspec.structs import replace
 
 from ....config.options import Options
 from ...folding.layer_kinds import LeftOut
-from ...folding.regions import Region
 from ...scene.asked_labels import with_rows_and_step
 from ...scene.footer import with_common
 from ...scene.graph_index import GraphIndex
@@ -44,15 +43,12 @@ class ModelScene:
 
         outlines = []
         is_shared: dict[int | None, bool] = {None: False}  # it or one around it says so for all inside
-        is_marked: dict[int | None, bool] = {None: False}
         for number, outline in enumerate(folded.outlines):
             is_borrowed = not is_shared[outline.parent] and parameters.borrows_all(outline.region)
             sharing = parameters.sharing(outline.region) if is_borrowed else ""
             is_shared[number] = is_shared[outline.parent] or bool(sharing)
             drawn = outline_of(outline, folded, headings, parameters, graph_index, options, sharing)
-            is_own = bool(outline.module and not choice.marked_calls.isdisjoint(outline.module.calls))
-            is_marked[number] = is_marked[outline.parent] or is_own
-            outlines.append(replace(drawn, variants=(*drawn.variants, "highlight")) if is_own else drawn)
+            outlines.append(drawn)
 
         sources = defaultdict(list)
         for edge in folded.edges:
@@ -71,13 +67,7 @@ class ModelScene:
                 )
             else:
                 box = tensor_box(one, choice, graph_index, options)
-            marked = (
-                self._is_marked(one.region)
-                if one.region
-                else any(folded.units.sequence[at] in one.tensors for at in choice.marked_units)
-            )
-            variants = (*box.variants, "highlight") if marked else box.variants
-            boxes.append(replace(box, variants=variants, node=number, outline=one.outline))
+            boxes.append(replace(box, node=number, outline=one.outline))
         edges = ModelEdges(folded, boxes, headings, graph_index, options).edges()
         ends = Counter(edge.head for edge in edges)
         ends.update(tail for tail, _ in {(edge.tail, edge.tensor) for edge in edges})
@@ -94,24 +84,7 @@ class ModelScene:
             [name_of(folded, one.region) for one in folded.outlines],
         )
 
-    def _is_marked(self, region: Region) -> bool:
-        """It holds something marked, or lies in a marked module that has no outline."""
-        choice, units = self._choice, self._folded.units
-        if not choice.marked_units and not choice.marked_calls:
-            return False
-        outlined = {
-            call for outline in self._folded.outlines if outline.module for call in outline.module.calls
-        }
-        for span in (*region.spans, *region.extras):
-            for position in range(span.start, span.end):
-                call = units.sequence[position].call
-                while call is not None and (call not in choice.marked_calls or call in outlined):
-                    call = units.calls[call].caller
-                if call is not None or position in choice.marked_units:
-                    return True
-        return False
-
-    def finished(self) -> Scene:
+    def finished(self, is_inferred: bool) -> Scene:
         """With the footer, and what else takes no room."""
         folded, boxes, choice = self._folded, list(self.scene.boxes), self._choice
         root = folded.root.shown.call if choice.is_inner and folded.root.kind == "module" else None
@@ -133,7 +106,7 @@ class ModelScene:
             "No gradient crosses a dashed line." if is_cut else "",
             "Folded boxes do not show their attributes." if self._options.show_attrs else "",
         ]
-        footer = with_common(own, choice.focus, choice.inferred, scene, self._graph_index, self._options)
+        footer = with_common(own, choice.focus, is_inferred, scene, self._graph_index, self._options)
         return replace(scene, footer=footer)
 
     def _left_out(self) -> str:

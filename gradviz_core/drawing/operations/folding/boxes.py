@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from ...folding.naming import without_numbers
 from ...folding.node_units import NodeUnits
 from ...folding.regions import Region
+from ...folding.the_model import model_region
 from .folded import Nodes
 
 _OWN_BOX = ("saved", "input")
@@ -28,7 +29,7 @@ class OpenRegion:
 
     @property
     def outline(self) -> "OpenRegion | None":
-        """The nearest one that is drawn."""
+        """Give the nearest one that is drawn."""
         open_region: OpenRegion | None = self
         while open_region and not open_region.drawn:
             open_region = open_region.parent
@@ -47,41 +48,30 @@ class ShownRegions:
     def __init__(
         self, units: NodeUnits, root: Region, opened: Set[Region], *, whole: bool, saved: bool
     ) -> None:
-        """``whole`` gives every node its own box, and ``saved`` lets saved tensors have one."""
+        """Find the boxes. ``whole`` gives every node its own, and ``saved`` lets saved tensors have one."""
         self._units, self._opened, self._whole, self._saved = units, opened, whole, saved
         self.boxes: list[ShownRegion] = []
         self.open_regions: list[OpenRegion] = []
-        self.series: list[
-            tuple[Region, OpenRegion | None]
-        ] = []  # outer ones first. No open region: it is closed
+        # The outer ones come first. One with no open region is closed.
+        self.series: list[tuple[Region, OpenRegion | None]] = []
         self.top = OpenRegion(None, None)
         for child in root.children:
             self._add(child, self.top)
+        model = model_region(
+            root, units.calls, lambda top: any(units.leaves[top.shown.start : top.shown.end])
+        )
         # What the reader takes for granted: names start from there, and it needs no outline.
-        model = self._model_of(root)
-        name = model and units.calls[model.calls[0]].name
-        self.roots = [
-            open_region
-            for open_region in self.open_regions
-            if open_region.region is model
-            or (
-                open_region.region
-                and name
-                and self._gradient(open_region.region)
-                and units.calls[open_region.region.calls[0]].name == name
-            )
-        ]
+        self.roots = [around for around in self.open_regions if model and self._is_of(around.region, model)]
 
     def _gradient(self, region: Region) -> int:
         return self._units.calls[region.calls[0]].gradient if region.calls else 0
 
-    def _model_of(self, root: Region) -> Region | None:
-        """The only module at the top, or the only one with weights or modules in it, as beside a loss."""
-        tops = [one for one in root.children if (one.calls or one.has_modules) and not self._gradient(one)]
-        if len(tops) > 1:
-            tops = [one for one in tops if any(self._units.leaves[one.shown.start : one.shown.end])]
-            tops = tops if all(one.has_modules for one in tops) else []
-        return tops[0] if len(tops) == 1 and tops[0].calls else None
+    def _is_of(self, region: Region | None, model: Region) -> bool:
+        """Say whether a region is the model, or the gradient of it."""
+        if region is model:
+            return True
+        calls, name = self._units.calls, self._units.calls[model.calls[0]].name
+        return bool(region and name and self._gradient(region) and calls[region.calls[0]].name == name)
 
     def _add(self, region: Region, open_region: OpenRegion) -> None:
         if region.kind == "unit":
@@ -92,7 +82,8 @@ class ShownRegions:
                 self.series.append((region, None))
         else:
             if region.kind == "module" or region.is_series:
-                open_region.open_regions.append(open_region := OpenRegion(region, open_region))
+                parent, open_region = open_region, OpenRegion(region, open_region)
+                parent.open_regions.append(open_region)
                 self.open_regions.append(open_region)
                 if region.is_series:
                     self.series.append((region, open_region))
@@ -130,7 +121,7 @@ class ShownRegions:
         self._add_box(region, open_region, kept)
 
     def _home(self, index: int, open_region: OpenRegion) -> OpenRegion:
-        """A leaf or an input goes with the module that owns it, and a transpose with the one that made it."""
+        """Give the module that owns a leaf or an input, or the one that made a transpose."""
         units = self._units
         node, tensor = units.graph.nodes[index], units.graph.nodes[units.leaf_behind(index)]
         if node.order is None and (node.kind == "saved" or not tensor.name):
@@ -149,7 +140,7 @@ class ShownRegions:
         return open_region
 
     def choose_outlines(self, keep: Set[Region]) -> None:
-        """Leave out those that say nothing."""
+        """Mark the open regions that get an outline, which those in ``keep`` do even if it says nothing."""
         nodes = self._units.graph.nodes
         inside = [
             box
@@ -170,17 +161,19 @@ class ShownRegions:
                 if lone[open_region].region.kind == "unit":
                     lone[open_region].within = region
             elif open_region not in self.roots:
-                only = (
-                    open_region.open_regions[0].region
-                    if not open_region.boxes and len(open_region.open_regions) == 1
-                    else None
-                )
-                is_wrapped = parent.drawn and not parent.boxes and len(parent.open_regions) == 1
-                open_region.drawn = not ((only and only.is_series) or is_wrapped)
+                is_wrapped = parent.drawn and _only_inner(parent) is not None
+                only = _only_inner(open_region)
+                open_region.drawn = not (is_wrapped or (only and only.is_series))
+
+
+def _only_inner(open_region: OpenRegion) -> Region | None:
+    """Give the open region that is all there is in this one."""
+    is_alone = not open_region.boxes and len(open_region.open_regions) == 1
+    return open_region.open_regions[0].region if is_alone else None
 
 
 def is_step(open_region: OpenRegion) -> bool:
-    """Whether the open region is all of an open series' step, whose outline then serves for both."""
+    """Say whether the open region is all of an open series' step, whose outline then serves for both."""
     parent = open_region.parent
     return bool(
         parent

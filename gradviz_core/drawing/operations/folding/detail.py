@@ -1,19 +1,16 @@
 """From the options to the folded graph of an operation picture, in which every module is open."""
 
-from collections.abc import Sequence
 from graphlib import CycleError
 
-from msgspec.structs import replace
-
 from ....config.options import Options
-from ....graph import patterns
-from ....graph.model import Call, Graph
+from ....graph.model import Graph
+from ...folding.derived import nodes_with_any
 from ...folding.faults import faults_of
-from ...folding.focus import focus_on
-from ...folding.inferred import with_inferred_calls
+from ...folding.focus import Focus
 from ...folding.node_units import NodeUnits
+from ...folding.picks import Picks
 from ...folding.regions import Region
-from .choice import Choice, Marked
+from .choice import Choice
 from .tree import Tree
 from .whole import unfolded, without_accumulation
 
@@ -21,48 +18,33 @@ from .whole import unfolded, without_accumulation
 _MOST_UNROLLED = 30
 
 
-def choose(graph: Graph, options: Options) -> Choice:
+def choose(graph: Graph, options: Options, picks: Picks, focus: Focus | None = None) -> Choice:
+    """Give the folded graph, for a graph that is nodes alone."""
+    is_ops = options.detail == "ops"
     try:
-        known = with_inferred_calls(graph)
-        part, focused, focus = focus_on(known, options.focus) if options.focus else (known, None, "")
-        units = NodeUnits(part, loose=options.detail != "ops")
+        units = NodeUnits(graph, loose=not is_ops)
     except CycleError:  # no autograd graph has a cycle, but a file may
         return Choice(unfolded(graph, options.show_saved))
-    expanded = {
-        call for pattern in options.expand for call in patterns.modules("expand", pattern, units.calls)
+    picked = {
+        at
+        for at in nodes_with_any(graph, picks.picked)
+        if options.show_saved or graph.nodes[at].kind != "saved"
     }
-    for pattern in options.highlight:
-        if _marked(units.graph, units.calls, [pattern]) == Marked(set(), set()):
-            raise patterns.unmatched(
-                "highlight", pattern, units.calls, units.graph.nodes, bool(options.focus)
-            )
-    marked = _marked(units.graph, units.calls, options.picked)
     tree = Tree(
         units,
-        repeats=options.detail == "ops" and len(units.main) > _MOST_UNROLLED,
-        apart_nodes=marked.nodes | faults_of(part, options),
-        apart_calls=marked.calls | expanded,
+        repeats=is_ops and len(units.main) > _MOST_UNROLLED,
+        apart_nodes=picked | faults_of(graph, options),
+        apart_calls={*picks.picked.calls, *picks.expanded},
     )
     opened = {region for region in tree.root.walk() if not _is_one_operation(region)}
-    outlined = {region for region in opened if not {focused, *marked.calls}.isdisjoint(region.calls)}
-    whole, listed = options.detail != "ops", options.detail == "ops" and not options.show_attrs
-    folded = tree.fold(opened, listed=listed, whole=whole, saved=options.show_saved, outlined=outlined)
+    named = {*picks.picked.calls, focus and focus.index}
+    outlined = {region for region in opened if not named.isdisjoint(region.calls)}
+    listed = is_ops and not options.show_attrs
+    folded = tree.fold(opened, listed=listed, whole=not is_ops, saved=options.show_saved, outlined=outlined)
     # Beside a leaf's own gradient, its AccumulateGrad is only in the way.
     if options.detail == "auto" and (options.show_grads or options.show_values):
         folded = without_accumulation(folded)
-    return Choice(folded, marked, focus, inferred=graph.calls is None and bool(known.calls))
-
-
-def highlighting(choice: Choice, some: Sequence[str]) -> Choice:
-    """The same folding, with only these patterns marked."""
-    return replace(choice, marked=_marked(choice.folded.full, choice.folded.calls or (), some))
-
-
-def _marked(graph: Graph, calls: Sequence[Call], some: Sequence[str]) -> Marked:
-    return Marked(
-        {node for pattern in some for node in patterns.matching_nodes(pattern, graph.nodes)},
-        {call for pattern in some for call in patterns.matching_calls(pattern, calls)},
-    )
+    return Choice(folded, focus)
 
 
 def _is_one_operation(region: Region) -> bool:

@@ -43,11 +43,10 @@ class Bundle:
 
 
 def _steps(by_series: Mapping[Region, set[int]]) -> Steps | None:
-    found = (
-        Steps(frozenset(steps), series.count, series.kind == "parallel")
-        for series, steps in by_series.items()
-    )
-    return next(found, None)
+    """Give the steps of the outermost series, if there is any."""
+    for series, steps in by_series.items():
+        return Steps(frozenset(steps), series.count, series.kind == "parallel")
+    return None
 
 
 def _places(units: NodeUnits, boxes: ShownRegions) -> list[_Place]:
@@ -71,7 +70,7 @@ def bundles(units: NodeUnits, boxes: ShownRegions, *, whole: bool, saved: bool) 
                 box_of[index] = number
     places = _places(units, boxes)
 
-    found: dict[object, Bundle] = {}
+    by_key: dict[object, Bundle] = {}
     for number, edge in enumerate(units.graph.edges):
         tail, head = box_of[edge.tail], box_of[edge.head]
         start, end = places[position[edge.tail]], places[position[edge.head]]
@@ -91,14 +90,17 @@ def bundles(units: NodeUnits, boxes: ShownRegions, *, whole: bool, saved: bool) 
             shared += 1
         if tail == head and not loop:
             continue
-        key = number if whole else (tail, head, edge.kind, loop, tied := is_guest and not is_face[edge.tail])
-        bundle = found.get(key) or found.setdefault(key, Bundle(tail, head, loop, not whole and tied))
+        is_tied = not whole and is_guest and not is_face[edge.tail]
+        key = number if whole else (tail, head, edge.kind, loop, is_tied)
+        if key not in by_key:
+            by_key[key] = Bundle(tail, head, loop, is_tied)
+        bundle = by_key[key]
         bundle.edges.append(edge)
         if start[shared:] and not is_guest:
             bundle.leaves.setdefault(start[shared][0], set()).add(start[shared][3])
         if end[shared:]:
             bundle.enters.setdefault(end[shared][0], set()).add(end[shared][3])
-    return list(found.values())
+    return list(by_key.values())
 
 
 def straight_runs(
@@ -106,7 +108,10 @@ def straight_runs(
     between: Sequence[Bundle],
     may_join: Callable[[ShownRegion], bool],
 ) -> list[list[int]]:
-    """Each box in one run. A box joins the one before only if each is all that the other has on that side."""
+    """Give the boxes as runs.
+
+    One joins the one before only if each is all that the other has on that side.
+    """
     after: dict[int, list[Bundle]] = defaultdict(list)
     before: dict[int, list[Bundle]] = defaultdict(list)
     for bundle in between:

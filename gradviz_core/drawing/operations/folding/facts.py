@@ -1,10 +1,13 @@
-"""Labels for the regions of an operation picture."""
+"""What the regions of an operation picture stand for.
+
+A module is named from the nearest outline around it.
+"""
 
 from collections.abc import Set
 
 from msgspec.structs import replace
 
-from ...folding.naming import merged_name, relative_name
+from ...folding.naming import differ_only_in_numbers, merged_name, relative_name
 from ...folding.node_units import NodeUnits
 from ...folding.regions import Region
 from .folded import RegionFacts
@@ -12,30 +15,25 @@ from .folded import RegionFacts
 _MOST_NAMED = 16
 
 
-class Namer:
-    def __init__(self, units: NodeUnits, bases: Set[int]) -> None:
-        self._units, self._bases = units, bases
-
-    def of_call(self, index: int) -> str:
-        return relative_name(self._units.calls, index, self._bases)
-
-    def facts(self, region: Region, depth: int = 2) -> RegionFacts:
-        if region.kind == "unit":
-            return RegionFacts("unit", node=self._units.main[region.starts[-1]])
-        if region.kind == "module":
-            call = self._units.calls[region.calls[0]]
-            name = merged_name(map(self.of_call, region.calls))
-            # With no class to go by, a module of one operation goes by that.
-            only = (
-                (RegionFacts("unit", node=self._units.main[region.starts[-1]]),) if region.length == 1 else ()
-            )
-            return RegionFacts("module", name, call.kind, call.gradient, contents=() if call.kind else only)
-        row = region.children
-        contents = tuple(self.facts(child, depth - 1) for child in row[:_MOST_NAMED]) if depth else ()
-        first, *rest = (self._units.leaves[step.start : step.end] for step in region.shown.children)
-        shared = any(first) and all(leaves == first for leaves in rest)
-        facts = RegionFacts(region.kind, "", "", 0, region.count, region.shown.exact, shared, contents)
-        if all(child.kind == "module" for child in row):
-            name = merged_name(map(self.of_call, sorted(index for module in row for index in module.calls)))
-            return replace(facts, name="" if " … " in name else name)
+def facts_of(region: Region, units: NodeUnits, bases: Set[int], depth: int = 2) -> RegionFacts:
+    """Give a region's facts, with those of its contents down to that depth."""
+    if region.kind == "unit":
+        return RegionFacts("unit", node=units.main[region.starts[-1]])
+    if region.kind == "module":
+        call = units.calls[region.calls[0]]
+        name = merged_name(relative_name(units.calls, index, bases) for index in region.calls)
+        facts = RegionFacts("module", name, call.kind, call.gradient)
+        if not call.kind and region.length == 1:  # with no class to go by, it goes by its one operation
+            return replace(facts, contents=(RegionFacts("unit", node=units.main[region.starts[-1]]),))
         return facts
+    row = region.children
+    contents = tuple(facts_of(child, units, bases, depth - 1) for child in row[:_MOST_NAMED]) if depth else ()
+    first, *rest = (units.leaves[step.start : step.end] for step in region.shown.children)
+    shared = any(first) and all(leaves == first for leaves in rest)
+    facts = RegionFacts(region.kind, "", "", 0, region.count, region.shown.exact, shared, contents)
+    if all(child.kind == "module" for child in row):
+        calls = sorted(index for module in row for index in module.calls)
+        names = [relative_name(units.calls, index, bases) for index in calls]
+        if differ_only_in_numbers(names):
+            return replace(facts, name=merged_name(names))
+    return facts

@@ -43,7 +43,7 @@ class FoldedNode(Node, frozen=True):
 
     @property
     def is_plain(self) -> bool:
-        """Whether it is one operation or tensor, at most with its leaves."""
+        """Say whether it is one operation or tensor, at most with its leaves."""
         return len(self.items) == 1 and self.items[0].facts.fold == "unit"
 
 
@@ -63,9 +63,9 @@ class FoldedOutline(Struct, frozen=True):
     calls: tuple[int, ...] = ()
 
 
-class Folded(Graph, frozen=True, kw_only=True):
+class Folded(Struct, frozen=True, kw_only=True):
     nodes: tuple[FoldedNode, ...]
     edges: tuple[FoldedEdge, ...] = ()
     outlines: tuple[FoldedOutline, ...] = ()  # a parent comes before its children
     full: Graph
-    is_whole: bool = False  # every node that shows has a box to itself, and every edge a line
+    is_whole: bool = False  # every node that shows has a box to itself, and no edges are bundled

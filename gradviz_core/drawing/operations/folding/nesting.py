@@ -10,7 +10,10 @@ _STRUCTURAL = ("custom", "checkpoint", "compiled", "in-place", "no-graph", "froz
 
 
 def nest(units: NodeUnits, apart_nodes: Set[int], apart_calls: Set[int]) -> Span:
-    """What is set apart never gets the token of something that is not."""
+    """Give the whole sequence as nested spans.
+
+    What is set apart never gets the token of something that is not.
+    """
     paths: dict[int | None, tuple[int, ...]] = {None: ()}
     for index, call in enumerate(units.calls):
         paths[index] = (*paths[call.caller], index)[:DEEPEST]
@@ -48,7 +51,7 @@ def nest(units: NodeUnits, apart_nodes: Set[int], apart_calls: Set[int]) -> Span
         inputs = [Input(source) for source in units.inputs[position]]
         stack[-1].children.append(span := Span("unit", position, position + 1, inputs=inputs))
         # A leaf or an input that kept its box must not be folded with another.
-        name = node.name if node.kind == "op" else "" if node.kind == "output" else position
+        name = {"op": node.name, "output": ""}.get(node.kind, position)
         marks = tuple(mark for mark in node.marks if mark in _STRUCTURAL)
         shapes = units.shapes(position), node.shape, *(nodes[leaf].shape for leaf in leaves)
         sign(span, (node.kind, name, marks, len(leaves), position in apart), shapes)

@@ -10,7 +10,7 @@ from ...folding.regions import Region
 from ...folding.spans import Span
 from .boxes import OpenRegion, ShownRegion, ShownRegions, is_step
 from .edges import bundles, straight_runs
-from .facts import Namer
+from .facts import facts_of
 from .folded import Folded, FoldedItem, FoldedNode, FoldedOutline
 from .nesting import nest
 
@@ -39,7 +39,7 @@ class Tree:
         saved: bool = False,
         outlined: Set[Region] = frozenset(),
     ) -> Folded:
-        """With ``listed``, a run of operations that only change a shape shares a box.
+        """Give the folded graph. With ``listed``, a run of operations that only change a shape shares a box.
 
         ``outlined`` regions keep their outline even where it would be left out as saying little.
         """
@@ -50,32 +50,26 @@ class Tree:
         runs = straight_runs(boxes.boxes, between, lambda box: listed and self._may_list(box))
         runs = [run[at : at + _LONGEST_LIST] for run in runs for at in range(0, len(run), _LONGEST_LIST)]
 
-        bases = [
-            open_region
-            for open_region in boxes.open_regions
-            if open_region.drawn or open_region in boxes.roots or is_step(open_region)
-        ]
-        namer = Namer(
-            units, {call for open_region in bases if open_region.region for call in open_region.region.calls}
-        )
-        outlines = {
-            open_region: number for number, open_region in enumerate(f for f in boxes.open_regions if f.drawn)
+        bases = {
+            call
+            for around in boxes.open_regions
+            if around.region and (around.drawn or around in boxes.roots or is_step(around))
+            for call in around.region.calls
         }
-        part_of = [0] * len(boxes.boxes)
+        drawn = [around for around in boxes.open_regions if around.drawn]
+        outlines = {around: number for number, around in enumerate(drawn)}
+        run_of = [0] * len(boxes.boxes)
         for number, run in enumerate(runs):
             for index in run:
-                part_of[index] = number
+                run_of[index] = number
         return Folded(
-            **{
-                **asdict(graph),
-                "nodes": tuple(self._part([boxes.boxes[i] for i in run], namer, outlines) for run in runs),
-                "edges": tuple(
-                    bundle.folded_edge(part_of, outlines)
-                    for bundle in between
-                    if bundle.loop or part_of[bundle.tail] != part_of[bundle.head]
-                ),
-            },
-            outlines=tuple(self._outline(open_region, namer, outlines) for open_region in outlines),
+            nodes=tuple(self._box([boxes.boxes[index] for index in run], bases, outlines) for run in runs),
+            edges=tuple(
+                bundle.folded_edge(run_of, outlines)
+                for bundle in between
+                if bundle.loop or run_of[bundle.tail] != run_of[bundle.head]
+            ),
+            outlines=tuple(self._outline(around, bases, outlines) for around in drawn),
             full=graph,
             is_whole=whole,
         )
@@ -85,13 +79,13 @@ class Tree:
         is_plain = box.region.kind == "unit" and not set(node.marks) - {"more-inputs"}
         return is_plain and node.kind == "op" and is_shape_only(node.name) and index not in self._apart
 
-    def _part(self, run: list[ShownRegion], namer: Namer, outlines: dict[OpenRegion, int]) -> FoldedNode:
+    def _box(self, run: list[ShownRegion], bases: Set[int], outlines: dict[OpenRegion, int]) -> FoldedNode:
         items = []
         for box in run:
-            facts = namer.facts(box.region)
+            facts = facts_of(box.region, self.units, bases)
             if box.region.kind == "unit":
                 facts = replace(facts, node=box.steps[-1][-1])
-            within = namer.facts(box.within) if box.within else None
+            within = facts_of(box.within, self.units, bases) if box.within else None
             items.append(
                 FoldedItem(
                     facts,
@@ -104,12 +98,14 @@ class Tree:
         return FoldedNode(**asdict(face), items=tuple(items), outline=outlines[outline] if outline else None)
 
     def _outline(
-        self, open_region: OpenRegion, namer: Namer, outlines: dict[OpenRegion, int]
+        self, open_region: OpenRegion, bases: Set[int], outlines: dict[OpenRegion, int]
     ) -> FoldedOutline:
         region, parent = open_region.region, open_region.parent and open_region.parent.outline
         assert region
         module = region.children[0] if region.is_series and len(region.children) == 1 else region
-        return FoldedOutline(namer.facts(region), outlines[parent] if parent else None, tuple(module.calls))
+        return FoldedOutline(
+            facts_of(region, self.units, bases), outlines[parent] if parent else None, tuple(module.calls)
+        )
 
 
 def _outermost_calls(span: Span) -> tuple[int, ...]:

@@ -1,7 +1,6 @@
 """torchviz's nodes, edges and labels, one for one."""
 
 from collections import defaultdict
-from collections.abc import Set
 
 from msgspec.structs import replace
 
@@ -11,9 +10,7 @@ from ...scene.parts import Box, Label, Scene, SceneEdge, shape_text, truncated
 from ...scene.wording import MARKS
 
 
-def classic_scene(
-    graph: Graph, options: Options, *, exact: bool = False, marked: Set[int] = frozenset()
-) -> Scene:
+def classic_scene(graph: Graph, options: Options, *, exact: bool = False) -> Scene:
     """``exact`` leaves out our remarks, such as "no graph", and turns undirected edges torchviz's way."""
     # torchviz always shows what a custom Function saved.
     saves = [
@@ -45,7 +42,6 @@ def classic_scene(
             replace(
                 box,
                 labels=(*box.labels, *remarks),
-                variants=("highlight",) if index in marked else (),
                 node=index,
             )
         )

@@ -21,10 +21,9 @@ from .tied_weights import tie_labels
 
 def auto_scene(choice: Choice, graph_index: GraphIndex, options: Options) -> Scene:
     folded = choice.folded
-    operations, ties, marked = (
+    operations, ties = (
         OperationBoxes(graph_index, options),
         tie_labels(folded, graph_index),
-        choice.marked_nodes(outlined=True),
     )
     boxes = []
     for number, folded_node in enumerate(folded.nodes):
@@ -34,8 +33,7 @@ def auto_scene(choice: Choice, graph_index: GraphIndex, options: Options) -> Sce
             box = operations.box(folded_node, folded.is_whole, ties.get(number, ()))
         if options.show_grads and folded_node.is_plain and len(folded_node.items[0].steps) == 1:
             box = with_chain_rule(box, folded_node.members, graph_index, options)
-        is_marked = bool(marked) and not marked.isdisjoint(folded_node.members)
-        boxes.append(_placed(box, number, is_marked, folded, options))
+        boxes.append(_placed(box, number, folded, options))
 
     kept = _kept_by_outline(folded, graph_index) if options.show_memory else {}
     outlines = []
@@ -52,7 +50,6 @@ def auto_scene(choice: Choice, graph_index: GraphIndex, options: Options) -> Sce
         found: dict[Variant, bool] = {
             "stacked": outline.facts.count > 1,
             "derived": bool(outline.facts.gradient),
-            "highlight": not choice.marked.calls.isdisjoint(outline.calls),
         }
         line = Label(", ".join(filter(None, words)), "detail")
         outlines.append(Outline(line, outline.parent, tuple(name for name, holds in found.items() if holds)))
@@ -63,18 +60,19 @@ def auto_scene(choice: Choice, graph_index: GraphIndex, options: Options) -> Sce
     return with_duplicates(scene)
 
 
-def _placed(box: Box, number: int, is_marked: bool, folded: Folded, options: Options) -> Box:
+def _placed(box: Box, number: int, folded: Folded, options: Options) -> Box:
     """Where it is: in the picture, in the code, and in the backward pass."""
     folded_node = folded.nodes[number]
     box = with_rows_and_step(box, folded.full, folded_node.members, options)
-    variants: tuple[Variant, ...] = (*box.variants, "highlight") if is_marked else box.variants
-    return replace(box, variants=variants, node=number, outline=folded_node.outline)
+    return replace(box, node=number, outline=folded_node.outline)
 
 
 def _module_names(folded: Folded, folded_node: FoldedNode) -> list[str]:
-    if folded_node.outline is None or not folded.calls:
+    if folded_node.outline is None or not folded.full.calls:
         return []
-    return list(dict.fromkeys(folded.calls[call].name for call in folded.outlines[folded_node.outline].calls))
+    return list(
+        dict.fromkeys(folded.full.calls[call].name for call in folded.outlines[folded_node.outline].calls)
+    )
 
 
 def _kept_by_outline(folded: Folded, graph_index: GraphIndex) -> dict[int, int]:

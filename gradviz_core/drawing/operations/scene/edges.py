@@ -6,8 +6,8 @@ from msgspec.structs import replace
 
 from ....config.options import Options
 from ....graph.model import Edge, Summary
+from ...folding.derived import Stub
 from ...folding.regions import Steps
-from ...folding.stubs import Stub
 from ...scene import value_labels
 from ...scene.graph_index import GraphIndex
 from ...scene.number_format import shapes_text

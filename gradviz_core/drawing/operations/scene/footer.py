@@ -2,7 +2,7 @@
 
 from ....config.options import Options
 from ....picture.text import counted
-from ...folding.stubs import Stub
+from ...folding.derived import Stub
 from ...scene.footer import with_common
 from ...scene.graph_index import GraphIndex
 from ...scene.parts import Scene
@@ -10,7 +10,9 @@ from ..folding.choice import Choice
 from ..folding.folded import Folded
 
 
-def footer_of(choice: Choice, scene: Scene, graph_index: GraphIndex, options: Options) -> tuple[str, ...]:
+def footer_of(
+    choice: Choice, is_inferred: bool, scene: Scene, graph_index: GraphIndex, options: Options
+) -> tuple[str, ...]:
     sentences = [
         *_folding(choice.folded, options),
         "No gradient crosses a dashed grey arrow." if any(edge.cut for edge in scene.edges) else "",
@@ -21,7 +23,7 @@ def footer_of(choice: Choice, scene: Scene, graph_index: GraphIndex, options: Op
     asked = (["attributes"] if options.show_attrs else []) + (["inputs"] if options.show_inputs else [])
     if asked and not all(folded_node.is_plain for folded_node in choice.folded.nodes):
         sentences.append(f"Folded boxes do not show their {' or '.join(asked)}.")
-    return with_common(sentences, choice.focus, choice.inferred, scene, graph_index, options)
+    return with_common(sentences, choice.focus, is_inferred, scene, graph_index, options)
 
 
 def _folding(folded: Folded, options: Options) -> list[str]:

@@ -2,11 +2,11 @@
 // name of its own follows in numbers, as in "#figure:net.block/0.3/": the viewer's, then that of each fold.
 
 import { elementsOf, markMatches } from "./glow.js";
-import { drawnAmong } from "./levels.js";
+import { drawnAmong } from "./sheets.js";
 import { pickedBy } from "./matches.js";
 import { headerHeight, pan, reveal } from "./scrolling.js";
 
-/** @import { Level } from "./levels.js" */
+/** @import { Sheet } from "./sheets.js" */
 /** @import { Stage } from "./stage.js" */
 
 /** @type {WeakMap<Element, Stage>} */
@@ -24,22 +24,22 @@ const idOf = (figure) => figure.id || `autograd-graph-${figures().indexOf(figure
 const stagesIn = (figure) =>
   [...figure.querySelectorAll("gradviz-viewer")].flatMap((root) => stages.get(root) ?? []);
 
-/** @type {(top: Level, pattern: string) => Level | undefined} */
+/** @type {(top: Sheet, pattern: string) => Sheet | undefined} */
 function openedBy(top, pattern) {
   if (!pattern) return top;
   const [match] = pickedBy(top, pattern);
   if (!match) return;
-  const steps = match.level.children.filter(({ box }) => match.at.length === 1 && box === match.at[0]);
+  const steps = match.sheet.children.filter(({ box }) => match.at.length === 1 && box === match.at[0]);
   const named = steps.filter(({ path }) => `${path}.`.startsWith(`${match.name}.`));
   return drawnAmong(named) ?? drawnAmong(steps);
 }
 
-/** @type {(stage: Stage, figure: Element, level: Level) => string} */
-function fragmentOf(stage, figure, level) {
-  const named = level.trail.filter((one) => one.isModule && openedBy(stage.top, one.path) === one).at(-1);
-  const numbers = level.trail.slice(named?.trail.length ?? 1).map((one) => one.parent?.children.indexOf(one));
+/** @type {(stage: Stage, figure: Element, sheet: Sheet) => string} */
+function fragmentOf(stage, figure, sheet) {
+  const named = sheet.trail.filter((one) => one.isModule && openedBy(stage.top, one.path) === one).at(-1);
+  const numbers = sheet.trail.slice(named?.trail.length ?? 1).map((one) => one.parent?.children.indexOf(one));
   const rest = numbers.length ? `${[stagesIn(figure).indexOf(stage), ...numbers].join(".")}/` : "";
-  return idOf(figure) + (level.parent ? `:${named?.path ?? ""}/${rest}` : "");
+  return idOf(figure) + (sheet.parent ? `:${named?.path ?? ""}/${rest}` : "");
 }
 
 function currentFragment() {
@@ -60,24 +60,24 @@ function showTarget(figure, target, anchor) {
   const [viewer, ...folds] = numbers ? numbers.split(".").map(Number) : [];
   const shown = stagesIn(figure).flatMap((stage, number) => {
     const start = opens && (viewer ?? number) === number ? openedBy(stage.top, pattern) : undefined;
-    const level = start && folds.reduce((parent, fold) => parent.children[fold] ?? parent, start);
-    const matches = level || numbers ? [] : pickedBy(stage.top, pattern);
-    stage.enter(level ?? matches[0]?.level ?? stage.top);
+    const sheet = start && folds.reduce((parent, fold) => parent.children[fold] ?? parent, start);
+    const matches = sheet || numbers ? [] : pickedBy(stage.top, pattern);
+    stage.enter(sheet ?? matches[0]?.sheet ?? stage.top);
     markMatches(stage, matches, matches[0]);
-    const element = level ? stage.picture.stops[0].element : elementsOf(stage, matches[0])[0];
-    return element ? [{ stage, element, level }] : [];
+    const element = sheet ? stage.picture.stops[0].element : elementsOf(stage, matches[0])[0];
+    return element ? [{ stage, element, sheet }] : [];
   });
   for (let up = figure.closest("details"); up; up = up.parentElement?.closest("details") ?? null)
     up.open = true;
   for (const { stage, element } of shown) reveal(stage, element, false);
-  const [{ stage, element, level } = {}] = shown;
+  const [{ stage, element, sheet } = {}] = shown;
   if (!stage || !element) return figure.scrollIntoView();
-  const focused = level ? stage.picture.svg : element;
+  const focused = sheet ? stage.picture.svg : element;
   stage.focus(focused);
   const scroll = (/** @type {number} */ frames) => {
     stage.root.scrollIntoView({ behavior: "instant" }); // which ends a smooth scroll to the link's anchor
     const { top, bottom } = element.getBoundingClientRect();
-    if (!level) pan(stage, 0, (top + bottom - innerHeight) / 2);
+    if (!sheet) pan(stage, 0, (top + bottom - innerHeight) / 2);
     reveal(stage, element);
     // A theme may still scroll to the anchor, so that moves to where the window now begins.
     if (anchor) {
@@ -131,8 +131,8 @@ export function addAddress(stage) {
   const figure = stage.root.closest("figure.gradviz");
   if (!figure || figure.closest(".gradviz-live")) return; // a notebook's address is not ours to change
   stages.set(stage.root, stage);
-  stage.onGo = (level) => {
-    const url = `${location.href.split("#")[0]}#${encodeURI(fragmentOf(stage, figure, level))}`;
+  stage.onGo = (sheet) => {
+    const url = `${location.href.split("#")[0]}#${encodeURI(fragmentOf(stage, figure, sheet))}`;
     if (url !== location.href) history.pushState(null, "", url);
     addressed = figure;
   };

@@ -26,7 +26,7 @@ export function fillCard(card, box, hint) {
       ? make("span", "fact", {}, make("span", "term", {}, key), make("span", "value", {}, ...piecesOf(value)))
       : make("span", "line", {}, ...piecesOf(fact));
   });
-  const lines = box.lines.filter((line) => !box.facts.includes(`shape: ${line}`));
+  const lines = box.labels.filter((line) => !box.facts.includes(`shape: ${line}`));
   card.replaceChildren(
     ...lines.map((line, row) => make("span", row ? "line" : "name", {}, line)),
     ...facts,

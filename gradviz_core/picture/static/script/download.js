@@ -54,7 +54,7 @@ function fileOf({ picture, view }) {
 export function addDownload(stage) {
   return iconButton("download", "Download as SVG", () => {
     const href = URL.createObjectURL(fileOf(stage));
-    const { isModule, path, parent, box } = stage.level;
+    const { isModule, path, parent, box } = stage.sheet;
     const part = !isModule && parent?.picture.boxes[box].name;
     const name = [stage.root.closest("figure")?.id || "autograd-graph", path, part].filter(Boolean).join("-");
     make("a", "file", { href, download: `${name.replace(/[^\p{L}\p{N}_.-]+/gu, "-")}.svg` }).click();

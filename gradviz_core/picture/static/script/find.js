@@ -48,8 +48,8 @@ export function addFind(stage) {
   function search() {
     matches = matchesOf(stage.top, input.value.trim());
     // Of the best ones, the first that needs no way back.
-    const isBelow = (/** @type {Match} */ { level, rank }) =>
-      rank === matches[0].rank && level.trail.includes(stage.level);
+    const isBelow = (/** @type {Match} */ { sheet, rank }) =>
+      rank === matches[0].rank && sheet.trail.includes(stage.sheet);
     wasVisited = false;
     choose(Math.max(matches.findIndex(isBelow), 0));
   }
@@ -75,9 +75,9 @@ export function addFind(stage) {
    */
   function visit(offset) {
     if (!matches.length) return;
-    const isShown = matches[current].level === stage.level;
+    const isShown = matches[current].sheet === stage.sheet;
     const index = (current + (isShown || wasVisited ? offset : 0) + matches.length) % matches.length;
-    stage.go(matches[index].level);
+    stage.go(matches[index].sheet);
     wasVisited = true;
     choose(index);
   }

@@ -8,7 +8,7 @@ import { reveal } from "./scrolling.js";
 /** @type {(stage: Stage, fit: () => void) => HTMLElement} */
 export function addFullScreen(stage, fit) {
   const { root } = stage;
-  let { level } = stage;
+  let { sheet } = stage;
   const button = iconButton("full", "Full screen", () => set(!is(root, "full")));
   const standIn = make("div", "stand-in"); // so that the page keeps its layout
 
@@ -22,7 +22,7 @@ export function addFullScreen(stage, fit) {
     relabel(button, full ? "close" : "full", full ? "Exit full screen" : "Full screen");
     if (full && document.fullscreenEnabled) root.requestFullscreen().catch(fit);
     else if (document.fullscreenElement === root) document.exitFullscreen();
-    if (full) level = stage.level;
+    if (full) sheet = stage.sheet;
     settle();
     return true;
   }
@@ -30,7 +30,7 @@ export function addFullScreen(stage, fit) {
   function settle() {
     fit();
     // The page was left where another picture was, which may have been much taller.
-    if (level !== stage.level) reveal(stage, stage.picture.stops[0].element);
+    if (sheet !== stage.sheet) reveal(stage, stage.picture.stops[0].element);
   }
 
   root.addEventListener("fullscreenchange", () => set(document.fullscreenElement === root) || settle());

@@ -6,10 +6,10 @@ import { assign, mark } from "./controls.js";
 /** @import { Stage } from "./stage.js" */
 
 /** @type {(stage: Stage, match: Match | undefined) => SVGGElement[]} */
-export function elementsOf({ level, picture }, match) {
-  const { trail = [] } = match?.level ?? {};
-  const depth = trail.indexOf(level);
-  const at = !match || depth < 0 ? [] : level === match.level ? match.at : [trail[depth + 1].box];
+export function elementsOf({ sheet, picture }, match) {
+  const { trail = [] } = match?.sheet ?? {};
+  const depth = trail.indexOf(sheet);
+  const at = !match || depth < 0 ? [] : sheet === match.sheet ? match.at : [trail[depth + 1].box];
   return at.map((number) => (number < 0 ? picture.outlines[~number] : picture.boxes[number].element));
 }
 

@@ -1,23 +1,25 @@
-// What a pattern names, in all of a figure's levels. The first ranks follow graph/patterns.py.
+// What a pattern names, in all of a figure's sheets. The rules are those of graph/patterns.py.
 
-import { BOXES, OUTLINES, linesOf } from "./picture.js";
+import { BOXES, OUTLINES, labelsOf } from "./picture.js";
 
-/** @import { Level } from "./levels.js" */
+/** @import { Sheet } from "./sheets.js" */
 
 /**
  * `at` has the numbers of its boxes, and ~n for an outline.
- * @typedef {{level: Level, at: number[], name: string, rank: number,
- *   hasPath?: boolean, isModule?: boolean, isLeftOut?: boolean}} Match
+ * @typedef {{sheet: Sheet, at: number[], name: string, rank: number, hasPath?: boolean, isLeftOut?: boolean}} Match
  */
 
-// 0 is for the whole of a path.
-const [EXACT, GLOB, IN_LIST, CLASS_END, TITLE, PART] = [1, 2, 3, 4, 5, 6];
+// The whole of a path is an own name too, but comes first. The last two ranks are only for Find.
+const [PATH, OWN, OPERATION, OWN_GLOB, OPERATION_GLOB, CLASS_END, TITLE, PART] = [0, 1, 2, 3, 4, 5, 6, 7];
 
 /** @type {(a: Match, b: Match) => number} */
 const byRank = (a, b) => a.rank - b.rank || Number(!!a.isLeftOut) - Number(!!b.isLeftOut);
 
 /** @type {(path: string) => string[]} */
-const tails = (path) => (path ? path.split(".").map((_, at, steps) => steps.slice(at).join(".")) : []);
+const tails = (path) => (path ? path.split(".").map((_, at, parts) => parts.slice(at).join(".")) : []);
+
+/** @type {(path: string) => string} "layer3.2" for "layer3[2]" */
+const dotted = (path) => path.replace(/\[(?:(\d+)|'([^']*)'|"([^"]*)")\]/g, ".$1$2$3");
 
 /** @type {(pattern: string) => (name: string) => boolean} */
 function globOf(pattern) {
@@ -34,72 +36,118 @@ function globOf(pattern) {
 }
 
 /**
- * The best first, and among equals those behind the fewest folds.
- * @type {(top: Level, pattern: string) => Match[]}
+ * Gives the endings of a path, and of those around it whose modules were never called.
+ * @type {(path: string, modules: Set<string>) => string[]}
  */
-export function matchesOf(top, pattern) {
+function ownNames(path, modules) {
+  const names = tails(path);
+  const parts = path.split(".");
+  while (parts.pop() && parts.length && !modules.has(parts.join("."))) names.push(...tails(parts.join(".")));
+  return path.includes("[") ? [...names, ...names.map(dotted)] : names;
+}
+
+/**
+ * Gives a match for each name that the pattern fits in any way. One that is not in the picture has no box.
+ * @type {(top: Sheet, pattern: string) => Match[]}
+ */
+function namesFitting(top, pattern) {
+  const [spellings, lower] = [[pattern, dotted(pattern)], pattern.toLowerCase()];
+  const globs = spellings.map(globOf);
+  const fits = (/** @type {string} */ name) => globs.some((glob) => glob(name));
+  const mentions = (/** @type {string} */ name) => name.toLowerCase().includes(lower);
+  const rows = top.all().flatMap((sheet) => sheet.rows);
+  const modules = new Set(rows.flatMap(({ kind, paths }) => (kind === null ? [] : paths)));
+  const isOperation = rows.some(({ words }) => words.includes(pattern));
+  return rows.flatMap(({ sheet, at, paths, kind, words, isLeftOut }) => {
+    const own = [...paths.flatMap((path) => ownNames(path, modules)), ...(kind ? [kind] : [])];
+    const [path] = paths;
+    const start = path.toLowerCase().lastIndexOf(lower);
+    /** @type {[rank: number, holds: unknown][]} */
+    const rules = [
+      [PATH, spellings.includes(path)],
+      [OWN, own.some((name) => spellings.includes(name))],
+      [OPERATION, words.includes(pattern) || (isOperation && kind?.toLowerCase() === lower)],
+      [OWN_GLOB, own.some(fits)],
+      [OPERATION_GLOB, words.some(fits)],
+      [CLASS_END, kind?.endsWith(pattern[0].toUpperCase() + pattern.slice(1))],
+      // Only in the last part of a path, or a module would be found again in all that it holds.
+      [
+        PART,
+        (start >= 0 && start + lower.length > path.lastIndexOf(".")) || [...words, kind ?? ""].some(mentions),
+      ],
+    ];
+    const [rank] = rules.find(([, holds]) => holds) ?? [];
+    if (rank === undefined) return [];
+    const name = path || kind || (words.find(fits) ?? words[0]);
+    const places = words.length ? at.map((box) => [box]) : [at];
+    return places.map((boxes) => ({ sheet, at: boxes, name, rank, isLeftOut, hasPath: !!path }));
+  });
+}
+
+/**
+ * Gives a match for each box or outline on which the reader can see the text.
+ * @type {(top: Sheet, pattern: string) => Match[]}
+ */
+function labelsFitting(top, pattern) {
   const [fits, lower] = [globOf(pattern), pattern.toLowerCase()];
-  const mentions = (/** @type {string} */ text) => text.toLowerCase().includes(lower);
   /** @type {Map<Element, {at: number[], name: string, rank: number}[]>} */
   const read = new Map();
 
   /** @param {Element} svg */
-  function textsOf(svg) {
+  function matchesIn(svg) {
     const boxes = [...svg.querySelectorAll(BOXES)].map((element, at) => ({ element, at }));
     const outlines = [...svg.querySelectorAll(OUTLINES)].map((element, at) => ({ element, at: ~at }));
     return [...boxes, ...outlines].flatMap(({ element, at }) => {
-      const lines = linesOf(element);
-      const [name = ""] = lines;
+      const labels = labelsOf(element);
+      const [name = ""] = labels;
+      // A node goes by its short name too.
       const rank = [name, name.replace(/Backward\d*$/, "")].some(fits) ? TITLE : PART;
-      return rank === TITLE || lines.some(mentions) ? [{ at: [at], name, rank }] : [];
+      const isMatch = rank === TITLE || labels.some((label) => label.toLowerCase().includes(lower));
+      return isMatch ? [{ at: [at], name, rank }] : [];
     });
   }
 
-  /** @type {(level: Level) => Match[]} */
-  const namesIn = (level) =>
-    level.rows.flatMap(([at, short = "", kind, words = [], isLeftOut]) => {
-      const [path, isModule] = [level.full(short), typeof kind === "string"];
-      const names = [...tails(path), ...words, ...(kind ? [kind] : [])];
-      const start = path.toLowerCase().lastIndexOf(lower);
-      const rank = [
-        path === pattern,
-        names.includes(pattern),
-        names.some(fits),
-        isModule && tails(path.replace(/\.?[^.]*$/, "")).some(fits),
-        kind?.endsWith(pattern[0].toUpperCase() + pattern.slice(1)),
-        false,
-        // Only in the last step of a path, or a module would be found again in all that it holds.
-        (start >= 0 && start + lower.length > path.lastIndexOf(".")) || [...words, kind ?? ""].some(mentions),
-      ].findIndex(Boolean);
-      const name = path || kind || (words.find(fits) ?? words[0]);
-      return rank < 0 ? [] : [{ level, at, name, rank, isLeftOut, isModule, hasPath: !!path }];
-    });
-
-  const found = (pattern ? top.all() : []).flatMap((level) => {
-    if (!read.has(level.svg)) read.set(level.svg, textsOf(level.svg));
-    /** @type {Match[]} */
-    const all = [...namesIn(level), ...(read.get(level.svg) ?? []).map((text) => ({ ...text, level }))];
-    // A box in a repeat counts once for each of its paths, and else only once.
-    const taken = new Set();
-    return all.sort(byRank).filter(({ at, hasPath }) => {
-      const isNew = hasPath || !taken.has(at[0]);
-      for (const box of at) taken.add(box);
-      return isNew;
-    });
+  return top.all().flatMap((sheet) => {
+    if (!read.has(sheet.svg)) read.set(sheet.svg, matchesIn(sheet.svg));
+    return (read.get(sheet.svg) ?? []).map((match) => ({ ...match, sheet }));
   });
-  const isModuleNamed = found.some(({ isModule, rank }) => isModule && rank < IN_LIST);
-  const sorted = found.filter(({ rank }) => rank !== IN_LIST || !isModuleNamed).sort(byRank);
-  // What has no box is worth a stop only if nothing that has one fits as well.
-  return sorted.filter(({ isLeftOut }) => !isLeftOut || sorted[0].isLeftOut);
 }
 
 /**
- * Only those that an option would pick. Among modules, the first rule that picks any is the one that counts.
- * @type {(top: Level, pattern: string) => Match[]}
+ * Gives those that have a box, the best first, and among equals those behind the fewest folds.
+ * @type {(matches: Match[]) => Match[]}
+ */
+function inOrder(matches) {
+  /** @type {Map<Sheet, Set<number>>} */
+  const taken = new Map();
+  // A box in a repeat counts once for each of its paths, and else only once.
+  const distinct = matches.sort(byRank).filter(({ sheet, at, hasPath }) => {
+    const boxes = taken.get(sheet) ?? new Set();
+    const isNew = at.length > 0 && (hasPath || !boxes.has(at[0]));
+    for (const box of at) boxes.add(box);
+    taken.set(sheet, boxes);
+    return isNew;
+  });
+  // What has no box of its own is worth a stop only if nothing that has one fits as well.
+  return distinct.filter(({ isLeftOut }) => !isLeftOut || distinct[0].isLeftOut);
+}
+
+/**
+ * Gives all that Find lists.
+ * @type {(top: Sheet, pattern: string) => Match[]}
+ */
+export const matchesOf = (top, pattern) =>
+  pattern ? inOrder([...namesFitting(top, pattern), ...labelsFitting(top, pattern)]) : [];
+
+/**
+ * Gives only what an option would pick: the matches of the first rule that has any.
+ * @type {(top: Sheet, pattern: string) => Match[]}
  */
 export function pickedBy(top, pattern) {
-  const all = matchesOf(top, pattern);
-  const best = Math.max(all.find(({ isModule }) => isModule)?.rank ?? EXACT, EXACT);
-  const picked = all.filter(({ rank, isModule }) => rank <= (isModule ? Math.min(best, CLASS_END) : GLOB));
-  return picked.length ? picked : all.filter(({ rank }) => rank === TITLE);
+  if (!pattern) return [];
+  const named = namesFitting(top, pattern).filter(({ rank }) => rank <= CLASS_END);
+  // A figure with no links does not list the names that are the titles of its boxes.
+  if (!named.length) return inOrder(labelsFitting(top, pattern).filter(({ rank }) => rank === TITLE));
+  const best = named.reduce((least, { rank }) => Math.min(least, rank), CLASS_END);
+  return inOrder(named.filter(({ rank }) => rank <= Math.max(best, OWN)));
 }

@@ -9,7 +9,7 @@ export const OUTLINES = ".gradviz-cluster";
 const numbers = (text) => (text ? text.split(" ").map(Number) : []);
 
 /** @type {(element: Element) => string[]} */
-export const linesOf = (element) => [...element.querySelectorAll("text")].map((text) => text.textContent);
+export const labelsOf = (element) => [...element.querySelectorAll("text")].map((text) => text.textContent);
 
 /**
  * It is drawn from `tail` to `end`, either of which may be a duplicate. It stands for an edge from `source` to `head`.
@@ -30,8 +30,8 @@ export class Box {
     this.width = read("width");
     this.x = read("x") + this.width / 2;
     this.y = read("y") + read("height") / 2;
-    this.lines = linesOf(element);
-    this.name = this.lines[0] ?? "";
+    this.labels = labelsOf(element);
+    this.name = this.labels[0] ?? "";
     this.facts = element.querySelector("title")?.textContent.split("\n") ?? [];
     this.rows = numbers(element.dataset.rows);
     this.step = numbers(element.dataset.step).at(0);
@@ -139,7 +139,7 @@ function prepare(box) {
   assign(box.element, {
     role: "button",
     tabindex: -1,
-    "aria-label": box.lines.join(", "),
+    "aria-label": box.labels.join(", "),
     "aria-description": description.filter(Boolean).join(". "),
   });
   // A mark on every layer of a model would be noise.

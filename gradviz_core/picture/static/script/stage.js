@@ -1,10 +1,10 @@
 // What the viewer's parts share: the figure's elements, and the picture that is on show.
 
 import { assign, make } from "./controls.js";
-import { topLevel } from "./levels.js";
-import { Picture, linesOf } from "./picture.js";
+import { topSheet } from "./sheets.js";
+import { Picture, labelsOf } from "./picture.js";
 
-/** @import { Level } from "./levels.js" */
+/** @import { Sheet } from "./sheets.js" */
 /** @import { Match } from "./matches.js" */
 
 export class Stage {
@@ -12,7 +12,7 @@ export class Stage {
   #listeners = [];
   /** @type {Match | undefined} the one that Find or a link is at */
   match;
-  /** @type {(level: Level) => void} */
+  /** @type {(sheet: Sheet) => void} */
   onGo = () => {};
 
   /**
@@ -27,7 +27,7 @@ export class Stage {
     this.note = root.querySelector(".gradviz-notes") ?? make("p", "notes");
     this.bar = make("div", "bar");
     this.picture = new Picture(svg, this.note.textContent, this.sideways);
-    this.top = this.level = topLevel(root, this.picture);
+    this.top = this.sheet = topSheet(root, this.picture);
     // After a search, Sphinx would add a rectangle to each label that matches, and fail on a description.
     for (const text of svg.querySelectorAll("text,title,desc")) text.classList.add("nohighlight");
     view.before(this.bar);
@@ -36,18 +36,18 @@ export class Stage {
 
   /**
    * At the reader's wish, which the browser's history keeps.
-   * @param {Level} level
+   * @param {Sheet} sheet
    */
-  go(level) {
-    if (level !== this.level) this.onGo(level);
-    this.enter(level);
+  go(sheet) {
+    if (sheet !== this.sheet) this.onGo(sheet);
+    this.enter(sheet);
   }
 
-  /** @param {Level} level */
-  enter(level) {
-    if (level === this.level) return;
-    const { picture } = level;
-    this.level = level;
+  /** @param {Sheet} sheet */
+  enter(sheet) {
+    if (sheet === this.sheet) return;
+    const { picture } = sheet;
+    this.sheet = sheet;
     this.picture = picture;
     this.view.replaceChildren(picture.svg);
     this.note.textContent = picture.note;
@@ -60,7 +60,7 @@ export class Stage {
    */
   focus(element) {
     if (element && !element.hasAttribute("tabindex")) {
-      assign(element, { tabindex: -1, role: "group", "aria-label": linesOf(element).join(", ") });
+      assign(element, { tabindex: -1, role: "group", "aria-label": labelsOf(element).join(", ") });
     }
     element?.focus({ preventScroll: true });
   }

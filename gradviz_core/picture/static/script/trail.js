@@ -1,10 +1,10 @@
 // Opening a folded box in place, and the breadcrumb back.
 
 import { is, make, onKeys } from "./controls.js";
-import { drawnAmong } from "./levels.js";
+import { drawnAmong } from "./sheets.js";
 import { reveal } from "./scrolling.js";
 
-/** @import { Level } from "./levels.js" */
+/** @import { Sheet } from "./sheets.js" */
 /** @import { Box } from "./picture.js" */
 /** @import { Stage } from "./stage.js" */
 
@@ -17,11 +17,11 @@ export function addTrail(stage) {
   const crumbs = make("div", "crumbs", { role: "group", "aria-label": "Breadcrumb" });
   let needsSecondTap = false;
 
-  /** @type {(level: Level | undefined, byKey: boolean) => boolean} */
-  function go(level, byKey) {
-    if (!level) return false;
-    const left = stage.level.trail[level.trail.length];
-    stage.go(level);
+  /** @type {(sheet: Sheet | undefined, byKey: boolean) => boolean} */
+  function go(sheet, byKey) {
+    if (!sheet) return false;
+    const left = stage.sheet.trail[sheet.trail.length];
+    stage.go(sheet);
     const { boxes, stops, svg } = stage.picture;
     const start = left ? boxes[left.box] : stops[0];
     (byKey ? start.element : svg).focus({ preventScroll: true });
@@ -34,26 +34,26 @@ export function addTrail(stage) {
    * @type {(box: Box | undefined, byKey: boolean) => boolean}
    */
   function open(box, byKey) {
-    const { level, match, picture } = stage;
-    const steps = level.children.filter((step) => picture.boxes[step.box] === box);
-    const found = steps.find((step) => match?.level.trail.includes(step) || match?.name === step.path);
+    const { sheet, match, picture } = stage;
+    const steps = sheet.children.filter((step) => picture.boxes[step.box] === box);
+    const found = steps.find((step) => match?.sheet.trail.includes(step) || match?.name === step.path);
     return go(found ?? drawnAmong(steps), byKey);
   }
 
   stage.bar.append(crumbs);
   stage.onShow(() => {
-    const { trail, parent } = stage.level;
+    const { trail, parent } = stage.sheet;
     crumbs.hidden = !parent;
     crumbs.replaceChildren(
-      ...(parent ? trail : []).map((level) => {
-        if (level === stage.level) return make("span", "crumb", { "aria-current": "location" }, level.title);
+      ...(parent ? trail : []).map((sheet) => {
+        if (sheet === stage.sheet) return make("span", "crumb", { "aria-current": "location" }, sheet.title);
         const crumb = make(
           "button",
           "crumb",
           { type: "button" },
-          (level.isModule && level.path) || level.title,
+          (sheet.isModule && sheet.path) || sheet.title,
         );
-        crumb.addEventListener("click", (event) => go(level, !event.detail));
+        crumb.addEventListener("click", (event) => go(sheet, !event.detail));
         return crumb;
       }),
     );
@@ -71,7 +71,7 @@ export function addTrail(stage) {
     needsSecondTap = false;
   });
   const enter = (/** @type {Event} */ { target }) => open(stage.picture.boxAt(target), true);
-  const leave = () => go(stage.level.parent, true);
+  const leave = () => go(stage.sheet.parent, true);
   onKeys(view, { Enter: enter, " ": enter, Backspace: leave });
   onKeys(stage.root, { Escape: () => !is(stage.root, "full") && leave() });
   return (box) => open(box, false);

@@ -11,15 +11,20 @@ from msgspec.structs import replace
 import geometry
 from batches import run_cases
 from gradviz_core.config.options import Options
-from gradviz_core.drawing.models.folding.detail import ModelFolding
 from gradviz_core.drawing.models.folding.loops import is_recurrence
 from gradviz_core.drawing.models.scene.scene import ModelScene
 from gradviz_core.drawing.operations.folding.choice import Choice
-from gradviz_core.drawing.operations.folding.detail import choose
 from gradviz_core.drawing.operations.scene.default_theme import auto_scene
 from gradviz_core.drawing.renderer import Renderer
 from gradviz_core.drawing.scene.graph_index import GraphIndex, numel
+from gradviz_core.drawing.subject import Subject, with_modules
+from gradviz_core.graph.select import Selector
 from networks import network
+
+
+def subject(stored, options):
+    graph = with_modules(stored)
+    return Subject.of(graph, Selector(graph), options, is_inferred=graph is not stored)
 
 
 def as_export(graph):
@@ -40,7 +45,11 @@ def graphs(tmp_path_factory):
 def operations(graphs):
     ways = [Options(detail=detail, show_saved=saved) for detail in ("full", "ops") for saved in (False, True)]
     rng = random.Random(0)
-    return [(choose(graph, way).folded, way.show_saved) for graph in graphs for way in rng.sample(ways, 2)]
+    return [
+        (subject(graph, way).operations.folded, way.show_saved)
+        for graph in graphs
+        for way in rng.sample(ways, 2)
+    ]
 
 
 @pytest.fixture(scope="module")
@@ -49,7 +58,9 @@ def models(graphs):
         return lambda choice: "little" if len(choice.folded.boxes) <= most else "too much"
 
     ways = [(Options(depth=depth), 0) for depth in (0, 1, 2, 9)] + [(Options(), 8), (Options(), 30)]
-    return [ModelFolding(graph, way).choice(measure(most)) for graph in graphs for way, most in ways]
+    return [
+        subject(graph, way).model_folding().choice(measure(most)) for graph in graphs for way, most in ways
+    ]
 
 
 def box_of(members):

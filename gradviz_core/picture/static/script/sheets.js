@@ -1,19 +1,26 @@
 // The main picture and all that its folds open, as a tree. picture/names.py describes the names, and why one
-// inner picture may serve many levels. Everything is read on first use.
+// inner picture may serve many sheets. Everything is read on first use.
 
 import { assign } from "./controls.js";
 import { Picture } from "./picture.js";
 
-/** @typedef {[at: number[], path?: string, kind?: string | null, words?: string[], isLeftOut?: boolean]} Row */
+/** @typedef {[at: number | number[], name: string | string[], kind?: string | null, isLeftOut?: boolean]} Row */
 /**
- * @typedef {[box: number, picture: number, level: number, path: string, kind?: string | null, step?: string,
+ * @typedef {[box: number, picture: number, sheet: number, path: string, kind?: string | null, step?: string,
  *   drawnStep?: string]} Fold
  */
-/** @typedef {[rows?: Row[], folds?: Fold[], paths?: Record<number, string>]} Names */
+/**
+ * @typedef {[rows?: Row[], folds?: Fold[], paths?: Record<number, string>,
+ *   otherPaths?: Record<string, string[]>]} Names
+ */
+/**
+ * @typedef {{sheet: Sheet, at: number[], paths: string[], kind: string | null, words: string[],
+ *   isLeftOut?: boolean}} NameRow
+ */
 /** @typedef {{names: Names[], drawing: (index: number) => [svg: SVGSVGElement, note: string]}} Stored */
 
-/** @type {(root: HTMLElement, main: Picture) => Level} */
-export function topLevel(root, main) {
+/** @type {(root: HTMLElement, main: Picture) => Sheet} */
+export function topSheet(root, main) {
   /** @type {[svg: string, note: string][] | undefined} */
   let markup;
   /** @type {SVGSVGElement[]} */
@@ -29,14 +36,14 @@ export function topLevel(root, main) {
     return [parsed[index], note];
   };
   const names = JSON.parse(root.dataset.names ?? "[[]]");
-  return new Level({ names, drawing }, [-1, -1, names.length - 1, ""], main);
+  return new Sheet({ names, drawing }, [-1, -1, names.length - 1, ""], main);
 }
 
-/** @type {(steps: Level[]) => Level | undefined} */
+/** @type {(steps: Sheet[]) => Sheet | undefined} */
 export const drawnAmong = (steps) => steps.find((step) => !step.drawnStep) ?? steps[0];
 
-export class Level {
-  /** @type {Level[] | undefined} */
+export class Sheet {
+  /** @type {Sheet[] | undefined} */
   #children;
   /** @type {Picture | undefined} */
   #picture;
@@ -47,17 +54,17 @@ export class Level {
   /**
    * @param {Stored} stored
    * @param {Fold} fold
-   * @param {Level | Picture} from its parent, or for the top its picture
+   * @param {Sheet | Picture} from its parent, or for the top its picture
    */
-  constructor(stored, [box, picture, level, path, kind, step, drawnStep], from) {
-    const parent = from instanceof Level ? from : undefined;
+  constructor(stored, [box, picture, sheet, path, kind, step, drawnStep], from) {
+    const parent = from instanceof Sheet ? from : undefined;
     if (from instanceof Picture) this.#picture = from;
     this.#stored = stored;
     this.#index = picture;
-    this.#names = stored.names[level];
-    /** @type {Level[]} from the top down to this one */
+    this.#names = stored.names[sheet];
+    /** @type {Sheet[]} from the top down to this one */
     this.trail = [...(parent?.trail ?? []), this];
-    /** @type {Level | undefined} */
+    /** @type {Sheet | undefined} */
     this.parent = parent;
     this.box = box;
     /** @type {string} */
@@ -73,16 +80,28 @@ export class Level {
     return this.parent ? path.replace(/(^|… )~/g, (_, before) => before + this.path) : path;
   }
 
+  /** @returns {NameRow[]} */
   get rows() {
-    return this.#names[0] ?? [];
+    const others = new Map(Object.entries(this.trail[0].#names[3] ?? {}));
+    return (this.#names[0] ?? []).map(([at, name, kind = null, isLeftOut]) => {
+      const [path, words] = typeof name === "string" ? [this.full(name), []] : ["", name];
+      return {
+        sheet: this,
+        at: [at].flat(),
+        paths: [path, ...(others.get(path) ?? [])],
+        kind,
+        words,
+        isLeftOut,
+      };
+    });
   }
 
-  /** @returns {Level[]} */
+  /** @returns {Sheet[]} */
   get children() {
-    return (this.#children ??= (this.#names[1] ?? []).map((fold) => new Level(this.#stored, fold, this)));
+    return (this.#children ??= (this.#names[1] ?? []).map((fold) => new Sheet(this.#stored, fold, this)));
   }
 
-  /** Shared with other levels, so only to be read. */
+  /** Shared with other sheets, so only to be read. */
   get svg() {
     return this.#stored.drawing(this.#index)[0];
   }
@@ -108,16 +127,16 @@ export class Level {
     return this.#picture;
   }
 
-  /** @returns {Level[]} itself and all below it, the nearest first */
+  /** @returns {Sheet[]} itself and all below it, the nearest first */
   all() {
-    /** @type {Level[]} */
+    /** @type {Sheet[]} */
     const found = [this];
-    for (const level of found) found.push(...level.children);
+    for (const sheet of found) found.push(...sheet.children);
     return found;
   }
 }
 
-/** @param {Level} level */
+/** @param {Sheet} sheet */
 function stepRemark({ trail, svg }) {
   const steps = trail.filter(({ step }) => step).reverse();
   const own = steps.map(({ step }) => step).join(", in step ");
