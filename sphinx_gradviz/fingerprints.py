@@ -47,7 +47,10 @@ def take(app: Sphinx) -> dict[str, str]:
 
 @cache
 def _html_version() -> list[str]:
-    return [hash_own_code(["output", "picture/text"]), *(asset.version for asset in ASSETS)]
+    return [
+        hash_own_code(["output", "picture/model", "picture/page", "picture/text"]),
+        *(asset.version for asset in ASSETS),
+    ]
 
 
 def _file(builder: Builder) -> Path:

@@ -11,7 +11,7 @@ from pathlib import Path
 from ..blocks.block import Block
 from ..config.options import Options
 from ..config.settings import read_settings
-from ..drawing.scene.wording import gap_warning
+from ..drawing.about import gap_warning
 from ..errors import GradvizError, Place
 from ..hashing import relative
 from ..output import files

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ..blocks.embedded import EmbeddedGraph
 from ..config.options import RECORDED, Options, find_option
-from ..drawing.scene.wording import description, gap_warning
+from ..drawing.about import description, gap_warning
 from ..errors import GradvizError
 from ..graph.model import Graph
 from ..graph.packed import PackedGraph

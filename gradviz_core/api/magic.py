@@ -14,7 +14,7 @@ from IPython.core.magic import no_var_expand
 
 from ..blocks.block import refuse_running_options
 from ..config.options import RECORDED, Options
-from ..drawing.scene.wording import gap_warning
+from ..drawing.about import gap_warning
 from ..errors import GradvizError
 from ..output import files
 from . import flags

@@ -10,9 +10,9 @@ from typing import Any
 import graphviz
 
 from ..config.options import Options
+from ..drawing.about import gap_warning
 from ..drawing.layout.dot.graphviz_client import GraphvizClient
 from ..drawing.operations.scene.classic_theme import classic_scene
-from ..drawing.scene.wording import gap_warning
 from ..torchviz.reader import COLOURS
 
 _NODE_LOOK = {
@@ -86,7 +86,7 @@ def make_dot(
     for name, box in zip(names, scene.boxes, strict=True):
         is_op = box.kind == "op"
         # "&" would begin an entity.
-        label = ("\n" if is_op else "\n ").join(line.text.replace("&", "&amp;") for line in box.labels)
+        label = ("\n" if is_op else "\n ").join(part.text.replace("&", "&amp;") for part in box.labels)
         dot.node(
             name,
             graphviz.escape(label),

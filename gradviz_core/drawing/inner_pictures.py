@@ -48,7 +48,7 @@ class _Pictures:
         for number, fitted in enumerate(self._pictures):  # which grows on the way
             boxes = list(fitted.scene.boxes)
             for position, box in enumerate(boxes):
-                if box.node is not None and box.role == "node" and box.kind in ("module", "op"):
+                if box.node is not None and box.role == "node" and box.computes:
                     boxes[position] = replace(
                         box, inner_picture=self._of_box(fitted, box, is_main=not number)
                     )
@@ -131,7 +131,7 @@ class _Pictures:
             self._kept.clear()
         if key:
             self._kept[key] = inner
-        folds = [box for box in inner.scene.boxes if box.kind in ("op", "module")]
+        folds = [box for box in inner.scene.boxes if box.computes]
         return inner if len(folds) != 1 or folds[0].kind == "op" or inner.scene.outlines else None
 
 

@@ -1,25 +1,24 @@
 """A graph and its options in, a picture out."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace as replace_options
 from typing import NamedTuple
-
-from msgspec.structs import replace
 
 from ..config.options import Options
 from ..graph.model import Graph
 from ..graph.select import Selector
 from ..picture.model import Picture
+from ..picture.page import PAGE, Page
+from .about import why_no_gradients
 from .comparison.panels import fit_panels
-from .fit import WIDEST, Fitted, Fitter
+from .dot_export import exported
+from .fit import Fitted, Fitter
 from .inner_pictures import Kept, with_inner_pictures
 from .layout.dot.graphviz_client import GraphvizClient
-from .layout.dot.writer import to_dot
 from .linked import link_patterns, with_boxes_for_links
 from .names.sheets import figure_names
-from .scene.footer import KEPT
+from .scene.parts import Sentence
 from .scene.source_rows import with_rows
-from .scene.wording import why_no_gradients
 from .subject import Subject, with_modules
 from .svg import to_svg
 
@@ -57,7 +56,7 @@ class Renderer:
         *,
         inner_pictures: bool = False,
         code: str = "",
-        widest: int = WIDEST,
+        page: Page = PAGE,
     ) -> Picture:
         """Give the picture for a page, which supplies the stylesheet.
 
@@ -67,7 +66,7 @@ class Renderer:
         panels = [_Panel.of(with_rows(panel, code)) for panel in graph.panels]
 
         def draw(options: Options) -> Picture:
-            return self._picture(panels, options, inner_pictures, widest)
+            return self._picture(panels, options, inner_pictures, page)
 
         shown = _possible(graph, options)
         picture = with_boxes_for_links(draw, [panel.selector for panel in panels], shown)
@@ -85,47 +84,50 @@ class Renderer:
         options = _possible(graph, options)
         subjects = _subjects(list(map(_Panel.of, graph.panels)), options)
         if graph.others:
-            fitted = fit_panels(subjects, options, self._graphviz, WIDEST)[0]
+            fitted = fit_panels(subjects, options, self._graphviz, PAGE)[0]
             scenes = [(panel.scene, [panel.subject.graph.title]) for panel in fitted]
         else:
             scenes = [(Fitter(self._graphviz, options).scene_of(subjects[0]), graph.error.splitlines())]
-        titled = (replace(scene, footer=(*texts, *scene.footer)) for scene, texts in scenes)
-        return "".join(to_dot(scene, options.direction, styled=True) for scene in titled)
+        return "".join(exported(scene, options.direction, texts) for scene, texts in scenes)
 
     def _picture(
-        self, panels: Sequence[_Panel], options: Options, inner_pictures: bool, widest: int
+        self, panels: Sequence[_Panel], options: Options, inner_pictures: bool, page: Page
     ) -> Picture:
         subjects = _subjects(panels, options)
         if len(subjects) == 1:
-            mains = [Fitter(self._graphviz, options, widest).fit(subjects[0])]
+            mains = [Fitter(self._graphviz, options, page).fit(subjects[0])]
             message, common = subjects[0].graph.error.splitlines(), []
         else:
-            mains, summary = fit_panels(subjects, options, self._graphviz, widest)
+            mains, summary = fit_panels(subjects, options, self._graphviz, page)
             message = [summary] if options.footer else []
             # A comparison says once what holds for all its panels, but for their totals.
             footers = [main.scene.footer for main in mains]
             common = [
-                said
-                for said in footers[0]
-                if not said.startswith(KEPT) and all(said in own for own in footers)
+                said for said in footers[0] if not said.is_total and all(said in own for own in footers)
             ]
         pictures = []
         for main in mains:
             parts = (
                 with_inner_pictures(main, options, self._graphviz, self._kept) if inner_pictures else [main]
             )
-            first, *rest = (
-                Picture(to_svg(part.scene, part.layout), " ".join(part.scene.footer)) for part in parts
+            inner = (
+                Picture(to_svg(part.scene, part.layout, is_inner=True), _joined(part.scene.footer))
+                for part in parts[1:]
             )
-            footer = " ".join(said for said in main.scene.footer if said not in common)
+            footer = _joined(said for said in main.scene.footer if said not in common)
             names = figure_names(parts, link_patterns(options)) if inner_pictures else ""
-            pictures.append(
-                Picture(first.svg, footer, tuple(rest), title=main.subject.graph.title, names=names)
-            )
+            svg = to_svg(parts[0].scene, parts[0].layout)
+            pictures.append(Picture(svg, footer, tuple(inner), title=main.subject.graph.title, names=names))
         warning = "\n".join(_warnings(panels, mains, options))
         return pictures[0]._replace(
-            warning=warning, message=" ".join([*message, *common]), others=tuple(pictures[1:])
+            warning=warning,
+            message=" ".join([*message, *(said.text for said in common)]),
+            others=tuple(pictures[1:]),
         )
+
+
+def _joined(sentences: Iterable[Sentence]) -> str:
+    return " ".join(sentence.text for sentence in sentences)
 
 
 def _possible(graph: Graph, options: Options) -> Options:

@@ -11,8 +11,8 @@ from ..config.options import Options
 from ..errors import GradvizError
 from ..graph import claims, serialize
 from ..picture.model import unpack
+from .about import description, gap_warning
 from .renderer import Renderer
-from .scene.wording import description, gap_warning
 from .standalone import standalone_svg, to_pdf
 
 

@@ -4,14 +4,18 @@ The ``data-`` attributes are for the script. Boxes are numbered in their order, 
 """
 
 import math
+from collections.abc import Iterator, Sequence
 from html import escape
 
 from ..picture.text import printable
-from .layout.geometry import Layout, OutlinePlacement, Point, Route, header_texts
+from .layout.geometry import Layout, OutlinePlacement, Point, Route, header_extents
+from .measures import LABEL_HEIGHT, STACK_OFFSET
+from .measuring import header_widths
 from .path_data import path_data, square_path_data
-from .scene.parts import LABEL_HEIGHT, STACK_OFFSET, Box, Label, Outline, Scene, SceneEdge, Style, text_size
+from .scene.labels import Label, Style, size_of
+from .scene.parts import Box, Detail, Header, Outline, Scene, SceneEdge
 
-_BASELINE = 11.5  # from the top of a line
+_BASELINE = 11.5  # from the top of a label
 _ARROW_HALF_WIDTH = 3
 _RADIUS = 10
 _HATCH = 7
@@ -19,16 +23,12 @@ _NOTE_RADIUS = 8
 _SMALL = 80  # a box as narrow as this has its text in the middle
 
 
-def to_svg(scene: Scene, layout: Layout) -> str:
+def to_svg(scene: Scene, layout: Layout, *, is_inner: bool = False) -> str:
     width, height = math.ceil(layout.width), math.ceil(layout.height)
     outlines = list(zip(scene.outlines, layout.placements, strict=True))
     everything = (*scene.boxes, *scene.legend)
     sizes = (*layout.sizes, *(box.size for box in everything[len(layout.sizes) :]))
     boxes = list(zip(everything, layout.centres, sizes, strict=True))
-    noted = [(one.notes, at.left, at.top, at.width) for one, at in outlines if one.notes]
-    # Layers can touch, so there a corner would belong to two of them.
-    drop = LABEL_HEIGHT * 0.7 * scene.is_model
-    noted += ((box.notes, x - w / 2, y - h / 2 + drop, w) for box, (x, y), (w, h) in boxes if box.notes)
     return "\n".join(
         [
             f'<svg xmlns="http://www.w3.org/2000/svg" class="{_classes(*scene.classes)}" width="{width}" '
@@ -36,39 +36,55 @@ def to_svg(scene: Scene, layout: Layout) -> str:
             *(_outline(outline, placement) for outline, placement in outlines),
             *(_edge(edge, route, scene) for edge, route in zip(scene.edges, layout.routes, strict=True)),
             *(_label_over_edge(outline, placement) for outline, placement in outlines if placement.crossed),
-            *(_box(box, centre, size, scene) for box, centre, size in boxes),
-            # A box of a model picture has its name at the right.
-            *(_note(notes, left + w * (not scene.is_model), top, width) for notes, left, top, w in noted),
+            *(_box(box, centre, size, scene, is_inner) for box, centre, size in boxes),
+            *(
+                _note(numbers, corner, width)
+                for numbers, corner in _note_places(outlines, boxes, scene.is_model)
+            ),
             "</svg>",
         ]
     )
+
+
+def text_element(labels: Sequence[Label], centre: Point, usual: Style = "plain") -> str:
+    """Give labels one under the other around a point. The usual style needs no class."""
+    width, height = size_of(labels)
+    parts = []
+    for row, label in enumerate(labels):
+        if label.text:
+            x = centre[0] - width / 2 if label.style == "attr" else centre[0]
+            parts.append(_text(label, x, centre[1] - height / 2 + row * LABEL_HEIGHT + _BASELINE, usual))
+    return "".join(parts)
 
 
 def _classes(*names: str) -> str:
     return " ".join(f"gradviz-{name}" for name in names if name)
 
 
-def _tooltip(text: str) -> str:
-    lines = "&#10;".join(escape(printable(line), quote=False) for line in text.split("\n"))
-    return f"<title>{lines}</title>" if text else ""
+def _tooltip(rows: Sequence[str]) -> str:
+    text = "&#10;".join(escape(printable(row), quote=False) for row in rows)
+    return f"<title>{text}</title>" if text else ""
 
 
-def text_element(lines: tuple[Label, ...], centre: Point, usual: Style = "plain") -> str:
-    """The usual style needs no class."""
-    width, height = text_size(lines)
-    parts = []
-    for row, line in enumerate(lines):
-        if line.text:
-            x = centre[0] - width / 2 if line.style == "attr" else centre[0]
-            y = centre[1] - height / 2 + row * LABEL_HEIGHT + _BASELINE
-            parts.append(_text(line, x, y, usual))
-    return "".join(parts)
+def _detail_row(detail: Detail) -> str:
+    """Give a row in which the first ": " is where the term ends, which is all that the script goes by."""
+    return f"{detail.term.replace(': ', ' ')}: {detail.value}" if detail.term else detail.value
 
 
-def _text(line: Label, x: float, y: float, usual: Style = "plain") -> str:
-    more = "" if line.style == usual else f' class="gradviz-{line.style}"'
-    more += ' xml:space="preserve"' if "  " in line.text else ""
-    return f'<text{more} x="{x:.0f}" y="{y:.0f}">{escape(line.text, False)}</text>'
+def _roles(details: Sequence[Detail], is_inner: bool) -> str:
+    """Give the role of each row up to the last that the script needs.
+
+    Only an inner picture's paths are partial.
+    """
+    needed = ("got", "sent", "module", "name") if is_inner else ("got", "sent")
+    return " ".join(detail.role if detail.role in needed else "-" for detail in details).rstrip(" -")
+
+
+def _text(label: Label, x: float, y: float, usual: Style = "plain") -> str:
+    more = "" if label.style == usual else f' class="gradviz-{label.style}"'
+    if "  " in label.text:
+        more += ' xml:space="preserve"'
+    return f'<text{more} x="{x:.0f}" y="{y:.0f}">{escape(label.text, False)}</text>'
 
 
 def _rect(left: float, top: float, width: float, height: float, radius: int) -> str:
@@ -77,54 +93,57 @@ def _rect(left: float, top: float, width: float, height: float, radius: int) -> 
 
 
 def _radius(box: Box, scene: Scene) -> int:
-    """Shape tells the kinds apart too: tensors are rounder than operations, and derived ones are square."""
+    """Give the radius of a box's corners: tensors are rounder than operations, and derived boxes are
+    square.
+    """
     if "sign" in box.variants or (box.heading and box.role == "duplicate"):
         return _RADIUS + 3
     if scene.classic or "derived" in box.variants:
         return 0
-    if scene.is_model and box.kind in ("op", "module"):
+    if scene.is_model and box.computes:
         return 4
     return {"op": _RADIUS - 4, "module": _RADIUS - 4, "saved": 2}.get(box.kind, _RADIUS + 3)
 
 
-def _kind_mark(box: Box, left: float, top: float, width: float, height: float) -> list[str]:
-    """A folded box has a spine, and a saved tensor a turned corner."""
-    paths = {
-        "module": f"M{round(left) + 5},{top:.0f}v{height:.0f}",
-        "saved": f"M{round(left) + width - 8:.0f},{top:.0f}l8,8h-8z",
-    }
-    return [f'<path d="{paths[box.kind]}"/>'] if box.kind in paths else []
+def _kind_mark(box: Box, left: float, top: float, width: float, height: float) -> str:
+    """Give the spine of a folded box, or the turned corner of a saved tensor."""
+    if box.kind == "module":
+        return f'<path d="M{round(left) + 5},{top:.0f}v{height:.0f}"/>'
+    return f'<path d="M{round(left) + width - 8:.0f},{top:.0f}l8,8h-8z"/>' if box.kind == "saved" else ""
 
 
 def _hatching(left: int, top: int, width: int, height: int) -> str:
-    """Label by line, since a pattern would need an id."""
+    """Give the hatching stroke by stroke, since a pattern would need an id."""
     x, y, parts = 0, 0, []
     for reach in range(_HATCH, width + height - 3, _HATCH):
-        start, rise = (
-            (max(reach - height, 0), min(reach, height)),
-            min(reach, height, width + height - reach, width),
-        )
-        parts.append(f"m{start[0] - x},{start[1] - y}l{rise}-{rise}")
-        x, y = start[0] + rise, start[1] - rise
+        start_x, start_y = max(reach - height, 0), min(reach, height)
+        rise = min(reach, height, width + height - reach, width)
+        parts.append(f"m{start_x - x},{start_y - y}l{rise}-{rise}")
+        x, y = start_x + rise, start_y - rise
     return f'<path class="gradviz-hatch" d="M{left},{top}{"".join(parts)}"/>'
 
 
 def _heading(box: Box, left: float, top: float, width: float, height: float) -> str:
-    texts = box.texts(width)
-    if box.kind not in ("op", "module") or box.role == "duplicate" or width < _SMALL:
-        left += (width - box.size_within(width)[0]) / 2
+    labels, arrangement = box.arranged(width)
     if "sign" in box.variants:
-        texts, left = [texts[0]._replace(x=0)], left + (width - texts[0].line.width) / 2
-    top += (height - (1 + max((text.row for text in texts), default=0)) * LABEL_HEIGHT) / 2
+        return _text(
+            labels[0], left + (width - labels[0].width) / 2, top + (height - LABEL_HEIGHT) / 2 + _BASELINE
+        )
+    if not box.computes or box.role == "duplicate" or width < _SMALL:
+        left += (width - arrangement.size[0]) / 2
+    top += (height - arrangement.rows * LABEL_HEIGHT) / 2
     return "".join(
         _text(
-            line, left + width - x if line.style == "name" else left + x, top + row * LABEL_HEIGHT + _BASELINE
+            label,
+            left + width - x if label.style == "name" else left + x,
+            top + row * LABEL_HEIGHT + _BASELINE,
         )
-        for line, row, x in texts
+        for label, (row, x) in zip(labels, arrangement.places, strict=True)
+        if label.text
     )
 
 
-def _box(box: Box, centre: Point, size: tuple[int, int], scene: Scene) -> str:
+def _box(box: Box, centre: Point, size: tuple[int, int], scene: Scene, is_inner: bool) -> str:
     (x, y), (width, height) = centre, size
     if box.role == "dot":
         return f'<g class="gradviz-dot">{_rect(x - 4, y - 4, 8, 8, 4)}</g>'
@@ -133,39 +152,72 @@ def _box(box: Box, centre: Point, size: tuple[int, int], scene: Scene) -> str:
     left, top = x - width / 2, y - height / 2
     if not box.heading:
         width, height = width - stack, height - stack
-    rects = [_rect(left + shift, top + shift, width, height, radius) for shift in dict.fromkeys([stack, 0])]
-    rects += [] if scene.classic or scene.is_model else _kind_mark(box, left, top, width, height)
+    shapes = [_rect(left + shift, top + shift, width, height, radius) for shift in dict.fromkeys([stack, 0])]
+    if not scene.classic and not scene.is_model:
+        shapes.append(_kind_mark(box, left, top, width, height))
     if "frozen" in box.variants:
-        rects.append(_hatching(round(left) + 2, round(top) + 2, width - 4, height - 4))
-    data = {"rows": " ".join(map(str, box.rows)), "step": box.step, "inside": box.inner_picture}
+        shapes.append(_hatching(round(left) + 2, round(top) + 2, width - 4, height - 4))
+    data = {
+        "rows": " ".join(map(str, box.places.rows)),
+        "step": box.places.turn,
+        "inside": box.inner_picture,
+        "roles": _roles(box.details, is_inner),
+    }
     more = "".join(f' data-{key}="{value}"' for key, value in data.items() if value not in ("", None))
     middle = left + width / 2, top + height / 2
     text = _heading(box, left, top, width, height) if box.heading else text_element(box.labels, middle)
-    classes = _classes(*box.classes)
-    return f'<g class="{classes}"{more}>{_tooltip(box.tooltip)}{"".join(rects)}{text}</g>'
+    tooltip = _tooltip(list(map(_detail_row, box.details)))
+    return f'<g class="{_classes(*box.classes)}"{more}>{tooltip}{"".join(shapes)}{text}</g>'
 
 
 def _outline(outline: Outline, placement: OutlinePlacement) -> str:
     rect = _rect(placement.left, placement.top, placement.width, placement.height, _RADIUS)
-    label = (
-        "" if placement.crossed or not placement.label else text_element((outline.label,), placement.label)
-    )
-    for line, (left, top, right, bottom), is_badge in (
-        header_texts(placement.header, placement.extent) if placement.header else ()
-    ):
-        text = _text(line, (left + right) / 2, top + 10 + 2 * is_badge)
-        badge = f'<g class="gradviz-badge">{_rect(left, top, right - left, bottom - top, 8)}{text}</g>'
-        label += badge if is_badge else text
-    return f'<g class="{_classes(*outline.classes)}">{rect}{label}</g>'
+    if placement.label:
+        text = "" if placement.crossed else text_element((outline.label,), placement.label)
+    else:
+        header = outline.narrow_header if placement.is_narrow else outline.header
+        text = _header(header, placement) if header else ""
+    return f'<g class="{_classes(*outline.classes)}">{rect}{text}</g>'
 
 
-def _note(numbers: tuple[int, ...], x: float, y: float, page_width: int) -> str:
-    """On a border, and all of it inside the picture."""
-    line = Label(",".join(map(str, numbers)), "heading")
-    half = max(_NOTE_RADIUS, line.width // 2 + 3)
-    x, y = min(max(x, half), page_width - half), max(y + 1, _NOTE_RADIUS)
+def _header(header: Header, placement: OutlinePlacement) -> str:
+    badge, extents = header_extents(header_widths(header), placement.extent)
+    parts = []
+    if header.badge and badge:
+        left, top, right, bottom = badge
+        text = _text(header.badge, (left + right) / 2, top + 12)
+        parts.append(f'<g class="gradviz-badge">{_rect(left, top, right - left, bottom - top, 8)}{text}</g>')
+    for label, (left, top, right, _) in zip((*header.left, *header.right), extents, strict=True):
+        if label.text:
+            parts.append(_text(label, (left + right) / 2, top + 10))
+    return "".join(parts)
+
+
+def _note_places(
+    outlines: Sequence[tuple[Outline, OutlinePlacement]],
+    boxes: Sequence[tuple[Box, Point, tuple[int, int]]],
+    is_model: bool,
+) -> Iterator[tuple[tuple[int, ...], Point]]:
+    """Give each part's note numbers with their place: on the left where a name has the right, else on
+    the right.
+    """
+    for outline, placement in outlines:
+        if outline.notes:
+            yield outline.notes, (placement.left if is_model else placement.right, placement.top)
+    for box, (x, y), (width, height) in boxes:
+        if box.notes and is_model:  # layers can touch, so a corner would belong to two of them
+            yield box.notes, (x - width / 2, y - height / 2 + LABEL_HEIGHT * 0.7)
+        elif box.notes:
+            yield box.notes, (x - width / 2 + width, y - height / 2)
+
+
+def _note(numbers: tuple[int, ...], place: Point, page_width: int) -> str:
+    """Give the pill for some notes, on a border and all of it inside the picture."""
+    label = Label(",".join(map(str, numbers)), "heading")
+    half = max(_NOTE_RADIUS, label.width // 2 + 3)
+    x, y = min(max(place[0], half), page_width - half), max(place[1] + 1, _NOTE_RADIUS)
     pill = _rect(x - half, y - _NOTE_RADIUS, 2 * half, 2 * _NOTE_RADIUS, _NOTE_RADIUS)
-    return f'<g class="gradviz-number">{pill}{_text(line, x, y + 4)}</g>'
+    return f'<g class="gradviz-number">{pill}{_text(label, x, y + 4)}</g>'
 
 
 def _label_over_edge(outline: Outline, placement: OutlinePlacement) -> str:
@@ -176,7 +228,7 @@ def _label_over_edge(outline: Outline, placement: OutlinePlacement) -> str:
 
 
 def _arrowhead(base: Point, tip: Point) -> str:
-    """From where the path ends, which is on a whole pixel."""
+    """Give an arrowhead from where the path ends, which is on a whole pixel."""
     x, y, along_x, along_y = round(base[0]), round(base[1]), tip[0] - base[0], tip[1] - base[1]
     scale = _ARROW_HALF_WIDTH / (math.hypot(along_x, along_y) or 1)
     dx, dy = round(along_y * scale), round(-along_x * scale)
@@ -184,14 +236,15 @@ def _arrowhead(base: Point, tip: Point) -> str:
 
 
 def _edge(edge: SceneEdge, route: Route, scene: Scene) -> str:
-    data = (square_path_data if route.is_square else path_data)(route.curve) if route.curve else ""
-    parts = [_tooltip(edge.tooltip), data and f'<path d="{data}"/>']
+    parts = [_tooltip(edge.tooltip.split("\n"))]
+    if route.curve:
+        data = square_path_data(route.curve) if route.is_square else path_data(route.curve)
+        parts.append(f'<path d="{data}"/>')
     if route.junction:
         parts.append(_rect(route.junction[0] - 3, route.junction[1] - 3, 6, 6, 3))
     if route.tip:
         parts.append(_arrowhead(route.curve[-1], route.tip))
     if route.label:
         parts.append(text_element(edge.labels, route.label, usual="detail"))
-    classes = _classes(*scene.classes_of(edge))
     ends = " ".join(str(end) for end in (edge.tail, edge.head, edge.original) if end is not None)
-    return f'<g class="{classes}" data-ends="{ends}">{"".join(parts)}</g>'
+    return f'<g class="{_classes(*scene.classes_of(edge))}" data-ends="{ends}">{"".join(parts)}</g>'

@@ -10,19 +10,18 @@ from pathlib import Path
 from ..cache.store import write_atomically
 from ..config.options import Options
 from ..drawing import standalone
-from ..drawing.fit import WIDEST
+from ..drawing.about import description
 from ..drawing.renderer import Renderer
-from ..drawing.scene.wording import description
 from ..errors import GradvizError
 from ..graph import claims, serialize
 from ..graph.model import Graph
 from ..picture.model import Picture
+from ..picture.page import PAGE, Page
 from . import html
 from .viewer import labelled
 
 FORMATS = ("svg", "png", "pdf", "dot", "json", "html")
 _POINTS = {"pt": 1, "px": 0.75, "pc": 12, "in": 72, "cm": 72 / 2.54, "mm": 72 / 25.4}
-_TEXT_PX, _LEAST_TEXT_PT = 12, 7
 
 
 def format_of(path: Path) -> str:
@@ -39,9 +38,10 @@ class Files:
     def __init__(
         self, graph: Graph, options: Options, source: str = "", *, viewer: bool = True, on_page: bool = True
     ) -> None:
-        """``source`` is the code that the HTML may show. Only the ``viewer`` needs the inner pictures.
+        """Check the graph's claims, and draw nothing yet.
 
-        An image that is ``on_page``, as in a notebook, leaves its caption and its size to that page.
+        ``source`` is the code that the HTML may show, and only the ``viewer`` needs the inner pictures. An
+        image that is ``on_page``, as in a notebook, leaves its caption and its size to that page.
         """
         claims.check(graph, options.expect)
         self._graph, self._options, self._source = graph, options, source
@@ -50,12 +50,12 @@ class Files:
 
     @cached_property
     def _picture(self) -> Picture:
-        return self._drawn(WIDEST)
+        return self._drawn(PAGE)
 
-    def _drawn(self, widest: int) -> Picture:
+    def _drawn(self, page: Page) -> Picture:
         with closing(Renderer()) as renderer:
             picture = renderer.picture(
-                self._graph, self._options, inner_pictures=self._viewer, code=self._source, widest=widest
+                self._graph, self._options, inner_pictures=self._viewer, code=self._source, page=page
             )
         if picture.warning:
             warnings.warn(picture.warning, stacklevel=2)
@@ -76,7 +76,8 @@ class Files:
     def _image(self, format_: str) -> bytes:
         options, points = self._options, 0 if self._on_page else _points(self._options.width)
         texts = [f"{number}. {text}" for number, text in enumerate(options.note_texts, 1)]
-        texts += [] if self._on_page else [options.caption]
+        if not self._on_page:
+            texts.append(options.caption)
         picture = self._fitted(points) if points else self._picture
         svg = standalone.standalone_svg(picture, options, texts, math.ceil(points))
         if format_ == "png":
@@ -87,13 +88,14 @@ class Files:
         return labelled(svg, self._alt).encode(errors="backslashreplace")
 
     def _fitted(self, points: float) -> Picture:
-        widest = int(points * _TEXT_PX / _LEAST_TEXT_PT)
-        picture = self._drawn(min(widest, 2 * WIDEST))
+        widest = PAGE.widest_for(points)
+        picture = self._drawn(PAGE.with_width(min(widest, 2 * PAGE.widest)))
         if (width := standalone.least_width(picture)) > widest:
+            text, smallest = PAGE.text, PAGE.smallest_printed_text
             warnings.warn(
-                f"At a width of {self._options.width} the text is {points * _TEXT_PX / width:.1f} pt, "
-                f"because the picture can't be folded further. For {_LEAST_TEXT_PT} pt, give it "
-                f'{math.ceil(width * _LEAST_TEXT_PT / _TEXT_PX)}pt, or draw less with "depth" or "focus".',
+                f"At a width of {self._options.width} the text is {points * text / width:.1f} pt, "
+                f"because the picture can't be folded further. For {smallest} pt, give it "
+                f'{math.ceil(width * smallest / text)}pt, or draw less with "depth" or "focus".',
                 stacklevel=2,
             )
         return picture
@@ -104,13 +106,13 @@ class Files:
 
 
 def _points(length: str) -> float:
-    """0 for a length such as "80%", which means nothing without a page."""
+    """Give a length in points, or 0 for one such as "80%", which means nothing without a page."""
     number, unit = re.findall(r"([0-9.]*)(.*)", length)[0]
     return float(number) * _POINTS[unit] if unit in _POINTS else 0
 
 
 def save(graph: Graph, options: Options, path: Path, source: str = "", printed: str = "") -> None:
-    """A write that fails leaves the old file whole."""
+    """Write a graph to a file. A write that fails leaves the old one whole."""
     format_ = format_of(path)
     data = Files(graph, options, source, viewer=format_ == "html", on_page=False).render(format_, printed)
     try:

@@ -6,15 +6,10 @@ from functools import lru_cache
 from html import escape, unescape
 
 from ..config.options import Options
-from ..picture.model import Picture
+from ..picture.model import Picture, natural_size
+from ..picture.page import PAGE
 from ..picture.text import listing, printable
 
-# To fit its column a picture shrinks until its smallest text is 10 px. Past that it scrolls.
-_LEAST_SCALE = 10 / 12
-_VAST_WIDTH = 1800
-_NARROWEST_COLUMN = 280
-_FRAME = 28  # around a panel
-_CONTROLS_WIDTH = 240
 _NAMESPACE = ' xmlns="http://www.w3.org/2000/svg"'  # HTML needs none
 _OPERATION = re.compile(r'<g class="gradviz-node gradviz-(?:op|module)(?![^"]*quiet).*?<text[^>]*>([^<]*)')
 _TAG = re.compile(r"<[^<>]+>")
@@ -22,12 +17,12 @@ _QUOTE_IN_TEXT = re.compile(r'>[^<>"]*+"')
 
 
 def figure_width(options: Options) -> str:
-    """A float is only as wide as its content, so there the width goes on the figure."""
+    """Give the width for the figure element, which only a float has, since that is as wide as its content."""
     return options.width if options.align in ("left", "right") else ""
 
 
 def labelled(svg: str, alt: str) -> str:
-    """With a role, a name, and a description that lists what it shows."""
+    """Give the SVG with a role, a name, and a description that lists what it shows."""
     names = list(dict.fromkeys(map(unescape, _OPERATION.findall(svg))))
     description = f"<desc>Shows {escape(listing(names), quote=False)}.</desc>" if names else ""
     head, _, rest = svg.partition("\n")
@@ -43,10 +38,12 @@ def viewer_html(picture: Picture, alt: str, options: Options) -> str:
 
 
 def _panels(picture: Picture, alt: str, options: Options, width: str) -> str:
-    """The stylesheet needs their widths, to give them one scale both in a row and in a column."""
+    """Give a comparison's panels with their widths, by which the stylesheet gives them all one scale."""
     widths = [natural_size(panel.svg)[0] for panel in picture.panels]
     is_upright = options.direction in ("down", "up")
-    row = round(sum(widths) * _LEAST_SCALE) + _FRAME * len(widths) if is_upright else _VAST_WIDTH
+    row = (
+        round(sum(widths) * PAGE.least_scale) + PAGE.panel_margins * len(widths) if is_upright else PAGE.vast
+    )
     panels = "".join(
         f'<div class="gradviz-panel" style="--_width:{own}"><p title="{escape(panel.title)}">'
         f"{escape(panel.title)}</p>{_viewer(panel, f'{panel.title}. {alt}', options, '')}</div>"
@@ -59,9 +56,12 @@ def _panels(picture: Picture, alt: str, options: Options, width: str) -> str:
 def _viewer(picture: Picture, alt: str, options: Options, width: str) -> str:
     svg = labelled(_sized(picture.svg, width), alt).replace(">\n<", "><")
     is_upright = options.direction in ("down", "up")
-    vast = " gradviz-vast" if natural_size(picture.svg)[0] > _VAST_WIDTH and is_upright else ""
-    flags = (" data-source" if options.include_source else "") + (" data-sideways" if not is_upright else "")
-    flags += picture.names and f" data-names='{_single_quotable(picture.names)}'"
+    vast = " gradviz-vast" if natural_size(picture.svg)[0] > PAGE.vast and is_upright else ""
+    flags = " data-source" if options.include_source else ""
+    if not is_upright:
+        flags += " data-sideways"
+    if picture.names:
+        flags += f" data-names='{_single_quotable(picture.names)}'"
     if options.has_listing and not width.endswith("%"):
         flags += f' style="contain-intrinsic-width:{width or _room_beside_code(picture)}"'
     footer = picture.footer and f'<p class="gradviz-notes">{escape(picture.footer)}</p>'
@@ -72,26 +72,22 @@ def _viewer(picture: Picture, alt: str, options: Options, width: str) -> str:
 
 
 def _single_quotable(text: str) -> str:
-    """JSON is full of the other quote."""
+    """Give text for an attribute in single quotes, since JSON is full of the other kind."""
     return escape(text, quote=False).replace("'", "&#39;")
 
 
 def _room_beside_code(picture: Picture) -> str:
-    """Enough for the pictures that it opens too, so that neither has to scroll for the code's sake."""
-    widest = max(natural_size(one.svg)[0] for one in (picture, *picture.inner_pictures))
-    return f"{max(round(widest * _LEAST_SCALE), _CONTROLS_WIDTH)}px"
-
-
-def natural_size(svg: str) -> list[int]:
-    return [int(size) for size in re.findall(r' (?:width|height)="([0-9]+)"', svg[:200])[:2]]
+    """Give a width that is enough for the inner pictures too, so that none scrolls for the code's sake."""
+    widest = max(natural_size(shown.svg)[0] for shown in (picture, *picture.inner_pictures))
+    return f"{max(round(widest * PAGE.least_scale), PAGE.controls)}px"
 
 
 def _sized(svg: str, width: str = "") -> str:
     natural = natural_size(svg)[0]
     if width:
         sizing = f' tabindex="0" style="width:{width}"'
-    elif natural > _NARROWEST_COLUMN:  # it may have to scroll, for which the keyboard needs the focus
-        sizing = f' tabindex="0" style="min-width:{round(natural * _LEAST_SCALE)}px"'
+    elif natural > PAGE.narrowest_column:  # it may have to scroll, for which the keyboard needs the focus
+        sizing = f' tabindex="0" style="min-width:{round(natural * PAGE.least_scale)}px"'
     else:
         sizing = ""
     # Shapes are black by default, which would show until a stylesheet has loaded.
@@ -99,7 +95,9 @@ def _sized(svg: str, width: str = "") -> str:
 
 
 def _inner_pictures_html(picture: Picture) -> str:
-    """In a template, or Material's instant navigation would run the JSON as an inline script."""
+    """Give the inner pictures as JSON. It is in a template, or Material's instant navigation would run
+    the JSON as an inline script.
+    """
     if not picture.inner_pictures:
         return ""
     data = ",".join(map(_inner_picture_json, picture.inner_pictures))
@@ -115,7 +113,7 @@ def _inner_picture_json(inner_picture: Picture) -> str:
 
 
 def _single_quoted(svg: str) -> str:
-    """Which JSON need not escape. No attribute holds a user's text."""
+    """Give the SVG with single quotes, which JSON need not escape. No attribute holds a user's text."""
     if not _QUOTE_IN_TEXT.search(svg):  # as usual, and ten times as quick
         return svg.replace('"', "'").replace(">\n<", "><")
     return _TAG.sub(lambda tag: tag[0].replace('"', "'"), svg).replace(">\n<", "><")

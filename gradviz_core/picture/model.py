@@ -1,5 +1,6 @@
 """A finished picture, and its stored form: one SVG, with its texts and its other pictures in it."""
 
+import re
 from html import escape, unescape
 from typing import NamedTuple
 
@@ -49,3 +50,8 @@ class CachedPicture(NamedTuple):
     picture: Picture
     description: str
     warning: str
+
+
+def natural_size(svg: str) -> list[int]:
+    """Give an SVG's own width and height."""
+    return [int(size) for size in re.findall(r' (?:width|height)="([0-9]+)"', svg[:200])[:2]]

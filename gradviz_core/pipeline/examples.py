@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 
 from ..blocks.block import Block
 from ..output.result import Result
-from ..output.viewer import natural_size
+from ..picture.model import natural_size
+from ..picture.page import PAGE
 from .batch import Report
 
 
@@ -34,7 +35,7 @@ _LAYOUTS = (
     _Layout({"detail": "full"}, 11, 30),
     _Layout({"detail": "modules"}),
 )
-_ROOM = (760, 640)  # in pixels
+_ROOM = (PAGE.widest, PAGE.example_height)
 _OWN_LAYOUT = {"direction", "detail", "depth", "expand", "focus"}
 
 

@@ -13,14 +13,16 @@ from msgspec.structs import replace
 from ...config.options import Options
 from ...errors import GradvizError
 from ...graph.differences import Differences, differences
-from ..fit import WIDEST, Fitted, Fitter
+from ...picture.page import PAGE, Page
+from ..about import check_recorded
+from ..fit import Fitted, Fitter
 from ..layout.dot.graphviz_client import GraphvizClient
-from ..layout.dot.layout import with_legend
+from ..layout.engines import Engines
+from ..measuring import diagram_of
 from ..models.folding.detail import ModelChoice, ModelFolding
 from ..operations.folding.choice import Choice
+from ..scene.labels import Label
 from ..scene.legend import legend_of
-from ..scene.parts import Label
-from ..scene.wording import check_recorded
 from ..subject import Subject
 from .elements import Computation, of_nodes, of_units, telling_inputs
 from .following import (
@@ -33,10 +35,7 @@ from .following import (
 )
 from .marks import MarkedScene, marked, summary
 
-_NARROWEST = 190  # for the toolbar. The player needs a little more
-_HALF, _MOST = 384, 520  # the widest of two that share a column: if they are alike, and if not
-_SHRUNK = 860  # which fills a column with text of 10 px
-_FRAME = 20
+_TITLE_SCALE = 1.2  # a title does not shrink with its picture
 
 
 class _Panel(NamedTuple):
@@ -54,27 +53,28 @@ class _Side(NamedTuple):
 
 
 def fit_panels(
-    subjects: Sequence[Subject], options: Options, graphviz: GraphvizClient, widest: int
+    subjects: Sequence[Subject], options: Options, graphviz: GraphvizClient, page: Page
 ) -> tuple[list[Fitted], str]:
     """Give the panels, all of one length, and the sentences that sum up their differences."""
     for subject in subjects:
         check_recorded(subject.graph, options)
     try:
-        panels, widest = _Panels(subjects, options, graphviz).best(widest)
+        panels, page = _Panels(subjects, options, graphviz).best(page)
     except CycleError:
         raise GradvizError("A graph with a cycle can't be compared. Save it again.") from None
-    scenes, shared = [panel.marked.scene for panel in panels], [panel.marked.steps for panel in panels]
-    layouts = Fitter(graphviz, options, widest).level_layouts_of(scenes, shared)
-    is_upright = options.direction in ("down", "up")
+    scenes = [panel.marked.scene for panel in panels]
     if options.legend:  # one for all
         everything = replace(scenes[0], boxes=tuple(box for scene in scenes for box in scene.boxes))
         scenes[-1] = replace(scenes[-1], legend=legend_of(everything))
-        layouts = list(map(with_legend, scenes, layouts))
+    engines = Engines(graphviz, options.direction, options.timeout, page)
+    layouts = engines.aligned(list(map(diagram_of, scenes)), [panel.marked.elements for panel in panels])
+    is_upright = options.direction in ("down", "up")
+    narrowest = page.narrowest_panel + page.player if options.show_grads else page.narrowest_panel
     fitted, length = [], max(layout.height if is_upright else layout.width for layout in layouts)
     for panel, scene, layout in zip(panels, scenes, layouts, strict=True):
         if is_upright:
-            title = min(Label(panel.subject.graph.title, "title").width * 1.2, _HALF)  # which does not shrink
-            width = max(layout.width, title, _NARROWEST + 50 * options.show_grads)
+            title = min(Label(panel.subject.graph.title, "title").width * _TITLE_SCALE, page.half_panel)
+            width = max(layout.width, title, narrowest)
             layout = replace(layout.shifted((width - layout.width) / 2, width), height=length)
         else:
             layout = layout.shifted(0, length)
@@ -86,27 +86,30 @@ class _Panels:
     def __init__(self, subjects: Sequence[Subject], options: Options, graphviz: GraphvizClient) -> None:
         self._subjects, self._options, self._graphviz = subjects, options, graphviz
 
-    def best(self, widest: int) -> tuple[list[_Panel], int]:
-        """Give the panels, and the width that they were folded for."""
-        if all(self._fitter(subject, widest).is_for_operations(subject) for subject in self._subjects):
-            return self._of_operations(widest), widest
+    def best(self, page: Page) -> tuple[list[_Panel], Page]:
+        """Give the panels, and the page that they were folded for."""
+        if all(self._fitter(subject, page).is_for_operations(subject) for subject in self._subjects):
+            return self._of_operations(page), page
         # Side by side, unless the differences then stay folded away.
         sides, tried = self._sides(), []
-        most = _SHRUNK if widest == WIDEST else widest - _FRAME
-        for width in sorted({min(width, most) for width in (_HALF, _MOST, widest - _FRAME, most)}):
-            panels, is_enough = self._of_models(sides, width)
+        inside_frame = page.widest - page.panel_frame
+        most = page.shrunk_panel if page == PAGE else inside_frame
+        for width in sorted(
+            {min(width, most) for width in (page.half_panel, page.widest_panel, inside_frame, most)}
+        ):
+            panels, is_enough = self._of_models(sides, page.with_width(width))
             if is_enough:
-                return panels, width
+                return panels, page.with_width(width)
             tried.append((panels, width))
         best, width = max(tried, key=lambda attempt: sum(len(panel.marked.only) for panel in attempt[0]))
         is_shown = any("only" in box.variants for panel in best for box in panel.marked.scene.boxes)
         is_free = self._options.detail == "auto" and self._options.depth is None
         if is_free and not is_shown and any(panel.marked.is_hiding for panel in best):
-            return self._of_models(sides, most, must_open=True)[0], most
-        return best, width
+            return self._of_models(sides, page.with_width(most), must_open=True)[0], page.with_width(most)
+        return best, page.with_width(width)
 
-    def _fitter(self, subject: Subject, widest: int) -> Fitter:
-        return Fitter(self._graphviz, subject.options, widest)
+    def _fitter(self, subject: Subject, page: Page) -> Fitter:
+        return Fitter(self._graphviz, subject.options, page)
 
     def _differences(self, sides: Sequence[Computation]) -> list[Differences]:
         """Give each side's differences. Saved tensors differ wherever anything does, so they seldom count."""
@@ -122,7 +125,7 @@ class _Panels:
                 }
         return all_differences
 
-    def _of_operations(self, widest: int) -> list[_Panel]:
+    def _of_operations(self, page: Page) -> list[_Panel]:
         subjects = self._subjects
         if not self._options.show_inputs:
             inputs = telling_inputs([subject.graph for subject in subjects])
@@ -131,7 +134,7 @@ class _Panels:
         panels = []
         for subject, side, own in zip(subjects, sides, self._differences(sides), strict=True):
             choice = subject.operations
-            scene = self._fitter(subject, widest).finished_scene(subject, choice)
+            scene = self._fitter(subject, page).finished_scene(subject, choice)
             if scene.is_unfolded:
                 members = [[index] for index in range(len(choice.folded.full.nodes))]
             else:
@@ -156,14 +159,14 @@ class _Panels:
         return list(map(_Side, self._subjects, foldings, all_differences))
 
     def _of_models(
-        self, sides: Sequence[_Side], widest: int, *, must_open: bool = False
+        self, sides: Sequence[_Side], page: Page, *, must_open: bool = False
     ) -> tuple[list[_Panel], bool]:
         """Give the panels, and whether they show enough.
 
         ``must_open`` shows the first difference, fit or not.
         """
         leader = max(sides, key=lambda side: sum(not unit.left_out for unit in side.folding.units.sequence))
-        room = self._fitter(leader.subject, widest).room
+        room = self._fitter(leader.subject, page).room
         leading = leader.folding.choice(room)
         if must_open:
             leader = next(side for side in sides if drawn(side.folding.units, side.differences.only))
@@ -179,7 +182,7 @@ class _Panels:
                 if side is leader
                 else following(side.folding, side.differences, homes, leading.folded)
             )
-            scene = self._fitter(side.subject, widest).finished_scene(side.subject, choice)
+            scene = self._fitter(side.subject, page).finished_scene(side.subject, choice)
             panels.append(
                 _Panel(side.subject, choice, marked(scene, units_of_boxes(choice.folded), side.differences))
             )

@@ -193,3 +193,12 @@ class Steps(Struct, frozen=True):
     numbers: frozenset[int]
     count: int
     parallel: bool
+
+    @property
+    def is_all(self) -> bool:
+        return len(self.numbers) >= self.count
+
+    @property
+    def is_usual_exit(self) -> bool:
+        """Say whether a reader would assume these: a repeat's last step, or all of those side by side."""
+        return self.is_all if self.parallel else self.numbers == {self.count - 1}

@@ -1,4 +1,5 @@
-"""Where a scene's parts stand. ``grid`` lays out a model picture. Any other scene is written as DOT with
-fixed sizes, Graphviz places it in a worker that can be killed, and labels and outlines are adjusted
-afterwards. No other package calls Graphviz.
+"""Where the parts of a picture stand. A layout takes a ``diagram``, which has sizes and no text.
+
+``grid`` lays out a model picture that runs down the page, and ``dot`` has Graphviz lay out any other. Start
+at ``engines``.
 """

@@ -15,39 +15,47 @@ class Constraints:
         self._after: dict[Hashable, list[tuple[Hashable, int]]] = defaultdict(list)
 
     def add(self, first: Hashable, second: Hashable, slack: int) -> bool:
-        """``first`` may move only ``slack`` further than ``second``. False, with no change, if it can't."""
+        """Let ``first`` move only ``slack`` further than ``second``.
+
+        Give False, with no change, if that can't be.
+        """
         moves: dict[Hashable, int] = {}
         ties = count()
         # The longest move first, so that each is made once. The queue holds them negated.
         queue = [(self.shifts[second] + slack - self.shifts[first], next(ties), second)]
         while queue and queue[0][0] < 0:
-            move, _, one = heappop(queue)
-            if one == first:
+            move, _, thing = heappop(queue)
+            if thing == first:
                 return False
-            if one not in moves:
-                moves[one] = self.shifts[one] - move
-                for other, room in self._after[one]:
-                    heappush(queue, (self.shifts[other] + room - moves[one], next(ties), other))
+            if thing not in moves:
+                moves[thing] = self.shifts[thing] - move
+                for other, room in self._after[thing]:
+                    heappush(queue, (self.shifts[other] + room - moves[thing], next(ties), other))
         self.shifts.update(moves)
         self._after[first].append((second, slack))
         return True
 
-    def tie(self, one: Hashable, other: Hashable, lead: int) -> bool:
-        """``one`` must move exactly ``lead`` further than ``other``. False, with no change, if it can't."""
-        if self.shifts[one] - self.shifts[other] < lead:  # only the first of the two may move anything
-            one, other, lead = other, one, -lead
-        return self.add(one, other, lead) and self.add(other, one, -lead)
+    def tie(self, first: Hashable, second: Hashable, lead: int) -> bool:
+        """Make ``first`` move exactly ``lead`` further than ``second``.
+
+        Give False, with no change, if it can't.
+        """
+        if self.shifts[first] - self.shifts[second] < lead:  # only the first constraint may move anything
+            first, second, lead = second, first, -lead
+        return self.add(first, second, lead) and self.add(second, first, -lead)
 
     def close_up(self, loose: Set[Hashable]) -> None:
-        """Moves these as far as they go with the rest in place. Something must stop each of them."""
+        """Move these as far as they go with the rest in place. Something must stop each of them."""
         furthest = max(self.shifts.values(), default=0) + sum(
-            abs(room) for one in loose for _, room in self._after[one]
+            abs(room) for thing in loose for _, room in self._after[thing]
         )
         self.shifts.update(dict.fromkeys(loose, furthest))
         is_moving = True
         while is_moving:
             is_moving = False
-            for one in loose:
-                most = min((self.shifts[other] + room for other, room in self._after[one]), default=furthest)
-                if most < self.shifts[one]:
-                    self.shifts[one], is_moving = most, True
+            for thing in loose:
+                most = min(
+                    (self.shifts[other] + room for other, room in self._after[thing]), default=furthest
+                )
+                if most < self.shifts[thing]:
+                    self.shifts[thing], is_moving = most, True

@@ -105,11 +105,10 @@ def _with_operations_joined(rows: Sequence[NameRow]) -> list[NameRow]:
 
 
 def _is_on_its_box(row: NameRow, path: str, table: NameTable) -> bool:
-    if row.kind is not None or row.is_left_out or not (lines := table.scene.boxes[row.at[0]].all_labels):
+    """Say whether the title of a row's box is its name, or has all of an operation's names in it."""
+    if row.kind is not None or row.is_left_out:
         return False
-    title = lines[0].text
+    name = table.scene.boxes[row.at[0]].title_name
     if row.path:
-        return path == title
-    return row.words[0] == title == "AccumulateGrad" or all(
-        word.lower() in title.lower() for word in row.words
-    )
+        return path == name
+    return row.words[0] == name == "AccumulateGrad" or all(word.lower() in name.lower() for word in row.words)

@@ -137,7 +137,7 @@ class NameTable:
         self.pathless |= pathless
         if not contents.is_left_out:
             own = [self._calls[number].name for number in contents.own] or [root]
-            self.own[box] += filter(None, own if self.scene.boxes[box].kind in ("op", "module") else paths)
+            self.own[box] += filter(None, own if self.scene.boxes[box].computes else paths)
 
         if contents.opens and (picture := self.scene.boxes[box].inner_picture) is not None:
             # What the inner picture has is listed there, and not at this box.

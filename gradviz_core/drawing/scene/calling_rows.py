@@ -8,7 +8,7 @@ from ...graph.model import Graph
 
 
 def with_calling_rows(graph: Graph) -> Graph:
-    """Such a line is listed once for each row that led to it."""
+    """Give the graph with each such line listed once for each row that led to it."""
     forward = graph.forward
     if not forward or all(line.row is None for line in graph.lines):
         return graph

@@ -1,6 +1,7 @@
 """A key to the kinds of box in a picture."""
 
-from .parts import Box, BoxKind, Label, Scene, Variant
+from .labels import Label
+from .parts import Box, BoxKind, Scene, Variant
 
 _KINDS: dict[BoxKind, str] = {
     "leaf": "leaf",
@@ -40,9 +41,9 @@ def legend_of(scene: Scene) -> tuple[Box, ...]:
         Box(kind, (Label(words, "detail"),), role="key") for kind, words in _KINDS.items() if kind in kinds
     ]
     keys += (
-        Box("op", (Label(words, "detail"),), (one,), role="key")
-        for one, words in _LAYERS.items()
-        if one in variants
+        Box("op", (Label(words, "detail"),), (kind,), role="key")
+        for kind, words in _LAYERS.items()
+        if kind in variants
     )
     for variant, (kind, words) in _VARIANTS.items():
         if variant in variants:

@@ -9,8 +9,8 @@ from ...config.options import Options
 from ...graph.select import Selector
 from ...graph.selection import Selection
 from ..folding.picks import Matches
-from .parts import Box, Label, Scene
-from .signs import spelled_out
+from .labels import Label
+from .parts import Box, Scene
 
 
 class _Mark(NamedTuple):
@@ -42,6 +42,10 @@ def with_marks(
 
 
 def _with_variable(box: Box, variable: str) -> Box:
-    if any(variable in label.text.split() for label in box.all_labels):
+    if variable in box.variables:
         return box
-    return replace(spelled_out(box), labels=(*box.labels, Label(variable, "detail")))
+    return replace(
+        box.spelled_out(),
+        labels=(*box.labels, Label(variable, "detail")),
+        variables=(*box.variables, variable),
+    )

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 
 from ...graph.model import Shape, Summary
 from ..folding.naming import DASH
-from .parts import shape_text
 
 
 def count_text(count: int) -> str:
@@ -16,10 +15,22 @@ def count_text(count: int) -> str:
     return f"{size:.3g}T"
 
 
-def part_text(part: int, whole: int) -> str:
-    """Rounding must not make a part read as the whole."""
+def part_texts(part: int, whole: int) -> tuple[str, str]:
+    """Give a part and its whole, in full where rounding would make them read the same."""
     texts = count_text(part), count_text(whole)
-    return " of ".join(texts) if texts[0] != texts[1] else f"{part:,} of {whole:,}"
+    return texts if texts[0] != texts[1] else (f"{part:,}", f"{whole:,}")
+
+
+def part_text(part: int, whole: int) -> str:
+    return " of ".join(part_texts(part, whole))
+
+
+def shape_text(shape: Shape, *, classic: bool = False) -> str:
+    """Give a shape as Python writes it, or as torchviz does."""
+    sizes = ", ".join(map(str, shape))
+    if classic or len(shape) > 1:
+        return f"({sizes})"
+    return f"({sizes},)" if shape else "scalar"
 
 
 def bytes_text(count: int) -> str:
@@ -37,30 +48,19 @@ def norm_text(summary: Summary) -> str:
     )
 
 
-def first_to_last(texts: Sequence[str]) -> str:
-    return texts[0] if len(set(texts)) == 1 else f"{texts[0]} … {texts[-1]}"
-
-
 def least_to_most(counts: Sequence[int], text: Callable[[int], str]) -> str:
     return DASH.join(dict.fromkeys([text(min(counts)), text(max(counts))]))
 
 
 def shapes_text(shapes: Sequence[Shape]) -> str:
-    """A size that differs is given from least to most, as in "(1, 16-104, 8)"."""
+    """Give one shape for several. A size that differs runs from least to most, as in "(1, 16-104, 8)"."""
     distinct = list(dict.fromkeys(shapes))
     if len(distinct) == 1:
         return shape_text(distinct[0])
-    if len({len(shape) for shape in distinct}) > 1 or any(
-        type(s) is str for shape in distinct for s in shape
-    ):
+    is_symbolic = any(isinstance(size, str) for shape in distinct for size in shape)
+    if is_symbolic or len({len(shape) for shape in distinct}) > 1:
         return "shapes differ"
     columns = zip(*distinct, strict=True)
-    return shape_text(tuple(c[0] if len(set(c)) == 1 else f"{min(c)}{DASH}{max(c)}" for c in columns))
-
-
-def gradient_text(gradients: Sequence[Summary], value: str, norm: str) -> str:
-    """After the word for a value if each is small, else after that for a norm."""
-    if all(item.whole and (len(gradients) == 1 or "[" not in item.text) for item in gradients):
-        return f"{value} {first_to_last([item.text for item in gradients])}"
-    norms = [norm_text(item) for item in gradients]
-    return f"{norm} {first_to_last(norms)}" if all(norms) else ""
+    return shape_text(
+        tuple(sizes[0] if len(set(sizes)) == 1 else f"{min(sizes)}{DASH}{max(sizes)}" for sizes in columns)
+    )

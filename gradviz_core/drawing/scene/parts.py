@@ -1,24 +1,19 @@
-"""What a picture shows, and how large each part is, before anything has a position."""
+"""What a picture shows, before anything has a position. All its text is final: nothing reads it to decide."""
 
-import math
-import textwrap
-import unicodedata
-from collections.abc import Iterable
-from functools import cached_property, lru_cache
-from typing import Literal, NamedTuple, Self, get_args
+from functools import cached_property
+from typing import Literal, NamedTuple, Self
 
 from msgspec import Struct
 from msgspec.structs import force_setattr, replace
 
-from ...graph.model import EdgeKind, NodeKind, Shape
-from ...picture.text import printable
+from ...graph.model import EdgeKind, NodeKind
+from ..facts.asked import Places
 from ..folding.layer_kinds import LayerKind
+from ..measures import STACK_OFFSET
+from . import labels
+from .arrangement import Arrangement, Widths, arranged, wraps_of
+from .labels import Label, size_of
 
-# "alert" is about the backward pass, and "invalid" about a forward value.
-Style = Literal[
-    "title", "plain", "detail", "attr", "note", "alert", "invalid", "grad", "zero", "weight",
-    "heading", "setting", "name",
-]  # fmt: skip
 BoxKind = Literal[NodeKind, "module"]
 # "derived": made by a backward pass. "stacked": a closed repeat. "layer": it holds no modules. "sign": a
 # circle with + or x in it. "only": another panel lacks it. "raised": an error in place of a result.
@@ -27,160 +22,118 @@ Variant = Literal[
     "layer", "sign", "only", "differs", "raised", LayerKind,
 ]  # fmt: skip
 
-# Sizes come from counting monospace cells, so a layout never depends on the build machine's fonts.
-FONT_SIZE: dict[Style, int] = dict.fromkeys(get_args(Style), 12) | {"title": 13, "plain": 13}
-LABEL_HEIGHT = 15
-_CELL = 0.61  # in em: the common monospace fonts are 0.55 to 0.602
 _PADDING_X, _PADDING_Y = 10, 6
-_DOT = 8
-_SPACE, _MARKER = 8, 10  # between the parts of a heading, and for the sign that a box opens
-STACK_OFFSET = 4
+_NARROWEST = 56
+_DOT, _SIGN = 8, 24
 
 
-def truncated(text: str, length: int) -> str:
-    length = max(length, 3)
-    return text if len(text) <= length else text[: length - 3] + "..."
-
-
-def shape_text(shape: Shape, *, classic: bool = False) -> str:
-    """As Python writes it, or as torchviz does."""
-    sizes = ", ".join(map(str, shape))
-    return f"({sizes})" if classic or len(shape) > 1 else f"({sizes},)" if shape else "scalar"
-
-
-class Label(Struct, frozen=True):
-    text: str
-    style: Style
-
-    def __post_init__(self) -> None:
-        force_setattr(self, "text", printable(self.text))
-
-    @property
-    def width(self) -> int:
-        return _width(self.text, self.style)
-
-
-@lru_cache(maxsize=4096)
-def _width(text: str, style: Style) -> int:
-    wide = 0 if text.isascii() else sum(unicodedata.east_asian_width(c) in "WF" for c in text)
-    return math.ceil((len(text) + wide) * _CELL * FONT_SIZE[style])
-
-
-def text_size(lines: tuple[Label, ...]) -> tuple[int, int]:
-    return max((line.width for line in lines), default=0), len(lines) * LABEL_HEIGHT
-
-
-def wrapped(sentences: Iterable[str], width: float, least: int = 44) -> tuple[Label, ...]:
-    """For under a picture of that width, in lines of at ``least`` so many characters."""
-    columns = max(int(width / (_CELL * FONT_SIZE["detail"])), least)
-    return tuple(Label(text, "detail") for text in textwrap.wrap(" ".join(sentences), columns))
+def variants_where(holds: dict[Variant, bool]) -> tuple[Variant, ...]:
+    return tuple(variant for variant, is_so in holds.items() if is_so)
 
 
 class Heading(Struct, frozen=True):
-    """What a box of a model picture begins with, on one line if there is room."""
+    """What a box of a model picture begins with, in one row if there is room."""
 
     title: str
     setting: str = ""
     name: str = ""  # at the right
 
+    def __post_init__(self) -> None:
+        for part in self.__struct_fields__:
+            force_setattr(self, part, labels.printable(getattr(self, part)))
 
-class PlacedLabel(NamedTuple):
-    line: Label
-    row: int
-    x: int  # from the box's left. A name's is from its right
+
+class Detail(NamedTuple):
+    """One row of a box's tooltip and card."""
+
+    term: str
+    value: str
+    # What the script may do with it. It knows a fuller "module" or "name", and the player says the other two.
+    role: Literal["", "module", "name", "got", "sent"] = ""
 
 
 class Box(Struct, frozen=True, dict=True):
     kind: BoxKind
     labels: tuple[Label, ...]
     variants: tuple[Variant, ...] = ()
-    tooltip: str = ""
-    node: int | None = None  # in the graph
+    details: tuple[Detail, ...] = ()
+    heading: Heading | None = None
+    node: int | None = None  # in the folded graph
     outline: int | None = None
     # Only a "node" stands for part of the graph. A "duplicate" shows a node again beside one of its uses, a
     # "dot" is where a repeat's step begins, and a "key" is in the legend.
     role: Literal["node", "duplicate", "dot", "key"] = "node"
-    rows: tuple[int, ...] = ()  # of the shown code that made it
-    step: int | None = None  # when the backward pass had done with it
+    places: Places = Places()
     inner_picture: int | None = None  # which of the figure's inner pictures it opens
-    heading: Heading | None = None
-    parameters: int = 0  # the main line takes the way with the most
     notes: tuple[int, ...] = ()  # their numbers
+    # What later stages need to know of it.
+    parameters: int = 0
+    title_name: str = ""  # the name in the graph that its title writes out in full
+    own_name: str = ""  # the author's, if it says more than a number does
+    variables: tuple[str, ...] = ()  # that are written on it
+    is_detached: bool = False
+    spelled: Heading | None = None  # of a sign, for when it can't be a circle
 
     def marked(self, is_highlighted: bool, notes: tuple[int, ...]) -> Self:
-        variants = (
-            (*self.variants, "highlight")
-            if is_highlighted and "highlight" not in self.variants
-            else self.variants
-        )
-        return replace(self, variants=variants, notes=self.notes + notes)
+        return replace(self, variants=_highlighted(self.variants, is_highlighted), notes=self.notes + notes)
+
+    def spelled_out(self) -> Self:
+        """Give a sign as a box with the name of its operation, and any other box as it is."""
+        if not self.spelled:
+            return self
+        variants = tuple(variant for variant in self.variants if variant != "sign")
+        return replace(self, variants=variants, heading=self.spelled, spelled=None)
+
+    @property
+    def computes(self) -> bool:
+        return self.kind in ("op", "module")
 
     @property
     def classes(self) -> tuple[str, ...]:
-        """These and the other CSS classes are given without their "gradviz-"."""
+        """Give its CSS classes, which like all the others come without their "gradviz-"."""
         if self.role == "dot":
             return ("dot",)
         return self.role, self.kind if self.role == "node" else f"as-{self.kind}", *self.variants
 
     @cached_property
     def size(self) -> tuple[int, int]:
+        """Give its size when nothing is wrapped."""
         if self.role == "dot":
             return _DOT, _DOT
-        if self.heading:
-            return self.size_within(math.inf)
-        width, height = text_size(self.labels)
-        stack = STACK_OFFSET if "stacked" in self.variants else 0
-        return max(width + width % 2 + 2 * _PADDING_X, 56) + stack, height + 2 * _PADDING_Y + stack
-
-    def texts(self, width: float) -> list[PlacedLabel]:
-        """For a box with a heading. The setting, and then the name, go down a row if the width is short."""
-        assert self.heading
-        title, name = Label(self.heading.title, "heading"), Label(self.heading.name, "name")
-        setting = Label(self.heading.setting, "setting" if self.kind in ("op", "module") else "detail")
-        if self.role == "duplicate":
-            title = Label(title.text, "detail")
-        margin = _PADDING_X - 2 + (_MARKER if self.kind == "module" and "layer" not in self.variants else 0)
-        room, left = width - _PADDING_X - margin, _PADDING_X
-
-        def fits(*lines: Label) -> bool:
-            return sum(line.width + _SPACE for line in lines if line.text) - _SPACE <= room
-
-        after_title = left + title.width + _SPACE
-        if fits(title, setting, name):
-            places = (0, after_title), 0
-        elif fits(title, setting):
-            places = (0, after_title), 1
-        elif fits(title, name) or not name.text:
-            places = (1, left), 0
-        else:
-            places = (1, left), 1 if fits(setting, name) else 2
-        found = [
-            PlacedLabel(title, 0, left),
-            PlacedLabel(setting, *places[0]),
-            PlacedLabel(name, places[1], margin),
-        ]
-        found = [text for text in found if text.line.text]
-        first = 1 + max((text.row for text in found), default=0)
-        return found + [PlacedLabel(line, first + row, left) for row, line in enumerate(self.labels)]
-
-    def size_within(self, most: float) -> tuple[int, int]:
-        """As near to that width as wrapping gets it."""
         if "sign" in self.variants:
-            return 24, 24
-        texts = self.texts(most)
-        ends = {text.row: text.x + text.line.width + _SPACE for text in texts if text.line.style != "name"}
-        marker = _MARKER if self.kind == "module" and "layer" not in self.variants else 0
-        widths = [end + _PADDING_X - _SPACE + marker * (not row) for row, end in ends.items()]
-        widths += (ends.get(t.row, _PADDING_X) + t.line.width + t.x for t in texts if t.line.style == "name")
-        rows = 1 + max((text.row for text in texts), default=0)
-        return max(widths, default=0), 18 if self.role == "duplicate" else rows * LABEL_HEIGHT + 6
+            return _SIGN, _SIGN
+        if self.heading:
+            return self.wraps[0][1]
+        width, height = size_of(self.labels)
+        stack = STACK_OFFSET if "stacked" in self.variants else 0
+        return max(width + width % 2 + 2 * _PADDING_X, _NARROWEST) + stack, height + 2 * _PADDING_Y + stack
 
     @property
-    def all_labels(self) -> tuple[Label, ...]:
-        if not self.heading:
-            return self.labels
-        parts = self.heading.title, self.heading.setting, self.heading.name
-        return Label(" ".join(filter(None, parts)), "setting"), *self.labels
+    def wraps(self) -> tuple[tuple[int, tuple[int, int]], ...]:
+        """Give each width at which its heading wraps less, with its size from there on.
+
+        The widest is first.
+        """
+        return wraps_of(self.widths) if self.heading and "sign" not in self.variants else ()
+
+    @cached_property
+    def widths(self) -> Widths:
+        assert self.heading
+        return Widths(
+            title=labels.width_of(self.heading.title, "heading"),
+            setting=labels.width_of(self.heading.setting, "setting"),
+            name=labels.width_of(self.heading.name, "name"),
+            rest=tuple(label.width for label in self.labels),
+            has_marker=self.kind == "module" and "layer" not in self.variants,
+            is_tag=self.role == "duplicate",
+        )
+
+    def arranged(self, width: float) -> tuple[list[Label], Arrangement]:
+        """Give the labels of a box that has a heading, and their places at that width."""
+        assert self.heading
+        title = Label(self.heading.title, "detail" if self.role == "duplicate" else "heading")
+        setting = Label(self.heading.setting, "setting" if self.computes else "detail")
+        return [title, setting, Label(self.heading.name, "name"), *self.labels], arranged(self.widths, width)
 
 
 class SceneEdge(Struct, frozen=True):
@@ -195,22 +148,17 @@ class SceneEdge(Struct, frozen=True):
     original: int | None = None  # where an end is a duplicate, the box that it repeats
     is_only: bool = False  # another panel lacks it
     # These three are for model pictures.
-    tensor: int | None = None  # edges that carry the same one share a line as far as they can
-    may_touch: bool = False  # its boxes may be stacked, with no line between
+    tensor: int | None = None  # edges that carry the same one run together as far as they can
+    may_touch: bool = False  # its boxes may be stacked, with nothing between
     is_shape_only: bool = False  # its label may be left out for want of room
 
 
 class Header(Struct, frozen=True):
-    """What an outline of a model picture says, to either side of the line that comes in."""
+    """What an outline of a model picture says, to either side of the edge that comes in."""
 
     left: tuple[Label, ...]
     right: tuple[Label, ...]
     badge: Label | None = None
-    narrow: "Header | None" = None  # for an outline that stands beside another
-
-    @property
-    def badge_width(self) -> int:
-        return self.badge.width + 14 if self.badge else 0
 
 
 class Outline(Struct, frozen=True):
@@ -218,19 +166,20 @@ class Outline(Struct, frozen=True):
     parent: int | None = None
     variants: tuple[Variant, ...] = ()
     header: Header | None = None
+    narrow_header: Header | None = None  # for when it stands beside another
     notes: tuple[int, ...] = ()
 
     def marked(self, is_highlighted: bool, notes: tuple[int, ...]) -> Self:
-        variants = (
-            (*self.variants, "highlight")
-            if is_highlighted and "highlight" not in self.variants
-            else self.variants
-        )
-        return replace(self, variants=variants, notes=self.notes + notes)
+        return replace(self, variants=_highlighted(self.variants, is_highlighted), notes=self.notes + notes)
 
     @property
     def classes(self) -> tuple[str, ...]:
         return "cluster", *self.variants
+
+
+class Sentence(NamedTuple):
+    text: str
+    is_total: bool = False  # so each panel of a comparison has its own, even if they are equal
 
 
 class Scene(Struct, frozen=True):
@@ -243,22 +192,31 @@ class Scene(Struct, frozen=True):
     is_model: bool = False
     is_unfolded: bool = False  # each box's ``node`` is one of the graph, and not of a folded graph
     legend: tuple[Box, ...] = ()
-    footer: tuple[str, ...] = ()  # sentences for under the picture
-    unshown: tuple[str, ...] = ()  # the patterns whose marks found no box
+    footer: tuple[Sentence, ...] = ()
+    unshown: tuple[str, ...] = ()  # the patterns whose marks have no box
 
     @property
     def classes(self) -> tuple[str, ...]:
         return "graph", "classic" if self.classic else "", "model" if self.is_model else ""
 
     def classes_of(self, edge: SceneEdge) -> tuple[str, ...]:
-        is_input = edge.kind == "flow" and self.boxes[edge.tail].kind == "input"
-        is_input &= edge.constant or not self.is_model
-        kind = "input" if is_input else "cut" if edge.cut else edge.kind
-        return "edge", f"edge-{kind}" * (kind != "flow"), "edge-zero" * edge.dim, "edge-only" * edge.is_only
+        classes = ["edge"]
+        if (
+            edge.kind == "flow"
+            and self.boxes[edge.tail].kind == "input"
+            and (edge.constant or not self.is_model)
+        ):
+            classes.append("edge-input")
+        elif edge.cut:
+            classes.append("edge-cut")
+        elif edge.kind != "flow":
+            classes.append(f"edge-{edge.kind}")
+        if edge.dim:
+            classes.append("edge-zero")
+        if edge.is_only:
+            classes.append("edge-only")
+        return tuple(classes)
 
-    def nesting(self) -> dict[int | None, tuple[int, ...]]:
-        """For each outline, itself and then those around it."""
-        around: dict[int | None, tuple[int, ...]] = {None: ()}
-        for index, outline in enumerate(self.outlines):
-            around[index] = index, *around[outline.parent]
-        return around
+
+def _highlighted(variants: tuple[Variant, ...], is_highlighted: bool) -> tuple[Variant, ...]:
+    return (*variants, "highlight") if is_highlighted and "highlight" not in variants else variants

@@ -4,15 +4,13 @@ from ..folding.regions import Steps
 
 
 def leaving(steps: Steps | None) -> str:
-    """A repeat is taken to be left at its last step, and things side by side all to be used."""
-    if not steps or steps.numbers == (set(range(steps.count)) if steps.parallel else {steps.count - 1}):
+    if not steps or steps.is_usual_exit:
         return ""
-    return "from every step" if len(steps.numbers) == steps.count else f"from {_some(steps)}"
+    return "from every step" if steps.is_all else f"from {_some(steps)}"
 
 
 def entering(steps: Steps | None, word: str = "to") -> str:
-    """An input is taken to go to every step."""
-    return f"{word} {_some(steps)}" if steps and len(steps.numbers) < steps.count else ""
+    return f"{word} {_some(steps)}" if steps and not steps.is_all else ""
 
 
 def _some(steps: Steps) -> str:

@@ -1,77 +1,101 @@
-"""Lines for values, gradients and flags. Each takes a node from every step that its box stands for."""
+"""Labels for values, gradients, attributes and flags. Each takes a node from every step of its box."""
 
-import math
 from collections.abc import Sequence
 
-from ...graph.model import Flags, Node, Summary
-from .number_format import first_to_last, gradient_text
-from .parts import Label, Style
+from ...graph.model import Flags, Node
+from ..facts.gradients import Gradients, are_values, are_zero, have_norms
+from .labels import Label, Style
+from .number_format import norm_text
+from .wording import truncated
 
 _MOST_RESULTS = 4
+_LONGEST_IN_RANGE = 12  # characters
 
 
-def value_text(nodes: Sequence[Node], result: int = 0) -> str:
-    values = [value for node in nodes for value in node.values[result : result + 1] if value]
-    texts = [value.text for value in values]
-    if len(set(texts)) > 1 and max(map(len, texts)) > 12:
-        return f"last: {texts[-1]}"
-    return first_to_last(texts) if texts else ""
+def _ranged(start: str, texts: Sequence[str], style: Style) -> Label:
+    """Give a label with one text, or with the first and the last if they are not all the same."""
+    if len(set(texts)) == 1:
+        return Label(start + texts[0], style)
+    return Label(f"{start}{texts[0]} … {texts[-1]}", style, is_range=True)
+
+
+def value_label(nodes: Sequence[Node], style: Style, start: str = "", result: int = 0) -> Label | None:
+    """Give the value of one result, if it was recorded."""
+    texts = [value.text for node in nodes for value in node.values[result : result + 1] if value]
+    if len(set(texts)) > 1 and max(map(len, texts)) > _LONGEST_IN_RANGE:
+        return Label(f"{start}last: {texts[-1]}", style)
+    return _ranged(start, texts, style) if any(texts) else None
 
 
 def value_labels(nodes: Sequence[Node]) -> list[Label]:
-    """As in "z = 7", "value 6" or "h: mean 0.1, std 1"."""
-    node, lines = nodes[-1], []
+    """Give a label for each result, as in "z = 7", "value 6" or "h: mean 0.1, std 1"."""
+    node, labels = nodes[-1], []
     count = max(len(node.values), len(node.variables))
     for result in range(min(count, _MOST_RESULTS)):
         variable = "".join(node.variables[result : result + 1])
         value = next(iter(node.values[result:]), None)
         name = variable or (f"output {result}" if count > 1 else "")
-        text = value_text(nodes, result)
+        start = f"{name}: " if name else ""
         if value and value.whole:
-            text = f"{name} = {text}" if name else f"value {text}"
-        else:
-            text = ": ".join(filter(None, [name, text])) if text else variable
-        if text:
-            lines.append(Label(text, "invalid" if value and value.fault else "detail"))
-    return lines + ([Label(f"and {count - _MOST_RESULTS} more", "detail")] if count > _MOST_RESULTS else [])
+            start = f"{name} = " if name else "value "
+        style: Style = "invalid" if value and value.fault else "detail"
+        if label := value_label(nodes, style, start, result):
+            labels.append(label)
+        elif variable:
+            labels.append(Label(variable, style))
+    if count > _MOST_RESULTS:
+        labels.append(Label(f"and {count - _MOST_RESULTS} more", "detail"))
+    return labels
 
 
-def gradient_style(gradients: Sequence[Summary]) -> Style:
-    if any(item.fault for item in gradients):
-        return "alert"
-    return "zero" if all(item.norm == 0 for item in gradients) else "grad"
+def variables_shown(node: Node) -> tuple[str, ...]:
+    """Give the variables that ``value_labels`` writes."""
+    return node.variables[:_MOST_RESULTS]
 
 
-def gradient_labels(
-    gradients: Sequence[Summary], value: str = "grad", norm: str = "grad norm"
-) -> list[Label]:
-    text = gradient_text(gradients, value, norm) if gradients else ""
-    return [Label(text, gradient_style(gradients))] if text else []
+def gradient_labels(gradients: Gradients, value: str = "grad", norm: str = "grad norm") -> list[Label]:
+    """Give one label, with the word for a value or else for a norm, or none if neither is known."""
+    if not gradients:
+        return []
+    style: Style = "grad"
+    if any(gradient.fault for gradient in gradients):
+        style = "alert"
+    elif are_zero(gradients):
+        style = "zero"
+    if are_values(gradients):
+        return [_ranged(f"{value} ", [gradient.text for gradient in gradients], style)]
+    return [_ranged(f"{norm} ", list(map(norm_text, gradients)), style)] if have_norms(gradients) else []
+
+
+def edge_gradient_labels(tensors: Sequence[Gradients], most: int) -> list[Label]:
+    """Give a label for each tensor that crosses, and at ``most`` so many labels."""
+    labels = [label for gradients in tensors for label in gradient_labels(gradients, "∂", "‖∂‖")]
+    if len(labels) <= most:
+        return labels
+    return [*labels[: most - 1], Label(f"and {len(labels) - most + 1} more", "grad")]
 
 
 def total_labels(leaves: Sequence[Node], reached: bool) -> list[Label]:
-    """A total may be unknown though backward reached the leaf, as on the meta device."""
+    """Give a leaf's total gradient.
+
+    It may be unknown though backward reached the leaf, as on the meta device.
+    """
     totals = [leaf.grad for leaf in leaves if leaf.grad]
     return gradient_labels(totals) if totals or reached else [Label("no gradient", "zero")]
 
 
-def joint_gradient(leaves: Sequence[Node]) -> Summary | None:
-    """Of the leaves taken as one vector."""
-    totals = [leaf.grad for leaf in leaves if leaf.grad]
-    if faulty := [total for total in totals if total.fault]:
-        return Summary("", fault=faulty[0].fault)
-    norms = [total.norm for total in totals if total.norm is not None]
-    return Summary("", norm=math.hypot(*norms)) if norms else None
+def attribute_labels(nodes: Sequence[Node], most_chars: int) -> list[Label]:
+    return [
+        _ranged(f"{key}: ", [truncated(dict(node.attrs).get(key, ""), most_chars) for node in nodes], "attr")
+        for key, _ in nodes[-1].attrs
+    ]
 
 
 def flag_labels(flags: Flags | None) -> list[Label]:
     if not flags:
         return []
-    texts = [
-        f"requires_grad={flags.requires_grad}",
-        f"is_leaf={flags.is_leaf}",
-        *([f"retains_grad={flags.retains_grad}"] if not flags.is_leaf else []),
-        ".grad is set" if flags.has_grad else ".grad is None",
-        f"{flags.dtype}, {flags.device}",
-    ]
+    texts = [f"requires_grad={flags.requires_grad}", f"is_leaf={flags.is_leaf}"]
+    if not flags.is_leaf:
+        texts.append(f"retains_grad={flags.retains_grad}")
+    texts += ".grad is set" if flags.has_grad else ".grad is None", f"{flags.dtype}, {flags.device}"
     return [Label(text, "detail") for text in texts]

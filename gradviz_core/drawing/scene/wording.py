@@ -1,11 +1,8 @@
-"""The words that pictures use."""
+"""The words that both kinds of picture use."""
 
-from typing import get_args
-
-from ...config.options import Options
-from ...errors import GradvizError
-from ...graph.model import Cut, Graph, Mark, Recorded
-from ...picture.text import listing
+from ...graph.model import Cut, Mark, SourceLine
+from ..facts.sharing import Sharing
+from .parts import Detail
 
 CUTS: dict[Cut, str] = {
     "frozen": "frozen",
@@ -24,62 +21,33 @@ MARKS: dict[Mark, str] = {
 }
 
 
-def description(graph: Graph) -> str:
-    """As in "Autograd graph of loss, from w and b through 4 operations"."""
-    if graph.others:
-        return f"Comparison of the autograd graphs of {listing([panel.title for panel in graph.panels])}"
-    if graph.error:
-        return f"Autograd graph of code that raises {graph.error.split()[0].rstrip(':')}"
-    outputs = [n.name or "the output" for n in graph.nodes if n.kind == "output" or "output" in n.marks]
-    leaves = [n.name or "an unnamed leaf" for n in graph.nodes if n.kind == "leaf"]
-    count = sum(n.kind == "op" and n.name != "AccumulateGrad" for n in graph.nodes)
-    text = f"Autograd graph of {listing(outputs)}" if outputs else "Autograd graph"
-    if not count:
-        return f"{text}, with no operations"
-    sources = f" from {listing(leaves)}" if leaves else ""
-    return f"{text},{sources} through {count} {'operation' if count == 1 else 'operations'}"
-
-
-def gap_warning(graph: Graph, options: Options) -> str:
-    """Say what the picture lacks of what the options ask for, and what to do about it."""
-    wanted = {
-        "shapes": "the shapes between operations" if options.theme != "classic" else "",
-        "saved": "saved tensors" if options.show_saved or options.show_attrs else "",
-    }
-    warnings = []
-    if missing := listing([wanted[gap] for gap in graph.gaps if wanted.get(gap)]):
-        warnings.append(
-            f"The picture lacks {missing}, which this PyTorch can't safely report. Upgrade torch."
-        )
-    if reason := why_no_gradients(graph, options):
-        warnings.append(
-            f"The gradients are left out. The code has no backward pass, and one of ours {reason}. "
-            "Call backward() in the code."
-        )
-    return " ".join(warnings)
-
-
-def why_no_gradients(graph: Graph, options: Options) -> str:
-    """Give the reason why gradients that are asked for can't be shown, if there is one."""
-    reasons = (panel.no_gradients for panel in graph.panels if options.show_grads)
-    return next(filter(None, reasons), "")
-
-
-def check_recorded(graph: Graph, options: Options) -> None:
-    """A saved graph, an export or an old cache entry has only what was recorded when it was made."""
-    for name in get_args(Recorded):
-        if getattr(options, f"show_{name}") and name not in graph.recorded:
-            raise GradvizError(
-                f'"show-{name}" needs a recording that this graph lacks, since it was made without one. Draw '
-                f'the code itself, save the graph again with "--show-{name}", or remove the option.'
-            )
-
-
 TIMES = "\N{MULTIPLICATION SIGN}"
+_NAME_CHARS, _LINE_CHARS = 60, 120
 
 
-_NAME_CHARS = 60
+def truncated(text: str, length: int) -> str:
+    length = max(length, 3)
+    return text if len(text) <= length else text[: length - 3] + "..."
 
 
 def shortened(name: str) -> str:
+    """Give a long name without its middle."""
     return name if len(name) <= _NAME_CHARS else f"{name[:20]}...{name[23 - _NAME_CHARS :]}"
+
+
+def line_detail(line: SourceLine) -> Detail:
+    return Detail(line.file or "line", truncated(line.text.strip(), _LINE_CHARS))
+
+
+def sharing_text(sharing: Sharing) -> str:
+    if sharing.how == "same":
+        return "same weights"
+    if sharing.how == "lends":
+        return "weights used again"
+    if sharing.weights > 1:
+        what = (
+            f"{sharing.weights} weights of {sharing.name}" if sharing.name else f"{sharing.weights} weights"
+        )
+    else:
+        what = sharing.name or ("a leaf" if sharing.weights else "an earlier box")
+    return shortened(f"tied to {what}" if sharing.how == "tied" else f"shares with {what}")

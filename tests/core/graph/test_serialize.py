@@ -8,10 +8,10 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from gradviz_core.config.options import Options
+from gradviz_core.drawing.about import description
 from gradviz_core.drawing.fit import Fitter
 from gradviz_core.drawing.layout.dot.graphviz_client import GraphvizClient
 from gradviz_core.drawing.layout.dot.writer import to_dot
-from gradviz_core.drawing.scene.wording import description
 from gradviz_core.drawing.subject import Subject, with_modules
 from gradviz_core.errors import GradvizError
 from gradviz_core.graph import serialize

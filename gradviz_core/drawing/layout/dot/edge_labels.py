@@ -2,16 +2,18 @@
 
 from msgspec.structs import replace
 
-from ...scene.parts import SceneEdge, text_size
+from ..diagram import DiagramEdge
 from ..geometry import Route
-from .dot_style import LABEL_GAP
+from .writer import LABEL_GAP
 
 
-def beside_edge(route: Route, edge: SceneEdge) -> Route:
-    """An edge can curve away from the room kept for its label, which then seems to belong to the next one."""
+def beside_edge(route: Route, edge: DiagramEdge) -> Route:
+    """Give the route with its label moved up to it, since an edge can curve away from the room kept for
+    that.
+    """
     if not route.label:
         return route
-    (x, y), (width, height) = route.label, text_size(edge.labels)
+    (x, y), (width, height) = route.label, (edge.label_width, edge.label_height)
     passing = list(route.passing(y - height / 2, y + height / 2))
     if not passing or max(passing) > x:
         return route

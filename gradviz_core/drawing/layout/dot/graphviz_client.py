@@ -17,18 +17,23 @@ class LayoutError(GradvizError):
 
 class GraphvizClient:
     def __init__(self, program: str | None = None, import_path: Sequence[str] = ()) -> None:
-        """``program`` is a system ``dot`` to use instead of the embedded Graphviz."""
+        """Prepare the gateway. ``program`` is a system ``dot`` to use instead of the embedded Graphviz."""
         self._program = program
         self._pool = Pool(f"{__package__}.graphviz_server", import_path)
         self._remembered = lru_cache(128)(self.render)
         self.preload, self.close = self._pool.preload, self._pool.close
 
     def layout(self, source: str, timeout: float) -> bytes:
-        """As JSON. Small ones are remembered, since layers of one kind give the same boxes in every model."""
+        """Give a layout as JSON. Small ones are remembered, since layers of one kind give the same
+        boxes in every model.
+        """
         return (self._remembered if len(source) <= _SMALL_SOURCE else self.render)(source, "json0", timeout)
 
     def render(self, source: str, format_: str, timeout: float, engine: str = "dot") -> bytes:
-        """Engines other than ``dot`` leave state behind, so give those a client of their own."""
+        """Give Graphviz's output.
+
+        Engines other than ``dot`` leave state behind, so those need their own client.
+        """
         request = {"source": source, "format": format_, "engine": engine, "program": self._program}
         try:
             return base64.b64decode(self._pool.ask(request, timeout))

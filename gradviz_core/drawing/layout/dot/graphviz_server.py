@@ -13,13 +13,13 @@ import pygraphviz
 # Graphviz leaks a little with each layout, so a worker retires after this many bytes of them.
 _MOST_OUTPUT = 20 << 20
 _output = 0
-# A label that begins with an empty line crashes this build of Graphviz.
-_EMPTY_LINE = re.compile(r"(^|\n|\\n)(?=\n|\\n)")
-_MAY_HAVE_EMPTY_LINE = re.compile(r'("|\n|\\n)(\n|\\n)')
+# A label that begins with an empty row crashes this build of Graphviz.
+_EMPTY_ROW = re.compile(r"(^|\n|\\n)(?=\n|\\n)")
+_MAY_HAVE_EMPTY_ROW = re.compile(r'("|\n|\\n)(\n|\\n)')
 
 
 def preload(*_: object) -> None:
-    """Importing this module was all."""
+    """Do nothing, since importing this module has loaded Graphviz."""
 
 
 def serve(request: dict[str, Any], reply: Callable[[object], None]) -> bool:
@@ -39,8 +39,9 @@ def serve(request: dict[str, Any], reply: Callable[[object], None]) -> bool:
 
 def _embedded(source: str, format_: str, engine: str) -> bytes:
     graph = pygraphviz.AGraph(string=source)
-    for node in graph.nodes() if _MAY_HAVE_EMPTY_LINE.search(source) else ():
-        label = node.attr.get("label") or ""
-        if (spaced := _EMPTY_LINE.sub(r"\1 ", label)) != label and label[0] != "<":
-            node.attr["label"] = spaced
+    if _MAY_HAVE_EMPTY_ROW.search(source):
+        for node in graph.nodes():
+            label = node.attr.get("label") or ""
+            if (spaced := _EMPTY_ROW.sub(r"\1 ", label)) != label and label[0] != "<":
+                node.attr["label"] = spaced
     return bytes(graph.draw(format=format_, prog=engine))

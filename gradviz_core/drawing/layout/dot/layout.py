@@ -1,4 +1,4 @@
-"""Where Graphviz puts a scene's boxes, outlines and edges, in SVG's coordinates.
+"""Where Graphviz puts a diagram's boxes, outlines and edges, in SVG's coordinates.
 
 A layout is tried with curved edges, and again with straight ones if that fails or would be slow. Every box
 and edge must come back, since Graphviz can drop one without an error.
@@ -10,13 +10,13 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from ...scene.parts import Scene
-from ...scene.ranks import arguments_of, ranks_crossed
+from ..diagram import Diagram
 from ..geometry import MARGIN, Layout, OutlinePlacement, Point, Route
 from .edge_labels import beside_edge
 from .graphviz_client import GraphvizClient, LayoutError
 from .outlines import with_outlines_finished
-from .stretching import with_level_ranks
+from .ranks import arguments_of, ranks_crossed
+from .stretching import with_aligned_ranks
 from .writer import to_dot
 
 # Past this, curved edges take minutes to route.
@@ -27,7 +27,7 @@ _MOST_FAULTS = 2
 _MOST_REORDERED = 200  # boxes
 
 
-class Layouts:
+class DotLayouts:
     """Lays out the candidates for one figure, each at most once."""
 
     def __init__(self, graphviz: GraphvizClient, direction: str, timeout: float) -> None:
@@ -35,90 +35,89 @@ class Layouts:
         self._done: dict[str, Layout] = {}
         self._faults: dict[bool, list[LayoutError]] = {False: [], True: []}  # by whether it was simple
 
-    def rough(self, scene: Scene, ranks: Sequence[int] = ()) -> Layout:
-        """As Graphviz gives it."""
-        crossed = ranks_crossed(scene)
-        if len(scene.boxes) > _MOST_BOXES or crossed > _MOST_ROWS_PASSED:
+    def rough(self, diagram: Diagram, ranks: Sequence[int] = ()) -> Layout:
+        """Give the layout as Graphviz makes it."""
+        crossed = ranks_crossed(diagram)
+        if len(diagram.boxes) > _MOST_BOXES or crossed > _MOST_ROWS_PASSED:
             raise LayoutError(
-                f"A picture of {len(scene.boxes):,} boxes and {len(scene.edges):,} edges is too large to lay "
+                f"A picture of {len(diagram.boxes):,} boxes and {len(diagram.edges):,} edges is too large to lay "
                 'out. Set "detail" to "auto", which folds it, or draw one module with "focus".'
             )
         if crossed <= _MOST_RANKS_CROSSED:
             with suppress(LayoutError):
-                return self._attempt(scene, ranks, simple=False)
-        return self._attempt(scene, ranks, simple=True)
+                return self._attempt(diagram, ranks, simple=False)
+        return self._attempt(diagram, ranks, simple=True)
 
-    def finished(self, scene: Scene, widest: float, ranks: Sequence[int] = ()) -> Layout:
-        """Outlines may make it as wide as ``widest``. Without the boxes' ``ranks``, Graphviz chooses them."""
-        layout = self._in_argument_order(scene, ranks, self.rough(scene, ranks))
+    def finished(self, diagram: Diagram, widest: float, ranks: Sequence[int] = ()) -> Layout:
+        """Give the finished layout, which outlines may widen to ``widest``.
+
+        Without ``ranks``, Graphviz chooses them.
+        """
+        layout = self._in_argument_order(diagram, ranks, self.rough(diagram, ranks))
         if self._direction in ("down", "up"):
-            layout = replace(layout, routes=tuple(map(beside_edge, layout.routes, scene.edges)))
-        return with_outlines_finished(scene, layout, widest)
+            layout = replace(layout, routes=tuple(map(beside_edge, layout.routes, diagram.edges)))
+        return with_outlines_finished(diagram, layout, widest)
 
-    def level(self, scenes: Sequence[Scene], widest: float, ranks: Sequence[Sequence[int]]) -> list[Layout]:
-        """With each rank at one height in all of them."""
-        layouts = [self.finished(scene, widest, own) for scene, own in zip(scenes, ranks, strict=True)]
-        return with_level_ranks(scenes, layouts, ranks, self._direction)
+    def aligned(
+        self, diagrams: Sequence[Diagram], widest: float, ranks: Sequence[Sequence[int]]
+    ) -> list[Layout]:
+        """Give layouts that have each rank at one height."""
+        layouts = [self.finished(diagram, widest, own) for diagram, own in zip(diagrams, ranks, strict=True)]
+        return with_aligned_ranks(diagrams, layouts, ranks, self._direction)
 
-    def _in_argument_order(self, scene: Scene, ranks: Sequence[int], layout: Layout) -> Layout:
-        """Graphviz swaps arguments where fewer edges cross for it. It is asked not to, and then forced."""
-        if scene.is_model or len(scene.boxes) > _MOST_REORDERED:
+    def _in_argument_order(self, diagram: Diagram, ranks: Sequence[int], layout: Layout) -> Layout:
+        """Give the layout with its arguments in order. Graphviz swaps them where fewer edges cross for it.
+
+        It is first asked not to, then forced where it still does, and then forced everywhere.
+        """
+        if diagram.is_model or len(diagram.boxes) > _MOST_REORDERED:
             return layout
         ordered, with_ports = set[int](), set[int]()
         for attempt in range(3):
-            if not (swapped := self._out_of_order(scene, layout)):
+            if not (swapped := self._out_of_order(diagram, layout)):
                 break
-            ordered |= swapped if not attempt else set()
-            with_ports |= swapped if attempt == 1 else arguments_of(scene).keys() if attempt else set()
+            if attempt == 0:
+                ordered |= swapped
+            else:
+                with_ports |= swapped if attempt == 1 else arguments_of(diagram).keys()
             with suppress(LayoutError):
-                layout = self._attempt(scene, ranks, simple=False, ordered=ordered, with_ports=with_ports)
+                layout = self._attempt(diagram, ranks, simple=False, ordered=ordered, with_ports=with_ports)
         return layout
 
-    def _out_of_order(self, scene: Scene, layout: Layout) -> set[int]:
+    def _out_of_order(self, diagram: Diagram, layout: Layout) -> set[int]:
         def arrival(edge: int) -> float:
             route = layout.routes[edge]
-            end = route.curve[0] if scene.backward and route.tip else route.tip or route.curve[-1]
-            return end[self._direction in ("left", "right")]
+            end = route.curve[0] if diagram.is_backward and route.tip else route.tip or route.curve[-1]
+            return end[1] if self._direction in ("left", "right") else end[0]
 
-        found = ((head, list(map(arrival, edges))) for head, edges in arguments_of(scene).items())
-        return {head for head, places in found if places != sorted(places)}
+        arrivals = ((head, list(map(arrival, edges))) for head, edges in arguments_of(diagram).items())
+        return {head for head, places in arrivals if places != sorted(places)}
 
-    def _attempt(self, scene: Scene, ranks: Sequence[int], *, simple: bool, **order: Set[int]) -> Layout:
-        source = to_dot(scene, self._direction, styled=False, simple=simple, ranks=ranks, **order)
+    def _attempt(
+        self,
+        diagram: Diagram,
+        ranks: Sequence[int],
+        *,
+        simple: bool,
+        ordered: Set[int] = frozenset(),
+        with_ports: Set[int] = frozenset(),
+    ) -> Layout:
+        source = to_dot(
+            diagram, self._direction, simple=simple, ranks=ranks, ordered=ordered, with_ports=with_ports
+        )
         if source not in self._done:
             # A Graphviz that hangs must not cost a timeout for every candidate.
             if len(faults := self._faults[simple]) == _MOST_FAULTS:
                 raise faults[-1]
             try:
-                self._done[source] = _read(self._graphviz.layout(source, self._timeout), scene)
+                self._done[source] = _read(self._graphviz.layout(source, self._timeout), diagram)
             except LayoutError as error:
                 faults.append(error)
                 raise
         return self._done[source]
 
 
-def with_legend(scene: Scene, layout: Layout) -> Layout:
-    if not scene.legend:
-        return layout
-    gap, rows = 8, [[scene.legend[0].size]]
-    for size in (box.size for box in scene.legend[1:]):
-        if sum(width + gap for width, _ in rows[-1]) + size[0] > max(layout.width, 420) - 2 * MARGIN:
-            rows.append([])
-        rows[-1].append(size)
-    widths = [sum(width + gap for width, _ in row) - gap for row in rows]
-    widest = max(layout.width, max(widths) + 2 * MARGIN)
-    layout = layout.shifted((widest - layout.width) / 2, widest)
-    centres, top = list(layout.centres), layout.height + 2 * gap
-    for row, total in zip(rows, widths, strict=True):
-        left, tallest = (layout.width - total) / 2, max(height for _, height in row)
-        for width, _ in row:
-            centres.append((left + width / 2, top + tallest / 2))
-            left += width + gap
-        top += tallest + gap
-    return replace(layout, height=top - gap + MARGIN, centres=tuple(centres))
-
-
-def _read(output: bytes, scene: Scene) -> Layout:
+def _read(output: bytes, diagram: Diagram) -> Layout:
     try:
         data = json.loads(output)
         left, bottom, right, top = map(float, data["bb"].split(","))
@@ -130,7 +129,7 @@ def _read(output: bytes, scene: Scene) -> Layout:
         def route(edge: dict[str, str]) -> Route:
             parts = edge["pos"].split()
             end = parts.pop(0) if parts[0].startswith(("e,", "s,")) else ""
-            curve = tuple(map(point, parts))[:: -1 if end.startswith("s") else 1]
+            curve = tuple(map(point, reversed(parts) if end.startswith("s") else parts))
             return Route(curve, point(end) if end else None, point(edge["lp"]) if "lp" in edge else None)
 
         def whole_route(index: int) -> Route:
@@ -147,10 +146,10 @@ def _read(output: bytes, scene: Scene) -> Layout:
 
         objects = {item["name"]: item for item in data["objects"]}
         edges = {edge["id"]: edge for edge in data.get("edges", ()) if "id" in edge}
-        centres = tuple(point(objects[f"n{index}"]["pos"]) for index in range(len(scene.boxes)))
-        routes = tuple(map(whole_route, range(len(scene.edges))))
+        centres = tuple(point(objects[f"n{index}"]["pos"]) for index in range(len(diagram.boxes)))
+        routes = tuple(map(whole_route, range(len(diagram.edges))))
         placements = tuple(
-            placement(objects[f"cluster{index}"]["bb"].split(",")) for index in range(len(scene.outlines))
+            placement(objects[f"cluster{index}"]["bb"].split(",")) for index in range(len(diagram.outlines))
         )
     except (LookupError, ValueError):  # it can drop an edge and still report success
         raise LayoutError(

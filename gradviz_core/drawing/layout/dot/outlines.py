@@ -7,10 +7,10 @@ from itertools import pairwise
 
 from msgspec.structs import replace
 
-from ...scene.parts import LABEL_HEIGHT, Scene, text_size
+from ...measures import LABEL_HEIGHT
+from ..diagram import Diagram
 from ..geometry import MARGIN, Extent, Layout, OutlinePlacement, Point
-from .dot_style import LABEL_GAP
-from .writer import OUTLINE_MARGIN
+from .writer import LABEL_GAP, OUTLINE_MARGIN
 
 _CLEARANCE = 6
 _LABEL_TOP = 4
@@ -27,19 +27,22 @@ def _overlaps(extent: Extent, others: list[Extent]) -> bool:
     return any(a <= right and c >= left and b < bottom and d > top for a, b, c, d in others)
 
 
-def with_outlines_finished(scene: Scene, layout: Layout, widest: float) -> Layout:
-    if not scene.outlines:
+def with_outlines_finished(diagram: Diagram, layout: Layout, widest: float) -> Layout:
+    if not diagram.outlines:
         return layout
-    if len(scene.boxes) > _MOST_BOXES:
+    if len(diagram.boxes) > _MOST_BOXES:
         placements = [
-            _labelled(f, c.label.width, []) for f, c in zip(layout.placements, scene.outlines, strict=True)
+            _labelled(placement, outline.label_width, [])
+            for placement, outline in zip(layout.placements, diagram.outlines, strict=True)
         ]
         return replace(layout, placements=tuple(placements))
-    return _Outlines(scene, layout, max(widest, layout.width)).finished()
+    return _Outlines(diagram, layout, max(widest, layout.width)).finished()
 
 
 def _labelled(placement: OutlinePlacement, width: int, crossing: list[float]) -> OutlinePlacement:
-    """At the left, or else in the last gap between the edges that come in."""
+    """Give an outline its label's place: at the left, or else in the last gap between the edges that
+    come in.
+    """
     left, right = placement.left + OUTLINE_MARGIN, placement.right - OUTLINE_MARGIN
     posts = [left - LABEL_GAP, *(x for x in crossing if left < x < right), right + LABEL_GAP]
     wide = [(a, b) for a, b in pairwise(posts) if b - a - 2 * LABEL_GAP >= width - 1]
@@ -49,10 +52,10 @@ def _labelled(placement: OutlinePlacement, width: int, crossing: list[float]) ->
 
 
 class _Outlines:
-    def __init__(self, scene: Scene, layout: Layout, widest: float) -> None:
-        self._scene, self._layout, self._widest = scene, layout, widest
+    def __init__(self, diagram: Diagram, layout: Layout, widest: float) -> None:
+        self._scene, self._layout, self._widest = diagram, layout, widest
         self._placements = list(layout.placements)
-        self._chains = scene.nesting()
+        self._around_each = diagram.around
 
     def finished(self) -> Layout:
         inner_first = list(reversed(range(len(self._placements))))
@@ -76,29 +79,32 @@ class _Outlines:
 
     def _with_label(self, index: int) -> OutlinePlacement:
         return _labelled(
-            self._placements[index], self._scene.outlines[index].label.width, self._crossing(index)
+            self._placements[index], self._scene.outlines[index].label_width, self._crossing(index)
         )
 
     def _or_at_the_bottom(self, index: int, placement: OutlinePlacement) -> OutlinePlacement:
         if not placement.crossed:
             return placement
-        width, bottom = self._scene.outlines[index].label.width, placement.top + placement.height - _LABEL_TOP
+        width, bottom = self._scene.outlines[index].label_width, placement.top + placement.height - _LABEL_TOP
         top = bottom - LABEL_HEIGHT
         boxes = zip(self._scene.boxes, self._layout.centres, strict=True)
         taken = [_around(centre, box.size) for box, centre in boxes]
         taken += [
-            other.extent for number, other in enumerate(self._placements) if number not in self._chains[index]
+            other.extent
+            for number, other in enumerate(self._placements)
+            if number not in self._around_each[index]
         ]
         for edge, route in zip(self._scene.edges, self._layout.routes, strict=True):
             taken += [(x, top, x, bottom) for x in route.passing(top, bottom)]
-            taken += [_around(route.label, text_size(edge.labels))] if route.label else []
+            if route.label and edge.label:
+                taken.append(_around(route.label, edge.label))
         for left in (placement.left + OUTLINE_MARGIN, placement.right - OUTLINE_MARGIN - width):
             if not _overlaps((left - LABEL_GAP, top, left + width + LABEL_GAP, bottom), taken):
                 return replace(placement, label=(left + width / 2, top + LABEL_HEIGHT / 2), crossed=False)
         return placement
 
     def _holds(self, index: int, box: int) -> bool:
-        return index in self._chains[self._scene.boxes[box].outline]
+        return index in self._around_each[self._scene.boxes[box].outline]
 
     def _hold_own_edges(self, index: int) -> None:
         placement = self._placements[index]
@@ -106,7 +112,8 @@ class _Outlines:
         for edge, route in zip(self._scene.edges, self._layout.routes, strict=True):
             if self._holds(index, edge.tail) and self._holds(index, edge.head):
                 reach += route.passing(placement.top, placement.top + placement.height)
-                reach += _around(route.label, text_size(edge.labels))[::2] if route.label else ()
+                if route.label and edge.label:
+                    reach += _around(route.label, edge.label)[::2]
         if reach:
             self._widen(index, min(reach) - _CLEARANCE, max(reach) + _CLEARANCE)
 
@@ -115,7 +122,7 @@ class _Outlines:
             return
         placement = self._placements[index]
         crossing = [x for x in self._crossing(index) if placement.left < x < placement.right]
-        room = self._scene.outlines[index].label.width + LABEL_GAP + OUTLINE_MARGIN
+        room = self._scene.outlines[index].label_width + LABEL_GAP + OUTLINE_MARGIN
         left, right = crossing[0] - room, crossing[-1] + room
         mirrored = placement.right + placement.left - left
         # On both sides if it can be, which keeps a column centred.
@@ -126,9 +133,9 @@ class _Outlines:
             self._placements = before
 
     def _widen(self, index: int, left: float, right: float) -> bool:
-        """And the outlines around it. Either all of them can, or none changes."""
+        """Widen an outline and those around it, and say whether all could be. If not, none changes."""
         placements = list(self._placements)
-        for outline in self._chains[index]:
+        for outline in self._around_each[index]:
             old = placements[outline]
             left, right = min(left, old.left), max(right, old.right)
             strips = (left - _CLEARANCE, old.left, left), (old.right, right + _CLEARANCE, right)
@@ -144,20 +151,21 @@ class _Outlines:
         return self._placements is placements
 
     def _is_free(self, index: int, left: float, right: float) -> bool:
-        scene, layout, placement = self._scene, self._layout, self._placements[index]
+        diagram, layout, placement = self._scene, self._layout, self._placements[index]
         top, bottom = placement.top, placement.top + placement.height
         others = [
             _around(centre, box.size)
-            for number, (box, centre) in enumerate(zip(scene.boxes, layout.centres, strict=True))
+            for number, (box, centre) in enumerate(zip(diagram.boxes, layout.centres, strict=True))
             if not self._holds(index, number)
         ]
         others += [
             other.extent
             for number, other in enumerate(self._placements)
-            if number not in self._chains[index] and index not in self._chains[number]
+            if number not in self._around_each[index] and index not in self._around_each[number]
         ]
-        for edge, route in zip(scene.edges, layout.routes, strict=True):
+        for edge, route in zip(diagram.edges, layout.routes, strict=True):
             if not self._holds(index, edge.tail) and not self._holds(index, edge.head):
                 others += [(x, top, x, bottom) for x in route.passing(top, bottom)]
-                others += [_around(route.label, text_size(edge.labels))] if route.label else []
+                if route.label and edge.label:
+                    others.append(_around(route.label, edge.label))
         return not _overlaps((left, top, right, bottom), others)

@@ -1,22 +1,204 @@
-"""A scene as DOT, to be laid out. Sizes are fixed, so the layout is the same with and without the text."""
+"""A diagram as DOT. Sizes are fixed, so the layout is the same with and without the text."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence, Set
 from functools import lru_cache
 from itertools import pairwise
+from typing import NamedTuple
 
 from graphviz.quoting import quote
 
-from ...scene.parts import LABEL_HEIGHT, Scene, wrapped
-from ...scene.ranks import arguments_of, left_to_right, spine, stacking
-from . import dot_style
+from ...measures import LABEL_HEIGHT
+from ..diagram import Diagram, DiagramEdge
+from .ranks import arguments_of, left_to_right, spine, stacking
+from .tables import fixed_label, ports
 
+LABEL_GAP = 5  # between an edge and its label
+OUTLINE_MARGIN = 8
 _RANKDIR = {"down": "TB", "up": "BT", "right": "LR", "left": "RL"}
 _ENTRANCE = {"down": "n", "up": "s", "right": "w", "left": "e"}
-OUTLINE_MARGIN = 8
-# Lining boxes up takes quadratic time. Past this many they are only packed.
+_DEFAULTS = (
+    "\tnode [shape=box fixedsize=true margin=0 fontname=monospace]\n"
+    "\tedge [arrowsize=0.7 fontname=monospace]\n"
+)
+_POINTS = 72  # to an inch
+# Putting boxes in a straight column takes quadratic time. Past this many they are only packed.
 _MOST_STRAIGHTENED = 600
 _quoted = lru_cache(maxsize=1024, typed=True)(quote)  # typed: graphviz marks plain text by its class
+
+
+class Looks(NamedTuple):
+    """The attributes and the label markup of each part, for DOT that is to be read.
+
+    They are only passed on.
+    """
+
+    boxes: Sequence[Mapping[str, str]]
+    edges: Sequence[Mapping[str, str]]
+    edge_labels: Sequence[str]
+    outlines: Sequence[Mapping[str, str]]
+    outline_labels: Sequence[str]
+    footer: str
+
+
+def to_dot(
+    diagram: Diagram,
+    direction: str,
+    *,
+    looks: Looks | None = None,
+    simple: bool = False,
+    ranks: Sequence[int] = (),
+    ordered: Set[int] = frozenset(),
+    with_ports: Set[int] = frozenset(),
+) -> str:
+    """Give the DOT of a diagram. ``simple`` is quicker and sturdier.
+
+    Graphviz is asked to keep the arguments of the ``ordered`` boxes in order. Those ``with_ports`` take them
+    at fixed places, even if edges must cross for that. ``ranks``, counted up from the outputs, fix each
+    box's rank.
+    """
+    writer = _Writer(diagram, direction, looks, ranks, with_ports)
+    return "".join(
+        [
+            "digraph {\n",
+            _statement("graph", writer.graph_attributes(simple)),
+            _DEFAULTS,
+            *writer.boxes(),
+            *writer.edges(),
+            *_ordering(diagram, ordered, ranks),
+            *_joining(diagram, ranks),
+            "}\n",
+        ]
+    )
+
+
+class _Writer:
+    def __init__(
+        self,
+        diagram: Diagram,
+        direction: str,
+        looks: Looks | None,
+        ranks: Sequence[int],
+        with_ports: Set[int],
+    ) -> None:
+        self._diagram, self._direction, self._looks, self._ranks = diagram, direction, looks, ranks
+        self._is_upright = direction in ("down", "up")
+        self._arguments = {head: edges for head, edges in arguments_of(diagram).items() if head in with_ports}
+        self._stacked = self._stacked_edges()
+
+    def _stacked_edges(self) -> dict[int, list[int]]:
+        """Give the edges that pass a point at the top of an outline, or Graphviz would lead them round it."""
+        edges, ranks = self._diagram.edges, self._ranks
+        stacked = stacking(self._diagram) if self._is_upright and not self._looks else {}
+        if not ranks:
+            return stacked
+        return {
+            at: [box for box in boxes if ranks[box] < ranks[edges[at].tail]]
+            for at, boxes in stacked.items()
+            if ranks[edges[at].tail] - ranks[edges[at].head] > 1
+        }
+
+    def graph_attributes(self, simple: bool) -> dict[str, str]:
+        diagram = self._diagram
+        # Graphviz gives edge labels ranks of their own, which already keeps the boxes apart.
+        if any(edge.label for edge in diagram.edges):
+            ranksep = "0.2" if diagram.is_compact else "0.3"
+        else:
+            ranksep = "0.26" if diagram.is_compact else "0.36"
+        nodesep = "0.2" if diagram.is_compact else "0.25"
+        attributes = {"rankdir": _RANKDIR[self._direction], "nodesep": nodesep, "ranksep": ranksep}
+        if diagram.outlines:
+            attributes["newrank"] = "true"
+        if self._looks and self._looks.footer:
+            attributes |= {"label": self._looks.footer, "fontname": "monospace"}
+        if simple:
+            attributes |= {"splines": "line", "nslimit": "2", "mclimit": "0.2"}
+        if len(diagram.boxes) > _MOST_STRAIGHTENED:
+            attributes["nslimit"] = "0"
+        return attributes
+
+    def boxes(self) -> list[str]:
+        """Give the statements of the boxes, each inside its outline."""
+        diagram, looks = self._diagram, self._looks
+        held: dict[int | None, list[str]] = defaultdict(list)
+        # Graphviz starts from the order in which the boxes are written, and keeps it if no edges cross.
+        for box, edge in left_to_right(diagram):
+            if edge in self._stacked:
+                held[diagram.boxes[diagram.edges[edge].head].outline].append(
+                    f"\tw{edge} [shape=point width=0.01]\n"
+                )
+            if box is not None:
+                held[diagram.boxes[box].outline].append(self._box(box))
+        for number, outline in reversed(list(enumerate(diagram.outlines))):
+            label = fixed_label(
+                (outline.label_width, LABEL_HEIGHT - 4), looks.outline_labels[number] if looks else ""
+            )
+            attributes = {"label": label, "labeljust": "l", "margin": str(OUTLINE_MARGIN)}
+            attributes["labelloc"] = "b" if self._direction == "up" else "t"  # it turns with the picture
+            if looks:
+                attributes |= looks.outlines[number]
+            body = "".join([_statement("graph", attributes), *held[number]])
+            held[outline.parent].insert(0, f"\tsubgraph cluster{number} {{\n{body}\t}}\n")
+        return held[None]
+
+    def _box(self, number: int) -> str:
+        size = self._diagram.boxes[number].size
+        width, height = f"{size[0] / _POINTS:.4f}", f"{size[1] / _POINTS:.4f}"
+        if self._looks:
+            return _statement(f"n{number}", {"width": width, "height": height, **self._looks.boxes[number]})
+        label = (
+            ports(len(self._arguments[number]), size, self._is_upright) if number in self._arguments else '""'
+        )
+        return f"\tn{number} [width={width} height={height} label={label}]\n"
+
+    def edges(self) -> Iterator[str]:
+        entrance, is_backward, straight = (
+            _ENTRANCE[self._direction],
+            self._diagram.is_backward,
+            spine(self._diagram),
+        )
+        port_of = {
+            edge: f":p{at}:{entrance}" for edges in self._arguments.values() for at, edge in enumerate(edges)
+        }
+        for number, edge in enumerate(self._diagram.edges):
+            # An arrow back is written the way that the step runs, so that it closes no cycle.
+            tail, head = (edge.head, edge.tail) if edge.kind == "loop" else (edge.tail, edge.head)
+            attributes = self._edge_attributes(number, edge, is_straight=number in straight)
+            # With every edge at its least length, Graphviz has no better ranks to find.
+            if (
+                self._ranks
+                and (length := self._ranks[tail] - self._ranks[head] - (number in self._stacked)) > 1
+            ):
+                attributes["minlen"] = str(length)
+            end = f"n{head}{port_of.get(number, '')}"
+            if number not in self._stacked:
+                yield _statement(f"n{tail} -> {end}", attributes)
+                continue
+            upper = {**attributes, "dir": "back" if is_backward else "none", "weight": "30"}
+            lower = {
+                "id": f"f{number}",
+                "dir": "none" if is_backward else "forward",
+                "weight": attributes["weight"],
+            }
+            yield _statement(f"n{tail} -> w{number}", upper)
+            yield _statement(f"w{number} -> {end}", lower)
+            yield from (f"\tn{tail} -> n{below} [style=invis weight=0]\n" for below in self._stacked[number])
+
+    def _edge_attributes(self, number: int, edge: DiagramEdge, *, is_straight: bool) -> dict[str, str]:
+        diagram, looks = self._diagram, self._looks
+        attributes = {"id": f"e{number}", **(looks.edges[number] if looks else {})}
+        points_back = diagram.is_backward and edge.kind not in ("view", "detach")
+        if edge.kind == "saved" or (edge.is_constant and diagram.is_backward):
+            attributes["dir"] = "none"
+        elif (edge.kind == "loop") != points_back:
+            attributes["dir"] = "back"
+        if edge.kind == "flow":  # saved tensors, at 1, stand aside, and an outline stays compact
+            is_inside = diagram.boxes[edge.tail].outline == diagram.boxes[edge.head].outline is not None
+            attributes["weight"] = "24" if is_straight else "3" if is_inside else "2"
+        if edge.label:
+            size = edge.label_width + 2 * LABEL_GAP, edge.label_height
+            attributes["label"] = fixed_label(size, looks.edge_labels[number] if looks else "")
+        return attributes
 
 
 def _statement(subject: str, attributes: Mapping[str, str]) -> str:
@@ -24,123 +206,12 @@ def _statement(subject: str, attributes: Mapping[str, str]) -> str:
     return f"\t{subject} [{listed}]\n" if listed else f"\t{subject}\n"
 
 
-def to_dot(
-    scene: Scene,
-    direction: str,
-    *,
-    styled: bool = False,
-    simple: bool = False,
-    ranks: Sequence[int] = (),
-    ordered: Set[int] = frozenset(),
-    with_ports: Set[int] = frozenset(),
-) -> str:
-    """``styled`` adds text and colours. ``simple`` is quicker and sturdier.
-
-    Graphviz is asked to keep the arguments of the ``ordered`` boxes in order. Those ``with_ports`` take them
-    at fixed places, even if edges must cross for that. ``ranks``, counted up from the outputs, fix each
-    box's row.
-    """
-    # Graphviz gives edge labels ranks of their own, which already keeps the boxes apart.
-    is_labelled = any(edge.labels for edge in scene.edges)
-    ranksep = ("0.2" if scene.compact else "0.3") if is_labelled else ("0.26" if scene.compact else "0.36")
-    attributes = {
-        "rankdir": _RANKDIR[direction],
-        "nodesep": "0.2" if scene.compact else "0.25",
-        "ranksep": ranksep,
-    }
-    if scene.outlines:
-        attributes["newrank"] = "true"
-    if styled and scene.footer:
-        attributes |= {
-            "label": dot_style.text_label(wrapped(scene.footer, 500), scene),
-            "fontname": "monospace",
-        }
-    if simple:
-        attributes |= {"splines": "line", "nslimit": "2", "mclimit": "0.2"}
-    if len(scene.boxes) > _MOST_STRAIGHTENED:
-        attributes["nslimit"] = "0"
-    parts = ["digraph {\n", _statement("graph", attributes), dot_style.DEFAULTS]
-
-    held: dict[int | None, list[str]] = defaultdict(list)
-    arguments = {head: edges for head, edges in arguments_of(scene).items() if head in with_ports}
-    ports = {
-        edge: f":p{at}:{_ENTRANCE[direction]}"
-        for edges in arguments.values()
-        for at, edge in enumerate(edges)
-    }
-    # An edge into a stacked outline passes a point at its top, or Graphviz would lead it round the outside.
-    is_upright = direction in ("down", "up")
-    stacked = stacking(scene) if is_upright and not styled else {}
-    if ranks:
-        stacked = {
-            at: [box for box in boxes if ranks[box] < ranks[scene.edges[at].tail]]
-            for at, boxes in stacked.items()
-            if ranks[scene.edges[at].tail] - ranks[scene.edges[at].head] > 1
-        }
-    # Graphviz starts from the order in which the boxes are written, and keeps it if no edges cross.
-    for index, edge_nr in left_to_right(scene):
-        if edge_nr in stacked:
-            held[scene.boxes[scene.edges[edge_nr].head].outline].append(
-                f"\tw{edge_nr} [shape=point width=0.01]\n"
-            )
-        if index is None:
-            continue
-        box = scene.boxes[index]
-        if styled:
-            held[box.outline].append(_statement(f"n{index}", dot_style.of_box(box, scene)))
-        else:
-            width, height = dot_style.inches(box.size)
-            label = (
-                dot_style.ports(len(arguments[index]), box.size, is_upright) if index in arguments else '""'
-            )
-            held[box.outline].append(f"\tn{index} [width={width} height={height} label={label}]\n")
-    for index, outline in reversed(list(enumerate(scene.outlines))):
-        label = dot_style.fixed_label(
-            (outline.label,), (outline.label.width, LABEL_HEIGHT - 4), scene, styled
-        )
-        look = {"label": label, "labeljust": "l", "margin": str(OUTLINE_MARGIN)}
-        look["labelloc"] = "b" if direction == "up" else "t"  # it turns with the picture
-        look |= dot_style.of_outline(outline, scene) if styled else {}
-        body = "".join([_statement("graph", look), *held[index]])
-        held[outline.parent].insert(0, f"\tsubgraph cluster{index} {{\n{body}\t}}\n")
-    parts += held[None]
-
-    straight = spine(scene)
-    for index, edge in enumerate(scene.edges):
-        look = {"id": f"e{index}", **(dot_style.of_edge(edge, scene) if styled else {})}
-        tail, head = edge.tail, edge.head
-        if edge.kind == "saved" or (edge.constant and scene.backward):
-            look["dir"] = "none"
-        elif (edge.kind == "loop") != (scene.backward and edge.kind != "view" and edge.kind != "detach"):
-            look["dir"] = "back"
-        if edge.kind == "loop":  # written the way that the step runs, so that it closes no cycle
-            tail, head = head, tail
-        elif edge.kind == "flow":
-            # Saved tensors, at 1, stand aside, and an outline stays compact.
-            is_inside = scene.boxes[tail].outline == scene.boxes[head].outline is not None
-            look["weight"] = "24" if index in straight else "3" if is_inside else "2"
-        # With every edge at its least length, Graphviz has no better ranks to find.
-        if ranks and (length := ranks[tail] - ranks[head] - (index in stacked)) > 1:
-            look["minlen"] = str(length)
-        if edge.labels:
-            look["label"] = dot_style.of_edge_label(edge.labels, scene, styled)
-        if index not in stacked:
-            parts.append(_statement(f"n{tail} -> n{head}{ports.get(index, '')}", look))
-            continue
-        upper = {**look, "dir": "back" if scene.backward else "none", "weight": "30"}
-        lower = {"id": f"f{index}", "dir": "none" if scene.backward else "forward", "weight": look["weight"]}
-        parts += [
-            _statement(f"n{tail} -> w{index}", upper),
-            _statement(f"w{index} -> n{head}{ports.get(index, '')}", lower),
-        ]
-        parts += [f"\tn{tail} -> n{below} [style=invis weight=0]\n" for below in stacked[index]]
-    return "".join([*parts, *_ordering(scene, ordered, ranks), *_joining(scene, ranks), "}\n"])
-
-
-def _joining(scene: Scene, ranks: Sequence[int]) -> Iterator[str]:
-    """Unseen edges between the parts of a scene, since Graphviz would begin each at the first rank."""
+def _joining(diagram: Diagram, ranks: Sequence[int]) -> Iterator[str]:
+    """Give unseen edges between the parts of a diagram, since Graphviz would begin each at the first rank."""
+    if not ranks:
+        return
     neighbours = defaultdict(set)
-    for edge in scene.edges if ranks else ():
+    for edge in diagram.edges:
         neighbours[edge.tail].add(edge.head)
         neighbours[edge.head].add(edge.tail)
     seen, by_rank = set[int](), dict[int, int]()
@@ -151,21 +222,27 @@ def _joining(scene: Scene, ranks: Sequence[int]) -> Iterator[str]:
             rank = min((rank for rank in by_rank if rank > ranks[top]), default=ranks[top])
             yield f"\tn{by_rank[rank]} -> n{top} [style=invis minlen={rank - ranks[top]}]\n"
         seen.add(top)
-        for box in (part := [top]):
+        part = [top]
+        for box in part:
             by_rank[ranks[box]] = box
             part += sorted(neighbours[box] - seen)
             seen |= neighbours[box]
 
 
-def _ordering(scene: Scene, heads: Set[int], ranks: Sequence[int]) -> Iterator[str]:
-    """An edge within a rank runs from left to right. "ordering" is second best: it may only bend edges."""
-    uses, arguments = Counter(edge.tail for edge in scene.edges if edge.kind == "flow"), arguments_of(scene)
+def _ordering(diagram: Diagram, heads: Set[int], ranks: Sequence[int]) -> Iterator[str]:
+    """Give what keeps arguments in order: edges within their rank, or else "ordering", which may only
+    bend.
+    """
+    if not heads:
+        return
+    uses, arguments = (
+        Counter(edge.tail for edge in diagram.edges if edge.kind == "flow"),
+        arguments_of(diagram),
+    )
     for head in sorted(heads):
-        tails = [scene.edges[edge].tail for edge in arguments[head]]
-        is_row = not ranks or len({ranks[tail] for tail in tails}) == 1
-        if is_row and all(
-            uses[tail] == 1 and scene.boxes[tail].outline == scene.boxes[head].outline for tail in tails
-        ):
+        tails, outline = [diagram.edges[edge].tail for edge in arguments[head]], diagram.boxes[head].outline
+        is_one_rank = not ranks or len({ranks[tail] for tail in tails}) == 1
+        if is_one_rank and all(uses[tail] == 1 and diagram.boxes[tail].outline == outline for tail in tails):
             yield from (f"\tn{a} -> n{b} [style=invis minlen=0]\n" for a, b in pairwise(tails))
         else:
             yield f"\tn{head} [ordering=in]\n"

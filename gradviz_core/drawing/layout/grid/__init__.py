@@ -1,7 +1,6 @@
 """Our own layout, for model pictures that run down the page.
 
-Everything stands on a grid. ``chains`` splits what each outline holds into a main line and side lines,
-``placement`` gives each box and outline its place, ``routing`` finds a way at right angles for each edge, and
-``labels`` a place for its text. ``levelling`` places the panels of a comparison together.
-Start at ``layout``.
+Everything stands on a grid. A layout is two lists of stages: ``placement`` gives each box and outline its
+place, and ``edges`` gives each edge a way at right angles and a place for its label. ``layout`` runs them in
+several manners until the result fits, and ``aligning`` places the panels of a comparison together.
 """

@@ -4,7 +4,8 @@ import math
 
 CELL = 12
 GAP = 2 * CELL  # between two boxes, for an arrow
+LONE_WIDTH = 16 * CELL  # the most for a box that stands alone beside a chain
 
 
-def up_to(size: float, step: int = CELL) -> int:
-    return math.ceil(size / step) * step
+def up_to(size: float, multiple: int = CELL) -> int:
+    return math.ceil(size / multiple) * multiple

@@ -1,201 +1,202 @@
-"""What each outline holds, as chains: the heaviest path is the main line, and the rest stand beside it."""
+"""What each outline holds, as chains: the heaviest path is the main chain, and the rest stand beside it."""
 
 from collections import defaultdict
 from dataclasses import dataclass, field
 from graphlib import TopologicalSorter
-from itertools import pairwise
 
-from ...scene.parts import Scene
+from ..diagram import Diagram
+from ..geometry import Extent
 
 _LEAST_TOWER = 4  # boxes
+_SHORT_BRANCH = 3
 
 
 @dataclass(eq=False, slots=True)
 class Item:
-    """A box or an outline, or the picture itself. Edges are given by their number."""
+    """A box, or a group: an outline or the picture itself. Edges are given by their number."""
 
     box: int | None = None
     outline: int | None = None
     parent: "Item | None" = None
     items: "list[Item]" = field(default_factory=list)  # each after those that feed it
-    chains: "list[list[Item]]" = field(default_factory=list)
+    chains: "list[list[Item]]" = field(default_factory=list)  # the main one first
     links: "dict[tuple[Item, Item], list[int]]" = field(default_factory=dict)  # between its items
     across: "dict[tuple[Item, Item], list[int]]" = field(default_factory=dict)  # from one tower to the next
     loops: "dict[tuple[Item, Item], list[int]]" = field(default_factory=dict)
     entering: list[int] = field(default_factory=list)  # from outside its parent
     leaving: list[int] = field(default_factory=list)
     boxes: int = 0
-    parameters: int = 0
+    weight: int = 0
     is_tensor: bool = False
     is_beside: bool = False  # another item of its parent neither feeds it nor follows from it
-    is_lone: bool = False  # a box with no input, beside the line that it joins
-    # From here on, set by the placement. An item's x is that of its main line.
+    is_lone: bool = False  # a box with no input, beside the chain that it joins
+    # From here on, set by the placement. An item's x is that of its main chain.
     x: int = 0
     y: int = 0
     left: int = 0
     right: int = 0
     height: int = 0
+    lanes: int = 0  # the room to each side of its chains, for the edges that pass
 
     @property
     def first(self) -> "Item":
-        """The box at which its main line begins."""
+        """Give the box at which its main chain begins."""
         return self.chains[0][0].first if self.chains else self
 
     @property
     def last(self) -> "Item":
         return self.chains[0][-1].last if self.chains else self
 
+    @property
+    def bottom(self) -> int:
+        return self.y + self.height
+
+    @property
+    def extent(self) -> Extent:
+        return self.x - self.left, self.y, self.x + self.right, self.y + self.height
+
+
+_Sources = dict[Item, list[Item]]
+
 
 class Chains:
-    def __init__(self, scene: Scene, *, towers: bool) -> None:
-        """With ``towers``, an encoder stands beside the decoder that it feeds. A cycle raises CycleError."""
-        self._scene, self._towers = scene, towers
+    def __init__(self, diagram: Diagram, *, towers: bool) -> None:
+        """Split a diagram, or raise CycleError.
+
+        With ``towers``, an encoder stands beside the decoder it feeds.
+        """
+        self._diagram, self._towers = diagram, towers
         self.top = Item()
-        self.outlines = [Item(outline=number) for number in range(len(scene.outlines))]
-        tags = {edge.tail for edge in scene.edges if scene.boxes[edge.tail].role == "duplicate"}
-        self.boxes = {number: Item(box=number) for number in range(len(scene.boxes)) if number not in tags}
+        self.outlines = [Item(outline=number) for number in range(len(diagram.outlines))]
+        self.groups = (*reversed(self.outlines), self.top)  # each after those inside it
+        tags = {edge.tail for edge in diagram.edges if diagram.boxes[edge.tail].is_copy}
+        self.boxes = {number: Item(box=number) for number in range(len(diagram.boxes)) if number not in tags}
         self.tags: dict[int, list[int]] = defaultdict(list)  # by box: the edges from its tags
-        for item, outline in zip(self.outlines, scene.outlines, strict=True):
+        for item, outline in zip(self.outlines, diagram.outlines, strict=True):
             self._put(item, outline.parent)
         for number, item in self.boxes.items():
-            box = scene.boxes[number]
+            box = diagram.boxes[number]
             self._put(item, box.outline)
-            item.is_tensor = box.kind not in ("op", "module") or box.role == "duplicate"
+            item.is_tensor = not box.computes
             for around in _path(item):
                 around.boxes += 1
-                around.parameters += box.parameters
-        for number, edge in enumerate(scene.edges):
+                around.weight += box.weight
+        for number, edge in enumerate(diagram.edges):
             if edge.tail in self.boxes:
                 self._link(number, _path(self.boxes[edge.tail]), _path(self.boxes[edge.head]))
             else:
                 self.tags[edge.head].append(number)
-        for item in (*reversed(self.outlines), self.top):
-            self._split(item)
+        for group in self.groups:
+            self._split(group)
 
     def _put(self, item: Item, outline: int | None) -> None:
         item.parent = self.top if outline is None else self.outlines[outline]
         item.parent.items.append(item)
 
     def _link(self, number: int, tail: list[Item], head: list[Item]) -> None:
+        """Enter an edge in the innermost group that holds both its ends, and in those that it leaves or
+        enters.
+        """
         while tail[-2] is head[-2]:
             del tail[-1], head[-1]
-        table = tail[-1].loops if self._scene.edges[number].kind == "loop" else tail[-1].links
+        table = tail[-1].loops if self._diagram.edges[number].kind == "loop" else tail[-1].links
         table.setdefault((tail[-2], head[-2]), []).append(number)
         for item in tail[:-2]:
             item.leaving.append(number)
         for item in head[:-2]:
             item.entering.append(number)
 
-    def _split(self, level: Item) -> None:
-        sources: dict[Item, list[Item]] = {item: [] for item in level.items}
-        for tail, head in level.links:
+    def _split(self, group: Item) -> None:
+        sources: _Sources = {item: [] for item in group.items}
+        for tail, head in group.links:
             sources[head].append(tail)
-        level.items = list(TopologicalSorter(sources).static_order())
-        before = _ancestors(level.items, sources)
-        aside = set[Item]()
-        for (tail, head), edges in list(level.links.items()) if self._towers else ():
-            tower = {tail, *before[tail]}
-            is_midway = head.chains and all(self._scene.edges[one].head != head.first.box for one in edges)
-            is_apart = not any(
-                tower & {other, *before[other]}
-                for other in sources[head]
-                if other is not tail and not other.is_tensor
-            )
-            is_large = min(sum(item.boxes for item in tower), head.boxes) >= _LEAST_TOWER
-            if is_midway and is_apart and is_large and not head.entering:
-                level.across[tail, head] = level.links.pop((tail, head))
-                sources[head].remove(tail)
-                aside |= tower
-
-        def weight(item: Item) -> float:
-            share = item.boxes / level.boxes + item.parameters / (level.parameters or 1)
-            return share / 100 if item in aside else share
-
-        def lead(item: Item) -> float:
-            """The main line should come in from outside, and run through a repeat's dot."""
-            first = self._scene.boxes[item.first.box or 0]
-            if item in aside or level.chains:
-                return 0
-            return (
-                3
-                if first.role == "dot" and item.box is not None
-                else 2 * bool(item.entering or first.kind == "input")
-            )
-
-        def pull(tail: Item, head: Item) -> float:
-            return (
-                any(self._scene.edges[edge].head == head.first.box for edge in level.links[tail, head])
-                / 2
-                * (head.box is None)
-            )
-
-        left = dict.fromkeys(level.items)
+        group.items = list(TopologicalSorter(sources).static_order())
+        towers = self._take_out_towers(group, sources) if self._towers else set()
+        left = dict.fromkeys(group.items)
         while left:
-            best: dict[Item, tuple[float, Item | None]] = {}
-            for item in left:
-                ways: list[tuple[float, Item | None]] = [
-                    (best[source][0] + pull(source, item), source)
-                    for source in sources[item]
-                    if source in best
-                ]
-                most = max(way[0] for way in [*ways, (lead(item), None)])
-                ties = [way for way in ways if way[0] > most - 1e-9] or [(most, None)]
-                so_far, source = ties[(len(ties) - 1) // 2]  # of like branches, the one in the middle
-                best[item] = so_far + weight(item), source
-            chain = [max(left, key=lambda item: best[item][0] + bool(item.leaving))]
-            while source := best[chain[-1]][1]:
-                chain.append(source)
-            level.chains.append(chain[::-1])
-            for item in chain:
+            group.chains.append(self._heaviest_chain(group, left, sources, towers))
+            for item in group.chains[-1]:
                 del left[item]
-        self._mark_beside(level, _ancestors(level.items, sources))
+        _mark_beside(group, _ancestors(group.items, sources))
 
-    def _mark_beside(self, level: Item, before: dict[Item, set[Item]]) -> None:
-        """A short branch that leaves the main line, or a lone box that joins it, takes no room from it."""
-        main, rivals = level.chains[0], list[Item]()
-        for chain in level.chains[1:]:
-            wide = [item for item in chain if not item.is_tensor]
-            joins = any(chain[-1] in before[item] for item in main) or chain[-1].leaving
-            is_lone = chain[0].is_lone = (
-                len(chain) == 1
-                and not before[chain[0]]
-                and not chain[0].entering
-                and chain[0].box is not None
-            )
-            rivals += wide if (joins and not is_lone) or sum(item.boxes for item in wide) > 3 else []
-            for item in chain:
-                item.is_beside = True
-        for item in main:
-            item.is_beside = any(other not in before[item] and item not in before[other] for other in rivals)
+    def _take_out_towers(self, group: Item, sources: _Sources) -> set[Item]:
+        """Give the items that feed a large outline midway. Their links to it no longer keep them above it."""
+        before, towers = _ancestors(group.items, sources), set[Item]()
+        for (tail, head), edges in list(group.links.items()):
+            if not head.chains or head.entering or self._reaches_first(head, edges):
+                continue
+            tower = {tail, *before[tail]}
+            others = (other for other in sources[head] if other is not tail and not other.is_tensor)
+            is_apart = not any(tower & {other, *before[other]} for other in others)
+            if is_apart and min(sum(item.boxes for item in tower), head.boxes) >= _LEAST_TOWER:
+                group.across[tail, head] = group.links.pop((tail, head))
+                sources[head].remove(tail)
+                towers |= tower
+        return towers
+
+    def _reaches_first(self, head: Item, edges: list[int]) -> bool:
+        return any(self._diagram.edges[edge].head == head.first.box for edge in edges)
+
+    def _heaviest_chain(
+        self, group: Item, left: dict[Item, None], sources: _Sources, towers: set[Item]
+    ) -> list[Item]:
+        best: dict[Item, tuple[float, Item | None]] = {}  # the weight of the way to each, and its last item
+        for item in left:
+            ways: list[tuple[float, Item | None]] = []
+            for source in filter(best.__contains__, sources[item]):
+                # A chain should go on into an outline where that outline's own begins.
+                is_pulled = item.box is None and self._reaches_first(item, group.links[source, item])
+                ways.append((best[source][0] + (0.5 if is_pulled else 0), source))
+            lead = 0 if item in towers or group.chains else self._lead(item)
+            most = max([lead, *(weight for weight, _ in ways)])
+            ties = [way for way in ways if way[0] > most - 1e-9] or [(most, None)]
+            so_far, previous = ties[(len(ties) - 1) // 2]  # of like branches, the one in the middle
+            share = item.boxes / group.boxes + item.weight / (group.weight or 1)
+            best[item] = so_far + (share / 100 if item in towers else share), previous
+        chain = [max(left, key=lambda item: best[item][0] + (1 if item.leaving else 0))]
+        while previous := best[chain[-1]][1]:
+            chain.append(previous)
+        return chain[::-1]
+
+    def _lead(self, item: Item) -> float:
+        """Give the head start of a main chain that begins here.
+
+        It should come in from outside, or at a dot.
+        """
+        first = self._diagram.boxes[item.first.box or 0]
+        if first.form == "dot" and item.box is not None:
+            return 3
+        return 2 if item.entering or first.kind == "input" else 0
 
 
-def rungs(level: Item) -> list[tuple[int, int]]:
-    """The longest series of skips along the main line of which each lies within the last, as places on it."""
-    place = {item: at for at, item in enumerate(level.chains[0])}
-    skips = sorted(
-        (place[a], place[b]) for a, b in level.links if a in place and b in place and place[b] > place[a] + 1
-    )
-    best: dict[tuple[int, int], list[tuple[int, int]]] = {}
-    for start, end in skips:
-        outer = (found for (a, b), found in best.items() if a < start and end < b)
-        best[start, end] = [*max(reversed(list(outer)), key=len, default=[]), (start, end)]
-    return max(reversed(best.values()), key=len, default=[])
+def _mark_beside(group: Item, before: dict[Item, set[Item]]) -> None:
+    """Mark the items that share their height.
 
-
-def consecutive(level: Item) -> set[tuple[Item, Item]]:
-    return {pair for chain in level.chains for pair in pairwise(chain)}
+    A short branch or a lone box takes no room from the main chain.
+    """
+    main, rivals = group.chains[0], list[Item]()
+    for chain in group.chains[1:]:
+        first, wide = chain[0], [item for item in chain if not item.is_tensor]
+        joins = any(chain[-1] in before[item] for item in main) or chain[-1].leaving
+        first.is_lone = len(chain) == 1 and not before[first] and not first.entering and first.box is not None
+        if (joins and not first.is_lone) or sum(item.boxes for item in wide) > _SHORT_BRANCH:
+            rivals += wide
+        for item in chain:
+            item.is_beside = True
+    for item in main:
+        item.is_beside = any(other not in before[item] and item not in before[other] for other in rivals)
 
 
 def _path(item: Item) -> list[Item]:
-    """It and those around it."""
+    """Give an item and the groups around it."""
     path = [item]
     while path[-1].parent:
         path.append(path[-1].parent)
     return path
 
 
-def _ancestors(items: list[Item], sources: dict[Item, list[Item]]) -> dict[Item, set[Item]]:
-    found: dict[Item, set[Item]] = {}
+def _ancestors(items: list[Item], sources: _Sources) -> dict[Item, set[Item]]:
+    ancestors: dict[Item, set[Item]] = {}
     for item in items:
-        found[item] = set(sources[item]).union(*(found[source] for source in sources[item]))
-    return found
+        ancestors[item] = set(sources[item]).union(*(ancestors[source] for source in sources[item]))
+    return ancestors

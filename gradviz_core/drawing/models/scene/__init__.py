@@ -1,1 +1,4 @@
-"""The scene of a model picture: a row for each layer, in the author's words. Start at ``scene``."""
+"""The text of a model picture, made from its ``facts``: a row for each layer, in the author's words.
+
+Start at ``scene``.
+"""

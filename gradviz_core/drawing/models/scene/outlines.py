@@ -1,80 +1,67 @@
-"""What the outline of an open module, function or repeat says."""
+"""The text of the outline of an open module, function or repeat."""
 
-import re
+from ...scene.labels import Label
+from ...scene.number_format import bytes_text, count_text, part_texts
+from ...scene.parts import Header, Outline, variants_where
+from ...scene.wording import sharing_text, truncated
+from ..facts.outlines import OutlineFacts
+from .boxes import path_text
+from .numbers import parameters_text, series_remarks, steps_text
+from .titles import TITLE_CHARS
 
-from msgspec.structs import replace
-
-from ....config.options import Options
-from ...scene.graph_index import GraphIndex
-from ...scene.number_format import bytes_text
-from ...scene.parts import Header, Label, Outline, Variant
-from ..folding.folded import FoldedModel, ModelOutline
-from ..folding.loops import is_recurrence
-from .boxes import name_of
-from .headings import Headings
-from .parameters import Parameters
-from .series import count_of, remarks_on
-
-_HALF, _NARROW_HALF = 22, 17  # characters that fit to one side of the line that comes in
-_VAGUE = ("block", "layer", "model", "module", "net")  # names that say nothing of a class
+_HALF, _NARROW_HALF = 22, 17  # characters that fit to one side of the edge that comes in
 
 
-def outline_of(
-    outline: ModelOutline,
-    folded: FoldedModel,
-    headings: Headings,
-    parameters: Parameters,
-    graph_index: GraphIndex,
-    options: Options,
-    sharing: str,
-) -> Outline:
-    region, module, units = outline.region, outline.module, folded.units
-    is_said = not module and len(region.children) == 1  # by the one box inside
-    name, kind = "" if is_said else name_of(folded, region), ""
-    if module and module.kind in ("module", "function"):
-        kind = headings.class_of(module.shown) if module.kind == "module" else headings.of(module.shown).title
-    # "encoder · Encoder" says it twice.
-    last = name.rpartition(".")[2].replace("_", "").lower()
-    is_same = kind.lower() == last if last in _VAGUE else kind.lower().endswith(last)
-    if name and (kind == "Sequential" or (last and not region.is_series and is_same)):
-        kind = ""
-    label = " · ".join(filter(None, [name, kind]))
+def outline_of(facts: OutlineFacts) -> Outline:
+    path = "" if facts.is_named_inside else facts.path
+    name, kind = path_text(path), facts.class_name or truncated(facts.function, TITLE_CHARS)
+    badge = steps_text(facts.series.steps) if facts.series else ""
+    remarks = _remarks(facts)
+    sharing = sharing_text(facts.sharing) if facts.sharing else ""
+    notes = [Label(text, "detail") for text in remarks]
+    if sharing:
+        notes.append(Label(sharing, "weight"))
 
-    owned = parameters.of(region, step=region.is_series)
-    remarks = remarks_on(units, region, is_open=True) if region.is_series else []
-    remarks += ["checkpoint"] if (module or region).shown.is_checkpointed else []
-    count = (
-        "" if sharing else parameters.text(owned if region.is_series else owned - parameters.borrowed(region))
-    )
-    if count and parameters.are_frozen(owned):
-        count = f"{count.removesuffix(' params')} frozen"
-    elif count and region.is_series and not is_recurrence(units, region.shown) and "trained" not in count:
-        count = f"{count} each" if region.shown.exact else ""
-    if options.show_memory:
-        kept = graph_index.kept_bytes(node for span in region.spans for node in units.nodes_of(span))
-        remarks += [f"keeps {bytes_text(kept)}{' in all' if len(region.steps) > 1 else ''}"] if kept else []
-    badge = count_of(units, region) if region.is_series else ""
-    notes = [Label(text, "detail") for text in remarks] + ([Label(sharing, "weight")] if sharing else [])
-    short_count = re.sub(" of [^ ]+", "", count)
-    short_name = name if len(name) <= _NARROW_HALF - 2 else re.sub(r"^.*\.(?=[^.]+\.[^.]+$)", "…", name)
+    parts = path.split(".")
+    short_name = f"…{'.'.join(parts[-2:])}" if len(name) > _NARROW_HALF - 2 and len(parts) > 2 else name
     short_kind = kind if len(kind) <= _NARROW_HALF or not name else ""
-    narrow = _header(short_name, short_kind, short_count, notes, badge, _NARROW_HALF)
-
-    is_derived = all(unit.is_derived for unit in units.within(region.shown))
-    found: dict[Variant, bool] = {"stacked": region.is_series, "derived": is_derived}
-    words = [" ".join(filter(None, [label or "step", badge])), *remarks, sharing]
+    title = " · ".join(filter(None, [name, kind])) or "step"
     return Outline(
-        Label(", ".join(filter(None, words)), "detail"),
-        outline.parent,
-        tuple(variant for variant, holds in found.items() if holds),
-        replace(_header(name, kind, count, notes, badge, _HALF), narrow=narrow),
+        Label(", ".join(filter(None, [f"{title} {badge}".rstrip(), *remarks, sharing])), "detail"),
+        facts.parent,
+        variants_where({"stacked": facts.series is not None, "derived": facts.is_derived}),
+        _header(name, kind, _count(facts, is_short=False), notes, badge, _HALF),
+        _header(path_text(short_name), short_kind, _count(facts, is_short=True), notes, badge, _NARROW_HALF),
     )
+
+
+def _remarks(facts: OutlineFacts) -> list[str]:
+    remarks = series_remarks(facts.series, is_open=True) if facts.series else []
+    if facts.is_checkpointed:
+        remarks.append("checkpoint")
+    if facts.kept_bytes:
+        remarks.append(f"keeps {bytes_text(facts.kept_bytes)}{' in all' if facts.instances > 1 else ''}")
+    return remarks
+
+
+def _count(facts: OutlineFacts, *, is_short: bool) -> str:
+    count = facts.parameters
+    if facts.sharing or not count.total:
+        return ""
+    if facts.is_frozen:
+        return f"{count_text(count.total)} frozen"
+    if count.is_mixed and is_short:
+        return f"{part_texts(count.trained, count.total)[0]} trained"
+    if facts.series and facts.has_own_weights and not count.is_mixed:
+        return f"{parameters_text(count)} each" if facts.series.is_exact else ""
+    return parameters_text(count)
 
 
 def _header(name: str, kind: str, count: str, notes: list[Label], badge: str, half: int) -> Header:
-    label = " · ".join(filter(None, [name, kind]))
-    left = [Label(text, "detail") for text in ([label] if len(label) <= half else [name, kind]) if text]
-    right = [*([Label(count, "detail")] if count else []), *notes]
+    title = " · ".join(filter(None, [name, kind]))
+    texts = [title] if len(title) <= half else [name, kind]
+    left = [Label(text, "detail") for text in texts if text]
+    right = [Label(count, "detail"), *notes] if count else list(notes)
     if badge and (not count or len(count) + len(badge) + 3 > half):  # the badge has the first row to itself
         right.insert(0, Label("", "detail"))
     while len(right) > len(left) + 1:  # fill the two sides evenly

@@ -36,8 +36,12 @@ function openedBy(top, pattern) {
 
 /** @type {(stage: Stage, figure: Element, sheet: Sheet) => string} */
 function fragmentOf(stage, figure, sheet) {
-  const named = sheet.trail.filter((one) => one.isModule && openedBy(stage.top, one.path) === one).at(-1);
-  const numbers = sheet.trail.slice(named?.trail.length ?? 1).map((one) => one.parent?.children.indexOf(one));
+  const named = sheet.trail
+    .filter((outer) => outer.isModule && openedBy(stage.top, outer.path) === outer)
+    .at(-1);
+  const numbers = sheet.trail
+    .slice(named?.trail.length ?? 1)
+    .map((inner) => inner.parent?.children.indexOf(inner));
   const rest = numbers.length ? `${[stagesIn(figure).indexOf(stage), ...numbers].join(".")}/` : "";
   return idOf(figure) + (sheet.parent ? `:${named?.path ?? ""}/${rest}` : "");
 }
@@ -99,7 +103,7 @@ function followAddress(closes) {
     pending = 0;
     const fragment = currentFragment();
     const figure = figures()
-      .filter((one) => fragment.startsWith(`${idOf(one)}:`))
+      .filter((candidate) => fragment.startsWith(`${idOf(candidate)}:`))
       .sort((a, b) => b.id.length - a.id.length)[0];
     const anchor = document.getElementById(fragment);
     for (const stage of addressed && addressed !== figure ? stagesIn(addressed) : []) {

@@ -10,7 +10,7 @@ const GAP = 8;
 const [NARROWEST, WIDEST] = [200, 340];
 
 /**
- * Lines break between the steps of a path, and between settings. A longer piece breaks where it must.
+ * Rows break between the parts of a path, and between settings. A longer piece breaks where it must.
  * @param {string} text
  */
 const piecesOf = (text) =>
@@ -20,16 +20,21 @@ const piecesOf = (text) =>
 
 /** @type {(card: HTMLElement, box: Box, hint: string) => void} */
 export function fillCard(card, box, hint) {
-  const facts = box.facts.map((fact) => {
-    const [, key, value] = /^(.*?): (.*)/.exec(fact) ?? [];
-    return key
-      ? make("span", "fact", {}, make("span", "term", {}, key), make("span", "value", {}, ...piecesOf(value)))
-      : make("span", "line", {}, ...piecesOf(fact));
-  });
-  const lines = box.labels.filter((line) => !box.facts.includes(`shape: ${line}`));
+  const details = box.details.map(({ term, value }) =>
+    term
+      ? make(
+          "span",
+          "fact",
+          {},
+          make("span", "term", {}, term),
+          make("span", "value", {}, ...piecesOf(value)),
+        )
+      : make("span", "line", {}, ...piecesOf(value)),
+  );
+  const labels = box.labels.filter((label, row) => !row || !box.details.some(({ value }) => value === label));
   card.replaceChildren(
-    ...lines.map((line, row) => make("span", row ? "line" : "name", {}, line)),
-    ...facts,
+    ...labels.map((label, row) => make("span", row ? "line" : "name", {}, label)),
+    ...details,
     ...(box.opens ? [make("span", "hint", {}, hint)] : []),
   );
 }

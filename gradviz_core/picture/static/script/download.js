@@ -14,7 +14,7 @@ const PAINT = [
   "stroke-width",
 ];
 const TYPE = ["font-family", "font-size", "font-style", "font-weight", "paint-order", "text-anchor"];
-// For the note, as in drawing/scene.py.
+// For the note, as in drawing/scene/labels.py.
 const CELL = 7.32;
 const LINE = 15;
 const LEAST_COLUMNS = 44;

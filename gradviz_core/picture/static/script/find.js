@@ -19,11 +19,11 @@ export function addFind(stage) {
     spellcheck: "false",
   });
   const count = make("span", "count", { role: "status" });
-  const steps = [
+  const arrows = [
     iconButton("previous", "Previous match", () => visit(-1)),
     iconButton("next", "Next match", () => visit(1)),
   ];
-  const form = make("div", "find", { hidden: "" }, input, ...steps, count);
+  const form = make("div", "find", { hidden: "" }, input, ...arrows, count);
   const button = assign(
     iconButton("find", "Find a node", () => toggle(!!form.hidden)),
     { "aria-expanded": "false" },
@@ -63,7 +63,7 @@ export function addFind(stage) {
     count.textContent = words
       ? words + (match.isLeftOut ? ", not drawn" : "")
       : input.value.trim() && "No match";
-    for (const step of steps) step.hidden = matches.length < 2;
+    for (const arrow of arrows) arrow.hidden = matches.length < 2;
     const [element] = elementsOf(stage, match);
     stage.picture.enterAt(stage.picture.boxAt(element));
     if (element) reveal(stage, element);

@@ -16,6 +16,24 @@ export const labelsOf = (element) => [...element.querySelectorAll("text")].map((
  * @typedef {{element: SVGGElement, tail: Box, end: Box, source: Box, head: Box}} Edge
  */
 
+/**
+ * One row of a tooltip. `role` says what the script may do with it, so its words are free to change.
+ * @typedef {{term: string, value: string, role?: string}} Detail
+ */
+
+/** @type {(element: SVGGElement) => Detail[]} */
+function detailsOf(element) {
+  const roles = element.dataset.roles?.split(" ") ?? [];
+  const rows = element.querySelector("title")?.textContent.split("\n") ?? [];
+  return rows.map((row, at) => {
+    const [, term = "", value = ""] = /^(?:(.*?): )?(.*)/.exec(row) ?? [];
+    return { term, value, role: roles[at] };
+  });
+}
+
+/** @type {(detail: Detail) => string} */
+export const rowOf = ({ term, value }) => (term ? `${term}: ${value}` : value);
+
 export class Box {
   /** @type {Edge[]} */
   into = [];
@@ -32,9 +50,9 @@ export class Box {
     this.y = read("y") + read("height") / 2;
     this.labels = labelsOf(element);
     this.name = this.labels[0] ?? "";
-    this.facts = element.querySelector("title")?.textContent.split("\n") ?? [];
+    this.details = detailsOf(element);
     this.rows = numbers(element.dataset.rows);
-    this.step = numbers(element.dataset.step).at(0);
+    this.turn = numbers(element.dataset.step).at(0);
     this.opens = "inside" in element.dataset;
   }
 
@@ -45,10 +63,9 @@ export class Box {
    */
   locate(path, around) {
     const isTensor = !is(this.element, "op") && !is(this.element, "module");
-    const others = this.facts.filter((fact) => !fact.startsWith("module: ") && !path.endsWith(fact));
-    if (isTensor ? path : path || around) {
-      this.facts = [`${isTensor ? "name" : "module"}: ${path || around}`, ...others];
-    }
+    const [role, value] = isTensor ? ["name", path] : ["module", path || around];
+    if (value)
+      this.details = [{ term: role, value, role }, ...this.details.filter((row) => row.role !== role)];
   }
 }
 
@@ -124,7 +141,7 @@ function prepare(box) {
   };
   const description = [
     box.opens && "Folded: Enter opens it",
-    ...box.facts,
+    ...box.details.map(rowOf),
     list(
       "From",
       box.into.map((edge) => edge.tail),
@@ -135,7 +152,7 @@ function prepare(box) {
     ),
   ];
   box.element.querySelector("title")?.remove(); // the card shows it
-  for (const text of box.element.querySelectorAll("text")) text.after(" "); // or its lines read as one word
+  for (const text of box.element.querySelectorAll("text")) text.after(" "); // or its labels read as one word
   assign(box.element, {
     role: "button",
     tabindex: -1,

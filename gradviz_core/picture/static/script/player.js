@@ -1,4 +1,4 @@
-// Stepping and playing through the backward pass.
+// Playing the backward pass, turn by turn.
 
 import { iconButton, make, mark, relabel } from "./controls.js";
 import { gradientsIn, SEED, scheduleOf } from "./schedule.js";
@@ -7,7 +7,7 @@ import { sentencesOf, startSentence, startsOf } from "./sentences.js";
 
 /** @import { Stage } from "./stage.js" */
 
-const STEP_MS = 900;
+const TURN_MS = 900;
 const IDLE = -1;
 
 /** @type {(stage: Stage, lightRows: (rows: number[]) => void) => void} */
@@ -16,19 +16,19 @@ export function addPlayer(stage, lightRows) {
   /** @type {Map<Element, number>} */
   let times = new Map();
   /** @type {number[]} */
-  let steps = [];
+  let turns = [];
   let at = IDLE;
-  /** @type {number | undefined} the step that the reader chose, which an opened box may lack */
+  /** @type {number | undefined} the turn that the reader chose, which an opened box may lack */
   let chosen;
   let timer = 0;
   /** @type {Element | undefined} */
   let running;
 
   const previous = iconButton("previous", "Previous step", () =>
-    step(at === IDLE ? steps.length - 1 : at - 1),
+    stopAt(at === IDLE ? turns.length - 1 : at - 1),
   );
   const play = iconButton("play", "", () => (timer ? pause() : start()));
-  const next = iconButton("next", "Next step", () => step(at + 1));
+  const next = iconButton("next", "Next step", () => stopAt(at + 1));
   const stop = iconButton("close", "Show all gradients", () => {
     pause();
     choose(IDLE);
@@ -41,23 +41,23 @@ export function addPlayer(stage, lightRows) {
   /** @param {number} position */
   function go(position) {
     at = position;
-    const now = at === IDLE ? Infinity : steps[at];
-    const isOver = at === IDLE || at === steps.length - 1;
+    const now = at === IDLE ? Infinity : turns[at];
+    const isOver = at === IDLE || at === turns.length - 1;
     for (const { element } of [...picture.boxes, ...picture.edges]) {
       const time = times.get(element);
       mark(element, "running", time === now);
       mark(element, "waiting", time !== undefined && time > now);
       for (const text of gradientsIn(element)) mark(text, "unknown", !isOver && (time ?? Infinity) > now);
     }
-    const boxes = at ? picture.stops.filter((box) => box.step === now) : startsOf(picture);
+    const boxes = at ? picture.stops.filter((box) => box.turn === now) : startsOf(picture);
     const [first = "Backward pass", ...rest] = at ? boxes.flatMap(sentencesOf) : [startSentence(boxes)];
-    const said = [at > 0 ? `${at} of ${steps.length - 1}: ${first}` : first, ...rest];
+    const said = [at > 0 ? `${at} of ${turns.length - 1}: ${first}` : first, ...rest];
     status.replaceChildren(...said.flatMap((text) => [make("span", "sentence", {}, text), " "]).slice(0, -1));
     slider.ariaValueText = status.textContent;
     slider.value = `${Math.max(at, 0)}`;
     // Not `disabled`, which would drop the focus.
     previous.ariaDisabled = `${!at}`;
-    next.ariaDisabled = `${at === steps.length - 1}`;
+    next.ariaDisabled = `${at === turns.length - 1}`;
     stop.ariaDisabled = `${at === IDLE}`;
     mark(player, "active", at !== IDLE);
     lightRows(boxes.flatMap((box) => box.rows));
@@ -78,7 +78,7 @@ export function addPlayer(stage, lightRows) {
     // A reader who has scrolled away from a playing picture is not pulled back.
     const last = running?.getBoundingClientRect();
     const follows = !timer || (!!last && last.bottom > 0 && last.top < innerHeight);
-    chosen = steps[position];
+    chosen = turns[position];
     const current = go(position);
     running = current?.element;
     mark(player, "low", !!running && bottom + status.offsetHeight + 8 > innerHeight);
@@ -94,19 +94,19 @@ export function addPlayer(stage, lightRows) {
   }
 
   /** @param {number} position */
-  function step(position) {
+  function stopAt(position) {
     pause();
-    choose(Math.max(0, Math.min(position, steps.length - 1)));
+    choose(Math.max(0, Math.min(position, turns.length - 1)));
   }
 
   function start() {
-    choose(at === steps.length - 1 ? 0 : at + 1);
-    if (at === steps.length - 1) return;
+    choose(at === turns.length - 1 ? 0 : at + 1);
+    if (at === turns.length - 1) return;
     relabel(play, "pause", "Pause");
     timer = setInterval(() => {
       choose(at + 1);
-      if (at === steps.length - 1 || !player.isConnected) pause();
-    }, STEP_MS);
+      if (at === turns.length - 1 || !player.isConnected) pause();
+    }, TURN_MS);
   }
 
   function pause() {
@@ -115,19 +115,19 @@ export function addPlayer(stage, lightRows) {
     relabel(play, "play", "Play the backward pass");
   }
 
-  slider.addEventListener("input", () => step(slider.valueAsNumber));
+  slider.addEventListener("input", () => stopAt(slider.valueAsNumber));
   player.addEventListener("pointerleave", () => (player.style.translate = ""));
   stage.onShow(() => {
     pause();
     player.style.translate = "";
     if (at !== IDLE) go(IDLE); // the picture that is left may be shown again
     picture = stage.picture;
-    steps = [SEED, ...new Set(picture.boxes.flatMap((box) => box.step ?? []))].sort((a, b) => a - b);
-    if (steps.length === 1) return player.remove();
+    turns = [SEED, ...new Set(picture.boxes.flatMap((box) => box.turn ?? []))].sort((a, b) => a - b);
+    if (turns.length === 1) return player.remove();
     times = scheduleOf(picture);
-    slider.max = `${steps.length - 1}`;
+    slider.max = `${turns.length - 1}`;
     stage.view.after(player);
     const now = chosen;
-    go(now === undefined ? IDLE : steps.filter((time) => time <= now).length - 1);
+    go(now === undefined ? IDLE : turns.filter((time) => time <= now).length - 1);
   });
 }

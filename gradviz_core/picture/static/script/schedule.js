@@ -4,7 +4,7 @@ import { is } from "./controls.js";
 
 /** @import { Box, Edge, Picture } from "./picture.js" */
 
-export const SEED = -1; // before any step
+export const SEED = -1; // before any turn
 
 /** @param {Element} element */
 export const gradientsIn = (element) => [
@@ -12,7 +12,7 @@ export const gradientsIn = (element) => [
 ];
 
 /** @param {Box} box */
-const neverRan = ({ element, step }) => step === undefined && (is(element, "op") || is(element, "module"));
+const neverRan = ({ element, turn }) => turn === undefined && (is(element, "op") || is(element, "module"));
 
 /** @param {Edge} edge */
 const carriesGradient = ({ element, head }) =>
@@ -22,21 +22,21 @@ const carriesGradient = ({ element, head }) =>
 
 /**
  * @param {Picture} picture
- * @returns {Map<Element, number>} the step of each box and edge that has a part in the pass
+ * @returns {Map<Element, number>} the turn of each box and edge that has a part in the pass
  */
 export function scheduleOf(picture) {
   /** @type {Map<Element, number>} */
   const times = new Map();
 
-  // A box with no step of its own has its gradient once all its uses have sent theirs.
+  // A box with no turn of its own has its gradient once all its uses have sent theirs.
   /** @type {(box: Box) => number} */
   const timeOf = (box) => {
     if (!times.has(box.element)) {
-      times.set(box.element, box.step ?? SEED);
-      const uses = box.step === undefined ? box.out.filter(carriesGradient) : [];
+      times.set(box.element, box.turn ?? SEED);
+      const uses = box.turn === undefined ? box.out.filter(carriesGradient) : [];
       times.set(
         box.element,
-        uses.reduce((last, edge) => Math.max(last, timeOf(edge.head)), box.step ?? SEED),
+        uses.reduce((last, edge) => Math.max(last, timeOf(edge.head)), box.turn ?? SEED),
       );
     }
     return times.get(box.element) ?? SEED;
@@ -44,9 +44,9 @@ export function scheduleOf(picture) {
 
   for (const { element, source, head } of picture.edges.filter(carriesGradient)) {
     if (!neverRan(source)) timeOf(source);
-    // A folded head has its last step, which may come after the tail has used what it sent.
-    times.set(element, Math.min(timeOf(head), source.step ?? Infinity));
+    // A folded head has its last turn, which may come after the tail has used what it sent.
+    times.set(element, Math.min(timeOf(head), source.turn ?? Infinity));
   }
-  for (const box of picture.boxes) if (box.step !== undefined) timeOf(box);
+  for (const box of picture.boxes) if (box.turn !== undefined) timeOf(box);
   return times;
 }

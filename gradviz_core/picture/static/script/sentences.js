@@ -1,6 +1,7 @@
-// What the player says at each step.
+// What the player says at each turn.
 
 import { is } from "./controls.js";
+import { rowOf } from "./picture.js";
 import { gradientsIn } from "./schedule.js";
 
 /** @import { Box, Edge, Picture } from "./picture.js" */
@@ -16,7 +17,7 @@ const written = ({ element }) =>
  * @param {Picture} picture
  */
 export function startsOf(picture) {
-  const outputs = picture.stops.filter((box) => is(box.element, "output") && box.step === undefined);
+  const outputs = picture.stops.filter((box) => is(box.element, "output") && box.turn === undefined);
   const seeded = outputs.filter((box) => box.into.some(written));
   return seeded.length ? seeded : outputs;
 }
@@ -32,9 +33,9 @@ export function startSentence(boxes) {
  * @param {Box} box
  */
 export function sentencesOf(box) {
-  const told = box.facts.find((fact) => fact.startsWith("got: "))?.slice(5);
+  const told = box.details.find(({ role }) => role === "got")?.value;
   const got = told ?? [...new Set(box.out.map(written))].filter(Boolean).join(" and ");
-  const rules = box.facts.filter((fact) => told && fact.startsWith("to "));
+  const rules = box.details.filter(({ role }) => told && role === "sent").map(rowOf);
   const sent = told ? [] : box.into.filter(written).map((edge) => `to ${edge.source.name}: ${written(edge)}`);
   const own = gradientsIn(box.element).filter((text) => !told || is(text, "alert"));
   return [

@@ -130,9 +130,9 @@ export class Sheet {
   /** @returns {Sheet[]} itself and all below it, the nearest first */
   all() {
     /** @type {Sheet[]} */
-    const found = [this];
-    for (const sheet of found) found.push(...sheet.children);
-    return found;
+    const sheets = [this];
+    for (const sheet of sheets) sheets.push(...sheet.children);
+    return sheets;
   }
 }
 

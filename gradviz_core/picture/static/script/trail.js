@@ -36,8 +36,8 @@ export function addTrail(stage) {
   function open(box, byKey) {
     const { sheet, match, picture } = stage;
     const steps = sheet.children.filter((step) => picture.boxes[step.box] === box);
-    const found = steps.find((step) => match?.sheet.trail.includes(step) || match?.name === step.path);
-    return go(found ?? drawnAmong(steps), byKey);
+    const matched = steps.find((step) => match?.sheet.trail.includes(step) || match?.name === step.path);
+    return go(matched ?? drawnAmong(steps), byKey);
   }
 
   stage.bar.append(crumbs);

@@ -11,12 +11,12 @@ from msgspec.structs import replace
 import geometry
 from batches import run_cases
 from gradviz_core.config.options import Options
+from gradviz_core.drawing.facts.graph_index import GraphIndex, numel
 from gradviz_core.drawing.models.folding.loops import is_recurrence
 from gradviz_core.drawing.models.scene.scene import ModelScene
 from gradviz_core.drawing.operations.folding.choice import Choice
 from gradviz_core.drawing.operations.scene.default_theme import auto_scene
 from gradviz_core.drawing.renderer import Renderer
-from gradviz_core.drawing.scene.graph_index import GraphIndex, numel
 from gradviz_core.drawing.subject import Subject, with_modules
 from gradviz_core.graph.select import Selector
 from networks import network

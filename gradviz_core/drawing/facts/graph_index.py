@@ -14,7 +14,7 @@ def numel(shape: Shape | None) -> int:
 
 
 class GraphIndex:
-    """Each table is made when it is first needed. A model picture needs few."""
+    """Tables over one graph. Each is made when it is first needed, and a model picture needs few."""
 
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
@@ -32,30 +32,33 @@ class GraphIndex:
 
     @cached_property
     def saved_by(self) -> dict[int, list[Edge]]:
-        """By operation."""
+        """Give the edges from what each operation saved."""
         return self._edges_by("head", "saved")
 
     @cached_property
     def saves(self) -> dict[int, list[Edge]]:
-        """By tensor."""
+        """Give the edges to the operations that saved each tensor."""
         return self._edges_by("tail", "saved")
 
     @cached_property
     def views(self) -> dict[int, list[str]]:
-        """By base."""
-        nodes, found = self.graph.nodes, self._edges_by("tail", "view").items()
-        return defaultdict(list, {base: [nodes[e.head].name or "output" for e in own] for base, own in found})
+        """Give the names of each base's views."""
+        nodes, by_base = self.graph.nodes, self._edges_by("tail", "view").items()
+        return defaultdict(list, {base: [nodes[edge.head].name for edge in edges] for base, edges in by_base})
 
     def _edges_by(self, end: str, kind: EdgeKind) -> dict[int, list[Edge]]:
-        found = defaultdict(list)
+        edges = defaultdict(list)
         for edge in self.graph.edges:
             if edge.kind == kind:
-                found[getattr(edge, end)].append(edge)
-        return found
+                edges[getattr(edge, end)].append(edge)
+        return edges
 
     @cached_property
     def _kept(self) -> dict[int | None, int]:
-        """A storage counts at the first operation that saved it, and a parameter's under None."""
+        """Give the bytes by operation.
+
+        A storage counts at the first that saved it, and a parameter's under None.
+        """
         kept: dict[int | None, int] = defaultdict(int)
         counted = set()
         for operation in sorted(self.saved_by, key=lambda index: self.graph.nodes[index].order or 0):
@@ -78,18 +81,18 @@ class GraphIndex:
         return [nodes[index] for index in members if nodes[index].kind == "leaf"]
 
     def parameters_of(self, calls: Iterable[int]) -> set[int]:
-        """Those that these calls' modules own, used or not."""
+        """Give the parameters that these calls' modules own, used or not."""
         return {number for call in calls for number in (self.graph.calls or ())[call].parameters}
 
     def count(self, parameters: Iterable[int], *, trained_only: bool = False) -> int:
-        found = (self.graph.parameters[number] for number in parameters)
-        return sum(numel(one.shape) for one in found if not (trained_only and one.frozen))
+        weights = (self.graph.parameters[number] for number in parameters)
+        return sum(numel(weight.shape) for weight in weights if not (trained_only and weight.frozen))
 
     def is_parameter(self, leaf: Node) -> bool:
         return "parameter" in leaf.marks or (self.is_export and "." in leaf.name)
 
     def leaf_behind(self, index: int) -> int:
-        """Through a transpose and an AccumulateGrad."""
+        """Give the node two operations back: the leaf, if those are a transpose and an AccumulateGrad."""
         for _ in range(2):
             if self.graph.nodes[index].kind == "op" and self.into[index]:
                 index = self.into[index][0].tail

@@ -1,0 +1,162 @@
+"""A way for each edge of a placement, and a place for its label, stage by stage."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+from ...measures import STACK_OFFSET
+from ..geometry import Extent, Point, header_extents
+from .chains import Item
+from .labels import label_place, past
+from .routing import Router
+from .state import Placement
+
+DOT_RADIUS = 4
+
+
+def route_edges(placement: Placement, urgent: Sequence[int]) -> "Edges":
+    """Give a placement's edges.
+
+    Its ``lost`` has those that got no way, or no place for a label that they need.
+
+    The ``urgent`` ones were lost in an earlier try, and now go before the others can block them.
+    """
+    edges = Edges(placement)
+    # Each stage takes only the edges that those before it have left, and keeps clear of their ways.
+    edges.route_tags()  # the short arrow from each tag to its box
+    edges.route_straight(is_horizontal=False)  # those that can run straight down
+    edges.route_first(urgent)  # these and the turn of a U, each with room kept for its label
+    edges.route_straight(is_horizontal=True)  # those that can run straight across
+    edges.route_the_rest()  # by a search, the shortest first
+    if not edges.lost:
+        edges.place_labels()  # beside their ways, and first those that can't be left out
+    return edges
+
+
+class Edges:
+    def __init__(self, placement: Placement) -> None:
+        self.placement, self._edges = placement, placement.diagram.edges
+        self.ways: dict[int, list[Point]] = {}
+        self.branches: set[int] = set()  # those whose way begins on another's
+        self.labels: dict[int, Extent] = {}
+        self.lost: list[int] = []
+        self._headers = list(_header_extents(placement))
+        self._router = Router(placement, self._headers)
+        from_tags = {edge for edges in placement.chains.tags.values() for edge in edges}
+        needing = (
+            edge for edge in range(len(self._edges)) if edge not in from_tags and not placement.touches(edge)
+        )
+        self._pending = sorted(needing, key=self._length)
+
+    def route_tags(self) -> None:
+        """Give the edges from tags their ways. Needs only the placement."""
+        for edges in self.placement.chains.tags.values():
+            for edge in edges:
+                self.ways[edge] = self._router.from_tag(edge)
+
+    def route_straight(self, *, is_horizontal: bool) -> None:
+        """Give a way to each edge that needs no bend."""
+        for edge in self._pending:
+            if edge in self.ways or self._edges[edge].kind == "loop":
+                continue
+            if way := self._router.straight(edge, is_horizontal=is_horizontal):
+                self.ways[edge] = way
+
+    def route_first(self, urgent: Sequence[int]) -> None:
+        """Give a way and a label's place to the urgent edges, and to those at the bottom of a U."""
+        bottom = self.placement.bend.bottom
+        turning = (
+            edge for edge in self._pending if bottom in (self._edges[edge].tail, self._edges[edge].head)
+        )
+        for number in (*urgent, *turning):
+            self._search(number, keeps_right=False)
+            edge = self._edges[number]
+            if number not in self.ways or number in self.labels or not edge.label or edge.is_label_optional:
+                continue
+            if place := label_place(self.ways[number], edge.label, self._taken()):
+                self.labels[number] = place
+                self._router.bar(place)
+
+    def route_the_rest(self) -> None:
+        """Give every other edge a way, or count it as lost."""
+        groups = self.placement.chains.groups
+        across = {edge for group in groups for edges in group.across.values() for edge in edges}
+        fed = {box for group in groups for _, head in group.across for box in _boxes(head)}
+        for number in sorted(self._pending, key=lambda edge: edge not in across):
+            edge = self._edges[number]
+            # What comes from the tower on the left needs that side, so there the skips keep right.
+            is_pushed_right = edge.head in fed and number not in across
+            self._search(number, keeps_right=is_pushed_right != (edge.kind == "loop"))
+        self.lost = [edge for edge in self._pending if edge not in self.ways]
+
+    def place_labels(self) -> None:
+        """Give each label a place, or count its edge as lost. Needs all the ways."""
+        taken, edges, said = self._taken(), self._edges, set[object]()
+        into = Counter(edge.head for edge in edges)
+        unplaced = (number for number in self.ways if number not in self.labels)
+        for number in sorted(unplaced, key=lambda number: edges[number].is_label_optional):
+            edge, way = edges[number], self.ways[number]
+            # A shape is given once for a tensor and once for a join, and only on a large join's main way.
+            keys = {("tensor", edge.tensor, edge.wording), ("head", edge.head, edge.wording)}
+            is_rung = len(way) == 2 and way[0][1] == way[1][1] and edge.head in self.placement.bend.upward
+            is_needless = not said.isdisjoint(keys) or (into[edge.head] > 2 and len(way) > 2)
+            if not edge.label or (edge.is_label_optional and is_needless and not is_rung):
+                continue
+            # Before a fork, a label would speak for the other branch too.
+            others = (other for other in self.branches if edges[other].tensor == edge.tensor)
+            own_part = past(
+                way, [self.ways[other][0] for other in others if edges[other].wording != edge.wording]
+            )
+            place = label_place(own_part, edge.label, taken)
+            if not place and not edge.is_label_optional:
+                place = label_place(way, edge.label, taken)
+            if place:
+                self.labels[number] = place
+                taken.append(place)
+                said |= keys
+            elif not edge.is_label_optional:
+                self.lost.append(number)
+
+    def extents(self) -> list[Extent]:
+        """Give all that is drawn, but for the outlines: boxes, the parts of each way, and labels."""
+        extents = list(self.labels.values())
+        for number, (left, top, right, bottom) in self.placement.boxes.items():
+            box = self.placement.diagram.boxes[number]
+            behind = STACK_OFFSET if box.is_stacked else 0
+            rim = DOT_RADIUS if box.form == "dot" else 0
+            extents.append((left - rim, top - rim, right + behind + rim, bottom + behind + rim))
+        for way in self.ways.values():
+            for (a, b), (c, d) in pairwise(way):
+                extents.append((min(a, c) - 1, min(b, d) - 1, max(a, c) + 1, max(b, d) + 1))
+        return extents
+
+    def _taken(self) -> list[Extent]:
+        taken = [*self.extents(), *self._headers]
+        for a, b, c, d in self.placement.outlines.values():
+            taken += (a, b, a + 1, d), (c - 1, b, c, d), (a, b, c, b + 1), (a, d - 1, c, d)
+        return taken
+
+    def _length(self, edge: int) -> float:
+        tail, head = (
+            self.placement.boxes[self._edges[edge].tail],
+            self.placement.boxes[self._edges[edge].head],
+        )
+        return abs(head[1] - tail[3]) + abs(head[0] + head[2] - tail[0] - tail[2]) / 2
+
+    def _search(self, edge: int, *, keeps_right: bool) -> None:
+        if edge not in self.ways and (way := self._router.search(edge, keeps_right)):
+            self.ways[edge] = way.points
+            if way.is_branch:
+                self.branches.add(edge)
+
+
+def _header_extents(placement: Placement) -> Iterator[Extent]:
+    for number, outline in placement.outlines.items():
+        badge, labels = header_extents(placement.header(number), outline)
+        if badge:
+            yield badge
+        yield from (extent for extent in labels if extent[2] > extent[0])
+
+
+def _boxes(item: Item) -> list[int]:
+    return [item.box] if item.box is not None else [box for inner in item.items for box in _boxes(inner)]

@@ -1,0 +1,85 @@
+"""The size of each box. The boxes of one column have one width."""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator
+
+from .cells import CELL, LONE_WIDTH, up_to
+from .chains import Item
+from .state import Placement
+
+TAG_GAP = CELL  # between a tag and its box
+_TAG_ROOM = 3 * CELL
+_NARROWEST, _WIDEST = 8 * CELL, 480
+
+
+def size_boxes(placement: Placement) -> None:
+    """Give each box its size, and choose each outline's header.
+
+    Needs the bend, whose arms are two columns.
+    """
+    diagram, manner, sizes = placement.diagram, placement.manner, placement.sizes
+    incoming = Counter(edge.head for edge in diagram.edges)
+    outgoing = Counter(edge.tail for edge in diagram.edges)
+    columns: dict[Hashable, list[int]] = defaultdict(list)
+    widest = manner.widest if manner.widest and manner.is_narrow else _WIDEST
+    for item, column, room in _with_columns(placement, placement.chains.top, None, widest):
+        if item.outline is not None and room < _WIDEST and diagram.outlines[item.outline].narrow_header:
+            placement.narrow_outlines.add(item.outline)
+        if (number := item.box) is None:
+            continue
+        box = diagram.boxes[number]
+        width, height = (0, 0) if box.form == "dot" else box.size_within(room)
+        if box.form == "box":  # each edge needs a place to end
+            width = max(width, CELL * (incoming[number] + outgoing[number] + 2 * manner.slack))
+        sizes[number] = up_to(width, 2 * CELL), up_to(height)
+        is_small_join = box.kind == "op" and box.is_brief and incoming[number] > 1
+        if box.computes and box.form != "dot" and not is_small_join:
+            columns[column].append(number)
+    for numbers in columns.values():
+        width = max(_NARROWEST, *(sizes[number][0] for number in numbers))
+        for number in numbers:
+            sizes[number] = width, up_to(diagram.boxes[number].size_within(width)[1])
+    for number, height in placement.heights.items():
+        sizes[number] = sizes[number][0], height
+
+
+def size_items(placement: Placement, group: Item) -> None:
+    """Give each box in a group the room that it takes with its tags. Needs the boxes' sizes."""
+    for item in group.items:
+        if item.box is not None:
+            (width, height), tags = placement.sizes[item.box], list(tags_of(placement, item.box))
+            # Its tags' arrows must all land on it.
+            width = max([width, *(2 * (min(abs(left), abs(right)) + 2 * CELL) for _, left, right in tags)])
+            placement.sizes[item.box] = width, height
+            item.left = max([width // 2, *(-left for _, left, _ in tags)])
+            item.right = max([width // 2, *(right for _, _, right in tags)])
+            item.height = height + _TAG_ROOM if tags else height
+
+
+def tags_of(placement: Placement, box: int) -> Iterator[tuple[int, int, int]]:
+    """Give each tag of a box, with its two sides from the box's middle. They take turns left and right."""
+    taken = [CELL, CELL]
+    for count, edge in enumerate(placement.chains.tags.get(box, ())):
+        tag, side = placement.diagram.edges[edge].tail, count % 2
+        near = taken[side]
+        far = near + up_to(placement.diagram.boxes[tag].size[0])
+        taken[side] = far + CELL
+        yield (tag, near, far) if side else (tag, -far, -near)
+
+
+def _with_columns(
+    placement: Placement, group: Item, column: Hashable, room: float
+) -> Iterator[tuple[Item, Hashable, float]]:
+    """Give each item in a group, however deep, with its column and the width that it may have."""
+    narrow, turn = placement.manner.widest, placement.bend.turn
+    for chain in group.chains:
+        is_main = chain is group.chains[0]
+        is_u = is_main and group is placement.chains.top and placement.is_u
+        for place, item in enumerate(chain):
+            own_column, own_room = column if is_main else chain[0], room
+            if narrow is not None and (item.is_beside or is_u):
+                arm = (place > turn) - (place < turn) if is_u else 0
+                own_column, own_room = (chain[0], arm), min(narrow, LONE_WIDTH) if item.is_lone else narrow
+            yield item, own_column, own_room
+            if item.box is None:
+                yield from _with_columns(placement, item, own_column, own_room)

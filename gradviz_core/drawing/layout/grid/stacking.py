@@ -1,0 +1,92 @@
+"""How far down each item of a group stands: as high as its inputs allow."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+
+from .cells import CELL, GAP, up_to
+from .chains import Item
+from .state import Placement
+
+_TALL = 5  # boxes
+_LABEL_ROOM = 8  # above and below it, together
+
+
+def stack(placement: Placement, group: Item) -> None:
+    """Give each item its y.
+
+    A chain that nothing feeds then sinks to just above its use. Needs their heights.
+    """
+    gaps = {pair: gap_between(placement, group, *pair) for pair in group.links}
+    sources, users = defaultdict(list), defaultdict(list)
+    for tail, head in gaps:
+        sources[head].append(tail)
+        users[tail].append(head)
+    for item in group.items:
+        item.y = max((source.bottom + gaps[source, item] for source in sources[item]), default=0)
+    beside_use: set[Item] = set()
+    for chain in group.chains:
+        is_side = chain is not group.chains[0]
+        if is_side and sum(item.boxes for item in chain) >= _TALL:
+            continue  # towers begin at one height
+        free = _free_start(chain, sources)
+        for item in reversed(free):
+            lowest = (user.y - gaps[item, user] - item.height for user in users[item])
+            item.y = max(item.y, min(lowest, default=item.y))
+        if is_side and len(free) == len(chain) and not placement.slack:
+            _put_beside_use(placement, chain, users[chain[-1]], sources, beside_use)
+
+
+def gap_between(placement: Placement, group: Item, tail: Item, head: Item) -> int:
+    """Give the least height between two items of a group, with room for the edges and labels there."""
+    edges, numbers = placement.diagram.edges, group.links.get((tail, head), ())
+    if any(map(placement.touches, numbers)):
+        return 0
+    leaving = [link for (source, _), link in group.links.items() if source is tail]
+    joins = sum(user is head for _, user in group.links)
+    labels = max((edges[number].label_height for number in numbers), default=0)
+    if placement.manner.slack > 1:  # room for the label of every edge that leaves the one or enters the other
+        links = (*group.links.items(), *group.loops.items())
+        near = [number for (source, user), link in links if source is tail or user is head for number in link]
+        labels = sum(edges[number].label_height for number in (*near, *tail.leaving, *head.entering))
+    gap = max(GAP, up_to(labels + _LABEL_ROOM)) + CELL * (max(joins - 2, 0) // 2)
+    forks = len(leaving) > 1 or (leaving and tail.leaving)
+    if forks and any(edges[number].label for link in leaving for number in link):
+        gap += CELL
+    if not labels:
+        if tail.box is not None and placement.diagram.boxes[tail.box].form == "dot":
+            gap = CELL if head.box is not None and not group.loops else GAP
+        if head.box in placement.chains.tags:
+            gap -= CELL
+    return gap + placement.slack
+
+
+def _free_start(chain: list[Item], sources: Mapping[Item, list[Item]]) -> list[Item]:
+    """Give the first items of a chain, as far as nothing outside it feeds them."""
+    members = set(chain)
+    for count, item in enumerate(chain):
+        if item.entering or not members.issuperset(sources[item]):
+            return chain[:count]
+    return chain
+
+
+def _put_beside_use(
+    placement: Placement,
+    chain: list[Item],
+    uses: list[Item],
+    sources: Mapping[Item, list[Item]],
+    done: set[Item],
+) -> None:
+    """Move a chain so that its arrow runs straight into the side of a box.
+
+    Inputs at the very top stay there.
+    """
+    last = chain[-1]
+    if len(uses) != 1 or last.box is None or (use := uses[0]).box is None or use.box in placement.chains.tags:
+        return
+    others = [source for source in sources[use] if source is not last]
+    is_at_top = last.is_tensor and all(other.is_tensor for other in others)
+    if others and not is_at_top and len(done.intersection(others)) < 2:
+        shift = use.y + use.height // 2 // CELL * CELL - last.y - last.height // 2 // CELL * CELL
+        for item in chain:
+            item.y += shift
+        done.add(last)

@@ -1,0 +1,67 @@
+"""From a scene to the diagram that a layout takes: its sizes, and a few attributes. No text gets through."""
+
+from .layout.diagram import Diagram, DiagramBox, DiagramEdge, DiagramOutline, HeaderWidths
+from .scene.labels import Label, size_of, width_of
+from .scene.parts import Box, Header, Outline, Scene
+
+_BRIEF = width_of("x" * 5, "heading") + 2  # each part of a heading is rounded up
+_BADGE_PADDING = 14
+
+
+def diagram_of(scene: Scene) -> Diagram:
+    wordings: dict[tuple[Label, ...], int] = {}
+    edges = (
+        DiagramEdge(
+            edge.tail,
+            edge.head,
+            edge.kind,
+            label=size_of(edge.labels) if edge.labels else None,
+            wording=wordings.setdefault(edge.labels, len(wordings)),
+            is_label_optional=edge.is_shape_only,
+            tensor=edge.tensor,
+            may_touch=edge.may_touch,
+            is_constant=edge.constant,
+            is_copy=edge.original is not None,
+        )
+        for edge in scene.edges
+    )
+    return Diagram(
+        tuple(map(_box, scene.boxes)),
+        tuple(edges),
+        tuple(map(_outline, scene.outlines)),
+        legend=tuple(box.size for box in scene.legend),
+        is_backward=scene.backward,
+        is_compact=scene.compact,
+        is_model=scene.is_model,
+    )
+
+
+def header_widths(header: Header) -> HeaderWidths:
+    return HeaderWidths(
+        tuple(label.width for label in header.left),
+        tuple(label.width for label in header.right),
+        header.badge.width + _BADGE_PADDING if header.badge else 0,
+    )
+
+
+def _box(box: Box) -> DiagramBox:
+    variants = box.variants
+    return DiagramBox(
+        box.size,
+        box.wraps,
+        box.outline,
+        box.kind,
+        form="dot" if box.role == "dot" else "circle" if "sign" in variants else "box",
+        is_copy=box.role == "duplicate",
+        is_stacked="stacked" in variants,
+        is_quiet="quiet" in variants,
+        is_brief=box.heading is not None and not box.labels and sum(box.widths[:3]) <= _BRIEF,
+        weight=box.parameters,
+    )
+
+
+def _outline(outline: Outline) -> DiagramOutline:
+    header, narrow = (
+        header_widths(header) if header else None for header in (outline.header, outline.narrow_header)
+    )
+    return DiagramOutline(outline.parent, outline.label.width, header, narrow)

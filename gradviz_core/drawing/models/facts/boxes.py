@@ -1,0 +1,198 @@
+"""The facts of a box that stands for a closed region."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ....config.options import Options
+from ....graph.model import Flags, Mark, Node, Shape, SourceLine
+from ...facts.asked import Asked, Places, asked_of, places_of
+from ...facts.graph_index import GraphIndex
+from ...facts.sharing import Sharing
+from ...folding.naming import differ_only_in_numbers, merged_name, relative_name
+from ...folding.regions import Region
+from ...folding.spans import module_calls, only_part
+from ..folding.folded import FoldedModel, ModelBox
+from .descriptions import Describer, Description, Word
+from .parameters import ParameterCount, Parameters, weight_name
+from .series import SeriesFacts, StepCount, series_facts, step_count
+
+_SIGNS = ("add", "mul")
+_OPAQUE = ("checkpoint", "compiled")
+_LEAST_WITH_LOOP = 9  # operations
+_MOST_WEIGHTS_NAMED = 2
+
+
+class BoxFacts(Struct, frozen=True, kw_only=True):
+    description: Description  # of one step, if it is a series
+    series: SeriesFacts | None
+    loop: StepCount | None  # of a module that is mostly a loop over its experts, heads or time steps
+    is_operation: bool  # one forward call, outside any layer
+    is_layer: bool  # it holds no modules, and a series only one operation in each step
+    is_plain: bool  # it holds one operation
+    # Its names. Only a module has a path, and only loose operations have the other two.
+    path: str
+    variables: tuple[str, ...]
+    weights: Sequence[str]
+    parameters: ParameterCount  # without those that a box before it has
+    has_parameters: bool
+    sharing: Sharing | None
+    takes_leaf: bool  # a weight with a box of its own feeds it
+    is_frozen: bool
+    is_reached: bool  # by the gradient
+    is_derived: bool  # a backward pass made it
+    is_backward_pass: bool  # and its name is that of the layer that it differentiates
+    is_checkpointed: bool
+    marks: Sequence[Mark]
+    # The node that gives each instance's result, where an option asks about it.
+    attributes_of: Sequence[Node] = ()
+    values_of: Sequence[Node] = ()
+    flags: Flags | None = None
+    asked: Asked = Asked()
+    sign: str = ""  # the operation, if a circle can stand for it
+
+    @property
+    def has_remarks(self) -> bool:
+        """Say whether there is more to say of a single operation than its name."""
+        return bool(
+            self.is_backward_pass
+            or self.is_checkpointed
+            or self.marks
+            or self.sharing
+            or self.attributes_of
+            or self.values_of
+            or self.flags
+            or self.asked
+        )
+
+
+class BoxDetails(Struct, frozen=True):
+    """The facts that take no room in the picture, and so are found only for the one that is chosen."""
+
+    operation: Word
+    module: str  # the full path
+    setup: str  # the module's own description
+    parameters: int
+    shape: Shape | None
+    line: SourceLine | None
+    places: Places
+
+
+def path_of(folded: FoldedModel, region: Region) -> str:
+    """Give the name of a region's modules from the outline around it, if they can have one name."""
+    if region.is_series and any(part.kind != "module" for part in region.shown_step.children):
+        return ""
+    names = [relative_name(folded.units.calls, call, folded.bases) for call in module_calls(region.steps)]
+    return merged_name(names) if differ_only_in_numbers(names) else ""
+
+
+class RegionBoxes:
+    def __init__(
+        self,
+        folded: FoldedModel,
+        describer: Describer,
+        parameters: Parameters,
+        index: GraphIndex,
+        options: Options,
+    ) -> None:
+        self._folded, self._units, self._describer = folded, folded.units, describer
+        self._parameters, self._index, self._options = parameters, index, options
+
+    def facts(self, region: Region, sources: Sequence[ModelBox], *, is_shared_above: bool) -> BoxFacts:
+        """Give a box's facts.
+
+        ``is_shared_above``: an outline around it says for all whose weights they use.
+        """
+        span, parameters, units, options = region.shown, self._parameters, self._units, self._options
+        description, inside = self._describer.of(region.shown_step), units.shown_within(span)
+        is_loose, is_layer_kind = span.kind in ("unit", "statement"), bool(description.kind)
+        owned = parameters.of(region) if not is_loose or is_layer_kind else set[int]()
+        are_derived = [unit.is_derived for unit in inside]
+        facts = BoxFacts(
+            description=description,
+            series=series_facts(units, region) if region.is_series else None,
+            loop=None if is_layer_kind else self._loop(region),
+            is_operation=span.kind == "unit",
+            is_layer=region.shown_step.size == 1 if region.is_series else description.is_layer,
+            is_plain=span.size == 1,
+            path="" if is_loose else path_of(self._folded, region),
+            variables=units.sequence[span.start].variables if is_loose and is_layer_kind else (),
+            weights=self._weight_names(region) if is_loose and not is_layer_kind else (),
+            parameters=parameters.count(owned - parameters.borrowed(region)),
+            has_parameters=bool(owned),
+            sharing=parameters.sharing(region) if owned and not is_shared_above else None,
+            takes_leaf=any(source.kind == "leaf" for source in sources),
+            is_frozen=parameters.are_frozen(owned) and options.show_frozen is not False,
+            is_reached=any(unit.is_reached for unit in inside),
+            is_derived=any(are_derived) if is_loose else all(are_derived),
+            is_backward_pass=not units.graph.forward and all(are_derived),
+            is_checkpointed=only_part(region.shown_step).is_checkpointed,
+            marks=[mark for mark in inside[0].marks if mark in _OPAQUE] if span.kind == "unit" else (),
+            asked=asked_of(
+                self._index,
+                options,
+                map(units.nodes_of, region.spans),
+                (node for part in region.all_spans for node in units.nodes_of(part)),
+            ),
+        )
+        if options.show_attrs or options.show_values or options.show_flags:
+            facts = self._with_results(facts, region)
+        is_join = (
+            facts.is_operation
+            and inside[0].name in _SIGNS
+            and 2 <= len(sources) <= 3
+            and not inside[0].weights
+        )
+        if is_join and not facts.has_remarks and options.labels != "backward":
+            return replace(facts, sign=inside[0].name)
+        return facts
+
+    def details(self, region: Region, members: Sequence[int], root: int | None) -> BoxDetails:
+        """Give a box's details.
+
+        Paths start from the ``root`` call, so that equal blocks can share a picture.
+        """
+        units, span = self._units, region.shown
+        inside, calls = units.shown_within(span), module_calls(region.steps)
+        bases = set() if root is None else {root}
+        statements = {unit.statement for instance in region.spans for unit in units.within(instance)}
+        made_at = (units.forward.statements[number].line for number in statements if number is not None)
+        lines = {line for line in made_at if line is not None}
+        return BoxDetails(
+            operation=self._describer.word(inside[0]),
+            module=merged_name(relative_name(units.calls, call, bases) for call in calls),
+            setup=units.setup_of(units.calls[calls[-1]]).description
+            if calls and not region.is_series
+            else "",
+            parameters=self._parameters.count(self._parameters.of(region)).total,
+            shape=inside[-1].shape,
+            line=units.graph.lines[min(lines)]
+            if len(lines) == 1 and span.kind in ("unit", "statement")
+            else None,
+            places=places_of(units.graph, members, self._options, lines),
+        )
+
+    def _loop(self, region: Region) -> StepCount | None:
+        span = region.shown
+        if span.kind == "module" and span.size >= _LEAST_WITH_LOOP:
+            for child in region.children:
+                if child.is_series and 2 * child.shown.size > span.size:
+                    return step_count(self._units, child)
+        return None
+
+    def _weight_names(self, region: Region) -> list[str]:
+        paths = {self._units.weights[number].name for number in self._units.weights_used(region.shown)}
+        return list(map(weight_name, sorted(paths))) if len(paths) <= _MOST_WEIGHTS_NAMED else []
+
+    def _with_results(self, facts: BoxFacts, region: Region) -> BoxFacts:
+        options, lasts = self._options, (self._units.shown_within(span)[-1] for span in region.spans)
+        if not (faces := [self._units.graph.nodes[unit.face] for unit in lasts if unit.face is not None]):
+            return facts
+        last = faces[-1]
+        return replace(
+            facts,
+            attributes_of=faces if options.show_attrs and facts.is_plain and last.attrs else (),
+            values_of=faces if options.show_values and (any(last.values) or any(last.variables)) else (),
+            flags=last.flags if options.show_flags and facts.is_plain else None,
+        )

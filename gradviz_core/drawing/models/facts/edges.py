@@ -1,0 +1,234 @@
+"""The facts of the edges: which boxes touch, the shape where it changes, and why a gradient ends."""
+
+from bisect import bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Sequence, Set
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ....config.options import Options
+from ....graph.model import Cut, Edge, Shape
+from ...facts.gradients import Gradients, crossing_gradients
+from ...facts.graph_index import GraphIndex
+from ...folding.regions import Steps
+from ..folding.folded import FoldedModel, ModelBox, ModelEdge
+from ..folding.loops import is_recurrence
+from .boxes import BoxFacts
+from .descriptions import Function, Module
+
+_TALLEST_STACK = 9
+_TALL_STACK = 7  # from here on, the next layer with weights begins a new one
+
+
+class EdgeFacts(Struct, frozen=True):
+    tail: int
+    head: int
+    is_loop: bool
+    is_cut: bool
+    tensor: int  # equal for the edges that carry the same one
+    # What must be said of it. Each is empty where the reader would take it for granted.
+    leaves: Steps | None
+    enters: Steps | None
+    is_to_next_step: bool  # an arrow back whose step has weights of its own
+    cuts: Set[Cut]
+    gradients: Sequence[Gradients]
+    may_touch: bool = False  # its boxes are stacked, with nothing between
+    # What may be said if there is room: how many tensors it carries, or the variable and shapes of its one.
+    tensors: int = 1
+    variable: str = ""
+    shapes: Sequence[Shape] = ()
+
+    @property
+    def has_remarks(self) -> bool:
+        return bool(self.leaves or self.enters or self.is_to_next_step or self.cuts or self.gradients)
+
+
+class ModelEdges:
+    def __init__(
+        self, folded: FoldedModel, boxes: Sequence[BoxFacts | None], index: GraphIndex, options: Options
+    ) -> None:
+        """Prepare the edges of a picture. ``boxes`` has None for a tensor or a dot."""
+        self._folded, self._units, self._boxes, self._index = folded, folded.units, boxes, index
+        self._into: dict[int, list[ModelEdge]] = defaultdict(list)
+        self._out = Counter(edge.tail for edge in folded.edges)
+        for edge in folded.edges:
+            self._into[edge.head].append(edge)
+        self._crossing = self._crossing_edges() if options.show_grads else {}
+
+    def facts(self) -> list[EdgeFacts]:
+        tensors: dict[object, int] = {}
+        stacks: dict[int, list[int]] = {}  # by its last box
+        edges = []
+        for edge in sorted(self._folded.edges, key=lambda edge: edge.head):
+            carried, is_cut = self._carried(edge), all(map(self._units.cut_of, edge.inputs))
+            key = edge.tail, is_cut, edge.is_loop, carried if self._folded.boxes[edge.tail].region else None
+            facts = self._with_remarks(edge, is_cut, tensors.setdefault(key, len(tensors)))
+            stack = stacks.get(edge.tail, [edge.tail])
+            if not facts.has_remarks and self._may_touch(edge, stack):
+                stacks[edge.head] = [*stack, edge.head]
+                facts = replace(facts, may_touch=True)
+            elif facts.has_remarks or not edge.is_loop:
+                facts = self._with_shape(facts, edge, stack[0], len(carried))
+            edges.append(facts)
+        return edges
+
+    def _crossing_edges(self) -> dict[tuple[int, int], list[Edge]]:
+        """Give autograd's edges by the units that they join."""
+        sequence, graph, crossing = self._units.sequence, self._index.graph, defaultdict(list)
+        unit_of = {node: position for position, unit in enumerate(sequence) for node in unit.nodes}
+        for edge in graph.edges:
+            tail, head = unit_of.get(edge.tail), unit_of.get(edge.head)
+            if edge.kind != "flow" or tail is None or head is None:
+                continue
+            is_shared_weight = sequence[tail].kind == "op" and graph.nodes[edge.tail].name == "AccumulateGrad"
+            if not is_shared_weight:
+                crossing[tail, head].append(edge)
+        return crossing
+
+    def _carried(self, edge: ModelEdge) -> frozenset[tuple[int, int | None]]:
+        """Give the tensors that leave the first instance of an edge's tail."""
+        tail, first = self._folded.boxes[edge.tail], min(taken.source for taken in edge.inputs)
+        spans = tail.region.all_spans if tail.region else ()
+        end = next((span.end for span in spans if span.start <= first < span.end), first + 1)
+        return frozenset((taken.source, taken.result) for taken in edge.inputs if taken.source < end)
+
+    def _with_remarks(self, edge: ModelEdge, is_cut: bool, tensor: int) -> EdgeFacts:
+        head, leaves = self._folded.boxes[edge.head], edge.leaves
+        entered = (
+            steps for series, steps in edge.enters.items() if series in head.series and not steps.parallel
+        )
+        return EdgeFacts(
+            edge.tail,
+            edge.head,
+            edge.is_loop,
+            is_cut,
+            tensor,
+            leaves=None if not leaves or leaves.parallel or leaves.is_usual_exit else leaves,
+            enters=next((steps for steps in entered if not steps.is_all), None),
+            is_to_next_step=edge.is_loop and not is_recurrence(self._units, head.series[-1].shown),
+            cuts=self._cuts(edge),
+            gradients=self._gradients(edge) if self._crossing else (),
+        )
+
+    def _cuts(self, edge: ModelEdge) -> set[Cut]:
+        """Give the reasons to write where the gradient ends. A hatched box or an input gives its own."""
+        cuts = {taken.cut for taken in edge.inputs}
+        if "" in cuts or not any(self._units.sequence[taken.user].is_reached for taken in edge.inputs):
+            return set()
+        if self._folded.boxes[edge.tail].kind == "input":
+            cuts.discard("integer")
+        return cuts - {"constant", "frozen"}
+
+    def _gradients(self, edge: ModelEdge) -> list[Gradients]:
+        tail, nodes = self._folded.boxes[edge.tail], self._index.graph.nodes
+        if tail.kind == "dot":  # the arrows into the dot say it
+            return []
+        by_tail: dict[tuple[int, Hashable], list[Edge]] = defaultdict(list)
+        for maker, user in sorted({(taken.maker, taken.user) for taken in edge.inputs}):
+            face = self._units.sequence[maker].face
+            for crossing in self._crossing.get((maker, user), ()):
+                # The same tensor of each step is made at the same distance from the step's end.
+                before = (nodes[face or crossing.tail].order or 0) - (nodes[crossing.tail].order or 0)
+                by_tail[crossing.tail, (_end_of(tail, maker) - maker, before, crossing.output_nr)].append(
+                    crossing
+                )
+        is_spread = any(len(steps.numbers) > 1 for steps in edge.enters.values())
+        return crossing_gradients(self._index, by_tail, is_spread=is_spread)
+
+    def _may_touch(self, edge: ModelEdge, stack: list[int]) -> bool:
+        """Say whether an edge joins two layers of a plain chain.
+
+        A new stack begins where the shape changes most.
+        """
+        tail, head = self._boxes[edge.tail], self._boxes[edge.head]
+        if not tail or not head or not _is_stackable(tail) or not _is_stackable(head):
+            return False
+        if (
+            len(stack) >= _TALLEST_STACK
+            or edge.is_loop
+            or self._out[edge.tail] > 1
+            or len(self._into[edge.head]) > 1
+        ):
+            return False
+        if self._folded.boxes[edge.tail].outline != self._folded.boxes[edge.head].outline:
+            return False
+        if tail.is_operation and len(self._into[edge.tail]) > 1:  # a join
+            return False
+        are_hatched = all(box.is_frozen or not box.is_reached for box in (tail, head))
+        if any(taken.cut for taken in edge.inputs) and not are_hatched:
+            return False
+        kind, taken = head.description.kind, edge.inputs[0]
+        if kind == "conv" and head.description.settings.stride:
+            return False
+        if kind in ("conv", "linear") and len(stack) >= _TALL_STACK:
+            return False
+        is_flattened = taken.shape != self._units.sequence[taken.source].shape and len(taken.shape or ()) == 2
+        return len(stack) == 1 or not (tail.description.kind == "pool" or is_flattened)
+
+    def _with_shape(self, facts: EdgeFacts, edge: ModelEdge, top: int, tensors: int) -> EdgeFacts:
+        """Give an edge its shape, if that has changed since it entered the ``top`` of the stack that it
+        leaves.
+        """
+        tail, head = self._folded.boxes[edge.tail], self._folded.boxes[edge.head]
+        is_index = any(self._units.sequence[taken.maker].left_out == "index" for taken in edge.inputs)
+        if head.kind == "output" or tail.kind == "dot" or is_index:
+            return facts
+        if tensors > 1 and tail.region:
+            return facts if edge.leaves else replace(facts, tensors=tensors)
+        top_box, shapes = self._boxes[top], self._shapes(edge)
+        entering = self._into[top] if top_box and top_box.is_operation else self._into[top][:1]
+        known = {shape for earlier in entering for shape in self._shapes(earlier)}
+        known.update(unit.shape for unit in tail.tensors if unit.shape is not None)
+        is_readable = (
+            len({len(shape) for shape in shapes}) == 1
+            and sum(len(set(sizes)) > 1 for sizes in zip(*shapes, strict=True)) < 2
+        )
+        is_news = is_readable and not known.issuperset(shapes)
+        return replace(facts, variable=self._variable(edge), shapes=shapes if is_news else ())
+
+    def _shapes(self, edge: ModelEdge) -> list[Shape]:
+        """Give a shape for each tensor.
+
+        Where the steps differ in size, only those of the shown step count.
+        """
+        inputs = edge.inputs
+        for series in self._folded.boxes[edge.head].series:
+            if not series.shown.exact and series in self._folded.boxes[edge.tail].series:
+                step = series.shown_step
+                inputs = [taken for taken in inputs if step.start <= taken.user < step.end]
+        shapes = {(taken.source, taken.result): taken.shape for taken in reversed(inputs)}
+        return [shape for shape in shapes.values() if shape is not None]
+
+    def _variable(self, edge: ModelEdge) -> str:
+        """Give what the author calls the result of a box, unless the box has that in its own name."""
+        region, box, taken = self._folded.boxes[edge.tail].region, self._boxes[edge.tail], edge.inputs[-1]
+        if not region or not box or not region.shown.start <= taken.source < region.shown.end:
+            return ""
+        variables = self._units.sequence[taken.source].variables
+        is_reshaped_since = taken.maker >= region.shown.end and taken.before
+        if len(variables) != 1 or is_reshaped_since:
+            return ""
+        (variable,) = variables
+        is_said = any(variable in name for name in (box.path, *box.variables, *box.weights))
+        if not box.series:
+            is_said |= variables == box.description.variables or variable == _name_of(box)
+        return "" if is_said else variable
+
+
+def _name_of(box: BoxFacts) -> str:
+    match box.description:
+        case Function(name=name) | Module(class_name=name):
+            return name
+    return ""
+
+
+def _is_stackable(box: BoxFacts) -> bool:
+    return (box.is_layer or box.description.kind == "conv") and not box.sign and not box.series
+
+
+def _end_of(box: ModelBox, position: int) -> int:
+    """Give the end of the step or instance that holds the unit at this position."""
+    steps = box.region.steps if box.region else []
+    at = bisect_right(steps, position, key=lambda step: step.start)
+    return max(steps[at - 1].end if at else 0, position + 1)

@@ -1,0 +1,75 @@
+"""The facts of the outline of an open module, function or repeat."""
+
+from msgspec import Struct
+
+from ....config.options import Options
+from ...facts.graph_index import GraphIndex
+from ...facts.sharing import Sharing
+from ..folding.folded import FoldedModel, ModelOutline
+from ..folding.loops import is_recurrence
+from .boxes import path_of
+from .parameters import ParameterCount, Parameters
+from .series import SeriesFacts, series_facts
+
+_VAGUE = ("block", "layer", "model", "module", "net")  # names that say nothing of a class
+
+
+class OutlineFacts(Struct, frozen=True, kw_only=True):
+    parent: int | None
+    path: str
+    is_named_inside: bool  # by the one box in it
+    class_name: str  # empty if the path says it already
+    function: str
+    series: SeriesFacts | None
+    parameters: ParameterCount  # of one step, if it is a series
+    is_frozen: bool
+    has_own_weights: bool  # each of its steps
+    sharing: Sharing | None
+    is_checkpointed: bool
+    is_derived: bool
+    kept_bytes: int
+    instances: int
+
+
+def outline_facts(
+    outline: ModelOutline,
+    folded: FoldedModel,
+    parameters: Parameters,
+    index: GraphIndex,
+    options: Options,
+    *,
+    is_shared_above: bool,
+) -> OutlineFacts:
+    region, module, units = outline.region, outline.module, folded.units
+    path, class_name, function = path_of(folded, region), "", ""
+    if module and module.kind == "function" and module.shown.call is not None:
+        function = units.forward.functions[module.shown.call].name.rpartition(".")[2]
+    elif module:
+        class_name = units.class_of(module.shown)
+    if path and (class_name == "Sequential" or (not region.is_series and _says_class(path, class_name))):
+        class_name = ""
+    owned = parameters.of(region, step=region.is_series)
+    nodes = (node for span in region.spans for node in units.nodes_of(span))
+    is_borrowed = not is_shared_above and parameters.borrows_all(region)
+    return OutlineFacts(
+        parent=outline.parent,
+        path=path,
+        is_named_inside=not module and len(region.children) == 1,
+        class_name=class_name,
+        function=function,
+        series=series_facts(units, region) if region.is_series else None,
+        parameters=parameters.count(owned if region.is_series else owned - parameters.borrowed(region)),
+        is_frozen=parameters.are_frozen(owned),
+        has_own_weights=bool(owned) and region.is_series and not is_recurrence(units, region.shown),
+        sharing=parameters.sharing(region) if is_borrowed else None,
+        is_checkpointed=(module or region).shown.is_checkpointed,
+        is_derived=all(unit.is_derived for unit in units.within(region.shown)),
+        kept_bytes=index.kept_bytes(nodes) if options.show_memory else 0,
+        instances=len(region.steps),
+    )
+
+
+def _says_class(path: str, class_name: str) -> bool:
+    """Say whether a class would only repeat the path, as Encoder does for "encoder"."""
+    last, lowered = path.rpartition(".")[2].replace("_", "").lower(), class_name.lower()
+    return lowered == last if last in _VAGUE else bool(last) and lowered.endswith(last)

@@ -1,0 +1,110 @@
+"""Counting each parameter once: with the first box that has it. A later one shares it."""
+
+from collections.abc import Iterable, Set
+from typing import NamedTuple
+
+from ...facts.graph_index import numel
+from ...facts.sharing import Sharing
+from ...folding.naming import relative_name, shared_start
+from ...folding.regions import Region
+from ..folding.folded import FoldedModel
+
+
+class ParameterCount(NamedTuple):
+    """A number of elements."""
+
+    total: int = 0
+    trained: int = 0
+
+    @property
+    def is_mixed(self) -> bool:
+        return 0 < self.trained < self.total
+
+
+def weight_name(path: str) -> str:
+    """Give as much of a weight's path as tells it apart: "cls_token", or "embed.weight"."""
+    *owner, name = parts = path.split(".")
+    if name not in ("weight", "bias"):
+        return name
+    return ".".join(parts[-3:] if owner and owner[-1].isdigit() else parts[-2:])
+
+
+class Parameters:
+    def __init__(self, folded: FoldedModel) -> None:
+        self._units, self._bases = folded.units, folded.bases
+        self._of: dict[Region, set[int]] = {}
+        self._first: dict[int, Region] = {}
+        for region in (box.region for box in folded.boxes if box.region):
+            for number in self._all(region):
+                self._first.setdefault(number, region)
+
+    def of(self, region: Region, *, step: bool = False) -> set[int]:
+        """Give those of the instance or the step that is shown. functional_call() leaves some with none."""
+        spans = (region.shown_step, *region.steps[:1]) if step else (region.shown, region.spans[0])
+        return next(filter(None, map(self._units.parameters_of, spans)), set())
+
+    def borrowed(self, region: Region) -> set[int]:
+        """Give those of a region's that a box before it has."""
+        start, known = region.spans[0].start, self._all(region) & self._first.keys()
+        return {number for number in known if self._first[number].spans[0].start < start}
+
+    def borrows_all(self, region: Region) -> bool:
+        return self.borrowed(region) >= self._all(region) & self._first.keys()
+
+    def sharing(self, region: Region) -> Sharing | None:
+        if not (borrowed := self.borrowed(region)):
+            return None
+        lender, is_all = self._first[min(borrowed)], self.borrows_all(region)
+        if is_all and (not lender.calls or self._runs(region, self._units.calls[lender.calls[0]].name)):
+            return Sharing("same")
+        is_tied = len(borrowed) == 1 or (is_all and len(borrowed) == len(self._all(lender)))
+        return Sharing("tied" if is_tied else "shares", self._lender_name(region, lender, borrowed))
+
+    def count(self, numbers: Iterable[int]) -> ParameterCount:
+        total = trained = 0
+        for weight in map(self._units.weights.__getitem__, numbers):
+            total += (size := numel(weight.shape))
+            if not weight.frozen:
+                trained += size
+        return ParameterCount(total, trained)
+
+    def count_reached(self, numbers: Set[int]) -> ParameterCount:
+        """Give a count in which what only runs where no gradient arrives, as under no_grad, is not
+        trained.
+        """
+        shown = [unit for unit in self._units.sequence if not unit.left_out]
+        unreached = {weight for unit in shown for weight in unit.weights}
+        unreached -= {weight for unit in shown if unit.is_reached for weight in unit.weights}
+        return ParameterCount(self.count(numbers).total, self.count(numbers - unreached).trained)
+
+    def are_frozen(self, numbers: Set[int]) -> bool:
+        return bool(numbers) and all(self._units.weights[number].frozen for number in numbers)
+
+    def _all(self, region: Region) -> set[int]:
+        if region not in self._of:
+            self._of[region] = set[int]().union(*map(self._units.parameters_of, region.spans))
+        return self._of[region]
+
+    def _lender_name(self, region: Region, lender: Region, borrowed: Set[int]) -> str:
+        calls = self._units.calls
+        name = relative_name(calls, lender.calls[0], self._bases) if lender.calls else ""
+        if len(borrowed) == 1 and (not name or name.isdigit() or len(self._all(lender)) > 1):
+            name = weight_name(self._units.weights[min(borrowed)].name)
+        if not lender.calls:
+            return name
+        path = calls[lender.calls[0]].name
+        if name.isdigit():
+            return path
+        if region.calls and name == relative_name(calls, region.calls[0], self._bases):
+            # As "encoder.embed", for a box that is itself called "embed".
+            parts = path.split(".")
+            return ".".join(parts[len(shared_start([parts[:-1], calls[region.calls[0]].name.split(".")])) :])
+        return name
+
+    def _runs(self, region: Region, module: str) -> bool:
+        """Say whether a region is that module, holds it or, as a function may, calls it."""
+        calls = self._units.calls
+        if region.calls:
+            return f"{module}.".startswith(f"{calls[region.calls[0]].name}.")
+        inner = {calls[unit.call].name for unit in self._units.within(region.shown) if unit.call is not None}
+        return any(f"{name}.".startswith(f"{module}.") for name in inner)

@@ -1,0 +1,91 @@
+"""All the facts of one model picture."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ....config.options import Options
+from ...facts.asked import Places, places_of
+from ...facts.graph_index import GraphIndex
+from ...folding.layer_kinds import LeftOut
+from ..folding.detail import ModelChoice
+from .boxes import BoxDetails, BoxFacts, RegionBoxes
+from .descriptions import Describer
+from .edges import ModelEdges
+from .outlines import OutlineFacts, outline_facts
+from .parameters import ParameterCount, Parameters
+from .tensors import TensorFacts, tensor_facts
+
+
+class Totals(NamedTuple):
+    parameters: ParameterCount
+    is_frozen: bool  # all of it
+    left_out: set[LeftOut]  # the reasons of what would have a box at this detail
+
+
+class PictureFacts:
+    def __init__(self, choice: ModelChoice, index: GraphIndex, options: Options) -> None:
+        self._choice, self._folded, self._options = choice, choice.folded, options
+        folded, self._parameters = choice.folded, Parameters(choice.folded)
+        self._region_boxes = RegionBoxes(folded, Describer(folded.units), self._parameters, index, options)
+
+        self.outlines: list[OutlineFacts] = []
+        is_shared: dict[int | None, bool] = {None: False}  # it or one around it says so for all inside
+        for number, outline in enumerate(folded.outlines):
+            above = is_shared[outline.parent]
+            self.outlines.append(
+                outline_facts(outline, folded, self._parameters, index, options, is_shared_above=above)
+            )
+            is_shared[number] = above or self.outlines[-1].sharing is not None
+
+        sources = defaultdict(list)
+        for edge in folded.edges:
+            sources[edge.head].append(folded.boxes[edge.tail])
+        self.boxes: list[BoxFacts | TensorFacts | None] = []  # None is a dot
+        for number, box in enumerate(folded.boxes):
+            if box.region:
+                above = is_shared[box.outline]
+                self.boxes.append(
+                    self._region_boxes.facts(box.region, sources[number], is_shared_above=above)
+                )
+            elif box.tensors:
+                self.boxes.append(tensor_facts(box, choice, index, with_gradients=options.show_grads))
+            else:
+                self.boxes.append(None)
+
+        computing = [box if isinstance(box, BoxFacts) else None for box in self.boxes]
+        self.edges = ModelEdges(folded, computing, index, options).facts()
+
+    def details(self) -> Iterator[BoxDetails | Places]:
+        """Give the details of each box. A tensor has only its places."""
+        folded = self._folded
+        root = folded.root.shown.call if self._choice.is_inner and folded.root.kind == "module" else None
+        for box, members in zip(folded.boxes, folded.members(), strict=True):
+            if box.region:
+                yield self._region_boxes.details(box.region, members, root)
+            else:
+                yield places_of(folded.units.graph, members, self._options)
+
+    def totals(self) -> Totals:
+        units, root = self._folded.units, self._folded.root.shown
+        counted = units.parameters if root.kind == "whole" else units.parameters_of(root)
+        return Totals(
+            self._parameters.count_reached(counted), self._parameters.are_frozen(counted), self._left_out()
+        )
+
+    def _left_out(self) -> set[LeftOut]:
+        folded, root = self._folded, self._folded.root.shown
+        boxed = (
+            span
+            for box in folded.boxes
+            if box.region
+            for span in box.region.spans
+            if span.kind != "statement"
+        )
+        spans = sorted(boxed, key=lambda span: span.start)
+        starts, ends = (
+            [root.start, *(span.end for span in spans)],
+            [*(span.start for span in spans), root.end],
+        )
+        between = (folded.units.sequence[start:end] for start, end in zip(starts, ends, strict=True))
+        return {unit.left_out for units in between for unit in units}

@@ -1,0 +1,94 @@
+"""A layer's main settings, such as a kernel, a stride, and the widths in and out."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from msgspec import Struct
+
+from ....graph.model import Shape
+from ...folding.layer_kinds import LayerKind
+
+_WIDTHS = [
+    ("in_channels", "out_channels"),
+    ("in_features", "out_features"),
+    ("num_embeddings", "embedding_dim"),
+    ("input_size", "hidden_size"),
+]
+_HEADS = re.compile(r"(n|num)_?(attention_)?heads?|heads")
+
+Widths = tuple[str, str]  # in and out, as recorded
+
+
+class Settings(Struct, frozen=True):
+    """Each is empty if it is not known, or is what a reader would take for granted."""
+
+    kernel: tuple[int, ...] = ()
+    stride: tuple[int, ...] = ()  # this and the dilation have one size if all theirs are equal
+    dilation: tuple[int, ...] = ()
+    groups: str = ""
+    is_depthwise: bool = False
+    widths: Widths | None = None
+    weight: Shape = ()  # the first two sizes of a convolution's, where its widths are not known
+    layers: str = ""
+    is_bidirectional: bool = False
+    scale: str = ""
+    heads: str = ""
+    experts: str = ""
+
+    def __bool__(self) -> bool:
+        return self != _NONE
+
+
+_NONE = Settings()
+
+
+def widths_of(recorded: Mapping[str, str]) -> Widths | None:
+    return next(((recorded[a], recorded[b]) for a, b in _WIDTHS if a in recorded and b in recorded), None)
+
+
+def settings_of(
+    kind: LayerKind, class_name: str, recorded: Mapping[str, str], weights: Sequence[Shape | None] = ()
+) -> Settings:
+    """Give a layer's settings from those that were recorded, and else from the shapes of its weights."""
+    if kind == "attention":
+        return Settings(heads=next((value for name, value in recorded.items() if _HEADS.fullmatch(name)), ""))
+    widths, kernel, first_sizes = (
+        widths_of(recorded),
+        _sizes(recorded.get("kernel_size", "")),
+        tuple[int | str, ...](),
+    )
+    weight = () if widths else max((shape for shape in weights if shape), key=len, default=())
+    if kind == "conv" and len(weight) > 2:  # its first two sizes depend on groups, and on being transposed
+        kernel, first_sizes = kernel or _sizes(str(weight[2:])), weight[:2]
+    elif kind == "linear" and len(weight) == 2:
+        widths = str(weight[1]), str(weight[0])
+    elif kind == "embedding" and len(weight) == 2:
+        widths = str(weight[0]), str(weight[1])
+
+    stride = _one_or_all(_sizes(recorded.get("stride", "1"))) if kernel else ()
+    usual_stride = _one_or_all(kernel) if kind == "pool" else (1,)
+    if len(kernel) == 1 and (dimensions := re.search(r"([23])d$", class_name)):
+        kernel *= int(dimensions[1])
+    dilation = _one_or_all(_sizes(recorded.get("dilation", "1")))
+    groups = recorded.get("groups", "1") if kind == "conv" else "1"
+    layers = recorded.get("num_layers", "1") if kind == "recurrent" else "1"
+    return Settings(
+        kernel=kernel,
+        stride=() if stride == usual_stride else stride,
+        dilation=() if dilation == (1,) else dilation,
+        groups="" if groups == "1" else groups,
+        is_depthwise=groups != "1" and widths is not None and groups == widths[0],
+        widths=widths,
+        weight=first_sizes,
+        layers="" if layers == "1" else layers,
+        is_bidirectional=recorded.get("bidirectional") == "True",
+        scale=recorded.get("scale_factor", ""),
+    )
+
+
+def _sizes(recorded: str) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"-?[0-9]{1,18}", recorded)))
+
+
+def _one_or_all(sizes: tuple[int, ...]) -> tuple[int, ...]:
+    return sizes[:1] if len(set(sizes)) == 1 else sizes

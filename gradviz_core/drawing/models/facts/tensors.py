@@ -1,0 +1,61 @@
+"""The facts of a box that stands for inputs, leaves or outputs, or for what lies outside the picture."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+from ....graph.model import Node, Shape
+from ...facts.graph_index import GraphIndex
+from ...folding.naming import neighbour_name, without_numbers
+from ..folding.detail import ModelChoice
+from ..folding.folded import ModelBox
+from ..folding.units import Unit
+
+
+class TensorFacts(Struct, frozen=True, kw_only=True):
+    kind: Literal["input", "leaf", "output"]
+    names: Sequence[str]  # of each tensor
+    are_alike: bool  # their names differ only in numbers. If not, they are inputs of one shape
+    are_several: bool
+    shapes: Sequence[Shape]
+    nodes: Sequence[Node]
+    was_reached: bool  # by the backward pass
+
+    @property
+    def is_number(self) -> bool:
+        """Say whether these are plain numbers, which go by their values."""
+        is_shapeless = self.kind == "input" and not self.shapes and bool(self.nodes)
+        return is_shapeless and all(node.values and not node.name for node in self.nodes)
+
+
+def tensor_facts(
+    box: ModelBox, choice: ModelChoice, index: GraphIndex, *, with_gradients: bool
+) -> TensorFacts:
+    assert box.kind in ("input", "leaf", "output")
+    faces = [unit.face for unit in box.tensors if unit.face is not None]
+    return TensorFacts(
+        kind=box.kind,
+        names=[unit.name or _stub_name(unit, choice) for unit in box.tensors],
+        are_alike=len({without_numbers(unit.name) for unit in box.tensors}) == 1,
+        are_several=len({unit.name for unit in box.tensors}) > 1,
+        shapes=[unit.shape for unit in box.tensors if unit.shape is not None],
+        nodes=[index.graph.nodes[face] for face in faces],
+        was_reached=with_gradients and bool(faces) and index.was_reached(faces[-1]),
+    )
+
+
+def _stub_name(stub: Unit, choice: ModelChoice) -> str:
+    units, root = choice.folded.units, choice.folded.root.shown
+    if root.kind == "whole" or not stub.inputs:
+        return ""
+    taken, call, enters = stub.inputs[0], units.module_of(root), stub.kind == "input"
+    if choice.is_inner:
+        arguments = (name for name, tensor in (call.inputs if call else ()) if tensor == taken.tensor)
+        return (next(arguments, "") or "in") if enters else "out"
+    other = units.sequence[taken.source if enters else taken.user]
+    return (
+        neighbour_name(units.calls, call, other.call, other.name, enters=enters)
+        if other.kind == "op"
+        else other.name
+    )
