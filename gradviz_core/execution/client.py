@@ -62,7 +62,7 @@ class ExecutionClient:
         self._workers = ForkedWorkers(pool) if pool.forks else SpawnedWorkers(pool)
         self._libraries = SharedLibraries(self._workers, import_path)
         self._packages = DocumentedPackages(self._workers, import_path)
-        self._bytecode: tempfile.TemporaryDirectory[str] | None = None
+        self._scratch: tempfile.TemporaryDirectory[str] | None = None
         self._lock = threading.Lock()
         self._released: dict[str, list[str]] | None = None
         self._imports: dict[str, tuple[str, ...]] = {}  # by the context's address, for this build
@@ -71,8 +71,8 @@ class ExecutionClient:
 
     def close(self) -> None:
         self._workers.close()
-        if self._bytecode:
-            self._bytecode.cleanup()
+        if self._scratch:
+            self._scratch.cleanup()
 
     def start(self, count: int) -> None:
         """Start loading torch, for so many contexts at once."""
@@ -113,15 +113,15 @@ class ExecutionClient:
         with self._lock:
             if self._released is None:
                 self._released = released_paths(self._import_path)
-            if not self._bytecode:
-                self._bytecode = tempfile.TemporaryDirectory(prefix="gradviz-", ignore_cleanup_errors=True)
-                os.mkdir(os.path.join(self._bytecode.name, "empty"))
-            bytecode = os.path.realpath(self._bytecode.name)
+            if not self._scratch:
+                self._scratch = tempfile.TemporaryDirectory(prefix="gradviz-", ignore_cleanup_errors=True)
+                os.mkdir(os.path.join(self._scratch.name, "empty"))
+            scratch = os.path.realpath(self._scratch.name)
             folders = {
                 "root": str(settings.root),
                 "checkout": str(top_of(settings.root)),
-                "bytecode": bytecode,
-                "stand_in": os.path.join(bytecode, "empty"),
+                "scratch": scratch,
+                "stand_in": os.path.join(scratch, "empty"),
             }
             return {**folders, "released": self._released}
 

@@ -26,7 +26,7 @@ class FileOwners:
     def __init__(self, request: Mapping[str, Any]) -> None:
         self.own_files = set(request["filenames"])  # the address already covers the part of them that ran
         self.named: set[str] = set()  # the paths that the author's code has given
-        self._scratch: set[str] = {request["bytecode"]}  # ours, and what the run got from tempfile
+        self._scratch: set[str] = {request["scratch"]}  # ours, and what the run got from tempfile
         self._checkout: str = request["checkout"]
         self._released: dict[str, list[str]] = request["released"]
         self._temporary = tempfile.gettempdir()

@@ -24,7 +24,6 @@ from ..distributions import SITE
 from ..hashing import hash_file, kind_of, names_matching, relative, stamp_of
 from ..processes import audit, confinement
 from ..recording.pytorch.patches import audit_saves
-from . import bytecode_cache
 from .file_callers import IMPORT_SYSTEM, Caller, watch_questions
 from .file_owners import FileOwners
 from .preloaded_modules import Preloaded, file_of
@@ -53,7 +52,6 @@ class FileTracker:
     def __init__(self, request: Mapping[str, Any]) -> None:
         self.files = FileOwners(request)
         self._root: str = request["root"]
-        self._bytecode: str = request["bytecode"]
         self._stand_in: str = request["stand_in"]  # the current folder while shared libraries loaded
         self._is_loading = "load" in request
         self._journal_path: str = request["journal"]
@@ -90,7 +88,8 @@ class FileTracker:
         if not self.files.is_local(path):
             return None
         self.note("source", os.path.abspath(path))
-        return bytecode_cache.compiled(loader, path, self._bytecode)
+        # A .pyc file passes for fresh after an edit that keeps the size and the time stamp.
+        return loader.source_to_code(loader.get_data(path), path)
 
     def note_variable(self, name: str, filename: str) -> None:
         self.read_variables.add(name)

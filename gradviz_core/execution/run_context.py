@@ -102,7 +102,7 @@ class _Blocks:
         ):
             for part in block["pieces"]:
                 if block["is_example"] and part["kind"] == "body":
-                    interpreter.move_to(tempfile.mkdtemp(dir=self._request["bytecode"]))
+                    interpreter.move_to(tempfile.mkdtemp(dir=self._request["scratch"]))
                 interpreter.run(part)
         if block["output"]:
             interpreter.evaluate(*block["output"])

@@ -217,9 +217,8 @@ def test_a_writer_does_not_run_again_for_what_a_later_block_saves(root, sizes):
 
 
 def test_a_file_that_joblib_read(root, sizes):
-    code = (
-        "import joblib, pathlib\ncall = joblib.delayed(pathlib.Path.read_text)(pathlib.Path('N'.lower()))\n"
-    )
+    # Only the child works out the file's name.
+    code = "import joblib\ncall = joblib.delayed(eval)('open(chr(110)).read()')\n"
     for n in (2, 3):
         (root / "n").write_text(str(n))
         assert sizes(code + "n = int(joblib.Parallel(2)([call])[0])") == [n]

@@ -4,13 +4,11 @@ import json
 import mmap
 import os
 from contextlib import closing
-from importlib.machinery import SourceFileLoader
 
 import pytest
 
 from batches import SETUP, block, named, run
 from gradviz_core.config.settings import read_settings
-from gradviz_core.execution.bytecode_cache import compiled
 from gradviz_core.execution.preload import will_run_code
 from gradviz_core.graph import serialize
 from gradviz_core.pipeline.batch import WorkerPools, build
@@ -92,22 +90,18 @@ def test_the_server_forks_with_huge_pages_and_one_thread(tmp_path):
     assert megabytes >= 20
 
 
-def test_a_module_is_compiled_once_unless_a_hook_rewrites_it(tmp_path, monkeypatch):
-    class Rewriting(SourceFileLoader):
-        def source_to_code(self, data, path):
-            return compile("N = 9", path, "exec")
-
-    def value(kind):
-        exec(compiled(kind("sizes", str(module)), str(module), str(tmp_path)), variables := {})
-        return variables["N"]
-
-    module = tmp_path / "sizes.py"
-    module.write_text("N = 1")
-    assert [value(SourceFileLoader), value(Rewriting)] == [1, 9]
-    with monkeypatch.context() as patch:
-        patch.delattr("builtins.compile")
-        again = value(SourceFileLoader)
-    assert again == 1
+def test_an_import_hook_that_rewrites_the_authors_module_is_obeyed(tmp_path):
+    (tmp_path / "sizes.py").write_text("N = 1")
+    code = """
+        from importlib.machinery import SourceFileLoader
+        class Rewriting(SourceFileLoader):
+            def source_to_code(self, data, path):
+                return compile(data.replace(b"1", b"9"), path, "exec")
+        import os
+        exec(Rewriting("sizes", os.path.abspath("sizes.py")).get_code("sizes"))
+        torch.ones(N, requires_grad=True)
+        """
+    assert size(run(tmp_path, [block(tmp_path, code)]).results[0]) == 9
 
 
 def test_a_stored_graph_is_unpacked_only_if_it_is_drawn_or_was_edited(tmp_path, monkeypatch):
