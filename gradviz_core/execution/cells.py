@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from types import CodeType, FrameType
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..config.options import Options
 from ..graph.model import Graph, Recorded
@@ -21,20 +21,28 @@ from .compile_block import compile_program
 from .interpreter import Interpreter
 
 
+class _WatchedCell(NamedTuple):
+    """A cell that another tool runs. Both tables give the variables that each line assigns."""
+
+    text: str
+    first_line: int
+    stores: dict[CodeType, dict[int, list[str]]]
+    assigned: dict[int, list[str]]  # of the lines that were seen, in the order in which each last ran
+
+
 class CellInterpreter(Interpreter):
     """It uses the caller's namespace, and leaves the folder, the import path and the seed alone."""
 
     def __init__(self, recorder: Recorder, variables: dict[str, Any]) -> None:
         main = sys.modules["__main__"]
-        self._theirs = recorder.on_backward, recorder.state.before_line, recorder.variables.digraphs
         super().__init__(recorder)
         sys.modules["__main__"], self._globals = main, variables
         self._asked: Sequence[Recorded] | None = None
+        self._cell: _WatchedCell | None = None
 
     def close(self) -> None:
-        """The recorder lives on, and must not keep tensors alive through us."""
-        recorder = self._recorder
-        recorder.on_backward, recorder.state.before_line, recorder.variables.digraphs = self._theirs
+        """Leave the recorder, which lives on and must not keep tensors alive through us."""
+        self._recorder.detach(self)
 
     def run_cell(self, text: str, filename: str) -> None:
         __tracebackhide__ = True  # for IPython
@@ -46,29 +54,32 @@ class CellInterpreter(Interpreter):
 
     @contextmanager
     def watching_cell(self, text: str, first_line: int, last_value: str) -> Iterator[None]:
-        """While a tool compiles and runs it, and puts a last expression's value in ``last_value``."""
+        """Watch a tool compile and run it, and put a last expression's value in ``last_value``."""
         earlier = self._assigned
         self.begin_block()
-        stores: dict[CodeType, dict[int, list[str]]] = {}
-        assigned: dict[int, list[str]] = {}  # by line, in the order in which each last ran
-
-        def before_line(frame: FrameType, is_new: bool) -> None:
-            if frame.f_globals is self._globals and (code := frame.f_code).co_name == "<module>":
-                if code not in stores:
-                    stores[code] = stores_in(code)
-                    self._recorder.lines.add(code, text, first_line, row=0)
-                is_new = assigned.pop(frame.f_lineno, None) is None
-                assigned[frame.f_lineno] = stores[code].get(frame.f_lineno, [])
-            self._let_go_of_backward(frame, is_new)
-
-        self._recorder.state.before_line = before_line
+        self._cell = cell = _WatchedCell(text, first_line, {}, {})
         with self._recorder.tracing():
             yield
         # Lines that ran during a pause come after those that were seen.
-        unseen = [names for lines in stores.values() for n, names in lines.items() if n not in assigned]
-        own = [*reversed(assigned.values()), *reversed(unseen)]
+        unseen = [
+            names
+            for lines in cell.stores.values()
+            for number, names in lines.items()
+            if number not in cell.assigned
+        ]
+        own = [*reversed(cell.assigned.values()), *reversed(unseen)]
         self._assigned = [[name for name in names if name != last_value] for names in own] + earlier
         self._last = self._value_of(text, last_value)
+
+    def before_line(self, frame: FrameType, is_new: bool) -> None:
+        cell = self._cell
+        if cell and frame.f_globals is self._globals and (code := frame.f_code).co_name == "<module>":
+            if code not in cell.stores:
+                cell.stores[code] = stores_in(code)
+                self._recorder.lines.add(code, cell.text, cell.first_line, row=0)
+            is_new = cell.assigned.pop(frame.f_lineno, None) is None
+            cell.assigned[frame.f_lineno] = cell.stores[code].get(frame.f_lineno, [])
+        super().before_line(frame, is_new)
 
     def _value_of(self, text: str, last_value: str) -> Value:
         if not (statements := ast.parse(text).body):

@@ -55,9 +55,10 @@ class Interpreter:
         self._globals = vars(self._module)
         self._recorder, self._tracer = recorder, recorder.tracer
         self._folder = ""  # that the code has moved to
-        recorder.on_backward, recorder.state.before_line = self._note_backward, self._before_line
-        recorder.variables.digraphs = WeakKeyDictionary()
+        # What each Digraph of make_dot() was made from: the outputs, and names by the id of each tensor.
+        self._digraphs: WeakKeyDictionary[Any, tuple[object, dict[int, str]]] = WeakKeyDictionary()
         self.begin_block()
+        recorder.attach(self)
 
     def begin_block(self) -> None:
         self.source = ""  # of the function, for a package.module:function
@@ -73,22 +74,20 @@ class Interpreter:
         self._advice = _ADVICE
         self._recorder.lines.begin_block()
 
-    def _note_backward(self, roots: tuple[Any, ...]) -> None:
+    def note_backward(self, roots: tuple[Any, ...]) -> None:
         self._roots, self._backward_graph, self._next_node = roots, None, autograd.next_sequence_nr()
 
-    def _before_line(self, frame: FrameType, new_line: bool) -> None:
-        if self._tracer.paths:
-            self._tracer.paths.on_line(frame)
-        self._let_go_of_backward(frame, new_line)
+    def note_digraph(self, digraph: object, outputs: object, names: dict[int, str]) -> None:
+        self._digraphs[digraph] = outputs, names
 
-    def _let_go_of_backward(self, frame: FrameType, new_line: bool) -> None:
+    def before_line(self, frame: FrameType, is_new: bool) -> None:
         """Walk the last backward()'s graph now if the code has dropped it, so that we can drop it too.
 
         Kept alive, its AccumulateGrad nodes would be used again, and refuse a weight that was resized.
         """
         # In a loop whose next step has begun, that step's graph keeps those nodes alive anyway.
         is_due = self._early_nodes < _EARLY_NODES and self._next_node == autograd.next_sequence_nr()
-        if not self._roots or not (new_line or is_due):
+        if not self._roots or not (is_new or is_due):
             return
         # One reference is the tuple's, and one is getrefcount's argument.
         if any(sys.getrefcount(self._roots[index]) <= 2 for index in range(len(self._roots))):
@@ -221,7 +220,7 @@ class Interpreter:
                 return chosen.value
             given: Mapping[int, str] = {}
             if is_digraph(chosen.value):
-                if not (made := (self._recorder.variables.digraphs or {}).get(chosen.value)):
+                if not (made := self._digraphs.get(chosen.value)):
                     return read_torchviz(chosen.value.source)
                 chosen, given = Value(made[0]), made[1]
             capture = self._capture(chosen, variables, given)

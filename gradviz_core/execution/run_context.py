@@ -63,10 +63,8 @@ class _Blocks:
 
     def __init__(self, request: dict[str, Any], reply: _Reply, tracker: FileTracker, end: ScriptEnd) -> None:
         self._request, self._reply, self._tracker, self._end = request, reply, tracker, end
-        self._recorder = recorder = Recorder(tracker.files.is_authors)
-        paths = recorder.tracer.paths = PathArguments(tracker)
-        recorder.state.on_return = paths.on_return
-        self._interpreter = Interpreter(recorder)
+        self._recorder = Recorder(tracker.files.is_authors, PathArguments(tracker))
+        self._interpreter = Interpreter(self._recorder)
 
     def run(self) -> None:
         """Run them up to the first that fails."""

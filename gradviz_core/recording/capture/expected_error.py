@@ -43,31 +43,21 @@ class ExpectedError:
 
     @contextmanager
     def catching(self) -> Iterator[None]:
-        state = self._recorder.state
-        state.on_exception = self._note
-        try:
-            yield
-        except GradvizError:
-            raise
-        except Exception as error:
-            if self._kind not in (kind.__name__ for kind in type(error).__mro__):
-                error.add_note(f'The "raises" option expects {self._kind}, not {type(error).__name__}.')
+        with self._recorder.noting_errors():
+            try:
+                yield
+            except GradvizError:
                 raise
-            if error is not self._error:  # it was raised during a pause
-                self._error, self._moment = error, Moment(None, None, None)
-        else:
-            raise GradvizError(
-                f'The "raises" option expects {self._kind}, but the code raised nothing. Correct the code, '
-                "or remove the option."
-            )
-        finally:
-            state.on_exception = None
-
-    def _note(self, error: BaseException) -> None:
-        """As it passes the innermost frame that is watched."""
-        if error is not self._error:
-            timeline = self._recorder.timeline
-            self._error, self._moment = error, Moment(timeline.module_call, timeline.line, None)
+            except Exception as error:
+                if self._kind not in (kind.__name__ for kind in type(error).__mro__):
+                    error.add_note(f'The "raises" option expects {self._kind}, not {type(error).__name__}.')
+                    raise
+                self._error, self._moment = error, self._recorder.moment_of(error)
+            else:
+                raise GradvizError(
+                    f'The "raises" option expects {self._kind}, but the code raised nothing. Correct the '
+                    "code, or remove the option."
+                )
 
     @untraced
     def graph(self, variables: Mapping[str, Any], asked: Sequence[Recorded]) -> Graph:

@@ -71,15 +71,13 @@ def callers_process() -> Surroundings:
 @contextmanager
 def undoing(recorder: Recorder, *given: object) -> Iterator[None]:
     """Put back the random generators, and each module that is called meanwhile or that is ``given``."""
-    saved, state = SavedState(), recorder.state
+    saved = SavedState()
     for module in untraced(_modules_behind)(given):
         untraced(saved.add)(module)
-    theirs, state.saved_state = state.saved_state, saved
     try:
-        with keeping_random_state():
+        with recorder.saving_modules(saved), keeping_random_state():
             yield
     finally:
-        state.saved_state = theirs
         untraced(saved.restore)()
 
 

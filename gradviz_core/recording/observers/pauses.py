@@ -24,7 +24,6 @@ import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import partial
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
@@ -72,7 +71,7 @@ class Pauses:
         self.factory: object = None  # the last function that the paused loop called with no tensor
         self._data_names: list[str] = []
         self._patience = _PATIENCE
-        self._state.on_idle = self._pause_for_data
+        self._due: tuple[_Loop, _Training | None] | None = None  # to be paused at the next line
 
     def covers(self, func: object, args: Sequence[Any]) -> bool:
         """For the mode: whether this torch call is still about data, and in the loop."""
@@ -93,18 +92,28 @@ class Pauses:
     def end(self, *, has_missed: bool = True) -> None:
         """``has_missed``: the last steps of a training loop were not recorded."""
         if self.loop:
-            if self._state.in_pause:
+            if self._state.is_mode_paused:
                 self._state.calls.may_have_missed |= has_missed
                 modes.insert_mode(self._state.mode, len(modes.modes()))
             else:
                 self._look_around(sys._getframe())
-            self.loop = self._training = self.factory = self._state.in_pause = None
+            self.loop = self._training = self.factory = None
+            self._state.is_mode_paused = False
             self.forward_calls = 0
             self._tracer.resume(sys._getframe())
 
     def begin_run(self) -> None:
         self._trainings.clear()
         self.forward_calls = 0
+
+    def consider(self, frame: FrameType) -> None:
+        """Begin the pause that is due at this line. With none due, the last lines were only about data."""
+        if self._state.is_pause_due and self._due:
+            self._state.is_pause_due = False
+            self._pause(*self._due, frame)
+        else:
+            self._state.idle = 0
+            self._pause_for_data(frame)
 
     def for_size(self) -> None:
         """Pause the loop, since the notes of so many calls would take more memory than they are worth."""
@@ -129,7 +138,7 @@ class Pauses:
 
     def end_for_data(self) -> None:
         """End a pause that has only taken the trace function out."""
-        if not self._state.in_pause:
+        if not self._state.is_mode_paused:
             self.end()
 
     def skips_backward(self, roots: Sequence[Fn]) -> bool:
@@ -168,7 +177,7 @@ class Pauses:
 
     def _is_sure(self, frames: _Frames, looping: int, loop: ast.stmt) -> bool:
         """Say whether each turn of the loop comes here, to its end. ``looping`` is the index of its frame."""
-        if self._state.on_exception or not is_regular(loop):
+        if self._state.notes_errors or not is_regular(loop):
             return False
         for number, (frame, _) in enumerate(frames):
             statements = self._lines.statements_at(frame.f_code, frame.f_lineno)
@@ -237,7 +246,7 @@ class Pauses:
 
     def _pause_soon(self, loop: _Loop, training: _Training | None) -> None:
         """Pause at the next line, since torch puts the mode back after the call that is under way."""
-        self._state.at_next_line = partial(self._pause, loop, training)
+        self._due, self._state.is_pause_due = (loop, training), True
 
     def _pause(self, loop: _Loop, training: _Training | None, frame: FrameType | None) -> None:
         while frame and (frame.f_code is not loop.code or id(frame) != loop.frame):
@@ -247,14 +256,14 @@ class Pauses:
         if len(modes.modes()) != 1:  # the pause could end inside another mode's call, and disorder them
             return
         self.loop, self._training = loop, training
-        self._state.in_pause = self._goes_on
+        self._state.is_mode_paused = True
         modes.remove_mode(self._state.mode)
         tensors = {name: value for name, value in locals_of(frame).items() if is_tensor(value)}
         self._data_names = [name for name, tensor in tensors.items() if self._state.calls.is_data(tensor)]
         self._tracer.pause(keep_watchers=not training, keep_paths=self._reads_files(loop))
 
-    def _goes_on(self, frame: FrameType, event: str) -> bool:
-        """For the watchers of the frames that were running when the pause began."""
+    def goes_on(self, frame: FrameType, event: str) -> bool:
+        """Say whether the pause lasts through this event of a frame that was running when it began."""
         assert self.loop
         if self._tracer.paths and event == "line":
             self._tracer.paths.on_line(frame)

@@ -7,9 +7,9 @@ patch each backward pass. Recordings can nest and follow each other, and add to 
 import sys
 import threading
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from types import CodeType
+from types import CodeType, FrameType
 from typing import Any
 
 import torch
@@ -17,10 +17,12 @@ import torch
 from ...graph.model import Recorded
 from ..pytorch import autograd, hooks, modes, patches
 from ..pytorch.patches import Backward
+from ..pytorch.saved_state import SavedState
 from .backward_pass import BackwardObserver
 from .double_backward import DoubleBackward
 from .forward_calls import ForwardCallObserver
 from .frames import untraced
+from .listeners import PathFinder, Runner
 from .mode import RecordingMode
 from .module_calls import ModuleCallObserver
 from .names import PastNames
@@ -28,7 +30,7 @@ from .pauses import Pauses
 from .saved_tensors import SavedTensorObserver
 from .source_lines import SourceLines
 from .tensor_identity import TensorIdentities
-from .timeline import Timeline
+from .timeline import Moment, Timeline
 from .tracer import Tracer
 from .values import ValueObserver
 from .variables import VariableObserver
@@ -39,8 +41,8 @@ _threads = threading.local()
 
 
 class Recorder:
-    def __init__(self, is_authors: Callable[[str], bool]) -> None:
-        """It becomes the recorder of this thread."""
+    def __init__(self, is_authors: Callable[[str], bool], paths: PathFinder | None = None) -> None:
+        """Become the recorder of this thread."""
         self.past, self.timeline, self.lines = PastNames(), Timeline(), SourceLines()
         self.identities = TensorIdentities(self.past)
         self.calls = ForwardCallObserver(self.timeline, self.identities)
@@ -48,13 +50,14 @@ class Recorder:
         self.values = ValueObserver(self.timeline, self.identities)
         self.saved, self.gradients = SavedTensorObserver(), BackwardObserver(self.values, self.identities)
         modules = ModuleCallObserver(self.timeline, self.calls, self.past)
-        self.state = TraceState(self.timeline, self.calls, modules, self.variables)
-        self.tracer = Tracer(is_authors, self.state)
+        self.state = TraceState(self, self.timeline, self.calls, modules, self.variables)
+        self.tracer = Tracer(is_authors, self.state, paths)
         self.pauses = Pauses(self.tracer, self.lines)
         self.mode = self.state.mode = RecordingMode(self.state, self.pauses)
         self.asked: tuple[Recorded, ...] = ()
-        # It is given the roots of each backward(), or none if that ran during a pause.
-        self.on_backward: Callable[[tuple[Any, ...]], None] = lambda roots: None
+        self._paths = paths
+        self._runners: list[Runner] = []  # only the last is told, since a cell may run another
+        self._error: tuple[BaseException, Moment] | None = None  # the latest, while errors are noted
         self._is_listening = False
         # The nodes of each past recording, with a token that lives as long as any of its graphs.
         self._recordings: dict[range, weakref.ref[object]] = {}
@@ -86,6 +89,66 @@ class Recorder:
                 yield
             finally:
                 untraced(self.pauses.end)()
+
+    def attach(self, runner: Runner) -> None:
+        self._runners.append(runner)
+
+    def detach(self, runner: Runner) -> None:
+        self._runners.remove(runner)
+
+    @contextmanager
+    def saving_modules(self, saved: SavedState) -> Iterator[None]:
+        """Add each module that is called meanwhile to ``saved``, and each tensor before it is written."""
+        outer, self.state.saved_state = self.state.saved_state, saved
+        try:
+            yield
+        finally:
+            self.state.saved_state = outer
+
+    @contextmanager
+    def noting_errors(self) -> Iterator[None]:
+        """Have ``moment_of`` know where an error was raised. No training loop is paused meanwhile."""
+        self.state.notes_errors = True
+        try:
+            yield
+        finally:
+            self.state.notes_errors, self._error = False, None
+
+    def moment_of(self, error: BaseException) -> Moment:
+        """Give the module and the line that raised it, which are unknown if that was during a pause."""
+        if self._error and self._error[0] is error:
+            return self._error[1]
+        return Moment(None, None, None)
+
+    def before_line(self, frame: FrameType, is_new: bool) -> None:
+        if self._paths:
+            self._paths.on_line(frame)
+        if self._runners:
+            self._runners[-1].before_line(frame, is_new)
+
+    def note_return(self, frame: FrameType, result: object) -> None:
+        if self._paths:
+            self._paths.on_return(frame, result)
+
+    def note_error(self, error: BaseException) -> None:
+        """Note it as it passes the innermost frame that is watched."""
+        if not self._error or self._error[0] is not error:
+            self._error = error, Moment(self.timeline.module_call, self.timeline.line, None)
+
+    def note_digraph(self, digraph: object, outputs: object, params: Mapping[str, Any] | None) -> None:
+        if digraph is not None and self._runners:
+            names = {id(tensor): str(name) for name, tensor in (params or {}).items()}
+            self._runners[-1].note_digraph(digraph, outputs, names)
+
+    def consider_pause(self, frame: FrameType) -> None:
+        self.pauses.consider(frame)
+
+    def stays_paused(self, frame: FrameType, event: str) -> bool:
+        return self.pauses.goes_on(frame, event)
+
+    def _note_backward(self, roots: tuple[Any, ...]) -> None:
+        if self._runners:
+            self._runners[-1].note_backward(roots)
 
     def _ask(self, asked: Sequence[Recorded]) -> None:
         self.asked = tuple(dict.fromkeys(asked))
@@ -151,12 +214,12 @@ class Recorder:
             with modes.unheard():
                 roots = [] if self.pauses.loop else backward.root_nodes
             if self.pauses.skips_backward(roots):
-                self.on_backward(())
+                self._note_backward(())
                 return
         elif is_ours and self.pauses.loop:
             return
         if backward.accumulates:
-            self.on_backward(backward.roots)
+            self._note_backward(backward.roots)
         self.saved.observe(backward, self.values if self.values.keeps_values else None)
         if backward.create_graph or "grads" in self.asked:
             with autograd.unobserved():
@@ -168,7 +231,7 @@ class Recorder:
                 stack.enter_context(self.gradients.watching(backward, operations))
 
 
-def _listeners() -> Sequence[Recorder]:
+def _recorders_at_work() -> Sequence[Recorder]:
     """Give this thread's recorder if it is listening. Any other thread may be at work for any of them."""
     own = Recorder.of_this_thread()
     return [own] if own and own in _patches.users else _patches.users
@@ -177,7 +240,7 @@ def _listeners() -> Sequence[Recorder]:
 @untraced
 def _around_backward(backward: Backward) -> AbstractContextManager[object]:
     stack = ExitStack()
-    for recorder in _listeners():
+    for recorder in _recorders_at_work():
         recorder._observe_backward(backward, stack)
     return stack
 

@@ -16,18 +16,19 @@ import torch
 from ..pytorch import autograd, modes
 from . import watchers
 from .frames import key_of, stack_of
-from .path_arguments import PathArguments
+from .listeners import PathFinder
 from .watchers import FrameWatcher, LineWatcher, TracedCode, TraceState
 
 
 class Tracer:
-    def __init__(self, is_authors: Callable[[str], bool], state: TraceState) -> None:
-        self.state = state
+    def __init__(
+        self, is_authors: Callable[[str], bool], state: TraceState, paths: PathFinder | None
+    ) -> None:
+        self.state, self.paths = state, paths
         self.entry_locals: dict[str, Any] = {}
         self._is_authors = is_authors
         self._entry_frame: FrameType | None = None
         self._codes: dict[int, TracedCode] = {}
-        self.paths: PathArguments | None = None  # only where the run is cached
         self._trace, self._trace_paths = self._on_call, self._on_paused_event
         autograd.hide_from_dynamo(
             Tracer._on_call, Tracer._on_paused_event, _ignore_call, FrameWatcher.__call__
@@ -45,7 +46,7 @@ class Tracer:
             yield
         finally:
             sys.settrace(None)
-            state.is_on, state.at_next_line = False, None
+            state.is_on = state.is_pause_due = False
             timeline.settle()
             timeline.module_call = timeline.line = timeline.open_call = None
             for frame in stack_of(sys._getframe(1)):

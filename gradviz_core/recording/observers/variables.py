@@ -1,7 +1,6 @@
 """Noting the names that won't last: a function's locals, and variables that are bound again."""
 
 import weakref
-from collections.abc import Mapping
 from types import FrameType
 from typing import Any
 
@@ -20,8 +19,6 @@ class VariableObserver:
     def __init__(self, timeline: Timeline, past: PastNames, identities: TensorIdentities) -> None:
         self._timeline, self._past, self._identities = timeline, past, identities
         self._called: dict[int, weakref.ref[Any]] = {}
-        # What make_dot() was given for each of its results: the outputs, and the names of tensors by id.
-        self.digraphs: weakref.WeakKeyDictionary[Any, tuple[object, dict[int, str]]] | None = None
 
     def note_assigned(
         self,
@@ -69,10 +66,3 @@ class VariableObserver:
             self._called[id(module)] = weakref.ref(module)
             for name, tensor in module_tensors(module):
                 self._past.note(name, tensor, rename=False)
-
-    def note_digraph(self, digraph: object, outputs: object, params: Mapping[str, Any] | None) -> None:
-        if digraph is not None and self.digraphs is not None:
-            self.digraphs[digraph] = (
-                outputs,
-                {id(tensor): str(name) for name, tensor in (params or {}).items()},
-            )

@@ -1,10 +1,10 @@
 """The trace function of each kind of frame that the tracer follows."""
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Mapping
 from functools import cached_property
 from types import CodeType, FrameType
-from typing import Any
+from typing import Any, Protocol
 
 import torch
 
@@ -25,26 +25,35 @@ _IDLE_EVENTS = 25  # lines in a row with no module and no gradient
 _BUDGET = 2000
 
 
+class Recording(Protocol):
+    """The methods of the ``Recorder`` that its watchers call."""
+
+    def before_line(self, frame: FrameType, is_new: bool) -> None: ...
+    def note_return(self, frame: FrameType, result: object) -> None: ...
+    def note_error(self, error: BaseException) -> None: ...
+    def note_digraph(self, digraph: object, outputs: object, params: Mapping[str, Any] | None) -> None: ...
+    def consider_pause(self, frame: FrameType) -> None: ...
+    def stays_paused(self, frame: FrameType, event: str) -> bool: ...
+
+
 class TraceState:
     """What the watchers of one recorder share."""
 
     def __init__(
         self,
+        recorder: Recording,
         timeline: Timeline,
         calls: ForwardCallObserver,
         modules: ModuleCallObserver,
         variables: VariableObserver,
     ) -> None:
+        self.recorder = recorder
         self.timeline, self.calls, self.modules, self.variables = timeline, calls, modules, variables
         self.values: ValueObserver | None = None  # only if they are asked for
         self.mode: object = None
-        self.on_idle: Callable[[FrameType], None] = lambda frame: None
-        self.at_next_line: Callable[[FrameType], None] | None = None
-        self.in_pause: Callable[[FrameType, str], bool] | None = None  # it says if the pause goes on
-        # It is also told whether the entry has reached that line for the first time.
-        self.before_line: Callable[[FrameType, bool], None] = lambda frame, is_new: None
-        self.on_return: Callable[[FrameType, object], None] = lambda frame, result: None
-        self.on_exception: Callable[[BaseException], None] | None = None
+        self.is_pause_due = False  # at the next line
+        self.is_mode_paused = False
+        self.notes_errors = False
         self.saved_state: SavedState | None = None  # while what the code does to modules is to be undone
         self.is_on = False
         self.has_failed = False  # a note that we can't take costs part of the recording, never the run
@@ -104,15 +113,15 @@ class FrameWatcher:
             frame.f_trace = None
             return
         try:
-            if self._state.in_pause and self._state.in_pause(frame, event):
+            if self._state.is_mode_paused and self._state.recorder.stays_paused(frame, event):
                 return
             if event == "line":
                 self._line(frame)
             elif event == "return":  # by an exception too
                 with modes.unheard():
                     self._leave(frame, arg)
-            elif event == "exception" and self._state.on_exception:
-                self._state.on_exception(arg[1])
+            elif event == "exception" and self._state.notes_errors:
+                self._state.recorder.note_error(arg[1])
         except Exception:
             self._state.has_failed = True
 
@@ -156,22 +165,18 @@ class LineWatcher(FrameWatcher):
 
     def _line(self, frame: FrameType) -> None:
         state = self._state
-        state.before_line(frame, self._is_entry and frame.f_lineno not in state.entry_lines)
+        state.recorder.before_line(frame, self._is_entry and frame.f_lineno not in state.entry_lines)
         self._note_assigned(frame)
         if frame.f_lasti <= self._offset and frame.f_lasti not in self._code.comprehensions:
             self.turn += 1
         self._mark(frame)
         state.idle += 1
-        if action := state.at_next_line:
-            state.at_next_line = None
-            action(frame)
-        elif state.idle > _IDLE_EVENTS:
-            state.idle = 0
-            state.on_idle(frame)
+        if state.is_pause_due or state.idle > _IDLE_EVENTS:
+            state.recorder.consider_pause(frame)
 
     def _leave(self, frame: FrameType, result: object) -> None:
         self._note_assigned(frame)
-        self._state.on_return(frame, result)
+        self._state.recorder.note_return(frame, result)
         self._timeline.settle()
         self._timeline.line = self.function.caller
         # A function that did nothing with tensors will show no new names.
@@ -279,7 +284,7 @@ class MakeDotWatcher(FrameWatcher):
         self._given = given["var"], given["params"]
 
     def _leave(self, frame: FrameType, result: object) -> None:
-        self._state.variables.note_digraph(result, *self._given)
+        self._state.recorder.note_digraph(result, *self._given)
         del self._given
 
 
