@@ -51,8 +51,8 @@ def recorded(source, body, repeats):
     """The graph, and the seconds that it cost."""
     import torch
 
-    from gradviz_core.execution.interpreter import Interpreter, seed_all
-    from gradviz_core.execution.requests import GC_THRESHOLD
+    from gradviz_core.execution.interpreter.interpreter import Interpreter, seed_all
+    from gradviz_core.execution.worker.requests import GC_THRESHOLD
     from gradviz_core.recording.observers.recorder import Recorder
 
     if source:

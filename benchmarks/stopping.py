@@ -12,8 +12,8 @@ LOOP = "\nwhile True: pass"
 # Where each build is when the signal comes: its block, the text in the command line of a server, how many
 # processes with that text to wait for, and for how long after that.
 STAGES = {
-    "loading torch": (LOOP, "gradviz_core.execution.server", 1, 0.3),
-    "running": (LOOP, "gradviz_core.execution.server", 2, 1),
+    "loading torch": (LOOP, "gradviz_core.execution.worker.server", 1, 0.3),
+    "running": (LOOP, "gradviz_core.execution.worker.server", 2, 1),
     "laying out": (
         ":detail: full\n:theme: classic\n\nimport torch; cell = torch.nn.GRUCell(2, 2); h = None\n"
         "for _ in range(40): h = cell(torch.ones(2), h)",

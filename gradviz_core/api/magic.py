@@ -41,8 +41,8 @@ def autograd_graph(shell: Any, line: str, cell: str) -> Drawing | None:
         options = Options().updated(written)
         options.check_subject()
 
-    from ..execution.cells import CellInterpreter
-    from ..execution.interpreter import seed_all
+    from ..execution.interpreter.cells import CellInterpreter
+    from ..execution.interpreter.interpreter import seed_all
     from ..recording.capture.expected_error import ExpectedError
     from ..recording.capture.in_process import thread_recorder
 

@@ -18,7 +18,7 @@ from .draw import Drawing
 class ScriptRecording:
     def __init__(self, variables: dict[str, Any], figures: Iterable[Options], calls_draw: bool) -> None:
         """``draw()`` would find this recording, and so it must hold all that ``record()`` keeps."""
-        from ..execution.cells import CellInterpreter
+        from ..execution.interpreter.cells import CellInterpreter
         from ..recording.capture.in_process import script_recorder
 
         recorder, self._script, self._cell = script_recorder(), ExitStack(), ExitStack()

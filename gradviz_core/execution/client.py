@@ -23,12 +23,12 @@ from ..errors import Place, Problem
 from ..graph.packed import PackedGraph
 from ..processes.pool import Pool
 from ..processes.worker import SECONDS_TO_END, Worker, WorkerDiedError
-from .documented_packages import DocumentedPackages
-from .preload import COMPILER, implicit_imports
-from .printed import COLOURS
+from .interpreter.printed import COLOURS
 from .reruns import Rerun
-from .shared_libraries import SharedLibraries
-from .sure_imports import sure_imports
+from .sharing.documented_packages import DocumentedPackages
+from .sharing.preload import COMPILER, implicit_imports
+from .sharing.shared_libraries import SharedLibraries
+from .sharing.sure_imports import sure_imports
 from .workers import START_SECONDS, ForkedWorkers, Preloads, SpawnedWorkers
 
 _SETUP = "<setup>"
@@ -58,7 +58,7 @@ class _Attempt(NamedTuple):
 class ExecutionClient:
     def __init__(self, import_path: Sequence[str], *, spawn: bool = False) -> None:
         self._import_path = import_path
-        pool = Pool(f"{__package__}.server", import_path, spawn=spawn)
+        pool = Pool(f"{__package__}.worker.server", import_path, spawn=spawn)
         self._workers = ForkedWorkers(pool) if pool.forks else SpawnedWorkers(pool)
         self._libraries = SharedLibraries(self._workers, import_path)
         self._packages = DocumentedPackages(self._workers, import_path)

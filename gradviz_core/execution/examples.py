@@ -32,8 +32,8 @@ from ..recording.observers.names import Names
 from ..recording.observers.recorder import Recorder
 from ..recording.pytorch import autograd
 from ..recording.pytorch.containers import is_module, is_tensor, spell, tensors_in
-from .compile_block import compile_program
-from .example_graph import example_graph, no_figure
+from .interpreter.compile_block import compile_program
+from .interpreter.example_graph import example_graph, no_figure
 
 _GAP = re.compile("\n\n")
 _REFUSED = (confinement.NETWORK | confinement.PROGRAMS | confinement.FILES) - {"os.mkdir"}

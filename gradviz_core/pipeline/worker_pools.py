@@ -11,7 +11,7 @@ from ..blocks.block import Block
 from ..blocks.context import plan
 from ..config.settings import Settings
 from ..drawing.client import RenderPool
-from ..execution.preload import will_run_code
+from ..execution.sharing.preload import will_run_code
 
 if TYPE_CHECKING:
     from ..execution.client import ExecutionClient

@@ -8,7 +8,7 @@ import pytest
 import torch
 from safetensors.torch import save_file
 
-from gradviz_core.recording.observers.path_arguments import _texts
+from gradviz_core.execution.tracking.path_arguments import _texts
 
 
 def save_weights(path, n):

@@ -9,7 +9,7 @@ import pytest
 
 from batches import SETUP, block, named, run
 from gradviz_core.config.settings import read_settings
-from gradviz_core.execution.preload import will_run_code
+from gradviz_core.execution.sharing.preload import will_run_code
 from gradviz_core.graph import serialize
 from gradviz_core.pipeline.batch import WorkerPools, build
 from gradviz_core.processes import pool

@@ -10,7 +10,7 @@ from batches import SETUP, block
 from gradviz_core.blocks.context import plan
 from gradviz_core.config.settings import read_settings
 from gradviz_core.execution.reruns import Rerun
-from gradviz_core.execution.sure_imports import sure_imports
+from gradviz_core.execution.sharing.sure_imports import sure_imports
 from gradviz_core.pipeline.batch import WorkerPools, build
 from gradviz_core.processes import pool
 from sites import is_running, wait_for
@@ -169,7 +169,7 @@ def test_each_entry_is_what_it_would_be_alone(fresh, monkeypatch):
     ]
     fresh.results(cases, cache="together")
     fresh.workers.close()
-    monkeypatch.setattr("gradviz_core.execution.shared_libraries._MOST_BRANCHES", 0)
+    monkeypatch.setattr("gradviz_core.execution.sharing.shared_libraries._MOST_BRANCHES", 0)
     fresh.results(cases, cache="alone")
     together, alone = fresh.entries("together"), fresh.entries("alone")
     assert together == alone

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from batches import block, named, picture, run, run_cases
-from gradviz_core.execution.tracebacks import describe
+from gradviz_core.execution.worker.tracebacks import describe
 from gradviz_core.recording.observers.operands import tensors_among
 from sites import labels, names
 

@@ -16,8 +16,8 @@ from functools import lru_cache
 from importlib.util import resolve_name
 from pathlib import Path
 
-from ..blocks.context import Context
-from ..distributions import find_package
+from ...blocks.context import Context
+from ...distributions import find_package
 
 _STOP = ""
 _HARMLESS_CALL = re.compile(r".*seed(_all)?|print|.*printoptions|(warnings|logging|logger)\..*|__all__\..*")

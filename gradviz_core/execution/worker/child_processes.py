@@ -12,8 +12,8 @@ from multiprocessing.reduction import ForkingPickler
 from types import FunctionType
 from typing import Any
 
-from ..errors import GradvizError
-from ..recording.pytorch.patches import patched
+from ...errors import GradvizError
+from ...recording.pytorch.patches import patched
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Set
 from itertools import takewhile
 from types import ModuleType
 
-from ..distributions import SITE, is_standard_library
+from ...distributions import SITE, is_standard_library
 
 _MARK = f"{__name__}.mark"
 

@@ -8,8 +8,8 @@ import traceback
 from collections.abc import Callable
 from typing import Any
 
-from ..errors import GradvizError
-from ..recording.pytorch import autograd, modes, patches
+from ...errors import GradvizError
+from ...recording.pytorch import autograd, modes, patches
 
 _RECORDING = os.path.dirname(os.path.dirname(modes.__file__))
 # What torch.save says, by version, when it can't write.

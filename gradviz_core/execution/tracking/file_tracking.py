@@ -18,12 +18,12 @@ from pathlib import Path
 from types import CodeType, FrameType
 from typing import Any, ClassVar
 
-from ..cache.checkout import is_inside
-from ..cache.usage_log import note, read_usage_log
-from ..distributions import SITE
-from ..hashing import hash_file, kind_of, names_matching, relative, stamp_of
-from ..processes import audit, confinement
-from ..recording.pytorch.patches import audit_saves
+from ...cache.checkout import is_inside
+from ...cache.usage_log import note, read_usage_log
+from ...distributions import SITE
+from ...hashing import hash_file, kind_of, names_matching, relative, stamp_of
+from ...processes import audit, confinement
+from ...recording.pytorch.patches import audit_saves
 from .file_callers import IMPORT_SYSTEM, Caller, watch_questions
 from .file_owners import FileOwners
 from .preloaded_modules import Preloaded, file_of

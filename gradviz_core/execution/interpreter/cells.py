@@ -7,16 +7,16 @@ from contextlib import contextmanager
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
-from ..config.options import Options
-from ..graph.model import Graph, Recorded
-from ..recording.capture.capture import Capture
-from ..recording.capture.implicit_backward import with_gradients
-from ..recording.capture.in_process import callers_process, undoing
-from ..recording.capture.outputs import Value, name_outputs
-from ..recording.capture.panels import compared
-from ..recording.observers.frames import stores_in
-from ..recording.observers.names import Names
-from ..recording.observers.recorder import Recorder
+from ...config.options import Options
+from ...graph.model import Graph, Recorded
+from ...recording.capture.capture import Capture
+from ...recording.capture.implicit_backward import with_gradients
+from ...recording.capture.in_process import callers_process, undoing
+from ...recording.capture.outputs import Value, name_outputs
+from ...recording.capture.panels import compared
+from ...recording.observers.frames import stores_in
+from ...recording.observers.names import Names
+from ...recording.observers.recorder import Recorder
 from .compile_block import compile_program
 from .interpreter import Interpreter
 

@@ -7,10 +7,10 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, ClassVar
 
-from ..cache.checkout import is_inside, is_outside
-from ..distributions import SITE, is_standard_library
+from ...cache.checkout import is_inside, is_outside
+from ...distributions import SITE, is_standard_library
 
-_OWN = str(Path(__file__).parents[1])
+_OWN = str(Path(__file__).parents[2])
 _METADATA = (".dist-info", ".egg-info")  # an editable install has one in the checkout
 _NO_FILES = ("/dev", "/proc", "/sys")
 _SYSTEM = (

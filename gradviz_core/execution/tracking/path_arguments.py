@@ -18,7 +18,7 @@ from dataclasses import dataclass, field
 from types import BuiltinFunctionType, CodeType, FrameType, FunctionType, MethodDescriptorType
 from typing import Any, Protocol
 
-from .frames import key_of, locals_of, stack_of
+from ...recording.observers.frames import key_of, locals_of, stack_of
 from .static_values import evaluate, is_path
 
 _CALLS = {code for name, code in dis.opmap.items() if name in ("CALL", "CALL_KW", "CALL_FUNCTION_EX")}

@@ -13,11 +13,11 @@ from typing import Any
 
 import torch
 
-from ..cache.usage_log import empty_usage_log
-from ..recording.pytorch.patches import patched
-from .file_tracking import FileTracker
+from ...cache.usage_log import empty_usage_log
+from ...recording.pytorch.patches import patched
+from ..sharing.sure_imports import first_imports_of, with_packages
+from ..tracking.file_tracking import FileTracker
 from .resources import open_resources
-from .sure_imports import first_imports_of, with_packages
 
 
 class _WouldImport(BaseException):

@@ -5,11 +5,11 @@ import gc
 from collections.abc import Callable
 from typing import Any
 
-from ..recording.observers.recorder import Recorder
-from . import examples  # noqa: F401 (once, and not in the worker of each example)
-from .file_tracking import install_hooks
+from ...recording.observers.recorder import Recorder
+from .. import examples  # noqa: F401 (once, and not in the worker of each example)
+from ..tracking.file_tracking import install_hooks
+from ..tracking.preloaded_modules import Preloaded
 from .library_loading import load_libraries, missing_modules
-from .preloaded_modules import Preloaded
 from .run_context import run_context
 from .snapshot import Snapshot
 

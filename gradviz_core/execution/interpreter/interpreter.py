@@ -16,18 +16,18 @@ from weakref import WeakKeyDictionary
 
 import torch
 
-from ..errors import GradvizError, suggestion
-from ..graph.model import Graph
-from ..graph.secrets import without_secrets
-from ..recording.capture.capture import Capture
-from ..recording.capture.outputs import Value, choose, is_digraph, name_outputs
-from ..recording.capture.panels import titled
-from ..recording.observers.frames import locals_of
-from ..recording.observers.names import Names
-from ..recording.observers.recorder import Recorder
-from ..recording.pytorch import autograd
-from ..recording.pytorch.containers import is_tensor
-from ..torchviz.reader import read_torchviz
+from ...errors import GradvizError, suggestion
+from ...graph.model import Graph
+from ...graph.secrets import without_secrets
+from ...recording.capture.capture import Capture
+from ...recording.capture.outputs import Value, choose, is_digraph, name_outputs
+from ...recording.capture.panels import titled
+from ...recording.observers.frames import locals_of
+from ...recording.observers.names import Names
+from ...recording.observers.recorder import Recorder
+from ...recording.pytorch import autograd
+from ...recording.pytorch.containers import is_tensor
+from ...torchviz.reader import read_torchviz
 from .compile_block import compile_program
 
 # A training loop drops a graph at every step. Past this many nodes we let go only when the loop has ended.

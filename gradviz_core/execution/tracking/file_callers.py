@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from torch.compiler import is_dynamo_compiling
 
-from ..recording.pytorch.autograd import hide_from_dynamo
+from ...recording.pytorch.autograd import hide_from_dynamo
 
 IMPORT_SYSTEM = ("importlib", "_frozen_importlib")
 # These modules work on the paths that their caller gives them.

@@ -7,8 +7,8 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from ..blocks.context import Context
-from ..config.settings import Settings
+from ...blocks.context import Context
+from ...config.settings import Settings
 
 COMPILER = "torch._dynamo"
 _MOST_FILES = 2000

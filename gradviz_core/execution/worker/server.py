@@ -9,9 +9,9 @@ from contextlib import suppress
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from ..distributions import is_standard_library
-from ..processes.forkserver import OWN_PATH
-from .preloaded_modules import Preloaded
+from ...distributions import is_standard_library
+from ...processes.forkserver import OWN_PATH
+from ..tracking.preloaded_modules import Preloaded
 
 if TYPE_CHECKING:
     from .requests import RequestHandler

@@ -8,8 +8,8 @@ from graphlib import TopologicalSorter
 
 from msgspec.structs import asdict, replace
 
-from ..graph.model import ForwardPass, Graph, Node
-from ..picture.text import listing
+from ...graph.model import ForwardPass, Graph, Node
+from ...picture.text import listing
 
 
 class ExampleGraph(Graph, frozen=True):

@@ -8,7 +8,7 @@ from typing import Any
 
 from torch.compiler import is_dynamo_compiling
 
-from ..machine import ALL_NAMES
+from ...machine import ALL_NAMES
 
 # os.getenv(), "in", os.environ.copy() and the like come through these on the way to __getitem__.
 _HELPERS = ("os", "collections.abc")

@@ -12,9 +12,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from ..distributions import find_package
-from ..processes.worker import WorkerDiedError
-from .workers import START_SECONDS, Preloads, Workers
+from ...distributions import find_package
+from ...processes.worker import WorkerDiedError
+from ..workers import START_SECONDS, Preloads, Workers
 
 _MOST_BRANCHES = 8  # each is a process, or a reason to start one
 _FEW_MODULES = 4  # such as a model's own, which are quick to import

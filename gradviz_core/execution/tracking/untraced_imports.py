@@ -10,7 +10,7 @@ from collections.abc import Callable
 from importlib.machinery import SourceFileLoader
 from types import ModuleType
 
-from ..recording.observers.recorder import Recorder
+from ...recording.observers.recorder import Recorder
 
 
 def suspend_tracing_for(is_library: Callable[[str], bool]) -> None:

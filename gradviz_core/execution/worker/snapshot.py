@@ -25,9 +25,9 @@ from importlib.machinery import EXTENSION_SUFFIXES
 from types import BuiltinFunctionType, CellType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
-from ..recording.pytorch.stateful_objects import LRU_CACHE, Access, StatefulObject, access_for
-from ..recording.pytorch.switches import Switches, is_profiling_wrapper
-from .preloaded_modules import file_of
+from ...recording.pytorch.stateful_objects import LRU_CACHE, Access, StatefulObject, access_for
+from ...recording.pytorch.switches import Switches, is_profiling_wrapper
+from ..tracking.preloaded_modules import file_of
 from .resources import open_resources
 
 _CONTAINERS = (OrderedDict, dict, list, set, deque, CellType)

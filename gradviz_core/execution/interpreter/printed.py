@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from ..picture.text import printable
+from ...picture.text import printable
 
 MOST_CHARS = 10_000
 COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")

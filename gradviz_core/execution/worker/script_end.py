@@ -20,7 +20,7 @@ from functools import cache
 from types import AsyncGeneratorType, CoroutineType, GeneratorType, ModuleType
 from typing import Any
 
-from ..recording.pytorch.patches import patched
+from ...recording.pytorch.patches import patched
 from .resources import open_descriptors
 
 _BUFFERS = (io.BufferedWriter, io.BufferedRandom, io.BufferedReader)

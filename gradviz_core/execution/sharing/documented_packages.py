@@ -14,13 +14,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..blocks.context import Context
-from ..cache.usage_log import UsageLog, empty_usage_log, read_usage_log
-from ..distributions import find_package
-from ..hashing import hash_file, kind_of
-from ..processes.worker import WorkerDiedError
+from ...blocks.context import Context
+from ...cache.usage_log import UsageLog, empty_usage_log, read_usage_log
+from ...distributions import find_package
+from ...hashing import hash_file, kind_of
+from ...processes.worker import WorkerDiedError
+from ..workers import Preloads, Workers
 from .sure_imports import harmless_imports, with_packages
-from .workers import Preloads, Workers
 
 _MOST_LOADED = 16  # each is a process
 

@@ -12,22 +12,22 @@ from typing import Any
 
 import torch
 
-from ..graph import serialize
-from ..graph.model import Graph
-from ..processes.worker import SEPARATOR
-from ..recording.capture.capture import Capture
-from ..recording.capture.expected_error import ExpectedError
-from ..recording.capture.failed_layer import failed_layer
-from ..recording.capture.implicit_backward import Surroundings, is_passing, with_gradients, without_gradients
-from ..recording.capture.panels import compared
-from ..recording.observers.path_arguments import PathArguments
-from ..recording.observers.recorder import Recorder
+from ...graph import serialize
+from ...graph.model import Graph
+from ...processes.worker import SEPARATOR
+from ...recording.capture.capture import Capture
+from ...recording.capture.expected_error import ExpectedError
+from ...recording.capture.failed_layer import failed_layer
+from ...recording.capture.implicit_backward import Surroundings, is_passing, with_gradients, without_gradients
+from ...recording.capture.panels import compared
+from ...recording.observers.recorder import Recorder
+from ..interpreter.example_graph import ExampleGraph
+from ..interpreter.interpreter import Interpreter, seed_all
+from ..interpreter.printed import Printed
+from ..tracking.file_tracking import FileTracker
+from ..tracking.path_arguments import PathArguments
+from ..tracking.preloaded_modules import Preloaded, file_of
 from .child_processes import watching_spawns
-from .example_graph import ExampleGraph
-from .file_tracking import FileTracker
-from .interpreter import Interpreter, seed_all
-from .preloaded_modules import Preloaded, file_of
-from .printed import Printed
 from .resources import open_descriptors
 from .script_end import ScriptEnd
 from .tracebacks import describe

@@ -13,12 +13,12 @@ from dataclasses import dataclass
 from types import CodeType
 from typing import Any
 
-from ..blocks.doctests import Raises
-from ..blocks.magics import python_for, raising, written_as
-from ..errors import GradvizError
-from ..recording.capture.outputs import Value
-from ..recording.observers.mode import COMPUTING_ATTRIBUTES
-from ..recording.pytorch.containers import is_tensor
+from ...blocks.doctests import Raises
+from ...blocks.magics import python_for, raising, written_as
+from ...errors import GradvizError
+from ...recording.capture.outputs import Value
+from ...recording.observers.mode import COMPUTING_ATTRIBUTES
+from ...recording.pytorch.containers import is_tensor
 
 _LAST, _OWNER, _KEY = "__gradviz_last__", "__gradviz_owner__", "__gradviz_key__"
 _RAISED = "__gradviz_raised_"

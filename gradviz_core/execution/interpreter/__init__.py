@@ -1,0 +1,1 @@
+"""Running blocks, cells and examples, and choosing what to draw from them."""
