@@ -52,6 +52,7 @@ def recorded(source, body, repeats):
     import torch
 
     from gradviz_core.execution.interpreter.interpreter import Interpreter, seed_all
+    from gradviz_core.execution.protocol import Code
     from gradviz_core.execution.worker.requests import GC_THRESHOLD
     from gradviz_core.recording.observers.recorder import Recorder
 
@@ -59,8 +60,6 @@ def recorded(source, body, repeats):
         file, function = source.rsplit(":", 1)
         body = f"{Path(file).read_text()}\n{function}()"
     code = f"import torch\nfrom torch import nn\n{body}"
-    piece = {"kind": "body", "folder": ".", "filename": "<body>", "line": 1, "row": None}
-    piece |= {"code": code, "function": "", "raises": ()}
 
     torch.set_num_threads(1)  # waiting threads would add noise to both runs
 
@@ -74,7 +73,7 @@ def recorded(source, body, repeats):
         interpreter = Interpreter(recorder)
         seed_all(0)
         with recorder.listening(()):
-            interpreter.run(piece)
+            interpreter.run(Code("body", ".", "<body>", code))
         gc.disable()  # as in a worker
         graph = interpreter.graph(allow_empty=False)
         gc.enable()

@@ -118,7 +118,7 @@ class _Marker(Preprocessor):
     def _example(self, documented: Any) -> list[str]:
         origin = find_origin(self.md)
         fenced = examples.read_example(documented, origin, self._host.settings_for(origin))
-        if fenced and fenced.block.body:
+        if fenced and fenced.block.example:
             self.marked = [_Marked(fenced, "")]
             return ["\ue000gradviz0  \ue001"]
         if fenced:

@@ -94,7 +94,7 @@ def finish(app: Sphinx, error: Exception | None) -> None:
     examples = [
         (b, domain.results.get(key))
         for key, b in listed
-        if b.example_of and (key in domain.results or not b.body)
+        if b.example_of and (key in domain.results or not b.example)
     ]
     if examples and domain.medium != "text" and not error:
         counts, reasons = example_report(examples)
@@ -117,7 +117,7 @@ def _is_needed(listed_block: ListedBlock, app: Sphinx) -> bool:
         return False
     if block.graph == "" and not block.problem:  # its gallery script did not run
         return False
-    if block.example_of and not block.body:
+    if block.example_of and not block.example:
         return False
     with suppress(Exception):  # Sphinx warns of a bad condition, and keeps its content
         return block.options.context is not None or all(map(app.tags.eval_condition, listed_block.conditions))

@@ -10,6 +10,7 @@ from docutils import nodes
 from sphinx import addnodes
 
 from gradviz_core.blocks.block import Module
+from gradviz_core.blocks.doctests import is_examples_heading
 from gradviz_core.blocks.examples import example_block, is_chosen
 from gradviz_core.config.settings import Settings
 from gradviz_core.errors import Place
@@ -31,11 +32,10 @@ def add_placeholders(document: nodes.document, settings: Settings) -> None:
         own = list(_own_nodes(content))
         if not is_chosen(name, settings.autodoc) or any(isinstance(n, gradviz_placeholder) for n in own):
             continue
-        sessions = [
-            node for node in own if isinstance(node, nodes.FixedTextElement) and ">>>" in node.astext()
-        ]
+        sessions = list(filter(_is_session, own))
+        parts = [node for node in own if _is_session(node) or is_examples_heading(node.astext())]
         # sphinx.ext.doctest keeps the text with its flags apart.
-        text = "\n\n".join(node.get("test") or node.astext() for node in sessions)
+        text = "\n\n".join(node.get("test") or node.astext() for node in parts)
         place = Place(str(env.doc2path(env.docname)))
         block = example_block(name, Module(module), signature["fullname"], text, place, env.docname, settings)
         key = env.docname, env.new_serialno("gradviz")
@@ -47,6 +47,10 @@ def add_placeholders(document: nodes.document, settings: Settings) -> None:
         else:
             content.append(placeholder)
     GradvizDomain.of(env).process_doc(env, env.docname, document)  # which Sphinx may have called already
+
+
+def _is_session(node: nodes.Element) -> bool:
+    return isinstance(node, nodes.FixedTextElement) and ">>>" in node.astext()
 
 
 def _own_nodes(parent: nodes.Element) -> Iterator[nodes.Element]:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from ..config.options import Options, find_option
 from ..errors import GradvizError, Place, Problem
+from .doctests import ExampleCode
 
 # The hosts that run code themselves show what it printed anyway.
 _AFTER_THE_RUN = ("output", "compare", "show-output", "allow-empty", "timeout")
@@ -16,6 +17,13 @@ class Module(NamedTuple):
 
     name: str
     import_root: Path | None = None  # where the docs tool found it, if that may be off the import path
+
+
+class Example(NamedTuple):
+    """What the "autodoc" setting runs for a documented object."""
+
+    path: str  # that leads to the object from its module
+    code: ExampleCode
 
 
 class Block(NamedTuple):
@@ -32,6 +40,7 @@ class Block(NamedTuple):
     graph: str | None = None  # as JSON, if a notebook or a gallery script has run the code already
     graph_source: str = ""  # that code
     example_of: str = ""  # the documented object, if the "autodoc" setting made this block
+    example: Example | None = None  # its code, if the docstring has any
     body_places: tuple[Place, ...] = ()  # of each line, if includes have put the body together
 
     def place_in_body(self, index: int) -> Place:

@@ -1,9 +1,9 @@
 """Blocks that run together in one process, and the address under which their run is cached."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..config.options import RECORDED
 from ..config.settings import Settings
@@ -11,6 +11,14 @@ from ..errors import GradvizError, Problem
 from ..hashing import hash_data, relative
 from .block import Block
 from .sources import CodePart, check_depends, read_parts
+
+if TYPE_CHECKING:
+    from ..graph.model import Recorded
+
+_IGNORED = ("context", "timeout")  # the running options that can't change a graph
+_FORMAT_3_EXAMPLE = (
+    '__import__("gradviz_core.execution.examples", fromlist=["_"]).first_call(globals(), *{!r})'
+)
 
 
 @dataclass(frozen=True)
@@ -42,11 +50,11 @@ class Context(NamedTuple):
     address: str
 
     @property
-    def recorded(self) -> list[str]:
+    def recorded(self) -> list["Recorded"]:
         return _recorded(self.blocks)
 
 
-def _recorded(blocks: Sequence[PlannedBlock]) -> list[str]:
+def _recorded(blocks: Sequence[PlannedBlock]) -> list["Recorded"]:
     """Which of "inputs", "values" and "grads" any of the blocks asks for."""
     asked = {name for planned in blocks for name in planned.block.options.recorded}
     return [name for name in RECORDED if name in asked]
@@ -88,7 +96,7 @@ def plan(blocks: Sequence[tuple[int, Block]], settings: Settings) -> tuple[list[
                 break
             members.append(planned)
         if members:
-            contexts.append(Context(tuple(members), _address(members, settings, ("context", "timeout"))))
+            contexts.append(Context(tuple(members), _address(members, settings, _IGNORED)))
     return contexts, problems
 
 
@@ -111,12 +119,18 @@ def _read_block(index: int, block: Block, first: bool, settings: Settings) -> Pl
 
 
 def former_address(context: Context, settings: Settings) -> str:
-    """Formats 1 and 2 made "timeout" a part of the address."""
+    """Give the address that the context had in the last format that gave it another one than today."""
+    (planned, *_) = context.blocks
+    if planned.parts and (example := planned.parts[-1]).kind == "example":
+        # In format 3, an example was a body that called a function of ours.
+        arguments = example.module, example.function, example.code, example.raises
+        body = CodePart("body", example.folder, example.place, _FORMAT_3_EXAMPLE.format(arguments))
+        return _address([replace(planned, parts=(*planned.parts[:-1], body))], settings, _IGNORED)
+    # Formats 1 and 2 made "timeout" a part of the address.
     return _address(context.blocks, settings, ("context",))
 
 
 def _address(members: Sequence[PlannedBlock], settings: Settings, ignored: Sequence[str]) -> str:
-    """``ignored`` names the running options that can't change a graph."""
     identities = [_identity(planned, settings, ignored) for planned in members]
     return hash_data([settings.setup, identities, *_recorded(members)])
 
@@ -133,6 +147,7 @@ def _identity(planned: PlannedBlock, settings: Settings, ignored: Sequence[str])
             part.code.rstrip(),
             *part.raises,
             *(["may raise"] if part.may_raise else []),
+            *(part.replacements if part.kind == "example" else ()),
         ]
         for part in planned.parts
     ]

@@ -7,13 +7,18 @@ import ast
 import re
 from typing import NamedTuple
 
+from .kinds import Raises
+
 _PROMPT = re.compile(r"\s*(>>>|\.\.\.)(?: (.*))?$")
 _SKIP = re.compile(r"#\s*doctest:.*\+SKIP")
 _XDOCTEST_SKIP = re.compile(r"#\s*xdoc(?:test)?:.*?([+-])\s*SKIP")
 _STRINGS_AND_COMMENTS = re.compile(r"""(?:'(?:\\.|[^'\\\n])*'|"(?:\\.|[^"\\\n])*"|#.*)""")
 
-# The first and last line of an example, and the name of the exception that it is expected to raise.
-Raises = tuple[int, int, str]
+
+class ExampleCode(NamedTuple):
+    text: str  # An empty line parts its examples.
+    raises: tuple[Raises, ...]
+    skipped: tuple[int, ...]  # the indices of the lines that xdoctest would skip
 
 
 class _Example(NamedTuple):
@@ -50,30 +55,32 @@ def read_session(text: str) -> tuple[str, tuple[Raises, ...]]:
     return "\n".join(code), tuple(raises)
 
 
-def example_code(docstring: str) -> tuple[str, tuple[Raises, ...]]:
-    """Without prose and output, so that an edit to those changes nothing. An empty line parts examples."""
+def example_code(docstring: str) -> ExampleCode:
+    """Give the code without prose and output, so that an edit to those changes nothing."""
     code: list[str] = []
-    raises = []
+    raises: list[Raises] = []
+    skipped: list[int] = []
+    is_skipping = False
     for example in _examples(docstring.split("\n")):
-        if not any(map(_SKIP.search, example.code)):
-            if example.exception:
-                raises.append((len(code) + 1, len(code) + len(example.code), example.exception))
-            code += example.code
-        if code and code[-1] and not all(map(str.strip, example.output)):
-            code.append("")
-    return "\n".join(code).rstrip("\n"), tuple(raises)
-
-
-def without_skipped(code: str) -> str:
-    """Blank what xdoctest skips. A mark holds for its statement or, on a line of its own, from there on."""
-    lines, is_skipping = code.split("\n"), False
-    for example in _examples([f">>> {line}" for line in lines]):
+        # xdoctest's mark holds for its statement or, on a line of its own, for the rest of the section.
         marks = [mark[1] == "+" for line in example.code if (mark := _XDOCTEST_SKIP.search(line))]
         if marks and example.code[0].lstrip().startswith("#"):
             is_skipping = marks[-1]
-        if marks[-1] if marks else is_skipping:
-            lines[example.first : example.first + len(example.code)] = ["#"] * len(example.code)
-    return "\n".join(now if before else "" for before, now in zip(code.split("\n"), lines, strict=True))
+        if not any(map(_SKIP.search, example.code)):
+            if example.exception:
+                raises.append((len(code) + 1, len(code) + len(example.code), example.exception))
+            if marks[-1] if marks else is_skipping:
+                skipped += [index for index, line in enumerate(example.code, len(code)) if line]
+            code += example.code
+        if code and code[-1] and not all(map(str.strip, example.output)):
+            code.append("")
+        if any(map(is_examples_heading, example.output)):
+            is_skipping = False
+    return ExampleCode("\n".join(code).rstrip("\n"), tuple(raises), tuple(skipped))
+
+
+def is_examples_heading(line: str) -> bool:
+    return bool(re.fullmatch(r"Examples?:{0,2}", line.strip()))
 
 
 def _is_session(text: str) -> bool:

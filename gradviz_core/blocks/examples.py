@@ -6,11 +6,8 @@ from fnmatch import fnmatchcase
 from ..config.autodoc import example_options
 from ..config.settings import Settings
 from ..errors import Place, suggestion
-from .block import Block, Module
+from .block import Block, Example, Module
 from .doctests import example_code
-
-# The body is a part of the address, so a change here orphans committed caches.
-_BODY = '__import__("gradviz_core.execution.examples", fromlist=["_"]).first_call(globals(), *{!r})'
 
 
 def is_chosen(name: str, globs: Iterable[str]) -> bool:
@@ -20,23 +17,22 @@ def is_chosen(name: str, globs: Iterable[str]) -> bool:
 def example_block(
     name: str, module: Module, path: str, text: str, place: Place, page: str, settings: Settings
 ) -> Block:
-    """``name`` is the object's in the docs, and ``path`` leads to it from the module.
+    """Give the block for the object with this name in the docs. ``path`` leads to it from the module.
 
-    With no example in the text, the block has no body. It is there to be counted, and not to be run.
+    With no example in the text, the block is there to be counted, and not to be run.
     """
-    code, raises = example_code(text)
-    body = _BODY.format((module.name, path, code, raises)) if code.strip() else ""
+    code = example_code(text)
     options = example_options(settings.defaults, settings.autodoc_options)
     written = frozenset([*settings.defaults.changed("drawing"), *dict(settings.autodoc_options)])
     return Block(
         place,
         page,
         settings.root,
-        body=body,
         options=options,
         written=written,
         module=module,
         example_of=name,
+        example=Example(path, code) if code.text.strip() else None,
     )
 
 

@@ -7,13 +7,14 @@ import textwrap
 from collections.abc import Sequence
 from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ..config.options import OPTIONS, Options
 from ..errors import GradvizError, Place, suggestion
 from ..textfile import read_text
 from .block import Block
-from .doctests import Raises, read_session
+from .doctests import read_session
+from .kinds import PartKind, Raises
 from .slips import check_body, option_advice
 
 if TYPE_CHECKING:
@@ -25,22 +26,23 @@ _MARKER_OPTION = re.compile(r"[\s#>]*:(?:start[-_]after|end[-_]before):", re.IGN
 
 
 class CodePart(NamedTuple):
-    kind: Literal["setup", "names", "body", "file", "module"]  # "names": those of a docstring's module
+    kind: PartKind
     folder: Path  # where it runs
     place: Place  # of its first line
     code: str = ""
     shown: str = ""  # the code as written
     module: str = ""
-    function: str = ""  # called once the file has run or the module is imported
+    function: str = ""  # to call once the file has run or the module is imported, or that an example shows
     raises: tuple[Raises, ...] = ()  # lines are counted within the part
     cell: int | None = None  # its number among the cells of a notebook that run
     may_raise: bool = False  # an error ends it, and the next part runs
-    refusals: tuple[tuple[int, str], ...] = ()  # by index, the lines that fail the block if they are reached
+    # By index, what runs in place of a line: an error for a magic, or nothing for a line that is skipped.
+    replacements: tuple[tuple[int, str], ...] = ()
 
     @property
     def runnable(self) -> str:
-        refusals = dict(self.refusals)
-        return "\n".join(refusals.get(index, line) for index, line in enumerate(self.code.split("\n")))
+        replacements = dict(self.replacements)
+        return "\n".join(replacements.get(index, line) for index, line in enumerate(self.code.split("\n")))
 
 
 def anchored(path: str, folder: Path, root: Path) -> tuple[Path, str]:
@@ -87,6 +89,12 @@ def load_saved_graph(block: Block, root: Path) -> "Graph":
 
 
 def read_parts(block: Block, root: Path) -> tuple[CodePart, ...]:
+    if block.example and block.module:
+        path, code = block.example
+        part = CodePart("example", block.folder, block.place, code.text, "", block.module.name, path)
+        return (
+            part._replace(raises=code.raises, replacements=tuple((index, "#") for index in code.skipped)),
+        )
     if block.source.lower().endswith(".ipynb"):
         parts = _notebook_parts(block, root)
     else:
@@ -96,9 +104,9 @@ def read_parts(block: Block, root: Path) -> tuple[CodePart, ...]:
     if block.body.strip():
         body = textwrap.dedent(block.body.replace("\r\n", "\n"))
         place = Place(block.place.path, block.body_line)
-        code, raises = read_session(body)
-        check_body(code, block)
-        parts.append(CodePart("body", block.folder, place, code, body, raises=raises))
+        text, raises = read_session(body)
+        check_body(text, block)
+        parts.append(CodePart("body", block.folder, place, text, body, raises=raises))
     has_expression = block.options.output or block.options.compare
     if not parts and not (has_expression and block.options.context is not None):
         raise GradvizError(
@@ -155,7 +163,7 @@ def _notebook_parts(block: Block, root: Path) -> list[CodePart]:
         text, place = textwrap.dedent("\n".join(line.text for line in cell)), Place(str(path), cell[0].number)
         if text.strip() and (python := as_python(text, place)):
             part = CodePart("file", path.parent, place, python[0], text, may_raise=cell[0].may_raise)
-            parts.append(part._replace(refusals=tuple(python[1].items())))
+            parts.append(part._replace(replacements=tuple(python[1].items())))
     if not parts:
         where = " between the markers" if len(lines) > end - start else ""
         raise GradvizError(
@@ -165,7 +173,7 @@ def _notebook_parts(block: Block, root: Path) -> list[CodePart]:
         parts.insert(
             0,
             parts[0]._replace(
-                code="def display(*values, **options): pass", shown="", may_raise=False, refusals=()
+                code="def display(*values, **options): pass", shown="", may_raise=False, replacements=()
             ),
         )
     return [part._replace(cell=number) for number, part in enumerate(parts)]

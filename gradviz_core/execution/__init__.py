@@ -1,4 +1,5 @@
-"""Running a context in a worker. ``client`` and ``preload`` run in the docs process, and never import torch.
-All else runs in the worker: ``server`` loads torch, and ``run_context`` runs each block and replies with its
-graph.
+"""Running a context in a worker.
+
+``client``, ``script``, ``workers`` and ``sharing`` run in the docs process, and never import torch.
+``worker``, ``interpreter`` and ``tracking`` run in the worker. ``protocol`` has every message between them.
 """

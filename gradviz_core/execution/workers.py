@@ -2,19 +2,29 @@
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
-from typing import Any
 
 from ..processes.pool import Pool, Subserver
 from ..processes.worker import Worker, WorkerDiedError
+from .protocol import (
+    FindMissing,
+    Loaded,
+    LoadLibraries,
+    Reply,
+    Request,
+    Restored,
+    RunContext,
+    receive,
+    to_data,
+)
 
 # Loading torch from a slow disk is not the block's fault, so it has a deadline of its own.
 START_SECONDS = 600
 _RESET_SECONDS = 10
 
-# The modules that a worker has loaded besides torch, in the steps in which it loaded them.
+# The modules that a worker has loaded besides torch, in the groups in which it loaded them.
 Preloads = tuple[tuple[str, ...], ...]
 
 
@@ -22,9 +32,8 @@ Preloads = tuple[tuple[str, ...], ...]
 class Lease:
     worker: Worker
     is_used: bool = False  # by an earlier context, which may be to blame for a failure
-    has_succeeded: bool = (
-        False  # the borrower sets it. Otherwise the worker is stopped, to get all it printed
-    )
+    # The borrower sets this. Otherwise the worker is stopped, to get all that it printed.
+    has_succeeded: bool = False
 
 
 class Workers(ABC):
@@ -39,22 +48,22 @@ class Workers(ABC):
         """Have torch loaded for so many contexts at once, while the caller does something else."""
 
     @abstractmethod
-    def ask(self, preloads: Preloads, request: Mapping[str, Any], timeout: float) -> Any:
-        """For a request that runs no code of the author's."""
+    def ask(self, preloads: Preloads, request: FindMissing, timeout: float) -> Reply:
+        """Give the reply to a request that runs no code of the author's."""
 
     @abstractmethod
-    def load(self, preloads: Preloads, request: Mapping[str, Any], timeout: float) -> Any:
-        """Take the last step. Gives the reply of ``load_libraries``."""
+    def load(self, preloads: Preloads, request: LoadLibraries, timeout: float) -> Reply:
+        """Have the request load the last group of ``preloads`` on top of the others, and give the reply."""
 
     @abstractmethod
     def unload(self, preloads: Preloads) -> None:
-        """No context will ask for these again."""
+        """Let go of them, since no context will ask for them again."""
 
     @abstractmethod
     def lease(
-        self, preloads: Preloads, request: Mapping[str, Any], *, unused: bool
+        self, preloads: Preloads, request: RunContext, *, unused: bool
     ) -> AbstractContextManager[Lease]:
-        """A worker that is running the context. With ``unused``, that is its first."""
+        """Give a worker that is running the context. With ``unused``, that is its first context."""
 
 
 class ForkedWorkers(Workers):
@@ -65,17 +74,17 @@ class ForkedWorkers(Workers):
     def start(self, count: int) -> None:
         self.pool.preload()
 
-    def ask(self, preloads: Preloads, request: Mapping[str, Any], timeout: float) -> Any:
-        with self.pool.fresh(request, self._servers.get(preloads)) as worker:
-            reply = worker.receive(timeout)
+    def ask(self, preloads: Preloads, request: FindMissing, timeout: float) -> Reply:
+        with self.pool.fresh(to_data(request), self._servers.get(preloads)) as worker:
+            reply = receive(worker, timeout)
             self.pool.detach(worker)
             return reply
 
-    def load(self, preloads: Preloads, request: Mapping[str, Any], timeout: float) -> Any:
-        server = self.pool.subserver({**request, "load": preloads[-1]}, self._servers.get(preloads[:-1]))
+    def load(self, preloads: Preloads, request: LoadLibraries, timeout: float) -> Reply:
+        server = self.pool.subserver(to_data(request), self._servers.get(preloads[:-1]))
         try:
-            reply = server.worker.receive(timeout)
-            if "names" in reply:
+            reply = receive(server.worker, timeout)
+            if isinstance(reply, Loaded):
                 self._servers[preloads] = server
             return reply
         finally:
@@ -86,11 +95,11 @@ class ForkedWorkers(Workers):
         self.pool.stop(self._servers.pop(preloads).worker)
 
     @contextmanager
-    def lease(self, preloads: Preloads, request: Mapping[str, Any], *, unused: bool) -> Iterator[Lease]:
-        with self.pool.fresh(request, self._servers.get(preloads)) as worker:
+    def lease(self, preloads: Preloads, request: RunContext, *, unused: bool) -> Iterator[Lease]:
+        with self.pool.fresh(to_data(request), self._servers.get(preloads)) as worker:
             yield (lease := Lease(worker))
             # With one job, the next context may count on this one's ports and memory being free.
-            if lease.has_succeeded and request["jobs"] > 1:
+            if lease.has_succeeded and not request.is_only_job:
                 self.pool.detach(worker)
 
 
@@ -107,7 +116,7 @@ class SpawnedWorkers(Workers):
         super().__init__(pool)
         self._lock = threading.Lock()
         self._idle: list[_Kept] = []
-        self._loads: dict[Preloads, Mapping[str, Any]] = {}  # the request for each last step
+        self._loads: dict[Preloads, LoadLibraries] = {}  # the request for each last group
 
     def close(self) -> None:
         super().close()
@@ -119,16 +128,17 @@ class SpawnedWorkers(Workers):
         with self._lock, suppress(WorkerDiedError):  # the pool has closed
             self._idle += [self._spawn() for _ in range(count - len(self._idle))]
 
-    def ask(self, preloads: Preloads, request: Mapping[str, Any], timeout: float) -> Any:
+    def ask(self, preloads: Preloads, request: FindMissing, timeout: float) -> Reply:
         kept = self._take(preloads)
         reply = self._exchange(kept, request, timeout)
         self._keep(kept)
         return reply
 
-    def load(self, preloads: Preloads, request: Mapping[str, Any], timeout: float) -> Any:
-        self._loads[preloads] = {**request, "load": preloads[-1]}
+    def load(self, preloads: Preloads, request: LoadLibraries, timeout: float) -> Reply:
+        self._loads[preloads] = request
         kept = self._take(preloads[:-1])
-        if "names" in (reply := self._exchange(kept, self._loads[preloads], timeout)):
+        reply = self._exchange(kept, request, timeout)
+        if isinstance(reply, Loaded):
             kept.preloads = preloads
             self._keep(kept)
         else:
@@ -136,33 +146,37 @@ class SpawnedWorkers(Workers):
         return reply
 
     def unload(self, preloads: Preloads) -> None:
-        """A worker that has them fits no context, and so is the next to make room."""
+        """Do nothing. A worker that has them fits no context, and so is the next to make room."""
 
     @contextmanager
-    def lease(self, preloads: Preloads, request: Mapping[str, Any], *, unused: bool) -> Iterator[Lease]:
+    def lease(self, preloads: Preloads, request: RunContext, *, unused: bool) -> Iterator[Lease]:
         try:
             kept = self._take(preloads, unused=unused)
         except (TimeoutError, WorkerDiedError):  # the context will say how it fails to start
-            kept = _Kept(self.pool.start(request))
+            kept = _Kept(self.pool.start(to_data(request)))
         else:
-            kept.worker.send(request)
+            kept.worker.send(to_data(request))
         is_reset = False
         try:
             yield (lease := Lease(kept.worker, kept.is_used))
-            with suppress(TimeoutError, WorkerDiedError):
-                is_reset = lease.has_succeeded and not kept.worker.receive(_RESET_SECONDS)["left"]
+            if lease.has_succeeded:
+                with suppress(TimeoutError, WorkerDiedError):
+                    is_reset = receive(kept.worker, _RESET_SECONDS) == Restored(left="")
         finally:
             kept.is_used = kept.is_ready = True
-            self._keep(kept) if is_reset else self.pool.stop(kept.worker)
+            if is_reset:
+                self._keep(kept)
+            else:
+                self.pool.stop(kept.worker)
 
     def _spawn(self) -> _Kept:
-        return _Kept(self.pool.start({"missing": []}))
+        return _Kept(self.pool.start(to_data(FindMissing([]))))
 
     def _take(self, preloads: Preloads, *, unused: bool = False) -> _Kept:
         with self._lock:
-            fitting = [one for one in self._idle if one.preloads == preloads[: len(one.preloads)]]
-            fitting = [one for one in fitting if not (unused and one.is_used)]
-            kept = max(fitting, key=lambda one: (len(one.preloads), one.is_ready), default=None)
+            fitting = [idle for idle in self._idle if idle.preloads == preloads[: len(idle.preloads)]]
+            fitting = [idle for idle in fitting if not (unused and idle.is_used)]
+            kept = max(fitting, key=lambda idle: (len(idle.preloads), idle.is_ready), default=None)
             # One that does not fit makes room, so that there are never more workers than jobs.
             if leaving := kept or next(iter(self._idle), None):
                 self._idle.remove(leaving)
@@ -174,16 +188,16 @@ class SpawnedWorkers(Workers):
             kept.is_ready = True
         while kept.preloads != preloads:
             kept.preloads = preloads[: len(kept.preloads) + 1]
-            if "names" not in self._exchange(kept, self._loads[kept.preloads], START_SECONDS):
+            if not isinstance(self._exchange(kept, self._loads[kept.preloads], START_SECONDS), Loaded):
                 self.pool.stop(kept.worker)
                 raise WorkerDiedError("could not load a library again")
         return kept
 
-    def _exchange(self, kept: _Kept, request: object, timeout: float) -> Any:
+    def _exchange(self, kept: _Kept, request: Request | None, timeout: float) -> Reply:
         try:
             if request:
-                kept.worker.send(request)
-            return kept.worker.receive(timeout)
+                kept.worker.send(to_data(request))
+            return receive(kept.worker, timeout)
         except BaseException:
             self.pool.stop(kept.worker)
             raise

@@ -3,7 +3,7 @@
 import sys
 from typing import Annotated, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 from msgspec.structs import replace
 
 MAX_NODES = 1_000_000
@@ -43,6 +43,7 @@ Recorded = Literal["inputs", "values", "grads", "flags", "memory"]
 Fault = Literal["", "nan", "inf"]
 # Where gradients came from: the code's own backward pass, one of ours, or the leaves' .grad.
 GradSource = Literal["", "snippet", "ours", "grad-attribute"]
+NoFigure = Literal["", "no example", "no graph", "failed"]
 
 
 class Data(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True, gc=False):
@@ -248,6 +249,20 @@ class Graph(Data, frozen=True, forbid_unknown_fields=False):
     @property
     def panels(self) -> tuple["Graph", ...]:
         return (replace(self, others=()), *self.others) if self.others else (self,)
+
+
+class ExampleGraph(Graph, frozen=True):
+    """The graph of a docstring's example, or a stand-in that says why it has no figure.
+
+    These fields are read from the stored text. A ``Graph`` that is loaded from it passes over them.
+    """
+
+    remark: str = ""
+    longest_path: Natural = field(default=0, name="steps")  # in nodes, for a first guess at a layout
+    no_figure: NoFigure = ""  # The remark says why.
+    line: str = ""  # at which it failed
+    message: str = ""  # the name under which this machine keeps the error's message, which may be private
+    may_pass: bool = False  # The error may be the machine's.
 
 
 _STATES: dict[SavedState, str] = {

@@ -14,8 +14,9 @@ from ..cache.used import Used, with_outside_paths, without_outside_paths
 from ..config.settings import Settings
 from ..errors import GradvizError, Problem
 from ..execution.reruns import Rerun
+from ..execution.version import recording_version
 from ..graph.packed import PackedGraph
-from ..hashing import hash_own_code, relative
+from ..hashing import relative
 from ..output.result import Result
 from .picture_stage import PictureStage
 from .scheduler import Scheduler
@@ -28,9 +29,7 @@ class GraphStage:
     ) -> None:
         self._settings, self._cache, self._scheduler, self._drawing = settings, cache, scheduler, drawing
         self._dependencies = Dependencies(settings)
-        self._version = hash_own_code(
-            ["blocks", "cache", "config", "execution", "graph", "processes", "recording", "torchviz"]
-        )
+        self._version = recording_version()
         self._results: list[Result] = []
         self._clock = itertools.count(1)
 

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from types import CodeType
 from typing import Any
 
-from ...blocks.doctests import Raises
+from ...blocks.kinds import Raises
 from ...blocks.magics import python_for, raising, written_as
 from ...errors import GradvizError
 from ...recording.capture.outputs import Value

@@ -8,22 +8,11 @@ from graphlib import TopologicalSorter
 
 from msgspec.structs import asdict, replace
 
-from ...graph.model import ForwardPass, Graph, Node
+from ...graph.model import ExampleGraph, ForwardPass, Graph, Node, NoFigure
 from ...picture.text import listing
 
 
-class ExampleGraph(Graph, frozen=True):
-    """These fields are read from the stored text. A ``Graph`` that is loaded from it passes over them."""
-
-    remark: str = ""
-    steps: int = 0  # the nodes on its longest path, for a first guess at a layout
-    no_figure: str = ""  # "no example", "no graph" or "failed". Then the remark says why
-    line: str = ""  # at which it failed
-    message: str = ""  # the name under which this machine keeps the error's message, which may be private
-    may_pass: bool = False  # the error may be the machine's
-
-
-def no_figure(kind: str, reason: str) -> ExampleGraph:
+def no_figure(kind: NoFigure, reason: str) -> ExampleGraph:
     return ExampleGraph((Node("output", marks=("no-graph",)),), remark=reason, no_figure=kind)
 
 
@@ -38,7 +27,7 @@ def example_graph(graph: Graph, changed: Sequence[str]) -> Graph:
         for node in graph.nodes
     )
     graph = replace(graph, nodes=nodes, forward=graph.forward and _without_wrappers(graph.forward))
-    return ExampleGraph(**asdict(graph), remark=remark, steps=_longest_path(graph))
+    return ExampleGraph(**asdict(graph), remark=remark, longest_path=_longest_path(graph))
 
 
 def _without_wrappers(forward: ForwardPass) -> ForwardPass:

@@ -28,7 +28,9 @@ from ...recording.observers.recorder import Recorder
 from ...recording.pytorch import autograd
 from ...recording.pytorch.containers import is_tensor
 from ...torchviz.reader import read_torchviz
+from ..protocol import Code, Line
 from .compile_block import compile_program
+from .examples import run_example
 
 # A training loop drops a graph at every step. Past this many nodes we let go only when the loop has ended.
 _EARLY_NODES = 20_000
@@ -63,7 +65,7 @@ class Interpreter:
     def begin_block(self) -> None:
         self.source = ""  # of the function, for a package.module:function
         self.remarks: list[str] = []  # for the build's log
-        self.last_line: tuple[str, int] | None = None
+        self.last_line: Line | None = None
         self._last = Value()
         self._assigned: list[list[str]] = []
         self._function_globals: Mapping[str, Any] = {}
@@ -108,60 +110,68 @@ class Interpreter:
         """Have the bodies from now on run in that folder."""
         self._folder = folder
 
-    def run(self, part: Mapping[str, Any]) -> None:
+    def run(self, part: Code) -> None:
         """Run a file or a notebook in its own folder. All else goes on from where the code has moved to."""
-        folder = part["folder"]
-        if not part["cell"]:  # a later cell stays where the one before it left off
-            os.chdir(folder if part["kind"] == "file" else self._folder or folder)
+        folder = part.folder
+        if not part.cell:  # a later cell stays where the one before it left off
+            os.chdir(folder if part.kind == "file" else self._folder or folder)
             sys.path[:] = [folder, *(entry for entry in sys.path if entry != folder)]
         start = os.getcwd()
         try:
             self._run(part)
         except (Exception, SystemExit):
-            if not part["may_raise"]:
+            if not part.may_raise:
                 raise
         with suppress(OSError):  # the code may have deleted its folder
             if (now := os.getcwd()) != start:
                 self._folder = now
-                if part["cell"] is not None:  # Jupyter imports from the current folder
+                if part.cell is not None:  # Jupyter imports from the current folder
                     sys.path.insert(0, now)
 
-    def _run(self, part: Mapping[str, Any]) -> None:
-        if part["kind"] == "names":
-            names = vars(importlib.import_module(part["module"]))
+    def _run(self, part: Code) -> None:
+        if part.kind == "names":
+            names = vars(importlib.import_module(part.module))
             self._globals.update({name: value for name, value in names.items() if not name.startswith("__")})
             return
-        if part["kind"] == "module":
-            self._call(importlib.import_module(part["module"]), part["function"], part["module"])
+        if part.kind == "module":
+            self._call(importlib.import_module(part.module), part.function, part.module)
             return
 
-        filename = self._globals["__file__"] = part["filename"]
+        filename = self._globals["__file__"] = part.filename
         # With this, multiprocessing's spawn does not look for a body's file.
-        self._globals["__spec__"] = None if part["kind"] == "file" else ModuleSpec("__main__", None)
+        self._globals["__spec__"] = None if part.kind == "file" else ModuleSpec("__main__", None)
         sys.argv[:] = [filename]
-        program = compile_program(part["code"], filename, part["line"], part["raises"])
-        row = part["row"]
-        if row is not None and self.source:  # it is shown above the body, with an empty line between
-            row += self.source.strip("\n").rstrip().count("\n") + 2
-        file = {"file": os.path.basename(filename), "setup": "setup"}.get(part["kind"], "")
-        self._recorder.lines.add(program.code, part["code"], part["line"], file, row)
-        if part["function"]:  # as if imported, so that its main guard stays shut
+        if part.kind == "example":
+            self._last = Value(run_example(part, self._globals, self._recorder))
+        elif part.function:
+            # It runs as if it were imported, so that its main guard stays shut.
             name = os.path.splitext(os.path.basename(filename))[0]
             self._globals["__name__"] = name if name not in sys.modules else f"_{name}_"
             sys.modules[self._globals["__name__"]] = self._module
+            self._execute(part)
+            self._call(self._module, part.function, os.path.basename(filename))
+            self._globals["__name__"] = "__main__"
+        else:
+            self._execute(part)
+            if part.kind == "body":
+                self._function_locals = {}
+
+    def _execute(self, part: Code) -> None:
+        program = compile_program(part.text, part.filename, part.first_line, part.raises)
+        row = part.row
+        if row is not None and self.source:  # it is shown above the body, with an empty line between
+            row += self.source.strip("\n").rstrip().count("\n") + 2
+        file = {"file": os.path.basename(part.filename), "setup": "setup"}.get(part.kind, "")
+        self._recorder.lines.add(program.code, part.text, part.first_line, file, row)
         with self._recorder.tracing(program.code):
             exec(program.code, self._globals)
-        self._last, self.last_line = program.take_value(self._globals), (filename, program.line)
+        self._last, self.last_line = program.take_value(self._globals), Line(part.filename, program.line)
         self._assigned[:0] = self._tracer.assigned()
-        raised = program.take_raised(self._globals) if part["raises"] else ()
-        for first, _, kind in (example for example in part["raises"] if example[0] not in raised):
-            code = without_secrets(part["code"].split("\n")[first - 1])
-            self.remarks.append(f'The example "{code}" shows a traceback, but raised no {kind}.')
-        if part["function"]:
-            self._call(self._module, part["function"], os.path.basename(filename))
-            self._globals["__name__"] = "__main__"
-        elif part["kind"] == "body":
-            self._function_locals = {}
+        raised = program.take_raised(self._globals) if part.raises else ()
+        for first, _, kind in part.raises:
+            if first not in raised:
+                code = without_secrets(part.text.split("\n")[first - 1])
+                self.remarks.append(f'The example "{code}" shows a traceback, but raised no {kind}.')
 
     def _call(self, module: ModuleType, name: str, where: str) -> None:
         function = _find_function(module, name, where)
@@ -171,10 +181,10 @@ class Interpreter:
             self._last = Value(function())
         self._function_globals, self._function_locals = vars(module), self._tracer.entry_locals
         self._assigned = self._tracer.assigned()
-        self.last_line = code and (
-            code.co_filename,
-            next(reversed(self._recorder.state.entry_lines), code.co_firstlineno),
-        )
+        self.last_line = None
+        if code:
+            number = next(reversed(self._recorder.state.entry_lines), code.co_firstlineno)
+            self.last_line = Line(code.co_filename, number)
         if module is not self._module:
             with suppress(OSError, TypeError):
                 self.source = textwrap.dedent(inspect.getsource(plain))

@@ -5,27 +5,28 @@ each example that starts from it, and it is loaded anew when one of those files 
 """
 
 import itertools
-import os
 import sys
 import threading
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ...blocks.context import Context
 from ...cache.usage_log import UsageLog, empty_usage_log, read_usage_log
 from ...distributions import find_package
 from ...hashing import hash_file, kind_of
 from ...processes.worker import WorkerDiedError
+from ..protocol import Loaded, LoadLibraries, Project, Reply
 from ..workers import Preloads, Workers
+from .shared_libraries import has_sought_file
 from .sure_imports import harmless_imports, with_packages
 
 _MOST_LOADED = 16  # each is a process
 
 
-class _Loaded(NamedTuple):
+class _Package(NamedTuple):
     preloads: Preloads
     notes: str  # for a usage log
     used: UsageLog
@@ -39,7 +40,7 @@ class DocumentedPackages:
         self._counts: Counter[str] = Counter()  # of examples, by package. Zensical brings them one by one
         self._expected: set[str] = set()  # by address
         # By the parent's preloads, the module and the folders. None: it can't be shared.
-        self._loaded: dict[tuple[Preloads, str, tuple[str, ...]], _Loaded | None] = {}
+        self._loaded: dict[tuple[Preloads, str, tuple[str, ...]], _Package | None] = {}
 
     def expect(self, contexts: Sequence[Context]) -> None:
         with self._lock:
@@ -47,23 +48,24 @@ class DocumentedPackages:
                 if module := _module_of(context):
                     self._counts.update(with_packages(module))
                     self._expected.add(context.address)
-            loaded = list(filter(None, self._loaded.values()))
-            if not all(self._still_holds(one.used) for one in loaded):
+            packages = list(filter(None, self._loaded.values()))
+            if not all(self._still_holds(package.used) for package in packages):
                 self._loaded.clear()
-                for one in reversed(loaded):
-                    self._workers.unload(one.preloads)
+                for package in reversed(packages):
+                    self._workers.unload(package.preloads)
 
-    def preloads_for(
-        self, context: Context, setup: str, preloads: Preloads, request: Mapping[str, Any]
-    ) -> Preloads:
-        """``preloads`` are its libraries. A second run gets no more, as a file has changed meanwhile."""
+    def preloads_for(self, context: Context, setup: str, preloads: Preloads, project: Project) -> Preloads:
+        """Give the libraries' ``preloads`` with the example's own packages, on its first run in a build.
+
+        A second run gets only the libraries, since a file has changed meanwhile.
+        """
         with self._lock:
             if context.address not in self._expected:
                 return preloads
             self._expected.remove(context.address)
             (planned, *_), module = context.blocks, _module_of(context)
             folders = str(planned.parts[0].folder), str(planned.block.folder)
-            if not self._may_load(module, setup, folders, request):
+            if not self._may_load(module, setup, folders, project):
                 return preloads
             modules: frozenset[str] = frozenset()
             for package in with_packages(module):
@@ -71,24 +73,27 @@ class DocumentedPackages:
                     continue
                 key = preloads, package, folders
                 if key not in self._loaded and self._counts[package] > 1 and len(self._loaded) < _MOST_LOADED:
-                    self._loaded[key] = self._load(*key, request, planned.block.options.timeout)
+                    self._loaded[key] = self._load(*key, project, planned.block.options.timeout)
                 if not (loaded := self._loaded.get(key)):
                     break
                 preloads, modules = loaded.preloads, loaded.modules
             return preloads
 
     def notes_for(self, preloads: Preloads) -> str:
-        """What a usage log starts with."""
+        """Give the notes with which the usage log of a context with these preloads begins."""
         with self._lock:
-            loaded = filter(None, self._loaded.values())
-            return "".join(one.notes for one in loaded if one.preloads == preloads[: len(one.preloads)])
+            return "".join(
+                package.notes
+                for package in self._loaded.values()
+                if package and package.preloads == preloads[: len(package.preloads)]
+            )
 
-    def _may_load(self, module: str, setup: str, folders: Sequence[str], request: Mapping[str, Any]) -> bool:
-        """Not if ``setup``, which is to run first, could change what the import does."""
+    def _may_load(self, module: str, setup: str, folders: Sequence[str], project: Project) -> bool:
+        """Say whether the module is the author's, and ``setup`` can't change what its import does."""
 
         def is_library(name: str) -> bool:
             location = find_package(name, [*folders, *self._import_path])
-            return name in sys.stdlib_module_names or str(location) in request["released"]
+            return name in sys.stdlib_module_names or str(location) in project.released
 
         top, imports = module.partition(".")[0], harmless_imports(setup)
         return imports is not None and not is_library(top) and all(map(is_library, imports - {top}))
@@ -97,26 +102,24 @@ class DocumentedPackages:
         self,
         parent: Preloads,
         package: str,
-        folders: Sequence[str],
-        request: Mapping[str, Any],
+        folders: tuple[str, ...],
+        project: Project,
         timeout: float,
-    ) -> _Loaded | None:
+    ) -> _Package | None:
         # The number tells it from a worker that has the package as it was before an edit.
-        preloads, report = (*parent, (package, str(next(self._numbers)))), {}
+        preloads = (*parent, (package, str(next(self._numbers))))
+        reply: Reply | None = None
         with suppress(TimeoutError, WorkerDiedError):  # the example's own run will say what is wrong
-            report = self._workers.load(preloads, {**request, "own": folders}, timeout)
-        if "notes" not in report:
+            reply = self._workers.load(preloads, LoadLibraries(project, (package,), folders), timeout)
+        if not isinstance(reply, Loaded):
             return None
         with empty_usage_log() as path:
-            Path(path).write_text(report["notes"])
+            Path(path).write_text(reply.notes)
             used = read_usage_log(path)
-        has_looked_around = any(
-            os.path.exists(Path(one, file)) for one in folders for file in report["files"]
-        )
-        if used.written or used.unshared or has_looked_around:
+        if used.written or used.unshared or has_sought_file(reply, folders):
             self._workers.unload(preloads)
             return None
-        return _Loaded(preloads, report["notes"], used, frozenset(report["modules"]))
+        return _Package(preloads, reply.notes, used, reply.modules)
 
     def _still_holds(self, used: UsageLog) -> bool:
         return (

@@ -10,10 +10,10 @@ import threading
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from typing import Any
 
 from ...distributions import find_package
 from ...processes.worker import WorkerDiedError
+from ..protocol import FindMissing, Loaded, LoadLibraries, Missing, Project, Refused, Reply
 from ..workers import START_SECONDS, Preloads, Workers
 
 _MOST_BRANCHES = 8  # each is a process, or a reason to start one
@@ -28,7 +28,8 @@ class _Branch:
         self.children: list[_Branch] = []
         self.missing: dict[str, list[str]] = {}  # by import: the modules that it would still load here
         self.refused: set[str] = set()  # modules that can't be shared
-        self.report: Any = None  # of its loading
+        self.has_tried_loading = False
+        self.loaded: Loaded | None = None
         self.choosing, self.loading = threading.Lock(), threading.Lock()
 
     def wanted(self, imports: _Imports) -> list[str]:
@@ -49,28 +50,30 @@ class SharedLibraries:
         self._known = {**self._known, **imports}
 
     def preloads_for(
-        self, imports: _Imports, folders: Iterable[str], request: Mapping[str, Any], timeout: float
+        self, imports: _Imports, folders: Iterable[str], project: Project, timeout: float
     ) -> Preloads:
-        """Waits until they are loaded. ``request`` has what the file tracker needs."""
+        """Give what a context with these imports and folders can share, once that has loaded."""
         branch, group = self._root, Counter(self._known.values())
         while imports and (child := self._choose(branch, imports, group)):
-            self._load(branch, child, request, timeout)
-            if "names" not in child.report:
+            self._load(branch, child, project, timeout)
+            if not child.loaded:
                 continue
             # A file of the author's would have changed what the library did as it loaded.
-            if self.would_find_more(child.report, list(folders)):
+            if self._would_find_more(child.loaded, list(folders)):
                 break
             modules = set(child.preloads[-1])
-            group = Counter({one: n for one, n in group.items() if modules.issubset(branch.wanted(one))})
+            group = Counter(
+                {other: count for other, count in group.items() if modules.issubset(branch.wanted(other))}
+            )
             branch = child
         return branch.preloads
 
-    def would_find_more(self, report: Mapping[str, Any], folders: Sequence[str]) -> bool:
-        """A page such as "numpy.rst", or a folder of pages, hides no module."""
-        path, names = self._import_path, set(report["names"])
+    def _would_find_more(self, loaded: Loaded, folders: Sequence[str]) -> bool:
+        """Say whether the libraries would find what they sought. A page such as "numpy.rst" is no module."""
+        path, names = self._import_path, set(loaded.sought_modules)
         return (
             not names.isdisjoint(_names_in(path) - self._on_path)
-            or any(os.path.exists(os.path.join(one, file)) for one in folders for file in report["files"])
+            or has_sought_file(loaded, folders)
             or any(
                 find_package(name, [*folders, *path]) != find_package(name, path)
                 for name in names & _names_in(folders)
@@ -87,8 +90,11 @@ class SharedLibraries:
             for child in branch.children:
                 if set(child.preloads[-1]).issubset(wanted):
                     return child
-            others = {one: set(branch.wanted(one)) for one in group}
-            counts = {module: sum(group[one] for one in group if module in others[one]) for module in wanted}
+            others = {other: set(branch.wanted(other)) for other in group}
+            counts = {
+                module: sum(count for other, count in group.items() if module in others[other])
+                for module in wanted
+            }
             commonest = max(wanted, key=counts.__getitem__)
             if counts[commonest] < self.least_contexts or self._branches >= _MOST_BRANCHES:
                 return None
@@ -103,27 +109,38 @@ class SharedLibraries:
 
     def _look_ahead(self, branch: _Branch, group: Iterable[_Imports]) -> None:
         if names := sorted({name for imports in group for name in imports} - branch.missing.keys()):
-            reply = {}
+            missing = {}
             with suppress(TimeoutError, WorkerDiedError):  # a context's own run will say what is wrong
-                reply = self._workers.ask(branch.preloads, {"missing": names}, START_SECONDS)
-            branch.missing |= {name: reply.get("missing", {}).get(name, []) for name in names}
+                reply = self._workers.ask(branch.preloads, FindMissing(names), START_SECONDS)
+                if isinstance(reply, Missing):
+                    missing = reply.modules
+            branch.missing |= {name: missing.get(name, []) for name in names}
 
-    def _load(self, parent: _Branch, branch: _Branch, request: Mapping[str, Any], timeout: float) -> None:
+    def _load(self, parent: _Branch, branch: _Branch, project: Project, timeout: float) -> None:
         with branch.loading:
-            if branch.report is not None:
+            if branch.has_tried_loading:
                 return
-            branch.report = {}
+            branch.has_tried_loading = True
+            modules = branch.preloads[-1]
+            reply: Reply | None = None
             with suppress(TimeoutError, WorkerDiedError):
-                branch.report = self._workers.load(branch.preloads, request, timeout)
-            if "names" not in branch.report:
-                with parent.choosing:
-                    refused = branch.report.get("refused")
-                    parent.refused.update([refused] if refused else branch.preloads[-1])
-                    parent.children.remove(branch)
+                reply = self._workers.load(branch.preloads, LoadLibraries(project, modules), timeout)
+            if isinstance(reply, Loaded):
+                branch.loaded = reply
+                return
+            with parent.choosing:
+                parent.refused.update([reply.module] if isinstance(reply, Refused) else modules)
+                parent.children.remove(branch)
+
+
+def has_sought_file(loaded: Loaded, folders: Sequence[str]) -> bool:
+    """Say whether one of the folders has a file that was looked for in the current folder while loading."""
+    paths = (os.path.join(folder, name) for folder in folders for name in loaded.sought_files)
+    return any(map(os.path.exists, paths))
 
 
 def _names_in(folders: Iterable[str]) -> set[str]:
-    """Up to the first dot, as a module's name is."""
+    """Give the names in the folders, each up to its first dot, as a module's name is."""
     names: set[str] = set()
     for folder in folders:
         with suppress(OSError):

@@ -15,9 +15,12 @@ from collections.abc import Callable, Container, Iterator, Sequence
 from functools import lru_cache
 from importlib.util import resolve_name
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from ...blocks.context import Context
 from ...distributions import find_package
+
+if TYPE_CHECKING:  # A worker imports this module too, and has no use for options.
+    from ...blocks.context import Context
 
 _STOP = ""
 _HARMLESS_CALL = re.compile(r".*seed(_all)?|print|.*printoptions|(warnings|logging|logger)\..*|__all__\..*")
@@ -29,7 +32,7 @@ _FIRST_DEFINITION = re.compile(r"^(?:def |class |@)", re.MULTILINE)
 
 
 def sure_imports(
-    context: Context, setup: str, import_path: Sequence[str], released: Container[str]
+    context: "Context", setup: str, import_path: Sequence[str], released: Container[str]
 ) -> tuple[str, ...]:
     """``released`` has the top-level files and folders of the installed libraries."""
     found: dict[str, None] = {}

@@ -3,12 +3,13 @@
 import os
 import sys
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from ...cache.checkout import is_inside, is_outside
 from ...distributions import SITE, is_standard_library
+from ..protocol import Project
 
 _OWN = str(Path(__file__).parents[2])
 _METADATA = (".dist-info", ".egg-info")  # an editable install has one in the checkout
@@ -23,12 +24,12 @@ _SYSTEM = (
 class FileOwners:
     _owners: ClassVar[dict[str, list[str] | None]] = {}  # by path. A fork inherits those of its libraries
 
-    def __init__(self, request: Mapping[str, Any]) -> None:
-        self.own_files = set(request["filenames"])  # the address already covers the part of them that ran
+    def __init__(self, project: Project, filenames: Iterable[str]) -> None:
+        self.own_files = set(filenames)  # the address already covers the part of them that ran
         self.named: set[str] = set()  # the paths that the author's code has given
-        self._scratch: set[str] = {request["scratch"]}  # ours, and what the run got from tempfile
-        self._checkout: str = request["checkout"]
-        self._released: dict[str, list[str]] = request["released"]
+        self._scratch: set[str] = {project.scratch}  # ours, and what the run got from tempfile
+        self._checkout = project.checkout
+        self._released = project.released
         self._temporary = tempfile.gettempdir()
         self._import_path = list(sys.path)
         # Naming one of these names nothing that is in it.

@@ -10,7 +10,7 @@ import glob
 import os
 import re
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache, partial
 from importlib.machinery import SourceFileLoader
@@ -24,6 +24,7 @@ from ...distributions import SITE
 from ...hashing import hash_file, kind_of, names_matching, relative, stamp_of
 from ...processes import audit, confinement
 from ...recording.pytorch.patches import audit_saves
+from ..protocol import Project
 from .file_callers import IMPORT_SYSTEM, Caller, watch_questions
 from .file_owners import FileOwners
 from .preloaded_modules import Preloaded, file_of
@@ -49,14 +50,15 @@ class FileTracker:
     settled_variables: ClassVar[set[str]] = set()
     settled_questions: ClassVar[set[str]] = set()
 
-    def __init__(self, request: Mapping[str, Any]) -> None:
-        self.files = FileOwners(request)
-        self._root: str = request["root"]
-        self._stand_in: str = request["stand_in"]  # the current folder while shared libraries loaded
-        self._is_loading = "load" in request
-        self._journal_path: str = request["journal"]
-        self.journal = os.open(self._journal_path, os.O_WRONLY | os.O_APPEND | os.O_CREAT)
-        self.note = partial(note, self.journal)
+    def __init__(
+        self, project: Project, usage_log: str, filenames: Sequence[str] = (), *, is_loading: bool = False
+    ) -> None:
+        """Track a context with code of these ``filenames``, or else the loading of shared libraries."""
+        self.files = FileOwners(project, filenames)
+        self._root, self._stand_in = project.root, project.stand_in
+        self._usage_log, self._is_loading = usage_log, is_loading
+        self.log_descriptor = os.open(usage_log, os.O_WRONLY | os.O_APPEND | os.O_CREAT)
+        self.note = partial(note, self.log_descriptor)
         self.read_variables: set[str] = set()  # by any code
         self.questions_here: set[str] = set()  # about the stand-in for the current folder
         self._variables: set[str] = set()
@@ -82,7 +84,7 @@ class FileTracker:
             _active.remove(self)
             with suppress(ValueError, OSError):  # the code may have done either
                 sys.meta_path.remove(self)
-                os.close(self.journal)
+                os.close(self.log_descriptor)
 
     def compile_if_local(self, loader: SourceFileLoader, path: str) -> CodeType | None:
         if not self.files.is_local(path):
@@ -150,9 +152,8 @@ class FileTracker:
             self.note("kept", path)
         elif not os.path.isdir(path):
             self._note_file(path)
-            if (
-                flags & confinement.WRITING
-            ):  # as with "r+" and "a+". Its time stamp will tell if it was written
+            # That is so with "r+" and "a+". Its time stamp will tell if it was written.
+            if flags & confinement.WRITING:
                 self.note("passed", path, stamp_of(path))
 
     def _note_change(self, event: str, arguments: tuple[Any, ...], caller: Caller) -> None:
@@ -288,7 +289,7 @@ class FileTracker:
     def _note_unshared(self, how: str) -> None:
         """Note that the run could tell a library was loaded ahead, and end it if it can still run again."""
         self.note("unshared", how)
-        if not self._is_loading and not read_usage_log(self._journal_path).has_effects:
+        if not self._is_loading and not read_usage_log(self._usage_log).has_effects:
             os._exit(0)
 
     def note_misses(self) -> None:

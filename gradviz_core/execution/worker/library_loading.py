@@ -4,7 +4,7 @@ import importlib
 import os
 import random
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, chdir, contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
@@ -15,6 +15,7 @@ import torch
 
 from ...cache.usage_log import empty_usage_log
 from ...recording.pytorch.patches import patched
+from ..protocol import Loaded, LoadLibraries, Refused
 from ..sharing.sure_imports import first_imports_of, with_packages
 from ..tracking.file_tracking import FileTracker
 from .resources import open_resources
@@ -66,35 +67,32 @@ def _imported_by_reading(owner: object, attributes: Sequence[str]) -> str | None
     return None
 
 
-def load_libraries(request: Mapping[str, Any]) -> dict[str, Any]:
-    """Names the first module that can't be shared. Else lists what a block's folder must lack.
-
-    With "own", the folders that come first on the path, it loads one package of the author's.
-    """
-    own = request.get("own", [])
-    sys.path[:] = dict.fromkeys([*own, *sys.path])
+def load_libraries(request: LoadLibraries) -> Loaded | Refused:
+    """Import the modules, and give what they looked for, or else the first one that can't be shared."""
+    is_own = bool(request.own_folders)
+    sys.path[:] = dict.fromkeys([*request.own_folders, *sys.path])
     with ExitStack() as stack:
         usage_log = stack.enter_context(empty_usage_log())
-        stack.enter_context(chdir(request["stand_in"]))
-        tracker = FileTracker({**request, "journal": usage_log, "filenames": []})
+        stack.enter_context(chdir(request.project.stand_in))
+        tracker = FileTracker(request.project, usage_log, is_loading=True)
         stack.enter_context(tracker.tracking())
         lookups = _Lookups()
         stack.enter_context(lookups.watching())
         before = _state()
-        for module in request["load"][: 1 if own else None]:
+        for module in request.modules:
             try:
                 importlib.import_module(module)
             except BaseException:  # the context will meet it too, and report it at its own line
-                return {"refused": module}
+                return Refused(module)
             # The log hears only of the author's files, and of what a library loaded too early would miss.
-            if (os.path.getsize(usage_log) and not own) or _state() != before:
-                return {"refused": module}
+            if (os.path.getsize(usage_log) and not is_own) or _state() != before:
+                return Refused(module)
         notes = Path(usage_log).read_text()
     FileTracker.settled_variables |= tracker.read_variables
     FileTracker.settled_questions |= tracker.questions_here
     importlib.invalidate_caches()
-    report = {"names": sorted(lookups.names), "files": sorted(tracker.questions_here)}
-    return {**report, "notes": notes, "modules": list(sys.modules)} if own else report
+    modules = frozenset(sys.modules if is_own else ())
+    return Loaded(sorted(lookups.names), sorted(tracker.questions_here), notes, modules)
 
 
 def _state() -> list[object]:

@@ -2,11 +2,9 @@
 
 import contextvars
 import gc
-from collections.abc import Callable
-from typing import Any
 
 from ...recording.observers.recorder import Recorder
-from .. import examples  # noqa: F401 (once, and not in the worker of each example)
+from ..protocol import FindMissing, Loaded, LoadLibraries, Missing, Request, Restored, Send
 from ..tracking.file_tracking import install_hooks
 from ..tracking.preloaded_modules import Preloaded
 from .library_loading import load_libraries, missing_modules
@@ -23,23 +21,23 @@ class RequestHandler:
         self._preloaded = preloaded
         self._snapshot: Snapshot | None = None
 
-    def serve(self, request: dict[str, Any], reply: Callable[[object], None]) -> bool:
-        """Whether the process can take another request, or as a server, fork."""
-        if "missing" in request:
-            reply({"missing": {name: missing_modules(name) for name in request["missing"]}})
+    def serve(self, request: Request, send: Send) -> bool:
+        """Answer the request, and say whether the process can take another or, as a server, fork."""
+        if isinstance(request, FindMissing):
+            send(Missing({name: missing_modules(name) for name in request.imports}))
             return True
-        if "load" in request:
+        if isinstance(request, LoadLibraries):
             self._snapshot = None
-            reply(report := load_libraries(request))
-            return "names" in report
-        if request["fork"]:
-            run_context(request, reply, self._preloaded)
+            send(reply := load_libraries(request))
+            return isinstance(reply, Loaded)
+        if request.is_forked:
+            run_context(request, send, self._preloaded)
             return False
         install_hooks()
         self._snapshot = self._snapshot or Snapshot()
         # NumPy and decimal keep their settings in context variables.
-        contextvars.copy_context().run(run_context, request, reply, self._preloaded)
+        contextvars.copy_context().run(run_context, request, send, self._preloaded)
         Recorder(lambda filename: False)  # in place of the context's own, which holds some of its objects
         left = self._snapshot.restore()
-        reply({"left": left})
+        send(Restored(left or ""))
         return not left

@@ -5,15 +5,14 @@ import importlib
 import os
 import sys
 import tempfile
-from collections.abc import Callable
 from contextlib import ExitStack, nullcontext, suppress
 from functools import partial
-from typing import Any
 
 import torch
+from msgspec.structs import replace
 
-from ...graph import serialize
-from ...graph.model import Graph
+from ...graph.model import ExampleGraph, Graph
+from ...graph.packed import PackedGraph
 from ...processes.worker import SEPARATOR
 from ...recording.capture.capture import Capture
 from ...recording.capture.expected_error import ExpectedError
@@ -21,9 +20,9 @@ from ...recording.capture.failed_layer import failed_layer
 from ...recording.capture.implicit_backward import Surroundings, is_passing, with_gradients, without_gradients
 from ...recording.capture.panels import compared
 from ...recording.observers.recorder import Recorder
-from ..interpreter.example_graph import ExampleGraph
 from ..interpreter.interpreter import Interpreter, seed_all
 from ..interpreter.printed import Printed
+from ..protocol import BlockDone, BlockToRun, Ended, Failure, RunContext, Send, Started
 from ..tracking.file_tracking import FileTracker
 from ..tracking.path_arguments import PathArguments
 from ..tracking.preloaded_modules import Preloaded, file_of
@@ -33,36 +32,35 @@ from .script_end import ScriptEnd
 from .tracebacks import describe
 
 _SPAWNED = "it starts processes that are not forked, whose files we can't see"
-_Reply = Callable[[object], None]
 
 
-def run_context(request: dict[str, Any], reply: _Reply, preloaded: Preloaded) -> None:
+def run_context(request: RunContext, send: Send, preloaded: Preloaded) -> None:
     torch.set_num_threads(1)
-    for name in request["imports"]:  # unless the worker has them already
+    for name in request.imports:  # unless the worker has them already
         with suppress(Exception):  # the code will meet that too
             importlib.import_module(name)
-    end, tracker = ScriptEnd(), FileTracker(request)
+    end, tracker = ScriptEnd(), FileTracker(request.project, request.usage_log, request.filenames)
     with ExitStack() as stack:
         stack.enter_context(tracker.tracking())
         stack.enter_context(watching_spawns(partial(tracker.note, "untracked", _SPAWNED)))
         stack.enter_context(end.collecting_handlers())
         with ExitStack() as limits:
-            if request["memory_limit"]:
-                _limit_memory(request["memory_limit"], limits)
-            _Blocks(request, reply, tracker, end).run()
-        threads = end.run_handlers(request["timeout"])
+            if request.memory_limit:
+                _limit_memory(request.memory_limit, limits)
+            _Blocks(request, send, tracker, end).run()
+        threads = end.run_handlers(request.seconds_to_end)
         tracker.note_modules(preloaded)
         modules = (sys.modules.get(name) for name in preloaded.since())
-        own = [one for one in modules if one and tracker.files.is_local(file_of(one) or "")]
+        own = [module for module in modules if module and tracker.files.is_local(file_of(module) or "")]
         end.release([sys.modules["__main__"], *own])
-    reply({"threads": threads})
+    send(Ended(threads))
 
 
 class _Blocks:
     """The blocks of one context, each of which gets a reply."""
 
-    def __init__(self, request: dict[str, Any], reply: _Reply, tracker: FileTracker, end: ScriptEnd) -> None:
-        self._request, self._reply, self._tracker, self._end = request, reply, tracker, end
+    def __init__(self, request: RunContext, send: Send, tracker: FileTracker, end: ScriptEnd) -> None:
+        self._request, self._send, self._tracker, self._end = request, send, tracker, end
         self._recorder = Recorder(tracker.files.is_authors, PathArguments(tracker))
         self._interpreter = Interpreter(self._recorder)
 
@@ -72,77 +70,77 @@ class _Blocks:
             printed = os.dup(2)  # the block may close or redirect its own
             stack.callback(os.close, printed)
             self._end.descriptors = len(open_descriptors())
-            self._reply({})
-            self._tracker.note_settled_questions(self._request["folder"])
-            stack.enter_context(self._recorder.listening(self._request["recorded"]))
-            for block in self._request["blocks"]:
+            self._send(Started())
+            self._tracker.note_settled_questions(self._request.folder)
+            stack.enter_context(self._recorder.listening(self._request.recorded))
+            for block in self._request.blocks:
                 os.write(printed, SEPARATOR)
                 output = Printed()
-                expected = ExpectedError(block["raises"], self._recorder) if block["raises"] else None
+                expected = ExpectedError(block.raises, self._recorder) if block.raises else None
                 try:
                     self._run_code(block, output, expected)
                 except BaseException as error:
-                    self._reply({"failure": self._failure(error, has_run=False)})
+                    self._send(self._failure(error, has_run=False))
                     break
-                texts = [self._interpreter.source, output.text, " ".join(self._interpreter.remarks)]
-                self._reply({**self._drawn(block, expected, texts), "texts": texts})
+                done = BlockDone(self._interpreter.source, output.text, " ".join(self._interpreter.remarks))
+                self._send(self._with_graph(done, block, expected))
 
-    def _run_code(self, block: dict[str, Any], output: Printed, expected: ExpectedError | None) -> None:
+    def _run_code(self, block: BlockToRun, output: Printed, expected: ExpectedError | None) -> None:
         interpreter = self._interpreter
-        if block["seed"] is not None:
-            seed_all(block["seed"])
-        if block["setup"]:
-            interpreter.run(block["setup"])
+        if block.seed is not None:
+            seed_all(block.seed)
+        if block.setup:
+            interpreter.run(block.setup)
         interpreter.begin_block()
         with (
-            output.listening() if block["show_output"] else nullcontext(),
+            output.listening() if block.show_output else nullcontext(),
             expected.catching() if expected else nullcontext(),
         ):
-            for part in block["pieces"]:
-                if block["is_example"] and part["kind"] == "body":
-                    interpreter.move_to(tempfile.mkdtemp(dir=self._request["scratch"]))
+            for part in block.parts:
+                if part.kind == "example":
+                    interpreter.move_to(tempfile.mkdtemp(dir=self._request.project.scratch))
                 interpreter.run(part)
-        if block["output"]:
-            interpreter.evaluate(*block["output"])
+        if block.output:
+            interpreter.evaluate(*block.output)
 
-    def _drawn(
-        self, block: dict[str, Any], expected: ExpectedError | None, texts: list[str]
-    ) -> dict[str, Any]:
+    def _with_graph(self, done: BlockDone, block: BlockToRun, expected: ExpectedError | None) -> BlockDone:
+        """Give the reply with the block's graph, or with the reason why it has none."""
         interpreter, collects = self._interpreter, gc.isenabled()
         try:
             gc.disable()  # a walk makes many objects and no garbage, and takes twice as long with it
             if expected:
                 graph = expected.graph(interpreter.variables(), self._recorder.asked)
             else:
-                graph = self._graph(block, texts)
+                graph = self._graph(block, done)
             self._note_passing(graph)
-            return {"graph": serialize.to_data(graph)}
+            return replace(done, graph=PackedGraph.of(graph).text, has_example_failed=_has_failed(graph))
         except Exception as error:  # the code ran, so the context can go on
-            return {"undrawn": {**self._failure(error, has_run=True), "at": interpreter.last_line}}
+            failure = replace(self._failure(error, has_run=True), last_line=interpreter.last_line)
+            return replace(done, undrawn=failure)
         finally:
             if collects:
                 gc.enable()
 
-    def _graph(self, block: dict[str, Any], texts: list[str]) -> Graph:
-        if block["compare"]:
-            panels = self._interpreter.panels(block["output"][0])
+    def _graph(self, block: BlockToRun, done: BlockDone) -> Graph:
+        if block.compares and block.output:
+            panels = self._interpreter.panels(block.output.text)
         else:
-            panels = {"": self._interpreter.graph(block["allow_empty"])}
+            panels = {"": self._interpreter.graph(block.allow_empty)}
 
         def is_last() -> bool:
             is_authors = self._tracker.files.is_authors
-            return block is self._request["blocks"][-1] and not self._end.has_work(is_authors)
+            return block is self._request.blocks[-1] and not self._end.has_work(is_authors)
 
         def before_risk() -> None:
             """Send the graph ahead, so that a crash or a timeout costs only the gradients."""
-            plain = [one.graph if isinstance(one, Capture) else one for one in panels.values()]
+            plain = [panel.graph if isinstance(panel, Capture) else panel for panel in panels.values()]
             graph = without_gradients(compared(list(panels), plain), "did not come to its end")
-            self._reply({"graph": serialize.to_data(graph), "texts": texts, "is_ahead": True})
+            self._send(replace(done, graph=PackedGraph.of(graph).text, is_ahead=True))
 
-        around = Surroundings(self._request["fork"], is_last, before_risk, [self._tracker.journal])
+        around = Surroundings(self._request.is_forked, is_last, before_risk, [self._tracker.log_descriptor])
         graphs = [
-            with_gradients(one, self._recorder, around) if isinstance(one, Capture) else one
-            for one in panels.values()
+            with_gradients(panel, self._recorder, around) if isinstance(panel, Capture) else panel
+            for panel in panels.values()
         ]
         return compared(list(panels), graphs)
 
@@ -150,19 +148,23 @@ class _Blocks:
         """See to it that a failure which may pass does not stay in the cache."""
         if any(map(is_passing, graph.panels)):
             self._tracker.note("untracked", "its gradients were left out, for a reason that may have passed")
-        if isinstance(graph, ExampleGraph) and graph.no_figure == "failed":
+        if _has_failed(graph):
             self._tracker.note_misses()
-            if graph.may_pass:
-                self._tracker.note("untracked", "its example failed, for a reason that may have passed")
+        if isinstance(graph, ExampleGraph) and graph.may_pass:
+            self._tracker.note("untracked", "its example failed, for a reason that may have passed")
 
-    def _failure(self, error: BaseException, *, has_run: bool) -> Any:
+    def _failure(self, error: BaseException, *, has_run: bool) -> Failure:
         layer = failed_layer(error, self._interpreter.variables())
         is_authors = self._tracker.files.is_authors
-        return describe(error, is_authors, self._request["memory_limit"], layer, has_run=has_run)
+        return describe(error, is_authors, self._request.memory_limit, layer, has_run=has_run)
+
+
+def _has_failed(graph: Graph) -> bool:
+    return isinstance(graph, ExampleGraph) and graph.no_figure == "failed"
 
 
 def _limit_memory(megabytes: int, undo: ExitStack) -> None:
-    """On top of what torch took to load, which differs by gigabytes between its builds."""
+    """Limit it to so much more than torch took to load, which differs by gigabytes between its builds."""
     if sys.platform == "linux":
         import resource
 

@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from ...distributions import is_standard_library
 from ...processes.forkserver import OWN_PATH
@@ -45,7 +45,12 @@ def preload(import_path: Sequence[str]) -> None:
     importlib.invalidate_caches()  # so that each worker lists folders anew: files may be younger than we are
 
 
-def serve(request: dict[str, Any], reply: Callable[[object], None]) -> bool:
+def serve(request: object, reply: Callable[[object], None]) -> bool:
+    from .. import protocol  # not with the start-up's modules, since a block may use msgspec too
+
+    def send(message: protocol.Reply) -> None:
+        reply(protocol.to_data(message))
+
     try:
         handler = _handler()
     except Exception as error:
@@ -57,6 +62,6 @@ def serve(request: dict[str, Any], reply: Callable[[object], None]) -> bool:
             'Install version 2.10 or later with "python -m pip install torch". '
             "https://pytorch.org/get-started/locally/ has the much smaller CPU build."
         )
-        reply({"failure": {"message": f"{cause} {advice}", "frames": [], "kind": type(error).__name__}})
+        send(protocol.Failure(f"{cause} {advice}", type(error).__name__))
         return True
-    return handler.serve(request, reply)
+    return handler.serve(protocol.read_request(request), send)

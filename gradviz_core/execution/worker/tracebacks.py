@@ -6,10 +6,10 @@ import os
 import re
 import traceback
 from collections.abc import Callable
-from typing import Any
 
 from ...errors import GradvizError
 from ...recording.pytorch import autograd, modes, patches
+from ..protocol import Failure, Frame, Line
 
 _RECORDING = os.path.dirname(os.path.dirname(modes.__file__))
 # What torch.save says, by version, when it can't write.
@@ -26,15 +26,19 @@ def describe(
     layer: str,
     *,
     has_run: bool,
-) -> Any:
-    """``layer`` says where in a model it happened. ``has_run``: the code was over, and we were at work."""
+) -> Failure:
+    """Give the error as a failure.
+
+    ``layer`` says where in a model it happened, and ``has_run`` that the author's code was over by then.
+    """
     frames = _frames(error, is_authors)
     if isinstance(error, GradvizError):
-        return {"message": str(error), "frames": frames}
+        return Failure(str(error), frames=tuple(frames))
     if isinstance(error, SyntaxError) and error.filename and is_authors(error.filename):
         text = (error.text or linecache.getline(error.filename, error.lineno or 0)).rstrip()
         column = max((error.offset or 1) - 1 - (len(text) - len(text.lstrip())), 0)
-        frames.append([error.filename, error.lineno or 1, "<module>", f"{text.strip()}\n{' ' * column}^"])
+        marked = f"{text.strip()}\n{' ' * column}^"
+        frames.append(Frame(Line(error.filename, error.lineno or 1), "<module>", marked))
         cause = f"{type(error).__name__}: {error.msg}"
     else:
         cause = _summary(error)
@@ -47,7 +51,7 @@ def describe(
     message = "\n".join(filter(None, [cause, layer, advice or _advice(error)]))
     # The fault of the last frame. Any other error may be that of the call's arguments.
     is_typo = bool(frames) and isinstance(error, SyntaxError | NameError | AttributeError | ImportError)
-    return {"message": message, "frames": frames, "is_typo": is_typo, "kind": type(error).__name__}
+    return Failure(message, type(error).__name__, tuple(frames), is_typo)
 
 
 def _is_ours(error: BaseException, is_authors: Callable[[str], bool]) -> bool:
@@ -68,10 +72,10 @@ def _summary(error: BaseException) -> str:
     return text if len(text) < 2000 else text[:2000] + " [...]"
 
 
-def _frames(error: BaseException, is_authors: Callable[[str], bool]) -> list[list[Any]]:
+def _frames(error: BaseException, is_authors: Callable[[str], bool]) -> list[Frame]:
     frames = [f for f in traceback.extract_tb(error.__traceback__) if is_authors(f.filename)]
     kept = frames if len(frames) <= 12 else frames[:6] + frames[-6:]  # a recursion has a thousand
-    return [[frame.filename, frame.lineno, frame.name, frame.line] for frame in kept]
+    return [Frame(Line(frame.filename, frame.lineno or 0), frame.name, frame.line or "") for frame in kept]
 
 
 def _lack_of_room(error: BaseException, memory_limit: int | None) -> str:

@@ -180,8 +180,7 @@ def test_an_error_in_the_recorder_is_not_blamed_on_the_code(results):
     with pytest.raises(TypeError) as raised:
         tensors_among(None)
     assert (
-        "a fault in gradviz-docs"
-        in describe(raised.value, __file__.__eq__, None, "", has_run=False)["message"]
+        "a fault in gradviz-docs" in describe(raised.value, __file__.__eq__, None, "", has_run=False).message
     )
 
 

@@ -1,7 +1,7 @@
 """Running a docstring's example up to its first call of the documented object, and drawing that call.
 
-The block of an example calls ``first_call`` in its worker. Examples were not written for us, so that is in an
-empty folder, and they may not change other files, use the network or start a program.
+Examples were not written for us. So they run in an empty folder, and may not change other files, use the
+network or start a program.
 """
 
 import importlib
@@ -12,28 +12,30 @@ import sys
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from operator import attrgetter
+from types import CodeType
 from typing import Any, NoReturn
 
 import torch
 from msgspec.structs import replace
 
-from .. import machine
-from ..blocks.doctests import Raises, without_skipped
-from ..cache.checkout import is_inside
-from ..graph.model import Graph
-from ..graph.secrets import without_secrets
-from ..processes import audit, confinement
-from ..recording.capture.capture import Capture
-from ..recording.capture.implicit_backward import Surroundings, with_gradients
-from ..recording.capture.outputs import Value, grad_fn, name_outputs, outputs_in
-from ..recording.observers.frames import untraced
-from ..recording.observers.names import Names
-from ..recording.observers.recorder import Recorder
-from ..recording.pytorch import autograd
-from ..recording.pytorch.containers import is_module, is_tensor, spell, tensors_in
-from .interpreter.compile_block import compile_program
-from .interpreter.example_graph import example_graph, no_figure
+from ... import machine
+from ...cache.checkout import is_inside
+from ...graph.model import Graph
+from ...graph.secrets import without_secrets
+from ...processes import audit, confinement
+from ...recording.capture.capture import Capture
+from ...recording.capture.implicit_backward import Surroundings, with_gradients
+from ...recording.capture.outputs import Value, grad_fn, name_outputs, outputs_in
+from ...recording.observers.frames import untraced
+from ...recording.observers.names import Names
+from ...recording.observers.recorder import Recorder
+from ...recording.pytorch import autograd
+from ...recording.pytorch.containers import is_module, is_tensor, spell, tensors_in
+from ..protocol import Code
+from .compile_block import compile_program
+from .example_graph import example_graph, no_figure
 
 _GAP = re.compile("\n\n")
 _REFUSED = (confinement.NETWORK | confinement.PROGRAMS | confinement.FILES) - {"os.mkdir"}
@@ -47,15 +49,22 @@ class _Reached(BaseException):
         self.callee, self.positional, self.keywords = callee, args, kwargs
 
 
-def first_call(
-    variables: dict[str, Any], module: str, path: str, code: str, raises: Sequence[Raises]
-) -> Graph:
-    body, recorder = sys._getframe(1).f_code, Recorder.of_this_thread()
-    assert recorder
-    written, code = code, without_skipped(code)
+def run_example(example: Code, variables: dict[str, Any], recorder: Recorder) -> Graph:
+    """Give the graph of the example's first call of ``example.function``, or a stand-in that says why not."""
+    # The recorder takes that call for the author's only if it is made from a line of the example's file.
+    body = compile("first_call()", example.filename, "eval")
+    scope = {"first_call": partial(_first_call, example, variables, recorder, body)}
+    recorder.lines.add(body, "")
+    with recorder.tracing(body):
+        graph: Graph = eval(body, scope)
+    return graph
+
+
+def _first_call(example: Code, variables: dict[str, Any], recorder: Recorder, body: CodeType) -> Graph:
+    module, code = example.module, example.text
     attempts: list[str] = []
     try:
-        target = attrgetter(path)(importlib.import_module(module))
+        target = attrgetter(example.function)(importlib.import_module(module))
         home = getattr(target, "__module__", None) or module
         _add_names(variables, module, home)
         # Its statements name the boxes. torch's functions are better known by their own names.
@@ -64,7 +73,7 @@ def first_call(
                 recorder.tracer.follow(folder + os.sep * os.path.isdir(folder))
 
         def run(text: str) -> None:
-            program = untraced(compile_program)(text, body.co_filename, raises=raises)
+            program = untraced(compile_program)(text, body.co_filename, raises=example.raises)
             recorder.lines.add(program.code, text)
             with _stopping_at(target, variables, [module, home]):
                 exec(program.code, variables)
@@ -74,7 +83,7 @@ def first_call(
                 # The call is made from there now.
                 recorder.lines.add(body, _line_of(call, body.co_filename, code))
                 return _graph_of(call, variables, recorder)
-        if code != written:
+        if example.has_skips:
             return no_figure("no example", 'its example is marked "xdoctest: +SKIP"')
         return no_figure("no graph", "its example never calls it")
     except (Exception, SystemExit) as error:
