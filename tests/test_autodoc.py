@@ -115,6 +115,11 @@ def sketched(x):
 
         >>> x = load(...)
 
+    Its skip ends where the next section begins.
+
+        >>> # xdoctest: +SKIP
+        >>> sketched(torch.ones(2).double(), 1)
+
     Examples:
         >>> sketched(torch.ones(2))
     """
