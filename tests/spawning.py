@@ -75,6 +75,11 @@ def test_shuffled_blocks(forked, seed):
     folder, expected, expected_failures = forked
     cache, failures = outcome(folder, "spawn", seed)
     assert failures == expected_failures
-    assert len(cache) == len(expected) > 200
-    for name, data in expected.items():
-        assert cache[name].decode() == data.decode()
+    # Only a fork can keep a backward pass with hooks apart from later blocks, or outlive its crash.
+    left_out = {name for name, data in cache.items() if b"can't be kept apart" in data}
+    crashed = {name for name, data in expected.items() if b"ran in a process of its own" in data}
+    assert (len(left_out), len(crashed)) == (2, 1)
+    assert cache.keys() == expected.keys() - crashed
+    assert len(cache) > 200
+    for name in cache.keys() - left_out:
+        assert cache[name].decode() == expected[name].decode()
