@@ -53,6 +53,7 @@ RETIRING = {
     "operator": "torch.library.define('left::op', '(Tensor x) -> Tensor')",
     "saved tensor hooks": "torch.autograd.graph.saved_tensors_hooks(abs, abs).__enter__()",
     "precision": "torch.set_float32_matmul_precision('medium')",
+    "resource limit": "import resource\nresource.setrlimit(resource.RLIMIT_NOFILE, (99, 99))",
     "recursion limit": "import sys\nsys.setrecursionlimit(5000)",
 }
 

@@ -6,6 +6,9 @@ from contextlib import suppress
 
 import torch
 
+if sys.platform != "win32":
+    import resource
+
 
 def open_resources() -> list[object]:
     """For comparing: threads, open files, child processes, process groups and the accelerator."""
@@ -18,6 +21,12 @@ def open_resources() -> list[object]:
         torch.distributed.is_available() and torch.distributed.is_initialized(),
         getattr(device, "is_initialized", bool)(),
     ]
+
+
+def resource_limits() -> list[tuple[int, int]]:
+    if sys.platform == "win32":
+        return []
+    return [resource.getrlimit(kind) for name, kind in vars(resource).items() if name.startswith("RLIMIT_")]
 
 
 def open_descriptors() -> list[str]:

@@ -171,6 +171,6 @@ def _limit_memory(megabytes: int, undo: ExitStack) -> None:
         with open("/proc/self/status") as status:
             used = next(int(line.split()[1]) * 1024 for line in status if line.startswith("VmData"))
         _, ceiling = before = resource.getrlimit(resource.RLIMIT_DATA)
-        undo.callback(resource.prlimit, 0, resource.RLIMIT_DATA, before)
+        undo.callback(resource.setrlimit, resource.RLIMIT_DATA, before)
         limit = used + megabytes * 2**20
-        resource.prlimit(0, resource.RLIMIT_DATA, (limit if ceiling < 0 else min(limit, ceiling), ceiling))
+        resource.setrlimit(resource.RLIMIT_DATA, (limit if ceiling < 0 else min(limit, ceiling), ceiling))

@@ -28,7 +28,7 @@ from typing import Any
 from ...recording.pytorch.stateful_objects import LRU_CACHE, Access, StatefulObject, access_for
 from ...recording.pytorch.switches import Switches, is_profiling_wrapper
 from ..tracking.preloaded_modules import file_of
-from .resources import open_resources
+from .resources import open_resources, resource_limits
 
 _CONTAINERS = (OrderedDict, dict, list, set, deque, CellType)
 _LEAVES = {str, int, float, bool, bytes, type(None), BuiltinFunctionType, CodeType}
@@ -38,7 +38,7 @@ _IMMUTABLE_TYPE = 1 << 8
 _GROUP_SIZE = 256
 # Audit events after which the process may have changed in ways that nothing here can see.
 _LASTING = {"ctypes.dlopen", "ctypes.dlsym", "os.system", "subprocess.Popen", "_winapi.CreateProcess"}
-_LASTING |= {"os.fork", "os.posix_spawn", "resource.setrlimit", "sys.addaudithook"}
+_LASTING |= {"os.fork", "os.posix_spawn", "sys.addaudithook"}
 # Python's own native switches, each as a getter and a setter.
 _SWITCHES: list[tuple[Callable[[], Any], Callable[[Any], object]]] = [
     (csv.field_size_limit, csv.field_size_limit),
@@ -231,6 +231,7 @@ def _settings() -> list[object]:
     os.umask(mask := os.umask(0o077))
     return [
         open_resources(),
+        resource_limits(),
         mask,
         [signal.getsignal(number) for number in signal.valid_signals()],
         hasattr(signal, "getitimer") and signal.getitimer(signal.ITIMER_REAL),

@@ -128,6 +128,18 @@ def test_faults(forked, case, expected):
     assert "from the first" not in text
 
 
+def test_memory_limit_on_a_python_without_prlimit(tmp_path):
+    """Some builds from conda-forge lack it. A worker is still used again once the limit is lifted."""
+    (tmp_path / "sitecustomize.py").write_text("import resource\nvars(resource).pop('prlimit', None)")
+    code = "import os, resource\nassert not hasattr(resource, 'prlimit')\n"
+    code += "torch.ones(0, os.getpid(), {}, requires_grad=True)"
+    blocks = [block(tmp_path, code.format(number)) for number in (1, 2)]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTHONPATH", str(tmp_path))
+        first, second = run(tmp_path, blocks, memory_limit=100, start_method="spawn", jobs=1).results
+    assert shape(first)[1] == shape(second)[1]
+
+
 def test_memory_limit(tmp_path):
     blocks = [block(tmp_path, f"torch.ones({n}, requires_grad=True)") for n in ("10**6", "10**8")]
     small, large = run(tmp_path, blocks, memory_limit=100).results
