@@ -88,11 +88,11 @@ def test_linux_can_use_the_cache(tmp_path):
 def test_failures(tmp_path):
     site = site_for("sphinx", tmp_path)
     codes = [({}, "print('one')\nprint('two')\n1 / 0"), ({}, LOADER), ({"timeout": 1}, "while True: pass")]
-    build(site, "sphinx", [("", options, code) for options, code in codes])
-    printed, loader, loop = (box.text for box in site.page().select(".gradviz-error"))
-    assert "  one\n  two" in printed
-    assert "Data is defined in a block" in loader
-    assert "timed out" in loop
+    log = build(site, "sphinx", [("", options, code) for options, code in codes]).warnings
+    assert len(site.page().select(".gradviz-error")) == 3
+    assert "  one\n  two" in log
+    assert "Data is defined in a block" in log
+    assert "timed out" in log
 
 
 @pytest.fixture

@@ -136,7 +136,7 @@ class Snapshot:
                     namespaces.append(namespace)
                     if issubclass(kind, type | ModuleType):
                         self._owners[id(namespace)] = one
-            level = namespaces + gc.get_referents(*parents)
+            level = namespaces + _referents(parents)
 
 
 class _Group:
@@ -145,16 +145,16 @@ class _Group:
     def __init__(self, containers: Sequence[Any]) -> None:
         self._containers = containers
         self._contents = list(map(_contents, containers))
-        self._referents = gc.get_referents(*containers)
+        self._referents = _referents(containers)
 
     def changes(self) -> Iterator[tuple[Any, Any]]:
         """The caller puts each back."""
-        if not _is_same(gc.get_referents(*self._containers), self._referents):
+        if not _is_same(_referents(self._containers), self._referents):
             for container, before in zip(self._containers, self._contents, strict=True):
                 now = _contents(container)  # this also keeps finalizers from running halfway
                 if not _is_same(gc.get_referents(now), gc.get_referents(before)):
                     yield container, before
-            self._referents = gc.get_referents(*self._containers)
+            self._referents = _referents(self._containers)
 
 
 def _our_modules_and_classes() -> Iterator[Any]:
@@ -164,6 +164,14 @@ def _our_modules_and_classes() -> Iterator[Any]:
             yield from (
                 one for one in vars(module).values() if isinstance(one, type) and one.__module__ == name
             )
+
+
+def _referents(containers: Sequence[Any]) -> list[Any]:
+    """Give what the containers hold."""
+    # From Python 3.13, an instance's dict may not list what it holds. A copy of it does.
+    if sys.version_info >= (3, 13):
+        containers = [container.copy() if type(container) is dict else container for container in containers]
+    return gc.get_referents(*containers)
 
 
 def _is_same(these: Sequence[object], those: Sequence[object]) -> bool:
