@@ -15,7 +15,7 @@ __all__ = ["draw", "make_dot", "record"]
 
 
 def load_ipython_extension(shell: Any) -> None:
-    """What ``%load_ext gradviz_core`` calls."""
+    """Register our magic with IPython. ``%load_ext gradviz_core`` calls this."""
     import_module(".api.magic", __name__).register(shell)
 
 

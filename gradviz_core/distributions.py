@@ -16,19 +16,24 @@ SITE = ("site-packages", "dist-packages")
 
 
 def is_standard_library(folder: str) -> bool:
-    """For an entry of ``sys.path``. Under Homebrew, ``sysconfig`` names another path, through a symlink."""
+    """Say whether an entry of ``sys.path`` is a folder of the standard library.
+
+    ``sysconfig`` can't tell: under Homebrew it names another path, through a symlink.
+    """
     return folder == os.path.dirname(os.__file__) or os.path.basename(folder) in ("lib-dynload", "DLLs")
 
 
 def find_package(package: str, import_path: Sequence[str]) -> Path | None:
-    """The file or folder that a worker would import for a top-level name, without importing it."""
+    """Give the file or folder that a worker would import for a top-level name, without importing it."""
     if not package.isidentifier():
         return None
     spec = PathFinder.find_spec(package, list(import_path))
     # Editable installs add finders of their own after the standard ones.
     for finder in sys.meta_path[sys.meta_path.index(PathFinder) + 1 :]:
         spec = spec or finder.find_spec(package, None)
-    location = spec and next(iter(spec.submodule_search_locations or ()), spec.origin)
+    if not spec:
+        return None
+    location = next(iter(spec.submodule_search_locations or ()), spec.origin)
     return Path(location) if location else None
 
 
@@ -41,9 +46,9 @@ def version_of(distribution: Distribution | None) -> str | None:
 
 
 def hash_build(distribution: Distribution | None) -> str | None:
-    """Tells apart wheels of one version, by the hashes that the installer listed.
+    """Give a hash that tells apart wheels of one version, from the hashes that the installer listed.
 
-    None for a compiled wheel from an index, which differs between platforms where nothing was edited.
+    A compiled wheel from an index gives None, since it differs between platforms where nothing was edited.
     """
     if not distribution:
         return None
@@ -61,7 +66,7 @@ def hash_build(distribution: Distribution | None) -> str | None:
 
 
 def released_paths(import_path: Sequence[str]) -> dict[str, list[str]]:
-    """For each top-level file or folder of a released distribution, the distributions that own it."""
+    """Give the owners of each top-level file or folder of a released distribution, by its path."""
     owners: dict[str, list[str]] = {}
     for distribution in distributions(path=list(import_path)):
         folder = str(distribution.locate_file(""))
@@ -79,15 +84,15 @@ def released_paths(import_path: Sequence[str]) -> dict[str, list[str]]:
 
 
 def _field(distribution: Distribution, name: str) -> str | None:
-    """Parsing all of the metadata for one field would take most of the time here."""
+    """Give one field of the metadata. Parsing all of it would take most of the time here."""
     # An old egg-info is a single file.
     metadata = next(filter(None, map(distribution.read_text, ["METADATA", "PKG-INFO", ""])), "")
-    found = re.search(rf"^{name}: *(\S+)", metadata, re.MULTILINE)
-    return found[1] if found else None
+    match = re.search(rf"^{name}: *(\S+)", metadata, re.MULTILINE)
+    return match[1] if match else None
 
 
 def _is_released(distribution: Distribution) -> bool:
-    """An editable, local or VCS install can change while its version stays the same."""
+    """Say whether its version stands for its code. That of an editable, local or VCS install does not."""
     # Conda's packages keep a record of the folder that they were built in.
     if (distribution.read_text("INSTALLER") or "").strip() != "conda":
         with suppress(ValueError):

@@ -35,8 +35,8 @@ class GradvizError(ValueError):
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
-    """A sentence naming the nearest known word, with a space before it, or nothing."""
-    import difflib  # which a build with no mistake does without
+    """Give a sentence that names the nearest known word, with a space before it, or else nothing."""
+    import difflib  # here, so that a build with no mistake does not load it
 
     near = difflib.get_close_matches(word, list(known), n=1, cutoff=0.65)
     return f' Did you mean "{near[0]}"?' if near else ""

@@ -33,7 +33,10 @@ def is_text(start: bytes, path: str) -> bool:
 
 
 def hash_file(path: str | Path, is_text: Callable[[bytes, str], bool] = is_text) -> str | None:
-    """Give None if there is no such file. Line ends don't count in text files, because git converts them."""
+    """Hash a file's contents, or give None if there is no such file.
+
+    Line ends don't count in text files, because git converts them.
+    """
     if not os.path.isfile(path):  # opening a pipe would block
         return None
     digest = hashlib.sha256()
@@ -42,7 +45,8 @@ def hash_file(path: str | Path, is_text: Callable[[bytes, str], bool] = is_text)
             start = chunk = file.read(_CHUNK)
             while chunk:
                 if b"\r" in chunk and is_text(start, str(path)):
-                    chunk += file.read(1) if chunk.endswith(b"\r") else b""
+                    if chunk.endswith(b"\r"):  # the next chunk may start with its "\n"
+                        chunk += file.read(1)
                     chunk = chunk.replace(b"\r\n", b"\n")
                 digest.update(chunk)
                 chunk = file.read(_CHUNK)
@@ -52,53 +56,57 @@ def hash_file(path: str | Path, is_text: Callable[[bytes, str], bool] = is_text)
 
 
 def stamp_of(path: str) -> str | None:
-    """Changes when the file is written. None if there is no such file."""
+    """Give a stamp that changes when the file is written, or None if there is no such file."""
     try:
-        found = os.stat(path)
+        status = os.stat(path)
     except OSError:
         return None
-    return f"{found.st_ino} {found.st_size} {found.st_mtime_ns}" if stat.S_ISREG(found.st_mode) else None
+    return f"{status.st_ino} {status.st_size} {status.st_mtime_ns}" if stat.S_ISREG(status.st_mode) else None
 
 
 def kind_of(path: str | Path) -> str | None:
     """Give "file" or "folder", or None if nothing is there."""
-    return "folder" if os.path.isdir(path) else "file" if os.path.exists(path) else None
+    if os.path.isdir(path):
+        return "folder"
+    return "file" if os.path.exists(path) else None
 
 
 def names_matching(pattern: str, root: str | Path) -> list[str]:
     """Give the names that a glob matches. Hidden files and bytecode come and go, and don't count."""
     try:
-        found = glob.glob(pattern, root_dir=root, recursive=True)
+        names = glob.glob(pattern, root_dir=root, recursive=True)
     except ValueError:  # a NUL
         return []
-    return sorted(Path(name).as_posix() for name in found if "__pycache__" not in name)
+    return sorted(Path(name).as_posix() for name in names if "__pycache__" not in name)
 
 
 def hash_own_code(names: Iterable[str], package: Path = Path(__file__).parent) -> str:
-    """A version for some of a package's modules and subpackages, which nobody can forget to raise."""
+    """Hash some of a package's modules and subpackages, as a version that nobody can forget to raise."""
     return hash_data([_hash_code(str(package / name)) for name in names])
 
 
 @cache
 def _hash_code(stem: str) -> str:
     # A name that stands for nothing must raise, or caches would silently stop being invalidated.
-    paths = (_code_in(stem) if os.path.isdir(stem) else []) or [f"{stem}.py"]
+    in_package = _code_in(stem) if os.path.isdir(stem) else []
     digest = hashlib.sha256()
-    for path in paths:
+    for path in in_package or [f"{stem}.py"]:
         with open(path, "rb", buffering=0) as file:  # every build reads hundreds
             code = file.read()
-        digest.update((code.replace(b"\r\n", b"\n") if b"\r" in code else code) + b"\0")
+        if b"\r" in code:
+            code = code.replace(b"\r\n", b"\n")
+        digest.update(code + b"\0")
     return digest.hexdigest()
 
 
 def _code_in(folder: str) -> list[str]:
-    found = []
+    paths = []
     for entry in sorted(os.scandir(folder), key=attrgetter("name")):
         if entry.name.endswith((".py", ".css")):
-            found.append(entry.path)
+            paths.append(entry.path)
         elif entry.name != "__pycache__" and entry.is_dir():
-            found += _code_in(entry.path)
-    return found
+            paths += _code_in(entry.path)
+    return paths
 
 
 def relative(path: str | Path, root: Path) -> str:

@@ -32,7 +32,9 @@ def hash_variable(name: str) -> str | None:
 
 def keyed(digest: str | None) -> str | None:
     """Give the form in which a private file's hash is stored."""
-    return digest and _KEYED + _keyed_hash(digest)
+    if not digest:
+        return digest
+    return _KEYED + _keyed_hash(digest)
 
 
 def is_keyed(digest: str | None) -> bool:

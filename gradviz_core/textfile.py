@@ -11,7 +11,7 @@ MAX_BYTES = 100_000_000
 
 
 def read_text(path: Path) -> str:
-    """The file's text, with "\\n" for every line end. Only Python source can have a coding line."""
+    """Give the file's text, with "\\n" for every line end. Only Python source can have a coding line."""
     try:
         if path.stat().st_size > MAX_BYTES:
             raise GradvizError(

@@ -58,9 +58,8 @@ class Summary(Data, frozen=True):
 
     text: str
     whole: bool = False  # the text is the entire value
-    norm: Annotated[float, Meta(ge=0, le=sys.float_info.max)] | None = (
-        None  # L2, and None where it is not finite or not known
-    )
+    # The L2 norm, or None where it is not finite or not known.
+    norm: Annotated[float, Meta(ge=0, le=sys.float_info.max)] | None = None
     fault: Fault = ""
 
 
@@ -88,7 +87,10 @@ class SourceLine(Data, frozen=True):
 
     @property
     def has_several_statements(self) -> bool:
-        """Those are recorded as one, so their variables can't be told apart."""
+        """Say whether the line holds several statements.
+
+        Those are recorded as one, so their variables can't be told apart.
+        """
         return ";" in self.text.partition("#")[0]
 
 
@@ -100,22 +102,22 @@ class Node(Data, frozen=True):
     shape: Shape | None = None
     attrs: tuple[tuple[str, str], ...] = ()
     marks: tuple[Mark, ...] = ()
-    call: Natural | None = None  # the innermost one that made this operation
+    call: Natural | None = None  # the innermost module call that made this operation
     order: Natural | None = None  # operations ran in this order
-    line: Natural | None = None  # the author's innermost one that was running when this operation was made
+    line: Natural | None = None  # the author's innermost line that was running when this operation was made
     values: tuple[Summary | None, ...] = ()  # one for each result of an operation, or one for a tensor
     variables: tuple[str, ...] = ()  # what each result of an operation was bound to
     flags: Flags | None = None  # on an operation, those of its one result while a variable holds it
     grad: Summary | None = None  # the total that reached a leaf, or an operation with one result
     step: Natural | None = None  # the backward pass ran the operations in this order
     origin: str = ""  # what a detached input was detached from, where no edge says so
-    forward_call: Natural | None = None  # that made this operation
-    parameter: Natural | None = None  # that this leaf is
-    factors: tuple[tuple[str, Summary], ...] = ()  # what the rules of the edges into it name
+    forward_call: Natural | None = None  # the forward call that made this operation
+    parameter: Natural | None = None  # the parameter that this leaf is
+    factors: tuple[tuple[str, Summary], ...] = ()  # the values that the rules of the edges into it name
 
 
 class Edge(Data, frozen=True):
-    """Joins two nodes, by their index, in the direction of the forward pass.
+    """An arrow between two nodes, by their index, in the direction of the forward pass.
 
     A ``flow`` edge carries a value, a ``view`` edge runs from a base to its view, and a ``saved`` edge
     runs from a tensor to the operation that saved it. A ``detach`` edge runs from a tensor, or from the
@@ -134,7 +136,7 @@ class Edge(Data, frozen=True):
     grad: Summary | None = None  # the gradient that crossed a flow edge
     place: Natural | None = None  # of an input: how many of the operation's other edges are earlier arguments
     cut: Cut = ""  # only in drawing: on the edges of a frozen node
-    rule: str = ""  # that gave its gradient from the head's, as in "grad * other". It was checked
+    rule: str = ""  # the checked formula that gave its gradient from the head's, as in "grad * other"
 
 
 class Call(Data, frozen=True):
@@ -174,7 +176,7 @@ class ForwardTensor(Data, frozen=True):
     maker: Natural | None = None  # a forward call. Without one, it has a role
     role: Role = ""
     name: str = ""
-    cut: Cut = ""  # where the cut is at this very tensor, and not further back
+    cut: Cut = ""  # only if the gradient stops at this very tensor, and not further back
     parameter: Natural | None = None
     node: Natural | None = None  # the leaf, input or output that it is
 
@@ -193,8 +195,8 @@ class ForwardCall(Data, frozen=True):
 class Statement(Data, frozen=True):
     """One run of one of the author's statements."""
 
-    line: Natural | None = None  # its first
-    variables: tuple[str, ...] = ()  # that it assigns
+    line: Natural | None = None  # its first line
+    variables: tuple[str, ...] = ()  # the variables that it assigns
     function: Natural | None = None
 
 
@@ -202,7 +204,7 @@ class FunctionCall(Data, frozen=True):
     """One call of a function of the author's. That may be a module's forward()."""
 
     name: str
-    statement: Natural | None = None  # that called it
+    statement: Natural | None = None  # the statement that called it
     call: Natural | None = None  # of the innermost module around it
 
 
@@ -242,7 +244,7 @@ class Graph(Data, frozen=True, forbid_unknown_fields=False):
     parameters: tuple[Parameter, ...] = ()
     forward: ForwardPass | None = None
     names: tuple[Name, ...] = ()
-    error: str = ""  # that the code raised, as its "raises" option said it would
+    error: str = ""  # what the code raised, as its "raises" option said it would
     title: str = ""  # of its panel in a comparison
     others: tuple["Graph", ...] = ()  # the graphs that it is compared with
 
@@ -260,7 +262,7 @@ class ExampleGraph(Graph, frozen=True):
     remark: str = ""
     longest_path: Natural = field(default=0, name="steps")  # in nodes, for a first guess at a layout
     no_figure: NoFigure = ""  # The remark says why.
-    line: str = ""  # at which it failed
+    line: str = ""  # the line of the example at which it failed
     message: str = ""  # the name under which this machine keeps the error's message, which may be private
     may_pass: bool = False  # The error may be the machine's.
 

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 class PackedGraph:
     def __init__(self, text: str) -> None:
-        """The text is checked only when it is unpacked."""
+        """Hold the text as it is. It is checked only when it is unpacked."""
         self.text = text
 
     @classmethod
@@ -31,7 +31,10 @@ class PackedGraph:
         return hash_bytes(self.text.encode())
 
     def unpack(self) -> "Graph":
-        """Anew each time: unpacked, a site's graphs would take ten times the memory."""
+        """Give the graph, which is built anew each time.
+
+        Kept unpacked, a site's graphs would take ten times the memory.
+        """
         from . import serialize
 
         return serialize.loads(self.text)

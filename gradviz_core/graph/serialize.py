@@ -36,16 +36,17 @@ _REFERENCES = {
 
 
 def to_data(graph: Graph) -> dict[str, Any]:
-    """The graph as JSON values. Fields at their default are left out."""
+    """Give the graph as JSON values. Fields at their default are left out."""
     return {"format": FORMAT, "version": VERSION, "nodes": (), "edges": (), **msgspec.to_builtins(graph)}
 
 
 def dumps(graph: Graph) -> str:
-    """One node or edge a line, so that a committed file diffs well."""
+    """Give the graph as JSON with one node or edge a line, so that a committed file diffs well."""
 
     def text(item: Any, indent: str) -> str:
         if isinstance(item, dict):
-            rows, ends = [f'"{key}": {text(part, f"{indent} ")}' for key, part in item.items()], "{}"
+            rows = [f'"{key}": {text(part, f"{indent} ")}' for key, part in item.items()]
+            ends = "{}"
         elif isinstance(item, tuple) and item and isinstance(item[0], dict):
             rows = [text(row, f"{indent} ") if "nodes" in row else json.dumps(row) for row in item]
             ends = "[]"
@@ -87,7 +88,9 @@ def from_data(data: Any) -> Graph:
 
 
 def _check_references(graph: Graph) -> None:
-    nodes, calls, forward = graph.nodes, graph.calls or (), graph.forward or ForwardPass()
+    nodes = graph.nodes
+    calls = graph.calls or ()
+    forward = graph.forward or ForwardPass()
     if not nodes:
         raise _damaged("it has no nodes")
     tables: dict[str, Sequence[Any]] = {
@@ -108,11 +111,11 @@ def _check_references(graph: Graph) -> None:
     for index, call in enumerate(calls):
         if call.caller is not None and call.caller >= index:
             raise _damaged(f"calls[{index}] comes before its caller")
-    for index, step in enumerate(forward.calls):
-        makers = (forward.tensors[tensor].maker for tensor in step.inputs)
+    for index, forward_call in enumerate(forward.calls):
+        makers = (forward.tensors[tensor].maker for tensor in forward_call.inputs)
         if any(maker is not None and maker >= index for maker in makers):
             raise _damaged(f"forward.calls[{index}] comes before one of its inputs")
-        if step.inside is not None and step.inside <= index:
+        if forward_call.inside is not None and forward_call.inside <= index:
             raise _damaged(f"forward.calls[{index}] ends after the call around it")
 
 

@@ -58,7 +58,10 @@ def test_format_3_opens_whole():
     graph = serialize.loads(VERSION_3)
     assert [call.name for call in graph.forward.calls][-2:] == ["Double", "cross_entropy"]
     assert {tensor.cut for tensor in graph.forward.tensors} == {"", "frozen", "detach"}
-    assert [one.name for one in graph.parameters if one.frozen] == ["encoder.weight", "encoder.bias"]
+    assert [parameter.name for parameter in graph.parameters if parameter.frozen] == [
+        "encoder.weight",
+        "encoder.bias",
+    ]
     assert ("stride", "(2,)") in graph.forward.modules[graph.calls[0].module].settings
     again = json.loads(serialize.dumps(graph))
     assert {**again, "version": 3} == json.loads(VERSION_3)
