@@ -13,7 +13,7 @@ _FIXED = ("output", "context", "start-after", "end-before", "allow-empty", "incl
 def parse_options(value: object) -> tuple[tuple[str, object], ...]:
     if not isinstance(value, Mapping):
         raise ValueError('a mapping such as {"collapse": True}')
-    Options().updated(value)
+    Options().updated(value)  # raises if an option is wrong
     for option in map(find_option, value):
         if option.name in _FIXED:
             raise GradvizError(f'"{option.name}" does not apply to the figure of an example. Remove it.')
@@ -21,10 +21,12 @@ def parse_options(value: object) -> tuple[tuple[str, object], ...]:
 
 
 def example_options(defaults: Options, written: tuple[tuple[str, object], ...]) -> Options:
-    """``autodoc_options`` over the site's defaults.
+    """Give the options of an example's figure: ``autodoc_options`` over the site's defaults.
 
     Readers of API docs know functions by their own names, and look for each argument in the picture.
     """
-    ours = {"show-inputs": True} | ({} if "labels" in defaults.changed("drawing") else {"labels": "forward"})
+    ours: dict[str, object] = {"show-inputs": True}
+    if "labels" not in defaults.changed("drawing"):
+        ours["labels"] = "forward"
     unset = {option.attribute: getattr(Options, option.attribute) for option in map(find_option, _FIXED)}
     return replace(defaults, **unset).updated(ours).updated(dict(written))

@@ -25,11 +25,12 @@ def _quotas(system: Path) -> list[int]:
             if controllers and "cpu" not in controllers.split(","):
                 continue
             # In a container, the top of the mount may be the group itself.
-            for folder in (inner := Path(group.lstrip("/")), *inner.parents):
+            mount = system / "sys/fs/cgroup" / controllers
+            innermost = Path(group.lstrip("/"))
+            for folder in (innermost, *innermost.parents):
                 with suppress(OSError, ValueError):  # "max" stands for no quota, and so does -1
-                    texts = [
-                        (system / "sys/fs/cgroup" / controllers / folder / name).read_text() for name in names
-                    ]
+                    texts = [(mount / folder / name).read_text() for name in names]
                     quota, period = map(int, " ".join(texts).split())
-                    quotas += [math.ceil(quota / period)] if quota > 0 else []
+                    if quota > 0:
+                        quotas.append(math.ceil(quota / period))
     return quotas

@@ -1,4 +1,4 @@
-"""Every option, once: the directive, ``defaults``, the command line and ``draw()`` all read this table."""
+"""The table of options, which the directive, ``defaults``, the command line and ``draw()`` all read."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
@@ -36,7 +36,7 @@ def _context_name(value: object) -> str | None:
 
 @dataclass(frozen=True)
 class Options:
-    """Of one block, or of a site's defaults."""
+    """The options of one block, or a site's defaults."""
 
     output: str = _option("", parsers.text, "running", "The expression to draw, instead of the last value.")
     compare: str = _option(
@@ -228,7 +228,7 @@ class Options:
         None, parsers.whole(1, 2400), "file", 'The pixels for each inch of a ".png" file.'
     )
 
-    # No options: the patterns of the site's links to this figure, and those of them that need a box.
+    # Authors can't set these: the patterns of the site's links to this figure, and those that need a box.
     links: tuple[str, ...] = ()
     boxed_links: tuple[str, ...] = ()
 
@@ -242,7 +242,7 @@ class Options:
 
     @property
     def picked(self) -> tuple[str, ...]:
-        """The patterns whose matches should have a box of their own."""
+        """Give the patterns whose matches should have a box of their own."""
         return *self.highlight, *self.note_patterns, *self.boxed_links
 
     @property
@@ -265,12 +265,19 @@ class Options:
 
     @property
     def recorded(self) -> list[Literal["inputs", "values", "grads"]]:
-        """A comparison shows the inputs that differ, and an error where the backward pass stopped."""
-        asked = self.show_inputs or self.compare, self.show_values, self.show_grads or self.raises
-        return [name for name, is_asked in zip(RECORDED, asked, strict=True) if is_asked]
+        """Give what the run must record for these options.
+
+        A comparison shows the inputs that differ, and an error shows where the backward pass stopped.
+        """
+        is_asked = {
+            "inputs": self.show_inputs or self.compare,
+            "values": self.show_values,
+            "grads": self.show_grads or self.raises,
+        }
+        return [name for name in RECORDED if is_asked[name]]
 
     def changed(self, group: Group) -> dict[str, Any]:
-        """The group's options that are off their default: a hash of these survives new options."""
+        """Give the group's options that are off their default. A hash of these survives new options."""
         return {
             name: value
             for name, attribute, default in _DEFAULTS[group]
@@ -295,15 +302,18 @@ def _spelling(name: object) -> str:
     return str(name).strip().lower().rstrip("_").replace("_", "-")
 
 
+def _defaults_of(group: Group) -> list[tuple[str, str, Any]]:
+    """Give the name, the attribute and the default of each option in the group."""
+    options = (option for option in OPTIONS.values() if option.group == group)
+    return [(option.name, option.attribute, getattr(Options, option.attribute)) for option in options]
+
+
 OPTIONS = {
-    _spelling(f.name): Option(_spelling(f.name), f.name, **f.metadata) for f in fields(Options) if f.metadata
+    _spelling(declared.name): Option(_spelling(declared.name), declared.name, **declared.metadata)
+    for declared in fields(Options)
+    if declared.metadata
 }
-_DEFAULTS = {
-    group: [
-        (o.name, o.attribute, getattr(Options, o.attribute)) for o in OPTIONS.values() if o.group == group
-    ]
-    for group in get_args(Group)
-}
+_DEFAULTS = {group: _defaults_of(group) for group in get_args(Group)}
 
 
 def find_option(name: str, also: Iterable[str] = ()) -> Option:

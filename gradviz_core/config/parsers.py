@@ -63,23 +63,25 @@ def items(value: object) -> tuple[str, ...]:
 
 
 def notes(value: object) -> tuple[str, ...]:
-    """Each as "pattern: text". A line that does not begin so goes on from the one before."""
+    """Give each note as "pattern: text". A line that does not begin so goes on from the one before."""
     if isinstance(value, Mapping):
         value = [f"{pattern}: {' '.join(text(words).split())}" for pattern, words in value.items()]
-    found: list[str] = []
-    for part in value if isinstance(value, list | tuple) else [value]:
-        for line in filter(None, (" ".join(line.split()) for line in text(part).splitlines())):
+    parsed: list[str] = []
+    parts = value if isinstance(value, list | tuple) else [value]
+    for part in parts:
+        lines = (" ".join(line.split()) for line in text(part).splitlines())
+        for line in filter(None, lines):
             if re.match(r"[^\s:]+: \S", line):
-                found.append(line)
-            elif found:
-                found[-1] += f" {line}"
+                parsed.append(line)
+            elif parsed:
+                parsed[-1] += f" {line}"
             else:
                 raise ValueError('a line for each note, as in "weight: This one is trained."')
-    return tuple(found)
+    return tuple(parsed)
 
 
 def expressions(value: object) -> str:
-    """As one expression. A settings file may give them as a list, or by title."""
+    """Give the expressions as a single one. A settings file may give them as a list, or by title."""
     if isinstance(value, Mapping):
         return "{" + ", ".join(f"{str(title)!r}: {text(code)}" for title, code in value.items()) + "}"
     return ", ".join(map(text, value)) if isinstance(value, list | tuple) else text(value)

@@ -1,4 +1,4 @@
-"""Every setting of a site, once."""
+"""The table of a site's settings, and reading what the author wrote for them."""
 
 import os
 import shutil
@@ -19,7 +19,7 @@ CACHE_FOLDER = ".gradviz_cache"
 class Settings(NamedTuple):
     root: Path  # the docs root: what a leading "/" means, and what stored paths are relative to
     import_path: tuple[str, ...]  # the "path" setting, then the docs process's own sys.path
-    command: str = ""  # that builds this site, for messages
+    command: str = ""  # the command that builds this site, for messages
     setup: str = ""
     defaults: Options = Options()
     autodoc: tuple[str, ...] = ()
