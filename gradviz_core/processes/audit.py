@@ -11,7 +11,7 @@ from typing import Any
 Listener = Callable[[str, tuple[Any, ...], FrameType | None], None]
 
 _listeners: list[tuple[Set[str], Listener]] = []
-_events: set[str] = set()  # that anyone has ever listened for
+_events: set[str] = set()  # all that anyone has ever listened for
 
 
 @cache

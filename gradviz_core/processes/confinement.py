@@ -37,7 +37,7 @@ _HOUSEKEEPERS = (
 
 
 class RefusedError(RuntimeError):
-    """It is no ``OSError``, which a library would answer by waiting and trying again."""
+    """A refused attempt. It is no ``OSError``, which a library would answer by waiting and trying again."""
 
 
 @contextmanager
@@ -68,7 +68,8 @@ def _attempt(
         return ""
     if event in FILES:
         # A descriptor was opened earlier, and so was asked about then.
-        paths = [path for path in arguments[: 2 if event == "os.rename" else 1] if not isinstance(path, int)]
+        targets = arguments[:2] if event == "os.rename" else arguments[:1]
+        paths = [target for target in targets if not isinstance(target, int)]
         if all(may_change(os.path.abspath(os.fsdecode(path))) for path in paths):
             return ""
     if caller and caller.f_globals.get("__name__") == "tempfile" and may_change(os.getcwd()):

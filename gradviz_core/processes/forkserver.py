@@ -102,7 +102,7 @@ def _kill_orphans(workers: Container[int]) -> None:
 
 
 def _next_ended(block: bool) -> int:
-    """A child that has ended and is still to be reaped, or 0."""
+    """Give the pid of a child that has ended and is still to be reaped, or 0."""
     with suppress(ChildProcessError):
         if ended := os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOWAIT | (0 if block else os.WNOHANG)):
             return ended.si_pid
@@ -110,9 +110,10 @@ def _next_ended(block: bool) -> int:
 
 
 def _serve_forks(module: ModuleType, control: socket.socket) -> NoReturn:
-    """Each message brings a worker's three streams and a socket, its line. A subserver gets one more.
+    """Fork a worker for each message on ``control``, and report how each one ends.
 
-    The pool shuts the line to have the worker killed, and reads the exit status from it. When the pool's
+    A message brings the worker's three streams and its status socket. A subserver gets one more socket. The
+    pool shuts the status socket to have the worker killed, and reads the exit status from it. When the pool's
     process dies every socket closes, so no worker outlives it.
     """
     _adopt_orphans()
@@ -120,13 +121,13 @@ def _serve_forks(module: ModuleType, control: socket.socket) -> NoReturn:
     os.set_blocking(wake, False)
     signal.signal(signal.SIGCHLD, lambda *_: None)
     signal.set_wakeup_fd(wake)
-    lines: dict[int, int] = {}  # by pid
+    status_sockets: dict[int, int] = {}  # by pid
     killed: set[int] = set()
 
     while True:
-        watched = {line: pid for pid, line in lines.items() if pid not in killed}
+        watched = {fd: pid for pid, fd in status_sockets.items() if pid not in killed}
         ready = select.select([control.fileno(), woken, *watched], [], [])[0]
-        for pid in (watched[line] for line in ready if line in watched):
+        for pid in (watched[fd] for fd in ready if fd in watched):
             _kill_group(pid)
             killed.add(pid)
         if woken in ready:
@@ -135,23 +136,25 @@ def _serve_forks(module: ModuleType, control: socket.socket) -> NoReturn:
             _kill_group(pid)  # what the block started; before reaping, while the id is still ours
             status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
             killed.discard(pid)
-            _kill_orphans(lines)
-            if pid in lines:
-                with suppress(OSError), open(lines.pop(pid), "wb", buffering=0) as report:
+            _kill_orphans(status_sockets)
+            if pid in status_sockets:
+                with suppress(OSError), open(status_sockets.pop(pid), "wb", buffering=0) as report:
                     report.write(b"%d" % status)
         if control.fileno() not in ready:
             continue
 
         _, fds, _, _ = socket.recv_fds(control, 1, 5)
         if not fds:
-            for pid in lines:
+            for pid in status_sockets:
                 _kill_group(pid)
             _kill_orphans(())
             while pid := _next_ended(block=True):
                 os.waitpid(pid, 0)
                 _kill_orphans(())
             os._exit(0)
-        streams, line, theirs = fds[:3], fds[3], fds[4:]
+        streams = fds[:3]
+        status_socket = fds[3]
+        theirs = fds[4:]
         if (pid := os.fork()) == 0:
             os.setpgid(0, 0)
             _adopt_orphans()  # so that they come to the server only when this worker has ended
@@ -159,18 +162,19 @@ def _serve_forks(module: ModuleType, control: socket.socket) -> NoReturn:
             signal.signal(signal.SIGCHLD, signal.SIG_DFL)
             for number, stream in enumerate(streams):
                 os.dup2(stream, number)
-            for fd in (*streams, line, *lines.values(), woken, wake, control.detach()):
+            for fd in (*streams, status_socket, *status_sockets.values(), woken, wake, control.detach()):
                 os.close(fd)
             _work(module, watch_parent=False, control=next(iter(theirs), None))
         with suppress(OSError):
             os.setpgid(pid, pid)  # on both sides, so that the group exists before either goes on
-        lines[pid] = line
+        status_sockets[pid] = status_socket
         for fd in (*streams, *theirs):
             os.close(fd)
 
 
 def main() -> None:
-    (name, import_path), will_fork = json.loads(sys.argv[1]), len(sys.argv) > 2
+    name, import_path = json.loads(sys.argv[1])
+    will_fork = len(sys.argv) > 2
     # Last, so that a types.py or a graphviz.py of the author's does not stand in for the one that we need.
     sys.path += [folder for folder in import_path if folder not in sys.path]
     with _preloading():

@@ -19,7 +19,10 @@ _ANONYMOUS = re.compile(rb"^(\w+)-(\w+) rw-p \S+ \S+ 0 +(?:\[heap\])?$", re.MULT
 
 @contextmanager
 def gathering(heap_bytes: int) -> Iterator[None]:
-    """Its thread has ended when the block has, so the process can fork."""
+    """Move the heap into huge pages meanwhile, on a thread.
+
+    That ends with the ``with`` statement, so the process can then fork.
+    """
     libc, done = ctypes.CDLL(None), threading.Event()
     _grow_heap(libc, heap_bytes)
     thread = threading.Thread(target=_gather, args=(libc, done))
@@ -32,10 +35,12 @@ def gathering(heap_bytes: int) -> Iterator[None]:
 
 
 def _grow_heap(libc: ctypes.CDLL, size: int) -> None:
-    """Ahead of need, since pages that are in use must be copied, and their user waits meanwhile."""
-    libc.malloc.restype, libc.free.argtypes = ctypes.c_void_p, [ctypes.c_void_p]
+    """Grow the heap ahead of need. Pages that are in use must be copied, and their user waits meanwhile."""
+    libc.malloc.restype = ctypes.c_void_p
+    libc.free.argtypes = [ctypes.c_void_p]
+    chunks = [libc.malloc(_CHUNK) for _ in range(size // _CHUNK)]
     # The last one stays, or malloc would give the rest back.
-    for chunk in [libc.malloc(_CHUNK) for _ in range(size // _CHUNK)][:-1]:
+    for chunk in chunks[:-1]:
         libc.free(chunk)
 
 

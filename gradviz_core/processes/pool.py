@@ -49,10 +49,13 @@ class Subserver(NamedTuple):
 
 
 class Pool:
-    """Starts workers that run ``serve`` of the named module. No process exists until one is needed."""
+    """The workers that run ``serve`` of the named module. No process exists until one is needed."""
 
     def __init__(self, module: str, import_path: Sequence[str] = (), *, spawn: bool = False) -> None:
-        """``import_path`` goes to the module's own ``preload``. With ``spawn``, it never forks."""
+        """Prepare to start workers, by forking if the platform can and ``spawn`` is not set.
+
+        ``import_path`` goes to the module's own ``preload``.
+        """
         self.forks = FORK and not spawn
         setup = json.dumps([module, import_path or sys.path], default=str)
         self._command = [sys.executable, "-P", "-u", "-c", _START, setup]
@@ -64,7 +67,7 @@ class Pool:
         self._idle: list[Worker] = []
         self._busy = 0
         self._closed = False
-        self._seconds_to_end = 0.0  # that the server gets, to see its workers and their descendants out
+        self._seconds_to_end = 0.0  # how long the server gets to end its workers and their descendants
 
     def _popen(self, *arguments: str, **streams: Any) -> "subprocess.Popen[bytes]":
         # A session of its own: Ctrl-C reaches only us, and one signal ends all that a block started.
@@ -92,9 +95,10 @@ class Pool:
         ours, theirs = socket.socketpair()
         with theirs:
             # The first server stands in for a subserver that has died. If it is dead too, so is the worker.
-            for asked in [parent.control, server.control] if parent else [server.control]:
+            server_sockets = [parent.control, server.control] if parent else [server.control]
+            for server_socket in server_sockets:
                 with suppress(OSError):
-                    socket.send_fds(asked, [b"!"], [*streams, theirs.fileno(), *control])
+                    socket.send_fds(server_socket, [b"!"], [*streams, theirs.fileno(), *control])
                     break
         return Forked(ours, server.output)
 
@@ -106,7 +110,7 @@ class Pool:
 
     @contextmanager
     def fresh(self, request: object, parent: Subserver | None = None) -> Iterator[Worker]:
-        """A worker for this request alone."""
+        """Start a worker for this request alone, and stop it afterwards."""
         worker = self.start(request, parent)
         try:
             yield worker
@@ -114,14 +118,17 @@ class Pool:
             self.stop(worker)
 
     def subserver(self, request: object, parent: Subserver | None) -> Subserver:
-        """It lasts until the pool closes, if ``serve`` returns true for the request."""
+        """Start a subserver. It lasts until the pool closes, if ``serve`` returns true for the request."""
         ours, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         with theirs, self._lock:
             self._subservers.append(Subserver(self.start(request, parent, theirs.fileno()), ours))
             return self._subservers[-1]
 
     def ask(self, request: object, timeout: float | None = None) -> Any:
-        """The reply of an idle worker, or of a new one. Raises ``TimeoutError`` or ``WorkerDiedError``."""
+        """Give the reply of an idle worker, or of a new one.
+
+        It raises ``TimeoutError`` or ``WorkerDiedError``.
+        """
         with self._lock:
             self._lock.wait_for(lambda: self._idle or not self._busy, _PATIENCE_SECONDS)
             idle = self._idle.pop() if self._idle else None
@@ -157,11 +164,13 @@ class Pool:
                 self.stop(self._idle.pop(0))
 
     def start(self, request: object, parent: Subserver | None = None, *control: int) -> Worker:
-        """A new worker, which is the caller's to stop."""
+        """Start a new worker, which is the caller's to stop."""
         with self._lock:
             if self._closed:
                 raise WorkerDiedError("was not started, because the build is stopping")
-            (stdin, requests), (replies, stdout), (printed, stderr) = os.pipe(), os.pipe(), os.pipe()
+            stdin, requests = os.pipe()
+            replies, stdout = os.pipe()
+            printed, stderr = os.pipe()
             pipes = os.fdopen(requests, "wb"), os.fdopen(replies, "rb"), os.fdopen(printed, "rb")
             try:
                 process = self._launch([stdin, stdout, stderr], parent, list(control))
@@ -179,7 +188,7 @@ class Pool:
         worker.stop()
 
     def detach(self, worker: Worker) -> None:
-        """For a worker that has given its last reply. ``close`` waits for it in the caller's stead."""
+        """Stop a worker that has given its last reply, without waiting. ``close`` waits for it instead."""
         worker.detach()
         self._seconds_to_end = SECONDS_TO_END
 
@@ -194,7 +203,8 @@ class Pool:
                 subserver.control.close()
                 self.stop(subserver.worker)
             if self._server:
-                (server, control, output), self._server = self._server, None
+                server, control, output = self._server
+                self._server = None
                 with control, output, suppress(OSError):
                     control.settimeout(self._seconds_to_end)
                     control.shutdown(socket.SHUT_WR)

@@ -20,7 +20,9 @@ from .worker import WorkerDiedError, ending_of
 _SECONDS_AMONG_THREADS = 60
 # Semaphores are left alone, since even a progress bar takes one.
 _SHARED_MEMORY = re.compile(r"^(\w+)-(\w+) rw.s (?!.*/dev/shm/sem\.)", re.MULTILINE)
-_LANDLOCK_CREATE, _LANDLOCK_RESTRICT, _NO_NEW_PRIVILEGES = 444, 446, 38
+_LANDLOCK_CREATE = 444
+_LANDLOCK_RESTRICT = 446
+_NO_NEW_PRIVILEGES = 38
 _LANDLOCK_WRITING = 0b1_1111_1111_0010  # to write to a file, and to make or remove anything
 _T = TypeVar("_T")
 
@@ -31,7 +33,8 @@ def in_sealed_copy(work: Callable[[], _T], kept: Container[int] = ()) -> _T:
     It raises ``WorkerDiedError`` if the copy ends first, and ``OSError`` if there is no room for one.
     """
     reading, writing = os.pipe()
-    state, has_threads = random.getstate(), threading.active_count() > 1
+    state = random.getstate()
+    has_threads = threading.active_count() > 1
     with open(reading, "rb") as answers:
         with open(writing, "wb") as answer, warnings.catch_warnings(action="ignore"):  # about the threads
             if (child := os.fork()) == 0:

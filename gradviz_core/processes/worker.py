@@ -60,17 +60,18 @@ class Spawned:
 
 
 class Forked:
-    def __init__(self, line: socket.socket, output: IO[bytes]) -> None:
-        self._line, self._output = line, output
+    def __init__(self, status_socket: socket.socket, output: IO[bytes]) -> None:
+        self._status_socket = status_socket
+        self._output = output
 
     def kill(self) -> None:
         with suppress(OSError):
-            self._line.shutdown(socket.SHUT_WR)
+            self._status_socket.shutdown(socket.SHUT_WR)
 
     def wait(self) -> int | None:
-        self._line.settimeout(SECONDS_TO_END)
-        with self._line, suppress(OSError, ValueError):
-            return int(self._line.recv(16))
+        self._status_socket.settimeout(SECONDS_TO_END)
+        with self._status_socket, suppress(OSError, ValueError):
+            return int(self._status_socket.recv(16))
         return None
 
     def server_output(self) -> bytes:
@@ -81,7 +82,7 @@ class Forked:
 
     def detach(self) -> None:
         self.kill()
-        self._line.close()
+        self._status_socket.close()
 
 
 class Worker:
@@ -104,7 +105,9 @@ class Worker:
         with suppress(OSError), self._requests, replies:
             self._requests.write(request)
             self._requests.flush()
-            any(line.endswith(SEPARATOR + b"\n") for line in replies)
+            for line in replies:  # pass over what was printed as the worker started
+                if line.endswith(SEPARATOR + b"\n"):
+                    break
             for line in replies:
                 self._replies.put(line)
         self._replies.put(None)
@@ -116,13 +119,13 @@ class Worker:
                 self._printed[-1:] = [part[-_PRINTED_BYTES - 1 :] for part in parts]
 
     def send(self, request: object) -> None:
-        """A further request, for a worker that has replied to the last and goes on."""
+        """Send a further request, to a worker that has replied to the last and goes on."""
         with suppress(OSError, ValueError):  # it has died, and ``receive`` will say how
             self._requests.write(_line(request))
             self._requests.flush()
 
     def receive(self, timeout: float | None) -> Any:
-        """The next reply. Raises ``TimeoutError`` or ``WorkerDiedError``."""
+        """Give the next reply. It raises ``TimeoutError`` or ``WorkerDiedError``."""
         try:
             line = self._replies.get(timeout=timeout)
         except queue.Empty:
@@ -133,7 +136,7 @@ class Worker:
         return json.loads(line)
 
     def printed(self, part: int) -> str:
-        """The end of what the worker wrote after so many separators. Whole only after ``stop``."""
+        """Give the end of what the worker wrote after so many separators. It is whole only after ``stop``."""
         data = self._printed[part] if part < len(self._printed) else b""
         text = data.decode(errors="replace").replace("\r\n", "\n").rstrip()
         text = re.sub(r"(?m)^.*\r", "", text)  # as on a terminal, where a progress bar writes over itself
