@@ -22,7 +22,7 @@ _TOKEN = re.compile(
 )
 _KEPT = {"label", "fillcolor", "dir", "style"}
 _MAX_DEPTH = 100
-_CUT_SHORT = 'the graph is cut short: it ends before its closing "}"'
+_ENDS_EARLY = 'the graph is cut short: it ends before its closing "}"'
 
 
 class DotError(Exception):
@@ -32,7 +32,7 @@ class DotError(Exception):
 
 
 class DotStatement(NamedTuple):
-    """A node, or with a head an edge."""
+    """A node, or an edge if it has a head."""
 
     name: str
     head: str | None
@@ -52,7 +52,10 @@ class _Scope:
 
 
 class Parser:
-    """Starts just after the graph's opening brace. In the end, ``offset`` is that of the closing one."""
+    """A reader of the statements after the graph's opening brace.
+
+    In the end, ``offset`` is that of the closing brace.
+    """
 
     def __init__(self, text: str, start: int) -> None:
         self._matches = _TOKEN.finditer(text, start)
@@ -64,7 +67,8 @@ class Parser:
         scopes = [_Scope({"graph": {}, "node": {}, "edge": {}}, {})]
         named: dict[str, dict[str, None]] = {}  # a subgraph can be opened again
         while self._kind != "}" or len(scopes) > 1 or scopes[0].ends:
-            scope, keyword = scopes[-1], self._text.lower() if self._kind == "word" else ""
+            scope = scopes[-1]
+            keyword = self._text.lower() if self._kind == "word" else ""
             if not scope.ends:
                 scope.offset = self.offset
             if keyword in scope.defaults and not scope.ends:
@@ -100,15 +104,19 @@ class Parser:
         return name
 
     def _after_end(self, scope: _Scope, names: Collection[str], is_subgraph: bool) -> Iterator[DotStatement]:
-        """The statement's nodes or edges, unless an arrow carries it on."""
+        """Note one end of an edge, and give the statement's nodes or edges unless an arrow carries it on."""
         scope.ends.append(names)
         if self._accept("->"):
             return
-        ends, scope.ends, attributes = scope.ends, [], self._attributes()
-        for name in names if len(ends) == 1 and not is_subgraph else ():
-            yield DotStatement(name, None, attributes, scope.defaults["node"], scope.offset)
+        attributes = self._attributes()
+        ends, scope.ends = scope.ends, []
+        if len(ends) == 1 and not is_subgraph:
+            for name in names:
+                yield DotStatement(name, None, attributes, scope.defaults["node"], scope.offset)
         for tails, heads in pairwise(ends):
-            for tail in tails if heads else ():
+            if not heads:  # there are no edges, however many tails a subgraph has
+                continue
+            for tail in tails:
                 for head in heads:
                     yield DotStatement(tail, head, attributes, scope.defaults["edge"], scope.offset)
 
@@ -160,7 +168,7 @@ class Parser:
         self._text, self.offset = match[group], match.start(group)
         self._kind = self._text if group == "sign" else group
         if group == "end":
-            raise DotError(_CUT_SHORT, match.start())
+            raise DotError(_ENDS_EARLY, match.start())
         if group == "stray" and self._text == '"':
             raise DotError("the graph is cut short: a quotation mark is never closed", self.offset)
 
@@ -171,5 +179,5 @@ class Parser:
 
 
 def quoted(text: str) -> str:
-    """Fit for a message in a terminal, whatever the file holds."""
+    """Quote the text so that it is fit for a message in a terminal, whatever the file holds."""
     return f'"{repr(text[:40])[1:-1]}"'

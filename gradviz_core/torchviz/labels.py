@@ -38,7 +38,7 @@ def read_label(text: str) -> NodeLabel:
 
 
 def _lines(text: str) -> list[str]:
-    """Only the first may be empty."""
+    """Give the lines of a label, unescaped. Only the first may be empty."""
     pieces = text.split("\\\\")
     if "\n" not in text:  # torchviz breaks its lines for real, and leaves a name such as \lambda unescaped
         pieces = [_BREAK.sub("\n", piece) for piece in pieces]
@@ -51,8 +51,10 @@ def _shape(line: str) -> Shape | None:
     if not (match := _SHAPE.fullmatch(line)):
         return None
     inside = (match[1] or match[2] or "").strip().removesuffix(",")
+    if not inside:
+        return ()
     sizes: list[int | str] = []
-    for word in inside.split(",") if inside else ():
+    for word in inside.split(","):
         if not (size := _SIZE.fullmatch(word.strip())):
             return None
         sizes.append(int(size[1]) if size[1] else size[0])
@@ -71,6 +73,6 @@ def _attrs(lines: list[str]) -> tuple[tuple[str, str], ...]:
 
 
 def _signed(match: re.Match[str]) -> str:
-    """torch reports dim=-1 as 2**64 - 1."""
+    """Give a 64-bit number its sign back. torch reports dim=-1 as 2**64 - 1."""
     number = int(match[0])
     return str(number - 2**64) if 2**63 <= number < 2**64 else match[0]

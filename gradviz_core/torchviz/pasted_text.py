@@ -14,20 +14,20 @@ _NUMBER_IN_FRONT = re.compile(rf"\n[^\S\n]*+[0-9]{{1,9}}+{_GUTTER}")
 
 
 def find_digraph(text: str) -> tuple[str, int] | None:
-    """The text without line numbers, each line still in its place, and where the graph's body starts."""
-    opening = _AT_LINE_START.search(text)
-    if not (found := opening or _ANYWHERE.search(text)):
+    """Give the text without line numbers, each line still in its place, and where the graph's body starts."""
+    at_line_start = _AT_LINE_START.search(text)
+    if not (opening := at_line_start or _ANYWHERE.search(text)):
         return None
-    body = text[found.end() :]
+    body = text[opening.end() :]
     # A node's name is a number too, so only the first line can tell whether the lines have numbers.
-    if not opening or not opening["number"]:
+    if not at_line_start or not at_line_start["number"]:
         body = _NUMBER_ALONE.sub("", body)
-    elif opening["gutter"]:
+    elif at_line_start["gutter"]:
         body = _NUMBER_IN_FRONT.sub("\n", body)
     else:  # nothing but counting tells where the number ends and a name begins
-        lines = enumerate(body.split("\n"), int(opening["number"]))
+        lines = enumerate(body.split("\n"), int(at_line_start["number"]))
         body = "\n".join(line.lstrip().removeprefix(str(number)) for number, line in lines)
-    return text[: found.end()] + body, found.end()
+    return text[: opening.end()] + body, opening.end()
 
 
 def next_digraph(text: str, start: int) -> int | None:

@@ -47,7 +47,10 @@ class _Arrow(NamedTuple):
 
 
 def read_torchviz(source: str, path: str = "") -> Graph:
-    """``path`` is that of the file, for errors. Without one, the source is a block's ``Digraph``."""
+    """Give the graph that torchviz's DOT describes.
+
+    ``path`` is that of the file, for errors. Without one, the source is a block's ``Digraph``.
+    """
     text, start = find_digraph(source) or ("", 0)
     try:
         if not text:
@@ -83,7 +86,8 @@ def _collect(text: str, start: int) -> tuple[list[_Box], list[_Arrow], int]:
 
     parser = Parser(text, start)
     for statement in parser.statements():
-        first, written = number(statement.name, statement), statement.attributes
+        first = number(statement.name, statement)
+        written = statement.attributes
         if statement.head is None:
             box = boxes[first]
             box.colour = written.get("fillcolor") or box.colour or statement.defaults.get("fillcolor", "")
@@ -94,8 +98,11 @@ def _collect(text: str, start: int) -> tuple[list[_Box], list[_Arrow], int]:
         if len(arrows) == _MAX_EDGES:
             raise GradvizError(f"The graph is over the limit of {_MAX_EDGES:,} edges. Draw fewer steps.")
         look = statement.defaults | written
-        kind: EdgeKind = "view" if look.get("style") == "dotted" else "flow"
-        kind = "saved" if look.get("dir") == "none" else kind
+        kind: EdgeKind = "flow"
+        if look.get("dir") == "none":
+            kind = "saved"
+        elif look.get("style") == "dotted":
+            kind = "view"
         arrows.append(_Arrow(first, number(statement.head, statement), kind, statement.offset))
     return boxes, arrows, parser.offset
 
@@ -114,11 +121,13 @@ def _graph(boxes: list[_Box], arrows: list[_Arrow], start: int) -> Graph:
     fed = {arrow.head for arrow in flows}
     accumulated = {arrow.tail for arrow in flows if boxes[arrow.head].looks[-1][1].name == "AccumulateGrad"}
     bases = {arrow.tail for arrow in arrows if arrow.kind == "view"}
-    nodes = [_node(box, n in fed, n in accumulated, n in bases) for n, box in enumerate(boxes)]
+    nodes = [
+        _node(box, index in fed, index in accumulated, index in bases) for index, box in enumerate(boxes)
+    ]
     edges, custom = _edges(boxes, arrows, nodes)
     _refuse_cycles(boxes, edges)
-    for n in custom:
-        nodes[n] = replace(nodes[n], marks=(*nodes[n].marks, "custom"))
+    for index in custom:
+        nodes[index] = replace(nodes[index], marks=(*nodes[index].marks, "custom"))
     return Graph(tuple(nodes), tuple(edges))
 
 
@@ -131,7 +140,9 @@ def _node(box: _Box, fed: bool, accumulated: bool, is_base: bool) -> Node:
     kind = next((kind for kind, colour in COLOURS.items() if colour in labels), None)
     label = labels[COLOURS[kind]] if kind else box.looks[-1][1]
     # Where only the last declaration is left, or a script changed the colour, the arrows still tell the role.
-    role: NodeKind = "leaf" if accumulated or not fed else "base" if is_base else "output"
+    role: NodeKind = "leaf"
+    if fed and not accumulated:
+        role = "base" if is_base else "output"
     if kind == "saved":
         return Node(role if fed or accumulated else "saved", shape=label.shape)  # its label is a slot
     if label.shape is not None and (kind or not _BACKWARD.search(label.name)):
@@ -144,7 +155,7 @@ def _node(box: _Box, fed: bool, accumulated: bool, is_base: bool) -> Node:
 
 
 def _edges(boxes: list[_Box], arrows: list[_Arrow], nodes: list[Node]) -> tuple[list[Edge], set[int]]:
-    """The edges, and the operations that are custom Functions."""
+    """Give the edges, and the operations that are custom Functions."""
     edges: list[Edge] = []
     custom = set()
     saves: dict[int, list[int]] = defaultdict(list)  # positions among the edges, by tensor
@@ -155,7 +166,8 @@ def _edges(boxes: list[_Box], arrows: list[_Arrow], nodes: list[Node]) -> tuple[
                 tail, head = head, tail
             else:
                 custom.add(head)
-            kind, fits = "saved", nodes[tail].kind != "op" and nodes[head].kind == "op"
+            kind = "saved"
+            fits = nodes[tail].kind != "op" and nodes[head].kind == "op"
             saves[tail].append(len(edges))
         elif kind == "view":
             fits = "op" not in (nodes[tail].kind, nodes[head].kind)
@@ -171,7 +183,8 @@ def _edges(boxes: list[_Box], arrows: list[_Arrow], nodes: list[Node]) -> tuple[
         slots = [label.name for colour, label in boxes[tensor].looks if colour == COLOURS["saved"]]
         state = boxes[tensor].looks[-1][1].state
         for position in reversed(positions):
-            head, slot = edges[position].head, slots.pop() if slots else ""
+            head = edges[position].head
+            slot = slots.pop() if slots else ""
             edges[position] = Edge(tensor, head, "saved", slot="" if head in custom else slot, state=state)
     return edges, custom
 

@@ -238,13 +238,13 @@ def test_as_a_source(tmp_path, capfd):
     for name, data in files.items():
         (tmp_path / name).write_bytes(data)
     blocks = [*(block(tmp_path, source=name) for name in files), block(tmp_path, source="a.gv", seed=1)]
-    a, b, c, drawn, cut, codec, seeded = run(tmp_path, blocks, execute="never").results
+    a, b, c, drawn, truncated, codec, seeded = run(tmp_path, blocks, execute="never").results
     assert a.graph == b.graph == c.graph == TODAY_READ
     assert a.inputs == {str(tmp_path / "a.gv")}
     assert "<script>" in picture(drawn).text
     assert not picture(drawn).find_all(["a", "script", "image"])
     assert "javascript" not in drawn.svg
-    assert cut.problem.place == Place(str(tmp_path / "cut.gv"), 13)
+    assert truncated.problem.place == Place(str(tmp_path / "cut.gv"), 13)
     assert codec.graph == TODAY_READ  # a coding line counts only in Python
     assert '"seed" needs code' in seeded.problem.message
 
