@@ -22,7 +22,7 @@ class Module(NamedTuple):
 class Example(NamedTuple):
     """What the "autodoc" setting runs for a documented object."""
 
-    path: str  # that leads to the object from its module
+    path: str  # the dotted names that lead to the object from its module
     code: ExampleCode
 
 
@@ -38,7 +38,7 @@ class Block(NamedTuple):
     problem: Problem | None = None  # a fault in how the block is written
     module: Module | None = None
     graph: str | None = None  # as JSON, if a notebook or a gallery script has run the code already
-    graph_source: str = ""  # that code
+    graph_source: str = ""  # the code that made that graph
     example_of: str = ""  # the documented object, if the "autodoc" setting made this block
     example: Example | None = None  # its code, if the docstring has any
     body_places: tuple[Place, ...] = ()  # of each line, if includes have put the body together
@@ -50,7 +50,10 @@ class Block(NamedTuple):
 
 
 def refuse_running_options(written: Iterable[str], where: str) -> None:
-    """Where we do not start the run, and can only say what to draw from it."""
+    """Raise for an option that only a worker can follow.
+
+    This is for code that we do not start, where we can only say what to draw from the run.
+    """
     for option in map(find_option, written):
         if option.group == "running" and option.name not in _AFTER_THE_RUN:
             raise GradvizError(
@@ -65,7 +68,9 @@ def read_options(
 
     ``also`` are names that the host has taken out already, to suggest for a misspelling.
     """
-    options, written, problem = defaults, set(), None
+    options = defaults
+    written = set()
+    problem = None
     for name, value, place in lines:
         try:
             option = find_option(name, also)

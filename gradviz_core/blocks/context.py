@@ -31,12 +31,15 @@ class PlannedBlock:
     seed: int | None  # None: the random numbers go on from the block before
 
     def shown(self, function_source: str = "") -> str:
-        """The code as the reader sees it."""
+        """Give the code as the reader sees it."""
         texts = [function_source, *(part.shown for part in self.parts)]
         return "\n\n".join(text.strip("\n").rstrip() for text in texts if text.strip())
 
     def first_rows(self) -> list[int]:
-        """The row of each part's first line in ``shown()``. It is negative if empty lines were cut off."""
+        """Give the row of each part's first line in ``shown()``.
+
+        It is negative if empty lines were dropped.
+        """
         rows, row = [], 0
         for text in (part.shown for part in self.parts):
             rows.append(row - (len(text) - len(text.lstrip("\n"))))
@@ -55,13 +58,13 @@ class Context(NamedTuple):
 
 
 def _recorded(blocks: Sequence[PlannedBlock]) -> list["Recorded"]:
-    """Which of "inputs", "values" and "grads" any of the blocks asks for."""
+    """Give those of "inputs", "values" and "grads" that any of the blocks asks for."""
     asked = {name for planned in blocks for name in planned.block.options.recorded}
     return [name for name in RECORDED if name in asked]
 
 
 def code_as_written(block: Block, root: Path) -> str:
-    """For outputs that run nothing."""
+    """Give the block's code as the reader sees it, for outputs that run nothing."""
     if block.graph is not None:
         return block.graph_source
     try:
@@ -83,7 +86,8 @@ def plan(blocks: Sequence[tuple[int, Block]], settings: Settings) -> tuple[list[
     groups: dict[object, list[tuple[int, Block]]] = {}
     for index, block in blocks:
         name = block.options.context
-        groups.setdefault(index if name is None else (block.page, name), []).append((index, block))
+        key = index if name is None else (block.page, name)
+        groups.setdefault(key, []).append((index, block))
 
     contexts, problems = [], {}
     for group in groups.values():
@@ -92,7 +96,8 @@ def plan(blocks: Sequence[tuple[int, Block]], settings: Settings) -> tuple[list[
             planned = _read_block(index, block, not members, settings)
             if isinstance(planned, Problem):
                 problems[index] = planned
-                problems |= {i: s.problem or skipped(s, block) for i, s in group[position + 1 :]}
+                for later_index, later in group[position + 1 :]:
+                    problems[later_index] = later.problem or skipped(later, block)
                 break
             members.append(planned)
         if members:
@@ -112,8 +117,9 @@ def _read_block(index: int, block: Block, first: bool, settings: Settings) -> Pl
         return error.at(block.place)
     if first and (module := block.module):
         # A part's folder goes on the import path.
-        found_at = module.import_root
-        folder = found_at if found_at and str(found_at) not in settings.import_path else block.folder
+        folder = block.folder
+        if module.import_root and str(module.import_root) not in settings.import_path:
+            folder = module.import_root
         parts = (CodePart("names", folder, block.place, module=module.name), *parts)
     return block.problem or PlannedBlock(index, block, parts, seed)
 
@@ -136,20 +142,20 @@ def _address(members: Sequence[PlannedBlock], settings: Settings, ignored: Seque
 
 
 def _identity(planned: PlannedBlock, settings: Settings, ignored: Sequence[str]) -> dict[str, Any]:
-    """What a block adds to the address. Changing this orphans every committed cache."""
+    """Give what a block adds to the address. Changing this orphans every committed cache."""
     changed = planned.block.options.changed("running")
     options = {name: value for name, value in changed.items() if name not in ignored}
-    parts = [
-        [
-            part.kind,
-            relative(part.place.path, settings.root) if part.kind == "file" else part.module,
-            part.function,
-            part.code.rstrip(),
-            *part.raises,
-            *(["may raise"] if part.may_raise else []),
-            *(part.replacements if part.kind == "example" else ()),
-        ]
-        for part in planned.parts
-    ]
+    parts = [_part_identity(part, settings.root) for part in planned.parts]
     folder = relative(planned.block.folder, settings.root)
     return {"folder": folder, "pieces": parts, "options": {**options, "seed": planned.seed}}
+
+
+def _part_identity(part: CodePart, root: Path) -> list[object]:
+    """Give what a part adds to the address. Changing this orphans every committed cache."""
+    origin = relative(part.place.path, root) if part.kind == "file" else part.module
+    identity: list[object] = [part.kind, origin, part.function, part.code.rstrip(), *part.raises]
+    if part.may_raise:
+        identity.append("may raise")
+    if part.kind == "example":
+        identity += part.replacements
+    return identity

@@ -42,11 +42,12 @@ class _Example(NamedTuple):
 
 
 def read_session(text: str) -> tuple[str, tuple[Raises, ...]]:
-    """Plain code comes back as it is."""
+    """Give the code of a session, and the exceptions that it expects. Plain code comes back as it is."""
     if not _is_session(text):
         return text, ()
     lines = text.split("\n")
-    code, raises = [""] * len(lines), []
+    code = [""] * len(lines)
+    raises = []
     for example in _examples(lines):
         if not any(map(_SKIP.search, example.code)):
             code[example.first : example.first + len(example.code)] = example.code
@@ -69,7 +70,8 @@ def example_code(docstring: str) -> ExampleCode:
         if not any(map(_SKIP.search, example.code)):
             if example.exception:
                 raises.append((len(code) + 1, len(code) + len(example.code), example.exception))
-            if marks[-1] if marks else is_skipping:
+            is_skipped = marks[-1] if marks else is_skipping
+            if is_skipped:
                 skipped += [index for index, line in enumerate(example.code, len(code)) if line]
             code += example.code
         if code and code[-1] and not all(map(str.strip, example.output)):
@@ -97,10 +99,11 @@ def _is_session(text: str) -> bool:
 def _examples(lines: list[str]) -> list[_Example]:
     examples: list[_Example] = []
     for index, line in enumerate(lines):
-        prompt, last = _PROMPT.match(line), examples[-1] if examples else None
+        last = examples[-1] if examples else None
+        prompt = _PROMPT.match(line)
         code = (prompt[2] or "") if prompt else line
-        in_code = last is not None and not last.output
-        if last and in_code and (last.is_open or (prompt and (prompt[1] == "..." or code.startswith(" ")))):
+        looks_continued = prompt and (prompt[1] == "..." or code.startswith(" "))
+        if last and not last.output and (last.is_open or looks_continued):
             last.code.append(code)
         elif prompt and prompt[1] == ">>>":
             examples.append(_Example(index, [code], []))

@@ -26,21 +26,21 @@ _OF_THE_RUN = ("show_inputs", "show_values", "show_grads", "show_flags", "show_m
 
 @dataclass(frozen=True)
 class EmbeddedGraph:
-    """Notebooks keep these, so a new field needs a default."""
+    """A graph with its code and options. Notebooks keep these, so a new field needs a default."""
 
     graph: str = ""  # in the format of a saved graph
     source: str = ""  # the code that made it
     options: Mapping[str, object] = field(default_factory=dict)
     error: str = ""  # why there is no graph
-    # The name under which the machine keeps that with an exception's message. A page's source is published.
+    # The name under which this machine keeps the error with its message, since a page's source is published.
     whole_error: str = ""
 
     def encode(self) -> str:
-        """In short lines of characters that mean nothing in HTML or reStructuredText."""
+        """Give it as short lines of characters that mean nothing in HTML or reStructuredText."""
         return base64.encodebytes(zlib.compress(json.dumps(vars(self)).encode())).decode()
 
     def html(self, content: str = "") -> str:
-        """An element that a site replaces with a figure of its own. Elsewhere ``content`` shows."""
+        """Give an element that a site replaces with a figure of its own. Elsewhere ``content`` shows."""
         # The first attribute keeps JupyterLab off the viewer's keys.
         attributes = f'data-lm-suppress-shortcuts data-graph="{self.encode()}"'
         return f"<gradviz-output {attributes}>{content}</gradviz-output>"
@@ -52,7 +52,7 @@ class EmbeddedGraph:
 
 
 def decode(text: str) -> EmbeddedGraph:
-    import msgspec  # which a site without such graphs does not load
+    import msgspec  # here, so that a site without such graphs does not load it
 
     try:
         data = zlib.decompressobj().decompress(base64.b64decode(text), MAX_BYTES)
@@ -64,5 +64,6 @@ def decode(text: str) -> EmbeddedGraph:
 def block_of_output(text: str, place: Place, page: str, folder: Path, defaults: Options) -> Block:
     embedded = decode(text)
     defaults = defaults.updated(dict.fromkeys(_OF_THE_RUN, False))
-    options, written, problem = read_options(((*item, place) for item in embedded.options.items()), defaults)
+    given = ((name, value, place) for name, value in embedded.options.items())
+    options, written, problem = read_options(given, defaults)
     return embedded.fill(Block(place, page, folder, options=options, written=written, problem=problem))

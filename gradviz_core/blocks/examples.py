@@ -37,7 +37,7 @@ def example_block(
 
 
 def unmatched_globs(globs: Iterable[str], documented: Iterable[str]) -> list[str]:
-    """A warning for each."""
+    """Give a warning for each glob that matches none of the documented names."""
     names = sorted(set(documented))
     nearby = {*names, *(f"{name.rpartition('.')[0]}.*" for name in names)}
     return [

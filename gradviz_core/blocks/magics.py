@@ -8,21 +8,10 @@ from ..errors import GradvizError, Place
 
 # These can't change what the code computes. What an install would add is the docs build's to have.
 _HARMLESS = {
-    *(
-        "aimport",
-        "autoreload",
-        "autosave",
-        "colors",
-        "conda",
-        "config",
-        "dirs",
-        "hist",
-        "history",
-        "load_ext",
-    ),
+    *("aimport", "autoreload", "autosave", "colors", "conda", "config", "dirs", "hist", "history"),
     *("ls", "ll", "cat", "lsmagic", "magic", "mamba", "matplotlib", "pdb", "pdef", "pdoc", "pfile", "pinfo"),
     *("pinfo2", "pip", "precision", "psearch", "psource", "pwd", "pycat", "quickref", "reload_ext"),
-    *("tensorboard", "uv", "watermark", "who", "who_ls", "whos", "xmode"),
+    *("load_ext", "tensorboard", "uv", "watermark", "who", "who_ls", "whos", "xmode"),
 }
 _LAUNCHER = r"(?:sudo +)?(?:\S*python[\d.]* +-m +|\{sys\.executable\} +-m +|uv +)?"
 _INSTALLS = rf"{_LAUNCHER}(?:pip[\d.]*|conda|mamba|apt|apt-get)"
@@ -30,8 +19,9 @@ _LOOKS = r"cat|date|df|du|echo|free|grep|head|ls|lscpu|nproc|nvcc|nvidia-smi|pwd
 _LOOKS += r"|cut|git (?:log|rev-parse|status)|sort|uniq|\S+ +(?:-V|--version)"
 _HARMLESS_COMMAND = re.compile(rf"\s*(?:(?:{_INSTALLS})\b.*|(?:{_LOOKS})(?:\s[^>]*)?|#.*|)")
 _SILENCED = re.compile(r"[12&]?> */dev/null|2>&1")
-# The rest of a cell with one of these is Python, and with one of those it is only for show.
+# After these cell magics, the rest of the cell is Python.
 RUNNING_CELLS = {"autograd_graph", "capture", "prun", "time"}
+# After these, it is only for show.
 _SHOWN_CELLS = {"html", "javascript", "js", "latex", "markdown", "svg"}
 _SHELL_CELLS = {"bash", "sh", "sx", "system", "!"}
 
@@ -53,9 +43,8 @@ def python_for(line: str, cure: str) -> str:
         if name in ("env", "set_env") and (setting := re.fullmatch(r"(\w+)\s*[= ]\s*(.*)", arguments)):
             return f'__import__("os").environ[{setting[1]!r}] = {setting[2]!r}'
         if name == "cd" and not (folder := re.sub(r"^-q\b", "", arguments).strip()).startswith("-"):
-            folder = (
-                " ".join(shlex.split(folder)) if folder.startswith(("'", '"')) else folder.replace("\\ ", " ")
-            )
+            is_quoted = folder.startswith(("'", '"'))
+            folder = " ".join(shlex.split(folder)) if is_quoted else folder.replace("\\ ", " ")
             return f'__import__("os").chdir(__import__("os").path.expanduser({folder or "~"!r}))'
     raise _refusal(line, cure)
 

@@ -57,14 +57,17 @@ def read_notebook(path: Path) -> list[CellLine]:
     cells = _parse(text, path).cells
     # Jupyter writes each line of a cell on a line of its own. In any other layout, lines are counted through.
     keys = (_SOURCE_KEY.match(line) for line in text.split("\n"))
-    starts = [number + bool(key[1]) for number, key in enumerate(keys, 1) if key]
+    # A list of lines starts below its key, and a single string beside it.
+    starts = [number + 1 if key[1] else number for number, key in enumerate(keys, 1) if key]
     lines: list[CellLine] = []
     for index, cell in enumerate(cells):
         source = "".join(cell.source).replace("\r\n", "\n")
         first = starts[index] if len(starts) == len(cells) else len(lines) + 1
         tags = cell.metadata.tags
-        kind = cell.cell_type == "code" and "skip-execution" not in tags, "raises-exception" in tags
-        lines += [CellLine(line, n, index, *kind) for n, line in enumerate(source.split("\n"), first)]
+        runs = cell.cell_type == "code" and "skip-execution" not in tags
+        may_raise = "raises-exception" in tags
+        for number, line in enumerate(source.split("\n"), first):
+            lines.append(CellLine(line, number, index, runs, may_raise))
     return lines
 
 
@@ -82,7 +85,8 @@ def as_python(cell: str, place: Place) -> tuple[str, dict[int, str]] | None:
         return None
     for index, line in enumerate(cell.split("\n")):
         if goes_on:
-            goes_on, line = line.endswith("\\"), ""
+            goes_on = line.endswith("\\")
+            line = ""
         elif (match := _IPYTHON.fullmatch(line)) and _ends_a_statement(lines):
             indent, target, command = match.groups()
             try:
@@ -90,9 +94,12 @@ def as_python(cell: str, place: Place) -> tuple[str, dict[int, str]] | None:
             except GradvizError as error:
                 if not indent:
                     raise GradvizError(str(error), place._replace(line=place.line + index)) from None
-                code, refusals[index] = "", indent + raising(error)
+                code = ""
+                refusals[index] = indent + raising(error)
             goes_on = not code and line.endswith("\\")
-            line = indent + (code or ("pass" if indent else ""))
+            if indent and not code:
+                code = "pass"
+            line = indent + code
         lines.append(line)
     return "\n".join(lines), refusals
 
@@ -100,11 +107,11 @@ def as_python(cell: str, place: Place) -> tuple[str, dict[int, str]] | None:
 def _statement(target: str, command: str) -> str:
     if target and not command.startswith("%time "):
         raise GradvizError(f'"{target}{command}" needs IPython, to give the variable its value. {_CURE}')
-    return command and target + python_for(command, _CURE)
+    return target + python_for(command, _CURE) if command else ""
 
 
 def _ends_a_statement(lines: list[str]) -> bool:
-    """In brackets or a string, a "%" or a "!" is Python's own."""
+    """Say whether the lines leave no bracket or string open. Inside one, a "%" or a "!" is Python's own."""
     try:
         list(tokenize.generate_tokens(io.StringIO("".join(f"{line}\n" for line in lines)).readline))
     except (tokenize.TokenError, SyntaxError):
@@ -124,6 +131,7 @@ def _parse(text: str, path: Path) -> _Notebook:
     except (msgspec.ValidationError, RecursionError) as error:
         reason = str(error).replace("`", "").replace("$.", "")
         raise GradvizError(f"{path.name} is not a notebook ({reason}). {_ADVICE}") from None
-    if "python" not in (language := notebook.metadata.language_info.name).lower() and language:
+    language = notebook.metadata.language_info.name
+    if language and "python" not in language.lower():
         raise GradvizError(f"{path.name} is a notebook in {language}. Give one in Python.")
     return notebook

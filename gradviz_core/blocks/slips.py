@@ -38,15 +38,18 @@ def check_body(code: str, block: Block) -> None:
         suspects = _idle_lines(ast.parse(code))
     except SyntaxError as error:
         suspects = [(error.lineno or 1) - 1]
-        if not option_advice("".join(lines[suspects[0] : suspects[0] + 1])) and (
-            fence := _FENCE.search(code)
-        ):
+        if not _advice_at(lines, suspects[0]) and (fence := _FENCE.search(code)):
             raise GradvizError(f"This fence is never closed. End it with {fence[1]}.") from None
     except (ValueError, RecursionError, MemoryError):  # the worker reports these
         return
     for index in suspects:
-        if advice := option_advice("".join(lines[index : index + 1])):
+        if advice := _advice_at(lines, index):
             raise GradvizError(advice, block.place_in_body(index))
+
+
+def _advice_at(lines: list[str], index: int) -> str:
+    """Give the cure for the line at this index. A syntax error may point past the last line."""
+    return option_advice("".join(lines[index : index + 1]))
 
 
 def _idle_lines(tree: ast.Module) -> list[int]:
@@ -55,7 +58,7 @@ def _idle_lines(tree: ast.Module) -> list[int]:
     for number, statement in enumerate(tree.body):
         if isinstance(statement, ast.AnnAssign):
             is_idle = not statement.value and not _is_type(statement.annotation)
-        else:  # the last statement is drawn, and so may well be a variable that is called "output"
+        else:  # the last statement is drawn, and so may well be a variable that is named "output"
             is_first = number == 0 and len(tree.body) > 1
             is_idle = is_first and all(isinstance(node, _WORDS) for node in ast.walk(statement))
         if is_idle:

@@ -46,17 +46,18 @@ class CodePart(NamedTuple):
 
 
 def anchored(path: str, folder: Path, root: Path) -> tuple[Path, str]:
-    """The folder that a written path starts from, and the rest of the path."""
+    """Give the folder that a written path starts from, and the rest of the path."""
     path = path.replace("\\", "/")
     return (root, path.lstrip("/")) if path.startswith("/") else (folder, path)
 
 
 def written_inputs(block: Block, root: Path) -> set[str]:
-    """Glob patterns for the files that the block names, whether they exist or not."""
+    """Give glob patterns for the files that the block names, whether they exist or not."""
     patterns = set()
     for written in block.options.depends:
         folder, pattern = anchored(written, block.folder, root)
-        patterns |= {os.path.join(glob.escape(str(folder)), pattern, *more) for more in ([], ["**"])}
+        full_pattern = os.path.join(glob.escape(str(folder)), pattern)
+        patterns |= {full_pattern, os.path.join(full_pattern, "**")}
     if match := re.match(r".+\.(py|ipynb|json|gv|dot)(?=\s*:|$)", block.source, re.IGNORECASE):
         patterns.add(glob.escape(str(Path(*anchored(match[0], block.folder, root)))))
     return patterns
@@ -92,9 +93,8 @@ def read_parts(block: Block, root: Path) -> tuple[CodePart, ...]:
     if block.example and block.module:
         path, code = block.example
         part = CodePart("example", block.folder, block.place, code.text, "", block.module.name, path)
-        return (
-            part._replace(raises=code.raises, replacements=tuple((index, "#") for index in code.skipped)),
-        )
+        commented_out = tuple((index, "#") for index in code.skipped)
+        return (part._replace(raises=code.raises, replacements=commented_out),)
     if block.source.lower().endswith(".ipynb"):
         parts = _notebook_parts(block, root)
     else:
@@ -128,9 +128,10 @@ def _source_part(block: Block, root: Path) -> CodePart:
         path = _find_file(match[1], block.folder, root)
         lines = read_text(path).split("\n")
         start, end = _between_markers(lines, range(1, len(lines) + 1), block.options, match[1])
-        first, text = start + 1, textwrap.dedent("\n".join(lines[start:end]))
+        text = textwrap.dedent("\n".join(lines[start:end]))
         code, raises = read_session(text)
-        return CodePart("file", path.parent, Place(str(path), first), code, text, "", match[2] or "", raises)
+        place = Place(str(path), start + 1)
+        return CodePart("file", path.parent, place, code, text, function=match[2] or "", raises=raises)
     if match := re.fullmatch(rf"({_DOTTED})\s*:\s*({_DOTTED})(?:\(\))?", source):
         return CodePart("module", block.folder, block.place, module=match[1], function=match[2])
 
@@ -149,7 +150,7 @@ def _source_part(block: Block, root: Path) -> CodePart:
 
 
 def _notebook_parts(block: Block, root: Path) -> list[CodePart]:
-    """One for each code cell, so that an edit to prose or outputs moves no line of what runs."""
+    """Give a part for each code cell, so that an edit to prose or outputs moves no line of what runs."""
     from .notebook import as_python, read_notebook
 
     path = _find_file(block.source, block.folder, root)
@@ -160,22 +161,20 @@ def _notebook_parts(block: Block, root: Path) -> list[CodePart]:
     parts = []
     for _, group in groupby((line for line in lines[start:end] if line.runs), lambda line: line.cell):
         cell = list(group)
-        text, place = textwrap.dedent("\n".join(line.text for line in cell)), Place(str(path), cell[0].number)
+        text = textwrap.dedent("\n".join(line.text for line in cell))
+        place = Place(str(path), cell[0].number)
         if text.strip() and (python := as_python(text, place)):
-            part = CodePart("file", path.parent, place, python[0], text, may_raise=cell[0].may_raise)
-            parts.append(part._replace(replacements=tuple(python[1].items())))
+            code, refusals = python
+            part = CodePart("file", path.parent, place, code, text, may_raise=cell[0].may_raise)
+            parts.append(part._replace(replacements=tuple(refusals.items())))
     if not parts:
         where = " between the markers" if len(lines) > end - start else ""
         raise GradvizError(
             f"{block.source} has no Python code{where}. Add a code cell, or correct the block."
         )
     if any("display(" in part.code for part in parts):  # IPython has it as a built-in
-        parts.insert(
-            0,
-            parts[0]._replace(
-                code="def display(*values, **options): pass", shown="", may_raise=False, replacements=()
-            ),
-        )
+        stand_in = "def display(*values, **options): pass"
+        parts.insert(0, parts[0]._replace(code=stand_in, shown="", may_raise=False, replacements=()))
     return [part._replace(cell=number) for number, part in enumerate(parts)]
 
 
@@ -191,7 +190,7 @@ def _find_file(written: str, folder: Path, root: Path) -> Path:
 def _between_markers(
     lines: Sequence[str], numbers: Sequence[int], options: Options, name: str
 ) -> tuple[int, int]:
-    """The slice between the marker lines. ``numbers`` are those of the lines in the file."""
+    """Give the slice between the marker lines. ``numbers`` are those of the lines in the file."""
 
     def find(marker: str, option: str, start: int) -> int:
         for index in range(start, len(lines)):
@@ -201,4 +200,5 @@ def _between_markers(
         raise GradvizError(f'No line of {name}{after} has "{marker}". Correct "{option}" or add the marker.')
 
     start = find(options.start_after, "start-after", 0) + 1 if options.start_after else 0
-    return start, find(options.end_before, "end-before", start) if options.end_before else len(lines)
+    end = find(options.end_before, "end-before", start) if options.end_before else len(lines)
+    return start, end

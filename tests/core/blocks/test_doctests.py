@@ -53,7 +53,7 @@ SETUP = "import torch\nimport torch.nn as nn\nimport torch.nn.functional as F"
 
 
 def examples():
-    """Each run of lines that starts with a prompt, up to the next text that is indented less."""
+    """Give each run of lines that starts with a prompt, up to the next text that is indented less."""
     for name, value in vars(torch.nn).items():
         if inspect.isclass(value):
             for number, match in enumerate(
@@ -63,7 +63,7 @@ def examples():
 
 
 def ends_with_a_graph(module, text, device):
-    """Found without any of our code: run the prompted lines here, and look at the last value."""
+    """Say whether the last value has a graph, by running the prompted lines without any of our code."""
     code = "\n".join(line[4:] for line in text.split("\n") if line.startswith((">>> ", "... ")))
     variables = dict(vars(sys.modules[module]))
     try:

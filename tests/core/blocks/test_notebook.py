@@ -139,12 +139,12 @@ def test_a_notebook_runs_as_in_jupyter(tmp_path):
     (tmp_path / "nb/reached.ipynb").write_text(notebook([("code", "if True:\n    !wget a")]))
     sources.append("nb/reached.ipynb")
     *results, exported, reached = run(
-        tmp_path, [block(tmp_path, source=one) for one in sources], False
+        tmp_path, [block(tmp_path, source=source) for source in sources], False
     ).results
     assert [result.problem or result.graph.nodes[0].shape for result in results] == [(5,)] * len(results)
-    assert [one.problem.message.startswith('"!wget a" needs IPython') for one in (exported, reached)] == [
-        True
-    ] * 2
+    assert [
+        refused.problem.message.startswith('"!wget a" needs IPython') for refused in (exported, reached)
+    ] == [True] * 2
 
 
 def test_a_marker_is_not_the_option_that_names_it(tmp_path):
