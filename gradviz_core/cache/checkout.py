@@ -17,7 +17,8 @@ def top_of(root: Path) -> Path:
     """Give the top folder of the checkout that holds the docs root."""
     import tempfile
 
-    home, folders = Path(os.path.expanduser("~")), (root, *root.parents)
+    home = Path(os.path.expanduser("~"))
+    folders = (root, *root.parents)
     # A repository of the home folder itself is one of dotfiles.
     tops = [folder for folder in folders if folder != home and os.path.exists(folder / ".git")]
     tops += [folder for folder in folders if os.path.exists(folder / "pyproject.toml")]

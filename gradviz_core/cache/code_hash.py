@@ -35,7 +35,10 @@ def may_read_docstrings(text: str) -> bool:
 
 
 def code_of(text: str) -> Code | None:
-    """None if Python would refuse the text, which a docstring with a bad escape is enough for."""
+    """Hash a module's code without its docstrings, and note whether it reads any.
+
+    It gives None if Python would refuse the text, which a docstring with a bad escape is enough for.
+    """
     if not (tree := _parse(text)):
         return None
     lines = text.encode().split(b"\n")  # columns count bytes
@@ -62,7 +65,7 @@ def code_of(text: str) -> Code | None:
 
 
 def _only_sets_docstring(node: ast.AST) -> bool:
-    """As ``wrapper.__doc__ = function.__doc__`` does."""
+    """Say whether the node only hands a docstring on, as ``wrapper.__doc__ = function.__doc__`` does."""
 
     def is_docstring(part: ast.expr) -> bool:
         return isinstance(part, ast.Attribute) and part.attr == "__doc__" and isinstance(part.value, ast.Name)
@@ -84,15 +87,17 @@ def name_definition(source: str) -> str:
 
 def find_definition(definition: str, modules: list[str]) -> str | None:
     """Give the source of the one definition in the modules' texts that ``name_definition`` names so."""
-    name, found = definition.partition(" ")[0], set()
+    name = definition.partition(" ")[0]
+    namesakes = set()
     for text in modules:
-        module = _parse(text) if name in text else None
-        for node in ast.walk(module) if module else ():
+        if name not in text or not (module := _parse(text)):
+            continue
+        for node in ast.walk(module):
             if isinstance(node, _DEFINITIONS) and node.name == name:
                 first = min(part.lineno for part in (node, *node.decorator_list))
                 lines = [f"{line}\n" for line in text.split("\n")[first - 1 :]]
-                found.add(textwrap.dedent("".join(inspect.getblock(lines))))
-    same = [text for text in found if name_definition(text) == definition]
+                namesakes.add(textwrap.dedent("".join(inspect.getblock(lines))))
+    same = [text for text in namesakes if name_definition(text) == definition]
     return same[0] if len(same) == 1 else None
 
 

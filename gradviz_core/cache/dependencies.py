@@ -46,7 +46,7 @@ class Dependencies:
         self._is_installed = functools.cache(self._finds_installed)
 
     def forget_files(self) -> None:
-        """After a run that wrote some."""
+        """Forget what is known about files, after a run that wrote some."""
         for known in (self._hash, self._listing, self._locate):
             known.cache_clear()
 
@@ -71,8 +71,8 @@ class Dependencies:
     def record(self, context: Context, depends: Table, usage_log: UsageLog, *, has_failed: bool) -> Used:
         """Turn a worker's usage log, with its absolute paths, into what an entry stores."""
         folders, root = _folders(context), self._settings.root
-        found = {name: self._locate(name, folders) for name in sorted(usage_log.packages)}
-        roots = {name: location.parent for name, location in found.items() if location}
+        locations = {name: self._locate(name, folders) for name in sorted(usage_log.packages)}
+        roots = {name: location.parent for name, location in locations.items() if location}
         versions = {name: self._version(name) for name in sorted(usage_log.distributions)}
         imports = sorted(usage_log.imports.items())
         own = {relative(path, root) for path in [*usage_log.written, *usage_log.made]}
@@ -116,10 +116,9 @@ class Dependencies:
             if digest in codes:
                 used.code[stored(path, digest) or ""] = stored(path, codes[digest])
         for name in dict.fromkeys(_package(path) for path in used.modules if not path.isidentifier()):
-            if not self.checkout.lies_outside(str(roots[name])) and not roots[name].name.endswith(
-                "-packages"
-            ):
-                used.homes[name] = relative(roots[name], root)
+            home = roots[name]
+            if not self.checkout.lies_outside(str(home)) and not home.name.endswith("-packages"):
+                used.homes[name] = relative(home, root)
         return used
 
     def _as_module(self, context: Context, path: str, roots: Mapping[str, Path]) -> str | None:
@@ -138,8 +137,9 @@ class Dependencies:
     def _code_hashes(self, context: Context, usage_log: UsageLog) -> dict[str | None, str]:
         """Give the hash of each module's code alone, unless the author's code may have read a docstring."""
         written = [part.code for planned in context.blocks for part in planned.parts]
-        options = (planned.block.options for planned in context.blocks)
-        written += [self._settings.setup, *(one.output or one.compare for one in options)]
+        written.append(self._settings.setup)
+        for planned in context.blocks:
+            written.append(planned.block.options.output or planned.block.options.compare)
         if any(map(may_read_docstrings, written)):
             return {}
         hashes: dict[str | None, str] = {}
@@ -171,15 +171,15 @@ class Dependencies:
 
     def _module_change(self, context: Context, used: Used, path: str, digest: str | None) -> str | None:
         name = _package(path)
-        is_found = self._locate(name, _folders(context))
+        is_importable = self._locate(name, _folders(context))
         if path == name:
-            return f"{name} can now be imported" if self._is_strict and is_found else None
+            return f"{name} can now be imported" if self._is_strict and is_importable else None
         if not self._is_strict and is_keyed(digest):
             return None
         if file := self._checked_file(context, used, path):
             has_changed = self._differs(file, digest, used)
         else:
-            has_changed = bool(self._is_strict or is_found)
+            has_changed = bool(self._is_strict or is_importable)
         if has_changed and (home := used.homes.get(name)):
             has_changed = self._is_compared(f"{home}/{path}", digest)
         return f"{path} changed" if has_changed else None
@@ -205,9 +205,11 @@ class Dependencies:
         own = used.by_blocks
         for path, kind in used.asked.items():
             if path in expected:
-                now = expected[path] and "file"
+                now = "file" if expected[path] else None
+            elif path in own:
+                now = kind
             else:
-                now = kind if path in own else kind_of(root / path)
+                now = kind_of(root / path)
             # git keeps no empty folder.
             if now != kind and (self._is_strict or kind != "folder"):
                 yield path, None, f"{path} is now there" if now else f"{path} is gone"
@@ -220,7 +222,10 @@ class Dependencies:
                 yield pattern, None, f"other files now match {pattern}"
 
     def with_theirs(self, used: Used, paths: set[str]) -> Used:
-        """Have it overlook these paths, which other blocks have made, where it lists or asks about them."""
+        """Give ``used`` so that it overlooks these paths, which other blocks have made.
+
+        That matters only where the run listed them or asked about them.
+        """
         seen = {*used.asked, *(name for pattern in used.listings for name in self._listing(pattern))}
         if not (new := (seen & paths) - used.by_blocks):
             return used
@@ -249,12 +254,9 @@ class Dependencies:
                 return f"{name} is now imported from another place"
         for name, digest in used.variables.items():
             if hash_variable(name) != digest:
-                what = (
-                    "the set of environment variables"
-                    if name == ALL_NAMES
-                    else f"the environment variable {name}"
-                )
-                return f"{what} changed"
+                if name == ALL_NAMES:
+                    return "the set of environment variables changed"
+                return f"the environment variable {name} changed"
         return None
 
     def source_now(self, context: Context, used: Used, source: str, definition: str) -> str | None:
@@ -277,7 +279,7 @@ class Dependencies:
         return (self._is_strict or not is_keyed(digest)) and not agree(self._hash(file), digest)
 
     def patterns(self, context: Context, used: Used) -> set[str]:
-        """The files that the run used, as glob patterns."""
+        """Give the files that the run used, as glob patterns."""
         paths = [self._module_file(context, path) for path in used.modules]
         paths += [self._settings.root / path for path in used.files]
         paths += [self._settings.root / path for path, kind in used.asked.items() if kind != "folder"]
@@ -298,7 +300,10 @@ class Dependencies:
         return not code or not agree(code.digest, recorded)
 
     def _read_code(self, file: Path, digest: str) -> Code | None:
-        """None too if the file no longer has that hash, as after an edit during the run."""
+        """Give what ``code_of`` says of the file.
+
+        It gives None too if the file no longer has that hash, as after an edit during the run.
+        """
         with suppress(GradvizError, OSError):
             text = read_text(file)
             # We read UTF-16, but Python does not.
@@ -307,19 +312,26 @@ class Dependencies:
         return None
 
     def _checked_file(self, context: Context, used: Used, path: str) -> Path | None:
-        """Under "never", a package need not be installed if it is in the checkout."""
+        """Give the file to compare with a module's stored hash.
+
+        Under "never", a package need not be installed if it is in the checkout.
+        """
         if self._locate(name := _package(path), _folders(context)):
             return self._module_file(context, path)
         home = used.homes.get(name)
         return self._settings.root / home / path if home and not self._is_strict else None
 
     def _module_file(self, context: Context, path: str) -> Path | None:
-        """None too where the import would now find something else, such as a package of the module's name."""
+        """Give the file that an import would find for a module's stored path.
+
+        It gives None too where the import would now find something else, such as a package of the module's
+        name.
+        """
         location = self._locate(_package(path), _folders(context))
         return location.parent / path if location and location.name == path.partition("/")[0] else None
 
     def _finds_installed(self, package: str, owner: str | None, folders: tuple[str, ...]) -> bool:
-        """Whether an import would give that distribution's package, and not a checkout or a local module."""
+        """Say whether an import would give that distribution's package, not a checkout or a local module."""
         location = self._locate(package, folders)
         if not owner:
             return not location or is_standard_library(str(location.parent))
@@ -328,7 +340,10 @@ class Dependencies:
 
 
 def _files_under(top: Path) -> Iterator[Path]:
-    """Give those that are not hidden. It goes through symlinks, but never round a circle of them."""
+    """Give the files under a folder that are not hidden.
+
+    It goes through symlinks, but never round a circle of them.
+    """
     seen: set[str] = set()
     for folder, inner, names in os.walk(top, followlinks=True):
         if (real := os.path.realpath(folder)) in seen:
@@ -340,7 +355,7 @@ def _files_under(top: Path) -> Iterator[Path]:
 
 
 def _folders(context: Context) -> tuple[str, ...]:
-    """The folders that the context's code runs in, in the order that a worker ends up searching them."""
+    """Give the folders that the context's code runs in, in the order in which a worker searches them."""
     folders = [str(part.folder) for planned in context.blocks for part in planned.parts]
     return tuple(reversed([str(context.blocks[0].block.folder), *folders]))
 

@@ -31,6 +31,6 @@ def is_same_listing(stored: str, names: Sequence[str], own: set[str]) -> bool:
 def is_same_in_checkout(stored: str, names: Sequence[str], own: set[str], checkout: Checkout) -> bool:
     """Say whether the names that are not private are the same."""
     public = stored.split(" ")[0]
-    return public == hash_listing(names, own) or public == hash_listing(
-        names, own | checkout.private_among(names)
-    )
+    if public == hash_listing(names, own):  # which spares asking git
+        return True
+    return public == hash_listing(names, own | checkout.private_among(names))

@@ -9,15 +9,13 @@ from .used import Table, Used
 
 
 def migrated(used: Used, root: Path, matches: Container[str]) -> Used:
-    """Give today's hash for each that still holds. ``matches`` are the files that ":depends:" matches now."""
+    """Give ``used`` with today's hash in place of each old one that still holds.
+
+    ``matches`` are the files that ":depends:" matches now.
+    """
 
     def files(table: Table) -> Table:
-        # Any file with no zero byte was taken for text.
-        same = [
-            path
-            for path in table
-            if table[path] == hash_file(root / path, lambda start, _: b"\0" not in start)
-        ]
+        same = [path for path in table if table[path] == hash_file(root / path, _was_text)]
         return table | {path: hash_file(root / path) for path in same}
 
     # The hidden files in a folder were among the matches.
@@ -30,3 +28,8 @@ def migrated(used: Used, root: Path, matches: Container[str]) -> Used:
     return used._replace(
         files=files(used.files), depends=files(depends), written=files(used.written), listings=listings
     )
+
+
+def _was_text(start: bytes, path: str) -> bool:
+    """Say whether those formats took a file for text, as they did any file with no zero byte."""
+    return b"\0" not in start

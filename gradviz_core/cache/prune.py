@@ -22,7 +22,7 @@ class Inventory:
     pictures: list[Path]
 
     def unused(self) -> list[Path]:
-        """Raises where that can't be known."""
+        """Give the files that no site uses. It raises where that can't be known."""
         used = _used(self.folder)
         drafts = [
             path
@@ -33,9 +33,12 @@ class Inventory:
 
 
 def find_cache(written: Path | None) -> Path:
-    """The folder itself, or the one that holds it."""
+    """Give the cache folder. ``written`` may be that folder, or the one that holds it."""
     starts = [written] if written else [Path(), Path("docs"), Path("docs/source"), Path("doc")]
-    for folder in [start / CACHE_FOLDER for start in starts] + ([written] if written else []):
+    candidates = [start / CACHE_FOLDER for start in starts]
+    if written:
+        candidates.append(written)
+    for folder in candidates:
         if (
             _ours(folder / RUNS, ".json")
             or _ours(folder / PICTURES, ".svg")

@@ -40,7 +40,10 @@ class Entry(NamedTuple):
 
 
 class Cache:
-    """With no folder, it holds nothing. A damaged file is a miss, and a failed write is only noted."""
+    """The files of a cache folder. With no folder, it holds nothing.
+
+    A damaged file is a miss, and a failed write is only noted.
+    """
 
     def __init__(self, folder: Path | None) -> None:
         self._folder = folder
@@ -48,7 +51,7 @@ class Cache:
         self.write_error: OSError | None = None
 
     def entry(self, address: str) -> Entry | str:
-        """The entry, or the reason why there is none."""
+        """Give the entry, or the reason why there is none."""
         text = self._read(f"{RUNS}/{address}.json")
         if text is None:
             return "it is new or was edited"
@@ -185,10 +188,11 @@ def _entry_from(data: Any, graphs: list[PackedGraph | None] | None) -> Entry:
     )
     texts = [data["recorder"], *(text for output in outputs for text in output[1:])]
     texts += [value for table in data["used"].values() for value in table.values() if value is not None]
-    used = Used(**{name: {} for name in Used._fields if name not in _FIRST_TABLES} | data["used"])
+    later_tables: dict[str, Any] = {name: {} for name in Used._fields if name not in _FIRST_TABLES}
+    used = Used(**later_tables | data["used"])
     names = [*used.distributions, *used.builds, *filter(None, used.imports.values())]
-    if not all(isinstance(text, str) for text in texts) or not all(
-        re.fullmatch(r"[\w.-]+", n) for n in names
-    ):
+    if not all(isinstance(text, str) for text in texts):
+        raise TypeError
+    if not all(re.fullmatch(r"[\w.-]+", name) for name in names):
         raise TypeError
     return Entry(data["recorder"], outputs, used, data["version"])

@@ -1,7 +1,7 @@
 """A file in which a worker notes what it uses as it goes.
 
-Not in its replies, because the notes must outlive a crash, and forked children, such as a DataLoader's, add
-to them.
+The notes are not in its replies, because they must outlive a crash, and because forked children, such as a
+DataLoader's, add to them.
 """
 
 import json
@@ -14,10 +14,11 @@ from typing import Any, Literal
 
 from ..hashing import hash_file, stamp_of
 
+# A note has a kind, a name such as a path, and for some kinds a value.
 Kind = Literal[
-    "file",  # was read. With its hash
-    "passed",  # to code that may read or write it. With its time stamp
-    "asked",  # about, as by exists(). With what was there
+    "file",  # a file that was read. With its hash
+    "passed",  # a path given to code that may read or write it. With its time stamp
+    "asked",  # a path that was asked about, as by exists(). With what was there
     "listing",  # a glob from the docs root. With the names that it matched
     "wrote",
     "appended",  # to a file that was not read
@@ -45,10 +46,14 @@ class UsageLog:
         self.asked = {path: kind for path, kind in notes["asked"].items() if path not in notes["effect"]}
         self.listings: dict[str, list[str]] = notes["listing"]
         self.imports: dict[str, str | None] = notes["import"]
-        self.variables, self.packages = set(notes["variable"]), set(notes["package"])
-        self.distributions, self.absent = set(notes["distribution"]), set(notes["absent"])
-        self.sources, self.data = set(notes["source"]), set(notes["data"])
-        self.kept, self.untracked = set(notes["kept"]), set(notes["untracked"])
+        self.variables = set(notes["variable"])
+        self.packages = set(notes["package"])
+        self.distributions = set(notes["distribution"])
+        self.absent = set(notes["absent"])
+        self.sources = set(notes["source"])
+        self.data = set(notes["data"])
+        self.kept = set(notes["kept"])
+        self.untracked = set(notes["untracked"])
         self.unshared = set(notes["unshared"])
         self.made = set(filter(os.path.isdir, notes["made"]))
         self.appended = notes["appended"].keys() - notes["wrote"].keys() - self.kept
@@ -87,7 +92,8 @@ def note(descriptor: int, kind: Kind, name: str = "", value: object = None) -> N
 
 def read_usage_log(path: str) -> UsageLog:
     notes: dict[Kind, dict[str, Any]] = defaultdict(dict)
-    with suppress(FileNotFoundError, ValueError), open(path, "rb") as lines:  # a kill can cut the last line
+    # A kill can leave the last line unfinished.
+    with suppress(FileNotFoundError, ValueError), open(path, "rb") as lines:
         for kind, name, value in map(json.loads, lines):
             notes[kind].setdefault(name, value)
     return UsageLog(notes)

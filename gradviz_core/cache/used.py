@@ -13,7 +13,7 @@ _OUTPUTS = ("written", "kept", "made", "theirs")
 
 
 class Used(NamedTuple):
-    """The hash of a file that is no part of the checkout is keyed."""
+    """The tables of what a run used. The hash of a file that is no part of the checkout is keyed."""
 
     files: Table  # hashes, by path from the docs root; None: looked for, and not there
     # Hashes, by path from wherever the import system finds the package. A bare name: its import failed.

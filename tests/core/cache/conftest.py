@@ -32,11 +32,11 @@ def results(root, workers, monkeypatch):
 
 @pytest.fixture
 def sizes(results):
-    """For each code the ``n`` that it sets, which is negative if it came from the cache."""
+    """Give a function that gives the ``n`` that each code sets, negative if it came from the cache."""
 
     def sizes(*codes, **settings):
-        found = results(*codes, **settings)
-        assert [result.problem.text for result in found if result.problem] == []
-        return [result.graph.nodes[0].shape[0] * (1 if result.ran_because else -1) for result in found]
+        built = results(*codes, **settings)
+        assert [result.problem.text for result in built if result.problem] == []
+        return [result.graph.nodes[0].shape[0] * (1 if result.ran_because else -1) for result in built]
 
     return sizes

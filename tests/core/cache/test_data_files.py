@@ -262,8 +262,8 @@ def test_never_refuses_a_reader_of_other_contents(root, sizes, results):
 def test_blocks_that_keep_changing_each_others_files(root, results):
     for name in "ab":
         torch.save(0, root / name)
-    found = results("torch.save(torch.load('a') + 1, 'b')", "torch.save(torch.load('b') + 1, 'a')")
-    assert 'Give them the same "context"' in found[0].problem.message
+    built = results("torch.save(torch.load('a') + 1, 'b')", "torch.save(torch.load('b') + 1, 'a')")
+    assert 'Give them the same "context"' in built[0].problem.message
 
 
 def test_text_that_names_no_file_is_not_stored(root, sizes):

@@ -27,7 +27,7 @@ def write(path, text=""):
 
 
 def build(root, *codes, options=None, **settings):
-    """For each code, the ``n`` that it sets and why it ran."""
+    """Give the ``n`` that each code sets, and why it ran."""
     blocks = [block(root, f"{code}\ntorch.ones(n, requires_grad=True)", **options or {}) for code in codes]
     results = run(root, blocks, pictures=False, **settings).results
     assert [result.problem for result in results if result.problem] == []
@@ -39,7 +39,7 @@ def sizes_that_ran(outcomes):
 
 
 def install(site, n, *, by_name=False):
-    """Version 1 of "toy", with pip, from a wheel."""
+    """Install version 1 of "toy", with pip, from a wheel."""
     wheel = site.parent / "toy-1-py3-none-any.whl"
     files = {
         "toy.py": f"n = {n}",
@@ -193,7 +193,7 @@ def test_an_editable_installs_metadata_is_no_input(root):
 
 
 def test_a_standard_library_that_sysconfig_names_through_a_symlink(root, tmp_path, monkeypatch):
-    """As Homebrew's Python does."""
+    """Set Python up as Homebrew does."""
     (tmp_path / "opt").symlink_to(sysconfig.get_path("stdlib"))
     write(
         tmp_path / "brew/sitecustomize.py",

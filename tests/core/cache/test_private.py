@@ -96,13 +96,13 @@ def test_a_clone_on_another_machine_builds_under_never(top, tmp_path, monkeypatc
         (clone / name).write_text("9")
     assert ran(build(clone, execute="never")) == []
     (clone / "docs/data/new.txt").touch()
-    assert [name for name, one in build(clone, execute="never").items() if one.problem] == [
+    assert [name for name, result in build(clone, execute="never").items() if result.problem] == [
         "listing",
         "depends",
     ]
     (clone / "docs/data/new.txt").unlink()
     (clone / "docs/data/a.txt").write_text("3")
-    assert [name for name, one in build(clone, execute="never").items() if one.problem] == [
+    assert [name for name, result in build(clone, execute="never").items() if result.problem] == [
         "tracked",
         "depends",
     ]

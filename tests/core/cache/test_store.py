@@ -30,7 +30,7 @@ def contents(folder):
 
 
 def rewrite(path, text):
-    """Keeps the time stamp, as a quick edit or a checkout can."""
+    """Write the file and keep its time stamp, as a quick edit or a checkout can."""
     stat = path.stat()
     path.write_text(text)
     os.utime(path, ns=(stat.st_atime_ns, stat.st_mtime_ns))
@@ -290,7 +290,7 @@ def test_a_changed_entry_is_a_miss_or_harmless(root):
 
 
 def test_a_cache_of_format_1(root):
-    """The files in tests/data stand for users' data. Never write them again."""
+    """Read an old cache. The files in tests/data stand for users' data: never write them again."""
     shutil.copytree(REPOSITORY / "tests/data/site_v1", root, dirs_exist_ok=True)
     blocks = [
         block(root, source="model.py:build", seed=3),
