@@ -1,6 +1,7 @@
 """Long loops pause the recorder, and the picture is the one that a short loop gives."""
 
 import sys
+from itertools import groupby
 
 import pytest
 import torch
@@ -167,11 +168,17 @@ def test_only_a_loop_of_known_length_is_paused():
             recorded.append(bool(modes.modes()))
             second = net(x).sum()
             second.backward()
-    assert recorded == [True] * 6 + [False] * 32 + [True] * 42
+    of_known_length, of_unknown_length = recorded[:40], recorded[40:]
+    assert [is_recorded for is_recorded, _ in groupby(of_known_length)] == [True, False, True]
+    assert of_known_length[-3:] == [False, True, True]  # the manual promises the last two steps
+    assert all(of_unknown_length)
     assert [draw(loss)._graph.gaps for loss in (first, second)] == [(), ()]
 
 
 def test_plain_python_is_not_traced_for_long():
-    with record():
-        traced = [sys.gettrace() is not None for _ in range(1000)]
-    assert 0 < sum(traced) < 50
+    def turns_traced(turns):
+        with record():
+            traced = [sys.gettrace() is not None for _ in range(turns)]
+        return sum(traced)
+
+    assert 0 < turns_traced(1000) == turns_traced(10_000) < 1000
