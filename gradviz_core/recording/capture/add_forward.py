@@ -18,15 +18,17 @@ _OPERATORS = {"rsub": "sub", "rdiv": "div", "rpow": "pow", "rmatmul": "matmul", 
 def with_forward(
     graph: Graph, walk: Walk, history: History, source: SourceLines, inputs: Mapping[TensorIdentity, int]
 ) -> Graph:
-    """``inputs`` are the nodes that show-inputs has added."""
+    """Give the graph with its forward pass. ``inputs`` are the nodes that show-inputs has added."""
     tables = _Tables(walk, history)
     statements = Statements(source, tables.module_calls)
     nodes = list(graph.nodes)
     for fn, index in walk.in_order:
         if moment := history.moments.get(fn):
-            call, line = tables.module_calls.get(moment.module_call), statements.line(moment.line)
             nodes[index] = replace(
-                nodes[index], call=call, line=line, forward_call=tables.calls.get(moment.call)
+                nodes[index],
+                call=tables.module_calls.get(moment.module_call),
+                line=statements.line(moment.line),
+                forward_call=tables.calls.get(moment.call),
             )
     calls = tuple(map(tables.module_call, history.module_calls))
 
@@ -36,7 +38,9 @@ def with_forward(
     for seen in history.makers:
         identity = seen.identity
         leaf = leaves.get(identity.address) if seen.requires_grad and tables.may_be_leaf(seen) else None
-        tensors.append(tensor := tables.tensor(seen, history.outputs.get(seen, inputs.get(identity, leaf))))
+        node = history.outputs.get(seen, inputs.get(identity, leaf))
+        tensor = tables.tensor(seen, node)
+        tensors.append(tensor)
         if leaf is not None:
             nodes[leaf] = replace(
                 nodes[leaf], name=nodes[leaf].name or tensor.name, parameter=tensor.parameter
@@ -71,7 +75,9 @@ def with_forward(
 
 
 def _argument_name(state: ModuleState, key: int | str) -> str:
-    return key if isinstance(key, str) else "".join(state.arguments[key : key + 1])
+    if isinstance(key, str):
+        return key
+    return state.arguments[key] if key < len(state.arguments) else ""
 
 
 def _plain_name(name: str) -> str:
@@ -83,9 +89,9 @@ def _plain_name(name: str) -> str:
 class _Tables:
     def __init__(self, walk: Walk, history: History) -> None:
         self._names, self._history = walk.names, history
-        self.calls: dict[SeenCall | None, int] = {call: n for n, call in enumerate(history.calls)}
+        self.calls: dict[SeenCall | None, int] = {call: index for index, call in enumerate(history.calls)}
         self.module_calls: dict[SeenModuleCall | None, int] = {
-            c: n for n, c in enumerate(history.module_calls)
+            call: index for index, call in enumerate(history.module_calls)
         }
         self.tensors = {seen: index for index, seen in enumerate(history.makers)}
         self.numbers: list[ForwardTensor] = []  # which follow the tensors in their table
@@ -99,28 +105,35 @@ class _Tables:
         self._given |= {seen for call in history.module_calls if not call.caller for _, seen in call.inputs}
 
     def may_be_leaf(self, seen: SeenTensor) -> bool:
-        """As against a result that died and left its address to a leaf."""
+        """Say whether it may be the leaf at its address, and not a dead result that had the address first."""
         return not seen.maker or seen.identity.ref() is not None
 
     def module_call(self, call: SeenModuleCall) -> Call:
-        """Ask for callers first."""
-        name, caller = self._name_of(call), self.module_calls.get(call.caller)
+        """Give the stored form of a module call, and note its names and parameters.
+
+        Its caller must have been asked for first.
+        """
+        name = self._name_of(call)
+        caller = self.module_calls.get(call.caller)
         if not (state := call.state):
             return Call(name, call.kind, caller, call.gradient)
-        for identity, path in () if call.owner else state.paths.items():
-            self._paths.setdefault(identity, f"{name}.{path}".removeprefix("."))
+        if not call.owner:
+            for identity, path in state.paths.items():
+                self._paths.setdefault(identity, f"{name}.{path}".removeprefix("."))
         inputs = []
         for (key, *way), seen in call.inputs:
-            argument = spell((named, *way)) if (named := _argument_name(state, key)) else ""
+            argument = _argument_name(state, key)
             if argument:
+                argument = spell((argument, *way))
                 self._arguments.setdefault(seen, argument)
             if seen in self.tensors:
                 inputs.append((argument, self.tensors[seen]))
         for key, kind in call.numbers:
-            inputs.append((argument := _argument_name(state, key), len(self.tensors) + len(self.numbers)))
+            argument = _argument_name(state, key)
+            inputs.append((argument, len(self.tensors) + len(self.numbers)))
             self.numbers.append(ForwardTensor(None, kind, role="input", name=argument))
         outputs = tuple(self.tensors[seen] for seen in call.outputs if seen in self.tensors)
-        # functional_call() puts other tensors in their place.
+        # functional_call() puts plain tensors in the place of parameters.
         parameters = tuple(self._parameter(seen) for seen in state.parameters if seen.is_parameter)
         module = self.modules.setdefault(state.setup, len(self.modules))
         return Call(name, call.kind, caller, 0, parameters, module, tuple(inputs), outputs)

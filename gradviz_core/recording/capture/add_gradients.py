@@ -16,7 +16,8 @@ def with_pass(graph: Graph, walk: Walk, run: Pass, source: GradSource) -> Graph:
     visits = _visits(walk, run)
     for position, (head, place) in walk.crossings.items():
         if head in visits:
-            sent, rule = visits[head].sent.get(place), visits[head].rules.get(place, "")
+            sent = visits[head].sent.get(place)
+            rule = visits[head].rules.get(place, "")
             edges[position] = replace(edges[position], grad=sent, rule=rule)
     used = {(edges[position].tail, edges[position].output_nr or 0) for position in walk.crossings}
     seed = run.seed
@@ -35,13 +36,13 @@ def with_pass(graph: Graph, walk: Walk, run: Pass, source: GradSource) -> Graph:
                 edges[position] = replace(edge, grad=visit.received[nr])
                 seed = "the gradient from later operations"
 
-    ran = sorted((visit.step, index) for index, visit in visits.items() if visit.step is not None)
-    steps = {index: step for step, (_, index) in enumerate(ran)}
+    ran = sorted((visit.order, index) for index, visit in visits.items() if visit.order is not None)
+    orders = {index: order for order, (_, index) in enumerate(ran)}
     for fn, index in walk.operations.items():
         if index in visits:
             total = visits[index].received.get(0) if len(autograd.result_shapes(fn)) <= 1 else None
             factors = tuple(visits[index].factors.items())
-            nodes[index] = replace(nodes[index], grad=total, step=steps.get(index), factors=factors)
+            nodes[index] = replace(nodes[index], grad=total, step=orders.get(index), factors=factors)
     _mark_faults(nodes, [(index, visits[index]) for _, index in ran], run)
     return replace(
         graph, nodes=tuple(nodes), edges=tuple(edges), backward=source, seed=seed, backward_error=run.error
@@ -49,7 +50,10 @@ def with_pass(graph: Graph, walk: Walk, run: Pass, source: GradSource) -> Graph:
 
 
 def _visits(walk: Walk, run: Pass) -> dict[int, Visit]:
-    """By node. A leaf is told by its id, which holds only if a node of the pass has kept it alive."""
+    """Give the pass's visit to each node, by the node's index.
+
+    A leaf is told by its id, which holds only if a node of the pass has kept it alive.
+    """
     visits = {}
     for fn, index in walk.operations.items():
         if autograd.leaf_of(fn) is None and (visit := run.at(fn)):
@@ -67,7 +71,7 @@ def _mark_faults(nodes: list[Node], ran: list[tuple[int, Visit]], run: Pass) -> 
             break
     if run.error and ran:
         index, visit = ran[-1]
-        if visit.step == run.steps - 1 and not visit.finished and nodes[index].order is not None:
+        if visit.order == run.nodes_run - 1 and not visit.finished and nodes[index].order is not None:
             nodes[index] = replace(nodes[index], marks=(*nodes[index].marks, "raised"))
 
 
@@ -76,20 +80,20 @@ def _are_finite(summaries: Iterable[Summary | None]) -> bool:
 
 
 def grad_attributes(walk: Walk) -> dict[int, Summary | None]:
-    """By node: what is in ``.grad`` now."""
-    return {
-        index: summarise(tensor.grad)
-        for index, tensor in (walk.held | walk.tensors).items()
-        if (flags := walk.graph.nodes[index].flags) and flags.has_grad and tensor.grad is not None
-    }
+    """Give what is in each ``.grad`` now, by node."""
+    totals = {}
+    for index, tensor in (walk.held | walk.tensors).items():
+        flags = walk.graph.nodes[index].flags
+        if flags and flags.has_grad and tensor.grad is not None:
+            totals[index] = summarise(tensor.grad)
+    return totals
 
 
 def with_totals(graph: Graph, totals: Mapping[int, Summary | None]) -> Graph:
-    nodes = (replace(node, grad=totals[i]) if i in totals else node for i, node in enumerate(graph.nodes))
-    edges = (
-        replace(edge, grad=totals[edge.tail])
-        if edge.kind == "flow" and edge.tail in totals and graph.nodes[edge.tail].kind == "leaf"
-        else edge
-        for edge in graph.edges
-    )
+    nodes, edges = list(graph.nodes), list(graph.edges)
+    for index, total in totals.items():
+        nodes[index] = replace(nodes[index], grad=total)
+    for position, edge in enumerate(graph.edges):
+        if edge.kind == "flow" and edge.tail in totals and nodes[edge.tail].kind == "leaf":
+            edges[position] = replace(edge, grad=totals[edge.tail])
     return replace(graph, nodes=tuple(nodes), edges=tuple(edges))

@@ -22,7 +22,7 @@ _FIRST_HAS_NO_PLACE = ("WhereBackward0", "PowBackward2")
 def with_inputs(
     graph: Graph, walk: Walk, seen: Mapping[Fn, Computed]
 ) -> tuple[Graph, dict[TensorIdentity, int]]:
-    """Also gives the node of each tensor that has only one."""
+    """Give the graph with its inputs, and the node of each tensor that has only one."""
     inputs = _Inputs(graph, walk)
     for fn, index in walk.in_order:
         if computed := seen.get(fn):
@@ -33,19 +33,20 @@ def with_inputs(
                 inputs.nodes[index] = replace(node, marks=(*node.marks, "more-inputs"))
     if len(inputs.nodes) > MAX_NODES:
         raise too_many_nodes()
-    only = {identity: found[0] for identity, found in inputs.by_identity.items() if len(found) == 1}
+    only = {identity: nodes[0] for identity, nodes in inputs.by_identity.items() if len(nodes) == 1}
     return replace(graph, nodes=tuple(inputs.nodes), edges=tuple(inputs.edges)), only
 
 
 def _places(fn: Fn) -> Iterator[int]:
-    """For each argument that needs no gradient, how many that do come before it."""
+    """Give, for each argument that needs no gradient, how many that do come before it."""
     if autograd.name(fn) in _FIRST_HAS_NO_PLACE:
         yield 0
     before = 0
     for source, _ in fn.next_functions:
         if source is None:
             yield before
-        before += source is not None
+        else:
+            before += 1
     yield from repeat(before)
 
 
@@ -101,20 +102,20 @@ class _Inputs:
         if identity:
             index = self._saved_nodes.pop(id(identity.ref), index)
             self.by_identity[identity].append(index)
-        self.nodes[index : index + 1] = [node]
+        if index < len(self.nodes):
+            self.nodes[index] = node
+        else:
+            self.nodes.append(node)
         if source:
             self.edges.append(Edge(source[0], index, "detach", operand.shape, source[1]))
         return index
 
     def _source(self, origin: DetachedFrom) -> tuple[int, int | None] | None:
-        """The node that stands for what was detached, and which of several results that was."""
+        """Give the node that stands for what was detached, and which of several results that was."""
         if origin.result is None:
-            tensor = origin.identity.ref()
-            leaf = (
-                self._walk.index.get(origin.identity.address)
-                if tensor is not None or origin.is_parameter
-                else None
-            )
+            if origin.identity.ref() is None and not origin.is_parameter:  # its address may be another's now
+                return None
+            leaf = self._walk.index.get(origin.identity.address)
             return (leaf, None) if leaf is not None and self.nodes[leaf].kind == "leaf" else None
         number, nr = origin.result
         if number not in self._numbered:
@@ -123,4 +124,4 @@ class _Inputs:
         tensor_node = self._walk.index.get((fn, nr))
         if tensor_node is not None and self.nodes[tensor_node].kind == "output":
             return tensor_node, None
-        return index, nr if len(autograd.result_shapes(fn)) > 1 else None
+        return index, (nr if len(autograd.result_shapes(fn)) > 1 else None)

@@ -21,15 +21,17 @@ def with_names(graph: Graph, walk: Walk, history: History | None = None) -> Grap
     said = {call.name for call in graph.calls or ()} | {parameter.name for parameter in graph.parameters}
     said.update(node.name for node in graph.nodes if node.kind in ("leaf", "output"))
     leaves = {id(tensor): at for at, tensor in walk.tensors.items() if graph.nodes[at].kind == "leaf"}
-    # The forward pass has its tensors in the order of the history.
-    seen = zip(
-        history.makers if history else (), graph.forward.tensors if graph.forward else (), strict=False
-    )
-    parameters = {id(one.identity.ref()): tensor.parameter for one, tensor in seen if one.is_parameter}
-    calls: dict[int, list[int]] = defaultdict(list)
-    for at, call in enumerate(history.module_calls if history else ()):
-        if call.module:
-            calls[id(call.module())].append(at)
+    parameters: dict[int, int | None] = {}  # by the id of the tensor
+    if history and graph.forward:
+        # The forward pass has its tensors in the order of the history.
+        for seen, tensor in zip(history.makers, graph.forward.tensors, strict=False):
+            if seen.is_parameter:
+                parameters[id(seen.identity.ref())] = tensor.parameter
+    calls: dict[int, list[int]] = defaultdict(list)  # by the id of the module
+    if history:
+        for at, call in enumerate(history.module_calls):
+            if call.module:
+                calls[id(call.module())].append(at)
 
     def entry(name: str, value: Any, is_variable: bool) -> Name | None:
         if not is_tensor(value):
@@ -43,5 +45,5 @@ def with_names(graph: Graph, walk: Walk, history: History | None = None) -> Grap
             return None
         return Name(name, leaves.get(id(value), walk.index.get(value.grad_fn)))
 
-    found = filter(None, (entry(*item) for item in walk.names.known if item[0] not in said))
-    return replace(graph, names=tuple(islice(found, _MOST_NAMES)))
+    others = filter(None, (entry(*item) for item in walk.names.known if item[0] not in said))
+    return replace(graph, names=tuple(islice(others, _MOST_NAMES)))

@@ -10,7 +10,7 @@ from ..observers.source_lines import SourceLines, function_name
 
 
 class Statements:
-    """Each method adds what it is asked for, and gives its index."""
+    """The three tables. Each method adds what it is asked for, and gives its index."""
 
     def __init__(self, source: SourceLines, module_calls: dict[SeenModuleCall | None, int]) -> None:
         self.lines: dict[SourceLine, int] = {}
@@ -47,10 +47,8 @@ class Statements:
         for function in reversed(new):  # the outermost first, or a deep recursion would be one here too
             self._functions[function] = None
             if function.code.co_name != "<module>" and not function.line_at_start:
-                statement, call = (
-                    self.statement(function.caller),
-                    self._module_calls.get(function.module_call),
-                )
+                statement = self.statement(function.caller)
+                call = self._module_calls.get(function.module_call)
                 self._functions[function] = len(self.functions)
                 self.functions.append(FunctionCall(function_name(function.code), statement, call))
         return self._functions[innermost]
@@ -64,9 +62,9 @@ class Statements:
         return self.lines.setdefault(line, len(self.lines)) if line.text else None
 
     def _read_syntax(self, code: int, number: int) -> tuple[int, tuple[str, ...], bool]:
-        """The statement's first line, its variables, and whether it may be in a loop."""
+        """Give the statement's first line, its variables, and whether it may be in a loop."""
         around = self._source.statements_at(self._codes[code], number)
-        is_looped = not around or any(isinstance(one, ast.For | ast.While) for one in around)
+        is_looped = not around or any(isinstance(statement, ast.For | ast.While) for statement in around)
         return (
             around[-1].lineno if around else number,
             self._source.variables_at(self._codes[code], number),
@@ -75,7 +73,10 @@ class Statements:
 
 
 def _named(line: SeenLine | None) -> SeenLine | None:
-    """A comprehension or a lambda is part of the statement that runs it."""
+    """Give the line to which this one counts.
+
+    A comprehension or a lambda is part of the statement that runs it.
+    """
     while line and line.function.caller and line.function.code.co_name.startswith("<"):
         line = line.function.caller
     return line

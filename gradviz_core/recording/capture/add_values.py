@@ -21,14 +21,15 @@ def with_values(graph: Graph, walk: Walk, seen: dict[Fn, Computed]) -> Graph:
     for fn, index in walk.in_order:
         nodes[index] = _labelled(nodes[index], seen[fn], len(autograd.result_shapes(fn)) or 1)
         for place, value in seen[fn].leaves.items():
-            uses[walk.index[id(autograd.leaf_of(fn.next_functions[place][0]))]].add(value)
+            leaf = autograd.leaf_of(fn.next_functions[place][0])
+            uses[walk.index[id(leaf)]].add(value)
 
     # A leaf that was used out of our hearing may have changed since, unless a node has it saved intact.
     unsure = {edge.tail for edge in graph.edges if edge.kind == "flow"}
     unsure -= {edge.tail for edge in graph.edges if edge.kind == "saved" and edge.state == "kept"}
     for key, index in walk.index.items():
         value = None
-        if index in uses:  # with no one value if it was changed between them
+        if index in uses:  # a leaf that was changed between its uses has no single value
             value = next(iter(uses[index])) if len(uses[index]) == 1 else None
         elif type(key) is tuple and key[0] in seen and key[1] in seen[key[0]].values:
             value = seen[key[0]].values[key[1]]
@@ -55,14 +56,14 @@ def _labelled(node: Node, computed: Computed, count: int) -> Node:
 
 
 def _first_fault(seen: dict[Fn, Computed]) -> Fn | None:
-    """The first operation known to make an infinity from finite values, or a NaN from values with none.
+    """Give the first operation known to make an infinity from finite values, or a NaN from values with none.
 
     The second takes in a softmax over a row that a mask of -inf has covered.
     """
     worst: dict[tuple[Fn, int], int | None] = {}  # by result, and None where it is not known
     for fn, computed in seen.items():
         came_in = [
-            _severity(computed.leaves.get(place)) if source not in seen else worst.get((source, nr))
+            worst.get((source, nr)) if source in seen else _severity(computed.leaves.get(place))
             for place, (source, nr) in enumerate(fn.next_functions)
             if source is not None
         ]

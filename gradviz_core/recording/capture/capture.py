@@ -22,7 +22,7 @@ from .walk import Walk
 
 
 class Capture:
-    """Make it under ``autograd.unobserved()``."""
+    """The graph of some outputs, with the recorder's notes on it. Make it under ``autograd.unobserved()``."""
 
     def __init__(
         self,
@@ -33,14 +33,14 @@ class Capture:
     ) -> None:
         self.walk = walk = Walk(outputs, names, recorder)
         self.history = history = History(walk, recorder)
-        self.roots = list({id(t): t for _, t in outputs if t.grad_fn is not None}.values())
+        self.roots = list({id(root): root for _, root in outputs if root.grad_fn is not None}.values())
         graph = replace(walk.graph, recorded=(*asked, *walk.graph.recorded))
         inputs: dict[TensorIdentity, int] = {}
         if "values" in asked or "inputs" in asked:
-            seen = {
-                fn: (fn in history.moments and recorder.values.of(fn)) or Computed()
-                for fn, _ in walk.in_order
-            }
+            seen = {}
+            for fn, _ in walk.in_order:
+                computed = recorder.values.of(fn) if fn in history.moments else None
+                seen[fn] = computed or Computed()
             if "values" in asked:
                 graph = with_values(graph, walk, seen)
             if "inputs" in asked:
@@ -59,7 +59,8 @@ class Capture:
 
     @property
     def leaves(self) -> list[torch.Tensor]:
-        return [t for index, t in self.walk.tensors.items() if self.graph.nodes[index].kind == "leaf"]
+        nodes = self.graph.nodes
+        return [tensor for index, tensor in self.walk.tensors.items() if nodes[index].kind == "leaf"]
 
     def with_our_pass(self, run: Pass | None, error: str) -> Graph:
         """Give the graph with the gradients of a backward pass that the code did not run itself."""
@@ -67,14 +68,18 @@ class Capture:
             return self._with_kept(replace(self.graph, backward="ours", backward_error=error))
         with autograd.unobserved():
             graph = self._with_kept(with_pass(self.graph, self.walk, run, "ours"))
-        return replace(graph, seed=graph.seed and "ones")  # even where they can't be read, as on meta
+        # Our seeds are ones even where they can't be read, as on meta.
+        return replace(graph, seed="ones" if graph.seed else "")
 
     def _with_kept(self, graph: Graph) -> Graph:
-        """A leaf that the pass gave no total may have one from other passes."""
+        """Give the graph with the totals in ``.grad`` for the leaves that the pass gave none.
+
+        Other passes left those.
+        """
         nodes = graph.nodes
         kept = {
-            i: total
-            for i, total in self._kept.items()
-            if total and nodes[i].kind == "leaf" and not nodes[i].grad
+            index: total
+            for index, total in self._kept.items()
+            if total and nodes[index].kind == "leaf" and not nodes[index].grad
         }
         return replace(with_totals(graph, kept), other_passes=True) if kept else graph

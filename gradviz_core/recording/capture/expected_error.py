@@ -26,7 +26,8 @@ from .capture import Capture
 from .failed_layer import failed_layer
 from .outputs import Value, name_outputs
 
-_MOST_CHARS, _MOST_SHAPES = 800, 4
+_MOST_CHARS = 800
+_MOST_SHAPES = 4
 
 
 class _StandIn(torch.autograd.Function):
@@ -68,7 +69,8 @@ class ExpectedError:
         variables = {**(locals_of(own[0]) if own else {}), **variables}
         names = Names(variables, recorder.past)
         message = without_places(" ".join(f"{type(error).__name__}: {error}".split())).rstrip(":")
-        message = message if len(message) <= _MOST_CHARS else f"{message[:_MOST_CHARS]} [...]"
+        if len(message) > _MOST_CHARS:
+            message = f"{message[:_MOST_CHARS]} [...]"
         layer = failed_layer(error, variables)
         text = f"{message.removesuffix('.')}.\n{layer}" if layer else message
 
@@ -116,11 +118,17 @@ def _roots(frames: Sequence[FrameType]) -> list[torch.Tensor]:
 
 
 def _failed_call(frames: list[FrameType], own: list[FrameType]) -> tuple[str, list[torch.Tensor]]:
-    """A torch call. Failing that, a module that refused its input, or the latest tensor of the author's."""
+    """Give the name and the tensors of the torch call that failed.
+
+    Without one, the tensors are those of a module that refused its input, or the latest of the author's.
+    """
     starts = [at for at, frame in enumerate(frames) if frame in own or frame.f_code is autograd.MODULE_CALL]
-    for name, arguments in _torch_calls(frames[starts[-1] if starts else 0 :]):
+    innermost = starts[-1] if starts else 0
+    if torch_call := next(_torch_calls(frames[innermost:]), None):
+        name, arguments = torch_call
         # The mode would take the bare name for a backward pass that makes a graph.
-        return f"__{name}__" if name in ("backward", "grad") else name.strip("_"), tensors_among(arguments)
+        name = f"__{name}__" if name in ("backward", "grad") else name.strip("_")
+        return name, tensors_among(arguments)
     for frame in (frames[at] for at in reversed(starts)):
         given = locals_of(frame)
         if frame.f_code is autograd.MODULE_CALL:
@@ -131,16 +139,17 @@ def _failed_call(frames: list[FrameType], own: list[FrameType]) -> tuple[str, li
 
 
 def _as_failed(graph: Graph, shapes: str) -> Graph:
-    """The stand-in gets the call's name, and its result loses all that was made up."""
+    """Give the graph with the call's name on the stand-in, and without what was made up for its result."""
     assert graph.forward
     nodes, forward = list(graph.nodes), graph.forward
     nodes[0] = replace(nodes[0], shape=None, marks=("raised",), values=(), flags=None)
     for edge in graph.edges:
         if edge.head == 0 and (number := nodes[edge.tail].forward_call) is not None:
-            name, attrs = forward.calls[number].name, (("given", shapes),)
+            name = forward.calls[number].name
+            attrs = (("given", shapes),)
             nodes[edge.tail] = replace(nodes[edge.tail], name=name, attrs=attrs, marks=("raised",), values=())
     edges = (replace(edge, shape=None) if edge.head == 0 else edge for edge in graph.edges)
-    tensors = (replace(one, shape=None) if one.node == 0 else one for one in forward.tensors)
+    tensors = (replace(tensor, shape=None) if tensor.node == 0 else tensor for tensor in forward.tensors)
     return replace(
         graph, nodes=tuple(nodes), edges=tuple(edges), forward=replace(forward, tensors=tuple(tensors))
     )

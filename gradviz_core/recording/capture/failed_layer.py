@@ -12,7 +12,7 @@ _MOST_SHAPES = 6
 
 
 def failed_layer(error: BaseException, variables: Mapping[str, Any]) -> str:
-    """A sentence, or nothing if no module was running."""
+    """Give a sentence that names the layer that raised, or nothing if no module was running."""
     frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
     calls = [frame for frame in frames if frame.f_code is autograd.MODULE_CALL]
     if not calls:

@@ -20,8 +20,11 @@ _LONGEST_PREPARATION = 16  # calls between a variable and a model's input
 class History:
     def __init__(self, walk: Walk, recorder: Recorder) -> None:
         self._timeline, self._names = recorder.timeline, walk.names
-        outputs = {index: t for index, t in walk.tensors.items() if walk.graph.nodes[index].kind == "output"}
-        self.outputs = {recorder.calls.seen(tensor): index for index, tensor in outputs.items()}
+        self.outputs = {
+            recorder.calls.seen(tensor): index
+            for index, tensor in walk.tensors.items()
+            if walk.graph.nodes[index].kind == "output"
+        }
         self.moments = self._moments(walk)
         self._in_graph = {moment.call for moment in self.moments.values() if moment.call}
         last = self._in_graph or {seen.maker for seen in self.outputs if seen.maker}
@@ -37,10 +40,10 @@ class History:
         calls = {*made, *filter(None, self.makers.values())}
         self.calls = sorted(calls, key=lambda call: call.order)
         self.module_calls = self._module_calls()
-        for call in self.module_calls:  # a model's inputs count even if they only steered it
-            self.makers |= {
-                seen: None for _, seen in call.inputs if not call.caller and seen not in self.makers
-            }
+        for call in self.module_calls:
+            if not call.caller:  # a model's inputs count even if they only steered it
+                for _, seen in call.inputs:
+                    self.makers.setdefault(seen, None)
         # A view gets its node when it is next read, which may be after the recording.
         unknown = [fn for fn in walk.numbers if fn not in self.moments and not is_carrier(fn)]
         self.is_whole = not unknown and not any(seen.missed for seen in self.makers)
@@ -53,9 +56,8 @@ class History:
             behind = set(_behind(self.outputs, lambda seen: seen.maker).values()) - {None}
             counts = Counter(walk.numbers.values())
             for fn in doubtful:
-                if not timeline.is_labelled(fn) and (
-                    moments[fn].call not in behind or counts[walk.numbers[fn]] > 1
-                ):
+                is_sure = moments[fn].call in behind and counts[walk.numbers[fn]] == 1
+                if not timeline.is_labelled(fn) and not is_sure:
                     del moments[fn]
         return moments
 
@@ -77,7 +79,7 @@ class History:
         return call
 
     def _is_prepared(self, seen: SeenTensor) -> bool:
-        """Whether it is nameless data from a variable or a model's input, as ``images / 255`` is."""
+        """Say whether it is nameless data from a variable or a model's input, as ``images / 255`` is."""
         pending = [seen]
         for tensor in pending:
             if tensor.name or self._names.path_of(tensor.identity.ref()):
@@ -89,15 +91,15 @@ class History:
         return False
 
     def _module_calls(self) -> list[SeenModuleCall]:
-        """Callers first."""
+        """Give the module calls that led to the drawn tensors, each after its caller."""
         pending = [call.module_call for call in self.calls] + [seen.passed_through for seen in self.makers]
         pending += [moment.module_call for moment in self.moments.values()]
-        found: set[SeenModuleCall] = set()
+        reached: set[SeenModuleCall] = set()
         for call in pending:
-            if call and call not in found:
-                found.add(call)
+            if call and call not in reached:
+                reached.add(call)
                 pending += [call.caller, *call.passing]
-        return sorted(found, key=lambda call: call.order)
+        return sorted(reached, key=lambda call: call.order)
 
 
 def _outermost(call: SeenModuleCall) -> SeenModuleCall:
@@ -109,7 +111,7 @@ def _outermost(call: SeenModuleCall) -> SeenModuleCall:
 def _behind(
     tensors: Iterable[SeenTensor], maker_of: Callable[[SeenTensor], SeenCall | None]
 ) -> dict[SeenTensor, SeenCall | None]:
-    """These tensors and all that they came from, each with its maker."""
+    """Give these tensors and all that they came from, each with its maker."""
     makers: dict[SeenTensor, SeenCall | None] = {}
     pending, entered = list(tensors), set[SeenCall]()
     for seen in pending:

@@ -61,7 +61,10 @@ def with_gradients(capture: Capture, recorder: Recorder, around: Surroundings) -
 
 
 def without_gradients(graph: Graph, reason: str) -> Graph:
-    """The reason completes "A backward pass of ours ..."."""
+    """Give the graph with the reason why it has no gradients.
+
+    That completes "A backward pass of ours ...".
+    """
     return replace(graph, no_gradients=reason)
 
 
@@ -74,13 +77,16 @@ def _runs_only_torch(capture: Capture) -> bool:
     graph, walk = capture.graph, capture.walk
     if graph.gaps or hooks.has_dispatch_mode():
         return False
-    if any("custom" in node.marks for node in graph.nodes) or any(e.state == "hooked" for e in graph.edges):
+    if any("custom" in node.marks for node in graph.nodes):
+        return False
+    if any(edge.state == "hooked" for edge in graph.edges):
         return False
     # A Function that changes a view in place has no node of its own.
     if graph.forward and any(call.inside is not None for call in graph.forward.calls):
         return False
-    if any(not type(t).__torch_dispatch__.__module__.startswith("torch.") for t in _subclasses(capture)):
-        return False
+    for tensor in _subclasses(capture):
+        if not type(tensor).__torch_dispatch__.__module__.startswith("torch."):
+            return False
     # Nothing lists the hooks of a node. But it can have one only if one was registered since it was made.
     if any(moment.hooks != hooks.registered() for moment in capture.history.moments.values()):
         return False
@@ -182,6 +188,7 @@ def _ones_like(output: torch.Tensor) -> torch.Tensor:
         ones = torch.ones(output.shape, dtype=output.dtype, device=output.device)
         return ones.to_mkldnn() if output.is_mkldnn else ones
     ones = output.detach().clone()  # of a sparse tensor, only the elements that it stores
-    ones = ones.coalesce() if ones.is_sparse else ones
+    if ones.is_sparse:
+        ones = ones.coalesce()
     ones.values().fill_(1)
     return ones

@@ -14,6 +14,7 @@ from typing import Any, TypeGuard
 import torch
 from msgspec.structs import replace
 
+from ...distributions import SITE
 from ...errors import GradvizError
 from ...graph.model import Graph, Recorded
 from ..observers.frames import locals_of, stack_of, untraced
@@ -42,9 +43,8 @@ def _is_authors(filename: str) -> bool:
     if filename.startswith("<"):
         return not filename.startswith(("<frozen", "<eval_with_key"))
     path = Path(filename)
-    return {"site-packages", "dist-packages"}.isdisjoint(path.parts) and not any(
-        map(path.is_relative_to, _LIBRARIES)
-    )
+    is_installed = any(folder in SITE for folder in path.parts)
+    return not is_installed and not any(map(path.is_relative_to, _LIBRARIES))
 
 
 def thread_recorder() -> Recorder:
@@ -52,7 +52,10 @@ def thread_recorder() -> Recorder:
 
 
 def script_recorder() -> Recorder:
-    """A new one, for a script that a tool is about to run. The code that is running now is the tool's."""
+    """Give a new recorder for a script that a tool is about to run.
+
+    The code that is running now is the tool's.
+    """
     tools = {frame.f_code.co_filename for frame in stack_of(inspect.currentframe())}
     return Recorder(lambda filename: filename not in tools and _is_authors(filename))
 
@@ -109,7 +112,10 @@ def variables_of(frame: FrameType) -> dict[str, Any]:
 
 
 def is_call(value: object, inputs: Sequence[object]) -> TypeGuard[Callable[..., object]]:
-    """Whether ``draw(value, *inputs)`` asks for a call. A forgotten ``()`` or input gets its own message."""
+    """Say whether ``draw(value, *inputs)`` asks for a call.
+
+    A forgotten ``()`` or input gets its own message.
+    """
     if inputs and not callable(value):
         raise GradvizError(
             "Only a model or a function takes inputs. To draw several tensors, pass a tuple: draw((a, b))."
@@ -175,7 +181,10 @@ def graph_of_comparison(
 def graph_of(
     value: object, variables: Mapping[str, Any], allow_empty: bool, asked: Sequence[Recorded] = ()
 ) -> Graph:
-    """With what was recorded of it, if anything. Otherwise the only gradients are those in ``.grad``."""
+    """Give the value's graph, with what was recorded of it.
+
+    If nothing was, the only gradients are those in ``.grad``.
+    """
     if is_digraph(value):
         raise GradvizError("draw() takes the tensors themselves, not a Digraph: draw(y).")
     recorder = Recorder.of_this_thread()
@@ -184,7 +193,8 @@ def graph_of(
         if not recorder or not _was_recorded([tensor for _, tensor in outputs_in(chosen.value)], recorder):
             names = Names(variables)
             walk = Walk(name_outputs(chosen, names, variables), names)
-            graph, totals = with_names(walk.graph, walk), grad_attributes(walk) if "grads" in asked else {}
+            graph = with_names(walk.graph, walk)
+            totals = grad_attributes(walk) if "grads" in asked else {}
             if not totals:
                 return graph
             recorded = (*graph.recorded, "grads")
@@ -195,10 +205,11 @@ def graph_of(
 
 
 def _was_recorded(tensors: Sequence[torch.Tensor], recorder: Recorder) -> bool:
-    if recorder.state.is_on or any(
-        i and i.seen and i.seen.maker for i in map(recorder.identities.find, tensors)
-    ):
+    if recorder.state.is_on:
         return True
+    for identity in map(recorder.identities.find, tensors):
+        if identity and identity.seen and identity.seen.maker:
+            return True
     nodes = autograd.operations_behind(tensor.grad_fn for tensor in tensors)
     autograd.keep_freeable(nodes)
     numbers = ((fn, autograd.sequence_nr(fn) or 0) for fn in nodes)
@@ -211,7 +222,7 @@ def _was_recorded(tensors: Sequence[torch.Tensor], recorder: Recorder) -> bool:
 def torchviz_graph_of(
     value: object, params: Mapping[str, torch.Tensor]
 ) -> tuple[Graph, dict[int | None, int]]:
-    """The graph with only the given names, and by node the ``id`` of each tensor that is at hand."""
+    """Give the graph with only the given names, and by node the ``id`` of each tensor that is at hand."""
     for name, tensor in params.items():
         if not is_tensor(tensor):
             raise GradvizError(

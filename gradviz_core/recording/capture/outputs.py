@@ -24,7 +24,7 @@ class Value:
     in_with: bool = False  # the last value inside a last `with` statement
     mentioned: tuple[str, ...] = ()  # the variables that the last statement reads
     line: int = 0  # equal for variables that one line assigned
-    field: str = ""  # that the last statement picks, as in `model(x).loss`
+    field: str = ""  # the attribute that the last statement picks, as in `model(x).loss`
 
 
 def grad_fn(tensor: torch.Tensor) -> Any:
@@ -51,7 +51,7 @@ def choose(last: Value, backward: Value, assigned: Iterable[Value], allow_empty:
         return last
     if backward.value is not None:
         return backward
-    # `with torch.no_grad(): w -= step` is about an earlier graph, but `y = net(x)` there is about y.
+    # `with torch.no_grad(): w -= update` is about an earlier graph, but `y = net(x)` there is about y.
     gives_none = not tensors or (last.in_with and all(tensor.requires_grad for tensor in tensors))
     variables = [(value, _tensors(value)) for value in assigned] if gives_none else []
     if graphs := [value for value, held in variables if _has_graph(held)]:
@@ -71,38 +71,43 @@ def choose(last: Value, backward: Value, assigned: Iterable[Value], allow_empty:
 
 
 def _together(variables: list[Value], mentioned: tuple[str, ...]) -> Value:
-    """The latest variable, with others of its line or of a last ``print(a, b)``, unless they led to it."""
+    """Give the latest variable, with the others of its line or of a last ``print(a, b)``.
+
+    Those that only led to it are left out.
+    """
     latest = variables[0]
-    peers = [one for one in variables if one.line == latest.line or one.written[0] in mentioned]
-    ends = {one: [fn for fn in map(grad_fn, _tensors(one)) if fn is not None] for one in peers}
+    peers = [other for other in variables if other.line == latest.line or other.written[0] in mentioned]
+    ends = {peer: [fn for fn in map(grad_fn, _tensors(peer)) if fn is not None] for peer in peers}
     upstream = _upstream(fn for nodes in ends.values() for fn in nodes) if len(peers) > 1 else set()
-    kept = {id(one.value): one for one in peers if one is latest or not upstream.issuperset(ends[one])}
+    kept = {id(peer.value): peer for peer in peers if peer is latest or not upstream.issuperset(ends[peer])}
     if len(kept) == 1:
         return latest
     chosen = list(kept.values())[::-1]
-    return Value(tuple(one.value for one in chosen), tuple(one.written[0] for one in chosen))
+    return Value(tuple(peer.value for peer in chosen), tuple(peer.written[0] for peer in chosen))
 
 
 def _upstream(nodes: Iterable[Any]) -> set[Any]:
-    found = autograd.operations_behind(source for fn in nodes for source, _ in fn.next_functions)
-    autograd.keep_freeable(found)
-    return found
+    upstream = autograd.operations_behind(source for fn in nodes for source, _ in fn.next_functions)
+    autograd.keep_freeable(upstream)
+    return upstream
 
 
 def outputs_in(value: object) -> list[tuple[Path, torch.Tensor]]:
-    """The tensors in containers, and those with a graph that other objects hold, such as a distribution.
+    """Give the tensors in containers, and those with a graph in other objects, such as a distribution.
 
     What only led to the former, as a model's cache of keys and values does, is left out.
     """
     plain = tensors_in(value)
     held = [
-        item for item in tensors_in_objects(value) if item[1].requires_grad and grad_fn(item[1]) is not None
+        (path, tensor)
+        for path, tensor in tensors_in_objects(value)
+        if tensor.requires_grad and grad_fn(tensor) is not None
     ]
     if not held or is_digraph(value):
         return plain
     known = {fn for _, tensor in plain if (fn := grad_fn(tensor)) is not None}
     known |= _upstream(known)
-    return plain + [item for item in held if item[1].grad_fn not in known]
+    return plain + [(path, tensor) for path, tensor in held if tensor.grad_fn not in known]
 
 
 def _tensors(value: Value) -> list[torch.Tensor]:
@@ -122,11 +127,10 @@ def _refuse_uncalled(last: Value) -> None:
             f"graph. Call it on an input: {name or 'model'}(x)."
         )
     if inspect.isroutine(value):
-        kind = (
-            "method" if is_tensor(getattr(value, "__self__", None)) or inspect.ismethod(value) else "function"
-        )
-        called = getattr(value, "__name__", name)
-        raise GradvizError(f"{called} is a {kind} that was never called. Add () to call it: {called}().")
+        is_method = is_tensor(getattr(value, "__self__", None)) or inspect.ismethod(value)
+        kind = "method" if is_method else "function"
+        name = getattr(value, "__name__", name)
+        raise GradvizError(f"{name} is a {kind} that was never called. Add () to call it: {name}().")
 
 
 def _why_no_graph(tensors: list[torch.Tensor]) -> str:

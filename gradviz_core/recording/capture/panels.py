@@ -12,7 +12,10 @@ from .outputs import Value
 
 
 def titled(value: object, expression: str, variables: Mapping[str, Any]) -> dict[str, Value]:
-    """A part's title is its key, else what the ``expression`` calls it, else its variable or its number."""
+    """Give what each panel draws, by its title.
+
+    A title is the part's key, else its text in the ``expression``, else its variable or its number.
+    """
     is_several = isinstance(value, Mapping | tuple | list)
     if not isinstance(value, Mapping | tuple | list) or not 2 <= len(value) <= MOST_PANELS:
         got = f"{len(value)}" if is_several else f"one value, of type {type(value).__name__}"  # type: ignore[arg-type]
@@ -28,9 +31,10 @@ def titled(value: object, expression: str, variables: Mapping[str, Any]) -> dict
     for number, part in enumerate(value, 1):
         held = (name for name, other in variables.items() if other is part and not name.startswith("_"))
         title = ast.unparse(written[number - 1]) if len(written) == len(value) else next(held, f"{number}")
-        panels[f"{title} ({number})" if title in panels else title] = Value(
-            part, (title,) * title.isidentifier()
-        )
+        as_variable = (title,) if title.isidentifier() else ()
+        if title in panels:
+            title = f"{title} ({number})"
+        panels[title] = Value(part, as_variable)
     return panels
 
 

@@ -24,7 +24,7 @@ from .outputs import grad_fn
 
 
 class Walk:
-    """Run it under ``autograd.unobserved()``."""
+    """The autograd graph behind some outputs, as plain data. Make it under ``autograd.unobserved()``."""
 
     def __init__(
         self,
@@ -33,7 +33,10 @@ class Walk:
         recorder: Recorder | None = None,
         checkpoints: bool = True,
     ) -> None:
-        """With ``checkpoints``, what a non-reentrant one saved goes with the first operation inside it."""
+        """Walk the graph from the named outputs.
+
+        With ``checkpoints``, what a non-reentrant one saved goes with the first operation inside it.
+        """
         self.names = names
         self.tensors: dict[int, torch.Tensor] = {}  # by node, where the tensor itself is at hand
         self.held: dict[int, torch.Tensor] = {}  # by operation: its one result, if a variable holds that
@@ -86,28 +89,33 @@ class Walk:
         self.graph = Graph(tuple(self._nodes), tuple(self._edges), self._gaps, None, recorded, storages)
 
     def _add_variables(self, identities: TensorIdentities) -> None:
-        """The results that a variable still holds. Their flags may have changed since they were saved."""
-        found: dict[int, list[str]] = {}
+        """Note the results that a variable still holds.
+
+        Their flags may have changed since they were saved.
+        """
+        by_operation: dict[int, list[str]] = {}
         for name, tensor in self.names.bound:
             fn, nr = identities.maker(tensor), autograd.output_nr(tensor)
             if (index := self.operations.get(fn)) is None:
                 continue
-            variables = found.setdefault(index, [""] * max(len(self._shapes[index]), 1))
+            variables = by_operation.setdefault(index, [""] * max(len(self._shapes[index]), 1))
             if nr >= len(variables) or variables[nr]:
                 continue
-            variables[nr], flags = name, flags_of(tensor, False)
+            variables[nr] = name
+            flags = flags_of(tensor, False)
             if (own := self.index.get((fn, nr))) is not None:
                 self._nodes[own] = replace(self._nodes[own], flags=flags)
             if len(variables) == 1:
-                self._nodes[index], self.held[index] = replace(self._nodes[index], flags=flags), tensor
-        for index, variables in found.items():
+                self._nodes[index] = replace(self._nodes[index], flags=flags)
+                self.held[index] = tensor
+        for index, variables in by_operation.items():
             self._nodes[index] = replace(self._nodes[index], variables=tuple(variables))
 
     def _add_storages(self) -> tuple[Storage, ...]:
         memories = {position: saved.memory for position, saved in self.saves.items() if saved.memory}
         # What detach() gives shares a parameter's memory, and does not know it.
         owners: list[Memory | None] = [*memories.values(), *map(memory_of, self.names.parameters)]
-        owners += [memory_of(t) for t in self.tensors.values() if is_parameter(t)]
+        owners += [memory_of(tensor) for tensor in self.tensors.values() if is_parameter(tensor)]
         parameters = {id(memory.ref) for memory in owners if memory and memory.parameter}
         index: dict[int, int] = {}
         storages: list[Storage] = []
@@ -191,23 +199,28 @@ class Walk:
         index = self._add(fn, Node("op", autograd.name(fn), attrs=attrs, marks=autograd.marks(fn)))
         self.operations[fn] = index
         self._shapes[index] = autograd.result_shapes(fn)
-        if not self._shapes[index] or len(self.operations) == 1:  # or it lacks no more than the first
+        # Any other operation lacks no more than the first one does.
+        if not self._shapes[index] or len(self.operations) == 1:
             self._gaps = self._gaps or autograd.gaps(fn)
         return index
 
     def _add_saved(self, fn: Fn, saved: Saved) -> None:
         key: Hashable
-        name, tensor = "", saved.ref() if saved.ref else None
+        name = ""
+        tensor = saved.ref() if saved.ref else None
         if saved.output_nr is not None:
-            key, name = (fn, saved.output_nr), self.names.of_result(fn, saved.output_nr)
+            key = (fn, saved.output_nr)
+            name = self.names.of_result(fn, saved.output_nr)
         elif saved.input_nr is not None:
             source, output_nr = fn.next_functions[saved.input_nr]
             leaf = autograd.leaf_of(source)
             key = (source, output_nr) if leaf is None else id(leaf)
-            live = (s.tensor for group in self._slots[fn].values() for s in group if s.name == saved.slot)
+            slots = (slot for group in self._slots[fn].values() for slot in group)
+            live = (slot.tensor for slot in slots if slot.name == saved.slot)
             name = self.names.of_result(source, output_nr, next(live, None))
         elif tensor is not None:
-            key, name = id(tensor), self.names.of(tensor)
+            key = id(tensor)
+            name = self.names.of(tensor)
         else:  # gone, but one tensor had one weak reference
             key = id(saved.ref or saved)
         tail = self._add(

@@ -1,4 +1,4 @@
-"""Listens to backward passes, for the gradient that crosses each edge."""
+"""Listening to backward passes, for the gradient that crosses each edge."""
 
 import re
 import traceback
@@ -32,7 +32,7 @@ Key = tuple[object, ...]  # a node's fingerprint
 class Visit:
     """The engine at one node. A gradient that is missing was never computed, and None can't be read."""
 
-    step: int | None = None
+    order: int | None = None  # among the nodes that the pass ran
     received: dict[int, Summary | None] = field(default_factory=dict)  # by output_nr
     sent: dict[int, Summary | None] = field(default_factory=dict)  # by place among the node's inputs
     seeds: dict[int, Summary | None] = field(default_factory=dict)  # by output_nr
@@ -52,7 +52,7 @@ class Pass:
     leaves: set[TensorIdentity] = field(default_factory=set)  # a freed leaf's id can come back
     seed: str = ""
     error: str = ""
-    steps: int = 0
+    nodes_run: int = 0
     parts: "Sequence[Pass]" = ()  # if it stands for several
 
     def at(self, fn: Fn) -> Visit | None:
@@ -65,7 +65,7 @@ def _key(fn: Fn) -> Key:
 
 
 def without_places(text: str) -> str:
-    """Without folders and memory addresses."""
+    """Give the text without folders and memory addresses."""
     return re.sub(r"(?<![\w.])(?:[A-Za-z]:)?(?:[/\\][\w.+-]+)+[/\\]|(?: at)? 0x[0-9a-fA-F]+", "", text)
 
 
@@ -84,7 +84,10 @@ def error_text(error: BaseException) -> str:
 
 
 class BackwardObserver:
-    """It tells ``values`` of the values that create_graph=True computes, which no mode hears of."""
+    """The latest backward passes, heard through hooks on their nodes.
+
+    It tells ``values`` of the values that create_graph=True computes, which no mode hears of.
+    """
 
     def __init__(self, values: ValueObserver, identities: TensorIdentities) -> None:
         self.passes: list[Pass] = []
@@ -125,32 +128,35 @@ class BackwardObserver:
 
     @untraced
     def _receive(self, run: Pass, visit: Visit, gradients: Sequence[torch.Tensor | None]) -> None:
-        if visit.step is not None:  # a reentrant checkpoint has come here too, so this is only a part
+        if visit.order is not None:  # a reentrant checkpoint has come here too, so this is only a part
             visit.received = dict.fromkeys(visit.received)
             return
-        visit.step, run.steps = run.steps, run.steps + 1
+        visit.order = run.nodes_run
+        run.nodes_run += 1
         visit.received = self._summaries(gradients, range(len(gradients)))
 
     @untraced
     def _send(
         self, fn: Fn, visit: Visit, places: list[int], gradients: Sequence[Any], received: Sequence[Any]
     ) -> None:
+        if visit.finished:  # the node has run before, so each run sends only a part
+            visit.rules, visit.factors = {}, {}
+            visit.sent = dict.fromkeys(visit.sent)
+            return
         with autograd.unobserved():
-            visit.rules, visit.factors = (
-                ({}, {}) if visit.finished else checked_rules(fn, received, gradients)
-            )
-        visit.sent = dict.fromkeys(visit.sent) if visit.finished else self._summaries(gradients, places)
+            visit.rules, visit.factors = checked_rules(fn, received, gradients)
+        visit.sent = self._summaries(gradients, places)
         visit.finished = True
 
     def _summaries(self, gradients: Sequence[Any], places: Sequence[int]) -> dict[int, Summary | None]:
-        found = {}
+        summaries = {}
         with autograd.unobserved():
             for index in places:
                 if (gradient := gradients[index]) is not None:
-                    found[index] = summarise(gradient)
+                    summaries[index] = summarise(gradient)
                     if self._values.keeps_values and gradient.requires_grad:
                         self._values.note_gradient(gradient)
-        return found
+        return summaries
 
     def _remember(self, run: Pass) -> None:
         self.passes.append(run)
@@ -169,12 +175,12 @@ class BackwardObserver:
             self.passes, self._remembered = theirs
 
     def has_others(self, run: Pass) -> bool:
-        """Whether another backward() reached one of its leaves."""
+        """Say whether another backward() reached one of its leaves."""
         others = (other for other in self.passes if other not in (run, *run.parts) and other.accumulates)
         return any(not run.leaves.isdisjoint(other.leaves) for other in others)
 
     def through(self, outputs: Sequence[Fn]) -> Pass | None:
-        """The latest pass through all of these nodes. A backward() beats a grad().
+        """Give the latest pass through all of these nodes. A backward() beats a grad().
 
         Failing that, the latest through each of them as one, if they reach all or have freed what a pass of
         our own would need.
@@ -199,17 +205,21 @@ class BackwardObserver:
 
 
 def _merged(runs: Sequence[Pass]) -> Pass:
-    """Summaries can't be added up, so a node that several passes ran has no gradients."""
+    """Give one pass that stands for several.
+
+    Summaries can't be added up, so a node that several passes ran has no gradients.
+    """
     if len(runs) == 1:
         return runs[0]
     whole = Pass(accumulates=True, retains=False, seed=runs[-1].seed, error=runs[-1].error, parts=runs)
     for run in runs:
         for key, visit in run.visits.items():
-            step = None if visit.step is None else whole.steps + visit.step
-            whole.visits[key] = (
-                Visit(step, finished=True) if key in whole.visits else replace(visit, step=step)
-            )
-        whole.steps += run.steps
+            order = None if visit.order is None else whole.nodes_run + visit.order
+            if key in whole.visits:
+                whole.visits[key] = Visit(order, finished=True)
+            else:
+                whole.visits[key] = replace(visit, order=order)
+        whole.nodes_run += run.nodes_run
         whole.leaves |= run.leaves
     return whole
 
@@ -225,7 +235,7 @@ def _note_seeds(run: Pass, backward: Backward) -> None:
 
 
 def _note_results(run: Pass, backward: Backward) -> None:
-    """grad() takes what reaches each of its inputs, and the engine runs no node there."""
+    """Note the results of grad() as what reached each of its inputs. The engine runs no node there."""
     for target, gradient in zip(backward.inputs, backward.results or (), strict=False):
         fn = autograd.node_of(target)
         visit = run.visits.get((id(target),)) if fn is None else run.at(fn)

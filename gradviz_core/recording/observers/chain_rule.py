@@ -101,14 +101,14 @@ def _compiled(rule: str) -> CodeType:
 def checked_rules(
     fn: Fn, received: Sequence[Any], sent: Sequence[Any]
 ) -> tuple[dict[int, str], dict[str, Summary]]:
-    """The rules that hold, by place among the node's inputs, and the values that they name.
+    """Give the rules that hold, by place among the node's inputs, and the values that they name.
 
     Call it under ``autograd.unobserved()``, after the node has run and before it frees what it saved.
     """
     rules, factors = dict[int, str](), dict[str, Summary]()
     if not (known := RULES.get(autograd.name(fn))) or autograd.marks(fn) or not _is_plain(received[0]):
         return rules, factors
-    saved = {name: found[0].tensor if found else None for name, found in autograd.slots(fn).items()}
+    saved = {name: slots[0].tensor if slots else None for name, slots in autograd.slots(fn).items()}
     for place, (rule, gradient) in enumerate(zip(known, sent, strict=False)):
         if not _is_plain(gradient):
             continue
@@ -116,19 +116,32 @@ def checked_rules(
             name: saved[name] if name in saved else autograd.saved_value(fn, name)
             for name in _FACTOR.findall(rule)
         }
-        values |= {"count": gradient.numel() // received[0].numel()} if "count" in values else {}
-        for name in [name for name in ("alpha", "beta") if values.get(name) == 1]:
-            rule, _ = rule.replace(f" * {name}", ""), values.pop(name)
-        for name in [name for name in ("min", "max") if values.get(name, 0) is None]:  # a clamp on one side
-            rule, _ = re.sub(rf" \* \(self .= {name}\)", "", rule), values.pop(name)
-        if all(isinstance(value, int | float) or _is_plain(value) for value in values.values()):
-            with torch.no_grad(), torch.autocast(gradient.device.type, enabled=False):
-                if held := _checked(rule, fn, {**values, "grad": received[0]}, gradient):
-                    rules[place] = held
-                    for name, value in values.items():
-                        summary = summarise(value) if torch.is_tensor(value) else summarise_number(value)
-                        factors |= {name: summary} if summary else {}
+        if "count" in values:
+            values["count"] = gradient.numel() // received[0].numel()
+        rule = _without_idle_factors(rule, values)
+        if not all(isinstance(value, int | float) or _is_plain(value) for value in values.values()):
+            continue
+        with torch.no_grad(), torch.autocast(gradient.device.type, enabled=False):
+            if held := _checked(rule, fn, {**values, "grad": received[0]}, gradient):
+                rules[place] = held
+                for name, value in values.items():
+                    summary = summarise(value) if torch.is_tensor(value) else summarise_number(value)
+                    if summary:
+                        factors[name] = summary
     return rules, factors
+
+
+def _without_idle_factors(rule: str, values: dict[str, Any]) -> str:
+    """Give the rule without the factors that change nothing, and take those out of ``values``."""
+    for name in ("alpha", "beta"):
+        if values.get(name) == 1:
+            rule = rule.replace(f" * {name}", "")
+            del values[name]
+    for name in ("min", "max"):
+        if name in values and values[name] is None:  # a clamp on one side
+            rule = re.sub(rf" \* \(self .= {name}\)", "", rule)
+            del values[name]
+    return rule
 
 
 def _is_plain(tensor: Any) -> bool:
@@ -137,7 +150,10 @@ def _is_plain(tensor: Any) -> bool:
 
 
 def _checked(rule: str, fn: Fn, values: dict[str, Any], gradient: torch.Tensor) -> str:
-    """Inside "sum(...)" if the input was broadcast."""
+    """Give the rule if it yields this gradient, or else nothing.
+
+    It comes inside "sum(...)" if the input was broadcast.
+    """
 
     def expand(grad: torch.Tensor) -> torch.Tensor:
         dims = autograd.saved_value(fn, "dim") if 0 < grad.dim() < gradient.dim() else ()
@@ -148,11 +164,11 @@ def _checked(rule: str, fn: Fn, values: dict[str, Any], gradient: torch.Tensor) 
     try:
         result = eval(_compiled(rule), {**_FUNCTIONS, "expand": expand}, values)
         if result.shape != gradient.shape:
-            rule, result = f"sum({rule})", result.sum_to_size(gradient.shape)
+            rule = f"sum({rule})"
+            result = result.sum_to_size(gradient.shape)
         error = max(torch.finfo(gradient.dtype).eps * 8, 1e-4)
         scale = float(gradient.abs().nan_to_num(0, 0, 0).max())
-        return rule * torch.allclose(
-            result.to(gradient.dtype), gradient, error, error * scale, equal_nan=True
-        )
+        agrees = torch.allclose(result.to(gradient.dtype), gradient, error, error * scale, equal_nan=True)
+        return rule if agrees else ""
     except (RuntimeError, TypeError, IndexError):
         return ""

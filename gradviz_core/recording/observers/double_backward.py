@@ -20,17 +20,19 @@ from .timeline import Timeline
 
 
 class DoubleBackward:
-    """For one pass."""
+    """The hooks that place the nodes which one backward pass makes."""
 
     def __init__(self, timeline: Timeline, backward: Backward, operations: set[Fn]) -> None:
-        self._timeline, self._backward, self._operations = timeline, backward, operations
+        self._timeline = timeline
+        self._backward = backward
+        self._operations = operations
         self._outer = timeline.module_call
         self._turn = whole = SeenModuleCall(self._outer, None, gradient=1)
         # The outer call is the pass as a whole too, as in a force field, whose forward() takes a gradient.
         self._gradients = {None: whole, self._outer: whole}
         self._leaves = [leaf for leaf in map(autograd.leaf_of, operations) if leaf is not None]
         given: list[Any] = [*backward.seeds, *(leaf.grad for leaf in self._leaves)]
-        self._old = operations | autograd.operations_behind(t.grad_fn for t in given if is_tensor(t))
+        self._old = operations | autograd.operations_behind(grad.grad_fn for grad in given if is_tensor(grad))
         self._on_other_thread = False
         autograd.hide_from_dynamo(DoubleBackward._before, DoubleBackward._after)
 
@@ -79,7 +81,8 @@ class DoubleBackward:
                 self._label(gradients)
 
     def _label(self, gradients: Iterable[Any]) -> None:
-        pending, new = [t.grad_fn for t in gradients if is_tensor(t)], []
+        pending = [gradient.grad_fn for gradient in gradients if is_tensor(gradient)]
+        new = []
         while pending:
             if (fn := pending.pop()) is not None and fn not in self._old and autograd.leaf_of(fn) is None:
                 self._old.add(fn)

@@ -58,14 +58,14 @@ class SeenTensor(Struct, eq=False):
 
 
 class SeenCall(Struct, eq=False):
-    """Of a torch function, a custom Function or compiled code."""
+    """One call of a torch function, a custom Function or compiled code."""
 
     name: str
     inputs: list[SeenTensor]
     module_call: "SeenModuleCall | None"
     line: "SeenLine | None"
     inside: "SeenCall | None"
-    passes: int  # of backward, before it
+    passes: int  # how many backward passes came before it
     checkpoint: "weakref.ref[object] | None" = None  # a non-reentrant one that it ran in
     order: int = field(default_factory=next_order)
 
@@ -112,5 +112,5 @@ class SeenLine(Struct, eq=False):
 
     @property
     def site(self) -> int:
-        """Equal whenever the same line is reached by the same calls."""
+        """Give a number that is equal whenever the same line is reached by the same calls."""
         return self.function.site + self.number

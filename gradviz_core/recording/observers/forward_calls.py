@@ -28,13 +28,12 @@ _NOT_COMPUTING = frozenset(["requires_grad_", "share_memory_"])
 
 
 class ForwardCallObserver:
-    """Call it where no mode hears what it reads."""
+    """The notes on each torch call and its tensors. Use it where no mode hears what it reads."""
 
     def __init__(self, timeline: Timeline, identities: TensorIdentities) -> None:
         self._timeline, self._identities = timeline, identities
-        self.may_have_missed = (
-            False  # a pause took in the end of a loop, where a module may have made tensors
-        )
+        # A pause took in the end of a loop, where a module may have made tensors.
+        self.may_have_missed = False
 
     def seen(self, tensor: torch.Tensor) -> SeenTensor:
         identity = self._identities.find_or_add(tensor)
@@ -58,12 +57,14 @@ class ForwardCallObserver:
             identity.seen = None
 
     def note(self, name: str, args: Sequence[Any], kwargs: Mapping[str, Any], result: object) -> bool:
-        """After a torch function has returned. Gives whether it did more than compute data."""
+        """Note a torch function that has returned, and say whether it did more than compute data."""
         timeline = self._timeline
         made_nodes = autograd.next_sequence_nr() != timeline.counted
         changed = written_by(name, args, kwargs) if kwargs or _writes(name) else ()
-        # An update of a weight is no part of the next forward pass.
-        results = [t for t in changed if not _is_weight(t)] if changed else tensors_among([result])
+        if changed:  # an update of a weight is no part of the next forward pass
+            results = [tensor for tensor in changed if not _is_weight(tensor)]
+        else:
+            results = tensors_among([result])
         if not results and not made_nodes:
             return False
         tensors = used_tensors(name, args, kwargs)
@@ -72,21 +73,24 @@ class ForwardCallObserver:
         call = self.new_call(name, tensors)
         is_data = not timeline.module_call and all(seen.is_data for seen in call.inputs)
         self._note_results(call, results, is_data)
-        for tensor in results if changed else ():
-            if (base := autograd.base_of(tensor)) is not None and not _is_weight(base):
-                call.inputs.append(self.seen(base))
-                self._note_results(call, [base], is_data and call.inputs[-1].is_data)
+        if changed:  # a write to a view changes its base too
+            for tensor in results:
+                if (base := autograd.base_of(tensor)) is not None and not _is_weight(base):
+                    call.inputs.append(self.seen(base))
+                    self._note_results(call, [base], is_data and call.inputs[-1].is_data)
         timeline.settle(call)
         return not is_data
 
     def new_call(self, name: str, tensors: Iterable[torch.Tensor]) -> SeenCall:
-        timeline, inputs = self._timeline, []
+        timeline = self._timeline
+        inputs = []
         for tensor in tensors:
-            inputs.append(seen := self.seen(tensor))
+            seen = self.seen(tensor)
+            inputs.append(seen)
             # What was written to the base since the view was taken is in the view too.
             if (base := autograd.base_of(tensor)) is not None and (known := self._identities.find(base)):
-                written = known.seen and known.seen.maker
-                if known.seen and written and (not seen.maker or written.order > seen.maker.order):
+                writer = known.seen.maker if known.seen else None
+                if known.seen and writer and (not seen.maker or writer.order > seen.maker.order):
                     inputs.append(known.seen)
         if line := timeline.line:
             timeline.last_passes[line.site] = timeline.passes
@@ -94,7 +98,7 @@ class ForwardCallObserver:
         return SeenCall(name, inputs, module_call, line, inside, timeline.passes, open_checkpoint())
 
     def open(self, name: str, args: Iterable[Any]) -> SeenCall:
-        """For a call whose inside we may hear. The nodes that are made until ``close`` are its own."""
+        """Begin a call whose inside we may hear. The nodes that are made until ``close`` are its own."""
         self._timeline.settle()
         call = self._timeline.open_call = self.new_call(name, tensors_among(args))
         return call
@@ -108,8 +112,11 @@ class ForwardCallObserver:
         self._note_results(call, [tensor for tensor in results if not _is_weight(tensor)], is_data=False)
 
     def note_unheard(self, inputs: list[SeenTensor], results: Sequence[torch.Tensor]) -> None:
-        """For results of a module that came from no call that we heard, as with TorchScript."""
-        if unknown := [t for t in results if not self._identities.find(t) and not _is_weight(t)]:
+        """Give a maker to a module's results that came from no call that we heard, as with TorchScript."""
+        unknown = [
+            tensor for tensor in results if not self._identities.find(tensor) and not _is_weight(tensor)
+        ]
+        if unknown:
             call = self.new_call("forward", ())
             call.inputs = inputs
             self._note_results(call, unknown, is_data=False)
@@ -148,15 +155,16 @@ def _writes(name: str) -> bool:
 
 
 def written_by(name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Sequence[torch.Tensor]:
-    """The arguments that the call writes to."""
+    """Give the arguments that the call writes to."""
     if kwargs.get("out") is not None:
         return tensors_among([kwargs["out"]])
-    is_in_place = _writes(name) or kwargs.get("inplace") is True
-    return tensors_among(args[:1] or [*kwargs.values()][:1]) if is_in_place else ()
+    if _writes(name) or kwargs.get("inplace") is True:
+        return tensors_among(args[:1] or [*kwargs.values()][:1])
+    return ()
 
 
 def _cut(call: SeenCall, result: SeenTensor) -> Cut:
-    """For a result that does not require grad."""
+    """Give the reason why this result of the call does not require grad."""
     if not any(seen.requires_grad for seen in call.inputs):
         return "frozen" if any(seen.is_parameter for seen in call.inputs) else ""
     if call.name in DETACHES:
@@ -167,12 +175,13 @@ def _cut(call: SeenCall, result: SeenTensor) -> Cut:
 
 
 def cut_behind(seen: SeenTensor) -> Cut:
-    """The nearest reason why a tensor has no graph."""
+    """Give the nearest reason why a tensor has no graph."""
     pending, entered = [seen], {seen}
     for tensor in pending:
         if tensor.cut:
             return tensor.cut
-        earlier = [one for one in (tensor.maker.inputs if tensor.maker else ()) if one not in entered]
-        entered.update(earlier)
-        pending += earlier
+        if tensor.maker:
+            earlier = [source for source in tensor.maker.inputs if source not in entered]
+            entered.update(earlier)
+            pending += earlier
     return ""

@@ -26,7 +26,9 @@ if sys.version_info < (3, 13):
 
 
 def untraced(function: Callable[_P, _T]) -> Callable[_P, _T]:
-    """For code of ours that runs at every operation: tracing would make it three times slower.
+    """Wrap a function of ours so that it runs with tracing suspended.
+
+    This is for code that runs at every operation, which tracing would make three times slower.
 
     ``sys.settrace(None)`` is no way to that, because from Python 3.12 it rewrites every running function.
     """
@@ -44,42 +46,43 @@ def untraced(function: Callable[_P, _T]) -> Callable[_P, _T]:
 
 
 def stores_in(code: CodeType) -> dict[int, list[str]]:
-    """The variables that each line assigns."""
+    """Give the variables that each line assigns."""
     stores: dict[int, list[str]] = {}
     for instruction in dis.get_instructions(code):
         if instruction.opname.startswith(_STORES) and instruction.positions:
             names = instruction.argval if isinstance(instruction.argval, tuple) else (instruction.argval,)
             count = instruction.opname.count("STORE")  # Python 3.13 fuses instructions in pairs
-            stores.setdefault(instruction.positions.lineno or 0, []).extend(
-                filter(str.isidentifier, names[:count])
-            )
+            line = instruction.positions.lineno or 0
+            stores.setdefault(line, []).extend(filter(str.isidentifier, names[:count]))
     return stores
 
 
 def may_keep_some(code: CodeType) -> bool:
     """Say whether the function has a condition, and stores something where it outlasts the call."""
-    steps = list(dis.get_instructions(code))
-    stores = any(
-        step.opname in ("STORE_GLOBAL", "STORE_ATTR", "STORE_SUBSCR")
-        or (step.opname == "STORE_DEREF" and step.argval in code.co_freevars)
-        for step in steps
-    )
-    return (stores or "append" in code.co_names) and any(
-        "JUMP" in s.opname and "IF" in s.opname for s in steps
-    )
+    stores = "append" in code.co_names
+    has_condition = False
+    for instruction in dis.get_instructions(code):
+        name = instruction.opname
+        is_nonlocal = name == "STORE_DEREF" and instruction.argval in code.co_freevars
+        if is_nonlocal or name in ("STORE_GLOBAL", "STORE_ATTR", "STORE_SUBSCR"):
+            stores = True
+        if "JUMP" in name and "IF" in name:
+            has_condition = True
+    return stores and has_condition
 
 
 def comprehensions_in(code: CodeType) -> frozenset[int]:
-    """The offsets of their loops, which from Python 3.12 run in the frame around them."""
+    """Give the offsets of the comprehensions' loops, which from Python 3.12 run in the frame around them."""
     loops: list[range] = []
-    found: set[int] = set()
-    for step in dis.get_instructions(code):
-        if step.opname == "FOR_ITER":
-            loops.append(range(step.offset, step.argval))
+    offsets: set[int] = set()
+    for instruction in dis.get_instructions(code):
+        if instruction.opname == "FOR_ITER":
+            loops.append(range(instruction.offset, instruction.argval))
         # Its argument is one more than the number of the comprehension's loops. That of [*a, b] is 1.
-        elif step.opname in ("LIST_APPEND", "SET_ADD", "MAP_ADD") and step.argval > 1:
-            found.update(*[loop for loop in loops if step.offset in loop][1 - step.argval :])
-    return frozenset(found)
+        elif instruction.opname in ("LIST_APPEND", "SET_ADD", "MAP_ADD") and instruction.argval > 1:
+            around = [loop for loop in loops if instruction.offset in loop]
+            offsets.update(*around[1 - instruction.argval :])
+    return frozenset(offsets)
 
 
 def locals_of(frame: FrameType) -> dict[str, Any]:
@@ -107,12 +110,16 @@ def locals_of(frame: FrameType) -> dict[str, Any]:
 def _has_shadowed_cell(code: CodeType) -> bool:
     """Say whether a comprehension's variable has the name of a cell. Early 3.13 then takes it for one."""
     cells = code.co_cellvars + code.co_freevars
-    steps = dis.get_instructions(code) if cells else ()
-    return any(step.opname == "LOAD_FAST_AND_CLEAR" and step.argval in cells for step in steps)
+    if not cells:
+        return False
+    return any(
+        instruction.opname == "LOAD_FAST_AND_CLEAR" and instruction.argval in cells
+        for instruction in dis.get_instructions(code)
+    )
 
 
 def stack_of(frame: FrameType | None) -> list[FrameType]:
-    """The outermost first."""
+    """Give the frame and its callers, the outermost first."""
     frames = []
     while frame:
         frames.append(frame)

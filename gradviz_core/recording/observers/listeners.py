@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 
 class Runner(Protocol):
-    """Runs the code, and has to find out what to draw from it."""
+    """The listener that runs the code, and has to find out what to draw from it."""
 
     def before_line(self, frame: FrameType, is_new: bool) -> None:
         """Hear of each of the author's lines. ``is_new`` says that the entry has not run this one before."""
@@ -19,7 +19,10 @@ class Runner(Protocol):
 
 
 class PathFinder(Protocol):
-    """Looks for the paths that the code passes to libraries, which only a cached run needs."""
+    """The listener that looks for the paths that the code passes to libraries.
+
+    Only a cached run needs one.
+    """
 
     @property
     def expects_files(self) -> bool:

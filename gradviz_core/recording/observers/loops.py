@@ -107,8 +107,11 @@ def catches_errors(statement: ast.stmt) -> bool:
 
 def may_have_returned(frame: FrameType) -> bool:
     """Say whether its function has a way out above the line that it is at."""
-    returns = (step for step in dis.get_instructions(frame.f_code) if step.opname.startswith("RETURN_"))
-    return any(step.positions and (step.positions.lineno or 0) < frame.f_lineno for step in returns)
+    for instruction in dis.get_instructions(frame.f_code):
+        is_return = instruction.opname.startswith("RETURN_")
+        if is_return and instruction.positions and (instruction.positions.lineno or 0) < frame.f_lineno:
+            return True
+    return False
 
 
 def _length(node: ast.expr, variables: Mapping[str, Any]) -> int:
@@ -117,7 +120,8 @@ def _length(node: ast.expr, variables: Mapping[str, Any]) -> int:
         if name in ("range", "trange"):
             return len(range(*(_number(argument, variables) for argument in node.args)))
         if name in ("enumerate", "reversed", "tqdm", "zip"):
-            return min(_length(argument, variables) for argument in node.args[: None if name == "zip" else 1])
+            iterables = node.args if name == "zip" else node.args[:1]
+            return min(_length(iterable, variables) for iterable in iterables)
     if isinstance(node, ast.List | ast.Tuple):
         return len(node.elts)
     value = _value(node, variables)
@@ -130,8 +134,8 @@ def _length(node: ast.expr, variables: Mapping[str, Any]) -> int:
 
 def _knows_its_length(loader: DataLoader[Any]) -> bool:
     # Asking for the length of a stream changes how its loader behaves. An author's sampler may only guess.
-    samplers = [one for one in (loader.sampler, loader.batch_sampler) if one is not None]
-    are_torchs = all(type(one).__module__.startswith("torch.") for one in samplers)
+    samplers = [sampler for sampler in (loader.sampler, loader.batch_sampler) if sampler is not None]
+    are_torchs = all(type(sampler).__module__.startswith("torch.") for sampler in samplers)
     return are_torchs and not isinstance(loader.dataset, IterableDataset)
 
 

@@ -23,7 +23,9 @@ _is_compiling, _is_dynamo_compiling = torch.compiler.is_compiling, torch.compile
 
 class RecordingMode(torch.overrides.TorchFunctionMode):
     def __init__(self, state: TraceState, pauses: Pauses) -> None:
-        self._state, self._pauses, self._calls = state, pauses, state.calls
+        self._state = state
+        self._pauses = pauses
+        self._calls = state.calls
         self.has_hooks = False
         autograd.hide_from_dynamo(RecordingMode.__torch_function__, pass_on, callees=False)
         autograd.hide_from_dynamo(RecordingMode._record, _with_dropped_arguments)
@@ -54,14 +56,17 @@ class RecordingMode(torch.overrides.TorchFunctionMode):
             resume_tracing(thread)
 
     def _record(self, func: Any, name: str, types: Any, args: Any, kwargs: Any) -> Any:
-        state, pauses, values = self._state, self._pauses, self._state.values
+        state = self._state
+        pauses = self._pauses
+        values = self._state.values
         # The engine hands its modes to its own threads. Under jit.trace, what we read would be traced.
         if state.timeline.is_other_thread() or modes.is_tracing() or _is_compiling():
             return pass_on(func, args, kwargs)
         if pauses.loop:
             pauses.end()
         if name in ("__get__", "__set__"):
-            is_read, name = name == "__get__", getattr(func.__self__, "__name__", "")
+            is_read = name == "__get__"
+            name = getattr(func.__self__, "__name__", "")
             if name == "data" and not is_read:
                 self._calls.forget(args[0])
             if name not in COMPUTING_ATTRIBUTES or not is_read:
@@ -74,8 +79,9 @@ class RecordingMode(torch.overrides.TorchFunctionMode):
             return values.call(self, func, name, types, args, kwargs)
         if name in ("backward", "grad"):
             return self._differentiate(func, name, args, kwargs)
-        if name == "register_hook":  # the frames between are torch's
-            self.has_hooks |= isinstance(sys._getframe(4).f_trace, LineWatcher)
+        # The frames between the author's and ours are torch's.
+        if name == "register_hook" and isinstance(sys._getframe(4).f_trace, LineWatcher):
+            self.has_hooks = True
         state.timeline.settle()
         result = values.call(self, func, name, types, args, kwargs) if values else pass_on(func, args, kwargs)
         try:
@@ -93,7 +99,8 @@ class RecordingMode(torch.overrides.TorchFunctionMode):
         if name == "backward" and not kwargs.get("create_graph"):
             return pass_on(func, args, kwargs)
         with modes.unheard():
-            call, results = self._calls.open(name, args), ()
+            call = self._calls.open(name, args)
+        results = ()
         try:
             results = pass_on(func, args, kwargs)
             return results
@@ -103,7 +110,10 @@ class RecordingMode(torch.overrides.TorchFunctionMode):
 
 
 def _with_dropped_arguments(func: FunctionType, args: Any, kwargs: Any) -> Any:
-    """A few of torch's functions forget an argument when they call a mode, as l1_loss does its weight."""
+    """Give the keyword arguments, with those that the function left out read back from its frame.
+
+    A few of torch's functions forget an argument when they call a mode, as l1_loss does its weight.
+    """
     code = func.__code__
     named = code.co_varnames[min(len(args), code.co_argcount) : code.co_argcount + code.co_kwonlyargcount]
     # backward() and grad() leave out what they have already folded into other arguments.

@@ -21,16 +21,18 @@ from .timeline import Timeline
 
 
 class ModuleCallObserver:
-    """Call it where no mode hears what it reads."""
+    """The notes on each call of a module. Use it where no mode hears what it reads."""
 
     def __init__(self, timeline: Timeline, calls: ForwardCallObserver, past: PastNames) -> None:
-        self._timeline, self._calls, self._past = timeline, calls, past
+        self._timeline = timeline
+        self._calls = calls
+        self._past = past
         self._states = ModuleStates(calls)
         self._paths: dict[int, tuple[weakref.ref[torch.nn.Module], dict[int, str]]] = {}
         self._listed: set[SeenModuleCall] = set()  # the running calls in which those were read
 
     def enter(self, module: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> SeenModuleCall | None:
-        """None if it is not a call of its own."""
+        """Note that a module's call begins, and give it. It gives None if that is not a call of its own."""
         caller, module = self._timeline.module_call, autograd.uncompiled(module)
         if caller and caller.module and caller.module() is module and not caller.gradient:
             return None  # inside its own compiled wrapper, or recursion
@@ -45,12 +47,13 @@ class ModuleCallObserver:
             call.kind = _wrapped_function(module) or call.kind
         arguments: list[tuple[int | str, Any]] = [*enumerate(args), *kwargs.items()]
         for key, argument in arguments:
-            if not caller and type(argument) in (int, float):  # such as a time step
+            if not caller and type(argument) in (int, float):  # such as a temperature
                 call.numbers.append((key, type(argument).__name__))
             # A model's inputs may lie deeper, as in a batch object.
             for way, value in glance(argument, (key,), 1 if caller else 3):
                 if is_tensor(value):
-                    call.inputs.append((way, seen := self._calls.seen(value)))
+                    seen = self._calls.seen(value)
+                    call.inputs.append((way, seen))
                     if not caller:
                         seen.name = seen.name or self._past.of(value)
         self._timeline.settle()
@@ -85,8 +88,11 @@ class ModuleCallObserver:
         ref, paths = self._paths.get(id(outer), (None, {}))
         path = paths.get(id(module)) if ref is call.module else None
         # A model can be rebuilt between calls, and a module can make a child just before it calls it.
-        may_be_new = call not in self._listed or call is self._timeline.module_call
-        if may_be_new if path is None else not _holds(outer, path, module):
+        if path is None:
+            is_outdated = call not in self._listed or call is self._timeline.module_call
+        else:
+            is_outdated = not _holds(outer, path, module)
+        if is_outdated:
             self._listed.add(call)
             paths = {id(inner): path for path, inner in reversed(list(submodules(outer)))}
             self._paths[id(outer)] = call.module, paths
@@ -94,7 +100,10 @@ class ModuleCallObserver:
 
 
 def _wrapped_function(module: torch.nn.Module) -> str:
-    """Some libraries make a class of module for a function, only so that it can be swapped for a kernel."""
+    """Give the name of the function that the module only stands for, or nothing.
+
+    Some libraries make a class of module for a function, only so that it can be swapped for a kernel.
+    """
     held = []
     with suppress(ValueError):  # an empty cell
         held = [cell.cell_contents for cell in getattr(type(module).forward, "__closure__", None) or ()]
@@ -104,6 +113,6 @@ def _wrapped_function(module: torch.nn.Module) -> str:
 
 
 def _holds(outer: Any, path: str, module: torch.nn.Module) -> bool:
-    for step in path.split("."):
-        outer = autograd.children_of(outer).get(step)
+    for name in path.split("."):
+        outer = autograd.children_of(outer).get(name)
     return outer is module

@@ -15,7 +15,8 @@ from .forward_calls import ForwardCallObserver
 from .frames import key_of
 from .names import module_tensors
 
-_MOST_CHARS, _MOST_SETTINGS = 200, 24
+_MOST_CHARS = 200
+_MOST_SETTINGS = 24
 
 
 class _Known(NamedTuple):
@@ -31,7 +32,10 @@ class ModuleStates:
         self._known: dict[int, _Known] = {}
 
     def of(self, module: torch.nn.Module, *, is_owned: bool) -> ModuleState:
-        """The paths of a module that ran inside its owner are among the owner's."""
+        """Give the module's state as it is now.
+
+        It has no paths if the module ran inside its owner, since they are among the owner's.
+        """
         parameters = list(map(self._calls.seen, _parameters(module)))
         known, attributes = self._known.get(id(module)), vars(module)
         if (
@@ -55,21 +59,26 @@ class ModuleStates:
 
 
 def _parameters(module: torch.nn.Module) -> list[torch.Tensor]:
-    """As ``module.parameters()``, which takes several times as long."""
-    modules, entered, found = [module], {key_of(module)}, {}
+    """Give what ``module.parameters()`` would, which takes several times as long."""
+    modules = [module]
+    entered = {key_of(module)}
+    parameters = {}
     for inner in modules:
         for tensor in autograd.own_parameters(inner):
             if tensor is not None:
-                found[key_of(tensor)] = tensor
+                parameters[key_of(tensor)] = tensor
         for _, child in autograd.children_of(inner).items():
             if child is not None and key_of(child) not in entered:
                 entered.add(key_of(child))
                 modules.append(child)
-    return list(found.values())
+    return list(parameters.values())
 
 
 def _settings(module: torch.nn.Module) -> dict[str, object]:
-    """Its public numbers. Text could be a path or a secret, so it counts only if the class declares it."""
+    """Give its public numbers.
+
+    Text could be a path or a secret, so it counts only if the class declares it.
+    """
     declared = getattr(type(module), "__constants__", ())
 
     def is_setting(name: str, value: Any) -> bool:
@@ -77,8 +86,12 @@ def _settings(module: torch.nn.Module) -> dict[str, object]:
             return 0 < len(value) <= 8 and all(type(item) in (int, float) for item in value)
         return type(value) in (int, float, bool) or (type(value) is str and name in declared)
 
-    public = [item for item in vars(module).items() if item[0][:1] != "_" and item[0] != "training"]
-    return dict([item for item in public if is_setting(*item)][:_MOST_SETTINGS])
+    settings = [
+        (name, value)
+        for name, value in vars(module).items()
+        if name[:1] != "_" and name != "training" and is_setting(name, value)
+    ]
+    return dict(settings[:_MOST_SETTINGS])
 
 
 def _description(module: torch.nn.Module) -> str:
@@ -91,5 +104,7 @@ def _description(module: torch.nn.Module) -> str:
 def _arguments(kind: Any) -> tuple[str, ...]:
     with suppress(AttributeError, TypeError, ValueError):
         named = inspect.signature(kind.forward).parameters.values()
-        return tuple(one.name for one in named if one.kind <= one.POSITIONAL_OR_KEYWORD)[1:]
+        return tuple(argument.name for argument in named if argument.kind <= argument.POSITIONAL_OR_KEYWORD)[
+            1:
+        ]
     return ()

@@ -42,24 +42,24 @@ class Operand:
 
 
 def is_carrier(fn: Fn) -> bool:
-    """Whether the node only moves the elements of one tensor about."""
+    """Say whether the node only moves the elements of one tensor about."""
     return bool(_CARRIERS.fullmatch(autograd.name(fn)))
 
 
 def tensors_among(values: Any, depth: int = 2) -> list[torch.Tensor]:
-    found = []
+    tensors = []
     for value in values:
         kind = type(value)
         if is_tensor_class(kind):
-            found.append(value)
+            tensors.append(value)
         # A list of numbers is not worth a search. A tuple may be an index, as in x[0, rows].
         elif (
             depth
             and issubclass(kind, _SEQUENCES)
             and not (kind is list and value and type(value[0]) in _NUMBERS)
         ):
-            found += tensors_among(value, depth - 1)
-    return found
+            tensors += tensors_among(value, depth - 1)
+    return tensors
 
 
 def used_tensors(name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[torch.Tensor]:
@@ -69,7 +69,7 @@ def used_tensors(name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> l
 
 
 def used_numbers(name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[complex]:
-    """Those that stand where a tensor could, so an exponent but not a dimension."""
+    """Give the numbers that stand where a tensor could, so an exponent but not a dimension."""
     numbers = [item for item in (*enumerate(args), *kwargs.items()) if _is_number(item[1])]
     if not numbers:
         return []
@@ -88,7 +88,7 @@ def _is_number(value: object) -> bool:
 def place(
     given: Sequence[tuple[Any, Operand]], slots: Mapping[Fn, Sequence[Slot]]
 ) -> Iterator[tuple[Fn | None, Operand]]:
-    """Each operand with a node that used it, or with None if the evidence does not single one out.
+    """Give each operand with a node that used it, or with None if the evidence does not single one out.
 
     ``given`` has the tensor or number beside its operand, and ``slots`` has every node of the call.
     """
@@ -101,14 +101,15 @@ def place(
         if operand.identity is None and len(savers) > 1:  # the call may have that number inside it too
             savers = {}
         for fn, slot in savers.items():
-            empty[fn] -= _could_have_gradient(raw)
-            yield fn, operand if operand.identity else replace(operand, slot=slot.name)
+            if _could_have_gradient(raw):
+                empty[fn] -= 1
+            yield fn, (operand if operand.identity else replace(operand, slot=slot.name))
         if not savers:
             unsaved.append((raw, operand))
     for raw, operand in unsaved:
         users = nodes if len(nodes) == 1 else [fn for fn in nodes if empty[fn] > 0]
         sure = len(nodes) == 1 or (len(users) == 1 and _could_have_gradient(raw))
-        yield users[0] if sure else None, operand
+        yield (users[0] if sure else None), operand
 
 
 def _could_have_gradient(raw: Any) -> bool:

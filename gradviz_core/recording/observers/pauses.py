@@ -37,7 +37,8 @@ from .source_lines import SourceLines
 from .tracer import Tracer, authors_frames
 from .watchers import LineWatcher
 
-_FIRST_STEPS, _LAST_STEPS = 6, 2
+_FIRST_STEPS = 6  # so many are recorded before a training loop is paused
+_LAST_STEPS = 2  # and so many after the pause
 _PATIENCE = 200  # times that the tracer may fall idle in code that names files: about 5,000 lines
 
 _Frames = Sequence[tuple[FrameType, LineWatcher]]
@@ -49,8 +50,8 @@ class _Training:
 
     place: tuple[object, ...]
     may_pause: bool
-    steps: int = 0  # that were recorded
-    left: int = 0  # steps, in this run of the loop
+    steps: int = 0  # how many were recorded
+    left: int = 0  # the steps still to come in this run of the loop
     turn: int = -1  # of the loop's frame, at the last step that was recorded
     graphs: list["weakref.ref[object]"] = field(default_factory=list)  # of the first steps
 
@@ -63,18 +64,20 @@ class _Loop(NamedTuple):
 
 class Pauses:
     def __init__(self, tracer: Tracer, lines: SourceLines) -> None:
-        self._tracer, self._state, self._lines = tracer, tracer.state, lines
-        self.loop: _Loop | None = None  # that is paused
+        self._tracer = tracer
+        self._state = tracer.state
+        self._lines = lines
+        self.loop: _Loop | None = None  # the loop that is paused
         self.forward_calls = 0  # since the last pause or backward()
         self._trainings: dict[tuple[object, ...], _Training] = {}  # by place
-        self._training: _Training | None = None  # that is paused
+        self._training: _Training | None = None  # of the loop that is paused
         self.factory: object = None  # the last function that the paused loop called with no tensor
         self._data_names: list[str] = []
         self._patience = _PATIENCE
         self._due: tuple[_Loop, _Training | None] | None = None  # to be paused at the next line
 
     def covers(self, func: object, args: Sequence[Any]) -> bool:
-        """For the mode: whether this torch call is still about data, and in the loop."""
+        """Say whether this torch call is still about data, and in the paused loop. The mode asks this."""
         assert self.loop
         loop, code, offsets = self.loop
         frame: FrameType | None = sys._getframe(2)
@@ -90,10 +93,14 @@ class Pauses:
             return all(map(self._state.calls.is_data, tensors))
 
     def end(self, *, has_missed: bool = True) -> None:
-        """``has_missed``: the last steps of a training loop were not recorded."""
+        """End the pause, if there is one.
+
+        ``has_missed`` says that the last steps of a training loop were not recorded.
+        """
         if self.loop:
             if self._state.is_mode_paused:
-                self._state.calls.may_have_missed |= has_missed
+                if has_missed:
+                    self._state.calls.may_have_missed = True
                 modes.insert_mode(self._state.mode, len(modes.modes()))
             else:
                 self._look_around(sys._getframe())
@@ -152,11 +159,12 @@ class Pauses:
             return self.loop is not None
         self.forward_calls = 0
         frames = authors_frames(sys._getframe(1))
-        looping = [number for number, one in enumerate(frames) if self._loops(*one)]
+        looping = [number for number, watched in enumerate(frames) if self._loops(*watched)]
         if not looping or self._state.timeline.module_call:
             return False
         frame, watcher = frames[looping[-1]]
-        loop, place = self._loops(frame, watcher)[-1], self._place(sys._getframe(1), id(frame))
+        loop = self._loops(frame, watcher)[-1]
+        place = self._place(sys._getframe(1), id(frame))
         if place not in self._trainings:
             self._trainings[place] = _Training(place, self._is_sure(frames, looping[-1], loop))
         training = self._trainings[place]
@@ -167,13 +175,13 @@ class Pauses:
         return False
 
     def _place(self, frame: FrameType | None, outermost: int) -> tuple[object, ...]:
-        """Where each of the author's frames stands, up to the one with that id."""
-        found = []
+        """Give where each of the author's frames stands, up to the one with that id."""
+        positions = []
         while frame:
             if self._tracer.is_authors(code := frame.f_code):
-                found.append((code, frame.f_lasti))
+                positions.append((code, frame.f_lasti))
             frame = frame.f_back if id(frame) != outermost else None
-        return tuple(found)
+        return tuple(positions)
 
     def _is_sure(self, frames: _Frames, looping: int, loop: ast.stmt) -> bool:
         """Say whether each turn of the loop comes here, to its end. ``looping`` is the index of its frame."""
@@ -199,7 +207,9 @@ class Pauses:
         # Several steps in one turn are those of a library's own loop, whose length we can't tell.
         if not training.left or training.turn == watcher.turn:
             training.may_pause = False
-        training.steps, training.left, training.turn = training.steps + 1, training.left - 1, watcher.turn
+        training.steps += 1
+        training.left -= 1
+        training.turn = watcher.turn
         if training.steps == 1:
             self._state.called.clear()
         if training.steps <= _FIRST_STEPS - _LAST_STEPS:
@@ -210,20 +220,22 @@ class Pauses:
                 training.may_pause = False
 
     def _loops(self, frame: FrameType, watcher: LineWatcher) -> list[ast.stmt]:
-        """Those that the frame is in, but for any that had begun before the recording did."""
+        """Give the loops that the frame is in, but for any that had begun before the recording did."""
         statements = self._lines.statements_at(frame.f_code, frame.f_lineno)
         return [
-            one
-            for one in statements
-            if isinstance(one, ast.For | ast.While) and one.lineno >= watcher.function.line_at_start
+            statement
+            for statement in statements
+            if isinstance(statement, ast.For | ast.While)
+            and statement.lineno >= watcher.function.line_at_start
         ]
 
     def _outermost_loop(self, frames: _Frames) -> _Loop:
-        """With no loop, the outermost line."""
-        frame, watcher = next((one for one in frames if self._loops(*one)), frames[0])
-        loops = self._loops(frame, watcher)
-        first, last = (loops[0].lineno, loops[0].end_lineno or 0) if loops else (frame.f_lineno,) * 2
-        return _loop_of(frame, first, last)
+        """Give the outermost loop that the frames are in, or with no loop the outermost line."""
+        for frame, watcher in frames:
+            if loops := self._loops(frame, watcher):
+                return _loop_of(frame, loops[0].lineno, loops[0].end_lineno or 0)
+        frame, _ = frames[0]
+        return _loop_of(frame, frame.f_lineno, frame.f_lineno)
 
     def _pause_for_data(self, frame: FrameType) -> None:
         if self._patience and self._tracer.paths and self._tracer.paths.expects_files:
@@ -246,7 +258,8 @@ class Pauses:
 
     def _pause_soon(self, loop: _Loop, training: _Training | None) -> None:
         """Pause at the next line, since torch puts the mode back after the call that is under way."""
-        self._due, self._state.is_pause_due = (loop, training), True
+        self._due = loop, training
+        self._state.is_pause_due = True
 
     def _pause(self, loop: _Loop, training: _Training | None, frame: FrameType | None) -> None:
         while frame and (frame.f_code is not loop.code or id(frame) != loop.frame):
@@ -279,5 +292,6 @@ class Pauses:
 
 def _loop_of(frame: FrameType, first: int, last: int) -> _Loop:
     """Give the instructions of the frame from its ``first`` line to its ``last``."""
-    spans = (range(a, b) for a, b, line in frame.f_code.co_lines() if line and first <= line <= last)
+    lines = frame.f_code.co_lines()
+    spans = (range(start, end) for start, end, line in lines if line and first <= line <= last)
     return _Loop(id(frame), frame.f_code, frozenset(offset for span in spans for offset in span))

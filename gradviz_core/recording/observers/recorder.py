@@ -43,7 +43,9 @@ _threads = threading.local()
 class Recorder:
     def __init__(self, is_authors: Callable[[str], bool], paths: PathFinder | None = None) -> None:
         """Become the recorder of this thread."""
-        self.past, self.timeline, self.lines = PastNames(), Timeline(), SourceLines()
+        self.past = PastNames()
+        self.timeline = Timeline()
+        self.lines = SourceLines()
         self.identities = TensorIdentities(self.past)
         self.calls = ForwardCallObserver(self.timeline, self.identities)
         self.variables = VariableObserver(self.timeline, self.past, self.identities)
@@ -69,7 +71,10 @@ class Recorder:
 
     @contextmanager
     def listening(self, asked: Sequence[Recorded]) -> Iterator[None]:
-        """Everything but the trace function. ``asked`` adds inputs, values or gradients."""
+        """Listen meanwhile with everything but the trace function.
+
+        ``asked`` adds inputs, values or gradients.
+        """
         with ExitStack() as stack:
             stack.callback(self._ask, self.asked)
             self._ask((*self.asked, *asked))
@@ -131,7 +136,7 @@ class Recorder:
             self._paths.on_return(frame, result)
 
     def note_error(self, error: BaseException) -> None:
-        """Note it as it passes the innermost frame that is watched."""
+        """Note an error as it passes the innermost frame that is watched."""
         if not self._error or self._error[0] is not error:
             self._error = error, Moment(self.timeline.module_call, self.timeline.line, None)
 
@@ -156,7 +161,9 @@ class Recorder:
         self.state.values = self.values if "values" in asked or "inputs" in asked else None
 
     def _install(self, stack: ExitStack) -> None:
-        self._is_listening, self.state.has_failed, self.calls.may_have_missed = True, False, False
+        self._is_listening = True
+        self.state.has_failed = False
+        self.calls.may_have_missed = False
         self.timeline.skip()
         stack.callback(self._stop, self.timeline.counted)
         stack.enter_context(_patches.used_by(self))
@@ -167,19 +174,21 @@ class Recorder:
         self._is_listening = False
         self.timeline.settle()
         # Moving or loading a model may swap its tensors. What was computed must stay known, to be drawn.
-        known = [one.ref() for one in self.identities.alive() if not one.seen or not one.seen.maker]
+        alive = self.identities.alive()
+        known = [identity.ref() for identity in alive if not identity.seen or not identity.seen.maker]
         known += [ref() for ref, _ in self.past.by_id.values()]
         with autograd.unobserved():
             self._keep_with_graphs(range(first_node, self.timeline.counted))
             weights = [tensor for tensor in known if isinstance(tensor, torch.nn.Parameter)]
-            self._release([*weights, *(w.grad for w in weights if w.is_leaf and w.grad is not None)])
+            grads = [weight.grad for weight in weights if weight.is_leaf and weight.grad is not None]
+            self._release([*weights, *grads])
         self.identities.forget_dead()
 
     def live_tensors(self) -> list[torch.Tensor]:
         """Give the tensors that were seen and are still there."""
-        found = [identity.ref() for identity in self.identities.alive()]
-        found += [ref() for ref, _ in self.past.by_id.values()]
-        return [tensor for tensor in found if isinstance(tensor, torch.Tensor)]
+        known = [identity.ref() for identity in self.identities.alive()]
+        known += [ref() for ref, _ in self.past.by_id.values()]
+        return [tensor for tensor in known if isinstance(tensor, torch.Tensor)]
 
     def _keep_with_graphs(self, numbers: range) -> None:
         """Keep the notes on these nodes while one of their graphs lives. Drop those of graphs that died."""
@@ -204,7 +213,8 @@ class Recorder:
         for tensor in tensors:
             identity = self.identities.of(tensor)
             self.past.forget(tensor)
-            gone[id(identity.ref)], identity.ref = (stand_in := lambda: None), stand_in
+            key = id(identity.ref)
+            identity.ref = gone[key] = lambda: None  # a new one for each, as its weak reference was
         self.saved.replace_refs(gone)
 
     def _observe_backward(self, backward: Backward, stack: ExitStack) -> None:

@@ -39,19 +39,21 @@ class Saved(Struct, frozen=True):
 
 
 def describe(fn: Fn, slots: dict[str, list[Slot]], values: ValueObserver | None = None) -> list[Saved]:
-    """With ``values``, their values too."""
+    """Describe each tensor that the node saved. With ``values``, their values are noted too."""
     inputs: dict[object, int] = {}  # by node and result, or by leaf
     for index, (source, nr) in enumerate(fn.next_functions):
         leaf = autograd.leaf_of(source)
         inputs[(source, nr) if leaf is None else key_of(leaf)] = index
     own = [slot for group in slots.values() for slot in group]
-    found = [_described(slot, fn, inputs, values) for slot in own]
+    described = [_described(slot, fn, inputs, values) for slot in own]
     for slot in own:
         if slot.unpack_hook and (checkpoint := checkpoint_behind(slot.unpack_hook)) is not None:
             kept = autograd.slots_of("checkpoint", checkpoint_inputs(checkpoint))
             ref = weakref.ref(checkpoint)
-            return found + [replace(_described(one, fn, inputs, values), checkpoint=ref) for one in kept]
-    return found
+            return described + [
+                replace(_described(item, fn, inputs, values), checkpoint=ref) for item in kept
+            ]
+    return described
 
 
 def _described(slot: Slot, fn: Fn, inputs: Mapping[object, int], values: ValueObserver | None) -> Saved:
@@ -74,7 +76,7 @@ def _described(slot: Slot, fn: Fn, inputs: Mapping[object, int], values: ValueOb
 
 
 class SavedTensorObserver:
-    """Looks at a graph just before the block's own backward() frees what it saved."""
+    """What graphs had saved just before the block's own backward() freed it."""
 
     def __init__(self) -> None:
         self._before: dict[tuple[object, ...], list[Saved]] = {}  # by fingerprint
@@ -96,14 +98,17 @@ class SavedTensorObserver:
         self._before = {key: saved for key, saved in self._before.items() if key[1] not in numbers}
 
     def recall(self, fn: Fn, now: list[Saved]) -> list[Saved]:
-        """What was saved, in place of what is left, if backward() has freed it."""
+        """Give what was saved, in place of what is left, if backward() has freed it."""
         if not any(saved.state == "freed" for saved in now):
             return now
         before = self._before.get(autograd.fingerprint(fn))
         return now if before is None else [replace(saved, state="freed") for saved in before]
 
     def replace_refs(self, refs: Mapping[int, Callable[[], None]]) -> None:
-        """By the id of the weak reference that each replaces."""
+        """Put stand-ins in the place of weak references.
+
+        ``refs`` has them by the id of what each replaces.
+        """
         for group in self._before.values():
             for index, saved in enumerate(group):
                 if id(saved.ref) in refs:

@@ -54,12 +54,14 @@ class SourceLines:
         if id(code) not in self._texts:
             text = self._public(linecache.getline(code.co_filename, number), code, number)
             is_file = os.path.isfile(code.co_filename)  # a notebook's cell has a made-up name
-            return SourceLine(_cut(text), os.path.basename(code.co_filename) if is_file else "", function)
+            return SourceLine(
+                _shortened(text), os.path.basename(code.co_filename) if is_file else "", function
+            )
         part = self._texts[id(code)][1]
         offset = number - part.first
         text = part.lines[offset] if 0 <= offset < len(part.lines) else ""
         row = part.row + offset if part.row is not None and part.block == self._block else None
-        return SourceLine(_cut(self._public(text, code, number)), part.file, function, row)
+        return SourceLine(_shortened(self._public(text, code, number)), part.file, function, row)
 
     def _public(self, text: str, code: CodeType, number: int) -> str:
         """Hide the strings that the line alone would not tell: f-strings, and those of several lines."""
@@ -73,18 +75,21 @@ class SourceLines:
         return without_secrets(line.decode(errors="replace"))
 
     def statements_at(self, code: CodeType, number: int) -> list[ast.stmt]:
-        """Those that hold the line within its function, the outermost first. None, without the source."""
+        """Give the statements that hold the line within its function, the outermost first.
+
+        Without the source there are none.
+        """
         if id(code) not in self._trees:
             self._trees[id(code)] = code, self._tree_of(code)
         parent = self._trees[id(code)][1]
-        found: list[ast.stmt] = []
+        statements: list[ast.stmt] = []
         while parent:
             parent = next((part for part in _inner(parent) if _holds(part, number)), None)
             if isinstance(parent, ast.FunctionDef | ast.AsyncFunctionDef) and number > parent.lineno:
-                found = []
+                statements = []
             elif parent:
-                found.append(parent)
-        return found
+                statements.append(parent)
+        return statements
 
     def _tree_of(self, code: CodeType) -> ast.AST | None:
         if known := self._texts.get(id(code)):
@@ -93,13 +98,15 @@ class SourceLines:
         return _parse_function(code, lines) or _parse("".join(lines))
 
     def variables_at(self, code: CodeType, number: int) -> tuple[str, ...]:
-        """Those that the line's statement assigns."""
+        """Give the variables that the line's statement assigns."""
         if not (statements := self.statements_at(code, number)):
             return tuple(name for name in stores_in(code).get(number, ()) if not name.startswith("__"))
         statement = statements[-1]
-        single = [statement.target] if isinstance(statement, ast.AugAssign | ast.AnnAssign) else []
-        targets = statement.targets if isinstance(statement, ast.Assign) else single
-        return tuple(name for target in targets for name in _names(target))
+        if isinstance(statement, ast.Assign):
+            return tuple(name for target in statement.targets for name in _names(target))
+        if isinstance(statement, ast.AugAssign | ast.AnnAssign):
+            return tuple(_names(statement.target))
+        return ()
 
 
 def function_name(code: CodeType) -> str:
@@ -114,14 +121,18 @@ def _parse(text: str) -> ast.Module | None:
 
 
 def _parse_function(code: CodeType, lines: list[str]) -> ast.AST | None:
-    """Only its own lines, since a library's file may have thousands. None if they can't stand alone."""
-    first, last = code.co_firstlineno, max(end or 0 for _, end, _, _ in code.co_positions())
+    """Parse only the function's own lines, since a library's file may have thousands.
+
+    It gives None if they can't stand alone.
+    """
+    first = code.co_firstlineno
+    last = max(end or 0 for _, end, _, _ in code.co_positions())
     if code.co_name.startswith("<") or not (own := "".join(lines[first - 1 : last])):
         return None
     if not own[0].isspace():
         return _parse("\n" * (first - 1) + own)
     tree = _parse("if True:" + "\n" * (first - 1) + own)
-    return tree and tree.body[0]
+    return tree.body[0] if tree else None
 
 
 def _inner(node: ast.AST) -> list[ast.stmt]:
@@ -135,16 +146,17 @@ def _inner(node: ast.AST) -> list[ast.stmt]:
 
 
 def _strings_on(statement: ast.stmt, number: int) -> list[ast.expr]:
-    found: list[ast.expr] = []
+    strings: list[ast.expr] = []
     pending: list[ast.AST] = [statement]
     for node in pending:
         if isinstance(node, ast.JoinedStr) or (
             isinstance(node, ast.Constant) and type(node.value) in (str, bytes)
         ):
-            found += [node] if _holds(node, number) else []
+            if _holds(node, number):
+                strings.append(node)
         else:
             pending += ast.iter_child_nodes(node)
-    return found
+    return strings
 
 
 def _holds(statement: ast.stmt | ast.expr, number: int) -> bool:
@@ -158,9 +170,9 @@ def _names(target: ast.expr) -> list[str]:
         return _names(target.value)
     # A key that is one word is a name, as in losses["bce"].
     name = ast.unparse(target)
-    return [_cut(name if _KEYED_BY_WORDS.fullmatch(name) else without_secrets(name))]
+    return [_shortened(name if _KEYED_BY_WORDS.fullmatch(name) else without_secrets(name))]
 
 
-def _cut(text: str) -> str:
+def _shortened(text: str) -> str:
     text = text.strip()
     return text if len(text) <= _MOST_CHARS else text[: _MOST_CHARS - 3] + "..."

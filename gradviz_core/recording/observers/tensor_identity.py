@@ -32,11 +32,11 @@ class TensorIdentities:
         return identity
 
     def forget_dead(self) -> None:
-        self._identities = {key: one for key, one in self._identities.items() if one.ref() is not None}
+        self._identities = {key: known for key, known in self._identities.items() if known.ref() is not None}
         self._limit = 1000 + 2 * len(self._identities)
 
     def of(self, tensor: torch.Tensor) -> TensorIdentity:
-        """For a tensor that is being used, and so with the name that it has now."""
+        """Give the identity of a tensor that is being used, with the name that it has now."""
         identity = self.find_or_add(tensor)
         identity.name = self._past.of(tensor)
         return identity
@@ -45,12 +45,15 @@ class TensorIdentities:
         return [identity for identity in self._identities.values() if identity.ref() is not None]
 
     def note_new(self, tensor: torch.Tensor) -> None:
-        """The tensor has just been computed."""
+        """Note that the tensor has just been computed, so that a view's grad_fn is up to date."""
         if autograd.base_of(tensor) is not None and (version := version_of(tensor)):
             self.of(tensor).version = version
 
     def maker(self, tensor: torch.Tensor) -> Fn | None:
-        """Its grad_fn, unless it is a view whose base has changed since: reading that would make a node."""
+        """Give its grad_fn, or None for a view whose base has changed since.
+
+        Reading that view's would make a node.
+        """
         if autograd.base_of(tensor) is not None and (version := version_of(tensor)):
             identity = self.find(tensor)
             if not identity or identity.version != version:

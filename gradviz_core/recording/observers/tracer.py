@@ -36,11 +36,19 @@ class Tracer:
 
     @contextmanager
     def tracing(self, entry: CodeType | None) -> Iterator[None]:
-        """``entry`` is a block's code or the function that it names. The callers are traced too."""
-        state, timeline, theirs = self.state, self.state.timeline, sys.gettrace()
+        """Trace what runs meanwhile, and its callers too.
+
+        ``entry`` is a block's code or the function that it names.
+        """
+        state = self.state
+        timeline = self.state.timeline
+        theirs = sys.gettrace()
         sys.settrace(None)
         their_watchers = _take_watchers(sys._getframe())
-        state.entry, state.entry_lines, state.is_on, self.entry_locals = entry, {}, True, {}
+        state.entry = entry
+        state.entry_lines = {}
+        state.is_on = True
+        self.entry_locals = {}
         try:
             self.resume(sys._getframe(1), at_start=True)
             yield
@@ -53,7 +61,8 @@ class Tracer:
                 if isinstance(frame.f_trace, FrameWatcher):
                     frame.f_trace.detach(frame)
             if self._entry_frame:
-                self.entry_locals, self._entry_frame = state.variables.note_locals(self._entry_frame), None
+                self.entry_locals = state.variables.note_locals(self._entry_frame)
+                self._entry_frame = None
             for frame, watcher in zip(stack_of(sys._getframe()), their_watchers, strict=False):
                 frame.f_trace = watcher
             sys.settrace(theirs)
@@ -64,15 +73,24 @@ class Tracer:
         self._is_authors = lambda filename: filename.startswith(folder) or is_authors(filename)
 
     def is_authors(self, code: CodeType) -> bool:
-        """Of the code that has been traced."""
+        """Say whether the code is the author's. That is known only of code that has been traced."""
         known = self._codes.get(key_of(code))
         return known is not None and (known.watcher is LineWatcher or code is self.state.entry)
 
     def pause(self, *, keep_watchers: bool, keep_paths: bool = False) -> None:
-        """With either, the frames that are running still get their events."""
+        """Take the trace function out.
+
+        With either flag, the frames that are running still get their events.
+        """
         self.state.timeline.settle()
-        if sys.gettrace() is self._trace:  # and not a debugger that the code has started
-            sys.settrace(self._trace_paths if keep_paths else _ignore_call if keep_watchers else None)
+        if sys.gettrace() is not self._trace:  # it may be a debugger that the code has started
+            return
+        if keep_paths:
+            sys.settrace(self._trace_paths)
+        elif keep_watchers:
+            sys.settrace(_ignore_call)
+        else:
+            sys.settrace(None)
 
     def resume(self, innermost: FrameType, *, at_start: bool = False) -> None:
         timeline, frames = self.state.timeline, stack_of(innermost)
@@ -82,7 +100,8 @@ class Tracer:
         if not self.state.is_on or sys.gettrace() not in (None, _ignore_call, self._trace_paths):
             return
         timeline.module_call = timeline.line = timeline.open_call = None
-        counted, timeline.counted = timeline.counted, autograd.next_sequence_nr()
+        counted = timeline.counted
+        timeline.counted = autograd.next_sequence_nr()
         for frame in frames:
             if isinstance(frame.f_trace, FrameWatcher):
                 frame.f_trace.reenter(frame)
@@ -90,11 +109,12 @@ class Tracer:
                 frame.f_trace = watcher
                 if at_start and isinstance(watcher, LineWatcher):
                     watcher.function.line_at_start = frame.f_lineno
-        timeline.counted, self.state.idle = counted, 0
+        timeline.counted = counted
+        self.state.idle = 0
         sys.settrace(self._trace)
 
     def assigned(self) -> list[list[str]]:
-        """The variables that each line of the entry assigned, the latest line first."""
+        """Give the variables that each line of the entry assigned, the latest line first."""
         stores = code.stores if (code := self._codes.get(key_of(self.state.entry))) else {}
         # The others may have run during a pause.
         lines = dict.fromkeys([*reversed(self.state.entry_lines), *reversed(stores)])
@@ -117,7 +137,8 @@ class Tracer:
     def _on_call(self, frame: FrameType, event: str, arg: object) -> FrameWatcher | None:
         code = self._codes.get(key_of(frame.f_code)) or self._add_code(frame)
         is_entry = code.code is self.state.entry
-        if not (kind := LineWatcher if is_entry else code.watcher):
+        kind = LineWatcher if is_entry else code.watcher
+        if not kind:
             if self.paths:
                 self.paths.on_call(frame, code.code)
             return None
@@ -150,7 +171,7 @@ class Tracer:
 
 
 def authors_frames(innermost: FrameType) -> list[tuple[FrameType, LineWatcher]]:
-    """The outermost first."""
+    """Give the author's frames on the stack, each with its watcher, the outermost first."""
     return [(frame, frame.f_trace) for frame in stack_of(innermost) if isinstance(frame.f_trace, LineWatcher)]
 
 

@@ -43,7 +43,10 @@ class Computed:
 
 
 class ValueObserver:
-    """Keeps no tensor and no node: a node is told by its number. Call it with tracing suspended."""
+    """What was seen of each node, by its number, with no tensor or node kept.
+
+    Use it with tracing suspended.
+    """
 
     def __init__(self, timeline: Timeline, identities: TensorIdentities) -> None:
         self.keeps_values = False
@@ -79,7 +82,7 @@ class ValueObserver:
         return result
 
     def _can_open(self, func: FunctionType, types: Iterable[type]) -> bool:
-        """Whether we can listen inside the function, without another listener missing the call."""
+        """Say whether we can listen inside the function, without another listener missing the call."""
         return (
             (func.__module__ in _COMPOSITES or func.__name__ == "__rdiv__")
             and func not in self._opened
@@ -90,7 +93,10 @@ class ValueObserver:
     def before(
         self, name: str, args: Sequence[Any], kwargs: Mapping[str, Any]
     ) -> tuple[int, list[tuple[Any, Operand]], DetachedFrom | None] | None:
-        """Looks at what the call might change. Gives nothing if the call is of no interest."""
+        """Look at what the call might change, and give that for ``after``.
+
+        It gives None if the call is of no interest.
+        """
         detaches = name in DETACHES or name == "clone"
         if not (detaches or torch.is_grad_enabled()) or name in ("backward", "grad"):
             return None
@@ -100,7 +106,8 @@ class ValueObserver:
             constants = [tensor for tensor in tensors if not tensor.requires_grad]
             if len(constants) == len(tensors):
                 return (autograd.next_sequence_nr(), [], origin) if origin else None
-            return autograd.next_sequence_nr(), [(t, self._operand(t)) for t in constants], origin
+            start = autograd.next_sequence_nr()
+            return start, [(tensor, self._operand(tensor)) for tensor in constants], origin
 
     def _origin(self, name: str, tensor: torch.Tensor) -> DetachedFrom | None:
         identity = self._identities.find(tensor)
@@ -174,14 +181,20 @@ class ValueObserver:
             self._look_inside(made, given)
 
     def _look_inside(self, made: dict[Fn, Computed], given: list[tuple[Any, Operand]]) -> None:
-        """What the nodes of a call saved tells of the steps between its arguments and its results."""
+        """Note which of a call's nodes used each argument, and the values between them.
+
+        What the nodes saved tells both.
+        """
         slots = {fn: [slot for group in autograd.slots(fn).values() for slot in group] for fn in made}
         for slot in (slot for group in slots.values() for slot in group):
             if slot.state == "kept" and slot.tensor is not None and (fn := slot.tensor.grad_fn) in made:
                 self.note_value(slot.tensor, fn)
         last = next(iter(made.values()))
         for fn, operand in place(given, slots):
-            (last.unplaced if fn is None else made[fn].operands).append(operand)
+            if fn is None:
+                last.unplaced.append(operand)
+            else:
+                made[fn].operands.append(operand)
 
     def _record(self, fn: Fn) -> Computed:
         number = self._timeline.number_of(fn) or 0
@@ -194,21 +207,23 @@ class ValueObserver:
         return self._computed[number]
 
     def note_value(self, tensor: torch.Tensor, fn: Fn) -> None:
-        """The tensor is as ``fn``, its node, left it."""
-        if self.keeps_values and (nr := autograd.output_nr(tensor)) not in (
-            values := self._record(fn).values
-        ):
+        """Note the value of a tensor that is as ``fn``, its node, left it."""
+        if not self.keeps_values:
+            return
+        nr = autograd.output_nr(tensor)
+        values = self._record(fn).values
+        if nr not in values:
             values[nr] = summarise(tensor)
 
     def note_gradient(self, gradient: torch.Tensor) -> None:
-        """To the graph that create_graph=True makes, it is a value like any other."""
+        """Note a gradient as a value of the graph that create_graph=True makes."""
         self._identities.note_new(gradient)
         fn = self._identities.maker(gradient)
         if fn is not None and (self._timeline.is_labelled(fn) or not self._timeline.is_other_thread()):
             self.note_value(gradient, fn)
 
     def note_variable(self, name: str, tensor: torch.Tensor, frame_nr: int) -> None:
-        """Frames are numbered as they begin."""
+        """Note the variable that holds a node's result. ``frame_nr`` numbers the frames as they begin."""
         if self.keeps_values and (fn := self._identities.maker(tensor)) is not None:
             variables, nr = self._record(fn).variables, autograd.output_nr(tensor)
             # The first name in a function beats a later alias, but the caller's beats both.

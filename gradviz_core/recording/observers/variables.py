@@ -17,7 +17,9 @@ from .values import ValueObserver
 
 class VariableObserver:
     def __init__(self, timeline: Timeline, past: PastNames, identities: TensorIdentities) -> None:
-        self._timeline, self._past, self._identities = timeline, past, identities
+        self._timeline = timeline
+        self._past = past
+        self._identities = identities
         self._called: dict[int, weakref.ref[Any]] = {}
 
     def note_assigned(
@@ -42,25 +44,28 @@ class VariableObserver:
                     values.note_variable(name, tensor, frame_nr)
             identity = None if self._timeline.module_call else self._identities.find(tensor)
             if identity and (seen := identity.seen) and seen.is_data:
-                seen.name, seen.maker = seen.name or name, None  # however it was prepared, it is an input
+                seen.name = seen.name or name
+                seen.maker = None  # however it was prepared, it is an input
 
     def note_locals(self, frame: FrameType) -> dict[str, Any]:
         code = frame.f_code
         variables = {name: value for name, value in locals_of(frame).items() if name not in ("self", "ctx")}
         arguments = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
-        # A forward() calls one value after another "x": no name for an output.
-        variable = code.co_name not in ("forward", "backward")
+        # A forward() binds one value after another to "x", which is no name for an output.
+        names_outputs = code.co_name not in ("forward", "backward")
         # Nor is the variable of its loop over layers a name for the last of them.
-        is_outside = variable and not self._timeline.module_call
-        named = variables if is_outside else {name: one for name, one in variables.items() if is_tensor(one)}
+        is_outside = names_outputs and not self._timeline.module_call
+        named = variables
+        if not is_outside:
+            named = {name: value for name, value in variables.items() if is_tensor(value)}
         # Backwards, so that the best name is the last one noted.
         for name, value, direct in reversed(list(named_values(named))):
-            rename = variable and name.partition(".")[0].partition("[")[0] not in arguments
-            self._past.note(name, value, rename=rename, variable=direct and variable)
+            rename = names_outputs and name.partition(".")[0].partition("[")[0] not in arguments
+            self._past.note(name, value, rename=rename, variable=direct and names_outputs)
         return variables
 
     def note_module(self, module: torch.nn.Module) -> None:
-        """A module that no variable holds still gives its parameters their paths."""
+        """Note the paths of a module's parameters, which it gives them even if no variable holds it."""
         known = self._called.get(id(module))
         if not known or known() is not module:
             self._called[id(module)] = weakref.ref(module)

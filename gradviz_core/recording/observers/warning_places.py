@@ -1,7 +1,7 @@
 """Making a warning name the line that it would name without the recorder.
 
-A warning names the frame that is so many steps up the stack, and the mode puts frames in between. So a
-warning that has counted one of those is given anew, from the frame that is as many steps up without them.
+A warning names the frame that is so many places up the stack, and the mode puts frames in between. So a
+warning that has counted one of those is given anew, from the frame that is as many places up without them.
 """
 
 import re
@@ -64,10 +64,11 @@ def _wrong_and_right(
     places = [(frame.f_code.co_filename, frame.f_lineno) for frame in frames]
     if (warning.filename, warning.lineno) not in places:
         return None
-    level, plain = places.index((warning.filename, warning.lineno)), _without_ours(frames)
-    if level >= len(plain) or plain[level] is frames[level]:
+    depth = places.index((warning.filename, warning.lineno))
+    plain = _without_ours(frames)
+    if depth >= len(plain) or plain[depth] is frames[depth]:
         return None
-    return frames[level], plain[level]
+    return frames[depth], plain[depth]
 
 
 def _without_ours(frames: list[FrameType]) -> list[FrameType]:

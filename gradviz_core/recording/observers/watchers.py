@@ -48,7 +48,10 @@ class TraceState:
         variables: VariableObserver,
     ) -> None:
         self.recorder = recorder
-        self.timeline, self.calls, self.modules, self.variables = timeline, calls, modules, variables
+        self.timeline = timeline
+        self.calls = calls
+        self.modules = modules
+        self.variables = variables
         self.values: ValueObserver | None = None  # only if they are asked for
         self.mode: object = None
         self.is_pause_due = False  # at the next line
@@ -66,20 +69,23 @@ class TraceState:
         self.entry_lines: dict[int, None] = {}  # in the order in which each last ran
 
     def note_activity(self) -> None:
-        self.idle, self.activity = 0, self.activity + 1
+        self.idle = 0
+        self.activity += 1
 
 
 class TracedCode:
-    """One code object, which this keeps alive, and so its id."""
+    """What is known of one code object. This keeps it alive, so that its id stays its own."""
 
     def __init__(self, code: CodeType, watcher: "type[FrameWatcher] | None") -> None:
-        self.code, self.watcher, self.spent = code, watcher, 0
+        self.code = code
+        self.watcher = watcher
+        self.spent = 0
 
     @cached_property
     def stores(self) -> dict[int, list[str]]:
-        return (
-            {} if self.code.co_name.endswith("comp>") else stores_in(self.code)
-        )  # a comprehension's are its own
+        if self.code.co_name.endswith("comp>"):  # a comprehension's variables are its own
+            return {}
+        return stores_in(self.code)
 
     @cached_property
     def comprehensions(self) -> frozenset[int]:
@@ -102,7 +108,9 @@ class FrameWatcher:
     follows_lines = False
 
     def __init__(self, state: TraceState, frame: FrameType, code: TracedCode) -> None:
-        self._state, self._timeline, self._code = state, state.timeline, code
+        self._state = state
+        self._timeline = state.timeline
+        self._code = code
         frame.f_trace_lines = self.follows_lines
         with modes.unheard():
             self._enter(frame)
@@ -126,11 +134,11 @@ class FrameWatcher:
             self._state.has_failed = True
 
     def reenter(self, frame: FrameType) -> None:
-        """After a pause."""
+        """Put the timeline back inside this frame, after a pause."""
         self._timeline.module_call, self._timeline.open_call = self._inside
 
     def detach(self, frame: FrameType) -> None:
-        """When the recording ends before the frame does."""
+        """Stop watching the frame, when the recording ends before it does."""
         frame.f_trace, frame.f_trace_lines = None, True
 
     def _enter(self, frame: FrameType) -> None: ...
@@ -139,18 +147,21 @@ class FrameWatcher:
 
 
 class LineWatcher(FrameWatcher):
-    """For the author's own code."""
+    """The watcher of a frame of the author's own code."""
 
     follows_lines = True
 
     def _enter(self, frame: FrameType) -> None:
-        state, outer, code = self._state, self._timeline.line, frame.f_code
+        state = self._state
+        outer = self._timeline.line
+        code = frame.f_code
         site = hash((outer and outer.site, id(code)))
         self.function = SeenFunction(code, outer, self._timeline.module_call, site)
         self._is_entry = code is state.entry
         if not self._timeline.module_call:
             state.called.add(self._code)
-        self._number, self._activity = next(state.frame_numbers), state.activity
+        self._number = next(state.frame_numbers)
+        self._activity = state.activity
         self.turn = self._offset = self._assigning = 0
         self._mark(frame)  # a generator goes on in the middle of a line
 
@@ -186,7 +197,8 @@ class LineWatcher(FrameWatcher):
 
     def _mark(self, frame: FrameType) -> None:
         number = self._assigning = frame.f_lineno
-        self._offset, self._first_node = frame.f_lasti, autograd.next_sequence_nr()
+        self._offset = frame.f_lasti
+        self._first_node = autograd.next_sequence_nr()
         if self._is_entry and self._offset > 0:
             self._state.entry_lines.pop(number, None)
             self._state.entry_lines[number] = None
@@ -219,7 +231,7 @@ class ModuleWatcher(FrameWatcher):
 
 
 class FunctionWatcher(FrameWatcher):
-    """For ``Function.apply``."""
+    """The watcher of a call of ``Function.apply``."""
 
     _call: SeenCall
 
@@ -227,8 +239,8 @@ class FunctionWatcher(FrameWatcher):
         given, values = locals_of(frame), self._state.values
         args, kwargs = given["args"], given["kwargs"]
         self._call = self._state.calls.open(given["cls"].__name__, [*args, *kwargs.values()])
-        before = values and values.before(CUSTOM, args, kwargs)
-        self._for_values: Any = before and (CUSTOM, args, kwargs, *before)
+        before = values.before(CUSTOM, args, kwargs) if values else None
+        self._for_values: Any = (CUSTOM, args, kwargs, *before) if before else None
         self._state.note_activity()
 
     def _leave(self, frame: FrameType, result: object) -> None:
@@ -252,7 +264,7 @@ class _HidingWatcher(FrameWatcher):
 
 
 class CompiledWatcher(_HidingWatcher):
-    """A mode would be compiled into the code, so to us that is one call."""
+    """The watcher of compiled code. A mode would be compiled into that, so to us it is one call."""
 
     def _enter(self, frame: FrameType) -> None:
         given = locals_of(frame)
@@ -265,7 +277,10 @@ class CompiledWatcher(_HidingWatcher):
 
 
 class FastPathWatcher(_HidingWatcher):
-    """Attention would leave its fast path on finding a mode, so ours is gone for that one line."""
+    """The watcher of an attention layer's ``forward()``.
+
+    That would leave its fast path on finding a mode, so ours is gone for the one line that looks.
+    """
 
     follows_lines = True
 

@@ -69,7 +69,7 @@ def unobserved() -> Iterator[None]:
 
 
 def hide_from_dynamo(*functions: Callable[..., Any], callees: bool = True) -> None:
-    """Dynamo would compile our callbacks when they run inside a compiled region."""
+    """Have dynamo skip these functions. It would compile our callbacks when they run in a compiled region."""
     with suppress(AttributeError):
         frames = _C._dynamo.eval_frame
         actions = frames._FrameAction
@@ -79,23 +79,23 @@ def hide_from_dynamo(*functions: Callable[..., Any], callees: bool = True) -> No
 
 
 def is_rewritten(code: CodeType) -> bool:
-    """Whether it is what torch.compile made of a function."""
+    """Say whether it is what torch.compile made of a function."""
     names = (code.co_name, *code.co_names)
     return any(name.startswith(("__compiled_fn", "__resume_at", "torch_dynamo_resume")) for name in names)
 
 
 def runs_compiled(code: CodeType) -> bool:
-    """Whether it is the function that torch.compile gives."""
+    """Say whether it is the function that torch.compile gives."""
     return code.co_name == "compile_wrapper" and code.co_filename.endswith("eval_frame.py")
 
 
 def is_generated(variables: Mapping[str, Any]) -> bool:
-    """Whether these are the globals of a module that Inductor wrote, which passes for a local file."""
+    """Say whether these are the globals of a module that Inductor wrote, which passes for a local file."""
     return str(variables.get("__name__")).startswith("torch._inductor.")
 
 
 def node_of(end: Any) -> Fn | None:
-    """Of a tensor or a GradientEdge, at which a backward pass starts or stops."""
+    """Give the node of a tensor or a GradientEdge, at which a backward pass starts or stops."""
     return end.grad_fn if isinstance(end, torch.Tensor) else end.node
 
 
@@ -106,7 +106,7 @@ def run_engine(
     *,
     retain_graph: bool,
 ) -> None:
-    """backward() without its check of the seeds, which takes half a second to import SymPy.
+    """Run backward() without its check of the seeds, which takes half a second to import SymPy.
 
     With ``leaves`` it is grad(), which writes to no ``.grad`` of a leaf.
     """
@@ -127,8 +127,8 @@ def is_out_of_memory(error: BaseException) -> bool:
 
 
 def gaps(fn: Fn) -> tuple[Gap, ...]:
-    found: dict[Gap, bool] = {"shapes": hasattr(fn, "_input_metadata"), "saved": CAN_READ_SAVED}
-    return tuple(gap for gap, present in found.items() if not present)
+    is_present: dict[Gap, bool] = {"shapes": hasattr(fn, "_input_metadata"), "saved": CAN_READ_SAVED}
+    return tuple(gap for gap, present in is_present.items() if not present)
 
 
 def name(fn: Fn) -> str:
@@ -142,7 +142,10 @@ def marks(fn: Fn) -> tuple[Mark, ...]:
 
 
 def fingerprint(fn: Fn) -> tuple[object, ...]:
-    """Tells a node again without keeping it alive. Each thread counts from 0, so its number is not enough."""
+    """Give a key that tells a node again without keeping it alive.
+
+    Each thread counts from 0, so its number is not enough.
+    """
     inputs = [
         (type(source), source._sequence_nr(), id(leaf_of(source)), number)
         for source, number in fn.next_functions
@@ -152,7 +155,10 @@ def fingerprint(fn: Fn) -> tuple[object, ...]:
 
 
 def sequence_nr(fn: Fn) -> int | None:
-    """None for an AccumulateGrad, which has the highest number so that the engine runs it at once."""
+    """Give the number that autograd gave the node when it made it.
+
+    An AccumulateGrad gives None: it has the highest number, so that the engine runs it at once.
+    """
     number: int = fn._sequence_nr()
     return number if number < 2**63 else None
 
@@ -162,26 +168,29 @@ def children_of(module: object) -> dict[str, Any]:
 
 
 def own_parameters(module: object) -> list[Any]:
-    """With None for one that the module lacks, such as a bias."""
+    """Give the module's own parameters, with None for one that it lacks, such as a bias."""
     return [value for _, value in getattr(module, "__dict__", {}).get("_parameters", {}).items()]
 
 
 def uncompiled(module: torch.nn.Module) -> torch.nn.Module:
-    """The module inside what ``torch.compile`` gave."""
+    """Give the module inside what ``torch.compile`` gave, or else the module itself."""
     children = children_of(module)
     return children.get("_orig_mod", module) if type(children) is dict else module
 
 
 def operations_behind(roots: Iterable[Fn], most: float = math.inf) -> set[Fn]:
-    """Only finds them, which is several times quicker than a walk. Stops once it has more than ``most``."""
+    """Give the roots and all the nodes behind them. It stops once it has more than ``most``.
+
+    It only finds them, which is several times quicker than a walk.
+    """
     pending = [fn for fn in roots if fn is not None]
-    found = set(pending)
-    while pending and len(found) <= most:
+    reached = set(pending)
+    while pending and len(reached) <= most:
         for source, _ in pending.pop().next_functions:
-            if source is not None and source not in found:
-                found.add(source)
+            if source is not None and source not in reached:
+                reached.add(source)
                 pending.append(source)
-    return found
+    return reached
 
 
 def keep_freeable(visited: Collection[Fn]) -> None:
@@ -200,7 +209,7 @@ def hold_inputs(fn: Fn) -> None:
 
 
 class _Token:
-    """It is there to be pointed at by a weak reference, which a node can't be."""
+    """Something for a weak reference to point at, which a node can't be."""
 
 
 def attach_token(nodes: Iterable[Fn]) -> object:
@@ -216,7 +225,7 @@ def leaf_of(fn: Fn) -> torch.Tensor | None:
 
 
 def shape_of(tensor: Any) -> Shape | None:
-    """Of a tensor, or of a node's record of one."""
+    """Give the shape of a tensor, or of a node's record of one."""
     try:
         shape = (*tensor.shape,)
     except RuntimeError:  # a strided nested tensor has none
@@ -237,27 +246,27 @@ def _is_custom(fn: Fn) -> bool:
 
 @cache
 def _saved_names(kind: Any) -> tuple[tuple[str, str, str], ...]:
-    """What a class of node saves, with its attribute and, if it is tensors, the one for them as packed."""
+    """Give what a class of node saves: each name, its attribute, and for tensors the attribute as packed."""
     names = dir(kind)
     saved = ((name, f"_raw{name}") for name in names if name.startswith(_SAVED))
     return tuple((name.removeprefix(_SAVED), name, raw if raw in names else "") for name, raw in saved)
 
 
 def slots(fn: Fn) -> dict[str, list[Slot]]:
-    """The tensors that a node saved, by attribute. Never runs an unpack hook."""
+    """Give the tensors that a node saved, by attribute. It never runs an unpack hook."""
     if not CAN_READ_SAVED:
         return {}
     if _is_custom(fn):
         return {_CUSTOM_SLOT: _read_slots(fn, _CUSTOM_SLOT, _CUSTOM_SLOT, f"_raw_{_CUSTOM_SLOT}")}
-    found = {}
+    by_name = {}
     for key, attribute, raw in _saved_names(fn.__class__):
         if raw:
-            found[key] = _read_slots(fn, key, attribute, raw)
-    return found
+            by_name[key] = _read_slots(fn, key, attribute, raw)
+    return by_name
 
 
 def slots_of(label: str, saved: Iterable[Any]) -> list[Slot]:
-    """For tensors that were saved outside any node."""
+    """Give the slots of tensors that were saved outside any node."""
     return [slot for index, item in enumerate(saved) if (slot := _read_alone(f"{label}[{index}]", item))]
 
 
@@ -278,17 +287,18 @@ def _read_slots(fn: Fn, key: str, attribute: str, raw_attribute: str) -> list[Sl
     if not hooked:
         with suppress(RuntimeError):
             tensors = getattr(fn, attribute) if is_list else [getattr(fn, attribute)]
-            return [Slot(label, "kept", t) for label, t in zip(saved, tensors, strict=True) if t is not None]
+            labelled = zip(saved, tensors, strict=True)
+            return [Slot(label, "kept", tensor) for label, tensor in labelled if tensor is not None]
 
-    found = [slot for label, item in saved.items() if (slot := _read_alone(label, item))]
-    suspects = [slot for slot in found if slot.state in ("changed", "unsure")]
+    singly = [slot for label, item in saved.items() if (slot := _read_alone(label, item))]
+    suspects = [slot for slot in singly if slot.state in ("changed", "unsure")]
     if len(suspects) == 1 and not hooked:  # something made the whole fail
-        return [replace(slot, state="changed") if slot is suspects[0] else slot for slot in found]
-    return found
+        return [replace(slot, state="changed") if slot is suspects[0] else slot for slot in singly]
+    return singly
 
 
 def _read_alone(label: str, saved: Any) -> Slot | None:
-    """One saved tensor, when the attribute that holds it can't be read as a whole."""
+    """Read one saved tensor, when the attribute that holds it can't be read as a whole."""
     if saved is None:
         return None
     if saved.unpack_hook is not None:
@@ -306,20 +316,20 @@ def _read_alone(label: str, saved: Any) -> Slot | None:
 
 
 def attributes(fn: Fn, saved: dict[str, list[Slot]]) -> tuple[tuple[str, str], ...]:
-    """Everything that a node keeps for backward, as text."""
-    found = []
+    """Give everything that a node keeps for backward, as text."""
+    rows = []
     for key, attribute, raw in _saved_names(fn.__class__):
         if not raw:
-            found.append((key, _attribute_text(fn, attribute)))
+            rows.append((key, _attribute_text(fn, attribute)))
         elif group := saved.get(key):
-            found.append((key, "[saved tensor]" if group[0].name == key else "[saved tensors]"))
+            rows.append((key, "[saved tensor]" if group[0].name == key else "[saved tensors]"))
         elif key in saved:
-            found.append((key, "None"))
-    return tuple(found)
+            rows.append((key, "None"))
+    return tuple(rows)
 
 
 def saved_value(fn: Fn, key: str) -> Any:
-    """One that is no tensor, or None."""
+    """Give something that the node saved and that is no tensor, or None."""
     return _signed(getattr(fn, _SAVED + key, None))
 
 
@@ -333,7 +343,7 @@ def _attribute_text(fn: Fn, attribute: str) -> str:
 
 
 def _signed(value: object) -> object:
-    """Integers come back unsigned, so dim=-1 reads as 2**64 - 1."""
+    """Give integers their sign back. They come unsigned, so dim=-1 reads as 2**64 - 1."""
     if isinstance(value, tuple):
         return tuple(map(_signed, value))
     return value - 2**64 if isinstance(value, int) and value >= 2**63 else value

@@ -36,12 +36,12 @@ def is_module(value: object) -> bool:
 
 
 def spell(path: Path) -> str:
-    """As in ``out[1].hidden``."""
-    steps = (f"[{step}]" if isinstance(step, int) else f".{public_key(step)}" for step in path)
-    return "".join(steps).removeprefix(".")
+    """Write a path out, as in ``out[1].hidden``."""
+    parts = (f"[{key}]" if isinstance(key, int) else f".{public_key(key)}" for key in path)
+    return "".join(parts).removeprefix(".")
 
 
-def _step(key: object) -> int | str:
+def _path_key(key: object) -> int | str:
     # Other objects would print their memory address.
     if type(key) is int:
         return key
@@ -51,7 +51,7 @@ def _step(key: object) -> int | str:
 def _children(value: Any) -> Iterable[tuple[int | str, object]] | None:
     kind = type(value)
     if issubclass(kind, Mapping):
-        return ((_step(key), item) for key, item in value.items())
+        return ((_path_key(key), item) for key, item in value.items())
     if issubclass(kind, tuple):
         # torch's own result types, as from max() or sort(), have __match_args__ but no _fields.
         names = getattr(kind, "_fields", None) or getattr(kind, "__match_args__", ())
@@ -64,43 +64,43 @@ def _children(value: Any) -> Iterable[tuple[int | str, object]] | None:
 
 
 def tensors_in(value: object) -> list[tuple[Path, torch.Tensor]]:
-    """Every tensor in the value, in order. A container is entered once, so it may hold itself."""
-    found: list[tuple[Path, torch.Tensor]] = []
+    """Give every tensor in the value, in order. A container is entered once, so it may hold itself."""
+    tensors: list[tuple[Path, torch.Tensor]] = []
     entered: dict[int, object] = {}
     pending: list[tuple[Path, Any]] = [((), value)]
     while pending:
         path, item = pending.pop()
         if is_tensor(item):
-            found.append((path, item))
+            tensors.append((path, item))
         elif id(item) not in entered and (children := _children(item)) is not None:
             if len(path) >= MAX_DEPTH:
                 raise GradvizError(f"The value is nested over {MAX_DEPTH} levels deep. Draw a flatter one.")
             entered[id(item)] = item
-            pending += reversed([((*path, step), child) for step, child in children])
-    return found
+            pending += reversed([((*path, key), child) for key, child in children])
+    return tensors
 
 
 def tensors_in_objects(value: object) -> list[tuple[Path, torch.Tensor]]:
-    """The tensors in the attributes of other objects, such as a distribution, the nearest first."""
-    found: dict[int, tuple[Path, torch.Tensor]] = {}
+    """Give the tensors in the attributes of other objects, such as a distribution, the nearest first."""
+    tensors: dict[int, tuple[Path, torch.Tensor]] = {}
     entered: dict[int, object] = {}
     pending: deque[tuple[Path, Any, bool]] = deque([((), value, False)])
     while pending and len(entered) < _MOST_OBJECTS:
         path, item, in_object = pending.popleft()
         if is_tensor(item):
             if in_object:
-                public = tuple(step for step in path if not str(step).startswith("_"))
-                found.setdefault(id(item), (public or path, item))
+                public = tuple(key for key in path if not str(key).startswith("_"))
+                tensors.setdefault(id(item), (public or path, item))
         elif id(item) not in entered and len(path) < 6:
             entered[id(item)] = item
             children = _children(item) if not in_object or type(item) in (dict, list, tuple) else None
             inner = islice(_attributes(item) if children is None else children, 500)
-            pending += [((*path, step), child, in_object or children is None) for step, child in inner]
-    return list(found.values())
+            pending += [((*path, key), child, in_object or children is None) for key, child in inner]
+    return list(tensors.values())
 
 
 def _attributes(value: Any) -> Iterator[tuple[str, object]]:
-    """Public ones first. It runs no property."""
+    """Give an object's stored attributes, the public ones first. It runs no property."""
     kind = type(value)
     if kind.__module__ != "builtins" and not issubclass(kind, type | torch.nn.Module | ModuleType):
         with suppress(AttributeError):
@@ -113,7 +113,10 @@ def _attributes(value: Any) -> Iterator[tuple[str, object]]:
 
 
 def glance(value: Any, path: Path, depth: int = 2) -> list[tuple[Path, Any]]:
-    """The tensors and modules near the surface of a variable. Cheap, and calls none of the block's code."""
+    """Give the tensors and modules near the surface of a variable.
+
+    It is cheap, and calls none of the block's code.
+    """
     kind = type(value)
     if is_tensor_class(kind) or issubclass(kind, torch.nn.Module):
         return [(path, value)]
@@ -131,10 +134,10 @@ def glance(value: Any, path: Path, depth: int = 2) -> list[tuple[Path, Any]]:
         if with_names and any(type.__subclasscheck__(base, kind) for base in (UserDict, UserList)):
             return glance(vars(value).get("data"), path, depth)  # such as a tokenizer's batch
         children = vars(value).items() if with_names else ()
-    found: list[tuple[Path, Any]] = []
+    near_surface: list[tuple[Path, Any]] = []
     is_long = kind in (list, tuple, dict) and len(value) > 64
-    for number, (step, child) in enumerate(islice(children, 500)):
-        if is_long and number == 4 and not found:  # data, such as a corpus
+    for number, (key, child) in enumerate(islice(children, 500)):
+        if is_long and number == 4 and not near_surface:  # data, such as a corpus
             break
-        found += glance(child, (*path, step), depth - 1)
-    return found
+        near_surface += glance(child, (*path, key), depth - 1)
+    return near_surface

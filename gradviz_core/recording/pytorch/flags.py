@@ -8,7 +8,10 @@ from ...graph.model import Flags
 
 
 def flags_of(tensor: torch.Tensor, is_leaf: bool) -> Flags:
-    """The caller says whether it is a leaf, because asking a view can make a node."""
+    """Give the tensor's flags.
+
+    The caller says whether it is a leaf, because asking a view can make a node.
+    """
     retains = tensor.retains_grad
     has_grad = (is_leaf or retains) and tensor.grad is not None  # on any other tensor, reading it warns
     return _shared(tensor.requires_grad, is_leaf, retains, has_grad, tensor.dtype, tensor.device)

@@ -35,7 +35,8 @@ def passing_over_module_hooks() -> AbstractContextManager[None]:
 
     def __init__(handle: RemovableHandle, *args: Any, **kwargs: Any) -> None:
         global _harmless
-        _harmless += sys._getframe(1).f_globals is vars(torch.nn.modules.module)
+        if sys._getframe(1).f_globals is vars(torch.nn.modules.module):
+            _harmless += 1
         start(handle, *args, **kwargs)
 
     hide_from_dynamo(__init__)

@@ -13,8 +13,11 @@ _C: Any = torch._C
 
 
 def _lines_that_look_for_modes(code: CodeType) -> frozenset[int | None]:
-    found = (step for step in dis.get_instructions(code) if step.argval == "has_torch_function")
-    return frozenset(step.positions.lineno for step in found if step.positions)
+    return frozenset(
+        instruction.positions.lineno
+        for instruction in dis.get_instructions(code)
+        if instruction.argval == "has_torch_function" and instruction.positions
+    )
 
 
 # In evaluation these take a quicker way, with other rounding, unless a mode is listening.
@@ -41,7 +44,10 @@ def insert_mode(mode: object, position: int) -> None:
 
 
 def remove_mode(mode: object) -> int | None:
-    """Gives its position. Other modes, such as that of ``torch.set_default_device``, may lie on top of it."""
+    """Take the mode off the stack, and give the position that it had.
+
+    Other modes, such as that of ``torch.set_default_device``, may lie on top of it.
+    """
     stack = modes()
     position = next((index for index, item in enumerate(stack) if item is mode), None)
     if position is not None:
@@ -54,7 +60,10 @@ def remove_mode(mode: object) -> int | None:
 
 @cache
 def tensor_places(operator: str) -> frozenset[int | str]:
-    """The positions and keywords at which the operator can take a tensor, and so a number stands for one."""
+    """Give the positions and keywords at which the operator can take a tensor.
+
+    A number there stands for one.
+    """
     tensors: set[int | str] = set()
     counts: set[int | str] = set()
     for schema in _C._jit_get_schemas_for_operator(f"aten::{operator}"):
@@ -63,8 +72,10 @@ def tensor_places(operator: str) -> frozenset[int | str]:
         if "Tensor" in kinds and not any(kind.startswith("Dict") for kind in kinds):
             for position, (argument, kind) in enumerate(zip(schema.arguments, kinds, strict=True)):
                 places = {argument.name} if argument.kwarg_only else {argument.name, position}
-                if kind in ("Tensor", "int"):
-                    (tensors if kind == "Tensor" else counts).update(places)
+                if kind == "Tensor":
+                    tensors.update(places)
+                elif kind == "int":
+                    counts.update(places)
     return frozenset(tensors - counts)
 
 

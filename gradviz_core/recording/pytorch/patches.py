@@ -21,7 +21,7 @@ _T = TypeVar("_T")
 
 @contextmanager
 def patched(owner: object, name: str, replacement: object) -> Iterator[None]:
-    """If somebody else has replaced ours meanwhile, theirs stays."""
+    """Replace an attribute meanwhile. If somebody else replaces ours in turn, theirs stays."""
     original = vars(owner)[name]
     setattr(owner, name, replacement)
     try:
@@ -36,7 +36,9 @@ class SharedPatches(Generic[_T]):
 
     def __init__(self, install: Callable[[ExitStack], None]) -> None:
         self.users: tuple[_T, ...] = ()
-        self._install, self._undo, self._lock = install, ExitStack(), threading.Lock()
+        self._install = install
+        self._undo = ExitStack()
+        self._lock = threading.Lock()
 
     @contextmanager
     def used_by(self, user: _T) -> Iterator[None]:
@@ -73,7 +75,8 @@ class Backward:
 @contextmanager
 def watching_backward(around: Callable[[Backward], AbstractContextManager[object]]) -> Iterator[None]:
     """Run each outermost backward() or grad() inside the context that ``around`` gives for it."""
-    engine, is_on = _AUTOGRAD._engine_run_backward, True
+    engine = _AUTOGRAD._engine_run_backward
+    is_on = True
 
     @wraps(engine)
     def run_backward(roots: Any, *args: Any, **kwargs: Any) -> Any:
@@ -97,7 +100,10 @@ def watching_backward(around: Callable[[Backward], AbstractContextManager[object
 
 
 def releasing_for_swaps(release: Callable[[torch.Tensor], None]) -> AbstractContextManager[None]:
-    """``torch.utils.swap_tensors`` refuses a tensor that has weak references, such as ours."""
+    """Have ``torch.utils.swap_tensors`` call ``release`` on each tensor first.
+
+    It refuses a tensor that has weak references, such as ours.
+    """
 
     def getweakrefs(tensor: torch.Tensor) -> list[Any]:
         release(tensor)
@@ -108,7 +114,7 @@ def releasing_for_swaps(release: Callable[[torch.Tensor], None]) -> AbstractCont
 
 @contextmanager
 def traceable_apply() -> Iterator[None]:
-    """Where ``Function.apply`` is native, which no trace function sees, it gets a wrapper."""
+    """Give ``Function.apply`` a wrapper meanwhile, where it is native and so no trace function sees it."""
     native = vars(_AUTOGRAD.Function)["apply"]
 
     def apply(cls: type, /, *args: Any, **kwargs: Any) -> Any:

@@ -136,7 +136,7 @@ def keeping_random_state() -> Iterator[None]:
             undo.callback(numbers.set_state, numbers.get_state())
         undo.callback(torch.set_rng_state, torch.get_rng_state())
         accelerator = torch.accelerator.current_accelerator(check_available=True)
-        device: Any = accelerator and torch.get_device_module(accelerator)
+        device: Any = torch.get_device_module(accelerator) if accelerator else None
         # Asking a device that is not in use would start it.
         if device and (not hasattr(device, "is_initialized") or device.is_initialized()):
             for number in range(device.device_count()):

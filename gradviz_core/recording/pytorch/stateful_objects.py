@@ -21,10 +21,12 @@ class Access(NamedTuple):
 
 class StatefulObject:
     def __init__(self, value: object, access: Access) -> None:
-        self._value, self._access, self._state = value, access, access.read(value)
+        self._value = value
+        self._access = access
+        self._state = access.read(value)
 
     def restore(self) -> bool:
-        """Whether it is as it was."""
+        """Put its state back, and say whether it is now as it was."""
         read, write = self._access
         if read(self._value) != self._state:
             if not write:
@@ -36,25 +38,25 @@ class StatefulObject:
 
 def access_for(kind: type) -> Access | None:
     if kind is LRU_CACHE:  # one with a limit may forget at any time, so it is simply emptied
-        return Access(lambda one: one.cache_info().misses, lambda one, _: one.cache_clear())
+        return Access(lambda cached: cached.cache_info().misses, lambda cached, _: cached.cache_clear())
     if kind in (torch.Tensor, torch.nn.Parameter):
         return Access(tensor_state, None)
     if issubclass(kind, random.Random):
         return Access(random.Random.getstate, random.Random.setstate)
     if issubclass(kind, torch.Generator):
         return Access(
-            lambda one: one.get_state().tolist(),
-            lambda one, state: one.set_state(torch.tensor(state, dtype=torch.uint8)),
+            lambda generator: generator.get_state().tolist(),
+            lambda generator, state: generator.set_state(torch.tensor(state, dtype=torch.uint8)),
         )
     numbers = sys.modules.get("numpy.random")
     if numbers and issubclass(kind, numbers.RandomState):
         return Access(
-            lambda one: pickle.dumps(one.get_state(legacy=False)),
-            lambda one, state: one.set_state(pickle.loads(state)),
+            lambda generator: pickle.dumps(generator.get_state(legacy=False)),
+            lambda generator, state: generator.set_state(pickle.loads(state)),
         )
     if numbers and issubclass(kind, numbers.Generator):
         return Access(
-            lambda one: pickle.dumps(one.bit_generator.state),
-            lambda one, state: setattr(one.bit_generator, "state", pickle.loads(state)),
+            lambda generator: pickle.dumps(generator.bit_generator.state),
+            lambda generator, state: setattr(generator.bit_generator, "state", pickle.loads(state)),
         )
     return None

@@ -22,7 +22,10 @@ _SPARSE = (torch.sparse_coo, torch.sparse_csr, torch.sparse_csc, torch.sparse_bs
 
 
 def summarise(tensor: torch.Tensor) -> Summary | None:
-    """None where there is nothing to read. Run it under ``autograd.unobserved()``."""
+    """Give the tensor in a few characters, or None where there is nothing to read.
+
+    Run it under ``autograd.unobserved()``.
+    """
     try:
         if tensor.layout == torch.jagged:
             values = tensors.jagged_values(tensor)
@@ -101,15 +104,18 @@ class _Tally:
 
     @property
     def fault(self) -> Fault:
-        return "nan" if self.nans else "inf" if self.infinities else ""
+        if self.nans:
+            return "nan"
+        return "inf" if self.infinities else ""
 
     @property
     def norm(self) -> float | None:
         return None if self.fault else _finite(math.hypot(self.spread, self.mean * math.sqrt(self.count)))
 
     def add(self, piece: torch.Tensor, repeats: int) -> None:
-        """Uses up the piece, which is flat and in float64."""
-        before, count = self.count, piece.numel() * repeats
+        """Count in a piece, which is flat and in float64. This overwrites the piece."""
+        before = self.count
+        count = piece.numel() * repeats
         self.count += count
         low, high = map(float, torch.aminmax(piece))
         if not (math.isfinite(low) and math.isfinite(high)):
@@ -121,33 +127,41 @@ class _Tally:
         if low != high:
             # The squares of a vanishing or exploding gradient would leave even float64's range.
             scale = 1.0 if 1e-100 < max(-low, high) < 1e100 else max(-low, high)
-            mean = float((piece if scale == 1 else piece.div_(scale)).mean())
+            if scale != 1:
+                piece.div_(scale)
+            mean = float(piece.mean())
             piece.sub_(mean)
-            mean, spread = mean * scale, math.sqrt(float(piece.dot(piece)) * repeats) * scale
+            mean *= scale
+            spread = math.sqrt(float(piece.dot(piece)) * repeats) * scale
         shift = mean - self.mean
         self.mean += shift * (count / self.count)
         self.spread = math.hypot(self.spread, spread, shift * math.sqrt(before * count / self.count))
 
 
 def _pieces(tensor: torch.Tensor) -> Iterator[torch.Tensor]:
-    """Views, since flattening would copy a tensor that is not contiguous."""
+    """Give the tensor in small pieces.
+
+    They are views, since flattening would copy a tensor that is not contiguous.
+    """
     if tensor.numel() <= PIECE:
         yield tensor
         return
     dim = max((dim for dim in range(tensor.dim()) if tensor.size(dim) > 1), key=tensor.stride)
     size = tensor.size(dim)
-    step = max(1, PIECE * size // tensor.numel())
-    for start in range(0, size, step):
-        yield from _pieces(tensor.narrow(dim, start, min(step, size - start)))
+    length = max(1, PIECE * size // tensor.numel())
+    for start in range(0, size, length):
+        yield from _pieces(tensor.narrow(dim, start, min(length, size - start)))
 
 
 def _tally(parts: Iterable[torch.Tensor]) -> _Tally:
-    """Of the magnitudes, if they are complex."""
+    """Tally the elements of the parts, or their magnitudes if they are complex."""
     tally = _Tally()
     for part in (part for part in parts if part.numel()):
         # The gradient of a sum is one element, expanded.
         strides = part.stride()
-        distinct = part if all(strides) else part[tuple(slice(None if step else 1) for step in strides)]
+        distinct = part
+        if not all(strides):
+            distinct = part[tuple(slice(None) if stride else slice(1) for stride in strides)]
         for piece in _pieces(distinct):
             wide = torch.complex128 if piece.is_complex() else torch.float64
             copy = piece.cpu().to(wide, copy=True, memory_format=torch.contiguous_format).view(-1)

@@ -43,13 +43,13 @@ _GAUGES = (
 
 
 class Switches:
-    """As they are now."""
+    """The values that the switches had when this was made."""
 
     def __init__(self) -> None:
         self._values, self._gauges = [read() for read, _ in _switches()], _gauges()
 
     def restore(self) -> bool:
-        """Whether everything is as it was."""
+        """Put the switches back, and say whether everything is now as it was."""
         torch.set_default_device(None)
         for (read, write), value in zip(_switches(), self._values, strict=True):
             if read() != value:
@@ -59,13 +59,16 @@ class Switches:
 
 
 def is_profiling_wrapper(function: object) -> bool:
-    """torch wraps ``step`` of an optimizer's class when the first one is made, and would do so again."""
+    """Say whether it is the wrapper that torch puts around ``step`` of an optimizer's class.
+
+    torch does that when the first such optimizer is made, and would do so again.
+    """
     inner = torch.optim.Optimizer.profile_hook_step.__code__.co_consts
     return type(function) is FunctionType and function.__code__ in inner
 
 
 def tensor_state(tensor: torch.Tensor) -> object:
-    """What changes when a library's own tensor is trained, frozen, cast or written to."""
+    """Give what changes when a library's own tensor is trained, frozen, cast or written to."""
     version = None if tensor.is_inference() else tensor._version
     return version, tensor.dtype, tensor.requires_grad, tensor.is_leaf and tensor.grad is None
 
@@ -107,7 +110,8 @@ def _switches() -> list[_Switch]:
 
 def _exchanged(write: Callable[[Any], Any], other: object) -> Any:
     """Read a switch by setting it, and setting it back."""
-    write(value := write(other))
+    value = write(other)
+    write(value)
     return value
 
 

@@ -23,12 +23,12 @@ class Memory(Struct, frozen=True):
 
 
 def version_of(tensor: torch.Tensor) -> int:
-    """It rises with each change in place."""
+    """Give the tensor's version, which rises with each change in place."""
     return 0 if tensor.is_inference() else int(tensor._version)
 
 
 def is_opaque(tensor: torch.Tensor) -> bool:
-    """Whether reading its elements would run other code, or it has none, as under vmap or on meta."""
+    """Say whether reading its elements would run other code, or it has none, as under vmap or on meta."""
     return bool(
         type(tensor).__torch_dispatch__ is not _NO_DISPATCH
         or tensor.is_meta
@@ -38,13 +38,16 @@ def is_opaque(tensor: torch.Tensor) -> bool:
 
 
 def jagged_values(tensor: Any) -> torch.Tensor | None:
-    """The elements of a jagged nested tensor, unless it has holes."""
+    """Give the elements of a jagged nested tensor, unless it has holes."""
     values: torch.Tensor | None = tensor._values if tensor._lengths is None else None
     return values
 
 
 def stored_values(sparse: torch.Tensor) -> torch.Tensor:
-    """Before coalescing, an element can be the sum of several of these."""
+    """Give the values that a sparse tensor stores.
+
+    Before coalescing, an element can be the sum of several.
+    """
     return sparse._values() if sparse.is_sparse else sparse.values()
 
 
@@ -64,7 +67,7 @@ def _dense_parts(tensor: Any) -> list[torch.Tensor]:
 
 
 def memory_of(tensor: torch.Tensor) -> Memory | None:
-    """The parts of a sparse or nested tensor count as one."""
+    """Give the memory that the tensor keeps alive. The parts of a sparse or nested tensor count as one."""
     storages, size = [], 0
     try:
         for part in _dense_parts(tensor):
@@ -77,7 +80,7 @@ def memory_of(tensor: torch.Tensor) -> Memory | None:
 
 
 def checkpoint_behind(unpack_hook: object) -> object | None:
-    """The record of the non-reentrant checkpoint whose hook this is."""
+    """Give the record of the non-reentrant checkpoint whose hook this is."""
     if inspect.isfunction(unpack_hook) and unpack_hook.__module__ == "torch.utils.checkpoint":
         cells = dict(zip(unpack_hook.__code__.co_freevars, unpack_hook.__closure__ or (), strict=True))
         return cells["frame"].cell_contents if "frame" in cells else None
@@ -85,14 +88,14 @@ def checkpoint_behind(unpack_hook: object) -> object | None:
 
 
 def open_checkpoint() -> "weakref.ref[object] | None":
-    """The record of the non-reentrant checkpoint that is running now."""
+    """Give the record of the non-reentrant checkpoint that is running now."""
     hooks = _top_hooks(True)
-    checkpoint = hooks and checkpoint_behind(hooks[1])
+    checkpoint = checkpoint_behind(hooks[1]) if hooks else None
     return weakref.ref(checkpoint) if checkpoint else None
 
 
 def checkpoint_inputs(checkpoint: Any) -> list[Any]:
-    """What it saved to recompute from, in the form in which a node saves a tensor."""
+    """Give what the checkpoint saved to recompute from, in the form in which a node saves a tensor."""
     if hasattr(checkpoint, "saved_args"):
         return [arg for arg in checkpoint.saved_args if isinstance(arg, _C._autograd.SavedTensor)]
     saver = getattr(checkpoint, "input_saver", None)  # older versions save them in a node, after a dummy

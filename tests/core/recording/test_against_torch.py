@@ -49,7 +49,7 @@ torch.manual_seed(0)
 c, s = torch.randn(2, 2), torch.randn((), requires_grad=True)
 v0, v1 = torch.randn(2, 2, requires_grad=True), torch.randn(2, 2, requires_grad=True)
 """
-STEPS = [
+EXPRESSIONS = [
     "{a} + {b}",
     "{a} * {b} * s",
     "{a} @ {b} - s",
@@ -79,8 +79,8 @@ class Program:
     def __init__(self, seed):
         chance = random.Random(seed)
         self.names, lines = ["v0", "v1"], ["first = s.neg().grad_fn._sequence_nr()"]
-        for number, step in enumerate(chance.sample(STEPS, 8), 2):
-            lines.append(f"v{number} = {step.format(a=self.names[-1], b=chance.choice(self.names))}")
+        for number, expression in enumerate(chance.sample(EXPRESSIONS, 8), 2):
+            lines.append(f"v{number} = {expression.format(a=self.names[-1], b=chance.choice(self.names))}")
             self.names.append(f"v{number}")
         self.forward = START + "\n".join(lines) + f"\nloss = ({self.names[-1]} * s).square().sum()\n"
         self.own_backward = seed % 2 == 0
@@ -101,7 +101,7 @@ def runs(tmp_path_factory):
 
 
 def structure(graph):
-    """The operations, outputs and leaves, and all that was saved, without the labels that options add."""
+    """Give the operations, outputs, leaves and saved tensors, without the labels that options add."""
     nodes = [replace(node, values=(), variables=(), grad=None, step=None, factors=()) for node in graph.nodes]
     edges = [edge for edge in graph.edges if edge.kind == "saved" or nodes[edge.tail].kind != "input"]
     return (
@@ -163,7 +163,10 @@ def test_a_leafs_edges_add_up_to_its_total(runs):
 
 
 def call(op, sample):
-    """With only its first argument needing a gradient. Also gives the number of nodes made."""
+    """Call the operator with only its first argument needing a gradient.
+
+    Give the number of nodes made too.
+    """
     torch.manual_seed(0)
     args = [arg.detach() if isinstance(arg, torch.Tensor) else arg for arg in sample.args]
     start = autograd.next_sequence_nr()
@@ -215,7 +218,7 @@ def test_after_the_run_gradients_are_what_backward_left():
 
 
 def fingerprint(function):
-    """The autograd graph, every bit of the results, and the random state."""
+    """Give the autograd graph, every bit of the results, and the random state."""
     torch.manual_seed(0)
     results = [t for t in tree_leaves(function()) if isinstance(t, torch.Tensor)]
     with autograd.unobserved():

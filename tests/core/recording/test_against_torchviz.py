@@ -65,7 +65,7 @@ class Cube(torch.autograd.Function):
         return result
 
 
-STEPS = [
+OPERATIONS = [
     lambda a, b: a + b,
     lambda a, b: a * b,
     lambda a, b: a @ b,
@@ -86,12 +86,12 @@ picks = st.integers(0, 50)
 
 @settings(max_examples=150)
 @given(
-    st.lists(st.tuples(st.sampled_from(STEPS), picks, picks), min_size=1, max_size=12),
+    st.lists(st.tuples(st.sampled_from(OPERATIONS), picks, picks), min_size=1, max_size=12),
     st.lists(picks, max_size=2),
 )
-def test_random_programs(steps, more_outputs):
+def test_random_programs(program, more_outputs):
     values = [torch.ones(2, 2, requires_grad=True), torch.ones(2, 2, requires_grad=True)]
-    for step, first, second in steps:
-        values.append(step(values[first % len(values)], values[second % len(values)]))
+    for operation, first, second in program:
+        values.append(operation(values[first % len(values)], values[second % len(values)]))
     outputs = [values[-1], *(values[pick % len(values)].neg() for pick in more_outputs)]
     assert compare(outputs) >= 8

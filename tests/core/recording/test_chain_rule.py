@@ -67,15 +67,15 @@ def rows(code, **options):
 
 
 def test_every_rule_gives_torchs_own_gradient():
-    """A rule is on an edge only if it did."""
+    """Look for each rule on its edge, where it stands only if it gave that gradient."""
     torch.manual_seed(0)
     tried = set()
     for graph in map(graph_of, CALLS):
         for at, node in enumerate(graph.nodes):
             if rules := chain_rule.RULES.get(node.name):
-                found = [edge.rule for edge in graph.edges if edge.head == at and edge.kind == "flow"]
-                assert all(found), node.name
-                tried.update((node.name, rule) for rule in rules[: len(found)])
+                on_edges = [edge.rule for edge in graph.edges if edge.head == at and edge.kind == "flow"]
+                assert all(on_edges), node.name
+                tried.update((node.name, rule) for rule in rules[: len(on_edges)])
     assert {name for name, _ in tried} == set(chain_rule.RULES)
     assert {rule for _, rule in tried} == {rule for rules in chain_rule.RULES.values() for rule in rules}
 

@@ -25,10 +25,12 @@ def inputs(graph):
 
 
 def counts(graph, name):
-    """All parameters of a module, and the trained ones."""
+    """Count all parameters of a module, and the trained ones."""
     (call,) = (call for call in graph.calls if call.name == name)
-    found = [graph.parameters[number] for number in call.parameters]
-    return sum(math.prod(p.shape) for p in found), sum(math.prod(p.shape) for p in found if not p.frozen)
+    parameters = [graph.parameters[number] for number in call.parameters]
+    return sum(math.prod(p.shape) for p in parameters), sum(
+        math.prod(p.shape) for p in parameters if not p.frozen
+    )
 
 
 def cuts(graph):
@@ -226,7 +228,7 @@ def test_history_ends_at_an_earlier_training_step():
 
 
 def test_a_double_backward_on_the_engines_own_thread(monkeypatch):
-    """As on CUDA and MPS. That thread numbers its nodes from 0."""
+    """Run the engine on a thread, as CUDA and MPS do. That thread numbers its nodes from 0."""
     engine = torch.autograd._engine_run_backward
 
     def on_a_thread(*args, **kwargs):

@@ -69,9 +69,9 @@ def test_each_kind_of_tensor(kind):
 
 
 def test_tensors_with_nothing_to_read():
-    found = [summarise(torch.ones(3, device="meta")), summarise(torch.ones(3).to_mkldnn())]
-    torch.vmap(lambda row: found.append(summarise(row)) or row)(torch.ones(2, 2))
-    assert found == [None] * 3
+    unread = [summarise(torch.ones(3, device="meta")), summarise(torch.ones(3).to_mkldnn())]
+    torch.vmap(lambda row: unread.append(summarise(row)) or row)(torch.ones(2, 2))
+    assert unread == [None] * 3
 
 
 def test_faults_are_counted_in_every_piece():

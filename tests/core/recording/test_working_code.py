@@ -124,8 +124,8 @@ def test_outputs(results, case):
 def test_it_runs_as_a_script_does(results, case, operations):
     if case == "traced" and not hasattr(torch.jit, "trace"):
         pytest.skip("this PyTorch has no TorchScript")
-    found = {name.partition("Backward")[0] for name in named(results[case], "op")}
-    assert found - {"AccumulateGrad", "AsStrided"} == set(operations.split())
+    drawn = {name.partition("Backward")[0] for name in named(results[case], "op")}
+    assert drawn - {"AccumulateGrad", "AsStrided"} == set(operations.split())
 
 
 @pytest.mark.parametrize(
