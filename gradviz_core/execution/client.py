@@ -89,9 +89,8 @@ class ExecutionClient:
     def prepare(self, contexts: Sequence[Context], settings: Settings) -> list[Context]:
         """Start loading what these contexts need, and give them in the best order to run."""
         self.start(min(settings.jobs, len(contexts)))
-        self._imports = imports = {
-            context.address: self._imports_of(context, settings) for context in contexts
-        }
+        imports = {context.address: self._imports_of(context, settings) for context in contexts}
+        self._imports = imports
         self._libraries.expect(imports)
         self._packages.expect(contexts)
         libraries = {address: _libraries_in(names) for address, names in imports.items()}
@@ -143,7 +142,8 @@ class ExecutionClient:
         return self._libraries.preloads_for(imports, folders, self._project(settings), first.options.timeout)
 
     def run(self, context: Context, settings: Settings) -> Run:
-        project, script = self._project(settings), Script(context, settings)
+        project = self._project(settings)
+        script = Script(context, settings)
         libraries = self._preloads(context, settings)
         preloads = self._packages.preloads_for(context, settings.setup, libraries, project)
         request = RunContext(
@@ -258,7 +258,8 @@ def _converse(worker: Worker, blocks: Sequence[PlannedBlock]) -> _Replies:
 
 def _receive_block(worker: Worker, timeout: float, replies: list[BlockDone | Failure]) -> None:
     """Add the next block's reply. One that was sent ahead stays there if no later one comes."""
-    deadline, count = time.monotonic() + timeout, len(replies)
+    deadline = time.monotonic() + timeout
+    count = len(replies)
     while True:
         reply = receive(worker, max(deadline - time.monotonic(), 0))
         assert isinstance(reply, BlockDone | Failure)

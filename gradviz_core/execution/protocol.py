@@ -71,7 +71,7 @@ class BlockToRun(Struct, frozen=True):
 
 
 class FindMissing(Message, frozen=True):
-    """Asks which modules each of these imports would still have to load."""
+    """A request for the modules that each of these imports would still have to load."""
 
     imports: list[str]
 
@@ -87,7 +87,7 @@ class RunContext(Message, frozen=True):
     blocks: list[BlockToRun]
     filenames: list[str]  # of all its code
     folder: str  # of its first block
-    imports: list[str]  # that torch would make for it
+    imports: list[str]  # those that torch would make for it
     recorded: tuple[Recorded, ...]
     memory_limit: int | None  # in megabytes
     seconds_to_end: float  # for its threads, after the last line
@@ -104,7 +104,10 @@ class Missing(Message, frozen=True):
 
 
 class Loaded(Message, frozen=True):
-    """The libraries can be shared with a context whose folders have none of what they looked for."""
+    """The reply that the libraries have loaded.
+
+    They can be shared with a context whose folders have none of what they looked for.
+    """
 
     sought_modules: list[str]
     sought_files: list[str]
@@ -137,11 +140,11 @@ class Failure(Message, frozen=True):
     kind: str = ""  # such as the exception's class
     frames: tuple[Frame, ...] = ()  # only the author's
     is_typo: bool = False  # It is the fault of the last frame, and not of the arguments that it got.
-    last_line: Line | None = None  # that ran, for a failure with no frames
+    last_line: Line | None = None  # the last that ran, for a failure with no frames
 
 
 class BlockDone(Message, frozen=True):
-    """The block's code ran to its end, so the context can go on."""
+    """The reply that a block's code ran to its end, so that the context can go on."""
 
     source: str  # these three are as in ``BlockOutput``
     printed: str

@@ -12,4 +12,5 @@ class Rerun(Enum):
     USED_WORKER = "it failed in a worker that another block had used"
 
     def said(self, detail: str = "") -> str:
-        return f"This code ran again, because {self.value}{detail and f' ({detail})'}."
+        reason = f"{self.value} ({detail})" if detail else self.value
+        return f"This code ran again, because {reason}."

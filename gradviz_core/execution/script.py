@@ -43,7 +43,8 @@ class Script:
                 parts.append(_code_of(part, own(f"<{part.kind} {number}>", part.place), 1, row))
         if planned.block.body_places:
             self._included[f"<body {number}>"] = planned.block
-        options, output = planned.block.options, None
+        options = planned.block.options
+        output = None
         if expression := options.output or options.compare:
             output = Expression(expression, own(f"<output {number}>", planned.block.place))
         return BlockToRun(
@@ -92,7 +93,9 @@ class Script:
         if block := self._included.get(line.filename):
             return block.place_in_body(line.number - 1)
         start = self._starts.get(line.filename, Place(line.filename, 1))
-        return Place(start.path, start.line and start.line + line.number - 1)  # 0: the host could not tell
+        if not start.line:  # the host could not tell
+            return start
+        return Place(start.path, start.line + line.number - 1)
 
     def _placed(self, match: re.Match[str]) -> str:
         """Give the real place for a made-up one in Python's own warning or traceback."""

@@ -97,7 +97,8 @@ class ForkedWorkers(Workers):
     @contextmanager
     def lease(self, preloads: Preloads, request: RunContext, *, unused: bool) -> Iterator[Lease]:
         with self.pool.fresh(to_data(request), self._servers.get(preloads)) as worker:
-            yield (lease := Lease(worker))
+            lease = Lease(worker)
+            yield lease
             # With one job, the next context may count on this one's ports and memory being free.
             if lease.has_succeeded and not request.is_only_job:
                 self.pool.detach(worker)
@@ -158,7 +159,8 @@ class SpawnedWorkers(Workers):
             kept.worker.send(to_data(request))
         is_reset = False
         try:
-            yield (lease := Lease(kept.worker, kept.is_used))
+            lease = Lease(kept.worker, kept.is_used)
+            yield lease
             if lease.has_succeeded:
                 with suppress(TimeoutError, WorkerDiedError):
                     is_reset = receive(kept.worker, _RESET_SECONDS) == Restored(left="")

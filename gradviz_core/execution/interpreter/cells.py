@@ -12,10 +12,9 @@ from ...graph.model import Graph, Recorded
 from ...recording.capture.capture import Capture
 from ...recording.capture.implicit_backward import with_gradients
 from ...recording.capture.in_process import callers_process, undoing
-from ...recording.capture.outputs import Value, name_outputs
+from ...recording.capture.outputs import Value
 from ...recording.capture.panels import compared
 from ...recording.observers.frames import stores_in
-from ...recording.observers.names import Names
 from ...recording.observers.recorder import Recorder
 from .compile_block import compile_program
 from .interpreter import Interpreter
@@ -31,12 +30,13 @@ class _WatchedCell(NamedTuple):
 
 
 class CellInterpreter(Interpreter):
-    """It uses the caller's namespace, and leaves the folder, the import path and the seed alone."""
+    """An interpreter in the caller's namespace. It leaves the folder, the import path and the seed alone."""
 
     def __init__(self, recorder: Recorder, variables: dict[str, Any]) -> None:
         main = sys.modules["__main__"]
         super().__init__(recorder)
-        sys.modules["__main__"], self._globals = main, variables
+        sys.modules["__main__"] = main  # which ``Interpreter`` has replaced with its own
+        self._globals = variables
         self._asked: Sequence[Recorded] | None = None
         self._cell: _WatchedCell | None = None
 
@@ -50,11 +50,12 @@ class CellInterpreter(Interpreter):
         self._recorder.lines.add(program.code, text, row=0)
         with self._recorder.tracing(program.code):
             exec(program.code, self._globals)
-        self._last, self._assigned = program.take_value(self._globals), self._tracer.assigned()
+        self._last = program.take_value(self._globals)
+        self._assigned = self._tracer.assigned()
 
     @contextmanager
     def watching_cell(self, text: str, first_line: int, last_value: str) -> Iterator[None]:
-        """Watch a tool compile and run it, and put a last expression's value in ``last_value``."""
+        """Watch a tool compile and run the cell, and put a last expression's value in ``last_value``."""
         earlier = self._assigned
         self.begin_block()
         self._cell = cell = _WatchedCell(text, first_line, {}, {})
@@ -94,12 +95,16 @@ class CellInterpreter(Interpreter):
         return Value(value, names, program.in_with, program.mentioned)
 
     def draw(self, options: Options) -> Graph:
-        """As often as needed, and without a change to what the next cell finds."""
+        """Give the graph of the last cell.
+
+        It can be asked as often as needed, and changes nothing that the next cell finds.
+        """
         state = self._last, self._assigned, self._roots, self._backward_graph, self._advice
         self._asked = options.recorded
         try:
             options.check_subject()
-            recorder, expression = self._recorder, options.output or options.compare
+            recorder = self._recorder
+            expression = options.output or options.compare
             with undoing(recorder):
                 if expression:
                     self.evaluate(expression, "<output>")
@@ -121,9 +126,6 @@ class CellInterpreter(Interpreter):
             variables.pop("Out", None)  # IPython's history holds every value that was ever shown
         return variables
 
-    def _capture(self, chosen: Value, variables: Mapping[str, Any], given: Mapping[int, str] = {}) -> Capture:
-        """Capture only what this figure asks for, since gradients may take a backward pass."""
-        names = Names(variables, self._recorder.past)
-        names.prefer(given)
-        asked = self._recorder.asked if self._asked is None else self._asked
-        return Capture(name_outputs(chosen, names, variables), names, self._recorder, asked)
+    def _to_capture(self) -> Sequence[Recorded]:
+        """Give only what this figure asks for, since gradients may take a backward pass."""
+        return self._recorder.asked if self._asked is None else self._asked

@@ -20,7 +20,9 @@ from ...recording.capture.outputs import Value
 from ...recording.observers.mode import COMPUTING_ATTRIBUTES
 from ...recording.pytorch.containers import is_tensor
 
-_LAST, _OWNER, _KEY = "__gradviz_last__", "__gradviz_owner__", "__gradviz_key__"
+_LAST = "__gradviz_last__"
+_OWNER = "__gradviz_owner__"
+_KEY = "__gradviz_key__"
 _RAISED = "__gradviz_raised_"
 _CURE = "Write it in Python, or remove it."
 _UNDERSCORE = re.compile(r"\b_\b")
@@ -37,14 +39,19 @@ class Program:
     field: str = ""
 
     def take_raised(self, variables: dict[str, Any]) -> set[int]:
-        """The first lines of the examples that raised what their traceback shows."""
+        """Give the first lines of the examples that raised what their traceback shows.
+
+        This removes their flags from the variables.
+        """
         flags = [name for name in variables if name.startswith(_RAISED)]
         return {variables.pop(name) for name in flags}
 
     def take_value(self, variables: dict[str, Any]) -> Value:
         if _LAST not in variables:
             return Value(mentioned=self.mentioned)
-        value, owner, _ = variables.pop(_LAST), variables.pop(_OWNER, None), variables.pop(_KEY, None)
+        value = variables.pop(_LAST)
+        owner = variables.pop(_OWNER, None)
+        variables.pop(_KEY, None)
         if is_tensor(owner) and is_tensor(value):  # after `y[0] += 1`, the change is in y
             value = owner
         if self.unpacked:
@@ -72,9 +79,12 @@ def compile_program(text: str, filename: str, first_line: int = 1, raises: Seque
         in_with = in_with or isinstance(body[-1], ast.With)
         body = body[-1].body  # type: ignore[attr-defined]
     last = body[-1] if body else None
-    read = ast.walk(last) if isinstance(last, ast.Expr) else ()
-    mentioned = tuple(node.id for node in read if isinstance(node, ast.Name))
-    field, unchanged = _field(last.value) if isinstance(last, ast.Expr) else "", len(body) - 1
+    mentioned: tuple[str, ...] = ()
+    field = ""
+    if isinstance(last, ast.Expr):
+        mentioned = tuple(node.id for node in ast.walk(last) if isinstance(node, ast.Name))
+        field = _field(last.value)
+    unchanged = len(body) - 1
     written, unpacked = _keep_value(body, last) if last else ((), ())
     for statement in body[unchanged:]:
         ast.fix_missing_locations(statement)
@@ -83,7 +93,7 @@ def compile_program(text: str, filename: str, first_line: int = 1, raises: Seque
 
 
 class _ExportedMagics(ast.NodeTransformer):
-    """It puts Python in place of the magics in a notebook that was exported as a script."""
+    """A transformer that puts Python in place of the magics in a notebook that was exported as a script."""
 
     def visit_Expr(self, node: ast.Expr) -> ast.stmt:
         if not (line := written_as(node.value)):
@@ -102,14 +112,15 @@ def _parse(text: str, filename: str) -> ast.Module:
             # Under its real name, a syntax error would quote the file on disk instead.
             return ast.parse("\n".join(lines), "<code>")
         except SyntaxError as error:
-            error.filename, index = filename, (error.lineno or 1) - 1
+            error.filename = filename
+            index = (error.lineno or 1) - 1
             if index >= len(lines) or not re.match(r"(%%?|!)[a-z]", lines[index]):
                 raise
             lines[index] = python_for(lines[index], _CURE)
 
 
 def _bind_underscore(tree: ast.Module) -> None:
-    """As at a prompt, ``_`` is the last value shown, in code that reads it and never assigns it."""
+    """Make ``_`` the last value shown, as at a prompt, in code that reads it and never assigns it."""
     uses = [node.ctx for node in ast.walk(tree) if isinstance(node, ast.Name) and node.id == "_"]
     if uses and all(isinstance(use, ast.Load) for use in uses):
         for index, statement in enumerate(tree.body[:-1]):
@@ -130,7 +141,7 @@ def _parsed_at(place: ast.stmt, code: str) -> ast.stmt:
 
 
 def _expecting(exception: str, statement: ast.stmt, first: int) -> ast.stmt:
-    """The statement, passing over an exception of that name. Any other is a real failure."""
+    """Wrap the statement so that it passes over an exception of that name. Any other is a real failure."""
     caught = f"{_LAST}error"
     guard = _parsed_at(
         statement,
@@ -148,7 +159,7 @@ def _is_main_guard(statement: ast.stmt) -> bool:
 
 
 def _keep_value(body: list[ast.stmt], last: ast.stmt) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """Have the last statement store its value too. Gives the names written for it, and those unpacked."""
+    """Have the last statement store its value too. Give the names written for it, and those unpacked."""
     store = ast.Name(_LAST, ast.Store())
     if isinstance(last, ast.Expr):
         body[-1] = ast.copy_location(ast.Assign([store], last.value), last)
@@ -157,34 +168,36 @@ def _keep_value(body: list[ast.stmt], last: ast.stmt) -> tuple[tuple[str, ...], 
         target = last.targets[0]
         last.targets.append(store)
         names = _plain_names(target)
-        kept = tuple(name for name in names if name != "_") or names
-        return names, () if isinstance(target, ast.Name) else kept
+        if isinstance(target, ast.Name):
+            return names, ()
+        unpacked = tuple(name for name in names if name != "_") or names
+        return names, unpacked
     if isinstance(last, ast.AnnAssign) and last.value:
         last.value = ast.copy_location(ast.NamedExpr(store, last.value), last.value)
         return _plain_names(last.target), ()
     if isinstance(last, ast.AugAssign):
-        body[-1:] = [ast.copy_location(step, last) for step in _in_steps(last)]
+        body[-1:] = [ast.copy_location(statement, last) for statement in _spelled_out(last)]
         return _plain_names(last.target), ()
     return (), ()
 
 
-def _in_steps(statement: ast.AugAssign) -> list[ast.stmt]:
-    """The steps that Python takes for ``a[f()] += b``, so that nothing in it runs twice."""
+def _spelled_out(statement: ast.AugAssign) -> list[ast.stmt]:
+    """Give the statements that ``a[f()] += b`` amounts to, so that nothing in it runs twice."""
 
     def assign(name: str, value: ast.expr) -> ast.stmt:
         return ast.Assign([ast.Name(name, ast.Store())], value)
 
-    target, steps = statement.target, []
+    target, preparations = statement.target, []
     if isinstance(target, ast.Subscript | ast.Attribute):
-        steps.append(assign(_OWNER, target.value))
+        preparations.append(assign(_OWNER, target.value))
         target.value = ast.Name(_OWNER, ast.Load())
     if isinstance(target, ast.Subscript):
-        steps.append(assign(_KEY, target.slice))
+        preparations.append(assign(_KEY, target.slice))
         target.slice = ast.Name(_KEY, ast.Load())
     read = copy.copy(target)
     read.ctx = ast.Load()
     change = ast.AugAssign(ast.Name(_LAST, ast.Store()), statement.op, statement.value)
-    return [*steps, assign(_LAST, read), change, ast.Assign([target], ast.Name(_LAST, ast.Load()))]
+    return [*preparations, assign(_LAST, read), change, ast.Assign([target], ast.Name(_LAST, ast.Load()))]
 
 
 def _field(node: ast.expr) -> str:
@@ -197,11 +210,11 @@ def _field(node: ast.expr) -> str:
 
 
 def _plain_names(node: ast.expr) -> tuple[str, ...]:
-    """The variables in ``a`` or ``a, (b, *c)``. Nothing if it holds more than variables."""
+    """Give the variables in ``a`` or ``a, (b, *c)``, or nothing if it holds more than variables."""
     parts = list(ast.walk(node))
-    if not all(
-        isinstance(p, ast.Name | ast.Tuple | ast.List | ast.Starred | ast.expr_context) for p in parts
-    ):
+    plain = ast.Name | ast.Tuple | ast.List | ast.Starred | ast.expr_context
+    if not all(isinstance(part, plain) for part in parts):
         return ()
-    names = sorted((p for p in parts if isinstance(p, ast.Name)), key=lambda p: (p.lineno, p.col_offset))
+    names = [part for part in parts if isinstance(part, ast.Name)]
+    names.sort(key=lambda name: (name.lineno, name.col_offset))
     return tuple(name.id for name in names)

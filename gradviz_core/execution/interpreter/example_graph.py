@@ -17,36 +17,46 @@ def no_figure(kind: NoFigure, reason: str) -> ExampleGraph:
 
 
 def example_graph(graph: Graph, changed: Sequence[str]) -> Graph:
-    """``changed`` names the arguments that were made to require grad."""
+    """Give the graph as it is cached for an example.
+
+    ``changed`` names the arguments that were made to require grad.
+    """
     leaves = {node.name for node in graph.nodes if node.kind == "leaf"}
     made = listing([name for name in changed if name in leaves] or list(changed))
-    remark = made and f"For this figure, requires_grad was set on {made}."
-    # A tensor with no name would be drawn as "input", which many signatures call an argument.
+    remark = f"For this figure, requires_grad was set on {made}." if made else ""
+    # A tensor with no name would be drawn as "input", which is also an argument's name in many signatures.
     nodes = tuple(
         replace(node, name="tensor") if node.kind == "input" and not node.name and node.shape else node
         for node in graph.nodes
     )
-    graph = replace(graph, nodes=nodes, forward=graph.forward and _without_wrappers(graph.forward))
+    forward = _without_wrappers(graph.forward) if graph.forward else None
+    graph = replace(graph, nodes=nodes, forward=forward)
     return ExampleGraph(**asdict(graph), remark=remark, longest_path=_longest_path(graph))
 
 
 def _without_wrappers(forward: ForwardPass) -> ForwardPass:
-    """A function that does all the work would be the picture's only box. Its caller gets its statements."""
+    """Move the statements of each function that does all the work to its caller.
+
+    That function would be the picture's only box.
+    """
 
     def functions_around(statement: int | None) -> set[int]:
-        found = set()
+        functions = set()
         while statement is not None and (function := forward.statements[statement].function) is not None:
-            found.add(function)
+            functions.add(function)
             statement = forward.functions[function].statement
-        return found
+        return functions
 
     around = [functions_around(statement) for statement in {call.statement for call in forward.calls}]
+    wrappers = set.intersection(*around) if around else set()
     outermost: dict[int | None, int] = {}  # by module call
-    moved: dict[int | None, int] = {
-        function: outermost.setdefault(forward.functions[function].call, function)
-        for function in sorted(set.intersection(*around) if around else ())
-    }
-    statements = (replace(one, function=moved.get(one.function, one.function)) for one in forward.statements)
+    moved: dict[int | None, int] = {}
+    for function in sorted(wrappers):
+        moved[function] = outermost.setdefault(forward.functions[function].call, function)
+    statements = (
+        replace(statement, function=moved.get(statement.function, statement.function))
+        for statement in forward.statements
+    )
     return replace(forward, statements=tuple(statements))
 
 

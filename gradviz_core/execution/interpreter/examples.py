@@ -43,10 +43,12 @@ _ALONE = Surroundings(may_fork=False, is_last=lambda: True)  # an example is a c
 
 
 class _Reached(BaseException):
-    """Ends the example at the call. It is no ``Exception``, which the example might catch."""
+    """What ends the example at the call. It is no ``Exception``, which the example might catch."""
 
     def __init__(self, callee: Callable[[], Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-        self.callee, self.positional, self.keywords = callee, args, kwargs
+        self.callee = callee
+        self.positional = args
+        self.keywords = kwargs
 
 
 def run_example(example: Code, variables: dict[str, Any], recorder: Recorder) -> Graph:
@@ -70,7 +72,7 @@ def _first_call(example: Code, variables: dict[str, Any], recorder: Recorder, bo
         # Its statements name the boxes. torch's functions are better known by their own names.
         if (package := module.partition(".")[0]) != "torch":
             for folder in getattr(sys.modules[package], "__path__", [sys.modules[package].__file__]):
-                recorder.tracer.follow(folder + os.sep * os.path.isdir(folder))
+                recorder.tracer.follow(folder + os.sep if os.path.isdir(folder) else folder)
 
         def run(text: str) -> None:
             program = untraced(compile_program)(text, body.co_filename, raises=example.raises)
@@ -99,7 +101,7 @@ def _confined() -> Iterator[list[str]]:
         own.append(os.path.abspath(arguments[0]))
 
     def is_own(path: str) -> bool:
-        return any(path == one or is_inside(path, one) for one in own)
+        return any(path == folder or is_inside(path, folder) for folder in own)
 
     with (
         audit.listening({"tempfile.mkstemp", "tempfile.mkdtemp"}, note_temporary),
@@ -120,7 +122,7 @@ def _failed(error: BaseException, line: str, attempts: Sequence[str]) -> Graph:
     # A file that is missing is among the run's inputs, so nothing has to be tried again for that.
     is_machines = isinstance(error, OSError) and not isinstance(error, FileNotFoundError) and error.errno
     may_pass = bool(is_machines) or autograd.is_out_of_memory(error)
-    kept = message and machine.keep(message)
+    kept = machine.keep(message) if message else ""
     return replace(no_figure("failed", cause), line=line, message=kept, may_pass=may_pass)
 
 
@@ -128,7 +130,9 @@ def _first_reached(
     run: Callable[[str], None], code: str, variables: dict[str, Any], filename: str
 ) -> _Reached | None:
     """Run up to the call. After a failure the next example starts anew, since the first may be a sketch."""
-    fresh, errors, done = dict(variables), [], 0
+    fresh = dict(variables)
+    errors = []
+    done = 0  # the lines that have run
     for start in [0, *(gap.end() for gap in _GAP.finditer(code))]:
         if (above := code.count("\n", 0, start)) < done:  # no line runs twice
             continue
@@ -150,7 +154,8 @@ def _first_reached(
 
 def _lines_in(error: BaseException, filename: str) -> list[int]:
     """Give the lines of the example that were running, the outermost first."""
-    return [n for frame, n in traceback.walk_tb(error.__traceback__) if frame.f_code.co_filename == filename]
+    running = traceback.walk_tb(error.__traceback__)
+    return [line for frame, line in running if frame.f_code.co_filename == filename]
 
 
 def _line_of(error: BaseException, filename: str, code: str) -> str:
@@ -161,7 +166,7 @@ def _line_of(error: BaseException, filename: str, code: str) -> str:
 
 
 def _add_names(variables: dict[str, Any], module: str, home: str) -> None:
-    """Those of the module that defines the object, and those that examples take for granted."""
+    """Add the names of the module that defines the object, and those that examples take for granted."""
     defined = vars(sys.modules[home]) if home in sys.modules else {}
     variables.update({name: value for name, value in defined.items() if not name.startswith("__")})
     package = module.partition(".")[0]
@@ -177,10 +182,10 @@ def _stopping_at(target: Any, variables: dict[str, Any], modules: Sequence[str])
     with ExitStack() as undo:
         if inspect.isclass(target):
             for name, stand_in in _method_stand_ins(target, variables).items():
-                own = vars(target)
-                undo.callback(
-                    *((setattr, target, name, own[name]) if name in own else (delattr, target, name))
-                )
+                if name in vars(target):
+                    undo.callback(setattr, target, name, vars(target)[name])
+                else:
+                    undo.callback(delattr, target, name)
                 setattr(target, name, stand_in)
         else:
             packages = {name.rsplit(".", up)[0] for name in modules for up in range(name.count(".") + 1)}
@@ -192,7 +197,10 @@ def _stopping_at(target: Any, variables: dict[str, Any], modules: Sequence[str])
 
 
 def _method_stand_ins(kind: type, variables: dict[str, Any]) -> dict[str, Any]:
-    """A class is used by calling an instance, by ``apply``, or else by the example's call of a method."""
+    """Give stand-ins that stop the example where it first uses the class, by the name of each method.
+
+    A class is used by calling an instance, by ``apply``, or else by the example's call of a method.
+    """
 
     def stop_apply(*args: Any, **kwargs: Any) -> NoReturn:
         raise _Reached(lambda: kind.apply, args, kwargs)  # type: ignore[attr-defined]
@@ -213,14 +221,21 @@ def _method_stand_ins(kind: type, variables: dict[str, Any]) -> dict[str, Any]:
 
 
 def _graph_of(call: _Reached, variables: dict[str, Any], recorder: Recorder) -> Graph:
-    """As written. Else with every float argument requiring grad, or the first: a weight may refuse one."""
+    """Make the call, and give its graph.
+
+    It is first made as written. Failing a graph, every float argument is made to require grad, and then only
+    the first, since a weight may refuse to.
+    """
     callee = call.callee()
     names = _argument_names(callee, call.positional, variables)
     given = {**dict(zip(names, call.positional, strict=True)), **call.keywords}
     # Layers' examples can be large, so one that is sure to give no graph as written is not run twice.
     held = [*callee.parameters(), *(tensor for _, tensor in tensors_in(given))] if is_module(callee) else []
     is_hopeless = is_module(callee) and not any(tensor.requires_grad for tensor in held)
-    for most in (0, sys.maxsize, 1)[is_hopeless:]:
+    tries = [sys.maxsize, 1]  # how many float tensors to make require grad
+    if not is_hopeless:
+        tries.insert(0, 0)
+    for most in tries:
         changed: list[str] = []
         with autograd.unobserved():
             values = {name: _as_leaves(value, (name,), changed, most) for name, value in given.items()}
@@ -238,27 +253,30 @@ def _graph_of(call: _Reached, variables: dict[str, Any], recorder: Recorder) -> 
         if not tensors:
             return no_figure("no graph", "the call in its example gives no tensor")
         if most:
-            why = (
-                "even where its float tensors require grad"
-                if changed
-                else "and no float tensor to give it one"
-            )
+            why = "and no float tensor to give it one"
+            if changed:
+                why = "even where its float tensors require grad"
             return no_figure("no graph", f"the call has no graph, {why}")
     return untraced(example_graph)(with_gradients(capture, recorder, _ALONE), changed)
 
 
 def _argument_names(callee: Any, args: Sequence[Any], variables: dict[str, Any]) -> list[str]:
-    """From the signature. Where that has no name for an argument, its variable in the example serves."""
+    """Give a name for each positional argument, from the signature.
+
+    Where that has none, its variable in the example serves.
+    """
     function = callee.forward if is_module(callee) else callee
-    owner, skipped = getattr(callee, "__self__", None), 0
+    owner = getattr(callee, "__self__", None)
+    skipped = 0
     if inspect.isclass(owner) and issubclass(owner, torch.autograd.Function):
-        function, skipped = owner.forward, int(owner.setup_context is torch.autograd.Function.setup_context)
+        function = owner.forward
+        if owner.setup_context is torch.autograd.Function.setup_context:  # then forward() takes ctx first
+            skipped = 1
     names: list[str] = []
     with suppress(TypeError, ValueError):
         parameters = list(inspect.signature(function).parameters.values())[skipped:]
-        names = [
-            one.name for one in parameters if one.kind in (one.POSITIONAL_ONLY, one.POSITIONAL_OR_KEYWORD)
-        ]
+        positional = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
+        names = [parameter.name for parameter in parameters if parameter.kind in positional]
     for value in args[len(names) :]:
         held = (name for name in variables if variables[name] is value and name[0] != "_")
         names.append(next((name for name in held if name not in names), f"input{len(names) + 1}"))
@@ -266,15 +284,21 @@ def _argument_names(callee: Any, args: Sequence[Any], variables: dict[str, Any])
 
 
 def _as_leaves(value: Any, path: tuple[int | str, ...], changed: list[str], most: int) -> Any:
-    """Cut off from what the example did before. Up to ``most`` float tensors are made to require grad."""
+    """Give the argument cut off from what the example did before.
+
+    Up to ``most`` float tensors are made to require grad.
+    """
     if type(value) in (list, tuple):
-        return type(value)(_as_leaves(item, (*path, n), changed, most) for n, item in enumerate(value))
+        return type(value)(
+            _as_leaves(item, (*path, index), changed, most) for index, item in enumerate(value)
+        )
     if type(value) is dict:
         return {key: _as_leaves(item, (*path, str(key)), changed, most) for key, item in value.items()}
     if not is_tensor(value) or (value.requires_grad and value.is_leaf):
         return value
     is_float = value.is_floating_point() or value.is_complex()
-    if is_changed := is_float and not value.requires_grad and len(changed) < most:
+    is_changed = is_float and not value.requires_grad and len(changed) < most
+    if is_changed:
         changed.append(spell(path))
     return value.detach().requires_grad_(value.requires_grad or is_changed)
 
@@ -285,7 +309,8 @@ def _capture(
 ) -> Capture:
     owner = getattr(callee, "__self__", callee)
     held = {name: value for name, value in variables.items() if value is owner}
-    named = {**values, "result" if "output" in values else "output": result}
+    result_name = "result" if "output" in values else "output"
+    named = {**values, result_name: result}
     named |= {name: value for name, value in held.items() if name not in named}
     names = Names(named, recorder.past)
     return Capture(name_outputs(Value(result), names, named), names, recorder, recorder.asked)

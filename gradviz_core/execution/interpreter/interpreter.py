@@ -1,4 +1,4 @@
-"""Runs the blocks of one context in one namespace, and gives each block's graph."""
+"""Running the blocks of one context in one namespace, and giving each block's graph."""
 
 import importlib
 import inspect
@@ -6,7 +6,7 @@ import os
 import random
 import sys
 import textwrap
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from importlib.machinery import ModuleSpec
 from operator import attrgetter
@@ -17,7 +17,7 @@ from weakref import WeakKeyDictionary
 import torch
 
 from ...errors import GradvizError, suggestion
-from ...graph.model import Graph
+from ...graph.model import Graph, Recorded
 from ...graph.secrets import without_secrets
 from ...recording.capture.capture import Capture
 from ...recording.capture.outputs import Value, choose, is_digraph, name_outputs
@@ -43,9 +43,10 @@ _ADVICE = (
 def seed_all(seed: int) -> None:
     random.seed(seed)
     # torch.manual_seed formats a traceback for each kind of accelerator, even for those that it lacks.
-    (torch.manual_seed if torch.accelerator.current_accelerator() else torch.default_generator.manual_seed)(
-        seed
-    )
+    if torch.accelerator.current_accelerator():
+        torch.manual_seed(seed)
+    else:
+        torch.default_generator.manual_seed(seed)
     if "numpy" in sys.modules:
         sys.modules["numpy"].random.seed(seed)
 
@@ -56,7 +57,7 @@ class Interpreter:
         self._module = sys.modules["__main__"] = ModuleType("__main__")
         self._globals = vars(self._module)
         self._recorder, self._tracer = recorder, recorder.tracer
-        self._folder = ""  # that the code has moved to
+        self._folder = ""  # the one that the code has moved to
         # What each Digraph of make_dot() was made from: the outputs, and names by the id of each tensor.
         self._digraphs: WeakKeyDictionary[Any, tuple[object, dict[int, str]]] = WeakKeyDictionary()
         self.begin_block()
@@ -77,7 +78,9 @@ class Interpreter:
         self._recorder.lines.begin_block()
 
     def note_backward(self, roots: tuple[Any, ...]) -> None:
-        self._roots, self._backward_graph, self._next_node = roots, None, autograd.next_sequence_nr()
+        self._roots = roots
+        self._backward_graph = None
+        self._next_node = autograd.next_sequence_nr()
 
     def note_digraph(self, digraph: object, outputs: object, names: dict[int, str]) -> None:
         self._digraphs[digraph] = outputs, names
@@ -93,14 +96,16 @@ class Interpreter:
             return
         # One reference is the tuple's, and one is getrefcount's argument.
         if any(sys.getrefcount(self._roots[index]) <= 2 for index in range(len(self._roots))):
-            chosen, self._backward_graph, self._roots = self._backward(), None, ()
+            chosen = self._backward()
+            self._backward_graph = None
+            self._roots = ()
             with autograd.unobserved(), suppress(GradvizError):
                 capture = self._capture(chosen, self.variables(locals_of(frame)))
                 self._backward_graph = capture.graph if capture.graph.nodes else None
                 self._early_nodes += len(capture.graph.nodes) + 50  # finding names costs too
 
     def _backward(self) -> Value:
-        """What backward() was last called on."""
+        """Give what backward() was last called on."""
         roots = [root for root in self._roots if is_tensor(root)]
         if self._roots or not self._backward_graph:
             return Value(roots[0] if len(roots) == 1 else roots or None)
@@ -165,7 +170,8 @@ class Interpreter:
         self._recorder.lines.add(program.code, part.text, part.first_line, file, row)
         with self._recorder.tracing(program.code):
             exec(program.code, self._globals)
-        self._last, self.last_line = program.take_value(self._globals), Line(part.filename, program.line)
+        self._last = program.take_value(self._globals)
+        self.last_line = Line(part.filename, program.line)
         self._assigned[:0] = self._tracer.assigned()
         raised = program.take_raised(self._globals) if part.raises else ()
         for first, _, kind in part.raises:
@@ -198,25 +204,32 @@ class Interpreter:
 
     def evaluate(self, expression: str, filename: str) -> None:
         """Make the ``output`` option's expression the only thing that can be drawn."""
-        program, variables = compile_program(expression, filename), self.variables()
+        program = compile_program(expression, filename)
+        variables = self.variables()
         self._recorder.lines.add(program.code, expression)
         with self._recorder.tracing(program.code):
             exec(program.code, variables)
-        self._last, self.last_line = program.take_value(variables), None
-        self._assigned, self._roots, self._backward_graph = [], (), None
+        self._last = program.take_value(variables)
+        self.last_line = None
+        self._assigned = []
+        self._roots = ()
+        self._backward_graph = None
         self._advice = 'Give the "output" option an expression for such a tensor.'
 
     def panels(self, expression: str) -> dict[str, Graph | Capture]:
-        """By title, once the ``compare`` option's expression is evaluated."""
-        found = {}
+        """Give what each panel draws, by title.
+
+        The ``compare`` option's expression must have been evaluated.
+        """
+        panels = {}
         for title, value in titled(self._last.value, expression, self.variables()).items():
             self._last = value
             self._advice = f'Give "compare" an expression for such a tensor in place of {title}.'
-            found[title] = self.graph(allow_empty=True)
-        return found
+            panels[title] = self.graph(allow_empty=True)
+        return panels
 
     def graph(self, allow_empty: bool) -> Graph | Capture:
-        """A capture, if it still needs a backward pass."""
+        """Give the graph of what the block draws, or a capture if that still needs a backward pass."""
         if isinstance(self._last.value, Graph):  # from ``examples``
             return self._last.value
         variables = self.variables()
@@ -232,14 +245,18 @@ class Interpreter:
             if is_digraph(chosen.value):
                 if not (made := self._digraphs.get(chosen.value)):
                     return read_torchviz(chosen.value.source)
-                chosen, given = Value(made[0]), made[1]
+                outputs, given = made
+                chosen = Value(outputs)
             capture = self._capture(chosen, variables, given)
         return capture if capture.needs_backward else capture.graph
 
     def _capture(self, chosen: Value, variables: Mapping[str, Any], given: Mapping[int, str] = {}) -> Capture:
         names = Names(variables, self._recorder.past)
         names.prefer(given)
-        return Capture(name_outputs(chosen, names, variables), names, self._recorder, self._recorder.asked)
+        return Capture(name_outputs(chosen, names, variables), names, self._recorder, self._to_capture())
+
+    def _to_capture(self) -> Sequence[Recorded]:
+        return self._recorder.asked
 
 
 def _find_function(module: ModuleType, name: str, where: str) -> Callable[[], Any]:

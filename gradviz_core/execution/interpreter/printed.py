@@ -13,10 +13,12 @@ COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
 
 class Printed:
-    """Stands in for ``sys.stdout``, and passes all on to it."""
+    """A stand-in for ``sys.stdout`` that keeps the text, and passes all on to it."""
 
     def __init__(self) -> None:
-        self._stream, self._text, self._is_open = sys.stdout, "", False
+        self._stream = sys.stdout
+        self._text = ""
+        self._is_open = False
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._stream, name)
@@ -24,9 +26,9 @@ class Printed:
     def write(self, text: str) -> int:
         count = self._stream.write(text)
         if self._is_open and len(self._text) <= MOST_CHARS:
-            # As on a terminal, where a progress bar writes over itself.
             self._text += text
-            self._text = re.sub(r"(?m)^.*\r(?=.)", "", self._text) if "\r" in self._text else self._text
+            if "\r" in self._text:  # as on a terminal, where a progress bar writes over itself
+                self._text = re.sub(r"(?m)^.*\r(?=.)", "", self._text)
         return count
 
     def writelines(self, lines: list[str]) -> None:
@@ -34,12 +36,15 @@ class Printed:
 
     @contextmanager
     def listening(self) -> Iterator[None]:
-        self._stream, sys.stdout, self._is_open = sys.stdout, self, True
+        self._stream = sys.stdout
+        sys.stdout = self
+        self._is_open = True
         try:
             yield
         finally:
             self._is_open = False  # a logging handler may have kept us
-            sys.stdout = self._stream if sys.stdout is self else sys.stdout
+            if sys.stdout is self:
+                sys.stdout = self._stream
 
     @property
     def text(self) -> str:

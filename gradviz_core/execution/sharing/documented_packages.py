@@ -63,7 +63,8 @@ class DocumentedPackages:
             if context.address not in self._expected:
                 return preloads
             self._expected.remove(context.address)
-            (planned, *_), module = context.blocks, _module_of(context)
+            planned = context.blocks[0]
+            module = _module_of(context)
             folders = str(planned.parts[0].folder), str(planned.block.folder)
             if not self._may_load(module, setup, folders, project):
                 return preloads
@@ -95,7 +96,8 @@ class DocumentedPackages:
             location = find_package(name, [*folders, *self._import_path])
             return name in sys.stdlib_module_names or str(location) in project.released
 
-        top, imports = module.partition(".")[0], harmless_imports(setup)
+        top = module.partition(".")[0]
+        imports = harmless_imports(setup)
         return imports is not None and not is_library(top) and all(map(is_library, imports - {top}))
 
     def _load(

@@ -19,16 +19,17 @@ _USES_COMPILER = re.compile(
 
 
 def implicit_imports(context: Context, settings: Settings) -> list[str]:
-    """What torch would import for the context, which no statement shows. Its worker imports that in any case.
+    """Give what torch would import for the context, which no statement shows.
 
-    From the context's text alone, so that its run never depends on what else is in the batch.
+    Its worker imports that in any case. It is told from the context's text alone, so that its run never
+    depends on what else is in the batch.
     """
     codes = [settings.setup, *(part.code for planned in context.blocks for part in planned.parts)]
     return [COMPILER] if any(map(_USES_COMPILER.search, codes)) else []
 
 
 def will_run_code(settings: Settings) -> bool:
-    """Before any page is parsed."""
+    """Guess whether this build will run any code, before any page is parsed."""
     has_cache = settings.cache_dir is not None and os.path.isdir(settings.cache_dir)
     if settings.execute == "never" or (settings.execute == "auto" and has_cache):
         return False

@@ -44,7 +44,7 @@ class SharedLibraries:
         self._root, self._branches = _Branch(()), 0
         self._known: dict[str, _Imports] = {}  # by the context's address
         self._on_path = _names_in(import_path)
-        self.least_contexts = 2  # that are worth a branch
+        self.least_contexts = 2  # so many that share imports are worth a branch
 
     def expect(self, imports: Mapping[str, _Imports]) -> None:
         self._known = {**self._known, **imports}
@@ -53,7 +53,8 @@ class SharedLibraries:
         self, imports: _Imports, folders: Iterable[str], project: Project, timeout: float
     ) -> Preloads:
         """Give what a context with these imports and folders can share, once that has loaded."""
-        branch, group = self._root, Counter(self._known.values())
+        branch = self._root
+        group = Counter(self._known.values())
         while imports and (child := self._choose(branch, imports, group)):
             self._load(branch, child, project, timeout)
             if not child.loaded:

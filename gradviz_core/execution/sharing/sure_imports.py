@@ -34,8 +34,11 @@ _FIRST_DEFINITION = re.compile(r"^(?:def |class |@)", re.MULTILINE)
 def sure_imports(
     context: "Context", setup: str, import_path: Sequence[str], released: Container[str]
 ) -> tuple[str, ...]:
-    """``released`` has the top-level files and folders of the installed libraries."""
-    found: dict[str, None] = {}
+    """Give the imports of installed libraries that the context is sure to make, in order.
+
+    ``released`` has the top-level files and folders of those libraries.
+    """
+    sure: dict[str, None] = {}
     followed: set[str] = set()
     path = [str(context.blocks[0].block.folder), *import_path]
 
@@ -50,7 +53,7 @@ def sure_imports(
                 return False
             locations[top] = location
             if str(location) in released:
-                found[name] = None
+                sure[name] = None
             elif not follow_own(f"{module}.{attribute.partition('.')[0]}".rstrip("."), location):
                 return False
         return True
@@ -69,11 +72,11 @@ def sure_imports(
         path.insert(0, str(part.folder))
         imports = [part.module] if part.module else _imports_in(part.code, "", aliases)
         goes_on = goes_on and follow(imports) and not part.function and not part.raises
-    return tuple(found)
+    return tuple(sure)
 
 
 def harmless_imports(code: str) -> set[str] | None:
-    """The top-level names that it imports. None if it could change what a later import does."""
+    """Give the top-level names that it imports, or None if it could change what a later import does."""
     imports = _imports_in(code, "", {})
     return None if _STOP in imports else {re.split("[.:]", name)[0] for name in imports}
 
@@ -83,8 +86,11 @@ def with_packages(module: str) -> list[str]:
     return [".".join(parts[: count + 1]) for count in range(len(parts))]
 
 
-def imports_of(module: str, top: Path, cut: Callable[[str], str] = str) -> tuple[str, ...]:
-    """For a module of the package at ``top``. Nothing if it has no source."""
+def imports_of(module: str, top: Path, excerpt: Callable[[str], str] = str) -> tuple[str, ...]:
+    """Give the imports that a module of the package at ``top`` is sure to make, or none if it has no source.
+
+    ``excerpt`` picks the part of the source to read.
+    """
     stem = top.joinpath(*module.split(".")[1:])
     for file, package in [
         (stem / "__init__.py", module),
@@ -92,14 +98,17 @@ def imports_of(module: str, top: Path, cut: Callable[[str], str] = str) -> tuple
     ]:
         if file.is_file():
             try:
-                return _imports_in_module(cut(file.read_text("utf-8-sig")), package)
+                return _imports_in_module(excerpt(file.read_text("utf-8-sig")), package)
             except (OSError, ValueError):
                 return (_STOP,)
     return ()
 
 
 def first_imports_of(module: str, top: Path) -> list[str]:
-    """Those above its first definition, which spares the parsing of a library's long file."""
+    """Give the imports above a module's first definition.
+
+    That spares the parsing of a library's long file.
+    """
     imports = imports_of(module, top, lambda text: _FIRST_DEFINITION.split(text, 1)[0])
     return [name for name in imports if name != _STOP]
 
@@ -110,19 +119,22 @@ def _imports_in_module(text: str, package: str) -> tuple[str, ...]:
 
 
 def _imports_in(text: str, package: str, aliases: dict[str, str]) -> tuple[str, ...]:
-    """``aliases`` gives the import that each variable stands for, and is kept up to date."""
-    found: list[str] = []
+    """Give the imports that the code is sure to make, ending in ``_STOP`` if the search had to stop.
+
+    ``aliases`` gives the import that each variable stands for, and is kept up to date.
+    """
+    imports: list[str] = []
     try:
         with warnings.catch_warnings(action="ignore"):
             statements = ast.parse(text).body
         defined = {statement.name for statement in statements if isinstance(statement, _FUNCTIONS)}
         for statement in statements:
-            found += _imports_by(statement, package, aliases)
+            imports += _imports_by(statement, package, aliases)
             if not _is_harmless(statement) or _calls_any(statement, defined):
-                return (*found, _STOP)
+                return (*imports, _STOP)
     except (SyntaxError, ValueError, ImportError, RecursionError, MemoryError):
-        return (*found, _STOP)
-    return tuple(found)
+        return (*imports, _STOP)
+    return tuple(imports)
 
 
 def _imports_by(statement: ast.stmt, package: str, aliases: dict[str, str]) -> Iterator[str]:
@@ -132,7 +144,8 @@ def _imports_by(statement: ast.stmt, package: str, aliases: dict[str, str]) -> I
             aliases[alias.asname or top] = f"{alias.name if alias.asname else top}:"
             yield alias.name
     elif isinstance(statement, ast.ImportFrom):
-        yield (module := resolve_name("." * statement.level + (statement.module or ""), package))
+        module = resolve_name("." * statement.level + (statement.module or ""), package)
+        yield module
         for alias in statement.names:
             if alias.name != "*":
                 aliases[alias.asname or alias.name] = f"{module}:{alias.name}."
@@ -150,7 +163,8 @@ def _imports_by(statement: ast.stmt, package: str, aliases: dict[str, str]) -> I
 def _attributes(node: ast.AST, aliases: dict[str, str]) -> Iterator[str]:
     names: list[str] = []
     while isinstance(node, ast.Attribute):
-        names, node = [node.attr, *names], node.value
+        names.insert(0, node.attr)
+        node = node.value
     if isinstance(node, ast.Name) and names and node.id in aliases:
         yield aliases[node.id] + ".".join(names)
     elif not isinstance(node, _CONDITIONAL):
@@ -167,7 +181,10 @@ def _calls_any(statement: ast.stmt, functions: Container[str]) -> bool:
 
 
 def _is_harmless(node: ast.AST) -> bool:
-    """A call whose result is dropped is there for its side effects."""
+    """Say whether it can't change what a later import does.
+
+    A call whose result is dropped is there for its side effects.
+    """
     if isinstance(node, _DEFINITIONS):
         return True
     if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call):

@@ -30,7 +30,7 @@ class Caller(NamedTuple):
 
     module: str
     filename: str
-    helpers: list[str]  # the names of those functions, the one that it called last
+    helpers: list[str]  # the names of those functions. The one that it called itself comes last
 
     @classmethod
     def of(cls, frame: FrameType | None, *helpers: str) -> "Caller":

@@ -80,7 +80,7 @@ class FileOwners:
             return True
         if f"{os.sep}." not in path and not _is_in_any(path, (*_SYSTEM, self._temporary)):
             return True
-        return any(one in self.named and one not in self._vast for one in _with_folders(path))
+        return any(place in self.named and place not in self._vast for place in _with_folders(path))
 
     def can_be_named(self, path: str) -> bool:
         if "__pycache__" in path or not self.is_local(path) or _is_in_any(path, _NO_FILES):
@@ -89,8 +89,8 @@ class FileOwners:
 
     def is_generated(self, path: str) -> bool:
         """Say whether it is a module that torch.compile or torch.jit has written to a temporary folder."""
-        found_on_path = any(is_inside(path, folder) for folder in self._import_path)
-        return is_inside(path, self._temporary) and not (found_on_path or self.is_input(path))
+        is_on_path = any(is_inside(path, folder) for folder in self._import_path)
+        return is_inside(path, self._temporary) and not (is_on_path or self.is_input(path))
 
 
 def _is_in_any(path: str, folders: Iterable[str]) -> bool:

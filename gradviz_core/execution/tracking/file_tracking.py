@@ -157,7 +157,7 @@ class FileTracker:
                 self.note("passed", path, stamp_of(path))
 
     def _note_change(self, event: str, arguments: tuple[Any, ...], caller: Caller) -> None:
-        """Note a new folder, or a file that is moved, cut or deleted."""
+        """Note a new folder, or a file that is moved, truncated or deleted."""
         path = os.path.abspath(os.fsdecode(arguments[1 if event == "os.rename" else 0]))
         is_from_descriptor = event in ("os.remove", "os.rmdir") and arguments[1] not in (None, -1)
         if is_from_descriptor or not self._is_input(path, caller):
@@ -262,7 +262,10 @@ class FileTracker:
         self._written.add(path)
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> None:
-        """As the last finder, this hears of each import that fails, and that may succeed another day."""
+        """Note an import that fails, and that may succeed another day.
+
+        As the last finder, this hears only of those.
+        """
         frame = sys._getframe(1)
         while frame.f_back and frame.f_globals.get("__name__", "").startswith(IMPORT_SYSTEM):
             frame = frame.f_back
@@ -301,7 +304,10 @@ class FileTracker:
                 self.note("asked", path, None)
 
     def note_modules(self, preloaded: Preloaded) -> None:
-        """Note them at the end, since an extension module is loaded without an audit event for its file."""
+        """Note the modules that the run has loaded.
+
+        That waits for the end, since an extension module is loaded without an audit event for its file.
+        """
         distributions = {"torch"}
         names = list(preloaded.since())
         for top, members in preloaded.by_top.items():
@@ -311,7 +317,8 @@ class FileTracker:
                 distributions.update(owners)
                 self.note("import", preloaded.packages[top], owners[0])
         for name in names:
-            path = file_of(module := sys.modules.get(name))
+            module = sys.modules.get(name)
+            path = file_of(module)
             if not path or path in self.files.own_files:
                 continue
             if (owners := self.files.owners_of(path)) is not None:
@@ -332,11 +339,11 @@ _active: list[FileTracker] = []  # one at most
 
 @cache
 def install_hooks() -> None:
-    """Install them once for a process."""
+    """Install the hooks and patches that report to the active tracker, once for a process."""
     from_bytecode = SourceFileLoader.get_code
 
     def get_code(loader: SourceFileLoader, fullname: str) -> CodeType | None:
-        code = _active and _active[0].compile_if_local(loader, loader.get_filename(fullname))
+        code = _active[0].compile_if_local(loader, loader.get_filename(fullname)) if _active else None
         return code or from_bytecode(loader, fullname)
 
     def note_question(path: Any, caller: Caller) -> None:

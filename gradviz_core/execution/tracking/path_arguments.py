@@ -22,7 +22,8 @@ from ...recording.observers.frames import key_of, locals_of, stack_of
 from .static_values import evaluate, is_path
 
 _CALLS = {code for name, code in dis.opmap.items() if name in ("CALL", "CALL_KW", "CALL_FUNCTION_EX")}
-_LOADER, _PATH_PARAMETER = re.compile("load|read|open"), re.compile("path|file")
+_LOADER = re.compile("load|read|open")
+_PATH_PARAMETER = re.compile("path|file")
 _FOLDER_READER = re.compile(r"(read|scan)_\w+|dataset")  # as for a Parquet dataset
 _FILE_NAME = re.compile(r"(?:\S.{0,200})?\.[A-Za-z][A-Za-z0-9]{0,11}")
 _TRIES = 3  # a line that has passed no text so many times in a row never will
@@ -34,16 +35,19 @@ _Span = tuple[int, int, int, int]  # first and last line, first and last column
 
 class PathListener(Protocol):
     def note_argument(self, text: str) -> str | None:
-        """Gives the file's path if there is one of that name, and this is the first that it hears of it."""
+        """Note a text that may be a path.
+
+        Give the path if it names a file, and this is the first that is heard of it.
+        """
 
     def note_folder(self, text: str) -> None:
-        """If it names a folder, every file in there may be read."""
+        """Note that every file in the folder may be read, if the text names one."""
 
     def was_opened(self, path: str) -> bool:
-        """Whether Python itself has opened the file."""
+        """Say whether Python itself has opened the file."""
 
     def has_listed(self) -> bool:
-        """Whether the run has listed one of the author's folders."""
+        """Say whether the run has listed one of the author's folders."""
 
 
 @dataclass
@@ -64,7 +68,8 @@ class PathArguments:
         self._callers: dict[str, list[tuple[int, int]]] = {}  # by path: each frame's id and instruction
 
     def add_code(self, frame: FrameType, is_authors: bool) -> None:
-        code, package = frame.f_code, str(frame.f_globals.get("__name__")).partition(".")[0]
+        code = frame.f_code
+        package = str(frame.f_globals.get("__name__")).partition(".")[0]
         if is_authors:
             self._lines[key_of(code)] = _lines_with_calls(code)
             self._note(frame, code.co_consts)  # in case a pause or another thread hides the call
@@ -85,7 +90,8 @@ class PathArguments:
         code = key_of(running)
         caller = frame.f_back if code in self._libraries else None
         if code in self._loaders or (caller and key_of(caller.f_code) in self._lines):
-            self._note(frame, arguments := locals_of(frame).values())
+            arguments = locals_of(frame).values()
+            self._note(frame, arguments)
             if code in self._folder_readers:
                 for text in _texts(list(arguments)[:1]):
                     self._listener.note_folder(text)
@@ -101,24 +107,29 @@ class PathArguments:
                 self._note(frame, texts)
 
     def on_return(self, frame: FrameType, result: object) -> None:
-        """Of the author's function, whose result may go straight into a native call."""
+        """Note a path that an author's function returns, which may go straight into a native call."""
         if type(result) is str or is_path(result):
             self._note(frame, [result])
 
     def look_around(self, frames: Iterable[FrameType]) -> None:
-        """Before and after a pause: what each call in these frames would be passed, as things stand."""
-        for frame in frames if self.expects_files else ():
+        """Note what each call in these frames would be passed as things stand, before and after a pause."""
+        if not self.expects_files:
+            return
+        for frame in frames:
             for _, texts in _calls_with_text(frame, self._lines.get(key_of(frame.f_code), {}).values()):
                 for text in texts:
                     self._listener.note_argument(text)
 
     @property
     def expects_files(self) -> bool:
-        """A path that is computed takes its ending from a string in the code, or from a folder's listing."""
+        """Say whether the code shows any sign of working out a path.
+
+        A path that is computed takes its ending from a string in the code, or from a folder's listing.
+        """
         return self._has_file_name or self._listener.has_listed()
 
     def has_native_reads(self, frame: int, offsets: Container[int]) -> bool:
-        """Whether those instructions of the frame with that id have led to a file that only this saw."""
+        """Say whether those instructions of the frame with that id have led to a file that only this saw."""
         return any(
             caller == frame and offset in offsets
             for path, callers in self._callers.items()
@@ -145,7 +156,10 @@ def _calls_with_text(frame: FrameType, lines: Iterable[_Line]) -> Iterator[tuple
 
 
 def _texts(values: Iterable[Any]) -> Iterator[str]:
-    """By exact type, since asking a value for anything could run its code."""
+    """Give the strings and paths among the values, and in those that are containers.
+
+    It goes by exact type, since asking a value for anything could run its code.
+    """
     for value in values:
         if type(value) is dict and len(value) <= _MOST_ITEMS:
             items: Any = value.values()
@@ -177,7 +191,7 @@ def _parse_calls(filename: str, spans: Iterable[_Span]) -> Iterator[ast.Call]:
 
 
 def _is_standard(function: Any) -> bool:
-    """The standard library opens files where the audit hook hears it."""
+    """Say whether it is of the standard library, which opens files where the audit hook hears it."""
     owner = function.__objclass__ if type(function) is MethodDescriptorType else function
     if type(owner) not in (type, FunctionType, BuiltinFunctionType):
         return False
@@ -188,7 +202,7 @@ def _is_standard(function: Any) -> bool:
 
 
 def _has_frame(function: Any) -> bool:
-    """Whether it is written in Python. None stands for a function that could not be told."""
+    """Say whether it is written in Python. None stands for a function that could not be told."""
     call = inspect.getattr_static(type(function), "__call__", None)
     return FunctionType in (type(function), type(call))
 

@@ -33,7 +33,10 @@ class Preloaded:
         sys.modules[_MARK] = ModuleType(_MARK)
 
     def since(self) -> Iterator[str]:
-        """``sys.modules`` keeps the order of import."""
+        """Give the names of the modules imported since, in order.
+
+        ``sys.modules`` keeps the order of import.
+        """
         later = list(takewhile(_MARK.__ne__, reversed(sys.modules)))
         return (name for name in reversed(later) if name not in self._startup)
 

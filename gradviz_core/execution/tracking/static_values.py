@@ -19,7 +19,7 @@ def is_path(value: object) -> bool:
 
 
 def evaluate(node: ast.expr, variables: Mapping[str, Any]) -> Any:
-    """None if it can't be told."""
+    """Give the expression's value, or None if it can't be told."""
     try:
         return _value(node, variables)
     except Exception:  # the code itself may meet it next
@@ -43,8 +43,8 @@ def _value(node: ast.expr, variables: Mapping[str, Any]) -> Any:
             return _value(inner, variables)
         case ast.Attribute(owner, name):
             return _attribute(_value(owner, variables), name)
-        case ast.Subscript(owner, key) if type(found := _value(owner, variables)) in (list, tuple, dict):
-            return found[plain(key)]
+        case ast.Subscript(owner, key) if type(container := _value(owner, variables)) in (list, tuple, dict):
+            return container[plain(key)]
         case ast.List(items) | ast.Tuple(items):
             return [evaluate(item, variables) for item in items]
         case ast.Dict(keys, items):
@@ -64,20 +64,22 @@ def _value(node: ast.expr, variables: Mapping[str, Any]) -> Any:
         case ast.BinOp(left, ast.Mod(), right):
             return plain(left) % (tuple(plain(right)) if isinstance(right, ast.Tuple) else plain(right))
         case ast.Call(callee, arguments, keywords) if function := _harmless(callee, variables):
-            return function(*map(plain, arguments), **{str(one.arg): plain(one.value) for one in keywords})
+            return function(
+                *map(plain, arguments), **{str(keyword.arg): plain(keyword.value) for keyword in keywords}
+            )
     raise TypeError
 
 
 def _attribute(owner: Any, name: str) -> Any:
     if is_path(owner):
         return tuple(owner.parents) if name == "parents" else getattr(owner, name)
-    found = inspect.getattr_static(owner, name)
-    is_field = type(found) is MemberDescriptorType or type(found).__name__ == "_tuplegetter"
-    return found.__get__(owner) if is_field else found
+    attribute = inspect.getattr_static(owner, name)
+    is_field = type(attribute) is MemberDescriptorType or type(attribute).__name__ == "_tuplegetter"
+    return attribute.__get__(owner) if is_field else attribute
 
 
 def _harmless(callee: ast.expr, variables: Mapping[str, Any]) -> Any:
-    """The function, if calling it changes nothing."""
+    """Give the function that the expression names, if calling it changes nothing."""
     if isinstance(callee, ast.Attribute):
         owner, name = _value(callee.value, variables), callee.attr
         on_path = (owner is Path or is_path(owner)) and name in _PATH_METHODS

@@ -14,7 +14,10 @@ from ...recording.observers.recorder import Recorder
 
 
 def suspend_tracing_for(is_library: Callable[[str], bool]) -> None:
-    """``is_library`` is given the file of each module that is about to run."""
+    """Have the recorder paused whenever a library's module runs, for good.
+
+    ``is_library`` is given the file of each module that is about to run.
+    """
     run = SourceFileLoader.exec_module
 
     def exec_module(loader: SourceFileLoader, module: ModuleType) -> None:

@@ -15,7 +15,10 @@ _HELPERS = ("os", "collections.abc")
 
 
 def watch_variables(note: Callable[[str, str], None]) -> None:
-    """``note`` gets the variable's name, and the file of the code that read it."""
+    """Report each read of an environment variable, for good.
+
+    ``note`` gets the variable's name, and the file of the code that read it.
+    """
     read, list_names = os._Environ.__getitem__, os._Environ.__iter__
 
     def __getitem__(environ: Any, key: Any) -> Any:

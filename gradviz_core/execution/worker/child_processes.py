@@ -18,8 +18,9 @@ from ...recording.pytorch.patches import patched
 
 @contextmanager
 def watching_spawns(on_spawn: Callable[[], None]) -> Iterator[None]:
-    prepare, lacks_script = multiprocessing.spawn.get_preparation_data, False
+    prepare = multiprocessing.spawn.get_preparation_data
     start = BaseProcess.start
+    lacks_script = False
 
     def note_spawn(name: str) -> dict[str, Any]:
         nonlocal lacks_script

@@ -22,19 +22,20 @@ from .resources import open_resources
 
 
 class _WouldImport(BaseException):
-    """Not an ``Exception``, which a library would catch."""
+    """What stops an import before it begins. It is no ``Exception``, which a library would catch."""
 
 
 def missing_modules(name: str) -> list[str]:
-    """Some of the modules that an import would load, in order. It loads none."""
-    found = []
+    """Give some of the modules that an import would load, in order. It loads none."""
+    missing = []
     for module in _unloaded(name):
-        found.append(module)
+        missing.append(module)
         # The models of one library are different modules, and have most of their own imports in common.
         folders = getattr(sys.modules.get(module.partition(".")[0]), "__path__", ())
         for folder in list(folders)[:1]:
-            found += [one for inner in first_imports_of(module, Path(folder)) for one in _unloaded(inner)]
-    return [module for module in found if module.partition(".")[0] not in sys.stdlib_module_names]
+            for inner in first_imports_of(module, Path(folder)):
+                missing += _unloaded(inner)
+    return [module for module in missing if module.partition(".")[0] not in sys.stdlib_module_names]
 
 
 def _unloaded(name: str) -> list[str]:
@@ -96,15 +97,12 @@ def load_libraries(request: LoadLibraries) -> Loaded | Refused:
 
 
 def _state() -> list[object]:
-    """What a copy of the process would lack, would share with its siblings, or would have seeded anew."""
-    numpy = sys.modules.get("numpy")
-    numbers = numpy and numpy.random.get_state()
-    return [
-        open_resources(),
-        random.getstate(),
-        torch.get_rng_state().tolist(),
-        numbers and (numbers[1].tobytes(), numbers[2]),
-    ]
+    """Give what a copy of the process would lack, share with its siblings, or have seeded anew."""
+    numpy_state = None
+    if numpy := sys.modules.get("numpy"):
+        _, keys, position, *_ = numpy.random.get_state()
+        numpy_state = keys.tobytes(), position
+    return [open_resources(), random.getstate(), torch.get_rng_state().tolist(), numpy_state]
 
 
 class _Lookups:

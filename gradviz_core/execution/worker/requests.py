@@ -28,7 +28,8 @@ class RequestHandler:
             return True
         if isinstance(request, LoadLibraries):
             self._snapshot = None
-            send(reply := load_libraries(request))
+            reply = load_libraries(request)
+            send(reply)
             return isinstance(reply, Loaded)
         if request.is_forked:
             run_context(request, send, self._preloaded)

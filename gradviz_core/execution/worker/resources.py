@@ -8,9 +8,9 @@ import torch
 
 
 def open_resources() -> list[object]:
-    """For comparing: threads, open files, child processes, process groups and the accelerator."""
+    """Give a value for comparing threads, open files, child processes, process groups and the accelerator."""
     accelerator = torch.accelerator.current_accelerator()
-    device = accelerator and getattr(torch, accelerator.type, None)
+    device = getattr(torch, accelerator.type, None) if accelerator else None
     return [
         len(_listing("/proc/self/task")) or len(sys._current_frames()),  # only the first has native threads
         open_descriptors(),

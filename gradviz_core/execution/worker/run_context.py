@@ -39,7 +39,8 @@ def run_context(request: RunContext, send: Send, preloaded: Preloaded) -> None:
     for name in request.imports:  # unless the worker has them already
         with suppress(Exception):  # the code will meet that too
             importlib.import_module(name)
-    end, tracker = ScriptEnd(), FileTracker(request.project, request.usage_log, request.filenames)
+    end = ScriptEnd()
+    tracker = FileTracker(request.project, request.usage_log, request.filenames)
     with ExitStack() as stack:
         stack.enter_context(tracker.tracking())
         stack.enter_context(watching_spawns(partial(tracker.note, "untracked", _SPAWNED)))
@@ -60,7 +61,10 @@ class _Blocks:
     """The blocks of one context, each of which gets a reply."""
 
     def __init__(self, request: RunContext, send: Send, tracker: FileTracker, end: ScriptEnd) -> None:
-        self._request, self._send, self._tracker, self._end = request, send, tracker, end
+        self._request = request
+        self._send = send
+        self._tracker = tracker
+        self._end = end
         self._recorder = Recorder(tracker.files.is_authors, PathArguments(tracker))
         self._interpreter = Interpreter(self._recorder)
 
@@ -105,7 +109,8 @@ class _Blocks:
 
     def _with_graph(self, done: BlockDone, block: BlockToRun, expected: ExpectedError | None) -> BlockDone:
         """Give the reply with the block's graph, or with the reason why it has none."""
-        interpreter, collects = self._interpreter, gc.isenabled()
+        interpreter = self._interpreter
+        collects = gc.isenabled()
         try:
             gc.disable()  # a walk makes many objects and no garbage, and takes twice as long with it
             if expected:
@@ -164,7 +169,7 @@ def _has_failed(graph: Graph) -> bool:
 
 
 def _limit_memory(megabytes: int, undo: ExitStack) -> None:
-    """Limit it to so much more than torch took to load, which differs by gigabytes between its builds."""
+    """Limit memory to so much more than torch took to load, which differs by gigabytes between its builds."""
     if sys.platform == "linux":
         import resource
 

@@ -34,14 +34,18 @@ _THREADING: Any = threading
 
 
 class ScriptEnd:
-    """Make it before the code runs. What is there by then is not the code's to end."""
+    """The work that is left when the code has run.
+
+    Make it before the code runs. What is there by then is not the code's to end.
+    """
 
     def __init__(self) -> None:
         self._handlers: list[tuple[Callable[..., object], tuple[Any, ...], dict[str, Any]]] = []
-        self._objects = {id(one): one for one in _finalizable()}
-        self._finalizers, self._log_handlers = set(_FINALIZERS._registry), list(_LOGGING._handlerList)
+        self._objects = {id(instance): instance for instance in _finalizable()}
+        self._finalizers = set(_FINALIZERS._registry)
+        self._log_handlers = list(_LOGGING._handlerList)
         self._threads = set(threading.enumerate())
-        self.descriptors = 0  # that are open before the code runs
+        self.descriptors = 0  # how many are open before the code runs
 
     @contextmanager
     def collecting_handlers(self) -> Iterator[None]:
@@ -60,7 +64,7 @@ class ScriptEnd:
         codes = (getattr(function, "__code__", None) for function, _, _ in self._handlers)
         if self._own_threads() or any(not code or is_authors(code.co_filename) for code in codes):
             return True
-        files = (one for one in self._own_objects() if isinstance(one, io.FileIO))
+        files = (instance for instance in self._own_objects() if isinstance(instance, io.FileIO))
         has_more = len(open_descriptors()) > self.descriptors  # native code has them too, as for a database
         return has_more or any(not file.closed and file.writable() for file in files)
 
@@ -75,18 +79,19 @@ class ScriptEnd:
         while self._handlers:
             function, args, kwargs = self._handlers.pop()
             _call(function, *args, **kwargs)
-        for finalizer in reversed([one for one in _FINALIZERS._registry if one not in self._finalizers]):
+        finalizers = [finalizer for finalizer in _FINALIZERS._registry if finalizer not in self._finalizers]
+        for finalizer in reversed(finalizers):
             if finalizer.atexit:
                 _call(finalizer)
         if multiprocessing.active_children() or _PROCESSES._finalizer_registry:
             _call(_PROCESSES._exit_function)
-        _LOGGING.shutdown([one for one in _LOGGING._handlerList if one not in self._log_handlers])
+        _LOGGING.shutdown([ref for ref in _LOGGING._handlerList if ref not in self._log_handlers])
         return [thread.name for thread in threads]
 
     def release(self, modules: Iterable[ModuleType]) -> None:
         """Finalize what the code has left, which closes its files. Then drop the variables of its modules."""
-        for one in sorted(self._own_objects(), key=_closing_order):
-            _finalize(one)
+        for instance in sorted(self._own_objects(), key=_closing_order):
+            _finalize(instance)
         # What native code holds, such as an HDF5 file, is closed only when it is freed.
         for module in modules:
             vars(module).clear()
@@ -97,7 +102,7 @@ class ScriptEnd:
         ]
 
     def _own_objects(self) -> list[object]:
-        return [one for one in _finalizable() if id(one) not in self._objects]
+        return [instance for instance in _finalizable() if id(instance) not in self._objects]
 
 
 def _call(function: Callable[..., object], /, *args: Any, **kwargs: Any) -> None:
@@ -112,7 +117,7 @@ def _call(function: Callable[..., object], /, *args: Any, **kwargs: Any) -> None
 def _finalizable() -> list[object]:
     """Give the objects with a finalizer. There are few to look at, since those of torch are frozen."""
     has_finalizer: Callable[[type], bool] = cache(_has_finalizer)
-    return [one for one in gc.get_objects() if has_finalizer(type(one))]
+    return [instance for instance in gc.get_objects() if has_finalizer(type(instance))]
 
 
 def _has_finalizer(kind: type) -> bool:
@@ -121,9 +126,9 @@ def _has_finalizer(kind: type) -> bool:
     return not is_generator and any("__del__" in vars(base) for base in kind.__mro__)
 
 
-def _closing_order(one: object) -> int:
+def _closing_order(instance: object) -> int:
     """Rank an object so that it is closed before any that it writes to."""
     for rank, kinds in _RANKS:
-        if issubclass(type(one), kinds):
+        if issubclass(type(instance), kinds):
             return rank
     return 0

@@ -52,20 +52,24 @@ class Snapshot:
     def __init__(self) -> None:
         _lasting_events().clear()
         importlib.invalidate_caches()  # so each context lists the folders anew
-        self._folder, self._environment = os.getcwd(), dict(os.environ)
-        self._switches, self._settings = Switches(), _settings()
+        self._folder = os.getcwd()
+        self._environment = dict(os.environ)
+        self._switches = Switches()
+        self._settings = _settings()
         self._values = [(write, read()) for read, write in _SWITCHES]
         self._modules = dict(sys.modules)
         self._owners: dict[int, Any] = {}  # by the id of a namespace: its module or class
         self._objects: list[StatefulObject] = []
         gc.disable()  # this makes many objects and no garbage
-        found = list(self._find_containers())
-        self._groups = [_Group(found[at : at + _GROUP_SIZE]) for at in range(0, len(found), _GROUP_SIZE)]
+        containers = list(self._find_containers())
+        self._groups = [
+            _Group(containers[at : at + _GROUP_SIZE]) for at in range(0, len(containers), _GROUP_SIZE)
+        ]
         gc.freeze()  # so that collecting what a context leaves does not go through all of torch
         gc.enable()
 
     def restore(self) -> str | None:
-        """Names what can't be put back, if anything. The worker must then end."""
+        """Put the worker back, and name what can't be, if anything. The worker must then end."""
         if _lasting_events():
             return min(_lasting_events())
         added = [name for name, module in sys.modules.items() if self._modules.get(name) is not module]
@@ -91,7 +95,7 @@ class Snapshot:
             write(value)
         if not self._switches.restore():
             return "a switch of torch"
-        if not all(one.restore() for one in self._objects):
+        if not all(stateful.restore() for stateful in self._objects):
             return "a tensor of a library"
         for group in self._groups:
             for container, contents in group.changes():
@@ -104,39 +108,42 @@ class Snapshot:
             return None
 
     def _find_containers(self) -> Iterator[Any]:
-        """Through modules, classes, functions and instances. Asking an object for anything could import."""
+        """Give every container that modules, classes, functions and instances lead to.
+
+        It asks no object for anything, since that could import.
+        """
         seen: set[int] = set()
         for owner in _our_modules_and_classes():  # only their names: what those hold has to outlast a context
             if (namespace := _namespace(owner)) is not None:
                 seen |= {id(owner), id(namespace)}
                 self._owners[id(namespace)] = owner
                 yield namespace
-        level: list[Any] = [sys.modules]
+        frontier: list[Any] = [sys.modules]
         access_of: Callable[[type], Access | None] = cache(access_for)
-        while level:
+        while frontier:
             parents, namespaces = [], []
-            for one in level:
-                if (kind := type(one)) in _LEAVES or id(one) in seen:
+            for value in frontier:
+                if (kind := type(value)) in _LEAVES or id(value) in seen:
                     continue
-                seen.add(id(one))
+                seen.add(id(value))
                 # An unlimited cache is no more than its dict.
-                if kind in _HOLDERS or (kind is LRU_CACHE and one.cache_info().maxsize is None):
-                    parents.append(one)
+                if kind in _HOLDERS or (kind is LRU_CACHE and value.cache_info().maxsize is None):
+                    parents.append(value)
                     continue
                 if issubclass(kind, _CONTAINERS):
-                    yield one
-                    parents.append(one)
+                    yield value
+                    parents.append(value)
                     if kind in _CONTAINERS:
                         continue
                 elif issubclass(kind, _HOLDERS):
-                    parents.append(one)
+                    parents.append(value)
                 if access := access_of(kind):
-                    self._objects.append(StatefulObject(one, access))
-                if (namespace := _namespace(one)) is not None:
+                    self._objects.append(StatefulObject(value, access))
+                if (namespace := _namespace(value)) is not None:
                     namespaces.append(namespace)
                     if issubclass(kind, type | ModuleType):
-                        self._owners[id(namespace)] = one
-            level = namespaces + gc.get_referents(*parents)
+                        self._owners[id(namespace)] = value
+            frontier = namespaces + gc.get_referents(*parents)
 
 
 class _Group:
@@ -148,7 +155,7 @@ class _Group:
         self._referents = gc.get_referents(*containers)
 
     def changes(self) -> Iterator[tuple[Any, Any]]:
-        """The caller puts each back."""
+        """Give each container that has changed, with its old contents. The caller puts each back."""
         if not _is_same(gc.get_referents(*self._containers), self._referents):
             for container, before in zip(self._containers, self._contents, strict=True):
                 now = _contents(container)  # this also keeps finalizers from running halfway
@@ -162,7 +169,9 @@ def _our_modules_and_classes() -> Iterator[Any]:
         if name.startswith("gradviz_core"):
             yield module
             yield from (
-                one for one in vars(module).values() if isinstance(one, type) and one.__module__ == name
+                value
+                for value in vars(module).values()
+                if isinstance(value, type) and value.__module__ == name
             )
 
 
@@ -171,7 +180,10 @@ def _is_same(these: Sequence[object], those: Sequence[object]) -> bool:
 
 
 def _base(container: object) -> Any:
-    """A subclass's own methods may check, convert or load what passes through them."""
+    """Give the container's built-in class.
+
+    A subclass's own methods may check, convert or load what passes through them.
+    """
     return next(base for base in _CONTAINERS if issubclass(type(container), base))
 
 
@@ -191,16 +203,22 @@ def _refill(container: Any, contents: Any) -> None:
         else:
             del container.cell_contents
         return
-    (base := _base(container)).clear(container)
+    base = _base(container)
+    base.clear(container)
     if issubclass(base, dict):
         for key, value in contents.items():
             base.__setitem__(container, key, value)
+    elif base is set:
+        set.update(container, contents)
     else:
-        (set.update if base is set else base.extend)(container, contents)
+        base.extend(container, contents)
 
 
 def _restore_names(owner: Any, namespace: dict[str, Any], before: dict[str, Any]) -> str | None:
-    """Of a module or class. Gives the name of a function that was replaced, if there is one."""
+    """Put back the names of a module or class.
+
+    Give the name of a function that was replaced, if there is one.
+    """
     # Not through the dict: a class has caches and slots, which must hear of a change.
     base: Any = type if issubclass(type(owner), type) else ModuleType
     for name, value in before.items():
@@ -214,21 +232,25 @@ def _restore_names(owner: Any, namespace: dict[str, Any], before: dict[str, Any]
     return None
 
 
-def _namespace(one: Any) -> dict[str, Any] | None:
-    kind, found = type(one), None
+def _namespace(owner: Any) -> dict[str, Any] | None:
+    kind = type(owner)
+    namespace = None
     if issubclass(kind, type):
-        if not type.__getattribute__(one, "__flags__") & _IMMUTABLE_TYPE:
-            (found,) = gc.get_referents(vars(type)["__dict__"].__get__(one))  # the dict behind the proxy
+        if not type.__getattribute__(owner, "__flags__") & _IMMUTABLE_TYPE:
+            (namespace,) = gc.get_referents(
+                vars(type)["__dict__"].__get__(owner)
+            )  # the dict behind the proxy
     elif issubclass(kind, threading.local):
-        found = threading.local.__getattribute__(one, "__dict__")
+        namespace = threading.local.__getattribute__(owner, "__dict__")
     elif kind.__dictoffset__:
         with suppress(Exception):
-            found = object.__getattribute__(one, "__dict__")
-    return found if type(found) is dict else None
+            namespace = object.__getattribute__(owner, "__dict__")
+    return namespace if type(namespace) is dict else None
 
 
 def _settings() -> list[object]:
-    os.umask(mask := os.umask(0o077))
+    mask = os.umask(0o077)  # it can be read only by setting it
+    os.umask(mask)
     return [
         open_resources(),
         mask,
@@ -243,5 +265,10 @@ def _settings() -> list[object]:
 @cache
 def _lasting_events() -> set[str]:
     events: set[str] = set()
-    sys.addaudithook(lambda event, _: events.add(event) if event in _LASTING else None)
+
+    def hear(event: str, arguments: object) -> None:
+        if event in _LASTING:
+            events.add(event)
+
+    sys.addaudithook(hear)
     return events

@@ -55,7 +55,7 @@ def describe(
 
 
 def _is_ours(error: BaseException, is_authors: Callable[[str], bool]) -> bool:
-    """Whether the recorder raised it, as against passing on a call of the author's that did."""
+    """Say whether the recorder raised it, as against passing on a call of the author's that did."""
     codes = (frame.f_code for frame, _ in traceback.walk_tb(error.__traceback__))
     near = [code for code in codes if is_authors(code.co_filename) or code.co_filename.startswith(_RECORDING)]
     if (
@@ -73,7 +73,7 @@ def _summary(error: BaseException) -> str:
 
 
 def _frames(error: BaseException, is_authors: Callable[[str], bool]) -> list[Frame]:
-    frames = [f for f in traceback.extract_tb(error.__traceback__) if is_authors(f.filename)]
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if is_authors(frame.filename)]
     kept = frames if len(frames) <= 12 else frames[:6] + frames[-6:]  # a recursion has a thousand
     return [Frame(Line(frame.filename, frame.lineno or 0), frame.name, frame.line or "") for frame in kept]
 
@@ -82,9 +82,8 @@ def _lack_of_room(error: BaseException, memory_limit: int | None) -> str:
     if autograd.is_out_of_memory(error):
         limit = f', or raise the "memory_limit" setting from {memory_limit} MB' if memory_limit else ""
         return f"It ran out of memory. Use smaller tensors or the meta device{limit}."
-    if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) or _FAILED_SAVE.search(
-        str(error)
-    ):
+    is_full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+    if is_full or _FAILED_SAVE.search(str(error)):
         return (
             "A file could not be written, most likely because the disk is full. Make room, and build again."
         )
@@ -92,7 +91,7 @@ def _lack_of_room(error: BaseException, memory_limit: int | None) -> str:
 
 
 def _is_in_import(error: BaseException) -> bool:
-    """Whether it was raised in an imported module, whose names no setting or context can add to."""
+    """Say whether it was raised in an imported module, whose names no setting or context can add to."""
     *_, (frame, _) = traceback.walk_tb(error.__traceback__)
     return getattr(frame.f_globals.get("__spec__"), "origin", None) == frame.f_code.co_filename
 

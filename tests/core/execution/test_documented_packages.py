@@ -73,10 +73,10 @@ def results(root, workers, module, examples, **written):
 
 
 def probed(root, workers, **written):
-    """The width, the number of calls, the depth and the importing process, as each example saw them."""
+    """Give the width, the number of calls, the depth and the importing process that each example saw."""
     examples = [("probe", f"probe(torch.ones(1, requires_grad=True))  # {n}") for n in range(3)]
-    found = results(root, workers, "mine.probes", examples, **written)
-    return [result.graph.nodes[0].shape[1:] for result in found]
+    built = results(root, workers, "mine.probes", examples, **written)
+    return [result.graph.nodes[0].shape[1:] for result in built]
 
 
 def test_the_authors_package_is_imported_once_and_again_after_an_edit(root, workers):

@@ -89,8 +89,8 @@ def test_it_is_cached_and_its_context_goes_on(tmp_path):
     ]
     first, second = run(tmp_path, blocks), run(tmp_path, blocks, execute="never")
     assert second.summary == "0 ran, 3 from the cache, 0 failed"
-    assert [(one.picture, one.printed, one.remark) for one in first.results] == [
-        (one.picture, one.printed, one.remark) for one in second.results
+    assert [(result.picture, result.printed, result.remark) for result in first.results] == [
+        (result.picture, result.printed, result.remark) for result in second.results
     ]
     assert second.results[0].printed == "before"
     assert "fails" not in second.results[1].svg

@@ -92,7 +92,7 @@ class Project:
         return read_settings(written | more, self.root, self.root.parent)
 
     def results(self, cases, cache="cache", **settings):
-        """Each case is code, the expressions to show, and perhaps a page."""
+        """Build the cases. Each is code, the expressions to show, and perhaps a page."""
         blocks = [
             block(self.root, f"{code}\nimport os\ntorch.ones([{shown}], requires_grad=True)", "", *page)
             for code, shown, *page in cases
@@ -217,7 +217,11 @@ def test_code_that_has_written_is_not_run_again_for_a_library(fresh):
 def test_a_spawned_worker_forgets_what_a_library_remembered(fresh):
     shown = ["m.unlimited('n' + end)", "m.limited('n' + end)", "*m.step()", "0, *m.numbers()"]
     shown.append("int(m.weight.add_(1))")
-    cases = [(f"import remembers_much as m\nend = '.txt'  # {n}", one) for one in shown for n in range(2)]
+    cases = [
+        (f"import remembers_much as m\nend = '.txt'  # {n}", expression)
+        for expression in shown
+        for n in range(2)
+    ]
     for method in ("auto", "spawn"):
         fresh.results(cases, cache=method, start_method=method, jobs=1)
     assert fresh.entries("spawn") == fresh.entries("auto")

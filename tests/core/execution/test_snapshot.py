@@ -29,13 +29,18 @@ def results_of(root, codes, start_method="spawn"):
 
 @pytest.fixture(scope="module")
 def runs(tmp_path_factory):
-    """After each mess comes the witness, and then a block that names its process."""
+    """Run every mess under both start methods.
+
+    After each comes the witness, and then a block that names its process.
+    """
     codes = [code for mess in (PUT_BACK | RETIRING).values() for code in (PID, f"{mess}\n{W}", WITNESS)]
     codes.append(PID)
     folder = tmp_path_factory.mktemp("messes")
-    found = {method: results_of(folder / method / "docs", codes, method) for method in ("auto", "spawn")}
-    assert [result.problem.text for results in found.values() for result in results if result.problem] == []
-    return folder, found
+    by_method = {method: results_of(folder / method / "docs", codes, method) for method in ("auto", "spawn")}
+    assert [
+        result.problem.text for results in by_method.values() for result in results if result.problem
+    ] == []
+    return folder, by_method
 
 
 @pytest.mark.parametrize(("number", "name"), list(enumerate(PUT_BACK | RETIRING)))
