@@ -31,14 +31,21 @@ class Report(NamedTuple):
 
 
 def summary(results: Iterable[Result]) -> str:
-    counts = Counter("failed" if r.problem else "ran" if r.ran_because else "cached" for r in results)
+    counts = Counter[str]()
+    for result in results:
+        if result.problem:
+            counts["failed"] += 1
+        elif result.ran_because:
+            counts["ran"] += 1
+        else:
+            counts["cached"] += 1
     return f"{counts['ran']} ran, {counts['cached']} from the cache, {counts['failed']} failed"
 
 
 def build(
     blocks: Sequence[Block],
     settings: Settings,
-    progress: Progress = lambda steps, title, count: steps,
+    progress: Progress = lambda labels, title, count: labels,
     *,
     pictures: bool = True,
     pdfs: Path | None = None,
@@ -78,7 +85,7 @@ def build(
 
 
 def _false_claims(block: Block, result: Result) -> Problem | None:
-    """Of a block with no picture. Those of any other are checked as it is drawn."""
+    """Check the claims of a block with no picture. Those of any other are checked as it is drawn."""
     from ..graph import claims
 
     try:

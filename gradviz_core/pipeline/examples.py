@@ -19,14 +19,14 @@ from .batch import Report
 class _Layout(NamedTuple):
     options: dict[str, str]
     # Of a graph that is worth a try: the nodes on its longest path, and all its nodes.
-    most_steps: float = math.inf
+    longest_path: float = math.inf
     most_nodes: float = math.inf
 
     def may_fit(self, graph: dict[str, Any]) -> bool:
-        steps, nodes = graph.get("steps"), graph.get("nodes")
-        if not isinstance(steps, int) or not isinstance(nodes, list):  # drawing it will say what is wrong
+        length, nodes = graph.get("steps"), graph.get("nodes")
+        if not isinstance(length, int) or not isinstance(nodes, list):  # drawing it will say what is wrong
             return True
-        return steps <= self.most_steps and len(nodes) <= self.most_nodes
+        return length <= self.longest_path and len(nodes) <= self.most_nodes
 
 
 _LAYOUTS = (
@@ -39,28 +39,35 @@ _OWN_LAYOUT = {"direction", "detail", "depth", "expand", "focus"}
 
 
 def with_examples(build: Callable[..., Report], blocks: Sequence[Block], part: str) -> Report:
-    """``build`` is ``batch.build`` with all but its blocks and its ``part`` given."""
-    report = build(
-        [b._replace(options=replace(b.options, nofigs=True)) if b.example_of else b for b in blocks],
-        part=part,
-    )
+    """Build the blocks, with each example's picture in the first layout that fits.
+
+    ``build`` is ``batch.build`` with all but its blocks and its ``part`` given.
+    """
+    report = build([_undrawn(block) if block.example_of else block for block in blocks], part=part)
     waiting = []
     for block, result in zip(blocks, report.results, strict=True):
         if block.example_of and result.packed and "no_figure" not in (data := json.loads(result.packed.text)):
             waiting.append((block._replace(graph=result.packed.text), result, data))
 
     for number, layout in enumerate(_LAYOUTS):
-        due = [(_in_layout(b, layout), result) for b, result, data in waiting if layout.may_fit(data)]
+        due = [(_in_layout(block, layout), result) for block, result, data in waiting if layout.may_fit(data)]
         if not due:
             continue
         drawn = build([block for block, _ in due], part=f"{part} examples {number}")
         report.warnings.extend(problem for problem in drawn.warnings if problem not in report.warnings)
-        for (block, result), one in zip(due, drawn.results, strict=True):
-            if one.problem or layout is _LAYOUTS[-1] or _has_own_layout(block) or _fits(one):
-                result.picture, result.pdf, result.alt = one.picture, one.pdf, one.alt
-                result.problem, result.layout = one.problem, {} if _has_own_layout(block) else layout.options
-        waiting = [item for item in waiting if not item[1].svg and not item[1].problem]
+        for (block, result), attempt in zip(due, drawn.results, strict=True):
+            if attempt.problem or layout is _LAYOUTS[-1] or _has_own_layout(block) or _fits(attempt):
+                result.picture, result.pdf, result.alt = attempt.picture, attempt.pdf, attempt.alt
+                result.problem = attempt.problem
+                result.layout = {} if _has_own_layout(block) else layout.options
+        waiting = [
+            (block, result, data) for block, result, data in waiting if not (result.svg or result.problem)
+        ]
     return report
+
+
+def _undrawn(block: Block) -> Block:
+    return block._replace(options=replace(block.options, nofigs=True))
 
 
 def _has_own_layout(block: Block) -> bool:

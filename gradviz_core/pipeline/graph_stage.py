@@ -27,14 +27,17 @@ class GraphStage:
     def __init__(
         self, settings: Settings, cache: Cache, scheduler: Scheduler, drawing: PictureStage | None
     ) -> None:
-        self._settings, self._cache, self._scheduler, self._drawing = settings, cache, scheduler, drawing
+        self._settings = settings
+        self._cache = cache
+        self._scheduler = scheduler
+        self._drawing = drawing
         self._dependencies = Dependencies(settings)
         self._version = recording_version()
         self._results: list[Result] = []
         self._clock = itertools.count(1)
 
     def run(self, blocks: Sequence[Block]) -> tuple[list[Result], list[str]]:
-        """Gives a result for each block, and the addresses of the cache entries behind them."""
+        """Give a result for each block, and the addresses of the cache entries behind them."""
         self._results = [Result(inputs=written_inputs(block, self._settings.root)) for block in blocks]
         code = []
         for index, block in enumerate(blocks):
@@ -48,9 +51,12 @@ class GraphStage:
 
         # Equal contexts run once, unless they fail: then each needs the failure at its own lines.
         firsts: dict[str, Context] = {}
-        copies = [
-            context for context in contexts if firsts.setdefault(context.address, context) is not context
-        ]
+        copies = []
+        for context in contexts:
+            if context.address in firsts:
+                copies.append(context)
+            else:
+                firsts[context.address] = context
         entries = self._obtain(list(firsts.values()))
         failed = []
         for copy in copies:
@@ -75,8 +81,8 @@ class GraphStage:
         stored = ['execute is "always"' if always else self._stored(context) for context in contexts]
         written = {path for entry in stored if isinstance(entry, Entry) for path in entry.used.written}
         outcomes, misses = [], {}
-        for context, found in zip(contexts, stored, strict=True):
-            entry = found if isinstance(found, str) else self._cached(context, found, written)
+        for context, candidate in zip(contexts, stored, strict=True):
+            entry = candidate if isinstance(candidate, str) else self._cached(context, candidate, written)
             if isinstance(entry, Entry):
                 outcomes.append(Outcome(context, entry.used, entry))
             elif self._settings.execute == "never":
@@ -88,12 +94,18 @@ class GraphStage:
             ordered = self._scheduler.pools.execution.prepare(ordered, self._settings)
             if self._drawing:  # only now, so that torch has a core to itself while it loads
                 self._scheduler.aside(self._scheduler.pools.renderers.preload)
-        jobs = [(one.blocks[0].block.place, partial(self._run, one, misses[one.address])) for one in ordered]
+        jobs = [
+            (context.blocks[0].block.place, partial(self._run, context, misses[context.address]))
+            for context in ordered
+        ]
         outcomes += self._scheduler.run("running", jobs)
         outcomes.sort(key=lambda outcome: outcome.context.blocks[0].index)
         if written or any(outcome.touched for outcome in outcomes):
             self._settle(outcomes)
-        made = {path for one in outcomes if one.start for path in (*one.touched, *one.used.made)}
+        made: set[str] = set()
+        for outcome in outcomes:
+            if outcome.start:
+                made.update(outcome.touched, outcome.used.made)
         if made:
             self._dependencies.forget_files()
         for outcome in outcomes:
@@ -106,7 +118,8 @@ class GraphStage:
     def _settle(self, outcomes: list[Outcome]) -> None:
         files = WrittenFiles(outcomes, self._settings, self._dependencies)
         never = self._settings.execute == "never"
-        for number, reason in list(files.stale()) if never else files.settle(self._run_alone):
+        stale = list(files.stale()) if never else files.settle(self._run_alone)
+        for number, reason in stale:
             outcome = outcomes[number]
             if never:
                 self._refuse(outcome.context, reason)
@@ -129,7 +142,8 @@ class GraphStage:
 
     def _stored(self, context: Context) -> Entry | str:
         """Give the context's entry in today's format, or the reason why it has none."""
-        entry, is_moved = self._cache.entry(context.address), False
+        entry = self._cache.entry(context.address)
+        is_moved = False
         if isinstance(entry, str):
             former = self._cache.entry(former_address(context, self._settings))
             if isinstance(former, Entry):
@@ -211,7 +225,8 @@ class GraphStage:
             self._results[planned.index].source = planned.shown()
 
     def _run(self, context: Context, reason: str) -> Outcome:
-        client, start = self._scheduler.pools.execution, next(self._clock)
+        client = self._scheduler.pools.execution
+        start = next(self._clock)
         run, used = client.unrepeatable.pop(context, (None, None))
         if not run or not used or self._dependencies.change(context, used._replace(untracked={})):
             depends = self._dependencies.matches(context)

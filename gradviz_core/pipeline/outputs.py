@@ -14,13 +14,14 @@ from ..output.result import Result
 
 
 class OutputList:
-    """A file stays on it until somebody else changes it."""
+    """The list of those files. A file stays on it until somebody else changes it."""
 
     def __init__(self, settings: Settings) -> None:
         self._root, self._cache = settings.root, settings.cache_dir
         # People delete their cache, and a container has a new home each time. So each has a copy.
         self._copies = [machine_folder() / "written" / f"{hash_data(str(self._root))}.json"]
-        self._copies += [self._cache / "local/written.json"] if self._cache else []
+        if self._cache:
+            self._copies.append(self._cache / "local/written.json")
         stored: dict[str, str] = {}  # time stamps, by path from the docs root
         for copy in self._copies:
             with suppress(OSError, ValueError, TypeError):
@@ -65,5 +66,5 @@ class OutputList:
         """Give what changes when the file is written, or nothing if there is no such file."""
         if not os.path.isfile(file := self._root / path):
             return ""
-        found = file.stat()
-        return f"{found.st_size} {found.st_mtime_ns}"
+        status = file.stat()
+        return f"{status.st_size} {status.st_mtime_ns}"

@@ -11,7 +11,7 @@ from .worker_pools import WorkerPools
 if TYPE_CHECKING:
     from concurrent.futures import Future, ThreadPoolExecutor
 
-# Wraps the steps of a stage in a host's progress display: progress(steps, title, how many).
+# Wraps the labels of a stage's jobs, as they end, in a host's display: progress(labels, title, how many).
 Progress = Callable[[Iterator[str], str, int], Iterable[str]]
 _T = TypeVar("_T")
 
@@ -19,7 +19,9 @@ _T = TypeVar("_T")
 class Scheduler:
     def __init__(self, workers: WorkerPools, settings: Settings, progress: Progress) -> None:
         self.pools = workers.get(settings)
-        self._workers, self._root, self._progress = workers, settings.root, progress
+        self._workers = workers
+        self._root = settings.root
+        self._progress = progress
         self._jobs = settings.jobs
         self._executors: list[ThreadPoolExecutor] = []  # none in a build from the cache, to save the import
 
@@ -41,13 +43,16 @@ class Scheduler:
         from concurrent.futures import as_completed
 
         labels = {self._started()[0].submit(job): self._label(place) for place, job in jobs}
-        steps = (labels[done] for done in as_completed(labels))
-        for _ in self._progress(steps, title, len(labels)):
+        ended = (labels[done] for done in as_completed(labels))
+        for _ in self._progress(ended, title, len(labels)):
             pass
         return [future.result() for future in labels]
 
     def aside(self, job: Callable[[], _T]) -> "Future[_T]":
-        """For one job at a time beside those of ``run``, to fill the gaps that they leave."""
+        """Start a job beside those of ``run``, to fill the gaps that they leave.
+
+        Such jobs run one at a time.
+        """
         return self._started()[1].submit(job)
 
     def _started(self) -> list["ThreadPoolExecutor"]:
@@ -58,4 +63,5 @@ class Scheduler:
         return self._executors
 
     def _label(self, place: Place) -> str:
-        return str(Place(place.path and relative(place.path, self._root), place.line))
+        path = relative(place.path, self._root) if place.path else ""
+        return str(Place(path, place.line))

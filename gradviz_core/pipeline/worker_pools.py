@@ -34,7 +34,10 @@ class Pools:
 
 
 class WorkerPools:
-    """Starts no process until one is needed, and can be used again after ``close``."""
+    """The pools for the current settings.
+
+    It starts no process until one is needed, and can be used again after ``close``.
+    """
 
     def __init__(self) -> None:
         self._lock = threading.RLock()
@@ -57,12 +60,18 @@ class WorkerPools:
             return self._open
 
     def preload_early(self, settings: Settings) -> None:
-        """Call this before pages are parsed, so that torch loads meanwhile if it is going to be needed."""
+        """Start loading torch if it is going to be needed.
+
+        Call this before pages are parsed, so that it loads meanwhile.
+        """
         if will_run_code(settings):
             self.get(settings).execution.start(1)
 
     def preload(self, blocks: Sequence[Block], settings: Settings) -> None:
-        """For a live server, whose author is about to edit one of these blocks. It returns at once."""
+        """Start loading what these blocks need, and return at once.
+
+        This is for a live server, whose author is about to edit one of them.
+        """
         pools = self.get(settings)
         runner, renderers = pools.execution, pools.renderers
 

@@ -41,30 +41,39 @@ class Outcome:
         return self.entry is not None and bool(self.touched or self.used.written or self.used.made)
 
     def may_have_updated(self, path: str) -> bool:
-        """Native code changed the file, and nobody can tell whether it read it first."""
+        """Say whether native code changed the file, so that nobody can tell whether it read it first."""
         return path in self.used.written and self.used.files.get(path) == self.used.written[path]
 
 
 class WrittenFiles:
     def __init__(self, outcomes: list[Outcome], settings: Settings, dependencies: Dependencies) -> None:
-        """``outcomes`` are in page order, and are kept up to date."""
-        self._outcomes, self._settings, self._dependencies = outcomes, settings, dependencies
+        """Find the writers and the races among the ``outcomes``.
+
+        Those are in page order, and are kept up to date.
+        """
+        self._outcomes = outcomes
+        self._settings = settings
+        self._dependencies = dependencies
         self._writers: dict[str, list[int]] = {}
         self._index_writers()
         self._raced = {number: path for number in range(len(outcomes)) for path in self._races(number)}
 
     def stale(self) -> Iterator[tuple[int, str]]:
-        """Each context that has to run, and why. Any runs meanwhile are taken into account."""
+        """Give each context that has to run, and why. Any runs meanwhile are taken into account."""
         for number in range(len(self._outcomes)):
             if reason := self._change(number):
                 yield number, reason
 
     def settle(self, run: Callable[[Context, str], Outcome]) -> list[tuple[int, str]]:
-        """Gives what is still stale in the end, as where two contexts keep changing each other's files."""
+        """Run the stale contexts until none is left, and give what is still stale in the end.
+
+        That happens where two contexts keep changing each other's files.
+        """
         rounds = 0
         # A context that failed for lack of a file may turn out to be a writer too, so the count can grow.
         while rounds <= sum(bool(outcome.touched or outcome.used.written) for outcome in self._outcomes):
-            rounds, has_run = rounds + 1, False
+            rounds += 1
+            has_run = False
             for number, reason in self.stale():
                 self._run(number, reason, run, ())
                 has_run = True
@@ -105,11 +114,15 @@ class WrittenFiles:
         return self._dependencies.is_as_left(path, self._outcomes[writer].used)
 
     def _inputs(self, number: int) -> list[str]:
-        """The files of other contexts that it read, looked for, imported or listed."""
+        """Give the files of other contexts that it read, looked for, imported or listed."""
         outcome, root = self._outcomes[number], self._settings.root
         patterns = self._dependencies.patterns(outcome.context, outcome.used)
         patterns.update(*(written_inputs(planned.block, root) for planned in outcome.context.blocks))
-        globs = [os.path.normpath(p).replace(f"**{os.sep}", "*") for p in patterns if "*" in p or "?" in p]
+        globs = [
+            os.path.normpath(pattern).replace(f"**{os.sep}", "*")
+            for pattern in patterns
+            if "*" in pattern or "?" in pattern
+        ]
 
         def is_input(path: str) -> bool:
             full = os.path.normpath(root / path)
@@ -117,12 +130,14 @@ class WrittenFiles:
                 return False
             if path in outcome.missing or path in outcome.used.files or glob.escape(full) in patterns:
                 return True
-            return path not in outcome.used.written and any(fnmatch.fnmatch(full, one) for one in globs)
+            if path in outcome.used.written:
+                return False
+            return any(fnmatch.fnmatch(full, pattern) for pattern in globs)
 
         return [path for path, writers in self._writers.items() if writers != [number] and is_input(path)]
 
     def _races(self, number: int) -> Iterator[str]:
-        """The files that it used while another context was writing them."""
+        """Give the files that it used while another context was writing them."""
         outcome = self._outcomes[number]
         if not outcome.start:
             return
@@ -138,7 +153,8 @@ class WrittenFiles:
         if number in self._raced:
             return f"another block was writing {self._raced[number]}"
         expected = {}
-        for path in (inputs := self._inputs(number)):
+        inputs = self._inputs(number)
+        for path in inputs:
             if (writer := self._writer(number, path)) is None:
                 continue
             if outcome.may_have_updated(path):
@@ -160,20 +176,21 @@ class WrittenFiles:
             return None
         used = outcome.used._replace(untracked={})  # that is a reason for one run in each build
         # Its listings held when the build began, or when it ran. Only an earlier block can outdate them.
-        if outcome.is_writer and not any(
-            self._came_late(one, outcome, inputs) for one in self._outcomes[:number]
-        ):
-            used = used._replace(
-                listings={}, asked={p: kind for p, kind in used.asked.items() if p in expected}
-            )
+        earlier = self._outcomes[:number]
+        if outcome.is_writer and not any(self._came_late(other, outcome, inputs) for other in earlier):
+            asked = {path: kind for path, kind in used.asked.items() if path in expected}
+            used = used._replace(listings={}, asked=asked)
         return self._dependencies.change(outcome.context, used, expected)
 
     def _came_late(self, writer: Outcome, reader: Outcome, inputs: Sequence[str]) -> bool:
         return writer.end > reader.start and any(path in writer.touched for path in inputs)
 
     def _was_replaced(self, writer: int, path: str) -> bool:
-        """By the author, perhaps. The writer may leave such a file alone, and then readers must see it."""
-        is_read = any(path in one.used.files or path in one.used.kept for one in self._outcomes)
+        """Say whether something else, such as the author, has replaced a file that the context wrote.
+
+        The writer may leave such a file alone, and then readers must see it.
+        """
+        is_read = any(path in outcome.used.files or path in outcome.used.kept for outcome in self._outcomes)
         if not is_read or self._outcomes[writer].start or self._settings.execute == "never":
             return False
         return self._dependencies.hash_of(path) is not None and not self._is_as_written(path)
