@@ -47,7 +47,8 @@ def _parsers() -> tuple[argparse.ArgumentParser, argparse.ArgumentParser]:
 def _block(source: str, written: dict[str, object]) -> Block:
     options = Options().updated(written)
     # In a page a leading "/" means the docs root. In a shell it means what it says.
-    source = relative(source, Path.cwd()) if os.path.isabs(source) else source
+    if os.path.isabs(source):
+        source = relative(source, Path.cwd())
     depends = tuple(relative(path, Path.cwd()) if os.path.isabs(path) else path for path in options.depends)
     options = replace(options, depends=depends)
     return Block(Place(""), "", Path.cwd(), source, options=options, written=frozenset(written))
@@ -96,7 +97,7 @@ def _draw(block: Block, file: Path) -> int:
             result.remark,
             *result.log,
             gap_warning(result.graph, block.options),
-            *(str(one.message) for one in caught),
+            *(str(caught_warning.message) for caught_warning in caught),
         ]
         for warning in filter(None, said):
             print(f"autograd-graph: warning: {warning}", file=sys.stderr)

@@ -21,10 +21,10 @@ _OF_A_CALL = ("allow-empty", "timeout", "compare", "raises")
 
 
 class Drawing:
-    """Shows itself in a notebook. It holds no tensor, so it keeps no graph alive."""
+    """A picture that shows itself in a notebook. It holds no tensor, so it keeps no graph alive."""
 
     def __init__(self, graph: Graph, written: Mapping[str, object], source: str = "") -> None:
-        """A site puts the ``written`` options over its own defaults."""
+        """Hold the graph with its options. A site puts the ``written`` ones over its own defaults."""
         self._graph, self._source = graph, source
         self._options = Options().updated(written)
         values = {
@@ -47,12 +47,12 @@ class Drawing:
         return self._files.render("svg").decode()
 
     def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
-        """For sites that show only images. It has two pixels for each of the picture's."""
+        """Give a PNG, for sites that show only images. It has two pixels for each of the picture's."""
         png = self._files.render("png")
         return png, {"width": int.from_bytes(png[16:20]) // 2}
 
     def _repr_pdf_(self) -> bytes:
-        """For LaTeX. With it, nbconvert needs no Inkscape for the SVG."""
+        """Give a PDF, for LaTeX. With it, nbconvert needs no Inkscape for the SVG."""
         return self._files.render("pdf")
 
     def __repr__(self) -> str:

@@ -40,9 +40,15 @@ def with_values(words: Sequence[str]) -> list[str]:
 
 
 def written_options(arguments: argparse.Namespace, unknown: Sequence[str], advice: str) -> dict[str, object]:
-    """From what ``parse_known_args`` gave. The ``advice`` is for a word that is no option."""
-    for word in unknown:
-        if word.startswith("--") and word != f"--{(name := find_option(word[2:].split('=')[0]).name)}":
-            raise GradvizError(f"Write {word} as --{name}.")
+    """Give the options among what ``parse_known_args`` gave.
+
+    The ``advice`` is for a word that is no option.
+    """
+    if unknown:
+        word = unknown[0]
+        if word.startswith("--"):
+            name = find_option(word[2:].split("=")[0]).name
+            if word != f"--{name}":
+                raise GradvizError(f"Write {word} as --{name}.")
         raise GradvizError(f'"{word}" was not expected. {advice}')
     return {name: value for name, value in vars(arguments).items() if name in OPTIONS}

@@ -48,7 +48,8 @@ def autograd_graph(shell: Any, line: str, cell: str) -> Drawing | None:
 
     if "seed" in written:
         seed_all(options.seed)
-    code, recorder = shell.transform_cell(cell), thread_recorder()
+    code = shell.transform_cell(cell)
+    recorder = thread_recorder()
     # All is kept, as by record(), since a later cell may draw these tensors with other options.
     with closing(CellInterpreter(recorder, shell.user_ns)) as interpreter, recorder.listening(RECORDED):
         expected = ExpectedError(options.raises, recorder) if options.raises else None
@@ -60,14 +61,13 @@ def autograd_graph(shell: Any, line: str, cell: str) -> Drawing | None:
         if options.nofigs:
             return None
         with _as_usage_error():
-            graph = (
-                expected.graph(interpreter.variables(), options.recorded)
-                if expected
-                else interpreter.draw(options)
-            )
+            if expected:
+                graph = expected.graph(interpreter.variables(), options.recorded)
+            else:
+                graph = interpreter.draw(options)
     if warning := gap_warning(graph, options):
         warnings.warn(warning, stacklevel=1)
-    drawing = Drawing(graph, written, cell.strip("\n") * options.include_source)
+    drawing = Drawing(graph, written, cell.strip("\n") if options.include_source else "")
     with _as_usage_error():
         drawing._repr_svg_()  # a failed layout is said once here, and not once for each format
         if file:
@@ -95,7 +95,7 @@ def _read(line: str) -> tuple[dict[str, object], Path | None]:
 
 @contextmanager
 def _as_usage_error() -> Iterator[None]:
-    """Which IPython shows in one line, with no traceback through our code."""
+    """Turn our errors into a ``UsageError``, which IPython shows in one line, with no traceback of ours."""
     try:
         yield
     except (GradvizError, argparse.ArgumentError) as error:

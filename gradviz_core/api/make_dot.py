@@ -66,7 +66,7 @@ def make_dot(
     show_saved: bool = False,
     max_attr_chars: int = 50,
 ) -> graphviz.Digraph:
-    """The autograd graph of ``var`` as a ``graphviz.Digraph``, with torchviz's nodes, labels and colours.
+    """Give the graph of ``var`` as a ``graphviz.Digraph``, with torchviz's nodes, labels and colours.
 
     ``params`` maps names to tensors, as ``dict(model.named_parameters())`` does.
     """

@@ -17,11 +17,17 @@ from .draw import Drawing
 
 class ScriptRecording:
     def __init__(self, variables: dict[str, Any], figures: Iterable[Options], calls_draw: bool) -> None:
-        """``draw()`` would find this recording, and so it must hold all that ``record()`` keeps."""
+        """Start listening for what the ``figures`` need.
+
+        If the script calls ``draw()``, that would find this recording, and so it must hold all that
+        ``record()`` keeps.
+        """
         from ..execution.interpreter.cells import CellInterpreter
         from ..recording.capture.in_process import script_recorder
 
-        recorder, self._script, self._cell = script_recorder(), ExitStack(), ExitStack()
+        recorder = script_recorder()
+        self._script = ExitStack()
+        self._cell = ExitStack()
         asked = RECORDED if calls_draw else [name for options in figures for name in options.recorded]
         self._interpreter = self._script.enter_context(closing(CellInterpreter(recorder, variables)))
         self._script.enter_context(recorder.listening(asked))
@@ -34,7 +40,7 @@ class ScriptRecording:
         self._cell.close()
 
     def figure(self, options: Options, source: str) -> EmbeddedGraph:
-        """A failure costs this figure, and not the script."""
+        """Give the figure of the last cell. A failure costs this figure, and not the script."""
         try:
             graph = self._interpreter.draw(options)
         except GradvizError as error:
@@ -53,7 +59,10 @@ class ScriptRecording:
 
 
 def figure_of(value: object) -> EmbeddedGraph | None:
-    """For what ``draw()`` or ``make_dot()`` gave, ours or torchviz's."""
+    """Give the figure for what ``draw()`` or ``make_dot()`` gave, ours or torchviz's.
+
+    Any other value gives None.
+    """
     if isinstance(value, Drawing):
         return value._embedded()
     if getattr(type(value), "__name__", "") == "Digraph":
@@ -68,7 +77,7 @@ def figure_of(value: object) -> EmbeddedGraph | None:
 
 
 def thumbnail(figure: EmbeddedGraph, options: Options) -> bytes | None:
-    """A PNG. The page will say what is wrong with a figure that has none."""
+    """Give the figure as a PNG, or None if it can't be drawn. The page will say what is wrong."""
     with suppress(GradvizError):
         return Files(serialize.loads(figure.graph), options, viewer=False).render("png")
     return None

@@ -135,7 +135,7 @@ with record():
 
 
 def test_comprehensions_keep_their_variables(tmp_path):
-    """It can fail only on 3.12.0 to 3.12.9 and early 3.13, which ``make versions`` has."""
+    """Check for a fault that shows only on 3.12.0 to 3.12.9 and early 3.13, which ``make versions`` has."""
     (tmp_path / "script.py").write_text(COMPREHENSIONS)
     printed = subprocess.check_output([sys.executable, tmp_path / "script.py"], text=True)
     assert printed == "[2, 4, 6]\n([2.25, 6.25], 7)\n"
@@ -153,7 +153,7 @@ def warned(around):
             nn.functional.mse_loss(x, torch.ones(2))
             nn.MSELoss()(x, torch.ones(2))
             warnings.warn("mine", stacklevel=1)
-    return [(one.filename, one.lineno, str(one.message)) for one in seen]
+    return [(warning.filename, warning.lineno, str(warning.message)) for warning in seen]
 
 
 def test_warnings_name_the_lines_that_they_would():
