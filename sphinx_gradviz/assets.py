@@ -16,7 +16,10 @@ _SEARCH = Asset(_SEARCH_FILE.name, lambda: _SEARCH_FILE.read_text("utf-8"))
 
 
 def copy(app: Sphinx) -> None:
-    """Before any page is written, since Sphinx puts the file's checksum in each link."""
+    """Write the assets to the site.
+
+    That comes before any page, since Sphinx puts a file's checksum in each link.
+    """
     if medium_of(app.builder) == "inline":
         for asset in (*ASSETS, _SEARCH):
             asset.write_to(app.outdir / "_static")

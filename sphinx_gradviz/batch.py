@@ -1,4 +1,4 @@
-"""Hands the whole site to the core once all pages are read, and says which pages must be written again."""
+"""Handing the whole site to the core once all pages are read, and saying which must be written again."""
 
 from collections.abc import Iterator
 from contextlib import closing, suppress
@@ -34,7 +34,9 @@ def preload_early(app: Sphinx) -> None:
 
 def run(app: Sphinx, env: BuildEnvironment) -> list[str]:
     domain = GradvizDomain.of(env)
-    domain.results, domain.fingerprints, domain.medium = {}, {}, medium_of(app.builder)
+    domain.results = {}
+    domain.fingerprints = {}
+    domain.medium = medium_of(app.builder)
     domain.gather_links()
     domain.builder = app.builder.name
     if domain.medium != "text":
@@ -42,7 +44,8 @@ def run(app: Sphinx, env: BuildEnvironment) -> list[str]:
     blocks = {key: item.block for page in domain.pages.values() for key, item in page.items()}
     for problem in domain.links.problems(blocks, domain.results):
         _warn(problem, "link")
-    domain.fingerprints, written = fingerprints.take(app), fingerprints.read(app.builder)
+    domain.fingerprints = fingerprints.take(app)
+    written = fingerprints.read(app.builder)
     domain.stale = {page for page, mark in domain.fingerprints.items() if mark != written.get(page)}
     if domain.stale:  # if this build is killed, nobody knows what these pages hold
         fingerprints.write(app.builder, written, domain.stale)
@@ -53,11 +56,12 @@ def _build_blocks(app: Sphinx, domain: GradvizDomain) -> None:
     listed = (item for page in sorted(domain.pages) for item in domain.pages[page].items())
     blocks = {key: domain.links.linked(key, item.block) for key, item in listed if _is_needed(item, app)}
 
-    def progress(steps: Iterator[str], title: str, count: int) -> Iterator[str]:
-        return status_iterator(steps, f"{title} autograd graphs... ", "purple", count, app.verbosity)
+    def progress(labels: Iterator[str], title: str, count: int) -> Iterator[str]:
+        return status_iterator(labels, f"{title} autograd graphs... ", "purple", count, app.verbosity)
 
     pdfs = image_folder(app.doctreedir) if domain.medium == "pdf" else None
-    settings, batch = settings_of(app, app.builder.name), list(blocks.values())
+    settings = settings_of(app, app.builder.name)
+    batch = list(blocks.values())
     with closing(domain.workers):
         build_part = partial(build, settings=settings, progress=progress, pdfs=pdfs, workers=domain.workers)
         report = with_examples(build_part, batch, _variant(app))
@@ -92,9 +96,9 @@ def finish(app: Sphinx, error: Exception | None) -> None:
         logger.info("autograd graphs: %s", summary(domain.results.values()))
     listed = ((key, item.block) for page in domain.pages.values() for key, item in page.items())
     examples = [
-        (b, domain.results.get(key))
-        for key, b in listed
-        if b.example_of and (key in domain.results or not b.example)
+        (block, domain.results.get(key))
+        for key, block in listed
+        if block.example_of and (key in domain.results or not block.example)
     ]
     if examples and domain.medium != "text" and not error:
         counts, reasons = example_report(examples)
@@ -104,7 +108,7 @@ def finish(app: Sphinx, error: Exception | None) -> None:
 
 
 def _variant(app: Sphinx) -> str:
-    """Tells apart the ways in which one folder is built, each of which may use other blocks."""
+    """Give a text that tells apart the ways in which one folder is built. Each may use other blocks."""
     overrides = sorted(item for item in app.config.overrides.items() if item[0] != "gradviz_execute")
     where = relative(app.confdir, Path(app.srcdir))
     return repr(["sphinx", app.builder.name, where, sorted(app.tags), overrides, app.config.exclude_patterns])

@@ -20,7 +20,7 @@ from .origin import find_origin
 
 
 class _AnyOption(dict[str, Any]):
-    """Lets every name through, so that the core can answer a misspelt one with a suggestion."""
+    """A table that lets every name through, so that the core can suggest one for a misspelling."""
 
     def __missing__(self, name: str) -> Any:
         return directives.unchanged
@@ -41,7 +41,10 @@ class AutogradGraph(SphinxDirective):
         return [*figure, *(message for _, messages in parsed for message in messages)]
 
     def _named_once(self, block: Block) -> Block:
-        """A docstring that is inherited, or documented twice, leaves its name to the first copy."""
+        """Give the block without its name if an earlier copy has that.
+
+        A docstring can be inherited, or documented twice.
+        """
         if not (block.options.name and block.module):
             return block
         nameless = block._replace(options=replace(block.options, name=""))
@@ -50,7 +53,8 @@ class AutogradGraph(SphinxDirective):
             return nameless
         on_page.add(block.place)
         for page, listed in GradvizDomain.of(self.env).pages.items():
-            if any(one.block.options.name and one.block.place == block.place for one in listed.values()):
+            others = (item.block for item in listed.values())
+            if any(other.options.name and other.place == block.place for other in others):
                 self.env.note_dependency(str(self.env.doc2path(page)))  # in case it gives the name up
                 return nameless
         return block

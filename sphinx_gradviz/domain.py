@@ -1,4 +1,4 @@
-"""Keeps every page's blocks in the environment, across parallel reads and incremental builds."""
+"""Every page's blocks, kept in the environment across parallel reads and incremental builds."""
 
 from collections.abc import Set
 from pathlib import Path
@@ -28,21 +28,29 @@ class ListedBlock(NamedTuple):
 
 
 def _conditions(node: nodes.Element, kind: type[nodes.Element]) -> tuple[str, ...]:
-    found = []
+    conditions = []
     while (node := node.parent) is not None:
         if isinstance(node, kind):
-            found.append(node["expr"])
-    return tuple(found)
+            conditions.append(node["expr"])
+    return tuple(conditions)
 
 
 def _figure_id(node: gradviz_placeholder) -> str:
-    """Under "nofigs" there is no figure, and a link must be told so."""
-    name = node["block"].options.name
-    return name and (next(iter(node.parent["ids"]), "") if isinstance(node.parent, nodes.figure) else name)
+    """Give the id of a named block's figure.
+
+    Under "nofigs" there is no figure, and the name stands in, so that a link can be told so.
+    """
+    name: str = node["block"].options.name
+    if name and isinstance(node.parent, nodes.figure):
+        return next(iter(node.parent["ids"]), "")
+    return name
 
 
 def env_version() -> int:
-    """Blocks are pickled, so pages are read again whenever the code that makes them changes."""
+    """Give a hash of the code that makes blocks.
+
+    They are pickled, so pages are read again whenever that changes.
+    """
     core = hash_own_code(["blocks", "config", "errors"])
     host = hash_own_code(
         ["directive", "domain", "examples", "figure", "gallery", "links", "nodes", "origin", "outputs"],
@@ -77,7 +85,7 @@ class GradvizDomain(Domain):
 
     @property
     def documented(self) -> dict[str, list[str]]:
-        """The classes and functions of each page, if the "autodoc" setting is on."""
+        """Give the classes and functions of each page, if the "autodoc" setting is on."""
         return cast(dict[str, list[str]], self.data["documented"])
 
     @property
@@ -86,8 +94,8 @@ class GradvizDomain(Domain):
 
     def process_doc(self, env: BuildEnvironment, docname: str, document: nodes.document) -> None:
         # From the finished tree, because some extensions parse a directive and then throw it away.
-        found = [node for node in document.findall(gradviz_placeholder) if "block" in node]
-        if found:
+        placeholders = [node for node in document.findall(gradviz_placeholder) if "block" in node]
+        if placeholders:
             self.pages[docname] = {
                 node["key"]: ListedBlock(
                     node["block"],
@@ -95,18 +103,18 @@ class GradvizDomain(Domain):
                     _conditions(node, ifconfig),
                     _figure_id(node),
                 )
-                for node in found
+                for node in placeholders
             }
         if links := list(links_in(document)):
             self.written_links[docname] = links
 
     def gather_links(self) -> None:
-        """Once all pages are read."""
+        """Match the links with the figures, once all pages are read."""
         listed = (item for page in sorted(self.pages) for item in self.pages[page].items())
         figures = {
-            nodes.fully_normalize_name(one.block.options.name): (key, one.figure_id)
-            for key, one in listed
-            if one.figure_id
+            nodes.fully_normalize_name(listed_block.block.options.name): (key, listed_block.figure_id)
+            for key, listed_block in listed
+            if listed_block.figure_id
         }
         self.links = NodeLinks(self.written_links, figures)
 
@@ -116,7 +124,9 @@ class GradvizDomain(Domain):
 
     def merge_domaindata(self, docnames: Set[str], otherdata: dict[str, Any]) -> None:
         for key in self.initial_data:
-            self.data[key].update({name: found for name, found in otherdata[key].items() if name in docnames})
+            self.data[key].update(
+                {name: theirs for name, theirs in otherdata[key].items() if name in docnames}
+            )
 
     def resolve_xref(
         self,
@@ -139,6 +149,6 @@ class GradvizDomain(Domain):
         node: addnodes.pending_xref,
         contnode: nodes.Element,
     ) -> list[tuple[str, nodes.reference]]:
-        """MyST asks for its own links in this way."""
-        found = self.resolve_xref(env, fromdocname, builder, "node", target, node, contnode)
-        return [("gradviz:node", found)] if found and node["reftype"] == "myst" else []
+        """Resolve one of MyST's own links, which it asks for in this way."""
+        reference = self.resolve_xref(env, fromdocname, builder, "node", target, node, contnode)
+        return [("gradviz:node", reference)] if reference and node["reftype"] == "myst" else []

@@ -28,9 +28,11 @@ def add_placeholders(document: nodes.document, settings: Settings) -> None:
             continue
         if not (module := signature.get("module")):
             continue
-        names.append(name := f"{module}.{signature['fullname']}")
+        name = f"{module}.{signature['fullname']}"
+        names.append(name)
         own = list(_own_nodes(content))
-        if not is_chosen(name, settings.autodoc) or any(isinstance(n, gradviz_placeholder) for n in own):
+        has_block = any(isinstance(node, gradviz_placeholder) for node in own)
+        if has_block or not is_chosen(name, settings.autodoc):
             continue
         sessions = list(filter(_is_session, own))
         parts = [node for node in own if _is_session(node) or is_examples_heading(node.astext())]
@@ -54,10 +56,9 @@ def _is_session(node: nodes.Element) -> bool:
 
 
 def _own_nodes(parent: nodes.Element) -> Iterator[nodes.Element]:
-    """Those of the object's own docstring, and not of its members'."""
+    """Give the nodes of the object's own docstring, and not those of its members'."""
+    foreign = addnodes.desc | nodes.comment | nodes.raw
     for node in parent.children:
-        if isinstance(node, nodes.Element) and not isinstance(
-            node, addnodes.desc | nodes.comment | nodes.raw
-        ):
+        if isinstance(node, nodes.Element) and not isinstance(node, foreign):
             yield node
             yield from _own_nodes(node)

@@ -17,7 +17,11 @@ def block_nodes(
     position: tuple[str | None, int | None],
     notes: Sequence[Sequence[nodes.Node]] | None = None,
 ) -> list[nodes.Node]:
-    """``position`` is the source and line for docutils' own messages. With no ``notes``, those are plain."""
+    """Give the nodes that stand for the block in its page.
+
+    ``position`` is the source and line for docutils' own messages. With no ``notes``, those of the block's
+    options are plain text.
+    """
     options, env = block.options, document.settings.env
     key = env.docname, env.new_serialno("gradviz")
     picture = gradviz_placeholder(key=key, part="picture", block=block)
@@ -32,7 +36,8 @@ def block_nodes(
         return node
 
     if options.nofigs:
-        return [*([labelled(nodes.target())] if options.name else []), *code, picture]
+        target = [labelled(nodes.target())] if options.name else []
+        return [*target, *code, picture]
     figure = labelled(nodes.figure("", picture, classes=["gradviz", *options.class_]))
     if options.align:
         figure["align"] = options.align
@@ -44,7 +49,7 @@ def block_nodes(
     if options.notes:
         texts = [[nodes.Text(text)] for text in options.note_texts] if notes is None else notes
         items = (
-            nodes.list_item("", nodes.paragraph("", "", *one), classes=["gradviz-note"]) for one in texts
+            nodes.list_item("", nodes.paragraph("", "", *note), classes=["gradviz-note"]) for note in texts
         )
         listed = nodes.enumerated_list(
             "", *items, enumtype="arabic", suffix=".", classes=["gradviz-note-list"]

@@ -17,32 +17,37 @@ from .domain import GradvizDomain
 
 
 def take(app: Sphinx) -> dict[str, str]:
-    """By page. Of all that the HTML is made from, which is quicker than making it."""
+    """Give each page's fingerprint.
+
+    It is a hash of all that the HTML is made from, which is quicker than making it.
+    """
     domain = GradvizDomain.of(app.env)
-    found = {}
+    fingerprints = {}
     for page in dict.fromkeys([*domain.pages, *domain.written_links]):
         blocks = domain.pages.get(page, {})
         shown = [
             [
-                hash_bytes(r.picture.pack().encode()),
-                r.alt,
-                r.source,
-                r.printed,
-                r.packed.digest if r.packed and item.block.example_of else "",  # it has the remark
-                repr(r.problem),
+                hash_bytes(result.picture.pack().encode()),
+                result.alt,
+                result.source,
+                result.printed,
+                result.packed.digest if result.packed and item.block.example_of else "",  # it has the remark
+                repr(result.problem),
                 repr(item.block.options),
                 domain.links.anchors_html(key),
             ]
             for key, item in blocks.items()
-            if (r := domain.results.get(key))
+            if (result := domain.results.get(key))
         ]
         unrun = [
             code_as_written(item.block, Path(app.srcdir))
             for key, item in blocks.items()
             if key not in domain.results and item.block.options.include_source
         ]
-        found[page] = hash_data([_html_version(), str(app.srcdir), shown, unrun, domain.links.of_page(page)])
-    return found
+        fingerprints[page] = hash_data(
+            [_html_version(), str(app.srcdir), shown, unrun, domain.links.of_page(page)]
+        )
+    return fingerprints
 
 
 @cache
@@ -51,7 +56,10 @@ def _html_version() -> list[str]:
 
 
 def _file(builder: Builder) -> Path:
-    """One for each output folder, since builders share the doctree folder."""
+    """Give the file for the builder's fingerprints.
+
+    Each output folder has one, since builders share the doctree folder.
+    """
     return Path(builder.doctreedir) / f"gradviz-{hash_data([builder.name, str(builder.outdir)])}.json"
 
 

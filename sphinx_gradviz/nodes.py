@@ -1,4 +1,4 @@
-"""Sphinx finds visitors by class name, hence the prefixes."""
+"""Our docutils nodes. Sphinx finds visitors by class name, hence the prefixes."""
 
 from dataclasses import replace
 
@@ -10,7 +10,7 @@ Key = tuple[str, int]  # of a block: the page, and its number there
 
 
 class gradviz_placeholder(nodes.General, nodes.Element, addnodes.translatable):
-    """Stands for a block's picture or, with ``part="source"``, its code, until the batch has run."""
+    """A stand-in for a block's picture or, with ``part="source"``, its code, until the batch has run."""
 
     def preserve_original_messages(self) -> None:
         if self["part"] == "picture" and (alt := self["block"].options.alt):

@@ -33,7 +33,7 @@ class DirectiveOrigin:
         return self.place
 
     def of_body(self, body: Sequence[str]) -> int:
-        """The number of the body's first line, or 0."""
+        """Give the number of the body's first line, or 0."""
         first = next((index for index, text in enumerate(body) if text.strip()), 0)
         for offset, text in enumerate(self.lines[1:50], 1):
             if body and _gist(text) == _gist(body[first]):
@@ -42,7 +42,7 @@ class DirectiveOrigin:
 
 
 def _gist(text: str) -> str:
-    """A line without what a quotation, a table or a Python string adds to it."""
+    """Give a line without what a quotation, a table or a Python string adds to it."""
     return re.sub(r"""[\s>|\\"']""", "", text)
 
 
@@ -58,10 +58,14 @@ def _directives(lines: tuple[str, ...]) -> list[int]:
 
 
 def find_origin(source: str, line: int, block: Sequence[str]) -> DirectiveOrigin:
-    """``source`` and ``line`` are what the parser reports, and ``block`` is the directive's text."""
+    """Find where a directive stands in its file.
+
+    ``source`` and ``line`` are what the parser reports, and ``block`` is the directive's text.
+    """
     path, _, name = source.rpartition(_DOCSTRING) if _DOCSTRING in source else (source, "", "")
     if not name:
-        lines = _read(path := os.path.abspath(path))
+        path = os.path.abspath(path)
+        lines = _read(path)
         index = min(_directives(lines), key=lambda index: abs(index + 1 - line), default=line - 1)
         return DirectiveOrigin(Place(path, index + 1), lines[index:])
 
@@ -71,7 +75,7 @@ def find_origin(source: str, line: int, block: Sequence[str]) -> DirectiveOrigin
         lines = _read(path)
         for index in _directives(lines):
             written = (gist for gist in map(_gist, lines[index : index + 2 * len(block)]) if gist)
-            score = sum(a == b for a, b in zip(wanted, written, strict=False))
+            score = sum(ours == theirs for ours, theirs in zip(wanted, written, strict=False))
             origin = DirectiveOrigin(Place(path, index + 1), lines[index:], name, module)
             # The best match, and among equals the first that is not before the object.
             candidates.append(((-score, index < start, len(candidates)), origin))
@@ -87,7 +91,10 @@ def _module_of(name: str) -> str:
 
 
 def _homes(name: str) -> Iterator[tuple[str, str, int]]:
-    """The modules in which the object's docstring may be written: name, file, and the object's line index."""
+    """Give the modules in which the object's docstring may be written.
+
+    Each comes as its name, its file, and the index of the object's line.
+    """
     module = _module_of(name)
     owners: list[object] = [sys.modules.get(module)]
     for part in name[len(module) :].split(".")[1:]:

@@ -1,4 +1,4 @@
-"""Makes a figure of each drawing among the outputs of a notebook or a gallery script.
+"""Making a figure of each drawing among the outputs of a notebook or a gallery script.
 
 MyST-NB, nbsphinx and sphinx-gallery all put an output's HTML in a raw node, and ours carries its graph.
 """
@@ -37,7 +37,7 @@ class FiguresFromOutputs(SphinxTransform):
 
 
 def _whole_output(raw: nodes.raw) -> nodes.Element:
-    """The one node to replace. The images that stood in for the HTML in other builders go too."""
+    """Give the one node to replace. The images that stood in for the HTML in other builders go too."""
     if raw.parent.get("mime_type"):  # MyST-NB has a container for each format, in one for all
         return raw.parent.parent
     output: nodes.Element = raw
@@ -46,7 +46,8 @@ def _whole_output(raw: nodes.raw) -> nodes.Element:
     if output is None or not isinstance(only := output.parent, addnodes.only):
         return raw
     # nbsphinx has "only:: html", then "only:: latex".
-    for twin in only.parent.children[only.parent.index(only) + 1 :][:1]:
-        if isinstance(twin, addnodes.only) and twin["expr"] == "latex":
-            only.parent.remove(twin)
+    later = only.parent.children[only.parent.index(only) + 1 :]
+    twin = later[0] if later else None
+    if isinstance(twin, addnodes.only) and twin["expr"] == "latex":
+        only.parent.remove(twin)
     return only

@@ -1,4 +1,4 @@
-"""Swaps the placeholders for what the builder can show."""
+"""Swapping the placeholders for what the builder can show."""
 
 from pathlib import Path
 from typing import Any, Literal
@@ -22,7 +22,7 @@ Medium = Literal["inline", "svg", "pdf", "text"]
 
 
 def medium_of(builder: Builder) -> Medium:
-    if builder.name.startswith("epub"):  # it calls its format "html" too
+    if builder.name.startswith("epub"):  # its format is "html" too
         return "svg"
     media: dict[str, Medium] = {"html": "inline", "latex": "pdf"}
     return media.get(builder.format, "text")
@@ -43,7 +43,8 @@ class PlacePictures(SphinxPostTransform):
         root = Path(self.env.srcdir)
         for node in list(self.document.findall(gradviz_placeholder)):
             key = node["key"]
-            block, result = domain.pages[key[0]][key].block, domain.results.get(key)
+            block = domain.pages[key[0]][key].block
+            result = domain.results.get(key)
             if node["ids"]:  # the name of a block with no figure, which docutils has moved here
                 node.parent.insert(
                     node.parent.index(node), nodes.target(ids=node["ids"], names=node["names"])
@@ -52,7 +53,8 @@ class PlacePictures(SphinxPostTransform):
             if node["part"] == "source":
                 code = result.source if result else code_as_written(block, root)
                 listing = _source(code) if block.options.include_source else []
-                listing += _printed(result.printed, domain.medium) if result else []
+                if result:
+                    listing += _printed(result.printed, domain.medium)
                 if listing and domain.medium == "inline" and not block.options.nofigs:
                     _wrap_with_figure(node, block.options)
                 node.replace_self(listing)
@@ -69,7 +71,10 @@ class PlacePictures(SphinxPostTransform):
                 node.replace_self([self._image(key[0], result, block.options)] if result.svg else [])
 
     def _example(self, page: str, result: Result | None, options: Options, medium: str) -> list[nodes.Node]:
-        """No ``figure`` node: it would take a number, and in LaTeX it would float away from its object."""
+        """Give the nodes for the figure of a docstring's example.
+
+        There is no ``figure`` node: it would take a number, and in LaTeX it would float away from its object.
+        """
         if not result or (outcome := outcome_of(result)).no_figure:
             return []
         if medium == "inline":
@@ -106,14 +111,20 @@ def _printed(text: str, medium: str) -> list[nodes.Node]:
 
 
 def _wrap_with_figure(listing: nodes.Element, options: Options) -> None:
-    """In raw HTML, since some themes give a container the margins of Bootstrap's."""
+    """Put the tags that pair a listing with its figure around the two.
+
+    They are raw HTML, since some themes give a container the margins of Bootstrap's.
+    """
     start = listing.parent.index(listing)
     for offset, html in zip((0, 2, 4), listing_tags(options), strict=True):
         listing.parent.insert(start + offset, nodes.raw("", html, format="html"))
 
 
 def _words(options: Options) -> list[nodes.Node]:
-    """The figure shows the caption itself."""
+    """Give the text that stands for a picture where none can be shown.
+
+    The figure shows the caption itself.
+    """
     if options.nofigs or (options.caption and not options.alt):
         return []
     return [nodes.paragraph("", f"[{options.alt or 'autograd graph'}]")]

@@ -20,12 +20,14 @@ def remove_directives(gallery: Path) -> None:
         data = path.read_bytes()
         if b"autograd-graph" in data and (clean := _cleaned(data)):
             path.write_bytes(changed.setdefault(data, clean))
-    for path in gallery.rglob("*.zip") if changed else ():
-        _mend_archive(path, changed)
+    if changed:
+        for path in gallery.rglob("*.zip"):
+            _mend_archive(path, changed)
 
 
 def _cleaned(data: bytes) -> bytes | None:
-    notebook, cells = json.loads(data), []
+    notebook = json.loads(data)
+    cells = []
     for cell in notebook["cells"]:
         text = "".join(cell["source"])
         if cell["cell_type"] != "markdown" or (clean := _without_directives(text)) == text:
@@ -36,15 +38,15 @@ def _cleaned(data: bytes) -> bytes | None:
 
 
 def _without_directives(text: str) -> str:
-    """Code that the page shows stays. So does a directive that a code fence shows as an example."""
-    for found in reversed(list(find_directives(text))):
-        if len(re.findall(r"^```", text[: found.start], re.MULTILINE)) % 2 == 0:
-            is_shown = found.body and "include-source" in dict(found.options)
-            text = (
-                text[: found.start]
-                + (f"```python\n{found.body}\n```" if is_shown else "")
-                + text[found.end :]
-            )
+    """Give a cell's text without our directives.
+
+    Code that the page shows stays. So does a directive that a code fence shows as an example.
+    """
+    for directive in reversed(list(find_directives(text))):
+        if len(re.findall(r"^```", text[: directive.start], re.MULTILINE)) % 2 == 0:
+            is_shown = directive.body and "include-source" in dict(directive.options)
+            code = f"```python\n{directive.body}\n```" if is_shown else ""
+            text = text[: directive.start] + code + text[directive.end :]
     return _PANDOC_DIV.sub("", text)
 
 

@@ -11,13 +11,14 @@ from .script import galleries, may_have_figures, run_comment
 
 
 def register(app: Sphinx) -> None:
-    """Our functions go in by name, which parallel workers can import and Sphinx can keep."""
+    """Add our functions to sphinx-gallery's configuration, and connect our events.
+
+    The functions go in by name, which parallel workers can import and Sphinx can keep.
+    """
     conf = app.config.sphinx_gallery_conf
-    theirs = (
-        conf["image_scrapers"]
-        if isinstance(conf["image_scrapers"], list | tuple)
-        else [conf["image_scrapers"]]
-    )
+    theirs = conf["image_scrapers"]
+    if not isinstance(theirs, list | tuple):
+        theirs = [theirs]
     conf["image_scrapers"] = (f"{scraper.__name__}.end_block", *theirs, f"{scraper.__name__}.scrape")
     # Of the hooks that come before a script, only this one is given its path and its variables.
     conf["gradviz"] = {"reset_argv": conf["reset_argv"], "defaults": dict(app.config.gradviz_defaults or {})}
@@ -35,7 +36,8 @@ def _before_scripts(app: Sphinx) -> None:
     for scripts, pages in galleries(conf):
         for checksum in pages.rglob("*.py.md5"):
             copy = checksum.with_suffix("")
-            page, script = copy.with_suffix(".rst"), scripts / copy.relative_to(pages)
+            page = copy.with_suffix(".rst")
+            script = scripts / copy.relative_to(pages)
             if (
                 copy.is_file()
                 and page.is_file()

@@ -18,23 +18,30 @@ _TEXT_BLOCK = re.compile(r"\.\. GENERATED FROM PYTHON SOURCE LINES ([0-9]+)-")
 
 
 def from_script(block: Block, conf: Mapping[str, Any]) -> Block:
-    """Any other page's block comes back as it is."""
+    """Give the block with its place in the script, and with its graph if it draws the script's run.
+
+    The block of a page that was not made from a script comes back as it is.
+    """
     page = Path(block.place.path)
     if not (script := _script_of(page, conf)):
         return block
     above = linecache.getlines(str(page))[: block.place.line]
-    starts = [(n, int(match[1])) for n, text in enumerate(above, 1) if (match := _TEXT_BLOCK.match(text))]
-    in_page, in_script = starts[-1] if starts else (1, 1)
+    in_page = in_script = 1  # the first line of the text block around it
+    for number, text in enumerate(above, 1):
+        if match := _TEXT_BLOCK.match(text):
+            in_page, in_script = number, int(match[1])
     lines = openings(script.read_text("utf-8").split("\n"), in_script)
-    if not 0 < (count := len(openings(above, in_page))) <= len(lines):
+    count = len(openings(above, in_page))
+    if not 0 < count <= len(lines):
         return block
 
     place = Place(str(script), lines[count - 1])
-    shift, problem = place.line - block.place.line, block.problem
-    problem = problem and problem._replace(place=Place(place.path, problem.place.line + shift))
-    block = block._replace(
-        place=place, body_line=block.body_line and block.body_line + shift, problem=problem
-    )
+    shift = place.line - block.place.line
+    problem = block.problem
+    if problem:
+        problem = problem._replace(place=Place(place.path, problem.place.line + shift))
+    body_line = block.body_line + shift if block.body_line else 0
+    block = block._replace(place=place, body_line=body_line, problem=problem)
     if block.source or block.body.strip() or "context" in block.written:
         return block
     try:

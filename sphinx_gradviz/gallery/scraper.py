@@ -23,22 +23,25 @@ class _Run:
     def __init__(self, path: str, text: str, variables: dict[str, Any], defaults: Options) -> None:
         from gradviz_core.api import script_run
 
-        self._core, self._variables, self._defaults = script_run, variables, defaults
+        self._core = script_run
+        self._variables = variables
+        self._defaults = defaults
         self._comment = run_comment(defaults)
         self._first: tuple[EmbeddedGraph, Options] | None = None
         self._blocks: list[Any] = []  # the code blocks to come
         self._figures: dict[int, dict[int, Options]] = {}  # by a code block's line, then by their own
-        above, lines = None, text.split("\n")
+        lines = text.split("\n")
+        above = None  # the code block that a directive here would draw from
         for block in py_source_parser.split_code_and_text_blocks(path)[1]:
             if block.type == "code":
                 above = None if _DEFER in block.content else block
-                self._blocks += [above] if above else []
+                if above:
+                    self._blocks.append(above)
             elif above:
-                for line, found in zip(
-                    openings(lines, block.lineno), find_directives(block.content), strict=False
-                ):
-                    if found.draws_the_run:
-                        self._figures.setdefault(above.lineno, {})[line] = found.parsed(defaults)
+                directives = find_directives(block.content)
+                for line, directive in zip(openings(lines, block.lineno), directives, strict=False):
+                    if directive.draws_the_run:
+                        self._figures.setdefault(above.lineno, {})[line] = directive.parsed(defaults)
         self.recording = None
         if figures := [options for by_line in self._figures.values() for options in by_line.values()]:
             with suppress(ImportError):  # without torch, the script fails by itself
@@ -46,7 +49,10 @@ class _Run:
         self._go_on()
 
     def _go_on(self) -> None:
-        """Recording ends with the last block that a directive draws from."""
+        """Begin to record the next code block.
+
+        Recording ends with the last block that a directive draws from.
+        """
         if self.recording and self._figures:
             self.recording.begin_cell(self._blocks[0].content, self._blocks[0].lineno, _LAST_VALUE)
         else:
@@ -59,11 +65,13 @@ class _Run:
 
     def after(self, block: Any, images: Any) -> str:
         self._blocks = [later for later in self._blocks if later.lineno > block.lineno]
-        rst, self._comment = self._comment + self._drawing(block.content), ""
+        rst = self._comment + self._drawing(block.content)
+        self._comment = ""
         shown = py_source_parser.remove_config_comments(py_source_parser.remove_ignore_blocks(block.content))
         for line, options in self._figures.pop(block.lineno, {}).items():
             if self.recording:
-                figure = self.recording.figure(options, shown.strip("\n").rstrip() * options.include_source)
+                source = shown.strip("\n").rstrip() if options.include_source else ""
+                figure = self.recording.figure(options, source)
                 self._note(figure, options)
                 rst += f"{figure_heading(line)}{textwrap.indent(figure.encode(), '   ')}\n"
         # Only now is it known that no plot will take the first image, which is the thumbnail.
@@ -95,10 +103,16 @@ _running: list[_Run] = []  # at most one
 
 
 def begin_script(conf: Mapping[str, Any], script_vars: dict[str, Any]) -> Any:
-    """It stands in for the site's ``reset_argv``."""
+    """Begin to record a script that may have figures, and give its arguments.
+
+    It stands in for the site's ``reset_argv``.
+    """
     end_script()
-    theirs, path = conf["gradviz"]["reset_argv"], str(script_vars["src_file"])
-    arguments = (pkgutil.resolve_name(theirs) if isinstance(theirs, str) else theirs)(conf, script_vars)
+    path = str(script_vars["src_file"])
+    theirs = conf["gradviz"]["reset_argv"]
+    if isinstance(theirs, str):
+        theirs = pkgutil.resolve_name(theirs)
+    arguments = theirs(conf, script_vars)
     if path.endswith(".py") and may_have_figures(text := Path(path).read_text("utf-8")):
         defaults = Options().updated(conf["gradviz"]["defaults"])
         _running.append(_Run(path, text, script_vars["example_globals"], defaults))
@@ -106,7 +120,10 @@ def begin_script(conf: Mapping[str, Any], script_vars: dict[str, Any]) -> Any:
 
 
 def end_block(block: Any, script_vars: dict[str, Any], conf: Mapping[str, Any]) -> str:
-    """The first scraper, so that the others are not traced."""
+    """Stop tracing the code block that has ended.
+
+    This is the first scraper, so that the others are not traced.
+    """
     if not script_vars["execute_script"]:  # the block has failed
         end_script()
     elif _running and _running[0].recording:

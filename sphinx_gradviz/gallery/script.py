@@ -27,7 +27,10 @@ class WrittenDirective(NamedTuple):
     body: str
 
     def parsed(self, defaults: Options) -> Options:
-        """A bad option is left out here, and reported when the page is read."""
+        """Give its options over the defaults.
+
+        A bad option is left out here, and reported when the page is read.
+        """
         return read_options(((name, value, Place("")) for name, value in self.options), defaults)[0]
 
     @property
@@ -37,7 +40,8 @@ class WrittenDirective(NamedTuple):
 
 def find_directives(text: str) -> Iterator[WrittenDirective]:
     for match in _DIRECTIVE.finditer(text):
-        rest, options = textwrap.dedent(match["rest"].removeprefix("\n")), []
+        rest = textwrap.dedent(match["rest"].removeprefix("\n"))
+        options = []
         while option := _OPTION.match(rest):
             options.append((option[1], textwrap.dedent(option[2]).strip()))
             rest = rest[option.end() :]
@@ -45,7 +49,7 @@ def find_directives(text: str) -> Iterator[WrittenDirective]:
 
 
 def openings(lines: list[str], first: int) -> list[int]:
-    """The numbers of the lines that open a directive, from line ``first`` on."""
+    """Give the numbers of the lines that open a directive, from line ``first`` on."""
     return [number for number, line in enumerate(lines[first - 1 :], first) if OPENING.match(line)]
 
 
@@ -54,7 +58,7 @@ def may_have_figures(script: str) -> bool:
 
 
 def run_comment(defaults: Options) -> str:
-    """It shows that we saw the run, and under which of the defaults that matter to a run."""
+    """Give the comment that shows that we saw the run, and under which of the defaults that matter to one."""
     changed = defaults.changed("drawing") | defaults.changed("running")
     names = *(f"show-{name}" for name in RECORDED), "output", "compare", "allow-empty"
     chosen = {name: changed[name] for name in names if name in changed}
@@ -66,7 +70,7 @@ def figure_heading(line: int) -> str:
 
 
 def galleries(conf: Mapping[str, Any]) -> Iterator[tuple[Path, Path]]:
-    """Each folder of scripts, with the folder of its generated pages."""
+    """Give each folder of scripts, with the folder of its generated pages."""
     scripts, pages = (
         conf[key] if isinstance(conf[key], list) else [conf[key]] for key in ("examples_dirs", "gallery_dirs")
     )

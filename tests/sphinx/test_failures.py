@@ -116,10 +116,10 @@ EXPECTED = [
 
 
 def test_places_and_causes(built):
-    found = warnings_of(built.first)
-    found = [(place, text.replace("addmm: ", "")) for place, text in found]  # torch 2.16 names the operator
+    warned = warnings_of(built.first)
+    warned = [(place, text.replace("addmm: ", "")) for place, text in warned]  # torch 2.16 names the operator
     assert [
-        (place, text[: len(cause)]) for (place, text), (_, cause) in zip(found, EXPECTED, strict=True)
+        (place, text[: len(cause)]) for (place, text), (_, cause) in zip(warned, EXPECTED, strict=True)
     ] == EXPECTED
 
 
