@@ -13,7 +13,7 @@ _LIST = re.compile(r"\s*(?:</details>\s*)?(?=<ol>)")
 
 
 def with_annotations(html: str, features: Container[str]) -> str:
-    """Moves each such list to its code, if the theme's ``features`` turn annotations on."""
+    """Move each such list to its code, if the theme's ``features`` turn annotations on."""
     if "content.code.annotate" not in features:
         return html
     for block in reversed(list(_CODE.finditer(html))):
@@ -26,7 +26,7 @@ def with_annotations(html: str, features: Container[str]) -> str:
 
 
 def _end_of(name: str, html: str, start: int) -> int:
-    """Of the first element with that name from ``start`` on."""
+    """Give the end of the first element with that name from ``start`` on."""
     depth = 0
     for tag in re.compile(rf"<(/?){name}\b[^>]*>").finditer(html, start):
         depth += -1 if tag[1] else 1

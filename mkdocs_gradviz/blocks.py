@@ -17,7 +17,7 @@ from gradviz_core.output.listing import printed_html, with_listing
 from gradviz_core.pipeline.batch import Report, Result
 from gradviz_core.pipeline.links import anchors_html
 
-from .fence import Fence
+from .fence import Fence, ticks_around
 from .origin import PageOrigin
 
 # Under "mkdocs", so that --strict counts its warnings.
@@ -42,19 +42,19 @@ class FencedBlock(NamedTuple):
         return anchors_html(options.name, options.links) + picture
 
     def html(self, code: str, picture: str, caption: str, *notes: str) -> str:
-        """The whole block, from the HTML of its parts."""
+        """Give the whole block, from the HTML of its parts."""
         options = self.block.options
         if self.block.example_of:  # only its result says whether there is a figure
             return picture
         if not options.nofigs:
             figure = figure_html(picture, caption, options, notes)
             return collapsed(with_listing(code, figure, options), options)
-        anchor = options.name and f'<span class="gradviz-anchor" id="{escape(options.name)}"></span>'
+        anchor = f'<span class="gradviz-anchor" id="{escape(options.name)}"></span>' if options.name else ""
         return anchor + code + picture
 
 
 def read_fence(fence: Fence, places: Sequence[Place], origin: PageOrigin, defaults: Options) -> Block:
-    """``places`` are those of the fence's opening line and of its content."""
+    """Give the block that a fence stands for. ``places`` are those of its opening line and of its content."""
 
     def place(index: int) -> Place:
         return places[index + 1]
@@ -88,11 +88,11 @@ def read_fence(fence: Fence, places: Sequence[Place], origin: PageOrigin, defaul
 
 
 def highlighter(md: Markdown) -> Callable[[str], str]:
-    """Marks code up as the site does its own fences."""
+    """Give a function that marks code up as the site does its own fences."""
 
     def highlight(code: str) -> str:
         language = language_of(code)
-        ticks = "`" * max(3, code.count("`") + 1)
+        ticks = ticks_around(code)
         if "fenced_code_block" not in md.preprocessors:
             return f'<pre><code class="language-{language}">{escape(code)}</code></pre>'
         md.preprocessors["fenced_code_block"].run([ticks + language, *code.split("\n"), ticks])
@@ -104,16 +104,18 @@ def highlighter(md: Markdown) -> Callable[[str], str]:
 def log_report(
     report: Report, blocks: Sequence[FencedBlock], tally: "ExampleTally", say_why: bool = False
 ) -> list[Problem]:
-    """Gives the problems that were logged."""
+    """Log what the report says of each block, and give the problems that were logged."""
+    say_reason = print if say_why else log.debug
+    say_remark = print if say_why else log.info
     problems = []
     for fenced, result in zip(blocks, report.results, strict=True):
         tally.add(fenced.block, result)
         if result.ran_because:
-            (print if say_why else log.debug)(f"{fenced.block.place}: ran because {result.ran_because}")
+            say_reason(f"{fenced.block.place}: ran because {result.ran_because}")
         if result.problem and (not fenced.block.example_of or is_sites_fault(result)):
             problems.append(result.problem)
     for remark in report.remarks:
-        (print if say_why else log.info)(f"{remark.place}: {remark.message}")
+        say_remark(f"{remark.place}: {remark.message}")
     problems += report.warnings
     for problem in problems:
         log.warning("%s: %s", problem.place, problem.text)

@@ -17,17 +17,22 @@ class DirtyPages:
         self._started = 0
 
     def remove_stale(self, outputs: Mapping[str, Path], settings: Settings) -> None:
-        """``outputs`` are the written files by page. MkDocs makes a page again if its file is gone."""
+        """Delete the written file of each page whose blocks may have changed, so that MkDocs makes it again.
+
+        ``outputs`` are those files, by page.
+        """
         if settings != self._settings:
             self._inputs.clear()
         for page, output in outputs.items():
             with suppress(OSError):
-                if self._has_changed(page) if page in self._inputs else _has_blocks(output):
+                is_stale = self._has_changed(page) if page in self._inputs else _has_blocks(output)
+                if is_stale:
                     output.unlink()
-        self._settings, self._started = settings, time.time_ns()
+        self._settings = settings
+        self._started = time.time_ns()
 
     def note(self, inputs: Mapping[str, Set[str]]) -> None:
-        """The glob patterns that the blocks of each page of this build used."""
+        """Note the files behind the glob patterns that the blocks of each page of this build used."""
         for page, patterns in inputs.items():
             states = {pattern: state_of(pattern) for pattern in patterns}
             # A file that changed during the build may have been read before that.

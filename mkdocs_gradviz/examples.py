@@ -26,7 +26,8 @@ def add_section(documented: Any, settings: Settings) -> None:
 
     sections = docstring.parsed
     if all(section.value != SECTION for section in sections):
-        last = max((n for n, one in enumerate(sections) if ">>>" in _text_of(one)), default=len(sections))
+        examples = [index for index, section in enumerate(sections) if ">>>" in _text_of(section)]
+        last = examples[-1] if examples else len(sections)
         sections.insert(last + 1, DocstringSectionText(SECTION))
 
 
@@ -35,7 +36,10 @@ def _text_of(section: Any) -> str:
 
 
 def read_example(documented: Any, origin: PageOrigin, settings: Settings) -> FencedBlock | None:
-    """Nothing if the docstring was given its section under another of the object's names."""
+    """Give the block for the object's example.
+
+    It gives None if the docstring was given its section under another of the object's names.
+    """
     if not origin.module or not is_chosen(name := documented.path, settings.autodoc):
         return None
     path = origin.docstring.removeprefix(f"{origin.module.name}.")

@@ -37,10 +37,10 @@ class Host(Protocol):
 
     def settings_for(self, origin: PageOrigin) -> Settings: ...
 
-    def add_links(self, origin: PageOrigin, found: Sequence[MarkdownLink]) -> None: ...
+    def add_links(self, origin: PageOrigin, links: Sequence[MarkdownLink]) -> None: ...
 
     def fill(self, blocks: Sequence[FencedBlock]) -> list[tuple[str, str]]:
-        """For each block of one text, the HTML for its code and for its picture, or stand-ins for them."""
+        """Give the HTML for the code and for the picture of each block of one text, or stand-ins for them."""
 
     def finish(self, html: str, md: Markdown) -> str: ...
 
@@ -91,7 +91,8 @@ class _Marker(Preprocessor):
             return lines
         origin = find_origin(self.md)
         defaults = self._host.settings_for(origin).defaults
-        result, done = [], 0
+        result = []
+        done = 0
         for number, (fence, places) in enumerate(zip(fences, origin.places(fences, self.md), strict=True)):
             block = read_fence(fence, places, origin, defaults)
             text = "\n".join(row[len(fence.prefix) :] for row in plain[fence.start : fence.end])
@@ -100,7 +101,9 @@ class _Marker(Preprocessor):
             fenced = FencedBlock(hash_data([origin.name, number, text]), block, origin, highlight)
             self.marked.append(_Marked(fenced, text))
             texts = (" ".join(text.split()) for text in (block.options.caption, *block.options.note_texts))
-            caption = " \ue002 ".join(_TAG_START.sub(lambda m: m[1] or "&lt;", text) for text in texts)
+            caption = " \ue002 ".join(
+                _TAG_START.sub(lambda match: match[1] or "&lt;", text) for text in texts
+            )
             result += [
                 *lines[done : fence.start],
                 *fence.replacement(f"\ue000gradviz{number} {caption} \ue001"),
@@ -156,7 +159,10 @@ class _Filler(Postprocessor):
         return self._finished(_MARKS.sub(replace, text))
 
     def _finished(self, html: str) -> str:
-        """A docstring that is inherited leaves its figure's name to the first copy on the page."""
+        """Give the host's finished HTML, with each figure's name only on its first copy.
+
+        A docstring that is inherited brings its figure again.
+        """
         seen = set()
 
         def once(match: re.Match[str]) -> str:

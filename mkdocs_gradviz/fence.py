@@ -28,13 +28,17 @@ class Fence(NamedTuple):
         return self.start + (1 if self.content is None else len(self.content) + 2)
 
     def replacement(self, line: str) -> list[str]:
-        """The line as a block of its own, where blank lines would not take it out of its list item."""
+        """Give the lines that take the fence's place: ``line``, with a blank line on each side.
+
+        Those make it a block of its own, and are left out where they would take it out of its list item.
+        """
         inner = _continued(self.prefix)
         blank = [inner.rstrip()] if len(inner.rpartition("> ")[2]) % 4 == 0 else []
-        return [*(blank if inner == self.prefix else []), self.prefix + line, *blank]
+        above = blank if inner == self.prefix else []
+        return [*above, self.prefix + line, *blank]
 
     def parts(self) -> tuple[list[tuple[str, str, int]], int]:
-        """The options, each with its index in the content, and the index at which the body starts."""
+        """Give the options, each with its index in the content, and the index at which the body starts."""
         options: list[tuple[str, str, int]] = []
         content = self.content or ()
         for index, line in enumerate(content):
@@ -48,6 +52,11 @@ class Fence(NamedTuple):
         return options, len(content)
 
 
+def ticks_around(code: str) -> str:
+    """Give the backticks for a fence that nothing in the code can close."""
+    return "`" * max(3, code.count("`") + 1)
+
+
 def _continued(prefix: str) -> str:
     return re.sub(r"[^ >]", " ", prefix)
 
@@ -57,7 +66,7 @@ def _indent(line: str) -> int:
 
 
 def find_fences(lines: Sequence[str]) -> Iterator[Fence]:
-    """Our fences, but not those that another fence shows as an example."""
+    """Give our fences, but not those that another fence shows as an example."""
     index = 0
     while index < len(lines):
         if not (opening := _OPENING.match(lines[index])):
@@ -75,7 +84,7 @@ def find_fences(lines: Sequence[str]) -> Iterator[Fence]:
 
 
 def _has_run_on(lines: Sequence[str], fence: Fence, ticks: str) -> bool:
-    """Whether its own end was forgotten, so that it ends at a line of the next fence."""
+    """Say whether its own end was forgotten, so that it ends at a line of the next fence."""
     if any(line.startswith(ticks) for line in fence.content or ()):
         return True
     # A fence with no language opens after a blank line and before its code, and leaves its own end over.

@@ -16,7 +16,7 @@ _PATH = re.compile(r"""[\s>]*(?:-+8<-+\s+["'])?([^\s"':;][^"':]*)""")
 
 
 def included_files(lines: Sequence[str], md: Markdown) -> Iterator[tuple[Path, list[str]]]:
-    """Each file that these lines include, with all its lines."""
+    """Give each file that these lines include, with all its lines."""
     if "snippet" not in md.preprocessors:
         return
     find = getattr(md.preprocessors["snippet"], "get_snippet_path", None)
@@ -31,23 +31,26 @@ def included_files(lines: Sequence[str], md: Markdown) -> Iterator[tuple[Path, l
 
 
 def may_become(written: Sequence[str], content: Sequence[str]) -> bool:
-    """Whether ``written`` has an include, and all its other lines are in ``content``, in their order."""
+    """Say whether ``written`` has an include, and all its other lines are in ``content``, in their order."""
     rest = iter(content)
     return any(MARK in line for line in written) and all(MARK in line or line in rest for line in written)
 
 
 def places_of(content: Sequence[str], written: Sequence[str], opening: Place, md: Markdown) -> list[Place]:
-    """For each line of a fence's ``content``. Its file has ``written`` there, after the line ``opening``."""
-    places = [Place(opening.path, opening.line + 1 + index) for index in range(len(written))]
+    """Give the place of each line of a fence's ``content``.
+
+    Its file has ``written`` there, after the line ``opening``.
+    """
+    written_places = [Place(opening.path, opening.line + 1 + index) for index in range(len(written))]
     if len(content) == len(written) and not any(MARK in line for line in written):
-        return places
-    found = [opening] * len(content)
+        return written_places
+    places = [opening] * len(content)
     for tag, first, end, at, stop in _compare(written, content):
         if tag == "equal":
-            found[at:stop] = places[first:end]
+            places[at:stop] = written_places[first:end]
         elif tag == "replace":
-            found[at:stop] = _in_includes(content[at:stop], written[first:end], places[first], md)
-    return found
+            places[at:stop] = _in_includes(content[at:stop], written[first:end], written_places[first], md)
+    return places
 
 
 def _in_includes(lines: Sequence[str], includes: Sequence[str], unknown: Place, md: Markdown) -> list[Place]:
@@ -56,14 +59,14 @@ def _in_includes(lines: Sequence[str], includes: Sequence[str], unknown: Place, 
         for path, texts in included_files(includes, md)
         for number, text in enumerate(texts, 1)
     ]
-    found = [unknown] * len(lines)
+    places = [unknown] * len(lines)
     for tag, first, end, at, stop in _compare([text for text, _ in known], lines):
         if tag == "equal":
-            found[at:stop] = [place for _, place in known[first:end]]
-    return found
+            places[at:stop] = [place for _, place in known[first:end]]
+    return places
 
 
 def _compare(before: Sequence[str], after: Sequence[str]) -> Sequence[tuple[str, int, int, int, int]]:
-    from difflib import SequenceMatcher  # which most sites do without
+    from difflib import SequenceMatcher  # here, since most sites do without it
 
-    return SequenceMatcher(None, [a.strip() for a in before], [b.strip() for b in after]).get_opcodes()
+    return SequenceMatcher(None, list(map(str.strip, before)), list(map(str.strip, after))).get_opcodes()

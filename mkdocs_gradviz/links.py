@@ -25,13 +25,13 @@ from .origin import PageOrigin, find_origin
 # Footnotes, MathJax's equations, and the browser's own links to a piece of text.
 _OTHERS = re.compile(r"fn(ref[0-9]*)?:|mjx-|.*:~:")
 
-# Those of one page, by name.
+# The figures of one page, by name.
 Figures = dict[str, tuple[FencedBlock, Result]]
 
 
 class MarkdownLink(NamedTuple):
     link: Link
-    page: str  # that it leads to
+    page: str  # the one that it leads to
 
 
 def may_be_ours(fragment: str) -> bool:
@@ -39,12 +39,12 @@ def may_be_ours(fragment: str) -> bool:
 
 
 def target_of(url: str, page: str) -> tuple[str, str] | None:
-    """The page and the fragment, if the link may be one to a node."""
+    """Give the page and the fragment, if the link may be one to a node."""
     with suppress(ValueError):
         scheme, host, path, _, fragment = urlsplit(url)
         if not scheme and not host and may_be_ours(fragment):
             joined = posixpath.normpath(posixpath.join(posixpath.dirname(page), unquote(path))).lstrip("/")
-            return joined if path else page, unquote(fragment)
+            return (joined if path else page), unquote(fragment)
     return None
 
 
@@ -56,11 +56,12 @@ class LinkFinder(Treeprocessor):
     def run(self, root: Element) -> None:
         urls = [element.get("href", "") for element in root.iter("a")]
         if urls := [url for url in urls if may_be_ours(url.partition("#")[2])]:
-            origin, unescape = find_origin(self._markdown), UnescapeTreeprocessor().unescape
+            origin = find_origin(self._markdown)
+            unescape = UnescapeTreeprocessor().unescape
             place = Place(str(origin.path), origin.span.start + 1 if origin.span else 0)
             targets = filter(None, (target_of(unescape(url), origin.page) for url in urls))
-            if found := [MarkdownLink(Link(place, fragment), page) for page, fragment in targets]:
-                self._note(origin, found)
+            if page_links := [MarkdownLink(Link(place, fragment), page) for page, fragment in targets]:
+                self._note(origin, page_links)
 
 
 def text_of(path: Path) -> str:
@@ -70,37 +71,47 @@ def text_of(path: Path) -> str:
 
 
 def linked(blocks: Sequence[FencedBlock], targets: Mapping[str, Iterable[str]]) -> list[FencedBlock]:
-    """``targets`` are fragments, by page."""
+    """Give the blocks, each with the patterns of the links to its figure.
+
+    ``targets`` are fragments, by page.
+    """
     names = defaultdict(set)
     for fenced in blocks:
         names[fenced.origin.page].add(fenced.block.options.name)
 
-    def patterns(page: str, name: str) -> Iterator[str]:
-        for target in targets.get(page, ()) if name else ():
+    def patterns(fenced: FencedBlock) -> Iterator[str]:
+        page, name = fenced.origin.page, fenced.block.options.name
+        if not name:
+            return
+        for target in targets.get(page, ()):
             if links.figure_of(target, names[page]) == name and target not in names[page]:
                 yield target[len(name) + 1 :]
 
-    return [
-        one._replace(block=links.with_links(one.block, patterns(one.origin.page, one.block.options.name)))
-        for one in blocks
-    ]
+    return [fenced._replace(block=links.with_links(fenced.block, patterns(fenced))) for fenced in blocks]
 
 
 def no_node(link: Link, figures: Figures) -> Problem | None:
-    """A figure that was drawn without the link can't tell."""
+    """Give the problem with a link that names no node of its figure.
+
+    A figure that was drawn without the link can't tell.
+    """
     if name := links.figure_of(link.target, figures):
-        (fenced, result), pattern = figures[name], link.target[len(name) + 1 :]
+        fenced, result = figures[name]
+        pattern = link.target[len(name) + 1 :]
         if pattern in fenced.block.options.links:
             return links.no_node(link, pattern, fenced.block, result)
     return None
 
 
-def no_figure(one: MarkdownLink, names: Sequence[str], text: str) -> Problem | None:
-    """``text`` is that of the page. It may have the fragment as the id of something else."""
-    target = re.escape(one.link.target)
+def no_figure(written: MarkdownLink, names: Sequence[str], text: str) -> Problem | None:
+    """Give the problem with a link that names no figure of its page.
+
+    ``text`` is that of the page. It may have the fragment as the id of something else.
+    """
+    target = re.escape(written.link.target)
     is_id = re.search(rf"""(\b(id|name)=["']?|\{{[^}}\n]*#){target}["'\s>}}]""", text)
-    if is_id or one.link.target in names or links.figure_of(one.link.target, names):
+    if is_id or written.link.target in names or links.figure_of(written.link.target, names):
         return None
-    problem = links.no_figure(one.link, names, one.page)
-    advice = ' For a figure on another page, put its file before the "#".' * (not names)
+    problem = links.no_figure(written.link, names, written.page)
+    advice = "" if names else ' For a figure on another page, put its file before the "#".'
     return problem._replace(message=problem.message + advice)

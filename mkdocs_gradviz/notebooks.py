@@ -12,7 +12,7 @@ from gradviz_core.hashing import hash_data
 
 from .blocks import FencedBlock, highlighter
 from .extension import Host
-from .fence import SPELLINGS
+from .fence import SPELLINGS, ticks_around
 from .origin import PageOrigin
 
 # nbconvert writes a language that it does not know as the first line of the code.
@@ -23,10 +23,11 @@ _BETWEEN = "<!-- gradviz -->"
 
 
 def with_outputs(html: str, origin: PageOrigin, host: Host) -> str:
-    """Each output of ``draw()`` or the cell magic becomes a figure, which shares the page's assets."""
+    """Make a figure of each output of ``draw()`` or the cell magic, which then shares the page's assets."""
 
     def replace(match: re.Match[str]) -> str:
-        place, defaults = Place(str(origin.path)), host.settings_for(origin).defaults
+        place = Place(str(origin.path))
+        defaults = host.settings_for(origin).defaults
         block = embedded.block_of_output(match[1], place, origin.name, origin.folder, defaults)
         fenced = FencedBlock(hash_data([origin.name, match[1]]), block, origin, highlighter(Markdown()))
         return fenced.html(*host.fill([fenced])[0], escape(block.options.caption))
@@ -35,10 +36,15 @@ def with_outputs(html: str, origin: PageOrigin, host: Host) -> str:
 
 
 def with_fences(html: str, convert: Callable[[str], str]) -> str:
-    """The fences of Markdown cells are converted as one text, so that they can share a context."""
+    """Make a figure of each fence in a Markdown cell.
+
+    They are converted as one text, so that they can share a context.
+    """
     fences = []
     for language, code in _FENCE.findall(html):
-        ticks = "`" * max(3, code.count("`") + 1)
+        ticks = ticks_around(code)
         fences.append(f"{ticks}{language}\n{unescape(code)}{ticks}")
-    figures = iter(convert(f"\n\n{_BETWEEN}\n\n".join(fences)).split(_BETWEEN) if fences else ())
+    if not fences:
+        return html
+    figures = iter(convert(f"\n\n{_BETWEEN}\n\n".join(fences)).split(_BETWEEN))
     return _FENCE.sub(lambda match: next(figures), html)

@@ -32,7 +32,7 @@ class PageOrigin(NamedTuple):
 
     @property
     def folder(self) -> Path:
-        """Where paths start. A generated page may have no folder on disk."""
+        """Give the folder where paths start. A generated page may have no folder on disk."""
         folder = (self.root / self.page).parent
         return folder if not self.docstring and os.path.isdir(folder) else self.root
 
@@ -41,45 +41,50 @@ class PageOrigin(NamedTuple):
         return f"{self.page} {self.docstring}".strip()
 
     def places(self, fences: Sequence[Fence], md: Markdown) -> list[list[Place]]:
-        """For each fence, where its opening line and each line of its content were written."""
+        """Give, for each fence, where its opening line and each line of its content were written."""
         lines: list[str] = []
         with suppress(GradvizError):
             lines = _text_of(self.path).expandtabs(4).split("\n")
         first = self.span.start if self.span else 0
         lines = lines[self.span or slice(None)]
-        written = [(f, Place(str(self.path), first + f.start + 1)) for f in find_fences(lines)]
+        written = [(fence, Place(str(self.path), first + fence.start + 1)) for fence in find_fences(lines)]
         if len(written) < len(fences):
             for path, texts in included_files(lines, md):
-                written += [(f, Place(str(path), f.start + 1)) for f in find_fences(texts)]
-        found = []
+                written += [(fence, Place(str(path), fence.start + 1)) for fence in find_fences(texts)]
+        places = []
         for fence, match in zip(fences, _matches(fences, written), strict=True):
             content = fence.content or ()
             if match:
-                found.append([match[1], *places_of(content, match[0].content or (), match[1], md)])
+                in_file, opening = match
+                places.append([opening, *places_of(content, in_file.content or (), opening, md)])
             else:
-                found.append([Place(str(self.path))] * (1 + len(content)))
-        return found
+                places.append([Place(str(self.path))] * (1 + len(content)))
+        return places
 
 
 def _matches(
     fences: Sequence[Fence], written: list[tuple[Fence, Place]]
 ) -> Iterator[tuple[Fence, Place] | None]:
-    """Each fence as it stands in its file. Front matter, macros and includes shift the text."""
+    """Give each fence as it stands in its file, or None. Front matter, macros and includes shift the text."""
     if [fence.content for fence, _ in written] == [fence.content for fence in fences]:
         yield from written
         return
     for position, fence in enumerate(fences):
         gist = _gist(fence)
-        same = [one for one in written if _gist(one[0]) == gist]
-        same = same or [one for one in written if may_become(_gist(one[0]), gist)]
+        same = [candidate for candidate in written if _gist(candidate[0]) == gist]
+        same = same or [candidate for candidate in written if may_become(_gist(candidate[0]), gist)]
         if not same and len(written) == len(fences) - position:
             same = written  # a macro or an escape changed its text
         yield same[0] if same else None
-        written = [one for one in written if not same or one is not same[0]]
+        if same:
+            written = [candidate for candidate in written if candidate is not same[0]]
 
 
 def _text_of(path: Path) -> str:
-    """Of a notebook, the text of its cells, each line at its place in the file."""
+    """Give the file's text.
+
+    For a notebook that is the text of its cells, each line at its place in the file.
+    """
     if path.suffix.lower() != ".ipynb":
         return read_text(path)
     from gradviz_core.blocks.notebook import read_notebook
@@ -97,7 +102,10 @@ def _registered(registry: Any, name: str) -> Any:
 
 
 def documented_object(md: Markdown) -> Any:
-    """mkdocstrings tells autorefs which object it is rendering, and nothing else."""
+    """Give the object that mkdocstrings is rendering, or None.
+
+    It tells that to autorefs, and to nothing else.
+    """
     hook = getattr(_registered(md.inlinePatterns, "mkdocs-autorefs"), "hook", None)
     return getattr(hook, "current_object", None)
 
@@ -105,7 +113,8 @@ def documented_object(md: Markdown) -> Any:
 def find_origin(md: Markdown) -> PageOrigin:
     if context := _registered(md.preprocessors, "rendering_context"):
         base = Path(os.path.abspath(context.config["root_dir"]))
-        root, page = Path(os.path.abspath(base / context.config["docs_dir"])), context.page.path
+        root = Path(os.path.abspath(base / context.config["docs_dir"]))
+        page = context.page.path
         origin = PageOrigin(
             base, root, page, root / page, in_zensical=True, strict=bool(context.config.get("strict"))
         )._replace(
@@ -124,7 +133,9 @@ def find_origin(md: Markdown) -> PageOrigin:
     if not isinstance(path, Path):  # a namespace package
         return origin
     path = Path(os.path.abspath(path))
-    depth = name.count(".") + (path.stem == "__init__")
+    depth = name.count(".")
+    if path.stem == "__init__":
+        depth += 1
     span = slice(docstring.lineno - 1, docstring.endlineno) if docstring.lineno else None
     return origin._replace(
         path=path, span=span, docstring=owner.path, module=Module(name, path.parents[depth])

@@ -2,7 +2,7 @@
 
 Zensical has no switch for that, and when every page is cached it does not even load us. But it stores a
 page's metadata with the page, and converts the page anew if it can't read that entry back. Its JSON reader
-stops at 128 levels of nesting, and its writer does not. Deleting the entries at exit would leave stale ones
+stops at a nesting depth of 128, and its writer does not. Deleting the entries at exit would leave stale ones
 after a build or a server that was killed.
 """
 
@@ -11,13 +11,13 @@ from importlib import import_module
 
 from markdown import Extension, Markdown
 
-_LEVELS = 128
+_DEPTH = 128
 
 
 def keep_page_uncached() -> None:
-    """For the page that Zensical is converting, also from within one of its docstrings."""
+    """Keep the page that Zensical is converting out of its cache, also from within one of its docstrings."""
     nested: list[object] = []
-    for _ in range(_LEVELS):
+    for _ in range(_DEPTH):
         nested = [nested]
     with suppress(ImportError, AttributeError, LookupError):  # another Zensical must still build the site
         listed = import_module("zensical.config").get_config()["markdown_extensions"]

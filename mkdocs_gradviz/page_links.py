@@ -31,44 +31,50 @@ class PageLinks:
         self._waiting: dict[str, list[tuple[str, MarkdownLink]]] = defaultdict(list)
         self._written = written_targets if "serve" in sys.argv else cache(written_targets)
 
-    def add_links(self, origin: PageOrigin, found: Sequence[MarkdownLink]) -> list[Problem]:
+    def add_links(self, origin: PageOrigin, links: Sequence[MarkdownLink]) -> list[Problem]:
         problems = []
-        for one in found:
-            # Under a live server, those of this very text are from the build before.
+        for written in links:
+            # Under a live server, the figures of this very text are from the build before.
             drawn = {
-                name: it for name, it in self._figures[one.page].items() if it[0].origin.name != origin.name
+                name: (fenced, result)
+                for name, (fenced, result) in self._figures[written.page].items()
+                if fenced.origin.name != origin.name
             }
-            problems.append(no_figure_in_file(one, origin.root) or no_node(one.link, drawn))
-            self._waiting[one.page] += [] if problems[-1] else [(origin.page, one)]
-        return list(filter(None, problems))
+            if problem := no_figure_in_file(written, origin.root) or no_node(written.link, drawn):
+                problems.append(problem)
+            else:
+                self._waiting[written.page].append((origin.page, written))
+        return problems
 
     def linked(self, blocks: Sequence[FencedBlock]) -> Sequence[FencedBlock]:
-        """The blocks are those of one text."""
+        """Give the blocks of one text, each with the patterns of the links to its figure."""
         origin = blocks[0].origin
         if not any(fenced.block.options.name for fenced in blocks):
             return blocks
-        own = {one.link.target for page, one in self._waiting[origin.page] if page == origin.page}
+        own = {written.link.target for page, written in self._waiting[origin.page] if page == origin.page}
         return linked(blocks, {origin.page: own.union(self._written(origin.root).get(origin.page, ()))})
 
     def add_figures(self, blocks: Sequence[FencedBlock], results: Sequence[Result]) -> list[Problem]:
-        page, pairs = blocks[0].origin.page, zip(blocks, results, strict=True)
+        page = blocks[0].origin.page
+        pairs = zip(blocks, results, strict=True)
         figures = {fenced.block.options.name: (fenced, result) for fenced, result in pairs}
         self._figures[page] |= figures
-        waiting, ours = self._waiting.pop(page, []), tuple(f"{name}:" for name in figures if name)
+        waiting = self._waiting.pop(page, [])
+        ours = tuple(f"{name}:" for name in figures if name)
         self._waiting[page] = [entry for entry in waiting if not entry[1].link.target.startswith(ours)]
-        return list(dict.fromkeys(filter(None, (no_node(one.link, figures) for _, one in waiting))))
+        problems = (no_node(written.link, figures) for _, written in waiting)
+        return list(dict.fromkeys(filter(None, problems)))
 
 
 def written_targets(root: Path) -> dict[str, set[str]]:
-    """By the page that they lead to, the fragments of all that looks like a link in the docs folder."""
-    found = defaultdict(set)
+    """Give the fragments of all that looks like a link in the docs folder, by the page that they lead to."""
+    fragments = defaultdict(set)
     for path in root.rglob("*.md"):
-        urls = _written_urls(path, stamp_of(str(path)))
-        for page, fragment in filter(
-            None, (target_of(url, path.relative_to(root).as_posix()) for url in urls)
-        ):
-            found[page].add(fragment)
-    return found
+        for url in _written_urls(path, stamp_of(str(path))):
+            if target := target_of(url, path.relative_to(root).as_posix()):
+                page, fragment = target
+                fragments[page].add(fragment)
+    return fragments
 
 
 @lru_cache(maxsize=4096)
@@ -76,7 +82,7 @@ def _written_urls(path: Path, stamp: str | None) -> list[str]:
     return [re.sub(r"\\(.)", r"\1", url) for url in _WRITTEN.findall(text_of(path))]
 
 
-def no_figure_in_file(one: MarkdownLink, root: Path) -> Problem | None:
-    """For a page that this build may never convert."""
-    text = text_of(root / one.page) if one.page.endswith(".md") else ""
-    return no_figure(one, _NAME.findall(text), text) if text and not _INCLUDES.search(text) else None
+def no_figure_in_file(written: MarkdownLink, root: Path) -> Problem | None:
+    """Check a link against its page's file, since this build may never convert that page."""
+    text = text_of(root / written.page) if written.page.endswith(".md") else ""
+    return no_figure(written, _NAME.findall(text), text) if text and not _INCLUDES.search(text) else None

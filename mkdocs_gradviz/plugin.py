@@ -1,4 +1,4 @@
-"""The MkDocs plugin adds what a view of the whole site makes better: one batch, assets, and live serving."""
+"""The MkDocs plugin, which adds what needs a view of the whole site: one batch, assets, and live serving."""
 
 import copy
 import re
@@ -56,19 +56,16 @@ class _Site:
     def settings_for(self, origin: PageOrigin) -> Settings:
         return self.settings
 
-    def add_links(self, origin: PageOrigin, found: Sequence[MarkdownLink]) -> None:
-        self.links.add(found)
+    def add_links(self, origin: PageOrigin, links: Sequence[MarkdownLink]) -> None:
+        self.links.add(links)
 
     def fill(self, blocks: Sequence[FencedBlock]) -> list[tuple[str, str]]:
+        stand_ins = []
         for fenced in blocks:
             self.blocks.setdefault(fenced.key, fenced)
-        return [
-            (
-                f'<div data-gradviz-code="{b.key}"></div>' if b.block.options.has_listing else "",
-                f'<div data-gradviz-picture="{b.key}"></div>',
-            )
-            for b in blocks
-        ]
+            code = f'<div data-gradviz-code="{fenced.key}"></div>' if fenced.block.options.has_listing else ""
+            stand_ins.append((code, f'<div data-gradviz-picture="{fenced.key}"></div>'))
+        return stand_ins
 
     def finish(self, html: str, md: object) -> str:
         return html
@@ -99,8 +96,12 @@ class GradvizPlugin(BasePlugin):  # type: ignore[no-untyped-call, type-arg]
         self._dirty_pages = DirtyPages()
 
     def on_startup(self, *, command: str, dirty: bool) -> None:
-        """Having this method keeps the plugin, and so its workers, alive from one rebuild to the next."""
-        self._serving, self._dirty = command == "serve", dirty
+        """Note how MkDocs was started.
+
+        Having this method keeps the plugin, and so its workers, alive from one rebuild to the next.
+        """
+        self._serving = command == "serve"
+        self._dirty = dirty
 
     def on_config(self, config: MkDocsConfig) -> None:
         # A site that is built with Zensical too lists the extension, with its settings.
@@ -187,7 +188,8 @@ class GradvizPlugin(BasePlugin):  # type: ignore[no-untyped-call, type-arg]
             result = self._site.results.get(match[2]) if match[1] == "code" else None
             return self._site.blocks[match[2]].source_html(result) if result else match[0]
 
-        page.content = page.content and _STAND_IN.sub(code, page.content)
+        if page.content:
+            page.content = _STAND_IN.sub(code, page.content)
 
     @event_priority(50)  # before plugins that minify or rewrite the page
     def on_post_page(self, output: str, /, *, page: Page, config: MkDocsConfig) -> str:
@@ -211,7 +213,10 @@ class GradvizPlugin(BasePlugin):  # type: ignore[no-untyped-call, type-arg]
         return assets.without_figures(output, features) if tags else with_annotations(output, features)
 
     def _fill_other_files(self, config: MkDocsConfig) -> None:
-        """Such as mkdocs-print-site's, which it puts together from the pages and writes itself."""
+        """Fill in the stand-ins of the HTML files that are no pages.
+
+        One is mkdocs-print-site's, which it puts together from the pages and writes itself.
+        """
         for path in Path(config.site_dir).rglob("*.html"):
             if (
                 str(path) not in self._filled

@@ -12,7 +12,7 @@ from typing import Any
 
 
 def plugin_settings(base: Path) -> Mapping[str, object]:
-    """``base`` is the folder of the configuration file."""
+    """Give the plugin's settings from the configuration file in the folder ``base``."""
     for name in (_named_file(), "zensical.toml", "mkdocs.yml", "mkdocs.yaml"):
         if (path := base / name).is_file():
             return _read(path, path.stat().st_mtime_ns)
@@ -20,7 +20,10 @@ def plugin_settings(base: Path) -> Mapping[str, object]:
 
 
 def _named_file() -> str:
-    """Zensical does not tell extensions which file it has read."""
+    """Give the configuration file that the command line names.
+
+    Zensical does not tell extensions which file it has read.
+    """
     for flag, after in zip(sys.argv, [*sys.argv[1:], ""], strict=True):
         for spelling in ("--config-file", "-f"):
             if flag.startswith(spelling):
@@ -40,7 +43,9 @@ def _read(path: Path, time: int) -> Mapping[str, object]:
         with suppress(AttributeError), path.open(encoding="utf-8") as file:
             config = import_module("zensical.config")._yaml_load(file)
     plugins = config.get("project", config).get("plugins") or []
-    for entry in plugins if isinstance(plugins, list) else [plugins]:
+    if not isinstance(plugins, list):
+        plugins = [plugins]
+    for entry in plugins:
         if isinstance(entry, dict) and isinstance(written := entry.get("gradviz"), dict):
             return {name: value for name, value in written.items() if name != "enabled" and value is not None}
     return {}

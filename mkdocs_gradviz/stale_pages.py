@@ -19,7 +19,7 @@ class StalePages:
         threading.Thread(target=self._poll, daemon=True).start()
 
     def forget(self, part: str) -> None:
-        """Before its blocks run again, since they may write files themselves."""
+        """Stop following a part before its blocks run again, since they may write files themselves."""
         with self._lock:
             self._parts.pop(part, None)
 
@@ -40,9 +40,10 @@ class StalePages:
                     )
 
     def _changes(self) -> set[tuple[Path, str]]:
-        """Each page with a file that has changed since the last call."""
+        """Give each page with a file that has changed since the last call."""
         patterns = {pattern for _, states in self._parts.values() for pattern in states}
-        now, changes = {pattern: state_of(pattern) for pattern in patterns}, set()
+        now = {pattern: state_of(pattern) for pattern in patterns}
+        changes = set()
         for page, states in self._parts.values():
             for pattern, state in states.items():
                 changes |= {(page, file.path) for file in state ^ now[pattern]}

@@ -43,11 +43,11 @@ class _Process:
         self.globs: Sequence[str] = ()  # of the "autodoc" setting
         atexit.register(self._close)
 
-    def progress(self, steps: Iterator[str], title: str, count: int) -> Iterator[str]:
+    def progress(self, labels: Iterator[str], title: str, count: int) -> Iterator[str]:
         self.interrupt.watch()  # only now, so that a warm build starts no process
-        for step in steps:
+        for label in labels:
             self.check()
-            yield step
+            yield label
 
     def check(self) -> None:
         if self.interrupt.happened:
@@ -75,7 +75,10 @@ _assets = cache(inline_assets)
 
 
 def _fail_if_strict(problems: Sequence[Problem], origin: PageOrigin) -> None:
-    """Zensical does not count warnings, and does not tell extensions of --strict."""
+    """End a strict build at its first problem.
+
+    Zensical does not count warnings, and does not tell extensions of --strict.
+    """
     if problems and origin.in_zensical and (origin.strict or {"-s", "--strict"} & set(sys.argv)):
         _process().fail(f"{problems[0].place}: {problems[0].message}")
 
@@ -108,10 +111,10 @@ class PageByPage:
         _process().globs = settings.autodoc
         return settings
 
-    def add_links(self, origin: PageOrigin, found: Sequence[MarkdownLink]) -> None:
+    def add_links(self, origin: PageOrigin, links: Sequence[MarkdownLink]) -> None:
         if origin.in_zensical:  # or the next build would not check them
             keep_page_uncached()
-        problems = _process().links.add_links(origin, found)
+        problems = _process().links.add_links(origin, links)
         for problem in problems:
             log.warning("%s: %s", problem.place, problem.text)
         _fail_if_strict(problems, origin)
@@ -123,10 +126,11 @@ class PageByPage:
         if origin.in_zensical:
             keep_page_uncached()
         # Each section of a docstring is converted apart, so each needs a record of use of its own.
-        part = (
-            f"{origin.name} {blocks[0].block.place.line - origin.span.start}" if origin.span else origin.name
-        )
-        part += " example" if blocks[0].block.example_of else ""
+        part = origin.name
+        if origin.span:
+            part += f" {blocks[0].block.place.line - origin.span.start}"
+        if blocks[0].block.example_of:
+            part += " example"
         process = _process()
         process.check()
         blocks = process.links.linked(blocks)
@@ -139,7 +143,8 @@ class PageByPage:
             stale.forget(part)
         report = with_examples(build_part, batch, part)
         if stale:
-            stale.follow(part, origin.root / origin.page, {p for one in report.results for p in one.inputs})
+            patterns = {pattern for result in report.results for pattern in result.inputs}
+            stale.follow(part, origin.root / origin.page, patterns)
         report = report._replace(remarks=[*report.remarks, *_published(batch, report.results)])
         process.results[part] = report.results
         report.warnings.extend(process.links.add_figures(blocks, report.results))
@@ -149,7 +154,7 @@ class PageByPage:
         filled = []
         for fenced, result in zip(blocks, report.results, strict=True):
             picture = fenced.picture_html(result, is_serving)
-            filled.append((fenced.source_html(result), picture and _assets() + picture))
+            filled.append((fenced.source_html(result), _assets() + picture if picture else ""))
         return filled
 
     def finish(self, html: str, md: Markdown) -> str:
@@ -163,7 +168,10 @@ class PageByPage:
 
 
 def _link_for_previews(origin: PageOrigin) -> str:
-    """An instant preview shows one section, without the page's first figure. It parses ``noscript`` too."""
+    """Give a link to the stylesheet for the figures after a page's first.
+
+    An instant preview shows one section, without the page's first figure. It parses ``noscript`` too.
+    """
     if not origin.site:
         return ""
     STYLESHEET.write_to(origin.site / FOLDER)

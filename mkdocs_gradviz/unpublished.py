@@ -65,12 +65,13 @@ class WrittenByBlocks:
             if path not in linked:
                 linked.add(path)
                 pending += [path.removeprefix(top), *self._links_in(path)]
-                pending += [index] if (index := f"{path}/index.html") in self._list.paths else []
+                if f"{path}/index.html" in self._list.paths:
+                    pending.append(f"{path}/index.html")
         for path in sorted(self._list.paths):
-            found = files.get_file_from_path(path)
-            if found and not found.is_documentation_page() and path not in linked:
-                files.remove(found)
-            elif not found and path in linked and not path.endswith(".md"):
+            listed = files.get_file_from_path(path)
+            if listed and not listed.is_documentation_page() and path not in linked:
+                files.remove(listed)
+            elif not listed and path in linked and not path.endswith(".md"):
                 files.append(File(path, str(self._root), config.site_dir, config.use_directory_urls))
 
     def _links_in(self, path: str) -> list[str]:
@@ -93,5 +94,6 @@ def _strings_in(setting: object) -> Iterator[str]:
     if isinstance(setting, str):
         yield setting
     elif isinstance(setting, dict | list):
-        for part in setting.values() if isinstance(setting, dict) else setting:
+        parts = setting.values() if isinstance(setting, dict) else setting
+        for part in parts:
             yield from _strings_in(part)

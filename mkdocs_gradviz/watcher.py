@@ -1,4 +1,4 @@
-"""Has the live server rebuild when a file that blocks use changes.
+"""Having the live server rebuild when a file that blocks use changes.
 
 The server's own watching ends when a file is deleted, can't wait for one to appear, and knows no globs. So
 this polls, and the server watches one file that is touched here.
@@ -34,7 +34,7 @@ def state_of(pattern: str) -> set[FileState]:
 
 class Watcher:
     def __init__(self, watch: Callable[[str], None], ignored: Sequence[str | Path | None]) -> None:
-        """``ignored`` are folders that the server watches itself, or that the build writes."""
+        """Start polling. ``ignored`` are folders that the server watches itself, or that the build writes."""
         self._ignored = tuple(os.path.join(folder, "") for folder in ignored if folder)
         self._folder = tempfile.TemporaryDirectory(prefix="gradviz-")
         self._signal = Path(self._folder.name, "changed")
