@@ -24,7 +24,7 @@ _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _PARSING = threading.Lock()
 
 
-class Code(NamedTuple):
+class HashedCode(NamedTuple):
     digest: str  # of the text, since a dumped syntax tree differs between Pythons
     reads_own_docstring: bool
     reads_docstrings: bool
@@ -34,7 +34,7 @@ def may_read_docstrings(text: str) -> bool:
     return bool(_READERS.search(text))
 
 
-def code_of(text: str) -> Code | None:
+def code_of(text: str) -> HashedCode | None:
     """Hash a module's code without its docstrings, and note whether it reads any.
 
     It gives None if Python would refuse the text, which a docstring with a bad escape is enough for.
@@ -61,7 +61,7 @@ def code_of(text: str) -> Code | None:
             reads_any = reads_any or any(map(may_read_docstrings, words))
             waiting += ast.iter_child_nodes(node)
     kept = [line.decode() for number, line in enumerate(bare) if number not in dropped]
-    return Code(hash_data(kept), reads_own, reads_any)
+    return HashedCode(hash_data(kept), reads_own, reads_any)
 
 
 def _only_sets_docstring(node: ast.AST) -> bool:

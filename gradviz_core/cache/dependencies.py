@@ -21,7 +21,7 @@ from ..hashing import hash_file, kind_of, names_matching, relative
 from ..machine import ALL_NAMES, agree, hash_variable, is_keyed, keyed
 from ..textfile import read_text
 from .checkout import Checkout
-from .code_hash import Code, code_of, find_definition, may_read_docstrings, name_definition
+from .code_hash import HashedCode, code_of, find_definition, may_read_docstrings, name_definition
 from .listings import is_same_in_checkout, is_same_listing, stored_listing
 from .usage_log import UsageLog
 from .used import Table, Used
@@ -299,7 +299,7 @@ class Dependencies:
         code = self._code(file, now)
         return not code or not agree(code.digest, recorded)
 
-    def _read_code(self, file: Path, digest: str) -> Code | None:
+    def _read_code(self, file: Path, digest: str) -> HashedCode | None:
         """Give what ``code_of`` says of the file.
 
         It gives None too if the file no longer has that hash, as after an edit during the run.

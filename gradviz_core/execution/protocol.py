@@ -124,13 +124,13 @@ class Started(Message, frozen=True):
     pass
 
 
-class Line(NamedTuple):
+class FileLine(NamedTuple):
     filename: str
     number: int
 
 
 class Frame(NamedTuple):
-    line: Line
+    line: FileLine
     function: str
     text: str
 
@@ -140,7 +140,7 @@ class Failure(Message, frozen=True):
     kind: str = ""  # such as the exception's class
     frames: tuple[Frame, ...] = ()  # only the author's
     is_typo: bool = False  # It is the fault of the last frame, and not of the arguments that it got.
-    last_line: Line | None = None  # the last that ran, for a failure with no frames
+    last_line: FileLine | None = None  # the last that ran, for a failure with no frames
 
 
 class BlockDone(Message, frozen=True):

@@ -8,7 +8,7 @@ from ..blocks.sources import CodePart
 from ..config.settings import Settings
 from ..errors import Place, Problem
 from .interpreter.printed import COLOURS
-from .protocol import BlockToRun, Code, Expression, Failure, Line
+from .protocol import BlockToRun, Code, Expression, Failure, FileLine
 
 _SETUP = "<setup>"
 
@@ -89,7 +89,7 @@ class Script:
             return place
         return planned.block.place
 
-    def _place(self, line: Line) -> Place:
+    def _place(self, line: FileLine) -> Place:
         if block := self._included.get(line.filename):
             return block.place_in_body(line.number - 1)
         start = self._starts.get(line.filename, Place(line.filename, 1))
@@ -99,7 +99,7 @@ class Script:
 
     def _placed(self, match: re.Match[str]) -> str:
         """Give the real place for a made-up one in Python's own warning or traceback."""
-        place = self._place(Line(match[1], int(match[2])))
+        place = self._place(FileLine(match[1], int(match[2])))
         return f'{place.path}", line {place.line}' if "line" in match[0] else str(place)
 
 

@@ -28,7 +28,7 @@ from ...recording.observers.recorder import Recorder
 from ...recording.pytorch import autograd
 from ...recording.pytorch.containers import is_tensor
 from ...torchviz.reader import read_torchviz
-from ..protocol import Code, Line
+from ..protocol import Code, FileLine
 from .compile_block import compile_program
 from .examples import run_example
 
@@ -66,7 +66,7 @@ class Interpreter:
     def begin_block(self) -> None:
         self.source = ""  # of the function, for a package.module:function
         self.remarks: list[str] = []  # for the build's log
-        self.last_line: Line | None = None
+        self.last_line: FileLine | None = None
         self._last = Value()
         self._assigned: list[list[str]] = []
         self._function_globals: Mapping[str, Any] = {}
@@ -171,7 +171,7 @@ class Interpreter:
         with self._recorder.tracing(program.code):
             exec(program.code, self._globals)
         self._last = program.take_value(self._globals)
-        self.last_line = Line(part.filename, program.line)
+        self.last_line = FileLine(part.filename, program.line)
         self._assigned[:0] = self._tracer.assigned()
         raised = program.take_raised(self._globals) if part.raises else ()
         for first, _, kind in part.raises:
@@ -190,7 +190,7 @@ class Interpreter:
         self.last_line = None
         if code:
             number = next(reversed(self._recorder.state.entry_lines), code.co_firstlineno)
-            self.last_line = Line(code.co_filename, number)
+            self.last_line = FileLine(code.co_filename, number)
         if module is not self._module:
             with suppress(OSError, TypeError):
                 self.source = textwrap.dedent(inspect.getsource(plain))

@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 from ...errors import GradvizError
 from ...recording.pytorch import autograd, modes, patches
-from ..protocol import Failure, Frame, Line
+from ..protocol import Failure, FileLine, Frame
 
 _RECORDING = os.path.dirname(os.path.dirname(modes.__file__))
 # What torch.save says, by version, when it can't write.
@@ -38,7 +38,7 @@ def describe(
         text = (error.text or linecache.getline(error.filename, error.lineno or 0)).rstrip()
         column = max((error.offset or 1) - 1 - (len(text) - len(text.lstrip())), 0)
         marked = f"{text.strip()}\n{' ' * column}^"
-        frames.append(Frame(Line(error.filename, error.lineno or 1), "<module>", marked))
+        frames.append(Frame(FileLine(error.filename, error.lineno or 1), "<module>", marked))
         cause = f"{type(error).__name__}: {error.msg}"
     else:
         cause = _summary(error)
@@ -75,7 +75,9 @@ def _summary(error: BaseException) -> str:
 def _frames(error: BaseException, is_authors: Callable[[str], bool]) -> list[Frame]:
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if is_authors(frame.filename)]
     kept = frames if len(frames) <= 12 else frames[:6] + frames[-6:]  # a recursion has a thousand
-    return [Frame(Line(frame.filename, frame.lineno or 0), frame.name, frame.line or "") for frame in kept]
+    return [
+        Frame(FileLine(frame.filename, frame.lineno or 0), frame.name, frame.line or "") for frame in kept
+    ]
 
 
 def _lack_of_room(error: BaseException, memory_limit: int | None) -> str:
