@@ -6,6 +6,7 @@ import re
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from importlib import import_module
 from importlib.machinery import PathFinder
 from importlib.metadata import Distribution, distributions
 from pathlib import Path
@@ -21,6 +22,16 @@ def is_standard_library(folder: str) -> bool:
     ``sysconfig`` can't tell: under Homebrew it names another path, through a symlink.
     """
     return folder == os.path.dirname(os.__file__) or os.path.basename(folder) in ("lib-dynload", "DLLs")
+
+
+def import_installed(name: str) -> None:
+    """Import a library that we need, even if a folder of the author's has a module of that name."""
+    path = list(sys.path)
+    sys.path.sort(key=lambda folder: not (is_standard_library(folder) or os.path.basename(folder) in SITE))
+    try:
+        import_module(name)
+    finally:
+        sys.path[:] = path
 
 
 def find_package(package: str, import_path: Sequence[str]) -> Path | None:

@@ -51,7 +51,7 @@ def env_version() -> int:
 
     They are pickled, so pages are read again whenever that changes.
     """
-    core = hash_own_code(["blocks", "config", "errors"])
+    core = hash_own_code(["blocks", "config", "errors", "pipeline/links"])
     host = hash_own_code(
         ["directive", "domain", "examples", "figure", "gallery", "links", "nodes", "origin", "outputs"],
         Path(__file__).parent,

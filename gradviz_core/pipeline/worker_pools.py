@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from ..blocks.block import Block
 from ..blocks.context import plan
 from ..config.settings import Settings
+from ..distributions import import_installed
 from ..drawing.client import RenderPool
 from ..execution.sharing.preload import will_run_code
 
@@ -23,6 +24,7 @@ class Pools:
 
     @cached_property
     def execution(self) -> "ExecutionClient":
+        import_installed("msgspec")
         from ..execution.client import ExecutionClient  # a tenth of what we add to a build from the cache
 
         return ExecutionClient(self._settings.import_path, spawn=self._settings.start_method == "spawn")

@@ -82,8 +82,10 @@ class FileTracker:
                 yield
         finally:
             _active.remove(self)
-            with suppress(ValueError, OSError):  # the code may have done either
+            # The code may have done either of these.
+            with suppress(ValueError):
                 sys.meta_path.remove(self)
+            with suppress(OSError):
                 os.close(self.log_descriptor)
 
     def compile_if_local(self, loader: SourceFileLoader, path: str) -> CodeType | None:
