@@ -1,9 +1,9 @@
 """Blocks that run together in one process, and the address under which their run is cached."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..config.options import RECORDED
 from ..config.settings import Settings
@@ -11,6 +11,14 @@ from ..errors import GradvizError, Problem
 from ..hashing import hash_data, relative
 from .block import Block
 from .sources import CodePart, check_depends, read_parts
+
+if TYPE_CHECKING:
+    from ..graph.model import Recorded
+
+_IGNORED = ("context", "timeout")  # the running options that can't change a graph
+_FORMAT_3_EXAMPLE = (
+    '__import__("gradviz_core.execution.examples", fromlist=["_"]).first_call(globals(), *{!r})'
+)
 
 
 @dataclass(frozen=True)
@@ -23,12 +31,15 @@ class PlannedBlock:
     seed: int | None  # None: the random numbers go on from the block before
 
     def shown(self, function_source: str = "") -> str:
-        """The code as the reader sees it."""
+        """Give the code as the reader sees it."""
         texts = [function_source, *(part.shown for part in self.parts)]
         return "\n\n".join(text.strip("\n").rstrip() for text in texts if text.strip())
 
     def first_rows(self) -> list[int]:
-        """The row of each part's first line in ``shown()``. It is negative if empty lines were cut off."""
+        """Give the row of each part's first line in ``shown()``.
+
+        It is negative if empty lines were dropped.
+        """
         rows, row = [], 0
         for text in (part.shown for part in self.parts):
             rows.append(row - (len(text) - len(text.lstrip("\n"))))
@@ -42,18 +53,18 @@ class Context(NamedTuple):
     address: str
 
     @property
-    def recorded(self) -> list[str]:
+    def recorded(self) -> list["Recorded"]:
         return _recorded(self.blocks)
 
 
-def _recorded(blocks: Sequence[PlannedBlock]) -> list[str]:
-    """Which of "inputs", "values" and "grads" any of the blocks asks for."""
+def _recorded(blocks: Sequence[PlannedBlock]) -> list["Recorded"]:
+    """Give those of "inputs", "values" and "grads" that any of the blocks asks for."""
     asked = {name for planned in blocks for name in planned.block.options.recorded}
     return [name for name in RECORDED if name in asked]
 
 
 def code_as_written(block: Block, root: Path) -> str:
-    """For outputs that run nothing."""
+    """Give the block's code as the reader sees it, for outputs that run nothing."""
     if block.graph is not None:
         return block.graph_source
     try:
@@ -75,7 +86,8 @@ def plan(blocks: Sequence[tuple[int, Block]], settings: Settings) -> tuple[list[
     groups: dict[object, list[tuple[int, Block]]] = {}
     for index, block in blocks:
         name = block.options.context
-        groups.setdefault(index if name is None else (block.page, name), []).append((index, block))
+        key = index if name is None else (block.page, name)
+        groups.setdefault(key, []).append((index, block))
 
     contexts, problems = [], {}
     for group in groups.values():
@@ -84,11 +96,12 @@ def plan(blocks: Sequence[tuple[int, Block]], settings: Settings) -> tuple[list[
             planned = _read_block(index, block, not members, settings)
             if isinstance(planned, Problem):
                 problems[index] = planned
-                problems |= {i: s.problem or skipped(s, block) for i, s in group[position + 1 :]}
+                for later_index, later in group[position + 1 :]:
+                    problems[later_index] = later.problem or skipped(later, block)
                 break
             members.append(planned)
         if members:
-            contexts.append(Context(tuple(members), _address(members, settings, ("context", "timeout"))))
+            contexts.append(Context(tuple(members), _address(members, settings, _IGNORED)))
     return contexts, problems
 
 
@@ -104,37 +117,45 @@ def _read_block(index: int, block: Block, first: bool, settings: Settings) -> Pl
         return error.at(block.place)
     if first and (module := block.module):
         # A part's folder goes on the import path.
-        found_at = module.import_root
-        folder = found_at if found_at and str(found_at) not in settings.import_path else block.folder
+        folder = block.folder
+        if module.import_root and str(module.import_root) not in settings.import_path:
+            folder = module.import_root
         parts = (CodePart("names", folder, block.place, module=module.name), *parts)
     return block.problem or PlannedBlock(index, block, parts, seed)
 
 
 def former_address(context: Context, settings: Settings) -> str:
-    """Formats 1 and 2 made "timeout" a part of the address."""
+    """Give the address that the context had in the last format that gave it another one than today."""
+    (planned, *_) = context.blocks
+    if planned.parts and (example := planned.parts[-1]).kind == "example":
+        # In format 3, an example was a body that called a function of ours.
+        arguments = example.module, example.function, example.code, example.raises
+        body = CodePart("body", example.folder, example.place, _FORMAT_3_EXAMPLE.format(arguments))
+        return _address([replace(planned, parts=(*planned.parts[:-1], body))], settings, _IGNORED)
+    # Formats 1 and 2 made "timeout" a part of the address.
     return _address(context.blocks, settings, ("context",))
 
 
 def _address(members: Sequence[PlannedBlock], settings: Settings, ignored: Sequence[str]) -> str:
-    """``ignored`` names the running options that can't change a graph."""
     identities = [_identity(planned, settings, ignored) for planned in members]
     return hash_data([settings.setup, identities, *_recorded(members)])
 
 
 def _identity(planned: PlannedBlock, settings: Settings, ignored: Sequence[str]) -> dict[str, Any]:
-    """What a block adds to the address. Changing this orphans every committed cache."""
+    """Give what a block adds to the address. Changing this orphans every committed cache."""
     changed = planned.block.options.changed("running")
     options = {name: value for name, value in changed.items() if name not in ignored}
-    parts = [
-        [
-            part.kind,
-            relative(part.place.path, settings.root) if part.kind == "file" else part.module,
-            part.function,
-            part.code.rstrip(),
-            *part.raises,
-            *(["may raise"] if part.may_raise else []),
-        ]
-        for part in planned.parts
-    ]
+    parts = [_part_identity(part, settings.root) for part in planned.parts]
     folder = relative(planned.block.folder, settings.root)
     return {"folder": folder, "pieces": parts, "options": {**options, "seed": planned.seed}}
+
+
+def _part_identity(part: CodePart, root: Path) -> list[object]:
+    """Give what a part adds to the address. Changing this orphans every committed cache."""
+    origin = relative(part.place.path, root) if part.kind == "file" else part.module
+    identity: list[object] = [part.kind, origin, part.function, part.code.rstrip(), *part.raises]
+    if part.may_raise:
+        identity.append("may raise")
+    if part.kind == "example":
+        identity += part.replacements
+    return identity

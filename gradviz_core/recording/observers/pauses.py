@@ -24,7 +24,6 @@ import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import partial
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
@@ -38,7 +37,8 @@ from .source_lines import SourceLines
 from .tracer import Tracer, authors_frames
 from .watchers import LineWatcher
 
-_FIRST_STEPS, _LAST_STEPS = 6, 2
+_FIRST_STEPS = 6  # so many are recorded before a training loop is paused
+_LAST_STEPS = 2  # and so many after the pause
 _PATIENCE = 200  # times that the tracer may fall idle in code that names files: about 5,000 lines
 
 _Frames = Sequence[tuple[FrameType, LineWatcher]]
@@ -50,8 +50,8 @@ class _Training:
 
     place: tuple[object, ...]
     may_pause: bool
-    steps: int = 0  # that were recorded
-    left: int = 0  # steps, in this run of the loop
+    steps: int = 0  # how many were recorded
+    left: int = 0  # the steps still to come in this run of the loop
     turn: int = -1  # of the loop's frame, at the last step that was recorded
     graphs: list["weakref.ref[object]"] = field(default_factory=list)  # of the first steps
 
@@ -64,18 +64,20 @@ class _Loop(NamedTuple):
 
 class Pauses:
     def __init__(self, tracer: Tracer, lines: SourceLines) -> None:
-        self._tracer, self._state, self._lines = tracer, tracer.state, lines
-        self.loop: _Loop | None = None  # that is paused
+        self._tracer = tracer
+        self._state = tracer.state
+        self._lines = lines
+        self.loop: _Loop | None = None  # the loop that is paused
         self.forward_calls = 0  # since the last pause or backward()
         self._trainings: dict[tuple[object, ...], _Training] = {}  # by place
-        self._training: _Training | None = None  # that is paused
+        self._training: _Training | None = None  # of the loop that is paused
         self.factory: object = None  # the last function that the paused loop called with no tensor
         self._data_names: list[str] = []
         self._patience = _PATIENCE
-        self._state.on_idle = self._pause_for_data
+        self._due: tuple[_Loop, _Training | None] | None = None  # to be paused at the next line
 
     def covers(self, func: object, args: Sequence[Any]) -> bool:
-        """For the mode: whether this torch call is still about data, and in the loop."""
+        """Say whether this torch call is still about data, and in the paused loop. The mode asks this."""
         assert self.loop
         loop, code, offsets = self.loop
         frame: FrameType | None = sys._getframe(2)
@@ -91,20 +93,34 @@ class Pauses:
             return all(map(self._state.calls.is_data, tensors))
 
     def end(self, *, has_missed: bool = True) -> None:
-        """``has_missed``: the last steps of a training loop were not recorded."""
+        """End the pause, if there is one.
+
+        ``has_missed`` says that the last steps of a training loop were not recorded.
+        """
         if self.loop:
-            if self._state.in_pause:
-                self._state.calls.may_have_missed |= has_missed
+            if self._state.is_mode_paused:
+                if has_missed:
+                    self._state.calls.may_have_missed = True
                 modes.insert_mode(self._state.mode, len(modes.modes()))
             else:
                 self._look_around(sys._getframe())
-            self.loop = self._training = self.factory = self._state.in_pause = None
+            self.loop = self._training = self.factory = None
+            self._state.is_mode_paused = False
             self.forward_calls = 0
             self._tracer.resume(sys._getframe())
 
     def begin_run(self) -> None:
         self._trainings.clear()
         self.forward_calls = 0
+
+    def consider(self, frame: FrameType) -> None:
+        """Begin the pause that is due at this line. With none due, the last lines were only about data."""
+        if self._state.is_pause_due and self._due:
+            self._state.is_pause_due = False
+            self._pause(*self._due, frame)
+        else:
+            self._state.idle = 0
+            self._pause_for_data(frame)
 
     def for_size(self) -> None:
         """Pause the loop, since the notes of so many calls would take more memory than they are worth."""
@@ -129,7 +145,7 @@ class Pauses:
 
     def end_for_data(self) -> None:
         """End a pause that has only taken the trace function out."""
-        if not self._state.in_pause:
+        if not self._state.is_mode_paused:
             self.end()
 
     def skips_backward(self, roots: Sequence[Fn]) -> bool:
@@ -143,11 +159,12 @@ class Pauses:
             return self.loop is not None
         self.forward_calls = 0
         frames = authors_frames(sys._getframe(1))
-        looping = [number for number, one in enumerate(frames) if self._loops(*one)]
+        looping = [number for number, watched in enumerate(frames) if self._loops(*watched)]
         if not looping or self._state.timeline.module_call:
             return False
         frame, watcher = frames[looping[-1]]
-        loop, place = self._loops(frame, watcher)[-1], self._place(sys._getframe(1), id(frame))
+        loop = self._loops(frame, watcher)[-1]
+        place = self._place(sys._getframe(1), id(frame))
         if place not in self._trainings:
             self._trainings[place] = _Training(place, self._is_sure(frames, looping[-1], loop))
         training = self._trainings[place]
@@ -158,17 +175,17 @@ class Pauses:
         return False
 
     def _place(self, frame: FrameType | None, outermost: int) -> tuple[object, ...]:
-        """Where each of the author's frames stands, up to the one with that id."""
-        found = []
+        """Give where each of the author's frames stands, up to the one with that id."""
+        positions = []
         while frame:
             if self._tracer.is_authors(code := frame.f_code):
-                found.append((code, frame.f_lasti))
+                positions.append((code, frame.f_lasti))
             frame = frame.f_back if id(frame) != outermost else None
-        return tuple(found)
+        return tuple(positions)
 
     def _is_sure(self, frames: _Frames, looping: int, loop: ast.stmt) -> bool:
         """Say whether each turn of the loop comes here, to its end. ``looping`` is the index of its frame."""
-        if self._state.on_exception or not is_regular(loop):
+        if self._state.notes_errors or not is_regular(loop):
             return False
         for number, (frame, _) in enumerate(frames):
             statements = self._lines.statements_at(frame.f_code, frame.f_lineno)
@@ -190,7 +207,9 @@ class Pauses:
         # Several steps in one turn are those of a library's own loop, whose length we can't tell.
         if not training.left or training.turn == watcher.turn:
             training.may_pause = False
-        training.steps, training.left, training.turn = training.steps + 1, training.left - 1, watcher.turn
+        training.steps += 1
+        training.left -= 1
+        training.turn = watcher.turn
         if training.steps == 1:
             self._state.called.clear()
         if training.steps <= _FIRST_STEPS - _LAST_STEPS:
@@ -201,20 +220,22 @@ class Pauses:
                 training.may_pause = False
 
     def _loops(self, frame: FrameType, watcher: LineWatcher) -> list[ast.stmt]:
-        """Those that the frame is in, but for any that had begun before the recording did."""
+        """Give the loops that the frame is in, but for any that had begun before the recording did."""
         statements = self._lines.statements_at(frame.f_code, frame.f_lineno)
         return [
-            one
-            for one in statements
-            if isinstance(one, ast.For | ast.While) and one.lineno >= watcher.function.line_at_start
+            statement
+            for statement in statements
+            if isinstance(statement, ast.For | ast.While)
+            and statement.lineno >= watcher.function.line_at_start
         ]
 
     def _outermost_loop(self, frames: _Frames) -> _Loop:
-        """With no loop, the outermost line."""
-        frame, watcher = next((one for one in frames if self._loops(*one)), frames[0])
-        loops = self._loops(frame, watcher)
-        first, last = (loops[0].lineno, loops[0].end_lineno or 0) if loops else (frame.f_lineno,) * 2
-        return _loop_of(frame, first, last)
+        """Give the outermost loop that the frames are in, or with no loop the outermost line."""
+        for frame, watcher in frames:
+            if loops := self._loops(frame, watcher):
+                return _loop_of(frame, loops[0].lineno, loops[0].end_lineno or 0)
+        frame, _ = frames[0]
+        return _loop_of(frame, frame.f_lineno, frame.f_lineno)
 
     def _pause_for_data(self, frame: FrameType) -> None:
         if self._patience and self._tracer.paths and self._tracer.paths.expects_files:
@@ -237,7 +258,8 @@ class Pauses:
 
     def _pause_soon(self, loop: _Loop, training: _Training | None) -> None:
         """Pause at the next line, since torch puts the mode back after the call that is under way."""
-        self._state.at_next_line = partial(self._pause, loop, training)
+        self._due = loop, training
+        self._state.is_pause_due = True
 
     def _pause(self, loop: _Loop, training: _Training | None, frame: FrameType | None) -> None:
         while frame and (frame.f_code is not loop.code or id(frame) != loop.frame):
@@ -247,14 +269,14 @@ class Pauses:
         if len(modes.modes()) != 1:  # the pause could end inside another mode's call, and disorder them
             return
         self.loop, self._training = loop, training
-        self._state.in_pause = self._goes_on
+        self._state.is_mode_paused = True
         modes.remove_mode(self._state.mode)
         tensors = {name: value for name, value in locals_of(frame).items() if is_tensor(value)}
         self._data_names = [name for name, tensor in tensors.items() if self._state.calls.is_data(tensor)]
         self._tracer.pause(keep_watchers=not training, keep_paths=self._reads_files(loop))
 
-    def _goes_on(self, frame: FrameType, event: str) -> bool:
-        """For the watchers of the frames that were running when the pause began."""
+    def goes_on(self, frame: FrameType, event: str) -> bool:
+        """Say whether the pause lasts through this event of a frame that was running when it began."""
         assert self.loop
         if self._tracer.paths and event == "line":
             self._tracer.paths.on_line(frame)
@@ -270,5 +292,6 @@ class Pauses:
 
 def _loop_of(frame: FrameType, first: int, last: int) -> _Loop:
     """Give the instructions of the frame from its ``first`` line to its ``last``."""
-    spans = (range(a, b) for a, b, line in frame.f_code.co_lines() if line and first <= line <= last)
+    lines = frame.f_code.co_lines()
+    spans = (range(start, end) for start, end, line in lines if line and first <= line <= last)
     return _Loop(id(frame), frame.f_code, frozenset(offset for span in spans for offset in span))

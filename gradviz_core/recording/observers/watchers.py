@@ -1,10 +1,10 @@
 """The trace function of each kind of frame that the tracer follows."""
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Mapping
 from functools import cached_property
 from types import CodeType, FrameType
-from typing import Any
+from typing import Any, Protocol
 
 import torch
 
@@ -25,26 +25,38 @@ _IDLE_EVENTS = 25  # lines in a row with no module and no gradient
 _BUDGET = 2000
 
 
+class Recording(Protocol):
+    """The methods of the ``Recorder`` that its watchers call."""
+
+    def before_line(self, frame: FrameType, is_new: bool) -> None: ...
+    def note_return(self, frame: FrameType, result: object) -> None: ...
+    def note_error(self, error: BaseException) -> None: ...
+    def note_digraph(self, digraph: object, outputs: object, params: Mapping[str, Any] | None) -> None: ...
+    def consider_pause(self, frame: FrameType) -> None: ...
+    def stays_paused(self, frame: FrameType, event: str) -> bool: ...
+
+
 class TraceState:
     """What the watchers of one recorder share."""
 
     def __init__(
         self,
+        recorder: Recording,
         timeline: Timeline,
         calls: ForwardCallObserver,
         modules: ModuleCallObserver,
         variables: VariableObserver,
     ) -> None:
-        self.timeline, self.calls, self.modules, self.variables = timeline, calls, modules, variables
+        self.recorder = recorder
+        self.timeline = timeline
+        self.calls = calls
+        self.modules = modules
+        self.variables = variables
         self.values: ValueObserver | None = None  # only if they are asked for
         self.mode: object = None
-        self.on_idle: Callable[[FrameType], None] = lambda frame: None
-        self.at_next_line: Callable[[FrameType], None] | None = None
-        self.in_pause: Callable[[FrameType, str], bool] | None = None  # it says if the pause goes on
-        # It is also told whether the entry has reached that line for the first time.
-        self.before_line: Callable[[FrameType, bool], None] = lambda frame, is_new: None
-        self.on_return: Callable[[FrameType, object], None] = lambda frame, result: None
-        self.on_exception: Callable[[BaseException], None] | None = None
+        self.is_pause_due = False  # at the next line
+        self.is_mode_paused = False
+        self.notes_errors = False
         self.saved_state: SavedState | None = None  # while what the code does to modules is to be undone
         self.is_on = False
         self.has_failed = False  # a note that we can't take costs part of the recording, never the run
@@ -57,20 +69,23 @@ class TraceState:
         self.entry_lines: dict[int, None] = {}  # in the order in which each last ran
 
     def note_activity(self) -> None:
-        self.idle, self.activity = 0, self.activity + 1
+        self.idle = 0
+        self.activity += 1
 
 
 class TracedCode:
-    """One code object, which this keeps alive, and so its id."""
+    """What is known of one code object. This keeps it alive, so that its id stays its own."""
 
     def __init__(self, code: CodeType, watcher: "type[FrameWatcher] | None") -> None:
-        self.code, self.watcher, self.spent = code, watcher, 0
+        self.code = code
+        self.watcher = watcher
+        self.spent = 0
 
     @cached_property
     def stores(self) -> dict[int, list[str]]:
-        return (
-            {} if self.code.co_name.endswith("comp>") else stores_in(self.code)
-        )  # a comprehension's are its own
+        if self.code.co_name.endswith("comp>"):  # a comprehension's variables are its own
+            return {}
+        return stores_in(self.code)
 
     @cached_property
     def comprehensions(self) -> frozenset[int]:
@@ -93,7 +108,9 @@ class FrameWatcher:
     follows_lines = False
 
     def __init__(self, state: TraceState, frame: FrameType, code: TracedCode) -> None:
-        self._state, self._timeline, self._code = state, state.timeline, code
+        self._state = state
+        self._timeline = state.timeline
+        self._code = code
         frame.f_trace_lines = self.follows_lines
         with modes.unheard():
             self._enter(frame)
@@ -104,24 +121,24 @@ class FrameWatcher:
             frame.f_trace = None
             return
         try:
-            if self._state.in_pause and self._state.in_pause(frame, event):
+            if self._state.is_mode_paused and self._state.recorder.stays_paused(frame, event):
                 return
             if event == "line":
                 self._line(frame)
             elif event == "return":  # by an exception too
                 with modes.unheard():
                     self._leave(frame, arg)
-            elif event == "exception" and self._state.on_exception:
-                self._state.on_exception(arg[1])
+            elif event == "exception" and self._state.notes_errors:
+                self._state.recorder.note_error(arg[1])
         except Exception:
             self._state.has_failed = True
 
     def reenter(self, frame: FrameType) -> None:
-        """After a pause."""
+        """Put the timeline back inside this frame, after a pause."""
         self._timeline.module_call, self._timeline.open_call = self._inside
 
     def detach(self, frame: FrameType) -> None:
-        """When the recording ends before the frame does."""
+        """Stop watching the frame, when the recording ends before it does."""
         frame.f_trace, frame.f_trace_lines = None, True
 
     def _enter(self, frame: FrameType) -> None: ...
@@ -130,18 +147,21 @@ class FrameWatcher:
 
 
 class LineWatcher(FrameWatcher):
-    """For the author's own code."""
+    """The watcher of a frame of the author's own code."""
 
     follows_lines = True
 
     def _enter(self, frame: FrameType) -> None:
-        state, outer, code = self._state, self._timeline.line, frame.f_code
+        state = self._state
+        outer = self._timeline.line
+        code = frame.f_code
         site = hash((outer and outer.site, id(code)))
         self.function = SeenFunction(code, outer, self._timeline.module_call, site)
         self._is_entry = code is state.entry
         if not self._timeline.module_call:
             state.called.add(self._code)
-        self._number, self._activity = next(state.frame_numbers), state.activity
+        self._number = next(state.frame_numbers)
+        self._activity = state.activity
         self.turn = self._offset = self._assigning = 0
         self._mark(frame)  # a generator goes on in the middle of a line
 
@@ -156,22 +176,18 @@ class LineWatcher(FrameWatcher):
 
     def _line(self, frame: FrameType) -> None:
         state = self._state
-        state.before_line(frame, self._is_entry and frame.f_lineno not in state.entry_lines)
+        state.recorder.before_line(frame, self._is_entry and frame.f_lineno not in state.entry_lines)
         self._note_assigned(frame)
         if frame.f_lasti <= self._offset and frame.f_lasti not in self._code.comprehensions:
             self.turn += 1
         self._mark(frame)
         state.idle += 1
-        if action := state.at_next_line:
-            state.at_next_line = None
-            action(frame)
-        elif state.idle > _IDLE_EVENTS:
-            state.idle = 0
-            state.on_idle(frame)
+        if state.is_pause_due or state.idle > _IDLE_EVENTS:
+            state.recorder.consider_pause(frame)
 
     def _leave(self, frame: FrameType, result: object) -> None:
         self._note_assigned(frame)
-        self._state.on_return(frame, result)
+        self._state.recorder.note_return(frame, result)
         self._timeline.settle()
         self._timeline.line = self.function.caller
         # A function that did nothing with tensors will show no new names.
@@ -181,7 +197,8 @@ class LineWatcher(FrameWatcher):
 
     def _mark(self, frame: FrameType) -> None:
         number = self._assigning = frame.f_lineno
-        self._offset, self._first_node = frame.f_lasti, autograd.next_sequence_nr()
+        self._offset = frame.f_lasti
+        self._first_node = autograd.next_sequence_nr()
         if self._is_entry and self._offset > 0:
             self._state.entry_lines.pop(number, None)
             self._state.entry_lines[number] = None
@@ -214,7 +231,7 @@ class ModuleWatcher(FrameWatcher):
 
 
 class FunctionWatcher(FrameWatcher):
-    """For ``Function.apply``."""
+    """The watcher of a call of ``Function.apply``."""
 
     _call: SeenCall
 
@@ -222,8 +239,8 @@ class FunctionWatcher(FrameWatcher):
         given, values = locals_of(frame), self._state.values
         args, kwargs = given["args"], given["kwargs"]
         self._call = self._state.calls.open(given["cls"].__name__, [*args, *kwargs.values()])
-        before = values and values.before(CUSTOM, args, kwargs)
-        self._for_values: Any = before and (CUSTOM, args, kwargs, *before)
+        before = values.before(CUSTOM, args, kwargs) if values else None
+        self._for_values: Any = (CUSTOM, args, kwargs, *before) if before else None
         self._state.note_activity()
 
     def _leave(self, frame: FrameType, result: object) -> None:
@@ -247,7 +264,7 @@ class _HidingWatcher(FrameWatcher):
 
 
 class CompiledWatcher(_HidingWatcher):
-    """A mode would be compiled into the code, so to us that is one call."""
+    """The watcher of compiled code. A mode would be compiled into that, so to us it is one call."""
 
     def _enter(self, frame: FrameType) -> None:
         given = locals_of(frame)
@@ -260,7 +277,10 @@ class CompiledWatcher(_HidingWatcher):
 
 
 class FastPathWatcher(_HidingWatcher):
-    """Attention would leave its fast path on finding a mode, so ours is gone for that one line."""
+    """The watcher of an attention layer's ``forward()``.
+
+    That would leave its fast path on finding a mode, so ours is gone for the one line that looks.
+    """
 
     follows_lines = True
 
@@ -279,7 +299,7 @@ class MakeDotWatcher(FrameWatcher):
         self._given = given["var"], given["params"]
 
     def _leave(self, frame: FrameType, result: object) -> None:
-        self._state.variables.note_digraph(result, *self._given)
+        self._state.recorder.note_digraph(result, *self._given)
         del self._given
 
 

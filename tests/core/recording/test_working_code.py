@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from batches import block, named, picture, run, run_cases
-from gradviz_core.execution.tracebacks import describe
+from gradviz_core.execution.worker.tracebacks import describe
 from gradviz_core.recording.observers.operands import tensors_among
 from sites import labels, names
 
@@ -124,8 +124,8 @@ def test_outputs(results, case):
 def test_it_runs_as_a_script_does(results, case, operations):
     if case == "traced" and not hasattr(torch.jit, "trace"):
         pytest.skip("this PyTorch has no TorchScript")
-    found = {name.partition("Backward")[0] for name in named(results[case], "op")}
-    assert found - {"AccumulateGrad", "AsStrided"} == set(operations.split())
+    drawn = {name.partition("Backward")[0] for name in named(results[case], "op")}
+    assert drawn - {"AccumulateGrad", "AsStrided"} == set(operations.split())
 
 
 @pytest.mark.parametrize(
@@ -180,8 +180,7 @@ def test_an_error_in_the_recorder_is_not_blamed_on_the_code(results):
     with pytest.raises(TypeError) as raised:
         tensors_among(None)
     assert (
-        "a fault in gradviz-docs"
-        in describe(raised.value, __file__.__eq__, None, "", has_run=False)["message"]
+        "a fault in gradviz-docs" in describe(raised.value, __file__.__eq__, None, "", has_run=False).message
     )
 
 
