@@ -152,6 +152,7 @@ class Call(Data, frozen=True):
     module: Natural | None = None  # these three point into the forward pass
     inputs: tuple[tuple[str, Natural], ...] = ()  # each with the name of its argument, if that is known
     outputs: tuple[Natural, ...] = ()
+    idle: tuple[str, ...] = ()  # the paths of its modules that ran, and had no part in the result
 
 
 class Parameter(Data, frozen=True):
@@ -179,6 +180,7 @@ class ForwardTensor(Data, frozen=True):
     cut: Cut = ""  # only if the gradient stops at this very tensor, and not further back
     parameter: Natural | None = None
     node: Natural | None = None  # the leaf, input or output that it is
+    variables: tuple[str, ...] = ()  # that a call's result was seen in
 
 
 class ForwardCall(Data, frozen=True):

@@ -98,6 +98,7 @@ class _Tables:
         self.modules: dict[ModuleSetup, int] = {}
         self.parameters: list[Parameter] = []
         self._parameters: dict[tuple[TensorIdentity, bool], int] = {}
+        self._used = {(call.owner, call.path) for call in history.module_calls}
         self._call_names: dict[SeenModuleCall, str] = {}
         self._paths: dict[TensorIdentity, str] = {}  # of parameters and buffers
         self._arguments: dict[SeenTensor, str] = {}  # the outermost name that a signature has for each
@@ -136,7 +137,8 @@ class _Tables:
         # functional_call() puts plain tensors in the place of parameters.
         parameters = tuple(self._parameter(seen) for seen in state.parameters if seen.is_parameter)
         module = self.modules.setdefault(state.setup, len(self.modules))
-        return Call(name, call.kind, caller, 0, parameters, module, tuple(inputs), outputs)
+        idle = tuple(path for path in call.called if (call, path) not in self._used)
+        return Call(name, call.kind, caller, 0, parameters, module, tuple(inputs), outputs, idle)
 
     def tensor(self, seen: SeenTensor, node: int | None) -> ForwardTensor:
         maker = self.calls.get(self._history.makers[seen])
@@ -152,6 +154,7 @@ class _Tables:
             "integer" if is_integer else seen.cut,
             self._parameter(seen) if seen.is_parameter else None,
             node,
+            () if maker is None else seen.variables,
         )
 
     def _role(self, seen: SeenTensor) -> Role:

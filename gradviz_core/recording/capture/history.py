@@ -31,7 +31,7 @@ class History:
         self._first_pass = min((call.passes for call in last), default=0)
         self.earlier: set[SeenTensor] = set()
         made = sorted(self._in_graph, key=lambda call: call.order)
-        around = {_outermost(call.module_call) for call in made if call.module_call}
+        self._models = around = {_outermost(call.module_call) for call in made if call.module_call}
         self._buffers = {identity for call in around if call.state for identity in call.state.paths}
         self._model_inputs = {seen for call in around for _, seen in call.inputs}
         self.makers = _behind(
@@ -64,7 +64,7 @@ class History:
     def _maker_of(self, seen: SeenTensor) -> SeenCall | None:
         if not (call := seen.maker) or call in self._in_graph:
             return call
-        if not call.module_call and seen.identity in self._buffers:  # set when the model was built or loaded
+        if seen.identity in self._buffers and not self._ran_in_model(call):  # as it was built or loaded
             return None
         if seen.is_data:
             return call if self._is_prepared(seen) else None
@@ -77,6 +77,9 @@ class History:
             self.earlier.add(seen)
             return None
         return call
+
+    def _ran_in_model(self, call: SeenCall) -> bool:
+        return call.module_call is not None and _outermost(call.module_call) in self._models
 
     def _is_prepared(self, seen: SeenTensor) -> bool:
         """Say whether it is nameless data from a variable or a model's input, as ``images / 255`` is."""

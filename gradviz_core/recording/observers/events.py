@@ -53,6 +53,7 @@ class SeenTensor(Struct, eq=False):
     maker: "SeenCall | None" = None
     cut: Cut = ""
     name: str = ""  # its variable when a model took it or, if it is data, when it was last assigned
+    variables: tuple[str, ...] = ()  # all that it was assigned to
     missed: bool = False  # a module may have made it during a pause
     passed_through: "SeenModuleCall | None" = None  # an outermost one that gave it back unchanged
 
@@ -92,6 +93,7 @@ class SeenModuleCall(Struct, eq=False):
     numbers: list[tuple[int | str, str]] = field(default_factory=list)  # a model's, each with its type
     outputs: list[SeenTensor] = field(default_factory=list)
     passing: "list[SeenModuleCall]" = field(default_factory=list)  # its calls that gave an input back
+    called: dict[str, None] = field(default_factory=dict)  # the paths of those that it is the owner of
     order: int = field(default_factory=next_order)
 
 

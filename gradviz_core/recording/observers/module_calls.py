@@ -41,6 +41,7 @@ class ModuleCallObserver:
             call.owner = call.owner.caller
         if call.owner:
             call.path = path
+            call.owner.called[path] = None
         elif caller and isinstance(module, torch.fx.GraphModule):
             return None  # what compile made of the caller
         elif caller:

@@ -42,8 +42,11 @@ class VariableObserver:
                     self._identities.note_new(tensor)
                 if values:
                     values.note_variable(name, tensor, frame_nr)
-            identity = None if self._timeline.module_call else self._identities.find(tensor)
-            if identity and (seen := identity.seen) and seen.is_data:
+            if not (identity := self._identities.find(tensor)) or not (seen := identity.seen):
+                continue
+            if name not in seen.variables:
+                seen.variables += (name,)
+            if seen.is_data and not self._timeline.module_call:
                 seen.name = seen.name or name
                 seen.maker = None  # however it was prepared, it is an input
 
