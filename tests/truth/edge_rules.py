@@ -1,0 +1,218 @@
+"""The rules of truth for edges. Each gives, for each statement that it checks, whether it holds, and what it is."""
+
+import re
+from itertools import pairwise
+
+from truth.matching import TRANSPOSES, VIEWS
+from truth.reader import SHAPE, fits
+
+
+def _is_dot(box):
+    return "dot" in box.classes
+
+
+def _tails(picture, box):
+    """Give a box, or the boxes that lead to it if it is a dot."""
+    return _past_dots(box, lambda dot: (line.tail for line in picture.into(dot)))
+
+
+def _heads(picture, box):
+    return _past_dots(box, lambda dot: (line.head for line in picture.out_of(dot)))
+
+
+def _past_dots(box, neighbours):
+    found = [box]
+    for end in found:
+        if _is_dot(end):
+            found += (other for other in neighbours(end) if other not in found)
+    return [end for end in found if not _is_dot(end)]
+
+
+def _is_written_on(box, shape):
+    written = SHAPE.findall(box.text())
+    return not written or any(fits(text, shape) for text in written)
+
+
+def flows_of(match, line):
+    """Give the real flows that a line may stand for."""
+    picture, flows = match.picture, []
+    if "duplicate" in line.head.classes:
+        heads = [other.head for other in picture.out_of(line.tail) if other.is_from_tag]
+    else:
+        heads = _heads(picture, line.head)
+    for tail in _tails(picture, line.tail):
+        for head in heads:
+            for flow in match.flows.get((tail if tail.computes else None, head if head.computes else None), ()):
+                is_at_tail = tail.computes or _is_written_on(tail, flow.source.shape)
+                if is_at_tail and (head.computes or _is_written_on(head, flow.target.shape)):
+                    flows.append(flow)
+    return flows
+
+
+def each_edge_is_a_flow(match):
+    for line in match.picture.lines:
+        yield bool(flows_of(match, line)), f"nothing flows along {line}"
+
+
+def each_flow_has_an_edge(match):
+    picture = match.picture
+    joined = {
+        (tail, head)
+        for line in picture.lines
+        for tail in _tails(picture, line.tail)
+        for head in _heads(picture, line.head)
+    }
+    fed_by_inputs = {head for tail, head in joined if not tail.computes}
+    giving_outputs = {tail for tail, head in joined if not head.computes}
+    arguments = {value for call in match.live_calls if call.caller is None for value in call.inputs}
+    for (tail, head), flows in match.flows.items():
+        for flow in flows:
+            tails = match.owners.get(match.maker(flow.source), ()) if tail else [None]
+            heads = match.owners.get(flow.user, ()) if head else [None]
+            if tail is head or not _has_source(match, flow.source):
+                continue
+            if tail is None:
+                if flow.source in arguments and flow.source.is_data and not match.owners.get(match.maker(flow.source)):
+                    is_shown = any(box in fed_by_inputs or _is_in_odd_repeat(box) for box in heads)
+                    yield is_shown, f"no edge brings the input {flow.source.shape} to {head}"
+            elif head is None:
+                yield not giving_outputs.isdisjoint(tails), f"no edge takes an output from {tail}"
+            else:
+                pairs = [(first, second) for first in tails for second in heads]
+                is_shown = any(pair in joined or _needs_no_edge(joined, *pair) for pair in pairs)
+                yield is_shown, f"{tail} feeds {head}, and no edge says so"
+
+
+def _has_source(match, value):
+    """Say whether an input or a weight is behind a value. The rest are constants, which are left out."""
+    pending, seen = [value], set()
+    for value in pending:
+        if value.weight or value.is_reached or (value.is_data and value.variables):
+            return True
+        if (operation := match.maker(value)) and operation not in seen:
+            seen.add(operation)
+            pending += operation.inputs
+    return False
+
+
+def _is_in_odd_repeat(box):
+    return any(re.search(r"differs?\b|sizes of", outline.text()) for outline in box.outlines)
+
+
+def _needs_no_edge(joined, tail, head):
+    """Say whether a flow is inside a box, in a step that is not shown, or from one step to the next."""
+    if tail is head:
+        return True
+    for outline in set(tail.outlines) & set(head.outlines):
+        if "stacked" in outline.classes:
+            has_way_in = any(end is head and outline not in start.outlines for start, end in joined)
+            has_way_out = any(start is tail and outline not in end.outlines for start, end in joined)
+            if (has_way_in and has_way_out) or _is_in_odd_repeat(head):
+                return True
+    return False
+
+
+def no_tensor_is_drawn_twice(match):
+    picture, drawn = match.picture, {}
+    for line in picture.lines:
+        if line.tail.computes and "duplicate" not in line.head.classes:
+            counts = re.findall(r"([0-9]+) tensors", " ".join(line.labels))
+            for head in _heads(picture, line.head):
+                if head.computes and head is not line.tail and set(line.tail.outlines) != set(head.outlines):
+                    drawn[line.tail, head] = drawn.get((line.tail, head), 0) + int(counts[0] if counts else 1)
+    for (tail, head), count in drawn.items():
+        real = len({flow.source for flow in match.flows.get((tail, head), ())})
+        yield count <= real or not real, f"{count} tensors go from {tail} to {head}, and really {real}"
+
+
+def a_shape_is_what_the_tail_gave(match):
+    for line in match.picture.lines:
+        flows = flows_of(match, line)
+        for written in _written_shapes(line) if flows else ():
+            fitting = [flow for flow in flows if fits(written[0], flow.source.shape)]
+            yield bool(fitting), f"{line}: its tail gave {flows[0].source.shape}"
+            if fitting and "duplicate" not in line.head.classes and not _is_of_indices(fitting):
+                arrives = any(fits(written[-1], flow.target.shape) for flow in fitting)
+                is_stated = len(written) == 1 and "output" in line.head.classes
+                yield arrives or is_stated, f"{line}: it arrives as {fitting[0].target.shape}"
+
+
+def _written_shapes(line):
+    """Give the shapes on a line, with the two that an arrow joins together."""
+    text = " ".join(line.labels)
+    both = re.findall(rf"({SHAPE.pattern})(?: \u2192 ({SHAPE.pattern}))?", text)
+    return [tuple(filter(None, pair)) for pair in both]
+
+
+def _is_of_indices(flows):
+    return any(not operation.inputs[0].is_float for flow in flows for operation in flow.between)
+
+
+def no_shape_means_no_change(match):
+    picture = match.picture
+    for line in picture.lines:
+        flows = flows_of(match, line)
+        says_something = re.search(r"tensors|shapes differ", " ".join(line.labels)) or _written_shapes(line)
+        if not flows or says_something or line.is_from_tag or _is_dot(line.tail) or _is_of_indices(flows):
+            continue
+        # Edges that fork or meet share a label.
+        near = [*picture.out_of(line.tail), *picture.into(line.head)]
+        said = [written for other in near for written in _written_shapes(other)]
+        if any(fits(w[0], flow.source.shape) and fits(w[-1], flow.target.shape) for w in said for flow in flows):
+            continue
+        kept = {flow.source.shape for flow in flows if flow.source.shape == flow.target.shape}
+        if "duplicate" in line.head.classes:
+            kept = {flow.source.shape for flow in flows}
+        yield bool(kept), f"{line} hides a reshape from {flows[0].source.shape} to {flows[0].target.shape}"
+        if kept and line.is_drawn and line.tail.computes and "output" not in line.head.classes:
+            is_known = any(fits(written[0], shape) for written in said for shape in kept)
+            yield is_known or bool(kept & _entering(match, line.tail)), f"{line} changed to {min(kept)}"
+
+
+def _entering(match, box):
+    """Give the shapes that all edges have in common that enter the stack of a box."""
+    while len(lines := match.picture.into(box)) == 1 and not lines[0].is_drawn:
+        box = lines[0].tail
+    shapes = [{flow.target.shape for flow in flows_of(match, line)} for line in lines]
+    return set.intersection(*shapes) if shapes else set()
+
+
+def a_shuffle_has_a_box(match):
+    for line in match.picture.lines:
+        if flows := flows_of(match, line):
+            yield not all(map(_is_shuffled, flows)), f"{line} hides a shuffle"
+
+
+def _is_shuffled(flow):
+    moves = [operation for operation in flow.between if operation.name in TRANSPOSES | VIEWS]
+    turns = [at for at, operation in enumerate(moves) if operation.name in TRANSPOSES]
+    if len(turns) != 1 or flow.source.shape != flow.target.shape or turns[0] in (0, len(moves) - 1):
+        return False
+    turned = moves[turns[0]]
+    sizes = [[size for size in value.shape if size != 1] for value in (*turned.inputs, *turned.results)]
+    return any(first != second for first, second in pairwise(sizes))
+
+
+def dashed_means_that_no_gradient_crosses(match):
+    for line in match.picture.lines:
+        if not (flows := flows_of(match, line)):
+            continue
+        crossing = [flow.has_gradient for flow in flows]
+        if not line.is_dashed:
+            yield any(crossing), f"{line} is solid, and no gradient crosses it"
+        else:
+            is_exact = match.is_exact(line.tail) and match.is_exact(line.head)
+            is_alone = sum(other.head is line.head for other in match.picture.out_of(line.tail)) == 1
+            crosses = any(crossing) if is_exact and is_alone else all(crossing)
+            yield not crosses, f"{line} is dashed, and a gradient crosses it"
+
+
+RULES = [
+    each_edge_is_a_flow,
+    each_flow_has_an_edge,
+    no_tensor_is_drawn_twice,
+    a_shape_is_what_the_tail_gave,
+    no_shape_means_no_change,
+    a_shuffle_has_a_box,
+    dashed_means_that_no_gradient_crosses,
+]

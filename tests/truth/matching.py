@@ -1,0 +1,186 @@
+"""Which calls and operations of a run each box stands for, and what really flows between the boxes.
+
+A box is known by its tooltip: the paths of its modules, or its line of code. Where that leaves a choice, the
+box gets all that it might be, so a rule then asks less of it.
+"""
+
+import math
+import re
+from collections import defaultdict
+from typing import NamedTuple
+
+from truth.reader import members
+
+TRANSPOSES = {"transpose", "permute", "t", "T", "mT", "swapaxes", "swapdims", "movedim", "moveaxis"}
+VIEWS = {"view", "reshape", "flatten", "unflatten", "squeeze", "unsqueeze", "view_as", "reshape_as", "ravel"}
+COPIES = {"contiguous", "clone", "to", "type", "type_as", "float", "double", "half", "bfloat16", "cpu"}
+COPIES |= {"detach", "data", "to_dense", "atleast_1d", "atleast_2d", "atleast_3d"}
+WIDENS = {"expand", "expand_as", "broadcast_to", "broadcast_tensors", "repeat", "repeat_interleave", "tile"}
+# These are harmless only if they happen to give all of one tensor.
+PICKS = {"getitem", "narrow", "select", "chunk", "split", "unbind", "cat", "concat", "stack", "unfold"}
+PICKS |= {"split_with_sizes", "tensor_split", "as_strided"}
+DROPS = re.compile(r"Dropout|DropPath|StochasticDepth")
+SPELLED = {"index": "getitem", "assign": "setitem"}
+
+
+class Flow(NamedTuple):
+    source: object  # the value that its tail gave
+    target: object  # the value that its head took
+    user: object  # the operation that took it, or None for an output
+    between: tuple  # the operations on the way, which have no box
+    has_gradient: bool
+
+
+class Match:
+    def __init__(self, picture, run):
+        self.picture, self.run = picture, run
+        self.live_calls = [
+            call for call in run.calls if any(operation.is_live for operation in self.within(call))
+        ]
+        self.classes = {call.kind for call in run.calls}
+        self.unknown = []  # the paths that no call has
+        self.calls = self._calls_of_boxes()
+        self.operations = {
+            box: {operation for call in calls for operation in self.within(call) if operation.is_live}
+            for box, calls in self.calls.items()
+        }
+        self._add_loose_operations()
+        self.owners = defaultdict(list)
+        for box, operations in self.operations.items():
+            for operation in operations:
+                self.owners[operation].append(box)
+        self.flows = defaultdict(list)  # by tail and head. None is any data, or any output.
+        self._add_flows()
+
+    def within(self, call):
+        return self.run.operations[call.start : call.end]
+
+    def maker(self, value):
+        return None if value.maker is None else self.run.operations[value.maker]
+
+    def around(self, number):
+        """Give a call and its callers."""
+        while number is not None:
+            yield (call := self.run.calls[number])
+            number = call.caller
+
+    def feeds(self, first, second):
+        """Say whether anything in the second call depends on the first."""
+        fed = set(range(first.start, first.end))
+        for number in range(first.end, second.end):
+            if any(value.maker in fed for value in self.run.operations[number].inputs):
+                if number >= second.start:
+                    return True
+                fed.add(number)
+        return False
+
+    def may_be_left_out(self, operation):
+        """Say whether the footer's "reshapes, dropout, indexing" can cover an operation."""
+        if not operation.inputs or operation.name in TRANSPOSES | VIEWS | COPIES | WIDENS:
+            return True
+        if not any(value.is_float for value in operation.inputs):
+            return True
+        if operation.name in PICKS and len(operation.inputs) == len(operation.results) == 1:
+            return math.prod(operation.inputs[0].shape) == math.prod(operation.results[0].shape)
+        kind = "" if operation.call is None else self.run.calls[operation.call].kind
+        return "dropout" in operation.name or bool(DROPS.search(kind))
+
+    def is_exact(self, box):
+        """Say whether the box is modules that no other box may be."""
+        is_modules = "module" in box.tooltip and box in self.calls and not self._has_loose_operations(box)
+        return is_modules and all(len(self.owners[operation]) == 1 for operation in self.operations[box])
+
+    def _calls_of_boxes(self):
+        by_path, boxes_of, calls = defaultdict(list), defaultdict(list), {}
+        for call in self.live_calls:
+            for path in call.paths:
+                by_path[path].append(call)
+        all_paths = {path for call in self.run.calls for path in call.paths}
+        for box in self.picture.boxes:
+            written = box.tooltip.get("module") or box.tooltip.get("modules")
+            if box.computes and written and not re.search(r"(^| )…| of ", written):
+                paths = [path for name in written.split(", ") for path in members(name)]
+                if unknown := [path for path in paths if path not in all_paths]:
+                    self.unknown += unknown
+                    continue
+                own = {call for path in paths for call in by_path[path]}
+                calls[box] = sorted(own, key=lambda call: call.start)
+                boxes_of[frozenset(own)].append(box)
+        for own, boxes in boxes_of.items():
+            if len(own) == len(boxes):  # a box for each call of one module
+                calls |= {box: [calls[box][at]] for at, box in enumerate(boxes)}
+        return calls
+
+    def _has_loose_operations(self, box):
+        is_list = "stacked" in box.classes and not re.match(r"\w+ \S[0-9]", box.text("heading"))
+        return box not in self.calls or "module" not in box.tooltip or is_list
+
+    def _add_loose_operations(self):
+        """Give the operations that no module's box holds to the boxes that may be them."""
+        is_shared = defaultdict(int)
+        for operations in self.operations.values():
+            for operation in operations:
+                is_shared[operation] += 1
+        loose = [
+            operation for operation in self.run.operations if operation.is_live and not is_shared[operation]
+        ]
+        for box in self.picture.boxes:
+            if not box.computes or not self._has_loose_operations(box):
+                continue
+            words = {SPELLED.get(word, word) for word in re.findall(r"\w+", box.text())}
+            words |= {box.tooltip.get("operation")} | (VIEWS if "shuffle" in box.text() else set())
+            known = ("module", "modules", "settings", "parameters", "shape", "operation")
+            line = next((value for term, value in box.tooltip.items() if term not in known), "")
+            start = re.split(r"""[frb]*["'#…]|\.\.\.""", line)[0].strip()
+            candidates = [operation for operation in loose if operation.line.startswith(start)] or loose
+            own = {operation for operation in candidates if operation.name in words}
+            if not own or not line or "…" in box.text():
+                own |= {operation for operation in candidates if not self.may_be_left_out(operation)}
+            if not line:  # a function or a group may begin or end with a reshape
+                own |= set(candidates)
+            self.operations[box] = self.operations.get(box, set()) | own
+
+    def _add_flows(self):
+        for box, operations in self.operations.items():
+            for operation in operations:
+                is_reached = any(value.is_reached for value in operation.results)
+                is_reached |= not operation.has_grad_mode and self._is_in_reached_function(operation)
+                for value in operation.inputs:
+                    self._follow(value, box, operation, is_reached)
+        for value in self.run.outputs:
+            self._follow(value, None, None, True)
+
+    def _is_in_reached_function(self, operation):
+        """Say whether an operation without grad mode leads straight to a result that has a node."""
+        made, first = set(operation.results), operation.results[0].maker
+        for later in self.run.operations[first + 1 : first + 200]:
+            if later.has_grad_mode:
+                break
+            if not made.isdisjoint(later.inputs):
+                made.update(later.results)
+        return any(value.is_reached for value in made)
+
+    def _follow(self, target, head, user, is_reached):
+        pending, seen = [(target, (), is_reached)], set()
+        for value, between, has_gradient in pending:
+            if (value, has_gradient) in seen:
+                continue
+            seen.add((value, has_gradient))
+            operation, has_gradient = self.maker(value), has_gradient and value.is_reached
+            flow = Flow(value, target, user, between, has_gradient)
+            owners = self.owners.get(operation, ())
+            for tail in owners:
+                self.flows[tail, head].append(flow)
+            if value.is_data or not operation or not operation.inputs:
+                self.flows[None, head].append(flow)
+            is_sure = any(self.is_sure_of(box, operation) for box in owners)
+            if operation and not is_sure and (self.may_be_left_out(operation) or _is_of_weights(operation)):
+                pending += ((earlier, (operation, *between), has_gradient) for earlier in operation.inputs)
+
+    def is_sure_of(self, box, operation):
+        calls = self.calls.get(box, ())
+        return any(call.start <= operation.results[0].maker < call.end for call in calls)
+
+
+def _is_of_weights(operation):
+    return operation.name in PICKS and all(value.weight for value in operation.inputs)

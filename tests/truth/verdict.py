@@ -1,0 +1,58 @@
+"""The test of truth: each statement of a finished SVG, checked against plain PyTorch."""
+
+import ast
+import linecache
+import random
+from collections import Counter
+from typing import NamedTuple
+
+import torch
+
+from gradviz_core import draw
+from truth import box_rules, edge_rules
+from truth.matching import Match
+from truth.reader import Picture
+from truth.witness import witness
+
+
+class Verdict(NamedTuple):
+    checked: Counter  # the statements, by rule
+    false: list  # each as its rule and a sentence
+
+
+def verdict_on(svg, run):
+    picture = Picture(svg)
+    checked, false = Counter(), []
+    if picture.is_model:
+        match = Match(picture, run)
+        for rule in (*edge_rules.RULES, *box_rules.RULES):
+            statements = {}
+            for holds, sentence in rule(match):
+                statements[sentence] = holds and statements.get(sentence, True)
+            checked[rule.__name__] = len(statements)
+            false += ((rule.__name__, sentence) for sentence, holds in statements.items() if not holds)
+    return Verdict(checked, false)
+
+
+def seeded(function):
+    torch.manual_seed(0)
+    random.seed(0)
+    return function
+
+
+def drawn_and_witnessed(function, **options):
+    """Give the SVG of a function's result, and what a second, plain run of it did."""
+    return draw(seeded(function), **options)._repr_svg_(), witness(seeded(function))
+
+
+def function_of(code, name):
+    """Give a function that runs a block's code, and gives the value of its last line."""
+    last = ast.parse(code).body[-1]
+    result = last.targets[0] if isinstance(last, ast.Assign) else last.value
+    lines = code.splitlines() if isinstance(last, ast.Assign) else code.splitlines()[: last.lineno - 1]
+    body = ["import torch", "import torch.nn.functional as F", "from torch import nn", *lines]
+    source = "def block():\n" + "".join(f"    {line}\n" for line in [*body, f"return {ast.unparse(result)}"])
+    file, scope = f"/blocks/{name}.py", {}
+    linecache.cache[file] = len(source), None, source.splitlines(keepends=True), file
+    exec(compile(source, file, "exec"), scope)
+    return scope["block"]

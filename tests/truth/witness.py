@@ -1,0 +1,290 @@
+"""What plain PyTorch says of a run: its calls, its tensors, and where a real backward() arrives.
+
+Nothing here comes from gradviz_core. The result is plain data.
+"""
+
+import ast
+import dataclasses
+import functools
+import linecache
+import os
+import sys
+from collections.abc import Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from unittest import mock
+
+import torch
+from torch import nn
+from torch.nn.modules import module as hooks
+from torch.utils.checkpoint import CheckpointFunction
+
+NOT_THE_AUTHORS = (os.path.dirname(torch.__file__) + os.sep, __file__, "<frozen")
+# These read only the shape or the type of all their tensors, or of all but the first.
+SHAPED_LIKE = ("_like", "new_zeros", "new_ones", "new_full", "new_empty", "new_tensor", "new")
+FIRST_ONLY = ("type_as", "view_as", "expand_as", "reshape_as", "to")
+OPERATORS = ("add", "sub", "mul", "div", "truediv", "floordiv", "mod", "pow", "matmul", "and", "or", "xor")
+
+
+@dataclass(eq=False)
+class Weight:
+    size: int
+    shape: tuple
+    requires_grad: bool
+    has_grad: bool = False
+    is_used: bool = False
+
+
+@dataclass(eq=False)
+class Value:
+    """A tensor between two changes in place."""
+
+    shape: tuple
+    is_float: bool
+    maker: int | None = None
+    weight: Weight | None = None
+    is_data: bool = False  # no module and nothing that requires grad is behind it
+    is_reached: bool = False  # by the gradient
+    variables: set = field(default_factory=set)
+
+
+@dataclass(eq=False)
+class Operation:
+    name: str
+    inputs: list
+    results: list
+    call: int | None
+    line: str  # the first line of the author's statement
+    has_grad_mode: bool
+    is_live: bool = False  # an output depends on it
+
+
+@dataclass(eq=False)
+class Call:
+    paths: set
+    kind: str
+    caller: int | None
+    start: int  # its operations are those from here to the end
+    end: int = 0
+    inputs: list = field(default_factory=list)
+    weights: list = field(default_factory=list)
+    settings: dict = field(default_factory=dict)
+
+
+@dataclass
+class Run:
+    operations: list
+    calls: list
+    outputs: list
+
+
+def witness(function):
+    """Give the run of a function that gives the tensors to draw."""
+    watcher = _Watcher()
+    with ExitStack() as stack:
+        # A reentrant checkpoint computes what a plain call does, but hides it from autograd.
+        stack.enter_context(mock.patch.object(CheckpointFunction, "apply", lambda run, _, *given: run(*given)))
+        stack.enter_context(hooks.register_module_forward_pre_hook(watcher.enter))
+        stack.enter_context(hooks.register_module_forward_hook(watcher.leave, always_call=True))
+        stack.callback(sys.settrace, sys.gettrace())
+        sys.settrace(watcher.trace)
+        stack.enter_context(watcher)
+        result = function()
+    return watcher.finished(tensors_in(result))
+
+
+def tensors_in(value, depth=5):
+    if isinstance(value, torch.Tensor):
+        return [value]
+    if isinstance(value, Mapping):
+        parts = value.values()
+    elif isinstance(value, list | tuple):
+        parts = value
+    elif dataclasses.is_dataclass(value) and not isinstance(value, type):
+        parts = vars(value).values()
+    else:
+        return []
+    return [tensor for part in parts for tensor in tensors_in(part, depth - 1)] if depth else []
+
+
+class _Watcher(torch.overrides.TorchFunctionMode):
+    def __init__(self):
+        self.operations, self.calls, self.running = [], [], []
+        self.values, self.weights, self.paths = {}, {}, {}  # by id, with the object to keep that its own
+        self.nodes = {}  # by value: its grad_fn, or the leaf itself
+
+    def value(self, tensor):
+        if id(tensor) not in self.values:
+            self.renew(tensor, None, not tensor.requires_grad and not isinstance(tensor, nn.Parameter))
+        value = self.values[id(tensor)][0]
+        if value not in self.nodes and tensor.requires_grad:  # a Function's result gets its node late
+            self.nodes[value] = tensor.grad_fn or tensor
+        return value
+
+    def renew(self, tensor, maker, is_data):
+        is_float = tensor.is_floating_point() or tensor.is_complex()
+        weight = self.weight(tensor) if isinstance(tensor, nn.Parameter) else None
+        shape = () if tensor.is_nested else tuple(tensor.shape)
+        self.values[id(tensor)] = Value(shape, is_float, maker, weight, is_data), tensor
+        return self.value(tensor)
+
+    def weight(self, parameter):
+        weight = Weight(parameter.numel(), tuple(parameter.shape), parameter.requires_grad)
+        return self.weights.setdefault(id(parameter), (weight, parameter))[0]
+
+    def __torch_function__(self, function, types, arguments=(), keywords=None):
+        keywords = keywords or {}
+        name, writes = _name_of(function, keywords)
+        given = tensors_in([arguments, keywords], 3)
+        if any(map(nn.parameter.is_lazy, given)):
+            return function(*arguments, **keywords)
+        inputs = [self.value(tensor) for tensor in given]
+        result = function(*arguments, **keywords)
+        results = given[:1] if writes else tensors_in(result)
+        if not writes and any(result is tensor for tensor in given):
+            return result
+        if writes and results and isinstance(results[0], nn.Parameter):
+            return result
+        if results and name not in ("grad", "_base") or function is torch.autograd.grad:
+            self.note(name, given, inputs, results, writes)
+        return result
+
+    def note(self, name, given, inputs, results, writes):
+        if name.endswith(SHAPED_LIKE) and not name.startswith("re"):
+            inputs = []
+        elif name in FIRST_ONLY:
+            inputs = inputs[:1]
+        for tensor in given if inputs else ():
+            if id(base := tensor._base) in self.values and (known := self.values[id(tensor)][0]) in inputs:
+                # A write to the base has changed this view, and a write to this view changes the base.
+                is_outdated = (self.value(base).maker or -1) > (known.maker or -1)
+                if is_outdated or (writes and tensor is given[0]):
+                    inputs = [*inputs, self.value(base)]
+        if writes and results[0]._base is not None and not isinstance(results[0]._base, nn.Parameter):
+            results = [*results, results[0]._base]
+        is_data = not self.running and all(value.is_data for value in inputs)
+        made = [self.renew(tensor, len(self.operations), is_data and not tensor.requires_grad) for tensor in results]
+        call = self.running[-1] if self.running else None
+        self.operations.append(Operation(name, inputs, made, call, _authors_line(), torch.is_grad_enabled()))
+
+    def enter(self, module, arguments):
+        caller = self.running[-1] if self.running else None
+        if id(module) not in self.paths or caller is None:
+            self.find_paths(module)
+        call = Call(self.paths[id(module)][0], type(module).__name__, caller, len(self.operations))
+        self.running.append(len(self.calls))
+        self.calls.append(call)
+        with torch._C.DisableTorchFunction():
+            call.inputs = [self.value(tensor) for tensor in tensors_in(arguments)]
+
+    def leave(self, module, arguments, result):
+        call = self.calls[self.running.pop()]
+        call.end = len(self.operations)
+        call.settings = {
+            name: value
+            for name, value in vars(module).items()
+            if name[0] != "_" and name != "training" and _is_number(value)
+        }
+        with torch._C.DisableTorchFunction():
+            for tensor in tensors_in(result):
+                self.value(tensor)
+            parameters = (tensor for tensor in module.parameters() if isinstance(tensor, nn.Parameter))
+            call.weights = list(map(self.weight, parameters))
+
+    def find_paths(self, module):
+        """Note every way to write the module and those in it, from the variables of the frames around."""
+        holders, frame = [("", module)], sys._getframe()
+        while frame:
+            if not frame.f_code.co_filename.startswith(NOT_THE_AUTHORS):
+                for name, value in frame.f_locals.items():
+                    if isinstance(value, nn.Module) and name != "self":
+                        holders.append((name, value))
+                    elif type(value) in (list, tuple):
+                        holders += ((f"{name}[{at}]", item) for at, item in enumerate(value[:50]))
+            frame = frame.f_back
+        for name, holder in holders:
+            if isinstance(holder, nn.Module) and any(inner is module for _, inner in holder.named_modules()):
+                for path, inner in holder.named_modules(prefix=name, remove_duplicate=False):
+                    self.paths.setdefault(id(inner), (set(), inner))[0].add(path)
+
+    def trace(self, frame, event, _):
+        if frame.f_code.co_filename.startswith(NOT_THE_AUTHORS) or frame.f_code.co_name == "__init__":
+            return None
+        if event != "call":
+            for name, tensor in list(frame.f_locals.items()):
+                if id(tensor) in self.values:
+                    self.values[id(tensor)][0].variables.add(name)
+        return self.trace
+
+    def finished(self, outputs):
+        values = [self.value(tensor) for tensor in outputs]
+        pending = list(values)
+        for value in pending:
+            if value.weight:
+                value.weight.is_used = True
+            if value.maker is not None and not (operation := self.operations[value.maker]).is_live:
+                operation.is_live = True
+                pending += operation.inputs
+        self.run_backward([tensor for tensor in outputs if tensor.requires_grad])
+        return Run(self.operations, self.calls, values)
+
+    def run_backward(self, roots):
+        ran, pending = set(), [tensor.grad_fn for tensor in roots]
+        for node in pending:
+            if node is not None and node not in ran:
+                ran.add(node)
+                pending += (earlier for earlier, _ in node.next_functions)
+        leaves = {id(node.variable) for node in ran if hasattr(node, "variable")}
+        for value, node in self.nodes.items():
+            value.is_reached = id(node) in leaves if isinstance(node, torch.Tensor) else node in ran
+        for _, parameter in self.weights.values():
+            parameter.grad = None
+        try:
+            torch.autograd.backward(roots, [torch.ones_like(root) for root in roots])
+        except (RuntimeError, NotImplementedError):  # the code has run backward() itself, or meta can't
+            for weight, parameter in self.weights.values():
+                weight.has_grad = id(parameter) in leaves
+        else:
+            for weight, parameter in self.weights.values():
+                weight.has_grad = parameter.grad is not None
+
+
+def _is_number(value):
+    items = value if type(value) is tuple and 0 < len(value) <= 8 else [value]
+    return all(type(item) in (int, float, bool) for item in items)
+
+
+def _name_of(function, keywords):
+    """Give a function's plain name, and whether it writes to its first tensor."""
+    name = getattr(function, "__name__", "").partition(".")[0]
+    if name == "__get__":
+        return function.__self__.__name__, False
+    if name.startswith("__"):
+        name = name.strip("_")
+        is_in_place = name[0] == "i" and name[1:] in OPERATORS
+        if name[0] in "ir" and name[1:] in OPERATORS:
+            name = name[1:]
+        return name.replace("truediv", "div"), is_in_place or name == "setitem"
+    is_in_place = name.endswith("_") and name != "requires_grad_"
+    return name.strip("_"), is_in_place or keywords.get("inplace") is True
+
+
+def _authors_line():
+    frame = sys._getframe(2)
+    while frame.f_back and (
+        frame.f_code.co_filename.startswith(NOT_THE_AUTHORS)
+        or frame.f_code.co_name in ("<listcomp>", "<genexpr>", "<dictcomp>", "<lambda>")
+    ):
+        frame = frame.f_back
+    file = frame.f_code.co_filename
+    return linecache.getline(file, _first_lines(file).get(frame.f_lineno, frame.f_lineno)).strip()
+
+
+@functools.cache
+def _first_lines(file):
+    """Give the first line of the innermost statement on each line."""
+    firsts = {}
+    for node in ast.walk(ast.parse("".join(linecache.getlines(file)))):
+        if isinstance(node, ast.stmt):
+            firsts |= dict.fromkeys(range(node.lineno, node.end_lineno + 1), node.lineno)
+    return firsts
