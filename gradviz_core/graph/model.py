@@ -265,17 +265,3 @@ class ExampleGraph(Graph, frozen=True):
     line: str = ""  # the line of the example at which it failed
     message: str = ""  # the name under which this machine keeps the error's message, which may be private
     may_pass: bool = False  # The error may be the machine's.
-
-
-_STATES: dict[SavedState, str] = {
-    "kept": "",
-    "freed": "freed by backward",
-    "changed": "changed in place",
-    "unsure": "may have changed in place",
-    "hooked": "held by a hook",
-}
-
-
-def state_text(state: SavedState, kind: NodeKind) -> str:
-    # A leaf or an output lives on: only the operation has let go of it.
-    return ("reference " if state == "freed" and kind != "saved" else "") + _STATES[state]

@@ -2,17 +2,22 @@
 
 import html
 import re
-from typing import NamedTuple, get_args
+from typing import NamedTuple
 
-from ..graph.model import SavedState, Shape, state_text
+from ..graph.model import SavedState, Shape
 
 _BREAK = re.compile(r"\\[nlr]")
 _ENTITY = re.compile(r"&#?\w{1,8};")
 _SHAPE = re.compile(r"\(([^()]*+)\)|torch\.Size\(\[([^()\]]*+)\]\)")
 _SIZE = re.compile(r"([0-9]{1,19})L?|[a-z][0-9]{1,9}")  # "L" from Python 2; "j1" is a symbolic size
 _UNSIGNED = re.compile(r"(?<![\w.])[0-9]{19,20}(?![\w.])")
+# What our make_dot() writes or has written. Files keep these words, however a picture comes to put it.
 _STATES: dict[str, SavedState] = {
-    state_text(state, kind): state for state in get_args(SavedState) for kind in ("saved", "leaf")
+    "freed by backward": "freed",
+    "reference freed by backward": "freed",
+    "changed in place": "changed",
+    "may have changed in place": "unsure",
+    "held by a hook": "hooked",
 }
 
 

@@ -1,6 +1,6 @@
 """The words that both kinds of picture use."""
 
-from ...graph.model import Cut, Mark, SourceLine
+from ...graph.model import Cut, Mark, NodeKind, SavedState, SourceLine
 from ..facts.sharing import Sharing
 from .parts import Detail
 
@@ -19,7 +19,13 @@ MARKS: dict[Mark, str] = {
     "in-place": "in-place change of a view",
     "detached": "gradient stops here",
 }
-
+_STATES: dict[SavedState, str] = {
+    "kept": "",
+    "freed": "freed by backward",
+    "changed": "changed in place",
+    "unsure": "may have changed in place",
+    "hooked": "held by a hook",
+}
 
 TIMES = "\N{MULTIPLICATION SIGN}"
 _NAME_CHARS, _LINE_CHARS = 60, 120
@@ -37,6 +43,11 @@ def shortened(name: str) -> str:
 
 def line_detail(line: SourceLine) -> Detail:
     return Detail(line.file or "line", truncated(line.text.strip(), _LINE_CHARS))
+
+
+def state_text(state: SavedState, kind: NodeKind) -> str:
+    # A leaf or an output lives on: only the operation has let go of it.
+    return ("reference " if state == "freed" and kind != "saved" else "") + _STATES[state]
 
 
 def sharing_text(sharing: Sharing) -> str:

@@ -14,8 +14,8 @@ from batches import run_cases
 from geometry import box, extent, faults, has_curves, middle, parsed, words
 from gradviz_core.config.options import Options
 from gradviz_core.drawing.layout.common_ranks import common_ranks
+from gradviz_core.drawing.layout.diagram import Diagram, DiagramBox, DiagramEdge
 from gradviz_core.drawing.renderer import Renderer
-from gradviz_core.drawing.scene.parts import Box, Scene, SceneEdge
 
 FUNCTIONS = (
     "sin cos exp tanh sigmoid abs neg erf atan sinh cosh asinh expm1 erfc sinc log1p sqrt tan log acos"
@@ -207,7 +207,7 @@ def test_in_opposite_orders_the_box_that_all_have_is_level(graphs, draw, way):
 
 
 def test_a_box_that_moved_past_the_others_is_the_only_one_off_level():
-    chain = Scene((Box("op", ()),) * 4, tuple(SceneEdge(at, at + 1) for at in range(3)))
+    chain = Diagram((DiagramBox((56, 28)),) * 4, tuple(DiagramEdge(at, at + 1) for at in range(3)))
     steps = [[{(step, 0)} for step in order] for order in ((0, 1, 2, 3), (1, 2, 3, 0))]
     (first, second), _ = common_ranks([chain, chain], steps, is_upright=True)
     assert first[1:] == second[:3]

@@ -13,6 +13,7 @@ from gradviz_core.drawing.fit import Fitter
 from gradviz_core.drawing.folding.derived import origins_of
 from gradviz_core.drawing.layout.dot.graphviz_client import GraphvizClient
 from gradviz_core.drawing.models.folding.detail import ModelChoice
+from gradviz_core.drawing.nesting import outlines_around
 from gradviz_core.drawing.renderer import Renderer
 from gradviz_core.drawing.subject import Subject
 from gradviz_core.errors import GradvizError
@@ -88,7 +89,8 @@ class Drawn:
             drawn, members = folded.full, [[index] for index in range(len(folded.full.nodes))]
         else:
             drawn, members = folded.full, [box.members for box in folded.nodes]
-        origins, around = origins_of(drawn), self.scene.nesting()
+        origins = origins_of(drawn)
+        around = outlines_around(outline.parent for outline in self.scene.outlines)
         self.parts = [*self.scene.boxes, *self.scene.outlines]
         self.nodes = [set() for _ in self.parts]
         for number, box in enumerate(self.scene.boxes):

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 from gradviz_core.config.options import Options
 from gradviz_core.drawing.about import description
+from gradviz_core.drawing.dot_export import exported
 from gradviz_core.drawing.fit import Fitter
 from gradviz_core.drawing.layout.dot.graphviz_client import GraphvizClient
-from gradviz_core.drawing.layout.dot.writer import to_dot
 from gradviz_core.drawing.subject import Subject, with_modules
 from gradviz_core.errors import GradvizError
 from gradviz_core.graph import serialize
@@ -125,7 +125,7 @@ def test_a_changed_file_is_refused_or_can_be_drawn(text, tables):
             drawn = with_modules(graph)
             subject = Subject.of(drawn, Selector(drawn), options, is_inferred=drawn is not graph)
             scene = Fitter(GraphvizClient(), options).scene_of(subject)
-            assert to_dot(scene, "down", styled=True).count(" id=e") == len(scene.edges)
+            assert exported(scene, "down").count(" id=e") == len(scene.edges)
         outcomes["drawn"] += 1
 
     check()

@@ -3,6 +3,7 @@
 import codecs
 from collections import Counter
 from contextlib import suppress
+from typing import get_args
 
 import pygraphviz
 import pytest
@@ -14,10 +15,12 @@ from hypothesis import strategies as st
 from batches import block, picture, run
 from gradviz_core import make_dot
 from gradviz_core.api.cli import main
+from gradviz_core.drawing.scene.wording import state_text
 from gradviz_core.errors import GradvizError, Place
 from gradviz_core.graph import serialize
-from gradviz_core.graph.model import Edge, Graph, Node
+from gradviz_core.graph.model import Edge, Graph, Node, SavedState
 from gradviz_core.torchviz import reader
+from gradviz_core.torchviz.labels import read_label
 from gradviz_core.torchviz.reader import read_torchviz
 
 TODAY = """\
@@ -77,6 +80,12 @@ PASTED = {
 @pytest.mark.parametrize("case", PASTED)
 def test_however_it_was_pasted(case):
     assert read_torchviz(PASTED[case]) == TODAY_READ
+
+
+@pytest.mark.parametrize("state", get_args(SavedState))
+def test_each_state_that_a_picture_writes_is_read_back(state):
+    for kind in ("saved", "leaf"):
+        assert read_label(f"x\n(2)\n{state_text(state, kind)}").state == state
 
 
 def test_the_oldest_form():

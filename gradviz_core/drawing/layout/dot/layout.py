@@ -40,8 +40,8 @@ class DotLayouts:
         crossed = ranks_crossed(diagram)
         if len(diagram.boxes) > _MOST_BOXES or crossed > _MOST_ROWS_PASSED:
             raise LayoutError(
-                f"A picture of {len(diagram.boxes):,} boxes and {len(diagram.edges):,} edges is too large to lay "
-                'out. Set "detail" to "auto", which folds it, or draw one module with "focus".'
+                f"A picture of {len(diagram.boxes):,} boxes and {len(diagram.edges):,} edges is too large "
+                'to lay out. Set "detail" to "auto", which folds it, or draw one module with "focus".'
             )
         if crossed <= _MOST_RANKS_CROSSED:
             with suppress(LayoutError):

@@ -5,11 +5,11 @@ from collections import defaultdict
 from msgspec.structs import replace
 
 from ....config.options import Options
-from ....graph.model import Edge, Graph, Node, state_text
+from ....graph.model import Edge, Graph, Node
 from ...scene.labels import Label
 from ...scene.number_format import shape_text
 from ...scene.parts import Box, Scene, SceneEdge
-from ...scene.wording import MARKS, truncated
+from ...scene.wording import MARKS, state_text, truncated
 
 
 def classic_scene(graph: Graph, options: Options, *, exact: bool = False) -> Scene:

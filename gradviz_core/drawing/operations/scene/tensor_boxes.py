@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
 from ....config.options import Options
-from ....graph.model import Edge, SavedState, state_text
+from ....graph.model import Edge, SavedState
 from ....graph.op_names import holds_nan
 from ....picture.text import listing
 from ...facts.graph_index import GraphIndex
@@ -13,7 +13,7 @@ from ...scene import value_labels
 from ...scene.labels import Label
 from ...scene.number_format import shapes_text
 from ...scene.parts import Box, Detail, Variant
-from ...scene.wording import MARKS, shortened, truncated
+from ...scene.wording import MARKS, shortened, state_text, truncated
 from ..folding.folded import FoldedNode
 
 

@@ -14,7 +14,6 @@ from gradviz_core.config.options import Options
 from gradviz_core.drawing.facts.graph_index import GraphIndex, numel
 from gradviz_core.drawing.models.folding.loops import is_recurrence
 from gradviz_core.drawing.models.scene.scene import ModelScene
-from gradviz_core.drawing.operations.folding.choice import Choice
 from gradviz_core.drawing.operations.scene.default_theme import auto_scene
 from gradviz_core.drawing.renderer import Renderer
 from gradviz_core.drawing.subject import Subject, with_modules
@@ -158,7 +157,7 @@ def test_each_parameter_is_counted_once(models):
 def test_a_box_that_uses_a_parameter_of_another_says_so(operations):
     for graph, saved in operations:
         graph_index, box = GraphIndex(graph.full), box_of(part.members for part in graph.nodes)
-        scene = auto_scene(Choice(graph), graph_index, Options(show_saved=saved))
+        scene = auto_scene(graph, graph_index, Options(show_saved=saved))
         for edge in (edge for edge in graph.full.edges if edge.kind == "flow"):
             tail, source = graph.nodes[box[edge.tail]], graph.full.nodes[edge.tail]
             is_inside = (
