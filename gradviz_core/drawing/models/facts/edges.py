@@ -211,7 +211,7 @@ class ModelEdges:
             return ""
         (variable,) = variables
         is_said = any(variable in name for name in (box.path, *box.variables, *box.weights))
-        if not box.series:
+        if not box.series and not box.sign:  # a circle has no room for a name
             is_said |= variables == box.description.variables or variable == _name_of(box)
         return "" if is_said else variable
 
