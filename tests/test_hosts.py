@@ -171,7 +171,7 @@ def test_notes_take_markup_and_one_that_names_nothing_fails_every_strict_build(t
     for _ in range(2):
         done = site.build("-W", "--keep-going") if host == "sphinx" else site.build("--strict")
         assert done.status != 0
-        assert re.search(r'index\.\w+:4.*"notes" names "epx".*Near names: ExpBackward0', done.warnings)
+        assert re.search(r'index\.\w+:4.*"notes" names "epx".*Near names: exp', done.warnings)
     assert host == "sphinx" or site.build().status == 0
     first, second = site.page().select("figure.gradviz li.gradviz-note")
     assert (first.text.strip(), first.em.text) == ("It is steep, and <b>grows</b>.", "steep")

@@ -7,13 +7,13 @@ from typing import Literal, NamedTuple
 
 from .model import ForwardPass, Graph, Name
 from .op_names import names_of_operation, plain_name, short_name
-from .patterns import Names
+from .patterns import ThingNames
 from .selection import Selection
 
 
 class Thing(NamedTuple):
     kind: Literal["module", "tensor", "variable", "operation"]  # a variable's tensor is the result of a call
-    names: Names
+    names: ThingNames
     selection: Selection
 
     @property
@@ -87,7 +87,7 @@ class Catalogue:
         for index, call in enumerate(self._calls):
             calls_of[call.name, call.kind].add(index)
         for (path, class_name), calls in calls_of.items():
-            yield Thing("module", Names(self._paths(path), class_name), Selection(calls=calls))
+            yield Thing("module", ThingNames(self._paths(path), class_name), Selection(calls=calls))
 
     def _tensors_and_variables(self) -> Iterator[Thing]:
         nodes, tensors = self._graph.nodes, self._labelled_tensors()
@@ -98,10 +98,10 @@ class Catalogue:
             if maker.nodes and name in tensors:
                 # An operation that saved the tensor only keeps it.
                 tensors[name].nodes = {index for index in tensors[name].nodes if nodes[index].kind != "saved"}
-            yield Thing("variable", Names((name,)), maker)
+            yield Thing("variable", ThingNames((name,)), maker)
         for path, parts in tensors.items():
             if selection := parts.selection():
-                yield Thing("tensor", Names(self._paths(path)), selection)
+                yield Thing("tensor", ThingNames(self._paths(path)), selection)
 
     def _labelled_tensors(self) -> dict[str, _Parts]:
         """Give the tensors that have a name in the graph itself, by that name."""
@@ -181,7 +181,7 @@ class Catalogue:
             if node.kind == "op":
                 nodes_of[node.name].add(index)
         for name, nodes in nodes_of.items():
-            yield Thing("operation", Names(words=names_of_operation(name)), Selection(nodes))
+            yield Thing("operation", ThingNames(words=names_of_operation(name)), Selection(nodes))
         functions: dict[str, _Parts] = defaultdict(_Parts)
         for index, call in enumerate(self._forward.calls):
             functions[call.name].forward_calls.add(index)
@@ -190,7 +190,7 @@ class Catalogue:
             functions["linear"].nodes = linear
         for name, parts in functions.items():
             words = tuple(dict.fromkeys([plain_name(name), name]))
-            yield Thing("operation", Names(words=words), parts.selection())
+            yield Thing("operation", ThingNames(words=words), parts.selection())
 
     def _linear_nodes(self) -> set[int]:
         """Give the products with a transposed leaf, which is what linear() leaves in an export."""
@@ -210,4 +210,4 @@ class Catalogue:
         holders = {path.rpartition(".")[0] for path in known} if unknown else set()
         for path in unknown:
             if path not in holders:
-                yield Thing("tensor", Names((path,)), Selection())
+                yield Thing("tensor", ThingNames((path,)), Selection())

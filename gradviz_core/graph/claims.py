@@ -13,7 +13,7 @@ from . import torch_operations
 from .catalogue import Thing
 from .model import Cut, ForwardPass, Graph
 from .op_names import is_reentrant_checkpoint, names_of_operation
-from .patterns import Matcher, Names
+from .patterns import Matcher, ThingNames
 from .select import Selector
 from .selection import Selection
 
@@ -168,7 +168,7 @@ class _Checker:
 def _title(thing: Thing, pattern: str) -> str:
     """Give the path by which a pattern picked something that has several."""
     paths = thing.names.paths
-    picked = Matcher([Names((path,)) for path in paths]).matches(pattern) if len(paths) > 1 else []
+    picked = Matcher([ThingNames((path,)) for path in paths]).matches(pattern) if len(paths) > 1 else []
     return paths[picked[0]] if picked else thing.title
 
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 _SUBSCRIPT = re.compile(r"""\[(?:([0-9]+)|'([^']*)'|"([^"]*)")\]""")
 
 
-class Names(NamedTuple):
+class ThingNames(NamedTuple):
     """What one module, tensor or kind of operation is called."""
 
     paths: tuple[str, ...] = ()  # the author's own, the usual one first
@@ -34,7 +34,7 @@ def dotted(path: str) -> str:
 
 
 class Matcher:
-    def __init__(self, things: Sequence[Names]) -> None:
+    def __init__(self, things: Sequence[ThingNames]) -> None:
         modules = {path for names in things if names.class_name is not None for path in names.paths}
         self._things = things
         self._own = [list(_own_names(names, modules)) for names in things]
@@ -50,20 +50,20 @@ class Matcher:
             name = name.lower()
             return name in lowered or any(fnmatchcase(name, glob) for glob in lowered)
 
-        def is_own_name(names: Names, own: list[str]) -> bool:
+        def is_own_name(names: ThingNames, own: list[str]) -> bool:
             return not spellings.isdisjoint(own)
 
-        def is_operation(names: Names, own: list[str]) -> bool:
+        def is_operation(names: ThingNames, own: list[str]) -> bool:
             # "lstm" is both the function and the class that calls it.
             return pattern in names.words or (pattern in operations and _is_class(names, pattern))
 
-        def fits_own_name(names: Names, own: list[str]) -> bool:
+        def fits_own_name(names: ThingNames, own: list[str]) -> bool:
             return any(map(fits, own))
 
-        def fits_operation(names: Names, own: list[str]) -> bool:
+        def fits_operation(names: ThingNames, own: list[str]) -> bool:
             return any(map(fits, names.words))
 
-        def ends_class(names: Names, own: list[str]) -> bool:
+        def ends_class(names: ThingNames, own: list[str]) -> bool:
             return bool(pattern) and (names.class_name or "").endswith(class_ending)
 
         operations = {word for names in self._things for word in names.words}
@@ -72,15 +72,15 @@ class Matcher:
                 return picked
         return []
 
-    def _picked_by(self, rule: Callable[[Names, list[str]], bool]) -> list[int]:
+    def _picked_by(self, rule: Callable[[ThingNames, list[str]], bool]) -> list[int]:
         return [index for index, names in enumerate(self._things) if rule(names, self._own[index])]
 
 
-def _is_class(names: Names, word: str) -> bool:
+def _is_class(names: ThingNames, word: str) -> bool:
     return (names.class_name or "").lower() == word.lower()
 
 
-def _own_names(names: Names, modules: Set[str]) -> Iterator[str]:
+def _own_names(names: ThingNames, modules: Set[str]) -> Iterator[str]:
     """Give a thing's class, and the endings of its paths and of the paths that stand for it."""
     if names.class_name:
         yield names.class_name

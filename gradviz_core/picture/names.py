@@ -13,7 +13,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from ..graph.patterns import Matcher, Names
+from ..graph.patterns import Matcher, ThingNames
 from .model import Picture
 
 
@@ -77,7 +77,9 @@ def matching_rows(pattern: str, names: str) -> list[NameRow]:
 def _matcher_of(names: str) -> tuple[list[NameRow], Matcher]:
     rows = [row for _, row in all_rows(names)]
     other_paths: dict[str, list[str]] = next(iter(json.loads(names or "[[]]")[-1][3:]), {})
-    things = [Names((row.path, *other_paths.get(row.path, ())), row.kind, tuple(row.words)) for row in rows]
+    things = [
+        ThingNames((row.path, *other_paths.get(row.path, ())), row.kind, tuple(row.words)) for row in rows
+    ]
     return rows, Matcher(things)
 
 

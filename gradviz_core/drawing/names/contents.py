@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from ...graph.model import Call, Graph
 from ...graph.op_names import names_of_operation
-from ...graph.patterns import Names
+from ...graph.patterns import ThingNames
 from ...graph.select import Selector
 from ...graph.selection import Selection
 from ..folding.derived import Stub, origins_of
@@ -28,7 +28,7 @@ class Contents:
     calls: set[int | None] = field(default_factory=set)  # the innermost module call of each operation
     tensors: set[str] = field(default_factory=set)
     variables: set[str] = field(default_factory=set)
-    operations: set[Names] = field(default_factory=set)
+    operations: set[ThingNames] = field(default_factory=set)
     own: Sequence[int] = ()  # the module calls that the box stands for
     step: str = ""
     is_drawn: bool = True  # the box's inner picture shows this step
@@ -62,7 +62,7 @@ class Contents:
         """
         for node in map(graph.nodes.__getitem__, nodes):
             if node.kind == "op":
-                self.operations.add(Names(words=names_of_operation(node.name)))
+                self.operations.add(ThingNames(words=names_of_operation(node.name)))
             elif node.name and not isinstance(node, Stub):
                 self.tensors.update(node.name.split(", "))
 

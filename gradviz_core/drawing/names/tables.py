@@ -8,7 +8,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from ...graph.model import Call
-from ...graph.patterns import Names
+from ...graph.patterns import ThingNames
 from ...picture.names import Fold, NameRow
 from ..fit import Fitted
 from ..folding.naming import without_numbers
@@ -60,7 +60,7 @@ class NameTable:
         # These three include all that is in its folds.
         self.paths: dict[str, str | None] = {}
         self.variables: set[str] = set()
-        self.pathless: set[Names] = set()  # operations, and modules that nothing holds
+        self.pathless: set[ThingNames] = set()  # operations, and modules that nothing holds
         self._rows: dict[NameRow, None] = {}
         self._boxes: dict[int, dict[int, bool]] = defaultdict(dict)  # by call, with whether it is left out
         self._holders: dict[int | None, int] = {}  # by call: the first box with any of it
@@ -129,7 +129,7 @@ class NameTable:
         paths |= dict.fromkeys(sorted(contents.tensors))
         variables = contents.variables
         pathless = contents.operations | {
-            Names(class_name=call.kind) for call in modules if call.kind and not call.name
+            ThingNames(class_name=call.kind) for call in modules if call.kind and not call.name
         }
         self.paths |= paths
         self.paths.pop("", None)

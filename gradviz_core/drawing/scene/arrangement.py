@@ -32,13 +32,13 @@ class Widths(NamedTuple):
         return sum(part + _SPACE for part in parts if part) - _SPACE + _PADDING + self.margin
 
 
-class Place(NamedTuple):
+class LabelPlace(NamedTuple):
     row: int
     x: int  # from the box's left. A name's is from its right
 
 
 class Arrangement(NamedTuple):
-    places: list[Place]  # of the title, the setting, the name and then the rest
+    places: list[LabelPlace]  # of the title, the setting, the name and then the rest
     rows: int
     size: tuple[int, int]
 
@@ -46,7 +46,7 @@ class Arrangement(NamedTuple):
 def arranged(widths: Widths, width: float) -> Arrangement:
     """Give the arrangement that comes nearest to that width."""
     title, setting, name = widths[:3]
-    beside, below = Place(0, _PADDING + title + _SPACE), Place(1, _PADDING)
+    beside, below = LabelPlace(0, _PADDING + title + _SPACE), LabelPlace(1, _PADDING)
     if widths.needed_for(title, setting, name) <= width:
         setting_place, name_row = beside, 0
     elif widths.needed_for(title, setting) <= width:
@@ -55,9 +55,9 @@ def arranged(widths: Widths, width: float) -> Arrangement:
         setting_place, name_row = below, 0
     else:
         setting_place, name_row = below, 1 if widths.needed_for(setting, name) <= width else 2
-    places = [Place(0, _PADDING), setting_place, Place(name_row, widths.margin)]
+    places = [LabelPlace(0, _PADDING), setting_place, LabelPlace(name_row, widths.margin)]
     first = 1 + max((place.row for place, part in zip(places, widths[:3], strict=True) if part), default=0)
-    places += (Place(first + row, _PADDING) for row in range(len(widths.rest)))
+    places += (LabelPlace(first + row, _PADDING) for row in range(len(widths.rest)))
     rows = first + len(widths.rest)
     height = _TAG_HEIGHT if widths.is_tag else rows * LABEL_HEIGHT + 6
     return Arrangement(places, rows, (_width_of(widths, places), height))
@@ -72,7 +72,7 @@ def wraps_of(widths: Widths) -> tuple[tuple[int, tuple[int, int]], ...]:
     return tuple((limit, arranged(widths, limit).size) for limit in limits)
 
 
-def _width_of(widths: Widths, places: list[Place]) -> int:
+def _width_of(widths: Widths, places: list[LabelPlace]) -> int:
     title, setting, name, *rest = places
     from_left = [(title, widths.title), (setting, widths.setting)]
     from_left = [(place, part) for place, part in from_left if part] + list(

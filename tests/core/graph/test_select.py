@@ -5,7 +5,7 @@ import pytest
 from batches import run_cases
 from gradviz_core.errors import GradvizError
 from gradviz_core.graph import claims
-from gradviz_core.graph.patterns import Matcher, Names
+from gradviz_core.graph.patterns import Matcher, ThingNames
 from gradviz_core.graph.select import Selector
 
 CASES = {
@@ -100,13 +100,13 @@ def test_an_option_that_needs_a_module_says_what_its_pattern_means_instead(graph
 
 
 THINGS = [
-    Names(("net.blocks.0",), "BertAttention"),
-    Names(("net.blocks.0.rnn", "cell"), "LSTM"),
-    Names(("net.blocks.0.rnn.weight",)),
-    Names(("net.heads.cls",), "Linear"),
-    Names(("outs[0]",)),
-    Names(words=("lstm",)),
-    Names(words=("MulBackward0", "Mul", "mul")),
+    ThingNames(("net.blocks.0",), "BertAttention"),
+    ThingNames(("net.blocks.0.rnn", "cell"), "LSTM"),
+    ThingNames(("net.blocks.0.rnn.weight",)),
+    ThingNames(("net.heads.cls",), "Linear"),
+    ThingNames(("outs[0]",)),
+    ThingNames(words=("lstm",)),
+    ThingNames(words=("MulBackward0", "Mul", "mul")),
 ]
 
 

@@ -11,7 +11,7 @@ from msgspec import Struct
 from ...folding.layer_kinds import LayerKind, kind_of_class, kind_of_operation
 from ...folding.spans import Span, has_modules
 from ..folding.units import ModelUnits, Unit
-from .settings import Settings, Widths, settings_of, widths_of
+from .settings import LayerSettings, Widths, settings_of, widths_of
 
 _NAMELESS = ("", "Sequential")
 
@@ -26,7 +26,7 @@ class Word(NamedTuple):
 class Description(Struct, frozen=True, kw_only=True):
     kind: LayerKind = ""
     is_layer: bool = True  # it holds no modules
-    settings: Settings = Settings()
+    settings: LayerSettings = LayerSettings()
     variables: tuple[str, ...] = ()  # that it is to go by
 
 
@@ -43,7 +43,7 @@ class Parts:
         return map(self._describe, self._row)
 
 
-class Repeat(NamedTuple):
+class RepeatedBlock(NamedTuple):
     """Like blocks that make up much of a span, however deep they lie."""
 
     block: str | Parts  # their class, or what is in one that has none of its own
@@ -54,7 +54,7 @@ class Operation(Description, frozen=True):
     word: Word
 
 
-class Statement(Description, frozen=True):
+class Assignment(Description, frozen=True):
     words: Sequence[Word]
 
 
@@ -62,9 +62,9 @@ class Function(Description, frozen=True):
     name: str
 
 
-class Module(Description, frozen=True):
+class NamedModule(Description, frozen=True):
     class_name: str
-    repeats: Sequence[Repeat] = ()  # the most telling first
+    repeats: Sequence[RepeatedBlock] = ()  # the most telling first
 
 
 class Series(Description, frozen=True):
@@ -78,7 +78,7 @@ class Group(Description, frozen=True):
     form: Literal["", "Sequential", "module", "residual"]
     parts: Parts
     size: int  # in operations
-    repeats: Sequence[Repeat]
+    repeats: Sequence[RepeatedBlock]
     main_layer: tuple[Description, int] | None  # the one that it has most often, if more than once
 
 
@@ -107,7 +107,7 @@ class Describer:
             return self.of(row[0])
         if span.kind == "statement":
             words = [self.word(units.sequence[child.start]) for child in row]
-            return Statement(words, variables=units.sequence[row[-1].start].variables)
+            return Assignment(words, variables=units.sequence[row[-1].start].variables)
         return self._group(span)
 
     def _part(self, span: Span) -> Description:
@@ -122,17 +122,19 @@ class Describer:
             return Operation(self.word(unit), kind=kind, settings=self._settings(span, kind))
         return Operation(self.word(unit), variables=unit.variables)
 
-    def _layer(self, span: Span) -> Module:
+    def _layer(self, span: Span) -> NamedModule:
         kind = self._kind(span)
         settings = self._heads(span) if kind == "attention" else self._settings(span, kind)
-        return Module(self._units.class_of(span), kind=kind, settings=settings)
+        return NamedModule(self._units.class_of(span), kind=kind, settings=settings)
 
-    def _block(self, span: Span) -> Module:
+    def _block(self, span: Span) -> NamedModule:
         class_name, recorded = self._units.class_of(span), self._recorded(span)
         kind = kind_of_class(class_name)
 
-        def block(kind: LayerKind, settings: Settings, repeats: Sequence[Repeat] = ()) -> Module:
-            return Module(class_name, repeats, kind=kind, is_layer=False, settings=settings)
+        def block(
+            kind: LayerKind, settings: LayerSettings, repeats: Sequence[RepeatedBlock] = ()
+        ) -> NamedModule:
+            return NamedModule(class_name, repeats, kind=kind, is_layer=False, settings=settings)
 
         if kind == "attention":
             if not self._repeats(span):
@@ -141,12 +143,12 @@ class Describer:
         if kind and (settings := settings_of(kind, "", recorded)):
             return block(kind, settings)
         if experts := recorded.get("num_experts"):
-            return block(kind, Settings(experts=experts))
+            return block(kind, LayerSettings(experts=experts))
         layers = list(map(self.of, span.children)) if len(span.children) <= 3 else []
         main = [layer for layer in layers if layer.kind in ("conv", "linear")]
         if len(main) == 1 and all(layer.kind and layer.is_layer for layer in layers):
             return block(main[0].kind, main[0].settings)  # with its norm and activation
-        return block(kind, Settings(widths=self._widths(span)), self._repeats(span))
+        return block(kind, LayerSettings(widths=self._widths(span)), self._repeats(span))
 
     def _group(self, span: Span) -> Group:
         row = span.children
@@ -156,7 +158,7 @@ class Describer:
         elif span.kind != "piece" and any(child.is_sum and len(child.inputs) > 1 for child in row[-2:]):
             form = "residual"
         main_layer = self._main_layer(row) if form else None
-        settings = Settings(widths=self._widths(span))
+        settings = LayerSettings(widths=self._widths(span))
         parts = Parts(row, self._part)
         return Group(
             form, parts, span.size, self._repeats(span), main_layer, is_layer=False, settings=settings
@@ -173,7 +175,7 @@ class Describer:
     def _recorded(self, span: Span) -> dict[str, str]:
         return dict(self._units.setup_of(self._units.module_of(span)).settings)
 
-    def _settings(self, span: Span, kind: LayerKind) -> Settings:
+    def _settings(self, span: Span, kind: LayerKind) -> LayerSettings:
         units, recorded = self._units, self._recorded(span)
         weights = []
         if not widths_of(recorded):
@@ -196,7 +198,7 @@ class Describer:
             return by_class
         return kinds[0]
 
-    def _heads(self, span: Span) -> Settings:
+    def _heads(self, span: Span) -> LayerSettings:
         """Give an attention's heads: from its settings, from one inside it, or from the shape of its
         result.
         """
@@ -207,10 +209,10 @@ class Describer:
                 return settings
         for unit in self._units.within(span):
             if unit.name == "scaled_dot_product_attention" and unit.shape and len(unit.shape) == 4:
-                return Settings(heads=str(unit.shape[1]))
-        return Settings()
+                return LayerSettings(heads=str(unit.shape[1]))
+        return LayerSettings()
 
-    def _repeats(self, span: Span) -> list[Repeat]:
+    def _repeats(self, span: Span) -> list[RepeatedBlock]:
         """Give the blocks of a list that make up over a third of a span, and then those of its main part."""
         units = self._units
         if units.class_of(span) not in _NAMELESS and not has_modules(span):
@@ -224,12 +226,12 @@ class Describer:
                 else class_name
             )
             alike.setdefault(key, []).append(block)
-        repeats: list[Repeat] = []
+        repeats: list[RepeatedBlock] = []
         for blocks in sorted(alike.values(), key=_total_size, reverse=True):
             if len(blocks) > 1 and 3 * _total_size(blocks) > span.size:
                 if (class_name := units.class_of(blocks[0])) not in _NAMELESS:
-                    return [*repeats, Repeat(class_name, len(blocks))]
-                repeats.append(Repeat(Parts(blocks[0].children, self._part), len(blocks)))
+                    return [*repeats, RepeatedBlock(class_name, len(blocks))]
+                repeats.append(RepeatedBlock(Parts(blocks[0].children, self._part), len(blocks)))
         largest = max(span.children, key=lambda child: child.size)
         return (
             repeats + self._repeats(largest) if largest.children and 2 * largest.size > span.size else repeats
@@ -277,9 +279,9 @@ def _likeness(description: Description) -> Hashable:
     match description:
         case Operation(word=word):
             return description.variables or word.function
-        case Statement(words=words):
+        case Assignment(words=words):
             return description.variables or tuple(word.function for word in words)
-        case Function(name=name) | Module(class_name=name):
+        case Function(name=name) | NamedModule(class_name=name):
             return name
         case Series(step=step, count=count):
             return _likeness(step), count

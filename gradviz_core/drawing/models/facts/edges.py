@@ -15,7 +15,7 @@ from ...folding.regions import Steps
 from ..folding.folded import FoldedModel, ModelBox, ModelEdge
 from ..folding.loops import is_recurrence
 from .boxes import BoxFacts
-from .descriptions import Function, Module
+from .descriptions import Function, NamedModule
 
 _TALLEST_STACK = 9
 _TALL_STACK = 7  # from here on, the next layer with weights begins a new one
@@ -218,7 +218,7 @@ class ModelEdges:
 
 def _name_of(box: BoxFacts) -> str:
     match box.description:
-        case Function(name=name) | Module(class_name=name):
+        case Function(name=name) | NamedModule(class_name=name):
             return name
     return ""
 

@@ -19,7 +19,7 @@ _HEADS = re.compile(r"(n|num)_?(attention_)?heads?|heads")
 Widths = tuple[str, str]  # in and out, as recorded
 
 
-class Settings(Struct, frozen=True):
+class LayerSettings(Struct, frozen=True):
     """Each is empty if it is not known, or is what a reader would take for granted."""
 
     kernel: tuple[int, ...] = ()
@@ -39,7 +39,7 @@ class Settings(Struct, frozen=True):
         return self != _NONE
 
 
-_NONE = Settings()
+_NONE = LayerSettings()
 
 
 def widths_of(recorded: Mapping[str, str]) -> Widths | None:
@@ -48,10 +48,12 @@ def widths_of(recorded: Mapping[str, str]) -> Widths | None:
 
 def settings_of(
     kind: LayerKind, class_name: str, recorded: Mapping[str, str], weights: Sequence[Shape | None] = ()
-) -> Settings:
+) -> LayerSettings:
     """Give a layer's settings from those that were recorded, and else from the shapes of its weights."""
     if kind == "attention":
-        return Settings(heads=next((value for name, value in recorded.items() if _HEADS.fullmatch(name)), ""))
+        return LayerSettings(
+            heads=next((value for name, value in recorded.items() if _HEADS.fullmatch(name)), "")
+        )
     widths, kernel, first_sizes = (
         widths_of(recorded),
         _sizes(recorded.get("kernel_size", "")),
@@ -72,7 +74,7 @@ def settings_of(
     dilation = _one_or_all(_sizes(recorded.get("dilation", "1")))
     groups = recorded.get("groups", "1") if kind == "conv" else "1"
     layers = recorded.get("num_layers", "1") if kind == "recurrent" else "1"
-    return Settings(
+    return LayerSettings(
         kernel=kernel,
         stride=() if stride == usual_stride else stride,
         dilation=() if dilation == (1,) else dilation,

@@ -6,13 +6,13 @@ from ...scene.number_format import count_text, least_to_most, part_text
 from ...scene.wording import TIMES
 from ..facts.parameters import ParameterCount
 from ..facts.series import SeriesFacts, StepCount
-from ..facts.settings import Settings
+from ..facts.settings import LayerSettings
 
 _ARROW = "\N{RIGHTWARDS ARROW}"
 _ORDINALS = {2: "second", 3: "third", 4: "fourth", 5: "fifth", 6: "sixth", 7: "seventh", 8: "eighth"}
 
 
-def settings_text(settings: Settings) -> str:
+def settings_text(settings: LayerSettings) -> str:
     parts = []
     if settings.kernel:
         kernel = _sizes_text(settings.kernel) if len(settings.kernel) > 1 else f"kernel {settings.kernel[0]}"

@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 from ...scene.wording import TIMES, truncated
 from ..facts.descriptions import (
+    Assignment,
     Description,
     Function,
     Group,
-    Module,
+    NamedModule,
     Operation,
-    Repeat,
+    RepeatedBlock,
     Series,
-    Statement,
     Word,
 )
 from .numbers import settings_text
@@ -62,12 +62,12 @@ class Titles:
                 return Titled(variables, Phrase(self.word(word)))
             case Operation(word=word):
                 return Titled(Phrase(self.word(word)), settings, self.word(word))
-            case Statement(words=words):
+            case Assignment(words=words):
                 operations = self._operations(words, LIST_CHARS - min(len(variables.text), 8) - 4)
                 return Titled(variables, operations) if description.variables else Titled(operations)
             case Function(name=name):
                 return Titled(Phrase(truncated(name, TITLE_CHARS)), name=name)
-            case Module(class_name=name, repeats=repeats):
+            case NamedModule(class_name=name, repeats=repeats):
                 return Titled(Phrase(truncated(name, TITLE_CHARS)), self._repeated(repeats) or settings, name)
             case Series(step=step, count=count):
                 titled = self.of(step)
@@ -93,7 +93,7 @@ class Titles:
             Phrase(_FORMS[group.form]), Phrase(", ".join(summary)), is_generic=group.form != "residual"
         )
 
-    def _repeated(self, repeats: Sequence[Repeat]) -> Phrase | None:
+    def _repeated(self, repeats: Sequence[RepeatedBlock]) -> Phrase | None:
         """Give the first of the repeats that there is room to name, as in "Bottleneck x4"."""
         for block, count in repeats:
             if isinstance(block, str):

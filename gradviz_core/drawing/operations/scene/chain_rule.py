@@ -13,7 +13,7 @@ from ...scene.labels import Label
 from ...scene.number_format import norm_text, shape_text
 from ...scene.parts import Box, Detail
 from ...scene.wording import TIMES, shortened
-from .titles import Titles
+from .titles import OperationTitles
 
 # A rule is a Python expression, as in "grad * other".
 _WORD = re.compile(r"(?<![\w.])[a-z]\w*\b(?!\()")
@@ -120,7 +120,7 @@ class _Turn:
         if node.kind != "op":
             return shortened(node.name) or node.kind
         variable = "".join(node.variables[edge.output_nr or 0 :][:1]) if self._options.show_values else ""
-        return variable or Titles(self._index, self._options).operation(number)
+        return variable or OperationTitles(self._index, self._options).operation(number)
 
     def _transposed_leaf(self, edge: Edge) -> str:
         """Give the name of the leaf whose transpose an edge brings, as a Linear layer takes its weight."""

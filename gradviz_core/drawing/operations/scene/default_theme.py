@@ -17,7 +17,7 @@ from .edges import SceneEdges
 from .operation_boxes import OperationBoxes
 from .tensor_boxes import tensor_box
 from .tied_weights import tie_labels
-from .titles import Titles
+from .titles import OperationTitles
 
 
 def auto_scene(folded: Folded, index: GraphIndex, options: Options) -> Scene:
@@ -43,7 +43,7 @@ def auto_scene(folded: Folded, index: GraphIndex, options: Options) -> Scene:
     return with_duplicates(scene)
 
 
-def _outline(outline: FoldedOutline, titles: Titles, kept_bytes: int) -> Outline:
+def _outline(outline: FoldedOutline, titles: OperationTitles, kept_bytes: int) -> Outline:
     facts = outline.facts
     words = [titles.of(facts, is_open=True)]
     if facts.shared:

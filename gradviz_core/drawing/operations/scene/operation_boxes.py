@@ -22,7 +22,7 @@ from ...scene.wording import MARKS, line_detail, shortened
 from ..folding.folded import FoldedItem, FoldedNode
 from .sizes import Sizes
 from .tensor_boxes import slots_text
-from .titles import Titles, series_text
+from .titles import OperationTitles, series_text
 
 _WIDEST_FROZEN_TITLE = 28
 # What an operation keeps only to give gradients the right shape.
@@ -42,7 +42,7 @@ class _Facts(NamedTuple):
 class OperationBoxes:
     def __init__(self, index: GraphIndex, options: Options, *, is_whole: bool) -> None:
         self._index, self._options, self._nodes, self._is_whole = index, options, index.graph.nodes, is_whole
-        self.titles, self._sizes = Titles(index, options), Sizes(index)
+        self.titles, self._sizes = OperationTitles(index, options), Sizes(index)
 
     def box(self, folded: FoldedNode, ties: Sequence[Label]) -> Box:
         if not folded.is_plain and folded.kind != "op":

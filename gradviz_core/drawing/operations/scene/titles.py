@@ -27,7 +27,7 @@ def series_text(facts: RegionFacts) -> str:
     return f"{facts.count} steps, shapes differ" if facts.fold == "repeat" and not facts.exact else ""
 
 
-class Titles:
+class OperationTitles:
     def __init__(self, index: GraphIndex, options: Options) -> None:
         self._index, self._nodes, self._is_forward = index, index.graph.nodes, options.labels == "forward"
 
