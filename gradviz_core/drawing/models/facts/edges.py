@@ -15,7 +15,7 @@ from ...folding.regions import Steps
 from ..folding.folded import FoldedModel, ModelBox, ModelEdge
 from ..folding.loops import is_recurrence
 from .boxes import BoxFacts
-from .descriptions import Function, Module
+from .descriptions import Function, NamedModule
 
 _TALLEST_STACK = 9
 _TALL_STACK = 7  # from here on, the next layer with weights begins a new one
@@ -211,14 +211,14 @@ class ModelEdges:
             return ""
         (variable,) = variables
         is_said = any(variable in name for name in (box.path, *box.variables, *box.weights))
-        if not box.series:
+        if not box.series and not box.sign:  # a circle has no room for a name
             is_said |= variables == box.description.variables or variable == _name_of(box)
         return "" if is_said else variable
 
 
 def _name_of(box: BoxFacts) -> str:
     match box.description:
-        case Function(name=name) | Module(class_name=name):
+        case Function(name=name) | NamedModule(class_name=name):
             return name
     return ""
 
