@@ -17,7 +17,7 @@ def diagram_of(scene: Scene) -> Diagram:
             edge.kind,
             label=size_of(edge.labels) if edge.labels else None,
             wording=wordings.setdefault(edge.labels, len(wordings)),
-            is_label_optional=edge.is_shape_only,
+            is_label_shared=edge.is_shape_only,
             tensor=edge.tensor,
             may_touch=edge.may_touch,
             is_constant=edge.constant,

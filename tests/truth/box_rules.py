@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import defaultdict
 from itertools import pairwise
 
 from truth.reader import COUNT, DASH, TIMES, members, rounds_to
@@ -29,7 +30,9 @@ def _badge(outline):
 def _instances(part):
     """Give how often the open repeats around a part say that it runs, or None if they don't say."""
     repeats = [outline for outline in part.outlines if "stacked" in outline.classes]
-    counts = [None if re.search("differ|sizes of", outline.text()) else _badge(outline) for outline in repeats]
+    counts = [
+        None if re.search("differ|sizes of", outline.text()) else _badge(outline) for outline in repeats
+    ]
     return None if None in counts else math.prod(counts)
 
 
@@ -46,10 +49,26 @@ def _of_class(match, calls, kind):
 
 def _inner(match, box, kind):
     """Give the calls of a class that a box's text may be counting. Its own class is not among them."""
+    if box not in match.calls:
+        inside = (call for call in match.live_calls if call.kind == kind)
+        return [call for call in inside if not match.operations[box].isdisjoint(match.within(call))]
     calls = match.calls[box]
     if box.text("heading") == kind and all(call.kind == kind for call in calls):
-        calls = [call for call in match.live_calls if call.caller is not None and match.run.calls[call.caller] in calls]
+        calls = [
+            call
+            for call in match.live_calls
+            if call.caller is not None and match.run.calls[call.caller] in calls
+        ]
     return _of_class(match, calls, kind)
+
+
+def _groups_of(match, box, kind):
+    """Give each list of calls of a class that a box may be counting: the outermost, or those of one caller."""
+    outermost, by_caller = _inner(match, box, kind), defaultdict(list)
+    for call in match.live_calls:
+        if call.kind == kind and not match.operations[box].isdisjoint(match.within(call)):
+            by_caller[call.caller].append(call)
+    return [outermost, *by_caller.values()]
 
 
 def _runs_as_said(match, calls, is_side_by_side):
@@ -58,8 +77,10 @@ def _runs_as_said(match, calls, is_side_by_side):
 
 
 def a_closed_count_is_right(match):
-    for box in match.calls:
-        text = box.text("heading", "setting")
+    for box in match.operations:
+        text = box.text("heading", "setting").replace(f" | {TIMES}", f" {TIMES}")
+        if "stacked" in box.classes:
+            text = box.text("heading")
         is_list = "…" in text or "(" in text
         counts = [(kind, int(count), side) for kind, count, side in REPEAT.findall(text)]
         counts += ((kind, int(count), None) for count, kind in TALLY.findall(text))
@@ -67,17 +88,27 @@ def a_closed_count_is_right(match):
             if kind not in match.classes:
                 continue
             calls = _inner(match, box, kind)
-            is_whole = not is_list and len(re.findall(rf"\b{kind}\b", text)) == 1 + (box.text("heading") == kind)
+            is_whole = not is_list and len(re.findall(rf"\b{kind}\b", text)) == 1 + (
+                box.text("heading") == kind
+            )
             is_plain = not re.search(rf"{kind}\b.*, |, .*{kind}\b", text) or side is None
-            if is_whole and is_plain and _instances(box) and all(len(match.owners[op]) == 1 for call in calls for op in match.within(call) if op.is_live):
-                direct = [call for call in calls if call in match.calls[box] or match.run.calls[call.caller] in match.calls[box]]
-                is_right = count * _instances(box) in (len(calls), len(direct))
+            is_alone = box in match.calls and all(
+                len(match.owners[op]) == 1 for call in calls for op in match.within(call) if op.is_live
+            )
+            if is_whole and is_plain and is_alone and _instances(box):
+                # Beside "+ 2 more", it counts those of one caller.
+                siblings = map(len, _groups_of(match, box, kind))
+                is_right = count * _instances(box) == len(calls) or (" more" in text and count in siblings)
                 yield is_right, f"{box} holds {len(calls)} {kind}"
             if side is not None:
                 is_side_by_side = bool(side) or ("side by side" in box.text("detail") and len(counts) == 1)
-                windows = (calls[at : at + count] for at in range(len(calls) - count + 1))
+                groups = _groups_of(match, box, kind)
+                windows = (own[at : at + count] for own in groups for at in range(len(own) - count + 1))
                 is_right = any(_runs_as_said(match, window, is_side_by_side) for window in windows)
-                yield is_right, f"{box}: no {count} {kind} run {'side by side' if is_side_by_side else 'in series'}"
+                yield (
+                    is_right,
+                    f"{box}: no {count} {kind} run {'side by side' if is_side_by_side else 'in series'}",
+                )
 
 
 def an_open_count_is_right(match):
@@ -110,6 +141,7 @@ def a_summary_leaves_out_no_weights(match):
 
 
 def a_range_names_its_members(match):
+    yield not match.unknown, f"tooltips name {match.unknown[:3]}, which never ran"
     for box, calls in match.calls.items():
         kind = re.match(r"\w*", box.text("heading"))[0]
         is_one_class = kind in match.classes and re.fullmatch(rf"\w+( {TIMES}[0-9]+)?", box.text("heading"))
@@ -120,12 +152,14 @@ def a_range_names_its_members(match):
         if re.search(rf"[0-9][,{DASH}]", name) and not re.search(r"^…| ", name):
             names = members(name)
             is_named = all(any(_has_end(call, end) for end in names) for call in calls)
-            yield is_named and all(any(_has_end(call, end) for call in calls) for end in names), f"{box} has other members"
+            yield (
+                is_named and all(any(_has_end(call, end) for call in calls) for end in names),
+                f"{box} has other members",
+            )
     for outline in match.picture.outlines:
-        if (steps := _steps_of(match, outline)) and (count := _badge(outline)) and _instances(outline):
-            kinds = {call.kind for call in steps}
-            is_right = len(kinds) > 1 or len(steps) == count * _instances(outline)
-            yield is_right, f"{outline} names {len(steps)} calls"
+        if (steps := _steps_of(match, outline)) is not None:
+            expected = (_badge(outline) or 1) * (_instances(outline) or 1)
+            yield bool(steps) and len(steps) % expected == 0, f"{outline} names {len(steps)} calls"
 
 
 def _has_end(call, end):
@@ -133,21 +167,21 @@ def _has_end(call, end):
 
 
 def _steps_of(match, outline):
-    """Give the calls that an open repeat names, if its name has a range."""
-    names = [word for word in outline.text("detail").split() if re.search(rf"[0-9][,{DASH}](…,)?[0-9]", word)]
-    boxes = [box for box in match.calls if outline in box.outlines and match.is_exact(box)]
-    if "stacked" not in outline.classes or not names or not boxes or names[0].startswith("…") or "ran" in outline.text("heading"):
-        return []
-    ends, numbers = members(names[0]), {call: number for number, call in enumerate(match.run.calls)}
-    depths = []
-    for call in (call for box in boxes for call in match.calls[box]):
-        around = [outer for outer in match.around(numbers[call]) if any(_has_end(outer, end) for end in ends)]
-        depths.append(around)
+    """Give the calls that an outline names with a range. Give None if it has no range, or no modules."""
+    names = re.findall(rf"\S*[0-9][,{DASH}](?:…,)?[0-9]\S*", outline.text("detail"))
+    calls = [call for box, own in match.calls.items() if outline in box.outlines for call in own]
+    if not names or not calls or names[0].startswith("…") or f" of {names[0]}" in outline.text():
+        return None
+    ends, by_start = set(members(names[0])), defaultdict(dict)
+    for call in {outer for call in calls for outer in (call, *match.around(call.caller))}:
+        for path in call.paths:
+            for end in ends.intersection(path.split(".", cut)[-1] for cut in range(path.count(".") + 1)):
+                by_start[re.sub("[0-9]+", "", path.removesuffix(end))][call] = end
     # A bare number can also be that of a layer inside the step, or of a stage around it.
-    levels = [{around[at] for around in depths if len(around) > at} for at in range(max(map(len, depths)))]
-    whole = [level for level in levels if all(any(around_call in level for around_call in around) for around in depths)]
-    expected = (_badge(outline) or 0) * (_instances(outline) or 0)
-    return sorted(min(whole, key=lambda level: abs(len(level) - expected), default=()), key=lambda call: call.start)
+    expected = (_badge(outline) or 1) * (_instances(outline) or 1)
+    whole = [list(steps) for steps in by_start.values() if set(steps.values()) == ends]
+    best = min(whole, key=lambda steps: (len(steps) % expected > 0, len(steps)), default=[])
+    return sorted(best, key=lambda call: call.start)
 
 
 def differs_is_said_when_steps_differ(match):
@@ -161,7 +195,7 @@ def differs_is_said_when_steps_differ(match):
         text = part.text("detail")
         if count == 2:
             yield not re.search("(first|last) differs", text), f"{part} has no usual step"
-        if not count or not steps or len(steps) % count or len({call.kind for call in steps}) > 1:
+        if not count or not steps or len(steps) != count * (_instances(part) or 1) or len({call.kind for call in steps}) > 1:
             continue
         instances = [steps[at : at + count] for at in range(0, len(steps), count)]
         if re.search(r"differs?\b|sizes of", text):
@@ -177,7 +211,9 @@ def _layers_in(call, calls):
 
 
 def _setup(call):
-    settings = sorted((name, repr(value)) for name, value in call.settings.items() if not PLACE.fullmatch(name))
+    settings = sorted(
+        (name, repr(value)) for name, value in call.settings.items() if not PLACE.fullmatch(name)
+    )
     return call.kind, tuple(settings), tuple(sorted(weight.shape for weight in call.weights))
 
 
@@ -201,26 +237,40 @@ def the_open_block_is_the_common_one(match):
         if not (steps := _steps_of(match, outline)):
             continue
         shown = [
-            calls for other in match.picture.outlines if (calls := _steps_of(match, other)) and calls[0].kind == steps[0].kind
+            calls
+            for other in match.picture.outlines
+            if (calls := _steps_of(match, other)) and calls[0].kind == steps[0].kind
         ]
         opened = {_classes_in(match, call) for calls in shown for call in calls}
         for box, calls in match.calls.items():
-            if "stacked" in box.classes and calls and {call.kind for call in calls} == {steps[0].kind} != {"Sequential"}:
+            if (
+                "stacked" in box.classes
+                and calls
+                and {call.kind for call in calls} == {steps[0].kind} != {"Sequential"}
+            ):
                 is_same = any(_classes_in(match, calls[-1]) <= classes for classes in opened)
-                yield is_same or len(calls) <= sum(map(len, shown)), f"{box} holds what no open {steps[0].kind} has"
+                yield (
+                    is_same or len(calls) <= sum(map(len, shown)),
+                    f"{box} holds what no open {steps[0].kind} has",
+                )
 
 
 def _classes_in(match, call):
-    return frozenset(inner.kind for inner in _layers_in(call, match.live_calls) if inner.weights) - {"Sequential"}
+    return frozenset(inner.kind for inner in _layers_in(call, match.live_calls) if inner.weights) - {
+        "Sequential"
+    }
 
 
 def an_attention_says_if_it_holds_a_skip(match):
     for box, calls in match.calls.items():
         if "attention" in box.classes and calls and calls[-1].inputs:
             given = calls[-1].inputs[0]
-            sums = [op for op in match.within(calls[-1]) if op.name == "add" and op.is_live and given in op.inputs]
+            sums = [
+                op for op in match.within(calls[-1]) if op.name == "add" and op.is_live and given in op.inputs
+            ]
             has_skip = any(
-                len(op.inputs) == 2 and _comes_from(match, op.inputs[op.inputs[0] is given], given) for op in sums
+                len(op.inputs) == 2 and _comes_from(match, op.inputs[op.inputs[0] is given], given)
+                for op in sums
             )
             if has_skip:
                 yield "residual" in box.text(), f"{box} hides a skip"
@@ -261,7 +311,9 @@ def a_box_counts_its_parameters(match):
         if not match.is_exact(box) or not calls:
             continue
         length = len(calls) // (_instances(box) or 1) if "stacked" in box.classes else 1
-        if "stacked" in box.classes and (not _instances(box) or DASH in box.text("heading") or "ran" in box.text("heading")):
+        if "stacked" in box.classes and (
+            not _instances(box) or DASH in box.text("heading") or "ran" in box.text("heading")
+        ):
             continue
         instances = [_weights(calls[at : at + length]) for at in range(0, len(calls), length or 1)]
         exact = int(box.tooltip.get("parameters", "0").replace(",", ""))
@@ -273,33 +325,57 @@ def a_box_counts_its_parameters(match):
             trainable = (_size(weight for weight in weights if weight.requires_grad) for weights in instances)
             is_right = rounds_to(exact, part[2]) and any(rounds_to(size, part[1]) for size in trainable)
             yield is_right, f"{box} has another share of trainable parameters"
-        elif whole := re.search(rf"(?:^|, )([0-9]+(?= params)|[0-9.]+[kMBT]$)", setting):
+        elif whole := re.search(r"(?:^|, )([0-9]+(?= params)|[0-9.]+[kMBT]$)", setting):
             yield rounds_to(exact, whole[1]), f"{box} has {exact} parameters"
 
 
 def an_outline_counts_its_parameters(match):
     numbers = {call: number for number, call in enumerate(match.run.calls)}
     for outline in match.picture.outlines:
-        written = re.search(r"(?:^|\| )([0-9]+(?= params)|[0-9.]+[kMBT](?= each| frozen| \||$))", outline.text("detail"))
+        written = re.search(
+            r"(?:^|\| )([0-9]+(?= params)|[0-9.]+[kMBT](?= each| frozen| \||$))", outline.text("detail")
+        )
         boxes = [box for box in match.picture.boxes if outline in box.outlines and box.computes]
         calls = [call for box in boxes for call in match.calls.get(box, ())]
-        if not written or not calls or re.search("tied|share|same weights", " ".join(box.text() for box in boxes)):
+        if (
+            not written
+            or not calls
+            or re.search("tied|share|same weights", " ".join(box.text() for box in boxes))
+        ):
             continue
         sizes = {_size(outer.weights) for call in calls for outer in match.around(numbers[call])}
-        if "stacked" in outline.classes or not all(map(match.is_exact, [box for box in boxes if "modules" in box.tooltip or "module" in box.tooltip])):
-            is_several = not _steps_of(match, outline) or len({call.kind for call in _steps_of(match, outline)}) > 1
-            if is_several:
+        if "stacked" in outline.classes or not all(
+            map(match.is_exact, [box for box in boxes if "modules" in box.tooltip or "module" in box.tooltip])
+        ):
+            if len(_steps_of(match, outline) or ()) != (_badge(outline) or 1) * (_instances(outline) or 1):
                 continue
-        used = _size(_weights(calls) | _taken_weights(match, [op for box in boxes for op in match.operations[box]]))
-        is_right = any(rounds_to(size, written[1]) for size in sizes | {used, used // (_instances(outline) or 1)})
+        used = _size(
+            _weights(calls) | _taken_weights(match, [op for box in boxes for op in match.operations[box]])
+        )
+        is_right = any(
+            rounds_to(size, written[1]) for size in sizes | {used, used // (_instances(outline) or 1)}
+        )
         yield is_right, f"no module around the boxes of {outline} has that many parameters"
 
 
 def a_name_is_that_of_the_result(match):
     for box, operations in match.operations.items():
         names = box.text("heading").split(", ")
-        is_statement = box.text("setting") and not {"module", "modules"} & box.tooltip.keys() and "stacked" not in box.classes
-        known = {name for operation in match.run.operations for value in operation.results for name in value.variables} if is_statement else set()
+        is_statement = (
+            box.text("setting")
+            and not {"module", "modules"} & box.tooltip.keys()
+            and "stacked" not in box.classes
+        )
+        known = (
+            {
+                name
+                for operation in match.run.operations
+                for value in operation.results
+                for name in value.variables
+            }
+            if is_statement
+            else set()
+        )
         if not known.issuperset(names) or any(operation.name in names for operation in operations):
             continue
         results = [_names_after(match, operation) for operation in operations]
@@ -312,7 +388,9 @@ def a_name_is_that_of_the_result(match):
 
 
 def _all_names(match):
-    return {name for operation in match.run.operations for value in operation.results for name in value.variables}
+    return {
+        name for operation in match.run.operations for value in operation.results for name in value.variables
+    }
 
 
 def _names_after(match, operation):
@@ -336,11 +414,17 @@ def the_footer_tells_the_parameters_apart(match):
         "unused": [weight for weight in learning if not weight.is_used],
     }
     total = re.search(rf"({COUNT}) parameters?", footer)
-    yield rounds_to(_size(weights), total[1]) if total else not weights, f'"{footer}": there are {_size(weights)}'
+    yield (
+        rounds_to(_size(weights), total[1]) if total else not weights,
+        f'"{footer}": there are {_size(weights)}',
+    )
     for word, group in groups.items():
         said = re.search(rf"({COUNT}) {word}[a-z]*(?: \(([^)]*)\))?", footer)
         if _size(group) == _size(weights):
-            yield not weights or bool(re.search(rf"(all|parameter,) {word}", footer)), f'"{footer}": all are {word}'
+            yield (
+                not weights or bool(re.search(rf"(all|parameter,) {word}", footer)),
+                f'"{footer}": all are {word}',
+            )
         else:
             is_right = rounds_to(_size(group), said[1]) if said else not _size(group)
             yield is_right, f'"{footer}": {_size(group)} are {word}'

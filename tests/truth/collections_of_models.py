@@ -88,7 +88,11 @@ def _transformers():
 
     def run(kind):
         usual = transformers.AutoConfig.for_model(kind)
-        depths = {name: DEEPEST for name in DEPTHS if type(vars(usual).get(name)) is int and vars(usual)[name] > DEEPEST}
+        depths = {
+            name: DEEPEST
+            for name in DEPTHS
+            if type(vars(usual).get(name)) is int and vars(usual)[name] > DEEPEST
+        }
         config = transformers.AutoConfig.for_model(kind, **depths)
         with torch.device("meta"):
             model = transformers.AutoModel.from_config(config).eval()

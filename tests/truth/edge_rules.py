@@ -1,4 +1,7 @@
-"""The rules of truth for edges. Each gives, for each statement that it checks, whether it holds, and what it is."""
+"""The rules of truth for edges.
+
+A rule gives, for each statement that it checks, whether that holds, and what to say if it does not.
+"""
 
 import re
 from itertools import pairwise
@@ -40,9 +43,14 @@ def flows_of(match, line):
         heads = [other.head for other in picture.out_of(line.tail) if other.is_from_tag]
     else:
         heads = _heads(picture, line.head)
-    for tail in _tails(picture, line.tail):
+    tails = _tails(picture, line.tail)
+    if _is_dot(line.tail):  # In a stack of layers, it also stands for what the step before gave.
+        tails += (box for box in picture.boxes if box.computes and line.tail.outlines[-1] in box.outlines)
+    for tail in tails:
         for head in heads:
-            for flow in match.flows.get((tail if tail.computes else None, head if head.computes else None), ()):
+            for flow in match.flows.get(
+                (tail if tail.computes else None, head if head.computes else None), ()
+            ):
                 is_at_tail = tail.computes or _is_written_on(tail, flow.source.shape)
                 if is_at_tail and (head.computes or _is_written_on(head, flow.target.shape)):
                     flows.append(flow)
@@ -69,10 +77,14 @@ def each_flow_has_an_edge(match):
         for flow in flows:
             tails = match.owners.get(match.maker(flow.source), ()) if tail else [None]
             heads = match.owners.get(flow.user, ()) if head else [None]
-            if tail is head or not _has_source(match, flow.source):
+            if tail is head or any(map(match.owners.get, flow.between)) or not _has_source(match, flow.source):
                 continue
             if tail is None:
-                if flow.source in arguments and flow.source.is_data and not match.owners.get(match.maker(flow.source)):
+                if (
+                    flow.source in arguments
+                    and flow.source.is_data
+                    and not match.owners.get(match.maker(flow.source))
+                ):
                     is_shown = any(box in fed_by_inputs or _is_in_odd_repeat(box) for box in heads)
                     yield is_shown, f"no edge brings the input {flow.source.shape} to {head}"
             elif head is None:
@@ -131,7 +143,7 @@ def a_shape_is_what_the_tail_gave(match):
         for written in _written_shapes(line) if flows else ():
             fitting = [flow for flow in flows if fits(written[0], flow.source.shape)]
             yield bool(fitting), f"{line}: its tail gave {flows[0].source.shape}"
-            if fitting and "duplicate" not in line.head.classes and not _is_of_indices(fitting):
+            if fitting and not line.head.classes & {"duplicate", "dot"} and not _is_of_indices(fitting):
                 arrives = any(fits(written[-1], flow.target.shape) for flow in fitting)
                 is_stated = len(written) == 1 and "output" in line.head.classes
                 yield arrives or is_stated, f"{line}: it arrives as {fitting[0].target.shape}"
@@ -158,14 +170,19 @@ def no_shape_means_no_change(match):
         # Edges that fork or meet share a label.
         near = [*picture.out_of(line.tail), *picture.into(line.head)]
         said = [written for other in near for written in _written_shapes(other)]
-        if any(fits(w[0], flow.source.shape) and fits(w[-1], flow.target.shape) for w in said for flow in flows):
+        if any(
+            fits(w[0], flow.source.shape) and fits(w[-1], flow.target.shape) for w in said for flow in flows
+        ):
             continue
         kept = {flow.source.shape for flow in flows if flow.source.shape == flow.target.shape}
-        if "duplicate" in line.head.classes:
+        if "duplicate" in line.head.classes or _is_dot(line.head):
             kept = {flow.source.shape for flow in flows}
         yield bool(kept), f"{line} hides a reshape from {flows[0].source.shape} to {flows[0].target.shape}"
         if kept and line.is_drawn and line.tail.computes and "output" not in line.head.classes:
             is_known = any(fits(written[0], shape) for written in said for shape in kept)
+            if _is_dot(line.head) and line.head.outlines[-1] in line.tail.outlines:  # an arrow back
+                ways_in = (other for other in picture.into(line.head) if other is not line)
+                is_known |= any(flow.source.shape in kept for way in ways_in for flow in flows_of(match, way))
             yield is_known or bool(kept & _entering(match, line.tail)), f"{line} changed to {min(kept)}"
 
 

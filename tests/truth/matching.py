@@ -38,7 +38,7 @@ class Match:
             call for call in run.calls if any(operation.is_live for operation in self.within(call))
         ]
         self.classes = {call.kind for call in run.calls}
-        self.unknown = []  # the paths that no call has
+        self.unknown = []  # the paths of modules that never ran
         self.calls = self._calls_of_boxes()
         self.operations = {
             box: {operation for call in calls for operation in self.within(call) if operation.is_live}
@@ -78,12 +78,17 @@ class Match:
         """Say whether the footer's "reshapes, dropout, indexing" can cover an operation."""
         if not operation.inputs or operation.name in TRANSPOSES | VIEWS | COPIES | WIDENS:
             return True
-        if not any(value.is_float for value in operation.inputs):
+        if not any(value.is_float and not self._is_filled(value) for value in operation.inputs):
             return True
-        if operation.name in PICKS and len(operation.inputs) == len(operation.results) == 1:
-            return math.prod(operation.inputs[0].shape) == math.prod(operation.results[0].shape)
+        if operation.name in PICKS and len(operation.results) == 1:
+            sizes = [size for value in operation.inputs if (size := math.prod(value.shape))]
+            return sizes == [math.prod(operation.results[0].shape)]
         kind = "" if operation.call is None else self.run.calls[operation.call].kind
         return "dropout" in operation.name or bool(DROPS.search(kind))
+
+    def _is_filled(self, value):
+        """Say whether a module made a value from nothing, as with zeros()."""
+        return not value.is_data and value.maker is not None and not self.maker(value).inputs
 
     def is_exact(self, box):
         """Say whether the box is modules that no other box may be."""
@@ -101,7 +106,8 @@ class Match:
             if box.computes and written and not re.search(r"(^| )…| of ", written):
                 paths = [path for name in written.split(", ") for path in members(name)]
                 if unknown := [path for path in paths if path not in all_paths]:
-                    self.unknown += unknown
+                    # Without its root, it is a module that no variable was seen to hold.
+                    self.unknown += (path for path in unknown if path.partition(".")[0] in all_paths)
                     continue
                 own = {call for path in paths for call in by_path[path]}
                 calls[box] = sorted(own, key=lambda call: call.start)
@@ -141,10 +147,13 @@ class Match:
             self.operations[box] = self.operations.get(box, set()) | own
 
     def _add_flows(self):
+        # The gradient of a gradient passes through all that led to the first.
+        again = max((op.results[0].maker for op in self.run.operations if op.name == "grad"), default=0)
         for box, operations in self.operations.items():
             for operation in operations:
                 is_reached = any(value.is_reached for value in operation.results)
                 is_reached |= not operation.has_grad_mode and self._is_in_reached_function(operation)
+                is_reached |= operation.has_grad_mode and operation.results[0].maker < again
                 for value in operation.inputs:
                     self._follow(value, box, operation, is_reached)
         for value in self.run.outputs:

@@ -10,7 +10,7 @@ import linecache
 import os
 import sys
 from collections.abc import Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from unittest import mock
 
@@ -56,6 +56,7 @@ class Operation:
     call: int | None
     line: str  # the first line of the author's statement
     has_grad_mode: bool
+    writes: bool
     is_live: bool = False  # an output depends on it
 
 
@@ -83,7 +84,9 @@ def witness(function):
     watcher = _Watcher()
     with ExitStack() as stack:
         # A reentrant checkpoint computes what a plain call does, but hides it from autograd.
-        stack.enter_context(mock.patch.object(CheckpointFunction, "apply", lambda run, _, *given: run(*given)))
+        stack.enter_context(
+            mock.patch.object(CheckpointFunction, "apply", lambda run, _, *given: run(*given))
+        )
         stack.enter_context(hooks.register_module_forward_pre_hook(watcher.enter))
         stack.enter_context(hooks.register_module_forward_hook(watcher.leave, always_call=True))
         stack.callback(sys.settrace, sys.gettrace())
@@ -118,7 +121,8 @@ class _Watcher(torch.overrides.TorchFunctionMode):
             self.renew(tensor, None, not tensor.requires_grad and not isinstance(tensor, nn.Parameter))
         value = self.values[id(tensor)][0]
         if value not in self.nodes and tensor.requires_grad:  # a Function's result gets its node late
-            self.nodes[value] = tensor.grad_fn or tensor
+            with suppress(RuntimeError):  # a view of a weight that is being filled
+                self.nodes[value] = tensor.grad_fn or tensor
         return value
 
     def renew(self, tensor, maker, is_data):
@@ -145,7 +149,7 @@ class _Watcher(torch.overrides.TorchFunctionMode):
             return result
         if writes and results and isinstance(results[0], nn.Parameter):
             return result
-        if results and name not in ("grad", "_base") or function is torch.autograd.grad:
+        if (results and name not in ("grad", "_base")) or function is torch.autograd.grad:
             self.note(name, given, inputs, results, writes)
         return result
 
@@ -163,9 +167,12 @@ class _Watcher(torch.overrides.TorchFunctionMode):
         if writes and results[0]._base is not None and not isinstance(results[0]._base, nn.Parameter):
             results = [*results, results[0]._base]
         is_data = not self.running and all(value.is_data for value in inputs)
-        made = [self.renew(tensor, len(self.operations), is_data and not tensor.requires_grad) for tensor in results]
+        made = [
+            self.renew(tensor, len(self.operations), is_data and not tensor.requires_grad)
+            for tensor in results
+        ]
         call = self.running[-1] if self.running else None
-        self.operations.append(Operation(name, inputs, made, call, _authors_line(), torch.is_grad_enabled()))
+        self.operations.append(Operation(name, inputs, made, call, _authors_line(), torch.is_grad_enabled(), writes))
 
     def enter(self, module, arguments):
         caller = self.running[-1] if self.running else None
@@ -237,8 +244,12 @@ class _Watcher(torch.overrides.TorchFunctionMode):
         leaves = {id(node.variable) for node in ran if hasattr(node, "variable")}
         for value, node in self.nodes.items():
             value.is_reached = id(node) in leaves if isinstance(node, torch.Tensor) else node in ran
-        for _, parameter in self.weights.values():
-            parameter.grad = None
+        for operation in reversed(self.operations):  # A write to a view gives it other nodes.
+            if len(operation.results) == 2 and operation.writes and operation.results[0].is_reached:
+                for value in (*operation.inputs, *operation.results):
+                    value.is_reached |= value in self.nodes
+        for weight, parameter in self.weights.values():
+            weight.requires_grad, parameter.grad = parameter.requires_grad, None
         try:
             torch.autograd.backward(roots, [torch.ones_like(root) for root in roots])
         except (RuntimeError, NotImplementedError):  # the code has run backward() itself, or meta can't

@@ -28,16 +28,19 @@ _CLASSES: dict[LayerKind, str] = {
     "pool": r"Pool([0-9][dD])?$",
     "activation": r"Activation$|LU6?$",
 }
-_RESHAPES = frozenset(
+_TRANSPOSES = frozenset(
+    ["moveaxis", "movedim", "mT", "permute", "swapaxes", "swapdims", "t", "T", "transpose"]
+)
+_RESHAPES = _TRANSPOSES | {
+    "alias", "atleast_1d", "atleast_2d", "atleast_3d", "bfloat16", "broadcast_tensors", "broadcast_to",
+    "clone", "contiguous", "cpu", "cuda", "data", "detach", "double", "expand", "expand_as", "flatten",
+    "float", "half", "ravel", "repeat", "repeat_interleave", "reshape", "reshape_as", "squeeze", "tile", "to",
+    "to_dense", "to_mkldnn", "type", "type_as", "unflatten", "unsqueeze", "view", "view_as",
+}  # fmt: skip
+_RESIZES = frozenset(
     {
-        "alias", "as_strided", "atleast_1d", "atleast_2d", "atleast_3d", "bfloat16", "broadcast_tensors",
-        "broadcast_to", "cat", "chunk", "clone", "concat", "constant_pad_nd", "contiguous", "cpu", "cuda",
-        "data", "detach", "double", "dsplit", "expand", "expand_as", "flatten", "float", "getitem", "half",
-        "hsplit", "moveaxis", "movedim", "mT", "narrow", "pad", "permute", "ravel", "repeat",
-        "repeat_interleave", "reshape", "reshape_as", "select", "slice", "split", "split_with_sizes",
-        "squeeze", "stack", "swapaxes", "swapdims", "t", "T", "tensor_split", "tile", "to", "to_dense",
-        "to_mkldnn", "transpose", "type", "type_as", "unbind", "unflatten", "unfold", "unsqueeze", "view",
-        "view_as", "vsplit",
+        "as_strided", "cat", "chunk", "concat", "dsplit", "getitem", "hsplit", "narrow", "select", "slice",
+        "split", "split_with_sizes", "stack", "tensor_split", "unbind", "unfold", "vsplit",
     }
 )  # fmt: skip
 _DROPOUT = re.compile(r"Dropout|DropPath|StochasticDepth")
@@ -57,8 +60,17 @@ def kind_of_class(name: str) -> LayerKind:
 
 
 def is_reshape(name: str) -> bool:
-    """Say whether a function computes nothing from one tensor, as cat() does from that and a constant."""
+    """Say whether a function always gives all the values of one tensor, and no others."""
     return name in _RESHAPES
+
+
+def is_transpose(name: str) -> bool:
+    return name in _TRANSPOSES
+
+
+def is_resize(name: str) -> bool:
+    """Say whether a function computes nothing, but may give only part of a tensor, or more than it."""
+    return name in _RESIZES
 
 
 @cache

@@ -132,7 +132,15 @@ class _Search:
             # What every later step reads from the first makes that one look like part of a pair.
             is_odd_first = count == 2 and steps(first + period) > 2
             series = wiring.series_of(first, period, count) if count > 1 and not is_odd_first else None
-            if series and count >= self._least(self._row[first : first + period], series, count):
+            step, next_step = (
+                self._row[first : first + period],
+                self._row[first + period : first + 2 * period],
+            )
+            # Of two steps that run different operations, neither is the usual one.
+            is_pair_unlike = count == 2 and any(
+                a.variant != b.variant for a, b in zip(step, next_step, strict=True)
+            )
+            if series and not is_pair_unlike and count >= self._least(step, series, count):
                 yield Repeat(first, period, count, series, self._exact)
                 first += count * period
             else:

@@ -150,7 +150,7 @@ class SceneEdge(Struct, frozen=True):
     # These three are for model pictures.
     tensor: int | None = None  # edges that carry the same one run together as far as they can
     may_touch: bool = False  # its boxes may be stacked, with nothing between
-    is_shape_only: bool = False  # its label may be left out for want of room
+    is_shape_only: bool = False  # its label says only what it carries
 
 
 class Header(Struct, frozen=True):

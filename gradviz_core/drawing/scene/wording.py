@@ -27,7 +27,7 @@ _STATES: dict[SavedState, str] = {
     "hooked": "held by a hook",
 }
 
-TIMES = "\N{MULTIPLICATION SIGN}"
+TIMES, ARROW = "\N{MULTIPLICATION SIGN}", "\N{RIGHTWARDS ARROW}"
 _NAME_CHARS, _LINE_CHARS = 60, 120
 
 

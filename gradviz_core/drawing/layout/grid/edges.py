@@ -1,10 +1,10 @@
 """A way for each edge of a placement, and a place for its label, stage by stage."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from ...measures import STACK_OFFSET
+from ..diagram import DiagramEdge
 from ..geometry import Extent, Point, header_extents
 from .chains import Item
 from .labels import label_place, past
@@ -29,7 +29,7 @@ def route_edges(placement: Placement, urgent: Sequence[int]) -> "Edges":
     edges.route_straight(is_horizontal=True)  # those that can run straight across
     edges.route_the_rest()  # by a search, the shortest first
     if not edges.lost:
-        edges.place_labels()  # beside their ways, and first those that can't be left out
+        edges.place_labels()  # beside their ways, and first those that no other edge can say
     return edges
 
 
@@ -71,7 +71,9 @@ class Edges:
         for number in (*urgent, *turning):
             self._search(number, keeps_right=False)
             edge = self._edges[number]
-            if number not in self.ways or number in self.labels or not edge.label or edge.is_label_optional:
+            if number not in self.ways or number in self.labels or not edge.label:
+                continue
+            if edge.is_label_shared and number not in urgent:
                 continue
             if place := label_place(self.ways[number], edge.label, self._taken()):
                 self.labels[number] = place
@@ -91,16 +93,15 @@ class Edges:
 
     def place_labels(self) -> None:
         """Give each label a place, or count its edge as lost. Needs all the ways."""
-        taken, edges, said = self._taken(), self._edges, set[object]()
-        into = Counter(edge.head for edge in edges)
+        taken, edges = self._taken(), self._edges
+        said = {key for number in self.labels for key in _label_keys(edges[number])}
         unplaced = (number for number in self.ways if number not in self.labels)
-        for number in sorted(unplaced, key=lambda number: edges[number].is_label_optional):
+        for number in sorted(unplaced, key=lambda number: edges[number].is_label_shared):
             edge, way = edges[number], self.ways[number]
-            # A shape is given once for a tensor and once for a join, and only on a large join's main way.
-            keys = {("tensor", edge.tensor, edge.wording), ("head", edge.head, edge.wording)}
+            keys = _label_keys(edge)
             is_rung = len(way) == 2 and way[0][1] == way[1][1] and edge.head in self.placement.bend.upward
-            is_needless = not said.isdisjoint(keys) or (into[edge.head] > 2 and len(way) > 2)
-            if not edge.label or (edge.is_label_optional and is_needless and not is_rung):
+            is_said = edge.is_label_shared and not said.isdisjoint(keys)
+            if not edge.label or (is_said and not is_rung):
                 continue
             # Before a fork, a label would speak for the other branch too.
             others = (other for other in self.branches if edges[other].tensor == edge.tensor)
@@ -108,14 +109,19 @@ class Edges:
                 way, [self.ways[other][0] for other in others if edges[other].wording != edge.wording]
             )
             place = label_place(own_part, edge.label, taken)
-            if not place and not edge.is_label_optional:
+            if not place and not is_said:
                 place = label_place(way, edge.label, taken)
             if place:
                 self.labels[number] = place
                 taken.append(place)
                 said |= keys
-            elif not edge.is_label_optional:
+            elif not is_said:
                 self.lost.append(number)
+        self.lost = [
+            number
+            for number in self.lost
+            if not edges[number].is_label_shared or said.isdisjoint(_label_keys(edges[number]))
+        ]
 
     def extents(self) -> list[Extent]:
         """Give all that is drawn, but for the outlines: boxes, the parts of each way, and labels."""
@@ -148,6 +154,11 @@ class Edges:
             self.ways[edge] = way.points
             if way.is_branch:
                 self.branches.add(edge)
+
+
+def _label_keys(edge: DiagramEdge) -> set[object]:
+    """Give what a label speaks for. A shape is given once for a tensor, and once for a join."""
+    return {("tensor", edge.tensor, edge.wording), ("head", edge.head, edge.wording)}
 
 
 def _header_extents(placement: Placement) -> Iterator[Extent]:

@@ -116,7 +116,7 @@ def _lanes_width(placement: Placement, group: Item, is_u: bool) -> int:
     width = 0 if is_u else CELL * math.ceil(_most_passing(placement.diagram, group) / 2) + placement.slack
     if placement.manner.slack > 1:  # some label had no place beside its edge
         links = (*group.links.values(), *group.loops.values(), *(item.entering for item in group.items))
-        needed = (edges[number] for link in links for number in link if not edges[number].is_label_optional)
+        needed = (edges[number] for link in links for number in link)
         width += up_to(max((edge.label_width for edge in needed), default=0))
     return width
 

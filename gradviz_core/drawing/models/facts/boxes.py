@@ -10,13 +10,14 @@ from ....graph.model import Flags, Mark, Node, Shape, SourceLine
 from ...facts.asked import Asked, Places, asked_of, places_of
 from ...facts.graph_index import GraphIndex
 from ...facts.sharing import Sharing
-from ...folding.naming import differ_only_in_numbers, merged_name, relative_name
+from ...folding.naming import differ_only_in_numbers, listed_names, merged_name, relative_name
 from ...folding.regions import Region
-from ...folding.spans import module_calls, only_part
+from ...folding.spans import Span, module_calls, only_part
 from ..folding.folded import FoldedModel, ModelBox
+from ..folding.units import Unit
 from .descriptions import Describer, Description, Word
 from .parameters import ParameterCount, Parameters, weight_name
-from .series import SeriesFacts, StepCount, series_facts, step_count
+from .series import Loop, SeriesFacts, series_facts, step_count
 
 _SIGNS = ("add", "mul")
 _OPAQUE = ("checkpoint", "compiled")
@@ -27,7 +28,7 @@ _MOST_WEIGHTS_NAMED = 2
 class BoxFacts(Struct, frozen=True, kw_only=True):
     description: Description  # of one step, if it is a series
     series: SeriesFacts | None
-    loop: StepCount | None  # of a module that is mostly a loop over its experts, heads or time steps
+    loop: Loop | None
     is_operation: bool  # one forward call, outside any layer
     is_layer: bool  # it holds no modules, and a series only one operation in each step
     is_plain: bool  # it holds one operation
@@ -40,6 +41,7 @@ class BoxFacts(Struct, frozen=True, kw_only=True):
     sharing: Sharing | None
     takes_leaf: bool  # a weight with a box of its own feeds it
     is_frozen: bool
+    is_untrained: bool  # it has weights, and none of them gets a gradient
     is_reached: bool  # by the gradient
     is_derived: bool  # a backward pass made it
     is_backward_pass: bool  # and its name is that of the layer that it differentiates
@@ -71,7 +73,8 @@ class BoxDetails(Struct, frozen=True):
     """The facts that take no room in the picture, and so are found only for the one that is chosen."""
 
     operation: Word
-    module: str  # the full path
+    modules: Sequence[str]  # the full paths, with ranges
+    is_modules: bool  # it is those, and does not only hold them
     setup: str  # the module's own description
     parameters: int
     shape: Shape | None
@@ -124,6 +127,7 @@ class RegionBoxes:
             sharing=parameters.sharing(region) if owned and not is_shared_above else None,
             takes_leaf=any(source.kind == "leaf" for source in sources),
             is_frozen=parameters.are_frozen(owned) and options.show_frozen is not False,
+            is_untrained=parameters.get_no_gradient(region) and options.show_frozen is not False,
             is_reached=any(unit.is_reached for unit in inside),
             is_derived=any(are_derived) if is_loose else all(are_derived),
             is_backward_pass=not units.graph.forward and all(are_derived),
@@ -155,30 +159,39 @@ class RegionBoxes:
         """
         units, span = self._units, region.shown
         inside, calls = units.shown_within(span), module_calls(region.steps)
+        held = [call for instance in region.spans for call in _outermost_calls(instance)]
         bases = set() if root is None else {root}
         statements = {unit.statement for instance in region.spans for unit in units.within(instance)}
         made_at = (units.forward.statements[number].line for number in statements if number is not None)
         lines = {line for line in made_at if line is not None}
         return BoxDetails(
             operation=self._describer.word(inside[0]),
-            module=merged_name(relative_name(units.calls, call, bases) for call in calls),
+            modules=listed_names(relative_name(units.calls, call, bases) for call in held),
+            is_modules=held == calls,
             setup=units.setup_of(units.calls[calls[-1]]).description
             if calls and not region.is_series
             else "",
             parameters=self._parameters.count(self._parameters.of(region)).total,
-            shape=inside[-1].shape,
+            shape=self._shape(span, inside[-1]),
             line=units.graph.lines[min(lines)]
             if len(lines) == 1 and span.kind in ("unit", "statement")
             else None,
             places=places_of(units.graph, members, self._options, lines),
         )
 
-    def _loop(self, region: Region) -> StepCount | None:
+    def _shape(self, span: Span, last: Unit) -> Shape | None:
+        call = self._units.module_of(span)
+        return self._units.forward.tensors[call.outputs[0]].shape if call and call.outputs else last.shape
+
+    def _loop(self, region: Region) -> Loop | None:
         span = region.shown
         if span.kind == "module" and span.size >= _LEAST_WITH_LOOP:
             for child in region.children:
                 if child.is_series and 2 * child.shown.size > span.size:
-                    return step_count(self._units, child)
+                    # Beside other layers, a count would pass for that of all of them.
+                    weights = self._units.weights_used(child.shown)
+                    if not weights or weights == self._units.weights_used(span):
+                        return Loop(step_count(self._units, child), child.kind == "parallel")
         return None
 
     def _weight_names(self, region: Region) -> list[str]:
@@ -196,3 +209,9 @@ class RegionBoxes:
             values_of=faces if options.show_values and (any(last.values) or any(last.variables)) else (),
             flags=last.flags if options.show_flags and facts.is_plain else None,
         )
+
+
+def _outermost_calls(span: Span) -> list[int]:
+    if span.kind == "module" and span.call is not None:
+        return [span.call]
+    return [call for child in span.children for call in _outermost_calls(child)]

@@ -1,19 +1,21 @@
 """What a span is: its class or operation, its main settings, and what it repeats."""
 
-from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import cache
-from itertools import pairwise
+from itertools import groupby, pairwise
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ...folding.layer_kinds import LayerKind, kind_of_class, kind_of_operation
 from ...folding.spans import Span, has_modules
 from ..folding.units import ModelUnits, Unit
+from .contents import Order, only_module, order_of, parts_of, skip_in
 from .settings import LayerSettings, Widths, settings_of, widths_of
 
 _NAMELESS = ("", "Sequential")
+_LEAST_NUMBERED = 3
 
 
 class Word(NamedTuple):
@@ -30,24 +32,41 @@ class Description(Struct, frozen=True, kw_only=True):
     variables: tuple[str, ...] = ()  # that it is to go by
 
 
+class Run(NamedTuple):
+    """Neighbours that go by one name."""
+
+    part: Description
+    parts: int
+    order: Order
+
+
 class Parts:
     """The descriptions of the spans in a row, each made when it is reached.
 
     A title has room for only a few.
     """
 
-    def __init__(self, row: Sequence[Span], describe: Callable[[Span], Description]) -> None:
-        self._row, self._describe = row, describe
+    def __init__(
+        self, units: ModelUnits, row: Sequence[Span], describe: Callable[[Span], Description]
+    ) -> None:
+        self._units, self._row, self._describe = units, row, describe
 
-    def __iter__(self) -> Iterator[Description]:
-        return map(self._describe, self._row)
+    def __iter__(self) -> Iterator[Run]:
+        for _, group in groupby(self._row, lambda span: _likeness(self._describe(span))):
+            spans = list(group)
+            yield Run(self._describe(spans[0]), len(spans), order_of(self._units, spans))
 
 
-class RepeatedBlock(NamedTuple):
-    """Like blocks that make up much of a span, however deep they lie."""
+class Summary(NamedTuple):
+    """Like parts that make up much of a span, however deep they lie, and all else in it that has weights."""
 
-    block: str | Parts  # their class, or what is in one that has none of its own
-    blocks: int
+    part: str | Description | Parts  # their class or description, or what is in one that has neither
+    parts: int
+    order: Order
+    # The class of each other part with weights, which is empty where that says nothing.
+    before: Sequence[str] = ()
+    among: int = 0
+    after: Sequence[str] = ()
 
 
 class Operation(Description, frozen=True):
@@ -56,6 +75,7 @@ class Operation(Description, frozen=True):
 
 class Assignment(Description, frozen=True):
     words: Sequence[Word]
+    order: Order
 
 
 class Function(Description, frozen=True):
@@ -64,12 +84,16 @@ class Function(Description, frozen=True):
 
 class NamedModule(Description, frozen=True):
     class_name: str
-    repeats: Sequence[RepeatedBlock] = ()  # the most telling first
+    repeats: Sequence[Summary] = ()  # the most telling first
+    # Of an attention: what it holds of the things that a reader expects around it.
+    has_skip: bool = False
+    has_norm: bool = False
 
 
 class Series(Description, frozen=True):
     step: Description
     count: int
+    order: Order
 
 
 class Group(Description, frozen=True):
@@ -78,8 +102,8 @@ class Group(Description, frozen=True):
     form: Literal["", "Sequential", "module", "residual"]
     parts: Parts
     size: int  # in operations
-    repeats: Sequence[RepeatedBlock]
-    main_layer: tuple[Description, int] | None  # the one that it has most often, if more than once
+    repeats: Sequence[Summary]
+    main_layer: Summary | None  # the one that it has most often, if more than once
 
 
 class Describer:
@@ -97,7 +121,10 @@ class Describer:
         if span.is_series:
             step = self.of(row[-1])
             is_layer = step.is_layer and row[-1].size == 1
-            return Series(step, len(row), kind=step.kind, is_layer=is_layer, settings=step.settings)
+            are_same = span.exact and all(self.of(other).settings == step.settings for other in row)
+            settings = step.settings if are_same else LayerSettings()
+            order: Order = "side by side" if span.kind == "parallel" else "in series"
+            return Series(step, len(row), order, kind=step.kind, is_layer=is_layer, settings=settings)
         if span.kind == "function" and span.call is not None:
             name = units.forward.functions[span.call].name.rpartition(".")[2]
             return Function(name, is_layer=not has_modules(span))
@@ -107,7 +134,7 @@ class Describer:
             return self.of(row[0])
         if span.kind == "statement":
             words = [self.word(units.sequence[child.start]) for child in row]
-            return Assignment(words, variables=units.sequence[row[-1].start].variables)
+            return Assignment(words, order_of(units, row), variables=units.sequence[row[-1].start].variables)
         return self._group(span)
 
     def _part(self, span: Span) -> Description:
@@ -125,20 +152,32 @@ class Describer:
     def _layer(self, span: Span) -> NamedModule:
         kind = self._kind(span)
         settings = self._heads(span) if kind == "attention" else self._settings(span, kind)
-        return NamedModule(self._units.class_of(span), kind=kind, settings=settings)
+        layer = NamedModule(self._units.class_of(span), kind=kind, settings=settings)
+        return self._with_skip(layer, span) if kind == "attention" else layer
+
+    def _with_skip(self, attention: NamedModule, span: Span) -> NamedModule:
+        """Give an attention with whether it holds the skip around itself, and a norm at one end of that."""
+        if (skip := skip_in(self._units, span)) is None:
+            return attention
+        ends, inside = (skip.source, skip.user), self._units.shown_within(span)
+        norms = (unit for unit in inside if self._is_norm(unit))
+        has_norm = any(taken.source in ends for unit in norms for taken in unit.inputs)
+        return replace(attention, has_skip=True, has_norm=has_norm)
+
+    def _is_norm(self, unit: Unit) -> bool:
+        class_name = "" if unit.call is None else self._units.calls[unit.call].kind
+        return "norm" in (kind_of_operation(unit.name), kind_of_class(class_name))
 
     def _block(self, span: Span) -> NamedModule:
         class_name, recorded = self._units.class_of(span), self._recorded(span)
         kind = kind_of_class(class_name)
 
-        def block(
-            kind: LayerKind, settings: LayerSettings, repeats: Sequence[RepeatedBlock] = ()
-        ) -> NamedModule:
+        def block(kind: LayerKind, settings: LayerSettings, repeats: Sequence[Summary] = ()) -> NamedModule:
             return NamedModule(class_name, repeats, kind=kind, is_layer=False, settings=settings)
 
         if kind == "attention":
             if not self._repeats(span):
-                return block(kind, self._heads(span))
+                return self._with_skip(block(kind, self._heads(span)), span)
             kind = ""  # a stage with attention among its blocks
         if kind and (settings := settings_of(kind, "", recorded)):
             return block(kind, settings)
@@ -157,20 +196,25 @@ class Describer:
             form = "Sequential" if self._units.class_of(span) else "module"
         elif span.kind != "piece" and any(child.is_sum and len(child.inputs) > 1 for child in row[-2:]):
             form = "residual"
-        main_layer = self._main_layer(row) if form else None
+        main_layer = self._main_layer(span) if form else None
         settings = LayerSettings(widths=self._widths(span))
-        parts = Parts(row, self._part)
+        parts = Parts(self._units, row, self._part)
         return Group(
             form, parts, span.size, self._repeats(span), main_layer, is_layer=False, settings=settings
         )
 
-    def _main_layer(self, row: Sequence[Span]) -> tuple[Description, int] | None:
-        layers = [layer for layer in map(self.of, row) if layer.kind in ("conv", "linear") and layer.is_layer]
-        keys = list(map(_likeness, layers))
-        for key, count in Counter(keys).most_common(1):
-            if count > 1:
-                return layers[keys.index(key)], count
-        return None
+    def _main_layer(self, span: Span) -> Summary | None:
+        alike: dict[Hashable, list[Span]] = {}
+        for part in parts_of(span):
+            if (layer := self._part(part) if part.kind != "unit" else self.of(part)).kind in (
+                "conv",
+                "linear",
+            ):
+                alike.setdefault(_likeness(layer), []).append(part)
+        layers = max(alike.values(), key=len, default=[])
+        if len(layers) < 2:
+            return None
+        return self._summary(self._part(layers[0]), layers, parts_of(span))._replace(order="mixed")
 
     def _recorded(self, span: Span) -> dict[str, str]:
         return dict(self._units.setup_of(self._units.module_of(span)).settings)
@@ -212,35 +256,55 @@ class Describer:
                 return LayerSettings(heads=str(unit.shape[1]))
         return LayerSettings()
 
-    def _repeats(self, span: Span) -> list[RepeatedBlock]:
-        """Give the blocks of a list that make up over a third of a span, and then those of its main part."""
-        units = self._units
+    def _repeats(self, span: Span, outside: Sequence[Span] = ()) -> list[Summary]:
+        """Give the blocks of a list that make up over a third of a span, and then those of its main part.
+
+        ``outside`` are the parts that the box has around the span.
+        """
+        units, parts = self._units, parts_of(span)
         if units.class_of(span) not in _NAMELESS and not has_modules(span):
             return []
         alike: dict[Hashable, list[Span]] = {}
-        for block in filter(self._is_block_in_list, _blocks(span)):
+        for block in (
+            part for part in parts if part.size > 1 and has_modules(part) and self._number_of(part)
+        ):
             class_name = units.class_of(block)
-            key = (
-                tuple(map(_likeness, map(self._part, block.children)))
-                if class_name in _NAMELESS
-                else class_name
-            )
+            key = _likeness(self.of(block)) if class_name in _NAMELESS else class_name
             alike.setdefault(key, []).append(block)
-        repeats: list[RepeatedBlock] = []
+        repeats: list[Summary] = []
         for blocks in sorted(alike.values(), key=_total_size, reverse=True):
-            if len(blocks) > 1 and 3 * _total_size(blocks) > span.size:
+            # Two such as "attn1" and "attn2" have different jobs.
+            least = 2 if self._number_of(blocks[0]).isdigit() else _LEAST_NUMBERED
+            if len(blocks) >= least and 3 * _total_size(blocks) > span.size:
                 if (class_name := units.class_of(blocks[0])) not in _NAMELESS:
-                    return [*repeats, RepeatedBlock(class_name, len(blocks))]
-                repeats.append(RepeatedBlock(Parts(blocks[0].children, self._part), len(blocks)))
-        largest = max(span.children, key=lambda child: child.size)
-        return (
-            repeats + self._repeats(largest) if largest.children and 2 * largest.size > span.size else repeats
-        )
+                    return [*repeats, self._summary(class_name, blocks, [*outside, *parts])]
+                contents = Parts(units, blocks[0].children, self._part)
+                repeats.append(self._summary(contents, blocks, [*outside, *parts]))
+        largest = max(parts, key=lambda part: part.size)
+        if largest.children and 2 * largest.size > span.size:
+            repeats += self._repeats(largest, [*outside, *(part for part in parts if part is not largest)])
+        return repeats
 
-    def _is_block_in_list(self, span: Span) -> bool:
+    def _number_of(self, span: Span) -> str:
+        """Give a module's own name if that ends in a number, as those in a list do."""
         call = self._units.module_of(span)
-        is_in_list = call is not None and bool(call.kind) and call.name.rpartition(".")[2].isdigit()
-        return is_in_list and span.size > 1 and has_modules(span)
+        return call.name.rpartition(".")[2] if call and call.kind and call.name[-1:].isdigit() else ""
+
+    def _summary(
+        self, part: str | Description | Parts, alike: Sequence[Span], row: Sequence[Span]
+    ) -> Summary:
+        units, counted = self._units, set(alike)
+        others = [span for span in row if span not in counted and units.parameters_of(span)]
+        before, among, after = list[str](), 0, list[str]()
+        for span in sorted(others, key=lambda span: span.start):
+            if alike[0].start < span.start < alike[-1].start:
+                among += 1
+            else:
+                class_name = units.class_of(only_module(span))
+                (before if span.start < alike[0].start else after).append(
+                    "" if class_name in _NAMELESS else class_name
+                )
+        return Summary(part, len(alike), order_of(units, alike), before, among, after)
 
     def _widths(self, span: Span) -> Widths | None:
         """Give the widths into its first layer and out of its last, if it is a plain chain that changes
@@ -261,15 +325,6 @@ class Describer:
         return widths[0][0], widths[-1][1]
 
 
-def _blocks(span: Span) -> Iterator[Span]:
-    """Give what is directly in a span, with the steps of a series in place of the series."""
-    for child in span.children:
-        if child.is_series:
-            yield from (step.children[0] for step in child.children)
-        else:
-            yield child
-
-
 def _total_size(spans: Sequence[Span]) -> int:
     return sum(span.size for span in spans)
 
@@ -279,11 +334,11 @@ def _likeness(description: Description) -> Hashable:
     match description:
         case Operation(word=word):
             return description.variables or word.function
-        case Assignment(words=words):
-            return description.variables or tuple(word.function for word in words)
+        case Assignment(words=words, order=order):
+            return description.variables or (order, *(word.function for word in words))
         case Function(name=name) | NamedModule(class_name=name):
             return name
-        case Series(step=step, count=count):
-            return _likeness(step), count
+        case Series(step=step, count=count, order=order):
+            return _likeness(step), count, order
     assert isinstance(description, Group)
-    return description.form, *map(_likeness, description.parts)
+    return description.form, *((_likeness(run.part), run.parts, run.order) for run in description.parts)

@@ -3,6 +3,8 @@
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence, Set
+from functools import cache
+from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -12,6 +14,7 @@ from ....graph.model import Cut, Edge, Shape
 from ...facts.gradients import Gradients, crossing_gradients
 from ...facts.graph_index import GraphIndex
 from ...folding.regions import Steps
+from ...folding.spans import Input
 from ..folding.folded import FoldedModel, ModelBox, ModelEdge
 from ..folding.loops import is_recurrence
 from .boxes import BoxFacts
@@ -34,14 +37,24 @@ class EdgeFacts(Struct, frozen=True):
     cuts: Set[Cut]
     gradients: Sequence[Gradients]
     may_touch: bool = False  # its boxes are stacked, with nothing between
-    # What may be said if there is room: how many tensors it carries, or the variable and shapes of its one.
+    # How many tensors it carries, or the variable of its one and the shapes that its tail gave.
     tensors: int = 1
     variable: str = ""
     shapes: Sequence[Shape] = ()
+    is_changed: bool = False  # by its tail, or by the stack that ends there
+    reshaped: Sequence[Shape] = ()  # the shapes that its head takes, if those are others
 
     @property
     def has_remarks(self) -> bool:
         return bool(self.leaves or self.enters or self.is_to_next_step or self.cuts or self.gradients)
+
+
+class _Shapes(NamedTuple):
+    """Those of an edge's tensors at its two ends."""
+
+    given: tuple[Shape, ...]
+    taken: tuple[Shape, ...]
+    reshaped: tuple[Shape, ...]  # those that are taken in another shape than they were given
 
 
 class ModelEdges:
@@ -54,6 +67,7 @@ class ModelEdges:
         self._out = Counter(edge.tail for edge in folded.edges)
         for edge in folded.edges:
             self._into[edge.head].append(edge)
+        self._shapes = cache(self._find_shapes)
         self._crossing = self._crossing_edges() if options.show_grads else {}
 
     def facts(self) -> list[EdgeFacts]:
@@ -68,7 +82,7 @@ class ModelEdges:
             if not facts.has_remarks and self._may_touch(edge, stack):
                 stacks[edge.head] = [*stack, edge.head]
                 facts = replace(facts, may_touch=True)
-            elif facts.has_remarks or not edge.is_loop:
+            else:
                 facts = self._with_shape(facts, edge, stack[0], len(carried))
             edges.append(facts)
         return edges
@@ -87,10 +101,9 @@ class ModelEdges:
         return crossing
 
     def _carried(self, edge: ModelEdge) -> frozenset[tuple[int, int | None]]:
-        """Give the tensors that leave the first instance of an edge's tail."""
+        """Give the tensors that leave the first step or instance of an edge's tail."""
         tail, first = self._folded.boxes[edge.tail], min(taken.source for taken in edge.inputs)
-        spans = tail.region.all_spans if tail.region else ()
-        end = next((span.end for span in spans if span.start <= first < span.end), first + 1)
+        end = _end_of(tail, first)
         return frozenset((taken.source, taken.result) for taken in edge.inputs if taken.source < end)
 
     def _with_remarks(self, edge: ModelEdge, is_cut: bool, tensor: int) -> EdgeFacts:
@@ -155,59 +168,72 @@ class ModelEdges:
             return False
         if tail.is_operation and len(self._into[edge.tail]) > 1:  # a join
             return False
-        are_hatched = all(box.is_frozen or not box.is_reached for box in (tail, head))
-        if any(taken.cut for taken in edge.inputs) and not are_hatched:
+        are_cut_off = all(box.is_frozen or not box.is_reached for box in (tail, head))
+        if any(taken.cut for taken in edge.inputs) and not are_cut_off:
             return False
-        kind, taken = head.description.kind, edge.inputs[0]
+        if self._shapes(edge).reshaped or len(self._carried(edge)) > 1:
+            return False
+        kind = head.description.kind
         if kind == "conv" and head.description.settings.stride:
             return False
         if kind in ("conv", "linear") and len(stack) >= _TALL_STACK:
             return False
-        is_flattened = taken.shape != self._units.sequence[taken.source].shape and len(taken.shape or ()) == 2
-        return len(stack) == 1 or not (tail.description.kind == "pool" or is_flattened)
+        return len(stack) == 1 or tail.description.kind != "pool"
 
     def _with_shape(self, facts: EdgeFacts, edge: ModelEdge, top: int, tensors: int) -> EdgeFacts:
-        """Give an edge its shape, if that has changed since it entered the ``top`` of the stack that it
-        leaves.
-        """
+        """Give an edge its shapes. They are news unless all that enters the ``top`` of its stack has them."""
         tail, head = self._folded.boxes[edge.tail], self._folded.boxes[edge.head]
-        is_index = any(self._units.sequence[taken.maker].left_out == "index" for taken in edge.inputs)
-        if head.kind == "output" or tail.kind == "dot" or is_index:
+        if any(self._units.sequence[taken.maker].left_out == "index" for taken in edge.inputs):
             return facts
         if tensors > 1 and tail.region:
-            return facts if edge.leaves else replace(facts, tensors=tensors)
-        top_box, shapes = self._boxes[top], self._shapes(edge)
-        entering = self._into[top] if top_box and top_box.is_operation else self._into[top][:1]
-        known = {shape for earlier in entering for shape in self._shapes(earlier)}
-        known.update(unit.shape for unit in tail.tensors if unit.shape is not None)
-        is_readable = (
-            len({len(shape) for shape in shapes}) == 1
-            and sum(len(set(sizes)) > 1 for sizes in zip(*shapes, strict=True)) < 2
+            return replace(facts, tensors=tensors)
+        shapes = self._shapes(edge)
+        entering = [set(self._shapes(other).taken) for other in self._into[top]]
+        if edge.is_loop:  # It brings what the first step got.
+            entering = [
+                set(self._shapes(other).taken) for other in self._into[edge.head] if other is not edge
+            ]
+        is_known = bool(entering) and all(known == set(shapes.given) for known in entering)
+        return replace(
+            facts,
+            variable="" if head.kind == "output" or edge.is_loop else self._variable(edge),
+            shapes=shapes.given,
+            is_changed=bool(tail.region) and head.kind != "output" and not is_known,
+            reshaped=shapes.reshaped,
         )
-        is_news = is_readable and not known.issuperset(shapes)
-        return replace(facts, variable=self._variable(edge), shapes=shapes if is_news else ())
 
-    def _shapes(self, edge: ModelEdge) -> list[Shape]:
-        """Give a shape for each tensor.
-
-        Where the steps differ in size, only those of the shown step count.
-        """
-        inputs = edge.inputs
-        for series in self._folded.boxes[edge.head].series:
-            if not series.shown.exact and series in self._folded.boxes[edge.tail].series:
+    def _find_shapes(self, edge: ModelEdge) -> _Shapes:
+        """Give an edge's shapes. Where the steps differ in size, only those of the shown step count."""
+        inputs, tail, head = edge.inputs, self._folded.boxes[edge.tail], self._folded.boxes[edge.head]
+        for series in head.series:
+            if not series.shown.exact and series in tail.series:
                 step = series.shown_step
                 inputs = [taken for taken in inputs if step.start <= taken.user < step.end]
-        shapes = {(taken.source, taken.result): taken.shape for taken in reversed(inputs)}
-        return [shape for shape in shapes.values() if shape is not None]
+        pairs: dict[tuple[Shape, Shape], None] = {}
+        for taken in inputs:
+            if (given := self._as_given(edge, taken).shape) is not None and taken.shape is not None:
+                pairs[given, given if head.kind == "dot" else taken.shape] = None
+        return _Shapes(
+            tuple(given for given, _ in pairs),
+            tuple(arriving for _, arriving in pairs),
+            tuple(arriving for given, arriving in pairs if given != arriving),
+        )
+
+    def _as_given(self, edge: ModelEdge, taken: Input) -> Input:
+        """Give a tensor as it left the box that it comes from, before any reshape on its way."""
+        tail = self._folded.boxes[edge.between[0][0] if edge.between else edge.tail]
+        return taken.entering(max(_end_of(tail, taken.source), self._folded.root.shown.start))
 
     def _variable(self, edge: ModelEdge) -> str:
         """Give what the author calls the result of a box, unless the box has that in its own name."""
         region, box, taken = self._folded.boxes[edge.tail].region, self._boxes[edge.tail], edge.inputs[-1]
         if not region or not box or not region.shown.start <= taken.source < region.shown.end:
             return ""
-        variables = self._units.sequence[taken.source].variables
-        is_reshaped_since = taken.maker >= region.shown.end and taken.before
-        if len(variables) != 1 or is_reshaped_since:
+        source = self._units.sequence[taken.source]
+        variables = source.variables
+        if (edge.is_part or len(source.parts) > 1) and taken.result in source.parts:
+            variables = (source.parts[taken.result],)
+        if not variables:
             return ""
         (variable,) = variables
         is_said = any(variable in name for name in (box.path, *box.variables, *box.weights))

@@ -14,11 +14,11 @@ class ParameterCount(NamedTuple):
     """A number of elements."""
 
     total: int = 0
-    trained: int = 0
+    trainable: int = 0  # they require grad
 
     @property
     def is_mixed(self) -> bool:
-        return 0 < self.trained < self.total
+        return 0 < self.trainable < self.total
 
 
 def weight_name(path: str) -> str:
@@ -61,21 +61,16 @@ class Parameters:
         return Sharing("tied" if is_tied else "shares", self._lender_name(region, lender, borrowed))
 
     def count(self, numbers: Iterable[int]) -> ParameterCount:
-        total = trained = 0
+        total = trainable = 0
         for weight in map(self._units.weights.__getitem__, numbers):
             total += (size := numel(weight.shape))
             if not weight.frozen:
-                trained += size
-        return ParameterCount(total, trained)
+                trainable += size
+        return ParameterCount(total, trainable)
 
-    def count_reached(self, numbers: Set[int]) -> ParameterCount:
-        """Give a count in which what only runs where no gradient arrives, as under no_grad, is not
-        trained.
-        """
-        shown = [unit for unit in self._units.sequence if not unit.left_out]
-        unreached = {weight for unit in shown for weight in unit.weights}
-        unreached -= {weight for unit in shown if unit.is_reached for weight in unit.weights}
-        return ParameterCount(self.count(numbers).total, self.count(numbers - unreached).trained)
+    def get_no_gradient(self, region: Region) -> bool:
+        """Say whether a region has parameters, and none of them gets a gradient, here or anywhere else."""
+        return bool(self._all(region)) and self._all(region).isdisjoint(self._units.trainable)
 
     def are_frozen(self, numbers: Set[int]) -> bool:
         return bool(numbers) and all(self._units.weights[number].frozen for number in numbers)

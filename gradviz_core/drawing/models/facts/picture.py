@@ -13,13 +13,13 @@ from .boxes import BoxDetails, BoxFacts, RegionBoxes
 from .descriptions import Describer
 from .edges import ModelEdges
 from .outlines import OutlineFacts, outline_facts
-from .parameters import ParameterCount, Parameters
+from .parameters import Parameters
 from .tensors import TensorFacts, tensor_facts
+from .totals import Share, shares_of
 
 
 class Totals(NamedTuple):
-    parameters: ParameterCount
-    is_frozen: bool  # all of it
+    shares: list[Share]
     left_out: set[LeftOut]  # the reasons of what would have a box at this detail
 
 
@@ -69,9 +69,7 @@ class PictureFacts:
     def totals(self) -> Totals:
         units, root = self._folded.units, self._folded.root.shown
         counted = units.parameters if root.kind == "whole" else units.parameters_of(root)
-        return Totals(
-            self._parameters.count_reached(counted), self._parameters.are_frozen(counted), self._left_out()
-        )
+        return Totals(shares_of(units, counted), self._left_out())
 
     def _left_out(self) -> set[LeftOut]:
         folded, root = self._folded, self._folded.root.shown

@@ -15,14 +15,22 @@ class StepCount(NamedTuple):
     available: int = 0  # the length of the list that they were picked from, if not all of it always ran
 
 
+class Loop(NamedTuple):
+    """A series that is most of a closed module, such as its experts, heads or time steps."""
+
+    steps: StepCount
+    is_parallel: bool
+
+
 class SeriesFacts(NamedTuple):
     kind: SpanKind
     steps: StepCount
     length: int  # of the instance that is shown
     shown_step: int
-    is_exact: bool  # its steps have the same sizes. If not, the next two are empty
+    is_exact: bool  # its steps have the same sizes. If not, the next three are empty
     weights: Literal["", "same", "shared"] = ""
     odd_steps: Sequence[int] = ()  # that run other operations than the one that is shown
+    unlike_settings: Sequence[str] = ()  # the names of those in which the other steps differ
 
 
 def series_facts(units: ModelUnits, series: Region) -> SeriesFacts:
@@ -32,7 +40,10 @@ def series_facts(units: ModelUnits, series: Region) -> SeriesFacts:
     if not span.exact:
         return facts
     odd = [number for number, step in enumerate(span.children) if step.variant != series.shown_step.variant]
-    return facts._replace(weights=_weights(units, span), odd_steps=odd)
+    usual = [step for step in span.children if step.variant == series.shown_step.variant]
+    return facts._replace(
+        weights=_weights(units, span), odd_steps=odd, unlike_settings=units.setups.unlike_settings(usual)
+    )
 
 
 def step_count(units: ModelUnits, series: Region) -> StepCount:

@@ -1,6 +1,6 @@
 """The edges between boxes, and the boxes of the tensors that go in and come out.
 
-All that passes between two boxes is one edge, which notes the steps of a repeat at which it enters and
+What passes between two boxes is one edge, which notes the steps of a repeat at which it enters and
 leaves. Inside an open repeat, only what the shown step does gets an edge.
 """
 
@@ -18,7 +18,7 @@ from .folded import FoldedModel, ModelBox, ModelEdge
 from .loops import join_steps
 from .units import Unit
 
-_LEAST_MERGED = 3
+_LEAST_MERGED, _MOST_PARTS = 3, 4
 _MOST_INPUTS = 4  # that fit side by side
 
 
@@ -37,6 +37,22 @@ class _Bundle:
     leaves: list[_Step] = field(default_factory=list)
 
 
+_ByTensor = dict[tuple[int, int | None], _Bundle]
+
+
+def _is_shown(tensors: _ByTensor) -> bool:
+    return any(bundle.is_shown for bundle in tensors.values())
+
+
+def _joined(bundles: list[_Bundle]) -> _Bundle:
+    joined = _Bundle()
+    for bundle in bundles:
+        joined.inputs += bundle.inputs
+        joined.enters += bundle.enters
+        joined.leaves += bundle.leaves
+    return joined
+
+
 def add_edges(folded: FoldedModel) -> None:
     _Edges(folded).add()
 
@@ -53,7 +69,7 @@ class _Edges:
         self._starts, self._box_at = [start for start, _ in homes], [number for _, number in homes]
         self._steps, self._end = cache(self._find_steps), cache(self._find_end)
         # An end is the number of a box, or a tensor that has none yet.
-        self._bundles: dict[tuple[int | Unit, int | Unit, Region | None], _Bundle] = defaultdict(_Bundle)
+        self._bundles: dict[tuple[int | Unit, int | Unit, Region | None], _ByTensor] = defaultdict(dict)
 
     def add(self) -> None:
         folded, root = self._folded, self._folded.root.shown
@@ -67,9 +83,13 @@ class _Edges:
             self._add_outputs()
         else:
             self._add_exits(root)
-        for (tail, head, carried), bundle in self._between_boxes(self._tensor_boxes()).items():
-            enters, leaves = _steps(bundle.enters), next(iter(_steps(bundle.leaves).values()), None)
-            folded.edges.append(ModelEdge(tail, head, bundle.inputs, enters, leaves, carried, [(tail, head)]))
+        for (tail, head, carried), tensors in self._between_boxes(self._tensor_boxes()).items():
+            bundles = [_joined(tensors)] if carried else self._kept_apart(tensors, tail, head)
+            for bundle in bundles:
+                enters, leaves = _steps(bundle.enters), next(iter(_steps(bundle.leaves).values()), None)
+                edge = ModelEdge(tail, head, bundle.inputs, enters, leaves, carried, [(tail, head)])
+                edge.is_part = len(bundles) > 1
+                folded.edges.append(edge)
         join_steps(folded)
 
     def _add_outputs(self) -> None:
@@ -78,17 +98,40 @@ class _Edges:
                 for taken in unit.inputs:
                     self._join(taken, self._end(position, None)[0], ())
 
-    def _between_boxes(self, boxes: Mapping[Unit, int]) -> dict[tuple[int, int, Region | None], _Bundle]:
-        """Give the bundles that show, with those joined whose tensors share a box."""
-        joined: dict[tuple[int, int, Region | None], _Bundle] = defaultdict(_Bundle)
-        for (tail, head, carried), bundle in self._bundles.items():
-            if bundle.is_shown:
+    def _between_boxes(
+        self, boxes: Mapping[Unit, int]
+    ) -> dict[tuple[int, int, Region | None], list[_Bundle]]:
+        """Give a bundle for each tensor, between the boxes that are joined in the step that is shown."""
+        joined: dict[tuple[int, int, Region | None], list[_Bundle]] = defaultdict(list)
+        for (tail, head, carried), tensors in self._bundles.items():
+            if _is_shown(tensors):
                 tail_box, head_box = (end if isinstance(end, int) else boxes[end] for end in (tail, head))
-                merged = joined[tail_box, head_box, carried]
-                merged.inputs += bundle.inputs
-                merged.enters += bundle.enters
-                merged.leaves += bundle.leaves
+                joined[tail_box, head_box, carried] += tensors.values()
         return joined
+
+    def _kept_apart(self, tensors: list[_Bundle], tail: int, head: int) -> list[_Bundle]:
+        """Give a bundle for each edge between two boxes.
+
+        The parts of a tuple that has been unpacked get one each. So does what only begins an open repeat.
+        """
+        region, series = self._folded.boxes[tail].region, self._folded.boxes[head].series
+        if len(tensors) == 1 or not region:
+            return [_joined(tensors)]
+        by_name: dict[str, list[_Bundle]] = defaultdict(list)
+        by_start: dict[bool, list[_Bundle]] = defaultdict(list)
+        for bundle in (bundle for bundle in tensors if bundle.is_shown):
+            taken = bundle.inputs[0]
+            by_name[self._sequence[taken.source].parts.get(taken.result, "")].append(bundle)
+            steps = [step for step in bundle.enters if step.series in series and step.series.kind == "repeat"]
+            by_start[bool(steps) and all(step.number == 0 for step in steps)].append(bundle)
+        # Names that differ from step to step are those of one tensor.
+        is_tuple = "" not in by_name and len({len(bundles) for bundles in by_name.values()}) == 1
+        is_several = sum(map(len, by_name.values())) > len(region.steps) or len(region.spans) == 1
+        if is_tuple and is_several and 1 < len(by_name) <= _MOST_PARTS:
+            return list(map(_joined, by_name.values()))
+        if len(by_start) > 1 and not region.is_series:
+            return list(map(_joined, by_start.values()))
+        return [_joined(tensors)]
 
     def _find_steps(self, series: Region) -> tuple[list[int], list[_Step]]:
         usual = series.shown_step.variant
@@ -144,7 +187,7 @@ class _Edges:
             is_shown &= end[shared].is_usual
             shared += 1
         if tail != head or carried:
-            bundle = self._bundles[tail, head, carried]
+            bundle = self._bundles[tail, head, carried].setdefault((taken.source, taken.result), _Bundle())
             bundle.inputs.append(taken)
             if is_shown:
                 bundle.is_shown = True
@@ -168,9 +211,9 @@ class _Edges:
         Like ones at like places share one, as a cache's do.
         """
         folded, neighbours = self._folded, defaultdict[Unit, set[object]](set)
-        for (tail, head, _), bundle in self._bundles.items():
+        for (tail, head, _), bundles in self._bundles.items():
             for end, other in ((tail, head), (head, tail)):
-                if isinstance(end, Unit) and bundle.is_shown:
+                if isinstance(end, Unit) and _is_shown(bundles):
                     neighbours[end].add(other)
         if folded.root.kind == "whole":
             for unit in self._sequence:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from ....graph.model import Graph, Parameter
 from ....graph.op_names import is_reentrant_checkpoint, is_shape_only, plain_name
 from ...folding.cuts import cuts_of
-from ...folding.layer_kinds import is_reshape
+from ...folding.layer_kinds import is_reshape, is_resize
 from .units import MOST_LEAVES, Argument, ModelUnits, Unit
 
 _OPAQUE = ("custom", "checkpoint", "compiled")
@@ -103,7 +103,11 @@ class _Reader:
         tensors, calls, borrowed = self._tensors, self._units.calls, set[int]()
         viewed = {index: index for index, tensor in enumerate(tensors) if tensor.parameter in owned}
         for index, call in enumerate(self._calls):
-            if is_reshape(call.name) and len(call.inputs) == 1 and call.inputs[0] in viewed:
+            if (
+                (is_reshape(call.name) or is_resize(call.name))
+                and len(call.inputs) == 1
+                and call.inputs[0] in viewed
+            ):
                 viewed |= dict.fromkeys(self._results[index], viewed[call.inputs[0]])
             elif call.call is not None and (own := calls[call.call].parameters):
                 used = (viewed[tensor] for tensor in call.inputs if tensor in viewed)

@@ -38,21 +38,13 @@ def join_steps(folded: FoldedModel) -> None:
             _join(folded, number, tail, onward)
 
 
-def _entries(
-    folded: FoldedModel, series: Region, heads: set[int], is_recurrent: bool
-) -> list[list[ModelEdge]]:
+def _entries(folded: FoldedModel, series: Region, heads: set[int]) -> list[list[ModelEdge]]:
     """Give the edges that bring the first step what the later ones get from the step before, by source."""
     is_odd = series.shown.children[0].variant != series.shown_step.variant
     by_source: dict[tuple[int, Region | None], list[ModelEdge]] = defaultdict(list)
     for edge in (edge for edge in folded.edges if series in edge.enters):
         numbers = edge.enters[series].numbers
-        # Beside what begins the stack, it may bring something for every step.
-        is_several = (
-            0 in numbers
-            and len({(taken.source, taken.result) for taken in edge.inputs}) > 1
-            and not is_recurrent
-        )
-        is_at_head = edge.head in heads and (numbers == {0} or is_several)
+        is_at_head = edge.head in heads and numbers == {0}
         is_elsewhere = is_odd and numbers == {0}  # where a first step that differs takes its input
         if is_at_head or is_elsewhere:
             by_source[edge.tail, edge.carried].append(edge)
@@ -68,7 +60,7 @@ def _entries(
 def _join(folded: FoldedModel, outline: int, tail: int, onward: list[ModelEdge]) -> None:
     series, heads = folded.outlines[outline].region, {edge.head: edge for edge in onward}
     is_recurrent = is_recurrence(folded.units, series.shown)
-    entries = _entries(folded, series, set(heads), is_recurrent)
+    entries = _entries(folded, series, set(heads))
     arriving = [edge for edges in entries for edge in edges]
     exits = (edge for edge in folded.edges if edge.tail == tail and not edge.is_loop)
     is_total = set(heads) == {tail} and not entries  # a running sum, which nothing else would explain

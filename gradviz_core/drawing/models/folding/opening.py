@@ -5,6 +5,7 @@ Peers, such as an encoder and a decoder, open together or not at all. Of like bl
 only one is opened.
 """
 
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Set
 from functools import cache, partial
 from typing import Literal, NamedTuple
@@ -118,7 +119,21 @@ class Opener:
             return largest
         alike = [box for box in candidates if box.stands_with(largest) and self._are_alike(box, largest)]
         # A repeat is the typical block, and the first stage is where the reader starts.
-        return max(alike, key=lambda box: (box.region.is_series, traits.has_series(box.region.shown)))
+        return max(
+            self._commonest(alike),
+            key=lambda box: (box.region.is_series, traits.has_series(box.region.shown)),
+        )
+
+    def _commonest(self, alike: list[_Closed]) -> list[_Closed]:
+        """Give those of some like repeats whose steps hold the classes that most steps do."""
+        repeats = [box for box in alike if box.region.is_series]
+        if len(repeats) < 2:
+            return alike
+        classes = [traits.classes_in(self._units, box.region.shown_step) for box in repeats]
+        steps = Counter[frozenset[str]]()
+        for box, own in zip(repeats, classes, strict=True):
+            steps[own] += box.region.count
+        return [box for box, own in zip(repeats, classes, strict=True) if steps[own] == max(steps.values())]
 
     def _with_peers(self, first: _Closed, candidates: list[_Closed], closed: list[_Closed]) -> list[_Closed]:
         """Give all that must open together with the first."""

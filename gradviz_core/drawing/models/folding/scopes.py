@@ -137,7 +137,7 @@ class _Nesting:
         span.gather()
         # The calls that are left out count here, but for those that a first layer makes for all.
         skipped = self._skipped(span)
-        span.variant = hash((*(child.variant for child in span.children), *skipped))
+        span.variant = hash((*(child.variant for child in row), *skipped))
         if span.kind == "module":
             self._sign_module(span, span.call, inside)
         else:
@@ -152,7 +152,7 @@ class _Nesting:
             between += self._units.sequence[start : child.start]
             start = child.end
         between += self._units.sequence[start : span.end]
-        return [unit.name for unit in between if unit.left_out in ("reshape", "dropout")]
+        return [unit.name for unit in between if _tells_steps_apart(unit)]
 
     def _sign_module(self, span: Span, number: int, inside: _Inside) -> None:
         """Give a module's span its tokens."""
@@ -176,11 +176,20 @@ class _Nesting:
         is_cut_off = not units.sequence[span.children[-1].end - 1].is_reached and any(
             not units.weights[weight].frozen for weight in call.parameters
         )
-        # Without parameters, a class says too little.
+        # Without parameters, a class says too little. Nor does that of a mere container.
         has_parameters = self._parameters[key] != hash(())
-        contents = frozenset(() if has_parameters else (child.token for child in span.children))
+        contents: Hashable = frozenset(() if has_parameters else (child.token for child in span.children))
+        if call.kind == "Sequential":
+            contents = tuple(child.token for child in span.children)
         span.token = hash((span.rough, inside.layers, self._parameters[key], is_cut_off, contents))
         span.variant = hash(
             (span.variant, *(item for item in setup.settings if item[1] in ("True", "False")))
         )
         span.siblings = len(self._members.get(call.name.rpartition(".")[0], ()))
+
+
+def _tells_steps_apart(unit: Unit) -> bool:
+    """Say whether a unit that is left out counts. A copy does not: it runs only if the memory needs it."""
+    if unit.left_out == "reshape":
+        return any(taken.shape != unit.shape for taken in unit.inputs)
+    return unit.left_out == "dropout"

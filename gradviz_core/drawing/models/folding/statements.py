@@ -1,7 +1,6 @@
 """The author's statements and functions around each unit, and the runs of loose operations in a row."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import groupby
@@ -9,11 +8,12 @@ from itertools import groupby
 from ...folding.layer_kinds import kind_of_operation
 from ...folding.spans import DEEPEST, Span, joined
 from .units import ModelUnits, Unit
+from .variables import Variables
 
-# Variables that any tensor might have.
-_VAGUE = re.compile(r"_*(|[xyhr][0-9]*|out(put)?s?|res(ult)?|ret|te?mp|hidden(_states?)?|inputs?|kwargs)_*")
 _LONGEST_SKIP = 200
-_OWN_BOX = re.compile(r"normalize|interpolate|upsample.*|grad|.*(loss|entropy|kl_div).*")
+_OWN_BOX = re.compile(
+    r"chunk|.*split.*|unbind|shuffle|normalize|interpolate|upsample.*|grad|.*(loss|entropy|kl_div).*"
+)
 
 
 class StatementRuns:
@@ -21,27 +21,10 @@ class StatementRuns:
         """Put the variables of each statement on the unit that it ends in."""
         self._sequence, self._forward = units.sequence, units.forward
         self.around = cache(self._around)
-        last_units: dict[int, Unit] = {}  # by statement
-        shown = (unit for unit in units.sequence if not unit.left_out)
-        for statement, run in groupby(shown, lambda unit: unit.statement):
-            last_units |= dict.fromkeys(self.around(statement), list(run)[-1])
-        for number, unit in sorted(last_units.items(), reverse=True):  # so that the outermost wins
-            statement_run = self._forward.statements[number]
-            names = tuple(name.removeprefix("self.") for name in statement_run.variables)
-            line = statement_run.line
-            is_several = line is not None and units.graph.lines[line].has_several_statements
-            if not is_several and not all(map(_VAGUE.fullmatch, names)):
-                unit.variables = names
-        self._leave_names_to_outputs(last_units)
-
-    def _leave_names_to_outputs(self, last_units: dict[int, Unit]) -> None:
-        """Drop a variable that an output's box has. But the last step of a loop must stay like the others."""
-        lines = {unit: self._forward.statements[number].line for number, unit in last_units.items()}
-        runs = Counter((line, unit.variables) for unit, line in lines.items())
-        for output in (unit for unit in self._sequence if unit.kind == "output"):
-            for source in (self._sequence[taken.source] for taken in output.inputs):
-                if output.name in source.variables and runs[lines.get(source), source.variables] < 2:
-                    source.variables = ()
+        variables = Variables(units, self.around)
+        variables.put_on_units()
+        self._leaving = variables.leaving
+        self._skips: dict[tuple[int, int], bool] = {}  # by line, and by place in the statement
 
     def _around(self, statement: int | None) -> tuple[int, ...]:
         """Give a statement and those that called its function, the outermost first."""
@@ -79,7 +62,11 @@ class StatementRuns:
         spans = []
         for statement, group in groupby(row, key):
             run = list(group)
-            is_named = isinstance(statement, int) and self._sequence[run[-1].start].variables
+            is_named = (
+                isinstance(statement, int)
+                and self._sequence[run[-1].start].variables
+                and len(self._leaving.get(statement, ())) < 2
+            )
             parts = [run] if is_named or len(run) == 1 else list(self._parts(run))[::-1]
             for part in parts:
                 spans.append(part[0] if len(part) == 1 else joined("statement", part))
@@ -93,7 +80,7 @@ class StatementRuns:
         """
         part, needed = list[Span](), set[int]()
         for span in reversed(run):
-            stands_alone = self._stands_alone(self._sequence[span.start], run[0].start)
+            stands_alone = self._stands_alone(span.start, run[0].start)
             if part and (stands_alone or span.start not in needed):
                 yield part[::-1]
                 part, needed = [], set()
@@ -105,12 +92,28 @@ class StatementRuns:
         if part:
             yield part[::-1]
 
-    def _stands_alone(self, unit: Unit, start: int) -> bool:
+    def _stands_alone(self, position: int, start: int) -> bool:
+        unit = self._sequence[position]
         sources = sorted({taken.source for taken in unit.inputs})
         is_join = len(sources) > 1 and sources[0] < start
-        if is_join and (unit.name == "cat" or (unit.name == "add" and self._is_skip(sources))):
+        if is_join and (
+            unit.name == "cat" or (unit.name == "add" and self._closes_skip(unit, position - start))
+        ):
             return True
         return bool(unit.marks or kind_of_operation(unit.name) or _OWN_BOX.fullmatch(unit.name))
+
+    def _closes_skip(self, unit: Unit, place: int) -> bool:
+        """Say whether a sum closes a skip.
+
+        Its first run decides for all. By the next, a mask that each layer adds would look like a skip too.
+        """
+        sources = sorted({taken.source for taken in unit.inputs})
+        own = self._own(unit)
+        if own is None or (line := self._forward.statements[own].line) is None:
+            return self._is_skip(sources)
+        if (line, place) not in self._skips:
+            self._skips[line, place] = self._is_skip(sources)
+        return self._skips[line, place]
 
     def _is_skip(self, sources: list[int]) -> bool:
         """Say whether the last comes from the first, as against a term that is added to a total."""

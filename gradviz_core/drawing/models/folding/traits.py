@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 
 from ...folding.regions import Region
-from ...folding.spans import Span
+from ...folding.spans import Span, all_spans
 from .units import ModelUnits
 
 _NEARLY_ALL = 0.85
@@ -58,12 +58,12 @@ def structure_of(units: ModelUnits, region: Region) -> Hashable:
 
 def are_side_by_side(units: ModelUnits, first: Span, second: Span) -> bool:
     """Say whether neither span feeds the other."""
-    earlier, later = sorted([first, second], key=lambda span: span.start)
-    fed = set(range(earlier.start, earlier.end))
-    for position in range(earlier.end, later.start):
-        if any(taken.source in fed for taken in units.sequence[position].inputs):
-            fed.add(position)
-    return not any(taken.source in fed for taken in later.inputs)
+    return not units.feeds(*sorted([first, second], key=lambda span: span.start))
+
+
+def classes_in(units: ModelUnits, span: Span) -> frozenset[str]:
+    """Give the classes of the modules with weights in a span, at any depth."""
+    return frozenset(units.class_of(part) for part in all_spans(span) if units.weights_used(part))
 
 
 def unwrapped(region: Region, *, series: bool) -> set[Region]:

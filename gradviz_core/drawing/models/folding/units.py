@@ -4,21 +4,25 @@ A call that only reshapes, drops out, or works on indices or constants is left o
 sequence, but whatever takes its result is joined to what it took.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Literal
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from ....graph.model import Call, Cut, ForwardPass, Graph, Mark, ModuleSetup, Parameter, Shape
 from ....graph.op_names import is_shape_only
 from ....graph.selection import Selection
 from ...folding.cuts import nearer_cut
-from ...folding.layer_kinds import LeftOut, is_dropout, is_reshape
+from ...folding.layer_kinds import LeftOut, is_dropout, is_reshape, is_resize
 from ...folding.spans import Input, Span
+from .reshapes import is_shuffle, keeps_size
+from .setups import Setups
 
 # More leaves than this would be a crowd, so they go inside the boxes that use them.
 MOST_LEAVES = 8
+_LONGEST_SHUFFLE = 6  # calls
 
 
 class Unit(Struct, eq=False):
@@ -35,7 +39,8 @@ class Unit(Struct, eq=False):
     tensors: Sequence[
         int
     ] = ()  # of the forward pass: the one that it is, or the buffers and constants it takes
-    variables: tuple[str, ...] = ()  # of a statement that ends here, if they say anything
+    variables: tuple[str, ...] = ()  # of its result, if they say anything
+    parts: Mapping[int | None, str] = {}  # by result: the variables that a tuple was unpacked into
     inputs: list[Input] = field(default_factory=list)
     weights: list[int] = field(default_factory=list)
     left_out: LeftOut = ""
@@ -104,7 +109,9 @@ class ModelUnits:
                 {(taken.source, taken.result, bool(taken.cut)): taken for taken in inputs}.values()
             )
         if unit.kind == "op" and not self._is_kept(unit):
-            unit.left_out = left_out or self._why_left_out(unit, len(arguments), takes_only_indices)
+            unit.left_out = left_out or self._why_left_out(unit, arguments, takes_only_indices)
+        if unit.left_out == "reshape" and len(unit.inputs) == 1 and unit.inputs[0].before:
+            self._keep_if_shuffle(unit)
         if self._has_hidden and not unit.left_out and self._is_hidden(unit):
             unit.left_out = "hidden"
         self.sequence.append(unit)
@@ -130,7 +137,7 @@ class ModelUnits:
         working = [index for index in made if not is_shape_only(nodes[index].name)]
         return all(index in hidden.nodes for index in working) if working else unit.face in hidden.nodes
 
-    def _why_left_out(self, unit: Unit, arguments: int, takes_only_indices: bool) -> LeftOut:
+    def _why_left_out(self, unit: Unit, arguments: Sequence[Argument], takes_only_indices: bool) -> LeftOut:
         if (live := len(unit.inputs) + len(unit.weights)) > 1:
             live = len({(taken.source, taken.result) for taken in unit.inputs}) + len(set(unit.weights))
         if unit.marks or (unit.nodes and not live):
@@ -141,9 +148,29 @@ class ModelUnits:
             return "index"
         if live == 1 and is_dropout(unit.name, "" if unit.call is None else self.calls[unit.call].kind):
             return "dropout"
+        if is_reshape(unit.name):
+            return "reshape" if 1 in (live, len(arguments)) else ""
         # A list of one is the first step of a list that grows.
-        is_join = unit.name in ("cat", "stack") and (arguments == 1 or live > 1)
-        return "reshape" if is_reshape(unit.name) and not is_join and 1 in (live, arguments) else ""
+        is_join = unit.name in ("cat", "stack") and len(arguments) == 1
+        is_gather = unit.name == "getitem" and len(arguments) > 1
+        if not is_resize(unit.name) or live > 1 or is_join:
+            return ""
+        if not unit.inputs:  # Part of a weight goes with the weight, into the box that uses it.
+            return "reshape"
+        return "reshape" if not is_gather and keeps_size(unit.inputs[0].shape, unit.shape) else ""
+
+    def _keep_if_shuffle(self, unit: Unit) -> None:
+        """Let a reshape stand for those before it, if together they shuffle a tensor."""
+        link = taken = unit.inputs[0]
+        names, shapes = [unit.name], [taken.shape, unit.shape]
+        while link.before and len(names) < _LONGEST_SHUFFLE:
+            names.insert(0, self.sequence[link.maker].name)
+            link = link.before
+            shapes.insert(0, link.shape)
+            if is_shuffle(names, shapes):
+                unit.name, unit.left_out = "shuffle", ""
+                unit.inputs = [replace(taken, shape=link.shape)]
+                return
 
     def follow_gradient(self) -> None:
         """Mark the units that the gradient reaches, going back from the outputs."""
@@ -152,8 +179,9 @@ class ModelUnits:
                 unit.is_reached = True
             if unit.is_reached:
                 for taken in unit.inputs:
-                    if not taken.cut:
+                    if not taken.cut:  # The maker may be left out and have no node, as dropout in eval mode.
                         self.sequence[taken.source].is_reached = True
+                        self.sequence[taken.maker].is_reached = True
 
     def cut_of(self, taken: Input) -> Cut:
         """Give the reason why no gradient goes back along an input, or nothing if one does."""
@@ -179,6 +207,18 @@ class ModelUnits:
             return self.parameters.intersection(self.sequence[span.start].weights)
         return set[int]().union(*map(self.parameters_of, span.children))
 
+    def feeds(self, earlier: Span, later: Span) -> bool:
+        """Say whether a span depends on an earlier one, directly or not."""
+        fed = set[int]()
+
+        def is_fed(inputs: Sequence[Input]) -> bool:
+            return any(earlier.start <= taken.source < earlier.end or taken.source in fed for taken in inputs)
+
+        for position in range(earlier.end, later.start):
+            if is_fed(self.sequence[position].inputs):
+                fed.add(position)
+        return is_fed(later.inputs)
+
     def module_of(self, span: Span) -> Call | None:
         """Give the call of the module that a span is, if it is one."""
         return self.calls[span.call] if span.kind == "module" and span.call is not None else None
@@ -188,6 +228,23 @@ class ModelUnits:
 
     def setup_of(self, call: Call | None) -> ModuleSetup:
         return ModuleSetup() if not call or call.module is None else self.forward.modules[call.module]
+
+    @cached_property
+    def setups(self) -> Setups:
+        return Setups(self.calls, self.forward.modules, [unit.call for unit in self.sequence])
+
+    @cached_property
+    def trainable(self) -> set[int]:
+        """Give the weights that get a gradient."""
+        nodes = self.graph.nodes
+        leaves = (nodes[edge.tail] for edge in self.graph.edges if edge.kind == "flow")
+        weights = {leaf.parameter for leaf in leaves if leaf.parameter is not None}
+        weights.update(range(len(self.graph.parameters), len(self.weights)))
+        for unit in self.sequence:
+            # A Function or a reentrant checkpoint makes the nodes of its weights during backward.
+            if unit.is_reached and (unit.marks or (unit.checkpoint or 0) < 0):
+                weights.update(unit.weights)
+        return {weight for weight in weights if not self.weights[weight].frozen}
 
     @cached_property
     def shown_inputs(self) -> list[Input]:

@@ -10,11 +10,12 @@ from ...scene.number_format import shape_text
 from ...scene.parts import Box, Detail, Heading, variants_where
 from ...scene.wording import MARKS, TIMES, line_detail, sharing_text, truncated
 from ..facts.boxes import BoxDetails, BoxFacts
-from .numbers import parameters_text, series_remarks, steps_text
+from .numbers import loop_text, parameters_text, series_remarks, steps_text
 from .titles import Phrase, Titled, Titles
 
 _SIGNS = {"add": "+", "mul": TIMES}
 _NAME_CHARS = 30
+_MOST_MODULES = 12
 
 
 def path_text(path: str) -> str:
@@ -35,7 +36,7 @@ def region_box(facts: BoxFacts, titles: Titles, options: Options) -> Box:
             "layer": facts.is_layer,
             "derived": facts.is_derived,
             "stacked": facts.series is not None,
-            "frozen": (facts.is_frozen or not facts.is_reached) and not facts.sign,
+            "frozen": facts.is_untrained,
             "fault": bool(facts.asked.faults),
         }
     )
@@ -64,9 +65,12 @@ def region_box(facts: BoxFacts, titles: Titles, options: Options) -> Box:
 
 def with_details(box: Box, details: BoxDetails, titles: Titles) -> Box:
     """Give the box with its tooltip, and its places in the code and in the backward pass."""
+    modules = ", ".join(
+        details.modules if len(details.modules) <= _MOST_MODULES else [*details.modules[:_MOST_MODULES], "…"]
+    )
     rows = [
         Detail("operation", titles.word(details.operation) if box.spelled else ""),
-        Detail("module", details.module, "module"),
+        Detail("module", modules, "module") if details.is_modules else Detail("modules", modules),
         Detail("settings", " ".join(details.setup.split())),
         Detail("parameters", f"{details.parameters:,}" if details.parameters else ""),
         Detail("shape", "" if details.shape is None else shape_text(details.shape)),
@@ -80,14 +84,17 @@ def _titled(facts: BoxFacts, titles: Titles) -> Titled:
     titled = titles.of(facts.description)
     title, setting = titled.title, titled.setting
     if series := facts.series:
-        step = f"({title.text})" if title.is_list else title.text
+        step = f"({title.text})" if title.is_list or title.has_count else title.text
         title = Phrase(
             f"{step} {steps_text(series.steps)}", title.is_list or bool(series.steps.available), True
         )
-        is_same = series.is_exact and (facts.description.is_layer or facts.description.kind)
-        return Titled(title, setting if is_same or setting.has_count else Phrase())
+        is_same = series.is_exact and not series.unlike_settings
+        is_telling_setting = facts.description.is_layer or facts.description.kind or setting.has_count
+        if setting.has_count:
+            setting = setting._replace(text=f"{setting.text} each")
+        return Titled(title, setting if is_same and is_telling_setting else Phrase())
     if facts.loop and not title.has_count and not setting.has_count:
-        return titled._replace(setting=Phrase(steps_text(facts.loop), has_count=True))
+        return titled._replace(setting=Phrase(loop_text(facts.loop), has_count=True))
     return titled
 
 

@@ -1,20 +1,22 @@
 """The text of an edge."""
 
+from msgspec.structs import replace
+
 from ...facts.gradients import are_zero
 from ...scene.labels import Label
 from ...scene.number_format import shapes_text
 from ...scene.parts import SceneEdge
 from ...scene.steps import entering, leaving
 from ...scene.value_labels import edge_gradient_labels
-from ...scene.wording import CUTS, truncated
+from ...scene.wording import ARROW, CUTS, truncated
 from ..facts.edges import EdgeFacts
 
 _MOST_GRADIENTS = 2
-_VARIABLE_CHARS = 20
+_VARIABLE_CHARS, _ROW_CHARS = 20, 26
 
 
 def edge_of(facts: EdgeFacts) -> SceneEdge:
-    texts = [_carried(facts), leaving(facts.leaves), entering(facts.enters)]
+    texts = [*_carried(facts), leaving(facts.leaves), entering(facts.enters)]
     if facts.is_to_next_step:
         texts.append("to next step")
     texts += sorted(CUTS[cut] for cut in facts.cuts)
@@ -33,8 +35,18 @@ def edge_of(facts: EdgeFacts) -> SceneEdge:
     )
 
 
-def _carried(facts: EdgeFacts) -> str:
+def given_labels(facts: EdgeFacts) -> tuple[Label, ...]:
+    """Give the labels that hold for all edges with this tensor, whatever happens to it on their ways."""
+    return tuple(Label(text, "detail") for text in _carried(replace(facts, reshaped=())))
+
+
+def _carried(facts: EdgeFacts) -> list[str]:
+    """Give the rows that say what an edge carries. A reshape shows as an arrow between two shapes."""
     if facts.tensors > 1:
-        return f"{facts.tensors} tensors"
-    shape = shapes_text(facts.shapes) if facts.shapes else ""
-    return " ".join(filter(None, [truncated(facts.variable, _VARIABLE_CHARS), shape]))
+        return [f"{facts.tensors} tensors"]
+    shape = shapes_text(facts.shapes) if facts.shapes and (facts.is_changed or facts.reshaped) else ""
+    given = " ".join(filter(None, [truncated(facts.variable, _VARIABLE_CHARS), shape]))
+    if not facts.reshaped:
+        return [given] if given else []
+    taken = f"{ARROW} {shapes_text(facts.reshaped)}"
+    return [f"{given} {taken}"] if len(given) + len(taken) < _ROW_CHARS else [given, taken]

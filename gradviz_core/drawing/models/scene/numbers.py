@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 
 from ...scene.number_format import count_text, least_to_most, part_text
-from ...scene.wording import TIMES
+from ...scene.wording import ARROW, TIMES
 from ..facts.parameters import ParameterCount
-from ..facts.series import SeriesFacts, StepCount
+from ..facts.series import Loop, SeriesFacts, StepCount
 from ..facts.settings import LayerSettings
 
-_ARROW = "\N{RIGHTWARDS ARROW}"
 _ORDINALS = {2: "second", 3: "third", 4: "fourth", 5: "fifth", 6: "sixth", 7: "seventh", 8: "eighth"}
 
 
@@ -22,7 +21,7 @@ def settings_text(settings: LayerSettings) -> str:
     if settings.groups:
         parts.append("depthwise" if settings.is_depthwise else f"{settings.groups} groups")
     if settings.widths:
-        parts.append(_ARROW.join(settings.widths))
+        parts.append(ARROW.join(settings.widths))
     if settings.weight:
         parts.append(f"weight {_sizes_text(settings.weight)}")
     if settings.layers:
@@ -40,7 +39,7 @@ def settings_text(settings: LayerSettings) -> str:
 
 def parameters_text(count: ParameterCount) -> str:
     if count.is_mixed:
-        return f"{part_text(count.trained, count.total)} trained"
+        return f"{part_text(count.trainable, count.total)} trainable"
     if not count.total:
         return ""
     return f"{count.total} params" if count.total < 1000 else count_text(count.total)
@@ -52,12 +51,24 @@ def steps_text(count: StepCount) -> str:
     return f"{TIMES}{count.available}, {ran} ran" if count.available else f"{TIMES}{ran}"
 
 
+def loop_text(loop: Loop) -> str:
+    """Give what a module that is mostly one loop does: "loop of 12 steps", or "8 side by side, 6 ran"."""
+    ran = least_to_most(loop.steps.ran, str)
+    if not loop.is_parallel:
+        return f"loop of {ran} steps"
+    return (
+        f"{loop.steps.available} side by side, {ran} ran" if loop.steps.available else f"{ran} side by side"
+    )
+
+
 def series_remarks(series: SeriesFacts, *, is_open: bool) -> list[str]:
     remarks = [{"parallel": "side by side", "dense": "each reads all earlier"}.get(series.kind, "")]
     if not series.is_exact:
         remarks.append(f"sizes of step {series.shown_step + 1}" if is_open else "sizes differ")
     remarks.append({"same": "same weights", "shared": "steps share weights"}.get(series.weights, ""))
     remarks.append(_difference(list(series.odd_steps), series.length))
+    if names := series.unlike_settings:
+        remarks.append(f"differ in {names[0]}" if len(names) == 1 and len(names[0]) < 14 else "settings differ")
     return list(filter(None, remarks))
 
 

@@ -51,7 +51,7 @@ def _count(facts: OutlineFacts, *, is_short: bool) -> str:
     if facts.is_frozen:
         return f"{count_text(count.total)} frozen"
     if count.is_mixed and is_short:
-        return f"{part_texts(count.trained, count.total)[0]} trained"
+        return f"{part_texts(count.trainable, count.total)[0]} trainable"
     if facts.series and facts.has_own_weights and not count.is_mixed:
         return f"{parameters_text(count)} each" if facts.series.is_exact else ""
     return parameters_text(count)

@@ -11,19 +11,19 @@ from ...facts.graph_index import GraphIndex
 from ...folding.layer_kinds import LeftOut
 from ...folding.picks import Matches
 from ...scene.footer import footer_with
-from ...scene.number_format import count_text, part_text
 from ...scene.parts import Box, Scene
 from ..facts.boxes import BoxDetails, BoxFacts
-from ..facts.picture import PictureFacts, Totals
+from ..facts.picture import PictureFacts
 from ..facts.tensors import TensorFacts
 from ..folding.detail import ModelChoice
 from ..folding.selected import matches_of
 from .boxes import is_telling, path_text, region_box, with_details
-from .edges import edge_of
+from .edges import edge_of, given_labels
 from .outlines import outline_of
 from .tags import with_tags
 from .tensors import tensor_box
 from .titles import Titles
+from .totals import parameters_sentence
 
 _SIDES = 4  # of a circle, each for one edge
 _LEFT_OUT: dict[LeftOut, str] = {
@@ -55,8 +55,8 @@ class ModelScene:
             compact=True,
             is_model=True,
         )
-        paths = (outline.path for outline in facts.outlines)
-        self.scene = with_tags(scene, [path_text(path) if is_telling(path) else "" for path in paths])
+        names = [path_text(outline.path) if is_telling(outline.path) else "" for outline in facts.outlines]
+        self.scene = with_tags(scene, names, [given_labels(edge) for edge in facts.edges])
 
     def finished(self, is_inferred: bool) -> Scene:
         """Give the scene with its footer, its tooltips, and what else takes no room."""
@@ -82,21 +82,13 @@ class ModelScene:
 
     def _sentences(self, scene: Scene) -> Iterator[str]:
         totals = self._facts.totals()
-        if totals.parameters.total:
-            yield _parameters_sentence(totals)
+        if totals.shares:
+            yield parameters_sentence(totals.shares)
         if words := [word for reason, word in _LEFT_OUT.items() if reason in totals.left_out]:
             yield f"Left out: {', '.join(words)}."
-        if any("frozen" in box.variants and box.parameters for box in scene.boxes):
-            yield "Hatched parts are not trained."
+        if any("frozen" in box.variants for box in scene.boxes):
+            yield "Hatched weights get no gradient."
         if any(edge.cut and scene.boxes[edge.tail].kind != "input" for edge in scene.edges):
             yield "No gradient crosses a dashed line."
         if self._options.show_attrs:
             yield "Folded boxes do not show their attributes."
-
-
-def _parameters_sentence(totals: Totals) -> str:
-    total, trained = totals.parameters
-    if trained < total and not totals.is_frozen:
-        return f"{part_text(trained, total)} parameters are trained."
-    state = "trained" if trained else "frozen"
-    return f"1 parameter, {state}." if total == 1 else f"{count_text(total)} parameters, all {state}."

@@ -8,16 +8,18 @@ from msgspec.structs import replace
 
 from ...folding.layer_kinds import LayerKind
 from ...nesting import outlines_around
+from ...scene.labels import Label
 from ...scene.parts import Box, Heading, Scene
 
 _MOST_EDGES = 4
 _TAG_CHARS = 16
 
 
-def with_tags(scene: Scene, names: Sequence[str]) -> Scene:
+def with_tags(scene: Scene, names: Sequence[str], given: Sequence[tuple[Label, ...]]) -> Scene:
     """Give the scene with tags in place of such edges.
 
-    ``names`` are those of the outlines, where they tell.
+    ``names`` are those of the outlines, where they tell. ``given`` has for each edge the labels that say
+    what its tail gave.
     """
     uses: dict[int | None, list[int]] = defaultdict(list)
     for number, edge in enumerate(scene.edges):
@@ -40,14 +42,14 @@ def with_tags(scene: Scene, names: Sequence[str]) -> Scene:
         ]
         tag = _tag(source, names[left[-1]] if left else "")
         if source.computes:
-            labels = first.labels if first.is_shape_only else ()
+            labels = given[tagged[0]]
             edges.append(replace(first, head=len(boxes), original=first.tail, labels=labels))
             boxes.append(replace(tag, outline=scene.outlines[left[-1]].parent if left else source.outline))
         for number in tagged:
             edge, head = edges[number], boxes[edges[number].head]
             edges_into[edge.head] -= 1
             boxes[edge.head] = head.spelled_out()  # a circle has no room for a tag
-            tooltip = "" if edge.is_shape_only else "\n".join(label.text for label in edge.labels)
+            tooltip = "" if edge.labels == given[number] else "\n".join(label.text for label in edge.labels)
             edges[number] = replace(
                 edge, tail=len(boxes), original=edge.tail, tensor=None, labels=(), tooltip=tooltip
             )

@@ -1,10 +1,10 @@
 """A description as a title and a setting, each as full as its room allows."""
 
 from collections.abc import Iterable, Sequence
-from itertools import groupby
 from typing import NamedTuple
 
 from ...scene.wording import TIMES, truncated
+from ..facts.contents import Order
 from ..facts.descriptions import (
     Assignment,
     Description,
@@ -12,8 +12,9 @@ from ..facts.descriptions import (
     Group,
     NamedModule,
     Operation,
-    RepeatedBlock,
+    Run,
     Series,
+    Summary,
     Word,
 )
 from .numbers import settings_text
@@ -32,8 +33,13 @@ class Phrase(NamedTuple):
     has_count: bool = False
     is_complete: bool = True
 
-    def times(self, count: int) -> "Phrase":
-        return self._replace(text=f"{self.text} {TIMES}{count}", has_count=True)
+    def times(self, count: int, order: Order) -> "Phrase":
+        """Give "Block x3" for parts that run one after the other, and "3 Block" if only some of them do."""
+        text = f"({self.text})" if self.is_list or self.has_count else self.text
+        if order == "mixed":
+            return Phrase(f"{count} {text}", False, True, self.is_complete)
+        text = f"{text} {TIMES}{count}{'' if order == 'in series' else ' side by side'}"
+        return Phrase(text, False, True, self.is_complete)
 
 
 class Titled(NamedTuple):
@@ -62,16 +68,18 @@ class Titles:
                 return Titled(variables, Phrase(self.word(word)))
             case Operation(word=word):
                 return Titled(Phrase(self.word(word)), settings, self.word(word))
-            case Assignment(words=words):
-                operations = self._operations(words, LIST_CHARS - min(len(variables.text), 8) - 4)
+            case Assignment(words=words, order=order):
+                operations = self._operations(words, order, LIST_CHARS - min(len(variables.text), 8) - 4)
                 return Titled(variables, operations) if description.variables else Titled(operations)
             case Function(name=name):
                 return Titled(Phrase(truncated(name, TITLE_CHARS)), name=name)
             case NamedModule(class_name=name, repeats=repeats):
+                if description.has_skip:
+                    held = "+ residual, norm" if description.has_norm else "+ residual"
+                    settings = Phrase(f"{settings.text} {held}".strip())
                 return Titled(Phrase(truncated(name, TITLE_CHARS)), self._repeated(repeats) or settings, name)
-            case Series(step=step, count=count):
-                titled = self.of(step)
-                return Titled(titled.title.times(count), titled.setting)
+            case Series(step=step, count=count, order=order):
+                return Titled(self.of(step).title.times(count, order), settings)
         assert isinstance(description, Group)
         return self._group(description, settings)
 
@@ -86,23 +94,32 @@ class Titles:
             return Titled(listed, Phrase(f"{group.size:,} operations"))
         summary = [widths.text] if widths.text else []
         if group.main_layer:
-            layer, count = group.main_layer
-            is_function = isinstance(layer, Operation) and not (self._uses_node_names and layer.word.node)
-            summary.insert(0, f"{count} {self.of(layer).title.text}{'s' if is_function else ''}")
+            summary.insert(0, self._summed_up(group.main_layer).text)
         return Titled(
             Phrase(_FORMS[group.form]), Phrase(", ".join(summary)), is_generic=group.form != "residual"
         )
 
-    def _repeated(self, repeats: Sequence[RepeatedBlock]) -> Phrase | None:
+    def _repeated(self, repeats: Sequence[Summary]) -> Phrase | None:
         """Give the first of the repeats that there is room to name, as in "Bottleneck x4"."""
-        for block, count in repeats:
-            if isinstance(block, str):
-                return Phrase(truncated(block, TITLE_CHARS)).times(count)
-            if (listed := self._listed(block)).is_complete:
-                return listed._replace(text=truncated(f"({listed.text})", TITLE_CHARS)).times(count)
-        return None
+        return next((phrase for phrase in map(self._summed_up, repeats) if phrase.is_complete), None)
 
-    def _operations(self, words: Sequence[Word], room: int) -> Phrase:
+    def _summed_up(self, summary: Summary) -> Phrase:
+        """Give like parts with their count, and name or count all else that has weights."""
+        if isinstance(summary.part, str):
+            part = Phrase(truncated(summary.part, TITLE_CHARS))
+        elif isinstance(summary.part, Description):
+            part = self.of(summary.part).title
+        else:
+            part = self._listed(summary.part)
+        counted = part.times(summary.parts, summary.order)
+        if not (others := len(summary.before) + summary.among + len(summary.after)):
+            return counted
+        names = [*summary.before, counted.text, *summary.after]
+        is_listed = all(names) and not summary.among and len(", ".join(names)) <= TITLE_CHARS
+        text = ", ".join(names) if is_listed else f"{counted.text} + {others} more"
+        return counted._replace(text=text, is_list=True)
+
+    def _operations(self, words: Sequence[Word], order: Order, room: int) -> Phrase:
         """Give each operation once. Arithmetic is the first to go if they are too many."""
         is_arithmetic = {
             self.word(word): word.function in _ARITHMETIC and not (self._uses_node_names and word.node)
@@ -110,7 +127,7 @@ class Titles:
         }
         shown = list(is_arithmetic)
         if len(shown) == 1:
-            return Phrase(shown[0]).times(len(words))
+            return Phrase(shown[0]).times(len(words), order)
         for text in sorted(shown, key=is_arithmetic.__getitem__)[:0:-1]:
             if len(", ".join(shown)) > room:
                 shown.remove(text)
@@ -119,10 +136,11 @@ class Titles:
             ", ".join(shown if is_complete else [*shown, "…"]), is_list=True, is_complete=is_complete
         )
 
-    def _listed(self, parts: Iterable[Description]) -> Phrase:
+    def _listed(self, runs: Iterable[Run]) -> Phrase:
         listed = None
-        for title, run in groupby(self.of(part).title for part in parts):
-            item = title if (count := len(list(run))) == 1 else title.times(count)
+        for part, count, order in runs:
+            title = self.of(part).title
+            item = title if count == 1 else title.times(count, order)
             if listed is None:
                 listed = item._replace(text=truncated(item.text, TITLE_CHARS))
             elif len(listed.text) + len(item.text) + 2 > LIST_CHARS:

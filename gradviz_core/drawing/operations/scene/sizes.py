@@ -89,7 +89,7 @@ class Sizes:
         trained = [index.count(numbers, trained_only=True) for numbers in owned]
         labels = [Label(" ".join([*words, f"{least_to_most(totals, count_text)} params"]), "detail")]
         if trained != totals:
-            text = f"{least_to_most(trained, count_text)} trained" if any(trained) else "frozen weights"
+            text = f"{least_to_most(trained, count_text)} trainable" if any(trained) else "frozen weights"
             labels.append(Label(text, "detail"))
         if others:
             name = others[0].name if len(others) == 1 else ""

@@ -1,0 +1,51 @@
+"""How the parts inside a closed box are joined."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Literal
+
+from ...folding.spans import Input, Span
+from ..folding.units import ModelUnits
+
+Order = Literal["in series", "side by side", "mixed"]
+
+
+def order_of(units: ModelUnits, spans: Sequence[Span]) -> Order:
+    """Give whether each of these spans feeds the next, or none feeds any other."""
+    links = [units.feeds(earlier, later) for earlier, later in pairwise(spans)]
+    if all(links):
+        return "in series"
+    if any(links) or any(units.feeds(spans[0], later) for later in spans[2:4]):
+        return "mixed"
+    return "side by side"
+
+
+def parts_of(span: Span) -> list[Span]:
+    """Give what is directly in a span, with all that is in a series or a piece in place of that."""
+    parts = []
+    for child in span.children:
+        is_ours = child.is_series or child.kind in ("step", "piece", "stretch", "checkpoint")
+        parts += parts_of(child) if is_ours else [child]
+    return parts
+
+
+def only_module(span: Span) -> Span:
+    """Give the module that a span merely wraps, or else the span."""
+    while len(span.children) == 1 and span.children[0].kind == "module":
+        span = span.children[0]
+    return span
+
+
+def skip_in(units: ModelUnits, span: Span) -> Input | None:
+    """Give the way by which a tensor that enters a span is added to what was computed from it there."""
+    behind: dict[int, set[int]] = {}  # by unit: the sources before the span that it depends on
+    for position in range(span.start, span.end):
+        if (unit := units.sequence[position]).left_out:
+            continue
+        inner = set[int]().union(*(behind.get(taken.source, ()) for taken in unit.inputs))
+        outer = [taken for taken in unit.inputs if taken.source < span.start]
+        for taken in outer if unit.name == "add" else ():
+            if taken.source in inner and taken.source == span.inputs[0].source:
+                return taken
+        behind[position] = inner | {taken.source for taken in outer}
+    return None

@@ -1,0 +1,36 @@
+"""Which moves of data are mere reshapes. A split, a pad, a slice and a shuffle are not."""
+
+import math
+from collections.abc import Sequence
+
+from ....graph.model import Shape
+from ...folding.layer_kinds import is_transpose
+
+
+def keeps_size(given: Shape | None, result: Shape | None) -> bool:
+    """Say whether a result is known to have as many values as what was given."""
+    return given is not None and result is not None and _size(given) == _size(result)
+
+
+def is_shuffle(names: Sequence[str], shapes: Sequence[Shape | None]) -> bool:
+    """Say whether these reshapes in a row give back the shape that they got, with the values in new places.
+
+    ``shapes`` has the shape before each of them, and then the last result's.
+    """
+    turns = [at for at, name in enumerate(names) if is_transpose(name)]
+    if len(turns) != 1 or shapes[0] is None or shapes[0] != shapes[-1]:
+        return False
+    before, after = shapes[turns[0]], shapes[turns[0] + 1]
+    if before is None or after is None or shapes[0] in (before, after):
+        return False
+    return before == after or _long_sizes(before) != _long_sizes(after)
+
+
+def _long_sizes(shape: Shape) -> list[int | str]:
+    return [size for size in shape if size != 1]
+
+
+def _size(shape: Shape) -> tuple[int, list[str]]:
+    """Give the product of the sizes that are numbers, and the symbolic ones."""
+    numbers = (size for size in shape if isinstance(size, int))
+    return math.prod(numbers), [size for size in shape if isinstance(size, str)]

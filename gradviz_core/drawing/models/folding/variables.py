@@ -1,0 +1,94 @@
+"""Which unit gave each of the author's variables its value."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+
+from .units import ModelUnits, Unit
+
+# Variables that any tensor might have.
+_VAGUE = re.compile(r"_*(|[xyhr][0-9]*|out(put)?s?|res(ult)?|ret|te?mp|hidden(_states?)?|inputs?|kwargs)_*")
+Around = Callable[[int | None], tuple[int, ...]]
+
+
+class Variables:
+    def __init__(self, units: ModelUnits, around: Around) -> None:
+        """Find what each statement gave. ``around`` gives a statement and those that called its function."""
+        self._units, self._forward, self._around = units, units.forward, around
+        # By statement: the units in it whose results are used outside it.
+        self.leaving: dict[int, set[int]] = defaultdict(set)
+        for taken in units.shown_inputs:
+            source, user = units.sequence[taken.source].statement, units.sequence[taken.user].statement
+            if source != user:
+                for statement in around(source):
+                    if statement not in around(user):
+                        self.leaving[statement].add(taken.source)
+
+    def put_on_units(self) -> None:
+        seen, named = self._seen_results(), dict[Unit, int]()
+        for number in sorted(self.leaving, reverse=True):  # so that the outermost wins
+            statement = self._forward.statements[number]
+            if statement.line is not None and self._units.graph.lines[statement.line].has_several_statements:
+                continue
+            if len(statement.variables) > 1:
+                named |= dict.fromkeys(self._name_parts(seen[number]), number)
+            elif statement.variables and (unit := self._result_of(number, seen[number])):
+                name = statement.variables[0].removeprefix("self.")
+                if not _VAGUE.fullmatch(name):
+                    unit.variables, named[unit] = (name,), number
+        self._leave_names_to_outputs(named)
+
+    def _seen_results(self) -> dict[int, dict[tuple[int, int | None], str]]:
+        """Give for each statement the results that were seen in its variables, as a unit and a tensor."""
+        forward, sequence = self._forward, self._units.sequence
+        positions = {unit.forward_call: at for at, unit in enumerate(sequence) if unit.kind == "op"}
+        seen: dict[int, dict[tuple[int, int | None], str]] = defaultdict(dict)
+        for index, tensor in enumerate(forward.tensors):
+            if not tensor.variables or tensor.maker is None or tensor.maker not in positions:
+                continue
+            source: tuple[int, int | None] = positions[tensor.maker], index
+            if (unit := sequence[source[0]]).left_out and unit.inputs:
+                source = unit.inputs[0].source, unit.inputs[0].result
+            for number in self._around(unit.statement):
+                names = [name for name in forward.statements[number].variables if name in tensor.variables]
+                if names and source[0] in self.leaving.get(number, ()):
+                    seen[number][source] = names[0]
+        return seen
+
+    def _name_parts(self, seen: dict[tuple[int, int | None], str]) -> Iterator[Unit]:
+        """Name the results that a statement unpacked, and give the units that now go by a variable."""
+        counts = Counter(position for position, _ in seen)
+        for (position, result), name in seen.items():
+            unit = self._units.sequence[position]
+            unit.parts = {**unit.parts, result: name}
+            if counts[position] == 1 and not _VAGUE.fullmatch(name):
+                unit.variables = (name,)
+                yield unit
+
+    def _result_of(self, number: int, seen: dict[tuple[int, int | None], str]) -> Unit | None:
+        """Give the unit that made the value of a statement's one variable, if that is known.
+
+        A list, an attribute and a late step of a long loop are not seen. They are all that it gave.
+        """
+        if seen:
+            return self._units.sequence[max(position for position, _ in seen)]
+        if len(self.leaving[number]) > 1:
+            return None
+        unit, calls = self._units.sequence[min(self.leaving[number])], self._units.calls
+        function = self._forward.statements[number].function
+        call, own = unit.call, None if function is None else self._forward.functions[function].call
+        while call is not None and call != own:
+            if calls[call].module is not None and not calls[call].outputs:  # as when a hook took the result
+                return None
+            call = calls[call].caller
+        return unit
+
+    def _leave_names_to_outputs(self, named: dict[Unit, int]) -> None:
+        """Drop a variable that an output's box has. But the last step of a loop must stay like the others."""
+        sequence = self._units.sequence
+        lines = {unit: self._forward.statements[number].line for unit, number in named.items()}
+        runs = Counter((line, unit.variables) for unit, line in lines.items())
+        for output in (unit for unit in sequence if unit.kind == "output"):
+            for source in (sequence[taken.source] for taken in output.inputs):
+                if output.name in source.variables and runs[lines.get(source), source.variables] < 2:
+                    source.variables = ()
