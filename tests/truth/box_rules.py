@@ -63,7 +63,7 @@ def _inner(match, box, kind):
 
 
 def _groups_of(match, box, kind):
-    """Give each list of calls of a class that a box may be counting: the outermost, or those of one caller."""
+    """Give each list of calls of a class that a box may count: the outermost, or those of one caller."""
     outermost, by_caller = _inner(match, box, kind), defaultdict(list)
     for call in match.live_calls:
         if call.kind == kind and not match.operations[box].isdisjoint(match.within(call)):
@@ -173,7 +173,7 @@ def _steps_of(match, outline):
     if not names or not calls or names[0].startswith("…") or f" of {names[0]}" in outline.text():
         return None
     ends, by_start = set(members(names[0])), defaultdict(dict)
-    for call in {outer for call in calls for outer in (call, *match.around(call.caller))}:
+    for call in {outer for inner in calls for outer in (inner, *match.around(inner.caller))}:
         for path in call.paths:
             for end in ends.intersection(path.split(".", cut)[-1] for cut in range(path.count(".") + 1)):
                 by_start[re.sub("[0-9]+", "", path.removesuffix(end))][call] = end
@@ -195,7 +195,12 @@ def differs_is_said_when_steps_differ(match):
         text = part.text("detail")
         if count == 2:
             yield not re.search("(first|last) differs", text), f"{part} has no usual step"
-        if not count or not steps or len(steps) != count * (_instances(part) or 1) or len({call.kind for call in steps}) > 1:
+        if (
+            not count
+            or not steps
+            or len(steps) != count * (_instances(part) or 1)
+            or len({call.kind for call in steps}) > 1
+        ):
             continue
         instances = [steps[at : at + count] for at in range(0, len(steps), count)]
         if re.search(r"differs?\b|sizes of", text):
@@ -287,7 +292,7 @@ def _comes_from(match, value, source):
 
 def hatched_means_weights_that_get_no_gradient(match):
     for box, operations in match.operations.items():
-        weights = _weights(match.calls.get(box, ())) | _taken_weights(match, operations)
+        weights = _weights(match.calls.get(box, ())) or _taken_weights(match, operations)
         untrained = [weight for weight in weights if not weight.has_grad]
         if "frozen" in box.classes:
             is_right = untrained and (len(untrained) == len(weights) or not match.is_exact(box))

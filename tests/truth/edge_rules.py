@@ -77,7 +77,16 @@ def each_flow_has_an_edge(match):
         for flow in flows:
             tails = match.owners.get(match.maker(flow.source), ()) if tail else [None]
             heads = match.owners.get(flow.user, ()) if head else [None]
-            if tail is head or any(map(match.owners.get, flow.between)) or not _has_source(match, flow.source):
+            if (
+                tail is head
+                or any(map(match.owners.get, flow.between))
+                or not _has_source(match, flow.source, arguments)
+            ):
+                continue
+            maker = match.maker(flow.source)
+            if tail and match.may_be_left_out(maker) and not match.is_sure_of(tail, maker):
+                continue
+            if head and match.may_be_left_out(flow.user) and not match.is_sure_of(head, flow.user):
                 continue
             if tail is None:
                 if (
@@ -95,11 +104,11 @@ def each_flow_has_an_edge(match):
                 yield is_shown, f"{tail} feeds {head}, and no edge says so"
 
 
-def _has_source(match, value):
+def _has_source(match, value, arguments):
     """Say whether an input or a weight is behind a value. The rest are constants, which are left out."""
     pending, seen = [value], set()
     for value in pending:
-        if value.weight or value.is_reached or (value.is_data and value.variables):
+        if value.weight or value.is_reached or value in arguments:
             return True
         if (operation := match.maker(value)) and operation not in seen:
             seen.add(operation)

@@ -138,7 +138,7 @@ class Match:
             known = ("module", "modules", "settings", "parameters", "shape", "operation")
             line = next((value for term, value in box.tooltip.items() if term not in known), "")
             start = re.split(r"""[frb]*["'#…]|\.\.\.""", line)[0].strip()
-            candidates = [operation for operation in loose if operation.line.startswith(start)] or loose
+            candidates = [op for op in loose if any(text.startswith(start) for text in op.lines)] or loose
             own = {operation for operation in candidates if operation.name in words}
             if not own or not line or "…" in box.text():
                 own |= {operation for operation in candidates if not self.may_be_left_out(operation)}
@@ -147,13 +147,10 @@ class Match:
             self.operations[box] = self.operations.get(box, set()) | own
 
     def _add_flows(self):
-        # The gradient of a gradient passes through all that led to the first.
-        again = max((op.results[0].maker for op in self.run.operations if op.name == "grad"), default=0)
         for box, operations in self.operations.items():
             for operation in operations:
                 is_reached = any(value.is_reached for value in operation.results)
                 is_reached |= not operation.has_grad_mode and self._is_in_reached_function(operation)
-                is_reached |= operation.has_grad_mode and operation.results[0].maker < again
                 for value in operation.inputs:
                     self._follow(value, box, operation, is_reached)
         for value in self.run.outputs:

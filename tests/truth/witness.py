@@ -54,7 +54,7 @@ class Operation:
     inputs: list
     results: list
     call: int | None
-    line: str  # the first line of the author's statement
+    lines: tuple  # the first line of each statement that was running
     has_grad_mode: bool
     writes: bool
     is_live: bool = False  # an output depends on it
@@ -88,7 +88,7 @@ def witness(function):
             mock.patch.object(CheckpointFunction, "apply", lambda run, _, *given: run(*given))
         )
         stack.enter_context(hooks.register_module_forward_pre_hook(watcher.enter))
-        stack.enter_context(hooks.register_module_forward_hook(watcher.leave, always_call=True))
+        stack.enter_context(hooks.register_module_forward_hook(watcher.leave, with_kwargs=True))
         stack.callback(sys.settrace, sys.gettrace())
         sys.settrace(watcher.trace)
         stack.enter_context(watcher)
@@ -113,7 +113,8 @@ def tensors_in(value, depth=5):
 class _Watcher(torch.overrides.TorchFunctionMode):
     def __init__(self):
         self.operations, self.calls, self.running = [], [], []
-        self.values, self.weights, self.paths = {}, {}, {}  # by id, with the object to keep that its own
+        # By id, each with its object, which keeps that id its own.
+        self.values, self.weights, self.paths, self.models = {}, {}, {}, {}
         self.nodes = {}  # by value: its grad_fn, or the leaf itself
 
     def value(self, tensor):
@@ -172,19 +173,25 @@ class _Watcher(torch.overrides.TorchFunctionMode):
             for tensor in results
         ]
         call = self.running[-1] if self.running else None
-        self.operations.append(Operation(name, inputs, made, call, _authors_line(), torch.is_grad_enabled(), writes))
+        self.operations.append(
+            Operation(name, inputs, made, call, _running_lines(), torch.is_grad_enabled(), writes)
+        )
 
     def enter(self, module, arguments):
         caller = self.running[-1] if self.running else None
         if id(module) not in self.paths or caller is None:
             self.find_paths(module)
+        if caller is None and id(module) not in self.models:
+            self.models[id(module)] = module
+            for buffer in module.buffers():  # How a buffer was first filled is no part of the run.
+                self.values.pop(id(buffer), None)
         call = Call(self.paths[id(module)][0], type(module).__name__, caller, len(self.operations))
         self.running.append(len(self.calls))
         self.calls.append(call)
         with torch._C.DisableTorchFunction():
             call.inputs = [self.value(tensor) for tensor in tensors_in(arguments)]
 
-    def leave(self, module, arguments, result):
+    def leave(self, module, arguments, keywords, result):
         call = self.calls[self.running.pop()]
         call.end = len(self.operations)
         call.settings = {
@@ -193,6 +200,7 @@ class _Watcher(torch.overrides.TorchFunctionMode):
             if name[0] != "_" and name != "training" and _is_number(value)
         }
         with torch._C.DisableTorchFunction():
+            call.inputs += map(self.value, tensors_in(keywords))
             for tensor in tensors_in(result):
                 self.value(tensor)
             parameters = (tensor for tensor in module.parameters() if isinstance(tensor, nn.Parameter))
@@ -244,7 +252,15 @@ class _Watcher(torch.overrides.TorchFunctionMode):
         leaves = {id(node.variable) for node in ran if hasattr(node, "variable")}
         for value, node in self.nodes.items():
             value.is_reached = id(node) in leaves if isinstance(node, torch.Tensor) else node in ran
-        for operation in reversed(self.operations):  # A write to a view gives it other nodes.
+        differentiated = set()
+        for operation in reversed(self.operations):
+            # The gradient of a gradient passes through all that led to the first.
+            is_again = operation.name == "grad" and any(value.is_reached for value in operation.results)
+            if is_again or not differentiated.isdisjoint(operation.results):
+                differentiated.update(value for value in operation.inputs if value in self.nodes)
+                for value in differentiated.intersection(operation.inputs):
+                    value.is_reached = True
+            # A write to a view gives it other nodes.
             if len(operation.results) == 2 and operation.writes and operation.results[0].is_reached:
                 for value in (*operation.inputs, *operation.results):
                     value.is_reached |= value in self.nodes
@@ -280,15 +296,15 @@ def _name_of(function, keywords):
     return name.strip("_"), is_in_place or keywords.get("inplace") is True
 
 
-def _authors_line():
-    frame = sys._getframe(2)
-    while frame.f_back and (
-        frame.f_code.co_filename.startswith(NOT_THE_AUTHORS)
-        or frame.f_code.co_name in ("<listcomp>", "<genexpr>", "<dictcomp>", "<lambda>")
-    ):
-        frame = frame.f_back
-    file = frame.f_code.co_filename
-    return linecache.getline(file, _first_lines(file).get(frame.f_lineno, frame.f_lineno)).strip()
+def _running_lines():
+    lines, frame = [], sys._getframe()
+    while frame.f_code is not witness.__code__:
+        if not (file := frame.f_code.co_filename).startswith(NOT_THE_AUTHORS):
+            first = _first_lines(file).get(frame.f_lineno, frame.f_lineno)
+            lines.append(linecache.getline(file, first).strip())
+        if not (frame := frame.f_back):
+            break
+    return tuple(lines)
 
 
 @functools.cache

@@ -40,6 +40,7 @@ class Edges:
         self.branches: set[int] = set()  # those whose way begins on another's
         self.labels: dict[int, Extent] = {}
         self.lost: list[int] = []
+        self.lack_only_labels = False  # the lost ones have their ways
         self._headers = list(_header_extents(placement))
         self._router = Router(placement, self._headers)
         from_tags = {edge for edges in placement.chains.tags.values() for edge in edges}
@@ -117,6 +118,7 @@ class Edges:
                 said |= keys
             elif not is_said:
                 self.lost.append(number)
+        self.lack_only_labels = True
         self.lost = [
             number
             for number in self.lost

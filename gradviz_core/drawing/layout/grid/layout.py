@@ -1,7 +1,7 @@
 """The tries at a grid layout: in several manners, from the roomiest to the narrowest.
 
 One try is ``place``, then ``route_edges``, then ``cropped``. If an edge is lost, it goes first in the next
-try. If that does not help, the diagram is placed again with more slack.
+try. If that does not help, the diagram is placed again with more room.
 """
 
 from collections.abc import Iterator, Sequence
@@ -15,7 +15,7 @@ from ..geometry import MARGIN, Layout
 from .aligning import aligned_placements
 from .cells import CELL
 from .cropping import cropped
-from .edges import route_edges
+from .edges import Edges, route_edges
 from .state import Manner, Placement
 
 _MOST_BOXES, _MOST_EDGES = 250, 400
@@ -23,6 +23,7 @@ _WIDTHS = (None, 480, 22 * CELL, 18 * CELL, 14 * CELL)
 # Raised inputs have long edges. So these are a last resort, and never count as room for more detail.
 _RISING = [Manner(False, width, rises=True) for width in _WIDTHS[2:]]
 _MOST_ROUTED = _MOST_TRIES = _MOST_SLACK = 3
+_MOST_CROWDED = 2  # more height, and then more width too
 
 
 def first_placement(diagram: Diagram, page: Page) -> Placement | None:
@@ -81,30 +82,39 @@ def _with_enough_slack(first: list[Placement], pairs: Sequence[Pair]) -> list[La
     diagrams, manners = [placement.diagram for placement in first], [placement.manner for placement in first]
     placements: list[Placement] | None = first
     while placements:
-        layouts = []
+        routed: list[Edges] = []
         for placement in placements:
-            if not (layout := _routed(placement)):
+            routed.append(edges := _routed(placement))
+            if edges.lost:
                 break
-            layouts.append(layout)
-        if (failed := len(layouts)) == len(placements):
+        else:
+            layouts = list(map(cropped, routed))
             return _with_one_origin(placements, layouts) if pairs else layouts
-        if manners[failed].slack == _MOST_SLACK:
+        if not (roomier := _roomier(edges)):
             break
-        manners[failed] = manners[failed]._replace(slack=manners[failed].slack + 1)
+        manners[len(routed) - 1] = roomier
         placements = aligned_placements(diagrams, pairs, manners, first[0].page)
     return None
 
 
-def _routed(placement: Placement) -> Layout | None:
+def _roomier(edges: Edges) -> Manner | None:
+    """Give a manner with more room for the labels that were lost, or else for all edges."""
+    manner = edges.placement.manner
+    if edges.lack_only_labels and max(map(manner.crowded.count, edges.lost)) < _MOST_CROWDED:
+        return manner._replace(crowded=(*manner.crowded, *edges.lost))
+    return manner._replace(slack=manner.slack + 1) if manner.slack < _MOST_SLACK else None
+
+
+def _routed(placement: Placement) -> Edges:
+    """Give the first try that loses no edge, or else the one that came nearest."""
     urgent: list[int] = []
+    tries = []
     for _ in range(_MOST_TRIES):
-        edges = route_edges(placement, urgent)
-        if not edges.lost:
-            return cropped(edges)
+        tries.append(edges := route_edges(placement, urgent))
         if set(edges.lost) <= set(urgent):
             break
         urgent = [*edges.lost, *urgent]
-    return None
+    return min(tries, key=lambda edges: (not edges.lack_only_labels, len(edges.lost)))
 
 
 def _with_one_origin(placements: Sequence[Placement], layouts: Sequence[Layout]) -> list[Layout]:

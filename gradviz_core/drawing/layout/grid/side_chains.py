@@ -114,11 +114,10 @@ def _lanes_width(placement: Placement, group: Item, is_u: bool) -> int:
     """Give the room to leave on each side of a chain, for the edges that skip along it."""
     edges = placement.diagram.edges
     width = 0 if is_u else CELL * math.ceil(_most_passing(placement.diagram, group) / 2) + placement.slack
-    if placement.manner.slack > 1:  # some label had no place beside its edge
-        links = (*group.links.values(), *group.loops.values(), *(item.entering for item in group.items))
-        needed = (edges[number] for link in links for number in link)
-        width += up_to(max((edge.label_width for edge in needed), default=0))
-    return width
+    crowded = placement.manner.crowded
+    # More height was not enough for these labels.
+    own = (number for link in (*group.links.values(), *group.loops.values()) for number in link)
+    return width + up_to(max((edges[at].label_width for at in own if crowded.count(at) > 1), default=0))
 
 
 def _most_passing(diagram: Diagram, group: Item) -> int:

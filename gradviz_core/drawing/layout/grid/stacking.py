@@ -44,10 +44,11 @@ def gap_between(placement: Placement, group: Item, tail: Item, head: Item) -> in
     leaving = [link for (source, _), link in group.links.items() if source is tail]
     joins = sum(user is head for _, user in group.links)
     labels = max((edges[number].label_height for number in numbers), default=0)
-    if placement.manner.slack > 1:  # room for the label of every edge that leaves the one or enters the other
+    if crowded := placement.manner.crowded:  # A label that had no place gets a row of its own at each end.
         links = (*group.links.items(), *group.loops.items())
-        near = [number for (source, user), link in links if source is tail or user is head for number in link]
-        labels = sum(edges[number].label_height for number in (*near, *tail.leaving, *head.entering))
+        near = {number for (source, user), link in links if source is tail or user is head for number in link}
+        near.update(tail.leaving, head.entering)
+        labels += sum(edges[number].label_height + _LABEL_ROOM for number in near.intersection(crowded))
     gap = max(GAP, up_to(labels + _LABEL_ROOM)) + CELL * (max(joins - 2, 0) // 2)
     forks = len(leaving) > 1 or (leaving and tail.leaving)
     if forks and any(edges[number].label for link in leaving for number in link):

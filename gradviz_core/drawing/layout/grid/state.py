@@ -17,6 +17,7 @@ class Manner(NamedTuple):
     towers: bool = True  # and a U
     widest: float | None = None  # if given, boxes that stand side by side get their own width, up to this
     slack: int = 0  # more room for edges, in cells
+    crowded: tuple[int, ...] = ()  # the edges whose labels had no place, once for each time
     is_narrow: bool = False  # ``widest`` holds for every box
     rises: bool = False  # a side chain that nothing feeds stands above the others, if the row is full
 

@@ -9,6 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ...folding.layer_kinds import LayerKind, kind_of_class, kind_of_operation
+from ...folding.naming import without_numbers
 from ...folding.spans import Span, has_modules
 from ..folding.units import ModelUnits, Unit
 from .contents import Order, only_module, order_of, parts_of, skip_in
@@ -270,7 +271,7 @@ class Describer:
         ):
             class_name = units.class_of(block)
             key = _likeness(self.of(block)) if class_name in _NAMELESS else class_name
-            alike.setdefault(key, []).append(block)
+            alike.setdefault((key, without_numbers(self._number_of(block))), []).append(block)
         repeats: list[Summary] = []
         for blocks in sorted(alike.values(), key=_total_size, reverse=True):
             # Two such as "attn1" and "attn2" have different jobs.

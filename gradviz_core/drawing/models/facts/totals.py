@@ -61,8 +61,8 @@ def _share(units: ModelUnits, state: State, group: list[int], everything: Set[in
     named = [family for family, own in sizes.most_common(_MOST_NAMED) if own >= _LEAST_NAMED * size]
     paths = [path for family in named for path in families[family]]
     idle = {f"{call.name}.{path}".removeprefix(".") for call in units.calls for path in call.idle}
-    # The model's own name goes without saying.
-    skipped = len(shared_start([units.weights[number].name.split(".")[:1] for number in everything]))
+    # What all paths begin with goes without saying.
+    skipped = len(shared_start([units.weights[number].name.split(".")[:-1] for number in everything]))
     return Share(
         state,
         size,

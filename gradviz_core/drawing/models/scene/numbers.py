@@ -68,7 +68,9 @@ def series_remarks(series: SeriesFacts, *, is_open: bool) -> list[str]:
     remarks.append({"same": "same weights", "shared": "steps share weights"}.get(series.weights, ""))
     remarks.append(_difference(list(series.odd_steps), series.length))
     if names := series.unlike_settings:
-        remarks.append(f"differ in {names[0]}" if len(names) == 1 and len(names[0]) < 14 else "settings differ")
+        remarks.append(
+            f"differ in {names[0]}" if len(names) == 1 and len(names[0]) < 14 else "settings differ"
+        )
     return list(filter(None, remarks))
 
 
