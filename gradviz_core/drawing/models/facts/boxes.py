@@ -140,6 +140,8 @@ class RegionBoxes:
                 (node for part in region.all_spans for node in units.nodes_of(part)),
             ),
         )
+        if facts.series and facts.series.weights == "same" and facts.sharing == Sharing("same"):
+            facts = replace(facts, series=facts.series._replace(weights=""))  # Once is enough.
         if options.show_attrs or options.show_values or options.show_flags:
             facts = self._with_results(facts, region)
         is_join = (

@@ -79,11 +79,11 @@ class ModelEdges:
             key = edge.tail, is_cut, edge.is_loop, carried if self._folded.boxes[edge.tail].region else None
             facts = self._with_remarks(edge, is_cut, tensors.setdefault(key, len(tensors)))
             stack = stacks.get(edge.tail, [edge.tail])
+            # Even where its boxes may touch, since a layout may part them.
+            facts = self._with_shape(facts, edge, stack, len(carried))
             if not facts.has_remarks and self._may_touch(edge, stack):
                 stacks[edge.head] = [*stack, edge.head]
-                facts = replace(facts, may_touch=True)
-            else:
-                facts = self._with_shape(facts, edge, stack[0], len(carried))
+                facts = replace(facts, may_touch=True, variable="")
             edges.append(facts)
         return edges
 
@@ -180,20 +180,20 @@ class ModelEdges:
             return False
         return len(stack) == 1 or tail.description.kind != "pool"
 
-    def _with_shape(self, facts: EdgeFacts, edge: ModelEdge, top: int, tensors: int) -> EdgeFacts:
-        """Give an edge its shapes. They are news unless all that enters the ``top`` of its stack has them."""
+    def _with_shape(self, facts: EdgeFacts, edge: ModelEdge, stack: list[int], tensors: int) -> EdgeFacts:
+        """Give an edge its shapes. They are news unless all that enters the boxes of its ``stack`` has them."""
         tail, head = self._folded.boxes[edge.tail], self._folded.boxes[edge.head]
         if any(self._units.sequence[taken.maker].left_out == "index" for taken in edge.inputs):
             return facts
         if tensors > 1 and tail.region:
             return replace(facts, tensors=tensors)
         shapes = self._shapes(edge)
-        entering = [set(self._shapes(other).taken) for other in self._into[top]]
+        entering = [set(self._shapes(other).taken) for box in stack for other in self._into[box]]
         if edge.is_loop:  # It brings what the first step got.
             entering = [
                 set(self._shapes(other).taken) for other in self._into[edge.head] if other is not edge
             ]
-        is_known = bool(entering) and all(known == set(shapes.given) for known in entering)
+        is_known = bool(self._into[stack[0]] and entering) and all(known == set(shapes.given) for known in entering)
         return replace(
             facts,
             variable="" if head.kind == "output" or edge.is_loop else self._variable(edge),
