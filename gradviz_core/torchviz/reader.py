@@ -128,7 +128,30 @@ def _graph(boxes: list[_Box], arrows: list[_Arrow], start: int) -> Graph:
     _refuse_cycles(boxes, edges)
     for index in custom:
         nodes[index] = replace(nodes[index], marks=(*nodes[index].marks, "custom"))
-    return Graph(tuple(nodes), tuple(edges))
+    return _with_missing_graphs(nodes, edges)
+
+
+def _with_missing_graphs(nodes: list[Node], edges: list[Edge]) -> Graph:
+    """Give the graph with a mark on each output that has no grad_fn.
+
+    Some versions draw the None in its place as an operation, which feeds the output or stands for it.
+    """
+    fed = {edge.head for edge in edges}
+    nones = {at for at, node in enumerate(nodes) if (node.kind, node.name) == ("op", "NoneType")} - fed
+    dropped = nones & {edge.tail for edge in edges}
+    edges = [edge for edge in edges if edge.tail not in dropped]
+    fed = {edge.head for edge in edges}
+    kept, numbers = list[Node](), {}
+    for index, node in enumerate(nodes):
+        if index not in dropped:
+            numbers[index] = len(kept)
+            node = Node("output") if index in nones else node
+            kept.append(
+                replace(node, marks=("no-graph",)) if node.kind == "output" and index not in fed else node
+            )
+    if dropped:
+        edges = [replace(edge, tail=numbers[edge.tail], head=numbers[edge.head]) for edge in edges]
+    return Graph(tuple(kept), tuple(edges))
 
 
 def _is_tensor(colour: str, label: NodeLabel) -> bool:

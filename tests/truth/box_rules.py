@@ -98,7 +98,7 @@ def a_closed_count_is_right(match):
             if is_whole and is_plain and is_alone and _instances(box):
                 # Beside "+ 2 more", it counts those of one caller.
                 siblings = map(len, _groups_of(match, box, kind))
-                is_right = count * _instances(box) == len(calls) or (" more" in text and count in siblings)
+                is_right = count * _instances(box) == len(calls) or (" + " in text and count in siblings)
                 yield is_right, f"{box} holds {len(calls)} {kind}"
             if side is not None:
                 is_side_by_side = bool(side) or ("side by side" in box.text("detail") and len(counts) == 1)

@@ -10,7 +10,13 @@ from ....graph.model import Flags, Mark, Node, Shape, SourceLine
 from ...facts.asked import Asked, Places, asked_of, places_of
 from ...facts.graph_index import GraphIndex
 from ...facts.sharing import Sharing
-from ...folding.naming import differ_only_in_numbers, listed_names, merged_name, relative_name
+from ...folding.naming import (
+    differ_only_in_numbers,
+    listed_names,
+    merged_name,
+    relative_name,
+    without_numbers,
+)
 from ...folding.regions import Region
 from ...folding.spans import Span, module_calls, only_part
 from ..folding.folded import FoldedModel, ModelBox
@@ -22,7 +28,7 @@ from .series import Loop, SeriesFacts, series_facts, step_count
 _SIGNS = ("add", "mul")
 _OPAQUE = ("checkpoint", "compiled")
 _LEAST_WITH_LOOP = 9  # operations
-_MOST_WEIGHTS_NAMED = 2
+_MOST_WEIGHTS_NAMED = _MOST_PATHS = 2
 
 
 class BoxFacts(Struct, frozen=True, kw_only=True):
@@ -32,7 +38,7 @@ class BoxFacts(Struct, frozen=True, kw_only=True):
     is_operation: bool  # one forward call, outside any layer
     is_layer: bool  # it holds no modules, and a series only one operation in each step
     is_plain: bool  # it holds one operation
-    # Its names. Only a module has a path, and only loose operations have the other two.
+    # Its names. Only modules have a path, and only loose operations have the other two.
     path: str
     variables: tuple[str, ...]
     weights: Sequence[str]
@@ -86,8 +92,28 @@ def path_of(folded: FoldedModel, region: Region) -> str:
     """Give the name of a region's modules from the outline around it, if they can have one name."""
     if region.is_series and any(part.kind != "module" for part in region.shown_step.children):
         return ""
-    names = [relative_name(folded.units.calls, call, folded.bases) for call in module_calls(region.steps)]
+    names = _names(folded, region, module_calls(region.steps))
     return merged_name(names) if differ_only_in_numbers(names) else ""
+
+
+def _inner_paths(folded: FoldedModel, region: Region) -> str:
+    """Give the names of the modules in a closed region that has no name itself, if they are few."""
+    if region.kind in ("module", "function"):
+        return ""
+    calls = [call for instance in region.spans for call in _outermost_calls(instance)]
+    families: dict[str, list[str]] = {}
+    for name in _names(folded, region, calls):
+        families.setdefault(without_numbers(name), []).append(name)
+    return ", ".join(map(merged_name, families.values())) if len(families) <= _MOST_PATHS else ""
+
+
+def _names(folded: FoldedModel, region: Region, calls: Sequence[int]) -> list[str]:
+    names = [relative_name(folded.units.calls, call, folded.bases) for call in calls]
+    # An export does not say in which order it ran things that stand side by side.
+    is_unordered = not folded.units.graph.forward and len(region.steps) > 1
+    if is_unordered and (region.kind == "parallel" or not folded.units.feeds(*region.steps[:2])):
+        names.sort(key=lambda name: (len(name), name))
+    return names
 
 
 class RegionBoxes:
@@ -119,7 +145,7 @@ class RegionBoxes:
             is_operation=span.kind == "unit",
             is_layer=region.shown_step.size == 1 if region.is_series else description.is_layer,
             is_plain=span.size == 1,
-            path="" if is_loose else path_of(self._folded, region),
+            path="" if is_loose else path_of(self._folded, region) or _inner_paths(self._folded, region),
             variables=units.sequence[span.start].variables if is_loose and is_layer_kind else (),
             weights=self._weight_names(region) if is_loose and not is_layer_kind else (),
             parameters=parameters.count(owned - parameters.borrowed(region)),

@@ -29,13 +29,6 @@ def parts_of(span: Span) -> list[Span]:
     return parts
 
 
-def only_module(span: Span) -> Span:
-    """Give the module that a span merely wraps, or else the span."""
-    while len(span.children) == 1 and span.children[0].kind == "module":
-        span = span.children[0]
-    return span
-
-
 def skip_in(units: ModelUnits, span: Span) -> Input | None:
     """Give the way by which a tensor that enters a span is added to what was computed from it there."""
     behind: dict[int, set[int]] = {}  # by unit: the sources before the span that it depends on

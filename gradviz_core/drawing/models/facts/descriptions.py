@@ -12,7 +12,7 @@ from ...folding.layer_kinds import LayerKind, kind_of_class, kind_of_operation
 from ...folding.naming import without_numbers
 from ...folding.spans import Span, has_modules
 from ..folding.units import ModelUnits, Unit
-from .contents import Order, only_module, order_of, parts_of, skip_in
+from .contents import Order, order_of, parts_of, skip_in
 from .settings import LayerSettings, Widths, settings_of, widths_of
 
 _NAMELESS = ("", "Sequential")
@@ -64,9 +64,9 @@ class Summary(NamedTuple):
     part: str | Description | Parts  # their class or description, or what is in one that has neither
     parts: int
     order: Order
-    # The class of each other part with weights, which is empty where that says nothing.
+    # The class or operation of each other part with weights, which is empty where it has none.
     before: Sequence[str] = ()
-    among: int = 0
+    among: Sequence[str] = ()
     after: Sequence[str] = ()
 
 
@@ -296,16 +296,21 @@ class Describer:
     ) -> Summary:
         units, counted = self._units, set(alike)
         others = [span for span in row if span not in counted and units.parameters_of(span)]
-        before, among, after = list[str](), 0, list[str]()
+        before, among, after = list[str](), list[str](), list[str]()
         for span in sorted(others, key=lambda span: span.start):
-            if alike[0].start < span.start < alike[-1].start:
-                among += 1
-            else:
-                class_name = units.class_of(only_module(span))
-                (before if span.start < alike[0].start else after).append(
-                    "" if class_name in _NAMELESS else class_name
-                )
+            core = self._core(span)
+            name = units.sequence[core.start].name if core.kind == "unit" else units.class_of(core)
+            place = (
+                before if span.start < alike[0].start else among if span.start < alike[-1].start else after
+            )
+            place.append("" if name in _NAMELESS else name)
         return Summary(part, len(alike), order_of(units, alike), before, among, after)
+
+    def _core(self, span: Span) -> Span:
+        """Give what a span is, past any container that holds only that."""
+        while len(span.children) == 1 and self._units.class_of(span) in _NAMELESS:
+            span = span.children[0]
+        return span
 
     def _widths(self, span: Span) -> Widths | None:
         """Give the widths into its first layer and out of its last, if it is a plain chain that changes

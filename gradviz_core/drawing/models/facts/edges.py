@@ -181,7 +181,7 @@ class ModelEdges:
         return len(stack) == 1 or tail.description.kind != "pool"
 
     def _with_shape(self, facts: EdgeFacts, edge: ModelEdge, stack: list[int], tensors: int) -> EdgeFacts:
-        """Give an edge its shapes. They are news unless all that enters the boxes of its ``stack`` has them."""
+        """Give an edge its shapes. They are news unless all that enters its ``stack``'s boxes has them."""
         tail, head = self._folded.boxes[edge.tail], self._folded.boxes[edge.head]
         if any(self._units.sequence[taken.maker].left_out == "index" for taken in edge.inputs):
             return facts
@@ -193,7 +193,9 @@ class ModelEdges:
             entering = [
                 set(self._shapes(other).taken) for other in self._into[edge.head] if other is not edge
             ]
-        is_known = bool(self._into[stack[0]] and entering) and all(known == set(shapes.given) for known in entering)
+        is_known = bool(self._into[stack[0]] and entering) and all(
+            known == set(shapes.given) for known in entering
+        )
         return replace(
             facts,
             variable="" if head.kind == "output" or edge.is_loop else self._variable(edge),

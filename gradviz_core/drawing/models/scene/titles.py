@@ -96,7 +96,7 @@ class Titles:
         if group.main_layer:
             summary.insert(0, self._summed_up(group.main_layer).text)
         return Titled(
-            Phrase(_FORMS[group.form]), Phrase(", ".join(summary)), is_generic=group.form != "residual"
+            Phrase(_FORMS[group.form]), Phrase(", ".join(summary), has_count=bool(group.main_layer)), is_generic=group.form != "residual"
         )
 
     def _repeated(self, repeats: Sequence[Summary]) -> Phrase | None:
@@ -112,12 +112,15 @@ class Titles:
         else:
             part = self._listed(summary.part)
         counted = part.times(summary.parts, summary.order)
-        if not (others := len(summary.before) + summary.among + len(summary.after)):
+        if not (others := [*summary.before, *summary.among, *summary.after]):
             return counted
-        names = [*summary.before, counted.text, *summary.after]
-        is_listed = all(names) and not summary.among and len(", ".join(names)) <= TITLE_CHARS
-        text = ", ".join(names) if is_listed else f"{counted.text} + {others} more"
-        return counted._replace(text=text, is_list=True)
+        texts = []
+        if all(others) and not summary.among:
+            texts.append(", ".join([*summary.before, counted.text, *summary.after]))
+        if all(others) and len(set(others)) == 1:
+            texts.append(f"{counted.text} + {len(others)} {others[0]}")
+        fitting = (text for text in texts if len(text) <= TITLE_CHARS)
+        return counted._replace(text=next(fitting, f"{counted.text} + {len(others)} more"), is_list=True)
 
     def _operations(self, words: Sequence[Word], order: Order, room: int) -> Phrase:
         """Give each operation once. Arithmetic is the first to go if they are too many."""
