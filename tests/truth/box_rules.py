@@ -349,11 +349,12 @@ def an_outline_counts_its_parameters(match):
         ):
             continue
         sizes = {_size(outer.weights) for call in calls for outer in match.around(numbers[call])}
-        if "stacked" in outline.classes or not all(
-            map(match.is_exact, [box for box in boxes if "modules" in box.tooltip or "module" in box.tooltip])
-        ):
-            if len(_steps_of(match, outline) or ()) != (_badge(outline) or 1) * (_instances(outline) or 1):
-                continue
+        are_known = all(match.is_exact(box) for box in boxes if {"module", "modules"} & box.tooltip.keys())
+        is_one_module = len(_steps_of(match, outline) or ()) == (_badge(outline) or 1) * (
+            _instances(outline) or 1
+        )
+        if not is_one_module and ("stacked" in outline.classes or not are_known):
+            continue
         used = _size(
             _weights(calls) | _taken_weights(match, [op for box in boxes for op in match.operations[box]])
         )

@@ -100,7 +100,7 @@ def each_flow_has_an_edge(match):
                 yield not giving_outputs.isdisjoint(tails), f"no edge takes an output from {tail}"
             else:
                 pairs = [(first, second) for first in tails for second in heads]
-                is_shown = any(pair in joined or _needs_no_edge(joined, *pair) for pair in pairs)
+                is_shown = any(pair in joined or _needs_no_edge(picture, joined, *pair) for pair in pairs)
                 yield is_shown, f"{tail} feeds {head}, and no edge says so"
 
 
@@ -120,13 +120,14 @@ def _is_in_odd_repeat(box):
     return any(re.search(r"differs?\b|sizes of", outline.text()) for outline in box.outlines)
 
 
-def _needs_no_edge(joined, tail, head):
+def _needs_no_edge(picture, joined, tail, head):
     """Say whether a flow is inside a box, in a step that is not shown, or from one step to the next."""
     if tail is head:
         return True
     for outline in set(tail.outlines) & set(head.outlines):
         if "stacked" in outline.classes:
             has_way_in = any(end is head and outline not in start.outlines for start, end in joined)
+            has_way_in |= any(_is_dot(line.tail) for line in picture.into(head))
             has_way_out = any(start is tail and outline not in end.outlines for start, end in joined)
             if (has_way_in and has_way_out) or _is_in_odd_repeat(head):
                 return True

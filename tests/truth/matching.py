@@ -34,6 +34,10 @@ class Flow(NamedTuple):
 class Match:
     def __init__(self, picture, run):
         self.picture, self.run = picture, run
+        self._masks = set()
+        for operation in run.operations:
+            if all(map(self._is_of_indices, operation.inputs)):
+                self._masks.update(value for value in operation.results if not value.is_data)
         self.live_calls = [
             call for call in run.calls if any(operation.is_live for operation in self.within(call))
         ]
@@ -78,7 +82,7 @@ class Match:
         """Say whether the footer's "reshapes, dropout, indexing" can cover an operation."""
         if not operation.inputs or operation.name in TRANSPOSES | VIEWS | COPIES | WIDENS:
             return True
-        if not any(value.is_float and not self._is_filled(value) for value in operation.inputs):
+        if all(map(self._is_of_indices, operation.inputs)):
             return True
         if operation.name in PICKS and len(operation.results) == 1:
             sizes = [size for value in operation.inputs if (size := math.prod(value.shape))]
@@ -86,9 +90,9 @@ class Match:
         kind = "" if operation.call is None else self.run.calls[operation.call].kind
         return "dropout" in operation.name or bool(DROPS.search(kind))
 
-    def _is_filled(self, value):
-        """Say whether a module made a value from nothing, as with zeros()."""
-        return not value.is_data and value.maker is not None and not self.maker(value).inputs
+    def _is_of_indices(self, value):
+        """Say whether a value is made of nothing but integers and constants, as a mask is."""
+        return not value.is_float or value in self._masks
 
     def is_exact(self, box):
         """Say whether the box is modules that no other box may be."""
@@ -140,9 +144,9 @@ class Match:
             start = re.split(r"""[frb]*["'#…]|\.\.\.""", line)[0].strip()
             candidates = [op for op in loose if any(text.startswith(start) for text in op.lines)] or loose
             own = {operation for operation in candidates if operation.name in words}
-            if not own or not line or "…" in box.text():
+            if not own:
                 own |= {operation for operation in candidates if not self.may_be_left_out(operation)}
-            if not line:  # a function or a group may begin or end with a reshape
+            if not line or "…" in box.text():  # A function or a group may begin or end with a reshape
                 own |= set(candidates)
             self.operations[box] = self.operations.get(box, set()) | own
 
@@ -167,21 +171,23 @@ class Match:
         return any(value.is_reached for value in made)
 
     def _follow(self, target, head, user, is_reached):
-        pending, seen = [(target, (), is_reached)], set()
-        for value, between, has_gradient in pending:
+        pending, seen = [(target, (), is_reached, False)], set()
+        for value, between, has_gradient, is_past_box in pending:
             if (value, has_gradient) in seen:
                 continue
             seen.add((value, has_gradient))
             operation, has_gradient = self.maker(value), has_gradient and value.is_reached
             flow = Flow(value, target, user, between, has_gradient)
             owners = self.owners.get(operation, ())
-            for tail in owners:
+            # A module that only reshapes an input or a weight is not between that and its use.
+            for tail in () if is_past_box else owners:
                 self.flows[tail, head].append(flow)
             if value.is_data or not operation or not operation.inputs:
                 self.flows[None, head].append(flow)
-            is_sure = any(self.is_sure_of(box, operation) for box in owners)
-            if operation and not is_sure and (self.may_be_left_out(operation) or _is_of_weights(operation)):
-                pending += ((earlier, (operation, *between), has_gradient) for earlier in operation.inputs)
+            if operation and (self.may_be_left_out(operation) or _is_of_weights(operation)):
+                is_past_box |= any(self.is_sure_of(box, operation) for box in owners)
+                way = (operation, *between)
+                pending += ((earlier, way, has_gradient, is_past_box) for earlier in operation.inputs)
 
     def is_sure_of(self, box, operation):
         calls = self.calls.get(box, ())

@@ -31,7 +31,7 @@ def edge_of(facts: EdgeFacts) -> SceneEdge:
         dim=bool(facts.gradients) and all(map(are_zero, facts.gradients)),
         tensor=facts.tensor,
         may_touch=facts.may_touch,
-        is_shape_only=not facts.has_remarks,
+        is_shape_only=not facts.has_remarks and facts.tensors == 1,
     )
 
 

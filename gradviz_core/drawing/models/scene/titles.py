@@ -96,7 +96,9 @@ class Titles:
         if group.main_layer:
             summary.insert(0, self._summed_up(group.main_layer).text)
         return Titled(
-            Phrase(_FORMS[group.form]), Phrase(", ".join(summary), has_count=bool(group.main_layer)), is_generic=group.form != "residual"
+            Phrase(_FORMS[group.form]),
+            Phrase(", ".join(summary), has_count=bool(group.main_layer)),
+            is_generic=group.form != "residual",
         )
 
     def _repeated(self, repeats: Sequence[Summary]) -> Phrase | None:
