@@ -4,6 +4,7 @@ from bs4 import BeautifulSoup
 from batches import block, run, run_cases
 from gradviz_core.graph import serialize
 from gradviz_core.picture.model import unpack
+from gradviz_core.picture.page import PAGE
 
 LEAVES = "w, v = torch.ones(3, requires_grad=True), torch.ones(3, requires_grad=True)\n"
 BLOCKS = """
@@ -139,7 +140,7 @@ def test_a_deep_difference_opens_its_fold_in_both(results):
 
 def test_a_difference_is_opened_even_if_that_does_not_fit(results):
     assert titles(results["too deep"], ".gradviz-only") == [[], ["Softmax"]]
-    assert int(panels(results["too deep"])[1].svg["height"]) > 1350
+    assert int(panels(results["too deep"])[1].svg["height"]) > PAGE.tallest
 
 
 def test_lora(results):

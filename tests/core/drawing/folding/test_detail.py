@@ -12,6 +12,7 @@ from gradviz_core.config.options import Options
 from gradviz_core.drawing.renderer import Renderer
 from gradviz_core.errors import GradvizError
 from gradviz_core.graph.model import Edge, Graph, Node
+from gradviz_core.picture.page import PAGE
 from sites import labels
 
 TIMES, DASH = "\N{MULTIPLICATION SIGN}", "\N{EN DASH}"
@@ -204,7 +205,7 @@ def test_a_tie_between_two_steps_is_not_claimed_for_the_rest(paint):
 
 
 def test_a_wide_fan_is_made_to_fit(paint):
-    assert int(paint("heads").svg["width"]) <= 760
+    assert int(paint("heads").svg["width"]) <= PAGE.widest
 
 
 def test_a_double_backward_is_set_apart(paint, graphs):

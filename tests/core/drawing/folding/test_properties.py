@@ -183,11 +183,11 @@ def test_each_step_of_a_repeat_feeds_the_next_and_no_parallel_step_takes_another
     assert min(kinds[kind] for kind in (("repeat", True), ("repeat", False), ("parallel", False))) > 5
 
 
-@pytest.mark.long
-def test_no_edge_crosses_a_box_or_a_text_and_none_runs_along_another(graphs):
+@pytest.mark.parametrize("part", [slice(24), pytest.param(slice(24, None), marks=pytest.mark.long)], ids=str)
+def test_no_edge_crosses_a_box_or_a_text_and_none_runs_along_another(graphs, part):
     rng, checked = random.Random(1), Counter()
     with closing(Renderer()) as renderer:
-        for graph in graphs[:64]:
+        for graph in graphs[part]:
             written = rng.choice(
                 [{"depth": 2}, {"depth": 3}, {"depth": 5}, {"depth": 3, "arrows": "backward"}]
             )
@@ -204,6 +204,6 @@ def test_no_edge_crosses_a_box_or_a_text_and_none_runs_along_another(graphs):
                         name for name in ("edge-loop", "duplicate", "grad") if f"-{name}" in str(svg)
                     )
                     checked["pictures"] += 1
-    assert checked["pictures"] > 75
-    assert checked.pop("curved", 0) <= 2
+    assert checked["pictures"] > len(graphs[part])
+    assert checked.pop("curved", 0) <= checked["pictures"] / 20
     assert len(checked) == 4

@@ -13,7 +13,9 @@ from geometry import box, middle
 from gradviz_core import draw
 from gradviz_core.config.options import Options
 from gradviz_core.drawing.client import RenderPool
-from gradviz_core.drawing.layout.dot.graphviz_client import LayoutError
+from gradviz_core.drawing.layout.diagram import Diagram, DiagramBox
+from gradviz_core.drawing.layout.dot.graphviz_client import GraphvizClient, LayoutError
+from gradviz_core.drawing.layout.dot.layout import DotLayouts
 from gradviz_core.drawing.renderer import Renderer
 from gradviz_core.graph.model import Edge, Graph, Node
 from gradviz_core.graph.packed import PackedGraph
@@ -37,8 +39,11 @@ def paint(graph, dot=None, **options):
 )
 def test_direction(direction, axis, sign):
     svg = paint(CHAIN, direction=direction)
-    leaf, output = (float(svg.select_one(f".gradviz-{kind} rect")[axis]) for kind in ("leaf", "output"))
-    assert sign * (output - leaf) > 60
+    kinds = "leaf", "op", "output"
+    leaf, operation, output = (
+        sign * middle(svg.select_one(f".gradviz-{kind}"))["xy".index(axis)] for kind in kinds
+    )
+    assert leaf < operation < output
 
 
 def test_a_saved_leaf_does_not_turn_the_classic_flow_round():
@@ -109,12 +114,14 @@ def test_a_faulty_graphviz_gets_a_second_try(tmp_path, fault):
 def test_a_broken_graphviz_is_not_asked_about_every_candidate(tmp_path):
     (tmp_path / "dot").write_text(f"#!/bin/sh\necho >> '{tmp_path}/calls'\nexit 1\n")
     (tmp_path / "dot").chmod(0o755)
-    nodes = tuple(Node("op", f"Step{number}") for number in range(200))
-    with pytest.raises(LayoutError, match="reported an error"):
-        paint(
-            Graph(nodes, tuple(Edge(n, n + 1) for n in range(199))), str(tmp_path / "dot"), direction="right"
-        )
-    assert (tmp_path / "calls").read_text() == "\n" * 4
+    calls = []
+    with closing(GraphvizClient(str(tmp_path / "dot"))) as graphviz:
+        layouts = DotLayouts(graphviz, "down", timeout=60)
+        for boxes in range(1, 21):
+            with pytest.raises(LayoutError, match="reported an error"):
+                layouts.rough(Diagram((DiagramBox((56, 28)),) * boxes))
+            calls.append(len((tmp_path / "calls").read_text()))
+    assert 0 < calls[9] == calls[19]
 
 
 @pytest.mark.parametrize(

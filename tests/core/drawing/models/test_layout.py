@@ -3,6 +3,7 @@
 import pytest
 
 from geometry import box, corners, extent, faults, middle, words
+from gradviz_core.picture.page import PAGE
 from sites import labels, names
 from small_models import CASES
 
@@ -14,7 +15,7 @@ def test_it_fits_the_column_with_forward_names_and_nothing_overlaps(pictures, ca
     svg = pictures[case]
     assert "gradviz-model" in svg.svg["class"]
     assert faults(svg) == []
-    assert int(svg.svg["width"]) <= 760
+    assert int(svg.svg["width"]) <= PAGE.widest
     assert "Backward" not in words(svg)
 
 
