@@ -54,11 +54,11 @@ class RenderPool:
         return CachedPicture(unpack(picture), *words)
 
     def pdf(self, picture: Picture) -> bytes:
-        """For a printed page."""
+        """Give the picture as a PDF that fits a printed page."""
         return base64.b64decode(self._ask({"task": "pdf", "picture": picture.pack()}))
 
     def trim(self) -> None:
-        """Between the builds of a live server, whose edits need few renderers."""
+        """End all but a few idle renderers, since the edits between a live server's builds need few."""
         if self._pool:
             self._pool.trim(2)
 
@@ -79,7 +79,10 @@ class RenderPool:
         return reply["result"]
 
     def _ask_here(self, request: dict[str, Any]) -> Any:
-        """Without a fork server, nothing would end the layout of a renderer that was killed."""
+        """Give the reply of a renderer in this process.
+
+        Without a fork server, nothing would end the layout of a renderer that was killed.
+        """
         from .renderer import Renderer
         from .server import answer
 

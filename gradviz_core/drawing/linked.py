@@ -17,9 +17,7 @@ def link_patterns(options: Options) -> list[str]:
 def with_boxes_for_links(
     draw: Callable[[Options], Picture], selectors: Sequence[Selector], options: Options
 ) -> Picture:
-    """Give the picture with a box for each linked variable, and for what it would leave out, such as a
-    reshape.
-    """
+    """Give the picture with a box for all that is linked to, such as a variable or a reshape."""
     links = link_patterns(options)
     variables = sorted({link for link in links if any(selector.is_variable(link) for selector in selectors)})
     picture = draw(replace(options, boxed_links=tuple(variables)))

@@ -1,5 +1,7 @@
 """From a scene to the diagram that a layout takes: its sizes, and a few attributes. No text gets through."""
 
+from typing import Literal
+
 from .layout.diagram import Diagram, DiagramBox, DiagramEdge, DiagramOutline, HeaderWidths
 from .scene.labels import Label, size_of, width_of
 from .scene.parts import Box, Header, Outline, Scene
@@ -51,13 +53,19 @@ def _box(box: Box) -> DiagramBox:
         box.wraps,
         box.outline,
         box.kind,
-        form="dot" if box.role == "dot" else "circle" if "sign" in variants else "box",
+        form=_form(box),
         is_copy=box.role == "duplicate",
         is_stacked="stacked" in variants,
         is_quiet="quiet" in variants,
         is_brief=box.heading is not None and not box.labels and sum(box.widths[:3]) <= _BRIEF,
         weight=box.parameters,
     )
+
+
+def _form(box: Box) -> Literal["box", "circle", "dot"]:
+    if box.role == "dot":
+        return "dot"
+    return "circle" if "sign" in box.variants else "box"
 
 
 def _outline(outline: Outline) -> DiagramOutline:

@@ -131,7 +131,10 @@ def _joined(sentences: Iterable[Sentence]) -> str:
 
 
 def _possible(graph: Graph, options: Options) -> Options:
-    """Turn "show-grads" off where they were left out, or the picture would say that nothing gets one."""
+    """Give the options without "show-grads" if the gradients were left out.
+
+    Otherwise the picture would say that nothing gets one.
+    """
     return options.updated({"show-grads": False}) if why_no_gradients(graph, options) else options
 
 

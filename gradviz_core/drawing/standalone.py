@@ -103,9 +103,7 @@ def to_png(svg: str, points: float = 0, dpi: int | None = None) -> bytes:
 
 
 def to_pdf(svg: str, points: float = 0, *, fit_page: bool = False) -> bytes:
-    """Give a PDF with a point for each pixel, unless it has a width in ``points``, or must be smaller
-    to fit a page.
-    """
+    """Give a PDF with a point for each pixel, unless it has a width in ``points`` or must fit a page."""
     fitting = (
         most / (size + 2 * _MARGIN) for most, size in zip(PAGE.sheet_of_paper, natural_size(svg), strict=True)
     )

@@ -93,9 +93,7 @@ def _rect(left: float, top: float, width: float, height: float, radius: int) -> 
 
 
 def _radius(box: Box, scene: Scene) -> int:
-    """Give the radius of a box's corners: tensors are rounder than operations, and derived boxes are
-    square.
-    """
+    """Give the radius of a box's corners. Tensors are the roundest, and derived boxes are square."""
     if "sign" in box.variants or (box.heading and box.role == "duplicate"):
         return _RADIUS + 3
     if scene.classic or "derived" in box.variants:
@@ -198,9 +196,7 @@ def _note_places(
     boxes: Sequence[tuple[Box, Point, tuple[int, int]]],
     is_model: bool,
 ) -> Iterator[tuple[tuple[int, ...], Point]]:
-    """Give each part's note numbers with their place: on the left where a name has the right, else on
-    the right.
-    """
+    """Give each part's note numbers with their place, which is on the right unless a name is there."""
     for outline, placement in outlines:
         if outline.notes:
             yield outline.notes, (placement.left if is_model else placement.right, placement.top)

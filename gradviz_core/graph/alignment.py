@@ -117,8 +117,9 @@ def _role(element: Element) -> str:
 
 
 def _with_known_paths(elements: Sequence[Element], others: Sequence[Element]) -> list[Element]:
-    """Give each element as much of its path as the other side has too, so a layer is itself inside an
-    adapter.
+    """Give the elements with their paths cut to what the other side has too.
+
+    So a layer is still itself inside an adapter.
     """
     roles = {tuple(_role(element).split(".")) for element in others if element.operation}
     roles |= {role[:end] for role in roles for end in range(len(role))}

@@ -70,9 +70,7 @@ class Selector:
         return self._catalogue.other_paths
 
     def things_at(self, nodes: Iterable[int], rest: Selection | None = None) -> list[Thing]:
-        """Give the tensors, variables and operations whose names select any of these nodes, or of the
-        rest.
-        """
+        """Give the things whose names select any of these nodes, or any part of ``rest``."""
         by_node, by_forward_call, by_tensor, by_parameter = self._things_by_part
         numbers = {number for index in nodes for number in by_node.get(index, ())}
         if rest is not None:

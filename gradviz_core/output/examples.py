@@ -36,14 +36,17 @@ def outcome_of(result: Result | None) -> ExampleOutcome:
 
 
 def is_sites_fault(result: Result) -> bool:
-    """Such as a cache that is out of date where nothing may run, or an option that can't be drawn."""
+    """Say whether a problem is the site's and not the example's.
+
+    A cache that is out of date where nothing may run is one, and so is an option that can't be drawn.
+    """
     if result.packed:
         return result.problem is not None and "no_figure" not in json.loads(result.packed.text)
     return result.problem is not None and not result.ran_because
 
 
 def example_html(result: Result | None, options: Options) -> str:
-    """The whole figure, or nothing."""
+    """Give an example's whole figure, or nothing."""
     outcome = outcome_of(result)
     if not result or outcome.no_figure:
         return ""
@@ -55,7 +58,7 @@ def example_html(result: Result | None, options: Options) -> str:
 
 
 def example_report(examples: Sequence[tuple[Block, Result | None]]) -> tuple[str, list[str]]:
-    """A line for the build's summary, and one for each object that has no figure. Each object counts once."""
+    """Give a line for the build's summary, and one for each object that has no figure. Each counts once."""
     outcomes = {block.example_of: outcome_of(result) for block, result in examples}
     counts = Counter(outcome.no_figure for outcome in outcomes.values())
     parts = [f"{counts['']} drawn", *(f"{counts[kind]} {words}" for kind, words in _KINDS.items())]

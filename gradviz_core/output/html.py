@@ -47,7 +47,7 @@ _NOTEBOOK_STYLE = "style~.gradviz-live{display:block!important}style~.gradviz-st
 
 
 def language_of(code: str) -> str:
-    """For highlighting."""
+    """Give the name of the lexer that highlights this code."""
     return "pycon" if code.startswith(">>>") else "python"
 
 
@@ -58,7 +58,10 @@ def _notes_html(options: Options, notes: Sequence[str] | None = None) -> str:
 
 
 def figure_html(content: str, caption: str, options: Options, notes: Sequence[str] | None = None) -> str:
-    """For hosts that have no figures of their own. All texts are HTML. With no ``notes``, those are plain."""
+    """Give a figure element, for hosts that have none of their own.
+
+    All texts are HTML. With no ``notes``, the options' own are used as plain text.
+    """
     caption += _notes_html(options, notes)
     classes = ["gradviz", *options.class_, *([f"align-{options.align}"] if options.align else [])]
     anchor = f' id="{escape(options.name)}"' if options.name else ""
@@ -68,7 +71,10 @@ def figure_html(content: str, caption: str, options: Options, notes: Sequence[st
 
 
 def collapsed(html: str, options: Options) -> str:
-    """The code goes in with its figure, since the viewer looks for it just before the figure."""
+    """Give the HTML inside a details element, if the options ask for that.
+
+    The code must go in with its figure, since the viewer looks for it just before the figure.
+    """
     return f"{DETAILS}{html}</details>\n" if options.collapse and not options.nofigs else html
 
 
@@ -113,7 +119,7 @@ def _code_html(source: str, options: Options) -> str:
 
 
 def notebook_html(picture: Picture, alt: str, options: Options, source: str) -> str:
-    """The viewer with its assets, since any other output may be cleared, and an image to stand in for it.
+    """Give the viewer with its assets, since any other output may be cleared, and an image to stand in.
 
     An untrusted notebook loses its style elements and the tags of an inline SVG, but not that SVG's words. So
     the viewer is hidden, and shows only after a style element of its own.
@@ -132,7 +138,7 @@ def notebook_html(picture: Picture, alt: str, options: Options, source: str) -> 
 
 
 def page_html(picture: Picture, alt: str, options: Options, source: str, printed: str = "") -> str:
-    """It has no switch of its own, so by default it follows the system into dark mode."""
+    """Give a whole page with one figure. By default it follows the system into dark mode."""
     code = _code_html(source, options) + printed_html(printed)
     return (
         '<!DOCTYPE html>\n<html lang="en">\n<meta charset="utf-8">\n'

@@ -6,7 +6,7 @@ from ..config.options import Options
 
 
 def listing_tags(options: Options) -> tuple[str, str, str]:
-    """The HTML before the code, between it and the figure, and after the figure."""
+    """Give the HTML before the code, between it and the figure, and after the figure."""
     # A float, and a width in percent, are measured against the whole column.
     if options.align in ("left", "right") or options.width.endswith("%"):
         return '<div class="gradviz-listing">', "</div>\n", ""
@@ -18,6 +18,6 @@ def printed_html(printed: str) -> str:
 
 
 def with_listing(listing: str, figure: str, options: Options) -> str:
-    """``listing`` is the HTML for the code's column. The script takes its first element for the code."""
+    """Give the figure beside the HTML of a ``listing``, whose first element must be the code."""
     before, between, after = listing_tags(options)
     return f"{before}{listing}{between}{figure}{after}" if listing else figure

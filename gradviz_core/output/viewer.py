@@ -95,8 +95,9 @@ def _sized(svg: str, width: str = "") -> str:
 
 
 def _inner_pictures_html(picture: Picture) -> str:
-    """Give the inner pictures as JSON. It is in a template, or Material's instant navigation would run
-    the JSON as an inline script.
+    """Give the inner pictures as JSON in a template.
+
+    Outside one, Material's instant navigation would run the JSON as an inline script.
     """
     if not picture.inner_pictures:
         return ""

@@ -1,3 +1,4 @@
-"""A finished SVG as data, the check that a stored one is safe to put in a page, and the stylesheet and
-script. A warm build needs these and nothing of ``drawing``'s layout.
+"""A finished SVG as data, the check that a stored one is safe in a page, and the stylesheet and script.
+
+A warm build needs these and nothing of ``drawing``'s layout.
 """

@@ -27,7 +27,10 @@ def _stylesheet() -> str:
 
 
 def _script() -> str:
-    """A classic script, since modules don't load from ``file://``. A strict block refuses a reused name."""
+    """Give the modules joined into one classic script, since modules don't load from ``file://``.
+
+    They stand in a strict block, which refuses a name that two of them declare.
+    """
     paths = sorted((STATIC / "script").glob("*.js"), key=lambda path: (path.stem == "viewer", path.stem))
     modules = (_MODULE_SYNTAX.sub("", path.read_text("utf-8")) for path in paths)
     code = "".join(f"{jsmin(module)}\n" for module in modules)
@@ -50,7 +53,7 @@ class Asset:
         return hash_data(self._text)[:8]
 
     def write_to(self, folder: Path) -> None:
-        """A file that is up to date keeps its time."""
+        """Write the asset into a folder. A file that is up to date keeps its time."""
         path, data = folder / self.name, self._text.encode()
         if not path.is_file() or path.read_bytes() != data:
             folder.mkdir(parents=True, exist_ok=True)

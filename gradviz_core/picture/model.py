@@ -38,9 +38,10 @@ def unpack(text: str) -> Picture:
     own, *others = text.removesuffix(_END).split(_OTHER)
     first, *inner = own.split(_INNER)
     svg, *texts = first.split(_TEXT)
-    footer, message, title, names, *_ = (unescape(one.removesuffix("</desc>\n")) for one in texts + [""] * 4)
-    inner_pictures = tuple(unpack(one.removesuffix("\n</defs>\n")) for one in inner)
-    panels = tuple(unpack(one.removesuffix("\n</symbol>\n")) for one in others)
+    texts += [""] * 4  # empty ones at the end are not stored
+    footer, message, title, names = (unescape(part.removesuffix("</desc>\n")) for part in texts[:4])
+    inner_pictures = tuple(unpack(part.removesuffix("\n</defs>\n")) for part in inner)
+    panels = tuple(unpack(part.removesuffix("\n</symbol>\n")) for part in others)
     return Picture(svg + _END, footer, inner_pictures, "", message, title, panels, names)
 
 

@@ -21,7 +21,10 @@ _REST = re.compile(f"(?:[^<]*+<(?:{_TAG}))*[^<]*+</svg>")
 
 
 def checked_picture(text: str) -> Picture | None:
-    """Each picture in it is checked alone, since each goes into the page alone."""
+    """Give the picture that a stored text holds, or None if it is not safe to put in a page.
+
+    Each SVG in it is checked alone, since each goes into the page alone.
+    """
     whole = unpack(text)
     parts = (part for panel in whole.panels for part in (panel, *panel.inner_pictures))
     is_sound = whole.pack() == text and all(_is_safe(part.svg) for part in parts)
@@ -35,7 +38,10 @@ def _is_safe(text: str) -> bool:
 
 @lru_cache(maxsize=512)
 def _is_xml(text: str) -> bool:
-    """For EPUB and PDF. An inner picture is only ever read as HTML, and in a document of its own."""
+    """Say whether an SVG is well-formed, as EPUB and PDF need.
+
+    An inner picture need not be: it is only ever read as HTML, and in a document of its own.
+    """
     try:
         expat.ParserCreate().Parse(text, True)
     except expat.ExpatError:

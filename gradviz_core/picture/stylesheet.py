@@ -8,24 +8,28 @@ from .assets import styles
 
 @cache
 def colours(scheme: str = "light") -> dict[str, str]:
-    """The light ones are declared first. A dark one may be the last resort after a theme's own."""
+    """Give a scheme's colours by name.
+
+    The light ones are declared first. A dark one may be the last resort after a theme's own.
+    """
     declared = re.findall(r"--gradviz-([\w-]+):(?:var\([\w-]+,)*([^;})]+)", styles("colours"))
     return dict(declared if scheme == "dark" else reversed(declared))
 
 
 @cache
 def standalone_css(scheme: str = "light") -> str:
-    """The rules for the inside of a picture, without custom properties, which many viewers lack."""
+    """Give the rules for the inside of a picture, without custom properties, which many viewers lack."""
     return re.sub(r"var\(--gradviz-([\w-]+)\)", lambda match: colours(scheme)[match[1]], styles("picture"))
 
 
 @cache
 def style_of(element: str, classes: frozenset[str]) -> dict[str, str]:
-    """The properties of an SVG element that, with those around it, has these classes."""
+    """Give the properties of an SVG element that, with those around it, has these classes."""
     matches = []
     for selectors, declarations in re.findall(r"([^{}]+)\{([^{}]*)\}", standalone_css()):
         for selector in selectors.split(","):
             needed, last = set(re.findall(r"\.gradviz-([\w-]+)", selector)), selector.split()[-1]
             if needed <= classes and (last == element or (last[0] == "." and element == "text")):
                 matches.append((len(needed), re.findall(r"([\w-]+):([^;]+)", declarations)))
-    return {name: value for _, found in sorted(matches, key=lambda match: match[0]) for name, value in found}
+    matches.sort(key=lambda match: match[0])  # the most specific rule wins
+    return {name: value for _, properties in matches for name, value in properties}

@@ -4,7 +4,7 @@ _SPELLING = "\u00a0\u200c\u200d\u3000"  # spaces and joiners, which some scripts
 
 
 def printable(text: str) -> str:
-    """With escapes for control characters, which neither DOT nor XML can hold."""
+    """Give the text with escapes for control characters, which neither DOT nor XML can hold."""
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() or c in _SPELLING else ascii(c)[1:-1] for c in text)
@@ -16,5 +16,5 @@ def listing(names: list[str], most: int = 3) -> str:
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:
-    """As in "1 box" and "1,200 boxes"."""
+    """Give a count with its noun, as in "1 box" and "1,200 boxes"."""
     return f"{count:,} {noun if count == 1 else plural or f'{noun}s'}"

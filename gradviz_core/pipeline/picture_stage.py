@@ -24,7 +24,7 @@ _Users = list[tuple[Block, Result]]
 
 class PictureStage:
     def __init__(self, cache: Cache, scheduler: Scheduler, pdfs: Path | None) -> None:
-        """With a folder for them, it makes PDF files too."""
+        """Prepare the stage. With a folder for ``pdfs``, it makes those too."""
         self._cache, self._scheduler, self._pdfs = cache, scheduler, pdfs
         self._renderers = scheduler.pools.renderers
         self._lock = threading.Lock()
@@ -41,7 +41,7 @@ class PictureStage:
                     self._begun[address, options.timeout] = self._scheduler.aside(job)
 
     def finish(self, blocks: Sequence[Block], results: Sequence[Result]) -> list[str]:
-        """Fill in the results. Gives the pictures' addresses."""
+        """Fill in the results, and give the pictures' addresses."""
         sharing: dict[str, _Users] = {}
         for block, result in zip(blocks, results, strict=True):
             if graph := _shown(block, result):
@@ -100,5 +100,5 @@ def _shown(block: Block, result: Result) -> PackedGraph | None:
 
 
 def _code(block: Block, result: Result) -> str:
-    """What the page shows above the picture."""
+    """Give the code that the page shows with the picture."""
     return result.source if block.options.include_source else ""

@@ -29,9 +29,7 @@ def crossing_gradients(
 
 
 def are_values(gradients: Gradients) -> bool:
-    """Say whether these are small enough to be written out: one short tensor, or a range of single
-    numbers.
-    """
+    """Say whether these can be written out: one short tensor, or a range of single numbers."""
     is_single = len(gradients) == 1
     # A summary stores no shape, but that of a tensor with dimensions is a list.
     return all(gradient.whole and (is_single or "[" not in gradient.text) for gradient in gradients)

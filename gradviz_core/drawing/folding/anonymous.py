@@ -1,6 +1,4 @@
-"""An excerpt without what tells one of several equal blocks from another: its path, and its place in
-the run.
-"""
+"""An excerpt without what tells equal blocks apart: its path, and its place in the run."""
 
 from collections.abc import Iterable, Sequence
 

@@ -56,9 +56,7 @@ def common_ranks(
     everywhere = set.intersection(*({element for held in own for element in held} for own in elements))
 
     def precedence(pair: Pair) -> tuple[bool, bool, float]:
-        """Give a key by which elements that all have come first, and a box that moved past many others
-        last.
-        """
+        """Give a sort key: elements that all have come first, and a box that moved past many last."""
         is_partial = everywhere.isdisjoint(elements[pair.first.panel][pair.first.box])
         is_saved = diagrams[pair.first.panel].boxes[pair.first.box].kind == "saved"
         return is_saved, is_partial, abs(lead(pair)) if pair.is_same else math.inf
@@ -122,9 +120,7 @@ def _side_branches(diagram: Diagram, ranks: Sequence[int]) -> Iterator[tuple[int
 
 
 def _pairs(elements: Sequence[Elements]) -> Iterator[Pair]:
-    """Give the pairs of each two diagrams, in the order of the first element that the boxes have in
-    common.
-    """
+    """Give the pairs of each two diagrams, in the order of the first element that both boxes hold."""
     homes = [{element: box for box, held in enumerate(own) for element in held} for own in elements]
     for first, second in combinations(range(len(elements)), 2):
         common = homes[first].keys() & homes[second].keys()

@@ -13,6 +13,12 @@ MARGIN = 4
 HEADER_ROW = 14
 
 
+def sign(number: float) -> int:
+    if number > 0:
+        return 1
+    return -1 if number < 0 else 0
+
+
 class Route(Struct, frozen=True):
     curve: tuple[Point, ...]  # a start, then three points for each Bézier segment
     tip: Point | None  # of the arrowhead, which is at the curve's end

@@ -8,9 +8,7 @@ from .writer import LABEL_GAP
 
 
 def beside_edge(route: Route, edge: DiagramEdge) -> Route:
-    """Give the route with its label moved up to it, since an edge can curve away from the room kept for
-    that.
-    """
+    """Give the route with its label moved up to it, since an edge can curve away from the label's room."""
     if not route.label:
         return route
     (x, y), (width, height) = route.label, (edge.label_width, edge.label_height)

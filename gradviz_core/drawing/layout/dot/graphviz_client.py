@@ -24,8 +24,9 @@ class GraphvizClient:
         self.preload, self.close = self._pool.preload, self._pool.close
 
     def layout(self, source: str, timeout: float) -> bytes:
-        """Give a layout as JSON. Small ones are remembered, since layers of one kind give the same
-        boxes in every model.
+        """Give a layout as JSON.
+
+        Small ones are remembered, since layers of one kind give the same boxes in every model.
         """
         return (self._remembered if len(source) <= _SMALL_SOURCE else self.render)(source, "json0", timeout)
 

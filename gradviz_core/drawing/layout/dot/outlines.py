@@ -40,9 +40,7 @@ def with_outlines_finished(diagram: Diagram, layout: Layout, widest: float) -> L
 
 
 def _labelled(placement: OutlinePlacement, width: int, crossing: list[float]) -> OutlinePlacement:
-    """Give an outline its label's place: at the left, or else in the last gap between the edges that
-    come in.
-    """
+    """Place an outline's label at the left, or else in the last gap between the edges that come in."""
     left, right = placement.left + OUTLINE_MARGIN, placement.right - OUTLINE_MARGIN
     posts = [left - LABEL_GAP, *(x for x in crossing if left < x < right), right + LABEL_GAP]
     wide = [(a, b) for a, b in pairwise(posts) if b - a - 2 * LABEL_GAP >= width - 1]

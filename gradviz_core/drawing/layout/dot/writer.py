@@ -165,10 +165,10 @@ class _Writer:
             tail, head = (edge.head, edge.tail) if edge.kind == "loop" else (edge.tail, edge.head)
             attributes = self._edge_attributes(number, edge, is_straight=number in straight)
             # With every edge at its least length, Graphviz has no better ranks to find.
-            if (
-                self._ranks
-                and (length := self._ranks[tail] - self._ranks[head] - (number in self._stacked)) > 1
-            ):
+            length = self._ranks[tail] - self._ranks[head] if self._ranks else 1
+            if number in self._stacked:
+                length -= 1
+            if length > 1:
                 attributes["minlen"] = str(length)
             end = f"n{head}{port_of.get(number, '')}"
             if number not in self._stacked:
@@ -194,7 +194,10 @@ class _Writer:
             attributes["dir"] = "back"
         if edge.kind == "flow":  # saved tensors, at 1, stand aside, and an outline stays compact
             is_inside = diagram.boxes[edge.tail].outline == diagram.boxes[edge.head].outline is not None
-            attributes["weight"] = "24" if is_straight else "3" if is_inside else "2"
+            if is_straight:
+                attributes["weight"] = "24"
+            else:
+                attributes["weight"] = "3" if is_inside else "2"
         if edge.label:
             size = edge.label_width + 2 * LABEL_GAP, edge.label_height
             attributes["label"] = fixed_label(size, looks.edge_labels[number] if looks else "")
@@ -230,8 +233,9 @@ def _joining(diagram: Diagram, ranks: Sequence[int]) -> Iterator[str]:
 
 
 def _ordering(diagram: Diagram, heads: Set[int], ranks: Sequence[int]) -> Iterator[str]:
-    """Give what keeps arguments in order: edges within their rank, or else "ordering", which may only
-    bend.
+    """Give the DOT that keeps arguments in order.
+
+    That is edges within their rank, or else "ordering", which may only bend them.
     """
     if not heads:
         return

@@ -129,8 +129,9 @@ def _preferred(placement: Placement, group: Item) -> Iterator[_Slack]:
 
 
 def _loose(placement: Placement, slacks: Sequence[_Slack]) -> set[Hashable]:
-    """Give what is to stay close to the item below: an outline's top, a dot, and a chain that sank to
-    its use.
+    """Give what is to stay close to the item below.
+
+    That is an outline's top, a dot, and a chain that sank to its use.
     """
     below, above = defaultdict(list), defaultdict(list)
     for first, second, slack in slacks:

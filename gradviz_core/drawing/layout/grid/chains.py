@@ -94,9 +94,7 @@ class Chains:
         item.parent.items.append(item)
 
     def _link(self, number: int, tail: list[Item], head: list[Item]) -> None:
-        """Enter an edge in the innermost group that holds both its ends, and in those that it leaves or
-        enters.
-        """
+        """Enter an edge in the innermost group with both its ends, and in those that it leaves or enters."""
         while tail[-2] is head[-2]:
             del tail[-1], head[-1]
         table = tail[-1].loops if self._diagram.edges[number].kind == "loop" else tail[-1].links

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from ...measures import STACK_OFFSET
 from ..diagram import Diagram
-from ..geometry import MARGIN, Extent, Layout, OutlinePlacement, Point, Route
+from ..geometry import MARGIN, Extent, Layout, OutlinePlacement, Point, Route, sign
 from .edges import DOT_RADIUS, Edges
 
 _ARROW = 7
@@ -55,4 +55,4 @@ def _route(diagram: Diagram, number: int, way: list[Point], label: Point | None,
 def _short_of(way: Sequence[Point], distance: int) -> Point:
     """Give the point that lies so far before the end of a way."""
     (a, b), (x, y) = way[-2:]
-    return x - distance * ((x > a) - (x < a)), y - distance * ((y > b) - (y < b))
+    return x - distance * sign(x - a), y - distance * sign(y - b)

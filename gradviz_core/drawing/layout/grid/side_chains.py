@@ -51,7 +51,13 @@ def spread(placement: Placement, group: Item, *, keeps_y: bool = False) -> None:
         else:
             is_fed = bool(before) or any(item.entering for item in chain)
             may_rise = placement.manner.rises and bool(after) and not is_fed
-            drops = _UP if may_rise else _DOWN if before and not after else _STAY
+            drops: Sequence[int]
+            if may_rise:
+                drops = _UP
+            elif before and not after:
+                drops = _DOWN
+            else:
+                drops = _STAY
             is_tower = any(tail in chain for tail, _ in group.across)
             wish = _Wish(
                 gap=GAP + group.lanes + (CELL if is_tower else 0),
@@ -71,9 +77,7 @@ def spread(placement: Placement, group: Item, *, keeps_y: bool = False) -> None:
 
 
 def _ran_before_main(group: Item, chain: list[Item]) -> bool:
-    """Say whether one of several side chains comes before the item of the main chain that it stands
-    beside.
-    """
+    """Say whether one of several side chains comes before the main chain's item beside it."""
     rival = next((item for item in group.chains[0] if item.y >= chain[0].y), chain[0])
     return len(group.chains) > 2 and (chain[0].first.box or 0) < (rival.first.box or 0)
 

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
 
+from ..geometry import sign
 from .cells import CELL, LONE_WIDTH, up_to
 from .chains import Item
 from .state import Placement
@@ -78,7 +79,7 @@ def _with_columns(
         for place, item in enumerate(chain):
             own_column, own_room = column if is_main else chain[0], room
             if narrow is not None and (item.is_beside or is_u):
-                arm = (place > turn) - (place < turn) if is_u else 0
+                arm = sign(place - turn) if is_u else 0
                 own_column, own_room = (chain[0], arm), min(narrow, LONE_WIDTH) if item.is_lone else narrow
             yield item, own_column, own_room
             if item.box is None:

@@ -138,9 +138,7 @@ class SceneEdges:
         return entering(edge.enters)
 
     def _shape(self, edge: FoldedEdge, tail: FoldedNode) -> str:
-        """Give an edge's shape, unless the box that it leaves has it, or a value or gradient is written
-        out.
-        """
+        """Give an edge's shape, unless its tail has it, or a value or gradient is written out."""
         shapes = [member.shape for member in edge.members if member.shape is not None]
         results = (self._index.result_shapes(step[-1]) for step in tail.items[-1].steps)
         known = set() if self._folded.is_whole else {own[0] for own in results if len(own) == 1}

@@ -143,11 +143,10 @@ class OperationBoxes:
             module = " · ".join(parts)
             if "frozen" not in folded.marks:
                 labels.append(Label(module, "detail"))
+            elif len(module) <= _WIDEST_FROZEN_TITLE:
+                labels = [Label(module, "detail")]
             else:  # it stands beside the main chain, so it should be narrow
-                labels = [
-                    Label(text, "detail")
-                    for text in ([module] if len(module) <= _WIDEST_FROZEN_TITLE else parts)
-                ]
+                labels = [Label(part, "detail") for part in parts]
         labels += (Label(MARKS[mark], "detail") for mark in folded.marks if mark in MARKS)
         if self._options.show_attrs:
             labels += value_labels.attribute_labels(facts.faces, self._options.max_attr_chars)
