@@ -5,6 +5,7 @@ candidates. Each is made into a scene, placed, and measured against the page.
 """
 
 from contextlib import suppress
+from functools import partial
 from graphlib import CycleError
 
 from msgspec import Struct
@@ -31,6 +32,7 @@ from .scene.parts import Scene
 from .subject import Subject
 
 _MOST_BOXES = 60
+_MOST_RETRIES = 2
 # By the nodes that show. A graph this small is never folded by default, and one this large always is.
 _ALWAYS_FULL, _NEVER_FULL = 20, 60
 _LEAST_LAYERS = 2
@@ -50,7 +52,25 @@ class Fitter:
         self._index: GraphIndex | None = None
 
     def fit(self, subject: Subject) -> Fitted:
-        return self._fitted(subject, self._choose(subject))
+        """Give the picture with the most detail that fits.
+
+        A choice goes by estimates. Where its edges and labels then need more room, fewer boxes are tried.
+        """
+        first = fitted = self._fitted(subject, self._choose(subject))
+        for _ in range(_MOST_RETRIES):
+            if not isinstance(choice := fitted.choice, ModelChoice) or self._fits(fitted.layout):
+                return fitted
+            fewer = choice.folding.choice(partial(self.room, most_boxes=len(choice.folded.boxes) - 1))
+            if len(fewer.folded.boxes) >= len(choice.folded.boxes):
+                break
+            fitted = self._fitted(subject, fewer)
+        return fitted if self._fits(fitted.layout) else first
+
+    def _fits(self, layout: Layout) -> bool:
+        is_estimated_exactly = self.options.direction != "down"  # Graphviz made the estimate too.
+        return is_estimated_exactly or (
+            layout.width <= self._page.widest and layout.height <= self._page.tallest
+        )
 
     def inside(self, subject: Subject, outer: ModelChoice, span: Span) -> Fitted:
         """Give the picture that a closed box of a model picture opens into."""
@@ -90,9 +110,9 @@ class Fitter:
             return False
         return self.room(subject.operations) != "too much"
 
-    def room(self, choice: Choice | ModelChoice) -> Room:
+    def room(self, choice: Choice | ModelChoice, most_boxes: int = _MOST_BOXES) -> Room:
         """Give how much of the page a choice would take."""
-        if isinstance(choice, ModelChoice) and len(choice.folded.boxes) > _MOST_BOXES:
+        if isinstance(choice, ModelChoice) and len(choice.folded.boxes) > most_boxes:
             return "too much"
         page, estimate = self._page, self._engines.estimate(diagram_of(self._draft(choice).scene))
         tallest = page.tallest - page.legend if self.options.legend else page.tallest

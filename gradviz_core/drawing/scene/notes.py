@@ -27,18 +27,25 @@ def with_marks(
     marks += (_Mark(pattern, is_highlight=True) for pattern in options.highlight)
     marks += map(_Mark, options.boxed_links)
     boxes, outlines, unshown = list(scene.boxes), list(scene.outlines), []
+    edges = list(scene.edges)
     for mark in marks:
         matches = matches_of(selector.select(mark.pattern))
         shown = [at for at, box in enumerate(boxes) if box.role == "node" and box.node in matches.boxes]
+        # One of several results is an edge, since its box gave the others too.
+        parts = [at for at, edge in enumerate(edges) if edge.part == mark.pattern and edge.tail in shown]
+        for at in parts:
+            edges[at] = replace(edges[at], is_highlighted=edges[at].is_highlighted or mark.is_highlight)
         for at in shown:
-            boxes[at] = boxes[at].marked(mark.is_highlight, mark.notes)
-            if selector.is_variable(mark.pattern):
+            boxes[at] = boxes[at].marked(mark.is_highlight and not parts, mark.notes)
+            if selector.is_variable(mark.pattern) and not parts:
                 boxes[at] = _with_variable(boxes[at], mark.pattern)
         for at in matches.outlines:
             outlines[at] = outlines[at].marked(mark.is_highlight, mark.notes)
         if not shown and not matches.outlines:
             unshown.append(mark.pattern)
-    return replace(scene, boxes=tuple(boxes), outlines=tuple(outlines), unshown=tuple(unshown))
+    return replace(
+        scene, boxes=tuple(boxes), edges=tuple(edges), outlines=tuple(outlines), unshown=tuple(unshown)
+    )
 
 
 def _with_variable(box: Box, variable: str) -> Box:

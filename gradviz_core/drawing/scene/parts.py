@@ -147,7 +147,9 @@ class SceneEdge(Struct, frozen=True):
     dim: bool = False  # its gradient is zero
     original: int | None = None  # where an end is a duplicate, the box that it repeats
     is_only: bool = False  # another panel lacks it
-    # These three are for model pictures.
+    is_highlighted: bool = False
+    # The rest are for model pictures.
+    part: str = ""  # the variable of what it carries, if that is one of several results of its tail
     tensor: int | None = None  # edges that carry the same one run together as far as they can
     may_touch: bool = False  # its boxes may be stacked, with nothing between
     is_shape_only: bool = False  # its label says only what it carries
@@ -215,6 +217,8 @@ class Scene(Struct, frozen=True):
             classes.append("edge-zero")
         if edge.is_only:
             classes.append("edge-only")
+        if edge.is_highlighted:
+            classes.append("edge-highlight")
         return tuple(classes)
 
 

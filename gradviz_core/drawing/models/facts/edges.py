@@ -40,6 +40,7 @@ class EdgeFacts(Struct, frozen=True):
     # How many tensors it carries, or the variable of its one and the shapes that its tail gave.
     tensors: int = 1
     variable: str = ""
+    is_part: bool = False  # of a tuple, whose other parts the same operation gave
     shapes: Sequence[Shape] = ()
     is_changed: bool = False  # by its tail, or by the stack that ends there
     reshaped: Sequence[Shape] = ()  # the shapes that its head takes, if those are others
@@ -199,6 +200,7 @@ class ModelEdges:
         return replace(
             facts,
             variable="" if head.kind == "output" or edge.is_loop else self._variable(edge),
+            is_part=len(self._units.sequence[edge.inputs[-1].source].parts) > 1,
             shapes=shapes.given,
             is_changed=bool(tail.region) and head.kind != "output" and not is_known,
             reshaped=shapes.reshaped,

@@ -30,6 +30,7 @@ def edge_of(facts: EdgeFacts) -> SceneEdge:
         cut=facts.is_cut,
         dim=bool(facts.gradients) and all(map(are_zero, facts.gradients)),
         tensor=facts.tensor,
+        part=facts.variable if facts.is_part else "",
         may_touch=facts.may_touch,
         is_shape_only=not facts.has_remarks and facts.tensors == 1,
     )
