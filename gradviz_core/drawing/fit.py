@@ -21,6 +21,7 @@ from .layout.dot.graphviz_client import GraphvizClient
 from .layout.engines import Engines
 from .layout.geometry import Layout
 from .measuring import diagram_of
+from .models.facts.descriptions import Describer
 from .models.folding.detail import ModelChoice
 from .models.folding.opening import Room
 from .models.scene.scene import ModelScene
@@ -50,6 +51,7 @@ class Fitter:
         self.options, self._page = options, page
         self._engines = Engines(graphviz, options.direction, options.timeout, page)
         self._index: GraphIndex | None = None
+        self._describer: Describer | None = None
 
     def fit(self, subject: Subject) -> Fitted:
         """Give the picture with the most detail that fits.
@@ -135,7 +137,10 @@ class Fitter:
 
     def _draft(self, choice: Choice | ModelChoice) -> OperationScene | ModelScene:
         if isinstance(choice, ModelChoice):
-            return ModelScene(choice, self._index_of(choice.folded.units.graph), self.options)
+            units = choice.folded.units
+            if not self._describer or self._describer.units is not units:  # Candidates share their spans.
+                self._describer = Describer(units)
+            return ModelScene(choice, self._index_of(units.graph), self._describer, self.options)
         return OperationScene(choice, self._index_of(choice.folded.full), self.options)
 
     def _index_of(self, graph: Graph) -> GraphIndex:

@@ -32,7 +32,10 @@ def stack(placement: Placement, group: Item) -> None:
         for item in reversed(free):
             lowest = (user.y - gaps[item, user] - item.height for user in users[item])
             item.y = max(item.y, min(lowest, default=item.y))
-        if is_side and len(free) == len(chain) and not placement.slack:
+        # An arrow from the side is too short for a label.
+        leaving = (number for user in users[chain[-1]] for number in group.links[chain[-1], user])
+        has_label = any(placement.diagram.edges[number].label for number in leaving)
+        if is_side and len(free) == len(chain) and not placement.slack and not has_label:
             _put_beside_use(placement, chain, users[chain[-1]], sources, beside_use)
 
 

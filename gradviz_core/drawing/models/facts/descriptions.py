@@ -109,14 +109,14 @@ class Group(Description, frozen=True):
 
 class Describer:
     def __init__(self, units: ModelUnits) -> None:
-        self._units = units
+        self.units = units
         self.of = cache(self._of)  # or each level of nested containers would double the time
 
     def word(self, unit: Unit) -> Word:
-        return Word(unit.name, "" if unit.face is None else self._units.graph.nodes[unit.face].name)
+        return Word(unit.name, "" if unit.face is None else self.units.graph.nodes[unit.face].name)
 
     def _of(self, span: Span) -> Description:
-        units, row = self._units, span.children
+        units, row = self.units, span.children
         if span.kind == "unit":
             return self._operation(span)
         if span.is_series:
@@ -141,11 +141,11 @@ class Describer:
     def _part(self, span: Span) -> Description:
         """Give a description for a list of contents, where an operation never goes by its variable."""
         if span.kind == "unit":
-            return Operation(self.word(self._units.sequence[span.start]))
+            return Operation(self.word(self.units.sequence[span.start]))
         return self.of(span)
 
     def _operation(self, span: Span) -> Operation:
-        unit = self._units.sequence[span.start]
+        unit = self.units.sequence[span.start]
         if kind := kind_of_operation(unit.name):
             return Operation(self.word(unit), kind=kind, settings=self._settings(span, kind))
         return Operation(self.word(unit), variables=unit.variables)
@@ -153,24 +153,24 @@ class Describer:
     def _layer(self, span: Span) -> NamedModule:
         kind = self._kind(span)
         settings = self._heads(span) if kind == "attention" else self._settings(span, kind)
-        layer = NamedModule(self._units.class_of(span), kind=kind, settings=settings)
+        layer = NamedModule(self.units.class_of(span), kind=kind, settings=settings)
         return self._with_skip(layer, span) if kind == "attention" else layer
 
     def _with_skip(self, attention: NamedModule, span: Span) -> NamedModule:
         """Give an attention with whether it holds the skip around itself, and a norm at one end of that."""
-        if (skip := skip_in(self._units, span)) is None:
+        if (skip := skip_in(self.units, span)) is None:
             return attention
-        ends, inside = (skip.source, skip.user), self._units.shown_within(span)
+        ends, inside = (skip.source, skip.user), self.units.shown_within(span)
         norms = (unit for unit in inside if self._is_norm(unit))
         has_norm = any(taken.source in ends for unit in norms for taken in unit.inputs)
         return replace(attention, has_skip=True, has_norm=has_norm)
 
     def _is_norm(self, unit: Unit) -> bool:
-        class_name = "" if unit.call is None else self._units.calls[unit.call].kind
+        class_name = "" if unit.call is None else self.units.calls[unit.call].kind
         return "norm" in (kind_of_operation(unit.name), kind_of_class(class_name))
 
     def _block(self, span: Span) -> NamedModule:
-        class_name, recorded = self._units.class_of(span), self._recorded(span)
+        class_name, recorded = self.units.class_of(span), self._recorded(span)
         kind = kind_of_class(class_name)
 
         def block(kind: LayerKind, settings: LayerSettings, repeats: Sequence[Summary] = ()) -> NamedModule:
@@ -194,12 +194,12 @@ class Describer:
         row = span.children
         form: Literal["", "Sequential", "module", "residual"] = ""
         if span.kind == "module":
-            form = "Sequential" if self._units.class_of(span) else "module"
+            form = "Sequential" if self.units.class_of(span) else "module"
         elif span.kind != "piece" and any(child.is_sum and len(child.inputs) > 1 for child in row[-2:]):
             form = "residual"
         main_layer = self._main_layer(span) if form else None
         settings = LayerSettings(widths=self._widths(span))
-        parts = Parts(self._units, row, self._part)
+        parts = Parts(self.units, row, self._part)
         return Group(
             form, parts, span.size, self._repeats(span), main_layer, is_layer=False, settings=settings
         )
@@ -218,10 +218,10 @@ class Describer:
         return self._summary(self._part(layers[0]), layers, parts_of(span))._replace(order="mixed")
 
     def _recorded(self, span: Span) -> dict[str, str]:
-        return dict(self._units.setup_of(self._units.module_of(span)).settings)
+        return dict(self.units.setup_of(self.units.module_of(span)).settings)
 
     def _settings(self, span: Span, kind: LayerKind) -> LayerSettings:
-        units, recorded = self._units, self._recorded(span)
+        units, recorded = self.units, self._recorded(span)
         weights = []
         if not widths_of(recorded):
             for unit in units.within(span):
@@ -234,12 +234,12 @@ class Describer:
 
     def _kind(self, span: Span) -> LayerKind:
         """Give a layer's kind by what it runs, since a class called Conv1D may well be a linear one."""
-        shown = self._units.shown_within(span)
+        shown = self.units.shown_within(span)
         kinds = [kind for unit in shown if (kind := kind_of_operation(unit.name))]
-        by_class = kind_of_class(self._units.class_of(span))
+        by_class = kind_of_class(self.units.class_of(span))
         if by_class == "attention" or len(kinds) != 1:
             return by_class
-        if kinds[0] == "activation" and len(shown) > 1 and self._units.weights_used(span):
+        if kinds[0] == "activation" and len(shown) > 1 and self.units.weights_used(span):
             return by_class
         return kinds[0]
 
@@ -250,9 +250,9 @@ class Describer:
         if settings := settings_of("attention", "", self._recorded(span)):
             return settings
         for child in span.children:
-            if kind_of_class(self._units.class_of(child)) == "attention" and (settings := self._heads(child)):
+            if kind_of_class(self.units.class_of(child)) == "attention" and (settings := self._heads(child)):
                 return settings
-        for unit in self._units.within(span):
+        for unit in self.units.within(span):
             if unit.name == "scaled_dot_product_attention" and unit.shape and len(unit.shape) == 4:
                 return LayerSettings(heads=str(unit.shape[1]))
         return LayerSettings()
@@ -262,7 +262,7 @@ class Describer:
 
         ``outside`` are the parts that the box has around the span.
         """
-        units, parts = self._units, parts_of(span)
+        units, parts = self.units, parts_of(span)
         if units.class_of(span) not in _NAMELESS and not has_modules(span):
             return []
         alike: dict[Hashable, list[Span]] = {}
@@ -288,13 +288,13 @@ class Describer:
 
     def _number_of(self, span: Span) -> str:
         """Give a module's own name if that ends in a number, as those in a list do."""
-        call = self._units.module_of(span)
+        call = self.units.module_of(span)
         return call.name.rpartition(".")[2] if call and call.kind and call.name[-1:].isdigit() else ""
 
     def _summary(
         self, part: str | Description | Parts, alike: Sequence[Span], row: Sequence[Span]
     ) -> Summary:
-        units, counted = self._units, set(alike)
+        units, counted = self.units, set(alike)
         others = [span for span in row if span not in counted and units.parameters_of(span)]
         before, among, after = list[str](), list[str](), list[str]()
         for span in sorted(others, key=lambda span: span.start):
@@ -308,7 +308,7 @@ class Describer:
 
     def _core(self, span: Span) -> Span:
         """Give what a span is, past any container that holds only that."""
-        while len(span.children) == 1 and self._units.class_of(span) in _NAMELESS:
+        while len(span.children) == 1 and self.units.class_of(span) in _NAMELESS:
             span = span.children[0]
         return span
 

@@ -24,10 +24,12 @@ class Totals(NamedTuple):
 
 
 class PictureFacts:
-    def __init__(self, choice: ModelChoice, index: GraphIndex, options: Options) -> None:
+    def __init__(
+        self, choice: ModelChoice, index: GraphIndex, describer: Describer, options: Options
+    ) -> None:
         self._choice, self._folded, self._options = choice, choice.folded, options
         folded, self._parameters = choice.folded, Parameters(choice.folded)
-        self._region_boxes = RegionBoxes(folded, Describer(folded.units), self._parameters, index, options)
+        self._region_boxes = RegionBoxes(folded, describer, self._parameters, index, options)
 
         self.outlines: list[OutlineFacts] = []
         is_shared: dict[int | None, bool] = {None: False}  # it or one around it says so for all inside

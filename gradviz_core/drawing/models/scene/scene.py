@@ -13,6 +13,7 @@ from ...folding.picks import Matches
 from ...scene.footer import footer_with
 from ...scene.parts import Box, Scene
 from ..facts.boxes import BoxDetails, BoxFacts
+from ..facts.descriptions import Describer
 from ..facts.picture import PictureFacts
 from ..facts.tensors import TensorFacts
 from ..folding.detail import ModelChoice
@@ -35,10 +36,12 @@ _LEFT_OUT: dict[LeftOut, str] = {
 
 
 class ModelScene:
-    def __init__(self, choice: ModelChoice, index: GraphIndex, options: Options) -> None:
+    def __init__(
+        self, choice: ModelChoice, index: GraphIndex, describer: Describer, options: Options
+    ) -> None:
         """Make the scene as far as it takes room, which is enough to tell whether it fits."""
         self._choice, self._index, self._options = choice, index, options
-        self._facts = facts = PictureFacts(choice, index, options)
+        self._facts = facts = PictureFacts(choice, index, describer, options)
         self._titles = Titles(uses_node_names=options.labels == "backward")
         ends = Counter(edge.head for edge in facts.edges)
         ends.update(tail for tail, _ in {(edge.tail, edge.tensor) for edge in facts.edges})
