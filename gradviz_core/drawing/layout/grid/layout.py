@@ -23,7 +23,7 @@ _WIDTHS = (None, 480, 22 * CELL, 18 * CELL, 14 * CELL)
 # Raised inputs have long edges. So these are a last resort, and never count as room for more detail.
 _RISING = [Manner(False, width, rises=True) for width in _WIDTHS[2:]]
 _MOST_ROUTED = _MOST_TRIES = _MOST_SLACK = 3
-_MOST_CROWDED = 2  # more height, and then more width too
+_MOST_CROWDED = 3  # more height, and then twice more width
 
 
 def first_placement(diagram: Diagram, page: Page) -> Placement | None:

@@ -118,10 +118,11 @@ def _lanes_width(placement: Placement, group: Item, is_u: bool) -> int:
     """Give the room to leave on each side of a chain, for the edges that skip along it."""
     edges = placement.diagram.edges
     width = 0 if is_u else CELL * math.ceil(_most_passing(placement.diagram, group) / 2) + placement.slack
-    crowded = placement.manner.crowded
-    # More height was not enough for these labels.
-    own = (number for link in (*group.links.values(), *group.loops.values()) for number in link)
-    return width + up_to(max((edges[at].label_width for at in own if crowded.count(at) > 1), default=0))
+    # More height was not enough for these labels. They get width, at last in every group on their way.
+    times = Counter(placement.manner.crowded)
+    wide = [at for link in (*group.links.values(), *group.loops.values()) for at in link if times[at] > 1]
+    wide += (at for item in group.items for at in (*item.entering, *item.leaving) if times[at] > 2)
+    return width + up_to(max((edges[at].label_width + CELL for at in wide), default=0))
 
 
 def _most_passing(diagram: Diagram, group: Item) -> int:

@@ -63,6 +63,8 @@ def _share(units: ModelUnits, state: State, group: list[int], everything: Set[in
     idle = {f"{call.name}.{path}".removeprefix(".") for call in units.calls for path in call.idle}
     # What all paths begin with goes without saying.
     skipped = len(shared_start([units.weights[number].name.split(".")[:-1] for number in everything]))
+    if skipped and any(path.split(".", skipped)[-1][:1].isdigit() for path in paths):
+        skipped -= 1  # A number needs its list.
     return Share(
         state,
         size,

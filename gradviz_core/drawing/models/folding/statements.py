@@ -21,9 +21,8 @@ class StatementRuns:
         """Put the variables of each statement on the unit that it ends in."""
         self._sequence, self._forward = units.sequence, units.forward
         self.around = cache(self._around)
-        variables = Variables(units, self.around)
-        variables.put_on_units()
-        self._leaving = variables.leaving
+        self._variables = Variables(units, self.around)
+        self._variables.put_on_units()
         self._skips: dict[tuple[int, int], bool] = {}  # by line, and by place in the statement
 
     def _around(self, statement: int | None) -> tuple[int, ...]:
@@ -65,7 +64,7 @@ class StatementRuns:
             is_named = (
                 isinstance(statement, int)
                 and self._sequence[run[-1].start].variables
-                and len(self._leaving.get(statement, ())) < 2
+                and self._variables.has_one_result(statement)
             )
             parts = [run] if is_named or len(run) == 1 else list(self._parts(run))[::-1]
             for part in parts:

@@ -16,17 +16,18 @@ class Variables:
         """Find what each statement gave. ``around`` gives a statement and those that called its function."""
         self._units, self._forward, self._around = units, units.forward, around
         # By statement: the units in it whose results are used outside it.
-        self.leaving: dict[int, set[int]] = defaultdict(set)
+        self._leaving: dict[int, set[int]] = defaultdict(set)
+        self._containers: set[int] = set()  # the statements that put all their results in one variable
         for taken in units.shown_inputs:
             source, user = units.sequence[taken.source].statement, units.sequence[taken.user].statement
             if source != user:
                 for statement in around(source):
                     if statement not in around(user):
-                        self.leaving[statement].add(taken.source)
+                        self._leaving[statement].add(taken.source)
 
     def put_on_units(self) -> None:
         seen, named = self._seen_results(), dict[Unit, int]()
-        for number in sorted(self.leaving, reverse=True):  # so that the outermost wins
+        for number in sorted(self._leaving, reverse=True):  # so that the outermost wins
             statement = self._forward.statements[number]
             if statement.line is not None and self._units.graph.lines[statement.line].has_several_statements:
                 continue
@@ -37,6 +38,10 @@ class Variables:
                 if not _VAGUE.fullmatch(name):
                     unit.variables, named[unit] = (name,), number
         self._leave_names_to_outputs(named)
+
+    def has_one_result(self, statement: int) -> bool:
+        """Say whether one name can stand for all that a statement gave."""
+        return len(self._leaving.get(statement, ())) < 2 or statement in self._containers
 
     def _seen_results(self) -> dict[int, dict[tuple[int, int | None], str]]:
         """Give for each statement the results that were seen in its variables, as a unit and a tensor."""
@@ -51,7 +56,7 @@ class Variables:
                 source = unit.inputs[0].source, unit.inputs[0].result
             for number in self._around(unit.statement):
                 names = [name for name in forward.statements[number].variables if name in tensor.variables]
-                if names and source[0] in self.leaving.get(number, ()):
+                if names and source[0] in self._leaving.get(number, ()):
                     seen[number][source] = names[0]
         return seen
 
@@ -72,11 +77,15 @@ class Variables:
         """
         if seen:
             return self._units.sequence[max(position for position, _ in seen)]
-        if len(self.leaving[number]) > 1:
-            return None
-        unit, calls = self._units.sequence[min(self.leaving[number])], self._units.calls
-        function = self._forward.statements[number].function
+        sequence, calls = self._units.sequence, self._units.calls
+        unit, function = sequence[max(self._leaving[number])], self._forward.statements[number].function
         call, own = unit.call, None if function is None else self._forward.functions[function].call
+        if len(self._leaving[number]) > 1:  # Only a statement's own operations can share a box.
+            if any(
+                (sequence[at].statement, sequence[at].call) != (number, own) for at in self._leaving[number]
+            ):
+                return None
+            self._containers.add(number)
         while call is not None and call != own:
             if calls[call].module is not None and not calls[call].outputs:  # as when a hook took the result
                 return None

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ...scene.number_format import count_text
+from ...scene.number_format import count_text, part_texts
 from ...scene.wording import shortened
 from ..facts.totals import Share, State
 
@@ -21,8 +21,13 @@ def parameters_sentence(shares: Sequence[Share]) -> str:
     if len(shares) == 1:
         state = _STATES[shares[0].state]
         return f"1 parameter, {state}." if total == 1 else f"{count_text(total)} parameters, all {state}."
-    parts = [f"{count_text(share.size)} {_STATES[share.state]}{_modules(share)}" for share in shares]
-    return f"{count_text(total)} parameters: {', '.join(parts)}."
+    texts = [part_texts(share.size, total) for share in shares]
+    parts = [
+        f"{text} {_STATES[share.state]}{_modules(share)}"
+        for share, (text, _) in zip(shares, texts, strict=True)
+    ]
+    whole = max((text for _, text in texts), key=len)  # in full, if a share is
+    return f"{whole} parameters: {', '.join(parts)}."
 
 
 def _modules(share: Share) -> str:

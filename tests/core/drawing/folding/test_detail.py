@@ -137,8 +137,8 @@ def test_modules_at_a_depth_count_their_own_parameters(paint):
         "Linear 4→9 head tied to embed",
         "logits (3, 9)",
     ]
-    assert svg.footer == "324 parameters, all trained."
-    assert labels(paint("model", depth=0), "module") == [["Model", f"Layer {TIMES}6"]]
+    assert svg.footer == "324 parameters, all trainable."
+    assert labels(paint("model", depth=0), "module") == [["Model", f"Embedding, Layer {TIMES}6, Linear"]]
     deeper = paint("model", depth=2)
     assert rows(deeper, "cluster") == [f"{TIMES}6 {LAYERS} 48 params each"]
     assert ["TinyAttention", "40 params", "attention"] in labels(deeper, "module")
@@ -201,7 +201,7 @@ def test_the_exact_spelling_tells_a_path_from_a_class(paint):
 def test_a_tie_between_two_steps_is_not_claimed_for_the_rest(paint):
     svg = paint("partly tied")
     assert labels(svg, "module") == [[f"Linear {TIMES}30", "4→4", f"0{DASH}29", "steps share weights"]]
-    assert svg.footer == "584 parameters, all trained."
+    assert svg.footer == "584 parameters, all trainable."
 
 
 def test_a_wide_fan_is_made_to_fit(paint):

@@ -59,7 +59,7 @@ def test_one_grey_box_behind_an_edge_that_says_why(encoder, cut, why):
         ({"theme": "classic", "show_frozen": True}, ["encoder · Sequential"]),
         ({"expand": "encoder"}, ["0 · Linear", "1 · ReLU", "2 · Linear"]),
         ({"focus": "encoder"}, ["0 · Linear", "1 · ReLU", "2 · Linear"]),
-        ({"depth": 2}, ["Linear", "Linear", "ReLU"]),
+        ({"depth": 2}, ["Linear", "Linear"]),
     ],
 )
 def test_options(encoder, options, frozen):
@@ -98,10 +98,10 @@ def test_a_checkpointed_module_is_not_frozen(encoder):
     assert names(shown(draw(lambda: checkpoint(encoder, x, use_reentrant=True))), "frozen") == []
 
 
-def test_weights_that_no_gradient_reaches_do_not_count_as_trained(encoder):
+def test_weights_that_no_gradient_reaches_do_not_count_as_trainable(encoder):
     head = nn.Linear(2, 1)
     svg = shown(draw(lambda: head(quietly(encoder, torch.ones(2))), depth=1))
-    assert "3 of 20 parameters are trained." in svg.text
+    assert "20 parameters: 3 trainable, 17 cut off (encoder)." in svg.text
 
 
 class Adapted(nn.Module):
@@ -118,7 +118,7 @@ def test_a_box_counts_all_that_its_module_owns():
     net = nn.Sequential(nn.Linear(2, 4), Adapted(), nn.Linear(4, 2).requires_grad_(False))
     svg = shown(draw(net, torch.ones(1, 2), depth=1))
     assert labels(svg, "module") == [
-        ["Adapted", "18 of 38 trained", "1"],
+        ["Adapted", "18 of 38 trainable", "1"],
         ["Linear", "2→4"],
         ["Linear", "4→2", "frozen"],
     ]

@@ -12,6 +12,7 @@ import geometry
 from batches import run_cases
 from gradviz_core.config.options import Options
 from gradviz_core.drawing.facts.graph_index import GraphIndex, numel
+from gradviz_core.drawing.models.facts.descriptions import Describer
 from gradviz_core.drawing.models.folding.loops import is_recurrence
 from gradviz_core.drawing.models.scene.scene import ModelScene
 from gradviz_core.drawing.operations.scene.default_theme import auto_scene
@@ -19,6 +20,17 @@ from gradviz_core.drawing.renderer import Renderer
 from gradviz_core.drawing.subject import Subject, with_modules
 from gradviz_core.graph.select import Selector
 from networks import network
+
+ODD_STEP = """
+class Layer(nn.Linear):
+    def forward(self, x, is_odd):
+        x = super().forward(x).tanh()
+        return x.sin() if is_odd else x
+x = torch.ones(2)
+for at, layer in enumerate(nn.ModuleList(Layer(2, 2) for _ in range(5))):
+    x = layer(x, at == 2)
+x
+"""
 
 
 def subject(stored, options):
@@ -35,6 +47,7 @@ def as_export(graph):
 def graphs(tmp_path_factory):
     shows = [{}, {"show-inputs": ""}, {"show-grads": ""}]
     cases = {seed: (network(seed), shows[seed % 3]) for seed in range(60)}
+    cases["odd step"] = ODD_STEP
     results = run_cases(tmp_path_factory.mktemp("networks"), cases, pictures=False)
     assert [result.problem.text for result in results.values() if result.problem] == []
     return [graph for result in results.values() for graph in (result.graph, as_export(result.graph))]
@@ -148,7 +161,7 @@ def test_each_parameter_is_counted_once(models):
         folded, graph = choice.folded, choice.folded.units.graph
         is_all_modules = all(box.region.has_modules or box.region.calls for box in folded.boxes if box.region)
         if graph.forward and is_all_modules and not any(box.series for box in folded.boxes):
-            scene = ModelScene(choice, GraphIndex(graph), Options()).scene
+            scene = ModelScene(choice, GraphIndex(graph), Describer(folded.units), Options()).scene
             assert sum(box.parameters for box in scene.boxes) == sum(numel(p.shape) for p in graph.parameters)
             checked += 1
     assert checked > 30

@@ -27,7 +27,7 @@ CASES = {
     ),
     "slices by index": (
         CELL + "xs = nn.Linear(4, 4)(torch.ones(9, 1, 4))\nfor t in range(9):\n    h = cell(xs[t], h)\nh",
-        CELLS,
+        [f"{TIMES}9", "same weights"],  # open, since a step is a slice and the cell
     ),
     "slices by iteration": (
         CELL + "for x in nn.Linear(4, 4)(torch.ones(9, 1, 4)):\n    h = cell(x, h)\nh",

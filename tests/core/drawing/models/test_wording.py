@@ -21,7 +21,7 @@ def test_a_layer_gives_its_class_and_settings_and_has_the_colour_of_its_kind(pic
     kinds = {"norm": "GroupNorm", "activation": "GELU", "pool": "AvgPool2d", "linear": "Linear"}
     assert {kind: names(svg, kind)[0] for kind in kinds} == kinds
     assert len({extent(one)[::2] for one in svg.select(".gradviz-module")}) == 1
-    assert results["settings"].picture.footer == "595 parameters, all trained. Left out: reshapes, dropout."
+    assert results["settings"].picture.footer == "595 parameters, all trainable. Left out: reshapes, dropout."
 
 
 def test_inputs_go_by_the_names_of_arguments(pictures):
@@ -39,26 +39,27 @@ def test_loose_operations_take_the_name_of_their_statement(pictures):
 
 def test_a_few_frozen_parameters_are_not_rounded_away(results):
     footer = results["nearly all trained"].picture.footer
-    assert footer.startswith("260,168 of 260,180 parameters are trained.")
+    assert footer.startswith("260,180 parameters: 260,168 trainable, 12 frozen (")
 
 
 def test_a_second_call_is_marked_once(pictures, results):
     svg = pictures["twice"]
     assert rows(svg, "cluster") == ["branch 50 params", "branch same weights"]
     assert words(svg).count("same weights") == 1
-    assert results["twice"].picture.footer == "50 parameters, all trained."
+    assert results["twice"].picture.footer == "50 parameters, all trainable."
 
 
 def test_frozen_parts_are_hatched_and_counted(pictures, results):
     svg = pictures["adapters"]
     assert [lines[-1] for lines in labels(svg, "frozen")] == ["trunk", "dense"]
     assert all(one.select(".gradviz-hatch") for one in svg.select(".gradviz-frozen"))
-    assert box(svg, f"{TIMES}5", "12 of 54 trained")
-    assert results["adapters"].picture.footer.startswith("60 of 294 parameters are trained.")
+    assert box(svg, f"{TIMES}5", "12 of 54 trainable")
+    assert results["adapters"].picture.footer.startswith("294 parameters: 60 trainable, 234 frozen (")
 
 
 def test_an_arrow_back_in_a_stack_says_that_it_is_no_recurrence(pictures):
-    assert {label for *_, label in edges(pictures["running sum"], "edge-loop")} == {"to next step"}
+    labels = {label for *_, label in edges(pictures["running sum"], "edge-loop")}
+    assert labels == {"to next step", "scalar to next step"}
 
 
 def test_statements_on_one_line_do_not_take_each_others_names(pictures):
