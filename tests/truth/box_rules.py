@@ -120,7 +120,10 @@ def an_open_count_is_right(match):
         orders = []
         for box in plain:
             calls = match.calls[box]
-            yield len(calls) == _instances(box), f"{box} runs {len(calls)} times, in {outline}"
+            # A box that can't name all its modules may hold further calls of this one.
+            is_shared = any(other.tooltip.get("modules", "").endswith("…") for other in match.picture.boxes)
+            is_right = len(calls) % _instances(box) == 0 if is_shared else len(calls) == _instances(box)
+            yield is_right, f"{box} runs {len(calls)} times, in {outline}"
             if [around for around in box.outlines if "stacked" in around.classes][-1] is outline:
                 orders.append(_runs_as_said(match, calls[:count], "side by side" in outline.text()))
         if orders:
@@ -251,6 +254,7 @@ def the_open_block_is_the_common_one(match):
             if (
                 "stacked" in box.classes
                 and calls
+                and box.outlines == outline.outlines
                 and {call.kind for call in calls} == {steps[0].kind} != {"Sequential"}
             ):
                 is_same = any(_classes_in(match, calls[-1]) <= classes for classes in opened)
@@ -348,7 +352,12 @@ def an_outline_counts_its_parameters(match):
             or re.search("tied|share|same weights", " ".join(box.text() for box in boxes))
         ):
             continue
-        sizes = {_size(outer.weights) for call in calls for outer in match.around(numbers[call])}
+        modules = {outer for call in calls for outer in match.around(numbers[call])}
+        # A weight counts with the first box that has it.
+        earlier = _weights(
+            call for box, own in match.calls.items() if box.number < boxes[0].number for call in own
+        )
+        sizes = {_size(set(outer.weights) - left) for outer in modules for left in (set(), earlier)}
         are_known = all(match.is_exact(box) for box in boxes if {"module", "modules"} & box.tooltip.keys())
         is_one_module = len(_steps_of(match, outline) or ()) == (_badge(outline) or 1) * (
             _instances(outline) or 1

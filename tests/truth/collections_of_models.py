@@ -15,7 +15,7 @@ import torch
 from truth.random_models import random_model
 from truth.verdict import function_of
 
-DEPTHS = ("num_hidden_layers", "num_layers", "n_layer", "n_layers", "encoder_layers", "decoder_layers")
+DEPTHS = ("num_hidden_layers", "num_layers", "n_layer", "n_layers", "encoder_layers", "decoder_layers", "depth")
 DEEPEST = 6  # The meta device is slow, and more equal layers would add nothing.
 
 
@@ -87,19 +87,27 @@ def _transformers():
     from transformers.models.auto.modeling_auto import MODEL_MAPPING_NAMES
 
     def run(kind):
-        usual = transformers.AutoConfig.for_model(kind)
-        depths = {
-            name: DEEPEST
-            for name in DEPTHS
-            if type(vars(usual).get(name)) is int and vars(usual)[name] > DEEPEST
-        }
-        config = transformers.AutoConfig.for_model(kind, **depths)
+        config = _shallow(transformers.AutoConfig.for_model(kind))
         with torch.device("meta"):
-            model = transformers.AutoModel.from_config(config).eval()
+            # On the meta device, experts take only half precision.
+            model = transformers.AutoModel.from_config(config, dtype=torch.bfloat16).eval()
             return model(**_inputs_of(model, config))[0]
 
     for kind in MODEL_MAPPING_NAMES:
         yield kind, functools.partial(run, kind)
+
+
+def _shallow(config):
+    """Give a configuration with few layers, in its parts too."""
+    for name, value in list(vars(config).items()):
+        if hasattr(value, "sub_configs"):
+            _shallow(value)
+        elif name in DEPTHS and type(value) is int and value > DEEPEST:
+            setattr(config, name, DEEPEST)
+            for other, items in list(vars(config).items()):
+                if type(items) is list and len(items) == value:
+                    setattr(config, other, items[:DEEPEST])
+    return config
 
 
 def _inputs_of(model, config):
@@ -107,12 +115,12 @@ def _inputs_of(model, config):
     if "input_ids" in parameters:
         inputs["input_ids"] = torch.ones(1, 8, dtype=torch.long)
     elif "input_values" in parameters:
-        inputs["input_values"] = torch.ones(1, 4000)
+        inputs["input_values"] = torch.ones(1, 4000, dtype=model.dtype)
     if "decoder_input_ids" in parameters:
         inputs["decoder_input_ids"] = torch.ones(1, 5, dtype=torch.long)
-    if "pixel_values" in parameters and (not inputs or "return_loss" in parameters):
+    if "pixel_values" in parameters and (not inputs or hasattr(model, "logit_scale")):
         vision = getattr(config, "vision_config", config)
         size = getattr(vision, "image_size", None) or 224
         sizes = (size, size) if isinstance(size, int) else size
-        inputs["pixel_values"] = torch.ones(1, getattr(vision, "num_channels", 3), *sizes)
+        inputs["pixel_values"] = torch.ones(1, getattr(vision, "num_channels", 3), *sizes, dtype=model.dtype)
     return inputs

@@ -43,6 +43,8 @@ def flows_of(match, line):
         heads = [other.head for other in picture.out_of(line.tail) if other.is_from_tag]
     else:
         heads = _heads(picture, line.head)
+        if _is_dot(line.head) and _is_in_odd_repeat(line.head):  # The first step may begin elsewhere.
+            heads += (box for box in picture.boxes if box.computes and line.head.outlines[-1] in box.outlines)
     tails = _tails(picture, line.tail)
     if _is_dot(line.tail):  # In a stack of layers, it also stands for what the step before gave.
         tails += (box for box in picture.boxes if box.computes and line.tail.outlines[-1] in box.outlines)
@@ -124,6 +126,9 @@ def _needs_no_edge(picture, joined, tail, head):
     """Say whether a flow is inside a box, in a step that is not shown, or from one step to the next."""
     if tail is head:
         return True
+    for outline in set(head.outlines) - set(tail.outlines) if _is_in_odd_repeat(head) else ():
+        if any(_is_dot(line.head) and outline in line.head.outlines for line in picture.out_of(tail)):
+            return True
     for outline in set(tail.outlines) & set(head.outlines):
         if "stacked" in outline.classes:
             has_way_in = any(end is head and outline not in start.outlines for start, end in joined)
@@ -153,7 +158,7 @@ def a_shape_is_what_the_tail_gave(match):
         for written in _written_shapes(line) if flows else ():
             fitting = [flow for flow in flows if fits(written[0], flow.source.shape)]
             yield bool(fitting), f"{line}: its tail gave {flows[0].source.shape}"
-            if fitting and not line.head.classes & {"duplicate", "dot"} and not _is_of_indices(fitting):
+            if fitting and not line.head.classes & {"duplicate", "dot"}:
                 arrives = any(fits(written[-1], flow.target.shape) for flow in fitting)
                 is_stated = len(written) == 1 and "output" in line.head.classes
                 yield arrives or is_stated, f"{line}: it arrives as {fitting[0].target.shape}"
@@ -166,16 +171,12 @@ def _written_shapes(line):
     return [tuple(filter(None, pair)) for pair in both]
 
 
-def _is_of_indices(flows):
-    return any(not operation.inputs[0].is_float for flow in flows for operation in flow.between)
-
-
 def no_shape_means_no_change(match):
     picture = match.picture
     for line in picture.lines:
         flows = flows_of(match, line)
         says_something = re.search(r"tensors|shapes differ", " ".join(line.labels)) or _written_shapes(line)
-        if not flows or says_something or line.is_from_tag or _is_dot(line.tail) or _is_of_indices(flows):
+        if not flows or says_something or line.is_from_tag or _is_dot(line.tail):
             continue
         # Edges that fork or meet share a label.
         near = [*picture.out_of(line.tail), *picture.into(line.head)]

@@ -92,7 +92,7 @@ class Match:
 
     def _is_of_indices(self, value):
         """Say whether a value is made of nothing but integers and constants, as a mask is."""
-        return not value.is_float or value in self._masks
+        return not value.is_float or value.is_buffer or value in self._masks
 
     def is_exact(self, box):
         """Say whether the box is modules that no other box may be."""

@@ -44,6 +44,7 @@ class Value:
     maker: int | None = None
     weight: Weight | None = None
     is_data: bool = False  # no module and nothing that requires grad is behind it
+    is_buffer: bool = False
     is_reached: bool = False  # by the gradient
     variables: set = field(default_factory=set)
 
@@ -184,7 +185,8 @@ class _Watcher(torch.overrides.TorchFunctionMode):
         if caller is None and id(module) not in self.models:
             self.models[id(module)] = module
             for buffer in module.buffers():  # How a buffer was first filled is no part of the run.
-                self.values.pop(id(buffer), None)
+                with torch._C.DisableTorchFunction():
+                    self.renew(buffer, None, is_data=False).is_buffer = True
         call = Call(self.paths[id(module)][0], type(module).__name__, caller, len(self.operations))
         self.running.append(len(self.calls))
         self.calls.append(call)

@@ -38,8 +38,9 @@ class BoxFacts(Struct, frozen=True, kw_only=True):
     is_operation: bool  # one forward call, outside any layer
     is_layer: bool  # it holds no modules, and a series only one operation in each step
     is_plain: bool  # it holds one operation
-    # Its names. Only modules have a path, and only loose operations have the other two.
+    # Its names. Only modules have a path, and only loose operations have variables and weights.
     path: str
+    inner_paths: Sequence[str]  # of the modules in it, for want of a path
     variables: tuple[str, ...]
     weights: Sequence[str]
     parameters: ParameterCount  # without those that a box before it has
@@ -96,15 +97,15 @@ def path_of(folded: FoldedModel, region: Region) -> str:
     return merged_name(names) if differ_only_in_numbers(names) else ""
 
 
-def _inner_paths(folded: FoldedModel, region: Region) -> str:
+def _inner_paths(folded: FoldedModel, region: Region) -> list[str]:
     """Give the names of the modules in a closed region that has no name itself, if they are few."""
     if region.kind in ("module", "function"):
-        return ""
+        return []
     calls = [call for instance in region.spans for call in _outermost_calls(instance)]
     families: dict[str, list[str]] = {}
     for name in _names(folded, region, calls):
         families.setdefault(without_numbers(name), []).append(name)
-    return ", ".join(map(merged_name, families.values())) if len(families) <= _MOST_PATHS else ""
+    return list(map(merged_name, families.values())) if len(families) <= _MOST_PATHS else []
 
 
 def _names(folded: FoldedModel, region: Region, calls: Sequence[int]) -> list[str]:
@@ -145,7 +146,8 @@ class RegionBoxes:
             is_operation=span.kind == "unit",
             is_layer=region.shown_step.size == 1 if region.is_series else description.is_layer,
             is_plain=span.size == 1,
-            path="" if is_loose else path_of(self._folded, region) or _inner_paths(self._folded, region),
+            path="" if is_loose else path_of(self._folded, region),
+            inner_paths=() if is_loose else _inner_paths(self._folded, region),
             variables=units.sequence[span.start].variables if is_loose and is_layer_kind else (),
             weights=self._weight_names(region) if is_loose and not is_layer_kind else (),
             parameters=parameters.count(owned - parameters.borrowed(region)),

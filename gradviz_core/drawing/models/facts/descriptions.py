@@ -16,7 +16,7 @@ from .contents import Order, order_of, parts_of, skip_in
 from .settings import LayerSettings, Widths, settings_of, widths_of
 
 _NAMELESS = ("", "Sequential")
-_LEAST_NUMBERED = 3
+_LEAST_SHARE, _LEAST_NAMED_SHARE = 1 / 3, 0.85
 
 
 class Word(NamedTuple):
@@ -215,7 +215,7 @@ class Describer:
         layers = max(alike.values(), key=len, default=[])
         if len(layers) < 2:
             return None
-        return self._summary(self._part(layers[0]), layers, parts_of(span))._replace(order="mixed")
+        return self._summary(self._part(layers[0]), layers, parts_of(span), span)._replace(order="mixed")
 
     def _recorded(self, span: Span) -> dict[str, str]:
         return dict(self.units.setup_of(self.units.module_of(span)).settings)
@@ -274,15 +274,16 @@ class Describer:
             alike.setdefault((key, without_numbers(self._number_of(block))), []).append(block)
         repeats: list[Summary] = []
         for blocks in sorted(alike.values(), key=_total_size, reverse=True):
-            # Two such as "attn1" and "attn2" have different jobs.
-            least = 2 if self._number_of(blocks[0]).isdigit() else _LEAST_NUMBERED
-            if len(blocks) >= least and 3 * _total_size(blocks) > span.size:
+            # Names such as "conv1" and "conv2" are those of a list only if there is little else.
+            least = _LEAST_SHARE if self._number_of(blocks[0]).isdigit() else _LEAST_NAMED_SHARE
+            if len(blocks) > 1 and _total_size(blocks) > least * span.size:
                 if (class_name := units.class_of(blocks[0])) not in _NAMELESS:
-                    return [*repeats, self._summary(class_name, blocks, [*outside, *parts])]
+                    return [*repeats, self._summary(class_name, blocks, [*outside, *parts], span)]
                 contents = Parts(units, blocks[0].children, self._part)
-                repeats.append(self._summary(contents, blocks, [*outside, *parts]))
+                repeats.append(self._summary(contents, blocks, [*outside, *parts], span))
         largest = max(parts, key=lambda part: part.size)
-        if largest.children and 2 * largest.size > span.size:
+        is_one_of_a_kind = not any(largest in blocks for blocks in alike.values() if len(blocks) > 1)
+        if largest.children and 2 * largest.size > span.size and is_one_of_a_kind:
             repeats += self._repeats(largest, [*outside, *(part for part in parts if part is not largest)])
         return repeats
 
@@ -292,10 +293,11 @@ class Describer:
         return call.name.rpartition(".")[2] if call and call.kind and call.name[-1:].isdigit() else ""
 
     def _summary(
-        self, part: str | Description | Parts, alike: Sequence[Span], row: Sequence[Span]
+        self, part: str | Description | Parts, alike: Sequence[Span], row: Sequence[Span], whole: Span
     ) -> Summary:
         units, counted = self.units, set(alike)
         others = [span for span in row if span not in counted and units.parameters_of(span)]
+        held = set[int]().union(*map(units.parameters_of, row))
         before, among, after = list[str](), list[str](), list[str]()
         for span in sorted(others, key=lambda span: span.start):
             core = self._core(span)
@@ -304,6 +306,8 @@ class Describer:
                 before if span.start < alike[0].start else among if span.start < alike[-1].start else after
             )
             place.append("" if name in _NAMELESS else name)
+        if not (units.parameters_of(whole) & units.weights_used(whole)) <= held:  # weights of its own
+            among.append("")
         return Summary(part, len(alike), order_of(units, alike), before, among, after)
 
     def _core(self, span: Span) -> Span:

@@ -184,8 +184,6 @@ class ModelEdges:
     def _with_shape(self, facts: EdgeFacts, edge: ModelEdge, stack: list[int], tensors: int) -> EdgeFacts:
         """Give an edge its shapes. They are news unless all that enters its ``stack``'s boxes has them."""
         tail, head = self._folded.boxes[edge.tail], self._folded.boxes[edge.head]
-        if any(self._units.sequence[taken.maker].left_out == "index" for taken in edge.inputs):
-            return facts
         if tensors > 1 and tail.region:
             return replace(facts, tensors=tensors)
         shapes = self._shapes(edge)
@@ -226,7 +224,9 @@ class ModelEdges:
     def _as_given(self, edge: ModelEdge, taken: Input) -> Input:
         """Give a tensor as it left the box that it comes from, before any reshape on its way."""
         tail = self._folded.boxes[edge.between[0][0] if edge.between else edge.tail]
-        return taken.entering(max(_end_of(tail, taken.source), self._folded.root.shown.start))
+        is_loose = tail.region is not None and tail.region.kind == "statement"
+        end = taken.source + 1 if is_loose else _end_of(tail, taken.source)
+        return taken.entering(max(end, self._folded.root.shown.start))
 
     def _variable(self, edge: ModelEdge) -> str:
         """Give what the author calls the result of a box, unless the box has that in its own name."""

@@ -27,23 +27,21 @@ class SeriesFacts(NamedTuple):
     steps: StepCount
     length: int  # of the instance that is shown
     shown_step: int
-    is_exact: bool  # its steps have the same sizes. If not, the next three are empty
+    odd_steps: Sequence[int]  # that run other operations than the one that is shown
+    is_exact: bool  # its steps have the same sizes. If not, the next two are empty
     weights: Literal["", "same", "shared"] = ""
-    odd_steps: Sequence[int] = ()  # that run other operations than the one that is shown
-    unlike_settings: Sequence[str] = ()  # the names of those in which the other steps differ
+    unlike_settings: Sequence[str] = ()  # the names of those in which the usual steps differ
 
 
 def series_facts(units: ModelUnits, series: Region) -> SeriesFacts:
     span = series.shown
     shown = span.children.index(series.shown_step)
-    facts = SeriesFacts(span.kind, step_count(units, series), series.count, shown, span.exact)
+    odd = [number for number, step in enumerate(span.children) if step.variant != series.shown_step.variant]
+    facts = SeriesFacts(span.kind, step_count(units, series), series.count, shown, odd, span.exact)
     if not span.exact:
         return facts
-    odd = [number for number, step in enumerate(span.children) if step.variant != series.shown_step.variant]
     usual = [step for step in span.children if step.variant == series.shown_step.variant]
-    return facts._replace(
-        weights=_weights(units, span), odd_steps=odd, unlike_settings=units.setups.unlike_settings(usual)
-    )
+    return facts._replace(weights=_weights(units, span), unlike_settings=units.setups.unlike_settings(usual))
 
 
 def step_count(units: ModelUnits, series: Region) -> StepCount:

@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import pairwise
 from typing import NamedTuple
 
 from ...folding.naming import without_numbers
@@ -68,6 +69,7 @@ class _Edges:
         )
         self._starts, self._box_at = [start for start, _ in homes], [number for _, number in homes]
         self._steps, self._end = cache(self._find_steps), cache(self._find_end)
+        self._has_usual_pair = cache(self._find_usual_pair)
         # An end is the number of a box, or a tensor that has none yet.
         self._bundles: dict[tuple[int | Unit, int | Unit, Region | None], _ByTensor] = defaultdict(dict)
 
@@ -78,7 +80,10 @@ class _Edges:
             for span in (*box.region.steps, *box.region.extras):
                 place = self._place(box, span.start)
                 for taken in span.inputs:
-                    self._join(taken.entering(span.start), number, place)
+                    # A reshape in the midst of loose operations is no part of their box.
+                    self._join(
+                        taken if span.kind == "statement" else taken.entering(span.start), number, place
+                    )
         if root.kind == "whole":
             self._add_outputs()
         else:
@@ -144,6 +149,11 @@ class _Edges:
         ]
         return [step.start for step in series.steps], steps
 
+    def _find_usual_pair(self, series: Region) -> bool:
+        """Say whether a usual step ever follows another, to show how they are joined."""
+        steps = self._steps(series)[1]
+        return any(a.is_usual and b.is_usual and a.instance is b.instance for a, b in pairwise(steps))
+
     def _place(self, box: ModelBox, position: int) -> tuple[_Step, ...]:
         """Give the step of each series around a unit, the outermost first."""
         place, around = [], box.series
@@ -184,7 +194,7 @@ class _Edges:
             box = self._folded.boxes[head] if isinstance(head, int) else None
             if carried.kind != "repeat" or not box or carried not in box.series:
                 return
-            is_shown &= end[shared].is_usual
+            is_shown &= end[shared].is_usual and (start[shared].is_usual or not self._has_usual_pair(carried))
             shared += 1
         if tail != head or carried:
             bundle = self._bundles[tail, head, carried].setdefault((taken.source, taken.result), _Bundle())

@@ -110,6 +110,9 @@ def _setting(facts: BoxFacts, titled: Titled) -> str:
 
 
 def _name(facts: BoxFacts, titled: Titled) -> str:
+    if not facts.path and facts.inner_paths:
+        paths = ", ".join(facts.inner_paths)
+        return path_text(paths) if len(facts.inner_paths) == 1 or len(paths) <= _NAME_CHARS else ""
     if not facts.path:
         return truncated(", ".join(facts.variables or facts.weights), _NAME_CHARS)
     # A layer's place in a Sequential can be read from the picture.
