@@ -91,14 +91,15 @@ def a_closed_count_is_right(match):
             is_whole = not is_list and len(re.findall(rf"\b{kind}\b", text)) == 1 + (
                 box.text("heading") == kind
             )
-            is_plain = not re.search(rf"{kind}\b.*, |, .*{kind}\b", text) or side is None
             is_alone = box in match.calls and all(
                 len(match.owners[op]) == 1 for call in calls for op in match.within(call) if op.is_live
             )
-            if is_whole and is_plain and is_alone and _instances(box):
-                # Beside "+ 2 more", it counts those of one caller.
+            if is_whole and is_alone and _instances(box):
+                # Beside other parts, it counts those of one caller.
                 siblings = map(len, _groups_of(match, box, kind))
-                is_right = count * _instances(box) == len(calls) or (" + " in text and count in siblings)
+                is_right = count * _instances(box) == len(calls) or (
+                    re.search(r" \+ |, ", text) and count in siblings
+                )
                 yield is_right, f"{box} holds {len(calls)} {kind}"
             if side is not None:
                 is_side_by_side = bool(side) or ("side by side" in box.text("detail") and len(counts) == 1)

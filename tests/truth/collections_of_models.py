@@ -15,7 +15,15 @@ import torch
 from truth.random_models import random_model
 from truth.verdict import function_of
 
-DEPTHS = ("num_hidden_layers", "num_layers", "n_layer", "n_layers", "encoder_layers", "decoder_layers", "depth")
+DEPTHS = (
+    "num_hidden_layers",
+    "num_layers",
+    "n_layer",
+    "n_layers",
+    "encoder_layers",
+    "decoder_layers",
+    "depth",
+)
 DEEPEST = 6  # The meta device is slow, and more equal layers would add nothing.
 
 
@@ -89,8 +97,9 @@ def _transformers():
     def run(kind):
         config = _shallow(transformers.AutoConfig.for_model(kind))
         with torch.device("meta"):
-            # On the meta device, experts take only half precision.
-            model = transformers.AutoModel.from_config(config, dtype=torch.bfloat16).eval()
+            # On the meta device, experts take only half precision, and fused attention can't read its mask.
+            settings = {"dtype": torch.bfloat16, "attn_implementation": "eager"}
+            model = transformers.AutoModel.from_config(config, **settings).eval()
             return model(**_inputs_of(model, config))[0]
 
     for kind in MODEL_MAPPING_NAMES:

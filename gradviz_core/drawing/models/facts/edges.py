@@ -235,8 +235,8 @@ class ModelEdges:
             return ""
         source = self._units.sequence[taken.source]
         variables = source.variables
-        if (edge.is_part or len(source.parts) > 1) and taken.result in source.parts:
-            variables = (source.parts[taken.result],)
+        if edge.is_part or len(source.parts) > 1:
+            variables = (source.parts[taken.result],) if taken.result in source.parts else ()
         if not variables:
             return ""
         (variable,) = variables

@@ -1,0 +1,42 @@
+"""The test of truth on whole collections of models. It takes about an hour, so CI does not run it.
+
+Give the names of collections (random, torchvision, timm, transformers), or Python files whose public
+functions each give what is to be drawn. A model that plain PyTorch can't run here is passed over.
+"""
+
+import sys
+import warnings
+from collections import Counter
+
+from gradviz_core import draw
+from truth.collections_of_models import named
+from truth.verdict import seeded, verdict_on
+from truth.witness import witness
+
+
+def sweep(collection):
+    """Print each false statement and then the counts, and give the number of pictures that have any."""
+    counts = Counter()
+    for name, function in named(collection):
+        try:
+            run = witness(seeded(function))
+        except Exception as error:
+            print(f"{name} does not run: {error!r:.100}", file=sys.stderr)
+            counts["passed over"] += 1
+            continue
+        try:
+            verdict = verdict_on(draw(seeded(function))._repr_svg_(), run)
+        except ValueError as error:
+            print(f"{name} is not drawn: {error}")
+            counts["false"] += 1
+            continue
+        for _, sentence in verdict.false:
+            print(f"{name}: {sentence}", flush=True)
+        counts.update(pictures=1, statements=verdict.checked.total(), false=bool(verdict.false))
+    print(f"{collection}: {dict(counts)}")
+    return counts["false"]
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    sys.exit(1 if sum(map(sweep, sys.argv[1:])) else 0)

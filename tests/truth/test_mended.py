@@ -1,0 +1,272 @@
+"""The right words for each kind of model that a picture could misdescribe."""
+
+import re
+
+import pytest
+import torchviz
+
+from gradviz_core import draw
+from gradviz_core.api.draw import Drawing
+from gradviz_core.drawing.folding.naming import listed_names, merged_name
+from gradviz_core.torchviz.reader import read_torchviz
+from truth.random_models import PARTS
+from truth.reader import DASH, TIMES, Picture
+from truth.verdict import drawn_and_witnessed, function_of, verdict_on
+
+
+def drawn(code, **options):
+    svg, run = drawn_and_witnessed(function_of(PARTS + code, str(hash(code))), **options)
+    assert verdict_on(svg, run).false == []
+    picture = Picture(svg)
+    assert picture.is_model
+    return picture
+
+
+def net(body, **options):
+    return drawn(
+        f"model = Net({body})\nlogits = model(torch.rand(2, 6, 3), torch.rand(2, 6) < 0.3)", **options
+    )
+
+
+def headings(picture):
+    return [box.text("heading") for box in picture.boxes if box.computes]
+
+
+def box_of(picture, heading):
+    return next(box for box in picture.boxes if box.text("heading") == heading)
+
+
+def leaving(picture, heading):
+    return sorted(" ".join(line.labels) for line in picture.out_of(box_of(picture, heading)))
+
+
+def test_a_stage_counts_the_block_that_differs_too():
+    picture = drawn(
+        "stage = nn.Sequential()\n"
+        "for at in range(4):\n"
+        "    block = nn.TransformerEncoderLayer(8, 2, 32 if at else 8)\n"
+        "    stage.add_module(f'block{at}', block)\n"
+        "model = nn.Sequential(nn.Linear(3, 8), stage)\ny = model(torch.rand(2, 3))",
+        depth=1,
+    )
+    assert headings(picture)[1] == f"TransformerEncoderLayer {TIMES}4"
+
+
+@pytest.mark.parametrize(
+    ("body", "setting"),
+    [
+        ("Beside([Skip(Causal(k)) for k in (2, 3, 4)])", f"Skip {TIMES}3 side by side"),
+        ("Chain([Causal(2), Skip(Causal(3)), Skip(Causal(3))])", f"Causal, Skip {TIMES}2"),
+        ("Chain([Skip(Gated()), Causal(2), Halves(False), Skip(Gated())])", f"Skip {TIMES}2 + 2 more"),
+    ],
+)
+def test_a_closed_box_says_how_its_blocks_run_and_what_else_has_weights(body, setting):
+    picture = net(body, depth=1)
+    assert box_of(picture, body.partition("(")[0]).text("setting") == setting
+
+
+def test_a_pad_a_slice_a_split_and_a_shuffle_get_boxes():
+    picture = net("Chain([Causal(3), Halves(True)])", depth=3)
+    assert headings(picture) == [
+        "div",
+        "Linear",
+        "pad",
+        "Conv1d",
+        "chunk",
+        "Linear",
+        "joined",
+        "shuffle",
+        "index",
+        "Linear",
+    ]
+    assert leaving(picture, "chunk") == ["left (2, 6, 4)", "right (2, 6, 4)"]
+    assert leaving(picture, "Conv1d") == ["(2, 8, 6) → (2, 6, 8)"]
+
+
+def test_a_highlight_on_a_part_marks_its_edge_alone():
+    code = f"{PARTS}model = Net(Attend(2))\ny = model(torch.rand(2, 6, 3), torch.rand(2, 6) < 0.3)"
+    svg = draw(function_of(code, "part"), depth=2, highlight="key")._repr_svg_().partition("</style>")[2]
+    (marked,) = [line for line in svg.splitlines() if "highlight" in line]
+    assert "gradviz-edge" in marked
+    assert ">key (2, 2, 6, 4)<" in marked
+
+
+def test_a_shape_is_given_unless_all_that_enters_has_it():
+    picture = drawn(
+        "few, many, after = nn.Linear(3, 8), nn.Linear(3, 8), nn.Linear(8, 8)\n"
+        "read = nn.MultiheadAttention(8, 2)\nkeys = many(torch.rand(50, 3))\n"
+        "read_out = read(few(torch.rand(4, 3)), keys, keys)[0]\ny = after(read_out) + read_out",
+        detail="modules",
+    )
+    assert leaving(picture, "MultiheadAttention") == ["", "read_out (4, 8)"]  # once, before it forks
+
+
+@pytest.mark.parametrize(
+    ("runs", "remark"), [(False, "spare"), (True, "spare ran, but the output does not depend on that")]
+)
+def test_the_footer_tells_trainable_from_cut_off_and_unused(runs, remark):
+    footer = net(f"Spare(Teacher(), {runs})").footer
+    assert footer.startswith(
+        f"491 parameters: 149 trainable, 72 cut off (body.inner.teacher), 270 unused (body.{remark})."
+    )
+
+
+def test_weights_that_get_a_gradient_in_a_later_step_are_not_hatched():
+    picture = drawn(
+        "cell, h = nn.GRUCell(2, 2), torch.zeros(1, 2)\nfor step in range(12):\n"
+        "    h = cell(torch.ones(1, 2), h.detach() if step == 8 else h)\ny = h / 255",
+        detail="modules",
+    )
+    assert not any("frozen" in box.classes for box in picture.boxes)
+    assert picture.footer.startswith("36 parameters, all trainable.")
+
+
+def test_each_result_of_a_tuple_keeps_its_own_name():
+    picture = net("Gated()", depth=3)
+    assert {"content", "gate"} <= {text for box in picture.boxes for _, text in box.texts}
+    assert leaving(net("Gated()", depth=2), "Two") == ["content", "gate (2, 6, 1)"]
+
+
+def test_a_result_that_a_hook_took_is_not_named_after_the_models():
+    picture = drawn(
+        "model, taken = nn.Sequential(nn.Linear(2, 3), nn.Linear(3, 4), nn.Linear(4, 5)), []\n"
+        "model[1].register_forward_hook(lambda _, given, result: taken.append(result))\n"
+        "logits = model(torch.ones(2))\ny = taken[0].sum().sqrt()",
+        detail="modules",
+    )
+    assert "logits" not in [label.split()[0] for line in picture.lines for label in line.labels]
+
+
+def test_the_usual_kind_of_block_is_the_open_one():
+    picture = net("Chain([Skip(Halves(False) if at < 2 else Gated()) for at in range(9)])")
+    assert [o.text("heading") for o in picture.outlines if "stacked" in o.classes] == [f"{TIMES}7"]
+
+
+def test_steps_differ_in_their_settings_too_but_not_in_their_place():
+    assert "differ in heads" in net("Chain([Skip(Attend(heads)) for heads in (1, 2, 4)])").outlines[0].text()
+    picture = drawn(
+        "parts = [Skip(Attend(2)) for _ in range(3)]\nfor at, part in enumerate(parts):\n"
+        "    part.layer_idx = at\n"
+        "model = Net(Chain(parts))\ny = model(torch.rand(2, 6, 3), torch.rand(2, 6) < 0.3)"
+    )
+    assert "differ" not in picture.outlines[0].text()
+
+
+def test_a_mask_that_each_layer_adds_is_no_skip():
+    picture = drawn(
+        "class Biased(nn.Linear):\n    def forward(self, x, bias):\n"
+        "        return (super().forward(x) * 3 + bias).sin()\n"
+        "model = Chain([Skip(Biased(8, 8)) for _ in range(5)])\nbias = torch.zeros(6, 1)\n"
+        "y = model(torch.rand(6, 8, requires_grad=True), bias)"
+    )
+    assert f"{TIMES}5" in picture.outlines[0].text()
+    assert "differ" not in picture.outlines[0].text()
+
+
+def test_two_containers_with_the_same_kinds_of_layer_are_no_repeat_unless_they_are_the_same():
+    picture = drawn(
+        "def pair():\n    return nn.Sequential(nn.Linear(4, 4), nn.Tanh(), nn.Linear(4, 4))\n"
+        "model = nn.Sequential(nn.Sequential(pair(), nn.Tanh()), nn.Sequential(pair()))\n"
+        "y = model(torch.ones(4))",
+        depth=3,
+    )
+    assert headings(picture).count("Tanh") == 3
+
+
+def test_a_state_and_the_outputs_beside_it_each_have_one_edge():
+    picture = drawn(
+        "encoder, cell = nn.GRU(2, 4), nn.GRUCell(4, 4)\nresults = encoder(torch.ones(7, 2))\n"
+        "class Read(nn.Linear):\n    def forward(self, state, memory):\n"
+        "        return (super().forward(state) * memory).sum(0, True)\n"
+        "read, state = Read(4, 4), results[1]\nfor _ in range(6):\n"
+        "    state = cell(read(state, results[0]), state)\nstate"
+    )
+    assert leaving(picture, "GRU") == ["(1, 4)", "(7, 4)"]
+
+
+def test_a_dropout_that_does_nothing_in_place_cuts_no_gradient():
+    picture = drawn(
+        "first, last = nn.Conv1d(1, 2, 2), nn.Sequential(nn.Dropout(inplace=True), nn.Linear(4, 1)).eval()\n"
+        "y = last(first(torch.ones(1, 1, 3)).flatten(1))",
+        detail="modules",
+    )
+    assert [line.is_dashed for line in picture.out_of(box_of(picture, "Conv1d"))] == [False]
+
+
+def test_what_ran_as_a_model_was_built_is_no_part_of_its_picture():
+    picture = drawn(
+        "model = nn.Sequential(nn.utils.parametrizations.spectral_norm(nn.Linear(3, 4)), nn.Linear(4, 2))\n"
+        "y = model(torch.ones(3))",
+        detail="modules",
+    )
+    assert headings(picture) == ["ParametrizedLinear", "Linear"]
+    assert picture.footer.startswith("26 parameters, all trainable.")
+
+
+@pytest.mark.parametrize(
+    ("numbers", "name"),
+    [
+        ([0, 2, 4, 6], "0,2,…,6"),
+        ([0, 2, 5, 7, 10, 12], "0,2,5,7,10,12"),
+        ([0, 1, 5, 6], f"0{DASH}1,5{DASH}6"),
+        ([3, 2, 1], f"3{DASH}1"),
+        ([0, 2, 5, 7, 10, 12, 15], f"7 of 0{DASH}15"),
+    ],
+)
+def test_a_range_names_exactly_its_members(numbers, name):
+    assert merged_name(map(str, numbers)) == name
+
+
+def test_names_that_are_not_every_combination_are_listed_apart():
+    names = ["s1.0", "s1.1", "s2.0", "s2.1", "s2.2", "head"]
+    assert listed_names(names) == [f"s1.0{DASH}1", f"s2.0{DASH}2", "head"]
+    assert merged_name(names[:5]) == f"5 of s1{DASH}2.0{DASH}2"
+
+
+def exported(code):
+    """Give the picture of a torchviz export of ``y``, which ``model`` gave."""
+
+    model, y = function_of(f"{PARTS}{code}\nmodel, y", "export")()
+    source = torchviz.make_dot(y, params=dict(model.named_parameters())).source
+    return Picture(Drawing(read_torchviz(source), {})._repr_svg_())
+
+
+def test_an_exports_block_begins_with_its_norms_first_operation():
+    picture = exported(
+        "class Scale(nn.LayerNorm):\n    def forward(self, x):\n"
+        "        return (x - x.mean(-1, True)) / x.std(-1, True, keepdim=True) * self.weight\n"
+        "model = Chain([Plain(nn.Linear(8, 8)), *(Skip(Plain(nn.Linear(8, 8))) for _ in range(5))])\n"
+        "for part in model.parts[1:]:\n    part.norm = Scale(8)\ny = model(torch.ones(2, 6, 8), None)",
+    )
+    assert [o.text("heading") for o in picture.outlines if "stacked" in o.classes] == [f"{TIMES}5"]
+
+
+def test_an_exports_repeats_have_its_names_and_an_output_with_no_graph_is_marked():
+    picture = exported(
+        "model = nn.ModuleDict({name: nn.ModuleList(nn.Linear(4, n) for _ in range(6)) for name, n in "
+        "[('trunk', 4), ('taps', 2)]})\nx, tapped = torch.ones(1, 4), []\n"
+        "for layer, tap in zip(model['trunk'], model['taps']):\n    x = layer(x).relu()\n"
+        "    tapped.append(tap(x))\ny = torch.cat(tapped), torch.ones(3)",
+    )
+    words = " ".join(part.text() for part in (*picture.boxes, *picture.outlines))
+    assert re.findall(f"{TIMES}[0-9]+", words) == [f"{TIMES}6"] * 2
+    assert f"trunk.0{DASH}5" in words
+    assert f"taps.0{DASH}5" in words
+    assert "output | (3,) | no graph" in words
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        "2 [label=NoneType fillcolor=darkolivegreen1]",
+        '2 [label=NoneType] 3 [label="(3)" fillcolor=darkolivegreen1] 2 -> 3',
+    ],
+)
+def test_none_in_an_export_is_an_output_with_no_graph(rest):
+
+    graph = read_torchviz(f"digraph {{ 1 [label=ExpBackward0 fillcolor=darkolivegreen1] {rest} }}")
+    assert [(node.kind, node.marks) for node in graph.nodes] == [
+        ("op", ("output",)),
+        ("output", ("no-graph",)),
+    ]
+    assert graph.edges == ()
