@@ -9,7 +9,8 @@ from ..folding.regions import Region
 from ..models.folding.detail import ModelChoice, ModelFolding
 from ..models.folding.folded import FoldedModel
 from ..models.folding.units import ModelUnits
-from .elements import Computation
+from .computation import Computation
+from .counting import CAUSES
 
 
 def drawn(units: ModelUnits, positions: Iterable[int]) -> list[int]:
@@ -30,12 +31,22 @@ def units_of_boxes(folded: FoldedModel) -> list[list[int]]:
 def nodes_worth_showing(sides: Sequence[ModelUnits], differences: Sequence[Differences]) -> list[set[int]]:
     """Give each side's nodes that differ and would be left out.
 
-    A reshape counts only if nothing else differs.
+    A reshape that a panel lacks counts only if it lacks nothing else.
     """
     only = [[units.sequence[at] for at in own.only] for units, own in zip(sides, differences, strict=True)]
     is_any_drawn = any(not unit.left_out for own in only for unit in own)
     reasons = ["dropout"] if is_any_drawn else ["dropout", "reshape"]
-    return [{node for unit in own if unit.left_out in reasons for node in unit.nodes} for own in only]
+    worth = [{node for unit in own if unit.left_out in reasons for node in unit.nodes} for own in only]
+    for units, own, nodes in zip(sides, differences, worth, strict=True):
+        for position, unit in enumerate(units.sequence):
+            is_set_otherwise = unit.left_out == "dropout" and unit.call in own.modules
+            if is_set_otherwise or (unit.left_out in ("dropout", "reshape") and _has_cause(own, position)):
+                nodes.update(unit.nodes)
+    return worth
+
+
+def _has_cause(differences: Differences, position: int) -> bool:
+    return any(change.aspect in CAUSES for change in differences.changed.get(position, ()))
 
 
 def wanted_keys(
@@ -58,7 +69,16 @@ def wanted_keys(
                 _, nearest = min((-_closeness(computation, pair), pair[1]) for pair in pairs)
                 wanted.add(own.keys[nearest])
         wanted.update(own.keys[head] for _, head in own.edges)
-    return wanted or {own.keys[position] for own in differences for position in own.changed}
+        wanted.update(own.keys[position] for position in own.changed if _has_cause(own, position))
+        for call, module in own.modules.items():
+            if units.calls[call].caller is not None:  # the model itself needs no way opened to it
+                wanted.add(own.keys[module.elements[0]])
+    return wanted or {
+        own.keys[position]
+        for own in differences
+        for position, changes in own.changed.items()
+        if any(change.aspect != "name" for change in changes)
+    }
 
 
 def opened_to_first_difference(

@@ -24,7 +24,8 @@ from ..operations.folding.choice import Choice
 from ..scene.labels import Label
 from ..scene.legend import legend_of
 from ..subject import Subject
-from .elements import Computation, of_nodes, of_units, telling_inputs
+from .computation import Computation
+from .counting import drop_minor_changes, pass_on_left_out
 from .following import (
     drawn,
     following,
@@ -33,7 +34,10 @@ from .following import (
     units_of_boxes,
     wanted_keys,
 )
-from .marks import MarkedScene, marked, summary
+from .marks import Holdings, MarkedScene, marked
+from .of_nodes import of_nodes, telling_inputs
+from .of_units import of_units
+from .summary import summary
 
 _TITLE_SCALE = 1.2  # a title does not shrink with its picture
 
@@ -79,12 +83,18 @@ def fit_panels(
         else:
             layout = layout.shifted(0, length)
         fitted.append(Fitted(panel.subject, panel.choice, scene, layout))
-    return fitted, summary([subject.graph.title for subject in subjects], [panel.marked for panel in panels])
+    titles = [subject.graph.title for subject in subjects]
+    return fitted, summary(titles, [panel.marked.named for panel in panels])
+
+
+def _compared(computations: Sequence[Computation]) -> list[Differences]:
+    return differences([own.elements for own in computations], [own.traits for own in computations])
 
 
 class _Panels:
     def __init__(self, subjects: Sequence[Subject], options: Options, graphviz: GraphvizClient) -> None:
         self._subjects, self._options, self._graphviz = subjects, options, graphviz
+        self._titles = [subject.graph.title for subject in subjects]
 
     def best(self, page: Page) -> tuple[list[_Panel], Page]:
         """Give the panels, and the page that they were folded for."""
@@ -101,7 +111,9 @@ class _Panels:
             if is_enough:
                 return panels, page.with_width(width)
             tried.append((panels, width))
-        best, width = max(tried, key=lambda attempt: sum(len(panel.marked.only) for panel in attempt[0]))
+        best, width = max(
+            tried, key=lambda attempt: sum(len(panel.marked.named.only) for panel in attempt[0])
+        )
         is_shown = any("only" in box.variants for panel in best for box in panel.marked.scene.boxes)
         is_free = self._options.detail == "auto" and self._options.depth is None
         if is_free and not is_shown and any(panel.marked.is_hiding for panel in best):
@@ -111,28 +123,19 @@ class _Panels:
     def _fitter(self, subject: Subject, page: Page) -> Fitter:
         return Fitter(self._graphviz, subject.options, page)
 
-    def _differences(self, sides: Sequence[Computation]) -> list[Differences]:
-        """Give each side's differences. Saved tensors differ wherever anything does, so they seldom count."""
-        all_differences = differences([side.elements for side in sides], [side.traits for side in sides])
-        is_news = any(
-            own.only or own.edges or any(aspects - {"saved"} for aspects in own.changed.values())
-            for own in all_differences
-        )
-        if is_news and not self._options.show_saved and not self._options.show_memory:
-            for own in all_differences:
-                own.changed = {
-                    at: rest for at, aspects in own.changed.items() if (rest := aspects - {"saved"})
-                }
-        return all_differences
-
     def _of_operations(self, page: Page) -> list[_Panel]:
         subjects = self._subjects
         if not self._options.show_inputs:
             inputs = telling_inputs([subject.graph for subject in subjects])
             subjects = list(map(Subject.with_inputs, subjects, inputs))
-        sides = [of_nodes(subject.operations.folded.full) for subject in subjects]
+        sides = [
+            of_nodes(subject.operations.folded.full, stored.graph, self._options)
+            for subject, stored in zip(subjects, self._subjects, strict=True)
+        ]
+        all_differences = _compared(sides)
+        drop_minor_changes(all_differences, self._options)
         panels = []
-        for subject, side, own in zip(subjects, sides, self._differences(sides), strict=True):
+        for subject, side, own in zip(subjects, sides, all_differences, strict=True):
             choice = subject.operations
             scene = self._fitter(subject, page).finished_scene(subject, choice)
             if scene.is_unfolded:
@@ -140,15 +143,20 @@ class _Panels:
             else:
                 members = [box.members for box in choice.folded.nodes]
             held = [[side.places[index] for index in nodes if index in side.places] for nodes in members]
-            panels.append(_Panel(subject, choice, marked(scene, held, own)))
+            outlined = [] if scene.is_unfolded else [outline.calls for outline in choice.folded.outlines]
+            holdings = Holdings(held, choice.folded.full.calls or (), outlined)
+            panels.append(_Panel(subject, choice, marked(scene, holdings, own, self._titles)))
         return panels
 
     def _sides(self) -> list[_Side]:
         foldings = [subject.model_folding() for subject in self._subjects]
-        computations = [of_units(folding.units) for folding in foldings]
-        all_differences = self._differences(computations)
+        computations = [of_units(folding.units, self._options) for folding in foldings]
+        all_differences = _compared(computations)
         if any(kept := nodes_worth_showing([folding.units for folding in foldings], all_differences)):
             foldings = list(map(Subject.model_folding, self._subjects, kept))
+        for own, computation, folding in zip(all_differences, computations, foldings, strict=True):
+            pass_on_left_out(own, computation, folding.units)
+        drop_minor_changes(all_differences, self._options)
         wanted = wanted_keys(computations, all_differences, [folding.units for folding in foldings])
         for folding, own in zip(foldings, all_differences, strict=True):
             apart = {position for position, key in enumerate(own.keys) if key in wanted}
@@ -183,8 +191,11 @@ class _Panels:
                 else following(side.folding, side.differences, homes, leading.folded)
             )
             scene = self._fitter(side.subject, page).finished_scene(side.subject, choice)
+            folded = choice.folded
+            outlined = [outline.module.calls if outline.module else () for outline in folded.outlines]
+            holdings = Holdings(units_of_boxes(folded), folded.units.calls, outlined)
             panels.append(
-                _Panel(side.subject, choice, marked(scene, units_of_boxes(choice.folded), side.differences))
+                _Panel(side.subject, choice, marked(scene, holdings, side.differences, self._titles))
             )
         is_hidden = any(panel.marked.is_hiding for panel in panels)
         return panels, not is_hidden and room(leading) != "too much"

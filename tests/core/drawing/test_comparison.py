@@ -60,6 +60,40 @@ CASES = {
         "import torch.nn.functional as F\nz, t = torch.ones(4, requires_grad=True), torch.ones(4)",
         {"compare": "F.binary_cross_entropy(z.sigmoid(), t), F.binary_cross_entropy_with_logits(z, t)"},
     ),
+    "heads": (
+        "a, b = (nn.TransformerEncoderLayer(16, heads, 32) for heads in (2, 8))\nx = torch.ones(5, 1, 16)",
+        {"compare": "{'Few': a(x), 'Many': b(x)}"},
+    ),
+    "tied": (
+        "a, b = (nn.Sequential(nn.Embedding(9, 4), nn.Tanh(), nn.Linear(4, 9, bias=False)) for _ in 'ab')\n"
+        "b[2].weight, x = b[0].weight, torch.tensor([1])",
+        {"compare": "a(x), b(x)", "detail": "modules"},
+    ),
+    "order": (LEAVES, {"compare": "w - v, v - w"}),
+    "numbers": (LEAVES, {"compare": "w * 2, w * 3, w * 2.5"}),
+    "values": (
+        LEAVES + "a, b = (w + torch.ones(3) * n for n in (1, 2))",
+        {"compare": "a, b", "show-values": ""},
+    ),
+    "gradients": (
+        LEAVES + "a, b = (v.sin() + w * torch.full((3,), n) for n in (1., 2.))",
+        {"compare": "a, b", "show-grads": ""},
+    ),
+    "memory": (
+        "net = nn.Sequential(nn.Linear(8, 8), nn.Tanh())\nx = torch.ones(20, 8)",
+        {"compare": "net(x[:2]), net(x[:2].clone())", "show-memory": "", "detail": "modules"},
+    ),
+    "flags": (
+        LEAVES + "a, b = w.exp(), w.exp()\nb.retain_grad()",
+        {"compare": "a.sum(), b.sum()", "show-flags": ""},
+    ),
+    "names": (BLOCKS + "y = x.clone()", {"compare": "net(x), other(y)"}),
+    "whole model": (BLOCKS + "net.rate, other.rate = 0.1, 0.2", BOTH),
+    "frozen inside": (
+        "a, b = (nn.Sequential(nn.Conv1d(1, 1, 3, 1, n, n)).requires_grad_(False) for n in (1, 2))\n"
+        "w, x = torch.ones(5, requires_grad=True), torch.ones(1, 5)",
+        {"compare": "{'A': a(x) * w, 'B': b(x) * w}"},
+    ),
     "claims": (DETACH, {"compare": "plain, stopped", "expect": "w, plain: v, stopped: not v"}),
     "false": (DETACH, {"compare": "plain, stopped", "expect": "v, stoped: w"}),
     "one": (DETACH, {"compare": "plain"}),
@@ -156,6 +190,41 @@ def test_layers_are_matched_by_name_in_a_model_that_has_no_variable(results):
 
 def test_another_shape_marks_only_where_it_is(results):
     assert titles(results["wider"], ".gradviz-differs, .gradviz-only") == [["Linear", "output"]] * 2
+
+
+@pytest.mark.parametrize(
+    ("name", "boxes", "sentence"),
+    [
+        (
+            "heads",
+            [["MultiheadAttention"]] * 2,
+            "num_heads differs at self_attn (MultiheadAttention): 2 in Few; 8 in Many.",
+        ),
+        ("tied", [[], ["Embedding", "Linear"]], "Sharing weights in b(x): Embedding and Linear."),
+        ("order", [["SubBackward0"]] * 2, "The order of arguments differs at SubBackward0."),
+        (
+            "numbers",
+            [[number, "MulBackward0"] for number in ("2", "3", "2.5")],
+            "A number differs at MulBackward0: 2 in w * 2; 3 in w * 3; 2.5 in w * 2.5.",
+        ),
+        ("values", [["AddBackward0", "a"], ["AddBackward0", "b"]], "Values differ at AddBackward0, a and b."),
+        ("gradients", [["MulBackward0", "w"]] * 2, "Values differ at MulBackward0. Gradients differ at w."),
+        ("memory", [["Linear"]] * 2, "Memory differs at Linear."),
+        ("flags", [["ExpBackward0"]] * 2, "Flags differ at ExpBackward0."),
+        ("names", [["x"], ["y"]], "Names differ at x and y."),
+        ("whole model", [[], []], "rate differs at Sequential: 0.1 in net(x); 0.2 in other(x)."),
+        ("frozen inside", [["a · Sequential"], ["b · Sequential"]], ": (1,) in A; (2,) in B."),
+    ],
+)
+def test_each_kind_of_fact_is_marked_and_named(results, name, boxes, sentence):
+    assert titles(results[name], ".gradviz-only, .gradviz-differs") == boxes
+    assert sentence in results[name].picture.message
+
+
+def test_a_tooltip_has_each_setting_that_differs(results):
+    for panel in panels(results["heads"]):
+        rows = panel.select_one(".gradviz-differs title").text.splitlines()
+        assert rows[-2:] == ["num_heads: 2 in Few; 8 in Many", "head_dim: 8 in Few; 2 in Many"]
 
 
 def test_each_panel_has_its_own_memory(results):

@@ -2,9 +2,11 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gradviz_core.drawing.comparison.elements import of_nodes
+from gradviz_core.config.options import Options
+from gradviz_core.drawing.comparison.of_nodes import of_nodes
 from gradviz_core.graph.alignment import Element
-from gradviz_core.graph.differences import Traits, differences
+from gradviz_core.graph.differences import differences
+from gradviz_core.graph.traits import Traits
 from gradviz_core.recording.capture.in_process import graph_of
 
 LEAVES = {name: torch.ones(2, requires_grad=True) for name in ("", "w", "v")}
@@ -41,7 +43,8 @@ def run(elements, leaves):
             values.append(
                 functions[element.operation](*inputs) if element.operation else leaves[element.path]
             )
-    return of_nodes(graph_of(values[-1], {name: leaves[name] for name in "wv"}, False))
+    graph = graph_of(values[-1], {name: leaves[name] for name in "wv"}, False)
+    return of_nodes(graph, graph, Options())
 
 
 def reordered(elements, random):

@@ -1,6 +1,5 @@
 """The box of an operation, or of many that are folded."""
 
-import re
 from collections.abc import Iterator, Sequence
 from itertools import chain, groupby
 from typing import NamedTuple
@@ -11,6 +10,7 @@ from ....config.options import Options
 from ....graph.model import Node
 from ....graph.op_names import is_shape_only
 from ...facts.asked import Asked, asked_of
+from ...facts.attributes import is_bookkeeping, is_placeholder
 from ...facts.graph_index import GraphIndex
 from ...folding.naming import merged_name
 from ...scene import value_labels
@@ -25,8 +25,6 @@ from .tensor_boxes import slots_text
 from .titles import OperationTitles, series_text
 
 _WIDEST_FROZEN_TITLE = 28
-# What an operation keeps only to give gradients the right shape.
-_BOOKKEEPING = re.compile(r".*(sym_\w+|_scalar_type|_options|_opt|_args_\w+)")
 
 
 class _Facts(NamedTuple):
@@ -199,7 +197,7 @@ class OperationBoxes:
             if options.show_attrs:
                 is_news = len(value) > options.max_attr_chars
             else:
-                is_news = not _BOOKKEEPING.fullmatch(key) and not value.startswith(("[", "None"))
+                is_news = not is_bookkeeping(key) and not is_placeholder(value) and value != "None"
             if is_news:
                 yield Detail(key, value)
         if slots := slots_text(self._index.saved_by[number]):
