@@ -25,7 +25,22 @@ class Element(NamedTuple):
 
 def align(first: Sequence[Element], second: Sequence[Element]) -> dict[int, int]:
     """Give for each element of the first that the second has too its index there."""
-    return _Alignment(first, second).run()
+    pairs = _Alignment(first, second).run(trusts_numbers=False)
+    alike, _ = agreement = _agreement(first, second, pairs)
+    if alike == min(len(first), len(second)):
+        return pairs
+    # A layer that is inserted shifts the numbers in paths, and a stage that is made longer does not.
+    by_numbers = _Alignment(first, second).run(trusts_numbers=True)
+    return by_numbers if _agreement(first, second, by_numbers) > agreement else pairs
+
+
+def _agreement(first: Sequence[Element], second: Sequence[Element], pairs: dict[int, int]) -> tuple[int, int]:
+    """Give how many of the pairs are alike, and how many edges both sides then have."""
+    alike = sum(first[at].likeness == second[to].likeness for at, to in pairs.items())
+    edges = sum(
+        pairs.get(source) in second[to].inputs for at, to in pairs.items() for source in first[at].inputs
+    )
+    return alike, edges
 
 
 class _Alignment:
@@ -34,9 +49,11 @@ class _Alignment:
         self._pairs: dict[int, int] = {}
         self._taken: set[int] = set()
 
-    def run(self) -> dict[int, int]:
+    def run(self, *, trusts_numbers: bool) -> dict[int, int]:
         """Give the pairs, found from the surest sign to the weakest."""
         self._pair_by_hashes(lambda element: element.path)
+        if trusts_numbers:
+            self._line_up(lambda element: (element.path, element.likeness))
         self._pair_by_hashes(_role)
         self._line_up(lambda element: (element.path, element.likeness))
         self._line_up(lambda element: (_role(element), element.likeness))

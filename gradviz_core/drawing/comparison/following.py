@@ -110,8 +110,9 @@ def following(
         if box.region is None:
             return False
         # A module that holds nothing but that box, as an encoder does its repeat, is open there.
-        if any(inner.shown.rough == box.region.shown.rough for inner in _wrapped(region)):
-            return True
+        for inner in _wrapped(region):
+            if inner.shown.rough == box.region.shown.rough or (inner.is_series and box.region.is_series):
+                return True
         is_mixed = 0 < len(differences.only.intersection(positions)) < len(positions)
         is_whole = not box.region.has_modules and not box.region.is_series
         return is_whole and (is_mixed or (region.is_series and bool(box.series)))

@@ -1,7 +1,7 @@
 """The differences of a panel's elements as marks on its boxes, outlines and edges."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Hashable, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence, Set
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -20,6 +20,7 @@ class Holdings(NamedTuple):
     elements: Sequence[Sequence[int]]  # of each box of the folded graph
     calls: Sequence[Call]
     outlined: Sequence[Sequence[int]]  # the calls of each outline
+    boxed: Set[int] | None = None  # the calls that have a box to themselves, if some may be inside another's
 
 
 @dataclass(eq=False)
@@ -29,6 +30,7 @@ class MarkedScene:
     # For each box, as the layout takes them.
     elements: list[set[tuple[int, int]]] = field(default_factory=list)
     is_hiding: bool = False  # a folded box holds both what is shared and what is not
+    buried: int = 0  # how many modules differ that are inside the box of another
 
 
 def marked(scene: Scene, holdings: Holdings, differences: Differences, titles: Sequence[str]) -> MarkedScene:
@@ -88,6 +90,8 @@ class _Marker:
                 continue
             if call in outlines:
                 self._outlines.add(outlines[call])
+            elif len(boxes) == 1 and holdings.boxed is not None and call not in holdings.boxed:
+                self._result.buried += 1
             is_whole = len(boxes) > 1 and boxes >= computing - self._only
             self._note(
                 changes, _module_name(holdings.calls[call]), () if call in outlines or is_whole else boxes

@@ -91,6 +91,12 @@ def _compared(computations: Sequence[Computation]) -> list[Differences]:
     return differences([own.elements for own in computations], [own.traits for own in computations])
 
 
+def _how_much_shows(panels: Sequence[_Panel]) -> tuple[int, int]:
+    """Give a key that is the larger the more of the differences have boxes of their own."""
+    only = sum(len(panel.marked.named.only) for panel in panels)
+    return only, -sum(panel.marked.buried for panel in panels)
+
+
 class _Panels:
     def __init__(self, subjects: Sequence[Subject], options: Options, graphviz: GraphvizClient) -> None:
         self._subjects, self._options, self._graphviz = subjects, options, graphviz
@@ -111,9 +117,7 @@ class _Panels:
             if is_enough:
                 return panels, page.with_width(width)
             tried.append((panels, width))
-        best, width = max(
-            tried, key=lambda attempt: sum(len(panel.marked.named.only) for panel in attempt[0])
-        )
+        best, width = max(tried, key=lambda attempt: _how_much_shows(attempt[0]))
         is_shown = any("only" in box.variants for panel in best for box in panel.marked.scene.boxes)
         is_free = self._options.detail == "auto" and self._options.depth is None
         if is_free and not is_shown and any(panel.marked.is_hiding for panel in best):
@@ -193,9 +197,10 @@ class _Panels:
             scene = self._fitter(side.subject, page).finished_scene(side.subject, choice)
             folded = choice.folded
             outlined = [outline.module.calls if outline.module else () for outline in folded.outlines]
-            holdings = Holdings(units_of_boxes(folded), folded.units.calls, outlined)
+            boxed = {call for box in folded.boxes if box.region for call in box.region.calls}
+            holdings = Holdings(units_of_boxes(folded), folded.units.calls, outlined, boxed)
             panels.append(
                 _Panel(side.subject, choice, marked(scene, holdings, side.differences, self._titles))
             )
-        is_hidden = any(panel.marked.is_hiding for panel in panels)
+        is_hidden = any(panel.marked.is_hiding or panel.marked.buried for panel in panels)
         return panels, not is_hidden and room(leading) != "too much"

@@ -69,6 +69,17 @@ CASES = {
         "b[2].weight, x = b[0].weight, torch.tensor([1])",
         {"compare": "a(x), b(x)", "detail": "modules"},
     ),
+    "longer stages": (
+        BLOCKS + "def stages(blocks):\n"
+        "    def block(width, out):\n"
+        "        return nn.Sequential(nn.Linear(width, out), nn.Tanh(), nn.Linear(out, out))\n"
+        "    return nn.Sequential(*(\n"
+        "        nn.Sequential(block(n, 2 * n), *(block(2 * n, 2 * n) for _ in range(blocks)))\n"
+        "        for n in (4, 8, 16)\n"
+        "    ))\n"
+        "net, other = stages(1), stages(2)",
+        BOTH,
+    ),
     "order": (LEAVES, {"compare": "w - v, v - w"}),
     "numbers": (LEAVES, {"compare": "w * 2, w * 3, w * 2.5"}),
     "values": (
@@ -219,6 +230,13 @@ def test_another_shape_marks_only_where_it_is(results):
 def test_each_kind_of_fact_is_marked_and_named(results, name, boxes, sentence):
     assert titles(results[name], ".gradviz-only, .gradviz-differs") == boxes
     assert sentence in results[name].picture.message
+
+
+def test_stages_that_are_only_longer_differ_in_nothing_else(results):
+    result = results["longer stages"]
+    assert titles(result, ".gradviz-only, .gradviz-differs")[0] == []
+    assert result.picture.message.startswith("Only in other(x):")
+    assert "differ" not in result.picture.message
 
 
 def test_a_tooltip_has_each_setting_that_differs(results):
