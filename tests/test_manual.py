@@ -8,6 +8,7 @@ import sys
 import textwrap
 
 import pytest
+from bs4 import BeautifulSoup
 
 from released import OPTIONS, SETTINGS
 from sites import DEADLINE, REPOSITORY, Site
@@ -84,6 +85,20 @@ def test_the_tutorials_figures_say_what_its_text_does(manual):
     }
     for name, expected in claims.items():
         assert set(expected) <= {text.text for text in page.select(f"figure#{name} svg text")}, name
+
+
+def test_the_architecture_page_names_real_files_and_quotes_its_own_picture(manual):
+    text = (REPOSITORY / "docs/architecture.rst").read_text()
+    paths = re.findall(r"``(\w+/[\w/.]*)``", text)
+    assert len(paths) > 40
+    roots = REPOSITORY / "gradviz_core", REPOSITORY
+    assert [path for path in paths if not any((root / path).exists() for root in roots)] == []
+
+    page = manual.page("architecture")
+    quoted = BeautifulSoup(page.select_one(".highlight-xml").text, "html.parser").g
+    (drawn,) = (box for box in page.select("#architecture-example .gradviz-node") if box.find(string="fc"))
+    assert (drawn["class"], drawn["data-inside"]) == (quoted["class"], quoted["data-inside"])
+    assert [text.text for text in drawn.select("text")] == [text.text for text in quoted.select("text")]
 
 
 def test_the_readmes_picture_is_what_its_block_draws(tmp_path):

@@ -17,6 +17,11 @@ def paths_of(calls: Sequence[Call]) -> dict[int | None, str]:
     return {None: ""} | {at: ".".join(call.name.split(".")[start:]) for at, call in enumerate(calls)}
 
 
+def without_variable(name: str) -> str:
+    """Give a tensor's name without the variable of its model."""
+    return name.partition(".")[2] or name
+
+
 def classes_of(calls: Sequence[Call]) -> dict[int | None, tuple[str, ...]]:
     """Give the classes of each call and of those around it, without the model's own and its wrappers'."""
     paths, classes = paths_of(calls), dict[int | None, tuple[str, ...]]({None: ()})

@@ -14,7 +14,7 @@ from ...graph.traits import Traits
 from ..facts.graph_index import GraphIndex
 from ..folding.derived import origins_of
 from .computation import Computation
-from .module_traits import classes_of, modules_around, paths_of, setup_of
+from .module_traits import classes_of, modules_around, paths_of, setup_of, without_variable
 from .node_traits import NodeTraits
 
 _STAGES = {"leaf": 0, "input": 0, "saved": 0, "op": 2, "base": 3, "output": 3}  # an AccumulateGrad is 1
@@ -25,7 +25,7 @@ def telling_inputs(graphs: Sequence[Graph]) -> list[set[int]]:
 
     def key(node: Node) -> Hashable:
         return (
-            _own_name(node),
+            without_variable(node.name),
             node.shape,
             node.marks,
             node.shape is None and node.values,
@@ -98,7 +98,9 @@ class _Reader:
             shape=self._shape(index),
             dtype=self._dtype(index),
             modules=self._modules[node.call] if node.kind == "op" else (),
-            names=_own_name(node) if is_source else (self._paths[node.call], self._classes[node.call]),
+            names=without_variable(node.name)
+            if is_source
+            else (self._paths[node.call], self._classes[node.call]),
             arguments=self._arguments(index),
             frozen={0} if is_frozen else set(),
         )
@@ -152,11 +154,6 @@ class _Reader:
                 for name, value in setup_of(stored, calls[at]).settings
             },
         )
-
-
-def _own_name(node: Node) -> str:
-    """Give a tensor's name without the variable of its model."""
-    return node.name.partition(".")[2] or node.name
 
 
 def _in_order(graph: Graph, flows: Mapping[int, list[Edge]]) -> Iterable[int]:

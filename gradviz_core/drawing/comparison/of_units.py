@@ -11,7 +11,7 @@ from ...graph.op_names import forward_name
 from ...graph.traits import Traits
 from ..models.folding.units import ModelUnits, Unit
 from .computation import Computation
-from .module_traits import classes_of, modules_around, paths_of
+from .module_traits import classes_of, modules_around, paths_of, without_variable
 from .node_traits import NodeTraits
 
 
@@ -66,7 +66,7 @@ class _Reader:
     def _name(self, unit: Unit) -> str:
         """Give a tensor's name without its model's variable, or the path of an operation's module."""
         if unit.kind in ("input", "leaf"):
-            return unit.name.partition(".")[2] or unit.name
+            return without_variable(unit.name)
         return self._paths[unit.call]
 
     def _arguments(self, unit: Unit) -> list[int | None]:
