@@ -4,9 +4,10 @@ READY := .venv/.ready
 NODE_READY := node_modules/.ready
 PEERS := build/peers
 WINE := build/wine
+VISION := build/vision
 PARALLEL := -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
-.PHONY: demo test long lint bench without-torch wheel installs versions spawn wine
+.PHONY: demo test long lint bench without-torch wheel installs versions spawn truth wine
 
 demo: $(READY)
 	$(BIN)/sphinx-build -W --keep-going docs build/html
@@ -48,6 +49,17 @@ installs: $(READY)
 # Outside CI: the tests' blocks in reused workers and in shuffled orders, against forked ones. It takes minutes.
 spawn: $(READY)
 	$(BIN)/pytest tests/spawning.py
+
+# Outside CI: the test of truth on other people's models. torchvision needs a torch of its own, of several GB.
+MODELS ?= random torchvision timm transformers
+truth: $(VISION)/.ready
+	PYTHONPATH=tests $(VISION)/bin/python -m truth.sweep $(MODELS)
+
+$(VISION)/.ready: pyproject.toml
+	$(PYTHON) -m venv $(VISION)
+	$(VISION)/bin/pip install --quiet torch==2.14.1 torchvision==0.29.1 timm transformers==5.27.1 \
+		diffusers lightning monai peft segmentation-models-pytorch torch_geometric -e .
+	touch $@
 
 # Outside CI: the main builds in Windows' own Python. It needs wine and micromamba.
 wine: $(WINE)/.ready

@@ -14,7 +14,7 @@ _KINDS: dict[BoxKind, str] = {
 }
 _VARIANTS: dict[Variant, tuple[BoxKind, str]] = {
     "stacked": ("module", "many alike"),
-    "frozen": ("op", "frozen or cut off"),
+    "frozen": ("op", "gets no gradient"),
     "derived": ("op", "made by backward"),
     "highlight": ("op", "highlighted"),
     "only": ("op", "not in every panel"),

@@ -198,7 +198,7 @@ class ModelEdges:
         return replace(
             facts,
             variable="" if head.kind == "output" or edge.is_loop else self._variable(edge),
-            is_part=len(self._units.sequence[edge.inputs[-1].source].parts) > 1,
+            is_part=edge.inputs[-1].source in self._units.with_several_results,
             shapes=shapes.given,
             is_changed=bool(tail.region) and head.kind != "output" and not is_known,
             reshaped=shapes.reshaped,
@@ -235,7 +235,7 @@ class ModelEdges:
             return ""
         source = self._units.sequence[taken.source]
         variables = source.variables
-        if edge.is_part or len(source.parts) > 1:
+        if edge.is_part or taken.source in self._units.with_several_results:
             variables = (source.parts[taken.result],) if taken.result in source.parts else ()
         if not variables:
             return ""

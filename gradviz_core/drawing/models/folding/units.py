@@ -4,6 +4,7 @@ A call that only reshapes, drops out, or works on indices or constants is left o
 sequence, but whatever takes its result is joined to what it took.
 """
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Literal
@@ -245,6 +246,12 @@ class ModelUnits:
             if unit.is_reached and (unit.marks or (unit.checkpoint or 0) < 0):
                 weights.update(unit.weights)
         return {weight for weight in weights if not self.weights[weight].frozen}
+
+    @cached_property
+    def with_several_results(self) -> set[int]:
+        """Give the units of which more than one result is used."""
+        results = {(taken.source, taken.result) for taken in self.shown_inputs}
+        return {source for source, count in Counter(source for source, _ in results).items() if count > 1}
 
     @cached_property
     def shown_inputs(self) -> list[Input]:
