@@ -21,7 +21,7 @@ from .layout.dot.graphviz_client import GraphvizClient
 from .layout.engines import Engines
 from .layout.geometry import Layout
 from .measuring import diagram_of
-from .models.facts.descriptions import Describer
+from .models.facts.describer import Describer
 from .models.folding.detail import ModelChoice
 from .models.folding.opening import Room
 from .models.scene.scene import ModelScene

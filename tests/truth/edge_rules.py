@@ -126,8 +126,9 @@ def _needs_no_edge(picture, joined, tail, head):
     """Say whether a flow is inside a box, in a step that is not shown, or from one step to the next."""
     if tail is head:
         return True
-    for outline in set(head.outlines) - set(tail.outlines) if _is_in_odd_repeat(head) else ():
-        if any(_is_dot(line.head) and outline in line.head.outlines for line in picture.out_of(tail)):
+    for outline in set(head.outlines) - set(tail.outlines):
+        dots = (line.head for line in picture.out_of(tail) if _is_dot(line.head))
+        if _is_in_odd_repeat(head) and any(outline in dot.outlines for dot in dots):
             return True
     for outline in set(tail.outlines) & set(head.outlines):
         if "stacked" in outline.classes:

@@ -22,10 +22,11 @@ def crossing_gradients(
     for (tail, role), uses in edges.items():
         # All the uses of a tensor add up to its total.
         total = index.graph.nodes[tail].grad if len(uses) == len(index.out[tail]) > 1 else None
-        for number, gradient in enumerate([total] if total else [use.grad for use in uses]):
+        gradients = [total] if total else [use.grad for use in uses]
+        for number, gradient in enumerate(gradients):
             if gradient:
                 by_role[role, 0 if is_spread else number].append(gradient)
-    return [gradients for gradients in by_role.values() if are_values(gradients) or have_norms(gradients)]
+    return [own for own in by_role.values() if are_values(own) or have_norms(own)]
 
 
 def are_values(gradients: Gradients) -> bool:

@@ -107,9 +107,7 @@ def relative_name(calls: Sequence[Call], index: int, bases: Set[int]) -> str:
 def neighbour_name(
     calls: Sequence[Call], focus: Call | None, call: int | None, operation: str, *, enters: bool
 ) -> str:
-    """Give the name of a stub, after the largest module around an operation that does not hold the
-    focus too.
-    """
+    """Give a stub's name: that of the largest module that holds an operation, and not the focus."""
     name = operation
     while call is not None and focus and not f"{focus.name}.".startswith(f"{calls[call].name}."):
         name = calls[call].name.split(".", 1)[-1] or calls[call].kind or name

@@ -100,9 +100,7 @@ class Wiring:
         return most
 
     def crossings(self, start: int, end: int) -> list[int]:
-        """Give for each place from ``start`` to ``end`` how many spans of that range are still needed
-        after it.
-        """
+        """Give for each place from ``start`` to ``end`` how many of those spans are needed after it."""
         last_use = {source: index for index in range(start, end) for source in self._sources[index]}
         changes = [0] * (end - start + 1)
         for source, index in last_use.items():

@@ -38,9 +38,7 @@ def _overlap(first: Extent, second: Extent) -> bool:
 
 
 def _corners(way: Sequence[Point], width: int, height: int) -> Iterator[Point]:
-    """Give the places to try: over a long horizontal part, beside an upright one, and over any
-    horizontal one.
-    """
+    """Give the places to try: by a long horizontal part, by an upright one, and by any horizontal one."""
     parts = list(pairwise(way))
     horizontal = [(min(x, far), max(x, far), y) for (x, y), (far, far_y) in parts if y == far_y]
     for left, right, y in horizontal:

@@ -40,7 +40,8 @@ def grid_layouts(diagrams: Sequence[Diagram], pairs: Sequence[Pair], page: Page)
     Edges and their labels can make a placement wider than it was. Then the next one is tried.
     """
     too_wide = []
-    for manners in (_manners(page), [] if pairs else _RISING):
+    rounds = [_manners(page)] if pairs else [_manners(page), _RISING]
+    for manners in rounds:
         for placements in islice(_candidates(diagrams, pairs, manners, page), _MOST_ROUTED):
             if layouts := _with_enough_slack(placements, pairs):
                 if _width(layouts) <= page.widest:

@@ -21,7 +21,8 @@ from ...folding.regions import Region
 from ...folding.spans import Span, module_calls, only_part
 from ..folding.folded import FoldedModel, ModelBox
 from ..folding.units import Unit
-from .descriptions import Describer, Description, Word
+from .describer import Describer
+from .descriptions import Description, Word
 from .parameters import ParameterCount, Parameters, weight_name
 from .series import Loop, SeriesFacts, series_facts, step_count
 

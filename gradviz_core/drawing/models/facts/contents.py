@@ -37,8 +37,8 @@ def skip_in(units: ModelUnits, span: Span) -> Input | None:
             continue
         inner = set[int]().union(*(behind.get(taken.source, ()) for taken in unit.inputs))
         outer = [taken for taken in unit.inputs if taken.source < span.start]
-        for taken in outer if unit.name == "add" else ():
-            if taken.source in inner and taken.source == span.inputs[0].source:
+        for taken in outer:
+            if unit.name == "add" and taken.source in inner and taken.source == span.inputs[0].source:
                 return taken
         behind[position] = inner | {taken.source for taken in outer}
     return None

@@ -10,7 +10,7 @@ from ...facts.graph_index import GraphIndex
 from ...folding.layer_kinds import LeftOut
 from ..folding.detail import ModelChoice
 from .boxes import BoxDetails, BoxFacts, RegionBoxes
-from .descriptions import Describer
+from .describer import Describer
 from .edges import ModelEdges
 from .outlines import OutlineFacts, outline_facts
 from .parameters import Parameters

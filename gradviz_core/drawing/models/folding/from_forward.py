@@ -81,9 +81,7 @@ class _Reader:
         return is_reentrant_checkpoint(self._calls[call].name)
 
     def _boxed_leaves(self) -> set[int]:
-        """Give the leaves that belong to no module, and the parameters that another module than theirs
-        uses.
-        """
+        """Give the leaves that belong to no module, and the parameters that a module borrows."""
         tensors = self._tensors
         owned = {number for call in self._units.calls for number in call.parameters}
         ends = ((index, tensors[index].node) for index in self._results[None])

@@ -27,9 +27,7 @@ def is_recurrence(units: ModelUnits, series: Span) -> bool:
 
 
 def join_steps(folded: FoldedModel) -> None:
-    """Replace each edge that is carried to a later step, the inner repeats first so that the outer find
-    their dots.
-    """
+    """Replace each edge to a later step. Inner repeats go first, so that the outer find their dots."""
     for number, outline in reversed(list(enumerate(folded.outlines))):
         series = outline.region
         for tail in dict.fromkeys(edge.tail for edge in folded.edges if edge.carried is series):

@@ -45,9 +45,7 @@ def is_trained(units: ModelUnits, span: Span) -> bool:
 
 
 def structure_of(units: ModelUnits, region: Region) -> Hashable:
-    """Give a key that is equal for blocks of one class, for lists of them, and for stretches of like
-    layers.
-    """
+    """Give a key that is equal for blocks of one class, for lists of them, and for like stretches."""
     step = core_of(region.shown_step)
     if (class_name := units.class_of(step)) not in ("", "Sequential"):
         return class_name

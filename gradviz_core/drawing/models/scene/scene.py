@@ -13,7 +13,7 @@ from ...folding.picks import Matches
 from ...scene.footer import footer_with
 from ...scene.parts import Box, Scene
 from ..facts.boxes import BoxDetails, BoxFacts
-from ..facts.descriptions import Describer
+from ..facts.describer import Describer
 from ..facts.picture import PictureFacts
 from ..facts.tensors import TensorFacts
 from ..folding.detail import ModelChoice

@@ -11,10 +11,10 @@ from ..facts.descriptions import (
     Function,
     Group,
     NamedModule,
+    Neighbours,
     Operation,
-    Run,
     Series,
-    Summary,
+    Tally,
     Word,
 )
 from .numbers import settings_text
@@ -101,11 +101,11 @@ class Titles:
             is_generic=group.form != "residual",
         )
 
-    def _repeated(self, repeats: Sequence[Summary]) -> Phrase | None:
+    def _repeated(self, repeats: Sequence[Tally]) -> Phrase | None:
         """Give the first of the repeats that there is room to name, as in "Bottleneck x4"."""
         return next((phrase for phrase in map(self._summed_up, repeats) if phrase.is_complete), None)
 
-    def _summed_up(self, summary: Summary) -> Phrase:
+    def _summed_up(self, summary: Tally) -> Phrase:
         """Give like parts with their count, and name or count all else that has weights."""
         if isinstance(summary.part, str):
             part = Phrase(truncated(summary.part, TITLE_CHARS))
@@ -141,7 +141,7 @@ class Titles:
             ", ".join(shown if is_complete else [*shown, "…"]), is_list=True, is_complete=is_complete
         )
 
-    def _listed(self, runs: Iterable[Run]) -> Phrase:
+    def _listed(self, runs: Iterable[Neighbours]) -> Phrase:
         listed = None
         for part, count, order in runs:
             title = self.of(part).title

@@ -12,7 +12,7 @@ import geometry
 from batches import run_cases
 from gradviz_core.config.options import Options
 from gradviz_core.drawing.facts.graph_index import GraphIndex, numel
-from gradviz_core.drawing.models.facts.descriptions import Describer
+from gradviz_core.drawing.models.facts.describer import Describer
 from gradviz_core.drawing.models.folding.loops import is_recurrence
 from gradviz_core.drawing.models.scene.scene import ModelScene
 from gradviz_core.drawing.operations.scene.default_theme import auto_scene

@@ -1,0 +1,115 @@
+"""From a span to its description."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Literal
+
+from ...folding.layer_kinds import LayerKind, kind_of_class, kind_of_operation
+from ...folding.spans import Span, has_modules
+from ..folding.units import ModelUnits, Unit
+from .contents import Order, order_of
+from .descriptions import (
+    NAMELESS,
+    Assignment,
+    Description,
+    Function,
+    Group,
+    NamedModule,
+    Operation,
+    Parts,
+    Series,
+    Tally,
+    Word,
+)
+from .layers import chain_widths, heads_of, layer_kind, layer_settings, recorded_of, with_skip
+from .settings import LayerSettings, settings_of
+from .tallies import Tallies
+
+
+class Describer:
+    def __init__(self, units: ModelUnits) -> None:
+        self.units = units
+        self.of = cache(self._of)  # or each level of nested containers would double the time
+        self._tallies = Tallies(units, self._part)
+
+    def word(self, unit: Unit) -> Word:
+        return Word(unit.name, "" if unit.face is None else self.units.graph.nodes[unit.face].name)
+
+    def _of(self, span: Span) -> Description:
+        units, row = self.units, span.children
+        if span.kind == "unit":
+            return self._operation(span)
+        if span.is_series:
+            step = self.of(row[-1])
+            is_layer = step.is_layer and row[-1].size == 1
+            are_same = span.exact and all(self.of(other).settings == step.settings for other in row)
+            settings = step.settings if are_same else LayerSettings()
+            order: Order = "side by side" if span.kind == "parallel" else "in series"
+            return Series(step, len(row), order, kind=step.kind, is_layer=is_layer, settings=settings)
+        if span.kind == "function" and span.call is not None:
+            name = units.forward.functions[span.call].name.rpartition(".")[2]
+            return Function(name, is_layer=not has_modules(span))
+        if units.class_of(span) not in NAMELESS:
+            return self._block(span) if has_modules(span) else self._layer(span)
+        if len(row) == 1:
+            return self.of(row[0])
+        if span.kind == "statement":
+            words = [self.word(units.sequence[child.start]) for child in row]
+            return Assignment(words, order_of(units, row), variables=units.sequence[row[-1].start].variables)
+        return self._group(span)
+
+    def _part(self, span: Span) -> Description:
+        """Give a description for a list of contents, where an operation never goes by its variable."""
+        if span.kind == "unit":
+            unit = self.units.sequence[span.start]
+            return Operation(self.word(unit), kind=kind_of_operation(unit.name))
+        return self.of(span)
+
+    def _operation(self, span: Span) -> Operation:
+        unit = self.units.sequence[span.start]
+        if kind := kind_of_operation(unit.name):
+            return Operation(self.word(unit), kind=kind, settings=layer_settings(self.units, span, kind))
+        return Operation(self.word(unit), variables=unit.variables)
+
+    def _layer(self, span: Span) -> NamedModule:
+        kind = layer_kind(self.units, span)
+        settings = (
+            heads_of(self.units, span) if kind == "attention" else layer_settings(self.units, span, kind)
+        )
+        layer = NamedModule(self.units.class_of(span), kind=kind, settings=settings)
+        return with_skip(self.units, layer, span) if kind == "attention" else layer
+
+    def _block(self, span: Span) -> NamedModule:
+        class_name, recorded = self.units.class_of(span), recorded_of(self.units, span)
+        kind = kind_of_class(class_name)
+
+        def block(kind: LayerKind, settings: LayerSettings, repeats: Sequence[Tally] = ()) -> NamedModule:
+            return NamedModule(class_name, repeats, kind=kind, is_layer=False, settings=settings)
+
+        if kind == "attention":
+            if not self._tallies.blocks(span):
+                return with_skip(self.units, block(kind, heads_of(self.units, span)), span)
+            kind = ""  # a stage with attention among its blocks
+        if kind and (settings := settings_of(kind, "", recorded)):
+            return block(kind, settings)
+        if experts := recorded.get("num_experts"):
+            return block(kind, LayerSettings(experts=experts))
+        layers = list(map(self.of, span.children)) if len(span.children) <= 3 else []
+        main = [layer for layer in layers if layer.kind in ("conv", "linear")]
+        if len(main) == 1 and all(layer.kind and layer.is_layer for layer in layers):
+            return block(main[0].kind, main[0].settings)  # with its norm and activation
+        return block(kind, LayerSettings(widths=chain_widths(self.units, span)), self._tallies.blocks(span))
+
+    def _group(self, span: Span) -> Group:
+        row = span.children
+        form: Literal["", "Sequential", "module", "residual"] = ""
+        if span.kind == "module":
+            form = "Sequential" if self.units.class_of(span) else "module"
+        elif span.kind != "piece" and any(child.is_sum and len(child.inputs) > 1 for child in row[-2:]):
+            form = "residual"
+        main_layer = self._tallies.main_layer(span) if form else None
+        settings = LayerSettings(widths=chain_widths(self.units, span))
+        parts = Parts(self.units, row, self._part)
+        return Group(
+            form, parts, span.size, self._tallies.blocks(span), main_layer, is_layer=False, settings=settings
+        )

@@ -1,0 +1,86 @@
+"""What kind of layer a span is, and its settings, from its module or from what it ran."""
+
+from itertools import pairwise
+
+from msgspec.structs import replace
+
+from ...folding.layer_kinds import LayerKind, kind_of_class, kind_of_operation
+from ...folding.spans import Span, has_modules
+from ..folding.units import ModelUnits, Unit
+from .contents import skip_in
+from .descriptions import NamedModule
+from .settings import LayerSettings, Widths, settings_of, widths_of
+
+
+def layer_kind(units: ModelUnits, span: Span) -> LayerKind:
+    """Give a layer's kind by what it runs, since a class called Conv1D may well be a linear one."""
+    shown = units.shown_within(span)
+    kinds = [kind for unit in shown if (kind := kind_of_operation(unit.name))]
+    by_class = kind_of_class(units.class_of(span))
+    if by_class == "attention" or len(kinds) != 1:
+        return by_class
+    if kinds[0] == "activation" and len(shown) > 1 and units.weights_used(span):
+        return by_class
+    return kinds[0]
+
+
+def recorded_of(units: ModelUnits, span: Span) -> dict[str, str]:
+    return dict(units.setup_of(units.module_of(span)).settings)
+
+
+def layer_settings(units: ModelUnits, span: Span, kind: LayerKind) -> LayerSettings:
+    recorded = recorded_of(units, span)
+    weights = []
+    if not widths_of(recorded):
+        for unit in units.within(span):
+            if kind_of_operation(unit.name) == kind:
+                weights = [units.weights[number].shape for number in unit.weights]
+                if unit.name == "addmm":  # which takes its weight the other way round
+                    weights = [shape and shape[::-1] for shape in weights]
+                break
+    return settings_of(kind, units.class_of(span), recorded, weights)
+
+
+def heads_of(units: ModelUnits, span: Span) -> LayerSettings:
+    """Give an attention's heads: from its settings, from one inside it, or from its result's shape."""
+    if settings := settings_of("attention", "", recorded_of(units, span)):
+        return settings
+    for child in span.children:
+        if kind_of_class(units.class_of(child)) == "attention" and (settings := heads_of(units, child)):
+            return settings
+    for unit in units.within(span):
+        if unit.name == "scaled_dot_product_attention" and unit.shape and len(unit.shape) == 4:
+            return LayerSettings(heads=str(unit.shape[1]))
+    return LayerSettings()
+
+
+def chain_widths(units: ModelUnits, span: Span) -> Widths | None:
+    """Give the widths into a span's first layer and out of its last, if it is a chain that changes them."""
+    row = span.children
+    if any(child.kind not in ("module", "unit") or has_modules(child) for child in row):
+        return None
+    if not all(any(a.start <= taken.source < a.end for taken in b.inputs) for a, b in pairwise(row)):
+        return None
+    known = (
+        widths_of(recorded_of(units, child)) or layer_settings(units, child, layer_kind(units, child)).widths
+        for child in row
+    )
+    widths = list(filter(None, known))
+    if not widths or any(a[1] != b[0] for a, b in pairwise(widths)) or widths[0][0] == widths[-1][1]:
+        return None
+    return widths[0][0], widths[-1][1]
+
+
+def with_skip(units: ModelUnits, attention: NamedModule, span: Span) -> NamedModule:
+    """Give an attention with whether it holds the skip around itself, and a norm at one end of that."""
+    if (skip := skip_in(units, span)) is None:
+        return attention
+    ends, inside = (skip.source, skip.user), units.shown_within(span)
+    norms = (unit for unit in inside if _is_norm(units, unit))
+    has_norm = any(taken.source in ends for unit in norms for taken in unit.inputs)
+    return replace(attention, has_skip=True, has_norm=has_norm)
+
+
+def _is_norm(units: ModelUnits, unit: Unit) -> bool:
+    class_name = "" if unit.call is None else units.calls[unit.call].kind
+    return "norm" in (kind_of_operation(unit.name), kind_of_class(class_name))

@@ -1,0 +1,99 @@
+"""What a closed box mostly consists of, and what else in it has weights."""
+
+from collections.abc import Callable, Hashable, Sequence
+
+from ...folding.naming import without_numbers
+from ...folding.spans import Span, has_modules
+from ..folding.units import ModelUnits
+from .contents import order_of, parts_of
+from .descriptions import NAMELESS, Description, Parts, Tally, likeness
+
+# Of a span's operations. Names such as "conv1" and "conv2" are those of a list only if there is little else.
+_LEAST_IN_LIST, _LEAST_WITH_NAMES = 1 / 3, 0.85
+
+
+class Tallies:
+    def __init__(self, units: ModelUnits, describe: Callable[[Span], Description]) -> None:
+        """Prepare the tallies of a graph's spans. ``describe`` gives a part as a list of contents has it."""
+        self._units, self._describe = units, describe
+
+    def main_layer(self, span: Span) -> Tally | None:
+        """Give the convolution or linear layer that a span has most often, if it has that more than once."""
+        alike: dict[Hashable, list[Span]] = {}
+        for part in parts_of(span):
+            if (layer := self._describe(part)).kind in ("conv", "linear"):
+                alike.setdefault(likeness(layer), []).append(part)
+        layers = max(alike.values(), key=len, default=[])
+        if len(layers) < 2:
+            return None
+        return self._tally(self._describe(layers[0]), layers, span, ())._replace(order="mixed")
+
+    def blocks(self, span: Span, outside: Sequence[Span] = ()) -> list[Tally]:
+        """Give the blocks of a list that make up much of a span, and then those of its main part.
+
+        ``outside`` are the parts that the box has around the span.
+        """
+        units, parts = self._units, parts_of(span)
+        if units.class_of(span) not in NAMELESS and not has_modules(span):
+            return []
+        lists, tallies = self._lists(parts), list[Tally]()
+        for blocks in lists:
+            least = _LEAST_IN_LIST if self._numbered_name(blocks[0]).isdigit() else _LEAST_WITH_NAMES
+            if _total_size(blocks) > least * span.size:
+                if (class_name := units.class_of(blocks[0])) not in NAMELESS:
+                    return [*tallies, self._tally(class_name, blocks, span, outside)]
+                contents = Parts(units, blocks[0].children, self._describe)
+                tallies.append(self._tally(contents, blocks, span, outside))
+        largest = max(parts, key=lambda part: part.size)
+        is_in_list = any(largest in blocks for blocks in lists)
+        if largest.children and 2 * largest.size > span.size and not is_in_list:
+            tallies += self.blocks(largest, [*outside, *(part for part in parts if part is not largest)])
+        return tallies
+
+    def _lists(self, parts: Sequence[Span]) -> list[list[Span]]:
+        """Give each list of like blocks among these parts, the largest first."""
+        alike: dict[Hashable, list[Span]] = {}
+        for part in parts:
+            if part.size > 1 and has_modules(part) and (name := self._numbered_name(part)):
+                class_name = self._units.class_of(part)
+                key = likeness(self._describe(part)) if class_name in NAMELESS else class_name
+                alike.setdefault((key, without_numbers(name)), []).append(part)
+        return sorted((blocks for blocks in alike.values() if len(blocks) > 1), key=_total_size, reverse=True)
+
+    def _numbered_name(self, span: Span) -> str:
+        """Give a module's own name if that ends in a number, as those in a list do."""
+        call = self._units.module_of(span)
+        return call.name.rpartition(".")[2] if call and call.kind and call.name[-1:].isdigit() else ""
+
+    def _tally(
+        self, part: str | Description | Parts, alike: Sequence[Span], span: Span, outside: Sequence[Span]
+    ) -> Tally:
+        units, counted, held = self._units, set(alike), set[int]()
+        before, among, after = list[str](), list[str](), list[str]()
+        for other in sorted([*outside, *parts_of(span)], key=lambda other: other.start):
+            held |= (parameters := units.parameters_of(other))
+            if other in counted or not parameters:
+                continue
+            if other.start < alike[0].start:
+                before.append(self._name_of(other))
+            elif other.start < alike[-1].start:
+                among.append(self._name_of(other))
+            else:
+                after.append(self._name_of(other))
+        if (
+            units.parameters_of(span) & units.weights_used(span)
+        ) - held:  # weights that it hands to its parts
+            among.append("")
+        return Tally(part, len(alike), order_of(units, alike), before, among, after)
+
+    def _name_of(self, span: Span) -> str:
+        """Give a part's class or operation, past any container that holds only that."""
+        units = self._units
+        while len(span.children) == 1 and units.class_of(span) in NAMELESS:
+            span = span.children[0]
+        name = units.sequence[span.start].name if span.kind == "unit" else units.class_of(span)
+        return "" if name in NAMELESS else name
+
+
+def _total_size(spans: Sequence[Span]) -> int:
+    return sum(span.size for span in spans)
