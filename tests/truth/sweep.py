@@ -1,4 +1,4 @@
-"""The test of truth on whole collections of models. It takes about an hour, so CI does not run it.
+"""The test of truth on whole collections of models. It is too slow for CI.
 
 Give the names of collections (random, torchvision, timm, transformers), or Python files whose public
 functions each give what is to be drawn. A model that plain PyTorch can't run here is passed over.
