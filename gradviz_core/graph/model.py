@@ -39,6 +39,9 @@ Gap = Literal["shapes", "saved", "forward"]
 Cut = Literal["", "frozen", "detach", "no_grad", "integer", "not-differentiable", "constant"]
 # Of a tensor whose history is not recorded. "earlier": an earlier training step computed it.
 Role = Literal["", "input", "parameter", "buffer", "constant", "earlier"]
+# Of a custom Function. A "checkpoint" is torch's reentrant one, with a cut at each tensor inside it that its
+# second run will have one at.
+CallKind = Literal["", "function", "checkpoint"]
 Recorded = Literal["inputs", "values", "grads", "flags", "memory"]
 Fault = Literal["", "nan", "inf"]
 # Where gradients came from: the code's own backward pass, one of ours, or the leaves' .grad.
@@ -137,6 +140,7 @@ class Edge(Data, frozen=True):
     place: Natural | None = None  # of an input: how many of the operation's other edges are earlier arguments
     cut: Cut = ""  # only in drawing: on the edges of a frozen node
     rule: str = ""  # the checked formula that gave its gradient from the head's, as in "grad * other"
+    carried: bool | None = None  # whether a custom Function sends a gradient along it. None: not known
 
 
 class Call(Data, frozen=True):
@@ -192,6 +196,8 @@ class ForwardCall(Data, frozen=True):
     statement: Natural | None = None
     inside: Natural | None = None  # the custom Function or compiled function that made this call
     checkpoint: Natural | None = None  # equal for the calls in one non-reentrant checkpoint
+    kind: CallKind = ""
+    unused: tuple[str, ...] = ()  # the variables of its results that led to no output
 
 
 class Statement(Data, frozen=True):
@@ -227,6 +233,8 @@ class Name(Data, frozen=True):
     node: Natural | None = None  # the operation or leaf that gave its tensor, if that is in the graph
     calls: tuple[Natural, ...] = ()  # of its module, or of the modules in a list
     parameter: Natural | None = None
+    is_module: bool = False
+    requires_grad: bool = False  # of a module: one of its weights does
 
 
 class Graph(Data, frozen=True, forbid_unknown_fields=False):
@@ -243,6 +251,8 @@ class Graph(Data, frozen=True, forbid_unknown_fields=False):
     hooks: bool = False  # the code gave tensors hooks, which can change a gradient on its way
     backward_error: str = ""  # why the backward pass stopped short
     no_gradients: str = ""  # why they are left out. It completes "A backward pass of ours ..."
+    # The names of the leaves that backward passes inside custom Functions reached. None: no such pass ran.
+    reached_inside: tuple[str, ...] | None = None
     parameters: tuple[Parameter, ...] = ()
     forward: ForwardPass | None = None
     names: tuple[Name, ...] = ()

@@ -46,6 +46,7 @@ def with_forward(
                 nodes[leaf], name=nodes[leaf].name or tensor.name, parameter=tensor.parameter
             )
     checkpoints: dict[int, int] = {}  # by the id of a weak reference, which outlives what it refers to
+    used = {(call, name) for seen, call in history.makers.items() for name in seen.variables}
     forward_calls = tuple(
         ForwardCall(
             _plain_name(call.name),
@@ -54,6 +55,8 @@ def with_forward(
             statements.statement(call.line),
             tables.calls.get(call.inside),
             checkpoints.setdefault(id(call.checkpoint), len(checkpoints)) if call.checkpoint else None,
+            call.kind,
+            tuple(name for name in call.variables if (call, name) not in used),
         )
         for call in history.calls
     )

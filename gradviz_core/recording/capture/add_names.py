@@ -33,17 +33,30 @@ def with_names(graph: Graph, walk: Walk, history: History | None = None) -> Grap
             if call.module:
                 calls[id(call.module())].append(at)
 
+    def module_entry(name: str, module: Any) -> Name | None:
+        modules = [inner for _, inner in submodules(module)]
+        own = calls.get(id(module)) or [at for inner in modules for at in calls.get(id(inner), ())]
+        weights = [
+            weight for inner in modules for weight in autograd.own_parameters(inner) if weight is not None
+        ]
+        learns = any(weight.requires_grad for weight in weights)
+        # With no record of calls, a module goes by its weights. Frozen ones don't tell whether it ran.
+        if not history and (learns or not weights):
+            return None
+        return Name(name, calls=tuple(own), is_module=True, requires_grad=learns)
+
     def entry(name: str, value: Any, is_variable: bool) -> Name | None:
         if not is_tensor(value):
-            inner = (at for _, module in submodules(value) for at in calls.get(id(module), ()))
-            # With no record of calls, nothing is known of a module but its weights.
-            return Name(name, calls=tuple(calls.get(id(value)) or inner)) if history else None
+            return module_entry(name, value)
         if isinstance(value, torch.nn.Parameter):
-            return Name(name, leaves.get(id(value)), parameter=parameters.get(id(value)))
+            parameter = parameters.get(id(value))
+            return Name(name, leaves.get(id(value)), parameter=parameter, requires_grad=value.requires_grad)
         # Reading a view's grad_fn can make a node, so a view goes by its statement.
         if not is_variable or (value.requires_grad and autograd.base_of(value) is not None):
             return None
-        return Name(name, leaves.get(id(value), walk.index.get(value.grad_fn)))
+        return Name(
+            name, leaves.get(id(value), walk.index.get(value.grad_fn)), requires_grad=value.requires_grad
+        )
 
     others = filter(None, (entry(*item) for item in walk.names.known if item[0] not in said))
     return replace(graph, names=tuple(islice(others, _MOST_NAMES)))

@@ -13,6 +13,7 @@ from ..observers.recorder import Recorder
 from ..observers.values import Computed
 from ..pytorch import autograd
 from .add_forward import with_forward
+from .add_function_backward import with_function_backward
 from .add_gradients import grad_attributes, with_pass, with_totals
 from .add_inputs import with_inputs
 from .add_names import with_names
@@ -46,7 +47,7 @@ class Capture:
             if "inputs" in asked:
                 graph, inputs = with_inputs(graph, walk, seen)
         graph = with_forward(graph, walk, history, recorder.lines, inputs)
-        graph = with_names(graph, walk, history)
+        graph = with_function_backward(with_names(graph, walk, history), walk, history)
         if not history.is_whole or recorder.state.has_failed:
             graph = replace(graph, gaps=(*graph.gaps, "forward"))
         wants_gradients = "grads" in asked and bool(self.roots)
@@ -68,6 +69,7 @@ class Capture:
             return self._with_kept(replace(self.graph, backward="ours", backward_error=error))
         with autograd.unobserved():
             graph = self._with_kept(with_pass(self.graph, self.walk, run, "ours"))
+            graph = with_function_backward(graph, self.walk, self.history)
         # Our seeds are ones even where they can't be read, as on meta.
         return replace(graph, seed="ones" if graph.seed else "")
 

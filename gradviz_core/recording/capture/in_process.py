@@ -23,6 +23,7 @@ from ..observers.recorder import Recorder
 from ..pytorch import autograd
 from ..pytorch.containers import is_tensor
 from ..pytorch.saved_state import SavedState, keeping_random_state
+from .add_function_backward import with_function_backward
 from .add_gradients import grad_attributes, with_totals
 from .add_names import with_names
 from .capture import Capture
@@ -193,7 +194,7 @@ def graph_of(
         if not recorder or not _was_recorded([tensor for _, tensor in outputs_in(chosen.value)], recorder):
             names = Names(variables)
             walk = Walk(name_outputs(chosen, names, variables), names)
-            graph = with_names(walk.graph, walk)
+            graph = with_function_backward(with_names(walk.graph, walk), walk)
             totals = grad_attributes(walk) if "grads" in asked else {}
             if not totals:
                 return graph

@@ -12,7 +12,7 @@ from types import CodeType
 import torch
 from msgspec import Struct, field
 
-from ...graph.model import Cut, ModuleSetup, Shape
+from ...graph.model import CallKind, Cut, ModuleSetup, Shape
 from .names import Names
 
 next_order = itertools.count().__next__
@@ -68,6 +68,9 @@ class SeenCall(Struct, eq=False):
     inside: "SeenCall | None"
     passes: int  # how many backward passes came before it
     checkpoint: "weakref.ref[object] | None" = None  # a non-reentrant one that it ran in
+    kind: CallKind = ""
+    no_grads: int = 0  # of a checkpoint: how many of the author's no_grad() are open inside it
+    variables: tuple[str, ...] = ()  # of its results
     order: int = field(default_factory=next_order)
 
 

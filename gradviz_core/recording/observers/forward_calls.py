@@ -6,13 +6,14 @@ at that call's inputs. History begins at a parameter, and at data that the autho
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
+from types import FrameType
 from typing import Any
 
 import torch
 from msgspec.structs import replace
 
-from ...graph.model import Cut
-from ..pytorch import autograd
+from ...graph.model import CallKind, Cut
+from ..pytorch import autograd, modes
 from ..pytorch.containers import is_parameter
 from ..pytorch.tensors import open_checkpoint
 from .events import SeenCall, SeenTensor, TensorIdentity, next_order
@@ -22,6 +23,7 @@ from .tensor_identity import TensorIdentities
 from .timeline import Timeline
 
 DETACHES = ("detach", "detach_", "data")
+_COPIES = ("tensor", "new_tensor")  # which have no history
 _OPERATORS = ("add", "sub", "mul", "div", "truediv", "floordiv", "mod", "pow", "and", "or", "xor")
 _IN_PLACE = frozenset(["__setitem__", *(f"__i{name}__" for name in _OPERATORS)])
 _NOT_COMPUTING = frozenset(["requires_grad_", "share_memory_"])
@@ -34,6 +36,7 @@ class ForwardCallObserver:
         self._timeline, self._identities = timeline, identities
         # A pause took in the end of a loop, where a module may have made tensors.
         self.may_have_missed = False
+        self.has_functions = False  # a custom Function has been applied
 
     def seen(self, tensor: torch.Tensor) -> SeenTensor:
         identity = self._identities.find_or_add(tensor)
@@ -97,17 +100,31 @@ class ForwardCallObserver:
         module_call, inside = timeline.module_call, timeline.open_call
         return SeenCall(name, inputs, module_call, line, inside, timeline.passes, open_checkpoint())
 
-    def open(self, name: str, args: Iterable[Any]) -> SeenCall:
+    def open(self, name: str, args: Iterable[Any], kind: CallKind = "") -> SeenCall:
         """Begin a call whose inside we may hear. The nodes that are made until ``close`` are its own."""
         self._timeline.settle()
         call = self._timeline.open_call = self.new_call(name, tensors_among(args))
+        call.kind = kind
+        self.has_functions |= bool(kind)
         return call
+
+    def note_grad_switch(self, caller: FrameType) -> None:
+        """Note that the grad mode is set inside a Function. In a checkpoint, that tells in its second run."""
+        call = self._timeline.open_call
+        if call and call.kind == "checkpoint":
+            if (step := modes.no_grad_step(caller)) is None:
+                call.kind = "function"
+            else:
+                call.no_grads += step
 
     def close(self, call: SeenCall, results: Sequence[torch.Tensor]) -> None:
         self._timeline.settle()
         self._timeline.open_call = call.inside
         known = (identity.seen for identity in map(self._identities.find, results) if identity)
-        call.inputs += [seen for seen in known if seen and seen.maker and seen.maker.order > call.order]
+        inner = [seen for seen in known if seen and seen.maker and seen.maker.order > call.order]
+        call.inputs += inner
+        if call.kind == "checkpoint" and len(inner) < len(results):  # we can't tell where one came from
+            call.kind = "function"
         call.order = next_order()
         self._note_results(call, [tensor for tensor in results if not _is_weight(tensor)], is_data=False)
 
@@ -126,8 +143,10 @@ class ForwardCallObserver:
         maker = call if call.inputs or not is_data else None  # torch.rand() makes an input
         for tensor in results:
             seen = _renew(tensor, self._identities.find_or_add(tensor), maker, is_data=is_data)
+            if call.inside and call.inside.kind == "checkpoint" and not is_data:
+                seen.cut = _cut_in_second_run(call, call.inside)
             if not seen.requires_grad and not is_data:
-                seen.cut = _cut(call, seen)
+                seen.cut = seen.cut or _cut(call, seen)
 
 
 def _renew(
@@ -172,6 +191,13 @@ def _cut(call: SeenCall, result: SeenTensor) -> Cut:
     if not torch.is_grad_enabled():
         return "" if call.inside else "no_grad"  # a Function's forward() always runs so
     return "not-differentiable" if result.dtype.is_floating_point or result.dtype.is_complex else "integer"
+
+
+def _cut_in_second_run(call: SeenCall, checkpoint: SeenCall) -> Cut:
+    """Give the reason why a call will stop the gradient in its reentrant checkpoint's second run."""
+    if call.name in DETACHES or call.name in _COPIES:
+        return "detach"
+    return "no_grad" if checkpoint.no_grads or torch.is_inference_mode_enabled() else ""
 
 
 def cut_behind(seen: SeenTensor) -> Cut:

@@ -43,6 +43,9 @@ class RecordingMode(torch.overrides.TorchFunctionMode):
         if self._pauses.loop:
             if self._pauses.covers(func, args):
                 return pass_on(func, args, kwargs)
+        elif name == "_set_grad_enabled" and self._state.timeline.open_call:
+            self._calls.note_grad_switch(sys._getframe(1))
+            return pass_on(func, args, kwargs)
         elif name in _QUESTIONS or (
             name == "__get__" and getattr(func.__self__, "__name__", "") not in COMPUTING_ATTRIBUTES
         ):

@@ -22,6 +22,7 @@ from .backward_pass import BackwardObserver
 from .double_backward import DoubleBackward
 from .forward_calls import ForwardCallObserver
 from .frames import untraced
+from .function_backward import FunctionBackwardObserver
 from .listeners import PathFinder, Runner
 from .mode import RecordingMode
 from .module_calls import ModuleCallObserver
@@ -51,6 +52,7 @@ class Recorder:
         self.variables = VariableObserver(self.timeline, self.past, self.identities)
         self.values = ValueObserver(self.timeline, self.identities)
         self.saved, self.gradients = SavedTensorObserver(), BackwardObserver(self.values, self.identities)
+        self.functions = FunctionBackwardObserver(self.identities)
         modules = ModuleCallObserver(self.timeline, self.calls, self.past)
         self.state = TraceState(self, self.timeline, self.calls, modules, self.variables)
         self.tracer = Tracer(is_authors, self.state, paths)
@@ -218,6 +220,9 @@ class Recorder:
         self.saved.replace_refs(gone)
 
     def _observe_backward(self, backward: Backward, stack: ExitStack) -> None:
+        if backward.is_inner:
+            stack.enter_context(self.functions.watching_inner(backward))
+            return
         is_ours = not self.timeline.is_other_thread()
         if is_ours and backward.accumulates and not backward.retain_graph:
             self.timeline.passes += 1
@@ -231,6 +236,8 @@ class Recorder:
         if backward.accumulates:
             self._note_backward(backward.roots)
         self.saved.observe(backward, self.values if self.values.keeps_values else None)
+        if self.calls.has_functions or "grads" in self.asked:
+            stack.enter_context(self.functions.watching(backward))
         if backward.create_graph or "grads" in self.asked:
             with autograd.unobserved():
                 operations = autograd.operations_behind(backward.root_nodes)

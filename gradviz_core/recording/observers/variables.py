@@ -46,6 +46,8 @@ class VariableObserver:
                 continue
             if name not in seen.variables:
                 seen.variables += (name,)
+            if seen.maker and name not in seen.maker.variables:
+                seen.maker.variables += (name,)
             if seen.is_data and not self._timeline.module_call:
                 seen.name = seen.name or name
                 seen.maker = None  # however it was prepared, it is an input

@@ -8,6 +8,7 @@ from typing import Any, Protocol
 
 import torch
 
+from ...graph.model import CallKind
 from ..pytorch import autograd, modes
 from ..pytorch.containers import glance, is_tensor
 from ..pytorch.saved_state import SavedState
@@ -238,7 +239,8 @@ class FunctionWatcher(FrameWatcher):
     def _enter(self, frame: FrameType) -> None:
         given, values = locals_of(frame), self._state.values
         args, kwargs = given["args"], given["kwargs"]
-        self._call = self._state.calls.open(given["cls"].__name__, [*args, *kwargs.values()])
+        kind: CallKind = "checkpoint" if autograd.is_reentrant_checkpoint(given["cls"]) else "function"
+        self._call = self._state.calls.open(given["cls"].__name__, [*args, *kwargs.values()], kind)
         before = values.before(CUSTOM, args, kwargs) if values else None
         self._for_values: Any = (CUSTOM, args, kwargs, *before) if before else None
         self._state.note_activity()

@@ -2,6 +2,7 @@
 
 import math
 import re
+import sys
 import threading
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -89,6 +90,18 @@ def runs_compiled(code: CodeType) -> bool:
     return code.co_name == "compile_wrapper" and code.co_filename.endswith("eval_frame.py")
 
 
+def compiles_backward() -> bool:
+    """Say whether compiled autograd is on, which would compile a hook into the backward pass."""
+    return bool(
+        getattr(sys.modules.get("torch._dynamo.compiled_autograd"), "compiled_autograd_enabled", False)
+    )
+
+
+def is_reentrant_checkpoint(function: type) -> bool:
+    """Say whether a Function is torch's own, as against one of another library that has its name."""
+    return function.__module__ == "torch.utils.checkpoint" and function.__name__ == "CheckpointFunction"
+
+
 def is_generated(variables: Mapping[str, Any]) -> bool:
     """Say whether these are the globals of a module that Inductor wrote, which passes for a local file."""
     return str(variables.get("__name__")).startswith("torch._inductor.")
@@ -137,7 +150,7 @@ def name(fn: Fn) -> str:
 
 
 def marks(fn: Fn) -> tuple[Mark, ...]:
-    custom: tuple[Mark, ...] = ("custom",) if _is_custom(fn) else ()
+    custom: tuple[Mark, ...] = ("custom",) if is_custom(fn) else ()
     return (*custom, hides) if (hides := _HIDING.get(name(fn))) else custom
 
 
@@ -240,7 +253,7 @@ def result_shapes(fn: Fn) -> list[Shape | None]:
     return list(map(shape_of, getattr(fn, "_input_metadata", ())))
 
 
-def _is_custom(fn: Fn) -> bool:
+def is_custom(fn: Fn) -> bool:
     return isinstance(fn, _C._FunctionBase)
 
 
@@ -256,7 +269,7 @@ def slots(fn: Fn) -> dict[str, list[Slot]]:
     """Give the tensors that a node saved, by attribute. It never runs an unpack hook."""
     if not CAN_READ_SAVED:
         return {}
-    if _is_custom(fn):
+    if is_custom(fn):
         return {_CUSTOM_SLOT: _read_slots(fn, _CUSTOM_SLOT, _CUSTOM_SLOT, f"_raw_{_CUSTOM_SLOT}")}
     by_name = {}
     for key, attribute, raw in _saved_names(fn.__class__):

@@ -4,7 +4,7 @@ import dis
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import cache
-from types import CodeType
+from types import CodeType, FrameType
 from typing import Any
 
 import torch
@@ -77,6 +77,23 @@ def tensor_places(operator: str) -> frozenset[int | str]:
                 elif kind == "int":
                     counts.update(places)
     return frozenset(tensors - counts)
+
+
+def no_grad_step(caller: FrameType | None) -> int | None:
+    """Give 1 if this frame sets the grad mode to enter ``no_grad``, and -1 if to leave it.
+
+    It gives 0 where a reentrant checkpoint does so around its first run, and None for any other switch.
+    """
+    switch = None
+    while caller and caller.f_globals is vars(torch.autograd.grad_mode):
+        switch, caller = caller.f_code, caller.f_back
+    if caller and caller.f_globals.get("__name__") == "torch.utils.checkpoint":
+        return 0
+    return (
+        {torch.no_grad.__enter__.__code__: 1, torch.no_grad.__exit__.__code__: -1}.get(switch)
+        if switch
+        else None
+    )
 
 
 def pass_on(func: Any, args: Any, kwargs: Any) -> Any:

@@ -65,6 +65,7 @@ class Backward:
     accumulates: bool  # backward(), as against grad()
     seeds: tuple[Any, ...]
     inputs: tuple[Any, ...]
+    is_inner: bool  # it runs inside another, as that of a reentrant checkpoint does
     results: Any = None  # of grad(), once it has run
 
     @property
@@ -74,18 +75,20 @@ class Backward:
 
 @contextmanager
 def watching_backward(around: Callable[[Backward], AbstractContextManager[object]]) -> Iterator[None]:
-    """Run each outermost backward() or grad() inside the context that ``around`` gives for it."""
+    """Run each backward() or grad() inside the context that ``around`` gives for it."""
     engine = _AUTOGRAD._engine_run_backward
     is_on = True
 
     @wraps(engine)
     def run_backward(roots: Any, *args: Any, **kwargs: Any) -> Any:
-        # A reentrant checkpoint calls backward() from inside another.
-        if not is_on or torch.compiler.is_compiling() or torch._C._current_graph_task_id() != -1:
+        if not is_on or torch.compiler.is_compiling():
             return engine(roots, *args, **kwargs)
         seeds, retain, create, inputs = (*args, (), (), (), ())[:4]
         accumulates = bool(kwargs.get("accumulate_grad"))
-        backward = Backward((*roots,), bool(retain), bool(create), accumulates, (*seeds,), (*inputs,))
+        is_inner = torch._C._current_graph_task_id() != -1
+        backward = Backward(
+            (*roots,), bool(retain), bool(create), accumulates, (*seeds,), (*inputs,), is_inner
+        )
         with around(backward):
             backward.results = engine(roots, *args, **kwargs)
         return backward.results
