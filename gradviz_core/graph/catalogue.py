@@ -133,6 +133,8 @@ class Catalogue:
             for name in filter(None, graph.nodes[index].variables):
                 makers[name] = self._result_of(index)
         for name, call in self._assigning_calls().items():
+            if name in makers and call in makers[name].forward_calls:
+                continue
             if call in self._nodes_made:
                 last = max(self._nodes_made[call], key=lambda index: graph.nodes[index].order or 0)
                 makers[name] = self._result_of(last)
@@ -150,7 +152,7 @@ class Catalogue:
         return Selection({node}, forward_calls=set() if call is None else {call})
 
     def _assigning_calls(self) -> dict[str, int]:
-        """Give the last forward call of the last statement that assigned each variable, and no other."""
+        """Give the forward call that made what each variable was last assigned."""
         forward, last_calls = self._forward, dict[int, int]()
         for index, call in enumerate(forward.calls):
             number = call.statement
@@ -163,6 +165,11 @@ class Catalogue:
             line, variables = forward.statements[number].line, forward.statements[number].variables
             if len(variables) == 1 and (line is None or not self._graph.lines[line].has_several_statements):
                 assigning[variables[0]] = index
+        unpacked = {name for run in forward.statements if len(run.variables) > 1 for name in run.variables}
+        results = [(tensor.maker, tensor.variables) for tensor in forward.tensors if tensor.maker is not None]
+        for index, names in (*results, *enumerate(call.unused for call in forward.calls)):
+            for name in unpacked.intersection(names):
+                assigning[name] = max(index, assigning.get(name, index))
         return assigning
 
     @cached_property
