@@ -228,7 +228,7 @@ class Reach:
     @cached_property
     def _edges_of_arguments(self) -> dict[int, list[Edge]]:
         """Give for each tensor that a Function was given the edges into its node that it may be."""
-        nodes, edges = self._graph.nodes, defaultdict(list)
+        nodes, edges = self._graph.nodes, defaultdict[int, list[Edge]](list)
         for index in self._functions:
             if (call := nodes[index].forward_call) is None:
                 continue

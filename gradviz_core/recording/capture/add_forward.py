@@ -150,7 +150,7 @@ class _Tables:
         return ForwardTensor(
             seen.shape,
             str(seen.dtype).removeprefix("torch."),
-            seen.requires_grad,
+            seen.requires_grad or seen.tangent_learns,
             maker,
             role,
             self._tensor_name(seen) if role else "",

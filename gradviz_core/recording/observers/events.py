@@ -52,6 +52,7 @@ class SeenTensor(Struct, eq=False):
     is_data: bool  # no module and nothing that requires grad is in its history
     maker: "SeenCall | None" = None
     cut: Cut = ""
+    tangent_learns: bool = False  # it carries a tangent of forward mode that requires grad
     name: str = ""  # its variable when a model took it or, if it is data, when it was last assigned
     variables: tuple[str, ...] = ()  # all that it was assigned to
     missed: bool = False  # a module may have made it during a pause

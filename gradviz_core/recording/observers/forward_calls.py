@@ -13,8 +13,8 @@ import torch
 from msgspec.structs import replace
 
 from ...graph.model import CallKind, Cut
-from ..pytorch import autograd, modes
-from ..pytorch.containers import is_parameter
+from ..pytorch import autograd, modes, transforms
+from ..pytorch.containers import is_parameter, is_tensor
 from ..pytorch.tensors import open_checkpoint
 from .events import SeenCall, SeenTensor, TensorIdentity, next_order
 from .frames import key_of
@@ -34,16 +34,17 @@ class ForwardCallObserver:
 
     def __init__(self, timeline: Timeline, identities: TensorIdentities) -> None:
         self._timeline, self._identities = timeline, identities
-        # A pause took in the end of a loop, where a module may have made tensors.
+        # A pause took in the end of a loop, where a module may have made tensors. Or functionalize has.
         self.may_have_missed = False
         self.has_functions = False  # a custom Function has been applied
 
     def seen(self, tensor: torch.Tensor) -> SeenTensor:
+        tensor = transforms.unwrapped(tensor)
         identity = self._identities.find_or_add(tensor)
         # A batch from a DataLoader's worker is an empty tensor until set_() fills it, which no mode hears.
         if not (seen := identity.seen) or (seen.shape == (0,) and tensor.numel()):
             seen = _renew(tensor, identity, None, is_data=True)
-            if self.may_have_missed and seen.is_data:
+            if self.may_have_missed and not _is_weight(tensor):
                 seen.missed, seen.is_data = True, False
         elif seen.requires_grad != tensor.requires_grad:
             seen = identity.seen = replace(seen, requires_grad=tensor.requires_grad, is_data=False)
@@ -65,13 +66,19 @@ class ForwardCallObserver:
         made_nodes = autograd.next_sequence_nr() != timeline.counted
         changed = written_by(name, args, kwargs) if kwargs or _writes(name) else ()
         if changed:  # an update of a weight is no part of the next forward pass
+            self.may_have_missed |= transforms.is_functionalizing()
             results = [tensor for tensor in changed if not _is_weight(tensor)]
         else:
             results = tensors_among([result])
         if not results and not made_nodes:
             return False
         tensors = used_tensors(name, args, kwargs)
-        if not changed and not made_nodes and key_of(result) in map(key_of, tensors):
+        if (
+            not changed
+            and not made_nodes
+            and is_tensor(result)
+            and key_of(results[0]) in map(key_of, tensors)
+        ):
             return False  # as when x.to() has nothing to do
         call = self.new_call(name, tensors)
         is_data = not timeline.module_call and all(seen.is_data for seen in call.inputs)
@@ -145,7 +152,9 @@ class ForwardCallObserver:
             seen = _renew(tensor, self._identities.find_or_add(tensor), maker, is_data=is_data)
             if call.inside and call.inside.kind == "checkpoint" and not is_data:
                 seen.cut = _cut_in_second_run(call, call.inside)
-            if not seen.requires_grad and not is_data:
+            if not seen.requires_grad and transforms.has_tangents():
+                seen.tangent_learns = _tangent_learns(call, seen)
+            if not seen.requires_grad and not seen.tangent_learns and not is_data:
                 seen.cut = seen.cut or _cut(call, seen)
 
 
@@ -184,13 +193,28 @@ def written_by(name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Seq
 
 def _cut(call: SeenCall, result: SeenTensor) -> Cut:
     """Give the reason why this result of the call does not require grad."""
-    if not any(seen.requires_grad for seen in call.inputs):
+    if not any(seen.requires_grad or seen.tangent_learns for seen in call.inputs):
         return "frozen" if any(seen.is_parameter for seen in call.inputs) else ""
+    if call.name == "_unpack_dual":  # of a value and its tangent, only one may have had a graph
+        return ""
     if call.name in DETACHES:
         return "detach"
-    if not torch.is_grad_enabled():
+    if not transforms.makes_graph():
         return "" if call.inside else "no_grad"  # a Function's forward() always runs so
-    return "not-differentiable" if result.dtype.is_floating_point or result.dtype.is_complex else "integer"
+    return "not-differentiable" if _is_inexact(result) else "integer"
+
+
+def _tangent_learns(call: SeenCall, result: SeenTensor) -> bool:
+    """Say whether a result that needs no gradient has a tangent that does. To ask it would make a node."""
+    if call.name in (*DETACHES, "_unpack_dual") or not _is_inexact(result) or not transforms.makes_graph():
+        return False
+    return any(
+        seen.tangent_learns or (seen.requires_grad and call.name == "_make_dual") for seen in call.inputs
+    )
+
+
+def _is_inexact(seen: SeenTensor) -> bool:
+    return seen.dtype.is_floating_point or seen.dtype.is_complex
 
 
 def _cut_in_second_run(call: SeenCall, checkpoint: SeenCall) -> Cut:

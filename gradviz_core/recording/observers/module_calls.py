@@ -13,6 +13,7 @@ import torch
 
 from ..pytorch import autograd
 from ..pytorch.containers import glance, is_tensor
+from ..pytorch.transforms import unwrapped
 from .events import SeenModuleCall
 from .forward_calls import ForwardCallObserver
 from .module_states import ModuleStates
@@ -62,7 +63,7 @@ class ModuleCallObserver:
         return call
 
     def leave(self, call: SeenModuleCall, result: object) -> None:
-        results = [value for _, value in glance(result, ()) if is_tensor(value)]
+        results = [unwrapped(value) for _, value in glance(result, ()) if is_tensor(value)]
         for tensor in results:
             # A view whose base was changed in place gets its new node when it is next read: make that now.
             if autograd.base_of(tensor) is not None:

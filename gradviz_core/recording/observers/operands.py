@@ -12,6 +12,7 @@ from ..pytorch import autograd
 from ..pytorch.autograd import Fn, Slot
 from ..pytorch.containers import is_tensor, is_tensor_class
 from ..pytorch.modes import tensor_places
+from ..pytorch.transforms import unwrapped
 from .events import TensorIdentity
 
 CUSTOM = "Function.apply"
@@ -47,11 +48,12 @@ def is_carrier(fn: Fn) -> bool:
 
 
 def tensors_among(values: Any, depth: int = 2) -> list[torch.Tensor]:
+    """Give the tensors among the values and in their sequences, without the wrappers of torch.func."""
     tensors = []
     for value in values:
         kind = type(value)
         if is_tensor_class(kind):
-            tensors.append(value)
+            tensors.append(unwrapped(value))
         # A list of numbers is not worth a search. A tuple may be an index, as in x[0, rows].
         elif (
             depth

@@ -13,7 +13,7 @@ from typing import Any
 
 import torch
 
-from ..pytorch import autograd, modes
+from ..pytorch import autograd, modes, transforms
 from . import watchers
 from .frames import key_of, stack_of
 from .listeners import PathFinder
@@ -162,6 +162,10 @@ class Tracer:
             return watchers.FunctionWatcher
         if autograd.runs_compiled(code):
             return watchers.CompiledWatcher
+        if code is transforms.VMAP_EXIT:
+            return watchers.VmapExitWatcher
+        if code is transforms.FUNCTIONAL_CALL:
+            return watchers.FunctionalCallWatcher
         if id(code) in modes.FAST_PATHS:
             return watchers.FastPathWatcher
         if code.co_name == "make_dot" and code.co_varnames[:2] == ("var", "params"):

@@ -8,6 +8,7 @@ import torch
 
 from ..pytorch import autograd
 from ..pytorch.containers import is_tensor
+from ..pytorch.transforms import unwrapped
 from .frames import locals_of
 from .names import PastNames, module_tensors, named_values
 from .tensor_identity import TensorIdentities
@@ -35,6 +36,7 @@ class VariableObserver:
             if not is_tensor(tensor := variables.get(name)) or not name.strip("_") or name.startswith("__"):
                 continue
             assert tensor is not None
+            tensor = unwrapped(tensor)
             is_new = made_nodes and not self._past.of(tensor)  # as against one more name for an old view
             self._past.note(name, tensor, rename=True)
             with autograd.unobserved():

@@ -12,6 +12,7 @@ from ...graph.model import CallKind
 from ..pytorch import autograd, modes
 from ..pytorch.containers import glance, is_tensor
 from ..pytorch.saved_state import SavedState
+from ..pytorch.transforms import unwrapped
 from .events import SeenCall, SeenFunction, SeenLine, SeenModuleCall
 from .forward_calls import ForwardCallObserver
 from .frames import comprehensions_in, locals_of, may_keep_some, stores_in
@@ -252,6 +253,26 @@ class FunctionWatcher(FrameWatcher):
         self._state.calls.close(self._call, _tensors(result))
 
 
+class VmapExitWatcher(FrameWatcher):
+    """The watcher of one result on its way out of vmap."""
+
+    def _enter(self, frame: FrameType) -> None:
+        self._timeline.settle()
+        self._given = [locals_of(frame)["batched_output"]]
+
+    def _leave(self, frame: FrameType, result: object) -> None:
+        given, self._given = self._given, []
+        self._state.calls.note("movedim", given, {}, result)
+
+
+class FunctionalCallWatcher(FrameWatcher):
+    """The watcher of ``functional_call``. By the time it calls the module, that has weights of another's."""
+
+    def _enter(self, frame: FrameType) -> None:
+        if self._state.saved_state:
+            self._state.saved_state.add(locals_of(frame)["module"])
+
+
 class _HidingWatcher(FrameWatcher):
     _position: int | None = None
 
@@ -306,4 +327,4 @@ class MakeDotWatcher(FrameWatcher):
 
 
 def _tensors(result: object) -> list[torch.Tensor]:
-    return [value for _, value in glance(result, ()) if is_tensor(value)]
+    return [unwrapped(value) for _, value in glance(result, ()) if is_tensor(value)]

@@ -55,8 +55,8 @@ class Slot(Struct, frozen=True):
 
 @contextmanager
 def unobserved() -> Iterator[None]:
-    """Keep tensor subclasses, the block's modes and the profiler from seeing what we read."""
-    with _C.DisableTorchFunction(), _C._DisableTorchDispatch():
+    """Keep tensor subclasses, the block's modes and transforms, and the profiler from seeing what we read."""
+    with _C.DisableTorchFunction(), _C._DisableTorchDispatch(), _C._DisableFuncTorch():
         if not _is_profiling() or hasattr(_threads, "is_unprofiled"):
             yield
             return
