@@ -14,7 +14,7 @@ from . import torch_operations
 from .catalogue import Thing
 from .model import Cut, ForwardPass, Graph, Mark
 from .op_names import names_of_operation
-from .patterns import Matcher, Names
+from .patterns import Matcher, ThingNames
 from .reach import Reach, Reached, most
 from .select import Selector
 from .selection import Selection, with_inner_calls
@@ -159,7 +159,9 @@ class _Checker:
         """Say whether the pattern may also mean something that ran where nothing was recorded."""
         reach, graph = self._reach, self._graph
         is_operation = not things or any(thing.kind == "operation" for thing in things)
-        classes = [Names(class_name=thing.names.class_name) for thing in things if thing.kind == "module"]
+        classes = [
+            ThingNames(class_name=thing.names.class_name) for thing in things if thing.kind == "module"
+        ]
         if reach.hides_operations and (is_operation or Matcher(classes).matches(pattern)):
             return True
         # Only a call is recorded inside a checkpoint, and not the nodes that it will make.
@@ -171,7 +173,7 @@ class _Checker:
         silent = [
             name.name for name in graph.names if name.is_module and not name.calls and not name.requires_grad
         ]
-        named = Matcher([Names((path,), "") for path in silent]).matches(pattern)
+        named = Matcher([ThingNames((path,), "") for path in silent]).matches(pattern)
         return any(self._may_have_run(silent[at]) for at in named)
 
     def _may_have_run(self, path: str) -> bool:
@@ -282,7 +284,7 @@ class _Checker:
 def _title(thing: Thing, pattern: str) -> str:
     """Give the path by which a pattern picked something that has several."""
     paths = thing.names.paths
-    picked = Matcher([Names((path,)) for path in paths]).matches(pattern) if len(paths) > 1 else []
+    picked = Matcher([ThingNames((path,)) for path in paths]).matches(pattern) if len(paths) > 1 else []
     return paths[picked[0]] if picked else thing.title
 
 
