@@ -39,7 +39,7 @@ def gap_warning(graph: Graph, options: Options) -> str:
         )
     if reason := why_no_gradients(graph, options):
         warnings.append(
-            f"The gradients are left out. The code has no backward pass, and one of ours {reason}. "
+            f"The gradients are left out. No backward pass was recorded, and one of ours {reason}. "
             "Call backward() in the code."
         )
     return " ".join(warnings)

@@ -46,6 +46,8 @@ Recorded = Literal["inputs", "values", "grads", "flags", "memory"]
 Fault = Literal["", "nan", "inf"]
 # Where gradients came from: the code's own backward pass, one of ours, or the leaves' .grad.
 GradSource = Literal["", "snippet", "ours", "grad-attribute"]
+# Which passes the leaves' .grad is the sum of. "some": the drawn one and others, but not all.
+AddedUp = Literal["", "some", "all"]
 NoFigure = Literal["", "no example", "no graph", "failed"]
 
 
@@ -63,7 +65,7 @@ class Summary(Data, frozen=True):
     whole: bool = False  # the text is the entire value
     # The L2 norm, or None where it is not finite or not known.
     norm: Annotated[float, Meta(ge=0, le=sys.float_info.max)] | None = None
-    fault: Fault = ""
+    fault: Fault = ""  # an infinite value is none if it leads only to finite results, as in a mask
 
 
 class Flags(Data, frozen=True):
@@ -80,6 +82,7 @@ class Storage(Data, frozen=True):
 
     size: Natural  # in bytes
     parameter: bool = False
+    is_counted_outside: bool = False  # only in drawing: an operation outside the excerpt saved it first
 
 
 class SourceLine(Data, frozen=True):
@@ -112,6 +115,7 @@ class Node(Data, frozen=True):
     variables: tuple[str, ...] = ()  # what each result of an operation was bound to
     flags: Flags | None = None  # on an operation, those of its one result while a variable holds it
     grad: Summary | None = None  # the total that reached a leaf, or an operation with one result
+    held: Summary | None = None  # a leaf's .grad, where that is not what the drawn pass gave it
     step: Natural | None = None  # the backward pass ran the operations in this order
     origin: str = ""  # what a detached input was detached from, where no edge says so
     forward_call: Natural | None = None  # the forward call that made this operation
@@ -248,7 +252,8 @@ class Graph(Data, frozen=True, forbid_unknown_fields=False):
     backward: GradSource = ""
     seed: str = ""  # what seeded an output that is not a scalar, such as "ones"
     other_passes: bool = False  # other calls of backward() reached these leaves too
-    hooks: bool = False  # the code gave tensors hooks, which can change a gradient on its way
+    added_up: AddedUp = ""
+    hooks: bool = False  # the code gave tensors of this graph hooks, which can change a gradient on its way
     backward_error: str = ""  # why the backward pass stopped short
     no_gradients: str = ""  # why they are left out. It completes "A backward pass of ours ..."
     # The names of the leaves that backward passes inside custom Functions reached. None: no such pass ran.

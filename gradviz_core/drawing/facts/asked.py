@@ -22,6 +22,7 @@ class Asked(Struct, frozen=True):
     """Each field is empty unless its option is on. A sequence has an item for each step of a repeat."""
 
     weight_gradients: Sequence[Summary] = ()
+    held_gradients: Sequence[Summary] = ()  # the weights' .grad, where that is something else
     saved_tensors: int = 0
     kept_bytes: Sequence[int] = ()
     faults: Sequence[Fault] = ()
@@ -48,13 +49,17 @@ def asked_of(
     Neither is gone through unless an option needs it.
     """
     nodes = list(steps) if options.show_grads or options.show_saved or options.show_memory else []
-    gradients = [_joint_gradient(index.leaves(step)) for step in nodes] if options.show_grads else []
+    leaves = list(map(index.leaves, nodes)) if options.show_grads else []
+    gradients = [_joint_gradient([leaf.grad for leaf in step if leaf.grad]) for step in leaves]
+    differs = any(leaf.held for step in leaves for leaf in step)
+    held = [_joint_gradient(_attributes(step)) for step in leaves] if differs else []
     saved = (
         {edge.tail for node in nodes[-1] for edge in index.saved_by[node]} if options.show_saved else set()
     )
     kept = tuple(map(index.kept_bytes, nodes)) if options.show_memory else ()
     return Asked(
         weight_gradients=tuple(filter(None, gradients)),
+        held_gradients=tuple(filter(None, held)),
         saved_tensors=len(saved),
         kept_bytes=kept if any(kept) else (),
         faults=tuple(_faults(index, options, members)),
@@ -75,9 +80,18 @@ def places_of(graph: Graph, members: Iterable[int], options: Options, lines: Ite
     return Places(tuple(sorted(rows)), turn)
 
 
-def _joint_gradient(leaves: Sequence[Node]) -> Summary | None:
-    """Give the gradient of some leaves, taken as one vector."""
-    totals = [leaf.grad for leaf in leaves if leaf.grad]
+def held_gradients(leaves: Sequence[Node]) -> list[Summary]:
+    """Give the ``.grad`` of these leaves, or nothing if each is what the drawn pass gave."""
+    return _attributes(leaves) if any(leaf.held for leaf in leaves) else []
+
+
+def _attributes(leaves: Sequence[Node]) -> list[Summary]:
+    totals = (leaf.held or leaf.grad for leaf in leaves if leaf.flags and leaf.flags.has_grad)
+    return list(filter(None, totals))
+
+
+def _joint_gradient(totals: Sequence[Summary]) -> Summary | None:
+    """Give the gradients of some leaves, taken as one vector."""
     if faulty := [total for total in totals if total.fault]:
         return Summary("", fault=faulty[0].fault)
     norms = [total.norm for total in totals if total.norm is not None]

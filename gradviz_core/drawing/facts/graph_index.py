@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import cached_property, lru_cache
 
 from ...graph.model import Edge, EdgeKind, Graph, Node, Shape
@@ -54,27 +54,36 @@ class GraphIndex:
         return edges
 
     @cached_property
-    def _kept(self) -> dict[int | None, int]:
-        """Give the bytes by operation.
-
-        A storage counts at the first that saved it, and a parameter's under None.
-        """
-        kept: dict[int | None, int] = defaultdict(int)
-        counted = set()
+    def _first_savers(self) -> dict[int, int]:
+        """Give for each storage the operation at which it counts, which is the first that saved it."""
+        savers: dict[int, int] = {}
         for operation in sorted(self.saved_by, key=lambda index: self.graph.nodes[index].order or 0):
             for number in (edge.storage for edge in self.saved_by[operation]):
-                if number is not None and number not in counted:
-                    counted.add(number)
-                    storage = self.graph.storages[number]
-                    kept[None if storage.parameter else operation] += storage.size
-        return kept
+                if number is not None and not self.graph.storages[number].is_counted_outside:
+                    savers.setdefault(number, operation)
+        return savers
 
-    @property
-    def parameter_bytes(self) -> int:
-        return self._kept[None]
+    @cached_property
+    def _kept(self) -> dict[int, int]:
+        """Give the bytes that count at each operation. Those of parameters count at none."""
+        kept: dict[int, int] = defaultdict(int)
+        for number, operation in self._first_savers.items():
+            if not (storage := self.graph.storages[number]).parameter:
+                kept[operation] += storage.size
+        return kept
 
     def kept_bytes(self, members: Iterable[int]) -> int:
         return sum(self._kept.get(index, 0) for index in members)
+
+    def saved_storages(self, members: Iterable[int]) -> set[int]:
+        edges = (edge for index in members for edge in self.saved_by.get(index, ()))
+        return {edge.storage for edge in edges if edge.storage is not None}
+
+    def counted_elsewhere(self, members: Collection[int]) -> set[int]:
+        """Give the storages, but for parameters', that these nodes saved after another operation had."""
+        inside, storages = set(members), self.graph.storages
+        saved = (number for number in self.saved_storages(members) if not storages[number].parameter)
+        return {number for number in saved if self._first_savers.get(number) not in inside}
 
     def leaves(self, members: Iterable[int]) -> list[Node]:
         nodes = self.graph.nodes

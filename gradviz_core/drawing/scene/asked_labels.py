@@ -6,7 +6,7 @@ from ...picture.text import counted
 from ..facts.asked import Asked, Fault
 from .labels import Label, Style
 from .number_format import bytes_text, least_to_most
-from .value_labels import gradient_labels
+from .value_labels import pass_and_attribute_labels
 from .wording import shortened
 
 _MOST_FAULT_LABELS = 4
@@ -14,7 +14,7 @@ _MOST_FAULT_LABELS = 4
 
 def asked_labels(asked: Asked, *, is_plain: bool) -> list[Label]:
     """Give a label for each fact that is there. A box that ``is_plain`` is one operation."""
-    labels = gradient_labels(asked.weight_gradients)
+    labels = pass_and_attribute_labels(asked.weight_gradients, asked.held_gradients)
     if asked.saved_tensors:
         labels.append(Label(f"saves {counted(asked.saved_tensors, 'tensor')}", "note"))
     if asked.kept_bytes:

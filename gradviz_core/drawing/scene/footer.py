@@ -1,13 +1,19 @@
 """The sentences under either kind of picture: where gradients came from, what is missing, and the memory."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from ...config.options import Options
-from ...graph.model import Graph
+from ...graph.model import AddedUp, Graph
 from ..facts.graph_index import GraphIndex
 from ..folding.focus import Focus
 from .number_format import bytes_text
 from .parts import Scene, Sentence
+
+_ADDED_UP: dict[AddedUp, str] = {
+    "": "",
+    "some": ", and .grad adds up some of them",
+    "all": ", and .grad adds them up",
+}
 
 
 def footer_with(
@@ -18,7 +24,7 @@ def footer_with(
     index: GraphIndex,
     options: Options,
 ) -> tuple[Sentence, ...]:
-    """Give the whole footer, around the sentences that are one kind's ``own``. Empty ones are left out."""
+    """Give the footer up to the memory, around the sentences that are one kind's ``own``."""
     if not options.footer:
         return ()
     texts = [f"Only one call is drawn: {_call_text(focus)}."] if focus else []
@@ -36,7 +42,7 @@ def footer_with(
     labelled = [*(box.labels for box in scene.boxes), *(edge.labels for edge in scene.edges)]
     if any(label.is_range for labels in labelled for label in labels):
         texts.append('"a … b" runs from the first step to the last.')
-    return *map(Sentence, texts), *(_memory(index) if options.show_memory else ())
+    return tuple(map(Sentence, texts))
 
 
 def _call_text(focus: Focus) -> str:
@@ -52,17 +58,25 @@ def _gradients(graph: Graph, scene: Scene) -> Iterator[str]:
     if graph.backward == "grad-attribute":
         yield "Gradients are the leaves' .grad as it is now."
     if graph.other_passes:
-        yield "The code ran several backward passes. An edge shows one of them, and .grad adds them up."
+        yield f"The code ran several backward passes. An edge shows one of them{_ADDED_UP[graph.added_up]}."
     if graph.hooks:
         yield "The code has hooks, which can change a gradient on its way."
     if any(label.style == "grad" for box in scene.boxes if box.kind != "leaf" for label in box.labels):
         yield "A box's grad norm is that of its weights."
 
 
-def _memory(index: GraphIndex) -> Iterator[Sentence]:
-    text = f"Kept for backward: {bytes_text(index.kept_bytes(range(len(index.graph.nodes))))}"
-    if index.parameter_bytes:
-        text += f", besides {bytes_text(index.parameter_bytes)} of saved parameters"
+def memory_sentences(index: GraphIndex, members: Collection[int]) -> Iterator[Sentence]:
+    """Give the end of the footer for a picture of these nodes. Its total is the sum of their boxes."""
+    storages = index.graph.storages
+    saved = (storages[number] for number in index.saved_storages(members))
+    others = {
+        "of saved parameters": sum(storage.size for storage in saved if storage.parameter),
+        "counted at an earlier operation": sum(storages[at].size for at in index.counted_elsewhere(members)),
+    }
+    text = f"Kept for backward: {bytes_text(index.kept_bytes(members))}"
+    if besides := [f"{bytes_text(size)} {what}" for what, size in others.items() if size]:
+        text += f", besides {' and '.join(besides)}"
     yield Sentence(f"{text}.", is_total=True)
-    if any(edge.state == "hooked" and edge.storage is None for edge in index.graph.edges):
+    edges = (edge for member in members for edge in index.saved_by.get(member, ()))
+    if any(edge.state == "hooked" and edge.storage is None for edge in edges):
         yield Sentence("Tensors left to a hook or a checkpoint are not counted.")

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from ...graph.model import Flags, Node
+from ..facts.asked import held_gradients
 from ..facts.gradients import Gradients, are_values, are_zero, have_norms
 from .labels import Label, Style
 from .number_format import norm_text
@@ -76,12 +77,28 @@ def edge_gradient_labels(tensors: Sequence[Gradients], most: int) -> list[Label]
 
 
 def total_labels(leaves: Sequence[Node], reached: bool) -> list[Label]:
-    """Give a leaf's total gradient.
+    """Give a leaf's total gradient, and its ``.grad`` if that differs.
 
     It may be unknown though backward reached the leaf, as on the meta device.
     """
     totals = [leaf.grad for leaf in leaves if leaf.grad]
-    return gradient_labels(totals) if totals or reached else [Label("no gradient", "zero")]
+    held = held_gradients(leaves)
+    if totals or reached:
+        return pass_and_attribute_labels(totals, held)
+    return [
+        Label("none in this pass" if held else "no gradient", "zero"),
+        *pass_and_attribute_labels((), held),
+    ]
+
+
+def pass_and_attribute_labels(of_pass: Gradients, held: Gradients) -> list[Label]:
+    """Give the label for the drawn pass, and one for ``.grad`` if that is ``held`` to be something else."""
+    if not held:
+        return gradient_labels(of_pass)
+    return [
+        *gradient_labels(of_pass, "this pass", "this pass, norm"),
+        *gradient_labels(held, ".grad", ".grad norm"),
+    ]
 
 
 def attribute_labels(nodes: Sequence[Node], most_chars: int) -> list[Label]:

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from ...graph.model import Call, ForwardCall, ForwardPass, ForwardTensor, Graph, ModuleSetup, Parameter, Role
 from ..observers.events import ModuleState, SeenCall, SeenModuleCall, SeenTensor, TensorIdentity
-from ..observers.source_lines import SourceLines
+from ..observers.recorder import Recorder
 from ..pytorch.containers import spell
 from .add_statements import Statements
 from .history import History
@@ -16,11 +16,11 @@ _OPERATORS = {"rsub": "sub", "rdiv": "div", "rpow": "pow", "rmatmul": "matmul", 
 
 
 def with_forward(
-    graph: Graph, walk: Walk, history: History, source: SourceLines, inputs: Mapping[TensorIdentity, int]
+    graph: Graph, walk: Walk, history: History, recorder: Recorder, inputs: Mapping[TensorIdentity, int]
 ) -> Graph:
     """Give the graph with its forward pass. ``inputs`` are the nodes that show-inputs has added."""
     tables = _Tables(walk, history)
-    statements = Statements(source, tables.module_calls)
+    statements = Statements(recorder.lines, tables.module_calls, recorder.timeline.line)
     nodes = list(graph.nodes)
     for fn, index in walk.in_order:
         if moment := history.moments.get(fn):

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from ...graph.model import GradSource, Graph, Node, Summary
 from ..observers.backward_pass import Pass, Visit
 from ..pytorch import autograd
-from ..pytorch.summaries import summarise
+from ..pytorch.summaries import are_alike, summarise
 from .walk import Walk
 
 
@@ -45,7 +45,13 @@ def with_pass(graph: Graph, walk: Walk, run: Pass, source: GradSource) -> Graph:
             nodes[index] = replace(nodes[index], grad=total, step=orders.get(index), factors=factors)
     _mark_faults(nodes, [(index, visits[index]) for _, index in ran], run)
     return replace(
-        graph, nodes=tuple(nodes), edges=tuple(edges), backward=source, seed=seed, backward_error=run.error
+        graph,
+        nodes=tuple(nodes),
+        edges=tuple(edges),
+        backward=source,
+        seed=seed,
+        backward_error=run.error,
+        hooks=run.has_hooks,
     )
 
 
@@ -89,11 +95,21 @@ def grad_attributes(walk: Walk) -> dict[int, Summary | None]:
     return totals
 
 
+def with_held(graph: Graph, totals: Mapping[int, Summary | None]) -> Graph:
+    """Give the graph with each leaf's ``.grad``, where that is not what the drawn pass gave it."""
+    nodes = list(graph.nodes)
+    for index, total in totals.items():
+        if nodes[index].kind == "leaf" and not are_alike(total, nodes[index].grad):
+            nodes[index] = replace(nodes[index], held=total)
+    return replace(graph, nodes=tuple(nodes))
+
+
 def with_totals(graph: Graph, totals: Mapping[int, Summary | None]) -> Graph:
+    """Give the graph with what is in ``.grad`` for its gradients, as no pass is known."""
     nodes, edges = list(graph.nodes), list(graph.edges)
     for index, total in totals.items():
         nodes[index] = replace(nodes[index], grad=total)
     for position, edge in enumerate(graph.edges):
         if edge.kind == "flow" and edge.tail in totals and nodes[edge.tail].kind == "leaf":
             edges[position] = replace(edge, grad=totals[edge.tail])
-    return replace(graph, nodes=tuple(nodes), edges=tuple(edges))
+    return replace(graph, nodes=tuple(nodes), edges=tuple(edges), backward="grad-attribute")

@@ -8,20 +8,31 @@ from ...graph.model import FunctionCall, SourceLine, Statement
 from ..observers.events import SeenFunction, SeenLine, SeenModuleCall
 from ..observers.source_lines import SourceLines, function_name
 
+# One run of a statement: its frame, its first line, and the turn of a loop around it.
+_Run = tuple[SeenFunction, int, int]
+
 
 class Statements:
     """The three tables. Each method adds what it is asked for, and gives its index."""
 
-    def __init__(self, source: SourceLines, module_calls: dict[SeenModuleCall | None, int]) -> None:
+    def __init__(
+        self, source: SourceLines, module_calls: dict[SeenModuleCall | None, int], running: SeenLine | None
+    ) -> None:
+        """Begin empty tables. ``running`` is the innermost line that is running now."""
         self.lines: dict[SourceLine, int] = {}
         self.statements: list[Statement] = []
         self.functions: list[FunctionCall] = []
         self._source, self._module_calls = source, module_calls
-        self._statements: dict[tuple[SeenFunction, int, int], int] = {}
+        self._statements: dict[_Run, int] = {}
         self._functions: dict[SeenFunction, int | None] = {}
         # By the code's id, since equal code objects can come from different blocks.
         self._codes: dict[int, CodeType] = {}
         self._line, self._syntax = cache(self._add_line), cache(self._read_syntax)
+        # These have assigned nothing yet, as in "picture = draw(model, x)".
+        self._unfinished = set[_Run]()
+        while running:
+            self._unfinished.add(self._run_of(running))
+            running = running.function.caller
 
     def line(self, line: SeenLine | None) -> int | None:
         return self._line(self._id_of(line), line.number) if line else None
@@ -29,13 +40,17 @@ class Statements:
     def statement(self, line: SeenLine | None) -> int | None:
         if not (line := _named(line)):
             return None
-        first, variables, is_looped = self._syntax(self._id_of(line), line.number)
-        key = line.function, first, line.turn if is_looped else 0
-        if key not in self._statements:
+        if (key := self._run_of(line)) not in self._statements:
+            first, variables, _ = self._syntax(self._id_of(line), line.number)
+            variables = () if key in self._unfinished else variables
             function = self._function(line.function)
             self._statements[key] = len(self.statements)
             self.statements.append(Statement(self._line(self._id_of(line), first), variables, function))
         return self._statements[key]
+
+    def _run_of(self, line: SeenLine) -> _Run:
+        first, _, is_looped = self._syntax(self._id_of(line), line.number)
+        return line.function, first, line.turn if is_looped else 0
 
     def _function(self, innermost: SeenFunction) -> int | None:
         new, function = [], innermost

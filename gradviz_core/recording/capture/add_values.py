@@ -5,14 +5,11 @@ from collections import defaultdict
 from msgspec.structs import replace
 
 from ...graph.model import Graph, Node, Summary
-from ..observers.operands import is_carrier
 from ..observers.values import Computed
 from ..pytorch import autograd
 from ..pytorch.autograd import Fn
 from ..pytorch.summaries import summarise
 from .walk import Walk
-
-_SEVERITY = {"": 0, "inf": 1, "nan": 2}
 
 
 def with_values(graph: Graph, walk: Walk, seen: dict[Fn, Computed]) -> Graph:
@@ -41,10 +38,6 @@ def with_values(graph: Graph, walk: Walk, seen: dict[Fn, Computed]) -> Graph:
         tail = graph.edges[position].tail
         if saved.value and nodes[tail].kind == "saved" and not nodes[tail].values:
             nodes[tail] = replace(nodes[tail], values=(saved.value,))
-
-    if (first := _first_fault(seen)) is not None:
-        index = walk.operations[first]
-        nodes[index] = replace(nodes[index], marks=(*nodes[index].marks, "first-nan-value"))
     return replace(graph, nodes=tuple(nodes))
 
 
@@ -53,31 +46,3 @@ def _labelled(node: Node, computed: Computed, count: int) -> Node:
     bound = [computed.variables[nr][0] if nr in computed.variables else "" for nr in range(count)]
     variables = tuple(held or name for held, name in zip(node.variables or [""] * count, bound, strict=True))
     return replace(node, values=values if any(values) else (), variables=variables if any(variables) else ())
-
-
-def _first_fault(seen: dict[Fn, Computed]) -> Fn | None:
-    """Give the first operation known to make an infinity from finite values, or a NaN from values with none.
-
-    The second takes in a softmax over a row that a mask of -inf has covered.
-    """
-    worst: dict[tuple[Fn, int], int | None] = {}  # by result, and None where it is not known
-    for fn, computed in seen.items():
-        came_in = [
-            worst.get((source, nr)) if source in seen else _severity(computed.leaves.get(place))
-            for place, (source, nr) in enumerate(fn.next_functions)
-            if source is not None
-        ]
-        came_in += [_severity(operand.value) for operand in (*computed.operands, *computed.unplaced)]
-        known = [severity for severity in came_in if severity is not None]
-        before = max(known, default=0) if computed.heard and len(known) == len(came_in) else None
-        if before == 0 and is_carrier(fn) and not computed.values:
-            worst[fn, 0] = 0
-        for nr, value in computed.values.items():
-            after = worst[fn, nr] = _severity(value)
-            if before is not None and after is not None and after > before:
-                return fn
-    return None
-
-
-def _severity(value: Summary | None) -> int | None:
-    return _SEVERITY[value.fault] if value else None

@@ -12,9 +12,10 @@ from ..observers.names import Names
 from ..observers.recorder import Recorder
 from ..observers.values import Computed
 from ..pytorch import autograd
+from .add_faults import with_faults
 from .add_forward import with_forward
 from .add_function_backward import with_function_backward
-from .add_gradients import grad_attributes, with_pass, with_totals
+from .add_gradients import grad_attributes, with_held, with_pass
 from .add_inputs import with_inputs
 from .add_names import with_names
 from .add_values import with_values
@@ -46,16 +47,24 @@ class Capture:
                 graph = with_values(graph, walk, seen)
             if "inputs" in asked:
                 graph, inputs = with_inputs(graph, walk, seen)
-        graph = with_forward(graph, walk, history, recorder.lines, inputs)
+            if "values" in asked:
+                graph = with_faults(graph, walk, seen)
+        graph = with_forward(graph, walk, history, recorder, inputs)
         graph = with_function_backward(with_names(graph, walk, history), walk, history)
         if not history.is_whole or recorder.state.has_failed:
             graph = replace(graph, gaps=(*graph.gaps, "forward"))
         wants_gradients = "grads" in asked and bool(self.roots)
-        self._kept = grad_attributes(walk) if wants_gradients else {}
-        if wants_gradients and (run := recorder.gradients.through([root.grad_fn for root in self.roots])):
-            graph = with_pass(graph, walk, run, "snippet")
-            graph = self._with_kept(replace(graph, other_passes=recorder.gradients.has_others(run)))
-        self.graph = replace(graph, hooks=wants_gradients and recorder.mode.has_hooks)
+        self.totals = grad_attributes(walk) if wants_gradients else {}
+        passes = recorder.gradients
+        if wants_gradients and (run := passes.through([root.grad_fn for root in self.roots])):
+            graph = with_held(with_pass(graph, walk, run, "snippet"), self.totals)
+            now = {id(leaf): self.totals.get(index) for index, leaf in walk.tensors.items()}
+            graph = replace(graph, other_passes=passes.has_others(run), added_up=passes.added_up(run, now))
+        self.graph = graph
+        # Nothing that the code did since it began this graph went unheard.
+        self.is_unbroken = history.is_whole and recorder.has_listened_since(
+            min(walk.numbers.values(), default=0)
+        )
         self.needs_backward = wants_gradients and not graph.backward
 
     @property
@@ -63,25 +72,10 @@ class Capture:
         nodes = self.graph.nodes
         return [tensor for index, tensor in self.walk.tensors.items() if nodes[index].kind == "leaf"]
 
-    def with_our_pass(self, run: Pass | None, error: str) -> Graph:
+    def with_our_pass(self, run: Pass) -> Graph:
         """Give the graph with the gradients of a backward pass that the code did not run itself."""
-        if not run:
-            return self._with_kept(replace(self.graph, backward="ours", backward_error=error))
         with autograd.unobserved():
-            graph = self._with_kept(with_pass(self.graph, self.walk, run, "ours"))
+            graph = with_held(with_pass(self.graph, self.walk, run, "ours"), self.totals)
             graph = with_function_backward(graph, self.walk, self.history)
         # Our seeds are ones even where they can't be read, as on meta.
         return replace(graph, seed="ones" if graph.seed else "")
-
-    def _with_kept(self, graph: Graph) -> Graph:
-        """Give the graph with the totals in ``.grad`` for the leaves that the pass gave none.
-
-        Other passes left those.
-        """
-        nodes = graph.nodes
-        kept = {
-            index: total
-            for index, total in self._kept.items()
-            if total and nodes[index].kind == "leaf" and not nodes[index].grad
-        }
-        return replace(with_totals(graph, kept), other_passes=True) if kept else graph

@@ -22,10 +22,15 @@ from ..observers.backward_pass import error_text, is_from_torch
 from ..observers.recorder import Recorder
 from ..pytorch import autograd, hooks
 from ..pytorch.patches import audit_saves
+from .add_gradients import with_totals
 from .capture import Capture
 
 _OUT_OF_MEMORY = 'ran out of memory, or reached "memory_limit"'
 _DIED = "ran in a process of its own"
+_RAISED = "ran code that raised"
+_FAILED = "failed"
+_UNHEARD = f"{_FAILED} to be recorded"
+_FREED = "a second time"  # in torch's message
 _NOT_APART = "could run hooks, a custom Function or a checkpoint, whose effects can't be kept apart here"
 
 # It runs a backward pass from the outputs to the leaves.
@@ -70,7 +75,7 @@ def without_gradients(graph: Graph, reason: str) -> Graph:
 
 def is_passing(graph: Graph) -> bool:
     """Say whether its gradients are left out for a reason that another run may not meet."""
-    return graph.no_gradients.startswith((_OUT_OF_MEMORY, _DIED))
+    return graph.no_gradients.startswith((_OUT_OF_MEMORY, _DIED, _RAISED, _FAILED))
 
 
 def _runs_only_torch(capture: Capture) -> bool:
@@ -134,22 +139,49 @@ def _confined(capture: Capture, recorder: Recorder) -> Graph:
 
 
 def _after(capture: Capture, recorder: Recorder, run: _Pass) -> Graph:
-    error = ""
     # Anomaly mode would stop at the NaN that we want to follow.
     with recorder.gradients.apart() as passes, torch.autograd.set_detect_anomaly(False):
         try:
             run(capture.roots, capture.leaves)
         except Exception as raised:
-            if autograd.is_out_of_memory(raised):
-                return without_gradients(capture.graph, _OUT_OF_MEMORY)
-            # It may be our own doing, as where a hook finds its file closed.
-            if not is_from_torch(raised):
-                return without_gradients(capture.graph, f"ran code that raised {type(raised).__name__}")
-            error = error_text(raised)
-    is_unrecorded = "forward" in capture.graph.gaps or not recorder.gradients.passes
-    if is_unrecorded and "a second time" in error:
-        return without_gradients(capture.graph, "found the graph freed by one that was not recorded")
-    return capture.with_our_pass(passes[-1] if passes else None, error)
+            failed = capture.with_our_pass(passes[-1]) if passes and is_from_torch(raised) else capture.graph
+            return failed if _fails_for_the_author(failed, raised, capture) else _instead(capture, raised)
+    return capture.with_our_pass(passes[-1]) if passes else without_gradients(capture.graph, _UNHEARD)
+
+
+def _fails_for_the_author(graph: Graph, error: Exception, capture: Capture) -> bool:
+    """Say whether our pass stopped at something in the graph that would stop a backward() of the code's too.
+
+    That is an operation with no derivative, or a saved tensor that the code has overwritten or freed. But a
+    pass that we did not hear may have come first, and then the optimizer's step.
+    """
+    at_fault = {index for index, node in enumerate(graph.nodes) if "raised" in node.marks}
+    if not at_fault:
+        return False
+    if "derivative for" in str(error) and "not implemented" in str(error):
+        return True
+    for position, saved in capture.walk.saves.items():
+        if graph.edges[position].head not in at_fault:
+            continue
+        if saved.state == "freed" and _FREED in str(error) and saved.was_seen_whole:
+            return True
+        if saved.state in ("changed", "unsure") and "inplace operation" in str(error):
+            return capture.is_unbroken or not saved.is_weight
+    return False
+
+
+def _instead(capture: Capture, error: Exception) -> Graph:
+    """Give the graph without the gradients of a pass of ours that failed, which tells nothing of the code."""
+    graph = capture.graph
+    if autograd.is_out_of_memory(error):
+        return without_gradients(graph, _OUT_OF_MEMORY)
+    if not is_from_torch(error):  # as where a hook finds its file closed
+        return without_gradients(graph, f"{_RAISED} {type(error).__name__}")
+    if _FREED not in str(error):
+        return without_gradients(graph, f"{_FAILED} ({error_text(error)})")
+    if capture.totals:
+        return with_totals(graph, capture.totals)
+    return without_gradients(graph, f"{_FAILED}, as the graph had been freed")
 
 
 def _run(outputs: Sequence[torch.Tensor], leaves: Sequence[torch.Tensor]) -> None:

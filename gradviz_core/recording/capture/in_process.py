@@ -199,7 +199,7 @@ def graph_of(
             if not totals:
                 return graph
             recorded = (*graph.recorded, "grads")
-            return replace(with_totals(graph, totals), backward="grad-attribute", recorded=recorded)
+            return replace(with_totals(graph, totals), recorded=recorded)
         names = Names(variables, recorder.past)
         capture = Capture(name_outputs(chosen, names, variables), names, recorder, asked)
     return with_gradients(capture, recorder, callers_process())
@@ -234,5 +234,5 @@ def torchviz_graph_of(
         names = GivenNames(params)
         chosen = choose(Value(value), Value(), (), True, _ADVICE)
         outputs = [(names.of(tensor), tensor) for _, tensor in outputs_in(chosen.value)]
-        walk = Walk(outputs, names, checkpoints=False)
+        walk = Walk(outputs, names, as_torchviz=True)
     return walk.graph, {index: id(tensor) for index, tensor in walk.tensors.items()}

@@ -31,11 +31,12 @@ class Walk:
         outputs: Sequence[tuple[str, torch.Tensor]],
         names: Names,
         recorder: Recorder | None = None,
-        checkpoints: bool = True,
+        as_torchviz: bool = False,
     ) -> None:
         """Walk the graph from the named outputs.
 
-        With ``checkpoints``, what a non-reentrant one saved goes with the first operation inside it.
+        What a non-reentrant checkpoint saved goes with the first operation inside it. ``as_torchviz`` leaves
+        that out, and what a Function keeps on its ctx.
         """
         self.names = names
         self.tensors: dict[int, torch.Tensor] = {}  # by node, where the tensor itself is at hand
@@ -75,7 +76,9 @@ class Walk:
         firsts = {id(item.checkpoint): fn for fn, _ in reversed(self.in_order) for item in self._saved[fn]}
         for fn, saved in self._saved.items():
             for item in saved:
-                if item.checkpoint is None or (checkpoints and firsts[id(item.checkpoint)] is fn):
+                if as_torchviz and (item.checkpoint or item.is_on_ctx):
+                    continue
+                if item.checkpoint is None or firsts[id(item.checkpoint)] is fn:
                     self._add_saved(fn, item)
         self._add_variables(recorder.identities if recorder else TensorIdentities())
         storages = self._add_storages()

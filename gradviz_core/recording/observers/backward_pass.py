@@ -2,7 +2,7 @@
 
 import re
 import traceback
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -10,13 +10,13 @@ from typing import Any
 
 import torch
 
-from ...graph.model import Summary
+from ...graph.model import AddedUp, Summary
 from ..pytorch import autograd
 from ..pytorch.autograd import Fn
 from ..pytorch.containers import is_tensor
-from ..pytorch.hooks import registering_ours
+from ..pytorch.hooks import has_tensor_hook, registering_ours
 from ..pytorch.patches import Backward
-from ..pytorch.summaries import is_ones, summarise
+from ..pytorch.summaries import are_alike, is_ones, summarise
 from .chain_rule import checked_rules
 from .events import TensorIdentity
 from .frames import untraced
@@ -41,6 +41,14 @@ class Visit:
     factors: dict[str, Summary] = field(default_factory=dict)
 
 
+@dataclass(slots=True)
+class Total:
+    """A leaf's ``.grad`` around one backward(). None if it was not there, or can't be read."""
+
+    before: Summary | None = None
+    after: Summary | None = None
+
+
 @dataclass(eq=False)
 class Pass:
     """One run of the engine. It keeps no tensor and no node."""
@@ -49,7 +57,8 @@ class Pass:
     retains: bool
     makes_graph: bool = False
     visits: dict[Key, Visit] = field(default_factory=dict)
-    leaves: set[TensorIdentity] = field(default_factory=set)  # a freed leaf's id can come back
+    leaves: dict[TensorIdentity, Total] = field(default_factory=dict)  # a freed leaf's id can come back
+    has_hooks: bool = False
     seed: str = ""
     error: str = ""
     nodes_run: int = 0
@@ -109,6 +118,8 @@ class BackwardObserver:
                 hook.remove()
             with autograd.unobserved():
                 _note_results(run, backward)
+                if run.accumulates:
+                    _note_totals(run)
             self._remember(run)
 
     @untraced
@@ -117,12 +128,14 @@ class BackwardObserver:
         with autograd.unobserved(), registering_ours():
             for fn in operations:
                 visit = run.visits[_key(fn)] = Visit()
+                run.has_hooks |= has_tensor_hook(fn)
                 hooks.append(fn.register_prehook(partial(self._receive, run, visit)))
                 if (leaf := autograd.leaf_of(fn)) is None:
                     places = [place for place, edge in enumerate(fn.next_functions) if edge[0] is not None]
                     hooks.append(fn.register_hook(partial(self._send, fn, visit, places)))
                 else:
-                    run.leaves.add(self._identities.find_or_add(leaf))
+                    before = summarise(leaf.grad) if run.accumulates and leaf.grad is not None else None
+                    run.leaves[self._identities.find_or_add(leaf)] = Total(before)
             _note_seeds(run, backward)
         return hooks
 
@@ -177,7 +190,24 @@ class BackwardObserver:
     def has_others(self, run: Pass) -> bool:
         """Say whether another backward() reached one of its leaves."""
         others = (other for other in self.passes if other not in (run, *run.parts) and other.accumulates)
-        return any(not run.leaves.isdisjoint(other.leaves) for other in others)
+        return any(not run.leaves.keys().isdisjoint(other.leaves) for other in others)
+
+    def added_up(self, run: Pass, now: Mapping[int, Summary | None]) -> AddedUp:
+        """Give which passes add up with this one in ``.grad``, which ``now`` has by the id of each leaf."""
+        answers = set()
+        for leaf in run.leaves.keys() if now else ():
+            passes = [other for other in self.passes if other.accumulates and leaf in other.leaves]
+            if len(passes) < 2 or leaf.address not in now:
+                continue
+            parts, total = [], now[leaf.address]
+            while passes and are_alike(passes[-1].leaves[leaf].after, total):
+                parts.append(passes.pop())
+                total = parts[-1].leaves[leaf].before
+            is_sum = len(parts) > 1 and any(part in parts for part in (run, *run.parts))
+            answers.add(("some" if passes else "all") if is_sum else "")
+        if answers == {"all"}:
+            return "all"
+        return "some" if answers - {""} else ""
 
     def through(self, outputs: Sequence[Fn]) -> Pass | None:
         """Give the latest pass through all of these nodes. A backward() beats a grad().
@@ -221,6 +251,7 @@ def _merged(runs: Sequence[Pass]) -> Pass:
                 whole.visits[key] = replace(visit, order=order)
         whole.nodes_run += run.nodes_run
         whole.leaves |= run.leaves
+        whole.has_hooks |= run.has_hooks
     return whole
 
 
@@ -232,6 +263,13 @@ def _note_seeds(run: Pass, backward: Backward) -> None:
             visit.seeds[nr] = None if nr in visit.seeds else summarise(seed)
     if len(seeded) > 1 or any(seed.numel() != 1 for _, seed in seeded):
         run.seed = "ones" if all(is_ones(seed) for _, seed in seeded) else "the given gradient"
+
+
+def _note_totals(run: Pass) -> None:
+    for identity, total in run.leaves.items():
+        if (leaf := identity.ref()) is not None and leaf.grad is not None:
+            received = run.visits[identity.address,].received.get(0)
+            total.after = received if received and not total.before else summarise(leaf.grad)
 
 
 def _note_results(run: Pass, backward: Backward) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from ..pytorch import autograd, modes
+from ..pytorch import autograd, hooks, modes
 from ..pytorch.modes import pass_on
 from .forward_calls import written_by
 from .frames import locals_of, resume_tracing, suspend_tracing, this_thread
@@ -26,7 +26,6 @@ class RecordingMode(torch.overrides.TorchFunctionMode):
         self._state = state
         self._pauses = pauses
         self._calls = state.calls
-        self.has_hooks = False
         autograd.hide_from_dynamo(RecordingMode.__torch_function__, pass_on, callees=False)
         autograd.hide_from_dynamo(RecordingMode._record, _with_dropped_arguments)
 
@@ -82,13 +81,13 @@ class RecordingMode(torch.overrides.TorchFunctionMode):
             return values.call(self, func, name, types, args, kwargs)
         if name in ("backward", "grad"):
             return self._differentiate(func, name, args, kwargs)
-        # The frames between the author's and ours are torch's.
-        if name == "register_hook" and isinstance(sys._getframe(4).f_trace, LineWatcher):
-            self.has_hooks = True
         state.timeline.settle()
         result = values.call(self, func, name, types, args, kwargs) if values else pass_on(func, args, kwargs)
         try:
             with modes.unheard():
+                # The frames between the author's and ours are torch's.
+                if name == "register_hook" and isinstance(sys._getframe(4).f_trace, LineWatcher):
+                    hooks.note_tensor_hook(args[0], result)
                 if self._calls.note(name, args, kwargs, result):
                     state.note_activity()
                     pauses.forward_calls += 1

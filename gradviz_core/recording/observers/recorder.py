@@ -63,6 +63,7 @@ class Recorder:
         self._runners: list[Runner] = []  # only the last is told, since a cell may run another
         self._error: tuple[BaseException, Moment] | None = None  # the latest, while errors are noted
         self._is_listening = False
+        self._first_node = 0  # of the latest recording
         # The nodes of each past recording, with a token that lives as long as any of its graphs.
         self._recordings: dict[range, weakref.ref[object]] = {}
         _threads.recorder = self
@@ -96,6 +97,10 @@ class Recorder:
                 yield
             finally:
                 untraced(self.pauses.end)()
+
+    def has_listened_since(self, number: float) -> bool:
+        """Say whether the recording in which the node with this number was made still goes on."""
+        return self._is_listening and number >= self._first_node
 
     def attach(self, runner: Runner) -> None:
         self._runners.append(runner)
@@ -167,7 +172,8 @@ class Recorder:
         self.state.has_failed = False
         self.calls.may_have_missed = False
         self.timeline.skip()
-        stack.callback(self._stop, self.timeline.counted)
+        self._first_node = self.timeline.counted
+        stack.callback(self._stop, self._first_node)
         stack.enter_context(_patches.used_by(self))
         modes.insert_mode(self.mode, len(modes.modes()))
         stack.callback(modes.remove_mode, self.mode)

@@ -13,7 +13,14 @@ from ..pytorch.autograd import Fn, Slot
 from ..pytorch.flags import flags_of
 from ..pytorch.patches import Backward
 from ..pytorch.summaries import summarise
-from ..pytorch.tensors import Memory, checkpoint_behind, checkpoint_inputs, memory_of
+from ..pytorch.tensors import (
+    Memory,
+    checkpoint_behind,
+    checkpoint_inputs,
+    memory_of,
+    slots_on_ctx,
+    version_of,
+)
 from .frames import key_of
 from .operands import tensors_among
 from .values import ValueObserver
@@ -36,6 +43,9 @@ class Saved(Struct, frozen=True):
     flags: Flags | None = None
     value: Summary | None = None
     checkpoint: "weakref.ref[object] | None" = None  # that saved it, for all the nodes inside
+    is_weight: bool = False  # it is a leaf that requires grad, or a view of one
+    is_on_ctx: bool = False
+    was_seen_whole: bool = False  # it is freed, by a backward() that was heard
 
 
 def describe(fn: Fn, slots: dict[str, list[Slot]], values: ValueObserver | None = None) -> list[Saved]:
@@ -45,7 +55,7 @@ def describe(fn: Fn, slots: dict[str, list[Slot]], values: ValueObserver | None 
         leaf = autograd.leaf_of(source)
         inputs[(source, nr) if leaf is None else key_of(leaf)] = index
     own = [slot for group in slots.values() for slot in group]
-    described = [_described(slot, fn, inputs, values) for slot in own]
+    described = [_described(slot, fn, inputs, values) for slot in (*own, *slots_on_ctx(fn))]
     for slot in own:
         if slot.unpack_hook and (checkpoint := checkpoint_behind(slot.unpack_hook)) is not None:
             kept = autograd.slots_of("checkpoint", checkpoint_inputs(checkpoint))
@@ -61,7 +71,8 @@ def _described(slot: Slot, fn: Fn, inputs: Mapping[object, int], values: ValueOb
         packed = next(iter(tensors_among([slot.packed])), None)
         return Saved(slot.name, slot.state, memory=None if packed is None else memory_of(packed))
     # After a change in place, grad_fn is that of the new value, and for a view reading it makes a node.
-    kept = slot.state == "kept"
+    base = autograd.base_of(tensor)
+    kept = slot.state == "kept" and not (slot.is_on_ctx and base is not None and version_of(tensor))
     maker = tensor.grad_fn if kept else None
     nr = autograd.output_nr(tensor)
     output_nr = nr if maker is fn else None
@@ -72,7 +83,22 @@ def _described(slot: Slot, fn: Fn, inputs: Mapping[object, int], values: ValueOb
     value = summarise(tensor) if values and kept and ref else None  # the others' go by their node
     flags = flags_of(tensor, maker is None) if kept else None
     shape, memory = autograd.shape_of(tensor), memory_of(tensor)
-    return Saved(slot.name, slot.state, shape, output_nr, input_nr, ref, id(tensor), memory, flags, value)
+    owner = tensor if base is None else base
+    is_weight = owner.requires_grad and owner.is_leaf
+    return Saved(
+        slot.name,
+        slot.state,
+        shape,
+        output_nr,
+        input_nr,
+        ref,
+        id(tensor),
+        memory,
+        flags,
+        value,
+        is_weight=is_weight,
+        is_on_ctx=slot.is_on_ctx,
+    )
 
 
 class SavedTensorObserver:
@@ -99,10 +125,15 @@ class SavedTensorObserver:
 
     def recall(self, fn: Fn, now: list[Saved]) -> list[Saved]:
         """Give what was saved, in place of what is left, if backward() has freed it."""
-        if not any(saved.state == "freed" for saved in now):
+        if not autograd.is_custom(fn) and not any(saved.state == "freed" for saved in now):
             return now
-        before = self._before.get(autograd.fingerprint(fn))
-        return now if before is None else [replace(saved, state="freed") for saved in before]
+        if (before := self._before.get(autograd.fingerprint(fn))) is None:
+            return now
+        # What a Function has set on its ctx stays until it deletes that.
+        left = {saved.slot: saved for saved in now if saved.state != "freed" and autograd.is_custom(fn)}
+        return [
+            left.get(saved.slot) or replace(saved, state="freed", was_seen_whole=True) for saved in before
+        ]
 
     def replace_refs(self, refs: Mapping[int, Callable[[], None]]) -> None:
         """Put stand-ins in the place of weak references.

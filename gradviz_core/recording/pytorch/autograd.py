@@ -51,6 +51,7 @@ class Slot(Struct, frozen=True):
     tensor: torch.Tensor | None = None
     packed: object = None  # what a hook keeps in its place
     unpack_hook: object = None
+    is_on_ctx: bool = False  # a Function has set it as an attribute, so torch neither checks nor frees it
 
 
 @contextmanager

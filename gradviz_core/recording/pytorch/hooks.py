@@ -8,9 +8,10 @@ from typing import Any
 import torch
 from torch.utils.hooks import RemovableHandle
 
-from .autograd import Fn, hide_from_dynamo
+from .autograd import Fn, hide_from_dynamo, leaf_of
 from .patches import patched
 
+_KEY = "gradviz_hooks"
 _harmless = 0
 
 
@@ -55,6 +56,18 @@ def has_hooks(accumulator: Fn) -> bool:
         accumulator.register_hook(print) as post,
     ):
         return len(pre.hooks_dict_ref()) > 1 or len(post.hooks_dict_ref()) > 1
+
+
+def note_tensor_hook(tensor: Any, handle: RemovableHandle) -> None:
+    """Note on the tensor's node that it has just been given a hook, since the node will outlive it."""
+    if tensor.grad_fn is not None:
+        tensor.grad_fn.metadata.setdefault(_KEY, []).append(handle.hooks_dict_ref)
+
+
+def has_tensor_hook(fn: Fn) -> bool:
+    """Say whether a node's leaf has a hook, or a result of the node still has one that was noted."""
+    leaf: Any = leaf_of(fn)
+    return any(ref() for ref in fn.metadata.get(_KEY, ())) if leaf is None else bool(leaf._backward_hooks)
 
 
 def has_dispatch_mode() -> bool:

@@ -50,6 +50,13 @@ def summarise_number(number: complex) -> Summary | None:
         return None
 
 
+def are_alike(first: Summary | None, second: Summary | None) -> bool:
+    """Say whether both are known, and equal but for the order in which their elements were added up."""
+    if not first or not second:
+        return False
+    return first.text == second.text and math.isclose(first.norm or 0, second.norm or 0)
+
+
 def is_ones(tensor: torch.Tensor) -> bool:
     if tensor.layout != torch.strided or tensor.is_nested or tensors.is_opaque(tensor):
         return False
@@ -97,6 +104,7 @@ class _Tally:
     count: int = 0
     nans: int = 0
     infinities: int = 0
+    negative_infinities: int = 0  # among those
     low: float = math.inf
     high: float = -math.inf
     mean: float = 0.0
@@ -121,6 +129,7 @@ class _Tally:
         if not (math.isfinite(low) and math.isfinite(high)):
             self.nans += int(piece.isnan().sum()) * repeats
             self.infinities += int(piece.isinf().sum()) * repeats
+            self.negative_infinities += int(piece.isneginf().sum()) * repeats
             return
         self.low, self.high = min(self.low, low), max(self.high, high)
         mean, spread = low, 0.0
@@ -173,8 +182,11 @@ def _of_parts(parts: Iterable[torch.Tensor], dtype: torch.dtype) -> Summary:
     tally = _tally(parts)
     if not tally.count:
         return Summary("[]", True, 0.0)
-    if tally.fault:
-        text = f"{tally.nans or tally.infinities} of {tally.count} {tally.fault}"
+    if tally.nans:
+        text = f"{tally.nans} of {tally.count} nan"
+    elif tally.infinities:
+        sign = {0: "", tally.infinities: "-"}.get(tally.negative_infinities, "±")
+        text = f"{tally.infinities} of {tally.count} {sign}inf"
     elif dtype.is_complex:
         text = f"mean magnitude {_number(tally.mean)}"
     elif dtype == torch.bool:

@@ -7,7 +7,9 @@ from typing import Any
 import torch
 from msgspec import Struct
 
-from .containers import is_parameter
+from . import autograd
+from .autograd import Fn, Slot
+from .containers import glance, is_parameter, is_tensor, spell
 
 _C: Any = torch._C
 _top_hooks = _C._autograd._top_saved_tensors_default_hooks
@@ -77,6 +79,21 @@ def memory_of(tensor: torch.Tensor) -> Memory | None:
         return None
     owner = tensor if tensor._base is None else tensor._base
     return Memory(weakref.ref(storages[0]), size, is_parameter(owner)) if storages else None
+
+
+def slots_on_ctx(fn: Fn) -> list[Slot]:
+    """Give the tensors that a custom Function keeps in attributes of its ctx, and in their containers."""
+    if not autograd.is_custom(fn):
+        return []
+    # A checkpoint's random state is no part of the model's memory.
+    is_checkpoint = "checkpoint" in autograd.marks(fn)
+    return [
+        Slot(spell(path), "kept", value, is_on_ctx=True)
+        for name, attribute in vars(fn).items()
+        if not (is_checkpoint and name.startswith("fwd_"))
+        for path, value in glance(attribute, ("ctx", name), 3)
+        if is_tensor(value)
+    ]
 
 
 def checkpoint_behind(unpack_hook: object) -> object | None:

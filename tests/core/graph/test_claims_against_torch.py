@@ -16,6 +16,7 @@ from gradviz_core.recording.capture.in_process import graph_of
 from gradviz_core.recording.pytorch import compiled
 
 pytestmark = pytest.mark.filterwarnings("ignore")
+OUTCOMES = {"is false": False, "can't be checked": None}
 
 
 class Stop(torch.autograd.Function):
@@ -74,8 +75,8 @@ def answers(graph, *patterns):
         try:
             claims.check(graph, [claim])
         except GradvizError as error:
-            assert "is false" in str(error) or "can't be checked" in str(error), error
-            return False if "is false" in str(error) else None
+            (answer,) = (answer for words, answer in OUTCOMES.items() if words in str(error))
+            return answer
         return True
 
     pairs = [(outcome(pattern), outcome(f"not {pattern}")) for pattern in patterns]
@@ -231,7 +232,7 @@ y
 def test_in_blocks_with_no_option(tmp_path):
     cases = {"split": "import torch.utils.checkpoint\n" + SPLIT, "stopped": STOPPED}
     split, stopped = (result.graph for result in run_cases(tmp_path, cases, pictures=False).values())
-    assert answers(split, *"a b c d first second most place".split()) == [1, 0, 0, 0, 1, 0, 1, 0]
+    assert answers(split, *"abcd", "first", "second", "most", "place") == [1, 0, 0, 0, 1, 0, 1, 0]
     assert "The output does not depend on it" in message(split, "b")
     assert answers(stopped, "enc", "hidden", "head", "Stop") == [False, False, True, True]
     assert 'cut inside "y = head(Stop.apply(hidden))"' in message(stopped, "enc")

@@ -107,7 +107,7 @@ def structure(graph):
     return (
         [node for node in nodes if node.kind not in ("saved", "input")],
         [
-            replace(e, grad=None, rule="", tail=0 if e.kind == "saved" else e.tail)
+            replace(e, grad=None, rule="", carried=None, tail=0 if e.kind == "saved" else e.tail)
             for e in edges
             if e.kind != "detach"
         ],

@@ -21,6 +21,7 @@ os.write(log, b"R")
 def step():
     os.write(log, [b"p", b"."][torch._C._len_torch_function_stack()])
     global features
+    head.zero_grad()
     features = encoder(x)
     return head(features).sum()
 n = {steps}

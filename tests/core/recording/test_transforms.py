@@ -100,15 +100,15 @@ def test_layers_stay_joined(case, values):
     assert (net.pre.weight.grad is None) == bool(cut)
 
 
-def test_the_picture_has_solid_edges_and_the_whole_batch():
+def test_the_picture_has_no_false_cut_and_the_whole_batch():
     svg = draw(Net(CASES["vmap"][0]), X, detail="modules")._repr_svg_()
-    assert ("not differentiable" in svg, "dashed line" in svg, "(4,)" in svg) == (False, False, False)
+    assert ("not differentiable" in svg, "(4,)" in svg) == (False, False)
 
 
 def test_a_write_under_functionalize_is_said_to_be_unrecorded():
     net = Net(lambda enc, h: func.functionalize(lambda t: written(enc, t))(h))
-    svg = draw(net, X, detail="modules")._files.render("svg").decode()
-    assert ("not recorded" in svg, "not differentiable" in svg) == (True, False)
+    drawing = draw(net, X, detail="modules")
+    assert (drawing._graph.gaps, "not differentiable" in drawing._repr_svg_()) == (("forward",), False)
 
 
 def test_a_module_that_was_lent_weights_gets_its_own_back():
