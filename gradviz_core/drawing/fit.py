@@ -4,6 +4,7 @@ A small graph gets an operation picture, and a larger one a model picture. For t
 candidates. Each is made into a scene, placed, and measured against the page.
 """
 
+from collections.abc import Iterator
 from contextlib import suppress
 from graphlib import CycleError
 
@@ -25,9 +26,10 @@ from .models.folding.opening import Room
 from .models.scene.scene import ModelScene
 from .operations.folding.choice import Choice
 from .operations.scene.scene import OperationScene
+from .scene.footer import memory_sentences
 from .scene.legend import legend_of
 from .scene.notes import with_marks
-from .scene.parts import Scene
+from .scene.parts import Scene, Sentence
 from .subject import Subject
 
 _MOST_BOXES = 60
@@ -64,6 +66,8 @@ class Fitter:
         draft = self._draft(choice)
         is_inner = isinstance(choice, ModelChoice) and choice.is_inner
         scene = draft.finished(subject.is_inferred and not is_inner)
+        if self.options.footer and self.options.show_memory:
+            scene = replace(scene, footer=(*scene.footer, *self._memory(choice)))
         if subject.selector and self.options.picked:
             scene = with_marks(scene, draft.matches_of, subject.selector, self.options)
         return replace(scene, legend=legend_of(scene)) if self.options.legend else scene
@@ -117,6 +121,15 @@ class Fitter:
         if isinstance(choice, ModelChoice):
             return ModelScene(choice, self._index_of(choice.folded.units.graph), self.options)
         return OperationScene(choice, self._index_of(choice.folded.full), self.options)
+
+    def _memory(self, choice: Choice | ModelChoice) -> Iterator[Sentence]:
+        if not isinstance(choice, ModelChoice):
+            graph = choice.folded.full
+            return memory_sentences(self._index_of(graph), range(len(graph.nodes)))
+        units = choice.folded.units
+        is_part = choice.is_inner or choice.focus is not None
+        members = units.nodes_of(choice.folded.root.shown) if is_part else range(len(units.graph.nodes))
+        return memory_sentences(self._index_of(units.graph), members)
 
     def _index_of(self, graph: Graph) -> GraphIndex:
         if not self._index or self._index.graph is not graph:

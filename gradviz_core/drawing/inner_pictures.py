@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from ..config.options import Options
 from ..graph.model import Graph
+from .facts.graph_index import GraphIndex
 from .fit import Fitted, Fitter
 from .folding.anonymous import anonymous
 from .folding.derived import Stub
@@ -43,6 +44,7 @@ class _Pictures:
         self._pictures, self._fitter, self._kept, self._spent = [main], fitter, kept, 0
         self._numbers: dict[Hashable, int | None] = {}
         self._excerpts: dict[int, Excerpts] = {}  # by the id of a graph that a picture keeps alive
+        self._indices: dict[int, GraphIndex] = {}
 
     def all(self) -> list[Fitted]:
         for number, fitted in enumerate(self._pictures):  # which grows on the way
@@ -104,10 +106,21 @@ class _Pictures:
         if id(graph) not in self._excerpts:
             self._excerpts[id(graph)] = Excerpts(without_forward_pass(graph))
         excerpt = self._excerpts[id(graph)].of(members, lambda _, enters: Outside("in" if enters else "out"))
+        if self._fitter.options.show_memory:
+            excerpt = self._counted_as_outside(excerpt, graph, members)
         part = anonymous(without_hidden(excerpt, subject.picks.hidden))
         if not self._fitter.options.shows_variables:  # they would only tell equal layers apart
             part = replace(part, nodes=tuple(replace(node, variables=()) for node in part.nodes))
         return self._added(part, lambda: self._opened(part))
+
+    def _counted_as_outside(self, excerpt: Graph, graph: Graph, members: list[int]) -> Graph:
+        """Give the excerpt with only those bytes to count that its box has."""
+        if id(graph) not in self._indices:
+            self._indices[id(graph)] = GraphIndex(graph)
+        storages = list(graph.storages)
+        for number in self._indices[id(graph)].counted_elsewhere(members):
+            storages[number] = replace(storages[number], is_counted_outside=True)
+        return replace(excerpt, storages=tuple(storages))
 
     def _added(self, key: Hashable, draw: Callable[[], Fitted | None]) -> int | None:
         """Give the number of the picture with this key, which is drawn if it is new and there is room."""

@@ -73,6 +73,13 @@ class Excerpts:
             if enters and edge.tail in inside:
                 edges.append(edge)
                 continue
+            if enters and edge.kind == "saved":  # a tensor with a box outside, such as the output
+                if edge.tail not in nodes:
+                    nodes[edge.tail] = Node(
+                        "saved", source.name, source.shape, values=source.values, flags=source.flags
+                    )
+                edges.append(edge)
+                continue
             is_result = source.kind == "op" and source.name != "AccumulateGrad"
             if edge.kind != "flow" or not (enters or is_result):
                 continue
