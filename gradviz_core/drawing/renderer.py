@@ -22,7 +22,7 @@ from .scene.source_rows import with_rows
 from .subject import Subject, with_modules
 from .svg import to_svg
 
-_NO_GRADIENTS = "Gradients are not shown, since the code ran no backward pass."
+_NO_GRADIENTS = "Gradients are not shown, since no backward pass was recorded."
 
 
 class _Panel(NamedTuple):
