@@ -28,6 +28,7 @@ def with_names(graph: Graph, walk: Walk, history: History | None = None) -> Grap
             if seen.is_parameter:
                 parameters[id(seen.identity.ref())] = tensor.parameter
     calls: dict[int, list[int]] = defaultdict(list)  # by the id of the module
+    used = {id(seen.identity.ref()) for seen in history.makers} if history else set()
     if history:
         for at, call in enumerate(history.module_calls):
             if call.module:
@@ -51,9 +52,12 @@ def with_names(graph: Graph, walk: Walk, history: History | None = None) -> Grap
         if isinstance(value, torch.nn.Parameter):
             parameter = parameters.get(id(value))
             return Name(name, leaves.get(id(value)), parameter=parameter, requires_grad=value.requires_grad)
-        # Reading a view's grad_fn can make a node, so a view goes by its statement.
-        if not is_variable or (value.requires_grad and autograd.base_of(value) is not None):
+        if not is_variable:
             return None
+        # Reading a view's grad_fn can make a node, so a view that was used goes by its statement.
+        if value.requires_grad and autograd.base_of(value) is not None:
+            is_unused = history and history.is_whole and id(value) not in used
+            return Name(name, requires_grad=True) if is_unused else None
         return Name(
             name, leaves.get(id(value), walk.index.get(value.grad_fn)), requires_grad=value.requires_grad
         )

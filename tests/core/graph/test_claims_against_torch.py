@@ -107,6 +107,7 @@ TOLD = [
     lambda a, b, x: reentrant(lambda t: b(t) + t * (a(t) > 0), x),
     lambda a, b, x: reentrant(lambda t, u: t + u.data, a(x), b(x)),
     lambda a, b, x: reentrant(lambda t: reentrant(lambda u: b(u) + a(u).detach(), t * 2), x),
+    lambda a, b, x: reentrant(lambda t, u: (b(t), u), x, a(x))[1],
     captured,
 ]
 # Only the backward pass tells.
@@ -212,7 +213,7 @@ def halves(w):
     return most * place
 w = torch.ones(4, requires_grad=True)
 a, b, c, d = w.exp().unbind()
-inner = halves(w)
+inner, aside = halves(w), w.sin()[:2]
 loss = a + c.detach() + torch.utils.checkpoint.checkpoint(lambda t: t.detach() + w[0], d, use_reentrant=True)
 loss = loss + inner
 """
@@ -233,6 +234,7 @@ def test_in_blocks_with_no_option(tmp_path):
     cases = {"split": "import torch.utils.checkpoint\n" + SPLIT, "stopped": STOPPED}
     split, stopped = (result.graph for result in run_cases(tmp_path, cases, pictures=False).values())
     assert answers(split, *"abcd", "first", "second", "most", "place") == [1, 0, 0, 0, 1, 0, 1, 0]
+    assert answers(split, "inner", "aside") == [True, False]
     assert "The output does not depend on it" in message(split, "b")
     assert answers(stopped, "enc", "hidden", "head", "Stop") == [False, False, True, True]
     assert 'cut inside "y = head(Stop.apply(hidden))"' in message(stopped, "enc")

@@ -132,8 +132,8 @@ def test_it_runs_as_a_script_does(results, case, operations):
     ("case", "totals"),
     [
         ("two passes", ["grad 5", "grad [3, 3]"]),
-        ("one leaf", ["grad [8, 8]"]),
-        ("their sum", ["grad [8, 8]"]),
+        ("one leaf", [".grad [8, 8]"]),
+        ("their sum", [".grad [8, 8]"]),
         ("distributed", ["grad [[3]]"]),
     ],
 )
