@@ -17,7 +17,7 @@ def cuts_of(forward: ForwardPass) -> list[Cut]:
         tensor, call = tensors[index], forward.calls[maker]
         # A reentrant checkpoint runs with no graph, and builds one in backward.
         if call.inside is not None and (tensor.requires_grad or "float" in tensor.dtype):
-            cuts[index] = ""
+            cuts[index] = tensor.cut if tensor.cut in ("detach", "no_grad") else ""
         elif tensor.cut or tensor.requires_grad:
             cuts[index] = tensor.cut
         else:

@@ -9,7 +9,7 @@ from torch import nn
 from torch.utils.checkpoint import checkpoint
 
 from batches import run_cases
-from gradviz_core import record
+from gradviz_core import draw, record
 from gradviz_core.errors import GradvizError
 from gradviz_core.graph import claims, serialize
 from gradviz_core.recording.capture.in_process import graph_of
@@ -164,6 +164,12 @@ def test_a_checkpoint_says_where_it_cuts():
     graph = graph_of(y, locals(), False)
     assert answers(graph, "a", "b", "relu", "tanh", "exp", "TanhBackward0") == [0, 1, 0, 1, 0, None]
     assert 'cut at "return layer(x)": it ran under no_grad()' in message(graph, "a.weight")
+
+
+def test_a_picture_shows_the_cut_inside_a_checkpoint():
+    a, b, x = nn.Linear(2, 2), nn.Linear(2, 2), torch.ones(2, requires_grad=True)
+    svg = draw(lambda: reentrant(lambda t: b(a(t).detach() + t), x), detail="modules")._repr_svg_()
+    assert ">detach<" in svg
 
 
 def test_a_function_that_may_run_a_pass_asks_for_backward():
