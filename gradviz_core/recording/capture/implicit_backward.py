@@ -152,7 +152,7 @@ def _after(capture: Capture, recorder: Recorder, run: _Pass) -> Graph:
 def _fails_for_the_author(graph: Graph, error: Exception, capture: Capture) -> bool:
     """Say whether our pass stopped at something in the graph that would stop a backward() of the code's too.
 
-    That is an operation with no derivative, or a saved tensor that the code has overwritten or freed. But a
+    That is an operation with no derivative, or a saved tensor that the code has overwritten. But a
     pass that we did not hear may have come first, and then the optimizer's step.
     """
     at_fault = {index for index, node in enumerate(graph.nodes) if "raised" in node.marks}
@@ -163,8 +163,6 @@ def _fails_for_the_author(graph: Graph, error: Exception, capture: Capture) -> b
     for position, saved in capture.walk.saves.items():
         if graph.edges[position].head not in at_fault:
             continue
-        if saved.state == "freed" and _FREED in str(error) and saved.was_seen_whole:
-            return True
         if saved.state in ("changed", "unsure") and "inplace operation" in str(error):
             return capture.is_unbroken or not saved.is_weight
     return False

@@ -188,7 +188,9 @@ class BackwardObserver:
             self.passes, self._remembered = theirs
 
     def has_others(self, run: Pass) -> bool:
-        """Say whether another backward() reached one of its leaves."""
+        """Say whether several passes reached one of its leaves."""
+        if sum(len(part.leaves) for part in run.parts) > len(run.leaves):
+            return True
         others = (other for other in self.passes if other not in (run, *run.parts) and other.accumulates)
         return any(not run.leaves.keys().isdisjoint(other.leaves) for other in others)
 

@@ -45,7 +45,6 @@ class Saved(Struct, frozen=True):
     checkpoint: "weakref.ref[object] | None" = None  # that saved it, for all the nodes inside
     is_weight: bool = False  # it is a leaf that requires grad, or a view of one
     is_on_ctx: bool = False
-    was_seen_whole: bool = False  # it is freed, by a backward() that was heard
 
 
 def describe(fn: Fn, slots: dict[str, list[Slot]], values: ValueObserver | None = None) -> list[Saved]:
@@ -131,9 +130,7 @@ class SavedTensorObserver:
             return now
         # What a Function has set on its ctx stays until it deletes that.
         left = {saved.slot: saved for saved in now if saved.state != "freed" and autograd.is_custom(fn)}
-        return [
-            left.get(saved.slot) or replace(saved, state="freed", was_seen_whole=True) for saved in before
-        ]
+        return [left.get(saved.slot) or replace(saved, state="freed") for saved in before]
 
     def replace_refs(self, refs: Mapping[int, Callable[[], None]]) -> None:
         """Put stand-ins in the place of weak references.

@@ -63,13 +63,7 @@ def stepped(w):
     return loss
 
 
-def freed(w):
-    shared = w.exp()
-    shared.backward()
-    return shared * 2
-
-
-@pytest.mark.parametrize("code", [overwritten, stepped, freed, lambda w: torch.special.zeta(w, 2)])
+@pytest.mark.parametrize("code", [overwritten, stepped, lambda w: torch.special.zeta(w, 2)])
 def test_what_would_stop_any_backward_is_marked(code):
     assert "backward fails here" in words(draw(code, scalar(), show_grads=True))
     with pytest.raises(RuntimeError):

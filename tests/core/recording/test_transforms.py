@@ -1,7 +1,10 @@
 """Tensors are followed through torch.func, and a cut is where a real backward() finds one."""
 
+import re
+
 import pytest
 import torch
+from bs4 import BeautifulSoup
 from torch import func, nn
 from torch.autograd import forward_ad
 
@@ -100,9 +103,11 @@ def test_layers_stay_joined(case, values):
     assert (net.pre.weight.grad is None) == bool(cut)
 
 
-def test_the_picture_has_no_false_cut_and_the_whole_batch():
-    svg = draw(Net(CASES["vmap"][0]), X, detail="modules")._repr_svg_()
-    assert ("not differentiable" in svg, "(4,)" in svg) == (False, False)
+def test_the_picture_is_one_chain_with_the_whole_batch():
+    net = Net(lambda enc, h: func.vmap(enc)(h))
+    picture = BeautifulSoup(draw(net, X, detail="modules")._repr_svg_(), "html.parser")
+    assert len(picture.select(".gradviz-edge")) == len(picture.select(".gradviz-node")) - 1
+    assert not re.search(r"differentiable|\(4,\)", picture.text)
 
 
 def test_a_write_under_functionalize_is_said_to_be_unrecorded():

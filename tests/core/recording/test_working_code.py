@@ -133,13 +133,14 @@ def test_it_runs_as_a_script_does(results, case, operations):
     [
         ("two passes", ["grad 5", "grad [3, 3]"]),
         ("one leaf", [".grad [8, 8]"]),
-        ("their sum", [".grad [8, 8]"]),
+        ("their sum", ["grad [8, 8]"]),
         ("distributed", ["grad [[3]]"]),
     ],
 )
 def test_a_leaf_that_has_a_gradient_shows_it(results, case, totals):
     assert [lines[-1] for lines in labels(picture(results[case]), "leaf")] == totals
-    assert ("several backward passes" in results[case].picture.footer) == (case in ("one leaf", "their sum"))
+    assert ("several backward passes" in results[case].picture.footer) == (case == "one leaf")
+    assert "fail" not in results[case].picture.footer + results[case].svg
 
 
 def test_modules_are_known_after_a_thread_and_missed_in_one(results):
