@@ -39,10 +39,15 @@ Gap = Literal["shapes", "saved", "forward"]
 Cut = Literal["", "frozen", "detach", "no_grad", "integer", "not-differentiable", "constant"]
 # Of a tensor whose history is not recorded. "earlier": an earlier training step computed it.
 Role = Literal["", "input", "parameter", "buffer", "constant", "earlier"]
+# Of a custom Function. A "checkpoint" is torch's reentrant one, with a cut at each tensor inside it that its
+# second run will have one at.
+CallKind = Literal["", "function", "checkpoint"]
 Recorded = Literal["inputs", "values", "grads", "flags", "memory"]
 Fault = Literal["", "nan", "inf"]
 # Where gradients came from: the code's own backward pass, one of ours, or the leaves' .grad.
 GradSource = Literal["", "snippet", "ours", "grad-attribute"]
+# Which passes the leaves' .grad is the sum of. "some": the drawn one and others, but not all.
+AddedUp = Literal["", "some", "all"]
 NoFigure = Literal["", "no example", "no graph", "failed"]
 
 
@@ -60,7 +65,7 @@ class Summary(Data, frozen=True):
     whole: bool = False  # the text is the entire value
     # The L2 norm, or None where it is not finite or not known.
     norm: Annotated[float, Meta(ge=0, le=sys.float_info.max)] | None = None
-    fault: Fault = ""
+    fault: Fault = ""  # an infinite value is none if it leads only to finite results, as in a mask
 
 
 class Flags(Data, frozen=True):
@@ -77,6 +82,7 @@ class Storage(Data, frozen=True):
 
     size: Natural  # in bytes
     parameter: bool = False
+    is_counted_outside: bool = False  # only in drawing: an operation outside the excerpt saved it first
 
 
 class SourceLine(Data, frozen=True):
@@ -109,6 +115,7 @@ class Node(Data, frozen=True):
     variables: tuple[str, ...] = ()  # what each result of an operation was bound to
     flags: Flags | None = None  # on an operation, those of its one result while a variable holds it
     grad: Summary | None = None  # the total that reached a leaf, or an operation with one result
+    held: Summary | None = None  # a leaf's .grad, where that is not what the drawn pass gave it
     step: Natural | None = None  # the backward pass ran the operations in this order
     origin: str = ""  # what a detached input was detached from, where no edge says so
     forward_call: Natural | None = None  # the forward call that made this operation
@@ -137,6 +144,7 @@ class Edge(Data, frozen=True):
     place: Natural | None = None  # of an input: how many of the operation's other edges are earlier arguments
     cut: Cut = ""  # only in drawing: on the edges of a frozen node
     rule: str = ""  # the checked formula that gave its gradient from the head's, as in "grad * other"
+    carried: bool | None = None  # whether a custom Function sends a gradient along it. None: not known
 
 
 class Call(Data, frozen=True):
@@ -192,6 +200,8 @@ class ForwardCall(Data, frozen=True):
     statement: Natural | None = None
     inside: Natural | None = None  # the custom Function or compiled function that made this call
     checkpoint: Natural | None = None  # equal for the calls in one non-reentrant checkpoint
+    kind: CallKind = ""
+    unused: tuple[str, ...] = ()  # the variables of its results that led to no output
 
 
 class Statement(Data, frozen=True):
@@ -227,6 +237,8 @@ class Name(Data, frozen=True):
     node: Natural | None = None  # the operation or leaf that gave its tensor, if that is in the graph
     calls: tuple[Natural, ...] = ()  # of its module, or of the modules in a list
     parameter: Natural | None = None
+    is_module: bool = False
+    requires_grad: bool = False  # of a module: one of its weights does
 
 
 class Graph(Data, frozen=True, forbid_unknown_fields=False):
@@ -240,9 +252,12 @@ class Graph(Data, frozen=True, forbid_unknown_fields=False):
     backward: GradSource = ""
     seed: str = ""  # what seeded an output that is not a scalar, such as "ones"
     other_passes: bool = False  # other calls of backward() reached these leaves too
-    hooks: bool = False  # the code gave tensors hooks, which can change a gradient on its way
+    added_up: AddedUp = ""
+    hooks: bool = False  # the code gave tensors of this graph hooks, which can change a gradient on its way
     backward_error: str = ""  # why the backward pass stopped short
     no_gradients: str = ""  # why they are left out. It completes "A backward pass of ours ..."
+    # The names of the leaves that backward passes inside custom Functions reached. None: no such pass ran.
+    reached_inside: tuple[str, ...] | None = None
     parameters: tuple[Parameter, ...] = ()
     forward: ForwardPass | None = None
     names: tuple[Name, ...] = ()

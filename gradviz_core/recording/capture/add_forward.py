@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from ...graph.model import Call, ForwardCall, ForwardPass, ForwardTensor, Graph, ModuleSetup, Parameter, Role
 from ..observers.events import ModuleState, SeenCall, SeenModuleCall, SeenTensor, TensorIdentity
-from ..observers.source_lines import SourceLines
+from ..observers.recorder import Recorder
 from ..pytorch.containers import spell
 from .add_statements import Statements
 from .history import History
@@ -16,11 +16,11 @@ _OPERATORS = {"rsub": "sub", "rdiv": "div", "rpow": "pow", "rmatmul": "matmul", 
 
 
 def with_forward(
-    graph: Graph, walk: Walk, history: History, source: SourceLines, inputs: Mapping[TensorIdentity, int]
+    graph: Graph, walk: Walk, history: History, recorder: Recorder, inputs: Mapping[TensorIdentity, int]
 ) -> Graph:
     """Give the graph with its forward pass. ``inputs`` are the nodes that show-inputs has added."""
     tables = _Tables(walk, history)
-    statements = Statements(source, tables.module_calls)
+    statements = Statements(recorder.lines, tables.module_calls, recorder.timeline.line)
     nodes = list(graph.nodes)
     for fn, index in walk.in_order:
         if moment := history.moments.get(fn):
@@ -46,6 +46,7 @@ def with_forward(
                 nodes[leaf], name=nodes[leaf].name or tensor.name, parameter=tensor.parameter
             )
     checkpoints: dict[int, int] = {}  # by the id of a weak reference, which outlives what it refers to
+    used = {(call, name) for seen, call in history.makers.items() for name in seen.variables}
     forward_calls = tuple(
         ForwardCall(
             _plain_name(call.name),
@@ -54,6 +55,8 @@ def with_forward(
             statements.statement(call.line),
             tables.calls.get(call.inside),
             checkpoints.setdefault(id(call.checkpoint), len(checkpoints)) if call.checkpoint else None,
+            call.kind,
+            tuple(name for name in call.variables if (call, name) not in used),
         )
         for call in history.calls
     )
@@ -147,7 +150,7 @@ class _Tables:
         return ForwardTensor(
             seen.shape,
             str(seen.dtype).removeprefix("torch."),
-            seen.requires_grad,
+            seen.requires_grad or seen.tangent_learns,
             maker,
             role,
             self._tensor_name(seen) if role else "",

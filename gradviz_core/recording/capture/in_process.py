@@ -23,6 +23,7 @@ from ..observers.recorder import Recorder
 from ..pytorch import autograd
 from ..pytorch.containers import is_tensor
 from ..pytorch.saved_state import SavedState, keeping_random_state
+from .add_function_backward import with_function_backward
 from .add_gradients import grad_attributes, with_totals
 from .add_names import with_names
 from .capture import Capture
@@ -193,12 +194,12 @@ def graph_of(
         if not recorder or not _was_recorded([tensor for _, tensor in outputs_in(chosen.value)], recorder):
             names = Names(variables)
             walk = Walk(name_outputs(chosen, names, variables), names)
-            graph = with_names(walk.graph, walk)
+            graph = with_function_backward(with_names(walk.graph, walk), walk)
             totals = grad_attributes(walk) if "grads" in asked else {}
             if not totals:
                 return graph
             recorded = (*graph.recorded, "grads")
-            return replace(with_totals(graph, totals), backward="grad-attribute", recorded=recorded)
+            return replace(with_totals(graph, totals), recorded=recorded)
         names = Names(variables, recorder.past)
         capture = Capture(name_outputs(chosen, names, variables), names, recorder, asked)
     return with_gradients(capture, recorder, callers_process())
@@ -233,5 +234,5 @@ def torchviz_graph_of(
         names = GivenNames(params)
         chosen = choose(Value(value), Value(), (), True, _ADVICE)
         outputs = [(names.of(tensor), tensor) for _, tensor in outputs_in(chosen.value)]
-        walk = Walk(outputs, names, checkpoints=False)
+        walk = Walk(outputs, names, as_torchviz=True)
     return walk.graph, {index: id(tensor) for index, tensor in walk.tensors.items()}

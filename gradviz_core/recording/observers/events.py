@@ -12,7 +12,7 @@ from types import CodeType
 import torch
 from msgspec import Struct, field
 
-from ...graph.model import Cut, ModuleSetup, Shape
+from ...graph.model import CallKind, Cut, ModuleSetup, Shape
 from .names import Names
 
 next_order = itertools.count().__next__
@@ -52,6 +52,7 @@ class SeenTensor(Struct, eq=False):
     is_data: bool  # no module and nothing that requires grad is in its history
     maker: "SeenCall | None" = None
     cut: Cut = ""
+    tangent_learns: bool = False  # it carries a tangent of forward mode that requires grad
     name: str = ""  # its variable when a model took it or, if it is data, when it was last assigned
     variables: tuple[str, ...] = ()  # all that it was assigned to
     missed: bool = False  # a module may have made it during a pause
@@ -68,6 +69,9 @@ class SeenCall(Struct, eq=False):
     inside: "SeenCall | None"
     passes: int  # how many backward passes came before it
     checkpoint: "weakref.ref[object] | None" = None  # a non-reentrant one that it ran in
+    kind: CallKind = ""
+    no_grads: int = 0  # of a checkpoint: how many of the author's no_grad() are open inside it
+    variables: tuple[str, ...] = ()  # of its results
     order: int = field(default_factory=next_order)
 
 

@@ -6,14 +6,15 @@ at that call's inputs. History begins at a parameter, and at data that the autho
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
+from types import FrameType
 from typing import Any
 
 import torch
 from msgspec.structs import replace
 
-from ...graph.model import Cut
-from ..pytorch import autograd
-from ..pytorch.containers import is_parameter
+from ...graph.model import CallKind, Cut
+from ..pytorch import autograd, modes, transforms
+from ..pytorch.containers import is_parameter, is_tensor
 from ..pytorch.tensors import open_checkpoint
 from .events import SeenCall, SeenTensor, TensorIdentity, next_order
 from .frames import key_of
@@ -22,6 +23,7 @@ from .tensor_identity import TensorIdentities
 from .timeline import Timeline
 
 DETACHES = ("detach", "detach_", "data")
+_COPIES = ("tensor", "new_tensor")  # which have no history
 _OPERATORS = ("add", "sub", "mul", "div", "truediv", "floordiv", "mod", "pow", "and", "or", "xor")
 _IN_PLACE = frozenset(["__setitem__", *(f"__i{name}__" for name in _OPERATORS)])
 _NOT_COMPUTING = frozenset(["requires_grad_", "share_memory_"])
@@ -32,15 +34,17 @@ class ForwardCallObserver:
 
     def __init__(self, timeline: Timeline, identities: TensorIdentities) -> None:
         self._timeline, self._identities = timeline, identities
-        # A pause took in the end of a loop, where a module may have made tensors.
+        # A pause took in the end of a loop, where a module may have made tensors. Or functionalize has.
         self.may_have_missed = False
+        self.has_functions = False  # a custom Function has been applied
 
     def seen(self, tensor: torch.Tensor) -> SeenTensor:
+        tensor = transforms.unwrapped(tensor)
         identity = self._identities.find_or_add(tensor)
         # A batch from a DataLoader's worker is an empty tensor until set_() fills it, which no mode hears.
         if not (seen := identity.seen) or (seen.shape == (0,) and tensor.numel()):
             seen = _renew(tensor, identity, None, is_data=True)
-            if self.may_have_missed and seen.is_data:
+            if self.may_have_missed and not _is_weight(tensor):
                 seen.missed, seen.is_data = True, False
         elif seen.requires_grad != tensor.requires_grad:
             seen = identity.seen = replace(seen, requires_grad=tensor.requires_grad, is_data=False)
@@ -62,13 +66,19 @@ class ForwardCallObserver:
         made_nodes = autograd.next_sequence_nr() != timeline.counted
         changed = written_by(name, args, kwargs) if kwargs or _writes(name) else ()
         if changed:  # an update of a weight is no part of the next forward pass
+            self.may_have_missed |= transforms.is_functionalizing()
             results = [tensor for tensor in changed if not _is_weight(tensor)]
         else:
             results = tensors_among([result])
         if not results and not made_nodes:
             return False
         tensors = used_tensors(name, args, kwargs)
-        if not changed and not made_nodes and key_of(result) in map(key_of, tensors):
+        if (
+            not changed
+            and not made_nodes
+            and is_tensor(result)
+            and key_of(results[0]) in map(key_of, tensors)
+        ):
             return False  # as when x.to() has nothing to do
         call = self.new_call(name, tensors)
         is_data = not timeline.module_call and all(seen.is_data for seen in call.inputs)
@@ -97,17 +107,31 @@ class ForwardCallObserver:
         module_call, inside = timeline.module_call, timeline.open_call
         return SeenCall(name, inputs, module_call, line, inside, timeline.passes, open_checkpoint())
 
-    def open(self, name: str, args: Iterable[Any]) -> SeenCall:
+    def open(self, name: str, args: Iterable[Any], kind: CallKind = "") -> SeenCall:
         """Begin a call whose inside we may hear. The nodes that are made until ``close`` are its own."""
         self._timeline.settle()
         call = self._timeline.open_call = self.new_call(name, tensors_among(args))
+        call.kind = kind
+        self.has_functions |= bool(kind)
         return call
+
+    def note_grad_switch(self, caller: FrameType) -> None:
+        """Note that the grad mode is set inside a Function. In a checkpoint, that tells in its second run."""
+        call = self._timeline.open_call
+        if call and call.kind == "checkpoint":
+            if (step := modes.no_grad_step(caller)) is None:
+                call.kind = "function"
+            else:
+                call.no_grads += step
 
     def close(self, call: SeenCall, results: Sequence[torch.Tensor]) -> None:
         self._timeline.settle()
         self._timeline.open_call = call.inside
         known = (identity.seen for identity in map(self._identities.find, results) if identity)
-        call.inputs += [seen for seen in known if seen and seen.maker and seen.maker.order > call.order]
+        inner = [seen for seen in known if seen and seen.maker and seen.maker.order > call.order]
+        call.inputs += inner
+        if call.kind == "checkpoint" and len(inner) < len(results):  # we can't tell where one came from
+            call.kind = "function"
         call.order = next_order()
         self._note_results(call, [tensor for tensor in results if not _is_weight(tensor)], is_data=False)
 
@@ -126,8 +150,12 @@ class ForwardCallObserver:
         maker = call if call.inputs or not is_data else None  # torch.rand() makes an input
         for tensor in results:
             seen = _renew(tensor, self._identities.find_or_add(tensor), maker, is_data=is_data)
-            if not seen.requires_grad and not is_data:
-                seen.cut = _cut(call, seen)
+            if call.inside and call.inside.kind == "checkpoint" and not is_data:
+                seen.cut = _cut_in_second_run(call, call.inside)
+            if not seen.requires_grad and transforms.has_tangents():
+                seen.tangent_learns = _tangent_learns(call, seen)
+            if not seen.requires_grad and not seen.tangent_learns and not is_data:
+                seen.cut = seen.cut or _cut(call, seen)
 
 
 def _renew(
@@ -165,13 +193,35 @@ def written_by(name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Seq
 
 def _cut(call: SeenCall, result: SeenTensor) -> Cut:
     """Give the reason why this result of the call does not require grad."""
-    if not any(seen.requires_grad for seen in call.inputs):
+    if not any(seen.requires_grad or seen.tangent_learns for seen in call.inputs):
         return "frozen" if any(seen.is_parameter for seen in call.inputs) else ""
+    if call.name == "_unpack_dual":  # of a value and its tangent, only one may have had a graph
+        return ""
     if call.name in DETACHES:
         return "detach"
-    if not torch.is_grad_enabled():
+    if not transforms.makes_graph():
         return "" if call.inside else "no_grad"  # a Function's forward() always runs so
-    return "not-differentiable" if result.dtype.is_floating_point or result.dtype.is_complex else "integer"
+    return "not-differentiable" if _is_inexact(result) else "integer"
+
+
+def _tangent_learns(call: SeenCall, result: SeenTensor) -> bool:
+    """Say whether a result that needs no gradient has a tangent that does. To ask it would make a node."""
+    if call.name in (*DETACHES, "_unpack_dual") or not _is_inexact(result) or not transforms.makes_graph():
+        return False
+    return any(
+        seen.tangent_learns or (seen.requires_grad and call.name == "_make_dual") for seen in call.inputs
+    )
+
+
+def _is_inexact(seen: SeenTensor) -> bool:
+    return seen.dtype.is_floating_point or seen.dtype.is_complex
+
+
+def _cut_in_second_run(call: SeenCall, checkpoint: SeenCall) -> Cut:
+    """Give the reason why a call will stop the gradient in its reentrant checkpoint's second run."""
+    if call.name in DETACHES or call.name in _COPIES:
+        return "detach"
+    return "no_grad" if checkpoint.no_grads or torch.is_inference_mode_enabled() else ""
 
 
 def cut_behind(seen: SeenTensor) -> Cut:

@@ -22,6 +22,7 @@ from .backward_pass import BackwardObserver
 from .double_backward import DoubleBackward
 from .forward_calls import ForwardCallObserver
 from .frames import untraced
+from .function_backward import FunctionBackwardObserver
 from .listeners import PathFinder, Runner
 from .mode import RecordingMode
 from .module_calls import ModuleCallObserver
@@ -51,6 +52,7 @@ class Recorder:
         self.variables = VariableObserver(self.timeline, self.past, self.identities)
         self.values = ValueObserver(self.timeline, self.identities)
         self.saved, self.gradients = SavedTensorObserver(), BackwardObserver(self.values, self.identities)
+        self.functions = FunctionBackwardObserver(self.identities)
         modules = ModuleCallObserver(self.timeline, self.calls, self.past)
         self.state = TraceState(self, self.timeline, self.calls, modules, self.variables)
         self.tracer = Tracer(is_authors, self.state, paths)
@@ -61,6 +63,7 @@ class Recorder:
         self._runners: list[Runner] = []  # only the last is told, since a cell may run another
         self._error: tuple[BaseException, Moment] | None = None  # the latest, while errors are noted
         self._is_listening = False
+        self._first_node = 0  # of the latest recording
         # The nodes of each past recording, with a token that lives as long as any of its graphs.
         self._recordings: dict[range, weakref.ref[object]] = {}
         _threads.recorder = self
@@ -94,6 +97,10 @@ class Recorder:
                 yield
             finally:
                 untraced(self.pauses.end)()
+
+    def has_listened_since(self, number: float) -> bool:
+        """Say whether the recording in which the node with this number was made still goes on."""
+        return self._is_listening and number >= self._first_node
 
     def attach(self, runner: Runner) -> None:
         self._runners.append(runner)
@@ -165,7 +172,8 @@ class Recorder:
         self.state.has_failed = False
         self.calls.may_have_missed = False
         self.timeline.skip()
-        stack.callback(self._stop, self.timeline.counted)
+        self._first_node = self.timeline.counted
+        stack.callback(self._stop, self._first_node)
         stack.enter_context(_patches.used_by(self))
         modes.insert_mode(self.mode, len(modes.modes()))
         stack.callback(modes.remove_mode, self.mode)
@@ -218,6 +226,9 @@ class Recorder:
         self.saved.replace_refs(gone)
 
     def _observe_backward(self, backward: Backward, stack: ExitStack) -> None:
+        if backward.is_inner:
+            stack.enter_context(self.functions.watching_inner(backward))
+            return
         is_ours = not self.timeline.is_other_thread()
         if is_ours and backward.accumulates and not backward.retain_graph:
             self.timeline.passes += 1
@@ -231,6 +242,8 @@ class Recorder:
         if backward.accumulates:
             self._note_backward(backward.roots)
         self.saved.observe(backward, self.values if self.values.keeps_values else None)
+        if self.calls.has_functions or "grads" in self.asked:
+            stack.enter_context(self.functions.watching(backward))
         if backward.create_graph or "grads" in self.asked:
             with autograd.unobserved():
                 operations = autograd.operations_behind(backward.root_nodes)

@@ -8,9 +8,11 @@ from typing import Any, Protocol
 
 import torch
 
+from ...graph.model import CallKind
 from ..pytorch import autograd, modes
 from ..pytorch.containers import glance, is_tensor
 from ..pytorch.saved_state import SavedState
+from ..pytorch.transforms import unwrapped
 from .events import SeenCall, SeenFunction, SeenLine, SeenModuleCall
 from .forward_calls import ForwardCallObserver
 from .frames import comprehensions_in, locals_of, may_keep_some, stores_in
@@ -238,7 +240,8 @@ class FunctionWatcher(FrameWatcher):
     def _enter(self, frame: FrameType) -> None:
         given, values = locals_of(frame), self._state.values
         args, kwargs = given["args"], given["kwargs"]
-        self._call = self._state.calls.open(given["cls"].__name__, [*args, *kwargs.values()])
+        kind: CallKind = "checkpoint" if autograd.is_reentrant_checkpoint(given["cls"]) else "function"
+        self._call = self._state.calls.open(given["cls"].__name__, [*args, *kwargs.values()], kind)
         before = values.before(CUSTOM, args, kwargs) if values else None
         self._for_values: Any = (CUSTOM, args, kwargs, *before) if before else None
         self._state.note_activity()
@@ -248,6 +251,26 @@ class FunctionWatcher(FrameWatcher):
             self._state.values.after(result, *self._for_values)
         self._for_values = None  # a traceback can keep the frame, and with it this
         self._state.calls.close(self._call, _tensors(result))
+
+
+class VmapExitWatcher(FrameWatcher):
+    """The watcher of one result on its way out of vmap."""
+
+    def _enter(self, frame: FrameType) -> None:
+        self._timeline.settle()
+        self._given = [locals_of(frame)["batched_output"]]
+
+    def _leave(self, frame: FrameType, result: object) -> None:
+        given, self._given = self._given, []
+        self._state.calls.note("movedim", given, {}, result)
+
+
+class FunctionalCallWatcher(FrameWatcher):
+    """The watcher of ``functional_call``. By the time it calls the module, that has weights of another's."""
+
+    def _enter(self, frame: FrameType) -> None:
+        if self._state.saved_state:
+            self._state.saved_state.add(locals_of(frame)["module"])
 
 
 class _HidingWatcher(FrameWatcher):
@@ -304,4 +327,4 @@ class MakeDotWatcher(FrameWatcher):
 
 
 def _tensors(result: object) -> list[torch.Tensor]:
-    return [value for _, value in glance(result, ()) if is_tensor(value)]
+    return [unwrapped(value) for _, value in glance(result, ()) if is_tensor(value)]

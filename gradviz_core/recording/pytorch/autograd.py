@@ -2,6 +2,7 @@
 
 import math
 import re
+import sys
 import threading
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -50,12 +51,13 @@ class Slot(Struct, frozen=True):
     tensor: torch.Tensor | None = None
     packed: object = None  # what a hook keeps in its place
     unpack_hook: object = None
+    is_on_ctx: bool = False  # a Function has set it as an attribute, so torch neither checks nor frees it
 
 
 @contextmanager
 def unobserved() -> Iterator[None]:
-    """Keep tensor subclasses, the block's modes and the profiler from seeing what we read."""
-    with _C.DisableTorchFunction(), _C._DisableTorchDispatch():
+    """Keep tensor subclasses, the block's modes and transforms, and the profiler from seeing what we read."""
+    with _C.DisableTorchFunction(), _C._DisableTorchDispatch(), _C._DisableFuncTorch():
         if not _is_profiling() or hasattr(_threads, "is_unprofiled"):
             yield
             return
@@ -87,6 +89,18 @@ def is_rewritten(code: CodeType) -> bool:
 def runs_compiled(code: CodeType) -> bool:
     """Say whether it is the function that torch.compile gives."""
     return code.co_name == "compile_wrapper" and code.co_filename.endswith("eval_frame.py")
+
+
+def compiles_backward() -> bool:
+    """Say whether compiled autograd is on, which would compile a hook into the backward pass."""
+    return bool(
+        getattr(sys.modules.get("torch._dynamo.compiled_autograd"), "compiled_autograd_enabled", False)
+    )
+
+
+def is_reentrant_checkpoint(function: type) -> bool:
+    """Say whether a Function is torch's own, as against one of another library that has its name."""
+    return function.__module__ == "torch.utils.checkpoint" and function.__name__ == "CheckpointFunction"
 
 
 def is_generated(variables: Mapping[str, Any]) -> bool:
@@ -137,7 +151,7 @@ def name(fn: Fn) -> str:
 
 
 def marks(fn: Fn) -> tuple[Mark, ...]:
-    custom: tuple[Mark, ...] = ("custom",) if _is_custom(fn) else ()
+    custom: tuple[Mark, ...] = ("custom",) if is_custom(fn) else ()
     return (*custom, hides) if (hides := _HIDING.get(name(fn))) else custom
 
 
@@ -240,7 +254,7 @@ def result_shapes(fn: Fn) -> list[Shape | None]:
     return list(map(shape_of, getattr(fn, "_input_metadata", ())))
 
 
-def _is_custom(fn: Fn) -> bool:
+def is_custom(fn: Fn) -> bool:
     return isinstance(fn, _C._FunctionBase)
 
 
@@ -256,7 +270,7 @@ def slots(fn: Fn) -> dict[str, list[Slot]]:
     """Give the tensors that a node saved, by attribute. It never runs an unpack hook."""
     if not CAN_READ_SAVED:
         return {}
-    if _is_custom(fn):
+    if is_custom(fn):
         return {_CUSTOM_SLOT: _read_slots(fn, _CUSTOM_SLOT, _CUSTOM_SLOT, f"_raw_{_CUSTOM_SLOT}")}
     by_name = {}
     for key, attribute, raw in _saved_names(fn.__class__):
