@@ -98,7 +98,7 @@ def a_closed_count_is_right(match):
                 # Beside other parts, it counts those of one caller.
                 siblings = map(len, _groups_of(match, box, kind))
                 is_right = count * _instances(box) == len(calls) or (
-                    re.search(r" \+ |, ", text) and count in siblings
+                    re.search(r" and |, ", text) and count in siblings
                 )
                 yield is_right, f"{box} holds {len(calls)} {kind}"
             if side is not None:
@@ -172,7 +172,8 @@ def _has_end(call, end):
 
 def _steps_of(match, outline):
     """Give the calls that an outline names with a range. Give None if it has no range, or no modules."""
-    names = re.findall(rf"\S*[0-9][,{DASH}](?:…,)?[0-9]\S*", outline.text("detail"))
+    texts = " ".join(text for _, text in outline.texts if not re.search("trainable|params| ran", text))
+    names = re.findall(rf"\S*[0-9][,{DASH}](?:…,)?[0-9]\S*", texts)
     calls = [call for box, own in match.calls.items() if outline in box.outlines for call in own]
     if not names or not calls or names[0].startswith("…") or f" of {names[0]}" in outline.text():
         return None
@@ -237,7 +238,7 @@ def _build_of(match, call):
 
 
 def _all_about(match, call):
-    operations = [(op.name, op.is_live, len(op.inputs)) for op in match.within(call)]
+    operations = [(op.name, len(op.inputs)) for op in match.within(call)]
     return tuple(map(_setup, _layers_in(call, match.run.calls))), tuple(operations)
 
 
@@ -271,19 +272,56 @@ def _classes_in(match, call):
     }
 
 
+def an_open_block_has_the_skip_that_most_have(match):
+    opened = {
+        outer for calls in match.calls.values() for call in calls for outer in match.around(call.caller)
+    }
+    for kind in {call.kind for call in opened} - {"Sequential"}:
+        calls = [call for call in match.live_calls if call.kind == kind]
+        skipping = [call for call in calls if _skip_in(match, call)]
+        if 2 * len(skipping) > len(calls):
+            yield not opened.isdisjoint(skipping), f"most {kind} have a skip, and no open one does"
+
+
+def a_title_does_not_pass_over_a_class(match):
+    for box, calls in match.calls.items():
+        for kind, _, _ in REPEAT.findall(box.text("heading")):
+            callers = (match.around(call.caller) for call in _inner(match, box, kind))
+            inside = {outer.kind for around in callers for outer in around if _layers_in_any(outer, calls)}
+            unsaid = inside - {"Sequential", *re.findall(r"\w+", box.text())}
+            is_wrapped = len(calls) == 1 and " more" not in box.text()
+            yield (
+                not unsaid or is_wrapped or "…" in box.text(),
+                f"{box} does not say that they are in {unsaid}",
+            )
+
+
+def _layers_in_any(inner, calls):
+    return any(call.start <= inner.start and inner.end <= call.end and inner is not call for call in calls)
+
+
 def an_attention_says_if_it_holds_a_skip(match):
     for box, calls in match.calls.items():
-        if "attention" in box.classes and calls and calls[-1].inputs:
-            given = calls[-1].inputs[0]
-            sums = [
-                op for op in match.within(calls[-1]) if op.name == "add" and op.is_live and given in op.inputs
-            ]
-            has_skip = any(
-                len(op.inputs) == 2 and _comes_from(match, op.inputs[op.inputs[0] is given], given)
-                for op in sums
+        if "attention" in box.classes and calls and (total := _skip_in(match, calls[-1])):
+            yield "residual" in box.text(), f"{box} hides a skip"
+            is_last = not any(
+                op.is_live and total.results[0] in op.inputs and not match.may_be_left_out(op)
+                for op in match.within(calls[-1])
             )
-            if has_skip:
-                yield "residual" in box.text(), f"{box} hides a skip"
+            yield (
+                not is_last or "residual, norm" not in box.text(),
+                f"{box} ends with its sum, and not a norm",
+            )
+
+
+def _skip_in(match, call):
+    """Give the sum of a module's input and of what it computed from that."""
+    given = call.inputs[0] if call.inputs else None
+    for op in match.within(call):
+        is_sum = op.name == "add" and op.is_live and len(op.inputs) == 2 and given in op.inputs
+        if is_sum and _comes_from(match, op.inputs[op.inputs[0] is given], given):
+            return op
+    return None
 
 
 def _comes_from(match, value, source):
@@ -457,6 +495,8 @@ RULES = [
     a_range_names_its_members,
     differs_is_said_when_steps_differ,
     the_open_block_is_the_common_one,
+    an_open_block_has_the_skip_that_most_have,
+    a_title_does_not_pass_over_a_class,
     an_attention_says_if_it_holds_a_skip,
     hatched_means_weights_that_get_no_gradient,
     a_box_counts_its_parameters,

@@ -4,6 +4,7 @@ A rule gives, for each statement that it checks, whether that holds, and what to
 """
 
 import re
+from collections import defaultdict
 from itertools import pairwise
 
 from truth.matching import TRANSPOSES, VIEWS
@@ -142,15 +143,23 @@ def _needs_no_edge(picture, joined, tail, head):
 
 def no_tensor_is_drawn_twice(match):
     picture, drawn = match.picture, {}
+    has_two_roles, has_count = defaultdict(bool), defaultdict(bool)
     for line in picture.lines:
         if line.tail.computes and "duplicate" not in line.head.classes:
             counts = re.findall(r"([0-9]+) tensors", " ".join(line.labels))
             for head in _heads(picture, line.head):
                 if head.computes and head is not line.tail and set(line.tail.outlines) != set(head.outlines):
+                    # One tensor may begin a repeat, and go to each of its steps as well.
+                    has_two_roles[line.tail, head] |= _is_dot(line.head)
+                    has_count[line.tail, head] |= bool(counts)
                     drawn[line.tail, head] = drawn.get((line.tail, head), 0) + int(counts[0] if counts else 1)
     for (tail, head), count in drawn.items():
         real = len({flow.source for flow in match.flows.get((tail, head), ())})
-        yield count <= real or not real, f"{count} tensors go from {tail} to {head}, and really {real}"
+        spare = has_two_roles[tail, head] and not has_count[tail, head]
+        yield (
+            count <= real + spare or not real,
+            f"{count} tensors go from {tail} to {head}, and really {real}",
+        )
 
 
 def a_shape_is_what_the_tail_gave(match):
@@ -206,6 +215,29 @@ def _entering(match, box):
     return set.intersection(*shapes) if shapes else set()
 
 
+def one_shape_does_not_stand_for_several_results(match):
+    for box in match.operations:
+        lines = [line for line in match.picture.out_of(box) if line.is_drawn and line.head.computes]
+        if any(map(_written_shapes, lines)) and match.is_exact(box):
+            said = [written[0] for line in lines for written in _written_shapes(line)]
+            for line in lines:
+                near = [*match.picture.into(line.head), line]
+                shapes = said + [written[0] for other in near for written in _written_shapes(other)]
+                is_said = any(
+                    fits(text, flow.source.shape) for text in shapes for flow in flows_of(match, line)
+                )
+                is_exempt = line.is_from_tag or re.search("tensors|differ", " ".join(line.labels))
+                yield is_said or bool(is_exempt), f"{line} has no shape, and another edge from there has"
+
+
+def a_write_to_a_part_is_explained(match):
+    for line in match.picture.lines:
+        flows = flows_of(match, line) if line.tail.computes and line.head.computes else ()
+        ends = {(match.maker(flow.source).name, flow.user.name) for flow in flows}
+        if ends and ends <= {("setitem", "getitem"), ("setitem", "setitem")}:
+            yield "part of a tensor" in match.picture.footer, f"{line} may carry nothing that is read"
+
+
 def a_shuffle_has_a_box(match):
     for line in match.picture.lines:
         if flows := flows_of(match, line):
@@ -242,6 +274,8 @@ RULES = [
     no_tensor_is_drawn_twice,
     a_shape_is_what_the_tail_gave,
     no_shape_means_no_change,
+    one_shape_does_not_stand_for_several_results,
+    a_write_to_a_part_is_explained,
     a_shuffle_has_a_box,
     dashed_means_that_no_gradient_crosses,
 ]

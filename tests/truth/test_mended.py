@@ -57,7 +57,7 @@ def test_a_stage_counts_the_block_that_differs_too():
     [
         ("Beside([Skip(Causal(k)) for k in (2, 3, 4)])", f"Skip {TIMES}3 side by side"),
         ("Chain([Causal(2), Skip(Causal(3)), Skip(Causal(3))])", f"Causal, Skip {TIMES}2"),
-        ("Chain([Skip(Gated()), Causal(2), Halves(False), Skip(Gated())])", f"Skip {TIMES}2 + 2 more"),
+        ("Chain([Skip(Gated()), Causal(2), Halves(False), Skip(Gated())])", f"Skip {TIMES}2 and 2 more"),
     ],
 )
 def test_a_closed_box_says_how_its_blocks_run_and_what_else_has_weights(body, setting):

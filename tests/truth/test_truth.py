@@ -101,7 +101,7 @@ LIES = {
     "no residual": (
         "held skip",
         {"depth": 2},
-        (r"\+ residual, norm", " "),
+        (r"\+ residual", " "),
         "an_attention_says_if_it_holds_a_skip",
     ),
     "hatched": (

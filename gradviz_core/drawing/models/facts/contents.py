@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import Literal
 
-from ...folding.spans import Input, Span
+from ...folding.spans import Span
 from ..folding.units import ModelUnits
 
 Order = Literal["in series", "side by side", "mixed"]
@@ -27,18 +27,3 @@ def parts_of(span: Span) -> list[Span]:
         is_ours = child.is_series or child.kind in ("step", "piece", "stretch", "checkpoint")
         parts += parts_of(child) if is_ours else [child]
     return parts
-
-
-def skip_in(units: ModelUnits, span: Span) -> Input | None:
-    """Give the way by which a tensor that enters a span is added to what was computed from it there."""
-    behind: dict[int, set[int]] = {}  # by unit: the sources before the span that it depends on
-    for position in range(span.start, span.end):
-        if (unit := units.sequence[position]).left_out:
-            continue
-        inner = set[int]().union(*(behind.get(taken.source, ()) for taken in unit.inputs))
-        outer = [taken for taken in unit.inputs if taken.source < span.start]
-        for taken in outer:
-            if unit.name == "add" and taken.source in inner and taken.source == span.inputs[0].source:
-                return taken
-        behind[position] = inner | {taken.source for taken in outer}
-    return None

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Literal
 
-from ...folding.layer_kinds import LayerKind, kind_of_class, kind_of_operation
+from ...folding.layer_kinds import LayerKind, kind_of_operation
 from ...folding.spans import Span, has_modules
+from ..folding.traits import kind_by_class
 from ..folding.units import ModelUnits, Unit
 from .contents import Order, order_of
 from .descriptions import (
@@ -81,7 +82,7 @@ class Describer:
 
     def _block(self, span: Span) -> NamedModule:
         class_name, recorded = self.units.class_of(span), recorded_of(self.units, span)
-        kind = kind_of_class(class_name)
+        kind = kind_by_class(self.units, span)
 
         def block(kind: LayerKind, settings: LayerSettings, repeats: Sequence[Tally] = ()) -> NamedModule:
             return NamedModule(class_name, repeats, kind=kind, is_layer=False, settings=settings)

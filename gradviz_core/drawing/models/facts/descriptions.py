@@ -84,7 +84,8 @@ class NamedModule(Description, frozen=True):
     repeats: Sequence[Tally] = ()  # the most telling first
     # Of an attention: what it holds of the things that a reader expects around it.
     has_skip: bool = False
-    has_norm: bool = False
+    norms_first: bool = False
+    norms_last: bool = False
 
 
 class Series(Description, frozen=True):

@@ -69,6 +69,9 @@ class ModelEdges:
         for edge in folded.edges:
             self._into[edge.head].append(edge)
         self._shapes = cache(self._find_shapes)
+        self._given: dict[int, set[frozenset[Shape]]] = defaultdict(set)  # by box, for each edge
+        for edge in folded.edges:
+            self._given[edge.tail].add(frozenset(self._shapes(edge).given))
         self._crossing = self._crossing_edges() if options.show_grads else {}
 
     def facts(self) -> list[EdgeFacts]:
@@ -192,6 +195,10 @@ class ModelEdges:
             entering = [
                 set(self._shapes(other).taken) for other in self._into[edge.head] if other is not edge
             ]
+        if (
+            len(self._given[edge.tail]) > 1 and not edge.is_loop
+        ):  # A shape on one of its edges would pass for all that it gives.
+            entering = []
         is_known = bool(self._into[stack[0]] and entering) and all(
             known == set(shapes.given) for known in entering
         )

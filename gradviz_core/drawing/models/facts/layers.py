@@ -6,8 +6,8 @@ from msgspec.structs import replace
 
 from ...folding.layer_kinds import LayerKind, kind_of_class, kind_of_operation
 from ...folding.spans import Span, has_modules
+from ..folding.traits import skip_in
 from ..folding.units import ModelUnits, Unit
-from .contents import skip_in
 from .descriptions import NamedModule
 from .settings import LayerSettings, Widths, settings_of, widths_of
 
@@ -72,13 +72,14 @@ def chain_widths(units: ModelUnits, span: Span) -> Widths | None:
 
 
 def with_skip(units: ModelUnits, attention: NamedModule, span: Span) -> NamedModule:
-    """Give an attention with whether it holds the skip around itself, and a norm at one end of that."""
+    """Give an attention with whether it holds the skip around itself, and a norm at either end of it."""
     if (skip := skip_in(units, span)) is None:
         return attention
-    ends, inside = (skip.source, skip.user), units.shown_within(span)
-    norms = (unit for unit in inside if _is_norm(units, unit))
-    has_norm = any(taken.source in ends for unit in norms for taken in unit.inputs)
-    return replace(attention, has_skip=True, has_norm=has_norm)
+    norms = (unit for unit in units.shown_within(span) if _is_norm(units, unit))
+    sources = {taken.source for unit in norms for taken in unit.inputs}
+    return replace(
+        attention, has_skip=True, norms_first=skip.source in sources, norms_last=skip.user in sources
+    )
 
 
 def _is_norm(units: ModelUnits, unit: Unit) -> bool:

@@ -37,6 +37,9 @@ def series_facts(units: ModelUnits, series: Region) -> SeriesFacts:
     span = series.shown
     shown = span.children.index(series.shown_step)
     odd = [number for number, step in enumerate(span.children) if step.variant != series.shown_step.variant]
+    last = len(span.children) - 1
+    if last in odd and last - 1 not in odd and _lacks_only_unused(units, *span.children[-2:]):
+        odd.pop()
     facts = SeriesFacts(span.kind, step_count(units, series), series.count, shown, odd, span.exact)
     if not span.exact:
         return facts
@@ -48,6 +51,28 @@ def step_count(units: ModelUnits, series: Region) -> StepCount:
     ran = [len(span.children) for span in series.spans]
     available = _available(units, series.shown) if series.kind == "parallel" else 0
     return StepCount(ran, available if available >= max(ran) and available > min(ran) else 0)
+
+
+def _lacks_only_unused(units: ModelUnits, before: Span, last: Span) -> bool:
+    """Say whether the last step may differ from the one before only in what it made for a next one.
+
+    That is not in the graph, since no output depends on it.
+    """
+
+    def behind(step: Span, end: int) -> list[str]:
+        needed, names = {end}, []
+        for position in range(end, step.start - 1, -1):
+            if position in needed:
+                names.append(units.sequence[position].name)
+                needed.update(taken.source for taken in units.sequence[position].inputs)
+        return names
+
+    if last.size >= before.size or last.rough != before.rough or units.setups.unlike_settings([before, last]):
+        return False
+    end = max(at for at in range(last.start, last.end) if not units.sequence[at].left_out)
+    own = behind(last, end)
+    ends = (at for at in range(before.start, before.end) if units.sequence[at].name == own[0])
+    return len(own) == last.size and any(behind(before, at) == own for at in ends)
 
 
 def _weights(units: ModelUnits, series: Span) -> Literal["", "same", "shared"]:

@@ -28,10 +28,11 @@ class Tallies:
             return None
         return self._tally(self._describe(layers[0]), layers, span, ())._replace(order="mixed")
 
-    def blocks(self, span: Span, outside: Sequence[Span] = ()) -> list[Tally]:
+    def blocks(self, span: Span, outside: Sequence[Span] = (), is_in_class: bool = False) -> list[Tally]:
         """Give the blocks of a list that make up much of a span, and then those of its main part.
 
-        ``outside`` are the parts that the box has around the span.
+        ``outside`` are the parts that the box has around the span, and ``is_in_class`` says that one of
+        the modules around it gives the box its title.
         """
         units, parts = self._units, parts_of(span)
         if units.class_of(span) not in NAMELESS and not has_modules(span):
@@ -46,8 +47,12 @@ class Tallies:
                 tallies.append(self._tally(contents, blocks, span, outside))
         largest = max(parts, key=lambda part: part.size)
         is_in_list = any(largest in blocks for blocks in lists)
-        if largest.children and 2 * largest.size > span.size and not is_in_list:
-            tallies += self.blocks(largest, [*outside, *(part for part in parts if part is not largest)])
+        # A box with no class of its own must not pass over that of its main part.
+        is_in_class = is_in_class or units.class_of(span) not in NAMELESS
+        is_named = is_in_class or units.class_of(largest) in NAMELESS
+        if largest.children and 2 * largest.size > span.size and not is_in_list and is_named:
+            around = [*outside, *(part for part in parts if part is not largest)]
+            tallies += self.blocks(largest, around, is_in_class)
         return tallies
 
     def _lists(self, parts: Sequence[Span]) -> list[list[Span]]:

@@ -12,6 +12,7 @@ from typing import Literal, NamedTuple
 
 from ...folding.naming import shared_start, without_numbers
 from ...folding.regions import Region
+from ...folding.spans import Span
 from . import traits
 from .opening_rules import Case, is_worth_opening
 from .traits import unwrapped
@@ -49,6 +50,7 @@ class Opener:
         self._shown: set[Hashable] = set()  # the tower and the structure of each region that was opened
         self._has_trained = traits.is_trained(units, root.shown)
         self._structure = cache(partial(traits.structure_of, units))
+        self._usually_skips = cache(partial(traits.usually_skips, units, root.shown))
 
     def best(self, kept_open: Set[Region]) -> set[Region]:
         """Give the regions to open, with those that are ``kept_open`` among them."""
@@ -105,12 +107,29 @@ class Opener:
 
             step = traits.core_of(box.region.shown_step)
             root = self._root.shown
+            lacks_skip = partial(self._lacks_usual_skip, box.region.shown_step)
             return is_worth_opening(
-                Case(self._units, root, box.region, step, is_sparse, self._has_trained, is_shown_already)
+                Case(
+                    self._units,
+                    root,
+                    box.region,
+                    step,
+                    is_sparse,
+                    self._has_trained,
+                    is_shown_already,
+                    lacks_skip,
+                )
             )
 
         untried = (box for box in closed if box.region not in tried)
         return [box for box in untried if self._is_wanted(box.region) or (room != "u" and is_worthwhile(box))]
+
+    def _lacks_usual_skip(self, step: Span) -> bool:
+        for block in traits.wrappers_of(step):
+            class_name = self._units.class_of(block)
+            if class_name and not traits.skip_in(self._units, block) and self._usually_skips(class_name):
+                return True
+        return False
 
     def _first(self, candidates: list[_Closed]) -> _Closed:
         """Give the one to open next: what is wanted, then the outermost, then the largest."""
@@ -125,15 +144,17 @@ class Opener:
         )
 
     def _commonest(self, alike: list[_Closed]) -> list[_Closed]:
-        """Give those of some like repeats whose steps hold the classes that most steps do."""
+        """Give those of some like repeats whose steps are built as most steps are."""
         repeats = [box for box in alike if box.region.is_series]
         if len(repeats) < 2:
             return alike
-        classes = [traits.classes_in(self._units, box.region.shown_step) for box in repeats]
-        steps = Counter[frozenset[str]]()
-        for box, own in zip(repeats, classes, strict=True):
-            steps[own] += box.region.count
-        return [box for box, own in zip(repeats, classes, strict=True) if steps[own] == max(steps.values())]
+        builds = [traits.build_of(self._units, box.region.shown_step) for box in repeats]
+        steps = Counter[Hashable]()
+        for box, build in zip(repeats, builds, strict=True):
+            steps[build] += box.region.count
+        return [
+            box for box, build in zip(repeats, builds, strict=True) if steps[build] == max(steps.values())
+        ]
 
     def _with_peers(self, first: _Closed, candidates: list[_Closed], closed: list[_Closed]) -> list[_Closed]:
         """Give all that must open together with the first."""

@@ -7,11 +7,11 @@ the case is not its own.
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ...folding.layer_kinds import kind_of_class, kind_of_operation
+from ...folding.layer_kinds import kind_of_operation
 from ...folding.regions import Region
 from ...folding.spans import Span
 from .loops import is_recurrence
-from .traits import has_scopes, is_most, is_partly_frozen, is_trained
+from .traits import has_scopes, is_most, is_partly_frozen, is_trained, kind_by_class
 from .units import ModelUnits
 
 
@@ -25,6 +25,7 @@ class Case(NamedTuple):
     is_sparse: bool  # the picture has only a few boxes
     has_trained: bool  # some of the picture is trained
     is_shown_already: Callable[[], bool]  # a region like it is open
+    lacks_usual_skip: Callable[[], bool]  # most blocks of its class have one
 
     @property
     def is_most(self) -> bool:
@@ -50,6 +51,10 @@ def a_kind_of_block_opens_once(case: Case) -> bool | None:
     return False if case.is_shown_already() else None
 
 
+def a_block_without_the_skip_of_its_kind_stays_closed(case: Case) -> bool | None:
+    return False if case.lacks_usual_skip() else None
+
+
 def a_layer_or_statement_opens_only_as_the_main_loop(case: Case) -> bool | None:
     if case.step.kind == "statement" or (case.step.kind == "module" and not case.region.has_modules):
         return case.region.is_series and case.is_most
@@ -67,7 +72,7 @@ def an_untrained_block_stays_closed_beside_trained_ones(case: Case) -> bool | No
 
 
 def a_known_kind_of_layer_stays_closed_unless_it_is_the_main_attention(case: Case) -> bool | None:
-    kind = kind_of_class(case.units.class_of(case.step))
+    kind = kind_by_class(case.units, case.step)
     if kind in ("", "embedding"):
         return None
     return kind == "attention" and case.is_most
@@ -98,6 +103,7 @@ RULES: tuple[Callable[[Case], bool | None], ...] = (
     anything_opens_in_a_sparse_picture,
     a_piece_of_a_long_row_opens,
     a_kind_of_block_opens_once,
+    a_block_without_the_skip_of_its_kind_stays_closed,
     a_layer_or_statement_opens_only_as_the_main_loop,
     a_partly_frozen_block_opens_to_show_what_is_trained,
     an_untrained_block_stays_closed_beside_trained_ones,

@@ -2,8 +2,9 @@
 
 from collections.abc import Hashable
 
+from ...folding.layer_kinds import LayerKind, kind_of_class, kind_of_operation
 from ...folding.regions import Region
-from ...folding.spans import Span, all_spans
+from ...folding.spans import Input, Span, all_spans
 from .units import ModelUnits
 
 _NEARLY_ALL = 0.85
@@ -17,11 +18,17 @@ def is_most(part: Span, whole: Span) -> bool:
     return 2 * part.size > whole.size
 
 
+def wrappers_of(span: Span) -> list[Span]:
+    """Give a span, and each that it or a wrapper in it holds alone."""
+    spans = [span]
+    while len(span.children) == 1 and (span.kind == "step" or span.children[0].kind == "module"):
+        spans.append(span := span.children[0])
+    return spans
+
+
 def core_of(span: Span) -> Span:
     """Give what is left of a span once steps and wrappers that hold one thing are seen through."""
-    while len(span.children) == 1 and (span.kind == "step" or span.children[0].kind == "module"):
-        span = span.children[0]
-    return span
+    return wrappers_of(span)[-1]
 
 
 def has_scopes(span: Span) -> bool:
@@ -47,8 +54,11 @@ def is_trained(units: ModelUnits, span: Span) -> bool:
 def structure_of(units: ModelUnits, region: Region) -> Hashable:
     """Give a key that is equal for blocks of one class, for lists of them, and for like stretches."""
     step = core_of(region.shown_step)
-    if (class_name := units.class_of(step)) not in ("", "Sequential"):
-        return class_name
+    for span in reversed(
+        wrappers_of(region.shown_step)
+    ):  # A block that is all one container goes by its own class.
+        if (class_name := units.class_of(span)) not in ("", "Sequential"):
+            return class_name
     if any(map(has_scopes, step.children)):
         return "list", frozenset(map(units.class_of, step.children))
     return frozenset(unit.name for unit in units.shown_within(step))
@@ -59,9 +69,18 @@ def are_side_by_side(units: ModelUnits, first: Span, second: Span) -> bool:
     return not units.feeds(*sorted([first, second], key=lambda span: span.start))
 
 
-def classes_in(units: ModelUnits, span: Span) -> frozenset[str]:
-    """Give the classes of the modules with weights in a span, at any depth."""
-    return frozenset(units.class_of(part) for part in all_spans(span) if units.weights_used(part))
+def build_of(units: ModelUnits, span: Span) -> Hashable:
+    """Give what a reader learns from an open block: the classes with weights in it, and its skip."""
+    classes = frozenset(units.class_of(part) for part in all_spans(span) if units.weights_used(part))
+    return classes, skip_in(units, span) is not None
+
+
+def kind_by_class(units: ModelUnits, span: Span) -> LayerKind:
+    """Give the kind of layer that a module's class says. An MBConv, with several convolutions, is a block."""
+    kind = kind_of_class(units.class_of(span))
+    if kind == "conv" and sum(kind_of_operation(unit.name) == "conv" for unit in units.within(span)) > 1:
+        return ""
+    return kind
 
 
 def unwrapped(region: Region, *, series: bool) -> set[Region]:
@@ -75,3 +94,24 @@ def unwrapped(region: Region, *, series: bool) -> set[Region]:
         or (series and region.is_series and has_scopes(only.shown))
     )
     return {region, *unwrapped(only, series=series)} if is_wrapped else {region}
+
+
+def skip_in(units: ModelUnits, span: Span) -> Input | None:
+    """Give the way by which a tensor that enters a span is added to what was computed from it there."""
+    behind: dict[int, set[int]] = {}  # by unit: the sources before the span that it depends on
+    for position in range(span.start, span.end):
+        if (unit := units.sequence[position]).left_out:
+            continue
+        inner = set[int]().union(*(behind.get(taken.source, ()) for taken in unit.inputs))
+        outer = [taken for taken in unit.inputs if taken.source < span.start]
+        for taken in outer:
+            if unit.name == "add" and taken.source in inner and taken.source == span.inputs[0].source:
+                return taken
+        behind[position] = inner | {taken.source for taken in outer}
+    return None
+
+
+def usually_skips(units: ModelUnits, root: Span, class_name: str) -> bool:
+    """Say whether most blocks of a class have a skip. A container's class says nothing of that."""
+    blocks = [span for span in all_spans(root) if units.class_of(span) == class_name != "Sequential"]
+    return 2 * sum(skip_in(units, block) is not None for block in blocks) > len(blocks)

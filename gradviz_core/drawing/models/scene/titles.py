@@ -75,8 +75,7 @@ class Titles:
                 return Titled(Phrase(truncated(name, TITLE_CHARS)), name=name)
             case NamedModule(class_name=name, repeats=repeats):
                 if description.has_skip:
-                    held = "+ residual, norm" if description.has_norm else "+ residual"
-                    settings = Phrase(f"{settings.text} {held}".strip())
+                    settings = Phrase(_with_skip(settings.text, description))
                 return Titled(Phrase(truncated(name, TITLE_CHARS)), self._repeated(repeats) or settings, name)
             case Series(step=step, count=count, order=order):
                 return Titled(self.of(step).title.times(count, order), settings)
@@ -120,9 +119,9 @@ class Titles:
         if all(others) and not summary.among:
             texts.append(", ".join([*summary.before, counted.text, *summary.after]))
         if all(others) and len(set(others)) == 1:
-            texts.append(f"{counted.text} + {len(others)} {others[0]}")
+            texts.append(f"{counted.text} and {len(others)} {others[0]}")
         fitting = (text for text in texts if len(text) <= TITLE_CHARS)
-        return counted._replace(text=next(fitting, f"{counted.text} + {len(others)} more"), is_list=True)
+        return counted._replace(text=next(fitting, f"{counted.text} and {len(others)} more"), is_list=True)
 
     def _operations(self, words: Sequence[Word], order: Order, room: int) -> Phrase:
         """Give each operation once. Arithmetic is the first to go if they are too many."""
@@ -143,15 +142,21 @@ class Titles:
 
     def _listed(self, runs: Iterable[Neighbours]) -> Phrase:
         listed = None
-        for part, count, order in runs:
+        for place, (part, count, order) in enumerate(runs):
             title = self.of(part).title
             item = title if count == 1 else title.times(count, order)
             if listed is None:
                 listed = item._replace(text=truncated(item.text, TITLE_CHARS))
-            elif len(listed.text) + len(item.text) + 2 > LIST_CHARS:
+            elif len(listed.text) + len(item.text) + 2 > (TITLE_CHARS if place == 1 else LIST_CHARS):
                 return listed._replace(text=f"{listed.text}, …", is_list=True, is_complete=False)
             else:
                 listed = Phrase(
                     f"{listed.text}, {item.text}", True, listed.has_count or item.has_count, item.is_complete
                 )
         return listed or Phrase()
+
+
+def _with_skip(heads: str, attention: NamedModule) -> str:
+    """Give an attention's heads with what it holds around them, in the order in which that runs."""
+    summed = f"{heads or 'attention'} + residual"
+    return f"{'norm, ' if attention.norms_first else ''}{summed}{', norm' if attention.norms_last else ''}"
