@@ -51,10 +51,10 @@ def summarise_number(number: complex) -> Summary | None:
 
 
 def are_alike(first: Summary | None, second: Summary | None) -> bool:
-    """Say whether both are known, and equal but for the order in which their elements were added up."""
+    """Say whether both are known, and equal but for rounding."""
     if not first or not second:
         return False
-    return first.text == second.text and math.isclose(first.norm or 0, second.norm or 0)
+    return first.text == second.text and math.isclose(first.norm or 0, second.norm or 0, rel_tol=1e-5)
 
 
 def is_ones(tensor: torch.Tensor) -> bool:
