@@ -71,6 +71,7 @@ class NodeTraits:
     def _gradients(self, members: Sequence[int], face: int) -> Iterator[tuple[Hashable, Summary | None]]:
         """Give the gradients of an element's results and of its weights, each with its role."""
         yield "total", _as_shown(self._nodes[face].grad)
+        yield ".grad", _as_shown(self._nodes[face].held or self._nodes[face].grad)
         uses = self.index.out[face]
         for place, edge in enumerate(uses):
             yield (
@@ -79,6 +80,7 @@ class NodeTraits:
             )
         for leaf in self.index.leaves(at for at in members if at != face):
             yield (leaf.name.rpartition(".")[2], leaf.shape), _as_shown(leaf.grad)
+            yield (leaf.name.rpartition(".")[2], leaf.shape, ".grad"), _as_shown(leaf.held or leaf.grad)
 
 
 def _as_shown(gradient: Summary | None) -> Summary | None:

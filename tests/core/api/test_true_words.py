@@ -124,6 +124,21 @@ def test_only_some_passes_add_up():
     assert (w.grad, ".grad 6" in rows(drawing), "adds up some of them" in words(drawing)) == (6, True, True)
 
 
+def test_a_comparison_sees_a_grad_that_alone_differs():
+    def loss_after(earlier):
+        w = scalar()
+        w.grad = torch.tensor(earlier)
+        loss = w * 5
+        loss.backward()
+        return loss
+
+    with record():
+        first, same, other = map(loss_after, (1.0, 1.0, 2.0))
+    for second, is_equal in ((same, True), (other, False)):
+        said = draw(compare={"a": first, "b": second}, show_grads=True)._repr_html_()
+        assert ("No difference" in said) == is_equal
+
+
 def test_a_layer_shows_both_norms():
     net = nn.Sequential(nn.Linear(3, 3), nn.Tanh())
     with record():
