@@ -63,11 +63,12 @@ def _inner(match, box, kind):
 
 
 def _groups_of(match, box, kind):
-    """Give each list of calls of a class that a box may count: the outermost, or those of one caller."""
+    """Give each list of calls of a class that a box may count: the outermost, a caller's, or a list's."""
     outermost, by_caller = _inner(match, box, kind), defaultdict(list)
     for call in match.live_calls:
         if call.kind == kind and not match.operations[box].isdisjoint(match.within(call)):
             by_caller[call.caller].append(call)
+            by_caller[call.caller, re.sub("[0-9]+", "", max(call.paths))].append(call)
     return [outermost, *by_caller.values()]
 
 
@@ -139,7 +140,7 @@ def a_summary_leaves_out_no_weights(match):
             continue
         words = set(re.findall(r"\w+", box.text("setting") if box.text("heading") in match.classes else text))
         named = [call for kind in words & match.classes for call in _inner(match, box, kind)]
-        direct = {v.weight for op in match.operations[box] if op.name in words for v in op.inputs}
+        direct = _taken_weights(match, [op for op in match.operations[box] if op.name in words])
         unsaid = {weight for weight in _weights(calls) - _weights(named) - direct if weight.is_used}
         yield not unsaid, f"{box} leaves out weights of {[weight.shape for weight in unsaid][:3]}"
 
@@ -279,7 +280,8 @@ def an_open_block_has_the_skip_that_most_have(match):
     for kind in {call.kind for call in opened} - {"Sequential"}:
         calls = [call for call in match.live_calls if call.kind == kind]
         skipping = [call for call in calls if _skip_in(match, call)]
-        if 2 * len(skipping) > len(calls):
+        is_container = any(outer.kind == kind for call in calls for outer in match.around(call.caller))
+        if 2 * len(skipping) > len(calls) and not is_container:
             yield not opened.isdisjoint(skipping), f"most {kind} have a skip, and no open one does"
 
 
@@ -349,7 +351,7 @@ def _taken_weights(match, operations):
     for value in pending:
         if value.weight:
             weights.add(value.weight)
-        elif (maker := match.maker(value)) and not match.owners.get(maker) and len(pending) < 10_000:
+        elif (maker := match.maker(value)) and match.may_be_left_out(maker) and len(pending) < 10_000:
             pending += maker.inputs[:1]
     return weights
 

@@ -219,10 +219,10 @@ def one_shape_does_not_stand_for_several_results(match):
     for box in match.operations:
         lines = [line for line in match.picture.out_of(box) if line.is_drawn and line.head.computes]
         if any(map(_written_shapes, lines)) and match.is_exact(box):
-            said = [written[0] for line in lines for written in _written_shapes(line)]
             for line in lines:
-                near = [*match.picture.into(line.head), line]
-                shapes = said + [written[0] for other in near for written in _written_shapes(other)]
+                near = [other for other in lines if other.head is not line.head]
+                near += (other for other in match.picture.into(line.head) if other.tail is not box)
+                shapes = [written[0] for other in (line, *near) for written in _written_shapes(other)]
                 is_said = any(
                     fits(text, flow.source.shape) for text in shapes for flow in flows_of(match, line)
                 )

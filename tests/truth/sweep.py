@@ -8,9 +8,8 @@ import sys
 import warnings
 from collections import Counter
 
-from gradviz_core import draw
 from truth.collections_of_models import named
-from truth.verdict import seeded, verdict_on
+from truth.verdict import seeded, svg_of, verdict_on
 from truth.witness import witness
 
 
@@ -25,7 +24,7 @@ def sweep(collection):
             counts["passed over"] += 1
             continue
         try:
-            verdict = verdict_on(draw(seeded(function))._repr_svg_(), run)
+            verdict = verdict_on(svg_of(function), run)
         except ValueError as error:
             print(f"{name} is not drawn: {error}")
             counts["false"] += 1

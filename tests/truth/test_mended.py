@@ -22,6 +22,12 @@ def drawn(code, **options):
     return picture
 
 
+def caught(code, change=("", ""), **options):
+    """Give the rules that fail for a picture, once its SVG is changed."""
+    svg, run = drawn_and_witnessed(function_of(PARTS + code, str(hash(code))), **options)
+    return {rule for rule, _ in verdict_on(svg.replace(*change), run).false}
+
+
 def net(body, **options):
     return drawn(
         f"model = Net({body})\nlogits = model(torch.rand(2, 6, 3), torch.rand(2, 6) < 0.3)", **options
@@ -124,7 +130,7 @@ def test_weights_that_get_a_gradient_in_a_later_step_are_not_hatched():
 def test_each_result_of_a_tuple_keeps_its_own_name():
     picture = net("Gated()", depth=3)
     assert {"content", "gate"} <= {text for box in picture.boxes for _, text in box.texts}
-    assert leaving(net("Gated()", depth=2), "Two") == ["content", "gate (2, 6, 1)"]
+    assert leaving(net("Gated()", depth=2), "Two") == ["content (2, 6, 8)", "gate (2, 6, 1)"]
 
 
 def test_a_result_that_a_hook_took_is_not_named_after_the_models():
@@ -270,3 +276,94 @@ def test_none_in_an_export_is_an_output_with_no_graph(rest):
         ("output", ("no-graph",)),
     ]
     assert graph.edges == ()
+
+
+def test_a_model_that_ends_with_plain_python_keeps_its_unused_weights():
+    picture = drawn(
+        "class Slow(Spare):\n    def forward(self, x):\n        y = self.inner(x, None)\n"
+        "        for _ in range(200):\n            pass\n        return y\n"
+        "model = Slow(Gated(), False)\ny = model(torch.ones(8))",
+        detail="modules",
+    )
+    assert picture.footer.startswith("351 parameters: 81 trainable, 270 unused (spare).")
+
+
+STAGES = """
+class MBConv(nn.Module):
+    def __init__(self, given, width):
+        super().__init__()
+        self.block = nn.Sequential(nn.Conv1d(given, 16, 1), nn.BatchNorm1d(16), nn.Conv1d(16, width, 1))
+    def forward(self, x):
+        y = self.block(x)
+        return x + y if x.shape == y.shape else y
+stages = [nn.Sequential(MBConv(2, 4)), nn.Sequential(MBConv(4, 6), *(MBConv(6, 6) for _ in range(4)))]
+model = nn.Sequential(nn.Conv1d(1, 2, 1), *stages, nn.Sequential(MBConv(6, 9)), nn.Conv1d(9, 1, 1))
+y = model(torch.ones(2, 1, 3))
+"""
+
+
+def test_the_open_block_has_the_skip_that_most_of_its_class_have():
+    picture = drawn(STAGES)
+    assert headings(picture).count("BatchNorm1d") == 1
+    assert [box.text() for box in picture.boxes if "sign" in box.classes] == ["+"]
+    assert caught(STAGES, depth=1, expand="model.1.0") == {"an_open_block_has_the_skip_that_most_have"}
+
+
+def test_a_container_goes_by_its_own_parts_and_not_by_what_is_in_them():
+    picture = drawn(
+        "class Mixer(Chain):\n    def forward(self, x):\n        return super().forward(x, None)\n"
+        "stage = nn.Sequential(nn.Linear(8, 8), Mixer([Skip(Gated()) for _ in range(3)]))\n"
+        "model = nn.Sequential(nn.Linear(3, 8), stage)\ny = model(torch.ones(3))",
+        depth=1,
+    )
+    assert headings(picture) == ["Linear", "Linear, Mixer"]
+
+
+@pytest.mark.parametrize(
+    ("result", "setting"),
+    [
+        ("x + self.inner(self.norm(x), mask)", "norm, 2 heads + residual"),
+        ("self.norm(x + self.inner(x, mask))", "2 heads + residual, norm"),
+    ],
+)
+def test_an_attention_says_where_its_skip_and_its_norm_are(result, setting):
+    picture = drawn(
+        f"class HeldAttention(Skip):\n    def forward(self, x, mask):\n        return {result}\n"
+        "held = HeldAttention(Attend(2))\nheld.heads, model = 2, Net(held)\n"
+        "y = model(torch.rand(2, 6, 3), torch.rand(2, 6) < 0.3)",
+        depth=1,
+    )
+    assert box_of(picture, "HeldAttention").text("setting") == setting
+
+
+STATES = """
+class Keep(nn.Linear):
+    def forward(self, x, state):
+        y = super().forward(x + state[self.layer_id]).tanh()
+        state[self.layer_id] = y
+        return y * 2
+model, state = Chain([Keep(4, 4) for _ in range(5)]), torch.zeros(5, 4)
+for at, part in enumerate(model.parts):
+    part.layer_id = at
+y = model(torch.ones(4), state)
+"""
+
+
+def test_a_last_step_does_not_differ_by_what_it_would_have_passed_on():
+    assert box_of(drawn(STATES, depth=2), f"Keep {TIMES}5").text("detail") == ""
+
+
+def test_an_edge_from_a_write_to_part_of_a_tensor_is_explained():
+    assert (
+        "An edge from a write to part of a tensor" in drawn(STATES, expand="parts.0", detail="modules").footer
+    )
+    change = "part of a", "all of a"
+    assert caught(STATES, change, expand="parts.0", detail="modules") == {"a_write_to_a_part_is_explained"}
+
+
+def test_an_input_that_is_written_in_place_is_still_an_input_with_no_gradient():
+    picture = drawn(
+        "total, layer = torch.ones(2), nn.Linear(3, 2)\ntotal += layer(torch.ones(3))\ny = total.sin()",
+        detail="modules",
+    )
+    assert [line.is_dashed for line in picture.out_of(box_of(picture, "total"))] == [True]

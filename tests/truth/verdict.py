@@ -3,7 +3,9 @@
 import ast
 import linecache
 import random
+import tempfile
 from collections import Counter
+from pathlib import Path
 from typing import NamedTuple
 
 import torch
@@ -40,9 +42,15 @@ def seeded(function):
     return function
 
 
+def svg_of(function, **options):
+    with tempfile.TemporaryDirectory() as folder:
+        draw(seeded(function), **options).save(path := Path(folder, "picture.svg"))
+        return path.read_text(encoding="utf-8")
+
+
 def drawn_and_witnessed(function, **options):
     """Give the SVG of a function's result, and what a second, plain run of it did."""
-    return draw(seeded(function), **options)._repr_svg_(), witness(seeded(function))
+    return svg_of(function, **options), witness(seeded(function))
 
 
 def function_of(code, name):

@@ -80,22 +80,30 @@ class ForwardCallObserver:
             and key_of(results[0]) in map(key_of, tensors)
         ):
             return False  # as when x.to() has nothing to do
-        call = self.new_call(name, tensors)
+        call = self.new_call(name, tensors, results if changed else ())
         is_data = not timeline.module_call and all(seen.is_data for seen in call.inputs)
         self._note_results(call, results, is_data)
         if changed:  # a write to a view changes its base too
             for tensor in results:
                 if (base := autograd.base_of(tensor)) is not None and not _is_weight(base):
-                    call.inputs.append(self.seen(base))
+                    call.inputs.append(self._before_write(base))
                     self._note_results(call, [base], is_data and call.inputs[-1].is_data)
         timeline.settle(call)
         return not is_data
 
-    def new_call(self, name: str, tensors: Iterable[torch.Tensor]) -> SeenCall:
+    def _before_write(self, tensor: torch.Tensor) -> SeenTensor:
+        """Give a tensor as it was before a call wrote to it, which may have given it a node."""
+        identity = self._identities.find(transforms.unwrapped(tensor))
+        return identity.seen if identity and identity.seen else self.seen(tensor)
+
+    def new_call(
+        self, name: str, tensors: Iterable[torch.Tensor], written: Sequence[torch.Tensor] = ()
+    ) -> SeenCall:
         timeline = self._timeline
         inputs = []
         for tensor in tensors:
-            seen = self.seen(tensor)
+            is_written = bool(written) and key_of(tensor) in map(key_of, written)
+            seen = self._before_write(tensor) if is_written else self.seen(tensor)
             inputs.append(seen)
             # What was written to the base since the view was taken is in the view too.
             if (base := autograd.base_of(tensor)) is not None and (known := self._identities.find(base)):

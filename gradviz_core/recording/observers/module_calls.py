@@ -69,9 +69,7 @@ class ModuleCallObserver:
             if autograd.base_of(tensor) is not None:
                 with suppress(RuntimeError):
                     tensor.grad_fn  # noqa: B018
-        if call.module and (module := call.module()) is not None:
-            # Only now does a lazy module have its parameters.
-            call.state = self._states.of(module, is_owned=call.owner is not None)
+        self._note_state(call)  # Only now does a lazy module have its parameters.
         inputs = [seen for _, seen in call.inputs]
         self._calls.note_unheard(inputs + (call.state.parameters if call.state else []), results)
         call.outputs = list(map(self._calls.seen, results))
@@ -83,6 +81,17 @@ class ModuleCallObserver:
         self._timeline.settle()
         self._timeline.module_call = call.caller
         self._listed.discard(call)
+
+    def note_running(self) -> None:
+        """Note the state of each module that is running, since a pause may last past its return."""
+        call = self._timeline.module_call
+        while call:
+            self._note_state(call)
+            call = call.caller
+
+    def _note_state(self, call: SeenModuleCall) -> None:
+        if call.module and (module := call.module()) is not None:
+            call.state = self._states.of(module, is_owned=call.owner is not None)
 
     def _path_in(self, call: SeenModuleCall, module: torch.nn.Module) -> str:
         if not call.module or (outer := call.module()) is None:

@@ -245,6 +245,8 @@ class Pauses:
             loop = self._outermost_loop(authors_frames(frame))
             if not self._reads_files(loop):
                 self._look_around(frame)
+                with modes.unheard():
+                    self._state.modules.note_running()
                 self.loop = loop
                 self._tracer.pause(keep_watchers=False)
 

@@ -108,7 +108,8 @@ class ModelEdges:
         """Give the tensors that leave the first step or instance of an edge's tail."""
         tail, first = self._folded.boxes[edge.tail], min(taken.source for taken in edge.inputs)
         end = _end_of(tail, first)
-        return frozenset((taken.source, taken.result) for taken in edge.inputs if taken.source < end)
+        leaving = (self._as_given(edge, taken) for taken in edge.inputs if taken.source < end)
+        return frozenset((given.maker, given.tensor) for given in leaving)
 
     def _with_remarks(self, edge: ModelEdge, is_cut: bool, tensor: int) -> EdgeFacts:
         head, leaves = self._folded.boxes[edge.head], edge.leaves

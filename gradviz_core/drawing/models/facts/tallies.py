@@ -42,7 +42,11 @@ class Tallies:
             least = _LEAST_IN_LIST if self._numbered_name(blocks[0]).isdigit() else _LEAST_WITH_NAMES
             if _total_size(blocks) > least * span.size:
                 if (class_name := units.class_of(blocks[0])) not in NAMELESS:
-                    return [*tallies, self._tally(class_name, blocks, span, outside)]
+                    tally = self._tally(class_name, blocks, span, outside)
+                    # A count of some of its layers would say less than its number of parameters does.
+                    is_layer = self._describe(blocks[0]).kind in ("conv", "linear")
+                    has_others = tally.before or tally.among or tally.after
+                    return tallies if is_layer and has_others else [*tallies, tally]
                 contents = Parts(units, blocks[0].children, self._describe)
                 tallies.append(self._tally(contents, blocks, span, outside))
         largest = max(parts, key=lambda part: part.size)
