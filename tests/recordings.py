@@ -50,7 +50,7 @@ CASES = {
     "accumulated": W + "(w * 5).sum().backward()\n(w * 2).sum().backward()",
     "same address": "old = [torch.ones(2, requires_grad=True) for _ in range(200)]\n"
     "sum(old).sum().backward()\naddresses = set(map(id, old))\ndel old\n"
-    "w = next(w for w in [torch.ones(2, requires_grad=True) for _ in range(200)] if id(w) in addresses)\n"
+    "w = next(w for w in [torch.ones(2, requires_grad=True) for _ in range(5000)] if id(w) in addresses)\n"
     "(w * 2).sum().backward()",
     "earlier pass": W + "h = w * 1\nfirst = (h * 2).sum()\nfirst.backward(retain_graph=True)\n"
     "(h * 7).sum().backward()\nfirst",

@@ -99,7 +99,7 @@ def a_closed_count_is_right(match):
                 # Beside other parts, it counts those of one caller.
                 siblings = map(len, _groups_of(match, box, kind))
                 is_right = count * _instances(box) == len(calls) or (
-                    re.search(r" and |, ", text) and count in siblings
+                    re.search(r" and |, | with ", text) and count in siblings
                 )
                 yield is_right, f"{box} holds {len(calls)} {kind}"
             if side is not None:

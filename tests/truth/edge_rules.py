@@ -188,8 +188,10 @@ def no_shape_means_no_change(match):
         says_something = re.search(r"tensors|shapes differ", " ".join(line.labels)) or _written_shapes(line)
         if not flows or says_something or line.is_from_tag or _is_dot(line.tail):
             continue
-        # Edges that fork or meet share a label.
-        near = [*picture.out_of(line.tail), *picture.into(line.head)]
+        # Edges that fork share a label. So do those that meet, if that is the only label there.
+        meeting = picture.into(line.head)
+        is_one_label = len({tuple(other.labels) for other in meeting if other.labels}) == 1
+        near = [*picture.out_of(line.tail), *(meeting if is_one_label else ())]
         said = [written for other in near for written in _written_shapes(other)]
         if any(
             fits(w[0], flow.source.shape) and fits(w[-1], flow.target.shape) for w in said for flow in flows

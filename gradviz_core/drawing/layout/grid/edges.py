@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from ...measures import STACK_OFFSET
-from ..diagram import DiagramEdge
 from ..geometry import Extent, Point, header_extents
 from .chains import Item
 from .labels import label_place, past
@@ -95,11 +94,11 @@ class Edges:
     def place_labels(self) -> None:
         """Give each label a place, or count its edge as lost. Needs all the ways."""
         taken, edges = self._taken(), self._edges
-        said = {key for number in self.labels for key in _label_keys(edges[number])}
+        said = {key for number in self.labels for key in self._label_keys(number)}
         unplaced = (number for number in self.ways if number not in self.labels)
         for number in sorted(unplaced, key=lambda number: edges[number].is_label_shared):
             edge, way = edges[number], self.ways[number]
-            keys = _label_keys(edge)
+            keys = self._label_keys(number)
             is_rung = len(way) == 2 and way[0][1] == way[1][1] and edge.head in self.placement.bend.upward
             is_said = edge.is_label_shared and not said.isdisjoint(keys)
             if not edge.label or (is_said and not is_rung):
@@ -122,8 +121,16 @@ class Edges:
         self.lost = [
             number
             for number in self.lost
-            if not edges[number].is_label_shared or said.isdisjoint(_label_keys(edges[number]))
+            if not edges[number].is_label_shared or said.isdisjoint(self._label_keys(number))
         ]
+
+    def _label_keys(self, number: int) -> set[object]:
+        """Give what a label speaks for: its tensor, and a join at which every edge has that label."""
+        edge = self._edges[number]
+        keys: set[object] = {("tensor", edge.tensor, edge.wording)}
+        if all(other.wording == edge.wording for other in self._edges if other.head == edge.head):
+            keys.add(("head", edge.head))
+        return keys
 
     def extents(self) -> list[Extent]:
         """Give all that is drawn, but for the outlines: boxes, the parts of each way, and labels."""
@@ -156,11 +163,6 @@ class Edges:
             self.ways[edge] = way.points
             if way.is_branch:
                 self.branches.add(edge)
-
-
-def _label_keys(edge: DiagramEdge) -> set[object]:
-    """Give what a label speaks for. A shape is given once for a tensor, and once for a join."""
-    return {("tensor", edge.tensor, edge.wording), ("head", edge.head, edge.wording)}
 
 
 def _header_extents(placement: Placement) -> Iterator[Extent]:

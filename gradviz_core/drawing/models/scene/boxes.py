@@ -46,12 +46,16 @@ def region_box(facts: BoxFacts, titles: Titles, options: Options) -> Box:
     title, name = titled.title.text, _name(facts, titled)
     if titled.is_generic and name and not name.isdigit():
         title, name = name, ""
+    labels = _labels(facts, options)
+    if (rows := titled.setting.rows) and not facts.series:
+        titled = titled._replace(setting=titled.setting._replace(text=rows[0]))
+        labels.insert(0, Label(rows[1], "setting"))
     variables = (*facts.description.variables, *facts.variables)
     if facts.values_of:
         variables += value_labels.variables_shown(facts.values_of[-1])
     return Box(
         "op" if facts.is_operation else "module",
-        tuple(_labels(facts, options)),
+        tuple(labels),
         variants,
         heading=Heading(
             title, _setting(facts, titled), " · ".join(filter(None, [name, _state(facts, name)]))

@@ -32,6 +32,7 @@ class Phrase(NamedTuple):
     is_list: bool = False  # so it needs brackets before a count
     has_count: bool = False
     is_complete: bool = True
+    rows: tuple[str, str] | None = None  # the same in two rows, if it is long
 
     def times(self, count: int, order: Order) -> "Phrase":
         """Give "Block x3" for parts that run one after the other, and "3 Block" if only some of them do."""
@@ -121,7 +122,10 @@ class Titles:
         if all(others) and len(set(others)) == 1:
             texts.append(f"{counted.text} and {len(others)} {others[0]}")
         fitting = (text for text in texts if len(text) <= TITLE_CHARS)
-        return counted._replace(text=next(fitting, f"{counted.text} and {len(others)} more"), is_list=True)
+        text = next(fitting, f"{counted.text} and {len(others)} more")
+        if len(text) <= LIST_CHARS:
+            return counted._replace(text=text, is_list=True)
+        return counted._replace(text=text, is_list=True, rows=(counted.text, f"with {_others(others)}"))
 
     def _operations(self, words: Sequence[Word], order: Order, room: int) -> Phrase:
         """Give each operation once. Arithmetic is the first to go if they are too many."""
@@ -160,3 +164,9 @@ def _with_skip(heads: str, attention: NamedModule) -> str:
     """Give an attention's heads with what it holds around them, in the order in which that runs."""
     summed = f"{heads or 'attention'} + residual"
     return f"{'norm, ' if attention.norms_first else ''}{summed}{', norm' if attention.norms_last else ''}"
+
+
+def _others(names: Sequence[str]) -> str:
+    """Give a few parts by their names, and any more by their number."""
+    listed = f"{len(names)} {names[0]}" if len(set(names)) == 1 < len(names) else ", ".join(names)
+    return listed if all(names) and len(listed) <= LIST_CHARS - 5 else f"{len(names)} more inside"
