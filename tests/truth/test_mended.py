@@ -108,7 +108,7 @@ def test_a_shape_is_given_unless_all_that_enters_has_it():
 
 
 @pytest.mark.parametrize(
-    ("runs", "remark"), [(False, "spare"), (True, "spare ran, but the output does not depend on that")]
+    ("runs", "remark"), [(False, "spare"), (True, "spare ran, but no graph leads from there to the output")]
 )
 def test_the_footer_tells_trainable_from_cut_off_and_unused(runs, remark):
     footer = net(f"Spare(Teacher(), {runs})").footer

@@ -34,4 +34,4 @@ def _modules(share: Share) -> str:
     if not share.modules:
         return ""
     names = ", ".join([*map(shortened, share.modules), *(["…"] if share.has_more else [])])
-    return f" ({names} ran, but the output does not depend on that)" if share.have_run else f" ({names})"
+    return f" ({names} ran, but no graph leads from there to the output)" if share.have_run else f" ({names})"
