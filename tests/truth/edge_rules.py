@@ -232,14 +232,6 @@ def one_shape_does_not_stand_for_several_results(match):
                 yield is_said or bool(is_exempt), f"{line} has no shape, and another edge from there has"
 
 
-def a_write_to_a_part_is_explained(match):
-    for line in match.picture.lines:
-        flows = flows_of(match, line) if line.tail.computes and line.head.computes else ()
-        ends = {(match.maker(flow.source).name, flow.user.name) for flow in flows}
-        if ends and ends <= {("setitem", "getitem"), ("setitem", "setitem")}:
-            yield "part of a tensor" in match.picture.footer, f"{line} may carry nothing that is read"
-
-
 def a_shuffle_has_a_box(match):
     for line in match.picture.lines:
         if flows := flows_of(match, line):
@@ -277,7 +269,6 @@ RULES = [
     a_shape_is_what_the_tail_gave,
     no_shape_means_no_change,
     one_shape_does_not_stand_for_several_results,
-    a_write_to_a_part_is_explained,
     a_shuffle_has_a_box,
     dashed_means_that_no_gradient_crosses,
 ]

@@ -350,15 +350,16 @@ y = model(torch.ones(4), state)
 
 
 def test_a_last_step_does_not_differ_by_what_it_would_have_passed_on():
-    assert box_of(drawn(STATES, depth=2), f"Keep {TIMES}5").text("detail") == ""
+    code = STATES.replace("x + state[self.layer_id]", "x + state.sum(0)")
+    assert box_of(drawn(code, depth=2), f"Keep {TIMES}5").text("detail") == ""
 
 
-def test_an_edge_from_a_write_to_part_of_a_tensor_is_explained():
-    assert (
-        "An edge from a write to part of a tensor" in drawn(STATES, expand="parts.0", detail="modules").footer
-    )
-    change = "part of a", "all of a"
-    assert caught(STATES, change, expand="parts.0", detail="modules") == {"a_write_to_a_part_is_explained"}
+@pytest.mark.parametrize(("read", "tensors"), [("self.layer_id", 1), ("self.layer_id - 1", 2)])
+def test_a_slice_of_a_tensor_comes_only_from_a_write_to_that_slice(read, tensors):
+    code = STATES.replace("x + state[self.layer_id]", f"x + state[{read}]")
+    picture = drawn(code, highlight="parts.0", depth=2)
+    (first,) = [box for box in picture.boxes if "highlight" in box.classes]
+    assert ["2 tensors" in line.labels for line in picture.out_of(first)] == [tensors == 2]
 
 
 def test_an_input_that_is_written_in_place_is_still_an_input_with_no_gradient():

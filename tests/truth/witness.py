@@ -14,6 +14,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from unittest import mock
 
+import numpy
 import torch
 from torch import nn
 from torch.nn.modules import module as hooks
@@ -116,6 +117,7 @@ class _Watcher(torch.overrides.TorchFunctionMode):
         self.operations, self.calls, self.running = [], [], []
         # By id, each with its object, which keeps that id its own.
         self.values, self.weights, self.paths, self.models = {}, {}, {}, {}
+        self.indices = {}  # by value: where its maker wrote
         self.nodes = {}  # by value: its grad_fn, or the leaf itself
 
     def value(self, tensor):
@@ -152,8 +154,25 @@ class _Watcher(torch.overrides.TorchFunctionMode):
         if writes and results and isinstance(results[0], nn.Parameter):
             return result
         if (results and name not in ("grad", "_base")) or function is torch.autograd.grad:
+            is_sliced = (
+                name in ("getitem", "setitem") and not tensors_in([arguments[1]]) and given[0]._base is None
+            )
+            if is_sliced and name == "getitem":
+                inputs = [self.last_written(inputs[0], arguments[1])]
             self.note(name, given, inputs, results, writes)
+            if is_sliced and name == "setitem":
+                self.indices[self.value(given[0])] = arguments[1]
         return result
+
+    def last_written(self, value, index):
+        """Give a tensor as the last write to any of these elements left it."""
+        while value in self.indices:
+            is_written = numpy.zeros(value.shape, bool)
+            is_written[self.indices[value]] = True
+            if is_written[index].any():
+                break
+            value = self.operations[value.maker].inputs[0]
+        return value
 
     def note(self, name, given, inputs, results, writes):
         if name.endswith(SHAPED_LIKE) and not name.startswith("re"):

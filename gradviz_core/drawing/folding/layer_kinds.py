@@ -5,7 +5,7 @@ from functools import cache
 from typing import Literal
 
 LayerKind = Literal["", "conv", "linear", "attention", "recurrent", "norm", "activation", "pool", "embedding"]
-LeftOut = Literal["", "reshape", "dropout", "index", "constant", "checkpoint", "hidden"]
+LeftOut = Literal["", "reshape", "dropout", "index", "constant", "unread", "checkpoint", "hidden"]
 
 _OPERATIONS: dict[LayerKind, str] = {
     "attention": r".*attention.*",

@@ -16,6 +16,7 @@ from ...graph.model import CallKind, Cut, ModuleSetup, Shape
 from .names import Names
 
 next_order = itertools.count().__next__
+Region = tuple[range, ...]  # of a tensor, along its first dimensions
 
 
 class TensorIdentity(Struct, eq=False):
@@ -55,6 +56,7 @@ class SeenTensor(Struct, eq=False):
     tangent_learns: bool = False  # it carries a tangent of forward mode that requires grad
     name: str = ""  # its variable when a model took it or, if it is data, when it was last assigned
     variables: tuple[str, ...] = ()  # all that it was assigned to
+    written: Region | None = None  # all that its maker changed of that call's first input
     missed: bool = False  # a module may have made it during a pause
     passed_through: "SeenModuleCall | None" = None  # an outermost one that gave it back unchanged
 

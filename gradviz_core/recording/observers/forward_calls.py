@@ -19,6 +19,7 @@ from ..pytorch.tensors import open_checkpoint
 from .events import SeenCall, SeenTensor, TensorIdentity, next_order
 from .frames import key_of
 from .operands import tensors_among, used_tensors
+from .slices import as_read, region_of
 from .tensor_identity import TensorIdentities
 from .timeline import Timeline
 
@@ -81,8 +82,12 @@ class ForwardCallObserver:
         ):
             return False  # as when x.to() has nothing to do
         call = self.new_call(name, tensors, results if changed else ())
+        if name == "__getitem__" and len(call.inputs) == 1:
+            call.inputs[0] = as_read(call.inputs[0], args[1])
         is_data = not timeline.module_call and all(seen.is_data for seen in call.inputs)
         self._note_results(call, results, is_data)
+        if name == "__setitem__" and results and autograd.base_of(results[0]) is None:
+            self.seen(results[0]).written = region_of(args[1], call.inputs[0].shape)
         if changed:  # a write to a view changes its base too
             for tensor in results:
                 if (base := autograd.base_of(tensor)) is not None and not _is_weight(base):

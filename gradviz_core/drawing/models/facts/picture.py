@@ -21,7 +21,6 @@ from .totals import Share, shares_of
 class Totals(NamedTuple):
     shares: list[Share]
     left_out: set[LeftOut]  # the reasons of what would have a box at this detail
-    has_partial_writes: bool  # an edge brings a tensor that was written in part to a box that takes a part
 
 
 class PictureFacts:
@@ -72,15 +71,7 @@ class PictureFacts:
     def totals(self) -> Totals:
         units, root = self._folded.units, self._folded.root.shown
         counted = units.parameters if root.kind == "whole" else units.parameters_of(root)
-        return Totals(shares_of(units, counted), self._left_out(), self._has_partial_writes())
-
-    def _has_partial_writes(self) -> bool:
-        sequence = self._folded.units.sequence
-        return any(
-            sequence[taken.source].name == "setitem" and sequence[taken.user].name in ("getitem", "setitem")
-            for edge in self._folded.edges
-            for taken in edge.inputs
-        )
+        return Totals(shares_of(units, counted), self._left_out())
 
     def _left_out(self) -> set[LeftOut]:
         folded, root = self._folded, self._folded.root.shown

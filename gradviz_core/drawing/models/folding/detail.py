@@ -183,5 +183,7 @@ def _units_of(graph: Graph, options: Options, picks: Picks, kept: set[int]) -> M
         hidden = replace(picks.hidden, nodes=hidden_nodes(graph, picks.hidden))
         units = ModelUnits(graph, replace(picks.picked, nodes=kept), hidden)
         add_forward_pass(units, frozen=options.show_frozen is not False, constants=options.show_inputs)
+        if not graph.error:
+            units.leave_out_unread()
     units.follow_gradient()
     return units

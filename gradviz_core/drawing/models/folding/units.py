@@ -173,6 +173,23 @@ class ModelUnits:
                 unit.inputs = [replace(taken, shape=link.shape)]
                 return
 
+    def leave_out_unread(self) -> None:
+        """Leave out the writes to parts of a tensor that nothing reads, and all that only leads to them.
+
+        Autograd has their nodes, since it does not tell the parts of a tensor apart.
+        """
+        if all(unit.name != "setitem" for unit in self.sequence):
+            return
+        users = Counter(taken.source for unit in self.sequence if not unit.left_out for taken in unit.inputs)
+        orphans = set[int]()
+        for position in reversed(range(len(self.sequence))):
+            unit = self.sequence[position]
+            is_unread = not users[position] and (unit.name == "setitem" or position in orphans)
+            if is_unread and unit.kind == "op" and not unit.left_out and not self._is_kept(unit):
+                unit.left_out = "unread"
+                users.subtract(taken.source for taken in unit.inputs)
+                orphans.update(taken.source for taken in unit.inputs)
+
     def follow_gradient(self) -> None:
         """Mark the units that the gradient reaches, going back from the outputs."""
         for unit in reversed(self.sequence):

@@ -32,6 +32,7 @@ _LEFT_OUT: dict[LeftOut, str] = {
     "dropout": "dropout",
     "index": "indexing",
     "constant": "constants",
+    "unread": "writes that nothing reads",
 }
 
 
@@ -93,7 +94,5 @@ class ModelScene:
             yield "Hatched weights get no gradient."
         if any(edge.cut and scene.boxes[edge.tail].kind != "input" for edge in scene.edges):
             yield "No gradient crosses a dashed line."
-        if totals.has_partial_writes:
-            yield "An edge from a write to part of a tensor is drawn even if only another part is read."
         if self._options.show_attrs:
             yield "Folded boxes do not show their attributes."
