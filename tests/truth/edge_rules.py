@@ -1,7 +1,4 @@
-"""The rules of truth for edges.
-
-A rule gives, for each statement that it checks, whether that holds, and what to say if it does not.
-"""
+"""The rules of truth for edges: their flows, shapes and dashes."""
 
 import re
 from collections import defaultdict

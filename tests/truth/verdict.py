@@ -11,10 +11,13 @@ from typing import NamedTuple
 import torch
 
 from gradviz_core import draw
-from truth import box_rules, edge_rules
+from truth import block_rules, count_rules, edge_rules, parameter_rules
 from truth.matching import Match
 from truth.reader import Picture
 from truth.witness import witness
+
+# A rule gives, for each statement that it checks, whether that holds, and what to say if it does not.
+RULES = [*edge_rules.RULES, *count_rules.RULES, *block_rules.RULES, *parameter_rules.RULES]
 
 
 class Verdict(NamedTuple):
@@ -27,7 +30,7 @@ def verdict_on(svg, run):
     checked, false = Counter(), []
     if picture.is_model:
         match = Match(picture, run)
-        for rule in (*edge_rules.RULES, *box_rules.RULES):
+        for rule in RULES:
             statements = {}
             for holds, sentence in rule(match):
                 statements[sentence] = holds and statements.get(sentence, True)

@@ -1,0 +1,190 @@
+"""The rules of truth for blocks: how their steps differ, their skips, and their results' names."""
+
+import re
+
+from truth.boxes import badge_of, instances_of, steps_of
+from truth.reader import TIMES
+
+# A layer's place in its list is not one of its settings.
+PLACE = re.compile(r"(.*_)?(idx|index|id|ix)|(layer|block)_?(num|number|no)|i")
+
+
+def differs_is_said_when_steps_differ(match):
+    picture = match.picture
+    repeats = [(outline, steps_of(match, outline), badge_of(outline)) for outline in picture.outlines]
+    for box, calls in match.calls.items():
+        count = re.fullmatch(rf"\w+ {TIMES}([0-9]+)", box.text("heading"))
+        if "stacked" in box.classes and count and match.is_exact(box):
+            repeats.append((box, calls, int(count[1])))
+    for part, steps, count in repeats:
+        text = part.text("detail")
+        if count == 2:
+            yield not re.search("(first|last) differs", text), f"{part} has no usual step"
+        if (
+            not count
+            or not steps
+            or len(steps) != count * (instances_of(part) or 1)
+            or len({call.kind for call in steps}) > 1
+        ):
+            continue
+        instances = [steps[at : at + count] for at in range(0, len(steps), count)]
+        if re.search(r"differs?\b|sizes of", text):
+            differ = any(len({_all_about(match, call) for call in own}) > 1 for own in instances)
+            yield differ, f"the steps of {part} are alike"
+        else:
+            are_alike = any(len({_build_of(match, call) for call in own}) == 1 for own in instances)
+            yield are_alike, f"the steps of {part} differ"
+
+
+def _layers_in(call, calls):
+    return [inner for inner in calls if call.start <= inner.start and inner.end <= call.end]
+
+
+def _setup(call):
+    settings = sorted(
+        (name, repr(value)) for name, value in call.settings.items() if not PLACE.fullmatch(name)
+    )
+    return call.kind, tuple(settings), tuple(sorted(weight.shape for weight in call.weights))
+
+
+def _build_of(match, call):
+    """Give what surely sets one step apart from another: the setups of its layers."""
+    computing = (
+        inner
+        for inner in _layers_in(call, match.live_calls)
+        if not all(map(match.may_be_left_out, match.within(inner)))
+    )
+    return frozenset(map(_setup, computing))
+
+
+def _all_about(match, call):
+    operations = [(op.name, len(op.inputs)) for op in match.within(call)]
+    return tuple(map(_setup, _layers_in(call, match.run.calls))), tuple(operations)
+
+
+def the_open_block_is_the_common_one(match):
+    for outline in match.picture.outlines:
+        if not (steps := steps_of(match, outline)):
+            continue
+        shown = [
+            calls
+            for other in match.picture.outlines
+            if (calls := steps_of(match, other)) and calls[0].kind == steps[0].kind
+        ]
+        opened = {_classes_in(match, call) for calls in shown for call in calls}
+        for box, calls in match.calls.items():
+            if (
+                "stacked" in box.classes
+                and calls
+                and box.outlines == outline.outlines
+                and {call.kind for call in calls} == {steps[0].kind} != {"Sequential"}
+            ):
+                is_same = any(_classes_in(match, calls[-1]) <= classes for classes in opened)
+                yield (
+                    is_same or len(calls) <= sum(map(len, shown)),
+                    f"{box} holds what no open {steps[0].kind} has",
+                )
+
+
+def _classes_in(match, call):
+    return frozenset(inner.kind for inner in _layers_in(call, match.live_calls) if inner.weights) - {
+        "Sequential"
+    }
+
+
+def an_open_block_has_the_skip_that_most_have(match):
+    opened = {
+        outer for calls in match.calls.values() for call in calls for outer in match.around(call.caller)
+    }
+    for kind in {call.kind for call in opened} - {"Sequential"}:
+        calls = [call for call in match.live_calls if call.kind == kind]
+        skipping = [call for call in calls if _skip_in(match, call)]
+        is_container = any(outer.kind == kind for call in calls for outer in match.around(call.caller))
+        if 2 * len(skipping) > len(calls) and not is_container:
+            yield not opened.isdisjoint(skipping), f"most {kind} have a skip, and no open one does"
+
+
+def an_attention_says_if_it_holds_a_skip(match):
+    for box, calls in match.calls.items():
+        if "attention" in box.classes and calls and (total := _skip_in(match, calls[-1])):
+            yield "residual" in box.text(), f"{box} hides a skip"
+            is_last = not any(
+                op.is_live and total.results[0] in op.inputs and not match.may_be_left_out(op)
+                for op in match.within(calls[-1])
+            )
+            yield (
+                not is_last or "residual, norm" not in box.text(),
+                f"{box} ends with its sum, and not a norm",
+            )
+
+
+def _skip_in(match, call):
+    """Give the sum of a module's input and of what it computed from that."""
+    given = call.inputs[0] if call.inputs else None
+    for op in match.within(call):
+        is_sum = op.name == "add" and op.is_live and len(op.inputs) == 2 and given in op.inputs
+        if is_sum and _comes_from(match, op.inputs[op.inputs[0] is given], given):
+            return op
+    return None
+
+
+def _comes_from(match, value, source):
+    pending, seen = [value], set()
+    for value in pending:
+        if (operation := match.maker(value)) and operation not in seen and value.maker > (source.maker or -1):
+            seen.add(operation)
+            pending += operation.inputs
+    return source in pending[1:]
+
+
+def a_name_is_that_of_the_result(match):
+    for box, operations in match.operations.items():
+        names = box.text("heading").split(", ")
+        is_statement = (
+            box.text("setting")
+            and not {"module", "modules"} & box.tooltip.keys()
+            and "stacked" not in box.classes
+        )
+        known = (
+            {
+                name
+                for operation in match.run.operations
+                for value in operation.results
+                for name in value.variables
+            }
+            if is_statement
+            else set()
+        )
+        if not known.issuperset(names) or any(operation.name in names for operation in operations):
+            continue
+        results = [_names_after(match, operation) for operation in operations]
+        yield any(held.issuperset(names) for held in results), f"{box} does not give {names}"
+    for line in match.picture.lines:
+        for label in line.labels if line.tail.computes else ():
+            if (name := re.fullmatch(r"([A-Za-z_]\w*) \([0-9].*", label)) and name[1] in _all_names(match):
+                held = (_names_after(match, operation) for operation in match.operations[line.tail])
+                yield any(name[1] in names for names in held), f"{line}: its tail does not give that"
+
+
+def _all_names(match):
+    return {
+        name for operation in match.run.operations for value in operation.results for name in value.variables
+    }
+
+
+def _names_after(match, operation):
+    """Give the variables of an operation's results, also once they are reshaped."""
+    values, first = set(operation.results), operation.results[0].maker
+    for later in match.run.operations[first + 1 : first + 40]:
+        if match.may_be_left_out(later) and not values.isdisjoint(later.inputs):
+            values.update(later.results)
+    return {name for value in values for name in value.variables}
+
+
+RULES = [
+    differs_is_said_when_steps_differ,
+    the_open_block_is_the_common_one,
+    an_open_block_has_the_skip_that_most_have,
+    an_attention_says_if_it_holds_a_skip,
+    a_name_is_that_of_the_result,
+]

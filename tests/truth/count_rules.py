@@ -1,0 +1,170 @@
+"""The rules of truth for what a box or an outline counts, and the names of its members."""
+
+import re
+from collections import defaultdict
+from itertools import pairwise
+
+from truth.boxes import badge_of, has_end, instances_of, steps_of, taken_weights, weights_of
+from truth.reader import DASH, TIMES, members
+
+REPEAT = re.compile(rf"(\w+) {TIMES}([0-9]+)(?![0-9{DASH}]|, [0-9{DASH}]+ ran)( side by side)?")
+
+
+TALLY = re.compile(r"(?<![\w\u2192.])([0-9]+) ([A-Z]\w+)")
+
+
+def _of_class(match, calls, kind):
+    """Give the outermost calls of a class, among these calls and in them."""
+    found = []
+    for call in match.live_calls:
+        is_inside = any(outer.start <= call.start and call.end <= outer.end for outer in calls)
+        is_around = call not in calls and any(call in match.around(outer.caller) for outer in calls)
+        if call.kind == kind and is_inside and not is_around and not (found and call.start < found[-1].end):
+            found.append(call)
+    return found
+
+
+def _inner(match, box, kind):
+    """Give the calls of a class that a box's text may be counting. Its own class is not among them."""
+    if box not in match.calls:
+        inside = (call for call in match.live_calls if call.kind == kind)
+        return [call for call in inside if not match.operations[box].isdisjoint(match.within(call))]
+    calls = match.calls[box]
+    if box.text("heading") == kind and all(call.kind == kind for call in calls):
+        calls = [
+            call
+            for call in match.live_calls
+            if call.caller is not None and match.run.calls[call.caller] in calls
+        ]
+    return _of_class(match, calls, kind)
+
+
+def _groups_of(match, box, kind):
+    """Give each list of calls of a class that a box may count: the outermost, a caller's, or a list's."""
+    outermost, by_caller = _inner(match, box, kind), defaultdict(list)
+    for call in match.live_calls:
+        if call.kind == kind and not match.operations[box].isdisjoint(match.within(call)):
+            by_caller[call.caller].append(call)
+            by_caller[call.caller, re.sub("[0-9]+", "", max(call.paths))].append(call)
+    return [outermost, *by_caller.values()]
+
+
+def _runs_as_said(match, calls, is_side_by_side):
+    links = [match.feeds(first, second) for first, second in pairwise(calls)]
+    return not any(links) if is_side_by_side else all(links)
+
+
+def a_closed_count_is_right(match):
+    for box in match.operations:
+        text = box.text("heading", "setting").replace(f" | {TIMES}", f" {TIMES}")
+        if "stacked" in box.classes:
+            text = box.text("heading")
+        is_list = "…" in text or "(" in text
+        counts = [(kind, int(count), side) for kind, count, side in REPEAT.findall(text)]
+        counts += ((kind, int(count), None) for count, kind in TALLY.findall(text))
+        for kind, count, side in counts:
+            if kind not in match.classes:
+                continue
+            calls = _inner(match, box, kind)
+            is_whole = not is_list and len(re.findall(rf"\b{kind}\b", text)) == 1 + (
+                box.text("heading") == kind
+            )
+            is_alone = box in match.calls and all(
+                len(match.owners[op]) == 1 for call in calls for op in match.within(call) if op.is_live
+            )
+            if is_whole and is_alone and instances_of(box):
+                # Beside other parts, it counts those of one caller.
+                siblings = map(len, _groups_of(match, box, kind))
+                is_right = count * instances_of(box) == len(calls) or (
+                    re.search(r" and |, | with ", text) and count in siblings
+                )
+                yield is_right, f"{box} holds {len(calls)} {kind}"
+            if side is not None:
+                is_side_by_side = bool(side) or ("side by side" in box.text("detail") and len(counts) == 1)
+                groups = _groups_of(match, box, kind)
+                windows = (own[at : at + count] for own in groups for at in range(len(own) - count + 1))
+                is_right = any(_runs_as_said(match, window, is_side_by_side) for window in windows)
+                yield (
+                    is_right,
+                    f"{box}: no {count} {kind} run {'side by side' if is_side_by_side else 'in series'}",
+                )
+
+
+def an_open_count_is_right(match):
+    for outline in match.picture.outlines:
+        if not (count := badge_of(outline)):
+            continue
+        inside = [box for box in match.calls if outline in box.outlines and match.is_exact(box)]
+        plain = [box for box in inside if "stacked" not in box.classes and instances_of(box)]
+        orders = []
+        for box in plain:
+            calls = match.calls[box]
+            # A box that can't name all its modules may hold further calls of this one.
+            is_shared = any(other.tooltip.get("modules", "").endswith("…") for other in match.picture.boxes)
+            is_right = len(calls) % instances_of(box) == 0 if is_shared else len(calls) == instances_of(box)
+            yield is_right, f"{box} runs {len(calls)} times, in {outline}"
+            if [around for around in box.outlines if "stacked" in around.classes][-1] is outline:
+                orders.append(_runs_as_said(match, calls[:count], "side by side" in outline.text()))
+        if orders:
+            yield any(orders), f"the steps of {outline} don't run in that way"
+
+
+def a_summary_leaves_out_no_weights(match):
+    for box, calls in match.calls.items():
+        text = box.text("heading", "setting")
+        counted = [found[0] for found in REPEAT.findall(text)] + [found[1] for found in TALLY.findall(text)]
+        if "stacked" in box.classes or match.classes.isdisjoint(counted) or re.search(r"…|[0-9] more", text):
+            continue
+        words = set(re.findall(r"\w+", box.text("setting") if box.text("heading") in match.classes else text))
+        named = [call for kind in words & match.classes for call in _inner(match, box, kind)]
+        direct = taken_weights(match, [op for op in match.operations[box] if op.name in words])
+        unsaid = {weight for weight in weights_of(calls) - weights_of(named) - direct if weight.is_used}
+        yield not unsaid, f"{box} leaves out weights of {[weight.shape for weight in unsaid][:3]}"
+
+
+def a_range_names_its_members(match):
+    yield not match.unknown, f"tooltips name {match.unknown[:3]}, which never ran"
+    for box, calls in match.calls.items():
+        kind = re.match(r"\w*", box.text("heading"))[0]
+        is_one_class = kind in match.classes and re.fullmatch(rf"\w+( {TIMES}[0-9]+)?", box.text("heading"))
+        if is_one_class and "module" in box.tooltip:
+            strangers = [min(call.paths) for call in calls if not _of_class(match, [call], kind)]
+            yield not strangers, f"{box} names {strangers[:3]}, of another class"
+        name = box.text("name").partition(" · ")[0]
+        if re.search(rf"[0-9][,{DASH}]", name) and not re.search(r"^…| ", name):
+            names = members(name)
+            is_named = all(any(has_end(call, end) for end in names) for call in calls)
+            yield (
+                is_named and all(any(has_end(call, end) for call in calls) for end in names),
+                f"{box} has other members",
+            )
+    for outline in match.picture.outlines:
+        if (steps := steps_of(match, outline)) is not None:
+            expected = (badge_of(outline) or 1) * (instances_of(outline) or 1)
+            yield bool(steps) and len(steps) % expected == 0, f"{outline} names {len(steps)} calls"
+
+
+def a_title_does_not_pass_over_a_class(match):
+    for box, calls in match.calls.items():
+        for kind, _, _ in REPEAT.findall(box.text("heading")):
+            callers = (match.around(call.caller) for call in _inner(match, box, kind))
+            inside = {outer.kind for around in callers for outer in around if _layers_in_any(outer, calls)}
+            unsaid = inside - {"Sequential", *re.findall(r"\w+", box.text())}
+            is_wrapped = len(calls) == 1 and " more" not in box.text()
+            yield (
+                not unsaid or is_wrapped or "…" in box.text(),
+                f"{box} does not say that they are in {unsaid}",
+            )
+
+
+def _layers_in_any(inner, calls):
+    return any(call.start <= inner.start and inner.end <= call.end and inner is not call for call in calls)
+
+
+RULES = [
+    a_closed_count_is_right,
+    an_open_count_is_right,
+    a_summary_leaves_out_no_weights,
+    a_title_does_not_pass_over_a_class,
+    a_range_names_its_members,
+]
