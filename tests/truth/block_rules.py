@@ -1,6 +1,7 @@
 """The rules of truth for blocks: how their steps differ, their skips, and their results' names."""
 
 import re
+from collections import Counter, defaultdict
 
 from truth.boxes import badge_of, instances_of, steps_of
 from truth.reader import TIMES
@@ -104,10 +105,48 @@ def an_open_block_has_the_skip_that_most_have(match):
             yield not opened.isdisjoint(skipping), f"most {kind} have a skip, and no open one does"
 
 
+def an_open_block_has_the_parts_that_most_have(match):
+    opened = {
+        outer for calls in match.calls.values() for call in calls for outer in match.around(call.caller)
+    }
+    parts = defaultdict(set)
+    for call in match.live_calls:
+        if call.caller is not None and call.weights:
+            parts[match.run.calls[call.caller]].add(
+                re.sub("[0-9]+", "", min(call.paths, key=len).rpartition(".")[2])
+            )
+    for kind in {call.kind for call in opened} - {"Sequential"}:
+        calls = [call for call in match.live_calls if call.kind == kind]
+        if any(outer.kind == kind for call in calls for outer in match.around(call.caller)):
+            continue
+        for part, count in Counter(part for call in calls for part in parts[call]).items():
+            if part and 2 * count > len(calls):
+                is_shown = any(part in parts[call] for call in opened.intersection(calls))
+                yield is_shown, f"most {kind} have {part}, and no open one does"
+
+
+def a_box_of_operations_gives_one_result(match):
+    for box in match.operations:
+        if (
+            "module" in box.classes
+            and not {"module", "modules"} & box.tooltip.keys()
+            and "stacked" not in box.classes
+            and ", " in box.text("heading")
+        ):
+            lines = [line for line in match.picture.out_of(box) if "from " not in " ".join(line.labels)]
+            heads = [line.head for line in lines if line.head.computes]
+            makers = [{flow.source.maker for flow in match.flows[box, head]} for head in heads]
+            if len(heads) > 1 and len(box.tooltip.keys() - {"shape", "parameters"}) == 1:
+                yield bool(set.intersection(*makers)), f"the edges from {box} carry different results"
+
+
 def an_attention_says_if_it_holds_a_skip(match):
     for box, calls in match.calls.items():
         if "attention" in box.classes and calls and (total := _skip_in(match, calls[-1])):
             yield "residual" in box.text(), f"{box} hides a skip"
+            after = match.run.operations[total.results[0].maker : calls[-1].end]
+            has_more = any(op.is_live and re.match("linear|conv", op.name) for op in after)
+            yield not has_more, f"{box} is more than an attention"
             is_last = not any(
                 op.is_live and total.results[0] in op.inputs and not match.may_be_left_out(op)
                 for op in match.within(calls[-1])
@@ -185,6 +224,8 @@ RULES = [
     differs_is_said_when_steps_differ,
     the_open_block_is_the_common_one,
     an_open_block_has_the_skip_that_most_have,
+    an_open_block_has_the_parts_that_most_have,
+    a_box_of_operations_gives_one_result,
     an_attention_says_if_it_holds_a_skip,
     a_name_is_that_of_the_result,
 ]

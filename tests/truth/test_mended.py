@@ -368,3 +368,46 @@ def test_an_input_that_is_written_in_place_is_still_an_input_with_no_gradient():
         detail="modules",
     )
     assert [line.is_dashed for line in picture.out_of(box_of(picture, "total"))] == [True]
+
+
+BRANCHES = """
+class Branches(nn.Module):
+    def __init__(self, given, width):
+        super().__init__()
+        self.wide, self.narrow = (nn.Sequential(nn.Linear(given, width), nn.Tanh()) for _ in range(2))
+        self.plain = nn.LayerNorm(width) if given == width else None
+    def forward(self, x):
+        y = self.wide(x) + self.narrow(x)
+        return y + self.plain(x) if self.plain else y
+body = nn.Sequential(Branches(4, 6), *(Branches(6, 6) for _ in range(4)))
+model = nn.Sequential(Branches(2, 4), body, nn.Linear(6, 1))
+y = model(torch.ones(2))
+"""
+
+
+def test_the_open_block_has_the_branch_that_most_of_its_class_have():
+    picture = drawn(BRANCHES)
+    assert headings(picture).count("LayerNorm") == 1
+    assert headings(picture).count("Branches") == 2
+    assert caught(BRANCHES, depth=1, expand="model.0") == {"an_open_block_has_the_parts_that_most_have"}
+
+
+def test_an_attention_that_goes_on_after_its_skip_is_a_block():
+    picture = drawn(
+        "class AttentionBlock(Chain):\n    pass\n"
+        "model = Net(AttentionBlock([Skip(Attend(2)), Skip(Plain(nn.Linear(8, 8)))]))\n"
+        "y = model(torch.rand(2, 6, 3), torch.rand(2, 6) < 0.3)",
+        depth=1,
+    )
+    block = box_of(picture, "AttentionBlock")
+    assert "attention" not in block.classes
+    assert block.text("setting") == f"Skip {TIMES}2"
+
+
+def test_a_result_that_feeds_two_boxes_ends_a_box_of_its_own():
+    picture = drawn(
+        "first, left, right = (nn.Linear(2, 2) for _ in range(3))\n"
+        "y = left((shared := first(torch.ones(2)).sin().cos()).exp()) * right(shared)",
+        detail="modules",
+    )
+    assert headings(picture)[:3] == ["Linear", "sin, cos", "exp"]

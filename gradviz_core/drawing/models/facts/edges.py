@@ -40,6 +40,7 @@ class EdgeFacts(Struct, frozen=True):
     # How many tensors it carries, or the variable of its one and the shapes that its tail gave.
     tensors: int = 1
     variable: str = ""
+    early_operation: str = ""  # that gave it, if its tail is loose operations that go on after that
     is_part: bool = False  # of a tuple, whose other parts the same operation gave
     shapes: Sequence[Shape] = ()
     is_changed: bool = False  # by its tail, or by the stack that ends there
@@ -47,7 +48,14 @@ class EdgeFacts(Struct, frozen=True):
 
     @property
     def has_remarks(self) -> bool:
-        return bool(self.leaves or self.enters or self.is_to_next_step or self.cuts or self.gradients)
+        return bool(
+            self.leaves
+            or self.enters
+            or self.early_operation
+            or self.is_to_next_step
+            or self.cuts
+            or self.gradients
+        )
 
 
 class _Shapes(NamedTuple):
@@ -126,8 +134,17 @@ class ModelEdges:
             enters=next((steps for steps in entered if not steps.is_all), None),
             is_to_next_step=edge.is_loop and not is_recurrence(self._units, head.series[-1].shown),
             cuts=self._cuts(edge),
+            early_operation=self._early_operation(edge),
             gradients=self._gradients(edge) if self._crossing else (),
         )
+
+    def _early_operation(self, edge: ModelEdge) -> str:
+        tail, sources = self._folded.boxes[edge.tail], {taken.source for taken in edge.inputs}
+        if not tail.region or tail.region.kind != "statement":
+            return ""
+        if any(_end_of(tail, source) == source + 1 for source in sources):
+            return ""
+        return self._units.sequence[max(sources)].name
 
     def _cuts(self, edge: ModelEdge) -> set[Cut]:
         """Give the reasons to write where the gradient ends. A hatched box or an input gives its own."""

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from ...folding.layer_kinds import LayerKind, kind_of_class, kind_of_operation
 from ...folding.spans import Span, has_modules
-from ..folding.traits import skip_in
+from ..folding.traits import kind_by_class, skip_in
 from ..folding.units import ModelUnits, Unit
 from .descriptions import NamedModule
 from .settings import LayerSettings, Widths, settings_of, widths_of
@@ -16,7 +16,7 @@ def layer_kind(units: ModelUnits, span: Span) -> LayerKind:
     """Give a layer's kind by what it runs, since a class called Conv1D may well be a linear one."""
     shown = units.shown_within(span)
     kinds = [kind for unit in shown if (kind := kind_of_operation(unit.name))]
-    by_class = kind_of_class(units.class_of(span))
+    by_class = kind_by_class(units, span)
     if by_class == "attention" or len(kinds) != 1:
         return by_class
     if kinds[0] == "activation" and len(shown) > 1 and units.weights_used(span):

@@ -12,7 +12,6 @@ from typing import Literal, NamedTuple
 
 from ...folding.naming import shared_start, without_numbers
 from ...folding.regions import Region
-from ...folding.spans import Span
 from . import traits
 from .opening_rules import Case, is_worth_opening
 from .traits import unwrapped
@@ -50,7 +49,7 @@ class Opener:
         self._shown: set[Hashable] = set()  # the tower and the structure of each region that was opened
         self._has_trained = traits.is_trained(units, root.shown)
         self._structure = cache(partial(traits.structure_of, units))
-        self._usually_skips = cache(partial(traits.usually_skips, units, root.shown))
+        self._usual_build = cache(partial(traits.usual_build, units))
 
     def best(self, kept_open: Set[Region]) -> set[Region]:
         """Give the regions to open, with those that are ``kept_open`` among them."""
@@ -107,7 +106,7 @@ class Opener:
 
             step = traits.core_of(box.region.shown_step)
             root = self._root.shown
-            lacks_skip = partial(self._lacks_usual_skip, box.region.shown_step)
+            lacks_parts = partial(self._lacks_usual_parts, box)
             return is_worth_opening(
                 Case(
                     self._units,
@@ -117,18 +116,22 @@ class Opener:
                     is_sparse,
                     self._has_trained,
                     is_shown_already,
-                    lacks_skip,
+                    lacks_parts,
                 )
             )
 
         untried = (box for box in closed if box.region not in tried)
         return [box for box in untried if self._is_wanted(box.region) or (room != "u" and is_worthwhile(box))]
 
-    def _lacks_usual_skip(self, step: Span) -> bool:
-        for block in traits.wrappers_of(step):
-            class_name = self._units.class_of(block)
-            if class_name and not traits.skip_in(self._units, block) and self._usually_skips(class_name):
-                return True
+    def _lacks_usual_parts(self, box: _Closed) -> bool:
+        """Say whether opening a box would show a block without what most of its class have in that tower."""
+        around = box.tower[-1] if box.tower else self._root
+        for region in unwrapped(box.region, series=True):
+            for block in traits.wrappers_of(region.shown_step):
+                class_name = self._units.class_of(block)
+                usual = self._usual_build(around.shown, class_name) if class_name else None
+                if usual and not usual <= traits.build_of(self._units, block):
+                    return True
         return False
 
     def _first(self, candidates: list[_Closed]) -> _Closed:

@@ -25,7 +25,7 @@ class Case(NamedTuple):
     is_sparse: bool  # the picture has only a few boxes
     has_trained: bool  # some of the picture is trained
     is_shown_already: Callable[[], bool]  # a region like it is open
-    lacks_usual_skip: Callable[[], bool]  # most blocks of its class have one
+    lacks_usual_parts: Callable[[], bool]  # such as a skip that most blocks of its class have
 
     @property
     def is_most(self) -> bool:
@@ -51,8 +51,8 @@ def a_kind_of_block_opens_once(case: Case) -> bool | None:
     return False if case.is_shown_already() else None
 
 
-def a_block_without_the_skip_of_its_kind_stays_closed(case: Case) -> bool | None:
-    return False if case.lacks_usual_skip() else None
+def a_block_that_lacks_what_most_of_its_class_have_stays_closed(case: Case) -> bool | None:
+    return False if case.lacks_usual_parts() else None
 
 
 def a_layer_or_statement_opens_only_as_the_main_loop(case: Case) -> bool | None:
@@ -103,7 +103,7 @@ RULES: tuple[Callable[[Case], bool | None], ...] = (
     anything_opens_in_a_sparse_picture,
     a_piece_of_a_long_row_opens,
     a_kind_of_block_opens_once,
-    a_block_without_the_skip_of_its_kind_stays_closed,
+    a_block_that_lacks_what_most_of_its_class_have_stays_closed,
     a_layer_or_statement_opens_only_as_the_main_loop,
     a_partly_frozen_block_opens_to_show_what_is_trained,
     an_untrained_block_stays_closed_beside_trained_ones,

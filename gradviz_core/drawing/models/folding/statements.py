@@ -1,6 +1,7 @@
 """The author's statements and functions around each unit, and the runs of loose operations in a row."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import groupby
@@ -10,7 +11,7 @@ from ...folding.spans import DEEPEST, Span, joined
 from .units import ModelUnits, Unit
 from .variables import Variables
 
-_LONGEST_SKIP = 200
+_LONGEST_SKIP, _MOST_PARTS = 200, 3
 _OWN_BOX = re.compile(
     r"chunk|.*split.*|unbind|shuffle|normalize|interpolate|upsample.*|grad|.*(loss|entropy|kl_div).*"
 )
@@ -23,6 +24,9 @@ class StatementRuns:
         self.around = cache(self._around)
         self._variables = Variables(units, self.around)
         self._variables.put_on_units()
+        self._users: dict[int, set[int]] = defaultdict(set)
+        for taken in units.shown_inputs:
+            self._users[taken.source].add(taken.user)
         self._skips: dict[tuple[int, int], bool] = {}  # by line, and by place in the statement
 
     def _around(self, statement: int | None) -> tuple[int, ...]:
@@ -66,28 +70,33 @@ class StatementRuns:
                 and self._sequence[run[-1].start].variables
                 and self._variables.has_one_result(statement)
             )
-            parts = [run] if is_named or len(run) == 1 else list(self._parts(run))[::-1]
+            parts = [run] if is_named or len(run) == 1 else list(self._parts(run, splits_forks=True))[::-1]
+            if len(parts) > _MOST_PARTS:  # A library's long method would fill the page.
+                parts = list(self._parts(run, splits_forks=False))[::-1]
             for part in parts:
                 spans.append(part[0] if len(part) == 1 else joined("statement", part))
                 spans[-1].is_sum = part[-1].is_sum
         return spans
 
-    def _parts(self, run: list[Span]) -> Iterator[list[Span]]:
+    def _parts(self, run: list[Span], *, splits_forks: bool) -> Iterator[list[Span]]:
         """Give a run's parts from the end.
 
-        Layers and joins stand alone, and the rest stay with what they feed.
+        Layers and joins stand alone, and the rest stay with what they feed. With ``splits_forks``, one that
+        feeds another part too ends a part of its own.
         """
-        part, needed = list[Span](), set[int]()
+        part, held = list[Span](), set[int]()
         for span in reversed(run):
             stands_alone = self._stands_alone(span.start, run[0].start)
-            if part and (stands_alone or span.start not in needed):
+            users = self._users[span.start]
+            belongs = not users.isdisjoint(held) and (users <= held or not splits_forks)
+            if part and (stands_alone or not belongs):
                 yield part[::-1]
-                part, needed = [], set()
+                part, held = [], set()
             if stands_alone:
                 yield [span]
             else:
                 part.append(span)
-                needed.update(taken.source for taken in span.inputs)
+                held.add(span.start)
         if part:
             yield part[::-1]
 

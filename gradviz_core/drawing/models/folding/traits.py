@@ -1,8 +1,10 @@
 """What the choice of regions to open asks about a span."""
 
+from collections import Counter
 from collections.abc import Hashable
 
 from ...folding.layer_kinds import LayerKind, kind_of_class, kind_of_operation
+from ...folding.naming import without_numbers
 from ...folding.regions import Region
 from ...folding.spans import Input, Span, all_spans
 from .units import ModelUnits
@@ -69,17 +71,30 @@ def are_side_by_side(units: ModelUnits, first: Span, second: Span) -> bool:
     return not units.feeds(*sorted([first, second], key=lambda span: span.start))
 
 
-def build_of(units: ModelUnits, span: Span) -> Hashable:
-    """Give what a reader learns from an open block: the classes with weights in it, and its skip."""
-    classes = frozenset(units.class_of(part) for part in all_spans(span) if units.weights_used(part))
-    return classes, skip_in(units, span) is not None
+def build_of(units: ModelUnits, span: Span) -> frozenset[Hashable]:
+    """Give what a reader learns from an open block: its parts with weights, their classes, and its skip."""
+    weighted = [part for part in all_spans(span) if part.kind == "module" and units.weights_used(part)]
+    build: set[Hashable] = {units.class_of(part) for part in weighted}
+    build.discard("Sequential")
+    for part in wrappers_of(span)[-1].children:
+        if part in weighted and (call := units.module_of(part)):
+            build.add(("part", without_numbers(call.name.rpartition(".")[2])))
+    if skip_in(units, span):
+        build.add(("skip",))
+    return frozenset(build)
 
 
 def kind_by_class(units: ModelUnits, span: Span) -> LayerKind:
-    """Give the kind of layer that a module's class says. An MBConv, with several convolutions, is a block."""
+    """Give the kind of layer that a module's class says.
+
+    An MBConv, with several convolutions, is a block. So is an attention that goes on after its skip.
+    """
     kind = kind_of_class(units.class_of(span))
     if kind == "conv" and sum(kind_of_operation(unit.name) == "conv" for unit in units.within(span)) > 1:
         return ""
+    if kind == "attention" and (skip := skip_in(units, span)):
+        after = (kind_of_operation(unit.name) for unit in units.sequence[skip.user : span.end])
+        return "" if {"conv", "linear"}.intersection(after) else kind
     return kind
 
 
@@ -111,7 +126,8 @@ def skip_in(units: ModelUnits, span: Span) -> Input | None:
     return None
 
 
-def usually_skips(units: ModelUnits, root: Span, class_name: str) -> bool:
-    """Say whether most blocks of a class have a skip. A container's class says nothing of that."""
+def usual_build(units: ModelUnits, root: Span, class_name: str) -> frozenset[Hashable]:
+    """Give what most blocks of a class have. A container's class says nothing of that."""
     blocks = [span for span in all_spans(root) if units.class_of(span) == class_name != "Sequential"]
-    return 2 * sum(skip_in(units, block) is not None for block in blocks) > len(blocks)
+    counts = Counter(trait for block in blocks for trait in build_of(units, block))
+    return frozenset(trait for trait, count in counts.items() if 2 * count > len(blocks))

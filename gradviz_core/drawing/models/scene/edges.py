@@ -10,6 +10,7 @@ from ...scene.steps import entering, leaving
 from ...scene.value_labels import edge_gradient_labels
 from ...scene.wording import ARROW, CUTS, truncated
 from ..facts.edges import EdgeFacts
+from .titles import operation_text
 
 _MOST_GRADIENTS = 2
 _VARIABLE_CHARS, _ROW_CHARS = 20, 26
@@ -17,6 +18,8 @@ _VARIABLE_CHARS, _ROW_CHARS = 20, 26
 
 def edge_of(facts: EdgeFacts) -> SceneEdge:
     texts = [*_carried(facts), leaving(facts.leaves), entering(facts.enters)]
+    if facts.early_operation:
+        texts.append(f"from {operation_text(facts.early_operation)}")
     if facts.is_to_next_step:
         texts.append("to next step")
     texts += sorted(CUTS[cut] for cut in facts.cuts)

@@ -64,7 +64,8 @@ def loop_text(loop: Loop) -> str:
 def series_remarks(series: SeriesFacts, *, is_open: bool) -> list[str]:
     remarks = [{"parallel": "side by side", "dense": "each reads all earlier"}.get(series.kind, "")]
     if not series.is_exact:
-        remarks.append(f"sizes of step {series.shown_step + 1}" if is_open else "sizes differ")
+        shown = "the last" if series.shown_step == series.length - 1 else f"step {series.shown_step + 1}"
+        remarks.append(f"sizes of {shown}" if is_open else "sizes differ")
     remarks.append({"same": "same weights", "shared": "steps share weights"}.get(series.weights, ""))
     remarks.append(_difference(list(series.odd_steps), series.length))
     if names := series.unlike_settings:
@@ -90,4 +91,4 @@ def _difference(odd: list[int], count: int) -> str:
     period = odd[1] - odd[0]
     if period in _ORDINALS and odd == list(range(odd[0] % period, count, period)):
         return f"every {_ORDINALS[period]} differs"
-    return "steps differ"
+    return f"{len(odd)} of {count} differ in structure"

@@ -25,6 +25,10 @@ _OPERATIONS = {"getitem": "index", "setitem": "assign"}
 _FORMS = {"Sequential": "Sequential", "module": "module", "residual": "residual block"}
 
 
+def operation_text(function: str) -> str:
+    return _OPERATIONS.get(function, function)
+
+
 class Phrase(NamedTuple):
     """Some text, with what whoever goes on with it needs to know."""
 
@@ -57,7 +61,7 @@ class Titles:
     def word(self, word: Word) -> str:
         if self._uses_node_names and word.node:
             return word.node
-        return _OPERATIONS.get(word.function, word.function)
+        return operation_text(word.function)
 
     def of(self, description: Description) -> Titled:
         settings = Phrase(settings_text(description.settings))
