@@ -45,7 +45,11 @@ def steps_of(match, outline):
     # A bare number can also be that of a layer inside the step, or of a stage around it.
     expected = (badge_of(outline) or 1) * (instances_of(outline) or 1)
     whole = [list(steps) for steps in by_start.values() if set(steps.values()) == ends]
-    best = min(whole, key=lambda steps: (len(steps) % expected > 0, len(steps)), default=[])
+    best = min(
+        whole,
+        key=lambda steps: (len(steps) % expected > 0, len(steps), steps[0].start - steps[0].end),
+        default=[],
+    )
     return sorted(best, key=lambda call: call.start)
 
 

@@ -73,11 +73,10 @@ def a_closed_count_is_right(match):
                 len(match.owners[op]) == 1 for call in calls for op in match.within(call) if op.is_live
             )
             if is_whole and is_alone and instances_of(box):
-                # Beside other parts, it counts those of one caller.
-                siblings = map(len, _groups_of(match, box, kind))
-                is_right = count * instances_of(box) == len(calls) or (
-                    re.search(r" and |, | with ", text) and count in siblings
-                )
+                # Beside other parts, or inside one more of its class, it counts those of one caller.
+                is_one_list = re.search(r" and |, | with ", text) or len(calls) == instances_of(box)
+                siblings = map(len, _groups_of(match, box, kind)) if is_one_list else ()
+                is_right = count * instances_of(box) == len(calls) or count in siblings
                 yield is_right, f"{box} holds {len(calls)} {kind}"
             if side is not None:
                 is_side_by_side = bool(side) or ("side by side" in box.text("detail") and len(counts) == 1)

@@ -147,7 +147,7 @@ class Match:
             if not own:
                 own |= {operation for operation in candidates if not self.may_be_left_out(operation)}
             if not line or "…" in box.text():  # A function or a group may begin or end with a reshape
-                own |= set(candidates)
+                own |= {op for op in candidates if line or not op.results[0].is_data}
             self.operations[box] = self.operations.get(box, set()) | own
 
     def _add_flows(self):
