@@ -29,6 +29,12 @@ def differs_is_said_when_steps_differ(match):
         ):
             continue
         instances = [steps[at : at + count] for at in range(0, len(steps), count)]
+        if odd := re.search(r"([0-9]+) of [0-9]+ differ", text):
+            runs = Counter(
+                tuple(op.name for op in match.within(call) if op.is_live and not match.may_be_left_out(op))
+                for call in instances[-1]
+            )
+            yield count - max(runs.values()) <= int(odd[1]), f"more steps of {part} differ"
         if re.search(r"differs?\b|sizes of", text):
             differ = any(len({_all_about(match, call) for call in own}) > 1 for own in instances)
             yield differ, f"the steps of {part} are alike"

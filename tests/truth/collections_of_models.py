@@ -3,6 +3,7 @@
 All have random weights, and none reaches the network.
 """
 
+import contextlib
 import functools
 import importlib.util
 import inspect
@@ -25,6 +26,8 @@ DEPTHS = (
     "depth",
 )
 DEEPEST = 6  # The meta device is slow, and more equal layers would add nothing.
+# What to try in turn besides a model's usual input, until it runs.
+EXTRAS = [(), ("mask",), ("image", "mask"), ("channels",), ("sound",), ("sound", "channels")]
 
 
 def named(collection):
@@ -94,16 +97,20 @@ def _transformers():
     import transformers
     from transformers.models.auto.modeling_auto import MODEL_MAPPING_NAMES
 
-    def run(kind):
+    def run(kind, extras):
         config = _shallow(transformers.AutoConfig.for_model(kind))
         with torch.device("meta"):
             # On the meta device, experts take only half precision, and fused attention can't read its mask.
             settings = {"dtype": torch.bfloat16, "attn_implementation": "eager"}
             model = transformers.AutoModel.from_config(config, **settings).eval()
-            return model(**_inputs_of(model, config))[0]
+            return model(**_inputs_of(model, config, extras))[0]
 
     for kind in MODEL_MAPPING_NAMES:
-        yield kind, functools.partial(run, kind)
+        for extras in EXTRAS:
+            with contextlib.suppress(Exception):
+                run(kind, extras)
+                break
+        yield kind, functools.partial(run, kind, extras)
 
 
 def _shallow(config):
@@ -119,17 +126,24 @@ def _shallow(config):
     return config
 
 
-def _inputs_of(model, config):
+def _inputs_of(model, config, extras):
     parameters, inputs = inspect.signature(model.forward).parameters, {}
     if "input_ids" in parameters:
         inputs["input_ids"] = torch.ones(1, 8, dtype=torch.long)
     elif "input_values" in parameters:
-        inputs["input_values"] = torch.ones(1, 4000, dtype=model.dtype)
+        channels = (1,) if "channels" in extras else ()
+        inputs["input_values"] = torch.ones(1, *channels, 3840, dtype=model.dtype)
     if "decoder_input_ids" in parameters:
         inputs["decoder_input_ids"] = torch.ones(1, 5, dtype=torch.long)
-    if "pixel_values" in parameters and (not inputs or hasattr(model, "logit_scale")):
+    if "pixel_values" in parameters and (not inputs or hasattr(model, "logit_scale") or "image" in extras):
         vision = getattr(config, "vision_config", config)
         size = getattr(vision, "image_size", None) or 224
         sizes = (size, size) if isinstance(size, int) else size
         inputs["pixel_values"] = torch.ones(1, getattr(vision, "num_channels", 3), *sizes, dtype=model.dtype)
+    if "mask" in extras and "input_ids" in inputs:
+        inputs |= {"attention_mask": torch.ones(1, 8, dtype=torch.long), "use_cache": False}
+    if "sound" in extras:
+        bins, frames = getattr(config, "num_mel_bins", 80), 2 * getattr(config, "max_source_positions", 100)
+        shape = (1, bins, frames) if "channels" in extras else (1, frames, bins)
+        inputs["input_features"] = torch.ones(shape, dtype=model.dtype)
     return inputs

@@ -143,11 +143,13 @@ class Match:
             line = next((value for term, value in box.tooltip.items() if term not in known), "")
             start = re.split(r"""[frb]*["'#…]|\.\.\.""", line)[0].strip()
             candidates = [op for op in loose if any(text.startswith(start) for text in op.lines)] or loose
+            if not line:  # What only makes the inputs has no box.
+                candidates = [operation for operation in candidates if not operation.results[0].is_data]
             own = {operation for operation in candidates if operation.name in words}
             if not own:
                 own |= {operation for operation in candidates if not self.may_be_left_out(operation)}
             if not line or "…" in box.text():  # A function or a group may begin or end with a reshape
-                own |= {op for op in candidates if line or not op.results[0].is_data}
+                own |= set(candidates)
             self.operations[box] = self.operations.get(box, set()) | own
 
     def _add_flows(self):
