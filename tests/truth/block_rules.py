@@ -153,10 +153,7 @@ def an_attention_says_if_it_holds_a_skip(match):
             after = match.run.operations[total.results[0].maker : calls[-1].end]
             has_more = any(op.is_live and re.match("linear|conv", op.name) for op in after)
             yield not has_more, f"{box} is more than an attention"
-            is_last = not any(
-                op.is_live and total.results[0] in op.inputs and not match.may_be_left_out(op)
-                for op in match.within(calls[-1])
-            )
+            is_last = not any(op.is_live and not match.may_be_left_out(op) for op in after[1:])
             yield (
                 not is_last or "residual, norm" not in box.text(),
                 f"{box} ends with its sum, and not a norm",

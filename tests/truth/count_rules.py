@@ -140,7 +140,11 @@ def a_range_names_its_members(match):
     for outline in match.picture.outlines:
         if (steps := steps_of(match, outline)) is not None:
             expected = (badge_of(outline) or 1) * (instances_of(outline) or 1)
-            yield bool(steps) and len(steps) % expected == 0, f"{outline} names {len(steps)} calls"
+            modules = {min(call.paths) for call in steps}  # Some may run again, outside the outline.
+            yield (
+                bool(steps) and 0 in (len(steps) % expected, len(modules) % expected),
+                f"{outline} names {len(steps)} calls",
+            )
 
 
 def a_title_does_not_pass_over_a_class(match):

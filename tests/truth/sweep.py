@@ -19,6 +19,7 @@ def sweep(collection):
     for name, function in named(collection):
         try:
             run = witness(seeded(function))
+            assert any(value.is_reached for value in run.outputs), "its result has no graph"
         except Exception as error:
             print(f"{name} does not run: {error!r:.100}", file=sys.stderr)
             counts["passed over"] += 1

@@ -63,11 +63,11 @@ def loop_text(loop: Loop) -> str:
 
 def series_remarks(series: SeriesFacts, *, is_open: bool) -> list[str]:
     remarks = [{"parallel": "side by side", "dense": "each reads all earlier"}.get(series.kind, "")]
-    if not series.is_exact:
-        shown = "the last" if series.shown_step == series.length - 1 else f"step {series.shown_step + 1}"
-        remarks.append(f"sizes of {shown}" if is_open else "sizes differ")
     remarks.append({"same": "same weights", "shared": "steps share weights"}.get(series.weights, ""))
     remarks.append(_difference(list(series.odd_steps), series.length))
+    if not series.is_exact:
+        shown = "the last step" if series.shown_step == series.length - 1 else f"step {series.shown_step + 1}"
+        remarks.append(f"sizes of {shown}" if is_open else "sizes differ")
     if names := series.unlike_settings:
         remarks.append(
             f"differ in {names[0]}" if len(names) == 1 and len(names[0]) < 14 else "settings differ"
