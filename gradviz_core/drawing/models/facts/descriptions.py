@@ -1,6 +1,7 @@
 """What a span is: its class or operation, its main settings, and what it repeats."""
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from functools import cached_property
 from itertools import groupby
 from typing import Literal, NamedTuple
 
@@ -52,6 +53,10 @@ class Parts:
         for _, group in groupby(self._row, lambda span: likeness(self._describe(span))):
             spans = list(group)
             yield Neighbours(self._describe(spans[0]), len(spans), order_of(self._units, spans))
+
+    @cached_property
+    def likeness(self) -> int:
+        return hash(tuple((likeness(run.part), run.parts, run.order) for run in self))
 
 
 class Tally(NamedTuple):
@@ -116,4 +121,4 @@ def likeness(description: Description) -> Hashable:
         case Series(step=step, count=count, order=order):
             return likeness(step), count, order
     assert isinstance(description, Group)
-    return description.form, *((likeness(run.part), run.parts, run.order) for run in description.parts)
+    return description.form, description.parts.likeness

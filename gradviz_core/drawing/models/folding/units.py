@@ -74,6 +74,7 @@ class ModelUnits:
         self.weights = list(graph.parameters)
         self.parameters = set(range(len(self.weights)))
         self._has_hidden = bool(hidden)
+        self._parameters_in: dict[Span, set[int]] = {}
 
     def add_weight(self, weight: Parameter, *, is_parameter: bool) -> int:
         if is_parameter:
@@ -223,7 +224,9 @@ class ModelUnits:
             return set(self.calls[span.call].parameters)
         if span.kind == "unit":
             return self.parameters.intersection(self.sequence[span.start].weights)
-        return set[int]().union(*map(self.parameters_of, span.children))
+        if span not in self._parameters_in:
+            self._parameters_in[span] = set[int]().union(*map(self.parameters_of, span.children))
+        return set(self._parameters_in[span])
 
     def feeds(self, earlier: Span, later: Span) -> bool:
         """Say whether a span depends on an earlier one, directly or not."""
