@@ -174,6 +174,7 @@ class ModuleSetup(Data, frozen=True):
 
     description: str = ""  # its extra_repr()
     settings: tuple[tuple[str, str], ...] = ()  # such as ("stride", "(2, 2)")
+    defined_in: str = ""  # the Python module of its class, as in "torchvision.models.resnet"
 
 
 class ForwardTensor(Data, frozen=True):
@@ -189,6 +190,8 @@ class ForwardTensor(Data, frozen=True):
     parameter: Natural | None = None
     node: Natural | None = None  # the leaf, input or output that it is
     variables: tuple[str, ...] = ()  # that a call's result was seen in
+    library_variables: tuple[str, ...] = ()  # that a library's code assigned it to, the innermost first
+    place: Natural | None = None  # among its maker's results, if that gave a sequence of them
 
 
 class ForwardCall(Data, frozen=True):
@@ -202,6 +205,10 @@ class ForwardCall(Data, frozen=True):
     checkpoint: Natural | None = None  # equal for the calls in one non-reentrant checkpoint
     kind: CallKind = ""
     unused: tuple[str, ...] = ()  # the variables of its results that led to no output
+    # As in "t0, -1, keepdim=True", where t0 is the first of its inputs. graph/arguments.py reads it.
+    arguments: str | None = None
+    library_function: Natural | None = None  # the outermost one around it that calls no module
+    is_causal: bool = False  # its mask, or the result of a softmax, gives no weight to a later position
 
 
 class Statement(Data, frozen=True):
@@ -228,6 +235,7 @@ class ForwardPass(Data, frozen=True):
     statements: tuple[Statement, ...] = ()
     functions: tuple[FunctionCall, ...] = ()
     modules: tuple[ModuleSetup, ...] = ()
+    library_functions: tuple[str, ...] = ()  # one for each call of one, as in "Normal.log_prob"
 
 
 class Name(Data, frozen=True):

@@ -29,6 +29,7 @@ _REFERENCES = {
         "call": "calls",
         "statement": "forward.statements",
         "inside": "forward.calls",
+        "library_function": "forward.library_functions",
     },
     "forward.statements": {"line": "lines", "function": "forward.functions"},
     "forward.functions": {"statement": "forward.statements", "call": "calls"},

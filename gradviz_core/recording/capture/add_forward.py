@@ -10,9 +10,17 @@ from ..observers.recorder import Recorder
 from ..pytorch.containers import spell
 from .add_statements import Statements
 from .history import History
+from .library_code import LibraryCode
 from .walk import Walk
 
-_OPERATORS = {"rsub": "sub", "rdiv": "div", "rpow": "pow", "rmatmul": "matmul", "rmod": "remainder"}
+_OPERATORS = {
+    "rsub": "sub",
+    "rdiv": "div",
+    "rpow": "pow",
+    "rmatmul": "matmul",
+    "rmod": "remainder",
+    "rfloordiv": "floordiv",
+}
 
 
 def with_forward(
@@ -57,6 +65,9 @@ def with_forward(
             checkpoints.setdefault(id(call.checkpoint), len(checkpoints)) if call.checkpoint else None,
             call.kind,
             tuple(name for name in call.variables if (call, name) not in used),
+            call.arguments,
+            tables.library.function_of.get(call),
+            call.is_causal,
         )
         for call in history.calls
     )
@@ -66,6 +77,7 @@ def with_forward(
         tuple(statements.statements),
         tuple(statements.functions),
         tuple(tables.modules),
+        tuple(tables.library.functions),
     )
     return replace(
         graph,
@@ -92,6 +104,7 @@ def _plain_name(name: str) -> str:
 class _Tables:
     def __init__(self, walk: Walk, history: History) -> None:
         self._names, self._history = walk.names, history
+        self.library = LibraryCode(history)
         self.calls: dict[SeenCall | None, int] = {call: index for index, call in enumerate(history.calls)}
         self.module_calls: dict[SeenModuleCall | None, int] = {
             call: index for index, call in enumerate(history.module_calls)
@@ -158,6 +171,8 @@ class _Tables:
             self._parameter(seen) if seen.is_parameter else None,
             node,
             () if maker is None else seen.variables,
+            () if maker is None else tuple(self.library.variables.get(seen, ())),
+            None if maker is None else seen.place,
         )
 
     def _role(self, seen: SeenTensor) -> Role:

@@ -17,6 +17,8 @@ from .names import Names
 
 next_order = itertools.count().__next__
 Region = tuple[range, ...]  # of a tensor, along its first dimensions
+# Where each frame stood, from the innermost one that is watched to the one that made a call.
+Frames = tuple[tuple[CodeType, int], ...]
 
 
 class TensorIdentity(Struct, eq=False):
@@ -59,6 +61,7 @@ class SeenTensor(Struct, eq=False):
     written: Region | None = None  # all that its maker changed of that call's first input
     missed: bool = False  # a module may have made it during a pause
     passed_through: "SeenModuleCall | None" = None  # an outermost one that gave it back unchanged
+    place: int | None = None  # in the sequence that its maker gave
 
 
 class SeenCall(Struct, eq=False):
@@ -74,6 +77,9 @@ class SeenCall(Struct, eq=False):
     kind: CallKind = ""
     no_grads: int = 0  # of a checkpoint: how many of the author's no_grad() are open inside it
     variables: tuple[str, ...] = ()  # of its results
+    arguments: str | None = None
+    frames: Frames = ()
+    is_causal: bool = False
     order: int = field(default_factory=next_order)
 
 
@@ -100,6 +106,8 @@ class SeenModuleCall(Struct, eq=False):
     outputs: list[SeenTensor] = field(default_factory=list)
     passing: "list[SeenModuleCall]" = field(default_factory=list)  # its calls that gave an input back
     called: dict[str, None] = field(default_factory=dict)  # the paths of those that it is the owner of
+    line: "SeenLine | None" = None
+    frames: Frames = ()
     order: int = field(default_factory=next_order)
 
 

@@ -16,8 +16,10 @@ from ...graph.model import CallKind, Cut
 from ..pytorch import autograd, modes, transforms
 from ..pytorch.containers import is_parameter, is_tensor
 from ..pytorch.tensors import open_checkpoint
+from .arguments import written_arguments
+from .causal import MAY_BE_CAUSAL, is_causal
 from .events import SeenCall, SeenTensor, TensorIdentity, next_order
-from .frames import key_of
+from .frames import key_of, unwatched_frames
 from .operands import tensors_among, used_tensors
 from .slices import as_read, region_of
 from .tensor_identity import TensorIdentities
@@ -61,7 +63,14 @@ class ForwardCallObserver:
         if identity := self._identities.find(tensor):
             identity.seen = None
 
-    def note(self, name: str, args: Sequence[Any], kwargs: Mapping[str, Any], result: object) -> bool:
+    def note(
+        self,
+        name: str,
+        args: Sequence[Any],
+        kwargs: Mapping[str, Any],
+        result: object,
+        caller: FrameType | None = None,
+    ) -> bool:
         """Note a torch function that has returned, and say whether it did more than compute data."""
         timeline = self._timeline
         made_nodes = autograd.next_sequence_nr() != timeline.counted
@@ -85,7 +94,11 @@ class ForwardCallObserver:
         if name == "__getitem__" and len(call.inputs) == 1:
             call.inputs[0] = as_read(call.inputs[0], args[1])
         is_data = not timeline.module_call and all(seen.is_data for seen in call.inputs)
-        self._note_results(call, results, is_data)
+        if caller:
+            call.arguments = written_arguments(name, args, kwargs, call.inputs)
+            call.frames = unwatched_frames(caller)
+            call.is_causal = name in MAY_BE_CAUSAL and is_causal(name, args, kwargs, result)
+        self._note_results(call, results, is_data, are_parts=not changed and not is_tensor(result))
         if name == "__setitem__" and results and autograd.base_of(results[0]) is None:
             self.seen(results[0]).written = region_of(args[1], call.inputs[0].shape)
         if changed:  # a write to a view changes its base too
@@ -159,10 +172,14 @@ class ForwardCallObserver:
             self._note_results(call, unknown, is_data=False)
             self._timeline.settle(call)
 
-    def _note_results(self, call: SeenCall, results: Iterable[torch.Tensor], is_data: bool) -> None:
+    def _note_results(
+        self, call: SeenCall, results: Iterable[torch.Tensor], is_data: bool, *, are_parts: bool = False
+    ) -> None:
         maker = call if call.inputs or not is_data else None  # torch.rand() makes an input
-        for tensor in results:
+        for place, tensor in enumerate(results):
             seen = _renew(tensor, self._identities.find_or_add(tensor), maker, is_data=is_data)
+            if are_parts:
+                seen.place = place
             if call.inside and call.inside.kind == "checkpoint" and not is_data:
                 seen.cut = _cut_in_second_run(call, call.inside)
             if not seen.requires_grad and transforms.has_tangents():

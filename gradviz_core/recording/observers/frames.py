@@ -10,6 +10,7 @@ from types import CodeType, FrameType
 from typing import Any, ParamSpec, TypeVar
 
 _STORES = ("STORE_NAME", "STORE_FAST", "STORE_DEREF", "STORE_GLOBAL")
+_MOST_UNWATCHED = 24
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
 # Tells living objects apart, as id() does. But id() raises an audit event, which a worker's hook makes slow.
@@ -116,6 +117,17 @@ def _has_shadowed_cell(code: CodeType) -> bool:
         instruction.opname == "LOAD_FAST_AND_CLEAR" and instruction.argval in cells
         for instruction in dis.get_instructions(code)
     )
+
+
+def unwatched_frames(frame: FrameType | None) -> tuple[tuple[CodeType, int], ...]:
+    """Give where this frame and its callers stand, the outermost first, back to one that is watched."""
+    places: list[tuple[CodeType, int]] = []
+    while frame and len(places) < _MOST_UNWATCHED:
+        places.append((frame.f_code, frame.f_lasti))
+        if frame.f_trace:
+            return tuple(places[::-1]) if len(places) > 1 else ()
+        frame = frame.f_back
+    return ()
 
 
 def stack_of(frame: FrameType | None) -> list[FrameType]:

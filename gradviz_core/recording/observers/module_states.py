@@ -49,7 +49,9 @@ class ModuleStates:
         kind: Any = type(module)
         settings = _settings(module)
         setup = ModuleSetup(
-            _description(module), tuple((name, repr(value)) for name, value in settings.items())
+            _description(module),
+            tuple((name, repr(value)) for name, value in settings.items()),
+            _defined_in(kind),
         )
         tensors = () if is_owned else module_tensors(module)
         paths = {self._calls.seen(tensor).identity: path for path, tensor in tensors}
@@ -92,6 +94,12 @@ def _settings(module: torch.nn.Module) -> dict[str, object]:
         if name[:1] != "_" and name != "training" and is_setting(name, value)
     ]
     return dict(settings[:_MOST_SETTINGS])
+
+
+def _defined_in(kind: type) -> str:
+    """Give the name of the class's Python module. A loader may have made one up from a path."""
+    name = kind.__module__
+    return name if type(name) is str and all(map(str.isidentifier, name.split("."))) else ""
 
 
 def _description(module: torch.nn.Module) -> str:

@@ -15,7 +15,7 @@ from ..pytorch.saved_state import SavedState
 from ..pytorch.transforms import unwrapped
 from .events import SeenCall, SeenFunction, SeenLine, SeenModuleCall
 from .forward_calls import ForwardCallObserver
-from .frames import comprehensions_in, locals_of, may_keep_some, stores_in
+from .frames import comprehensions_in, locals_of, may_keep_some, stores_in, unwatched_frames
 from .module_calls import ModuleCallObserver
 from .operands import CUSTOM
 from .timeline import Timeline
@@ -225,6 +225,8 @@ class ModuleWatcher(FrameWatcher):
         if frame.f_back and isinstance(frame.f_back.f_trace, LineWatcher):
             self._state.variables.note_module(given["self"])
         self._call = self._state.modules.enter(given["self"], given["args"], given["kwargs"])
+        if self._call:
+            self._call.line, self._call.frames = self._timeline.line, unwatched_frames(frame.f_back)
         self._state.note_activity()
 
     def _leave(self, frame: FrameType, result: object) -> None:
