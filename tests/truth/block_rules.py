@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 
 from truth.boxes import badge_of, instances_of, steps_of
-from truth.reader import TIMES
+from truth.reader import TIMES, VARYING
 
 # A layer's place in its list is not one of its settings.
 PLACE = re.compile(r"(.*_)?(idx|index|id|ix)|(layer|block)_?(num|number|no)|i")
@@ -35,7 +35,7 @@ def differs_is_said_when_steps_differ(match):
                 for call in instances[-1]
             )
             yield count - max(runs.values()) <= int(odd[1]), f"more steps of {part} differ"
-        if re.search(r"differs?\b|sizes of", text):
+        if re.search(r"differs?\b|sizes of", text) or VARYING.search(text):
             differ = any(len({_all_about(match, call) for call in own}) > 1 for own in instances)
             yield differ, f"the steps of {part} are alike"
         else:

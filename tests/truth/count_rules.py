@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from itertools import pairwise
+from itertools import combinations, pairwise
 
 from truth.boxes import badge_of, has_end, instances_of, steps_of, taken_weights, weights_of
 from truth.reader import DASH, TIMES, members
@@ -50,8 +50,9 @@ def _groups_of(match, box, kind):
 
 
 def _runs_as_said(match, calls, is_side_by_side):
-    links = [match.feeds(first, second) for first, second in pairwise(calls)]
-    return not any(links) if is_side_by_side else all(links)
+    if is_side_by_side:
+        return not any(match.feeds(first, second) for first, second in combinations(calls, 2))
+    return all(match.feeds(first, second) for first, second in pairwise(calls))
 
 
 def a_closed_count_is_right(match):

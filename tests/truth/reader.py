@@ -6,9 +6,15 @@ from dataclasses import dataclass, field
 from xml.etree import ElementTree
 
 SVG = "{http://www.w3.org/2000/svg}"
-DASH, TIMES = "\N{EN DASH}", "\N{MULTIPLICATION SIGN}"
+DASH, TIMES, ARROW = "\N{EN DASH}", "\N{MULTIPLICATION SIGN}", "\N{RIGHTWARDS ARROW}"
 SHAPE = re.compile(rf"\([0-9{DASH}, ]+\)|scalar")
 COUNT = r"[0-9][0-9.,]*[kMBT]?"
+_NUMBER = r"-?[0-9][0-9.e-]*"
+# A setting that changes from step to step, and how.
+VARYING = re.compile(
+    rf"([A-Za-z]\w*(?: \w+)*?) (varies|between {_NUMBER} and {_NUMBER}|{_NUMBER} (?:to|or) {_NUMBER}"
+    rf"|{_NUMBER}, {_NUMBER}, {_NUMBER})"
+)
 
 
 @dataclass(eq=False)

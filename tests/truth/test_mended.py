@@ -149,7 +149,7 @@ def test_the_usual_kind_of_block_is_the_open_one():
 
 
 def test_steps_differ_in_their_settings_too_but_not_in_their_place():
-    assert "differ in heads" in net("Chain([Skip(Attend(heads)) for heads in (1, 2, 4)])").outlines[0].text()
+    assert "heads 1, 2, 4" in net("Chain([Skip(Attend(heads)) for heads in (1, 2, 4)])").outlines[0].text()
     picture = drawn(
         "parts = [Skip(Attend(2)) for _ in range(3)]\nfor at, part in enumerate(parts):\n"
         "    part.layer_idx = at\n"

@@ -93,7 +93,7 @@ LIES = {
         (rf"(?<=parts\.)0{DASH}3(?=[ <])", f"0{DASH}4"),
         "a_range_names_its_members",
     ),
-    "alike": ("heads", {}, ("differ in heads", " "), "differs_is_said_when_steps_differ"),
+    "alike": ("heads", {}, ("heads 1, 2, 4", " "), "differs_is_said_when_steps_differ"),
     "unlike": (
         "skips",
         {},

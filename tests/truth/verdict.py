@@ -11,13 +11,19 @@ from typing import NamedTuple
 import torch
 
 from gradviz_core import draw
-from truth import block_rules, count_rules, edge_rules, parameter_rules
+from truth import block_rules, count_rules, edge_rules, parameter_rules, setting_rules
 from truth.matching import Match
 from truth.reader import Picture
 from truth.witness import witness
 
 # A rule gives, for each statement that it checks, whether that holds, and what to say if it does not.
-RULES = [*edge_rules.RULES, *count_rules.RULES, *block_rules.RULES, *parameter_rules.RULES]
+RULES = [
+    *edge_rules.RULES,
+    *count_rules.RULES,
+    *block_rules.RULES,
+    *parameter_rules.RULES,
+    *setting_rules.RULES,
+]
 
 
 class Verdict(NamedTuple):

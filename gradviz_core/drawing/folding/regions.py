@@ -16,7 +16,7 @@ from itertools import pairwise
 from msgspec import Struct
 
 from .repeats import find_repeats
-from .spans import Span, SpanKind, has_modules, joined
+from .spans import Repeat, Span, SpanKind, all_spans, has_modules, joined
 from .wiring import Wiring
 
 _PIECES = 6
@@ -73,7 +73,8 @@ class Region:
             return self.shown
         counts = Counter(step.variant for step in self.steps)
         # Never the first step, which may lack an input.
-        return max(reversed(self.shown.children[1:]), key=lambda step: (counts[step.variant], step.size))
+        whole = [step for step in self.shown.children[1:] if not step.is_trimmed]
+        return max(reversed(whole), key=lambda step: (counts[step.variant], step.size))
 
     @cached_property
     def children(self) -> list["Region"]:
@@ -85,7 +86,10 @@ class Region:
         regions = [Region([], span, self.repeats, self.longest) for span in shown_row]
         roles = list(map(_role, shown_row))
         for step in self.steps:
-            for span, (at, is_like) in zip(rows[step], _lined_up(rows[step], roles), strict=True):
+            places = _lined_up(rows[step], roles)
+            if step.is_trimmed:
+                places = _with_nearest(places, rows[step], shown_row)
+            for span, (at, is_like) in zip(rows[step], places, strict=True):
                 if is_like:
                     regions[at].spans.append(span)
                 else:
@@ -119,16 +123,20 @@ class Region:
             rows = {step: list(step.children) for step in steps}
             for row in rows.values():
                 for repeat in reversed(repeats):
-                    firsts = range(repeat.first, repeat.end, repeat.period)
-                    series = joined(
-                        repeat.series, [joined("step", row[at : at + repeat.period]) for at in firsts]
-                    )
-                    series.exact, row[repeat.first : repeat.end] = repeat.exact, [series]
+                    row[repeat.start : repeat.end] = [_series(row, repeat)]
             if self.longest and len(rows[usual]) > self.longest:
                 parts = _division(rows[usual], self.longest)
                 rows = {step: _divided(row, parts) for step, row in rows.items()}
             arranged |= rows
         return arranged
+
+
+def _series(row: list[Span], repeat: Repeat) -> Span:
+    steps = [joined("step", row[start:end]) for start, end in pairwise(repeat.bounds)]
+    steps[0].is_trimmed, steps[-1].is_trimmed = bool(repeat.before), bool(repeat.after)
+    series = joined(repeat.series, steps)
+    series.exact = repeat.exact
+    return series
 
 
 def _role(span: Span) -> Hashable:
@@ -147,6 +155,22 @@ def _lined_up(row: Sequence[Span], roles: list[Hashable]) -> list[tuple[int, boo
         at = likes.get(index, at)
         places.append((at, index in likes))
     return places
+
+
+def _with_nearest(
+    places: list[tuple[int, bool]], row: Sequence[Span], shown_row: Sequence[Span]
+) -> list[tuple[int, bool]]:
+    """Give each span of a trimmed step that has no like the place of the one that it is a part of."""
+
+    def operations(span: Span) -> set[int]:
+        return {inner.rough for inner in all_spans(span) if inner.kind == "unit"}
+
+    free = [at for at in range(len(shown_row)) if (at, True) not in places]
+    nearest = []
+    for span, (at, is_like) in zip(row, places, strict=True):
+        wholes = (other for other in free if other >= at and operations(span) <= operations(shown_row[other]))
+        nearest.append((at if is_like else next(wholes, at), is_like))
+    return nearest
 
 
 # An index into a row, or a span to be made of such parts.

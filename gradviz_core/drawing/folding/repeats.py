@@ -1,33 +1,23 @@
 """Finding the repeats in a row of spans.
 
 First it looks for ranges in which the tokens have a period, the longest first. Then ``wiring`` checks that
-the steps are joined in the same way too. A second search ignores shapes, for layers that widen.
+the steps are joined in the same way too. ``trimmed`` adds the loops whose ends look different. A second
+search ignores settings, for a dilation that grows, and a third ignores shapes, for layers that widen.
 """
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, pairwise
 
-from .spans import Series, Span
+from .spans import Repeat, Series, Span
+from .trimmed import find_loops
 from .wiring import LEAST_SIDE_BY_SIDE, Wiring
 
 # Layers of different shapes say more each on its own, for as long as they fit.
 _LEAST_INEXACT, _FEWEST_SPANS = 6, 16
-# The wiring can have a longer period than the tokens, as when a step reads the two before it.
+_LEAST_SETUPS = 3
+_LEAST_TWO_BACK = 4  # With fewer steps, each would read all earlier ones.
+# The wiring can have a longer period than the tokens, as when two chains take turns.
 _MULTIPLES = (1, 2, 3, 4)
-
-
-@dataclass(frozen=True)
-class Repeat:
-    first: int  # index in the row
-    period: int  # spans to a step
-    count: int
-    series: Series
-    exact: bool  # the steps have the same shapes too
-
-    @property
-    def end(self) -> int:
-        return self.first + self.period * self.count
 
 
 def find_repeats(row: Sequence[Span], tokens: Sequence[Hashable]) -> list[Repeat]:
@@ -36,20 +26,48 @@ def find_repeats(row: Sequence[Span], tokens: Sequence[Hashable]) -> list[Repeat
     if len(set(rough)) == len(row):
         return []
     wiring = Wiring(row)
-    same = list(_Search(wiring, row, exact=True).among(tokens))
-    if len(set(rough)) == len(set(tokens)) and sum(repeat.end - repeat.first for repeat in same) * 2 > len(
-        row
-    ):
-        return sorted(same, key=lambda repeat: repeat.first)
-    holder: list[Repeat | None] = [None] * len(row)
-    for repeat in same:
-        holder[repeat.first : repeat.end] = [repeat] * (repeat.end - repeat.first)
-    kept = set(same)
-    for repeat in _Search(wiring, row, exact=False).among(rough):
-        inside = [other for other in holder[repeat.first : repeat.end] if other]
-        if 2 * sum(other.period >= repeat.period for other in inside) < repeat.end - repeat.first:
-            kept = kept.difference(inside) | {repeat}
+    search = _Search(wiring, row, exact=True)
+    same = list(search.among(tokens))
+    for loop in find_loops(row, tokens, wiring):
+        # An outer loop comes before those inside it.
+        if not any(
+            _shared(loop, other) and other.end - other.start > loop.end - loop.start for other in same
+        ):
+            same = _with(loop, same)
+    builds = [span.build or token for span, token in zip(row, tokens, strict=True)]
+    if len(set(builds)) < len(set(tokens)):
+        for repeat in search.among(builds):
+            if _has_many_setups(repeat, tokens) and not _is_mostly_in(repeat, same):
+                same = _with(repeat, same)
+    is_most = 2 * sum(repeat.end - repeat.start for repeat in same) > len(row)
+    kept = same
+    if len(set(rough)) != len(set(tokens)) or not is_most:
+        for repeat in _Search(wiring, row, exact=False).among(rough):
+            if not _is_mostly_in(repeat, same):
+                kept = _with(repeat, kept)
     return sorted(kept, key=lambda repeat: repeat.first)
+
+
+def _shared(one: Repeat, other: Repeat) -> int:
+    """Give how many spans are in both."""
+    return max(0, min(one.end, other.end) - max(one.start, other.start))
+
+
+def _with(repeat: Repeat, others: list[Repeat]) -> list[Repeat]:
+    """Give the repeats with a new one in place of those that it overlaps."""
+    return [*(other for other in others if not _shared(repeat, other)), repeat]
+
+
+def _is_mostly_in(repeat: Repeat, others: list[Repeat]) -> bool:
+    """Say whether half of a repeat lies in others whose steps are no shorter."""
+    inside = sum(_shared(repeat, other) for other in others if other.period >= repeat.period)
+    return 2 * inside >= repeat.end - repeat.start
+
+
+def _has_many_setups(repeat: Repeat, tokens: Sequence[Hashable]) -> bool:
+    """Say whether most steps have settings of their own. One odd layer says more in a box of its own."""
+    setups = len({tuple(tokens[start:end]) for start, end in pairwise(repeat.bounds)})
+    return setups >= _LEAST_SETUPS and 2 * setups > repeat.count
 
 
 def _periodic(tokens: Sequence[Hashable]) -> set[tuple[int, int, int]]:
@@ -124,6 +142,8 @@ class _Search:
 
         while end - first >= 2 * period:
             count = steps(first)
+            if count == 2 and (longer := steps(first, wiring.two_back_steps)) >= _LEAST_TWO_BACK:
+                count = longer
             may_be_dense = count <= 2 and not self._exact
             if may_be_dense and (dense := steps(first, wiring.dense_steps)) >= LEAST_SIDE_BY_SIDE:
                 yield Repeat(first, period, dense, "dense", exact=False)

@@ -4,7 +4,7 @@ Each gets tokens, which are equal for intervals that are alike. Finding repeats 
 graphs.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from operator import attrgetter
 from typing import Literal
 
@@ -60,11 +60,16 @@ class Span(Struct, eq=False):
     size: int = 1  # in units that show
     token: int = 0  # equal for the steps of a repeat
     rough: int = 0  # the same, but blind to shapes
+    build: int = 0  # of a module: the same as its token, but blind to its layers' settings
+    module: int = 0  # equal for the calls of one module
     variant: int = 0  # equal if all inside ran the same operations too
     exact: bool = True  # of a series: its steps have one token
     siblings: int = 0  # of a module in a list: the length of that list
     is_sum: bool = False  # its last unit adds to a tensor
     is_checkpointed: bool = False
+    is_trimmed: bool = False  # of a loop's first or last step: some of its operations don't show
+    site: int = 0  # of a unit: equal for those that the same lines of the author's ran
+    left_out_before: Sequence[int] = ()  # of a unit: the rough tokens of those since the last that shows
 
     @property
     def is_series(self) -> bool:
@@ -76,6 +81,31 @@ class Span(Struct, eq=False):
         self.inputs = [taken for child in self.children for taken in child.inputs if taken.source < start]
         self.size = sum([child.size for child in self.children])
         return self
+
+
+class Repeat(Struct, frozen=True):
+    """Where a series lies in a row of spans."""
+
+    first: int  # the index at which its whole steps begin
+    period: int  # spans to a step
+    count: int
+    series: Series
+    exact: bool  # the steps have the same shapes too
+    before: int = 0  # the spans of a trimmed step at either end
+    after: int = 0
+
+    @property
+    def start(self) -> int:
+        return self.first - self.before
+
+    @property
+    def end(self) -> int:
+        return self.first + self.period * self.count + self.after
+
+    @property
+    def bounds(self) -> list[int]:
+        """Give where each step begins, and where the last one ends."""
+        return sorted({self.start, *range(self.first, self.end, self.period), self.end})
 
 
 def joined(kind: SpanKind, row: list[Span]) -> Span:
@@ -94,6 +124,12 @@ def module_calls(spans: Iterable[Span]) -> list[int]:
     """Give the module calls that these spans are, or that these steps are made of."""
     parts = (part for span in spans for part in (span.children if span.kind == "step" else [span]))
     return [part.call for part in parts if part.kind == "module" and part.call is not None]
+
+
+def first_unit(span: Span) -> Span:
+    while span.children:
+        span = span.children[0]
+    return span
 
 
 def only_part(step: Span) -> Span:

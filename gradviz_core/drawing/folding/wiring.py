@@ -64,6 +64,31 @@ class Wiring:
             return 1
         return next((number for number in range(2, most) if self._step(first, number, period) != usual), most)
 
+    def two_back_steps(self, first: int, period: int, most: int) -> int:
+        """Give how many steps are wired alike, where each reads the same result of the two before it."""
+        if most < 3:
+            return 1
+        usual = self._step(first, 2, period)
+        far = {source + period for _, source in usual.carried if source < -period}
+        if not far or not far <= {source for _, source in usual.carried}:
+            return 1
+        for number in (0, 1):
+            within_reach = [pair for pair in usual.inner if pair[1] >= -number * period]
+            if self._step(first, number, period).inner != within_reach:
+                return 1
+        return next((number for number in range(3, most) if self._step(first, number, period) != usual), most)
+
+    def goes_on(self, first: int, period: int, count: int, length: int) -> bool:
+        """Say whether the ``length`` spans after these steps are wired as the start of one more."""
+        usual, start = self._step(first, count - 1, period), first + count * period
+        inner = [
+            (offset, source - start)
+            for offset in range(length)
+            for source in self._sources[start + offset]
+            if source >= first
+        ]
+        return inner == [pair for pair in usual.inner if pair[0] < length]
+
     def series_of(self, first: int, period: int, count: int) -> Series | None:
         """Give the kind of series that steps which are wired alike make, if any."""
         usual = self._step(first, 1, period)

@@ -18,4 +18,7 @@ def _some(steps: Steps) -> str:
         return f"{len(steps.numbers)} of the {steps.count}"
     if len(steps.numbers) == 1:
         return f"step {min(steps.numbers) + 1} of {steps.count}"
-    return f"{len(steps.numbers)} steps"
+    count = len(steps.numbers)
+    if min(steps.numbers) == steps.count - count:
+        return f"the last {count} steps"
+    return f"the first {count} steps" if max(steps.numbers) == count - 1 else f"{count} steps"

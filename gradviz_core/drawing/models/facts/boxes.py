@@ -136,7 +136,8 @@ class RegionBoxes:
         ``is_shared_above``: an outline around it says for all whose weights they use.
         """
         span, parameters, units, options = region.shown, self._parameters, self._units, self._options
-        description, inside = self._describer.of(region.shown_step), units.shown_within(span)
+        description = self._describer.of_all(region.shown_step, region.steps)
+        inside = units.shown_within(span)
         is_loose, is_layer_kind = span.kind in ("unit", "statement"), bool(description.kind)
         owned = parameters.of(region) if not is_loose or is_layer_kind else set[int]()
         are_derived = [unit.is_derived for unit in inside]
@@ -169,8 +170,8 @@ class RegionBoxes:
                 (node for part in region.all_spans for node in units.nodes_of(part)),
             ),
         )
-        if facts.series and facts.series.weights == "same" and facts.sharing == Sharing("same"):
-            facts = replace(facts, series=facts.series._replace(weights=""))  # Once is enough.
+        if facts.series:
+            facts = replace(facts, series=facts.series.beside(facts.sharing))
         if options.show_attrs or options.show_values or options.show_flags:
             facts = self._with_results(facts, region)
         is_join = (
@@ -195,13 +196,12 @@ class RegionBoxes:
         statements = {unit.statement for instance in region.spans for unit in units.within(instance)}
         made_at = (units.forward.statements[number].line for number in statements if number is not None)
         lines = {line for line in made_at if line is not None}
+        setups = {units.setup_of(units.calls[call]).description for call in calls}
         return BoxDetails(
             operation=self._describer.word(inside[0]),
             modules=listed_names(relative_name(units.calls, call, bases) for call in held),
             is_modules=held == calls,
-            setup=units.setup_of(units.calls[calls[-1]]).description
-            if calls and not region.is_series
-            else "",
+            setup=setups.pop() if len(setups) == 1 and not region.is_series else "",
             parameters=self._parameters.count(self._parameters.of(region)).total,
             shape=self._shape(span, inside[-1]),
             line=units.graph.lines[min(lines)]

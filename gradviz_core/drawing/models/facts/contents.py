@@ -12,12 +12,21 @@ Order = Literal["in series", "side by side", "mixed"]
 
 def order_of(units: ModelUnits, spans: Sequence[Span]) -> Order:
     """Give whether each of these spans feeds the next, or none feeds any other."""
-    links = [units.feeds(earlier, later) for earlier, later in pairwise(spans)]
-    if all(links):
+    if all(units.feeds(earlier, later) for earlier, later in pairwise(spans)):
         return "in series"
-    if any(links) or any(units.feeds(spans[0], later) for later in spans[2:4]):
-        return "mixed"
-    return "side by side"
+    return "mixed" if _any_feeds_another(units, spans) else "side by side"
+
+
+def _any_feeds_another(units: ModelUnits, spans: Sequence[Span]) -> bool:
+    fed = set[int]()  # the units that are in an earlier span, or depend on one
+    for earlier, later in pairwise(spans):
+        fed.update(range(earlier.start, earlier.end))
+        for position in range(earlier.end, later.start):
+            if any(taken.source in fed for taken in units.sequence[position].inputs):
+                fed.add(position)
+        if any(taken.source in fed for taken in later.inputs):
+            return True
+    return False
 
 
 def parts_of(span: Span) -> list[Span]:

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Literal
 
+from msgspec.structs import replace
+
 from ...folding.layer_kinds import LayerKind, kind_of_operation
-from ...folding.spans import Span, has_modules
+from ...folding.spans import Span, has_modules, only_part
 from ..folding.traits import kind_by_class
 from ..folding.units import ModelUnits, Unit
 from .contents import Order, order_of
@@ -23,7 +25,7 @@ from .descriptions import (
     Word,
 )
 from .layers import chain_widths, heads_of, layer_kind, layer_settings, recorded_of, with_skip
-from .settings import LayerSettings, settings_of
+from .settings import LayerSettings, common_settings, settings_of
 from .tallies import Tallies
 
 
@@ -36,13 +38,23 @@ class Describer:
     def word(self, unit: Unit) -> Word:
         return Word(unit.name, "" if unit.face is None else self.units.graph.nodes[unit.face].name)
 
+    def of_all(self, shown: Span, instances: Sequence[Span]) -> Description:
+        """Give a span's description, without the settings in which instances of its size differ from it."""
+        description, core = self.of(shown), only_part(shown)
+        settings = description.settings
+        for other in map(only_part, instances) if settings else ():
+            if (other.build or other.token) == (core.build or core.token):
+                settings = common_settings(settings, self.of(other).settings)
+        return replace(description, settings=settings)
+
     def _of(self, span: Span) -> Description:
         units, row = self.units, span.children
         if span.kind == "unit":
             return self._operation(span)
         if span.is_series:
-            step = self.of(row[-1])
-            is_layer = step.is_layer and row[-1].size == 1
+            whole = row[-2] if row[-1].is_trimmed else row[-1]
+            step = self.of(whole)
+            is_layer = step.is_layer and whole.size == 1
             are_same = span.exact and all(self.of(other).settings == step.settings for other in row)
             settings = step.settings if are_same else LayerSettings()
             order: Order = "side by side" if span.kind == "parallel" else "in series"

@@ -34,6 +34,7 @@ class EdgeFacts(Struct, frozen=True):
     leaves: Steps | None
     enters: Steps | None
     is_to_next_step: bool  # an arrow back whose step has weights of its own
+    is_delay: bool  # it hands on what a step got, as what the next reads from two steps back
     cuts: Set[Cut]
     gradients: Sequence[Gradients]
     may_touch: bool = False  # its boxes are stacked, with nothing between
@@ -53,6 +54,7 @@ class EdgeFacts(Struct, frozen=True):
             or self.enters
             or self.early_operation
             or self.is_to_next_step
+            or self.is_delay
             or self.cuts
             or self.gradients
         )
@@ -133,6 +135,7 @@ class ModelEdges:
             leaves=None if not leaves or leaves.parallel or leaves.is_usual_exit else leaves,
             enters=next((steps for steps in entered if not steps.is_all), None),
             is_to_next_step=edge.is_loop and not is_recurrence(self._units, head.series[-1].shown),
+            is_delay=edge.skips_a_step and head.kind == "dot" and not edge.is_loop,
             cuts=self._cuts(edge),
             early_operation=self._early_operation(edge),
             gradients=self._gradients(edge) if self._crossing else (),
@@ -150,6 +153,8 @@ class ModelEdges:
         """Give the reasons to write where the gradient ends. A hatched box or an input gives its own."""
         cuts = {taken.cut for taken in edge.inputs}
         if "" in cuts or not any(self._units.sequence[taken.user].is_reached for taken in edge.inputs):
+            return set()
+        if any(other.is_loop for other in self._into[edge.tail]):  # The arrow back says it.
             return set()
         if self._folded.boxes[edge.tail].kind == "input":
             cuts.discard("integer")

@@ -51,17 +51,19 @@ def outline_facts(
     owned = parameters.of(region, step=region.is_series)
     nodes = (node for span in region.spans for node in units.nodes_of(span))
     is_borrowed = not is_shared_above and parameters.borrows_all(region)
+    sharing = parameters.sharing(region) if is_borrowed else None
+    series = series_facts(units, region) if region.is_series else None
     return OutlineFacts(
         parent=outline.parent,
         path=path,
         is_named_inside=not module and len(region.children) == 1,
         class_name=class_name,
         function=function,
-        series=series_facts(units, region) if region.is_series else None,
+        series=series.beside(sharing) if series else None,
         parameters=parameters.count(owned if region.is_series else owned - parameters.borrowed(region)),
         is_frozen=parameters.are_frozen(owned),
         has_own_weights=bool(owned) and region.is_series and not is_recurrence(units, region.shown),
-        sharing=parameters.sharing(region) if is_borrowed else None,
+        sharing=sharing,
         is_checkpointed=(module or region).shown.is_checkpointed,
         is_derived=all(unit.is_derived for unit in units.within(region.shown)),
         kept_bytes=index.kept_bytes(nodes) if options.show_memory else 0,

@@ -1,13 +1,17 @@
 """The facts of a series: how many steps it has, and how they differ."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
+from ...facts.sharing import Sharing
 from ...folding.regions import Region
 from ...folding.spans import Span, SpanKind
 from ..folding.loops import is_recurrence
+from ..folding.setups import Values
 from ..folding.units import ModelUnits
+
+_PADDED_FOR = {"dilation", "kernel_size"}  # That the padding follows these goes without saying.
 
 
 class StepCount(NamedTuple):
@@ -30,21 +34,53 @@ class SeriesFacts(NamedTuple):
     odd_steps: Sequence[int]  # that run other operations than the one that is shown
     is_exact: bool  # its steps have the same sizes. If not, the next two are empty
     weights: Literal["", "same", "shared"] = ""
-    unlike_settings: Sequence[str] = ()  # the names of those in which the usual steps differ
+    varying: Mapping[str, Values] = {}  # the settings in which the usual steps differ
+    reads_two_back: bool = False
+
+    def beside(self, sharing: Sharing | None) -> "SeriesFacts":
+        """Give the facts without what a remark on shared weights says already."""
+        return self._replace(weights="") if self.weights == "same" and sharing == Sharing("same") else self
 
 
 def series_facts(units: ModelUnits, series: Region) -> SeriesFacts:
     span = series.shown
     shown = span.children.index(series.shown_step)
-    odd = [number for number, step in enumerate(span.children) if step.variant != series.shown_step.variant]
+    variant = series.shown_step.variant
+    odd = [
+        number for number, step in enumerate(span.children) if step.variant != variant and not step.is_trimmed
+    ]
     last = len(span.children) - 1
     if last in odd and last - 1 not in odd and _lacks_only_unused(units, *span.children[-2:]):
         odd.pop()
     facts = SeriesFacts(span.kind, step_count(units, series), series.count, shown, odd, span.exact)
+    facts = facts._replace(reads_two_back=_reads_two_back(span))
     if not span.exact:
         return facts
-    usual = [step for step in span.children if step.variant == series.shown_step.variant]
-    return facts._replace(weights=_weights(units, span), unlike_settings=units.setups.unlike_settings(usual))
+    return facts._replace(weights=_weights(units, span), varying=_varying(units, series, odd))
+
+
+def _reads_two_back(series: Span) -> bool:
+    if series.kind != "repeat" or len(steps := series.children) < 4:
+        return False
+    return all(
+        any(earlier.start <= taken.source < earlier.end for taken in step.inputs)
+        for earlier, step in zip(steps, steps[2:], strict=False)
+    )
+
+
+def _varying(units: ModelUnits, series: Region, odd: Sequence[int]) -> dict[str, Values]:
+    """Give the settings that vary. Their values are given only if they are those of all the steps."""
+    usual = [step for number, step in enumerate(series.shown.children) if number not in odd]
+    varying = units.setups.varying(usual)
+    if varying.keys() & _PADDED_FOR:
+        varying.pop("padding", None)
+    if varying and odd:
+        of_all = units.setups.varying(series.shown.children)
+        varying = {name: of_all.get(name, ()) for name in varying}
+    for other in series.spans if varying else ():
+        own = units.setups.varying(other.children)
+        varying = {name: values if own.get(name) == values else () for name, values in varying.items()}
+    return varying
 
 
 def step_count(units: ModelUnits, series: Region) -> StepCount:
@@ -67,7 +103,7 @@ def _lacks_only_unused(units: ModelUnits, before: Span, last: Span) -> bool:
                 needed.update(taken.source for taken in units.sequence[position].inputs)
         return names
 
-    if last.size >= before.size or last.rough != before.rough or units.setups.unlike_settings([before, last]):
+    if last.size >= before.size or last.rough != before.rough:
         return False
     end = max(at for at in range(last.start, last.end) if not units.sequence[at].left_out)
     own = behind(last, end)
@@ -77,7 +113,7 @@ def _lacks_only_unused(units: ModelUnits, before: Span, last: Span) -> bool:
 
 def _weights(units: ModelUnits, series: Span) -> Literal["", "same", "shared"]:
     first, last = (units.weights_used(series.children[end]) for end in (0, -1))
-    if first and first == last and is_recurrence(units, series):
+    if first and first >= last and is_recurrence(units, series):
         return "same"
     if sum(len(units.parameters_of(step)) for step in series.children) > len(units.parameters_of(series)):
         return "shared"

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
+from msgspec.structs import asdict
 
 from ....graph.model import Shape
 from ...folding.layer_kinds import LayerKind
@@ -85,6 +86,14 @@ def settings_of(
         layers="" if layers == "1" else layers,
         is_bidirectional=recorded.get("bidirectional") == "True",
         scale=recorded.get("scale_factor", ""),
+    )
+
+
+def common_settings(one: LayerSettings, other: LayerSettings) -> LayerSettings:
+    if one == other:
+        return one
+    return LayerSettings(
+        **{name: value for name, value in asdict(one).items() if value == getattr(other, name)}
     )
 
 

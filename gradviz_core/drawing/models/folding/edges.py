@@ -38,6 +38,13 @@ class _Bundle:
     leaves: list[_Step] = field(default_factory=list)
 
 
+class _Carry(NamedTuple):
+    """The way from a step of a repeat to a later one."""
+
+    series: Region
+    skips_a_step: bool
+
+
 _ByTensor = dict[tuple[int, int | None], _Bundle]
 
 
@@ -71,7 +78,7 @@ class _Edges:
         self._steps, self._end = cache(self._find_steps), cache(self._find_end)
         self._has_usual_pair = cache(self._find_usual_pair)
         # An end is the number of a box, or a tensor that has none yet.
-        self._bundles: dict[tuple[int | Unit, int | Unit, Region | None], _ByTensor] = defaultdict(dict)
+        self._bundles: dict[tuple[int | Unit, int | Unit, _Carry | None], _ByTensor] = defaultdict(dict)
 
     def add(self) -> None:
         folded, root = self._folded, self._folded.root.shown
@@ -91,11 +98,25 @@ class _Edges:
         for (tail, head, carried), tensors in self._between_boxes(self._tensor_boxes()).items():
             bundles = [_joined(tensors)] if carried else self._kept_apart(tensors, tail, head)
             for bundle in bundles:
-                enters, leaves = _steps(bundle.enters), next(iter(_steps(bundle.leaves).values()), None)
-                edge = ModelEdge(tail, head, bundle.inputs, enters, leaves, carried, [(tail, head)])
+                enters = _steps([*bundle.enters, *self._steps_without(head, bundle.enters)])
+                leaves = next(iter(_steps(bundle.leaves).values()), None)
+                edge = ModelEdge(tail, head, bundle.inputs, enters, leaves, between=[(tail, head)])
+                if carried:
+                    edge.carried, edge.skips_a_step = carried
                 edge.is_part = len(bundles) > 1
                 folded.edges.append(edge)
         join_steps(folded)
+
+    def _steps_without(self, box: int, entered: list[_Step]) -> list[_Step]:
+        """Give the trimmed steps in which a box does not show, if an edge enters it in all the others."""
+        region, missing = self._folded.boxes[box].region, list[_Step]()
+        for series in {step.series for step in entered}.intersection(self._folded.boxes[box].series):
+            rest = list(set(self._steps(series)[1]).difference(entered))
+            spans = [step.instance.children[step.number] for step in rest]
+            if region and all(span.is_trimmed for span in spans):
+                shows = (span.start <= start < span.end for span in spans for start in region.starts)
+                missing += () if any(shows) else rest
+        return missing
 
     def _add_outputs(self) -> None:
         for position, unit in enumerate(self._sequence):
@@ -105,9 +126,9 @@ class _Edges:
 
     def _between_boxes(
         self, boxes: Mapping[Unit, int]
-    ) -> dict[tuple[int, int, Region | None], list[_Bundle]]:
+    ) -> dict[tuple[int, int, _Carry | None], list[_Bundle]]:
         """Give a bundle for each tensor, between the boxes that are joined in the step that is shown."""
-        joined: dict[tuple[int, int, Region | None], list[_Bundle]] = defaultdict(list)
+        joined: dict[tuple[int, int, _Carry | None], list[_Bundle]] = defaultdict(list)
         for (tail, head, carried), tensors in self._bundles.items():
             if _is_shown(tensors):
                 tail_box, head_box = (end if isinstance(end, int) else boxes[end] for end in (tail, head))
@@ -190,11 +211,12 @@ class _Edges:
             shared += 1
         is_shown, carried = all(step.is_usual for step in end[:shared]), None
         if shared < min(len(start), len(end)) and start[shared].instance is end[shared].instance:
-            carried = end[shared].series
+            series = end[shared].series
             box = self._folded.boxes[head] if isinstance(head, int) else None
-            if carried.kind != "repeat" or not box or carried not in box.series:
+            if series.kind != "repeat" or not box or series not in box.series:
                 return
-            is_shown &= end[shared].is_usual and (start[shared].is_usual or not self._has_usual_pair(carried))
+            carried = _Carry(series, skips_a_step=end[shared].number - start[shared].number > 1)
+            is_shown &= end[shared].is_usual and (start[shared].is_usual or not self._has_usual_pair(series))
             shared += 1
         if tail != head or carried:
             bundle = self._bundles[tail, head, carried].setdefault((taken.source, taken.result), _Bundle())

@@ -37,6 +37,7 @@ class ModelEdge:
     carried: Region | None = None  # it leads to a later step of this repeat. Only until the steps are joined
     between: list[tuple[int, int]] = field(default_factory=list)  # the boxes that it joins, past any dot
     is_part: bool = False  # another edge joins the same boxes, for another tensor
+    skips_a_step: bool = False  # it leads to the step after the next
     is_loop: bool = False  # the arrow back of a recurrence
 
 

@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from ...folding.layer_kinds import is_sum, kind_of_operation
+from ...folding.layer_kinds import is_sum, is_transpose, kind_of_operation
 from ...folding.naming import without_numbers
 from ...folding.spans import DEEPEST, Span, joined
 from .statements import StatementRuns
@@ -48,7 +48,7 @@ class _Nesting:
         self._statements = StatementRuns(units)
         self._inside: dict[Span, _Inside] = {}
         self._parameters: dict[Hashable, Hashable] = {}  # by module
-        self._path = cache(self._find_path)
+        self._path, self._site = cache(self._find_path), cache(self._find_site)
         self._members: dict[str, set[str]] = defaultdict(set)  # of each list of modules
         for name in {weight.name.rpartition(".")[0] for weight in units.weights}:
             parts = name.split(".")
@@ -67,6 +67,9 @@ class _Nesting:
             path += (("function", at) for at in functions if self._forward.functions[at].call == module)
         return tuple(path[:DEEPEST])
 
+    def _find_site(self, statement: int | None) -> int:
+        return hash(tuple(self._forward.statements[at].line for at in self._statements.around(statement)))
+
     def whole(self) -> Span:
         sequence = self._units.sequence
         stack, current = [Span("whole", 0, len(sequence))], tuple[_Scope, ...]()
@@ -77,6 +80,7 @@ class _Nesting:
                 span.end = end
                 stack[-1].children += self._closed(span)
 
+        left_out: list[int] = []
         for position, unit in enumerate(sequence):
             if unit.kind != "op":
                 close(0, position)
@@ -89,8 +93,11 @@ class _Nesting:
                 close(shared, position)
                 stack += (Span(kind, position, position, call=number) for kind, number in path[shared:])
                 current = path
-            if not unit.left_out:
-                stack[-1].children.append(self._single(position, unit))
+            if unit.left_out:
+                left_out.append(_rough_of(unit, is_apart=False))
+            else:
+                stack[-1].children.append(single := self._single(position, unit))
+                single.left_out_before, left_out = left_out, []
         close(0, len(sequence))
         row = self._row(stack[0].children, None)
         while len(row) == 1 and row[0].kind == "function":  # the one that the block names
@@ -101,11 +108,12 @@ class _Nesting:
     def _single(self, position: int, unit: Unit) -> Span:
         span = Span("unit", position, position + 1, inputs=unit.inputs, is_sum=is_sum(unit.name))
         is_apart = position in self._apart_units
-        span.variant = span.rough = hash((unit.name, unit.marks, is_apart))
+        span.variant = span.rough = _rough_of(unit, is_apart=is_apart)
         # Only a layer's count: an inner loop updates the weights in its first step, and then its own results.
         weights = unit.weights if unit.statement is None or kind_of_operation(unit.name) else ()
         shapes = [self._units.weights[weight].shape for weight in weights] if weights else ()
         span.token = hash((span.rough, *shapes))
+        span.site = self._site(unit.statement)
         self._inside[span] = _Inside(frozenset([span.rough] if is_apart else ()), unit.checkpoint)
         return span
 
@@ -118,6 +126,7 @@ class _Nesting:
                 part = [part[0] if len(part) == 1 else joined("checkpoint", part)]
                 part[0].is_checkpointed = True
                 part[0].token, part[0].rough = hash((part[0].token, True)), hash((part[0].rough, True))
+                part[0].build = hash((part[0].build or part[0].token, True))
             grouped += part
         return grouped
 
@@ -179,8 +188,13 @@ class _Nesting:
         # Without parameters, a class says too little. Nor does that of a mere container.
         has_parameters = self._parameters[key] != hash(())
         contents: Hashable = frozenset(() if has_parameters else (child.token for child in span.children))
+        parts = contents
         if call.kind == "Sequential":
             contents = tuple(child.token for child in span.children)
+            parts = tuple(child.build or child.token for child in span.children)
+        classes = frozenset(key.class_name for key in inside.layers if isinstance(key, _Layer))
+        span.build = hash((span.rough, classes, self._parameters[key], is_cut_off, parts))
+        span.module = hash(key)
         span.token = hash((span.rough, inside.layers, self._parameters[key], is_cut_off, contents))
         span.variant = hash(
             (span.variant, *(item for item in setup.settings if item[1] in ("True", "False")))
@@ -188,8 +202,12 @@ class _Nesting:
         span.siblings = len(self._members.get(call.name.rpartition(".")[0], ()))
 
 
+def _rough_of(unit: Unit, *, is_apart: bool) -> int:
+    return hash((unit.name, unit.marks, is_apart))
+
+
 def _tells_steps_apart(unit: Unit) -> bool:
     """Say whether a unit that is left out counts. A copy does not: it runs only if the memory needs it."""
     if unit.left_out == "reshape":
-        return any(taken.shape != unit.shape for taken in unit.inputs)
+        return is_transpose(unit.name) or any(taken.shape != unit.shape for taken in unit.inputs)
     return unit.left_out == "dropout"

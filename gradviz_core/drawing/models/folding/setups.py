@@ -2,15 +2,20 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Sequence
 from functools import cache
-from itertools import zip_longest
 
 from ....graph.model import Call, ModuleSetup
+from ...folding.layer_kinds import is_dropout
+from ...folding.naming import without_numbers
 from ...folding.spans import Span
 
 # A layer's place in its list is not one of its settings.
 _PLACE = re.compile(r"(.*_)?(idx|index|id|ix)|(layer|block)_?(num|number|no)|i")
+_RATE = re.compile(r"p|drop\w*")
+
+Values = tuple[str, ...]
 
 
 class Setups:
@@ -26,24 +31,52 @@ class Setups:
                     min(starts[caller], starts[number]),
                     max(ends[caller], ends[number]),
                 )
-        self._settings = [
-            frozenset(item for item in setup.settings if not _PLACE.fullmatch(item[0])) for setup in modules
-        ]
+        dropouts = {call.module for call in calls if is_dropout("", call.kind)}
+        self._settings = [_telling(setup, is_dropout=at in dropouts) for at, setup in enumerate(modules)]
         self._places = sorted(
-            (starts[number], ends[number], number, call.module)
+            (starts[number], ends[number], number, (without_numbers(call.name), call.kind), call.module)
             for number, call in enumerate(calls)
             if ends[number] and call.module is not None
         )
         self._within = cache(self._modules_within)
 
-    def unlike_settings(self, steps: Sequence[Span]) -> list[str]:
-        """Give the names of the settings in which some steps differ, though they run the same operations."""
-        names: set[str] = set()
-        for modules in zip_longest(*{self._within(step) for step in steps}):
-            settings = [self._settings[module] for module in set(modules) if module is not None]
-            names.update(name for name, _ in frozenset.union(*settings) - frozenset.intersection(*settings))
-        return sorted(names)
+    def varying(self, steps: Sequence[Span]) -> dict[str, Values]:
+        """Give by name the settings in which like modules of these steps differ, with each step's value.
 
-    def _modules_within(self, span: Span) -> tuple[int, ...]:
+        There are no values if several modules vary in one setting, each in its own way.
+        """
+        if len(set(map(self._within, steps))) == 1:
+            return {}
+        by_role: dict[Hashable, list[dict[str, str]]] = defaultdict(list)
+        for step in steps:
+            seen = Counter[Hashable]()
+            for role, module in self._within(step):
+                by_role[role, seen[role]].append(self._settings[module])
+                seen[role] += 1
+        ways: dict[str, set[Values]] = defaultdict(set)
+        for settings in by_role.values():
+            for name in set[str]().union(*settings):
+                if len(set(values := tuple(own.get(name, "") for own in settings))) > 1:
+                    ways[name].add(tuple(map(_one_size, values)) if len(values) == len(steps) else ())
+        return {name: own.pop() if len(own) == 1 else () for name, own in sorted(ways.items())}
+
+    def _modules_within(self, span: Span) -> tuple[tuple[Hashable, int], ...]:
         first, end = (bisect_left(self._places, (position,)) for position in (span.start, span.end))
-        return tuple(module for _, last, _, module in self._places[first:end] if last <= span.end)
+        return tuple(
+            (role, module) for _, last, _, role, module in self._places[first:end] if last <= span.end
+        )
+
+
+def _telling(setup: ModuleSetup, *, is_dropout: bool) -> dict[str, str]:
+    """Give a module's settings by name. A dropout has no box, so "p" would leave the reader guessing."""
+    return {
+        "drop_rate" if is_dropout and _RATE.fullmatch(name) else name: value
+        for name, value in setup.settings
+        if not _PLACE.fullmatch(name)
+    }
+
+
+def _one_size(value: str) -> str:
+    """Give "2" for "(2, 2)", as one would write it for a layer."""
+    sizes = set(re.findall(r"[^(), ]+", value))
+    return sizes.pop() if value.startswith("(") and len(sizes) == 1 else value

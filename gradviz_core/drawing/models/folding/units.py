@@ -146,7 +146,7 @@ class ModelUnits:
             return ""
         if not live:
             return "constant"
-        if takes_only_indices and not unit.weights and not unit.nodes:
+        if takes_only_indices and not unit.weights and not unit.nodes and not self._appends(unit, live):
             return "index"
         if live == 1 and is_dropout(unit.name, "" if unit.call is None else self.calls[unit.call].kind):
             return "dropout"
@@ -160,6 +160,11 @@ class ModelUnits:
         if not unit.inputs:  # Part of a weight goes with the weight, into the box that uses it.
             return "reshape"
         return "reshape" if not is_gather and keeps_size(unit.inputs[0].shape, unit.shape) else ""
+
+    def _appends(self, unit: Unit, live: int) -> bool:
+        """Say whether a unit joins indices that were computed to others, as a decoder does its next token."""
+        is_computed = (self.sequence[taken.source].kind == "op" for taken in unit.inputs)
+        return unit.name == "cat" and live > 1 and any(is_computed)
 
     def _keep_if_shuffle(self, unit: Unit) -> None:
         """Let a reshape stand for those before it, if together they shuffle a tensor."""

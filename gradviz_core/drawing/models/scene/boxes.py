@@ -92,7 +92,7 @@ def _titled(facts: BoxFacts, titles: Titles) -> Titled:
         title = Phrase(
             f"{step} {steps_text(series.steps)}", title.is_list or bool(series.steps.available), True
         )
-        is_same = series.is_exact and not series.unlike_settings
+        is_same = series.is_exact
         is_telling_setting = facts.description.is_layer or facts.description.kind or setting.has_count
         if setting.has_count:
             setting = setting._replace(text=f"{setting.text} each")

@@ -22,6 +22,8 @@ def edge_of(facts: EdgeFacts) -> SceneEdge:
         texts.append(f"from {operation_text(facts.early_operation)}")
     if facts.is_to_next_step:
         texts.append("to next step")
+    if facts.is_delay:
+        texts.append("a step later")
     texts += sorted(CUTS[cut] for cut in facts.cuts)
     labels = [Label(text, "detail") for text in texts if text]
     return SceneEdge(

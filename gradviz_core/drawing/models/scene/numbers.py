@@ -1,5 +1,6 @@
 """Settings, counts and series in a few characters."""
 
+import re
 from collections.abc import Sequence
 
 from ...scene.number_format import count_text, least_to_most, part_text
@@ -9,6 +10,8 @@ from ..facts.series import Loop, SeriesFacts, StepCount
 from ..facts.settings import LayerSettings
 
 _ORDINALS = {2: "second", 3: "third", 4: "fourth", 5: "fifth", 6: "sixth", 7: "seventh", 8: "eighth"}
+_NUMBER = re.compile(r"-?[0-9]{1,18}(\.[0-9]+)?")
+_MOST_VARYING, _MOST_LISTED, _REMARK_CHARS = 2, 3, 26
 
 
 def settings_text(settings: LayerSettings) -> str:
@@ -63,16 +66,36 @@ def loop_text(loop: Loop) -> str:
 
 def series_remarks(series: SeriesFacts, *, is_open: bool) -> list[str]:
     remarks = [{"parallel": "side by side", "dense": "each reads all earlier"}.get(series.kind, "")]
+    if series.reads_two_back:
+        remarks.append("each reads the two before")
     remarks.append({"same": "same weights", "shared": "steps share weights"}.get(series.weights, ""))
     remarks.append(_difference(list(series.odd_steps), series.length))
     if not series.is_exact:
         shown = "the last step" if series.shown_step == series.length - 1 else f"step {series.shown_step + 1}"
         remarks.append(f"sizes of {shown}" if is_open else "sizes differ")
-    if names := series.unlike_settings:
-        remarks.append(
-            f"differ in {names[0]}" if len(names) == 1 and len(names[0]) < 14 else "settings differ"
-        )
-    return list(filter(None, remarks))
+    varying = [_varying_text(name, values) for name, values in series.varying.items()]
+    is_short = len(varying) <= _MOST_VARYING and all(len(text) <= _REMARK_CHARS for text in varying)
+    return list(filter(None, [*remarks, *(varying if is_short else ["settings differ"])]))
+
+
+def _varying_text(name: str, values: Sequence[str]) -> str:
+    """Give "dilation 1 to 128" for numbers that only rise or fall, and else "window 7 or 14"."""
+    name, distinct = name.replace("_", " "), list(dict.fromkeys(values))
+    if not values or not all(map(_NUMBER.fullmatch, values)):
+        return f"{name} varies"
+    texts, numbers = (
+        [f"{float(value):.3g}" if "." in value else value for value in values],
+        list(map(float, values)),
+    )
+    if len(distinct) == 2:
+        text = " or ".join(texts[values.index(value)] for value in distinct)
+    elif len(values) <= _MOST_LISTED:
+        text = ", ".join(texts)
+    elif numbers in (sorted(numbers), sorted(numbers, reverse=True)):
+        text = f"{texts[0]} to {texts[-1]}"
+    else:
+        text = f"between {min(texts, key=float)} and {max(texts, key=float)}"
+    return f"{name} {text}" if len(name) + len(text) < _REMARK_CHARS else f"{name} varies"
 
 
 def _sizes_text(sizes: Sequence[int | str]) -> str:

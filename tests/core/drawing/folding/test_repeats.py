@@ -56,7 +56,7 @@ CASES = {
     ),
     "the two steps before": (
         LEAF + "a, b = x.sin(), x.cos()\nfor _ in range(40):\n    a, b = b, a * b\nb",
-        [f"{TIMES}20"],
+        [f"mul {TIMES}40"],
     ),
     "layers and activations": (
         "nn.Sequential(*[m for _ in range(5) for m in (nn.Linear(4, 4), nn.Tanh())])(torch.ones(1, 4))",
