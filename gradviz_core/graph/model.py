@@ -89,7 +89,8 @@ class SourceLine(Data, frozen=True):
     text: str
     file: str = ""  # a base name, and empty for a block's body
     function: str = ""
-    row: Natural | None = None  # from 0, in the code that the graph's own block shows
+    row: Natural | None = None  # from 0, in the code that the graph's own block shows, after any module's
+    twins: Natural = 0  # of a module's statement: how many before it in its function have the same text
 
     @property
     def has_several_statements(self) -> bool:

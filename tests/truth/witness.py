@@ -321,18 +321,23 @@ def _running_lines():
     lines, frame = [], sys._getframe()
     while frame.f_code is not witness.__code__:
         if not (file := frame.f_code.co_filename).startswith(NOT_THE_AUTHORS):
-            first = _first_lines(file).get(frame.f_lineno, frame.f_lineno)
-            lines.append(linecache.getline(file, first).strip())
+            statement = _statements(file).get(frame.f_lineno)
+            lines.append(linecache.getline(file, statement.lineno if statement else frame.f_lineno).strip())
+            if statement:  # as a module's statement is quoted
+                lines.append(_unparsed(statement))
         if not (frame := frame.f_back):
             break
     return tuple(lines)
 
 
 @functools.cache
-def _first_lines(file):
-    """Give the first line of the innermost statement on each line."""
-    firsts = {}
+def _statements(file):
+    """Give the innermost statement on each line."""
+    statements = {}
     for node in ast.walk(ast.parse("".join(linecache.getlines(file)))):
         if isinstance(node, ast.stmt):
-            firsts |= dict.fromkeys(range(node.lineno, node.end_lineno + 1), node.lineno)
-    return firsts
+            statements |= dict.fromkeys(range(node.lineno, node.end_lineno + 1), node)
+    return statements
+
+
+_unparsed = functools.cache(ast.unparse)

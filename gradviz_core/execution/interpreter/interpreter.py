@@ -163,11 +163,8 @@ class Interpreter:
 
     def _execute(self, part: Code) -> None:
         program = compile_program(part.text, part.filename, part.first_line, part.raises)
-        row = part.row
-        if row is not None and self.source:  # it is shown above the body, with an empty line between
-            row += self.source.strip("\n").rstrip().count("\n") + 2
         file = {"file": os.path.basename(part.filename), "setup": "setup"}.get(part.kind, "")
-        self._recorder.lines.add(program.code, part.text, part.first_line, file, row)
+        self._recorder.lines.add(program.code, part.text, part.first_line, file, part.row)
         with self._recorder.tracing(program.code):
             exec(program.code, self._globals)
         self._last = program.take_value(self._globals)

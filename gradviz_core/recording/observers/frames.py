@@ -11,6 +11,7 @@ from typing import Any, ParamSpec, TypeVar
 
 _STORES = ("STORE_NAME", "STORE_FAST", "STORE_DEREF", "STORE_GLOBAL")
 _MOST_UNWATCHED = 24
+_ENDS = ("STORE_", "DELETE_", "POP_", "JUMP", "FOR_ITER", "RETURN_", "YIELD_", "RAISE_", "RERAISE")
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
 # Tells living objects apart, as id() does. But id() raises an audit event, which a worker's hook makes slow.
@@ -56,6 +57,15 @@ def stores_in(code: CodeType) -> dict[int, list[str]]:
             line = instruction.positions.lineno or 0
             stores.setdefault(line, []).extend(filter(str.isidentifier, names[:count]))
     return stores
+
+
+def statement_ends(code: CodeType) -> list[int]:
+    """Give the offset of the next instruction that may end a statement, for each two bytes of the code."""
+    ends: list[int] = []
+    for instruction in dis.get_instructions(code):
+        if instruction.opname.startswith(_ENDS):
+            ends += [instruction.offset] * (instruction.offset // 2 + 1 - len(ends))
+    return ends + [0] * (len(code.co_code) // 2 - len(ends))
 
 
 def may_keep_some(code: CodeType) -> bool:

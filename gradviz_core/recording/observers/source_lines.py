@@ -11,10 +11,10 @@ from functools import lru_cache
 from types import CodeType
 
 from ...graph.model import SourceLine
+from ...graph.quotes import SCOPES, Quote, inner_statements, quotes_in, shortened
 from ...graph.secrets import HIDDEN, without_secrets
 from .frames import stores_in
 
-_MOST_CHARS = 200
 _MAGIC = re.compile(r"^(?=[%!][%a-z])", re.MULTILINE)  # a notebook's
 _KEYED_BY_WORDS = re.compile(r"(?:[^'\"]|\['\w{1,20}'\])*")
 _ANONYMOUS = re.compile(r"<\w+>\.?")
@@ -35,6 +35,7 @@ class SourceLines:
     def __init__(self) -> None:
         self._texts: dict[int, tuple[CodeType, _Text]] = {}
         self._trees: dict[int, tuple[CodeType, ast.AST | None]] = {}
+        self._quotes: dict[ast.AST, dict[ast.AST, Quote]] = {}  # by scope
         self._block = 0
 
     def begin_block(self) -> None:
@@ -49,19 +50,37 @@ class SourceLines:
             pending += [constant for constant in code.co_consts if isinstance(constant, CodeType)]
 
     def read(self, code: CodeType, number: int) -> SourceLine:
-        """Give the line without its strings and its comment, since the page may not show its code."""
+        """Give the line without its strings and its comment, since the page may not show its code.
+
+        For a module that is the whole statement, however it is laid out.
+        """
         function = function_name(code)
         if id(code) not in self._texts:
-            text = self._public(linecache.getline(code.co_filename, number), code, number)
             is_file = os.path.isfile(code.co_filename)  # a notebook's cell has a made-up name
-            return SourceLine(
-                _shortened(text), os.path.basename(code.co_filename) if is_file else "", function
-            )
+            file = os.path.basename(code.co_filename) if is_file else ""
+            if is_file and (quote := self._quote(code, number)):
+                return SourceLine(quote.text, file, function, twins=quote.twins)
+            text = self._public(linecache.getline(code.co_filename, number), code, number)
+            return SourceLine(shortened(text), file, function)
         part = self._texts[id(code)][1]
         offset = number - part.first
         text = part.lines[offset] if 0 <= offset < len(part.lines) else ""
         row = part.row + offset if part.row is not None and part.block == self._block else None
-        return SourceLine(_shortened(self._public(text, code, number)), part.file, function, row)
+        return SourceLine(shortened(self._public(text, code, number)), part.file, function, row)
+
+    def _quote(self, code: CodeType, number: int) -> Quote | None:
+        """Give the statement on a module's line, or None if the source can't be parsed."""
+        if not (scope := self._tree(code)):
+            return None
+        innermost = scope
+        while inner := _statement_on(innermost, number):
+            if isinstance(innermost, SCOPES):
+                scope = innermost
+            innermost = inner
+        with suppress(RecursionError):
+            if scope not in self._quotes:
+                self._quotes[scope] = quotes_in(scope)
+        return self._quotes.get(scope, {}).get(innermost, Quote("", 0))
 
     def _public(self, text: str, code: CodeType, number: int) -> str:
         """Hide the strings that the line alone would not tell: f-strings, and those of several lines."""
@@ -79,17 +98,20 @@ class SourceLines:
 
         Without the source there are none.
         """
-        if id(code) not in self._trees:
-            self._trees[id(code)] = code, self._tree_of(code)
-        parent = self._trees[id(code)][1]
+        parent = self._tree(code)
         statements: list[ast.stmt] = []
         while parent:
-            parent = next((part for part in _inner(parent) if _holds(part, number)), None)
+            parent = _statement_on(parent, number)
             if isinstance(parent, ast.FunctionDef | ast.AsyncFunctionDef) and number > parent.lineno:
                 statements = []
             elif parent:
                 statements.append(parent)
         return statements
+
+    def _tree(self, code: CodeType) -> ast.AST | None:
+        if id(code) not in self._trees:
+            self._trees[id(code)] = code, self._tree_of(code)
+        return self._trees[id(code)][1]
 
     def _tree_of(self, code: CodeType) -> ast.AST | None:
         if known := self._texts.get(id(code)):
@@ -135,14 +157,8 @@ def _parse_function(code: CodeType, lines: list[str]) -> ast.AST | None:
     return tree.body[0] if tree else None
 
 
-def _inner(node: ast.AST) -> list[ast.stmt]:
-    clauses = [node, *getattr(node, "handlers", ()), *getattr(node, "cases", ())]
-    return [
-        part
-        for clause in clauses
-        for name in ("body", "orelse", "finalbody")
-        for part in getattr(clause, name, ())
-    ]
+def _statement_on(parent: ast.AST, number: int) -> ast.stmt | None:
+    return next((part for part in inner_statements(parent) if _holds(part, number)), None)
 
 
 def _strings_on(statement: ast.stmt, number: int) -> list[ast.expr]:
@@ -170,9 +186,4 @@ def _names(target: ast.expr) -> list[str]:
         return _names(target.value)
     # A key that is one word is a name, as in losses["bce"].
     name = ast.unparse(target)
-    return [_shortened(name if _KEYED_BY_WORDS.fullmatch(name) else without_secrets(name))]
-
-
-def _shortened(text: str) -> str:
-    text = text.strip()
-    return text if len(text) <= _MOST_CHARS else text[: _MOST_CHARS - 3] + "..."
+    return [shortened(name if _KEYED_BY_WORDS.fullmatch(name) else without_secrets(name))]

@@ -15,7 +15,7 @@ from ..pytorch.saved_state import SavedState
 from ..pytorch.transforms import unwrapped
 from .events import SeenCall, SeenFunction, SeenLine, SeenModuleCall
 from .forward_calls import ForwardCallObserver
-from .frames import comprehensions_in, locals_of, may_keep_some, stores_in, unwatched_frames
+from .frames import comprehensions_in, locals_of, may_keep_some, statement_ends, stores_in, unwatched_frames
 from .module_calls import ModuleCallObserver
 from .operands import CUSTOM
 from .timeline import Timeline
@@ -88,6 +88,10 @@ class TracedCode:
         if self.code.co_name.endswith("comp>"):  # a comprehension's variables are its own
             return {}
         return stores_in(self.code)
+
+    @cached_property
+    def ends(self) -> list[int]:
+        return statement_ends(self.code)
 
     @cached_property
     def comprehensions(self) -> frozenset[int]:
@@ -179,10 +183,13 @@ class LineWatcher(FrameWatcher):
     def _line(self, frame: FrameType) -> None:
         state = self._state
         state.recorder.before_line(frame, self._is_entry and frame.f_lineno not in state.entry_lines)
-        self._note_assigned(frame)
+        # A statement that goes on to this line has assigned nothing yet.
+        goes_on = self._offset < frame.f_lasti <= self._code.ends[self._offset // 2]
+        if not goes_on:
+            self._note_assigned(frame)
         if frame.f_lasti <= self._offset and frame.f_lasti not in self._code.comprehensions:
             self.turn += 1
-        self._mark(frame)
+        self._mark(frame, goes_on=goes_on)
         state.idle += 1
         if state.is_pause_due or state.idle > _IDLE_EVENTS:
             state.recorder.consider_pause(frame)
@@ -197,10 +204,11 @@ class LineWatcher(FrameWatcher):
         if is_news and not frame.f_code.co_name.startswith("<") and self._code.spend():
             self._state.variables.note_locals(frame)
 
-    def _mark(self, frame: FrameType) -> None:
+    def _mark(self, frame: FrameType, *, goes_on: bool = False) -> None:
         number = self._assigning = frame.f_lineno
         self._offset = frame.f_lasti
-        self._first_node = autograd.next_sequence_nr()
+        if not goes_on:
+            self._first_node = autograd.next_sequence_nr()
         if self._is_entry and self._offset > 0:
             self._state.entry_lines.pop(number, None)
             self._state.entry_lines[number] = None

@@ -154,7 +154,9 @@ def test_statements_and_functions():
         *[(("centred",), ["mean", "sub"]), ((), ["square"])] * 2,
         (("loss",), ["sum", "add", "sum", "add"]),
     ]
-    assert graph.lines[forward.statements[forward.calls[1].statement].line].text == "a, b = ["
+    assert (
+        graph.lines[forward.statements[forward.calls[1].statement].line].text == "a, b = [w.sin(), w.cos()]"
+    )
     calls = [function for function in forward.functions if function.name.endswith("spread")]
     assert [forward.statements[function.statement].variables for function in calls] == [("a",), ("a",)]
     assert calls[0].statement != calls[1].statement

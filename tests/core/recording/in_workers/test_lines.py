@@ -2,6 +2,7 @@
 
 import pytest
 
+from gradviz_core.drawing.scene.source_rows import with_rows
 from gradviz_core.graph.model import SourceLine
 from recordings import operations
 
@@ -39,7 +40,9 @@ def test_lines(graphs, case, expected):
 
 
 def test_rows_are_those_of_the_code_shown(results):
-    rows = [(line, result.source) for result in results.values() for line in result.graph.lines]
-    assert results["module and body"].graph.lines[-1].row == 4
-    for line, source in rows:
-        assert line.row is None or source.split("\n")[line.row].endswith(line.text)
+    for name, result in results.items():
+        placed = with_rows(result.graph, result.source).lines
+        for line, shown in zip(result.graph.lines, placed, strict=False):
+            assert line.row is None or result.source.split("\n")[shown.row].endswith(line.text)
+        if name == "module and body":
+            assert [(line.file, line.row) for line in placed] == [("library.py", 1), ("", 4)]
