@@ -65,6 +65,37 @@ def corners(edge):
     return points
 
 
+FLOWS = {"down": (0, 1), "up": (0, -1), "right": (1, 0), "left": (-1, 0)}
+
+
+def along(point, direction="down"):
+    """How far a point lies in the direction of the flow."""
+    return sum(a * b for a, b in zip(point, FLOWS[direction], strict=True))
+
+
+def aside(point, direction="down"):
+    """How far it lies across the flow, the way that arguments are read."""
+    return point[direction in ("right", "left")]
+
+
+def against_the_flow(svg, direction="down"):
+    """The ends of the edges with a part that runs backwards. An arrow back to a step's start may."""
+    return [
+        tuple(map(int, edge["data-ends"].split()[:2]))
+        for edge in svg.select(".gradviz-edge:not(.gradviz-edge-loop)")
+        if any(along(b, direction) < along(a, direction) for a, b in pairwise(corners(edge)))
+    ]
+
+
+def crossings(svg):
+    parts = [
+        (min(a, c), min(b, d), max(a, c), max(b, d))
+        for edge in svg.select(".gradviz-edge")
+        for (a, b), (c, d) in pairwise(corners(edge))
+    ]
+    return sum(_meet(one, other) for one, other in combinations(parts, 2))
+
+
 def _text_extent(text):
     x, y, width = int(text["x"]), int(text["y"]), len(text.text) * 12 * CELL
     group = text.parent["class"]

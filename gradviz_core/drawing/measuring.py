@@ -21,6 +21,7 @@ def diagram_of(scene: Scene) -> Diagram:
             wording=wordings.setdefault(edge.labels, len(wordings)),
             is_label_shared=edge.is_shape_only,
             tensor=edge.tensor,
+            shape=edge.tensor or 0,
             may_touch=edge.may_touch,
             is_constant=edge.constant,
             is_copy=edge.original is not None,

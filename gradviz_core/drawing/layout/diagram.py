@@ -43,6 +43,7 @@ class DiagramEdge(Struct, frozen=True):
     wording: int = 0  # equal for edges whose labels read the same
     is_label_shared: bool = False  # an edge with the same wording and tensor, or head, can say it for both
     tensor: int | None = None  # edges that carry the same one run together as far as they can
+    shape: int = 0  # equal for edges whose tensors have one shape
     may_touch: bool = False  # its boxes may be stacked, with nothing between
     is_constant: bool = False  # no gradient runs back along it
     is_copy: bool = False  # one of its ends is
@@ -73,7 +74,7 @@ class DiagramOutline(Struct, frozen=True):
 
 class Diagram(Struct, frozen=True, dict=True):
     boxes: tuple[DiagramBox, ...]
-    edges: tuple[DiagramEdge, ...] = ()
+    edges: tuple[DiagramEdge, ...] = ()  # those into one box are in the order of its arguments
     outlines: tuple[DiagramOutline, ...] = ()  # a parent comes before its children
     legend: tuple[Size, ...] = ()
     is_backward: bool = False  # arrows point against the edges

@@ -1,6 +1,6 @@
 """The positions of a diagram's parts."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -17,6 +17,19 @@ def sign(number: float) -> int:
     if number > 0:
         return 1
     return -1 if number < 0 else 0
+
+
+def overlap(first: Extent, second: Extent) -> bool:
+    return first[0] < second[2] and second[0] < first[2] and first[1] < second[3] and second[1] < first[3]
+
+
+def hull(extents: Iterable[Extent]) -> Extent:
+    lefts, tops, rights, bottoms = zip(*extents, strict=True)
+    return min(lefts), min(tops), max(rights), max(bottoms)
+
+
+def moved(extent: Extent, x: float, y: float) -> Extent:
+    return extent[0] + x, extent[1] + y, extent[2] + x, extent[3] + y
 
 
 class Route(Struct, frozen=True):
@@ -52,7 +65,7 @@ class OutlinePlacement(Struct, frozen=True):
     height: float
     label: Point | None  # None: it has a header instead
     crossed: bool = False  # an edge runs behind the label
-    is_narrow: bool = False  # its header is the narrow old
+    is_narrow: bool = False  # its header is the narrow one
 
     @property
     def right(self) -> float:

@@ -17,6 +17,7 @@ from .chains import Item
 from .placement import lower, place
 from .stacking import gap_between
 from .state import Manner, Placement
+from .u_shape import bend
 
 # Two of the things that move, and how much nearer the first may come to the second.
 _Slack = tuple[Hashable, Hashable, int]
@@ -27,8 +28,15 @@ def aligned_placements(
 ) -> list[Placement] | None:
     """Give the placements, or None if a pair can't be at one height, as when only one is bent into a U."""
     placements = [place(diagram, manner, page) for diagram, manner in zip(diagrams, manners, strict=True)]
-    if not pairs:
-        return placements
+    aligned = _aligned(placements, pairs) if pairs else placements
+    if aligned is None or not any(placement.is_u for placement in aligned):
+        return aligned
+    arms = ({aligned[end.panel].bend.arm_of(end.box) for end in pair[:2]} for pair in pairs if pair.is_same)
+    are_alike = all(placement.is_u for placement in aligned) and all(len(both) == 1 for both in arms)
+    return aligned if are_alike and bend(aligned) else None
+
+
+def _aligned(placements: list[Placement], pairs: Sequence[Pair]) -> list[Placement] | None:
     placements = _with_equal_heights(placements, pairs)
     constraints, loose = Constraints(), set[Hashable]()
     for placement in placements:
@@ -40,7 +48,7 @@ def aligned_placements(
         return None
     for placement in placements:
         for group in placement.chains.groups:
-            for slack in _preferred(placement, group):
+            for slack in _preferred(group):
                 constraints.add(*slack)
     constraints.close_up(loose.union(*(both for both in tied if both & loose)))
     shifts = constraints.shifts
@@ -105,9 +113,9 @@ def _apart(above: Item, below: Item, gap: int) -> _Slack:
 def _required(placement: Placement, group: Item) -> Iterator[_Slack]:
     """Give what keeps each item below what feeds it, and inside its outline."""
     for tail, head in group.links:
-        is_upward = head.box in placement.bend.upward and head.bottom <= tail.y
-        above, below = (head, tail) if is_upward else (tail, head)
-        yield _apart(above, below, gap_between(placement, group, tail, head))
+        yield _apart(tail, head, gap_between(placement, group, tail, head))
+    for tail, head in group.across:
+        yield _end(tail), head, 0
     if group.outline is not None:
         top, bottom = min(item.y for item in group.items), max(item.bottom for item in group.items)
         for item in group.items:
@@ -115,11 +123,8 @@ def _required(placement: Placement, group: Item) -> Iterator[_Slack]:
             yield _end(item), _end(group), bottom - item.bottom
 
 
-def _preferred(placement: Placement, group: Item) -> Iterator[_Slack]:
-    """Give what keeps the skips of a U straight, and an item under the one that it had room under."""
-    if group.outline is None:
-        for left, right in placement.bend.rungs:
-            yield group.chains[0][right], group.chains[0][left], 0
+def _preferred(group: Item) -> Iterator[_Slack]:
+    """Give what keeps an item under the one that it had room under."""
     for above, below in permutations(group.items, 2):
         is_in_column = (
             above.x - above.left < below.x + below.right and below.x - below.left < above.x + above.right

@@ -1,6 +1,6 @@
 """What each outline holds, as chains: the heaviest path is the main chain, and the rest stand beside it."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from graphlib import TopologicalSorter
 
@@ -28,6 +28,9 @@ class Item:
     boxes: int = 0
     weight: int = 0
     is_tensor: bool = False
+    is_input: bool = False
+    chain: int = 0  # the number of its chain in its parent
+    forks: int = 0  # if it feeds several items: how many in its row do so
     is_beside: bool = False  # another item of its parent neither feeds it nor follows from it
     is_lone: bool = False  # a box with no input, beside the chain that it joins
     # From here on, set by the placement. An item's x is that of its main chain.
@@ -46,6 +49,26 @@ class Item:
     @property
     def last(self) -> "Item":
         return self.chains[0][-1].last if self.chains else self
+
+    @property
+    def number(self) -> int:
+        assert self.box is not None
+        return self.box
+
+    @property
+    def within(self) -> "list[Item]":
+        """Give itself and all inside it, however deep."""
+        return [self, *(inner for item in self.items for inner in item.within)]
+
+    @property
+    def numbers(self) -> list[int]:
+        """Give the numbers of all its boxes."""
+        return [item.box for item in self.within if item.box is not None]
+
+    @property
+    def path(self) -> "list[Item]":
+        """Give itself and the groups around it."""
+        return [self, *self.parent.path] if self.parent else [self]
 
     @property
     def bottom(self) -> int:
@@ -77,13 +100,13 @@ class Chains:
         for number, item in self.boxes.items():
             box = diagram.boxes[number]
             self._put(item, box.outline)
-            item.is_tensor = not box.computes
-            for around in _path(item):
+            item.is_tensor, item.is_input = not box.computes, box.kind == "input" and not box.is_copy
+            for around in item.path:
                 around.boxes += 1
                 around.weight += box.weight
         for number, edge in enumerate(diagram.edges):
             if edge.tail in self.boxes:
-                self._link(number, _path(self.boxes[edge.tail]), _path(self.boxes[edge.head]))
+                self._link(number, self.boxes[edge.tail].path, self.boxes[edge.head].path)
             else:
                 self.tags[edge.head].append(number)
         for group in self.groups:
@@ -114,7 +137,9 @@ class Chains:
         while left:
             group.chains.append(self._heaviest_chain(group, left, sources, towers))
             for item in group.chains[-1]:
+                item.chain = len(group.chains) - 1
                 del left[item]
+        _count_forks(group, sources)
         _mark_beside(group, _ancestors(group.items, sources))
 
     def _take_out_towers(self, group: Item, sources: _Sources) -> set[Item]:
@@ -185,12 +210,13 @@ def _mark_beside(group: Item, before: dict[Item, set[Item]]) -> None:
         item.is_beside = any(other not in before[item] and item not in before[other] for other in rivals)
 
 
-def _path(item: Item) -> list[Item]:
-    """Give an item and the groups around it."""
-    path = [item]
-    while path[-1].parent:
-        path.append(path[-1].parent)
-    return path
+def _count_forks(group: Item, sources: _Sources) -> None:
+    rows: dict[Item, int] = {}
+    for item in group.items:
+        rows[item] = max((rows[source] + 1 for source in sources[item]), default=0)
+    forks = [item for item, users in Counter(tail for tail, _ in group.links).items() if users > 1]
+    for item in forks:
+        item.forks = sum(rows[other] == rows[item] for other in forks)
 
 
 def _ancestors(items: list[Item], sources: _Sources) -> dict[Item, set[Item]]:

@@ -5,7 +5,6 @@ from itertools import pairwise
 
 from ...measures import STACK_OFFSET
 from ..geometry import Extent, Point, header_extents
-from .chains import Item
 from .labels import label_place, past
 from .routing import Router
 from .state import Placement
@@ -83,7 +82,7 @@ class Edges:
         """Give every other edge a way, or count it as lost."""
         groups = self.placement.chains.groups
         across = {edge for group in groups for edges in group.across.values() for edge in edges}
-        fed = {box for group in groups for _, head in group.across for box in _boxes(head)}
+        fed = {box for group in groups for _, head in group.across for box in head.numbers}
         for number in sorted(self._pending, key=lambda edge: edge not in across):
             edge = self._edges[number]
             # What comes from the tower on the left needs that side, so there the skips keep right.
@@ -171,7 +170,3 @@ def _header_extents(placement: Placement) -> Iterator[Extent]:
         if badge:
             yield badge
         yield from (extent for extent in labels if extent[2] > extent[0])
-
-
-def _boxes(item: Item) -> list[int]:
-    return [item.box] if item.box is not None else [box for inner in item.items for box in _boxes(inner)]

@@ -3,6 +3,7 @@
 from collections import Counter
 from itertools import pairwise
 
+from ..diagram import HeaderWidths
 from ..geometry import HEADER_ROW
 from .cells import CELL, up_to
 from .chains import Item
@@ -31,7 +32,7 @@ def set_width(placement: Placement, group: Item) -> None:
     widest_label = max((placement.diagram.edges[edges[0]].label_width for edges in links), default=0)
     left = up_to(max(header.left, default=0) + 20)
     right = max(up_to(max([*header.right, first_right + header.badge + 6]) + 20), up_to(widest_label + CELL))
-    if len(group.chains) == 1:
+    if len(group.chains) == 1 and group.outline not in placement.narrow_outlines:
         left = right = max(left, right)
     group.left, group.right = max(group.left, left), max(group.right, right)
 
@@ -52,6 +53,17 @@ def _padding(placement: Placement, group: Item, outline: int) -> tuple[int, int]
         forks = any(count > 1 for count in tensors.values()) and not forks_further_in
         turns_above = forks or len(group.chains) > 1
         turns_below = bool(group.loops) or sum(bool(item.leaving) for item in group.items) > 1
-    above = up_to(rows * HEADER_ROW + 8) + (CELL if turns_above else 0)
-    below = 2 * CELL if turns_below else CELL
-    return above + placement.slack, below + placement.slack
+    # The header is at the top of the page, where an outline in the second arm of a U ends.
+    is_upward = placement.bend.is_upward(group)
+    above = CELL if is_upward else _header_height(header)
+    below = _header_height(header) if is_upward or group in placement.bend.holders else CELL
+    return above + CELL * turns_above + placement.slack, below + CELL * turns_below + placement.slack
+
+
+def _header_height(header: HeaderWidths) -> int:
+    return up_to(max(len(header.left), len(header.right), 1) * HEADER_ROW + 8)
+
+
+def bottom_of_u(placement: Placement, outline: int, top: float, floor: float) -> float:
+    """Give where an outline ends that holds both arms of a U, if all inside it ends at ``floor``."""
+    return floor + CELL

@@ -1,26 +1,34 @@
 """A place for an edge's label: beside its way, and clear of every box, way and other label."""
 
+import math
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from ..diagram import Size
-from ..geometry import Extent, Point
+from ..geometry import Extent, Point, hull, overlap
 
 _GAP = 6
+_UNNOTICED = 24  # by so much a label may widen the picture, though it has a place further in
 _PITCH = 3  # between the places that are tried beside an upright part
 _SHIFTS = sorted(range(-96, 97, 12), key=abs)  # and from the middle of a horizontal one
 
 
 def label_place(way: Sequence[Point], size: Size, taken: Sequence[Extent]) -> Extent | None:
+    """Give the first free place of those that widen the picture least."""
     width, height = size[0], size[1] - 3  # letters are less tall than their row
     xs, ys = [x for x, _ in way], [y for _, y in way]
     reach = min(xs) - width - _GAP, min(ys) - height - _GAP, max(xs) + width + _GAP, max(ys) + height + _GAP
-    near = [extent for extent in taken if _overlap(reach, extent)]
+    near = [extent for extent in taken if overlap(reach, extent)]
+    low, _, high, _ = hull(taken)
+    best, least = None, math.inf
     for left, top in _corners(way, width, height):
+        beyond = max(low - left, left + width - high, _UNNOTICED)
         padded = left - 3, top - 2, left + width + 3, top + height + 2
-        if not any(_overlap(padded, extent) for extent in near):
-            return left, top, left + width, top + height
-    return None
+        if beyond < least and not any(overlap(padded, extent) for extent in near):
+            best, least = (left, top, left + width, top + height), beyond
+            if beyond == _UNNOTICED:
+                break
+    return best
 
 
 def past(way: Sequence[Point], junctions: Sequence[Point]) -> Sequence[Point]:
@@ -31,10 +39,6 @@ def past(way: Sequence[Point], junctions: Sequence[Point]) -> Sequence[Point]:
         if passed:
             return [max(passed, key=lambda point: abs(point[0] - a) + abs(point[1] - b)), *way[at + 1 :]]
     return way
-
-
-def _overlap(first: Extent, second: Extent) -> bool:
-    return first[0] < second[2] and second[0] < first[2] and first[1] < second[3] and second[1] < first[3]
 
 
 def _corners(way: Sequence[Point], width: int, height: int) -> Iterator[Point]:

@@ -19,10 +19,9 @@ from .edges import Edges, route_edges
 from .state import Manner, Placement
 
 _MOST_BOXES, _MOST_EDGES = 250, 400
-_WIDTHS = (None, 480, 22 * CELL, 18 * CELL, 14 * CELL)
-# Raised inputs have long edges. So these are a last resort, and never count as room for more detail.
-_RISING = [Manner(False, width, rises=True) for width in _WIDTHS[2:]]
+_WIDTHS = (None, 480, 22 * CELL, 18 * CELL, 14 * CELL, 10 * CELL)
 _MOST_ROUTED = _MOST_TRIES = _MOST_SLACK = 3
+_WORTH_THE_RULES = 1.1
 _MOST_CROWDED = 3  # more height, and then twice more width
 
 
@@ -31,7 +30,8 @@ def first_placement(diagram: Diagram, page: Page) -> Placement | None:
 
     Give None if the diagram is not for the grid.
     """
-    return next((placements[0] for placements in _candidates([diagram], (), _manners(page), page)), None)
+    candidates = _candidates([diagram], (), _manners(page), page, set())
+    return next((placements[0] for placements in candidates), None)
 
 
 def grid_layouts(diagrams: Sequence[Diagram], pairs: Sequence[Pair], page: Page) -> list[Layout] | None:
@@ -40,42 +40,74 @@ def grid_layouts(diagrams: Sequence[Diagram], pairs: Sequence[Pair], page: Page)
     Edges and their labels can make a placement wider than it was. Then the next one is tried.
     """
     too_wide = []
-    rounds = [_manners(page)] if pairs else [_manners(page), _RISING]
-    for manners in rounds:
-        for placements in islice(_candidates(diagrams, pairs, manners, page), _MOST_ROUTED):
+    done = set[Manner]()
+    for manners in (_manners(page), *_last_resorts(page)):
+        for placements in islice(_candidates(diagrams, pairs, manners, page, done), _MOST_ROUTED):
             if layouts := _with_enough_slack(placements, pairs):
                 if _width(layouts) <= page.widest:
                     return layouts
                 too_wide.append(layouts)
-    return min(too_wide, key=_width, default=None)
+    # Nothing fits. The rules are then given up only for much less width.
+    least = min(map(_width, too_wide), default=0)
+    return next((layouts for layouts in too_wide if _width(layouts) <= least * _WORTH_THE_RULES), None)
 
 
 def _manners(page: Page) -> list[Manner]:
     manners = [Manner(towers, width) for towers, width in product((True, False), _WIDTHS)]
     if page.column < page.paper_column:
         manners += (Manner(False, width, is_narrow=True) for width in _WIDTHS[2:])
+    manners += [manner._replace(sinks=True) for manner in manners if manner.widest in _WIDTHS[2:]]
+    if page.column < page.paper_column:
+        manners += [manner._replace(bends=False) for manner in manners]
     return manners
 
 
+def _last_resorts(page: Page) -> list[list[Manner]]:
+    """Give the manners that never count as room for more detail: with no U, in any order, or in tiers."""
+    return [
+        [manner._replace(bends=False) for manner in _manners(page)],
+        [Manner(False, width, orders=False, sinks=True) for width in _WIDTHS[2:]],
+        [Manner(False, width, bends=False, orders=False, sinks=True, rises=True) for width in _WIDTHS[2:]],
+    ]
+
+
 def _candidates(
-    diagrams: Sequence[Diagram], pairs: Sequence[Pair], manners: Sequence[Manner], page: Page
+    diagrams: Sequence[Diagram],
+    pairs: Sequence[Pair],
+    manners: Sequence[Manner],
+    page: Page,
+    done: set[Manner],
 ) -> Iterator[list[Placement]]:
-    """Give the placements in each manner that fits the page, and last the narrowest of all."""
+    """Give the placements in each manner that fits the page, and last the narrowest of all.
+
+    ``done`` gets the manners that would give nothing new.
+    """
     if any(len(diagram.boxes) > _MOST_BOXES or len(diagram.edges) > _MOST_EDGES for diagram in diagrams):
         return
     tried: list[list[Placement]] = []
-    for manner in manners:
+    for manner in (manner for manner in manners if manner not in done):
         try:
             placements = aligned_placements(diagrams, pairs, [manner] * len(diagrams), page)
         except CycleError:  # only a damaged file has one
             return
         if placements:
             tried.append(placements)
+            done.update(_equal_manners(placements))
             # It is better to shrink a little than to wrap every box.
             if _width(placements) + 2 * MARGIN <= (page.column if manner.widest is None else page.widest):
                 yield placements
     if tried:
         yield min(tried, key=_width)
+
+
+def _equal_manners(placements: Sequence[Placement]) -> Iterator[Manner]:
+    """Give the manners that differ from theirs only in what these diagrams don't have."""
+    manner = placements[0].manner
+    towers = {manner.towers, any(placement.has_towers for placement in placements)}
+    bends = {manner.bends, any(placement.is_u for placement in placements)}
+    inputs = max(sum(item.is_input for item in placement.chains.top.items) for placement in placements)
+    for way in product(towers, bends, {manner.sinks, manner.sinks or inputs < 2}):
+        yield manner._replace(towers=way[0], bends=way[1], sinks=way[2])
 
 
 def _with_enough_slack(first: list[Placement], pairs: Sequence[Pair]) -> list[Layout] | None:

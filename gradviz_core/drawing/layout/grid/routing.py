@@ -1,7 +1,7 @@
 """A way along the grid for each edge, by an A* search that minds bends and crossings.
 
-No way passes a box or an outline's text. Two ways meet only where they cross at a right angle, or where one
-branches off another that carries the same tensor.
+No way passes a box or an outline's text, or runs against the flow. Two ways meet only where they cross at a
+right angle, or where one branches off another that carries the same tensor.
 """
 
 from collections import defaultdict
@@ -84,13 +84,14 @@ class Router:
     def straight(self, number: int, *, is_horizontal: bool) -> list[Point] | None:
         """Give a way with no bend, if nothing is in it.
 
-        One that is upright joins the middles of the two boxes.
+        One that is upright joins the middles of the two boxes, or ends anywhere on a widened one.
         """
         edge, axis = self._diagram.edges[number], _ACROSS if is_horizontal else _ALONG
-        starts, ends = (
-            sorted((port for port in ports if is_horizontal or not port.cost), key=lambda port: port.cost)
-            for ports in (self._ports_of(edge.tail, leaving=True), self._ports_of(edge.head, leaving=False))
-        )
+        starts = sorted(self._ports_of(edge.tail, leaving=True), key=lambda port: port.cost)
+        ends = sorted(self._ports_of(edge.head, leaving=False), key=lambda port: port.cost)
+        if not is_horizontal:
+            starts = [port for port in starts if not port.cost]
+            ends = [port for port in ends if not port.cost or edge.head in self._placement.widened]
         for (start, direction, _), (end, facing, _) in product(starts, ends):
             if direction % 2 != is_horizontal or facing != direction ^ 2:
                 continue
@@ -137,6 +138,7 @@ class Router:
             self._moves,
         )
         allowed, leaving = self._zones_of(number)
+        against = {1: _UP, -1: _DOWN}.get(self._placement.flow_of(number))
         head = self._placement.boxes[self._diagram.edges[number].head]
         top, left = divmod(self._at(head[0], head[1]), columns)
         bottom, right = divmod(self._at(head[2], head[3]), columns)
@@ -151,7 +153,7 @@ class Router:
                     way.append(before // 4)
                     before = came_from[before]
                 return way[::-1]
-            if (state := at * 4 + direction) in came_from:
+            if direction == against or (state := at * 4 + direction) in came_from:
                 continue
             came_from[state] = before
             to, axis = at + moves[direction], _ACROSS if direction % 2 else _ALONG
@@ -194,7 +196,8 @@ class Router:
         is_round = right - left <= 2 * CELL
         has_round_ends = self._diagram.boxes[box].kind not in ("op", "module") and right - left > 4 * CELL
         inset = 2 * CELL if has_round_ends else CELL
-        middle_x, middle_y = (left + right) // 2, top + (bottom - top) // 2 // CELL * CELL
+        middle_x = (left + right) // 2 - self._placement.widened.get(box, 0)
+        middle_y = top + (bottom - top) // 2 // CELL * CELL
         is_down = leaving != (box in self._placement.bend.upward)
         y, direction = (bottom, _DOWN) if is_down else (top, _UP)
         xs = [middle_x] if is_round else range(left + inset, right - inset + 1, CELL)

@@ -2,16 +2,18 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
 from ..diagram import Diagram
-from ..geometry import Extent
+from ..geometry import Extent, hull, sign
 from .cells import CELL, GAP, up_to
 from .chains import Item
+from .ordering import LEFT, RIGHT, branches
 from .state import Placement
 
+_FAR = 10**6
 _STAY, _DOWN, _UP = [0], range(0, 600, GAP), range(0, -600, -GAP)
 
 
@@ -19,11 +21,21 @@ class _Wish(NamedTuple):
     """Where a side chain would like to stand."""
 
     gap: int  # from any other
-    near: int  # the x of what it joins
-    keeps_left: bool
-    leans_left: bool  # if both sides are as good, as for the query beside the key and the value
+    lanes: int  # more, where edges pass
+    passing: Sequence[tuple[int, int]]  # the heights between which they do
     reach: int  # how far down its last edge runs
     drops: Sequence[int]  # by how much it may move down, the best first
+
+    def gap_at(self, top: float, bottom: float) -> int:
+        return self.gap + (self.lanes if any(a < bottom and top < b for a, b in self.passing) else 0)
+
+
+class _Trial(NamedTuple):
+    """A branch on one side of the main chain."""
+
+    places: list[tuple[int, int]]  # the x and the drop of each chain, from the inside out
+    chains: list[list[Item]]
+    taken: list[Extent]
 
 
 def spread(placement: Placement, group: Item, *, keeps_y: bool = False) -> None:
@@ -31,93 +43,105 @@ def spread(placement: Placement, group: Item, *, keeps_y: bool = False) -> None:
 
     Some chains get a new y too, unless ``keeps_y``.
     """
-    is_u = group is placement.chains.top and placement.is_u
-    group.lanes = _lanes_width(placement, group, is_u)
+    passing = _passing(placement.diagram, group)
+    group.lanes = _lanes_width(placement, group, passing)
     main = group.chains[0]
-    taken = [*(item.extent for item in main), *((a.x, a.y, a.x, b.y) for a, b in pairwise(main))]
-    placed, above_u = set(main), 0
-    for chain in sorted(group.chains[1:], key=lambda chain: all(item.is_tensor for item in chain)):
-        before = [tail for tail, head in group.links if head in chain and tail not in chain]
-        after = [head for tail, head in group.links if tail in chain and head not in chain]
-        width = max(item.left for item in chain)
-        end = above_u + width + max(item.right for item in chain) + GAP
-        floor = int(min((top for left, top, right, _ in taken if left < end and right > above_u), default=0))
-        # A chain may reach the U by tags, from above.
-        if is_u and not before and not after and (not keeps_y or chain[-1].bottom <= floor):
-            rise = 0 if keeps_y else floor - GAP - chain[-1].bottom
+    taken, placed = list(_taken_by(main, 0, 0, main[-1].bottom)), set(main)
+    for branch in branches(placement, group):
+        items = {item for chain in branch.chains for item in chain}
+        sides = [branch.side] if branch.side else [RIGHT, LEFT]
+        if not branch.side and placement.manner.orders:
+            sides = _side_of_source(group, items, placed) or sides
+        wishes = [(chain, _wish(placement, group, chain, passing, keeps_y)) for chain in branch.chains]
+        trials = (_tried(wishes[::side], side, taken, placement.page.widest_row) for side in sides)
+        best = min(trials, key=lambda trial: _width(trial.taken))
+        for chain, (x, drop) in zip(best.chains, best.places, strict=True):
             for item in chain:
-                item.x, item.y = above_u + width, item.y + rise
-            above_u = end
-        else:
-            is_fed = bool(before) or any(item.entering for item in chain)
-            may_rise = placement.manner.rises and bool(after) and not is_fed
-            drops: Sequence[int]
-            if may_rise:
-                drops = _UP
-            elif before and not after:
-                drops = _DOWN
-            else:
-                drops = _STAY
-            is_tower = any(tail in chain for tail, _ in group.across)
-            wish = _Wish(
-                gap=GAP + group.lanes + (CELL if is_tower else 0),
-                near=next((item.x for item in (*after, *before) if item in placed), 0),
-                keeps_left=is_tower,
-                leans_left=_ran_before_main(group, chain),
-                reach=chain[-1].bottom
-                if may_rise
-                else max([chain[-1].bottom, *(item.y - CELL for item in after)]),
-                drops=_STAY if keeps_y else drops,
-            )
-            _put_beside(chain, wish, taken, placement.page.widest_row)
-            if after and not may_rise:
-                taken.append((chain[-1].x, chain[-1].y, chain[-1].x, wish.reach))
-        taken += (item.extent for item in chain)
-        placed.update(chain)
+                item.x, item.y = x, item.y + drop
+        taken = best.taken
+        placed |= items
 
 
-def _ran_before_main(group: Item, chain: list[Item]) -> bool:
-    """Say whether one of several side chains comes before the main chain's item beside it."""
-    rival = next((item for item in group.chains[0] if item.y >= chain[0].y), chain[0])
-    return len(group.chains) > 2 and (chain[0].first.box or 0) < (rival.first.box or 0)
+def _side_of_source(group: Item, items: set[Item], placed: set[Item]) -> list[int]:
+    """Give the side of the side chain that feeds a branch, if one does."""
+    sources = (tail for tail, head in group.links if head in items and tail in placed)
+    return next(([sign(source.x)] for source in sources if source.x), [])
 
 
-def _put_beside(chain: list[Item], wish: _Wish, taken: list[Extent], widest: int) -> None:
-    """Put a chain where the picture grows least, at the first of its drops that keeps that narrow enough."""
-    is_tensor = all(item.is_tensor for item in chain)
-    gap, margin = (GAP, CELL // 2) if is_tensor else (wish.gap, CELL - 1)
-    parts = [(item.left, item.right, item.y - margin, item.bottom + margin) for item in chain]
-    parts.append((0, 0, chain[0].y, wish.reach))
-    low, high = min(extent[0] for extent in taken), max(extent[2] for extent in taken)
-    left, right = max(part[0] for part in parts), max(part[1] for part in parts)
+def _tried(wishes: list[tuple[list[Item], _Wish]], side: int, taken: list[Extent], widest: int) -> _Trial:
+    trial = _Trial([], [chain for chain, _ in wishes], list(taken))
+    for chain, wish in wishes:
+        x, drop = _beside(chain, wish, side, trial.taken, widest)
+        trial.places.append((x, drop))
+        trial.taken.extend(_taken_by(chain, x, drop, wish.reach))
+    return trial
 
-    def width(x: float) -> float:
-        return max(high, x + right) - min(low, x - left)
 
-    def cost(x: float) -> tuple[bool, float, bool]:
-        distance = abs(x - wish.near) * (1 if is_tensor or wish.near else 0.01)
-        return wish.keeps_left and x > 0, width(x) + distance, (x < 0) != wish.leans_left
+def _wish(
+    placement: Placement, group: Item, chain: list[Item], passing: Sequence[tuple[int, int]], keeps_y: bool
+) -> _Wish:
+    before = [tail for tail, head in group.links if head in chain and tail not in chain]
+    after = [head for tail, head in group.links if tail in chain and head not in chain]
+    is_fed = bool(before) or any(item.entering for item in chain)
+    drops: Sequence[int] = _STAY
+    reach = max([chain[-1].bottom, *(item.y - CELL for item in after)])
+    if placement.manner.rises and after and not is_fed and not keeps_y:
+        drops, reach = _UP, chain[-1].bottom
+    elif before and not after and not keeps_y:
+        drops = _DOWN
+    is_tower = any(tail in chain for tail, _ in group.across)
+    is_beside_use = any(item.y < chain[-1].bottom for item in after)
+    gap = CELL if placement.manner.is_narrow and not is_beside_use and not chain[-1].is_tensor else GAP
+    if placement.slack or placement.manner.crowded or group.across:
+        passing = [(0, _FAR)]
+    return _Wish(gap + (CELL if is_tower else 0), group.lanes, passing, reach, drops)
 
-    if wish.drops[-1] < 0:  # its edge may have to come down outside
-        widest -= 2 * wish.gap
-    for drop in wish.drops:
-        barred = [(-CELL - right, CELL + left)] + [
-            (other[0] - gap - part_right, other[2] + gap + part_left)
-            for part_left, part_right, top, bottom in parts
-            for other in taken
-            if other[1] < bottom + drop and other[3] > top + drop
-        ]
-        x = min((x for ends in barred for x in ends if not any(a < x < b for a, b in barred)), key=cost)
-        if width(x) <= max(widest, high - low):
-            break
+
+def _taken_by(chain: list[Item], x: int, drop: int, reach: int) -> Iterator[Extent]:
+    """Give the room that a chain takes at that place: its items, and the line through them."""
     for item in chain:
-        item.x, item.y = int(x), item.y + drop
+        yield x - item.left, item.y + drop, x + item.right, item.bottom + drop
+    yield x, chain[0].y + drop, x, reach + drop
 
 
-def _lanes_width(placement: Placement, group: Item, is_u: bool) -> int:
+def _width(taken: list[Extent]) -> float:
+    left, _, right, _ = hull(taken)
+    return right - left
+
+
+def _beside(chain: list[Item], wish: _Wish, side: int, taken: list[Extent], widest: int) -> tuple[int, int]:
+    """Give the x just beyond all that is on that side, at the first drop that keeps the picture narrow."""
+    margin = CELL // 2 if all(item.is_tensor for item in chain) else CELL - 1
+    # Each part has the room that it needs towards the main chain, its top and its bottom.
+    parts = [
+        (item.left if side == RIGHT else item.right, item.y - margin, item.bottom + margin) for item in chain
+    ]
+    parts.append((0, chain[0].y, wish.reach))
+    if wish.drops[-1] < 0:  # its edge may have to come down outside
+        widest -= 2 * (wish.gap + wish.lanes)
+    for drop in wish.drops:
+        distances = [inner + CELL for inner, _, _ in parts] + [
+            (right if side == RIGHT else -left)
+            + wish.gap_at(max(upper, top + drop), min(lower, bottom + drop))
+            + inner
+            for inner, top, bottom in parts
+            for left, upper, right, lower in taken
+            if upper < bottom + drop and lower > top + drop
+        ]
+        x = side * int(max(distances))
+        if _width([*taken, *_taken_by(chain, x, drop, wish.reach)]) <= max(widest, _width(taken)):
+            break
+    return x, drop
+
+
+def _lanes_width(placement: Placement, group: Item, passing: Sequence[tuple[int, int]]) -> int:
     """Give the room to leave on each side of a chain, for the edges that skip along it."""
     edges = placement.diagram.edges
-    width = 0 if is_u else CELL * math.ceil(_most_passing(placement.diagram, group) / 2) + placement.slack
+    if group in placement.bend.holders:  # its skips run between the arms
+        width = 0 if group.outline is None else placement.slack
+    else:
+        most = max((sum(a <= y < b for a, b in passing) for y, _ in passing), default=0)
+        width = CELL * math.ceil(most / 2) + placement.slack
     # More height was not enough for these labels. They get width, at last in every group on their way.
     times = Counter(placement.manner.crowded)
     wide = [at for link in (*group.links.values(), *group.loops.values()) for at in link if times[at] > 1]
@@ -125,8 +149,8 @@ def _lanes_width(placement: Placement, group: Item, is_u: bool) -> int:
     return width + up_to(max((edges[at].label_width + CELL for at in wide), default=0))
 
 
-def _most_passing(diagram: Diagram, group: Item) -> int:
-    """Give the most tensors that pass beside the items at any one height."""
+def _passing(diagram: Diagram, group: Item) -> list[tuple[int, int]]:
+    """Give for each tensor that passes beside the items the heights between which it does."""
     edges, straight = diagram.edges, {pair for chain in group.chains for pair in pairwise(chain)}
     chain_of = {item: chain for chain in group.chains for item in chain}
     spans: dict[int | None, tuple[int, int]] = {}
@@ -153,4 +177,4 @@ def _most_passing(diagram: Diagram, group: Item) -> int:
         for tensor in tensors:
             if users[tensor] > 1 and item is not chain_of[item][0]:
                 passes(tensor, 0, item.y + item.height // 2)
-    return max((sum(a <= y < b for a, b in spans.values()) for y, _ in spans.values()), default=0)
+    return list(spans.values())

@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
 
-from ..geometry import sign
 from .cells import CELL, LONE_WIDTH, up_to
 from .chains import Item
 from .state import Placement
@@ -72,15 +71,16 @@ def _with_columns(
     placement: Placement, group: Item, column: Hashable, room: float
 ) -> Iterator[tuple[Item, Hashable, float]]:
     """Give each item in a group, however deep, with its column and the width that it may have."""
-    narrow, turn = placement.manner.widest, placement.bend.turn
+    narrow, bend = placement.manner.widest, placement.bend
     for chain in group.chains:
         is_main = chain is group.chains[0]
-        is_u = is_main and group is placement.chains.top and placement.is_u
-        for place, item in enumerate(chain):
+        for item in chain:
             own_column, own_room = column if is_main else chain[0], room
-            if narrow is not None and (item.is_beside or is_u):
-                arm = sign(place - turn) if is_u else 0
-                own_column, own_room = (chain[0], arm), min(narrow, LONE_WIDTH) if item.is_lone else narrow
+            if is_main and group in bend.holders:
+                if narrow is not None:
+                    own_column, own_room = bend.arm_of(item.first.box), narrow
+            elif narrow is not None and item.is_beside:
+                own_column, own_room = chain[0], min(narrow, LONE_WIDTH) if item.is_lone else narrow
             yield item, own_column, own_room
             if item.box is None:
                 yield from _with_columns(placement, item, own_column, own_room)

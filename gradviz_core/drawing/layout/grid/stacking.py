@@ -3,40 +3,73 @@
 from collections import defaultdict
 from collections.abc import Mapping
 
+from ..diagram import Size
 from .cells import CELL, GAP, up_to
 from .chains import Item
+from .ordering import is_next_to_host
 from .state import Placement
 
 _TALL = 5  # boxes
+_LEAST_STEPS = 3
+_MOST_FORK_ROWS = 3
 _LABEL_ROOM = 8  # above and below it, together
 
 
 def stack(placement: Placement, group: Item) -> None:
     """Give each item its y.
 
-    A chain that nothing feeds then sinks to just above its use. Needs their heights.
+    A chain that nothing feeds then sinks to just above its use, but for an input. Needs their heights.
     """
     gaps = {pair: gap_between(placement, group, *pair) for pair in group.links}
+    gaps |= {(tail, head): _gap_across(placement, head, link) for (tail, head), link in group.across.items()}
     sources, users = defaultdict(list), defaultdict(list)
     for tail, head in gaps:
         sources[head].append(tail)
         users[tail].append(head)
     for item in group.items:
-        item.y = max((source.bottom + gaps[source, item] for source in sources[item]), default=0)
-    beside_use: set[Item] = set()
+        item.y = max([0, *(source.bottom + gaps[source, item] for source in sources[item])])
+    top_row = _top_row(placement, group, users)
     for chain in group.chains:
         is_side = chain is not group.chains[0]
-        if is_side and sum(item.boxes for item in chain) >= _TALL:
+        is_tall = sum(item.boxes for item in chain) >= _TALL
+        if is_side and is_tall and not placement.bend.is_upward(chain[0]):
             continue  # towers begin at one height
         free = _free_start(chain, sources)
         for item in reversed(free):
             lowest = (user.y - gaps[item, user] - item.height for user in users[item])
             item.y = max(item.y, min(lowest, default=item.y))
         # An arrow from the side is too short for a label.
-        leaving = (number for user in users[chain[-1]] for number in group.links[chain[-1], user])
+        leaving = (number for user in users[chain[-1]] for number in group.links.get((chain[-1], user), ()))
         has_label = any(placement.diagram.edges[number].label for number in leaving)
         if is_side and len(free) == len(chain) and not placement.slack and not has_label:
-            _put_beside_use(placement, chain, users[chain[-1]], sources, beside_use)
+            _put_beside_use(placement, group, chain, users, sources)
+    for item in top_row:
+        item.y = 0
+
+
+def _top_row(placement: Placement, group: Item, users: Mapping[Item, list[Item]]) -> list[Item]:
+    """Give the inputs, but for those that go to one step each of an unrolled loop, and stand beside that."""
+    if placement.manner.sinks:
+        return []
+    inputs = [item for item in group.items if item.is_input and not item.y]
+    steps: dict[tuple[int, Size], dict[Item, Item]] = defaultdict(dict)
+    for item in inputs:
+        if len(users[item]) == 1 and item.chain != (user := users[item][0]).chain:
+            steps[user.chain, placement.sizes[item.number]][user] = item
+    beside = {item for alike in steps.values() if len(alike) >= _LEAST_STEPS for item in alike.values()}
+    return [item for item in inputs if item not in beside and not placement.bend.is_upward(item)]
+
+
+def _gap_across(placement: Placement, head: Item, link: list[int]) -> int:
+    """Give the least height from a tower's end to the top of the outline that it feeds midway.
+
+    It is negative, but lets no edge between the two run upwards.
+    """
+    depths = []
+    for edge in (placement.diagram.edges[number] for number in link):
+        path = placement.chains.boxes[edge.head].path
+        depths.append(sum(item.y for item in path[: path.index(head)]) - up_to(edge.label_height))
+    return placement.slack - min(depths)
 
 
 def gap_between(placement: Placement, group: Item, tail: Item, head: Item) -> int:
@@ -56,6 +89,7 @@ def gap_between(placement: Placement, group: Item, tail: Item, head: Item) -> in
     forks = len(leaving) > 1 or (leaving and tail.leaving)
     if forks and any(edges[number].label for link in leaving for number in link):
         gap += CELL
+    gap += CELL * min(max(tail.forks - 1, 0), _MOST_FORK_ROWS)  # each fork runs sideways in a row of its own
     if not labels:
         if tail.box is not None and placement.diagram.boxes[tail.box].form == "dot":
             gap = CELL if head.box is not None and not group.loops else GAP
@@ -75,22 +109,22 @@ def _free_start(chain: list[Item], sources: Mapping[Item, list[Item]]) -> list[I
 
 def _put_beside_use(
     placement: Placement,
+    group: Item,
     chain: list[Item],
-    uses: list[Item],
+    users: Mapping[Item, list[Item]],
     sources: Mapping[Item, list[Item]],
-    done: set[Item],
 ) -> None:
     """Move a chain so that its arrow runs straight into the side of a box.
 
-    Inputs at the very top stay there.
+    Tensors at the very top stay there.
     """
     last = chain[-1]
-    if len(uses) != 1 or last.box is None or (use := uses[0]).box is None or use.box in placement.chains.tags:
+    if sum(len(users[item]) for item in chain) != len(chain) or len(users[last]) != 1 or last.box is None:
         return
-    others = [source for source in sources[use] if source is not last]
-    is_at_top = last.is_tensor and all(other.is_tensor for other in others)
-    if others and not is_at_top and len(done.intersection(others)) < 2:
+    if (use := users[last][0]).box is None or use.box in placement.chains.tags:
+        return
+    is_at_top = all(source.is_tensor for source in sources[use])
+    if not is_at_top and is_next_to_host(placement, group, chain):
         shift = use.y + use.height // 2 // CELL * CELL - last.y - last.height // 2 // CELL * CELL
         for item in chain:
             item.y += shift
-        done.add(last)

@@ -8,31 +8,41 @@ from ....picture.page import Page
 from ..diagram import Diagram, HeaderWidths, Size
 from ..geometry import Extent
 from .cells import CELL, LONE_WIDTH
-from .chains import Chains
+from .chains import Chains, Item
 
 
 class Manner(NamedTuple):
     """One way to lay a diagram out."""
 
-    towers: bool = True  # and a U
+    towers: bool = True
     widest: float | None = None  # if given, boxes that stand side by side get their own width, up to this
     slack: int = 0  # more room for edges, in cells
     crowded: tuple[int, ...] = ()  # the edges whose labels had no place, once for each time
     is_narrow: bool = False  # ``widest`` holds for every box
+    bends: bool = True  # into a U, if it has nested skips
+    orders: bool = True  # branches stand in the order of the arguments, and not wherever there is room
+    sinks: bool = False  # an input stands by its first use, since the top row is full
     rises: bool = False  # a side chain that nothing feeds stands above the others, if the row is full
 
 
 @dataclass(eq=False)
 class Bend:
-    """How the main chain of the picture is bent into a U."""
+    """How a picture is bent into a U. Boxes are given by their number."""
 
-    rungs: list[tuple[int, int]] = field(
-        default_factory=list
-    )  # the places of each skip's ends, outermost first
-    turn: int = 0  # the place of the item at the bottom
-    bottom: int | None = None  # its box
-    upward: set[int | None] = field(default_factory=set)  # the boxes of the second arm
-    spaced: set[int | None] = field(default_factory=set)  # those from the first skip on, which never touch
+    rungs: list[tuple[int, int]] = field(default_factory=list)  # the ends of each skip, outermost first
+    holders: list[Item] = field(default_factory=list)  # the groups that hold both arms, innermost first
+    bottom: int | None = None  # the box between the arms, if there is one
+    upward: set[int] = field(default_factory=set)  # the second arm
+    spaced: set[int] = field(default_factory=set)  # those from the first skip on, which never touch
+
+    def is_upward(self, item: Item) -> bool:
+        return item.first.box in self.upward and item not in self.holders
+
+    def arm_of(self, box: int | None) -> int:
+        """Give -1 for the first arm, 0 for the bottom and 1 for the second arm."""
+        if box == self.bottom:
+            return 0
+        return 1 if box in self.upward else -1
 
 
 @dataclass(eq=False)
@@ -46,16 +56,12 @@ class Placement:
     narrow_outlines: set[int] = field(default_factory=set)
     sizes: dict[int, Size] = field(default_factory=dict)
     parted: set[int] = field(default_factory=set)  # edges whose boxes would touch, had one not been lowered
+    # For each join that is widened to lie under its branches: how far right of its chain its middle is.
+    widened: dict[int, int] = field(default_factory=dict)
     boxes: dict[int, Extent] = field(default_factory=dict)
     outlines: dict[int, Extent] = field(default_factory=dict)
-
-    @property
-    def width(self) -> int:
-        return self.chains.top.left + self.chains.top.right
-
-    @property
-    def height(self) -> int:
-        return self.chains.top.height
+    width: int = 0
+    height: int = 0
 
     @property
     def slack(self) -> int:
@@ -64,6 +70,10 @@ class Placement:
     @property
     def is_u(self) -> bool:
         return bool(self.bend.rungs)
+
+    @property
+    def has_towers(self) -> bool:
+        return any(group.across for group in self.chains.groups)
 
     @property
     def is_cramped(self) -> bool:
@@ -79,3 +89,10 @@ class Placement:
         """Say whether an edge's boxes stand one on the other, so that it needs no way."""
         edge = self.diagram.edges[number]
         return edge.may_touch and edge.head not in self.bend.spaced and number not in self.parted
+
+    def flow_of(self, number: int) -> int:
+        """Give 1 if an edge may only run down, -1 if only up, and 0 if it has to turn round."""
+        edge = self.diagram.edges[number]
+        if edge.kind == "loop" or self.bend.arm_of(edge.tail) != self.bend.arm_of(edge.head):
+            return 0
+        return -self.bend.arm_of(edge.head)

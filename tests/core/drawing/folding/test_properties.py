@@ -196,6 +196,15 @@ def test_each_step_of_a_repeat_feeds_the_next_and_no_parallel_step_takes_another
     assert min(kinds[kind] for kind in (("repeat", True), ("repeat", False), ("parallel", False))) > 5
 
 
+def has_nested_skips(svg):
+    """Say whether there are two edges with a longer way beside them, one on the other's longer way."""
+    ends = (edge["data-ends"].split()[:2] for edge in svg.select(".gradviz-edge:not(.gradviz-edge-loop)"))
+    graph = networkx.DiGraph(map(tuple, ends))
+    skips = graph.edges - networkx.transitive_reduction(graph).edges
+    after = {box: networkx.descendants(graph, box) for box in graph}
+    return any(c in after[a] and b in after[d] for a, b in skips for c, d in skips)
+
+
 @pytest.mark.parametrize("part", [slice(24), pytest.param(slice(24, None), marks=pytest.mark.long)], ids=str)
 def test_no_edge_crosses_a_box_or_a_text_and_none_runs_along_another(graphs, part):
     rng, checked = random.Random(1), Counter()
@@ -213,6 +222,8 @@ def test_no_edge_crosses_a_box_or_a_text_and_none_runs_along_another(graphs, par
                     checked["curved"] += 1
                 else:
                     assert geometry.faults(svg) == []
+                    if "arrows" not in way:
+                        assert geometry.against_the_flow(svg) == [] or has_nested_skips(svg)
                     checked.update(
                         name for name in ("edge-loop", "duplicate", "grad") if f"-{name}" in str(svg)
                     )

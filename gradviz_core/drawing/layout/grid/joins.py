@@ -1,0 +1,67 @@
+"""Widening a box to lie under the branches that it joins, so that their edges run straight down, in order."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+from ..geometry import Extent, overlap
+from .cells import CELL, GAP
+from .chains import Item
+from .state import Placement
+
+_MOST_FOR_A_SMALL_BOX = 2  # branches. It takes so many from above and from the side
+_NEAR = 4 * CELL  # a tensor from further above comes in from the side
+
+
+def widen(placement: Placement, group: Item) -> None:
+    """Widen each join of a group, as far as nothing else is there. Needs each item's x and y."""
+    if len(group.chains) == 1:
+        return
+    for item in group.items:
+        if not _may_widen(placement, group, item):
+            continue
+        ends = [tail for tail, head in group.links if head is item and _is_branch_end(group, tail, item)]
+        is_small = placement.diagram.boxes[item.number].is_brief
+        if len(ends) <= (_MOST_FOR_A_SMALL_BOX if is_small else 1):
+            continue
+        others = list(_others(group, item))
+        for end in sorted(ends, key=lambda end: abs(end.x - item.x)):
+            left, right = max(item.left, item.x - end.x + GAP), max(item.right, end.x - item.x + GAP)
+            room = item.x - left - CELL, item.y - CELL + 1, item.x + right + CELL, item.bottom + CELL - 1
+            if not any(overlap(room, other) for other in others):
+                item.left, item.right = left, right
+                placement.widened[item.number] = (right - left) // 2
+
+
+def _may_widen(placement: Placement, group: Item, item: Item) -> bool:
+    if (
+        item.box is None
+        or item.is_tensor
+        or item.box in placement.chains.tags
+        or group in placement.bend.holders
+    ):
+        return False
+    touches = any(placement.touches(link[0]) for pair, link in group.links.items() if item in pair)
+    return placement.diagram.boxes[item.box].form == "box" and not touches
+
+
+def _is_branch_end(group: Item, tail: Item, head: Item) -> bool:
+    chain = group.chains[tail.chain]
+    if tail.chain == head.chain:
+        return chain[chain.index(head) - 1] is tail
+    gap = head.y - tail.bottom
+    return tail is chain[-1] and gap >= GAP and (gap <= _NEAR or not tail.is_tensor)
+
+
+def _others(group: Item, item: Item) -> Iterator[Extent]:
+    """Give the other items, and the lines on which the other chains run down."""
+    yield from (other.extent for other in group.items if other is not item)
+    for chain in group.chains:
+        if item in chain:
+            continue
+        yield from ((above.x, above.y, above.x, below.y) for above, below in pairwise(chain))
+        last = chain[-1]
+        ends = [head.y for tail, head in group.links if tail is last and head is not item]
+        if last.leaving:
+            ends.append(max(other.bottom for other in group.items))
+        if ends:
+            yield last.x, last.y, last.x, max(ends)
