@@ -7,7 +7,7 @@ from ..hashing import hash_own_code
 RECORDING_CODE = (
     *("cache", "execution", "processes", "recording", "torchviz"),
     *("blocks/kinds", "blocks/magics", "picture/text"),
-    *("graph/model", "graph/packed", "graph/quotes", "graph/secrets", "graph/serialize"),
+    *("graph/model", "graph/packed", "graph/products", "graph/quotes", "graph/secrets", "graph/serialize"),
     *("distributions", "errors", "hashing", "machine", "textfile"),
 )
 

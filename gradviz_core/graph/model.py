@@ -42,6 +42,9 @@ Role = Literal["", "input", "parameter", "buffer", "constant", "earlier"]
 # Of a custom Function. A "checkpoint" is torch's reentrant one, with a cut at each tensor inside it that its
 # second run will have one at.
 CallKind = Literal["", "function", "checkpoint"]
+# Why a call's name and shapes don't tell its products. "foreign": an operator that a library registered with
+# torch. "sparse": so is one of its tensors. "mapped": it ran under vmap, so its shapes have more dimensions.
+Oddity = Literal["", "foreign", "sparse", "mapped"]
 Recorded = Literal["inputs", "values", "grads", "flags", "memory"]
 Fault = Literal["", "nan", "inf"]
 # Where gradients came from: the code's own backward pass, one of ours, or the leaves' .grad.
@@ -101,6 +104,14 @@ class SourceLine(Data, frozen=True):
         return ";" in self.text.partition("#")[0]
 
 
+class Flops(Data, frozen=True):
+    """The cost of some products. Only drawing has these."""
+
+    total: Natural = 0
+    uncounted: tuple[str, ...] = ()  # the operations that may hold more, so that the total is a lower bound
+    nodes: Annotated[int, Meta(ge=1)] = 1  # that share it, as those of one forward call may
+
+
 class Node(Data, frozen=True):
     """An operation or a tensor. A tensor is one node, however many roles it has."""
 
@@ -122,6 +133,7 @@ class Node(Data, frozen=True):
     forward_call: Natural | None = None  # the forward call that made this operation
     parameter: Natural | None = None  # the parameter that this leaf is
     factors: tuple[tuple[str, Summary], ...] = ()  # the values that the rules of the edges into it name
+    flops: Flops | None = None  # only in drawing: those of its forward call
 
 
 class Edge(Data, frozen=True):
@@ -210,6 +222,19 @@ class ForwardCall(Data, frozen=True):
     arguments: str | None = None
     library_function: Natural | None = None  # the outermost one around it that calls no module
     is_causal: bool = False  # its mask, or the result of a softmax, gives no weight to a later position
+    oddity: Oddity = ""
+    flops: Flops | None = None  # only in drawing
+
+
+class IdleCall(Data, frozen=True):
+    """A forward call that may hold products, and that ran inside a module but led to no output."""
+
+    name: str
+    call: Natural  # of the innermost module that did lead to one
+    arguments: str | None = None
+    inputs: tuple[Shape | None, ...] = ()
+    result: Shape | None = None  # the first
+    oddity: Oddity = ""
 
 
 class Statement(Data, frozen=True):
@@ -237,6 +262,7 @@ class ForwardPass(Data, frozen=True):
     functions: tuple[FunctionCall, ...] = ()
     modules: tuple[ModuleSetup, ...] = ()
     library_functions: tuple[str, ...] = ()  # one for each call of one, as in "Normal.log_prob"
+    idle: tuple[IdleCall, ...] = ()
 
 
 class Name(Data, frozen=True):

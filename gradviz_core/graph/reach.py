@@ -15,7 +15,7 @@ from typing import Literal
 from .model import Edge, ForwardPass, Graph, Node
 
 # The forward calls whose insides are not recorded: compiled code, and a TorchScript module.
-_UNSEEN = ("compiled", "forward")
+_UNSEEN = ("compiled", "flex_attention", "forward")
 # A result is that of a node, with its number. A tensor is one that was reached by a call with no node.
 _Place = tuple[Literal["node", "call", "tensor"], int] | tuple[Literal["result"], int, int]
 

@@ -31,6 +31,7 @@ _REFERENCES = {
         "inside": "forward.calls",
         "library_function": "forward.library_functions",
     },
+    "forward.idle": {"call": "calls"},
     "forward.statements": {"line": "lines", "function": "forward.functions"},
     "forward.functions": {"statement": "forward.statements", "call": "calls"},
 }

@@ -4,7 +4,17 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
-from ...graph.model import Call, ForwardCall, ForwardPass, ForwardTensor, Graph, ModuleSetup, Parameter, Role
+from ...graph.model import (
+    Call,
+    ForwardCall,
+    ForwardPass,
+    ForwardTensor,
+    Graph,
+    IdleCall,
+    ModuleSetup,
+    Parameter,
+    Role,
+)
 from ..observers.events import ModuleState, SeenCall, SeenModuleCall, SeenTensor, TensorIdentity
 from ..observers.recorder import Recorder
 from ..pytorch.containers import spell
@@ -68,6 +78,7 @@ def with_forward(
             call.arguments,
             tables.library.function_of.get(call),
             call.is_causal,
+            oddity=call.oddity,
         )
         for call in history.calls
     )
@@ -78,6 +89,7 @@ def with_forward(
         tuple(statements.functions),
         tuple(tables.modules),
         tuple(tables.library.functions),
+        idle=_idle_calls(history),
     )
     return replace(
         graph,
@@ -87,6 +99,20 @@ def with_forward(
         parameters=tuple(tables.parameters),
         forward=forward,
     )
+
+
+def _idle_calls(history: History) -> tuple[IdleCall, ...]:
+    """Give the products that the modules ran, and that led to no output."""
+    placed, idle = {call.order for call in history.calls}, {}
+    for number, module_call in reversed(list(enumerate(history.module_calls))):  # the inner ones first
+        for seen in module_call.products:
+            if seen.order not in placed:
+                placed.add(seen.order)
+                name = _plain_name(seen.name)
+                idle[seen.order] = IdleCall(
+                    name, number, seen.arguments, seen.inputs, seen.result, seen.oddity
+                )
+    return tuple(idle[order] for order in sorted(idle))
 
 
 def _argument_name(state: ModuleState, key: int | str) -> str:

@@ -12,7 +12,7 @@ from types import CodeType
 import torch
 from msgspec import Struct, field
 
-from ...graph.model import CallKind, Cut, ModuleSetup, Shape
+from ...graph.model import CallKind, Cut, ModuleSetup, Oddity, Shape
 from .names import Names
 
 next_order = itertools.count().__next__
@@ -80,7 +80,19 @@ class SeenCall(Struct, eq=False):
     arguments: str | None = None
     frames: Frames = ()
     is_causal: bool = False
+    oddity: Oddity = ""
     order: int = field(default_factory=next_order)
+
+
+class SeenProduct(Struct, frozen=True):
+    """A call that may hold products. It points at no event, so a list of these keeps no history alive."""
+
+    order: int  # that of its call
+    name: str
+    arguments: str | None
+    inputs: tuple[Shape | None, ...]
+    result: Shape | None
+    oddity: Oddity
 
 
 class ModuleState(Struct, frozen=True, eq=False):
@@ -106,6 +118,7 @@ class SeenModuleCall(Struct, eq=False):
     outputs: list[SeenTensor] = field(default_factory=list)
     passing: "list[SeenModuleCall]" = field(default_factory=list)  # its calls that gave an input back
     called: dict[str, None] = field(default_factory=dict)  # the paths of those that it is the owner of
+    products: list[SeenProduct] = field(default_factory=list)  # with those of the calls that have left it
     line: "SeenLine | None" = None
     frames: Frames = ()
     order: int = field(default_factory=next_order)

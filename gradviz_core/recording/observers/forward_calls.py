@@ -21,6 +21,7 @@ from .causal import MAY_BE_CAUSAL, is_causal
 from .events import SeenCall, SeenTensor, TensorIdentity, next_order
 from .frames import key_of, unwatched_frames
 from .operands import tensors_among, used_tensors
+from .products import note_product
 from .slices import as_read, region_of
 from .tensor_identity import TensorIdentities
 from .timeline import Timeline
@@ -70,6 +71,7 @@ class ForwardCallObserver:
         kwargs: Mapping[str, Any],
         result: object,
         caller: FrameType | None = None,
+        function: object = None,
     ) -> bool:
         """Note a torch function that has returned, and say whether it did more than compute data."""
         timeline = self._timeline
@@ -98,6 +100,7 @@ class ForwardCallObserver:
             call.arguments = written_arguments(name, args, kwargs, call.inputs)
             call.frames = unwatched_frames(caller)
             call.is_causal = name in MAY_BE_CAUSAL and is_causal(name, args, kwargs, result)
+            note_product(call, function, args, kwargs, result)
         self._note_results(call, results, is_data, are_parts=not changed and not is_tensor(result))
         if name == "__setitem__" and results and autograd.base_of(results[0]) is None:
             self.seen(results[0]).written = region_of(args[1], call.inputs[0].shape)

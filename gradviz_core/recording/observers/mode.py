@@ -88,7 +88,7 @@ class RecordingMode(torch.overrides.TorchFunctionMode):
                 # The frames between the author's and ours are torch's.
                 if name == "register_hook" and isinstance(sys._getframe(4).f_trace, LineWatcher):
                     hooks.note_tensor_hook(args[0], result)
-                if self._calls.note(name, args, kwargs, result, sys._getframe(2)):
+                if self._calls.note(name, args, kwargs, result, sys._getframe(2), func):
                     state.note_activity()
                     pauses.forward_calls += 1
                     if pauses.forward_calls > MOST_CALLS:

@@ -79,6 +79,8 @@ class ModuleCallObserver:
             else:
                 call.outputs[0].passed_through = call
         self._timeline.settle()
+        if call.caller:
+            call.caller.products += call.products
         self._timeline.module_call = call.caller
         self._listed.discard(call)
 

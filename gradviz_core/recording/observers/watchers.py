@@ -10,9 +10,11 @@ import torch
 
 from ...graph.model import CallKind
 from ..pytorch import autograd, modes
+from ..pytorch.compiled import is_flex_attention
 from ..pytorch.containers import glance, is_tensor
 from ..pytorch.saved_state import SavedState
 from ..pytorch.transforms import unwrapped
+from .arguments import written_arguments
 from .events import SeenCall, SeenFunction, SeenLine, SeenModuleCall
 from .forward_calls import ForwardCallObserver
 from .frames import comprehensions_in, locals_of, may_keep_some, statement_ends, stores_in, unwatched_frames
@@ -301,7 +303,11 @@ class CompiledWatcher(_HidingWatcher):
 
     def _enter(self, frame: FrameType) -> None:
         given = locals_of(frame)
-        self._call = self._state.calls.open("compiled", [*given["args"], *given["kwargs"].values()])
+        args, kwargs = given["args"], given["kwargs"]
+        name = "flex_attention" if is_flex_attention(given.get("fn")) else "compiled"
+        self._call = self._state.calls.open(name, [*args, *kwargs.values()])
+        if name != "compiled":
+            self._call.arguments = written_arguments(name, args, kwargs, self._call.inputs)
         self._hide_mode()
 
     def _leave(self, frame: FrameType, result: object) -> None:

@@ -1,7 +1,8 @@
-"""What torch.compile has traced of a backward pass, which it does along with the forward pass."""
+"""What can be told of compiled code, such as the backward pass that torch.compile traces with it."""
 
 import ast
 from functools import lru_cache
+from types import FunctionType
 
 from .autograd import Fn
 
@@ -34,3 +35,10 @@ def _are_results_given(code: str) -> tuple[bool, ...]:
     if not isinstance(statement, ast.Return) or not isinstance(statement.value, ast.Tuple | ast.List):
         return ()
     return tuple(not isinstance(result, ast.Constant) for result in statement.value.elts)
+
+
+def is_flex_attention(function: object) -> bool:
+    """Say whether a compiled function is flex_attention, or what that compiles if the author did not."""
+    if type(function) is not FunctionType or function.__module__ != "torch.nn.attention.flex_attention":
+        return False
+    return function.__name__ in ("flex_attention", "_flex_attention_hop_wrapper")

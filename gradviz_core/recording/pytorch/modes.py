@@ -33,6 +33,11 @@ is_tracing: Callable[[], bool] = _C._is_tracing
 redispatch: Callable[..., Any] | None = getattr(torch.overrides, "redispatch_function", None)
 
 
+def is_foreign_operator(function: Any) -> bool:
+    """Say whether a library registered the function as an operator. Its name may well be one of torch's."""
+    return type(function).__module__ == "torch._ops" and not str(function).startswith(("aten.", "prims."))
+
+
 def modes() -> list[object]:
     return [_C._get_function_stack_at(index) for index in range(_C._len_torch_function_stack())]
 

@@ -46,3 +46,7 @@ def _levels(transform: str) -> list[Any]:
 def has_tangents() -> bool:
     """Say whether forward-mode differentiation is on, so that a tensor may carry a tangent."""
     return bool(forward_ad._current_level >= 0)
+
+
+def is_mapping() -> bool:
+    return bool(_levels("Vmap"))
