@@ -6,6 +6,7 @@ from ..config.options import Options
 from ..errors import GradvizError
 from ..graph.model import Graph, Recorded
 from ..picture.text import listing
+from .folding.inference import inference_of
 
 
 def description(graph: Graph) -> str:
@@ -19,6 +20,8 @@ def description(graph: Graph) -> str:
     ]
     leaves = [node.name or "an unnamed leaf" for node in graph.nodes if node.kind == "leaf"]
     count = sum(node.kind == "op" and node.name != "AccumulateGrad" for node in graph.nodes)
+    if inference_of(graph):
+        return f"Forward pass to {listing(outputs)}, with no gradient recorded"
     text = f"Autograd graph of {listing(outputs)}" if outputs else "Autograd graph"
     if not count:
         return f"{text}, with no operations"

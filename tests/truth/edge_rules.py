@@ -250,6 +250,8 @@ def dashed_means_that_no_gradient_crosses(match):
         if not (flows := flows_of(match, line)):
             continue
         crossing = [flow.has_gradient for flow in flows]
+        if not line.is_dashed and match.picture.says_inference:
+            continue
         if not line.is_dashed:
             yield any(crossing), f"{line} is solid, and no gradient crosses it"
         else:

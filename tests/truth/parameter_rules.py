@@ -17,7 +17,9 @@ def hatched_means_weights_that_get_no_gradient(match):
         if "frozen" in box.classes:
             is_right = untrained and (len(untrained) == len(weights) or not match.is_exact(box))
             yield bool(is_right), f"{box} is hatched"
-        elif match.is_exact(box) and (own := weights_of(match.calls[box])):
+        elif (
+            match.is_exact(box) and (own := weights_of(match.calls[box])) and not match.picture.says_inference
+        ):
             yield any(weight.has_grad for weight in own), f"{box} is not hatched"
 
 
@@ -83,9 +85,12 @@ def the_footer_tells_the_parameters_apart(match):
     footer = match.picture.footer
     weights = weights_of(call for call in match.live_calls if call.caller is None)
     weights |= {value.weight for op in match.run.operations if op.is_live for value in op.inputs} - {None}
-    learning = [weight for weight in weights if weight.requires_grad and not weight.has_grad]
+    trainable = {weight for weight in weights if weight.has_grad}
+    if match.picture.says_inference:
+        trainable = {weight for weight in weights if weight.requires_grad and weight.is_used}
+    learning = [weight for weight in weights - trainable if weight.requires_grad]
     groups = {
-        "train": [weight for weight in weights if weight.has_grad],
+        "train": trainable,
         "frozen": [weight for weight in weights if not weight.requires_grad],
         "cut off": [weight for weight in learning if weight.is_used],
         "unused": [weight for weight in learning if not weight.is_used],
@@ -111,7 +116,14 @@ def the_footer_tells_the_parameters_apart(match):
                 yield not weights_of(named).isdisjoint(group), f'"{footer}": {name} has none that are {word}'
 
 
+def no_gradient_was_recorded(match):
+    if match.picture.says_inference:
+        made = (value for op in match.run.operations if op.is_live for value in op.results)
+        yield not any(value.is_reached for value in made), "a gradient was recorded"
+
+
 RULES = [
+    no_gradient_was_recorded,
     hatched_means_weights_that_get_no_gradient,
     a_box_counts_its_parameters,
     an_outline_counts_its_parameters,

@@ -86,6 +86,11 @@ class Picture:
             is_from_tag,
         )
 
+    @property
+    def says_inference(self):
+        """Say whether the footer tells the reader not to look for gradients."""
+        return "No gradient was recorded" in self.footer
+
     def into(self, box):
         return [line for line in self.lines if line.head is box]
 

@@ -1,49 +1,13 @@
 """The right words for each kind of model that a picture could misdescribe."""
 
-import re
-
 import pytest
-import torchviz
 
 from gradviz_core import draw
-from gradviz_core.api.draw import Drawing
 from gradviz_core.drawing.folding.naming import listed_names, merged_name
-from gradviz_core.torchviz.reader import read_torchviz
+from truth.drawing import box_of, caught, drawn, headings, leaving, net
 from truth.random_models import PARTS
-from truth.reader import DASH, TIMES, Picture
-from truth.verdict import drawn_and_witnessed, function_of, verdict_on
-
-
-def drawn(code, **options):
-    svg, run = drawn_and_witnessed(function_of(PARTS + code, str(hash(code))), **options)
-    assert verdict_on(svg, run).false == []
-    picture = Picture(svg)
-    assert picture.is_model
-    return picture
-
-
-def caught(code, change=("", ""), **options):
-    """Give the rules that fail for a picture, once its SVG is changed."""
-    svg, run = drawn_and_witnessed(function_of(PARTS + code, str(hash(code))), **options)
-    return {rule for rule, _ in verdict_on(svg.replace(*change), run).false}
-
-
-def net(body, **options):
-    return drawn(
-        f"model = Net({body})\nlogits = model(torch.rand(2, 6, 3), torch.rand(2, 6) < 0.3)", **options
-    )
-
-
-def headings(picture):
-    return [box.text("heading") for box in picture.boxes if box.computes]
-
-
-def box_of(picture, heading):
-    return next(box for box in picture.boxes if box.text("heading") == heading)
-
-
-def leaving(picture, heading):
-    return sorted(" ".join(line.labels) for line in picture.out_of(box_of(picture, heading)))
+from truth.reader import DASH, TIMES
+from truth.verdict import function_of
 
 
 def test_a_stage_counts_the_block_that_differs_too():
@@ -229,55 +193,6 @@ def test_names_that_are_not_every_combination_are_listed_apart():
     assert merged_name(names[:5]) == f"5 of s1{DASH}2.0{DASH}2"
 
 
-def exported(code):
-    """Give the picture of a torchviz export of ``y``, which ``model`` gave."""
-
-    model, y = function_of(f"{PARTS}{code}\nmodel, y", "export")()
-    source = torchviz.make_dot(y, params=dict(model.named_parameters())).source
-    return Picture(Drawing(read_torchviz(source), {})._repr_svg_())
-
-
-def test_an_exports_block_begins_with_its_norms_first_operation():
-    picture = exported(
-        "class Scale(nn.LayerNorm):\n    def forward(self, x):\n"
-        "        return (x - x.mean(-1, True)) / x.std(-1, True, keepdim=True) * self.weight\n"
-        "model = Chain([Plain(nn.Linear(8, 8)), *(Skip(Plain(nn.Linear(8, 8))) for _ in range(5))])\n"
-        "for part in model.parts[1:]:\n    part.norm = Scale(8)\ny = model(torch.ones(2, 6, 8), None)",
-    )
-    assert [o.text("heading") for o in picture.outlines if "stacked" in o.classes] == [f"{TIMES}5"]
-
-
-def test_an_exports_repeats_have_its_names_and_an_output_with_no_graph_is_marked():
-    picture = exported(
-        "model = nn.ModuleDict({name: nn.ModuleList(nn.Linear(4, n) for _ in range(6)) for name, n in "
-        "[('trunk', 4), ('taps', 2)]})\nx, tapped = torch.ones(1, 4), []\n"
-        "for layer, tap in zip(model['trunk'], model['taps']):\n    x = layer(x).relu()\n"
-        "    tapped.append(tap(x))\ny = torch.cat(tapped), torch.ones(3)",
-    )
-    words = " ".join(part.text() for part in (*picture.boxes, *picture.outlines))
-    assert re.findall(f"{TIMES}[0-9]+", words) == [f"{TIMES}6"] * 2
-    assert f"trunk.0{DASH}5" in words
-    assert f"taps.0{DASH}5" in words
-    assert "output | (3,) | no graph" in words
-
-
-@pytest.mark.parametrize(
-    "rest",
-    [
-        "2 [label=NoneType fillcolor=darkolivegreen1]",
-        '2 [label=NoneType] 3 [label="(3)" fillcolor=darkolivegreen1] 2 -> 3',
-    ],
-)
-def test_none_in_an_export_is_an_output_with_no_graph(rest):
-
-    graph = read_torchviz(f"digraph {{ 1 [label=ExpBackward0 fillcolor=darkolivegreen1] {rest} }}")
-    assert [(node.kind, node.marks) for node in graph.nodes] == [
-        ("op", ("output",)),
-        ("output", ("no-graph",)),
-    ]
-    assert graph.edges == ()
-
-
 def test_a_model_that_ends_with_plain_python_keeps_its_unused_weights():
     picture = drawn(
         "class Slow(Spare):\n    def forward(self, x):\n        y = self.inner(x, None)\n"
@@ -411,3 +326,12 @@ def test_a_result_that_feeds_two_boxes_ends_a_box_of_its_own():
         detail="modules",
     )
     assert headings(picture)[:3] == ["Linear", "sin, cos", "exp"]
+
+
+def test_a_class_that_is_made_at_run_time_is_a_module_like_any_other():
+    picture = drawn(
+        "Made = type('Made', (nn.Linear,), {})\nmodel = nn.Sequential(Made(2, 3), Made(3, 4))\n"
+        "y = model(torch.ones(2))",
+        depth=1,
+    )
+    assert headings(picture) == ["Made", "Made"]

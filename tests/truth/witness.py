@@ -72,6 +72,7 @@ class Call:
     inputs: list = field(default_factory=list)
     weights: list = field(default_factory=list)
     settings: dict = field(default_factory=dict)
+    list_length: int = 0  # of the ModuleList that holds it
 
 
 @dataclass
@@ -117,6 +118,7 @@ class _Watcher(torch.overrides.TorchFunctionMode):
         self.operations, self.calls, self.running = [], [], []
         # By id, each with its object, which keeps that id its own.
         self.values, self.weights, self.paths, self.models = {}, {}, {}, {}
+        self.list_lengths = {}  # by the id of a module
         self.indices = {}  # by value: where its maker wrote
         self.nodes = {}  # by value: its grad_fn, or the leaf itself
 
@@ -207,6 +209,7 @@ class _Watcher(torch.overrides.TorchFunctionMode):
                 with torch._C.DisableTorchFunction():
                     self.renew(buffer, None, is_data=False).is_buffer = True
         call = Call(self.paths[id(module)][0], type(module).__name__, caller, len(self.operations))
+        call.list_length = self.list_lengths.get(id(module), 0)
         self.running.append(len(self.calls))
         self.calls.append(call)
         with torch._C.DisableTorchFunction():
@@ -242,6 +245,8 @@ class _Watcher(torch.overrides.TorchFunctionMode):
             if isinstance(holder, nn.Module) and any(inner is module for _, inner in holder.named_modules()):
                 for path, inner in holder.named_modules(prefix=name, remove_duplicate=False):
                     self.paths.setdefault(id(inner), (set(), inner))[0].add(path)
+                    if isinstance(inner, nn.ModuleList):
+                        self.list_lengths |= dict.fromkeys(map(id, inner), len(inner))
 
     def trace(self, frame, event, _):
         if frame.f_code.co_filename.startswith(NOT_THE_AUTHORS) or frame.f_code.co_name == "__init__":

@@ -6,6 +6,7 @@ from ...config.options import Options
 from ...graph.model import AddedUp, Graph
 from ..facts.graph_index import GraphIndex
 from ..folding.focus import Focus
+from ..folding.inference import inference_of
 from .number_format import bytes_text
 from .parts import Scene, Sentence
 
@@ -29,6 +30,8 @@ def footer_with(
         return ()
     texts = [f"Only one call is drawn: {_call_text(focus)}."] if focus else []
     texts += filter(None, own)
+    if scene.is_model and inference_of(index.graph):
+        texts.append("No gradient was recorded.")
     if options.hide:
         texts.append(f"Hidden: {', '.join(options.hide)}.")
     if "forward" in index.graph.gaps:

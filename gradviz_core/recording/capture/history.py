@@ -31,7 +31,9 @@ class History:
         self._first_pass = min((call.passes for call in last), default=0)
         self.earlier: set[SeenTensor] = set()
         made = sorted(self._in_graph, key=lambda call: call.order)
-        self._models = around = {_outermost(call.module_call) for call in made if call.module_call}
+        # Code that ran for inference made no nodes.
+        ran = made or filter(None, _behind(self.outputs, lambda seen: seen.maker).values())
+        self._models = around = {_outermost(call.module_call) for call in ran if call.module_call}
         self._buffers = {identity for call in around if call.state for identity in call.state.paths}
         self._model_inputs = {seen for call in around for _, seen in call.inputs}
         self.makers = _behind(

@@ -30,7 +30,7 @@ from .capture import Capture
 from .expected_error import ExpectedError
 from .failed_layer import failed_layer
 from .implicit_backward import Surroundings, with_gradients
-from .outputs import Value, choose, is_digraph, name_outputs, outputs_in
+from .outputs import Value, choose, is_digraph, is_from_inference, name_outputs, outputs_in
 from .panels import compared, titled
 from .walk import Walk
 
@@ -144,7 +144,13 @@ def graph_of_call(
             if note := untraced(failed_layer)(error, variables):
                 error.add_note(note)
             raise
-        return graph_of(value, variables, allow_empty, asked)
+        return graph_of(value, variables, allow_empty or _is_from_inference(value), asked)
+
+
+@untraced
+def _is_from_inference(value: object) -> bool:
+    with autograd.unobserved():
+        return is_from_inference(value)
 
 
 def graph_of_error(

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from ...errors import GradvizError
+from ...graph.model import Cut
 from ..observers.forward_calls import cut_behind
 from ..observers.names import Names
 from ..observers.recorder import Recorder
@@ -133,10 +134,20 @@ def _refuse_uncalled(last: Value) -> None:
         raise GradvizError(f"{name} is a {kind} that was never called. Add () to call it: {name}().")
 
 
-def _why_no_graph(tensors: list[torch.Tensor]) -> str:
+def is_from_inference(value: object) -> bool:
+    """Say whether a value has no graph since its weights are frozen, or since it ran under no_grad()."""
+    tensors = [tensor for _, tensor in outputs_in(value)]
+    return not _has_graph(tensors) and any(_cut_of(tensor) in ("frozen", "no_grad") for tensor in tensors)
+
+
+def _cut_of(tensor: torch.Tensor) -> Cut:
     recorder = Recorder.of_this_thread()
-    identity = recorder.identities.find(tensors[0]) if recorder else None
-    cut = cut_behind(identity.seen) if identity and identity.seen else ""
+    identity = recorder.identities.find(tensor) if recorder else None
+    return cut_behind(identity.seen) if identity and identity.seen else ""
+
+
+def _why_no_graph(tensors: list[torch.Tensor]) -> str:
+    cut = _cut_of(tensors[0])
     if all(tensor.is_inference() for tensor in tensors):
         cause = "it was computed under torch.inference_mode(). Compute it outside that block"
     elif not any(tensor.is_floating_point() or tensor.is_complex() for tensor in tensors):

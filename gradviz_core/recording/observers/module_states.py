@@ -98,7 +98,7 @@ def _settings(module: torch.nn.Module) -> dict[str, object]:
 
 def _defined_in(kind: type) -> str:
     """Give the name of the class's Python module. A loader may have made one up from a path."""
-    name = kind.__module__
+    name = getattr(kind, "__module__", "")
     return name if type(name) is str and all(map(str.isidentifier, name.split("."))) else ""
 
 

@@ -32,6 +32,7 @@ def weight_name(path: str) -> str:
 class Parameters:
     def __init__(self, folded: FoldedModel) -> None:
         self._units, self._bases = folded.units, folded.bases
+        self._is_all_frozen = folded.units.inference == "frozen"  # The footer says that once for all.
         self._of: dict[Region, set[int]] = {}
         self._first: dict[int, Region] = {}
         for region in (box.region for box in folded.boxes if box.region):
@@ -70,10 +71,12 @@ class Parameters:
 
     def get_no_gradient(self, region: Region) -> bool:
         """Say whether a region has parameters, and none of them gets a gradient, here or anywhere else."""
-        return bool(self._all(region)) and self._all(region).isdisjoint(self._units.trainable)
+        weights = self._all(region)
+        return bool(weights) and weights.isdisjoint(self._units.trainable) and not self._is_all_frozen
 
     def are_frozen(self, numbers: Set[int]) -> bool:
-        return bool(numbers) and all(self._units.weights[number].frozen for number in numbers)
+        are_all = bool(numbers) and all(self._units.weights[number].frozen for number in numbers)
+        return are_all and not self._is_all_frozen
 
     def _all(self, region: Region) -> set[int]:
         if region not in self._of:

@@ -21,6 +21,7 @@ class TensorFacts(Struct, frozen=True, kw_only=True):
     shapes: Sequence[Shape]
     nodes: Sequence[Node]
     was_reached: bool  # by the backward pass
+    is_inference: bool  # nothing in its picture has a graph
 
     @property
     def is_number(self) -> bool:
@@ -42,6 +43,7 @@ def tensor_facts(
         shapes=[unit.shape for unit in box.tensors if unit.shape is not None],
         nodes=[index.graph.nodes[face] for face in faces],
         was_reached=with_gradients and bool(faces) and index.was_reached(faces[-1]),
+        is_inference=bool(choice.folded.units.inference),
     )
 
 

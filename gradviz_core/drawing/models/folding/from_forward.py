@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from ....graph.model import Graph, Parameter
+from ....graph.model import Cut, Graph, Parameter
 from ....graph.op_names import is_reentrant_checkpoint, is_shape_only, plain_name
 from ...folding.cuts import cuts_of
 from ...folding.layer_kinds import is_reshape, is_resize
@@ -40,7 +40,8 @@ def add_forward_pass(units: ModelUnits, *, frozen: bool, constants: bool) -> Non
 class _Reader:
     def __init__(self, units: ModelUnits, frozen: bool) -> None:
         forward = units.forward
-        self._units, self._frozen, self._cuts = units, frozen, cuts_of(forward)
+        self._units, self._frozen = units, frozen or bool(units.inference)
+        self._cuts: list[Cut] = [""] * len(forward.tensors) if units.inference else cuts_of(forward)
         self._tensors, self._calls, self._nodes = forward.tensors, forward.calls, units.graph.nodes
         self._arguments: dict[int, Argument] = {}  # by tensor
         self._constants: dict[int, list[Argument]] = defaultdict(list)  # by call
@@ -157,9 +158,8 @@ class _Reader:
         name = tensor.name if node is None else self._nodes[node].name
         nodes = [] if node is None else self._held.pop(("node", node), [])
         position = self._units.add(Unit("leaf", name, tensor.shape, nodes, node, tensors=[index]))
-        self._arguments[index] = Argument(
-            position, index, tensor.shape, "" if tensor.requires_grad else "frozen"
-        )
+        cut: Cut = "" if tensor.requires_grad or self._units.inference else "frozen"
+        self._arguments[index] = Argument(position, index, tensor.shape, cut)
 
     def _add_source(self, index: int) -> None:
         tensor = self._tensors[index]

@@ -16,6 +16,7 @@ from ....graph.model import Call, Cut, ForwardPass, Graph, Mark, ModuleSetup, Pa
 from ....graph.op_names import is_shape_only
 from ....graph.selection import Selection
 from ...folding.cuts import nearer_cut
+from ...folding.inference import inference_of
 from ...folding.layer_kinds import LeftOut, is_dropout, is_reshape, is_resize
 from ...folding.spans import Input, Span
 from .reshapes import is_shuffle, keeps_size
@@ -69,6 +70,7 @@ class ModelUnits:
         self.graph, self._kept, self._hidden = graph, kept, hidden
         self.calls: Sequence[Call] = graph.calls or ()
         self.forward = graph.forward or ForwardPass()
+        self.inference = inference_of(graph)  # It is drawn as if the gradient went everywhere.
         self.sequence: list[Unit] = []
         # The graph's parameters, then the other leaves that have no box.
         self.weights = list(graph.parameters)
@@ -268,7 +270,7 @@ class ModelUnits:
         weights.update(range(len(self.graph.parameters), len(self.weights)))
         for unit in self.sequence:
             # A Function or a reentrant checkpoint makes the nodes of its weights during backward.
-            if unit.is_reached and (unit.marks or (unit.checkpoint or 0) < 0):
+            if unit.is_reached and (unit.marks or (unit.checkpoint or 0) < 0 or self.inference):
                 weights.update(unit.weights)
         return {weight for weight in weights if not self.weights[weight].frozen}
 

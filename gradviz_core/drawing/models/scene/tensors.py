@@ -18,7 +18,7 @@ def tensor_box(facts: TensorFacts, options: Options) -> Box:
     if not facts.are_alike:
         return _listed(facts)
     nodes, name = facts.nodes, merged_name(facts.names) or facts.kind
-    marks = nodes[0].marks if nodes else ()
+    marks = nodes[0].marks if nodes and not facts.is_inference else ()
     labels = [Label(MARKS[mark], "detail") for mark in marks if mark in MARKS]
     if facts.is_number:
         name = _numbers(facts)
@@ -33,8 +33,8 @@ def tensor_box(facts: TensorFacts, options: Options) -> Box:
             "stacked": facts.are_several,
             "fault": options.show_values and any(map(holds_nan, nodes)),
             "raised": any("raised" in node.marks for node in nodes),
-            "absent": any("no-graph" in node.marks for node in nodes),
-            "frozen": facts.kind == "leaf" and not nodes,
+            "absent": not facts.is_inference and any("no-graph" in node.marks for node in nodes),
+            "frozen": facts.kind == "leaf" and not nodes and not facts.is_inference,
         }
     )
     title = shortened(weight_name(name) if facts.kind == "leaf" and name.count(".") > 1 else name)

@@ -71,7 +71,7 @@ def test_options(encoder, options, frozen):
 
 
 def test_a_model_with_no_graph_shows_its_layers(encoder):
-    svg = shown(draw(encoder.requires_grad_(False), torch.ones(2), allow_empty=True))
+    svg = shown(draw(encoder.requires_grad_(False), torch.ones(2), detail="ops"))
     assert cut_edges(svg) == [
         ("0 · Linear", "1 · ReLU", ""),
         ("1 · ReLU", "2 · Linear", ""),
