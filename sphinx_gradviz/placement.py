@@ -11,7 +11,14 @@ from gradviz_core.config.options import Options
 from gradviz_core.errors import Problem
 from gradviz_core.hashing import hash_data
 from gradviz_core.output.examples import example_html, outcome_of
-from gradviz_core.output.html import error_parts, figure_width, language_of, result_html, standalone_svg
+from gradviz_core.output.html import (
+    OUTDATED,
+    error_parts,
+    figure_width,
+    language_of,
+    result_html,
+    standalone_svg,
+)
 from gradviz_core.output.listing import listing_tags, printed_html
 from gradviz_core.pipeline.batch import Result, code_as_written
 
@@ -65,6 +72,8 @@ class PlacePictures(SphinxPostTransform):
             elif domain.medium == "inline":
                 html = domain.links.anchors_html(key) + result_html(result, block.options, root)
                 node.replace_self([gradviz_picture(html=html)] if html else [])
+            elif result.is_outdated and result.svg:
+                node.replace_self([self._image(key[0], result, block.options), _outdated()])
             elif result.problem:
                 node.replace_self(_error(result.problem, root))
             else:
@@ -81,7 +90,12 @@ class PlacePictures(SphinxPostTransform):
             return [gradviz_picture(html=example_html(result, options))]
         image = self._image(page, result, options)
         image["align"] = "center"
-        return [image, *(nodes.paragraph("", text) for text in (outcome.remark, options.caption) if text)]
+        mark = [_outdated()] if result.is_outdated else []
+        return [
+            image,
+            *mark,
+            *(nodes.paragraph("", text) for text in (outcome.remark, options.caption) if text),
+        ]
 
     def _image(self, page: str, result: Result, options: Options) -> nodes.image:
         path = result.pdf
@@ -128,6 +142,10 @@ def _words(options: Options) -> list[nodes.Node]:
     if options.nofigs or (options.caption and not options.alt):
         return []
     return [nodes.paragraph("", f"[{options.alt or 'autograd graph'}]")]
+
+
+def _outdated() -> nodes.paragraph:
+    return nodes.paragraph("", "", nodes.strong("", OUTDATED), classes=["gradviz-outdated"])
 
 
 def _error(problem: Problem, root: Path) -> nodes.container:

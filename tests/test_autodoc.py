@@ -312,7 +312,9 @@ def test_collapse_options_and_a_glob_that_matches_nothing(tmp_path, host):
         # A cache that is out of date is the site's fault, and not the example's.
         library = site.root / "lib/__init__.py"
         library.write_text(library.read_text().replace("x.sin() + shift", "x.sin() - shift"))
-        assert site.build(env={"GRADVIZ_EXECUTE": "never"}).warnings.count("This block has to run") == 2
+        assert site.build(env={"GRADVIZ_EXECUTE": "never"}).warnings.count("This block has to run") == 1
+        marked = {name: bool(own.select(".gradviz-outdated")) for name, own in figures_of(site).items()}
+        assert marked == {"written": True, "own": False}
 
 
 @pytest.mark.parametrize(

@@ -47,7 +47,7 @@ def test_hidden_code_and_errors_stay_out(tmp_path, host):
     assert ("FAKE-TOKEN" in built.warnings, "FAKE-FOLDER" in built.warnings) == (True, True)
 
     published = [path for path in (site.out / "html").rglob("*.*") if "_sources" not in path.parts]
-    for path in [*published, *tmp_path.glob("**/.gradviz_cache/*/*")]:
+    for path in [*published, *tmp_path.glob("**/.gradviz_cache/**/*")]:
         if path.is_file():
             assert (b"FAKE" in path.read_bytes(), bytes(tmp_path) in path.read_bytes()) == (False, False), (
                 path

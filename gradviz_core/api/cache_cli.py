@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..cache.prune import find_cache, take_inventory
+from ..cache.prune import find_cache, let_git_take, take_inventory
 from ..config.settings import CACHE_FOLDER
 from ..errors import GradvizError
 from ..picture.text import counted
@@ -45,5 +45,7 @@ def run(arguments: argparse.Namespace) -> int:
         print(path)
         if not arguments.dry_run:
             path.unlink(missing_ok=True)
+    if not arguments.dry_run and let_git_take(inventory.folder):
+        print(f"wrote {inventory.folder / '.gitignore'}, which lets git take the whole cache")
     print(f"{'would delete' if arguments.dry_run else 'deleted'} {amount}")
     return 0

@@ -36,12 +36,12 @@ class PlannedBlock:
         return "\n\n".join(text.strip("\n").rstrip() for text in texts if text.strip())
 
     def first_rows(self) -> list[int]:
-        """Give the row of each part's first line in ``shown()``.
+        """Give the row of each part's first line in ``shown()``, as counted after any module's code.
 
         It is negative if empty lines were dropped.
         """
         rows, row = [], 0
-        for text in (part.shown for part in self.parts):
+        for text in ("" if part.is_module else part.shown for part in self.parts):
             rows.append(row - (len(text) - len(text.lstrip("\n"))))
             if text.strip():
                 row += text.strip("\n").rstrip().count("\n") + 2
@@ -51,6 +51,11 @@ class PlannedBlock:
 class Context(NamedTuple):
     blocks: tuple[PlannedBlock, ...]
     address: str
+
+    @property
+    def modules(self) -> list[CodePart]:
+        """Give the files that run as modules, whose text is not in the address."""
+        return [part for planned in self.blocks for part in planned.parts if part.is_module]
 
     @property
     def recorded(self) -> list["Recorded"]:
@@ -124,16 +129,21 @@ def _read_block(index: int, block: Block, first: bool, settings: Settings) -> Pl
     return block.problem or PlannedBlock(index, block, parts, seed)
 
 
-def former_address(context: Context, settings: Settings) -> str:
-    """Give the address that the context had in the last format that gave it another one than today."""
+def former_addresses(context: Context, settings: Settings) -> list[str]:
+    """Give the other addresses that the context had in earlier formats, the latest first."""
     (planned, *_) = context.blocks
     if planned.parts and (example := planned.parts[-1]).kind == "example":
         # In format 3, an example was a body that called a function of ours.
         arguments = example.module, example.function, example.code, example.raises
         body = CodePart("body", example.folder, example.place, _FORMAT_3_EXAMPLE.format(arguments))
-        return _address([replace(planned, parts=(*planned.parts[:-1], body))], settings, _IGNORED)
-    # Formats 1 and 2 made "timeout" a part of the address.
-    return _address(context.blocks, settings, ("context",))
+        return [_address([replace(planned, parts=(*planned.parts[:-1], body))], settings, _IGNORED)]
+    # Up to format 3 it had the text of every file, and up to format 2 "timeout" too.
+    members = [
+        replace(planned, parts=tuple(part._replace(is_module=False) for part in planned.parts))
+        for planned in context.blocks
+    ]
+    addresses = (_address(members, settings, ignored) for ignored in (_IGNORED, ("context",)))
+    return [address for address in dict.fromkeys(addresses) if address != context.address]
 
 
 def _address(members: Sequence[PlannedBlock], settings: Settings, ignored: Sequence[str]) -> str:
@@ -153,7 +163,8 @@ def _identity(planned: PlannedBlock, settings: Settings, ignored: Sequence[str])
 def _part_identity(part: CodePart, root: Path) -> list[object]:
     """Give what a part adds to the address. Changing this orphans every committed cache."""
     origin = relative(part.place.path, root) if part.kind == "file" else part.module
-    identity: list[object] = [part.kind, origin, part.function, part.code.rstrip(), *part.raises]
+    code = None if part.is_module else part.code.rstrip()  # the entry says what counts of a module
+    identity: list[object] = [part.kind, origin, part.function, code, *part.raises]
     if part.may_raise:
         identity.append("may raise")
     if part.kind == "example":

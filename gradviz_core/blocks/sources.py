@@ -38,6 +38,8 @@ class CodePart(NamedTuple):
     may_raise: bool = False  # an error ends it, and the next part runs
     # By index, what runs in place of a line: an error for a magic, or nothing for a line that is skipped.
     replacements: tuple[tuple[int, str], ...] = ()
+    # It is a whole file with a function to call. As of an imported module, only what runs of it counts.
+    is_module: bool = False
 
     @property
     def runnable(self) -> str:
@@ -131,7 +133,8 @@ def _source_part(block: Block, root: Path) -> CodePart:
         text = textwrap.dedent("\n".join(lines[start:end]))
         code, raises = read_session(text)
         place = Place(str(path), start + 1)
-        return CodePart("file", path.parent, place, code, text, function=match[2] or "", raises=raises)
+        part = CodePart("file", path.parent, place, code, text, function=match[2] or "", raises=raises)
+        return part._replace(is_module=bool(part.function) and end - start == len(lines) and code == text)
     if match := re.fullmatch(rf"({_DOTTED})\s*:\s*({_DOTTED})(?:\(\))?", source):
         return CodePart("module", block.folder, block.place, module=match[1], function=match[2])
 

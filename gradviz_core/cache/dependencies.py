@@ -2,7 +2,7 @@
 
 Released distributions are compared by version, and all other files by hash. A module's path is stored from
 its package and a data file's from the docs root, so that an entry is valid in any checkout. A file that
-is no part of the checkout is a fact about the machine: its hash is keyed, and "never" does not compare it.
+is no part of the checkout is a fact about the machine: its hash is private, and "never" does not compare it.
 """
 
 import functools
@@ -17,12 +17,15 @@ from ..blocks.sources import anchored
 from ..config.settings import Settings
 from ..distributions import find_distribution, find_package, hash_build, is_standard_library, version_of
 from ..errors import GradvizError
-from ..hashing import hash_file, kind_of, names_matching, relative
-from ..machine import ALL_NAMES, agree, hash_variable, is_keyed, keyed
+from ..hashing import hash_data, hash_file, kind_of, names_matching, relative
 from ..textfile import read_text
 from .checkout import Checkout
-from .code_hash import HashedCode, code_of, find_definition, may_read_docstrings, name_definition
+from .counted_code import code_rows
+from .definitions import find_definition, name_definition
+from .key import ALL_NAMES, Key, is_private
 from .listings import is_same_in_checkout, is_same_listing, stored_listing
+from .migration import former_code_hash
+from .outline import outline_of
 from .usage_log import UsageLog
 from .used import Table, Used
 
@@ -30,12 +33,14 @@ from .used import Table, Used
 class Dependencies:
     """One build's view of the files and distributions, each looked at once."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, key: Key) -> None:
+        self._key = key
         self._settings, self.checkout = settings, Checkout(settings.root)
         # A machine that only builds the site need not have what the blocks used.
         self._is_strict = settings.execute != "never"
         self._hash = functools.cache(hash_file)
-        self._code = functools.cache(self._read_code)
+        self._text = functools.cache(_read_module)
+        self._outline = functools.cache(outline_of)
         self._locate = functools.cache(
             lambda name, folders: find_package(name, (*folders, *settings.import_path))
         )
@@ -68,7 +73,13 @@ class Dependencies:
             if os.path.isfile(path) and "__pycache__" not in path.parts and cache not in path.parents
         }
 
-    def record(self, context: Context, depends: Table, usage_log: UsageLog, *, has_failed: bool) -> Used:
+    def sources(self, context: Context) -> Table:
+        root = self._settings.root
+        return {relative(part.place.path, root): hash_data(part.code) for part in context.modules}
+
+    def record(
+        self, context: Context, depends: Table, usage_log: UsageLog, printed: str, *, has_failed: bool
+    ) -> Used:
         """Turn a worker's usage log, with its absolute paths, into what an entry stores."""
         folders, root = _folders(context), self._settings.root
         locations = {name: self._locate(name, folders) for name in sorted(usage_log.packages)}
@@ -81,7 +92,7 @@ class Dependencies:
         private = self.checkout.private_among([*usage_log.files, *written, *depends])
 
         def stored(path: str, digest: str | None) -> str | None:
-            return keyed(digest) if path in private else digest
+            return self._key.hashed(digest) if path in private else digest
 
         used = Used(
             files={},
@@ -90,10 +101,11 @@ class Dependencies:
             distributions=versions,
             homes={},
             code={},
+            sources=self.sources(context),
             builds={name: build for name in versions if (build := self._build(name))},
             imports=dict(pair for pair in imports if self._is_installed(*pair, folders)),
             listings={},
-            variables={name: hash_variable(name) for name in sorted(usage_log.variables)},
+            variables={name: self._key.of_variable(name) for name in sorted(usage_log.variables)},
             written={relative(path, root): stored(path, written[path]) for path in sorted(written)},
             asked={relative(path, root): asked[path] for path in sorted(asked)},
             kept=dict.fromkeys(relative(path, root) for path in sorted(usage_log.kept & written.keys())),
@@ -103,9 +115,12 @@ class Dependencies:
             outside={},
         )
         for pattern, names in sorted(usage_log.listings.items()):
-            used.listings[pattern] = stored_listing(pattern, names, own, self.checkout)
-        # A failure names lines, which a docstring can shift.
-        codes = {} if has_failed else self._code_hashes(context, usage_log)
+            used.listings[pattern] = stored_listing(pattern, names, own, self.checkout, self._key)
+        # A failure names lines, which a comment can shift.
+        rows = {} if has_failed else self._code_rows(context, usage_log, printed)
+        for part in context.modules:
+            if part.place.path in rows:
+                used.code[f"./{relative(part.place.path, root)}"] = rows[part.place.path]
         for path, digest in sorted(usage_log.files.items()):
             if module := self._as_module(context, path, roots):
                 if path in private and self._is_copy(module, digest):
@@ -113,8 +128,11 @@ class Dependencies:
                 used.modules[module] = stored(path, digest)
             else:
                 used.files[relative(path, root)] = stored(path, digest)
-            if digest in codes:
-                used.code[stored(path, digest) or ""] = stored(path, codes[digest])
+            if path in rows and digest and (module or not self.checkout.lies_outside(path)):
+                code, *names = rows[path].split(" ")
+                used.code[module or f"./{relative(path, root)}"] = " ".join(
+                    [stored(path, code) or "", *names]
+                )
         for name in dict.fromkeys(_package(path) for path in used.modules if not path.isidentifier()):
             home = roots[name]
             if not self.checkout.lies_outside(str(home)) and not home.name.endswith("-packages"):
@@ -134,30 +152,26 @@ class Dependencies:
         same = {str(path) for path in originals if digest and self._hash(path) == digest}
         return bool(same - self.checkout.private_among(same))
 
-    def _code_hashes(self, context: Context, usage_log: UsageLog) -> dict[str | None, str]:
-        """Give the hash of each module's code alone, unless the author's code may have read a docstring."""
-        written = [part.code for planned in context.blocks for part in planned.parts]
-        written.append(self._settings.setup)
-        for planned in context.blocks:
-            written.append(planned.block.options.output or planned.block.options.compare)
-        if any(map(may_read_docstrings, written)):
-            return {}
-        hashes: dict[str | None, str] = {}
-        whole = {usage_log.files.get(path) for path in usage_log.data}
-        for path in sorted(usage_log.sources):
-            if not (digest := usage_log.files.get(path)):
-                continue
-            code = self._code(Path(path), digest)
-            if not code or code.reads_docstrings:
-                return {}
-            if not code.reads_own_docstring and digest not in whole:
-                hashes[digest] = code.digest
-        return hashes
+    def _code_rows(self, context: Context, usage_log: UsageLog, printed: str) -> dict[str, str]:
+        written = [part.code for planned in context.blocks for part in planned.parts if not part.is_module]
+        written += [
+            planned.block.options.output or planned.block.options.compare for planned in context.blocks
+        ]
+        hashes = {path: usage_log.files.get(path) or self._hash(Path(path)) for path in usage_log.sources}
+        texts = {path: self._text(Path(path), digest) for path, digest in hashes.items() if digest}
+        texts |= {part.place.path: part.code for part in context.modules}
+        outlines = {path: None if text is None else self._outline(text) for path, text in texts.items()}
+        return code_rows(outlines, usage_log, [*written, self._settings.setup], printed)
 
     def change(self, context: Context, used: Used, expected: Mapping[str, str | None] = {}) -> str | None:
         """Say what has changed since the run, or give None. ``expected`` hashes stand in for the disk's."""
         if self._is_strict and (change := self._machine_change(context, used)):
             return change
+        for part in context.modules:
+            path = relative(part.place.path, self._settings.root)
+            is_same = used.sources.get(path) == hash_data(part.code)
+            if not is_same and not self._is_same_code(part.code, used.code.get(f"./{path}")):
+                return f"{path} changed"
         for path, digest in used.modules.items():
             if change := self._module_change(context, used, path, digest):
                 return change
@@ -167,17 +181,17 @@ class Dependencies:
         return None
 
     def _is_compared(self, path: str, digest: str | None) -> bool:
-        return self._is_strict or not (is_keyed(digest) or self.checkout.private_among([path]))
+        return self._is_strict or not (is_private(digest) or self.checkout.private_among([path]))
 
     def _module_change(self, context: Context, used: Used, path: str, digest: str | None) -> str | None:
         name = _package(path)
         is_importable = self._locate(name, _folders(context))
         if path == name:
             return f"{name} can now be imported" if self._is_strict and is_importable else None
-        if not self._is_strict and is_keyed(digest):
+        if not self._is_strict and is_private(digest):
             return None
         if file := self._checked_file(context, used, path):
-            has_changed = self._differs(file, digest, used)
+            has_changed = self._differs(file, digest, used, path)
         else:
             has_changed = bool(self._is_strict or is_importable)
         if has_changed and (home := used.homes.get(name)):
@@ -190,17 +204,18 @@ class Dependencies:
         """Give each path that differs, with its stored hash and the words for it."""
         root = self._settings.root
         for path, digest in used.files.items():
-            if not self._is_strict and is_keyed(digest):
+            if not self._is_strict and is_private(digest):
                 continue
             if path in expected:
-                has_changed = not agree(expected[path], digest)
+                has_changed = not self._key.agree(expected[path], digest)
             else:  # a change that the run itself made is no reason to run again
-                has_changed = self._differs(root / path, digest, used) and not self.is_as_left(path, used)
+                has_changed = self._differs(root / path, digest, used, f"./{path}")
+                has_changed = has_changed and not self.is_as_left(path, used)
             if has_changed:
                 yield path, digest, f"{path} changed"
         matches = self.matches(context)
         for path in sorted(matches.keys() | used.depends.keys()):
-            if not agree(matches.get(path), used.depends.get(path)):
+            if not self._key.agree(matches.get(path), used.depends.get(path)):
                 yield path, used.depends.get(path), f"{path} changed"
         own = used.by_blocks
         for path, kind in used.asked.items():
@@ -215,7 +230,7 @@ class Dependencies:
                 yield path, None, f"{path} is now there" if now else f"{path} is gone"
         for pattern, digest in used.listings.items():
             if self._is_strict:
-                is_same = is_same_listing(digest or "", self._listing(pattern), own)
+                is_same = is_same_listing(digest or "", self._listing(pattern), own, self._key)
             else:
                 is_same = is_same_in_checkout(digest or "", self._listing(pattern), own, self.checkout)
             if not is_same:
@@ -231,14 +246,14 @@ class Dependencies:
             return used
         used = used._replace(theirs=dict.fromkeys(sorted({*used.theirs, *new})))
         listings: Table = {
-            pattern: stored_listing(pattern, self._listing(pattern), used.by_blocks, self.checkout)
+            pattern: stored_listing(pattern, self._listing(pattern), used.by_blocks, self.checkout, self._key)
             for pattern in used.listings
         }
         return used._replace(listings=listings)
 
     def is_as_left(self, path: str, used: Used) -> bool:
         """Say whether the run wrote the file, and it is still as the run left it."""
-        return path in used.written and agree(self.hash_of(path), used.written[path])
+        return path in used.written and self._key.agree(self.hash_of(path), used.written[path])
 
     def _machine_change(self, context: Context, used: Used) -> str | None:
         if used.untracked:
@@ -253,14 +268,14 @@ class Dependencies:
             if not self._is_installed(name, distribution, folders):
                 return f"{name} is now imported from another place"
         for name, digest in used.variables.items():
-            if hash_variable(name) != digest:
+            if self._key.of_variable(name) != digest:
                 if name == ALL_NAMES:
                     return "the set of environment variables changed"
                 return f"the environment variable {name} changed"
         return None
 
     def source_now(self, context: Context, used: Used, source: str, definition: str) -> str | None:
-        """Give a function's code with its docstrings as they are now, or None if that can't be told.
+        """Give a function's code with its comments and docstring as they are now, or None if unsure.
 
         The entry has its ``source`` if the page showed it, and otherwise only the name of its ``definition``.
         """
@@ -276,7 +291,7 @@ class Dependencies:
         return find_definition(definition or name_definition(source), texts)
 
     def _is_edited(self, file: Path, digest: str) -> bool:
-        return (self._is_strict or not is_keyed(digest)) and not agree(self._hash(file), digest)
+        return (self._is_strict or not is_private(digest)) and not self._key.agree(self._hash(file), digest)
 
     def patterns(self, context: Context, used: Used) -> set[str]:
         """Give the files that the run used, as glob patterns."""
@@ -290,26 +305,21 @@ class Dependencies:
         listed = {os.path.normpath(os.path.join(root, pattern)) for pattern in used.listings}
         return listed | {glob.escape(str(path)) for path in paths if path}
 
-    def _differs(self, file: Path, digest: str | None, used: Used) -> bool:
+    def _differs(self, file: Path, digest: str | None, used: Used, name: str) -> bool:
+        """Say whether what counts of a file has changed. ``name`` is that of its row in ``used.code``."""
         now = self._hash(file)
-        if agree(now, digest):
+        if self._key.agree(now, digest):
             return False
-        if not now or not (recorded := used.code.get(digest or "")):
+        row, former = used.code.get(name), used.code.get(digest or "")
+        if not now or not (row or former) or (text := self._text(file, now)) is None:
             return True
-        code = self._code(file, now)
-        return not code or not agree(code.digest, recorded)
+        return former_code_hash(text) != former if former else not self._is_same_code(text, row)
 
-    def _read_code(self, file: Path, digest: str) -> HashedCode | None:
-        """Give what ``code_of`` says of the file.
-
-        It gives None too if the file no longer has that hash, as after an edit during the run.
-        """
-        with suppress(GradvizError, OSError):
-            text = read_text(file)
-            # We read UTF-16, but Python does not.
-            if b"\0" not in file.read_bytes() and hash_file(file) == digest:
-                return code_of(text)
-        return None
+    def _is_same_code(self, text: str, row: str | None) -> bool:
+        if not row or not (outline := self._outline(text)):
+            return False
+        digest, *names = row.split(" ")
+        return self._key.agree(outline.digest(names), digest)
 
     def _checked_file(self, context: Context, used: Used, path: str) -> Path | None:
         """Give the file to compare with a module's stored hash.
@@ -337,6 +347,16 @@ class Dependencies:
             return not location or is_standard_library(str(location.parent))
         distribution = self._distribution(owner)
         return bool(location and distribution and location.parent == distribution.locate_file(""))
+
+
+def _read_module(file: Path, digest: str) -> str | None:
+    """Give the file's text, or None if it no longer has that hash, as after an edit during the run."""
+    with suppress(GradvizError, OSError):
+        text = read_text(file)
+        # We read UTF-16, but Python does not.
+        if b"\0" not in file.read_bytes() and hash_file(file) == digest:
+            return text
+    return None
 
 
 def _files_under(top: Path) -> Iterator[Path]:

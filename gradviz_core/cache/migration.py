@@ -1,10 +1,12 @@
 """Restating what an entry of formats 1 to 3 used, by today's rules for hashes."""
 
+import ast
 from collections.abc import Container
 from pathlib import Path
 
-from ..hashing import hash_file, names_matching
+from ..hashing import hash_data, hash_file, names_matching
 from .listings import hash_listing
+from .outline import parse
 from .used import Table, Used
 
 
@@ -28,6 +30,23 @@ def migrated(used: Used, root: Path, matches: Container[str]) -> Used:
     return used._replace(
         files=files(used.files), depends=files(depends), written=files(used.written), listings=listings
     )
+
+
+def former_code_hash(text: str) -> str | None:
+    """Give the hash that those formats had of a module without its docstrings."""
+    if not (tree := parse(text)):
+        return None
+    lines = text.encode().split(b"\n")  # columns count bytes
+    kept = dict(enumerate(lines))
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
+            first, last = node.lineno - 1, (node.end_lineno or node.lineno) - 1
+            beside = lines[first][: node.col_offset] + lines[last][node.end_col_offset :].partition(b"#")[0]
+            if isinstance(node.value.value, str) and not beside.strip():
+                kept[first] = lines[first][: node.col_offset] + b'""'
+                for number in range(first + 1, last + 1):
+                    del kept[number]
+    return hash_data([line.decode() for line in kept.values()])
 
 
 def _was_text(start: bytes, path: str) -> bool:

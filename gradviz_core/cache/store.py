@@ -1,42 +1,37 @@
-"""The cache folder: runs as JSON, pictures as SVG, and a record of what each site uses."""
+"""The cache folder: runs as JSON, pictures as SVG, and a record of each site's figures."""
 
 import json
 import os
 import re
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
 
-from ..graph.packed import PackedGraph
+from ..errors import GradvizError
 from ..hashing import hash_bytes, hash_data, relative
 from ..picture.model import CachedPicture
 from ..picture.sanitize import checked_picture
+from .entries import Entry, entry_text, read_entry
+from .figures import ADDRESS, FILE_NAME, Figure, figure_file, read_figure
+from .key import KEY_BYTES, Key, new_secret
 from .used import Used
 
-VERSION = 4
-RUNS, PICTURES, SITES = "runs", "pictures", "sites"
+RUNS, PICTURES, SITES, LOCAL = "runs", "pictures", "sites", "local"
+# git takes nothing from a folder of this name, not even with "add --force".
+UNCOMMITTED = f"{LOCAL}/.git"
 DRAFT = re.compile(r"\.[0-9a-f]{32}\.tmp")  # what a killed build can leave behind
-_FIRST_TABLES = ("files", "modules", "depends", "distributions")  # older entries may lack the others
-_LATER_TEXTS = ("printed", "remark", "definition")
-_GITIGNORE = "# To commit this cache, delete the next line.\n*\n"
-
-
-class BlockOutput(NamedTuple):
-    """What one block gave."""
-
-    graph: PackedGraph | None  # None: nothing to draw, which is fine for a block with :nofigs:
-    source: str = ""  # of a package.module:function, which only a worker can find
-    printed: str = ""  # if the block asks to show it
-    remark: str = ""  # for the build's log
-    definition: str = ""  # stands in for a source that the page does not show
-
-
-class Entry(NamedTuple):
-    recorder: str  # the version of the recording code
-    outputs: tuple[BlockOutput, ...]
-    used: Used
-    version: int = VERSION  # of the format that it was read from
+# Many repositories ignore "runs/" or "*.json". The deepest .gitignore has the last word.
+COMMITTED = """\
+# These lines let git take the cache, whatever else the repository ignores.
+!*/
+!*.json
+!*.svg
+!.gitignore
+/local/
+*.tmp
+"""
+_IGNORED = f"{COMMITTED}# To commit this cache, delete the next line.\n*\n"
 
 
 class Cache:
@@ -50,27 +45,35 @@ class Cache:
         self._has_written = False
         self.write_error: OSError | None = None
 
-    def entry(self, address: str) -> Entry | str:
-        """Give the entry, or the reason why there is none."""
-        text = self._read(f"{RUNS}/{address}.json")
-        if text is None:
-            return "it is new or was edited"
-        try:
-            data, graphs = _parse_entry(text)
-            if data["version"] > VERSION:
-                return "its cache entry is from a newer gradviz-docs"
-            if ("check" in data or data["version"] > 3) and data["check"] != _check_of(address, data):
-                raise ValueError
-            return _entry_from(data, graphs)
-        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-            return "its cache entry is damaged"
+    @cached_property
+    def key(self) -> Key:
+        with suppress(ValueError):
+            if len(secret := bytes.fromhex(self._read(f"{UNCOMMITTED}/key") or "")) == KEY_BYTES:
+                return Key(secret)
+        return Key(new_secret())
 
-    def store_entry(self, address: str, entry: Entry) -> None:
-        data = {"version": VERSION, "recorder": entry.recorder, "used": entry.used._asdict()}
-        blocks = list(map(_block_data, entry.outputs))
-        head = _json({**data, "check": _check_of(address, {**data, "blocks": blocks})}).removesuffix("}")
-        lines = ",".join(map(_block_json, blocks, entry.outputs))
-        self._write(f"{RUNS}/{address}.json", f'{head},"blocks":[{lines}]}}\n')
+    def entry(self, address: str) -> Entry | str:
+        """Give the entry as it may be committed, or the reason why there is none."""
+        text = self._read(f"{RUNS}/{address}.json")
+        return "it is new or was edited" if text is None else read_entry(address, text)
+
+    def all_used(self, address: str, entry: Entry) -> Used | None:
+        """Give all that the entry's run used, with what is private, if it ran with this very folder."""
+        with suppress(ValueError, TypeError, RecursionError):
+            check, tables = json.loads(self._read(f"{UNCOMMITTED}/{address}.json") or "")
+            if check == self.key.hashed(hash_data([entry.check, tables])):
+                return Used(**tables)
+        return None
+
+    def store_entry(self, address: str, entry: Entry, all_used: Used | None = None) -> None:
+        text, check = entry_text(address, entry)
+        self._write(f"{RUNS}/{address}.json", text)
+        if all_used and all_used != entry.used:
+            tables = all_used._asdict()
+            self._write(f"{LOCAL}/.gitignore", "*\n")
+            self._write(f"{UNCOMMITTED}/key", self.key.secret.hex())
+            own_check = self.key.hashed(hash_data([check, tables]))
+            self._write(f"{UNCOMMITTED}/{address}.json", json.dumps([own_check, tables]))
 
     def drawing(self, address: str) -> CachedPicture | None:
         svg, _, words = (self._read(f"{PICTURES}/{address}.svg") or "").rpartition("\n<!--")
@@ -87,12 +90,43 @@ class Cache:
         words = words.replace("-", r"\u002d")  # for XML's sake
         self._write(f"{PICTURES}/{address}.svg", f"{svg}\n<!--{words}-->\n")
 
-    def store_usage(self, root: Path, part: str, runs: Iterable[str], pictures: Iterable[str]) -> None:
-        """Record what a site uses now, so that the folder alone says what can be deleted."""
-        if self._folder and os.path.isdir(self._folder):
-            name = f"{SITES}/{hash_data([relative(root, self._folder), part])}.json"
-            data = {"version": VERSION, "runs": sorted(set(runs)), "pictures": sorted(set(pictures))}
-            self._write(name, json.dumps(data, indent=1) + "\n")
+    def site(self, root: Path, part: str) -> str:
+        """Give the address of a site. ``part`` tells apart the batches of one docs root."""
+        return hash_data([relative(root, self._folder or root), part])
+
+    def sites(self) -> list[str]:
+        return list(filter(ADDRESS.fullmatch, self._list(SITES)))
+
+    def figures(self, site: str) -> list[Figure | GradvizError]:
+        """Give the record of each block in the site's last build, or what is wrong with it."""
+        figures: list[Figure | GradvizError] = []
+        for name in filter(FILE_NAME.fullmatch, self._list(f"{SITES}/{site}")):
+            path = f"{SITES}/{site}/{name}"
+            try:
+                figures.append(read_figure(self._read(path) or "", str(Path(self._folder or "", path))))
+            except GradvizError as error:
+                figures.append(error)
+        return figures
+
+    def store_figures(self, site: str, figures: Iterable[Figure]) -> None:
+        """Record what a site has now, so that the folder alone says what changed and what can be deleted."""
+        if not self._folder or not os.path.isdir(self._folder):
+            return
+        texts = dict(map(figure_file, figures))
+        for name, text in texts.items():
+            self._write(f"{SITES}/{site}/{name}", text)
+        folder = self._folder / SITES / site
+        with suppress(OSError):  # a record too many only keeps files from being pruned
+            if os.path.isdir(folder.parent):
+                folder.mkdir(exist_ok=True)
+            for name in filter(FILE_NAME.fullmatch, set(os.listdir(folder)) - texts.keys()):
+                (folder / name).unlink()
+            folder.with_suffix(".json").unlink(missing_ok=True)  # the one list that formats 1 to 3 had
+
+    def _list(self, name: str) -> list[str]:
+        with suppress(OSError):
+            return sorted(os.listdir(self._folder / name)) if self._folder else []
+        return []
 
     def _read(self, name: str) -> str | None:
         if self._folder:
@@ -111,7 +145,7 @@ class Cache:
             if not self._has_written:
                 self._folder.mkdir(parents=True, exist_ok=True)
                 if not os.listdir(self._folder):
-                    (self._folder / ".gitignore").write_bytes(_GITIGNORE.encode())
+                    (self._folder / ".gitignore").write_bytes(_IGNORED.encode())
             write_atomically(self._folder / name, text.encode())
             self._has_written = True
         except OSError as error:
@@ -130,69 +164,5 @@ def write_atomically(path: Path, data: bytes) -> None:
         raise
 
 
-def _json(data: object) -> str:
-    return json.dumps(data, separators=(",", ":"))
-
-
-def _check_of(address: str, data: Any) -> str:
-    """Hash an entry's content, however its JSON is laid out. Each graph's digest stands for the graph."""
-    blocks = [{**block, "graph": None} for block in data["blocks"]]
-    return hash_data([address, data["recorder"], data["used"], blocks])
-
-
 def _check_of_picture(*texts: str) -> str:
     return hash_bytes("\0".join(texts).encode(errors="backslashreplace"))
-
-
-def _block_data(output: BlockOutput) -> dict[str, str]:
-    texts = {name: text for name, text in output._asdict().items() if name in _LATER_TEXTS and text}
-    digest = {"digest": output.graph.digest} if output.graph else {}
-    return {**digest, "source": output.source, **texts}
-
-
-def _block_json(data: dict[str, str], output: BlockOutput) -> str:
-    graph = f"\n{output.graph.text}\n" if output.graph else "null"
-    return f'{_json(data).removesuffix("}")},"graph":{graph}}}'
-
-
-def _parse_entry(text: str) -> tuple[Any, list[PackedGraph | None] | None]:
-    """Give its data, and its graphs if each has a line to itself. Those lines are then not parsed."""
-    lines = text.rstrip().split("\n")
-    try:
-        data = json.loads("true".join(lines[::2]))
-        digests = [None if block["graph"] is None else block["digest"] for block in data["blocks"]]
-    except (ValueError, LookupError, TypeError):
-        digests = []
-    if len(lines) == 1 or len(lines) != 2 * sum(map(bool, digests)) + 1:  # a formatter has been at work
-        return json.loads(text), None
-    packed = {graph.digest: graph for graph in map(PackedGraph, lines[1::2])}
-    return data, [packed[digest] if digest else None for digest in digests]
-
-
-def _graph_in(block: Any, version: int) -> PackedGraph | None:
-    if block["graph"] is None:
-        return None
-    graph = PackedGraph.of_data(block["graph"])
-    if version <= 3:  # its digest depends on the order of its keys
-        graph.unpack()
-    elif graph.digest != block["digest"]:
-        raise ValueError
-    return graph
-
-
-def _entry_from(data: Any, graphs: list[PackedGraph | None] | None) -> Entry:
-    graphs = graphs or [_graph_in(block, data["version"]) for block in data["blocks"]]
-    outputs = tuple(
-        BlockOutput(graph, block["source"], *(block.get(name, "") for name in _LATER_TEXTS))
-        for graph, block in zip(graphs, data["blocks"], strict=True)
-    )
-    texts = [data["recorder"], *(text for output in outputs for text in output[1:])]
-    texts += [value for table in data["used"].values() for value in table.values() if value is not None]
-    later_tables: dict[str, Any] = {name: {} for name in Used._fields if name not in _FIRST_TABLES}
-    used = Used(**later_tables | data["used"])
-    names = [*used.distributions, *used.builds, *filter(None, used.imports.values())]
-    if not all(isinstance(text, str) for text in texts):
-        raise TypeError
-    if not all(re.fullmatch(r"[\w.-]+", name) for name in names):
-        raise TypeError
-    return Entry(data["recorder"], outputs, used, data["version"])

@@ -14,6 +14,7 @@ from typing import Any, Literal
 
 from ..hashing import hash_file, stamp_of
 
+EVERY_FILE = "*"
 # A note has a kind, a name such as a path, and for some kinds a value.
 Kind = Literal[
     "file",  # a file that was read. With its hash
@@ -26,7 +27,9 @@ Kind = Literal[
     "made",  # a folder
     "effect",  # anything else that lasts: a path that was deleted, or with no name, a program
     "source",  # a file that was compiled for an import
-    "data",  # a Python file that was opened for anything else
+    "ran",  # with the first line and the name of each function in that file that was used
+    "whole",  # a Python file of which more than that may have been used
+    "unseen calls",  # any function may have run
     "package",  # a local one that was imported
     "distribution",
     "import",  # with its distribution, as in ``Used``
@@ -51,7 +54,9 @@ class UsageLog:
         self.distributions = set(notes["distribution"])
         self.absent = set(notes["absent"])
         self.sources = set(notes["source"])
-        self.data = set(notes["data"])
+        self.ran: dict[str, list[tuple[int, str]]] = notes["ran"]
+        self.whole = set(notes["whole"])
+        self.has_unseen_calls = bool(notes["unseen calls"])
         self.kept = set(notes["kept"])
         self.untracked = set(notes["untracked"])
         self.unshared = set(notes["unshared"])

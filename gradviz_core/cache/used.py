@@ -1,19 +1,20 @@
 """What a run used, as a cache entry holds it."""
 
-import json
+import re
 from typing import NamedTuple
 
-from .. import machine
 from .checkout import Checkout
+from .key import ALL_NAMES, PRIVATE
 
 Table = dict[str, str | None]
 # The tables whose keys are paths from the docs root.
 _INPUTS = ("files", "depends", "listings", "asked")
 _OUTPUTS = ("written", "kept", "made", "theirs")
+_PRIVATE_HASH = re.compile(f"{PRIVATE}:[0-9a-f]+")
 
 
 class Used(NamedTuple):
-    """The tables of what a run used. The hash of a file that is no part of the checkout is keyed."""
+    """The tables of what a run used. The hash of a file that is no part of the checkout is private."""
 
     files: Table  # hashes, by path from the docs root; None: looked for, and not there
     # Hashes, by path from wherever the import system finds the package. A bare name: its import failed.
@@ -21,20 +22,22 @@ class Used(NamedTuple):
     depends: Table  # hashes of what :depends: matched
     distributions: Table  # versions
     homes: Table  # for packages in the checkout, the folder that held each, from the docs root
-    code: Table  # for modules whose docstrings the run did not read: from the file's hash to its code's alone
+    # What counts of a module, as in ``counted_code``. By its path, with "./" before one from the docs root.
+    code: Table
+    sources: Table  # hashes of the files that blocks name and run as modules, by path from the docs root
     builds: Table  # hashes of the distributions that a version does not settle
     # For top-level modules that were not the author's, their distribution. None: the standard library.
     imports: Table
     listings: Table  # hashes of the names that a glob matched, by glob from the docs root
-    variables: Table  # keyed hashes of environment variables; None: not set
+    variables: Table  # private hashes of environment variables; None: not set
     written: Table  # hashes of the files that the run left, by path from the docs root
     asked: Table  # "file", "folder" or None, for the paths whose existence mattered
-    # The next four have only keys.
+    # The next five have only keys.
     kept: Table  # the written files that the run also read or asked about
     made: Table  # folders
     theirs: Table  # what other blocks made where the run looked, if it wrote files itself
     untracked: Table  # reasons why the run may be out of date at any time
-    outside: Table  # the name of the rows for paths outside the checkout. With "needed" if they are inputs
+    outside: Table  # the tables whose rows for paths outside the checkout were left out
 
     @property
     def by_blocks(self) -> set[str]:
@@ -42,26 +45,27 @@ class Used(NamedTuple):
         return {*self.written, *self.made, *self.theirs}
 
 
-def without_outside_paths(used: Used, checkout: Checkout) -> Used:
-    """Give the form that is stored. The rows for paths outside the checkout stay on this machine."""
-    inside: dict[str, Table] = {}
-    outside: dict[str, Table] = {}
-    for name in _INPUTS + _OUTPUTS:
-        inside[name] = {}
-        for path, value in getattr(used, name).items():
-            tables = outside if checkout.lies_outside(path) else inside
-            tables.setdefault(name, {})[path] = value
-    if not outside:
-        return used
-    need = None if outside.keys().isdisjoint(_INPUTS) else "needed"
-    return used._replace(**inside, outside={machine.keep(json.dumps(outside)): need})
+def committed_form(used: Used, checkout: Checkout) -> Used:
+    """Give the tables without the hashes of what is private, and without paths outside the checkout."""
+    tables: dict[str, Table] = {}
+    outside: Table = {}
+    for name, table in used._asdict().items():
+        tables[name] = {}
+        for path, value in table.items():
+            if name in _INPUTS + _OUTPUTS and checkout.lies_outside(path):
+                outside[name] = None
+            else:
+                tables[name][path] = value and _PRIVATE_HASH.sub(PRIVATE, value)
+    return Used(**tables)._replace(outside=outside)
 
 
-def with_outside_paths(used: Used) -> Used | None:
-    """Undo ``without_outside_paths``. Give None if the run read such files on another machine."""
-    for name, need in used.outside.items():
-        if (text := machine.recall(name)) is not None:
-            used = used._replace(**{key: getattr(used, key) | rows for key, rows in json.loads(text).items()})
-        elif need:
-            return None
-    return used._replace(outside={})
+def private_input(committed: Used) -> str | None:
+    """Name an input of the run that its committed form can't vouch for, if it has any."""
+    for name, digest in committed.variables.items():
+        if digest:
+            return "the environment" if name == ALL_NAMES else f"the environment variable {name}"
+    for table in (committed.modules, committed.files, committed.depends, committed.listings):
+        for path, digest in table.items():
+            if digest and digest.endswith(PRIVATE):
+                return path
+    return None if committed.outside.keys().isdisjoint(_INPUTS) else "a file outside the checkout"

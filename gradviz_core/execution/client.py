@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from ..blocks.context import Context, PlannedBlock, skipped
 from ..cache.checkout import top_of
-from ..cache.store import BlockOutput
+from ..cache.entries import BlockOutput
 from ..cache.usage_log import UsageLog, empty_usage_log, read_usage_log
 from ..cache.used import Used
 from ..config.settings import Settings

@@ -51,6 +51,7 @@ class Code(Struct, frozen=True):
     raises: tuple[Raises, ...] = ()
     cell: int | None = None
     may_raise: bool = False
+    is_module: bool = False
     has_skips: bool = False  # some lines of an example are left out
 
 

@@ -116,5 +116,6 @@ def _code_of(part: CodePart, filename: str, first_line: int, row: int) -> Code:
         raises=part.raises,
         cell=part.cell,
         may_raise=part.may_raise,
+        is_module=part.is_module,
         has_skips=bool(part.replacements),
     )

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from .. import machine
 from ..blocks.block import Block
 from ..config.options import Options
-from .html import collapsed, figure_html
+from .html import collapsed, figure_html, outdated_html
 from .result import Result
 from .viewer import viewer_html
 
@@ -26,7 +26,7 @@ def outcome_of(result: Result | None) -> ExampleOutcome:
         return ExampleOutcome("no example", "its docstring has no >>> example")
     data = json.loads(result.packed.text) if result.packed else {}
     no_figure, remark = str(data.get("no_figure", "")), str(data.get("remark", ""))
-    if result.problem and no_figure not in _KINDS:
+    if result.problem and no_figure not in _KINDS and not result.svg:
         return ExampleOutcome("failed", result.problem.message)
     if message := machine.recall(str(data.get("message"))):
         remark += f": {message}"
@@ -52,9 +52,8 @@ def example_html(result: Result | None, options: Options) -> str:
         return ""
     options = options.updated(result.layout)
     picture = result.picture._replace(footer=f"{outcome.remark} {result.picture.footer}".strip())
-    return collapsed(
-        figure_html(viewer_html(picture, result.alt, options), escape(options.caption), options), options
-    )
+    content = outdated_html(result) + viewer_html(picture, result.alt, options)
+    return collapsed(figure_html(content, escape(options.caption), options), options)
 
 
 def example_report(examples: Sequence[tuple[Block, Result | None]]) -> tuple[str, list[str]]:

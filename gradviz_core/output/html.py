@@ -20,6 +20,7 @@ from .viewer import figure_width, labelled, viewer_html
 __all__ = [
     "ASSETS",
     "DETAILS",
+    "OUTDATED",
     "SCRIPT",
     "STYLESHEET",
     "collapsed",
@@ -35,6 +36,7 @@ __all__ = [
 ]
 
 DETAILS = "<details><summary>Autograd graph</summary>\n"
+OUTDATED = "Out of date: this picture may no longer match the code."
 _PAGE_STYLE = """\
 body { margin: 16px; background: var(--gradviz-background); color: var(--gradviz-text); }
 body { font-family: system-ui, sans-serif; }
@@ -93,10 +95,14 @@ def error_parts(problem: Problem, root: Path, is_serving: bool = False) -> tuple
     return title, text(f"{problem.kind}. The build's log has the details."), ""
 
 
+def outdated_html(result: Result) -> str:
+    return f'<p class="gradviz-outdated" data-search-exclude>{OUTDATED}</p>\n' if result.is_outdated else ""
+
+
 def result_html(result: Result, options: Options, root: Path, is_serving: bool = False) -> str:
     """Give the picture, the error box, or nothing."""
-    if not result.problem:
-        return result.svg and viewer_html(result.picture, result.alt, options)
+    if not result.problem or (result.is_outdated and result.svg):
+        return result.svg and outdated_html(result) + viewer_html(result.picture, result.alt, options)
     title, message, details = map(escape, error_parts(result.problem, root, is_serving))
     paragraphs = "".join(f"<p>{line}</p>" for line in [f"<strong>{title}</strong>", *message.split("\n")])
     details = details and f"<pre>{details}</pre>"

@@ -26,9 +26,13 @@ class Result:
     remark: str = ""  # for the build's log. It fails no build
     log: list[str] = field(default_factory=list)  # more such remarks, which are about this build alone
     problem: Problem | None = None
+    is_outdated: bool = False  # It has to run and may not. Any graph and picture are its last ones.
     warning: str = ""  # about a picture that was drawn all the same
     layout: dict[str, str] = field(default_factory=dict)  # for an example: the options that made it fit
     ran_because: str = ""  # empty if it did not run
+    entry_address: str = ""
+    number_in_entry: int = 0
+    picture_address: str = ""
     inputs: set[str] = field(default_factory=set)  # glob patterns for the files that it depends on
     # The files that its code wrote and, if it has just run, the folders that it made. From the docs root.
     written: set[str] = field(default_factory=set)

@@ -12,6 +12,7 @@ from ..cache.store import Cache
 from ..config.settings import Settings
 from ..errors import GradvizError, Place, Problem
 from ..output.result import Result
+from .figure_records import FigureRecords
 from .graph_stage import GraphStage
 from .picture_stage import PictureStage
 from .scheduler import Progress, Scheduler
@@ -63,9 +64,12 @@ def build(
         Scheduler(pools, settings, progress) as scheduler,
     ):
         drawing = PictureStage(cache, scheduler, pdfs) if pictures else None
-        results, runs = GraphStage(settings, cache, scheduler, drawing).run(blocks)
+        results = GraphStage(settings, cache, scheduler, drawing).run(blocks)
         if drawing:
-            cache.store_usage(settings.root, part, runs, drawing.finish(blocks, results))
+            records = FigureRecords(cache, settings.root, part)
+            records.recall_outdated(blocks, results)
+            drawing.finish(blocks, results)
+            records.store(blocks, results)
 
     pairs = list(zip(blocks, results, strict=True))
     for block, result in pairs:

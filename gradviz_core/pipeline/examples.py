@@ -59,12 +59,14 @@ def with_examples(build: Callable[..., Report], blocks: Sequence[Block], part: s
         for (block, result), attempt in zip(due, drawn.results, strict=True):
             if attempt.problem or layout is _LAYOUTS[-1] or _has_own_layout(block) or _fits(attempt):
                 result.picture, result.pdf, result.alt = attempt.picture, attempt.pdf, attempt.alt
-                result.problem = attempt.problem
+                result.problem = result.problem or attempt.problem
                 result.layout = {} if _has_own_layout(block) else layout.options
-        waiting = [
-            (block, result, data) for block, result, data in waiting if not (result.svg or result.problem)
-        ]
+        waiting = [(block, result, data) for block, result, data in waiting if _is_waiting(result)]
     return report
+
+
+def _is_waiting(result: Result) -> bool:
+    return not result.svg and (result.is_outdated or not result.problem)
 
 
 def _undrawn(block: Block) -> Block:

@@ -5,12 +5,13 @@ from collections.abc import Container, Sequence
 from functools import partial
 
 from ..blocks.block import Block
-from ..blocks.context import Context, former_address, plan
+from ..blocks.context import Context, former_addresses, plan
 from ..blocks.sources import is_saved_graph, load_saved_graph, written_inputs
-from ..cache.code_hash import name_definition
+from ..cache.definitions import name_definition
 from ..cache.dependencies import Dependencies
-from ..cache.store import VERSION, BlockOutput, Cache, Entry
-from ..cache.used import Used, with_outside_paths, without_outside_paths
+from ..cache.entries import VERSION, BlockOutput, Entry
+from ..cache.store import Cache
+from ..cache.used import Used, committed_form, private_input
 from ..config.settings import Settings
 from ..errors import GradvizError, Problem
 from ..execution.reruns import Rerun
@@ -31,13 +32,13 @@ class GraphStage:
         self._cache = cache
         self._scheduler = scheduler
         self._drawing = drawing
-        self._dependencies = Dependencies(settings)
+        self._dependencies = Dependencies(settings, cache.key)
         self._version = recording_version()
         self._results: list[Result] = []
         self._clock = itertools.count(1)
 
-    def run(self, blocks: Sequence[Block]) -> tuple[list[Result], list[str]]:
-        """Give a result for each block, and the addresses of the cache entries behind them."""
+    def run(self, blocks: Sequence[Block]) -> list[Result]:
+        """Give a result for each block."""
         self._results = [Result(inputs=written_inputs(block, self._settings.root)) for block in blocks]
         code = []
         for index, block in enumerate(blocks):
@@ -53,6 +54,9 @@ class GraphStage:
         firsts: dict[str, Context] = {}
         copies = []
         for context in contexts:
+            for number, planned in enumerate(context.blocks):
+                result = self._results[planned.index]
+                result.entry_address, result.number_in_entry = context.address, number
             if context.address in firsts:
                 copies.append(context)
             else:
@@ -66,7 +70,7 @@ class GraphStage:
             else:
                 failed.append(copy)
         self._obtain(failed)
-        return self._results, list(firsts)
+        return self._results
 
     def _load(self, block: Block, result: Result) -> None:
         try:
@@ -145,9 +149,12 @@ class GraphStage:
         entry = self._cache.entry(context.address)
         is_moved = False
         if isinstance(entry, str):
-            former = self._cache.entry(former_address(context, self._settings))
-            if isinstance(former, Entry):
-                entry, is_moved = former, True
+            formers = map(self._cache.entry, former_addresses(context, self._settings))
+            if former := next((former for former in formers if isinstance(former, Entry)), None):
+                used = former.used._replace(
+                    sources=self._dependencies.sources(context)
+                )  # its address had them
+                entry, is_moved = former._replace(used=used), True
         if isinstance(entry, str):
             return entry
         if entry.version < VERSION and (is_moved or self._settings.execute == "never"):
@@ -159,19 +166,23 @@ class GraphStage:
             self._cache.store_entry(context.address, entry)
         if self._settings.execute == "never":
             return entry
-        if not (used := with_outside_paths(entry.used)):
-            return "it read files outside the checkout, on another machine"
-        return entry._replace(used=used)
+        if all_used := self._cache.all_used(context.address, entry):
+            return entry._replace(used=all_used)
+        if private := private_input(entry.used):
+            return f"it read {private}, which a committed cache can't vouch for"
+        return entry
 
     def _store(self, context: Context, entry: Entry) -> None:
-        """Store it without paths outside the checkout, and without code that the page does not show."""
+        """Store it with what is private kept apart, and without code that the page does not show."""
         outputs = []
         for planned, output in zip(context.blocks, entry.outputs, strict=True):
             if output.source and not planned.block.options.include_source:
                 output = output._replace(source="", definition=name_definition(output.source))
             outputs.append(output)
-        used = without_outside_paths(entry.used, self._dependencies.checkout)
-        self._cache.store_entry(context.address, entry._replace(outputs=tuple(outputs), used=used))
+        used = committed_form(entry.used, self._dependencies.checkout)
+        self._cache.store_entry(
+            context.address, entry._replace(outputs=tuple(outputs), used=used), entry.used
+        )
 
     def _cached(self, context: Context, entry: Entry, written: Container[str]) -> Entry | str:
         """Adopt the entry if it holds, or say why not. Files that blocks have written are checked later."""
@@ -217,6 +228,8 @@ class GraphStage:
             "Then commit or restore the cache folder."
         )
         self._fail(context, message, "Not in the cache")
+        for planned in context.blocks:
+            self._results[planned.index].is_outdated = True
 
     def _fail(self, context: Context, message: str, kind: str) -> None:
         for planned in context.blocks:
@@ -231,7 +244,10 @@ class GraphStage:
         if not run or not used or self._dependencies.change(context, used._replace(untracked={})):
             depends = self._dependencies.matches(context)
             run = client.run(context, self._settings)
-            used = self._dependencies.record(context, depends, run.usage_log, has_failed=bool(run.problems))
+            printed = "\n".join(output.printed for output in run.outputs.values()).strip()
+            used = self._dependencies.record(
+                context, depends, run.usage_log, printed, has_failed=bool(run.problems)
+            )
         if run.problems and run.usage_log.written:
             client.unrepeatable[context] = run, used
         outputs = tuple(run.outputs.get(planned.index, BlockOutput(None)) for planned in context.blocks)

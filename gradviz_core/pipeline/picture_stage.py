@@ -40,8 +40,8 @@ class PictureStage:
                     job = partial(self._obtain, address, graph, options, code)
                     self._begun[address, options.timeout] = self._scheduler.aside(job)
 
-    def finish(self, blocks: Sequence[Block], results: Sequence[Result]) -> list[str]:
-        """Fill in the results, and give the pictures' addresses."""
+    def finish(self, blocks: Sequence[Block], results: Sequence[Result]) -> None:
+        """Fill in the results."""
         sharing: dict[str, _Users] = {}
         for block, result in zip(blocks, results, strict=True):
             if graph := _shown(block, result):
@@ -59,7 +59,10 @@ class PictureStage:
                 )
                 jobs.append((users[0][0].place, job))
         self._scheduler.run("drawing", jobs)
-        return list(sharing)
+        for block, result in zip(blocks, results, strict=True):
+            # Today's options may not suit the last graph.
+            if result.is_outdated and not result.svg and (drawing := self._stored(result.picture_address)):
+                self._hand_out(result.picture_address, drawing, [(block, result)])
 
     def _pdf(self, address: str) -> Path | None:
         return self._pdfs and self._pdfs / f"autograd-{address}.pdf"
@@ -77,7 +80,7 @@ class PictureStage:
                 drawing = self._obtain(address, graph, options, code)
         except GradvizError as error:
             for block, result in users:
-                result.problem = error.at(block.place)
+                result.problem = result.problem or error.at(block.place)
         else:
             self._hand_out(address, drawing, users)
 
@@ -91,12 +94,14 @@ class PictureStage:
 
     def _hand_out(self, address: str, drawing: CachedPicture, users: _Users) -> None:
         for block, result in users:
-            result.picture, result.pdf, result.warning = drawing.picture, self._pdf(address), drawing.warning
+            result.picture, result.pdf, result.picture_address = drawing.picture, self._pdf(address), address
+            result.warning = "" if result.is_outdated else drawing.warning
             result.alt = block.options.alt or drawing.description
 
 
 def _shown(block: Block, result: Result) -> PackedGraph | None:
-    return None if result.problem or block.options.nofigs else result.packed
+    has_failed = result.problem and not result.is_outdated
+    return None if has_failed or block.options.nofigs else result.packed
 
 
 def _code(block: Block, result: Result) -> str:

@@ -18,7 +18,7 @@ from dataclasses import dataclass
 from ..blocks.context import Context
 from ..blocks.sources import written_inputs
 from ..cache.dependencies import Dependencies
-from ..cache.store import Entry
+from ..cache.entries import Entry
 from ..cache.used import Used
 from ..config.settings import Settings
 

@@ -8,7 +8,7 @@ import ast
 import copy
 import linecache
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from types import CodeType
 from typing import Any
@@ -26,6 +26,8 @@ _KEY = "__gradviz_key__"
 _RAISED = "__gradviz_raised_"
 _CURE = "Write it in Python, or remove it."
 _UNDERSCORE = re.compile(r"\b_\b")
+
+Compiler = Callable[[ast.Module, str], CodeType]
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,13 @@ class Program:
         return Value(value, self.written, self.in_with, self.mentioned, field=self.field)
 
 
-def compile_program(text: str, filename: str, first_line: int = 1, raises: Sequence[Raises] = ()) -> Program:
+def compile_program(
+    text: str,
+    filename: str,
+    first_line: int = 1,
+    raises: Sequence[Raises] = (),
+    compiler: Compiler | None = None,
+) -> Program:
     text = "\n" * (first_line - 1) + text
     # So that tracebacks, warnings and torch.jit.script find the code without opening a file.
     linecache.cache[filename] = (len(text), None, [line + "\n" for line in text.split("\n")], filename)
@@ -88,7 +96,7 @@ def compile_program(text: str, filename: str, first_line: int = 1, raises: Seque
     written, unpacked = _keep_value(body, last) if last else ((), ())
     for statement in body[unchanged:]:
         ast.fix_missing_locations(statement)
-    code = compile(tree, filename, "exec", dont_inherit=True)
+    code = compiler(tree, filename) if compiler else compile(tree, filename, "exec", dont_inherit=True)
     return Program(code, last.lineno if last else first_line, written, unpacked, in_with, mentioned, field)
 
 

@@ -29,7 +29,7 @@ from ...recording.pytorch import autograd
 from ...recording.pytorch.containers import is_tensor
 from ...torchviz.reader import read_torchviz
 from ..protocol import Code, FileLine
-from .compile_block import compile_program
+from .compile_block import Compiler, compile_program
 from .examples import run_example
 
 # A training loop drops a graph at every step. Past this many nodes we let go only when the loop has ended.
@@ -52,7 +52,9 @@ def seed_all(seed: int) -> None:
 
 
 class Interpreter:
-    def __init__(self, recorder: Recorder) -> None:
+    def __init__(self, recorder: Recorder, compile_module: Compiler | None = None) -> None:
+        """``compile_module`` is for a file that is run as a module, to call one of its functions."""
+        self._compile_module = compile_module
         # A real module, or dataclasses and pickle fail in it.
         self._module = sys.modules["__main__"] = ModuleType("__main__")
         self._globals = vars(self._module)
@@ -162,9 +164,11 @@ class Interpreter:
                 self._function_locals = {}
 
     def _execute(self, part: Code) -> None:
-        program = compile_program(part.text, part.filename, part.first_line, part.raises)
+        compiler = self._compile_module if part.is_module else None
+        program = compile_program(part.text, part.filename, part.first_line, part.raises, compiler)
         file = {"file": os.path.basename(part.filename), "setup": "setup"}.get(part.kind, "")
-        self._recorder.lines.add(program.code, part.text, part.first_line, file, part.row)
+        if not part.is_module:
+            self._recorder.lines.add(program.code, part.text, part.first_line, file, part.row)
         with self._recorder.tracing(program.code):
             exec(program.code, self._globals)
         self._last = program.take_value(self._globals)

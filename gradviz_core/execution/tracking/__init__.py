@@ -1,4 +1,4 @@
-"""Finding out which files, variables and distributions a run uses.
+"""Finding out which files, functions, variables and distributions a run uses.
 
 Nothing may be imported here, since ``worker/server`` loads ``preloaded_modules`` before torch.
 """

@@ -15,8 +15,8 @@ IMPORT_SYSTEM = ("importlib", "_frozen_importlib")
 # These modules work on the paths that their caller gives them.
 _HELPERS = {"os", "pathlib", "genericpath", "posixpath", "ntpath", "glob", "shutil", "tokenize", "codecs"}
 _HELPERS |= {"bz2", "configparser", "gzip", "logging", "lzma", "tarfile", "zipfile"}
-# These look at files to find or quote code, or to hash it.
-_CODE_READERS = ("importlib._bootstrap", "_frozen_importlib", "linecache", "gradviz_core.")
+# These look at files to compile, quote or hash code.
+_CODE_READERS = ("linecache", "gradviz_core.")
 _SEARCHERS = (*_CODE_READERS, *IMPORT_SYSTEM, "inspect", "pkg_resources", "pkgutil", "sysconfig", "zipimport")
 _GLOBS = {"glob", "iglob", "_iglob", "rglob"}
 # These ask about paths only on the way to something else.

@@ -7,6 +7,7 @@ the author's own and those of released distributions.
 """
 
 import glob
+import io
 import os
 import re
 import sys
@@ -25,8 +26,11 @@ from ...hashing import hash_file, kind_of, names_matching, relative, stamp_of
 from ...processes import audit, confinement
 from ...recording.pytorch.patches import audit_saves
 from ..protocol import Project
+from . import function_tracking
+from .code_counters import has_counters
 from .file_callers import IMPORT_SYSTEM, Caller, watch_questions
 from .file_owners import FileOwners
+from .function_tracking import FunctionTracker, watch_source_reads
 from .preloaded_modules import Preloaded, file_of
 from .untraced_imports import suspend_tracing_for
 from .variable_tracking import watch_variables
@@ -41,6 +45,7 @@ _EVENTS = {
     "os.unsetenv",
 }
 _EVENTS |= {"tempfile.mkstemp", "tempfile.mkdtemp"}
+_SOURCE_TO_CODE = SourceFileLoader.source_to_code
 _FILE_NAME = re.compile(r"[^\0\n]{1,1000}")
 
 
@@ -59,6 +64,7 @@ class FileTracker:
         self._usage_log, self._is_loading = usage_log, is_loading
         self.log_descriptor = os.open(usage_log, os.O_WRONLY | os.O_APPEND | os.O_CREAT)
         self.note = partial(note, self.log_descriptor)
+        self.functions = FunctionTracker(self.note, is_loading=is_loading)
         self.read_variables: set[str] = set()  # by any code
         self.questions_here: set[str] = set()  # about the stand-in for the current folder
         self._variables: set[str] = set()
@@ -78,7 +84,10 @@ class FileTracker:
         _active.append(self)
         sys.meta_path.append(self)
         try:
-            with audit.listening(_EVENTS, self._note_event):
+            with (
+                audit.listening(_EVENTS, self._note_event),
+                audit.listening(function_tracking.EVENTS, self.functions.note_event),
+            ):
                 yield
         finally:
             _active.remove(self)
@@ -93,7 +102,13 @@ class FileTracker:
             return None
         self.note("source", os.path.abspath(path))
         # A .pyc file passes for fresh after an edit that keeps the size and the time stamp.
-        return loader.source_to_code(loader.get_data(path), path)
+        if type(loader) is not SourceFileLoader or type(loader).source_to_code is not _SOURCE_TO_CODE:
+            return loader.source_to_code(loader.get_data(path), path)  # which may do anything with the text
+        with io.open_code(os.path.abspath(path)) as file:
+            return self.functions.compile(file.read(), path)
+
+    def is_authors(self, filename: str) -> bool:
+        return self.files.is_authors(filename)
 
     def note_variable(self, name: str, filename: str) -> None:
         self.read_variables.add(name)
@@ -138,7 +153,7 @@ class FileTracker:
 
     def _note_open(self, path: str, flags: int, caller: Caller) -> None:
         if path.endswith(".py") and not caller.reads_code and self.files.is_local(path):
-            self.note("data", path)
+            self.note("whole", path)
         if caller.module == hash_file.__module__:
             return
         if not self._is_input(path, caller):
@@ -352,13 +367,15 @@ def install_hooks() -> None:
         for tracker in _active:
             tracker.note_question(path, caller)
 
-    def note_variable(name: str, filename: str) -> None:
+    def note_source_read(filename: str, frame: FrameType | None) -> None:
         for tracker in _active:
-            tracker.note_variable(name, filename)
+            tracker.functions.note_source_read(filename, frame)
 
+    has_counters()
     audit.install_hook()
     audit_saves()
     SourceFileLoader.get_code = get_code  # type: ignore[method-assign, assignment]
     suspend_tracing_for(lambda path: bool(_active) and not _active[0].files.is_local(path))
     watch_questions(note_question)
-    watch_variables(note_variable)
+    watch_source_reads(note_source_read)
+    watch_variables(_active)

@@ -54,6 +54,7 @@ def run_context(request: RunContext, send: Send, preloaded: Preloaded) -> None:
         modules = (sys.modules.get(name) for name in preloaded.since())
         own = [module for module in modules if module and tracker.files.is_local(file_of(module) or "")]
         end.release([sys.modules["__main__"], *own])
+        tracker.functions.note_functions()
     send(Ended(threads))
 
 
@@ -66,7 +67,7 @@ class _Blocks:
         self._tracker = tracker
         self._end = end
         self._recorder = Recorder(tracker.files.is_authors, PathArguments(tracker))
-        self._interpreter = Interpreter(self._recorder)
+        self._interpreter = Interpreter(self._recorder, tracker.functions.compile)
 
     def run(self) -> None:
         """Run them up to the first that fails."""

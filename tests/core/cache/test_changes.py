@@ -159,7 +159,7 @@ def test_blocks_that_add_to_one_log_run_once(root, sizes):
 
 @pytest.mark.parametrize(
     ("old", "new"),
-    [('"shape":[3]', '"shape":[7]'), ('"printed":"3"', '"printed":"7"'), ('"data/n"', '"data/m"')],
+    [('"shape":[3]', '"shape":[7]'), ('"printed": "3"', '"printed": "7"'), ('"data/n"', '"data/m"')],
 )
 def test_an_entry_that_was_edited_is_damaged(root, old, new):
     for name in "mn":

@@ -10,7 +10,6 @@ import zipfile
 import pytest
 
 from batches import block, run
-from gradviz_core import machine
 from gradviz_core.hashing import hash_bytes
 from sites import REPOSITORY
 
@@ -115,16 +114,15 @@ def test_environment_variables(root, monkeypatch):
     assert sizes_that_ran(build(root, *codes)) == [40, 40, 2, 2, None]
 
 
-def test_the_cache_alone_cannot_confirm_a_secret(root, tmp_path, monkeypatch):
-    monkeypatch.setenv("TOKEN", "swordfish")
+def test_an_entry_is_the_same_whatever_a_secret_is(root, monkeypatch):
     entries = []
-    for home in ("one", "one", "two"):
-        monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / home))
-        machine._key.cache_clear()  # as in a new process
-        build(root, "import os\nn = len(os.environ['TOKEN'])", execute="always")
+    for token in ("swordfish", "blackbird"):
+        monkeypatch.setenv("TOKEN", token)
+        assert sizes_that_ran(build(root, "import os\nn = len(os.environ['TOKEN'])")) == [9]
         entries += [path.read_text() for path in root.glob(".gradviz_cache/runs/*")]
-    assert entries[0] == entries[1] != entries[2]
-    assert "swordfish" not in entries[0]
+        files = [path for path in root.glob(".gradviz_cache/**/*") if path.is_file()]
+        assert not any(token in path.read_text() for path in files)
+    assert entries[0] == entries[1]
 
 
 def test_compiled_code_can_still_read_a_variable(root):

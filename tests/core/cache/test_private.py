@@ -8,6 +8,7 @@ import pytest
 from batches import block, run
 from gradviz_core import machine
 from gradviz_core.cache.checkout import Checkout
+from gradviz_core.cache.key import new_secret
 from gradviz_core.hashing import hash_file
 
 LEAF = "\ntorch.ones(n, requires_grad=True)"
@@ -53,7 +54,7 @@ def ran(results):
 
 
 def stored(top):
-    return "".join(path.read_text() for path in top.glob("docs/.gradviz_cache/*/*"))
+    return "".join(path.read_text() for path in top.glob("docs/.gradviz_cache/runs/*"))
 
 
 @pytest.fixture
@@ -108,9 +109,28 @@ def test_a_clone_on_another_machine_builds_under_never(top, tmp_path, monkeypatc
     ]
 
 
-def test_another_machine_runs_only_what_used_private_files(top, tmp_path, monkeypatch):
+def test_a_fresh_runner_that_is_given_the_folder_runs_nothing(top, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "other"))
-    assert ran(build(top)) == ["ignored", "module", "home", "listing", "depends"]
+    new_secret.cache_clear()  # as in a new process
+    assert ran(build(top)) == []
+
+
+def test_a_clone_runs_only_what_used_private_files_and_changes_no_entry(top):
+    before, cache = stored(top), top / "docs/.gradviz_cache"
+    key = (cache / "local/.git/key").read_text()
+    git(top, "add", "--force", "docs/.gradviz_cache")
+    added = subprocess.run(["git", "ls-files"], cwd=top, capture_output=True, text=True, check=True).stdout
+    assert not any(key in (top / name).read_text() for name in added.split())
+    assert [name for name in added.split() if "/runs/" not in name and ".gitignore" not in name] == []
+
+    shutil.rmtree(cache / "local")
+    new_secret.cache_clear()
+    results = build(top)
+    assert ran(results) == ["ignored", "module", "home", "listing", "depends"]
+    assert (
+        results["ignored"].ran_because == "it read ../secrets.yaml, which a committed cache can't vouch for"
+    )
+    assert (stored(top), ran(build(top))) == (before, [])
 
 
 def test_what_git_is_asked(tmp_path, program):

@@ -179,7 +179,7 @@ def test_equal_input_gives_equal_bytes_in_any_folder(tmp_path):
         )
         caches.append(contents(root / ".gradviz_cache"))
     assert caches[0] == caches[1]
-    assert len(caches[0]) == 5  # .gitignore, the run, two pictures, and what the site uses
+    assert len(caches[0]) == 6  # .gitignore, the run, and a picture and a record for each figure
     assert not any(os.fsencode(tmp_path.name) in data for data in caches[0].values())
 
 
@@ -217,10 +217,9 @@ def test_the_folder_ignores_itself_until_the_author_says_otherwise(root):
 def test_a_site_records_what_it_uses(root):
     run(root, [block(root, LEAF.format(n)) for n in (1, 2)])
     kept = run(root, [block(root, LEAF.format(2))]).results[0]
-    (record,) = (json.loads(path.read_text()) for path in root.glob(".gradviz_cache/sites/*"))
-    assert len(record["runs"]) == 1
-    (picture,) = record["pictures"]
-    assert (root / f".gradviz_cache/pictures/{picture}.svg").read_text().startswith(kept.svg)
+    (record,) = (json.loads(path.read_text()) for path in root.glob(".gradviz_cache/sites/*/*"))
+    assert (root / f".gradviz_cache/runs/{record['run']}.json").exists()
+    assert (root / f".gradviz_cache/pictures/{record['picture']}.svg").read_text().startswith(kept.svg)
 
 
 def test_never_refuses_a_miss(root, no_processes):

@@ -3,7 +3,9 @@
 import pytest
 
 from batches import block, run
-from gradviz_core.cache.code_hash import code_of, find_definition, name_definition
+from gradviz_core.cache.definitions import find_definition, name_definition
+from gradviz_core.cache.migration import former_code_hash
+from gradviz_core.cache.outline import outline_of
 
 MODULE = '''\
 """Über {0}."""
@@ -28,6 +30,11 @@ copy.__doc__ = Net.__doc__
 BEFORE, AFTER = MODULE.format("Old"), MODULE.format("New,\n\n        and longer")
 
 
+def code_of(text):
+    outline = outline_of(text)
+    return outline and outline.digest(["Net.build"])
+
+
 @pytest.mark.parametrize(
     ("old", "new"),
     [
@@ -44,11 +51,12 @@ def test_what_is_more_than_a_docstring(old, new):
 
 
 def test_the_hash_is_stored_in_users_caches_and_must_not_change():
-    assert code_of(BEFORE).digest == "4b6a1b20f384832c0977dfb374fda412"
+    assert former_code_hash(BEFORE) == "4b6a1b20f384832c0977dfb374fda412"
+    assert code_of(BEFORE) == "bc1b25bfc40a3965b5ce1fd7707347f9"
 
 
 def test_a_doubtful_escape_gives_no_warning(recwarn):
-    assert code_of(r'"\d"') == code_of('""')
+    assert code_of(r'"\d"') == code_of('"d"')
     assert not recwarn
 
 
@@ -59,10 +67,21 @@ def test_twins_that_differ_in_their_docstrings_cannot_be_told_apart():
 
 
 LEAF = "torch.ones({}, requires_grad=True)"
+ADDING = """
+import net
+def f():
+    "Text"
+f.__doc__ += net.__doc__.replace("a", "b")
+if f.__doc__ is not None:
+    f.__doc__ = f"{f.__doc__} and {net.Net.__doc__ or ''}"
+"""
 SPARED = {
     "import": {"body": "import net\nnet.Net.build()"},
     "function": {"source": "net:Net.build", "include_source": True},
     "beside a script": {"body": "import net, script\nnet.Net.build()"},
+    "beside code that adds to one": {"body": "import net, adding\nnet.Net.build()"},
+    "beside a reader that is not called": {"body": "import net, helper\nnet.Net.build()"},
+    "file": {"source": "net.py:Net.build", "include_source": True},
     "traceback": {"body": "import net, traceback\ntraceback.extract_stack(net.frame)\nnet.Net.build()"},
 }
 READERS = {
@@ -84,7 +103,8 @@ def test_builds(tmp_path):
         return dict(zip(cases, run(tmp_path, blocks, **settings).results, strict=True))
 
     (tmp_path / "script.py").write_text('"Usage"\nhelp_text = __doc__')
-    (tmp_path / "helper.py").write_text("from inspect import getdoc as text\nsize = lambda m: len(text(m))")
+    (tmp_path / "helper.py").write_text("import inspect\ndef size(m):\n    return len(inspect.getdoc(m))")
+    (tmp_path / "adding.py").write_text(ADDING)
     write(BEFORE)
     before = build(SPARED | READERS)
     write(AFTER)
@@ -98,4 +118,5 @@ def test_builds(tmp_path):
 
     for text, encoding in [(AFTER.replace("N = 2", "N = 3"), "utf-8"), (AFTER, "utf-16")]:
         write(text, encoding)
-        assert all("net.py changed" in r.problem.message for r in build(SPARED, execute="never").values())
+        imported = {name: case for name, case in SPARED.items() if name != "file"}
+        assert all("net.py changed" in r.problem.message for r in build(imported, execute="never").values())
