@@ -158,6 +158,8 @@ class Edge(Data, frozen=True):
     cut: Cut = ""  # only in drawing: on the edges of a frozen node
     rule: str = ""  # the checked formula that gave its gradient from the head's, as in "grad * other"
     carried: bool | None = None  # whether a custom Function sends a gradient along it. None: not known
+    returned: bool | None = None  # the same with no backward pass, where the source of its backward() tells
+    for_result: Natural | None = None  # of an operation on a list, the only result that depends on it
 
 
 class Call(Data, frozen=True):
@@ -293,6 +295,7 @@ class Graph(Data, frozen=True, forbid_unknown_fields=False):
     no_gradients: str = ""  # why they are left out. It completes "A backward pass of ours ..."
     # The names of the leaves that backward passes inside custom Functions reached. None: no such pass ran.
     reached_inside: tuple[str, ...] | None = None
+    hidden_bytes: Natural = 0  # only in drawing: what the operations that "hide" took out keep for backward
     parameters: tuple[Parameter, ...] = ()
     forward: ForwardPass | None = None
     names: tuple[Name, ...] = ()

@@ -95,7 +95,7 @@ class Excerpts:
                 edges.append(replace(edge, tail=stub, output_nr=None))
             elif is_new:
                 edges.append(replace(edge, head=stub, grad=source.grad))
-        return renumbered(graph, nodes, edges, origins)
+        return replace(renumbered(graph, nodes, edges, origins), hidden_bytes=0)
 
     def _with_guests(self, members: Collection[int]) -> set[int]:
         inside, pending = set(members), list(members)

@@ -58,7 +58,12 @@ def without_hidden(graph: Graph, selection: Selection) -> Graph:
         for index, node in enumerate(graph.nodes)
         if index not in hidden and (node.kind != "saved" or index in used)
     }
-    return renumbered(graph, shown, edges) if shown else graph
+    lost = {edge.storage for edge in graph.edges} - {edge.storage for edge in edges}
+    storages = (graph.storages[number] for number in lost if number is not None)
+    size = sum(
+        storage.size for storage in storages if not storage.parameter and not storage.is_counted_outside
+    )
+    return replace(renumbered(graph, shown, edges), hidden_bytes=size) if shown else graph
 
 
 def _exits(graph: Graph, hidden: Set[int]) -> dict[int, dict[int, Edge]]:

@@ -69,14 +69,17 @@ def _gradients(graph: Graph, scene: Scene) -> Iterator[str]:
 
 
 def memory_sentences(index: GraphIndex, members: Collection[int]) -> Iterator[Sentence]:
-    """Give the end of the footer for a picture of these nodes. Its total is the sum of their boxes."""
+    """Give the end of the footer for a picture of these nodes. Its total includes what is hidden."""
     storages = index.graph.storages
     saved = (storages[number] for number in index.saved_storages(members))
     others = {
         "of saved parameters": sum(storage.size for storage in saved if storage.parameter),
         "counted at an earlier operation": sum(storages[at].size for at in index.counted_elsewhere(members)),
     }
-    text = f"Kept for backward: {bytes_text(index.kept_bytes(members))}"
+    hidden = index.graph.hidden_bytes
+    text = f"Kept for backward: {bytes_text(index.kept_bytes(members) + hidden)}"
+    if hidden:
+        text += f", of which hidden operations keep {bytes_text(hidden)}"
     if besides := [f"{bytes_text(size)} {what}" for what, size in others.items() if size]:
         text += f", besides {' and '.join(besides)}"
     yield Sentence(f"{text}.", is_total=True)

@@ -215,6 +215,11 @@ def test_tensors_on_a_ctx_are_counted(backward):
     assert "twice" not in make_dot(y, show_saved=True).source
 
 
+class Wave(nn.Module):
+    def forward(self, x):
+        return x.sin().sigmoid() * x.cos()
+
+
 class Residual(nn.Module):
     def __init__(self):
         super().__init__()
@@ -224,9 +229,25 @@ class Residual(nn.Module):
         return x + self.down(self.up(self.norm(x)).relu())
 
 
-@pytest.mark.parametrize("options", [{"detail": "modules"}, {"depth": 1}, {"depth": 1, "show_saved": True}])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"detail": "modules"},
+        {"depth": 1},
+        {"depth": 1, "show_saved": True},
+        {"depth": 1, "hide": "mul"},
+    ],
+)
 def test_a_box_opens_to_the_bytes_that_it_keeps(options):
-    layers = nn.Linear(16, 16), nn.Tanh(), nn.Linear(16, 16), Residual(), nn.Linear(16, 16), nn.Softmax(1)
+    layers = (
+        nn.Linear(16, 16),
+        nn.Tanh(),
+        nn.Linear(16, 16),
+        Residual(),
+        Wave(),
+        nn.Linear(16, 16),
+        nn.Softmax(1),
+    )
     net, x, saved = nn.Sequential(*layers), torch.ones(64, 16, requires_grad=True), {}
     with torch.autograd.graph.saved_tensors_hooks(lambda t: saved.setdefault(id(t), t), lambda t: t):
         net(x)
