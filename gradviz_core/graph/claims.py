@@ -220,7 +220,7 @@ class _Checker:
         pending = [*selection.nodes, *(at for at, node in enumerate(graph.nodes) if node.call in calls)]
         for index in pending:
             for edge in later.pop(index, ()):
-                if edge.carried is False:
+                if (edge.returned if edge.carried is None else edge.carried) is False:
                     return edge.head
                 pending.append(edge.head)
         return None

@@ -76,3 +76,8 @@ def is_shape_only(name: str) -> bool:
 def holds_nan(node: Node) -> bool:
     """Say whether a tensor has a NaN that no operation made. An infinity may be meant, as in a mask."""
     return node.kind in ("leaf", "input") and any(value and value.fault == "nan" for value in node.values)
+
+
+def is_on_lists(name: str) -> bool:
+    """Say whether a node is that of a ``_foreach_`` function, which treats each place of its lists apart."""
+    return name.startswith("Foreach")

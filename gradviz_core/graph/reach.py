@@ -1,9 +1,10 @@
 """Where a gradient from the outputs goes: for certain, perhaps, or not.
 
-torch's own operations pass it along every edge. A custom Function is taken to do so too, but compiled code
-has an edge for what it detaches as well. A reentrant checkpoint has no node for what it ran, so the gradient
-is followed through its forward calls. Any other Function that ran a module, or used a weight that it was not
-given, may or may not run a pass of its own. What a backward pass was heard to do comes before all that.
+torch's own operations pass it along every edge, but those on lists only from a result to its own inputs. A
+custom Function may return None, unless its source shows that it does not, and compiled code has an edge for
+what it detaches as well. A reentrant checkpoint has no node for what it ran, so the gradient is followed
+through its forward calls. Any other Function that ran a module, or used a weight that it was not given, may
+or may not run a pass of its own. What a backward pass was heard to do comes before all that.
 """
 
 from collections import defaultdict
@@ -13,6 +14,7 @@ from functools import cached_property
 from typing import Literal
 
 from .model import Edge, ForwardPass, Graph, Node
+from .op_names import is_on_lists
 
 # The forward calls whose insides are not recorded: compiled code, and a TorchScript module.
 _UNSEEN = ("compiled", "flex_attention", "forward")
@@ -114,6 +116,9 @@ class Reach:
     def _spread(self) -> None:
         """Follow the certain ways first, and then the others from wherever those led."""
         pending: dict[Reached, list[_Place]] = {Reached.YES: list(self._starts()), Reached.PERHAPS: []}
+        # A Function that gets no gradient is given zeros, unless it has asked not to be.
+        if not self.is_known:
+            pending[Reached.PERHAPS] += (("node", index) for index in self._functions)
         for answer, places in pending.items():
             while places:
                 if (place := places.pop()) not in self._answers:
@@ -137,22 +142,29 @@ class Reach:
 
     def _ways_from(self, place: _Place) -> Iterable[tuple[_Place, Reached]]:
         if place[0] == "result":
-            return [(("node", place[1]), Reached.YES)]
+            own = (edge for edge in self._into.get(place[1], ()) if edge.for_result == place[2])
+            return ((further, Reached.YES) for further in (("node", place[1]), *map(_result, own)))
         if place[0] == "node":
             return self._from_node(place[1])
         if place[0] == "call":
             return self._from_call(place[1])
-        return ((further, Reached.YES) for further in self._from_tensor(place[1]))
+        ways = [(further, Reached.YES) for further in self._from_tensor(place[1])]
+        # It is not known which of a node's results the tensor is.
+        edges = (
+            edge for further, _ in ways if further[0] == "node" for edge in self._into.get(further[1], ())
+        )
+        return ways + [(_result(edge), Reached.PERHAPS) for edge in edges if edge.for_result is not None]
 
     def _from_node(self, index: int) -> Iterator[tuple[_Place, Reached]]:
         node = self._graph.nodes[index]
         for call in self._around(node.forward_call):
             yield ("call", call), Reached.YES
         is_followed = node.forward_call is not None and self._is_followed(node.forward_call)
-        way = Reached.PERHAPS if {"compiled", "checkpoint"} & set(node.marks) else Reached.YES
+        is_sure = not {"custom", "compiled", "checkpoint"} & set(node.marks) and not is_on_lists(node.name)
         for edge in self._into.get(index, ()):
-            if edge.carried is None and not (is_followed and edge in self._argument_edges):
-                yield _result(edge), way
+            is_settled = edge.carried is not None or edge.returned is False or edge.for_result is not None
+            if not is_settled and not (is_followed and edge in self._argument_edges):
+                yield _result(edge), Reached.YES if is_sure or edge.returned else Reached.PERHAPS
 
     def _from_call(self, index: int) -> Iterator[tuple[_Place, Reached]]:
         call = self._forward.calls[index]

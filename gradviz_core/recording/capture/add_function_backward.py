@@ -7,19 +7,29 @@ from ..observers.function_backward import FunctionBackward, backward_of
 from ..pytorch import autograd
 from ..pytorch.autograd import Fn
 from ..pytorch.compiled import places_with_gradient
+from .backward_source import returned_gradients
 from .history import History
 from .walk import Walk
 
 
 def with_function_backward(graph: Graph, walk: Walk, history: History | None = None) -> Graph:
-    functions = ((fn, index) for fn, index in walk.operations.items() if autograd.is_custom(fn))
-    known = {index: run for fn, index in functions if (run := backward_of(fn) or _traced_backward(fn))}
-    if not known:
+    functions = {index: fn for fn, index in walk.operations.items() if autograd.is_custom(fn)}
+    if not functions:
         return graph
+    known = {
+        index: run for index, fn in functions.items() if (run := backward_of(fn) or _traced_backward(fn))
+    }
+    returned = {
+        index: iter(returned_gradients(fn))
+        for index, fn in functions.items()
+        if index not in known and graph.nodes[index].marks == ("custom",)
+    }
     edges = list(graph.edges)
     for position, (head, place) in walk.crossings.items():
         if head in known:
             edges[position] = replace(edges[position], carried=place in known[head].places)
+        elif head in returned:
+            edges[position] = replace(edges[position], returned=next(returned[head], None))
     graph = replace(graph, edges=tuple(edges))
     if not any(run.has_inner_pass for run in known.values()):
         return graph

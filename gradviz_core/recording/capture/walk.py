@@ -10,6 +10,7 @@ import torch
 from msgspec.structs import replace
 
 from ...graph.model import MAX_NODES, Edge, Gap, Graph, Mark, Node, NodeKind, Recorded, Shape, Storage
+from ...graph.op_names import is_on_lists
 from ...graph.serialize import too_many_nodes
 from ..observers.names import Names
 from ..observers.recorder import Recorder
@@ -183,10 +184,14 @@ class Walk:
             if (leaf := autograd.leaf_of(fn)) is not None:
                 self._edges.append(Edge(self._add_tensor(leaf, "leaf", ""), head))
             inputs = fn.next_functions
+            node = self._nodes[head]
+            length = len(self._shapes[head]) if is_on_lists(node.name) and not node.marks else 0
             for place, (source, output_nr) in enumerate(inputs):
                 if source is not None:
                     self.crossings[len(self._edges)] = head, place
                     self._add_flow(source, output_nr, head)
+                    if length and len(inputs) % length == 0:
+                        self._edges[-1] = replace(self._edges[-1], for_result=place % length)
             pending += [source for source, _ in reversed(inputs) if source is not None]
 
     def _add_flow(self, fn: Fn, output_nr: int, head: int) -> None:

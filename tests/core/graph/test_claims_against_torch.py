@@ -29,6 +29,34 @@ class Through(torch.autograd.Function):
     backward = staticmethod(lambda ctx, grad: grad)
 
 
+class Scale(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, factor, x, y):
+        return factor * x + y
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(ctx, grad):
+        to_x = to_y = None
+        if ctx.needs_input_grad[1]:
+            to_x = grad.clone()
+            to_x *= 2
+        return None, to_x, to_y
+
+
+class Ask(torch.autograd.Function):
+    """Its source does not tell whether it stops the gradient."""
+
+    @staticmethod
+    def forward(ctx, x, answer):
+        ctx.answer = answer
+        return x.clone()
+
+    @staticmethod
+    def backward(ctx, grad):
+        return ctx.answer(grad), None
+
+
 class Rerun(torch.autograd.Function):
     """As a reversible layer does, it finds its layer's gradients by a pass of its own, if it is asked to."""
 
@@ -109,6 +137,8 @@ TOLD = [
     lambda a, b, x: reentrant(lambda t: reentrant(lambda u: b(u) + a(u).detach(), t * 2), x),
     lambda a, b, x: reentrant(lambda t, u: (b(t), u), x, a(x))[1],
     captured,
+    lambda a, b, x: torch._foreach_mul([a(x), b(x)], 2)[0],
+    lambda a, b, x: torch._foreach_exp(torch._foreach_add([x, a(x)], [b(x), x]))[1],
 ]
 # Only the backward pass tells.
 UNTOLD = [
@@ -118,7 +148,13 @@ UNTOLD = [
     lambda a, b, x: reentrant(lambda t: b(Stop.apply(a(t))) + t, x),
     lambda a, b, x: reentrant(lambda t: Rerun.apply(a(t), b, True), x),
 ]
-STOPS = [lambda a, b, x: b(Stop.apply(a(x))), lambda a, b, x: b(Stop.apply(a(x))) + x]
+STOPS = [
+    lambda a, b, x: b(Stop.apply(a(x))),
+    lambda a, b, x: b(Stop.apply(a(x))) + x,
+    lambda a, b, x: Scale.apply(2, a(x), b(x)),
+    lambda a, b, x: b(Ask.apply(a(x), lambda grad: None)),
+    lambda a, b, x: b(Ask.apply(a(x), lambda grad: grad)),
+]
 
 
 def random_run(seed, steps, *, has_backward):
@@ -143,7 +179,7 @@ def random_run(seed, steps, *, has_backward):
 
 @pytest.mark.parametrize(
     ("steps", "has_backward", "may_not_know"),
-    [(TOLD, False, False), (TOLD + UNTOLD + STOPS, True, False), (TOLD + UNTOLD, False, True)],
+    [(TOLD, False, False), (TOLD + UNTOLD + STOPS, True, False), (TOLD + UNTOLD + STOPS, False, True)],
     ids=["told by the forward pass", "with a backward pass", "without one"],
 )
 def test_claims_on_random_models_agree_with_backward(steps, has_backward, may_not_know):
@@ -155,6 +191,17 @@ def test_claims_on_random_models_agree_with_backward(steps, has_backward, may_no
         counts.update(said)
     assert min(counts[True], counts[False]) > 200
     assert (counts[None] > 0) == may_not_know
+
+
+def test_a_function_is_taken_to_give_a_gradient_only_if_its_source_is_sure_to():
+    a, b, c, d, e = (torch.ones(2, requires_grad=True) for _ in range(5))
+    with record():
+        y = Scale.apply(2, a, b) + Stop.apply(c) + Through.apply(d) + Ask.apply(e, lambda grad: None)
+    graph = graph_of(y, locals(), False)
+    assert answers(graph, *"abcde") == [True, False, False, True, None]
+    assert message(graph, "e").endswith("in a custom Function. Call backward() in the code.")
+    y.sum().backward()
+    assert [leaf.grad is not None for leaf in (a, b, c, d, e)] == [True, False, False, True, False]
 
 
 def test_a_checkpoint_says_where_it_cuts():
@@ -177,7 +224,7 @@ def test_a_function_that_may_run_a_pass_asks_for_backward():
     with record():
         y = Rerun.apply(x, layer, True).sum() + teacher(x).detach().sum()
     graph = graph_of(y, locals(), False)
-    assert answers(graph, "layer", "layer.weight", "x", "teacher") == [None, None, True, False]
+    assert answers(graph, "layer", "layer.weight", "x", "teacher") == [None, None, None, False]
     assert message(graph, "not layer").endswith("in a custom Function. Call backward() in the code.")
     # Our own pass tells as well as the code's.
     assert answers(graph_of(y, locals(), False, ["grads"]), "layer", "layer.weight") == [True, True]
@@ -238,9 +285,11 @@ y
 
 def test_in_blocks_with_no_option(tmp_path):
     cases = {"split": "import torch.utils.checkpoint\n" + SPLIT, "stopped": STOPPED}
-    split, stopped = (result.graph for result in run_cases(tmp_path, cases, pictures=False).values())
+    cases["unheard"] = STOPPED.replace("y.backward()", "")
+    split, stopped, unheard = (result.graph for result in run_cases(tmp_path, cases, pictures=False).values())
     assert answers(split, *"abcd", "first", "second", "most", "place") == [1, 0, 0, 0, 1, 0, 1, 0]
     assert answers(split, "inner", "aside") == [True, False]
     assert "The output does not depend on it" in message(split, "b")
     assert answers(stopped, "enc", "hidden", "head", "Stop") == [False, False, True, True]
+    assert answers(unheard, "enc", "head") == [False, True]
     assert 'cut inside "y = head(Stop.apply(hidden))"' in message(stopped, "enc")
