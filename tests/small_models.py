@@ -216,7 +216,8 @@ net(torch.arange(2), torch.arange(2))
 layer, head = nn.TransformerEncoderLayer(6, 2, 8), nn.Linear(6, 2)
 head(layer(nn.Embedding(9, 6)(torch.arange(3))))
 """,
-    "many inputs": """
+    "many inputs": (
+        """
 def read(s, words, kinds, places, mask):
     return s.body(s.embed(words) + s.embed(kinds) + s.embed(places)) * mask[:, None]
 net = module("Reader", read, embed=nn.Embedding(9, 6), body=stack(4))
@@ -225,6 +226,8 @@ def encode(count):
     return net(**batch).masked_fill(~batch["mask"].bool()[:, None], 0).sum(0)
 score = encode(3) @ encode(5)
 """,
+        {"insets": False},
+    ),
     "plain list": (
         """
 def run(s, x):

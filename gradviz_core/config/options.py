@@ -168,6 +168,18 @@ class Options:
         (), parsers.items, "drawing", "Modules to keep open, by path or class. Globs work."
     )
     focus: str = _option("", parsers.text, "drawing", "The one module to draw, by path or class.")
+    insets: tuple[str, ...] | None = _option(
+        None,
+        parsers.items_or_flag,
+        "drawing",
+        'The blocks to draw beside the overview, by path or class. By default we choose. "false" gives none.',
+    )
+    title: str | None = _option(
+        None,
+        parsers.text_or_flag,
+        "drawing",
+        'The line over the picture. By default it is the class of the model. "false" gives none.',
+    )
     direction: str = _option(
         "down",
         parsers.choice("down", "up", "right", "left"),

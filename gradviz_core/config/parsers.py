@@ -62,6 +62,22 @@ def items(value: object) -> tuple[str, ...]:
     return tuple(unquoted(text(part)) for part in parts if part is not None and str(part).strip())
 
 
+def items_or_flag(value: object) -> tuple[str, ...] | None:
+    """Give None for "true", which leaves the choice to us, and no items for "false"."""
+    word = "true" if value is None else str(value).strip().lower() or "true"
+    if word in FLAG_WORDS and not word.isdigit():
+        return None if FLAG_WORDS[word] else ()
+    return items(value)
+
+
+def text_or_flag(value: object) -> str | None:
+    """Give None for "true", which leaves the text to us, and no text for "false"."""
+    word = "true" if value is None else str(value).strip().lower() or "true"
+    if word in ("true", "false"):
+        return None if word == "true" else ""
+    return " ".join(str(value).split())
+
+
 def notes(value: object) -> tuple[str, ...]:
     """Give each note as "pattern: text". A line that does not begin so goes on from the one before."""
     if isinstance(value, Mapping):

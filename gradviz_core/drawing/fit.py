@@ -4,8 +4,9 @@ A small graph gets an operation picture, and a larger one a model picture. For t
 candidates. Each is made into a scene, placed, and measured against the page.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from copy import copy
 from functools import partial
 from graphlib import CycleError
 
@@ -19,19 +20,23 @@ from .about import check_recorded
 from .facts.graph_index import GraphIndex
 from .folding.spans import Span
 from .layout.dot.graphviz_client import GraphvizClient
-from .layout.engines import Engines
+from .layout.engines import Engines, Estimate
 from .layout.geometry import Layout
 from .measuring import diagram_of
 from .models.facts.describer import Describer
-from .models.folding.detail import ModelChoice
+from .models.facts.insets import InsetFacts
+from .models.facts.title import Prefix, shared_prefix
+from .models.folding.detail import Measure, ModelChoice, ModelFolding
 from .models.folding.opening import Room
+from .models.scene.headings import frame_of
 from .models.scene.scene import ModelScene
+from .models.scene.titles import Titles
 from .operations.folding.choice import Choice
 from .operations.scene.scene import OperationScene
 from .scene.footer import memory_sentences
 from .scene.legend import legend_of
 from .scene.notes import with_marks
-from .scene.parts import Scene, Sentence
+from .scene.parts import Frame, Scene, Sentence, Title
 from .subject import Subject
 
 _MOST_BOXES = 60
@@ -50,35 +55,45 @@ class Fitted(Struct, frozen=True):
 
 class Fitter:
     def __init__(self, graphviz: GraphvizClient, options: Options, page: Page = PAGE) -> None:
-        self.options, self._page = options, page
+        self.options, self.page = options, page
         self._engines = Engines(graphviz, options.direction, options.timeout, page)
         self._index: GraphIndex | None = None
         self._describer: Describer | None = None
+        self._graphviz, self._prefix = graphviz, Prefix()
 
-    def fit(self, subject: Subject) -> Fitted:
-        """Give the picture with the most detail that fits.
+    def on(self, page: Page) -> "Fitter":
+        """Give a fitter for another page, which knows all that this one has worked out."""
+        other = copy(self)
+        other.page, other._engines = (
+            page,
+            Engines(self._graphviz, self.options.direction, self.options.timeout, page),
+        )
+        return other
+
+    def fit(self, subject: Subject, folding: ModelFolding | None = None) -> Fitted:
+        """Give the picture with the most detail that fits, with no insets.
 
         A choice goes by estimates. Where its edges and labels then need more room, fewer boxes are tried.
         """
-        first = fitted = self._fitted(subject, self._choose(subject))
+        first = fitted = self.fitted(subject, folding.choice(self.room) if folding else self._choose(subject))
         for _ in range(_MOST_RETRIES):
             if not isinstance(choice := fitted.choice, ModelChoice) or self._fits(fitted.layout):
                 return fitted
             fewer = choice.folding.choice(partial(self.room, most_boxes=len(choice.folded.boxes) - 1))
             if len(fewer.folded.boxes) >= len(choice.folded.boxes):
                 break
-            fitted = self._fitted(subject, fewer)
+            fitted = self.fitted(subject, fewer)
         return fitted if self._fits(fitted.layout) else first
 
     def _fits(self, layout: Layout) -> bool:
         is_estimated_exactly = self.options.direction != "down"  # Graphviz made the estimate too.
         return is_estimated_exactly or (
-            layout.width <= self._page.widest and layout.height <= self._page.tallest
+            layout.width <= self.page.widest and layout.height <= self.page.tallest
         )
 
     def inside(self, subject: Subject, outer: ModelChoice, span: Span) -> Fitted:
         """Give the picture that a closed box of a model picture opens into."""
-        return self._fitted(subject, outer.folding.inside(span, self.room))
+        return self.fitted(subject, outer.folding.inside(span, self.room))
 
     def scene_of(self, subject: Subject) -> Scene:
         return self.finished_scene(subject, self._choose(subject))
@@ -90,19 +105,47 @@ class Fitter:
         scene = draft.finished(subject.is_inferred and not is_inner)
         if self.options.footer and self.options.show_memory:
             scene = replace(scene, footer=(*scene.footer, *self._memory(choice)))
+        if self.options.title and not scene.is_model:
+            scene = replace(scene, title=Title(self.options.title))
         if subject.selector and self.options.picked:
             scene = with_marks(scene, draft.matches_of, subject.selector, self.options)
-        return replace(scene, legend=legend_of(scene)) if self.options.legend else scene
+        return replace(scene, legend=legend_of(scene)) if self.options.legend and not is_inner else scene
+
+    def with_insets(self, overview: Fitted, insets: Sequence[Fitted]) -> Fitted:
+        """Give an overview with the footer and the legend of the whole figure. Its layout has no legend."""
+        choices = [part.choice for part in (overview, *insets) if isinstance(part.choice, ModelChoice)]
+        own, *others = map(self._model_scene, choices)
+        scene = overview.scene
+        footer = own.footer(overview.subject.is_inferred, others, has_title=scene.title is not None)
+        if self.options.footer and self.options.show_memory:
+            footer += tuple(self._memory(overview.choice))
+        if not scene.legend:
+            return replace(overview, scene=replace(scene, footer=footer))
+        boxes = tuple(box for part in (overview, *insets) for box in part.scene.boxes)
+        layout = self._engines.layout(diagram_of(replace(scene, legend=())))
+        scene = replace(scene, footer=footer, legend=legend_of(replace(scene, boxes=boxes)))
+        return replace(overview, scene=scene, layout=layout)
+
+    def frame(self, facts: InsetFacts, letter: str) -> Frame:
+        return frame_of(facts, letter, Titles(uses_node_names=False, prefix=self._prefix))
+
+    def model_choice(self, subject: Subject, measure: Measure) -> ModelChoice | None:
+        """Give the overview of a figure that may have insets, or None if it gets an operation picture."""
+        check_recorded(subject.graph, self.options)
+        with suppress(CycleError):
+            if not self.is_for_operations(subject):
+                return subject.model_folding().choice(measure, has_insets=True)
+        return None
 
     def is_for_operations(self, subject: Subject) -> bool:
         """Say whether the subject gets an operation picture."""
         options = self.options
         if options.detail != "auto":
             return options.detail != "modules"
-        if options.depth is not None or subject.size > _NEVER_FULL:
+        if options.depth is not None or options.insets or subject.size > _NEVER_FULL:
             return False
         if subject.size <= _ALWAYS_FULL:
-            return self._page.widest >= PAGE.widest or self.room(subject.operations) != "too much"
+            return self.page.widest >= PAGE.widest or self.room(subject.operations) != "too much"
         is_about_autograd = (
             options.show_saved
             or options.show_attrs
@@ -118,9 +161,15 @@ class Fitter:
 
     def room(self, choice: Choice | ModelChoice, most_boxes: int = _MOST_BOXES) -> Room:
         """Give how much of the page a choice would take."""
+        return self.room_of(self.estimate(choice, most_boxes))
+
+    def estimate(self, choice: Choice | ModelChoice, most_boxes: int = _MOST_BOXES) -> Estimate | None:
         if isinstance(choice, ModelChoice) and len(choice.folded.boxes) > most_boxes:
-            return "too much"
-        page, estimate = self._page, self._engines.estimate(diagram_of(self._draft(choice).scene))
+            return None
+        return self._engines.estimate(diagram_of(self._draft(choice).scene))
+
+    def room_of(self, estimate: Estimate | None) -> Room:
+        page = self.page
         tallest = page.tallest - page.legend if self.options.legend else page.tallest
         if not estimate or estimate.across > page.widest or estimate.along > tallest:
             return "too much"
@@ -135,17 +184,20 @@ class Fitter:
                 return subject.model_folding().choice(self.room)
         return subject.operations
 
-    def _fitted(self, subject: Subject, choice: Choice | ModelChoice) -> Fitted:
+    def fitted(self, subject: Subject, choice: Choice | ModelChoice) -> Fitted:
         scene = self.finished_scene(subject, choice)
         return Fitted(subject, choice, scene, self._engines.layout(diagram_of(scene)))
 
     def _draft(self, choice: Choice | ModelChoice) -> OperationScene | ModelScene:
         if isinstance(choice, ModelChoice):
-            units = choice.folded.units
-            if not self._describer or self._describer.units is not units:  # Candidates share their spans.
-                self._describer = Describer(units)
-            return ModelScene(choice, self._index_of(units.graph), self._describer, self.options)
+            return self._model_scene(choice)
         return OperationScene(choice, self._index_of(choice.folded.full), self.options)
+
+    def _model_scene(self, choice: ModelChoice) -> ModelScene:
+        units = choice.folded.units
+        if not self._describer or self._describer.units is not units:  # Candidates share their spans.
+            self._describer, self._prefix = Describer(units), shared_prefix(units)
+        return ModelScene(choice, self._index_of(units.graph), self._describer, self.options, self._prefix)
 
     def _memory(self, choice: Choice | ModelChoice) -> Iterator[Sentence]:
         if not isinstance(choice, ModelChoice):

@@ -5,7 +5,7 @@ its path and its place in the run, and fitted like any other. Equal layers then 
 one picture. Small ones are kept for the next figure too, since a site draws the same layers again and again.
 """
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 
 from msgspec.structs import replace
 
@@ -27,21 +27,35 @@ from .subject import Subject
 # In all the inner pictures of a figure. The outer ones come first, so the smallest boxes stay closed.
 _MOST_BOXES = 1200
 _MOST_OPERATIONS = 60  # a layer with more nodes opens into its forward calls first
-_OUTER_ONLY = ("detail", "depth", "expand", "focus", "highlight", "notes", "expect", "legend")
+_OUTER_ONLY = (
+    "detail",
+    "depth",
+    "expand",
+    "focus",
+    "highlight",
+    "notes",
+    "expect",
+    "legend",
+    "insets",
+    "title",
+)
 _MOST_NODES_KEPT, _MOST_PICTURES_KEPT = 200, 100
 
 # By the graph's repr, which unlike its equality tells 0.0 from -0.0.
 Kept = dict[tuple[str, Options], Fitted]
 
 
-def with_inner_pictures(main: Fitted, options: Options, graphviz: GraphvizClient, kept: Kept) -> list[Fitted]:
-    """Give the main picture and then the inner ones, with each box that opens pointing at its own."""
-    return _Pictures(main, Fitter(graphviz, _for_inner_pictures(options)), kept).all()
+def with_inner_pictures(
+    parts: Sequence[Fitted], options: Options, graphviz: GraphvizClient, kept: Kept
+) -> list[Fitted]:
+    """Give a figure's parts and then the inner ones, with each box that opens pointing at its own."""
+    return _Pictures(parts, Fitter(graphviz, _for_inner_pictures(options)), kept).all()
 
 
 class _Pictures:
-    def __init__(self, main: Fitted, fitter: Fitter, kept: Kept) -> None:
-        self._pictures, self._fitter, self._kept, self._spent = [main], fitter, kept, 0
+    def __init__(self, parts: Sequence[Fitted], fitter: Fitter, kept: Kept) -> None:
+        self._pictures, self._fitter, self._kept, self._spent = list(parts), fitter, kept, 0
+        self._first_inner = len(parts)
         self._numbers: dict[Hashable, int | None] = {}
         self._excerpts: dict[int, Excerpts] = {}  # by the id of a graph that a picture keeps alive
         self._indices: dict[int, GraphIndex] = {}
@@ -52,7 +66,7 @@ class _Pictures:
             for position, box in enumerate(boxes):
                 if box.node is not None and box.role == "node" and box.computes:
                     boxes[position] = replace(
-                        box, inner_picture=self._of_box(fitted, box, is_main=not number)
+                        box, inner_picture=self._of_box(fitted, box, is_main=number < self._first_inner)
                     )
             self._pictures[number] = replace(fitted, scene=replace(fitted.scene, boxes=tuple(boxes)))
         return self._pictures
@@ -129,7 +143,7 @@ class _Pictures:
                 inner = draw() if self._spent <= _MOST_BOXES else None
             except LayoutError:
                 inner = None
-            self._numbers[key] = len(self._pictures) - 1 if inner else None
+            self._numbers[key] = len(self._pictures) - self._first_inner if inner else None
             if inner:
                 self._spent += len(inner.scene.boxes)
                 self._pictures.append(inner)
@@ -151,5 +165,8 @@ class _Pictures:
 def _for_inner_pictures(options: Options) -> Options:
     kept = {name: value for name, value in options.changed("drawing").items() if name not in _OUTER_ONLY}
     return Options(
-        timeout=options.timeout, include_source=options.include_source, show_frozen=options.shows_frozen
+        timeout=options.timeout,
+        title="",
+        include_source=options.include_source,
+        show_frozen=options.shows_frozen,
     ).updated(kept)

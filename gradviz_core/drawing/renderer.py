@@ -12,7 +12,9 @@ from ..picture.page import PAGE, Page
 from .about import why_no_gradients
 from .comparison.panels import fit_panels
 from .dot_export import exported
-from .fit import Fitted, Fitter
+from .figure import Figure, fit_figure
+from .fit import Fitter
+from .framing import figure_svg
 from .inner_pictures import Kept, with_inner_pictures
 from .layout.dot.graphviz_client import GraphvizClient
 from .linked import link_patterns, with_boxes_for_links
@@ -81,13 +83,18 @@ class Renderer:
 
         A comparison has a graph for each panel.
         """
-        options = _possible(graph, options)
+        title, options = options.title, replace_options(_possible(graph, options), title="", insets=())
         subjects = _subjects(list(map(_Panel.of, graph.panels)), options)
         if graph.others:
             fitted = fit_panels(subjects, options, self._graphviz, PAGE)[0]
             scenes = [(panel.scene, [panel.subject.graph.title]) for panel in fitted]
         else:
-            scenes = [(Fitter(self._graphviz, options).scene_of(subjects[0]), graph.error.splitlines())]
+            scenes = [
+                (
+                    Fitter(self._graphviz, options).scene_of(subjects[0]),
+                    [*filter(None, [title]), *graph.error.splitlines()],
+                )
+            ]
         return "".join(exported(scene, options.direction, texts) for scene, texts in scenes)
 
     def _picture(
@@ -95,10 +102,11 @@ class Renderer:
     ) -> Picture:
         subjects = _subjects(panels, options)
         if len(subjects) == 1:
-            mains = [Fitter(self._graphviz, options, page).fit(subjects[0])]
+            figures = [fit_figure(Fitter(self._graphviz, options, page), subjects[0])]
             message, common = subjects[0].graph.error.splitlines(), []
         else:
             mains, summary = fit_panels(subjects, options, self._graphviz, page)
+            figures = [Figure([main]) for main in mains]
             message = [summary] if options.footer else []
             # A comparison says once what holds for all its panels, but for their totals.
             footers = [main.scene.footer for main in mains]
@@ -106,19 +114,21 @@ class Renderer:
                 said for said in footers[0] if not said.is_total and all(said in own for own in footers)
             ]
         pictures = []
-        for main in mains:
-            parts = (
-                with_inner_pictures(main, options, self._graphviz, self._kept) if inner_pictures else [main]
-            )
+        for parts, frames in figures:
+            main, count = parts[0], len(parts)
+            if inner_pictures:
+                parts = with_inner_pictures(parts, options, self._graphviz, self._kept)
             inner = (
                 Picture(to_svg(part.scene, part.layout, is_inner=True), _joined(part.scene.footer))
-                for part in parts[1:]
+                for part in parts[count:]
             )
             footer = _joined(said for said in main.scene.footer if said not in common)
-            names = figure_names(parts, link_patterns(options)) if inner_pictures else ""
-            svg = to_svg(parts[0].scene, parts[0].layout)
+            names = (
+                figure_names(parts[:count], parts[count:], link_patterns(options)) if inner_pictures else ""
+            )
+            svg = figure_svg([(part.scene, part.layout) for part in parts[:count]], frames, page.widest)
             pictures.append(Picture(svg, footer, tuple(inner), title=main.subject.graph.title, names=names))
-        warning = "\n".join(_warnings(panels, mains, options))
+        warning = "\n".join(_warnings(panels, figures, options))
         return pictures[0]._replace(
             warning=warning,
             message=" ".join([*message, *(said.text for said in common)]),
@@ -156,23 +166,28 @@ def _subjects(panels: Sequence[_Panel], options: Options) -> list[Subject]:
                 if panel.selector.select(pattern).calls
                 or not any(other.select(pattern).calls for other in others)
             )
-            own = replace_options(options, highlight=tuple(highlight), expand=tuple(expand), legend=False)
+            own = replace_options(
+                options, highlight=tuple(highlight), expand=tuple(expand), legend=False, insets=(), title=""
+            )
         subjects.append(Subject.of(panel.graph, panel.selector, own, is_inferred=panel.is_inferred))
     return subjects
 
 
-def _warnings(panels: Sequence[_Panel], mains: Sequence[Fitted], options: Options) -> Iterator[str]:
+def _warnings(panels: Sequence[_Panel], figures: Sequence[Figure], options: Options) -> Iterator[str]:
     """Give a sentence for each pattern that names nothing, or whose mark is in no panel."""
     selectors = [panel.selector for panel in panels]
     written = {"notes": options.note_patterns, "highlight": options.highlight, "hide": options.hide}
     for option, patterns in written.items():
         for pattern in dict.fromkeys(patterns):
             having = [
-                main for main, selector in zip(mains, selectors, strict=True) if selector.things(pattern)
+                part
+                for figure, selector in zip(figures, selectors, strict=True)
+                if selector.things(pattern)
+                for part in figure.parts
             ]
             if not having:
                 yield selectors[0].unmatched(option, pattern)
-            elif option != "hide" and all(pattern in main.scene.unshown for main in having):
+            elif option != "hide" and all(pattern in part.scene.unshown for part in having):
                 yield (
                     f'"{option}" names "{pattern}", which the code had but this picture has no box for. '
                     'Change the options that leave it out, such as "hide", "focus" or "show-inputs".'

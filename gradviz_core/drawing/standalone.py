@@ -57,7 +57,7 @@ def standalone_svg(
 def _joined(picture: Picture, widest: int) -> Picture:
     """Give the panels of a comparison as one picture: in a row if that fits, and else in a column."""
     panels, sizes = picture.panels, [natural_size(panel.svg) for panel in picture.panels]
-    titles = [(Label(panel.title, "title"),) for panel in panels]
+    titles = [(Label(panel.title, "bold"),) for panel in panels]
     widths = [
         max(width, size_of(title)[0]) + 2 * _PADDING for (width, _), title in zip(sizes, titles, strict=True)
     ]

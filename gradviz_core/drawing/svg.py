@@ -9,7 +9,7 @@ from html import escape
 
 from ..picture.text import printable
 from .layout.geometry import Layout, OutlinePlacement, Point, Route, header_extents
-from .measures import LABEL_HEIGHT, STACK_OFFSET
+from .measures import LABEL_HEIGHT, LETTER, STACK_OFFSET
 from .measuring import header_widths
 from .path_data import path_data, square_path_data
 from .scene.labels import Label, Style, size_of
@@ -24,26 +24,43 @@ _SMALL = 80  # a box as narrow as this has its text in the middle
 
 
 def to_svg(scene: Scene, layout: Layout, *, is_inner: bool = False) -> str:
-    width, height = math.ceil(layout.width), math.ceil(layout.height)
+    body = elements(scene, layout, is_inner=is_inner)
+    return wrapped_in_svg(scene, body, math.ceil(layout.width), math.ceil(layout.height))
+
+
+def wrapped_in_svg(scene: Scene, body: Sequence[str], width: int, height: int) -> str:
+    head = (
+        f'<svg xmlns="http://www.w3.org/2000/svg" class="{_classes(*scene.classes)}" width="{width}" '
+        f'height="{height}" viewBox="0 0 {width} {height}">'
+    )
+    return "\n".join([head, *body, "</svg>"])
+
+
+def elements(
+    scene: Scene, layout: Layout, *, is_inner: bool = False, first_box: int = 0, with_legend: bool = True
+) -> list[str]:
+    """Give a scene's elements. Its boxes are numbered from ``first_box``."""
     outlines = list(zip(scene.outlines, layout.placements, strict=True))
-    everything = (*scene.boxes, *scene.legend)
+    everything = (*scene.boxes, *scene.legend) if with_legend else scene.boxes
     sizes = (*layout.sizes, *(box.size for box in everything[len(layout.sizes) :]))
     boxes = list(zip(everything, layout.centres, sizes, strict=True))
-    return "\n".join(
-        [
-            f'<svg xmlns="http://www.w3.org/2000/svg" class="{_classes(*scene.classes)}" width="{width}" '
-            f'height="{height}" viewBox="0 0 {width} {height}">',
-            *(_outline(outline, placement) for outline, placement in outlines),
-            *(_edge(edge, route, scene) for edge, route in zip(scene.edges, layout.routes, strict=True)),
-            *(_label_over_edge(outline, placement) for outline, placement in outlines if placement.crossed),
-            *(_box(box, centre, size, scene, is_inner) for box, centre, size in boxes),
-            *(
-                _note(numbers, corner, width)
-                for numbers, corner in _note_places(outlines, boxes, scene.is_model)
-            ),
-            "</svg>",
-        ]
-    )
+    edges = zip(scene.edges, layout.routes, strict=True)
+    notes = _note_places(outlines, boxes, scene.is_model)
+    return [
+        *(_outline(outline, placement) for outline, placement in outlines),
+        *(_edge(edge, route, scene, first_box) for edge, route in edges),
+        *(_label_over_edge(outline, placement) for outline, placement in outlines if placement.crossed),
+        *(_box(box, centre, size, scene, is_inner) for box, centre, size in boxes),
+        *(_note(numbers, corner, math.ceil(layout.width)) for numbers, corner in notes),
+    ]
+
+
+def letter_element(letter: str, centre: Point) -> str:
+    """Give an inset's letter in its circle, which is a path so that no rule for a box's face takes it."""
+    (x, y), radius = centre, LETTER // 2
+    arc = f"a{radius},{radius} 0 1 0"
+    circle = f'<path d="M{x - radius:.0f},{y:.0f}{arc} {LETTER},0{arc} -{LETTER},0"/>'
+    return f'<g class="gradviz-letter">{circle}{text_at(Label(letter, "plain"), x, y + 4)}</g>'
 
 
 def text_element(labels: Sequence[Label], centre: Point, usual: Style = "plain") -> str:
@@ -53,7 +70,7 @@ def text_element(labels: Sequence[Label], centre: Point, usual: Style = "plain")
     for row, label in enumerate(labels):
         if label.text:
             x = centre[0] - width / 2 if label.style == "attr" else centre[0]
-            parts.append(_text(label, x, centre[1] - height / 2 + row * LABEL_HEIGHT + _BASELINE, usual))
+            parts.append(text_at(label, x, centre[1] - height / 2 + row * LABEL_HEIGHT + _BASELINE, usual))
     return "".join(parts)
 
 
@@ -61,7 +78,7 @@ def _classes(*names: str) -> str:
     return " ".join(f"gradviz-{name}" for name in names if name)
 
 
-def _tooltip(rows: Sequence[str]) -> str:
+def tooltip_element(rows: Sequence[str]) -> str:
     text = "&#10;".join(escape(printable(row), quote=False) for row in rows)
     return f"<title>{text}</title>" if text else ""
 
@@ -80,14 +97,14 @@ def _roles(details: Sequence[Detail], is_inner: bool) -> str:
     return " ".join(detail.role if detail.role in needed else "-" for detail in details).rstrip(" -")
 
 
-def _text(label: Label, x: float, y: float, usual: Style = "plain") -> str:
+def text_at(label: Label, x: float, y: float, usual: Style = "plain") -> str:
     more = "" if label.style == usual else f' class="gradviz-{label.style}"'
     if "  " in label.text:
         more += ' xml:space="preserve"'
     return f'<text{more} x="{x:.0f}" y="{y:.0f}">{escape(label.text, False)}</text>'
 
 
-def _rect(left: float, top: float, width: float, height: float, radius: int) -> str:
+def rect_element(left: float, top: float, width: float, height: float, radius: int) -> str:
     corner = f' rx="{radius}"' if radius else ""
     return f'<rect x="{left:.0f}" y="{top:.0f}" width="{width:.0f}" height="{height:.0f}"{corner}/>'
 
@@ -124,14 +141,14 @@ def _hatching(left: int, top: int, width: int, height: int) -> str:
 def _heading(box: Box, left: float, top: float, width: float, height: float) -> str:
     labels, arrangement = box.arranged(width)
     if "sign" in box.variants:
-        return _text(
+        return text_at(
             labels[0], left + (width - labels[0].width) / 2, top + (height - LABEL_HEIGHT) / 2 + _BASELINE
         )
     if not box.computes or box.role == "duplicate" or width < _SMALL:
         left += (width - arrangement.size[0]) / 2
     top += (height - arrangement.rows * LABEL_HEIGHT) / 2
     return "".join(
-        _text(
+        text_at(
             label,
             left + width - x if label.style == "name" else left + x,
             top + row * LABEL_HEIGHT + _BASELINE,
@@ -144,13 +161,15 @@ def _heading(box: Box, left: float, top: float, width: float, height: float) -> 
 def _box(box: Box, centre: Point, size: tuple[int, int], scene: Scene, is_inner: bool) -> str:
     (x, y), (width, height) = centre, size
     if box.role == "dot":
-        return f'<g class="gradviz-dot">{_rect(x - 4, y - 4, 8, 8, 4)}</g>'
+        return f'<g class="gradviz-dot">{rect_element(x - 4, y - 4, 8, 8, 4)}</g>'
     radius = min(_radius(box, scene), height // 2)
     stack = STACK_OFFSET if "stacked" in box.variants else 0
     left, top = x - width / 2, y - height / 2
     if not box.heading:
         width, height = width - stack, height - stack
-    shapes = [_rect(left + shift, top + shift, width, height, radius) for shift in dict.fromkeys([stack, 0])]
+    shapes = [
+        rect_element(left + shift, top + shift, width, height, radius) for shift in dict.fromkeys([stack, 0])
+    ]
     if not scene.classic and not scene.is_model:
         shapes.append(_kind_mark(box, left, top, width, height))
     if "frozen" in box.variants:
@@ -164,12 +183,14 @@ def _box(box: Box, centre: Point, size: tuple[int, int], scene: Scene, is_inner:
     more = "".join(f' data-{key}="{value}"' for key, value in data.items() if value not in ("", None))
     middle = left + width / 2, top + height / 2
     text = _heading(box, left, top, width, height) if box.heading else text_element(box.labels, middle)
-    tooltip = _tooltip(list(map(_detail_row, box.details)))
+    for place, letter in enumerate(reversed(box.letters)):
+        text += letter_element(letter, (left + width - (LETTER + 2) * place - LETTER / 2 - 5, top + 12))
+    tooltip = tooltip_element(list(map(_detail_row, box.details)))
     return f'<g class="{_classes(*box.classes)}"{more}>{tooltip}{"".join(shapes)}{text}</g>'
 
 
 def _outline(outline: Outline, placement: OutlinePlacement) -> str:
-    rect = _rect(placement.left, placement.top, placement.width, placement.height, _RADIUS)
+    rect = rect_element(placement.left, placement.top, placement.width, placement.height, _RADIUS)
     if placement.label:
         text = "" if placement.crossed else text_element((outline.label,), placement.label)
     else:
@@ -183,11 +204,13 @@ def _header(header: Header, placement: OutlinePlacement) -> str:
     parts = []
     if header.badge and badge:
         left, top, right, bottom = badge
-        text = _text(header.badge, (left + right) / 2, top + 12)
-        parts.append(f'<g class="gradviz-badge">{_rect(left, top, right - left, bottom - top, 8)}{text}</g>')
+        text = text_at(header.badge, (left + right) / 2, top + 12)
+        parts.append(
+            f'<g class="gradviz-badge">{rect_element(left, top, right - left, bottom - top, 8)}{text}</g>'
+        )
     for label, (left, top, right, _) in zip((*header.left, *header.right), extents, strict=True):
         if label.text:
-            parts.append(_text(label, (left + right) / 2, top + 10))
+            parts.append(text_at(label, (left + right) / 2, top + 10))
     return "".join(parts)
 
 
@@ -212,14 +235,14 @@ def _note(numbers: tuple[int, ...], place: Point, page_width: int) -> str:
     label = Label(",".join(map(str, numbers)), "heading")
     half = max(_NOTE_RADIUS, label.width // 2 + 3)
     x, y = min(max(place[0], half), page_width - half), max(place[1] + 1, _NOTE_RADIUS)
-    pill = _rect(x - half, y - _NOTE_RADIUS, 2 * half, 2 * _NOTE_RADIUS, _NOTE_RADIUS)
-    return f'<g class="gradviz-number">{pill}{_text(label, x, y + 4)}</g>'
+    pill = rect_element(x - half, y - _NOTE_RADIUS, 2 * half, 2 * _NOTE_RADIUS, _NOTE_RADIUS)
+    return f'<g class="gradviz-number">{pill}{text_at(label, x, y + 4)}</g>'
 
 
 def _label_over_edge(outline: Outline, placement: OutlinePlacement) -> str:
     assert placement.label
     (x, y), width = placement.label, outline.label.width
-    patch = _rect(x - width / 2, y - LABEL_HEIGHT / 2, width, LABEL_HEIGHT, 0)
+    patch = rect_element(x - width / 2, y - LABEL_HEIGHT / 2, width, LABEL_HEIGHT, 0)
     return f'<g class="gradviz-patch">{patch}{text_element((outline.label,), placement.label)}</g>'
 
 
@@ -231,16 +254,16 @@ def _arrowhead(base: Point, tip: Point) -> str:
     return f'<polygon points="{x + dx},{y + dy} {x + along_x:.0f},{y + along_y:.0f} {x - dx},{y - dy}"/>'
 
 
-def _edge(edge: SceneEdge, route: Route, scene: Scene) -> str:
-    parts = [_tooltip(edge.tooltip.split("\n"))]
+def _edge(edge: SceneEdge, route: Route, scene: Scene, first_box: int) -> str:
+    parts = [tooltip_element(edge.tooltip.split("\n"))]
     if route.curve:
         data = square_path_data(route.curve) if route.is_square else path_data(route.curve)
         parts.append(f'<path d="{data}"/>')
     if route.junction:
-        parts.append(_rect(route.junction[0] - 3, route.junction[1] - 3, 6, 6, 3))
+        parts.append(rect_element(route.junction[0] - 3, route.junction[1] - 3, 6, 6, 3))
     if route.tip:
         parts.append(_arrowhead(route.curve[-1], route.tip))
     if route.label:
         parts.append(text_element(edge.labels, route.label, usual="detail"))
-    ends = " ".join(str(end) for end in (edge.tail, edge.head, edge.original) if end is not None)
+    ends = " ".join(str(first_box + end) for end in (edge.tail, edge.head, edge.original) if end is not None)
     return f'<g class="{_classes(*scene.classes_of(edge))}" data-ends="{ends}">{"".join(parts)}</g>'

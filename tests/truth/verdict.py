@@ -11,9 +11,9 @@ from typing import NamedTuple
 import torch
 
 from gradviz_core import draw
-from truth import block_rules, count_rules, edge_rules, parameter_rules, setting_rules
+from truth import block_rules, count_rules, edge_rules, figure_rules, parameter_rules, setting_rules
+from truth.figures import Figure, part_of
 from truth.matching import Match
-from truth.reader import Picture
 from truth.witness import witness
 
 # A rule gives, for each statement that it checks, whether that holds, and what to say if it does not.
@@ -24,6 +24,7 @@ RULES = [
     *parameter_rules.RULES,
     *setting_rules.RULES,
 ]
+INSET_RULES = [rule for rule in RULES if rule is not parameter_rules.the_footer_tells_the_parameters_apart]
 
 
 class Verdict(NamedTuple):
@@ -32,17 +33,33 @@ class Verdict(NamedTuple):
 
 
 def verdict_on(svg, run):
-    picture = Picture(svg)
-    checked, false = Counter(), []
-    if picture.is_model:
-        match = Match(picture, run)
-        for rule in RULES:
-            statements = {}
-            for holds, sentence in rule(match):
-                statements[sentence] = holds and statements.get(sentence, True)
-            checked[rule.__name__] = len(statements)
-            false += ((rule.__name__, sentence) for sentence, holds in statements.items() if not holds)
-    return Verdict(checked, false)
+    figure, verdict = Figure(svg, run), Verdict(Counter(), [])
+    if not figure.overview.is_model:
+        return verdict
+    matches = [whole := Match(figure.overview, run)]
+    _judge(verdict, RULES, whole)
+    for inset in figure.insets:
+        # A module that ran several times may be shown in any of its calls.
+        tries = []
+        for call in figure_rules.calls_of(whole, inset)[:3]:
+            tries.append((Verdict(Counter(), []), Match(inset.picture, part_of(whole, call))))
+            _judge(tries[-1][0], INSET_RULES, tries[-1][1])
+        if tries:
+            own, match = min(tries, key=lambda tried: len(tried[0].false))
+            verdict.checked.update(own.checked)
+            verdict.false.extend((rule, f"inset {inset.letter}: {sentence}") for rule, sentence in own.false)
+            matches.append(match)
+    _judge(verdict, figure_rules.RULES, figure, matches)
+    return verdict
+
+
+def _judge(verdict, rules, *given):
+    for rule in rules:
+        statements = {}
+        for holds, sentence in rule(*given):
+            statements[sentence] = holds and statements.get(sentence, True)
+        verdict.checked[rule.__name__] += len(statements)
+        verdict.false.extend((rule.__name__, sentence) for sentence, holds in statements.items() if not holds)
 
 
 def seeded(function):

@@ -77,7 +77,7 @@ def fit_panels(
     fitted, length = [], max(layout.height if is_upright else layout.width for layout in layouts)
     for panel, scene, layout in zip(panels, scenes, layouts, strict=True):
         if is_upright:
-            title = min(Label(panel.subject.graph.title, "title").width * _TITLE_SCALE, page.half_panel)
+            title = min(Label(panel.subject.graph.title, "bold").width * _TITLE_SCALE, page.half_panel)
             width = max(layout.width, title, narrowest)
             layout = replace(layout.shifted((width - layout.width) / 2, width), height=length)
         else:

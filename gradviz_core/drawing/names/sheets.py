@@ -11,29 +11,31 @@ from .tables import NameTable
 _MAIN = -1
 
 
-def figure_names(pictures: Sequence[Fitted], links: Sequence[str]) -> str:
-    """Give the stored names of a figure whose main picture comes first.
+def figure_names(parts: Sequence[Fitted], inner: Sequence[Fitted], links: Sequence[str]) -> str:
+    """Give the stored names of a figure: its overview and insets, and their ``inner`` pictures.
 
     A link is checked against them. In a figure with no links, what Find can read from a box is left out.
     """
-    return _Sheets(pictures, links).stored()
+    return _Sheets(parts, inner, links).stored()
 
 
 class _Sheets:
-    def __init__(self, pictures: Sequence[Fitted], links: Sequence[str]) -> None:
-        self._pictures, self._links, self._selector = pictures, links, pictures[0].subject.selector
+    def __init__(self, parts: Sequence[Fitted], inner: Sequence[Fitted], links: Sequence[str]) -> None:
+        self._parts, self._inner, self._links, self._selector = parts, inner, links, parts[0].subject.selector
         self._tables: dict[int, NameTable] = {}
         self._numbers: dict[tuple[object, ...], int] = {}
         self._sheets: list[list[object]] = []
 
     def stored(self) -> str:
-        main = self._table(_MAIN)
+        main = self._tables[_MAIN] = NameTable(self._parts[0], self._table)
+        for inset in self._parts[1:]:
+            main.add_inset(NameTable(inset, self._table))
         self._sheet(_MAIN, "", {path: path for path in (*main.paths, *sorted(main.variables))})
         return "" if self._sheets == [[]] else json.dumps(self._sheets, separators=(",", ":"))
 
     def _table(self, picture: int) -> NameTable:
         if picture not in self._tables:
-            self._tables[picture] = NameTable(self._pictures[picture + 1], self._table)
+            self._tables[picture] = NameTable(self._inner[picture], self._table)
         return self._tables[picture]
 
     def _sheet(self, picture: int, root: str, paths: Mapping[str, str]) -> int:
@@ -108,7 +110,7 @@ def _is_on_its_box(row: NameRow, path: str, table: NameTable) -> bool:
     """Say whether the title of a row's box is its name, or has all of an operation's names in it."""
     if row.kind is not None or row.is_left_out:
         return False
-    name = table.scene.boxes[row.at[0]].title_name
+    name = table.boxes[row.at[0]].title_name
     if row.path:
         return path == name
     return row.words[0] == name == "AccumulateGrad" or all(word.lower() in name.lower() for word in row.words)

@@ -54,7 +54,8 @@ def _source_of(fitted: Fitted) -> _Source:
 class NameTable:
     def __init__(self, fitted: Fitted, inner_table: Callable[[int], "NameTable"]) -> None:
         source = _source_of(fitted)
-        self.scene, self._inner_table = fitted.scene, inner_table
+        self.boxes, self._inner_table = list(fitted.scene.boxes), inner_table
+        self._outline_count = len(fitted.scene.outlines)
         self.folds: list[TableFold] = []
         self.own: dict[int, list[str]] = defaultdict(list)  # by box: the modules or tensors that it is
         # These three include all that is in its folds.
@@ -84,6 +85,17 @@ class NameTable:
             if call.name or call.kind:
                 modules[NameRow(at, call.name, call.kind, is_left_out=is_left_out)] = None
         return [*modules, *self._rows]
+
+    def add_inset(self, inset: "NameTable") -> None:
+        """Add the rows and folds of an inset, whose boxes and outlines are numbered after those so far."""
+        boxes, outlines = len(self.boxes), self._outline_count
+        for row in inset.rows:
+            self.rows.append(
+                row._replace(at=tuple(at + boxes if at >= 0 else at - outlines for at in row.at))
+            )
+        self.folds += (TableFold(fold._replace(box=fold.box + boxes), paths) for fold, paths in inset.folds)
+        self.boxes += inset.boxes
+        self._outline_count += inset._outline_count
 
     def _path_of(self, calls: Sequence[int]) -> str:
         """Give the path of the innermost of these calls that has one."""
@@ -137,9 +149,9 @@ class NameTable:
         self.pathless |= pathless
         if not contents.is_left_out:
             own = [self._calls[number].name for number in contents.own] or [root]
-            self.own[box] += filter(None, own if self.scene.boxes[box].computes else paths)
+            self.own[box] += filter(None, own if self.boxes[box].computes else paths)
 
-        if contents.opens and (picture := self.scene.boxes[box].inner_picture) is not None:
+        if contents.opens and (picture := self.boxes[box].inner_picture) is not None:
             # What the inner picture has is listed there, and not at this box.
             inner = self._inner_table(picture)
             renamed = _lined_up(inner.root, inner.paths, root, paths)

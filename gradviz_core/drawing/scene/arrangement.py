@@ -7,7 +7,7 @@ the setting, or else both.
 from functools import lru_cache
 from typing import NamedTuple
 
-from ..measures import LABEL_HEIGHT
+from ..measures import LABEL_HEIGHT, LETTER
 
 _PADDING = 10
 _SPACE, _MARKER = 8, 10  # between the parts of a heading, and for the sign that a box opens
@@ -21,11 +21,16 @@ class Widths(NamedTuple):
     rest: tuple[int, ...]  # of the labels under the heading
     has_marker: bool
     is_tag: bool
+    letters: int = 0  # of its insets. They take the marker's place
+
+    @property
+    def marker(self) -> int:
+        return self.letters * (LETTER + 2) or (_MARKER if self.has_marker else 0)
 
     @property
     def margin(self) -> int:
         """Give the room to the right of the name."""
-        return _PADDING - 2 + (_MARKER if self.has_marker else 0)
+        return _PADDING - 2 + self.marker
 
     def needed_for(self, *parts: int) -> int:
         """Give the width of a box that has these in one row."""
@@ -79,8 +84,7 @@ def _width_of(widths: Widths, places: list[LabelPlace]) -> int:
         zip(rest, widths.rest, strict=True)
     )
     ends = {place.row: place.x + part + _SPACE for place, part in from_left}
-    marker = _MARKER if widths.has_marker else 0
-    needed = [end + _PADDING - _SPACE + (0 if row else marker) for row, end in ends.items()]
+    needed = [end + _PADDING - _SPACE + (0 if row else widths.marker) for row, end in ends.items()]
     if widths.name:
         needed.append(ends.get(name.row, _PADDING) + widths.name + name.x)
     return max(needed, default=0)

@@ -20,10 +20,10 @@ __all__ = ["FONT_SIZE", "Label", "Style", "printable", "size_of", "width_of", "w
 
 # "alert" is about the backward pass, and "invalid" about a forward value.
 Style = Literal[
-    "title", "plain", "detail", "attr", "note", "alert", "invalid", "grad", "zero", "weight",
-    "heading", "setting", "name",
+    "bold", "plain", "detail", "attr", "note", "alert", "invalid", "grad", "zero", "weight",
+    "heading", "setting", "name", "large",
 ]  # fmt: skip
-FONT_SIZE: dict[Style, int] = dict.fromkeys(get_args(Style), 12) | {"title": 13, "plain": 13}
+FONT_SIZE: dict[Style, int] = dict.fromkeys(get_args(Style), 12) | {"bold": 13, "plain": 13, "large": 15}
 _CELL = 0.61  # in em: the common monospace fonts are 0.55 to 0.602
 
 

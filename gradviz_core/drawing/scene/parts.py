@@ -66,6 +66,7 @@ class Box(Struct, frozen=True, dict=True):
     places: Places = Places()
     inner_picture: int | None = None  # which of the figure's inner pictures it opens
     notes: tuple[int, ...] = ()  # their numbers
+    letters: str = ""  # of the insets that show what it holds
     # What later stages need to know of it.
     parameters: int = 0
     title_name: str = ""  # the name in the graph that its title writes out in full
@@ -126,6 +127,7 @@ class Box(Struct, frozen=True, dict=True):
             rest=tuple(label.width for label in self.labels),
             has_marker=self.kind == "module" and "layer" not in self.variants,
             is_tag=self.role == "duplicate",
+            letters=len(self.letters),
         )
 
     def arranged(self, width: float) -> tuple[list[Label], Arrangement]:
@@ -184,6 +186,23 @@ class Sentence(NamedTuple):
     is_total: bool = False  # so each panel of a comparison has its own, even if they are equal
 
 
+class Title(NamedTuple):
+    """What stands over a picture."""
+
+    text: str
+    numbers: tuple[str, ...] = ()
+
+
+class Frame(NamedTuple):
+    """What stands around an inset."""
+
+    letter: str
+    name: str
+    parameters: str
+    remark: str
+    path: str
+
+
 class Scene(Struct, frozen=True):
     boxes: tuple[Box, ...]
     edges: tuple[SceneEdge, ...]
@@ -194,6 +213,7 @@ class Scene(Struct, frozen=True):
     is_model: bool = False
     is_unfolded: bool = False  # each box's ``node`` is one of the graph, and not of a folded graph
     legend: tuple[Box, ...] = ()
+    title: Title | None = None
     footer: tuple[Sentence, ...] = ()
     unshown: tuple[str, ...] = ()  # the patterns whose marks have no box
 

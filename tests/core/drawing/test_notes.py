@@ -48,7 +48,7 @@ def test_a_note_numbers_its_box_and_writes_a_variable_there():
 
 def test_a_note_opens_the_way_to_one_layer_of_a_repeat(net):
     svg = shown(draw(net, torch.ones(4), notes="5.fc: This one"))
-    assert box(svg, "5 · Block")
+    assert box(svg, "net.5 · Block")
     assert numbers_on(svg, "Linear", "fc") == ["1"]
     assert len(svg.select(".gradviz-number")) == 1
 

@@ -41,6 +41,7 @@ class BoxFacts(Struct, frozen=True, kw_only=True):
     is_plain: bool  # it holds one operation
     # Its names. Only modules have a path, and only loose operations have variables and weights.
     path: str
+    is_numbered: bool  # its own name is only its place in the module around it
     inner_paths: Sequence[str]  # of the modules in it, for want of a path
     variables: tuple[str, ...]
     weights: Sequence[str]
@@ -109,8 +110,17 @@ def _inner_paths(folded: FoldedModel, region: Region) -> list[str]:
     return list(map(merged_name, families.values())) if len(families) <= _MOST_PATHS else []
 
 
+def _with_list(folded: FoldedModel, call: int) -> str:
+    """Give a module's name from the outline around it. A number comes with the name of its list."""
+    parts = folded.units.calls[call].name.split(".")
+    start = len(parts) - len(relative_name(folded.units.calls, call, folded.bases).split("."))
+    while start > 0 and parts[start].isdigit():
+        start -= 1
+    return ".".join(parts[start:])
+
+
 def _names(folded: FoldedModel, region: Region, calls: Sequence[int]) -> list[str]:
-    names = [relative_name(folded.units.calls, call, folded.bases) for call in calls]
+    names = [_with_list(folded, call) for call in calls]
     # An export does not say in which order it ran things that stand side by side.
     is_unordered = not folded.units.graph.forward and len(region.steps) > 1
     if is_unordered and (region.kind == "parallel" or not folded.units.feeds(*region.steps[:2])):
@@ -149,6 +159,8 @@ class RegionBoxes:
             is_layer=region.shown_step.size == 1 if region.is_series else description.is_layer,
             is_plain=span.size == 1,
             path="" if is_loose else path_of(self._folded, region),
+            is_numbered=bool(region.calls)
+            and relative_name(units.calls, region.calls[0], self._folded.bases).isdigit(),
             inner_paths=() if is_loose else _inner_paths(self._folded, region),
             variables=units.sequence[span.start].variables if is_loose and is_layer_kind else (),
             weights=self._weight_names(region) if is_loose and not is_layer_kind else (),

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from ....config.options import Options
 from ...facts.asked import Places, places_of
@@ -16,11 +15,6 @@ from .outlines import OutlineFacts, outline_facts
 from .parameters import Parameters
 from .tensors import TensorFacts, tensor_facts
 from .totals import Share, shares_of
-
-
-class Totals(NamedTuple):
-    shares: list[Share]
-    left_out: set[LeftOut]  # the reasons of what would have a box at this detail
 
 
 class PictureFacts:
@@ -60,20 +54,21 @@ class PictureFacts:
 
     def details(self) -> Iterator[BoxDetails | Places]:
         """Give the details of each box. A tensor has only its places."""
-        folded = self._folded
-        root = folded.root.shown.call if self._choice.is_inner and folded.root.kind == "module" else None
+        folded, is_shared = self._folded, self._choice.is_inner and not self._choice.is_inset
+        root = folded.root.shown.call if is_shared and folded.root.kind == "module" else None
         for box, members in zip(folded.boxes, folded.members(), strict=True):
             if box.region:
                 yield self._region_boxes.details(box.region, members, root)
             else:
                 yield places_of(folded.units.graph, members, self._options)
 
-    def totals(self) -> Totals:
+    def shares(self) -> list[Share]:
         units, root = self._folded.units, self._folded.root.shown
         counted = units.parameters if root.kind == "whole" else units.parameters_of(root)
-        return Totals(shares_of(units, counted), self._left_out())
+        return shares_of(units, counted)
 
-    def _left_out(self) -> set[LeftOut]:
+    def left_out(self) -> set[LeftOut]:
+        """Give the reasons of what would have a box at this detail."""
         folded, root = self._folded, self._folded.root.shown
         boxed = (
             span

@@ -2,5 +2,5 @@
 
 ``from_forward`` puts the forward pass in a sequence of ``units``, and ``from_nodes`` does so for a graph that
 has none. ``scopes`` nests them, ``opening`` chooses what to open, and ``boxes`` and ``edges`` make the folded
-graph. Start at ``detail``.
+graph. ``insets`` chooses the blocks to draw beside it. Start at ``detail``.
 """

@@ -1,7 +1,7 @@
 """From the options to the folded graph of a model picture."""
 
-from collections.abc import Callable, Set
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Set
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from msgspec.structs import replace
@@ -17,10 +17,12 @@ from ...folding.hidden import hidden_nodes
 from ...folding.picks import Picks
 from ...folding.regions import Region
 from ...folding.spans import Span, all_spans
+from .blocks import Blocks
 from .boxes import fold, model_of
 from .folded import FoldedModel
 from .from_forward import add_forward_pass, is_complete
 from .from_nodes import add_nodes
+from .insets import InsetChooser
 from .opening import Opener, Room
 from .scopes import nest
 from .selected import selected_units
@@ -38,7 +40,9 @@ class ModelChoice:
     folded: FoldedModel
     folding: "ModelFolding"
     focus: Focus | None = None
-    is_inner: bool = False
+    is_inner: bool = False  # it shows the inside of a closed box
+    is_inset: bool = False  # and stands beside the overview, for one block and not for any like it
+    letters: Mapping[int, str] = field(default_factory=dict)  # by box, those of its insets
 
 
 Measure = Callable[[ModelChoice], Room]
@@ -68,6 +72,7 @@ class ModelFolding:
                 at for at, unit in enumerate(self.units.sequence) if not faults.isdisjoint(unit.nodes)
             )
         self._wanted = set(self._apart)
+        self.blocks = Blocks(self.units)
 
     def set_apart(self, units: Set[int], wanted: Set[int]) -> None:
         """Keep these units out of repeats, and open the way to the ``wanted`` first.
@@ -77,8 +82,8 @@ class ModelFolding:
         self._apart |= units
         self._wanted |= wanted
 
-    def choice(self, measure: Measure) -> ModelChoice:
-        """Give the main picture."""
+    def choice(self, measure: Measure, *, has_insets: bool = False) -> ModelChoice:
+        """Give the main picture. If it ``has_insets``, blocks are left closed for them."""
         options = self._options
         if options.detail == "modules" or options.depth is not None:
             root = Region([self._root], self._root)
@@ -86,11 +91,11 @@ class ModelFolding:
             return self._chosen(root, opened | self._kept_open(root))
         # Gradients and values differ from step to step, which is what the reader is there to see.
         if (options.show_grads or options.show_values) and len(self.units.sequence) <= _MOST_UNROLLED:
-            unrolled = self._fitting(measure, repeats=False)
+            unrolled = self._fitting(measure, repeats=False, has_insets=False)
             has_pieces = any(box.region and box.region.kind == "piece" for box in unrolled.folded.boxes)
             if not has_pieces and measure(unrolled) != "too much":
                 return unrolled
-        return self._fitting(measure, repeats=True)
+        return self._fitting(measure, repeats=True, has_insets=has_insets)
 
     def choice_where(self, is_open: Callable[[Region], bool], like: Region) -> ModelChoice:
         """Give the picture with the regions open that another, whose root is ``like``, has open."""
@@ -109,7 +114,22 @@ class ModelFolding:
         def chosen(opened: Set[Region]) -> ModelChoice:
             return ModelChoice(fold(self.units, root, opened), self, is_inner=True)
 
-        return chosen(Opener(self.units, root, lambda opened: measure(chosen(opened)), set()).best(set()))
+        opener = Opener(self.blocks, root, lambda opened: measure(chosen(opened)), set())
+        return chosen(opener.best(set(), has_insets=False))
+
+    def inset(self, block: Span, measure: Measure) -> ModelChoice:
+        """Give the picture of a block, for beside the overview."""
+        root = Region([block], block, longest=_LONGEST_ROW)
+        outlined = self._picks.picked.calls - {block.call}
+
+        def chosen(opened: Set[Region]) -> ModelChoice:
+            return ModelChoice(fold(self.units, root, opened, outlined), self, is_inner=True, is_inset=True)
+
+        opener = Opener(self.blocks, root, lambda opened: measure(chosen(opened)), self._all_wanted())
+        return chosen(opener.best(set(), has_insets=True, kept_closed=self._picks.insets))
+
+    def inset_chooser(self, overview: FoldedModel) -> InsetChooser:
+        return InsetChooser(self.blocks, overview, self._all_wanted())
 
     @cached_property
     def _root(self) -> Span:
@@ -125,15 +145,23 @@ class ModelFolding:
             outlined.add(self._root_call)
         return ModelChoice(fold(self.units, root, opened, outlined), self, self._focus)
 
-    def _fitting(self, measure: Measure, *, repeats: bool) -> ModelChoice:
+    def _fitting(self, measure: Measure, *, repeats: bool, has_insets: bool) -> ModelChoice:
         """Give the picture with as much open as fits."""
-        root, wanted = Region([self._root], self._root, repeats, _LONGEST_ROW), set(self._wanted)
+        root = Region([self._root], self._root, repeats, _LONGEST_ROW)
+        opener = Opener(
+            self.blocks, root, lambda opened: measure(self._chosen(root, opened)), self._all_wanted()
+        )
+        opened = opener.best(self._kept_open(root), has_insets=has_insets, kept_closed=self._picks.insets)
+        return self._chosen(root, opened)
+
+    def _all_wanted(self) -> set[int]:
+        """Give the units that should have boxes, with all those of a module that should have one."""
+        wanted = set(self._wanted)
         if picked := self._picks.picked.calls:
             for span in all_spans(self._root):
                 if span.kind == "module" and span.call in picked:
                     wanted.update(inner.start for inner in all_spans(span) if inner.kind == "unit")
-        opener = Opener(self.units, root, lambda opened: measure(self._chosen(root, opened)), wanted)
-        return self._chosen(root, opener.best(self._kept_open(root)))
+        return wanted
 
     def _kept_open(self, root: Region) -> set[Region]:
         """Give the expanded modules, and all that is around them."""

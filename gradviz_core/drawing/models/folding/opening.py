@@ -1,248 +1,249 @@
 """Choosing the regions to open under ``detail: auto``.
 
-It goes breadth first, for as long as the picture fits. ``opening_rules`` say which regions are worth it.
-Peers, such as an encoder and a decoder, open together or not at all. Of like blocks that follow each other,
-only one is opened.
+A small picture is opened down to its layers, and needs no inset. Of a larger one, ``opening_rules`` say what
+makes the overview, and regions are opened in turn for as long as it fits. Where no inset will show the blocks
+that are left, one of each design is then opened in its place.
 """
 
-from collections import Counter
-from collections.abc import Callable, Hashable, Iterator, Set
-from functools import cache, partial
+from collections.abc import Callable, Hashable, Iterator, Sequence, Set
+from functools import cache
 from typing import Literal, NamedTuple
 
-from ...folding.naming import shared_start, without_numbers
+from ...folding.naming import without_numbers
 from ...folding.regions import Region
-from . import traits
-from .opening_rules import Case, is_worth_opening
-from .traits import unwrapped
-from .units import ModelUnits
+from ...folding.spans import Span
+from .blocks import NAMELESS, Blocks
+from .interest import Interest
+from .opening_rules import Case, Turn, turn_of
+from .traits import is_most, is_nearly_all, kind_by_class, unwrapped
 
 # How much room a picture takes. A "u" is best left as it is.
 Room = Literal["little", "u", "all", "too much"]
 
 _MOST_TRIES = 24
-# The inside of a layer is only worth the room in a picture with little else.
-_FEW_BOXES = 3
-_LEAST_PEER = 0.3  # of the larger one's size
+_MOST_IN_SMALL = 22  # boxes, with all open
+_FEW_BOXES = 2
 
 
 class _Closed(NamedTuple):
     region: Region
     depth: int
-    tower: tuple[Region, ...]  # the regions around it that were opened as peers
-
-    @property
-    def size(self) -> int:
-        return self.region.shown.size
-
-    def stands_with(self, other: "_Closed") -> bool:
-        return (self.depth, self.tower) == (other.depth, other.tower)
+    is_in_repeat: bool
 
 
 class Opener:
     def __init__(
-        self, units: ModelUnits, root: Region, room: Callable[[Set[Region]], Room], wanted: Set[int]
-    ):
+        self, blocks: Blocks, root: Region, room: Callable[[Set[Region]], Room], wanted: Set[int]
+    ) -> None:
         """Prepare the choice for one picture. The way to the ``wanted`` units is opened first."""
-        self._units, self._root, self._room, self._wanted = units, root, room, wanted
-        self._peers: set[Region] = set()
-        self._shown: set[Hashable] = set()  # the tower and the structure of each region that was opened
-        self._has_trained = traits.is_trained(units, root.shown)
-        self._structure = cache(partial(traits.structure_of, units))
-        self._usual_build = cache(partial(traits.usual_build, units))
+        self._blocks, self._units, self._root, self._wanted = blocks, blocks.units, root, wanted
+        self._interest = Interest(blocks, root.shown)
+        self._room = cache(lambda opened: room(opened))
+        self._rule = cache(self._turn_by_rules)
+        self._opened = frozenset[Region]()
+        self._has_insets = False
+        self._kept_closed: Set[int] = frozenset()
 
-    def best(self, kept_open: Set[Region]) -> set[Region]:
-        """Give the regions to open, with those that are ``kept_open`` among them."""
-        opened = {*kept_open, *unwrapped(self._root, series=False)}
-        while wrapper := self._wrapper_of_all(opened):
-            opened |= unwrapped(wrapper, series=False)
-        room, tried = self._room(opened), set[Region]()
-        for _ in range(_MOST_TRIES):
-            closed = list(self._closed(self._root, opened, 0, ()))
-            if not (candidates := self._candidates(closed, tried, room)):
-                break
-            first = self._first(candidates)
-            group = self._with_peers(first, candidates, closed)
-            # The first level says the most, so it may take all the room.
-            is_most = 2 * sum(member.size for member in group) > self._root.shown.size
-            may_fill = first.depth <= 1 or is_most or self._is_wanted(first.region)
-            for members, more in self._ways(group):
-                needed = self._room(opened | more)
-                if needed in ("little", "u") or (needed == "all" and may_fill):
-                    opened, room = opened | more, needed
-                    self._note_opened(members)
-                    break
-            tried.update(member.region for member in group)
-        return opened
+    def best(
+        self, kept_open: Set[Region], *, has_insets: bool, kept_closed: Set[int] = frozenset()
+    ) -> Set[Region]:
+        """Give the regions to open, with those that are ``kept_open`` among them.
 
-    def _wrapper_of_all(self, opened: Set[Region]) -> Region | None:
+        ``kept_closed`` are module calls.
+        """
+        self._has_insets, self._kept_closed = has_insets, kept_closed
+        self._opened = frozenset([*kept_open, *unwrapped(self._root, series=False)])
+        while wrapper := self._wrapper_of_all():
+            self._opened |= unwrapped(wrapper, series=False)
+        if (everything := self._all_of_small()) is not None and self._try(everything, may_fill=False):
+            self._has_insets = False
+        self._open_overview()
+        if not self._has_insets:
+            self._open_each_design()
+        self._open_if_sparse()
+        return self._opened
+
+    def _closed(self) -> list[_Closed]:
+        def visit(region: Region, depth: int, is_in_repeat: bool) -> Iterator[_Closed]:
+            if region not in self._opened or region.kind == "unit":
+                yield _Closed(region, depth, is_in_repeat)
+                return
+            divides = len(region.children) > 1 and region.kind not in ("piece", "stretch")
+            if divides and not (depth and is_nearly_all(region.shown, self._root.shown)):
+                depth += 1
+            for child in region.children:
+                yield from visit(child, depth, is_in_repeat or region.is_series)
+
+        return list(visit(self._root, 0, False))
+
+    def _try(self, more: Set[Region], *, may_fill: bool, keeps_u: bool = False) -> bool:
+        """Open these regions too, if the picture then fits."""
+        more = {region for region in more if self._kept_closed.isdisjoint(region.calls)}
+        needed = self._room(self._opened | more)
+        fits = needed == "u" or (not keeps_u and (needed == "little" or (needed == "all" and may_fill)))
+        if fits:
+            self._opened |= more
+        return fits
+
+    def _wrapper_of_all(self) -> Region | None:
         """Give a closed module or function that is nearly all there is."""
-        for region, _, _ in self._closed(self._root, opened, 0, ()):
+        for region, _, _ in self._closed():
             is_wrapper = region.kind in ("module", "function") and region.has_modules
-            if is_wrapper and traits.is_nearly_all(region.shown, self._root.shown):
+            if is_wrapper and is_nearly_all(region.shown, self._root.shown):
                 return region
         return None
 
-    def _closed(
-        self, region: Region, opened: Set[Region], depth: int, tower: tuple[Region, ...]
-    ) -> Iterator[_Closed]:
-        if region not in opened or region.kind == "unit":
-            yield _Closed(region, depth, tower)
-            return
-        divides = len(region.children) > 1 and region.kind not in ("piece", "stretch")
-        if divides and not (depth and traits.is_nearly_all(region.shown, self._root.shown)):
-            depth += 1
-        if region in self._peers:
-            tower = (*tower, region)
-        for child in region.children:
-            yield from self._closed(child, opened, depth, tower)
+    def _all_of_small(self) -> set[Region] | None:
+        """Give the regions above the layers, or None if opening them all would make many boxes.
 
-    def _candidates(self, closed: list[_Closed], tried: Set[Region], room: Room) -> list[_Closed]:
-        is_sparse = len(closed) <= _FEW_BOXES
+        Those whose class occurs elsewhere too are not among them, since one will do for all.
+        """
+        opened, pending, boxes = set[Region](), [box.region for box in self._closed()], 0
+        for region in pending:
+            step = self._blocks.module_in(region.shown_step)
+            is_block = region.has_modules or bool(step.kind == "module" and self._units.parameters_of(step))
+            if is_block and not self._is_known_layer(step) and not self._interest.is_untrained(step):
+                calls = self._blocks.by_class(self._root.shown).get(self._units.class_of(step), ())
+                if len(calls) <= len(region.steps):
+                    opened.add(region)
+                pending += region.children
+            elif (boxes := boxes + 1) > _MOST_IN_SMALL:
+                return None
+        return opened
 
-        def is_worthwhile(box: _Closed) -> bool:
-            def is_shown_already() -> bool:
-                return (box.tower, self._structure(box.region)) in self._shown
+    def _is_known_layer(self, span: Span) -> bool:
+        """Say whether a span is a layer whose name says what it does."""
+        return span.size == 1 or (self._blocks.is_layer(span) and bool(kind_by_class(self._units, span)))
 
-            step = traits.core_of(box.region.shown_step)
-            root = self._root.shown
-            lacks_parts = partial(self._lacks_usual_parts, box)
-            return is_worth_opening(
-                Case(
-                    self._units,
-                    root,
-                    box.region,
-                    step,
-                    is_sparse,
-                    self._has_trained,
-                    is_shown_already,
-                    lacks_parts,
+    def _open_overview(self) -> None:
+        tried = set[Region]()
+        for _ in range(_MOST_TRIES):
+            closed = [box for box in self._closed() if box.region not in tried]
+            if not (candidates := [box for box in closed if self._turn(box) != Turn.NEVER]):
+                return
+            first = min(candidates, key=self._priority)
+            turn, ways = self._turn(first), self._ways(first, candidates)
+            is_u = turn != Turn.WANTED and self._room(self._opened) == "u"
+            for group in ways:
+                more = set[Region]().union(
+                    *(unwrapped(box.region, series=box.region.is_series) for box in group)
                 )
-            )
+                # The first level says the most, so it may take all the room.
+                is_most_of_it = 2 * sum(box.region.shown.size for box in group) > self._root.shown.size
+                may_fill = (
+                    turn == Turn.WANTED
+                    or first.is_in_repeat
+                    or (turn <= Turn.REPEAT and (first.depth <= 1 or is_most_of_it))
+                )
+                if self._try(more, may_fill=may_fill, keeps_u=is_u):
+                    break
+            tried.update(box.region for box in group)
 
-        untried = (box for box in closed if box.region not in tried)
-        return [box for box in untried if self._is_wanted(box.region) or (room != "u" and is_worthwhile(box))]
+    def _turn(self, box: _Closed) -> Turn:
+        step = self._blocks.module_in(box.region.shown_step)
+        if box.region.kind == "unit" or (step.kind == "module" and step.call in self._kept_closed):
+            return Turn.NEVER
+        return Turn.WANTED if self._is_wanted(box) else self._rule(box.region, box.is_in_repeat)
 
-    def _lacks_usual_parts(self, box: _Closed) -> bool:
-        """Say whether opening a box would show a block without what most of its class have in that tower."""
-        around = box.tower[-1] if box.tower else self._root
-        for region in unwrapped(box.region, series=True):
-            for block in traits.wrappers_of(region.shown_step):
-                class_name = self._units.class_of(block)
-                usual = self._usual_build(around.shown, class_name) if class_name else None
-                if usual and not usual <= traits.build_of(self._units, block):
-                    return True
-        return False
+    def _turn_by_rules(self, region: Region, is_in_repeat: bool) -> Turn:
+        step = self._blocks.module_in(region.shown_step)
+        return turn_of(Case(self._blocks, self._interest, self._root.shown, region, step, is_in_repeat))
 
-    def _first(self, candidates: list[_Closed]) -> _Closed:
-        """Give the one to open next: what is wanted, then the outermost, then the largest."""
-        largest = max(candidates, key=lambda box: (self._is_wanted(box.region), -box.depth, box.size))
-        if self._is_wanted(largest.region):
-            return largest
-        alike = [box for box in candidates if box.stands_with(largest) and self._are_alike(box, largest)]
-        # A repeat is the typical block, and the first stage is where the reader starts.
-        return max(
-            self._commonest(alike),
-            key=lambda box: (box.region.is_series, traits.has_series(box.region.shown)),
+    def _priority(self, box: _Closed) -> tuple[float, ...]:
+        """Give a key for the order of opening: the outer first, and the model's own before a stock part."""
+        span = box.region.shown
+        return self._turn(box), box.depth, -self._interest.ownness(span), -span.size
+
+    def _ways(self, first: _Closed, candidates: Sequence[_Closed]) -> list[list[_Closed]]:
+        """Give the groups to try: with its peers, and then with only those that are like it."""
+        turn = self._turn(first)
+        peers = [box for box in candidates if self._turn(box) == turn]
+        if turn in (Turn.REPEAT, Turn.STAGES):  # One open and one closed would look like two kinds.
+            return [peers]
+        alike = [box for box in peers if self._role(box.region) == self._role(first.region)]
+        level = [box for box in peers if box.depth == first.depth or box in alike]
+        if turn == Turn.WANTED and len(alike) > 1:
+            return [level, alike, [first]]
+        return [level, alike] if level != alike else [alike]
+
+    def _role(self, region: Region) -> Hashable:
+        """Give a key that is equal for modules of one class, or of one list."""
+        if not (call := self._units.module_of(self._blocks.module_in(region.shown_step))):
+            return region
+        return without_numbers(call.name) if call.kind in NAMELESS else call.kind
+
+    def _is_wanted(self, box: _Closed) -> bool:
+        """Say whether a region must open to give the wanted units in it boxes of their own."""
+        span = box.region.shown
+        inside = [position for position in self._wanted if span.start <= position < span.end]
+        if not inside or span.size == 1 or (len(inside) >= span.size and not span.is_series):
+            return False
+        if not self._has_insets or self._rule(box.region, box.is_in_repeat) != Turn.NEVER:
+            return True
+        # What is wanted in every block of a class shows in their inset.
+        blocks = [block for block in self._blocks.blocks_of(span) if self._holds_wanted(block)]
+        calls = self._blocks.by_class(self._root.shown)
+        is_in_all = all(
+            all(map(self._holds_wanted, calls.get(name, ()))) and name not in NAMELESS
+            for name in set(map(self._units.class_of, blocks))
+        )
+        return not is_in_all or not all(
+            any(block.start <= at < block.end for block in blocks) for at in inside
         )
 
-    def _commonest(self, alike: list[_Closed]) -> list[_Closed]:
-        """Give those of some like repeats whose steps are built as most steps are."""
-        repeats = [box for box in alike if box.region.is_series]
-        if len(repeats) < 2:
-            return alike
-        builds = [traits.build_of(self._units, box.region.shown_step) for box in repeats]
-        steps = Counter[Hashable]()
-        for box, build in zip(repeats, builds, strict=True):
-            steps[build] += box.region.count
-        return [
-            box for box, build in zip(repeats, builds, strict=True) if steps[build] == max(steps.values())
-        ]
+    def _holds_wanted(self, span: Span) -> bool:
+        return not self._wanted.isdisjoint(range(span.start, span.end))
 
-    def _with_peers(self, first: _Closed, candidates: list[_Closed], closed: list[_Closed]) -> list[_Closed]:
-        """Give all that must open together with the first."""
-        group = [first]
-        large = [box for box in candidates if box is not first and box.size >= _LEAST_PEER * first.size]
-        for box in large:
-            if box.tower != first.tower:
-                is_peer = self._is_next_in_its_tower(box, first, large)
-            elif like := next((member for member in group if self._are_alike(box, member)), None):
-                is_peer = self._is_twin(box, like, large)
-            else:
-                is_peer = box.depth == first.depth and box.region.has_modules and first.region.has_modules
-            if is_peer:
-                group.append(box)
-        if len({box.tower for box in group}) > 1 and any(_opens_series(box.region) for box in group):
-            # A tower whose layers lie deeper catches up first.
-            group = [box for box in group if _wraps_series(box.region)] or group
-        paths = {self._path(box.region) for box in group} - {""}  # every call of one network
-        return [box for box in closed if box in group or self._path(box.region) in paths]
+    def _open_each_design(self) -> None:
+        """Open one block of each class in its place, the most interesting first."""
+        seen = {self._units.class_of(region.shown) for region in self._opened}
+        for _ in range(_MOST_TRIES):
+            if self._room(self._opened) == "u":
+                return
+            homes = {
+                block: box.region
+                for box in self._closed()
+                for block in self._blocks.blocks_of(box.region.shown)
+            }
+            designs: dict[str, list[Span]] = {}
+            for alike in self._interest.by_design(homes):
+                designs.setdefault(self._units.class_of(alike[0]), alike)
+            scores = {name: self._interest.of(alike) for name, alike in designs.items() if name not in seen}
+            if not any(scores.values()):
+                return
+            seen.add(name := max(scores, key=scores.__getitem__))
+            block = self._interest.typical(designs[name])
+            is_large = is_most(homes[block].shown, self._root.shown)
+            if not self._interest.is_untrained(block) and self._try(
+                _way_to(block, homes[block]), may_fill=is_large
+            ):
+                self._open_overview()
 
-    def _is_next_in_its_tower(self, box: _Closed, first: _Closed, large: list[_Closed]) -> bool:
-        fork = len(shared_start([box.tower, first.tower])) + 1
-        rivals = [other for other in large if other.tower[:fork] == box.tower[:fork]]
-        return fork <= min(len(box.tower), len(first.tower)) and box is self._first(rivals)
-
-    def _is_twin(self, box: _Closed, like: _Closed, large: list[_Closed]) -> bool:
-        """Say whether two like regions are a pair with different jobs, or stand side by side."""
-        alike = [
-            other
-            for other in large
-            if other != like and other.stands_with(like) and self._are_alike(other, like)
-        ]
-        roles = {without_numbers(path) for twin in (box, like) if (path := self._path(twin.region))}
-        if alike == [box] and len(roles) == 2:
-            return True
-        return box in alike and traits.are_side_by_side(self._units, box.region.shown, like.region.shown)
-
-    def _ways(self, group: list[_Closed]) -> Iterator[tuple[list[_Closed], set[Region]]]:
-        """Give the members to open and their regions, from the most that may be opened to the least."""
-        choices = [group]
-        if len({self._structure(box.region) for box in group}) == len(group) > 2:
-            choices.append(group[-2:])  # an encoder and a decoder, without their backbone
-        for box in group:
-            if self._is_wanted(box.region) or traits.is_partly_frozen(self._units, box.region.shown):
-                choices.append([box])
-                break
-        given = []
-        for members in choices:
-            for series in (True, False):
-                more = set[Region]().union(*(unwrapped(box.region, series=series) for box in members))
-                is_news = (
-                    series
-                    or any(len(region.children) > 1 for region in more)
-                    or traits.is_most(members[0].region.shown, self._root.shown)
-                )
-                if more not in given and is_news:
-                    given.append(more)
-                    yield members, more
-
-    def _note_opened(self, members: list[_Closed]) -> None:
-        for box in members:
-            self._shown.add((box.tower, self._structure(box.region)))
-            if sum(other.tower == box.tower for other in members) > 1:
-                self._peers.add(box.region)
-
-    def _is_wanted(self, region: Region) -> bool:
-        """Say whether a region must open to give the wanted units in it boxes of their own."""
-        if not self._wanted or region.kind == "unit":
-            return False
-        span = region.shown
-        inside = [position for position in self._wanted if span.start <= position < span.end]
-        return bool(inside) and (len(inside) < span.size or region.is_series) and span.size > 1
-
-    def _path(self, region: Region) -> str:
-        return self._units.calls[region.calls[0]].name if region.calls else ""
-
-    def _are_alike(self, box: _Closed, other: _Closed) -> bool:
-        return self._structure(box.region) == self._structure(other.region)
+    def _open_if_sparse(self) -> None:
+        """Open what there is in a picture with hardly any boxes. A single one opens, fit or not."""
+        tried = set[Region]()
+        while len(closed := self._closed()) <= _FEW_BOXES:
+            regions = [
+                box.region for box in closed if box.region.shown_step.size > 1 and box.region not in tried
+            ]
+            if not regions:
+                return
+            tried.add(largest := max(regions, key=lambda region: region.shown.size))
+            more = unwrapped(largest, series=largest.is_series)
+            if len(closed) == 1:
+                self._opened |= more
+            elif not self._is_known_layer(self._blocks.module_in(largest.shown_step)):
+                self._try(more, may_fill=True)
 
 
-def _opens_series(region: Region) -> bool:
-    return any(inner.is_series for inner in unwrapped(region, series=True))
-
-
-def _wraps_series(region: Region) -> bool:
-    """Say whether a region is nearly all one series, which opening it would leave closed."""
-    main = (child for child in region.children if traits.is_nearly_all(child.shown, region.shown))
-    return not _opens_series(region) and any(_opens_series(child) or _wraps_series(child) for child in main)
+def _way_to(block: Span, region: Region) -> set[Region]:
+    """Give the regions to open, from this one down, so that a block's parts show. Or those of its like."""
+    way = {region}
+    while block not in region.spans:
+        holders = (
+            child for child in region.children for span in child.spans if span.start <= block.start < span.end
+        )
+        if not (holder := next(holders, None)) or holder.shown.size < block.size:
+            break
+        way.add(region := holder)
+    return way | unwrapped(region, series=False)

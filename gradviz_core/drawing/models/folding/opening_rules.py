@@ -1,118 +1,178 @@
-"""Whether a closed region is worth the room that it takes to open.
+"""Whether a closed region belongs open in an overview, and how early it gets its turn.
 
-The rules are asked in the order of ``RULES``, and the first to have an opinion decides. A rule gives None if
-the case is not its own.
+An overview has the way through the model, and each repeat or part that occurs once. A block that occurs in
+several places, or has branches of its own, is left to an inset. The rules are asked in the order of
+``RULES``, and the first to have an opinion decides. A rule gives None if the case is not its own.
 """
 
 from collections.abc import Callable
+from enum import IntEnum
 from typing import NamedTuple
 
 from ...folding.layer_kinds import kind_of_operation
 from ...folding.regions import Region
-from ...folding.spans import Span
+from ...folding.spans import Span, has_modules
+from .blocks import NAMELESS, Blocks
+from .interest import Interest
 from .loops import is_recurrence
-from .traits import has_scopes, is_most, is_partly_frozen, is_trained, kind_by_class
-from .units import ModelUnits
+from .traits import core_of, has_scopes, is_most, is_nearly_all, is_partly_frozen, kind_by_class
+
+_LEAST_MAIN = 0.2  # of the picture
+
+
+class Turn(IntEnum):
+    WANTED = 0  # an option names something in it
+    TRUNK = 1  # it holds the model's blocks
+    REPEAT = 2
+    STAGES = 3
+    DETAIL = 4
+    NEVER = 5
 
 
 class Case(NamedTuple):
     """A closed region, in the picture as it is so far."""
 
-    units: ModelUnits
+    blocks: Blocks
+    interest: Interest
     root: Span
     region: Region
     step: Span  # what the region shows, without its wrappers
-    is_sparse: bool  # the picture has only a few boxes
-    has_trained: bool  # some of the picture is trained
-    is_shown_already: Callable[[], bool]  # a region like it is open
-    lacks_usual_parts: Callable[[], bool]  # such as a skip that most blocks of its class have
+    is_in_repeat: bool
 
     @property
     def is_most(self) -> bool:
         return is_most(self.region.shown, self.root)
 
+    @property
+    def is_main(self) -> bool:
+        return self.interest.share(self.region.spans) >= _LEAST_MAIN
 
-def a_single_operation_opens_only_to_show_a_recurrence(case: Case) -> bool | None:
-    if case.step.size != 1:
+    def has_likes_elsewhere(self, block: Span) -> bool:
+        """Say whether a block's class has so many calls outside the region that it can't stand for them."""
+        calls = self.blocks.by_class(self.root).get(self.blocks.units.class_of(block), ())
+        inside = sum(any(own.start <= call.start < own.end for own in self.region.spans) for call in calls)
+        outside = (call for call in calls if not call.start <= block.start < call.end)
+        others = sum(
+            not any(own.start <= call.start < own.end for own in self.region.spans) for call in outside
+        )
+        return 3 * others > inside
+
+
+def a_layer_opens_only_as_the_main_loop(case: Case) -> Turn | None:
+    region, units = case.region, case.blocks.units
+    if not case.blocks.is_layer(case.step) and case.step.kind != "statement":
         return None
-    is_cell = case.region.is_series and case.step.kind == "module" and case.is_most
-    return is_cell and is_recurrence(case.units, case.region.shown)
+    if not region.is_series or not case.is_most:
+        return Turn.NEVER
+    is_cell = case.step.kind == "module" and is_recurrence(units, region.shown)
+    return Turn.REPEAT if is_cell or case.step.size > 1 else Turn.NEVER
 
 
-def anything_opens_in_a_sparse_picture(case: Case) -> bool | None:
-    return True if case.is_sparse else None
+def a_piece_of_a_long_row_opens(case: Case) -> Turn | None:
+    return Turn.TRUNK if case.region.kind == "piece" else None
 
 
-def a_piece_of_a_long_row_opens(case: Case) -> bool | None:
-    return True if case.region.kind == "piece" else None
+def an_untrained_part_stays_closed_beside_trained_ones(case: Case) -> Turn | None:
+    return Turn.NEVER if case.interest.is_untrained(case.step) else None
 
 
-def a_kind_of_block_opens_once(case: Case) -> bool | None:
-    return False if case.is_shown_already() else None
-
-
-def a_block_that_lacks_what_most_of_its_class_have_stays_closed(case: Case) -> bool | None:
-    return False if case.lacks_usual_parts() else None
-
-
-def a_layer_or_statement_opens_only_as_the_main_loop(case: Case) -> bool | None:
-    if case.step.kind == "statement" or (case.step.kind == "module" and not case.region.has_modules):
-        return case.region.is_series and case.is_most
-    return None
-
-
-def a_partly_frozen_block_opens_to_show_what_is_trained(case: Case) -> bool | None:
-    if not is_partly_frozen(case.units, case.step):
+def the_main_repeat_opens_unless_its_blocks_occur_elsewhere(case: Case) -> Turn | None:
+    if not case.region.is_series:
         return None
-    return case.step.kind != "module" or has_scopes(case.step)
+    blocks = case.blocks.blocks_of(case.region.shown_step)
+    if case.step.kind != "module":  # No inset can show a step of several parts.
+        return Turn.REPEAT if case.is_main else Turn.DETAIL
+    if case.blocks.is_stage(case.step) or any(map(case.has_likes_elsewhere, blocks)):
+        return Turn.NEVER
+    return Turn.REPEAT if case.is_main else Turn.NEVER
 
 
-def an_untrained_block_stays_closed_beside_trained_ones(case: Case) -> bool | None:
-    return False if case.has_trained and not is_trained(case.units, case.step) else None
-
-
-def a_known_kind_of_layer_stays_closed_unless_it_is_the_main_attention(case: Case) -> bool | None:
-    kind = kind_by_class(case.units, case.step)
-    if kind in ("", "embedding"):
+def a_function_opens_if_it_holds_layers_or_attention(case: Case) -> Turn | None:
+    if case.step.kind == "module":
         return None
-    return kind == "attention" and case.is_most
+    if has_modules(case.step):
+        return Turn.TRUNK if case.is_main else Turn.DETAIL
+    units = case.blocks.units
+    names = [unit.name for unit in units.shown_within(case.step)]
+    is_attention = "softmax" in names or "attention" in map(kind_of_operation, names)
+    has_weights = any(kind_of_operation(name) in ("conv", "linear") for name in names)
+    return Turn.DETAIL if case.is_most or is_attention or has_weights else Turn.NEVER
 
 
-def a_module_with_weights_opens_if_it_holds_layers_with_weights(case: Case) -> bool | None:
-    units = case.units
-    if case.step.kind != "module" or not units.parameters_of(case.step):
+def a_stage_opens_only_if_it_has_all_the_blocks(case: Case) -> Turn | None:
+    if not case.blocks.is_stage(case.step):
         return None
-    parts = (child for child in case.step.children if child.kind not in ("unit", "statement"))
-    return any(part.children and units.parameters_of(part) for part in parts)
+    is_alone = not any(map(case.has_likes_elsewhere, case.blocks.blocks_of(case.step)[:1]))
+    holds_stages = any(
+        case.blocks.is_stage(case.blocks.module_in(part)) for part in core_of(case.step).children
+    )
+    return Turn.TRUNK if is_alone or holds_stages else Turn.NEVER
 
 
-def a_module_whose_weights_others_computed_stays_closed(case: Case) -> bool | None:
+def a_partly_frozen_block_opens_to_show_what_is_trained(case: Case) -> Turn | None:
+    is_mixed = is_partly_frozen(case.blocks.units, case.step) and has_scopes(case.step)
+    return Turn.TRUNK if is_mixed and not case.has_likes_elsewhere(case.step) else None
+
+
+def a_module_whose_weights_others_computed_stays_closed(case: Case) -> Turn | None:
     """Keep such a module closed, since each of its layers would need an edge for its weights."""
-    kinds = (kind_of_operation(unit.name) for unit in case.units.within(case.step))
-    if case.step.kind == "module" and any(kind in ("conv", "linear") for kind in kinds):
-        return False
+    units = case.blocks.units
+    kinds = (kind_of_operation(unit.name) for unit in units.within(case.step))
+    has_layers = any(kind in ("conv", "linear") for kind in kinds)
+    return Turn.NEVER if has_layers and not units.parameters_of(case.step) else None
+
+
+def what_holds_the_blocks_opens(case: Case) -> Turn | None:
+    blocks, step = case.blocks, case.step
+    if not blocks.main_blocks(step):
+        return None
+    is_row = blocks.is_chain(step)
+    if not case.has_likes_elsewhere(step):
+        if case.is_in_repeat and not is_row:
+            return None
+        is_one_of_several = is_row and all(map(case.has_likes_elsewhere, blocks.main_blocks(step)[:1]))
+        is_nameless = blocks.units.class_of(step) in NAMELESS
+        return Turn.STAGES if is_one_of_several and is_nameless else Turn.TRUNK
+    calls = blocks.by_class(case.root)[blocks.units.class_of(step)]
+    if len(calls) == 2 and case.is_main:  # an encoder and a decoder, or two towers
+        return Turn.TRUNK
+    return Turn.STAGES if is_row else Turn.NEVER
+
+
+def a_block_that_occurs_elsewhere_stays_closed(case: Case) -> Turn | None:
+    return Turn.NEVER if case.has_likes_elsewhere(case.step) else None
+
+
+def a_block_with_no_branches_opens(case: Case) -> Turn | None:
+    blocks, step = case.blocks, case.step
+    if has_scopes(step) and (blocks.is_chain(step) or blocks.is_residual(step)):
+        return Turn.TRUNK if case.is_most else Turn.DETAIL
     return None
 
 
-def the_rest_opens_unless_it_is_a_module_of_loose_operations(case: Case) -> bool:
-    return case.step.kind != "module" or has_scopes(case.step)
+def any_other_block_opens_only_if_it_is_most_of_the_picture(case: Case) -> Turn:
+    units = case.blocks.units
+    # An attention is most of any layer that holds it.
+    is_attention = kind_by_class(units, case.step) == "attention" != kind_by_class(units, case.root)
+    is_enough = is_nearly_all(case.region.shown, case.root) if is_attention else case.is_most
+    return Turn.TRUNK if is_enough and not case.is_in_repeat else Turn.NEVER
 
 
-RULES: tuple[Callable[[Case], bool | None], ...] = (
-    a_single_operation_opens_only_to_show_a_recurrence,
-    anything_opens_in_a_sparse_picture,
+RULES: tuple[Callable[[Case], Turn | None], ...] = (
+    a_layer_opens_only_as_the_main_loop,
     a_piece_of_a_long_row_opens,
-    a_kind_of_block_opens_once,
-    a_block_that_lacks_what_most_of_its_class_have_stays_closed,
-    a_layer_or_statement_opens_only_as_the_main_loop,
+    an_untrained_part_stays_closed_beside_trained_ones,
+    the_main_repeat_opens_unless_its_blocks_occur_elsewhere,
+    a_function_opens_if_it_holds_layers_or_attention,
+    a_stage_opens_only_if_it_has_all_the_blocks,
     a_partly_frozen_block_opens_to_show_what_is_trained,
-    an_untrained_block_stays_closed_beside_trained_ones,
-    a_known_kind_of_layer_stays_closed_unless_it_is_the_main_attention,
-    a_module_with_weights_opens_if_it_holds_layers_with_weights,
     a_module_whose_weights_others_computed_stays_closed,
-    the_rest_opens_unless_it_is_a_module_of_loose_operations,
+    what_holds_the_blocks_opens,
+    a_block_that_occurs_elsewhere_stays_closed,
+    a_block_with_no_branches_opens,
+    any_other_block_opens_only_if_it_is_most_of_the_picture,
 )
 
 
-def is_worth_opening(case: Case) -> bool:
-    return next(verdict for rule in RULES if (verdict := rule(case)) is not None)
+def turn_of(case: Case) -> Turn:
+    return next(turn for rule in RULES if (turn := rule(case)) is not None)

@@ -1,12 +1,8 @@
 """What the choice of regions to open asks about a span."""
 
-from collections import Counter
-from collections.abc import Hashable
-
 from ...folding.layer_kinds import LayerKind, kind_of_class, kind_of_operation
-from ...folding.naming import without_numbers
 from ...folding.regions import Region
-from ...folding.spans import Input, Span, all_spans
+from ...folding.spans import Input, Span
 from .units import ModelUnits
 
 _NEARLY_ALL = 0.85
@@ -38,11 +34,6 @@ def has_scopes(span: Span) -> bool:
     return any(child.kind in ("module", "checkpoint", "function") for child in span.children)
 
 
-def has_series(span: Span) -> bool:
-    tokens = [child.token for child in span.children if child.size > 1]
-    return len(set(tokens)) < len(tokens) or any(map(has_series, span.children))
-
-
 def is_partly_frozen(units: ModelUnits, span: Span) -> bool:
     return len({units.weights[number].frozen for number in units.parameters_of(span)}) > 1
 
@@ -51,37 +42,6 @@ def is_trained(units: ModelUnits, span: Span) -> bool:
     parameters = units.parameters_of(span)
     is_frozen = parameters and all(units.weights[number].frozen for number in parameters)
     return not is_frozen and any(unit.is_reached for unit in units.within(span))
-
-
-def structure_of(units: ModelUnits, region: Region) -> Hashable:
-    """Give a key that is equal for blocks of one class, for lists of them, and for like stretches."""
-    step = core_of(region.shown_step)
-    for span in reversed(
-        wrappers_of(region.shown_step)
-    ):  # A block that is all one container goes by its own class.
-        if (class_name := units.class_of(span)) not in ("", "Sequential"):
-            return class_name
-    if any(map(has_scopes, step.children)):
-        return "list", frozenset(map(units.class_of, step.children))
-    return frozenset(unit.name for unit in units.shown_within(step))
-
-
-def are_side_by_side(units: ModelUnits, first: Span, second: Span) -> bool:
-    """Say whether neither span feeds the other."""
-    return not units.feeds(*sorted([first, second], key=lambda span: span.start))
-
-
-def build_of(units: ModelUnits, span: Span) -> frozenset[Hashable]:
-    """Give what a reader learns from an open block: its parts with weights, their classes, and its skip."""
-    weighted = [part for part in all_spans(span) if part.kind == "module" and units.weights_used(part)]
-    build: set[Hashable] = {units.class_of(part) for part in weighted}
-    build.discard("Sequential")
-    for part in wrappers_of(span)[-1].children:
-        if part in weighted and (call := units.module_of(part)):
-            build.add(("part", without_numbers(call.name.rpartition(".")[2])))
-    if skip_in(units, span):
-        build.add(("skip",))
-    return frozenset(build)
 
 
 def kind_by_class(units: ModelUnits, span: Span) -> LayerKind:
@@ -124,10 +84,3 @@ def skip_in(units: ModelUnits, span: Span) -> Input | None:
                 return taken
         behind[position] = inner | {taken.source for taken in outer}
     return None
-
-
-def usual_build(units: ModelUnits, root: Span, class_name: str) -> frozenset[Hashable]:
-    """Give what most blocks of a class have. A container's class says nothing of that."""
-    blocks = [span for span in all_spans(root) if units.class_of(span) == class_name != "Sequential"]
-    counts = Counter(trait for block in blocks for trait in build_of(units, block))
-    return frozenset(trait for trait, count in counts.items() if 2 * count > len(blocks))

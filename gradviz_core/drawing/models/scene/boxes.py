@@ -44,7 +44,7 @@ def region_box(facts: BoxFacts, titles: Titles, options: Options) -> Box:
         return Box("op", (), variants, heading=Heading(_SIGNS[facts.sign]), spelled=Heading(facts.sign))
     titled = _titled(facts, titles)
     title, name = titled.title.text, _name(facts, titled)
-    if titled.is_generic and name and not name.isdigit():
+    if titled.is_generic and name:
         title, name = name, ""
     labels = _labels(facts, options)
     if (rows := titled.setting.rows) and not facts.series:
@@ -116,12 +116,17 @@ def _setting(facts: BoxFacts, titled: Titled) -> str:
 def _name(facts: BoxFacts, titled: Titled) -> str:
     if not facts.path and facts.inner_paths:
         paths = ", ".join(facts.inner_paths)
-        return path_text(paths) if len(facts.inner_paths) == 1 or len(paths) <= _NAME_CHARS else ""
+        is_short = len(facts.inner_paths) == 1 or len(paths) <= _NAME_CHARS
+        return path_text(paths) if is_short and is_telling(paths) else ""
     if not facts.path:
         return truncated(", ".join(facts.variables or facts.weights), _NAME_CHARS)
     # A layer's place in a Sequential can be read from the picture.
     is_plain = facts.is_layer or facts.description.kind or titled.title.is_list
-    if (facts.path.isdigit() and is_plain) or facts.path.lower() == titled.name.lower():
+    if (
+        (facts.is_numbered and is_plain)
+        or not is_telling(facts.path)
+        or facts.path.lower() == titled.name.lower()
+    ):
         return ""
     return path_text(facts.path)
 

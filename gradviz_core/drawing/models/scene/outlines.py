@@ -5,16 +5,19 @@ from ...scene.number_format import bytes_text, count_text, part_texts
 from ...scene.parts import Header, Outline, variants_where
 from ...scene.wording import sharing_text, truncated
 from ..facts.outlines import OutlineFacts
-from .boxes import path_text
+from .boxes import is_telling, path_text
 from .numbers import parameters_text, series_remarks, steps_text
-from .titles import TITLE_CHARS
+from .titles import TITLE_CHARS, Titles
 
 _HALF, _NARROW_HALF = 22, 17  # characters that fit to one side of the edge that comes in
 
 
-def outline_of(facts: OutlineFacts) -> Outline:
-    path = "" if facts.is_named_inside else facts.path
-    name, kind = path_text(path), facts.class_name or truncated(facts.function, TITLE_CHARS)
+def outline_of(facts: OutlineFacts, titles: Titles) -> Outline:
+    path = "" if facts.is_named_inside or not is_telling(facts.path) else facts.path
+    name, kind = (
+        path_text(path),
+        titles.class_name(facts.class_name) or truncated(facts.function, TITLE_CHARS),
+    )
     badge = steps_text(facts.series.steps) if facts.series else ""
     remarks = _remarks(facts)
     sharing = sharing_text(facts.sharing) if facts.sharing else ""

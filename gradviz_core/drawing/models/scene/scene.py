@@ -1,7 +1,7 @@
 """From the facts of a model picture to its scene."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -11,15 +11,17 @@ from ...facts.graph_index import GraphIndex
 from ...folding.layer_kinds import LeftOut
 from ...folding.picks import Matches
 from ...scene.footer import footer_with
-from ...scene.parts import Box, Scene
+from ...scene.parts import Box, Scene, Sentence
 from ..facts.boxes import BoxDetails, BoxFacts
 from ..facts.describer import Describer
 from ..facts.picture import PictureFacts
 from ..facts.tensors import TensorFacts
+from ..facts.title import Prefix, title_facts
 from ..folding.detail import ModelChoice
 from ..folding.selected import matches_of
 from .boxes import is_telling, path_text, region_box, with_details
 from .edges import edge_of, given_labels
+from .headings import title_of
 from .outlines import outline_of
 from .tags import with_tags
 from .tensors import tensor_box
@@ -38,23 +40,29 @@ _LEFT_OUT: dict[LeftOut, str] = {
 
 class ModelScene:
     def __init__(
-        self, choice: ModelChoice, index: GraphIndex, describer: Describer, options: Options
+        self, choice: ModelChoice, index: GraphIndex, describer: Describer, options: Options, prefix: Prefix
     ) -> None:
-        """Make the scene as far as it takes room, which is enough to tell whether it fits."""
+        """Make the scene as far as it takes room, which is enough to tell whether it fits.
+
+        Classes go without their ``prefix``.
+        """
+        self._prefix = prefix
         self._choice, self._index, self._options = choice, index, options
         self._facts = facts = PictureFacts(choice, index, describer, options)
-        self._titles = Titles(uses_node_names=options.labels == "backward")
+        self._titles = Titles(uses_node_names=options.labels == "backward", prefix=prefix)
         ends = Counter(edge.head for edge in facts.edges)
         ends.update(tail for tail, _ in {(edge.tail, edge.tensor) for edge in facts.edges})
         boxes = []
         for number, folded_box in enumerate(choice.folded.boxes):
             box = replace(self._box(facts.boxes[number]), node=number, outline=folded_box.outline)
+            if number in choice.letters:
+                box = replace(box, letters=choice.letters[number])
             boxes.append(box.spelled_out() if ends[number] > _SIDES else box)
         scene = Scene(
             tuple(boxes),
             tuple(map(edge_of, facts.edges)),
             classic=options.theme == "classic",
-            outlines=tuple(map(outline_of, facts.outlines)),
+            outlines=tuple(outline_of(outline, self._titles) for outline in facts.outlines),
             backward=options.arrows == "backward",
             compact=True,
             is_model=True,
@@ -71,12 +79,32 @@ class ModelScene:
             else:
                 boxes[number] = replace(boxes[number], places=details)
         scene = replace(self.scene, boxes=tuple(boxes))
-        own = list(self._sentences(scene))
-        return replace(
-            scene, footer=footer_with(own, self._choice.focus, is_inferred, scene, self._index, self._options)
+        if self._options.title != "" and not self._choice.is_inner:
+            facts = title_facts(self._choice.folded, self._choice.folding.blocks)
+            scene = replace(scene, title=title_of(facts, self._options.title))
+        return replace(scene, footer=self.footer(is_inferred, has_title=scene.title is not None))
+
+    def footer(
+        self, is_inferred: bool, insets: Sequence["ModelScene"] = (), *, has_title: bool
+    ) -> tuple[Sentence, ...]:
+        """Give what is to be said under this picture and its insets."""
+        parts = [self, *insets]
+        boxes = tuple(box for part in parts for box in part.scene.boxes)
+        edges = tuple(edge for part in parts for edge in part.scene.edges)
+        own, everything = (
+            list(self._sentences(parts, has_title)),
+            replace(self.scene, boxes=boxes, edges=edges),
         )
+        return footer_with(own, self._choice.focus, is_inferred, everything, self._index, self._options)
 
     def matches_of(self, selection: Selection) -> Matches:
+        if self._choice.is_inset:  # A module around all of it has its mark in the overview.
+            folded = self._choice.folded
+            call, around = folded.root.shown.call, set[int]()
+            while call is not None:
+                around.add(call)
+                call = folded.units.calls[call].caller
+            selection = replace(selection, calls=selection.calls - around)
         return matches_of(self._choice.folded, selection)
 
     def _box(self, facts: BoxFacts | TensorFacts | None) -> Box:
@@ -84,15 +112,21 @@ class ModelScene:
             return region_box(facts, self._titles, self._options)
         return tensor_box(facts, self._options) if facts else Box("module", (), role="dot")
 
-    def _sentences(self, scene: Scene) -> Iterator[str]:
-        totals = self._facts.totals()
-        if totals.shares:
-            yield parameters_sentence(totals.shares)
-        if words := [word for reason, word in _LEFT_OUT.items() if reason in totals.left_out]:
+    def _sentences(self, parts: Sequence["ModelScene"], has_title: bool) -> Iterator[str]:
+        scenes, shares = [part.scene for part in parts], self._facts.shares()
+        # The title has the total, and a reader takes it for granted that all of it is trainable.
+        if shares and not (has_title and [share.state for share in shares] == ["trainable"]):
+            yield parameters_sentence(shares)
+        if any(part._titles.has_dropped_prefix for part in parts):
+            yield f"Class names drop “{self._prefix.text}”."
+        left_out = set[LeftOut]().union(*(part._facts.left_out() for part in parts))
+        if words := [word for reason, word in _LEFT_OUT.items() if reason in left_out]:
             yield f"Left out: {', '.join(words)}."
-        if any("frozen" in box.variants for box in scene.boxes):
+        if any("frozen" in box.variants for scene in scenes for box in scene.boxes):
             yield "Hatched weights get no gradient."
-        if any(edge.cut and scene.boxes[edge.tail].kind != "input" for edge in scene.edges):
+        if any(
+            edge.cut and scene.boxes[edge.tail].kind != "input" for scene in scenes for edge in scene.edges
+        ):
             yield "No gradient crosses a dashed line."
         if self._options.show_attrs:
             yield "Folded boxes do not show their attributes."

@@ -17,6 +17,7 @@ from ..facts.descriptions import (
     Tally,
     Word,
 )
+from ..facts.title import Prefix
 from .numbers import settings_text
 
 LIST_CHARS, TITLE_CHARS = 30, 36
@@ -55,8 +56,16 @@ class Titled(NamedTuple):
 
 
 class Titles:
-    def __init__(self, *, uses_node_names: bool) -> None:
-        self._uses_node_names = uses_node_names
+    def __init__(self, *, uses_node_names: bool, prefix: Prefix) -> None:
+        """Prepare the titles of one picture, whose classes go without their ``prefix``."""
+        self._uses_node_names, self._prefix = uses_node_names, prefix
+        self.has_dropped_prefix = False
+
+    def class_name(self, name: str) -> str:
+        if name not in self._prefix.classes:
+            return name
+        self.has_dropped_prefix = True
+        return name.removeprefix(self._prefix.text)
 
     def word(self, word: Word) -> str:
         if self._uses_node_names and word.node:
@@ -81,7 +90,8 @@ class Titles:
             case NamedModule(class_name=name, repeats=repeats):
                 if description.has_skip:
                     settings = Phrase(_with_skip(settings.text, description))
-                return Titled(Phrase(truncated(name, TITLE_CHARS)), self._repeated(repeats) or settings, name)
+                title = Phrase(truncated(self.class_name(name), TITLE_CHARS))
+                return Titled(title, self._repeated(repeats) or settings, name)
             case Series(step=step, count=count, order=order):
                 return Titled(self.of(step).title.times(count, order), settings)
         assert isinstance(description, Group)
@@ -112,17 +122,18 @@ class Titles:
     def _summed_up(self, summary: Tally) -> Phrase:
         """Give like parts with their count, and name or count all else that has weights."""
         if isinstance(summary.part, str):
-            part = Phrase(truncated(summary.part, TITLE_CHARS))
+            part = Phrase(truncated(self.class_name(summary.part), TITLE_CHARS))
         elif isinstance(summary.part, Description):
             part = self.of(summary.part).title
         else:
             part = self._listed(summary.part)
         counted = part.times(summary.parts, summary.order)
-        if not (others := [*summary.before, *summary.among, *summary.after]):
+        before, after = (list(map(self.class_name, names)) for names in (summary.before, summary.after))
+        if not (others := [*before, *map(self.class_name, summary.among), *after]):
             return counted
         texts = []
         if all(others) and not summary.among:
-            texts.append(", ".join([*summary.before, counted.text, *summary.after]))
+            texts.append(", ".join([*before, counted.text, *after]))
         if all(others) and len(set(others)) == 1:
             texts.append(f"{counted.text} and {len(others)} {others[0]}")
         fitting = (text for text in texts if len(text) <= TITLE_CHARS)

@@ -57,7 +57,7 @@ class OperationBoxes:
             labels.append(Label("more inputs, not shown", "detail"))
         labels += asked_labels(Asked(faults=facts.asked.faults), is_plain=folded.is_plain)
         if len(folded.items) == 1 and (len(labels) > 1 or not folded.is_plain):
-            labels[0] = replace(labels[0], style="title")
+            labels[0] = replace(labels[0], style="bold")
         variants = variants_where(
             {
                 "opaque": folded.is_plain and any(mark in MARKS for mark in folded.marks),
@@ -128,7 +128,7 @@ class OperationBoxes:
         tensors = [
             node for node in map(self._nodes.__getitem__, folded.members) if node.kind not in ("op", "saved")
         ]
-        labels = [Label(shortened(merged_name(tensor.name for tensor in tensors) or folded.kind), "title")]
+        labels = [Label(shortened(merged_name(tensor.name for tensor in tensors) or folded.kind), "bold")]
         if shapes := [tensor.shape for tensor in tensors if tensor.shape is not None]:
             labels.append(Label(shapes_text(shapes), "detail"))
         return Box(folded.kind, (*labels, Label(f"{len(tensors)} tensors", "detail")), ("stacked",))

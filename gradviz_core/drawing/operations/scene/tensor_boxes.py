@@ -32,8 +32,8 @@ def tensor_box(folded: FoldedNode, prefixes: list[str], index: GraphIndex, optio
     title = (slots_text(saves) if is_by_slot else name) or (
         "detached" if "detached" in folded.marks else folded.kind
     )
-    number = value_labels.value_label(tensors, "title") if is_number else None
-    labels = [Label(number.text if number else shortened(title), "title")]
+    number = value_labels.value_label(tensors, "bold") if is_number else None
+    labels = [Label(number.text if number else shortened(title), "bold")]
 
     values = value_labels.value_labels(tensors) if options.show_values and not is_number else []
     if folded.shape is not None and (folded.shape or not values):

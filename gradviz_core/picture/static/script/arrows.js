@@ -26,9 +26,13 @@ export function addArrows(stage) {
       const joined = new Set([...box.into, ...box.out].flatMap((edge) => [edge.tail, edge.head]));
       const distance = (/** @type {Box} */ other) => Math.hypot(other.x - box.x, other.y - box.y);
       const ahead = stops
-        .filter((other) => (other[axis] - box[axis]) * sign > 4)
+        .filter((other) => other.inset === box.inset && (other[axis] - box[axis]) * sign > 4)
         .sort((a, b) => distance(a) - distance(b));
-      return ahead.find((other) => joined.has(other)) ?? ahead[0];
+      // From the end of the overview or of an inset, the way goes on in the next.
+      const beyond = stops
+        .filter((other) => other.inset.localeCompare(box.inset) * sign > 0)
+        .at(sign > 0 ? 0 : -1);
+      return ahead.find((other) => joined.has(other)) ?? ahead[0] ?? beyond;
     });
 
   const [vertical, horizontal] = stage.sideways ? [across, along] : [along, across];

@@ -21,8 +21,9 @@ const LEAST_COLUMNS = 44;
 
 /** @param {Stage} stage */
 function fileOf({ picture, view }) {
-  const { width, height, note } = picture;
+  const { note } = picture;
   const svg = /** @type {SVGSVGElement} */ (picture.untouched.cloneNode(true));
+  const { width, height } = svg.viewBox.baseVal;
   const columns = Math.max(Math.floor(width / CELL), LEAST_COLUMNS);
   const lines = note.match(new RegExp(`\\S.{0,${columns - 1}}(?= |$)|\\S+`, "g")) ?? [];
   const wide = Math.ceil(Math.max(width, ...lines.map((line) => line.length * CELL + 8)));

@@ -30,6 +30,6 @@ export function markMatches(stage, matches, current) {
   // Behind everything, since the boxes of a model touch.
   for (const element of found) {
     const glow = /** @type {Element} */ (element.querySelector("rect")?.cloneNode());
-    svg.prepend(assign(glow, { class: "gradviz-glow" }));
+    (element.closest(".gradviz-inset") ?? svg).prepend(assign(glow, { class: "gradviz-glow" }));
   }
 }

@@ -120,8 +120,15 @@ function labelsFitting(top, pattern) {
 function inOrder(matches) {
   /** @type {Map<Sheet, Set<number>>} */
   const taken = new Map();
-  // A box in a repeat counts once for each of its paths, and else only once.
-  const distinct = matches.sort(byRank).filter(({ sheet, at, hasPath }) => {
+  // A name that has a box in an inset is also behind the box with that inset's letter.
+  const inInsets = new Set(
+    matches.flatMap(({ sheet, at, name, hasPath }) =>
+      hasPath && !sheet.parent && sheet.picture.boxes[at[0]]?.inset ? [name] : [],
+    ),
+  );
+  const distinct = matches.sort(byRank).filter(({ sheet, at, name, hasPath }) => {
+    if (hasPath && sheet.parent && inInsets.has(name)) return false;
+    // A box in a repeat counts once for each of its paths, and else only once.
     const boxes = taken.get(sheet) ?? new Set();
     const isNew = at.length > 0 && (hasPath || !boxes.has(at[0]));
     for (const box of at) boxes.add(box);

@@ -9,7 +9,8 @@ export const OUTLINES = ".gradviz-cluster";
 const numbers = (text) => (text ? text.split(" ").map(Number) : []);
 
 /** @type {(element: Element) => string[]} */
-export const labelsOf = (element) => [...element.querySelectorAll("text")].map((text) => text.textContent);
+export const labelsOf = (element) =>
+  [...element.querySelectorAll("text:not(.gradviz-letter *)")].map((text) => text.textContent);
 
 /**
  * It is drawn from `tail` to `end`, either of which may be a duplicate. It stands for an edge from `source` to `head`.
@@ -54,6 +55,9 @@ export class Box {
     this.rows = numbers(element.dataset.rows);
     this.turn = numbers(element.dataset.step).at(0);
     this.opens = "inside" in element.dataset;
+    this.letters = [...element.querySelectorAll(".gradviz-letter")].map((letter) => letter.textContent);
+    /** The letter of the inset that it is in. */
+    this.inset = element.closest(".gradviz-inset")?.querySelector(".gradviz-letter")?.textContent ?? "";
   }
 
   /**
@@ -105,7 +109,8 @@ export class Picture {
     const [along, across] = /** @type {("x" | "y")[]} */ (sideways ? ["x", "y"] : ["y", "x"]);
     this.stops = this.boxes
       .filter((box) => !is(box.element, "dot"))
-      .sort((a, b) => (Math.abs(a[along] - b[along]) > 4 ? a[along] - b[along] : a[across] - b[across]));
+      .sort((a, b) => (Math.abs(a[along] - b[along]) > 4 ? a[along] - b[along] : a[across] - b[across]))
+      .sort((a, b) => a.inset.localeCompare(b.inset));
 
     // An image has no parts that a screen reader can reach.
     assign(svg, { role: "group", tabindex: -1 });
@@ -140,6 +145,8 @@ function prepare(box) {
       : "";
   };
   const description = [
+    box.inset && `In inset ${box.inset}`,
+    ...box.letters.map((letter) => `Inset ${letter} shows what it holds`),
     box.opens && "Folded: Enter opens it",
     ...box.details.map(rowOf),
     list(
@@ -160,7 +167,7 @@ function prepare(box) {
     "aria-description": description.filter(Boolean).join(". "),
   });
   // A mark on every layer of a model would be noise.
-  if (box.opens && !is(box.element, "layer")) {
+  if (box.opens && !is(box.element, "layer") && !box.letters.length) {
     const baseline = Number(box.element.querySelector("text")?.getAttribute("y"));
     const d = `M${box.x + box.width / 2 - 7.5},${baseline - 8}l4.5,3.5-4.5,3.5z`;
     box.element.append(makeShape("path", { class: "gradviz-opens", d }));

@@ -6,6 +6,7 @@ import { make, rove } from "./controls.js";
 import { addDownload } from "./download.js";
 import { addFind } from "./find.js";
 import { addFullScreen } from "./fullscreen.js";
+import { addInsets } from "./insets.js";
 import { addPlayer } from "./player.js";
 import { addPointing } from "./pointing.js";
 import { addScrolling } from "./scrolling.js";
@@ -34,6 +35,7 @@ class Viewer extends HTMLElement {
     addPlayer(stage, lightRows);
     addScrolling(stage);
     const zoom = addZoom(stage);
+    addInsets(stage, zoom.fit);
     const buttons = [addFind(stage), ...zoom.buttons, addDownload(stage), addFullScreen(stage, zoom.fit)];
     rove(buttons, "ArrowLeft", "ArrowRight");
     stage.bar.append(make("div", "tools", { role: "toolbar", "aria-label": "Graph tools" }, ...buttons));

@@ -7,7 +7,7 @@ from bs4 import BeautifulSoup
 from msgspec.structs import replace
 
 from batches import run_cases
-from geometry import rows
+from geometry import rows, words
 from gradviz_core.config.options import Options
 from gradviz_core.drawing.renderer import Renderer
 from gradviz_core.errors import GradvizError
@@ -137,7 +137,7 @@ def test_modules_at_a_depth_count_their_own_parameters(paint):
         "Linear 4→9 head tied to embed",
         "logits (3, 9)",
     ]
-    assert svg.footer == "324 parameters, all trainable."
+    assert (words(svg.select_one(".gradviz-title")), svg.footer) == ("Model 324 parameters · 6 layers", "")
     assert labels(paint("model", depth=0), "module") == [["Model", f"Embedding, Layer {TIMES}6, Linear"]]
     deeper = paint("model", depth=2)
     assert rows(deeper, "cluster") == [f"{TIMES}6 {LAYERS} 48 params each"]
@@ -146,7 +146,7 @@ def test_modules_at_a_depth_count_their_own_parameters(paint):
 
 def test_auto_opens_one_step_of_a_repeat(paint):
     svg = paint("model")
-    assert outlines(svg) == [LAYERS]
+    assert outlines(svg) == ["attention", LAYERS]
     assert titles(svg).count("LayerNorm") == 1
 
 
@@ -200,7 +200,7 @@ def test_the_exact_spelling_tells_a_path_from_a_class(paint):
 
 def test_a_tie_between_two_steps_is_not_claimed_for_the_rest(paint):
     svg = paint("partly tied")
-    assert labels(svg, "module") == [[f"Linear {TIMES}30", "4→4", f"0{DASH}29", "steps share weights"]]
+    assert labels(svg, "module") == [[f"Linear {TIMES}30", "4→4", f"net.0{DASH}29", "steps share weights"]]
     assert svg.footer == "584 parameters, all trainable."
 
 

@@ -118,7 +118,7 @@ def test_a_box_counts_all_that_its_module_owns():
     net = nn.Sequential(nn.Linear(2, 4), Adapted(), nn.Linear(4, 2).requires_grad_(False))
     svg = shown(draw(net, torch.ones(1, 2), depth=1))
     assert labels(svg, "module") == [
-        ["Adapted", "18 of 38 trainable", "1"],
+        ["Adapted", "18 of 38 trainable", "net.1"],
         ["Linear", "2→4"],
         ["Linear", "4→2", "frozen"],
     ]

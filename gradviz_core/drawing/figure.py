@@ -1,0 +1,225 @@
+"""A figure: an overview, with an inset for each kind of block that matters, as far as the page has room."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace as replace_choice
+from functools import partial
+from string import ascii_uppercase
+from typing import NamedTuple
+
+from ..picture.page import Page
+from .fit import Fitted, Fitter
+from .folding.spans import Span
+from .framing import FRAME_PADDING, framed_size, title_height
+from .layout.columns import GAP, in_columns, room_for_inset
+from .models.facts.insets import inset_facts
+from .models.folding.detail import ModelChoice
+from .models.folding.folded import FoldedModel
+from .models.folding.insets import Design, InsetChooser
+from .models.folding.opening import Room
+from .scene.parts import Frame
+from .subject import Subject
+
+_MOST_INSETS, _MOST_TRIES = 5, 9
+_MOST_BOXES = 30  # in an inset
+_OVERVIEW_SHARE, _WIDEST_SHARE = 0.45, 0.56  # of the page's width: the aim beside insets, and the most
+_WRAPPED_SHARE = 0.66  # an overview as wide as this mostly comes to fit, once its boxes wrap
+_KEPT_BELOW, _TALL_INSET = 330, 760  # px. The first is under a wide overview
+_MAIN_INTEREST, _WORTH_OF_BOX = 0.8, 0.06
+
+
+class Figure(NamedTuple):
+    parts: Sequence[Fitted]  # the overview, and then its insets
+    frames: Sequence[Frame] = ()  # one for each inset
+
+
+class _Part(NamedTuple):
+    fitter: Fitter  # for the width that it has
+    fitted: Fitted
+    design: Design | None = None
+
+    @property
+    def choice(self) -> ModelChoice:
+        assert isinstance(self.fitted.choice, ModelChoice)
+        return self.fitted.choice
+
+
+_Drawn = dict[tuple[Span, int], _Part | None]  # each inset that was tried, by its block and its width
+
+
+def fit_figure(fitter: Fitter, subject: Subject) -> Figure:
+    """Give the fullest overview with its insets. If that crowds out a main block, try a shorter one too."""
+    options = fitter.options
+    is_free = options.insets is None and options.detail == "auto" and options.depth is None
+    overview = fitter.model_choice(subject, partial(_room, fitter)) if is_free or options.insets else None
+    if not overview:
+        return Figure([fitter.fit(subject)])
+    drawn: _Drawn = {}
+    best = _Insets(fitter, subject, overview, drawn)
+    if best.is_crowded:
+        short = overview.folding.choice(partial(_tight_room, fitter), has_insets=True)
+        if len(short.folded.boxes) < len(overview.folded.boxes):
+            best = max(best, _Insets(fitter, subject, short, drawn), key=lambda insets: insets.worth)
+    return best.figure() or Figure([fitter.fit(subject, overview.folding)])
+
+
+def _room(fitter: Fitter, choice: ModelChoice) -> Room:
+    """Give the room that an overview takes. One too wide for insets beside it must leave some below."""
+    estimate = fitter.estimate(choice)
+    if estimate and estimate.across > _WRAPPED_SHARE * fitter.page.widest:
+        estimate = estimate._replace(along=estimate.along + _KEPT_BELOW)
+    return fitter.room_of(estimate)
+
+
+def _tight_room(fitter: Fitter, choice: ModelChoice) -> Room:
+    """Give the room that an overview takes, if it must leave half of the page to the insets."""
+    estimate, page = _narrow(fitter).estimate(choice), fitter.page
+    if estimate and estimate.across > _OVERVIEW_SHARE * page.widest:
+        estimate = fitter.estimate(choice)
+        if estimate and estimate.along > _OVERVIEW_SHARE * page.tallest:
+            return "too much"
+    return fitter.room_of(estimate)
+
+
+def _narrow(fitter: Fitter) -> Fitter:
+    return fitter.on(fitter.page.with_width(round(_OVERVIEW_SHARE * fitter.page.widest)))
+
+
+class _Insets:
+    def __init__(self, fitter: Fitter, subject: Subject, overview: ModelChoice, drawn: _Drawn) -> None:
+        """Choose the insets for one overview."""
+        self._fitter, self._subject, self._overview, self._drawn = fitter, subject, overview, drawn
+        self._folding, self._page = overview.folding, fitter.page
+        self._chooser: InsetChooser = overview.folding.inset_chooser(overview.folded)
+        self._parts: list[_Part] = []
+        self._is_asked = fitter.options.insets is not None
+        self.is_crowded = False  # a main block found no room
+        for design in self._asked() if self._is_asked else self._offered():
+            self._parts = self._parts or [self._narrow_overview()]
+            if not (inset := self._inset(design)):
+                self._chooser.note_too_large(design)
+            elif self._is_asked or self._fits([*self._parts, inset]):
+                self._parts.append(inset)
+                self._chooser.note_drawn(inset.choice.folded)
+            elif design.interest >= _MAIN_INTEREST:
+                self.is_crowded = True
+
+    @property
+    def worth(self) -> float:
+        """Give how much the figure tells: by the blocks that it shows, and a little for each box."""
+        parts = [self._overview.folded, *(part.choice.folded for part in self._parts[1:])]
+        return self._chooser.interest_of(parts) + _WORTH_OF_BOX * len(self._overview.folded.boxes)
+
+    def figure(self) -> Figure | None:
+        """Give the figure, or None if no block gets an inset."""
+        while len(self._parts) > 1:
+            # Letters take room too.
+            if self._fits(parts := self._lettered()) or self._is_asked:
+                return self._finished(parts)
+            self._parts.pop()
+        return None
+
+    def _asked(self) -> Iterator[Design]:
+        selector, designs = self._subject.selector, dict[int | None, Design]()
+        assert selector
+        for pattern in self._fitter.options.insets or ():
+            for design in self._chooser.designs_of(selector.module_calls("insets", pattern)):
+                designs.setdefault(design.block.call, design)
+        return iter(list(designs.values())[: len(ascii_uppercase)])
+
+    def _offered(self) -> Iterator[Design]:
+        for _ in range(_MOST_TRIES):
+            if len(self._parts) > _MOST_INSETS or not (design := self._chooser.next_design()):
+                return
+            yield design
+
+    def _narrow_overview(self) -> _Part:
+        """Give the overview with its boxes wrapped, if that leaves room beside it."""
+        page, narrow = self._page, _narrow(self._fitter)
+        estimate = narrow.estimate(self._overview)
+        if estimate and estimate.across <= _WIDEST_SHARE * page.widest and estimate.along <= self._tallest:
+            fitted = narrow.fitted(self._subject, self._overview)
+            if fitted.layout.width <= _WIDEST_SHARE * page.widest and fitted.layout.height <= self._tallest:
+                return _Part(narrow, fitted)
+        return _Part(self._fitter, self._fitter.fitted(self._subject, self._overview))
+
+    def _inset(self, design: Design) -> _Part | None:
+        """Give a block's picture for the column, or else for the whole width."""
+        widest = self._page.widest
+        for width in (room_for_inset(self._size(self._parts[0])[0], widest), widest):
+            if (design.block, width) not in self._drawn:
+                self._drawn[design.block, width] = self._within(
+                    design, width, self._is_asked and width == widest
+                )
+            if part := self._drawn[design.block, width]:
+                return part
+        return None
+
+    def _within(self, design: Design, width: int, must_draw: bool) -> _Part | None:
+        page = Page(
+            widest=width - 2 * FRAME_PADDING, tallest=self._tallest - 2 * GAP, comfortable=_TALL_INSET
+        )
+        fitter = self._fitter.on(page)
+        choice = self._folding.inset(design.block, partial(fitter.room, most_boxes=_MOST_BOXES))
+        if not must_draw and (fitter.room(choice, _MOST_BOXES) == "too much" or not _is_whole(choice.folded)):
+            return None
+        fitted = fitter.fitted(self._subject, choice)
+        return _Part(fitter, fitted, design) if must_draw or fitted.layout.width <= page.widest else None
+
+    def _lettered(self) -> list[_Part]:
+        """Give the parts in their order, each box with its insets' letters."""
+        overview, *insets = _in_order(self._parts)
+        designs = [part.design for part in insets if part.design]
+        parts = []
+        for part in (overview, *insets):
+            numbers = self._chooser.letters(part.choice.folded, designs)
+            letters = {box: "".join(ascii_uppercase[at] for at in own) for box, own in numbers.items()}
+            if letters:
+                choice = replace_choice(part.choice, letters=letters)
+                part = part._replace(fitted=part.fitter.fitted(self._subject, choice))
+            parts.append(part)
+        return parts
+
+    def _finished(self, parts: Sequence[_Part]) -> Figure:
+        overview, *insets = parts
+        fitted = overview.fitter.with_insets(overview.fitted, [part.fitted for part in insets])
+        folds = [part.choice.folded for part in parts]
+        designs = [part.design for part in insets if part.design]
+        frames = [
+            self._fitter.frame(
+                inset_facts(self._folding.units, design, self._chooser.of_class_if_mixed(design, folds)),
+                letter,
+            )
+            for design, letter in zip(designs, ascii_uppercase, strict=False)
+        ]
+        return Figure([fitted, *(part.fitted for part in insets)], frames)
+
+    @property
+    def _tallest(self) -> int:
+        legend = self._page.legend if self._fitter.options.legend else 0
+        return self._page.tallest - legend
+
+    def _size(self, part: _Part) -> tuple[int, int]:
+        layout = part.fitted.layout
+        if not part.design:
+            return round(layout.width), round(layout.height)
+        frame = self._fitter.frame(inset_facts(self._folding.units, part.design, part.design.alike), "A")
+        return framed_size(frame, layout)
+
+    def _fits(self, parts: Sequence[_Part]) -> bool:
+        columns = in_columns(list(map(self._size, _in_order(parts))), self._page.widest)
+        height = columns.height + title_height(parts[0].fitted.scene.title, columns.width)
+        return columns.width <= self._page.widest and height <= self._tallest + self._page.title
+
+
+def _in_order(parts: Sequence[_Part]) -> list[_Part]:
+    """Give the overview, and then the insets as their blocks first begin, each before those inside it."""
+
+    def place(part: _Part) -> tuple[int, int]:
+        return (part.design.alike[0].start, -part.design.alike[0].end) if part.design else (-1, 0)
+
+    return sorted(parts, key=place)
+
+
+def _is_whole(folded: FoldedModel) -> bool:
+    """Say whether no box is merely a piece of a row that was too long."""
+    return not any(box.region and box.region.kind == "piece" for box in folded.boxes)

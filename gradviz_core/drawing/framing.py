@@ -1,0 +1,156 @@
+"""The SVG of a whole figure: its title, its overview, each inset in its frame, and the legend.
+
+Boxes are numbered through all of them. A figure with insets also says how to stack them in a narrow column:
+``data-stacked`` has the view box for that, or how far a part then moves.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from .layout.columns import GAP, Place, in_columns, stacked
+from .layout.geometry import Layout
+from .layout.legend import with_legend
+from .measures import LABEL_HEIGHT, LETTER
+from .scene.labels import Label, wrapped
+from .scene.parts import Frame, Scene, Title
+from .svg import elements, letter_element, rect_element, text_at, tooltip_element, wrapped_in_svg
+
+FRAME_PADDING = 6
+_HEADER, _INDENT, _STROKE = 30, 10, 1
+_TITLE_ROW, _UNDER_TITLE = 20, 10
+_LEAST_TITLE = 400  # px, before its numbers wrap
+
+Drawn = tuple[Scene, Layout]
+
+
+def framed_size(frame: Frame, layout: Layout) -> tuple[int, int]:
+    name, count, remark = _frame_labels(frame)
+    header = LETTER + 6 + max(name.width + count.width + GAP, remark.width) + 2 * _INDENT
+    width = max(math.ceil(layout.width) + 2 * FRAME_PADDING, header)
+    return width, math.ceil(layout.height) + _header_height(frame) + FRAME_PADDING
+
+
+def title_height(title: Title | None, width: float) -> int:
+    return _height_of(_title_rows(title, width))
+
+
+def figure_svg(parts: Sequence[Drawn], frames: Sequence[Frame], widest: int) -> str:
+    """Give the SVG of an overview, which is the first part, and of its insets."""
+    if frames:
+        return _with_insets(parts, frames, widest)
+    scene, layout = parts[0]
+    rows = _title_rows(scene.title, layout.width)
+    width, top = max(math.ceil(layout.width), _width_of(rows)), _height_of(rows)
+    body = [
+        *_group("title", _title(rows, width / 2)),
+        *elements(scene, _centred(layout, Place(0, top, width, 0))),
+    ]
+    return wrapped_in_svg(scene, body, width, top + math.ceil(layout.height))
+
+
+def _with_insets(parts: Sequence[Drawn], frames: Sequence[Frame], widest: int) -> str:
+    scene, layout = parts[0]
+    sizes = [(math.ceil(layout.width), math.ceil(layout.height))]
+    sizes += (framed_size(frame, inner) for frame, (_, inner) in zip(frames, parts[1:], strict=True))
+    wide = in_columns(sizes, widest)
+    rows = _title_rows(scene.title, stacked(wide.places).width)
+    legend = with_legend([key.size for key in scene.legend], Layout(stacked(wide.places).width, 0, (), ()))
+    least, under = max(_width_of(rows), math.ceil(legend.width)), math.ceil(legend.height) + _STROKE
+    width, top = max(wide.width + 2 * _STROKE, least), _height_of(rows) + _STROKE
+    left = (width - wide.width) // 2
+    places = [place._replace(left=place.left + left, top=place.top + top) for place in wide.places]
+
+    narrow, middle = stacked(places), places[0].left + places[0].width // 2
+    narrow_width, aside = max(narrow.width + 2 * _STROKE, least), middle - width // 2
+    view = f"{middle - narrow_width // 2} 0 {narrow_width} {top + narrow.height + under}"
+    keys = Scene((), (), is_model=True, legend=scene.legend)
+    body = [
+        *_group("title", _title(rows, width / 2), (aside, 0)),
+        *elements(scene, _centred(layout, places[0]), with_legend=False),
+        f'<g class="gradviz-insets" data-stacked="{view}">',
+        *_insets(parts, frames, places, narrow.places),
+        "</g>",
+        *_group(
+            "legend",
+            elements(keys, _centred(legend, Place(0, top + wide.height, width, 0))),
+            (aside, narrow.height - wide.height),
+        ),
+    ]
+    return wrapped_in_svg(scene, body, width, top + wide.height + under)
+
+
+def _insets(
+    parts: Sequence[Drawn], frames: Sequence[Frame], places: Sequence[Place], narrow: Sequence[Place]
+) -> Iterator[str]:
+    first_box = len(parts[0][0].boxes)
+    for (scene, layout), frame, place, moved in zip(parts[1:], frames, places[1:], narrow[1:], strict=True):
+        inside = elements(scene, _centred(layout, place, _header_height(frame)), first_box=first_box)
+        yield from _group(
+            "inset", [_frame(frame, place), *inside], (moved.left - place.left, moved.top - place.top)
+        )
+        first_box += len(scene.boxes)
+
+
+def _group(name: str, inside: Sequence[str], move: tuple[int, int] | None = None) -> Iterator[str]:
+    if inside:
+        data = f' data-stacked="{move[0]} {move[1]}"' if move else ""
+        yield from (f'<g class="gradviz-{name}"{data}>', *inside, "</g>")
+
+
+def _centred(layout: Layout, place: Place, below: int = 0) -> Layout:
+    left, top = place.left + (place.width - math.ceil(layout.width)) // 2, place.top + below
+    return layout.moved(lambda point: (point[0] + left, point[1] + top)) if left or top else layout
+
+
+def _title_rows(title: Title | None, width: float) -> list[Label]:
+    if not title:
+        return []
+    room = max(width - 8, _LEAST_TITLE)
+    rows = list(wrapped([title.text], room * 0.8, style="large"))
+    numbers: list[str] = []
+    for number in title.numbers:
+        if numbers and Label(f"{numbers[-1]} · {number}", "detail").width <= room:
+            numbers[-1] += f" · {number}"
+        else:
+            numbers.append(number)
+    return rows + [Label(text, "detail") for text in numbers]
+
+
+def _width_of(rows: Sequence[Label]) -> int:
+    return max((row.width + 8 for row in rows), default=0)
+
+
+def _height_of(rows: Sequence[Label]) -> int:
+    return sum(map(_row_height, rows)) + _UNDER_TITLE if rows else 0
+
+
+def _row_height(row: Label) -> int:
+    return _TITLE_ROW if row.style == "large" else LABEL_HEIGHT
+
+
+def _title(rows: Sequence[Label], middle: float) -> list[str]:
+    texts, y = [], -4
+    for row in rows:
+        texts.append(text_at(row, middle, y := y + _row_height(row)))
+    return texts
+
+
+def _frame_labels(frame: Frame) -> tuple[Label, Label, Label]:
+    return Label(frame.name, "heading"), Label(frame.parameters, "name"), Label(frame.remark, "detail")
+
+
+def _header_height(frame: Frame) -> int:
+    return _HEADER + LABEL_HEIGHT if frame.remark else _HEADER
+
+
+def _frame(frame: Frame, place: Place) -> str:
+    name, count, remark = _frame_labels(frame)
+    left, baseline = place.left + _INDENT + LETTER + 6, place.top + 20
+    texts = [
+        text_at(name, left, baseline),
+        text_at(count, place.left + place.width - _INDENT, baseline) if count.text else "",
+        text_at(remark, left, baseline + LABEL_HEIGHT) if remark.text else "",
+    ]
+    letter = letter_element(frame.letter, (place.left + _INDENT + LETTER / 2, baseline - 4))
+    tooltip = tooltip_element([f"module: {frame.path}"] if frame.path else [])
+    return f'<g class="gradviz-surround">{tooltip}{rect_element(*place, 10)}{"".join(texts)}{letter}</g>'

@@ -1,0 +1,46 @@
+"""What the frame of an inset says of the block in it."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from ...facts.graph_index import numel
+from ...folding.spans import Span
+from ..folding.insets import Design
+from ..folding.units import ModelUnits
+from .parameters import ParameterCount
+
+
+class InsetFacts(Struct, frozen=True):
+    class_name: str
+    path: str
+    short_path: str  # from the model
+    parameters: ParameterCount
+    blocks: int  # with this design
+    of_class: int  # all of its class, if a box with its letter holds some with another design
+    is_exact: bool  # all with this design have its sizes
+
+
+def inset_facts(units: ModelUnits, design: Design, of_class: Sequence[Span]) -> InsetFacts:
+    call = outer = units.calls[design.block.call or 0]
+    while outer.caller is not None:
+        outer = units.calls[outer.caller]
+    weights = [units.weights[number] for number in units.parameters_of(design.block)]
+    sizes = [numel(weight.shape) for weight in weights]
+    trainable = sum(size for size, weight in zip(sizes, weights, strict=True) if not weight.frozen)
+    rest = call.name.removeprefix(f"{outer.name}.")
+    return InsetFacts(
+        call.kind,
+        call.name,
+        call.name if rest[:1].isdigit() else rest,
+        ParameterCount(sum(sizes), trainable),
+        len(design.alike),
+        len(of_class),
+        is_exact=len({_sizes_of(units, block) for block in design.alike}) == 1
+        and not units.setups.varying(design.alike),
+    )
+
+
+def _sizes_of(units: ModelUnits, block: Span) -> tuple[object, ...]:
+    weights = frozenset(units.weights[number].shape for number in units.parameters_of(block))
+    return weights, block.inputs[0].shape if block.inputs else None, units.shown_within(block)[-1].shape

@@ -1,0 +1,169 @@
+"""What a module is to a reader.
+
+A *layer* can be guessed from its name. A *stage* is like blocks in a row, so its box says all but what such a
+block is. Any other module is a *block*. Blocks that one picture can stand for have one *design*.
+"""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
+from functools import cache
+from itertools import pairwise
+
+from ...folding.layer_kinds import kind_of_class, kind_of_operation
+from ...folding.naming import without_numbers
+from ...folding.spans import Span, has_modules
+from .traits import core_of, is_most, skip_in, wrappers_of
+from .units import ModelUnits
+
+NAMELESS = ("", "Sequential")
+_WEIGHTED = ("conv", "linear", "embedding", "recurrent")
+_MOST_IN_LAYER = 3  # as a convolution with its norm and activation
+_MOST_LISTED = 3  # the title of a Sequential's box names so many parts
+
+
+class Blocks:
+    """The answers for one graph's spans."""
+
+    def __init__(self, units: ModelUnits) -> None:
+        self.units = units
+        self.is_layer, self.is_chain = cache(self._is_layer), cache(self._is_chain)
+        self.is_stage, self.main_blocks = cache(self._is_stage), cache(self._main_blocks)
+        self.design, self._inner_classes = cache(self._design), cache(self._find_inner_classes)
+        self.by_class = cache(self._by_class)
+
+    def module_in(self, span: Span) -> Span:
+        """Give the span that a box goes by: past wrappers, the innermost that has a class of its own."""
+        wrappers = wrappers_of(span)
+        named = [inner for inner in wrappers if self.units.class_of(inner) not in NAMELESS]
+        return named[-1] if named else wrappers[-1]
+
+    def parts(self, span: Span) -> list[Span]:
+        """Give what is directly in a span, with the contents of each nameless container in its place."""
+        parts = []
+        for child in span.children:
+            is_container = child.kind == "module" and self.units.class_of(child) in NAMELESS
+            parts += self.parts(child) if is_container or child.kind == "checkpoint" else [child]
+        return parts
+
+    def blocks_of(self, span: Span) -> list[Span]:
+        """Give the blocks that a closed box stands for: itself, its steps, or those of its stage."""
+        module = span if span.is_series else self.module_in(span)
+        if module.kind in ("unit", "statement", "function") or self.is_layer(module):
+            return []
+        if self.units.class_of(module) not in NAMELESS and not self.is_stage(module):
+            return [module]
+        inner = [block for child in module.children for block in self.blocks_of(child)]
+        is_unlisted = module.kind == "module" and len(self.parts(module)) > _MOST_LISTED
+        return inner or ([module] if is_unlisted else [])
+
+    def modules_in(self, span: Span) -> Iterator[Span]:
+        """Give each module call in a span, itself too, in the order in which they began."""
+        pending = [span]
+        while pending:
+            if (inner := pending.pop()).kind == "module":
+                yield inner
+            pending += reversed(inner.children)
+
+    def is_residual(self, span: Span) -> bool:
+        """Say whether a span is a chain but for a skip around it."""
+        return self._is_row(span) and skip_in(self.units, span) is not None
+
+    def _is_layer(self, span: Span) -> bool:
+        if span.kind != "module" or span.size == 1:
+            return span.size == 1
+        units = self.units
+        if (class_name := units.class_of(span)) in NAMELESS:
+            return False
+        kinds = [kind_of_operation(unit.name) for unit in units.shown_within(span)]
+        weighted = [kind for kind in kinds if kind in _WEIGHTED]
+        if len(weighted) > 1 or "attention" in kinds:
+            return False
+        by_class = kind_of_class(class_name)
+        if by_class in ("norm", "activation", "pool") or weighted == [by_class]:
+            return not has_modules(span) or self.is_chain(span)
+        parts = self.parts(span)
+        are_known = all(kinds) or all(
+            kind_of_class(units.class_of(part)) and self.is_layer(part) for part in parts
+        )
+        return len(parts) <= _MOST_IN_LAYER and bool(are_known) and self.is_chain(span)
+
+    def _is_row(self, span: Span) -> bool:
+        """Say whether each part takes what the one before it gave, and nothing that an earlier one gave."""
+        parts = self.parts(core_of(span))
+        for before, part in pairwise(parts):
+            inner = [taken.source for taken in part.inputs if taken.source >= span.start]
+            if not inner or min(inner) < before.start:
+                return False
+        return True
+
+    def _is_chain(self, span: Span) -> bool:
+        """Say whether a span has no branch. Its parts may all take one more input, such as a mask."""
+        first, *rest = self.parts(core_of(span)) or [span]
+        entering = first.inputs[0].source if first.inputs else None
+        others = (
+            part
+            for part in rest
+            if self.units.class_of(part) != self.units.class_of(first) or not part.children
+        )
+        is_skipped = any(taken.source == entering for part in others for taken in part.inputs)
+        return self._is_row(span) and not is_skipped
+
+    def _is_stage(self, span: Span) -> bool:
+        parts = [self.module_in(part) for part in self.parts(core_of(span))]
+        classes = {self.units.class_of(part) for part in parts}
+        is_list = len(parts) > 1 and len(classes) == 1 and "" not in classes
+        return (
+            is_list and not any(map(self.is_layer, parts)) and self.is_chain(span) and self._is_numbered(span)
+        )
+
+    def _is_numbered(self, span: Span) -> bool:
+        """Say whether its parts are those of a list. An encoder and a decoder of one class are not."""
+        calls = map(self.units.module_of, self.parts(core_of(span)))
+        return len({without_numbers(call.name) for call in calls if call}) == 1
+
+    def _main_blocks(self, span: Span) -> list[Span]:
+        """Give the outermost blocks of one class that are most of a span, however deep they lie."""
+        for blocks in self.by_class(span).values():
+            outermost = _outermost([block for block in blocks if block is not span])
+            is_most_of_it = 2 * sum(block.size for block in outermost) > span.size
+            if len(outermost) > 1 and is_most_of_it and not self.is_layer(outermost[0]):
+                return [inner for block in outermost for inner in self.blocks_of(block)]
+        largest = max(span.children, key=lambda child: child.size, default=None)
+        return self.main_blocks(largest) if largest and is_most(largest, span) else []
+
+    def _by_class(self, span: Span) -> dict[str, list[Span]]:
+        """Give the module calls in a span by their class, each list in the order in which they began."""
+        calls = defaultdict(list)
+        for module in self.modules_in(span):
+            if (class_name := self.units.class_of(module)) not in NAMELESS:
+                calls[class_name].append(module)
+        return dict(calls)
+
+    def _design(self, block: Span) -> Hashable:
+        """Give a key that is equal for blocks with the same parts, whatever their sizes."""
+        units, modules, operations = self.units, list[Span](), set[str]()
+        for part in self.parts(block):
+            if part.kind != "module":
+                operations.update(unit.name for unit in units.shown_within(part))
+            elif not (modules and self._are_side_by_side(modules[-1], part)):  # Other experts ran in each.
+                modules.append(part)
+        inputs = len({(taken.source, taken.result) for taken in block.inputs if not taken.cut} or [0])
+        parts = tuple((units.class_of(part), self._inner_classes(part)) for part in modules)
+        return units.class_of(block), parts, frozenset(operations), inputs
+
+    def _are_side_by_side(self, first: Span, second: Span) -> bool:
+        is_list = second.siblings and self.units.class_of(first) == self.units.class_of(second)
+        return bool(is_list) and not self.units.feeds(first, second)
+
+    def _find_inner_classes(self, span: Span) -> frozenset[str]:
+        """Give the classes of the modules with weights in a span."""
+        weighted = (module for module in self.modules_in(span) if self.units.parameters_of(module))
+        return frozenset(map(self.units.class_of, weighted)).difference(NAMELESS)
+
+
+def _outermost(spans: list[Span]) -> list[Span]:
+    outermost: list[Span] = []
+    for span in spans:
+        if not outermost or span.start >= outermost[-1].end:
+            outermost.append(span)
+    return outermost

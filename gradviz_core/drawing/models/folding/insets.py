@@ -1,0 +1,149 @@
+"""Which blocks to draw beside an overview, in order of interest, and which closed boxes each belongs to."""
+
+from collections.abc import Hashable, Iterable, Sequence, Set
+from typing import NamedTuple
+
+from ...folding.spans import Span
+from .blocks import NAMELESS, Blocks
+from .folded import FoldedModel
+from .interest import Interest
+
+_VARIANT = 0.3  # the interest of a class's second design, of what it would have alone
+_TRUNK = 0.4  # of a module that is mostly its blocks
+_LEAST_OF_VARIANT = 2  # blocks
+_LEAST_INTEREST = 0.25
+
+
+class Design(NamedTuple):
+    """Blocks that one inset stands for."""
+
+    block: Span  # the one that is drawn
+    alike: Sequence[Span]
+    interest: float = 0
+
+
+class InsetChooser:
+    def __init__(self, blocks: Blocks, overview: FoldedModel, wanted: Set[int]) -> None:
+        """Begin with the overview's closed boxes. Blocks with ``wanted`` units in them come first."""
+        self._blocks, self._units, self._wanted = blocks, blocks.units, wanted
+        self._root = overview.root.shown
+        self._interest = Interest(blocks, self._root)
+        self._offered: list[Span] = []
+        self._tried: set[Hashable] = set()
+        self._builds: dict[str, list[frozenset[Hashable]]] = {}  # by class, of all that is drawn
+        self._offer(overview)
+
+    def designs_of(self, calls: Set[int]) -> Iterable[Design]:
+        """Give the usual design of each class among these module calls."""
+        spans = [span for span in self._blocks.modules_in(self._root) if span.call in calls]
+        firsts: dict[str, list[Span]] = {}
+        for alike in self._interest.by_design(span for span in spans if span.children):
+            firsts.setdefault(self._units.class_of(alike[0]), alike)
+        return [Design(self._interest.typical(alike), self._all_like(alike)) for alike in firsts.values()]
+
+    def next_design(self) -> Design | None:
+        """Give the most interesting design that has not been given yet."""
+        best, highest, classes = None, _LEAST_INTEREST, set(self._builds)
+        for alike in self._interest.by_design(self._offered):
+            class_name = self._units.class_of(alike[0])
+            is_variant = class_name in classes and class_name not in NAMELESS
+            classes.add(class_name)
+            if self._blocks.design(alike[0]) in self._tried:
+                continue
+            every = self._all_like(alike)
+            interest = self._of_variant(every) if is_variant else self._interest.of(every)
+            if self._is_trunk(alike[0]):
+                interest *= _TRUNK
+            if not is_variant and any(map(self._holds_wanted, alike)):
+                interest += 10
+            if interest > highest:
+                best, highest = Design(self._interest.typical(alike), every, interest), interest
+        if best:
+            self._tried.add(self._blocks.design(best.block))
+        return best
+
+    def interest_of(self, parts: Iterable[FoldedModel]) -> float:
+        """Give how much a reader learns from the blocks that are open in a figure's parts."""
+        blocks = []
+        for folded in parts:
+            blocks += [folded.root.shown] if folded.root.shown is not self._root else []
+            repeats = (outline.module for outline in folded.outlines if outline.region.is_series)
+            blocks += (module.shown for module in repeats if module and module.kind == "module")
+        classes = {self._units.class_of(block): block for block in reversed(blocks)}
+        return sum(self._interest.of(self._all_like([block])) for block in classes.values())
+
+    def note_drawn(self, inset: FoldedModel) -> None:
+        """Note that a block has its inset, whose own closed boxes may now get one."""
+        block = inset.root.shown
+        self._note_open(block)
+        inner = set(self._blocks.main_blocks(block))
+        self._offered = [span for span in self._offered if span not in inner]
+        self._offer(inset)
+
+    def note_too_large(self, design: Design) -> None:
+        """Note that a block can't be drawn, so that those that it mostly consists of are offered."""
+        self._offered += self._blocks.main_blocks(design.block)
+
+    def letters(self, folded: FoldedModel, designs: Sequence[Design]) -> dict[int, tuple[int, ...]]:
+        """Give for each closed box the numbers of the insets that show it, or else what it consists of."""
+        numbers = {block: number for number, design in enumerate(designs) for block in design.alike}
+        letters = {}
+        for at, box in enumerate(folded.boxes):
+            if not box.region:
+                continue
+            blocks = [box.region.shown, *self._blocks.blocks_of(box.region.shown)]
+            own = {numbers[block] for block in blocks if block in numbers}
+            inner = (main for block in blocks for main in self._blocks.main_blocks(block))
+            if own := own or {numbers[block] for block in inner if block in numbers}:
+                letters[at] = tuple(sorted(own))
+        return letters
+
+    def of_class_if_mixed(self, design: Design, parts: Iterable[FoldedModel]) -> Sequence[Span]:
+        """Give all the blocks of a design's class, if a box holds some with it and some with another."""
+        class_name, alike = self._units.class_of(design.block), set(design.alike)
+        for box in (box for folded in parts for box in folded.boxes if box.region):
+            assert box.region
+            held = {
+                block
+                for span in box.region.spans
+                for block in self._blocks.by_class(span).get(class_name, ())
+            }
+            if not held.isdisjoint(alike) and not held <= alike:
+                return self._blocks.by_class(self._root)[class_name]
+        return ()
+
+    def _offer(self, folded: FoldedModel) -> None:
+        for outline in folded.outlines:
+            if outline.module and outline.module.kind == "module":
+                self._note_open(outline.module.shown)
+        for box in folded.boxes:
+            for block in self._blocks.blocks_of(box.region.shown) if box.region else ():
+                self._offered.append(block)
+                # The inset of a row of blocks would say little more than its box does.
+                if self._is_trunk(block) or self._blocks.is_chain(block):
+                    self._offered += self._blocks.main_blocks(block)
+
+    def _is_trunk(self, block: Span) -> bool:
+        """Say whether a module is one of the model's main parts, as an encoder is, and made of blocks."""
+        calls = self._blocks.by_class(self._root).get(self._units.class_of(block), ())
+        return len(calls) <= 2 and bool(self._blocks.main_blocks(block))
+
+    def _note_open(self, block: Span) -> None:
+        self._tried.add(self._blocks.design(block))
+        self._builds.setdefault(self._units.class_of(block), []).append(self._interest.build_of(block))
+
+    def _all_like(self, alike: Sequence[Span]) -> Sequence[Span]:
+        """Give all the blocks with this design, those in other steps and in closed boxes too."""
+        design = self._blocks.design(alike[0])
+        calls = self._blocks.by_class(self._root).get(self._units.class_of(alike[0]), alike)
+        return [block for block in calls if self._blocks.design(block) == design]
+
+    def _of_variant(self, alike: Sequence[Span]) -> float:
+        """Give the interest of a class's second design. It has some only if it is plainly different."""
+        builds = self._builds.get(self._units.class_of(alike[0]), [])
+        if len(builds) != 1 or len(alike) < _LEAST_OF_VARIANT or self._interest.build_of(alike[0]) in builds:
+            return 0
+        return _VARIANT * self._interest.of(alike)
+
+    def _holds_wanted(self, span: Span) -> bool:
+        return 0 < sum(span.start <= position < span.end for position in self._wanted) < span.size

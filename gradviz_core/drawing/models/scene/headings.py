@@ -1,0 +1,42 @@
+"""The text over a model picture, and that of an inset's frame."""
+
+from ...scene.number_format import count_text
+from ...scene.parts import Frame, Title
+from ...scene.wording import truncated
+from ..facts.insets import InsetFacts
+from ..facts.title import TitleFacts
+from .boxes import path_text
+from .numbers import parameters_text
+from .titles import TITLE_CHARS, Titles
+
+_MOST_TITLE_CHARS = 60
+
+
+def title_of(facts: TitleFacts, written: str | None) -> Title | None:
+    """Give the title: the one that the author has ``written``, or else the model's class."""
+    if not (text := truncated(facts.class_name, _MOST_TITLE_CHARS) if written is None else written):
+        return None
+    numbers = []
+    if facts.parameters:
+        numbers.append(
+            "1 parameter" if facts.parameters == 1 else f"{count_text(facts.parameters)} parameters"
+        )
+    if facts.depths:
+        numbers.append(f"{' + '.join(map(str, facts.depths))} layers")
+    if facts.width:
+        numbers.append(f"width {facts.width}")
+    if facts.heads:
+        numbers.append("1 head" if facts.heads == "1" else f"{facts.heads} heads")
+    if facts.experts:
+        numbers.append(f"{facts.experts} experts")
+    return Title(text, tuple(numbers))
+
+
+def frame_of(facts: InsetFacts, letter: str, titles: Titles) -> Frame:
+    path = path_text(facts.short_path)
+    if facts.of_class:
+        remark = f"{facts.blocks} of {facts.of_class}, as in {path}"
+    else:
+        remark = "" if facts.is_exact else f"sizes of {path}"
+    name = truncated(titles.class_name(facts.class_name), TITLE_CHARS)
+    return Frame(letter, name, parameters_text(facts.parameters), remark if path else "", facts.path)
