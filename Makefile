@@ -71,6 +71,7 @@ bench: $(PEERS)/.ready
 	$(PEERS)/bin/python benchmarks/builds.py $(BENCH)
 	$(PEERS)/bin/python benchmarks/autodoc.py
 	$(BIN)/python benchmarks/folding.py
+	$(BIN)/python benchmarks/routing.py
 	$(BIN)/python benchmarks/recording.py
 	$(BIN)/python benchmarks/stopping.py
 	$(BIN)/python benchmarks/weight.py

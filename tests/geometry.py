@@ -118,7 +118,7 @@ def _run_together(a, b):
     return min(across, along) > -4 and max(across, along) > 5
 
 
-def faults(svg):
+def faults(svg, direction="down"):
     boxes = [(words(one), extent(one)) for one in svg.select(".gradviz-node, .gradviz-duplicate")]
     outlines = [(words(one), extent(one)) for one in svg.select(".gradviz-cluster")]
     texts = [(one.text, _text_extent(one)) for one in svg.select(".gradviz-edge text, .gradviz-cluster text")]
@@ -154,13 +154,24 @@ def faults(svg):
             _meet(*p) for p in combinations(inside, 2)
         ):
             found.append(("text does not fit", words(one)))
-    return found + _loose_ends(svg)
+    return found + _loose_ends(svg, direction in ("right", "left"))
 
 
-def _loose_ends(svg):
+def _touch(a, b):
+    return not _meet(a, b) and _meet((a[0] - 1, a[1] - 1, a[2] + 1, a[3] + 1), b)
+
+
+def _loose_ends(svg, is_across):
     """An edge joins its two boxes, or starts on another from the same box. With no line, the two touch."""
     boxes = [extent(one) for one in svg.select(".gradviz-node, .gradviz-duplicate, .gradviz-dot")]
     ways = [([int(end) for end in e["data-ends"].split()], corners(e)) for e in svg.select(".gradviz-edge")]
+
+    # Boxes that touch can share the edges of one box.
+    whole = list(boxes)
+    for tail, head, *_ in (ends for ends, way in ways * 2 if not way):
+        both = list(zip(whole[tail], whole[head], strict=True))
+        shared = (*map(min, both[:2]), *map(max, both[2:]))
+        whole = [shared if is_across and _holds(shared, one) else one for one in whole]
 
     def is_at(point, place, slack=4):
         return _holds((place[0] - slack, place[1] - slack, place[2] + slack, place[3] + slack), point * 2)
@@ -170,11 +181,11 @@ def _loose_ends(svg):
         others = (
             pair for ends, other in ways if ends[0] == tail and other is not way for pair in pairwise(other)
         )
-        starts = [boxes[tail], *((*map(min, a, b), *map(max, a, b)) for a, b in others)]
+        starts = [whole[tail], *((*map(min, a, b), *map(max, a, b)) for a, b in others)]
         is_joined = any(
-            is_at(last, boxes[head]) and any(is_at(first, start) for start in starts)
+            is_at(last, whole[head]) and any(is_at(first, start) for start in starts)
             for first, last in (((way[0], way[-1]), (way[-1], way[0])) if way else ())
         )
-        if not is_joined and (way or boxes[tail][3] != boxes[head][1]):
+        if not is_joined and (way or not _touch(boxes[tail], boxes[head])):
             found.append(("loose end", tail, head))
     return found

@@ -22,6 +22,7 @@ class DiagramBox(Struct, frozen=True):
     is_quiet: bool = False  # it belongs to the leaf above it
     is_brief: bool = False  # it has only a few characters
     weight: int = 0  # the main chain takes the way with the most
+    caption: Size | None = None  # the label of its edges, if that is to stand by the box instead
 
     @property
     def computes(self) -> bool:
@@ -80,6 +81,11 @@ class Diagram(Struct, frozen=True, dict=True):
     is_backward: bool = False  # arrows point against the edges
     is_compact: bool = False
     is_model: bool = False
+    direction: str = "down"
+
+    @property
+    def is_across(self) -> bool:
+        return self.direction in ("right", "left")
 
     @cached_property
     def around(self) -> dict[int | None, tuple[int, ...]]:

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from ...picture.page import Page
 from .common_ranks import Elements, common_ranks
 from .diagram import Diagram
@@ -12,6 +14,8 @@ from .dot.ranks import least_length
 from .geometry import MARGIN, Layout
 from .grid.layout import first_placement, grid_layouts
 from .legend import with_legend
+from .shortening import SharedBoxes, with_captions
+from .turning import turned
 
 _MOST_EDGES_ESTIMATED = 120
 _LEAST_RANK_GAP = 18
@@ -32,15 +36,15 @@ class Engines:
         self._widest = page.column if self._is_upright else page.tallest
 
     def layout(self, diagram: Diagram) -> Layout:
-        layouts = grid_layouts([diagram], (), self._page) if self._is_for_grid(diagram) else None
-        return with_legend(
-            diagram.legend, layouts[0] if layouts else self._dot.finished(diagram, self._widest)
-        )
+        layout = self._on_grid(diagram) if diagram.is_model and self._is_upright else None
+        return with_legend(diagram.legend, layout or self._dot.finished(diagram, self._widest))
 
     def aligned(self, diagrams: Sequence[Diagram], elements: Sequence[Elements]) -> list[Layout]:
         """Give layouts in which the boxes that the diagrams share are at one height."""
         ranks, pairs = common_ranks(diagrams, elements, is_upright=self._is_upright)
-        layouts = grid_layouts(diagrams, pairs, self._page) if self._is_for_grid(diagrams[0]) else None
+        layouts = None
+        if diagrams[0].is_model and self._is_upright:
+            layouts = grid_layouts(list(map(self._for_grid, diagrams)), pairs, self._page)
         layouts = layouts or self._dot.aligned(diagrams, self._widest, ranks)
         return [
             with_legend(diagram.legend, layout) for diagram, layout in zip(diagrams, layouts, strict=True)
@@ -48,10 +52,11 @@ class Engines:
 
     def estimate(self, diagram: Diagram) -> Estimate | None:
         """Give about how large a layout would be, at less cost. Give None if it would be far too large."""
-        if self._is_for_grid(diagram):
-            if not (placement := first_placement(diagram, self._page)):
+        if diagram.is_model and self._is_upright:
+            shared = diagram if self._is_upright else SharedBoxes(diagram).diagram
+            if not (placement := first_placement(self._for_grid(shared), self._page)):
                 return None
-            width, height = placement.width + 2 * MARGIN, placement.height + 2 * MARGIN
+            width, height = (size + 2 * MARGIN for size in placement.page_size)
             return Estimate(width, height, placement.is_u, placement.is_cramped)
         if len(diagram.edges) > _MOST_EDGES_ESTIMATED:
             return None
@@ -67,5 +72,15 @@ class Engines:
             else Estimate(layout.height, layout.width)
         )
 
-    def _is_for_grid(self, diagram: Diagram) -> bool:
-        return diagram.is_model and self._direction == "down"
+    def _on_grid(self, diagram: Diagram) -> Layout | None:
+        shared = None if self._is_upright else SharedBoxes(diagram)
+        if not (
+            layouts := grid_layouts([self._for_grid(shared.diagram if shared else diagram)], (), self._page)
+        ):
+            return None
+        return shared.parted(layouts[0]) if shared else layouts[0]
+
+    def _for_grid(self, diagram: Diagram) -> Diagram:
+        return turned(
+            replace(diagram if self._is_upright else with_captions(diagram), direction=self._direction)
+        )

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from graphlib import TopologicalSorter
 
-from ..diagram import Diagram
+from ..diagram import Diagram, Size
 from ..geometry import Extent
 
 _LEAST_TOWER = 4  # boxes
@@ -39,6 +39,7 @@ class Item:
     left: int = 0
     right: int = 0
     height: int = 0
+    label: Size = (0, 0)  # the room below it, to the right of its chain, for a label that had no place
     lanes: int = 0  # the room to each side of its chains, for the edges that pass
 
     @property

@@ -1,27 +1,33 @@
 """A way for each edge of a placement, and a place for its label, stage by stage."""
 
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 from ...measures import STACK_OFFSET
+from ..diagram import Size
 from ..geometry import Extent, Point, header_extents
+from ..turning import in_frame, on_page
+from .cells import CELL
 from .labels import label_place, past
-from .routing import Router
+from .routing import Budget, Router
+from .sizing import parallel_edges, pitch_after
 from .state import Placement
 
 DOT_RADIUS = 4
+_LEADING = 3  # letters are so much less tall than their row
 
 
-def route_edges(placement: Placement, urgent: Sequence[int]) -> "Edges":
+def route_edges(placement: Placement, urgent: Sequence[int], budget: Budget) -> "Edges":
     """Give a placement's edges.
 
     Its ``lost`` has those that got no way, or no place for a label that they need.
 
     The ``urgent`` ones were lost in an earlier try, and now go before the others can block them.
     """
-    edges = Edges(placement)
+    edges = Edges(placement, budget)
     # Each stage takes only the edges that those before it have left, and keeps clear of their ways.
     edges.route_tags()  # the short arrow from each tag to its box
+    edges.route_parallel()  # those between the same two boxes, side by side in their order
     edges.route_straight(is_horizontal=False)  # those that can run straight down
     edges.route_first(urgent)  # these and the turn of a U, each with room kept for its label
     edges.route_straight(is_horizontal=True)  # those that can run straight across
@@ -32,15 +38,16 @@ def route_edges(placement: Placement, urgent: Sequence[int]) -> "Edges":
 
 
 class Edges:
-    def __init__(self, placement: Placement) -> None:
+    def __init__(self, placement: Placement, budget: Budget) -> None:
         self.placement, self._edges = placement, placement.diagram.edges
         self.ways: dict[int, list[Point]] = {}
         self.branches: set[int] = set()  # those whose way begins on another's
-        self.labels: dict[int, Extent] = {}
+        first_edges = {edge.tail: number for number, edge in reversed(list(enumerate(self._edges)))}
+        self.labels = {first_edges[box]: extent for box, extent in placement.captions.items()}
         self.lost: list[int] = []
         self.lack_only_labels = False  # the lost ones have their ways
         self._headers = list(_header_extents(placement))
-        self._router = Router(placement, self._headers)
+        self._router = Router(placement, self._headers, budget)
         from_tags = {edge for edges in placement.chains.tags.values() for edge in edges}
         needing = (
             edge for edge in range(len(self._edges)) if edge not in from_tags and not placement.touches(edge)
@@ -52,6 +59,19 @@ class Edges:
         for edges in self.placement.chains.tags.values():
             for edge in edges:
                 self.ways[edge] = self._router.from_tag(edge)
+
+    def route_parallel(self) -> None:
+        """Give ways straight down to several edges between two boxes, with room for a label beside each."""
+        for (tail, head), numbers in parallel_edges(self.placement.diagram).items():
+            first, second = self.placement.boxes[tail], self.placement.boxes[head]
+            left, right = max(first[0], second[0]), min(first[2], second[2])
+            pitches = [pitch_after(self._edges[number]) for number in numbers[:-1]]
+            if sum(pitches) + 2 * CELL > right - left:
+                continue
+            x = int(left + right - sum(pitches)) // 2 // CELL * CELL
+            for number, at in zip(numbers, accumulate(pitches, initial=x), strict=True):
+                if way := self._router.straight(number, is_horizontal=False, x=at):
+                    self.ways[number] = way
 
     def route_straight(self, *, is_horizontal: bool) -> None:
         """Give a way to each edge that needs no bend."""
@@ -74,7 +94,7 @@ class Edges:
                 continue
             if edge.is_label_shared and number not in urgent:
                 continue
-            if place := label_place(self.ways[number], edge.label, self._taken()):
+            if place := self._place_for(self.ways[number], edge.label, self._taken()):
                 self.labels[number] = place
                 self._router.bar(place)
 
@@ -107,9 +127,9 @@ class Edges:
             own_part = past(
                 way, [self.ways[other][0] for other in others if edges[other].wording != edge.wording]
             )
-            place = label_place(own_part, edge.label, taken)
+            place = self._place_for(own_part, edge.label, taken)
             if not place and not is_said:
-                place = label_place(way, edge.label, taken)
+                place = self._place_for(way, edge.label, taken)
             if place:
                 self.labels[number] = place
                 taken.append(place)
@@ -123,6 +143,12 @@ class Edges:
             if not edges[number].is_label_shared or said.isdisjoint(self._label_keys(number))
         ]
 
+    def _place_for(self, way: Sequence[Point], size: Size, taken: Sequence[Extent]) -> Extent | None:
+        width, height = size
+        if self.placement.diagram.is_across:
+            return label_place(way, (width - _LEADING, height), taken)
+        return label_place(way, (width, height - _LEADING), taken)
+
     def _label_keys(self, number: int) -> set[object]:
         """Give what a label speaks for: its tensor, and a join at which every edge has that label."""
         edge = self._edges[number]
@@ -134,11 +160,14 @@ class Edges:
     def extents(self) -> list[Extent]:
         """Give all that is drawn, but for the outlines: boxes, the parts of each way, and labels."""
         extents = list(self.labels.values())
-        for number, (left, top, right, bottom) in self.placement.boxes.items():
-            box = self.placement.diagram.boxes[number]
+        diagram = self.placement.diagram
+        for number, box in enumerate(diagram.boxes):
+            left, top, right, bottom = on_page(diagram, self.placement.drawn(number))
             behind = STACK_OFFSET if box.is_stacked else 0
             rim = DOT_RADIUS if box.form == "dot" else 0
-            extents.append((left - rim, top - rim, right + behind + rim, bottom + behind + rim))
+            extents.append(
+                in_frame(diagram, (left - rim, top - rim, right + behind + rim, bottom + behind + rim))
+            )
         for way in self.ways.values():
             for (a, b), (c, d) in pairwise(way):
                 extents.append((min(a, c) - 1, min(b, d) - 1, max(a, c) + 1, max(b, d) + 1))
@@ -166,7 +195,6 @@ class Edges:
 
 def _header_extents(placement: Placement) -> Iterator[Extent]:
     for number, outline in placement.outlines.items():
-        badge, labels = header_extents(placement.header(number), outline)
-        if badge:
-            yield badge
-        yield from (extent for extent in labels if extent[2] > extent[0])
+        badge, labels = header_extents(placement.header(number), on_page(placement.diagram, outline))
+        texts = (extent for extent in (badge, *labels) if extent and extent[2] > extent[0])
+        yield from (in_frame(placement.diagram, extent) for extent in texts)

@@ -1,4 +1,7 @@
-"""A group's own size, around its items."""
+"""A group's own size, around its items.
+
+An outline's header is at the top of the page. In the grid's frame that is its start, end or left side.
+"""
 
 from collections import Counter
 from itertools import pairwise
@@ -9,14 +12,21 @@ from .cells import CELL, up_to
 from .chains import Item
 from .state import Placement
 
+_HEADER_MARGIN = 20  # beside each half of a header
+
 
 def set_height(placement: Placement, group: Item) -> None:
     """Give a group its height, and move its items below its header. Needs each item's y."""
     above, below = (0, 0) if group.outline is None else _padding(placement, group, group.outline)
-    shift = above - min(item.y for item in group.items)
+    start, end = min(item.y for item in group.items), max(item.bottom for item in group.items)
+    if group in placement.wrapped:
+        above, below = above + CELL, below + CELL
+    if placement.diagram.is_across and group.outline is not None and group not in placement.bend.holders:
+        lacking = max(_header_length(placement.header(group.outline)) - above - below - end + start, 0)
+        above, below = above + up_to(lacking / 2), below + up_to(lacking / 2)
     for item in group.items:
-        item.y += shift
-    group.height = max(item.bottom for item in group.items) + below
+        item.y += above - start
+    group.height = above + end - start + below
 
 
 def set_width(placement: Placement, group: Item) -> None:
@@ -27,14 +37,24 @@ def set_width(placement: Placement, group: Item) -> None:
     if group.outline is None:
         return
     header = placement.header(group.outline)
-    first_right = header.right[0] if header.right else 0
     links = (group.links[pair] for pair in pairwise(group.chains[0]))
     widest_label = max((placement.diagram.edges[edges[0]].label_width for edges in links), default=0)
-    left = up_to(max(header.left, default=0) + 20)
-    right = max(up_to(max([*header.right, first_right + header.badge + 6]) + 20), up_to(widest_label + CELL))
+    group.right = max(group.right, up_to(widest_label + CELL))
+    if placement.diagram.is_across:
+        group.left += _header_height(header) - CELL
+        return
+    left, right = (up_to(half + _HEADER_MARGIN) for half in _halves(header))
     if len(group.chains) == 1 and group.outline not in placement.narrow_outlines:
-        left = right = max(left, right)
+        left = right = max(left, right, up_to(widest_label + CELL))
     group.left, group.right = max(group.left, left), max(group.right, right)
+
+
+def bottom_of_u(placement: Placement, outline: int, top: float, floor: float) -> float:
+    """Give where an outline ends that holds both arms of a U, if all inside it ends at ``floor``."""
+    header = placement.header(outline)
+    if placement.diagram.is_across:
+        return max(floor + CELL, top + _header_length(header))
+    return floor + (_header_height(header) if placement.diagram.direction == "up" else CELL)
 
 
 def _padding(placement: Placement, group: Item, outline: int) -> tuple[int, int]:
@@ -43,9 +63,8 @@ def _padding(placement: Placement, group: Item, outline: int) -> tuple[int, int]
     Edges that fork or turn there need a cell more.
     """
     header, first = placement.header(outline), group.chains[0][0]
-    rows = max(len(header.left), len(header.right), 1)
     if first.box is not None and placement.diagram.boxes[first.box].form == "dot":
-        turns_above, turns_below = bool(group.loops) or rows > 1, bool(group.loops)
+        turns_above, turns_below = bool(group.loops) or _rows(header) > 1, bool(group.loops)
     else:
         entering = [edge for item in group.items for edge in item.entering]
         tensors = Counter(placement.diagram.edges[edge].tensor for edge in entering)
@@ -53,17 +72,33 @@ def _padding(placement: Placement, group: Item, outline: int) -> tuple[int, int]
         forks = any(count > 1 for count in tensors.values()) and not forks_further_in
         turns_above = forks or len(group.chains) > 1
         turns_below = bool(group.loops) or sum(bool(item.leaving) for item in group.items) > 1
-    # The header is at the top of the page, where an outline in the second arm of a U ends.
-    is_upward = placement.bend.is_upward(group)
-    above = CELL if is_upward else _header_height(header)
-    below = _header_height(header) if is_upward or group in placement.bend.holders else CELL
+    above, below = (_header_height(header) if has else CELL for has in _ends_with_header(placement, group))
     return above + CELL * turns_above + placement.slack, below + CELL * turns_below + placement.slack
 
 
+def _ends_with_header(placement: Placement, group: Item) -> tuple[bool, bool]:
+    """Say whether an outline's start will be at the top of the page, and whether its end will."""
+    direction = placement.diagram.direction
+    if placement.diagram.is_across:
+        return False, False
+    if group in placement.bend.holders:
+        return direction == "down", direction == "down"
+    is_start = (direction == "down") != placement.bend.is_upward(group)
+    return is_start, not is_start
+
+
+def _rows(header: HeaderWidths) -> int:
+    return max(len(header.left), len(header.right), 1)
+
+
+def _halves(header: HeaderWidths) -> tuple[int, int]:
+    first_right = header.right[0] if header.right else 0
+    return max(header.left, default=0), max([*header.right, first_right + header.badge + 6])
+
+
 def _header_height(header: HeaderWidths) -> int:
-    return up_to(max(len(header.left), len(header.right), 1) * HEADER_ROW + 8)
+    return up_to(_rows(header) * HEADER_ROW + 8)
 
 
-def bottom_of_u(placement: Placement, outline: int, top: float, floor: float) -> float:
-    """Give where an outline ends that holds both arms of a U, if all inside it ends at ``floor``."""
-    return floor + CELL
+def _header_length(header: HeaderWidths) -> int:
+    return up_to(sum(_halves(header)) + _HEADER_MARGIN + CELL)

@@ -6,6 +6,7 @@ from itertools import pairwise
 from ..geometry import Extent, overlap
 from .cells import CELL, GAP
 from .chains import Item
+from .sizing import caption_room
 from .state import Placement
 
 _MOST_FOR_A_SMALL_BOX = 2  # branches. It takes so many from above and from the side
@@ -23,13 +24,16 @@ def widen(placement: Placement, group: Item) -> None:
         is_small = placement.diagram.boxes[item.number].is_brief
         if len(ends) <= (_MOST_FOR_A_SMALL_BOX if is_small else 1):
             continue
-        others = list(_others(group, item))
+        others, half = list(_others(group, item)), placement.sizes[item.number][0] // 2
+        to_left, to_right = caption_room(placement, item.number)
         for end in sorted(ends, key=lambda end: abs(end.x - item.x)):
-            left, right = max(item.left, item.x - end.x + GAP), max(item.right, end.x - item.x + GAP)
-            room = item.x - left - CELL, item.y - CELL + 1, item.x + right + CELL, item.bottom + CELL - 1
+            left, right = placement.widened.get(item.number, (half, half))
+            left, right = max(left, item.x - end.x + GAP), max(right, end.x - item.x + GAP)
+            start, stop = item.x - left - to_left, item.x + right + to_right
+            room = start - CELL, item.y - CELL + 1, stop + CELL, item.bottom + CELL - 1
             if not any(overlap(room, other) for other in others):
-                item.left, item.right = left, right
-                placement.widened[item.number] = (right - left) // 2
+                item.left, item.right = left + to_left, right + to_right
+                placement.widened[item.number] = left, right
 
 
 def _may_widen(placement: Placement, group: Item, item: Item) -> bool:

@@ -8,14 +8,14 @@ from ..diagram import Size
 from ..geometry import Extent, Point, hull, overlap
 
 _GAP = 6
-_UNNOTICED = 24  # by so much a label may widen the picture, though it has a place further in
+_UNNOTICED = 24  # width that is not worth a worse place
 _PITCH = 3  # between the places that are tried beside an upright part
 _SHIFTS = sorted(range(-96, 97, 12), key=abs)  # and from the middle of a horizontal one
 
 
 def label_place(way: Sequence[Point], size: Size, taken: Sequence[Extent]) -> Extent | None:
     """Give the first free place of those that widen the picture least."""
-    width, height = size[0], size[1] - 3  # letters are less tall than their row
+    width, height = size
     xs, ys = [x for x, _ in way], [y for _, y in way]
     reach = min(xs) - width - _GAP, min(ys) - height - _GAP, max(xs) + width + _GAP, max(ys) + height + _GAP
     near = [extent for extent in taken if overlap(reach, extent)]
@@ -24,7 +24,7 @@ def label_place(way: Sequence[Point], size: Size, taken: Sequence[Extent]) -> Ex
     for left, top in _corners(way, width, height):
         beyond = max(low - left, left + width - high, _UNNOTICED)
         padded = left - 3, top - 2, left + width + 3, top + height + 2
-        if beyond < least and not any(overlap(padded, extent) for extent in near):
+        if beyond < least - _UNNOTICED and not any(overlap(padded, extent) for extent in near):
             best, least = (left, top, left + width, top + height), beyond
             if beyond == _UNNOTICED:
                 break

@@ -1,7 +1,7 @@
 """The tries at a grid layout: in several manners, from the roomiest to the narrowest.
 
 One try is ``place``, then ``route_edges``, then ``cropped``. If an edge is lost, it goes first in the next
-try. If that does not help, the diagram is placed again with more room.
+try. If that does not help, the diagram is placed again with more room. All tries share one budget of work.
 """
 
 from collections.abc import Iterator, Sequence
@@ -12,15 +12,18 @@ from ....picture.page import Page
 from ..common_ranks import Pair
 from ..diagram import Diagram
 from ..geometry import MARGIN, Layout
+from ..turning import on_page
 from .aligning import aligned_placements
 from .cells import CELL
 from .cropping import cropped
 from .edges import Edges, route_edges
+from .routing import Budget
 from .state import Manner, Placement
 
 _MOST_BOXES, _MOST_EDGES = 250, 400
 _WIDTHS = (None, 480, 22 * CELL, 18 * CELL, 14 * CELL, 10 * CELL)
 _MOST_ROUTED = _MOST_TRIES = _MOST_SLACK = 3
+_STEPS, _STEPS_FOR_EACH = 250_000, 3000  # of all searches for one picture, and more for each edge
 _WORTH_THE_RULES = 1.1
 _MOST_CROWDED = 3  # more height, and then twice more width
 
@@ -30,7 +33,7 @@ def first_placement(diagram: Diagram, page: Page) -> Placement | None:
 
     Give None if the diagram is not for the grid.
     """
-    candidates = _candidates([diagram], (), _manners(page), page, set())
+    candidates = _candidates([diagram], (), _manners([diagram], page), page, set())
     return next((placements[0] for placements in candidates), None)
 
 
@@ -39,20 +42,28 @@ def grid_layouts(diagrams: Sequence[Diagram], pairs: Sequence[Pair], page: Page)
 
     Edges and their labels can make a placement wider than it was. Then the next one is tried.
     """
-    too_wide = []
-    done = set[Manner]()
-    for manners in (_manners(page), *_last_resorts(page)):
+    too_wide, routed = [], []
+    done, budget = set[Manner](), Budget(_STEPS + _STEPS_FOR_EACH * sum(len(one.edges) for one in diagrams))
+    for manners in (_manners(diagrams, page), *_last_resorts(diagrams, page)):
         for placements in islice(_candidates(diagrams, pairs, manners, page, done), _MOST_ROUTED):
-            if layouts := _with_enough_slack(placements, pairs):
+            if (places := [placement.boxes for placement in placements]) in routed:
+                continue
+            routed.append(places)
+            if layouts := _with_enough_slack(placements, pairs, budget):
                 if _width(layouts) <= page.widest:
                     return layouts
                 too_wide.append(layouts)
+        if budget.is_spent:
+            break
     # Nothing fits. The rules are then given up only for much less width.
     least = min(map(_width, too_wide), default=0)
     return next((layouts for layouts in too_wide if _width(layouts) <= least * _WORTH_THE_RULES), None)
 
 
-def _manners(page: Page) -> list[Manner]:
+def _manners(diagrams: Sequence[Diagram], page: Page) -> list[Manner]:
+    if diagrams[0].is_across:
+        rows = Manner(False, sinks=True, longest=page.widest - 2 * MARGIN)
+        return [Manner(True), Manner(False), *([rows] if len(diagrams) == 1 else [])]
     manners = [Manner(towers, width) for towers, width in product((True, False), _WIDTHS)]
     if page.column < page.paper_column:
         manners += (Manner(False, width, is_narrow=True) for width in _WIDTHS[2:])
@@ -62,10 +73,13 @@ def _manners(page: Page) -> list[Manner]:
     return manners
 
 
-def _last_resorts(page: Page) -> list[list[Manner]]:
+def _last_resorts(diagrams: Sequence[Diagram], page: Page) -> list[list[Manner]]:
     """Give the manners that never count as room for more detail: with no U, in any order, or in tiers."""
+    straight = [manner._replace(bends=False) for manner in _manners(diagrams, page)]
+    if diagrams[0].is_across:
+        return [straight]
     return [
-        [manner._replace(bends=False) for manner in _manners(page)],
+        straight,
         [Manner(False, width, orders=False, sinks=True) for width in _WIDTHS[2:]],
         [Manner(False, width, bends=False, orders=False, sinks=True, rises=True) for width in _WIDTHS[2:]],
     ]
@@ -94,7 +108,8 @@ def _candidates(
             tried.append(placements)
             done.update(_equal_manners(placements))
             # It is better to shrink a little than to wrap every box.
-            if _width(placements) + 2 * MARGIN <= (page.column if manner.widest is None else page.widest):
+            may_shrink = manner.widest is not None or diagrams[0].is_across
+            if _width(placements) + 2 * MARGIN <= (page.widest if may_shrink else page.column):
                 yield placements
     if tried:
         yield min(tried, key=_width)
@@ -110,14 +125,14 @@ def _equal_manners(placements: Sequence[Placement]) -> Iterator[Manner]:
         yield manner._replace(towers=way[0], bends=way[1], sinks=way[2])
 
 
-def _with_enough_slack(first: list[Placement], pairs: Sequence[Pair]) -> list[Layout] | None:
+def _with_enough_slack(first: list[Placement], pairs: Sequence[Pair], budget: Budget) -> list[Layout] | None:
     """Give the layouts of these placements, or None if an edge is lost even with more room."""
     diagrams, manners = [placement.diagram for placement in first], [placement.manner for placement in first]
     placements: list[Placement] | None = first
-    while placements:
+    while placements and not budget.is_spent:
         routed: list[Edges] = []
         for placement in placements:
-            routed.append(edges := _routed(placement))
+            routed.append(edges := _routed(placement, budget))
             if edges.lost:
                 break
         else:
@@ -138,30 +153,33 @@ def _roomier(edges: Edges) -> Manner | None:
     return manner._replace(slack=manner.slack + 1) if manner.slack < _MOST_SLACK else None
 
 
-def _routed(placement: Placement) -> Edges:
+def _routed(placement: Placement, budget: Budget) -> Edges:
     """Give the first try that loses no edge, or else the one that came nearest."""
     urgent: list[int] = []
     tries = []
     for _ in range(_MOST_TRIES):
-        tries.append(edges := route_edges(placement, urgent))
-        if set(edges.lost) <= set(urgent):
+        tries.append(edges := route_edges(placement, urgent, budget))
+        if set(edges.lost) <= set(urgent) or budget.is_spent:
             break
         urgent = [*edges.lost, *urgent]
     return min(tries, key=lambda edges: (not edges.lack_only_labels, len(edges.lost)))
 
 
 def _with_one_origin(placements: Sequence[Placement], layouts: Sequence[Layout]) -> list[Layout]:
-    """Give the layouts at the heights that their placements had, since each was cropped to its own top."""
-    tops = [
-        sum(placement.boxes[0][1::2]) / 2 - layout.centres[0][1]
+    """Give the layouts as far along as their placements were, since each was cropped to its own start."""
+    axis = 0 if placements[0].diagram.is_across else 1
+    starts = [
+        sum(on_page(placement.diagram, placement.boxes[0])[axis::2]) / 2 - layout.centres[0][axis]
         for placement, layout in zip(placements, layouts, strict=True)
     ]
 
-    def lowered(layout: Layout, top: float) -> Layout:
-        return layout.moved(lambda point: (point[0], point[1] + top - min(tops)))
+    def shifted(layout: Layout, start: float) -> Layout:
+        x, y = (0, start - min(starts)) if axis else (start - min(starts), 0)
+        return layout.moved(lambda point: (point[0] + x, point[1] + y))
 
-    return list(map(lowered, layouts, tops))
+    return list(map(shifted, layouts, starts))
 
 
 def _width(parts: Sequence[Placement] | Sequence[Layout]) -> float:
-    return max(part.width for part in parts)
+    """Give the most width that any takes on the page."""
+    return max(part.page_size[0] if isinstance(part, Placement) else part.width for part in parts)

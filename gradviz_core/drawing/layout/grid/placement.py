@@ -7,7 +7,8 @@ from collections.abc import Mapping
 
 from ....picture.page import Page
 from ..diagram import Diagram
-from . import framing, joins, nested_skips, side_chains, sizing, stacking
+from ..geometry import moved
+from . import framing, joins, nested_skips, side_chains, sizing, stacking, wrapping
 from .chains import Chains, Item
 from .state import Manner, Placement
 
@@ -25,6 +26,7 @@ def place(
         stacking.stack(placement, group)  # each item's y
         side_chains.spread(placement, group)  # the x of each side chain
         joins.widen(placement, group)  # more width for the boxes where branches meet
+        wrapping.wrap(placement, group)  # a new x and y, in rows, if it is too long
         framing.set_height(placement, group)  # its own height, with room for its header
         framing.set_width(placement, group)  # its own width, with room for the edges that pass
     _fix(placement)  # the extent on the page of every box and outline
@@ -68,10 +70,14 @@ def _fix_items(placement: Placement, group: Item, x: int, y: int) -> None:
         elif item.box is not None:
             width, height = placement.sizes[item.box]
             start = top + item.height - height
-            left, right = (
-                (item.left, item.right) if item.box in placement.widened else (width // 2, width // 2)
-            )
+            left, right = placement.widened.get(item.box, (width // 2, width // 2))
             placement.boxes[item.box] = middle - left, start, middle + right, start + height
+            if caption := placement.diagram.boxes[item.box].caption:
+                is_left = sizing.caption_room(placement, item.box)[0]
+                near = -left - sizing.CAPTION_GAP - caption[0] if is_left else right + sizing.CAPTION_GAP
+                placement.captions[item.box] = moved(
+                    (0, 0, *caption), middle + near, start + (height - caption[1]) / 2
+                )
             for tag, left, right in sizing.tags_of(placement, item.box):
                 size = placement.diagram.boxes[tag].size[1]
                 upper = start - sizing.TAG_GAP - size

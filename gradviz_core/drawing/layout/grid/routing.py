@@ -36,10 +36,22 @@ class Way(NamedTuple):
     is_branch: bool  # it begins on an earlier way
 
 
+class Budget:
+    """The steps that all searches for one picture may take. It counts work, so no result depends on speed."""
+
+    def __init__(self, steps: int) -> None:
+        self.steps = steps
+
+    @property
+    def is_spent(self) -> bool:
+        return self.steps <= 0
+
+
 class Router:
-    def __init__(self, placement: Placement, texts: Iterable[Extent]) -> None:
+    def __init__(self, placement: Placement, texts: Iterable[Extent], budget: Budget) -> None:
+        self._budget = budget
         self._placement, self._diagram = placement, placement.diagram
-        extents = [*placement.boxes.values(), *placement.outlines.values()]
+        extents = [*placement.boxes.values(), *placement.captions.values(), *placement.outlines.values()]
         margin = (_MARGIN + 3 * placement.manner.slack) * CELL
         self._left, self._top = (
             int(min(extent[side] for extent in extents)) // CELL * CELL - margin for side in (0, 1)
@@ -57,7 +69,7 @@ class Router:
             for start, end in self._rows(extent):
                 self._zones[start:end] = [number] * (end - start)
             self._frame(extent, _ACROSS, _ALONG)
-        for extent in (*placement.boxes.values(), *texts):
+        for extent in (*placement.boxes.values(), *placement.captions.values(), *texts):
             self.bar(extent)
 
     def bar(self, extent: Extent) -> None:
@@ -81,15 +93,19 @@ class Router:
         self._ports.add((self._at(*way[1]), _UP if tag[1] < box[1] else _DOWN))
         return way
 
-    def straight(self, number: int, *, is_horizontal: bool) -> list[Point] | None:
+    def straight(self, number: int, *, is_horizontal: bool, x: int | None = None) -> list[Point] | None:
         """Give a way with no bend, if nothing is in it.
 
-        One that is upright joins the middles of the two boxes, or ends anywhere on a widened one.
+        An upright one is at ``x``, or joins the middles of the boxes, or ends anywhere on a widened one.
         """
         edge, axis = self._diagram.edges[number], _ACROSS if is_horizontal else _ALONG
         starts = sorted(self._ports_of(edge.tail, leaving=True), key=lambda port: port.cost)
         ends = sorted(self._ports_of(edge.head, leaving=False), key=lambda port: port.cost)
-        if not is_horizontal:
+        if x is not None:
+            starts, ends = (
+                [port for port in ports if self._point(port.at)[0] == x] for ports in (starts, ends)
+            )
+        elif not is_horizontal:
             starts = [port for port in starts if not port.cost]
             ends = [port for port in ends if not port.cost or edge.head in self._placement.widened]
         for (start, direction, _), (end, facing, _) in product(starts, ends):
@@ -107,11 +123,15 @@ class Router:
         return None
 
     def search(self, number: int, keeps_right: bool) -> Way | None:
-        """Give the cheapest way for an edge, if there is any."""
+        """Give the cheapest way for an edge, if there is any and the budget is not spent."""
+        if self._budget.is_spent:
+            return None
         edge = self._diagram.edges[number]
         branches = set(self._passed[edge.tensor])
         apart = _APART if branches and self._diagram.boxes[edge.tail].form != "dot" else 0
         starts = [port._replace(cost=port.cost + apart) for port in self._ports_of(edge.tail, leaving=True)]
+        if number in self._placement.turning:  # it leaves at the row's end, clear of the captions
+            starts = [port._replace(cost=port.cost + _APART * (port.direction % 2)) for port in starts]
         starts += (Port(at, direction, 0) for at in sorted(branches) for direction in range(4))
         goals = {
             (at, direction ^ 2): cost for at, direction, cost in self._ports_of(edge.head, leaving=False)
@@ -148,6 +168,7 @@ class Router:
         while queue:
             _, cost, at, direction, before = heappop(queue)
             if direction < 0:
+                self._budget.steps -= len(came_from)
                 way = [at]
                 while before >= 0:
                     way.append(before // 4)
@@ -162,41 +183,47 @@ class Router:
             if (barred[to] | used[to]) & axis:
                 continue
             row, column = divmod(to, columns)
+            if row > bottom and against == _UP:  # it could never come back
+                continue
             cost += _MOVE
             if used[to]:
                 cost += _CROSSING
             if zones[to] not in allowed:
                 cost += _TRESPASS
-            if axis == _ALONG:
-                if zones[to] in leaving:
-                    cost += _LINGERING
-                if column < left if keeps_right else column > right:
-                    cost += _WRONG_SIDE
-            estimate = cost + _MOVE * (
-                max(left - column, column - right, 0) + max(top - row, row - bottom, 0) - 1
-            )
-            heappush(queue, (estimate, cost, to, direction, state))
+            if zones[to] in leaving and (axis == _ALONG or against is None):
+                cost += _LINGERING
+            if axis == _ALONG and (column < left if keeps_right else column > right):
+                cost += _WRONG_SIDE
+            # What is left to go, with a bend if some of that lies across the direction.
+            aside, ahead = max(left - column, column - right, 0), max(top - row, row - bottom, 0)
+            estimate = cost + _MOVE * (aside + ahead - 1)
+            if axis == _ACROSS:
+                aside, ahead = ahead, aside
+            heappush(queue, (estimate + (aside and _BEND), cost, to, direction, state))
             if not used[to] and not barred[to]:
                 for turn in (direction ^ 1, direction ^ 3):
-                    heappush(queue, (estimate + _BEND, cost + _BEND, to, turn, state))
+                    if turn != against:
+                        heappush(queue, (estimate + _BEND + (ahead and _BEND), cost + _BEND, to, turn, state))
+        self._budget.steps -= len(came_from)
         return []
 
     def _zones_of(self, number: int) -> tuple[set[int], set[int]]:
-        """Give the outlines that an edge may run in, and those that it has to leave."""
+        """Give the outlines that an edge may run in, and those that it should not run along."""
         diagram, edge = self._diagram, self._diagram.edges[number]
         from_zones, to_zones = (
             set(diagram.around[diagram.boxes[end].outline]) for end in (edge.tail, edge.head)
         )
         common = from_zones & to_zones
-        return (from_zones ^ to_zones) | {max(common, default=_NO_OUTLINE)}, from_zones - common
+        shunned = from_zones ^ to_zones if number in self._placement.turning else from_zones - common
+        return (from_zones ^ to_zones) | {max(common, default=_NO_OUTLINE)}, shunned
 
     def _ports_of(self, box: int, *, leaving: bool) -> list[Port]:
         """Give the free places at which an edge may leave a box, or enter it."""
         left, top, right, bottom = map(int, self._placement.boxes[box])
-        is_round = right - left <= 2 * CELL
+        is_round = self._diagram.boxes[box].form != "box"
         has_round_ends = self._diagram.boxes[box].kind not in ("op", "module") and right - left > 4 * CELL
         inset = 2 * CELL if has_round_ends else CELL
-        middle_x = (left + right) // 2 - self._placement.widened.get(box, 0)
+        middle_x = left + self._placement.widened.get(box, [(right - left) // 2])[0]
         middle_y = top + (bottom - top) // 2 // CELL * CELL
         is_down = leaving != (box in self._placement.bend.upward)
         y, direction = (bottom, _DOWN) if is_down else (top, _UP)

@@ -11,6 +11,7 @@ from ..geometry import Extent, hull, sign
 from .cells import CELL, GAP, up_to
 from .chains import Item
 from .ordering import LEFT, RIGHT, branches
+from .sizing import pitch_after
 from .state import Placement
 
 _FAR = 10**6
@@ -45,6 +46,11 @@ def spread(placement: Placement, group: Item, *, keeps_y: bool = False) -> None:
     """
     passing = _passing(placement.diagram, group)
     group.lanes = _lanes_width(placement, group, passing)
+    for (tail, _), link in group.links.items():
+        for edge in (
+            placement.diagram.edges[number] for number in link if number in placement.manner.crowded
+        ):
+            tail.label = max(tail.label, (pitch_after(edge) - CELL, edge.label_height + CELL))
     main = group.chains[0]
     taken, placed = list(_taken_by(main, 0, 0, main[-1].bottom)), set(main)
     for branch in branches(placement, group):
@@ -92,7 +98,7 @@ def _wish(
     is_tower = any(tail in chain for tail, _ in group.across)
     is_beside_use = any(item.y < chain[-1].bottom for item in after)
     gap = CELL if placement.manner.is_narrow and not is_beside_use and not chain[-1].is_tensor else GAP
-    if placement.slack or placement.manner.crowded or group.across:
+    if placement.slack or len(set(placement.manner.crowded)) < len(placement.manner.crowded) or group.across:
         passing = [(0, _FAR)]
     return _Wish(gap + (CELL if is_tower else 0), group.lanes, passing, reach, drops)
 
@@ -101,6 +107,8 @@ def _taken_by(chain: list[Item], x: int, drop: int, reach: int) -> Iterator[Exte
     """Give the room that a chain takes at that place: its items, and the line through them."""
     for item in chain:
         yield x - item.left, item.y + drop, x + item.right, item.bottom + drop
+        if item.label[0]:
+            yield x, item.bottom + drop, x + item.label[0], item.bottom + drop + item.label[1]
     yield x, chain[0].y + drop, x, reach + drop
 
 
@@ -117,6 +125,10 @@ def _beside(chain: list[Item], wish: _Wish, side: int, taken: list[Extent], wide
         (item.left if side == RIGHT else item.right, item.y - margin, item.bottom + margin) for item in chain
     ]
     parts.append((0, chain[0].y, wish.reach))
+    if side == LEFT:
+        parts += (
+            (item.label[0], item.bottom, item.bottom + item.label[1]) for item in chain if item.label[0]
+        )
     if wish.drops[-1] < 0:  # its edge may have to come down outside
         widest -= 2 * (wish.gap + wish.lanes)
     for drop in wish.drops:

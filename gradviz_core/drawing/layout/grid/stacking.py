@@ -121,7 +121,11 @@ def _put_beside_use(
     last = chain[-1]
     if sum(len(users[item]) for item in chain) != len(chain) or len(users[last]) != 1 or last.box is None:
         return
-    if (use := users[last][0]).box is None or use.box in placement.chains.tags:
+    if (
+        (use := users[last][0]).box is None
+        or use.box in placement.chains.tags
+        or placement.diagram.boxes[use.box].caption
+    ):
         return
     is_at_top = all(source.is_tensor for source in sources[use])
     if not is_at_top and is_next_to_host(placement, group, chain):

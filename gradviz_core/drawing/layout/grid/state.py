@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ....picture.page import Page
 from ..diagram import Diagram, HeaderWidths, Size
 from ..geometry import Extent
-from .cells import CELL, LONE_WIDTH
+from .cells import CELL, GAP, LONE_WIDTH, RIM
 from .chains import Chains, Item
 
 
@@ -19,6 +19,7 @@ class Manner(NamedTuple):
     slack: int = 0  # more room for edges, in cells
     crowded: tuple[int, ...] = ()  # the edges whose labels had no place, once for each time
     is_narrow: bool = False  # ``widest`` holds for every box
+    longest: int = 0  # if given, a longer group is wrapped into rows
     bends: bool = True  # into a U, if it has nested skips
     orders: bool = True  # branches stand in the order of the arguments, and not wherever there is room
     sinks: bool = False  # an input stands by its first use, since the top row is full
@@ -56,12 +57,19 @@ class Placement:
     narrow_outlines: set[int] = field(default_factory=set)
     sizes: dict[int, Size] = field(default_factory=dict)
     parted: set[int] = field(default_factory=set)  # edges whose boxes would touch, had one not been lowered
-    # For each join that is widened to lie under its branches: how far right of its chain its middle is.
-    widened: dict[int, int] = field(default_factory=dict)
+    # For each join that is widened to lie under its branches: how far it reaches to the left and right.
+    widened: dict[int, tuple[int, int]] = field(default_factory=dict)
+    wrapped: set[Item] = field(default_factory=set)  # the groups that have rows
+    turning: set[int] = field(default_factory=set)  # the edges that go on in another row
+    captions: dict[int, Extent] = field(default_factory=dict)  # by box
     boxes: dict[int, Extent] = field(default_factory=dict)
     outlines: dict[int, Extent] = field(default_factory=dict)
     width: int = 0
     height: int = 0
+
+    @property
+    def page_size(self) -> Size:
+        return (self.height, self.width) if self.diagram.is_across else (self.width, self.height)
 
     @property
     def slack(self) -> int:
@@ -79,6 +87,12 @@ class Placement:
     def is_cramped(self) -> bool:
         return self.manner.widest is not None and self.manner.widest < LONE_WIDTH
 
+    def drawn(self, box: int) -> Extent:
+        """Give a box's extent with its rim."""
+        left, top, right, bottom = self.boxes[box]
+        rim = RIM if self.diagram.is_across and right - left > GAP else 0
+        return left - rim, top, right + rim, bottom
+
     def header(self, number: int) -> HeaderWidths:
         outline = self.diagram.outlines[number]
         header = outline.narrow_header if number in self.narrow_outlines else outline.header
@@ -93,6 +107,10 @@ class Placement:
     def flow_of(self, number: int) -> int:
         """Give 1 if an edge may only run down, -1 if only up, and 0 if it has to turn round."""
         edge = self.diagram.edges[number]
-        if edge.kind == "loop" or self.bend.arm_of(edge.tail) != self.bend.arm_of(edge.head):
+        if (
+            edge.kind == "loop"
+            or number in self.turning
+            or self.bend.arm_of(edge.tail) != self.bend.arm_of(edge.head)
+        ):
             return 0
         return -self.bend.arm_of(edge.head)

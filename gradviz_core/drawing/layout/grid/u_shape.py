@@ -38,11 +38,13 @@ def bend(placements: Sequence[Placement]) -> bool:
         _stretch(placement, down, up)
     arms = [_extents(placement, side) for placement in placements for side in (-1, 1)]
     _, top, _, floor = hull(extent for arm in arms for extent in arm)
+    top, floor = top // CELL * CELL, up_to(floor)
     for placement in placements:
         _close(placement, _spread_arms(placement), floor)
     _put_above(placements, top)
     for placement in placements:
-        left, top, right, bottom = hull([*placement.boxes.values(), *placement.outlines.values()])
+        tables = placement.boxes, placement.captions, placement.outlines
+        left, top, right, bottom = hull(extent for table in tables for extent in table.values())
         placement.width, placement.height = int(right - left), int(bottom - top)
     return all(map(_holds_only_its_own, placements))
 
@@ -65,11 +67,13 @@ def _arm(placement: Placement, side: int) -> list[Item]:
 
 
 def _parts(placement: Placement, item: Item) -> Iterator[tuple[dict[int, Extent], int]]:
-    """Give the table and the key of an item's extent, and of its tags'."""
+    """Give the table and the key of an item's extent, and of its caption and tags."""
     if item.outline is not None:
         yield placement.outlines, item.outline
         return
     yield placement.boxes, item.number
+    if item.number in placement.captions:
+        yield placement.captions, item.number
     for edge in placement.chains.tags.get(item.number, ()):
         yield placement.boxes, placement.diagram.edges[edge].tail
 
@@ -154,7 +158,8 @@ def _stretch(placement: Placement, down: _Stretch, up: _Stretch) -> None:
 def _spread_arms(placement: Placement) -> int:
     """Move the second arm to the right of the first, and give by how much."""
     rungs = (edge for edge in placement.diagram.edges if (edge.tail, edge.head) in placement.bend.rungs)
-    between = up_to(max([_NARROWEST_BETWEEN, *(edge.label_width + GAP for edge in rungs)]))
+    least = GAP if placement.diagram.is_across else _NARROWEST_BETWEEN
+    between = up_to(max([least, *(edge.label_width + GAP for edge in rungs)]))
     if placement.manner.widest is not None:
         between = min(between, _WIDEST_BETWEEN)
     span = up_to(hull(_extents(placement, -1))[2] + between - hull(_extents(placement, 1))[0], 2 * CELL)
@@ -169,13 +174,17 @@ def _close(placement: Placement, span: int, floor: float) -> None:
     floor += GAP + placement.slack
     for item in _arm(placement, 0):
         left, top, right, bottom = hull(_extents(placement, 0))
-        floor += CELL if right - left + 2 * GAP > span else 0
+        floor += CELL if right - left + 2 * GAP > span and not placement.diagram.is_across else 0
+        top, bottom = top // CELL * CELL, up_to(bottom)
         _move(placement, item, span // 2, floor - top)
         left, right, floor = left + span // 2, right + span // 2, floor + bottom - top
     for holder in placement.bend.holders:
         if holder.outline is not None:
             own_left, top, own_right, _ = placement.outlines[holder.outline]
-            left, right = min(own_left, left - CELL), max(own_right + span, right + CELL)
+            left, right = (
+                min(own_left, left // CELL * CELL - CELL),
+                max(own_right + span, up_to(right) + CELL),
+            )
             floor = framing.bottom_of_u(placement, holder.outline, top, floor)
             placement.outlines[holder.outline] = left, top, right, floor
 
@@ -197,7 +206,7 @@ def _put_above(placements: Sequence[Placement], top: float) -> None:
             left = min(table[key][0] for item in items for table, key in _parts(placement, item))
             start = max((_extent(placement, item)[2] + GAP for item in inputs), default=0)
             for item in items:
-                _move(placement, item, start - left, top - length)
+                _move(placement, item, up_to(start - left), top - length)
         for item in inputs:
             _move(placement, item, 0, top - length - _extent(placement, item)[1])
 

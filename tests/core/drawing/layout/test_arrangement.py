@@ -6,12 +6,24 @@ from contextlib import closing
 import pytest
 
 from batches import run_cases
-from geometry import against_the_flow, along, aside, corners, crossings, extent, faults, middle, parsed
+from geometry import (
+    against_the_flow,
+    along,
+    aside,
+    corners,
+    crossings,
+    extent,
+    faults,
+    has_curves,
+    middle,
+    parsed,
+)
 from gradviz_core.config.options import Options
+from gradviz_core.drawing.layout.grid import layout
 from gradviz_core.drawing.renderer import Renderer
 from gradviz_core.picture.page import PAGE
 
-DIRECTIONS = ["down"]
+DIRECTIONS = ["down", "up"]
 PRELUDE = """
 class Block(nn.Module):
     def __init__(self, run, **parts):
@@ -127,20 +139,29 @@ TOWERS = """
 source, target = torch.ones(3, 4), torch.ones(2, 4)
 nn.Transformer(4, 2, 2, 2, 8)(source, target)
 """
+CELL = """
+class Cell(nn.ModuleList):
+    def forward(self, x):
+        states, layers = [x], iter(self)
+        for _ in range(8):
+            states.append(sum(next(layers)(state) for state in states))
+        return torch.cat(states[1:])
+Cell(nn.Linear(2, 2) for _ in range(36))(torch.ones(2))
+"""
 U_NETS, BRANCHES = [u_net(seed) for seed in range(9)], [branches(seed) for seed in range(8)]
 
 
 @pytest.fixture(scope="module")
 def draw(tmp_path_factory):
     cases = {code: code for _, code in (*U_NETS, *BRANCHES)} | {name: PRELUDE + NO_U[name] for name in NO_U}
-    cases |= {"two inputs": PRELUDE + TWO_INPUTS, "towers": TOWERS}
+    cases |= {"two inputs": PRELUDE + TWO_INPUTS, "towers": TOWERS, "cell": CELL}
     results = run_cases(tmp_path_factory.mktemp("arrangement"), cases, pictures=False)
 
-    def drawn(case, direction, depth=9):
+    def drawn(case, direction, depth=9, is_curved=False):
         assert results[case].problem is None, results[case].problem.text
         options, page = Options(depth=depth, direction=direction), PAGE.with_width(2000)
         svg = parsed(renderer.picture(results[case].graph, options, page=page).svg)
-        assert faults(svg) == []
+        assert has_curves(svg) if is_curved else faults(svg, direction) == []
         return svg
 
     with closing(Renderer()) as renderer:
@@ -215,3 +236,13 @@ def test_an_encoder_feeds_the_decoder_beside_it_with_the_flow(draw, direction):
     assert aside(encoder, direction) < aside(decoder, direction)
     assert inputs_are_first(svg, direction)
     assert against_the_flow(svg, direction) == []
+
+
+def test_a_densely_joined_cell_is_routed_within_the_budget_and_graphviz_stands_in_beyond_it(
+    draw, monkeypatch
+):
+    monkeypatch.setattr(layout, "_STEPS_FOR_EACH", 0)
+    monkeypatch.setattr(layout, "_STEPS", 100_000)
+    draw("cell", "down", depth=None)
+    monkeypatch.setattr(layout, "_STEPS", 100)
+    draw("cell", "down", depth=None, is_curved=True)
