@@ -3,6 +3,7 @@
 import argparse
 import os
 import sys
+import traceback
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -16,7 +17,7 @@ from ..errors import GradvizError, Place
 from ..hashing import relative
 from ..output import files
 from ..pipeline.batch import build
-from . import cache_cli, flags
+from . import cache_cli, diff_cli, flags
 
 _EXIT_CODES = "exit status: 0 if the file was written, 1 if the source failed, 2 for a wrong command line"
 
@@ -26,6 +27,7 @@ def _parsers() -> tuple[argparse.ArgumentParser, argparse.ArgumentParser]:
     parser = argparse.ArgumentParser(prog="autograd-graph", description=summary)
     commands = parser.add_subparsers(dest="command", required=True)
     cache_cli.add_commands(commands.add_parser("cache", help="look at a site's cache, or prune it"))
+    diff_cli.add_arguments(commands.add_parser("diff", help="say which figures changed", allow_abbrev=False))
     draw = commands.add_parser(
         "draw",
         help="draw one graph to a file",
@@ -59,6 +61,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments, unknown = parser.parse_known_args(flags.with_values(sys.argv[1:] if argv is None else argv))
     if arguments.command == "cache":
         return _guarded(lambda: cache_cli.run(parser.parse_args(argv)))
+    if arguments.command == "diff":
+        return _guarded(lambda: diff_cli.run(parser.parse_args(argv)), diff_cli.TROUBLE)
     try:
         written = flags.written_options(arguments, unknown, "Give one source, and options with two dashes.")
         block = _block(arguments.source, written)
@@ -71,17 +75,18 @@ def main(argv: Sequence[str] | None = None) -> int:
     return _guarded(lambda: _draw(block, arguments.file))
 
 
-def _guarded(command: Callable[[], int]) -> int:
+def _guarded(command: Callable[[], int], failure: int = 1) -> int:
     try:
         return command()
     except GradvizError as error:
-        return _fail(str(error))
+        _fail(str(error))
     except OSError as error:
-        return _fail(
-            f"{error.filename} can't be written: {error.strerror}. Check the path and its permissions."
-        )
+        _fail(f"{error.filename} can't be written: {error.strerror}. Check the path and its permissions.")
     except KeyboardInterrupt:
         return 130
+    except Exception:  # Python's own status would be 1, which for "diff" means a change
+        traceback.print_exc()
+    return failure
 
 
 def _draw(block: Block, file: Path) -> int:

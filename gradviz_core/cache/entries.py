@@ -35,6 +35,9 @@ class Entry(NamedTuple):
     version: int = VERSION  # of the format that it was read from
     check: str = ""  # that it was read with
 
+    def graph_of(self, block: int) -> PackedGraph | None:
+        return self.outputs[block].graph if 0 <= block < len(self.outputs) else None
+
 
 def entry_text(address: str, entry: Entry) -> tuple[str, str]:
     """Give the text, and the check in it.

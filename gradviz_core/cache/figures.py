@@ -72,7 +72,7 @@ def pair_figures(
 ) -> dict[int, int]:
     """Give for each new figure that was there before its index among the old.
 
-    ``graphs`` are the digests of the old ones' graphs and of the new ones', if those are known.
+    ``graphs`` are hashes of the old ones' graphs and of the new ones', if those are known.
     """
     pairs: dict[int, int] = {}
     digests = graphs or ([""] * len(old), [""] * len(new))

@@ -8,12 +8,22 @@ from itertools import combinations, count
 from typing import NamedTuple
 
 from .alignment import Element, align
-from .traits import Change, ModuleTraits, Traits, common_changes, module_changes, own_changes
+from .traits import (
+    Change,
+    ModuleTraits,
+    Traits,
+    argument_changes,
+    common_changes,
+    module_changes,
+    own_changes,
+)
 
 # These follow from a layer's settings, which say it better.
-_SAID_BY_LAYER = ("setting", "number", "operations")
+_SAID_BY_LAYER = ("setting", "number", "operations", "arguments")
+# These say better that the arguments differ.
+_SAYING_ARGUMENTS = ("setting", "number", "type")
 # Autograd picks its nodes by these, among other things.
-_PICKING_NODES = ("shape", "type", "frozen", "unreached", "checkpoint", "setting")
+_PICKING_NODES = ("shape", "type", "frozen", "unreached", "checkpoint", "setting", "arguments")
 
 
 class ChangedModule(NamedTuple):
@@ -90,6 +100,8 @@ class _Comparison:
         sides, panels = self._sides, [side.traits(key) for side in self._sides]
         has_other_edges = self._add_edges(key)
         common = [*common_changes(panels), *self._argument_changes(key, has_other_edges)]
+        if not any(change.aspect in _SAYING_ARGUMENTS for change in common):
+            common += argument_changes(panels)
         if self._add_modules(key, panels):
             common = [change for change in common if change.aspect not in _SAID_BY_LAYER]
         own = [[*own_changes(side.traits(key), panels), *self._ties(side, key)] for side in sides]

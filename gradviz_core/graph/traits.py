@@ -18,7 +18,7 @@ _ROUNDING = 1e-4  # of a norm. The same sum in another order is off by less
 
 Aspect = Literal[
     # These come with a value for each panel.
-    "setting", "class", "number", "type",
+    "setting", "class", "number", "type", "arguments",
     # Only the panels that have more of it differ in these.
     "frozen", "unreached", "checkpoint", "tied",
     "description", "shape", "order", "inputs", "operations", "own number", "unused", "name",
@@ -31,6 +31,26 @@ class Change(NamedTuple):
     aspect: Aspect
     setting: str = ""
     values: tuple[str, ...] = ()
+
+
+class PlainArguments(NamedTuple):
+    """The arguments of a call that are no tensors, each as it would be written."""
+
+    positional: tuple[str, ...]
+    keywords: tuple[tuple[str, str], ...]
+
+    def text_beside(self, panels: Sequence["PlainArguments"]) -> str:
+        """Give those that are not the same in all panels."""
+        is_common = all(self.positional == other.positional for other in panels)
+        keywords = (pair for pair in self.keywords if not all(pair in other.keywords for other in panels))
+        return ", ".join([*(() if is_common else self.positional), *map("=".join, keywords)]) or "the default"
+
+    def agrees_with(self, other: "PlainArguments") -> bool:
+        """Say whether they are the same, though one may pass by keyword what the other passes by place."""
+        if len(self.positional) == len(other.positional):
+            return self.positional == other.positional and set(self.keywords) == set(other.keywords)
+        first, second = ([*own.positional, *dict(own.keywords).values()] for own in (self, other))
+        return sorted(first) == sorted(second)
 
 
 class ModuleTraits(Struct, frozen=True, eq=False):
@@ -52,6 +72,7 @@ class Traits(Struct, frozen=True, kw_only=True):
     arguments: Sequence[int | None] = ()  # each is an element, or None for a weight or a constant
     results: tuple[int, ...] = ()  # which it takes of the operations that give several
     numbers: tuple[str, ...] = ()
+    plain_arguments: PlainArguments | None = None
     weights: Sequence[int] = ()
     own_number: str = ""  # if it is one
     # What it does.
@@ -92,6 +113,13 @@ def common_changes(panels: Sequence[Traits]) -> Iterator[Change]:
         "flags": _differ_where_known([traits.flags for traits in panels]),
     }
     yield from (Change(aspect) for aspect, is_so in differs.items() if is_so)
+
+
+def argument_changes(panels: Sequence[Traits]) -> Iterator[Change]:
+    """Give a change if an element was called with other numbers, flags or words in some panel."""
+    known = [traits.plain_arguments for traits in panels if traits.plain_arguments is not None]
+    if len(known) == len(panels) and not all(map(known[0].agrees_with, known)):
+        yield Change("arguments", values=tuple(own.text_beside(known) for own in known))
 
 
 def own_changes(own: Traits, panels: Sequence[Traits]) -> Iterator[Change]:

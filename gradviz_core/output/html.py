@@ -40,7 +40,7 @@ OUTDATED = "Out of date: this picture may no longer match the code."
 _PAGE_STYLE = """\
 body { margin: 16px; background: var(--gradviz-background); color: var(--gradviz-text); }
 body { font-family: system-ui, sans-serif; }
-main:has(pre) { max-width: 80em; margin: auto; }
+main:has(pre, h1) { max-width: 80em; margin: auto; }
 pre { max-width: 60em; margin: auto; padding: 12px; font: 13px/1.5 var(--gradviz-font); }
 pre { white-space: pre-wrap; overflow-wrap: anywhere; }
 code { font: inherit; }
@@ -144,13 +144,17 @@ def notebook_html(picture: Picture, alt: str, options: Options, source: str) -> 
 
 
 def page_html(picture: Picture, alt: str, options: Options, source: str, printed: str = "") -> str:
-    """Give a whole page with one figure. By default it follows the system into dark mode."""
+    """Give a whole page with one figure."""
     code = _code_html(source, options) + printed_html(printed)
+    return whole_page(options.caption or alt, _lone_figure(picture, alt, options, code), options.colors)
+
+
+def whole_page(title: str, content: str, colors: str) -> str:
+    """Give a page that needs no other file. With the colours "auto" it follows the system into dark mode."""
     return (
         '<!DOCTYPE html>\n<html lang="en">\n<meta charset="utf-8">\n'
         '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
-        f"<title>{escape(printable(options.caption or alt))}</title>\n"
+        f"<title>{escape(printable(title))}</title>\n"
         f'<link rel="icon" href="data:,">\n<style>\n{_PAGE_STYLE}</style>\n{inline_assets()}'
-        f'<body data-theme="{options.colors}">\n'
-        f"<main>\n{_lone_figure(picture, alt, options, code)}</main>\n</html>\n"
+        f'<body data-theme="{colors}">\n<main>\n{content}</main>\n</html>\n'
     )

@@ -58,9 +58,7 @@ class FigureRecords:
 
     def _graph(self, figure: Figure) -> PackedGraph | None:
         entry = self._cache.entry(figure.run)
-        if isinstance(entry, str) or not 0 <= figure.block < len(entry.outputs):
-            return None
-        graph = entry.outputs[figure.block].graph
+        graph = None if isinstance(entry, str) else entry.graph_of(figure.block)
         return None if _is_stand_in(graph) else graph
 
     def _figure(self, block: Block, result: Result) -> Figure:

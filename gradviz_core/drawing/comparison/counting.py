@@ -10,7 +10,7 @@ from ..models.folding.units import ModelUnits
 from .computation import Computation
 
 # What the author made differ. Most other aspects follow from these, or from an element that a panel lacks.
-CAUSES: Set[Aspect] = {"setting", "number", "order", "inputs", "operations", "tied", "left out"}
+CAUSES: Set[Aspect] = {"setting", "number", "arguments", "order", "inputs", "operations", "tied", "left out"}
 # These differ wherever anything else does.
 _MINOR: Set[Aspect] = {"saved", "unreached", "name", "left out shape"}
 

@@ -6,13 +6,16 @@ from msgspec.structs import replace
 
 from ...config.options import Options
 from ...graph.alignment import Element
+from ...graph.arguments import Dtype, NotRecorded, TensorArgument, arguments_of
 from ...graph.model import ForwardTensor
 from ...graph.op_names import forward_name
-from ...graph.traits import Traits
+from ...graph.traits import PlainArguments, Traits
 from ..models.folding.units import ModelUnits, Unit
 from .computation import Computation
 from .module_traits import classes_of, modules_around, paths_of, without_variable
 from .node_traits import NodeTraits
+
+_TAKING_SIZES = ("view", "reshape", "expand", "unflatten", "zeros", "ones", "empty", "rand", "randn")
 
 
 def of_units(units: ModelUnits, options: Options) -> Computation:
@@ -57,6 +60,7 @@ class _Reader:
             names=(self._name(unit), self._classes[unit.call], *names),
             modules=self._modules[unit.call],
             arguments=self._arguments(unit),
+            plain_arguments=self._plain_arguments(unit),
             weights=unit.weights,
             is_checkpointed=unit.checkpoint is not None,
             frozen=self._frozen(unit),
@@ -74,11 +78,44 @@ class _Reader:
             return [taken.maker for taken in unit.inputs]
         return [self._makers.get(tensor) for tensor in self._forward.calls[unit.forward_call].inputs]
 
+    def _plain_arguments(self, unit: Unit) -> PlainArguments | None:
+        """Give them where the author chose them.
+
+        How a layer of torch's calls its function depends on the version of torch, and its settings tell as
+        much. The sizes in a reshape only repeat its shape.
+        """
+        call = None if unit.call is None else self._units.calls[unit.call]
+        if unit.forward_call is None or self._units.setup_of(call).defined_in.startswith("torch.nn.modules."):
+            return None
+        if unit.name in _TAKING_SIZES or not (
+            arguments := arguments_of(self._forward.calls[unit.forward_call])
+        ):
+            return None
+        positional = tuple(filter(None, map(_written, arguments.positional)))
+        keywords = ((name, _written(value)) for name, value in arguments.keywords.items())
+        return PlainArguments(positional, tuple((name, text) for name, text in keywords if text))
+
     def _frozen(self, unit: Unit) -> set[int]:
         if unit.kind == "input" or (unit.kind == "leaf" and not unit.nodes):
             return {0}
         weights = (self._units.weights[number] for number in unit.weights)
         return {place for place, weight in enumerate(weights) if weight.frozen or not unit.is_reached}
+
+
+def _written(value: object) -> str:
+    """Give an argument as it would be written, or nothing for tensors and for what was not recorded."""
+    if isinstance(value, TensorArgument | NotRecorded):
+        return ""
+    if isinstance(value, Dtype):
+        return value.name
+    if isinstance(value, slice):
+        parts = ("" if part is None else _written(part) for part in (value.start, value.stop, value.step))
+        return ":".join(parts).removesuffix(":")
+    if isinstance(value, list | tuple):
+        items = list(map(_written, value))
+        return f"({', '.join(item or '…' for item in items)})" if any(items) else ""
+    # 2 and 2.0 are one number.
+    return "..." if value is ... else repr(value).removesuffix(".0")
 
 
 def _makers(units: ModelUnits) -> dict[int, int]:

@@ -11,7 +11,12 @@ from ..scene.wording import truncated
 
 _MOST_SPELLED_OUT = 2  # changes that get a sentence with their values
 _VALUE_CHARS, _TITLE_CHARS = 24, 30
-_VALUED: dict[Aspect, str] = {"class": "The class", "number": "A number", "type": "The type"}
+_VALUED: dict[Aspect, str] = {
+    "class": "The class",
+    "number": "A number",
+    "type": "The type",
+    "arguments": "An argument",
+}
 # Each of these follows a panel's title.
 _ONE_SIDED: dict[Aspect, str] = {
     "frozen": "Frozen or cut off",
