@@ -46,6 +46,10 @@ class _Stored(NamedTuple):
         return ""
 
     @property
+    def place(self) -> tuple[str, str]:
+        return self.figure.page, self.figure.name or self.figure.run
+
+    @property
     def identity(self) -> str:
         """Give what is equal for one figure in the records of two builders."""
         return repr(self.figure._replace(picture=""))
@@ -142,10 +146,10 @@ def _unlike(sites: Mapping[str, list[_Stored]], others: Mapping[str, list[_Store
     over if it is another build of one that both have.
     """
     common = sites.keys() & others.keys()
-    in_common = {own.identity for site in common for own in (*sites[site], *others[site])}
-    unlike = {}
+    in_common = {own.place for site in common for own in (*sites[site], *others[site])}
+    unlike: dict[str, _Stored] = {}
     for site, figures in sites.items():
-        if site in common or in_common.isdisjoint(own.identity for own in figures):
+        if site in common or in_common.isdisjoint(own.place for own in figures):
             theirs = {(own.identity, own.digest) for own in others.get(site, ())}
             changed = (own for own in figures if own.trouble or (own.identity, own.digest) not in theirs)
             unlike |= {own.identity: own for own in changed}
