@@ -139,7 +139,7 @@ def test_a_match_glows_and_enter_opens_the_way(figure, driver):
     resnet = figure("models.html", "resnet")
     resnet.press("Find a node")
     assert glow() == 0
-    resnet.type("layer3.2.conv2")
+    resnet.type("layer3.3.conv2")
     resnet.shows(".gradviz-count", "1 of 1")
     resnet.until(lambda: glow() > 500)
     resnet.type(Keys.ENTER)

@@ -37,6 +37,8 @@ OPTIONS = [
     "depth",
     "expand",
     "focus",
+    "insets",
+    "title",
     "direction",
     "arrows",
     "labels",

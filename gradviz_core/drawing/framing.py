@@ -7,7 +7,7 @@ Boxes are numbered through all of them. A figure with insets also says how to st
 import math
 from collections.abc import Iterator, Sequence
 
-from .layout.columns import GAP, Place, in_columns, stacked
+from .layout.columns import GAP, PartPlace, in_columns, stacked
 from .layout.geometry import Layout
 from .layout.legend import with_legend
 from .measures import LABEL_HEIGHT, LETTER
@@ -43,7 +43,7 @@ def figure_svg(parts: Sequence[Drawn], frames: Sequence[Frame], widest: int) -> 
     width, top = max(math.ceil(layout.width), _width_of(rows)), _height_of(rows)
     body = [
         *_group("title", _title(rows, width / 2)),
-        *elements(scene, _centred(layout, Place(0, top, width, 0))),
+        *elements(scene, _centred(layout, PartPlace(0, top, width, 0))),
     ]
     return wrapped_in_svg(scene, body, width, top + math.ceil(layout.height))
 
@@ -72,7 +72,7 @@ def _with_insets(parts: Sequence[Drawn], frames: Sequence[Frame], widest: int) -
         "</g>",
         *_group(
             "legend",
-            elements(keys, _centred(legend, Place(0, top + wide.height, width, 0))),
+            elements(keys, _centred(legend, PartPlace(0, top + wide.height, width, 0))),
             (aside, narrow.height - wide.height),
         ),
     ]
@@ -80,7 +80,7 @@ def _with_insets(parts: Sequence[Drawn], frames: Sequence[Frame], widest: int) -
 
 
 def _insets(
-    parts: Sequence[Drawn], frames: Sequence[Frame], places: Sequence[Place], narrow: Sequence[Place]
+    parts: Sequence[Drawn], frames: Sequence[Frame], places: Sequence[PartPlace], narrow: Sequence[PartPlace]
 ) -> Iterator[str]:
     first_box = len(parts[0][0].boxes)
     for (scene, layout), frame, place, moved in zip(parts[1:], frames, places[1:], narrow[1:], strict=True):
@@ -97,7 +97,7 @@ def _group(name: str, inside: Sequence[str], move: tuple[int, int] | None = None
         yield from (f'<g class="gradviz-{name}"{data}>', *inside, "</g>")
 
 
-def _centred(layout: Layout, place: Place, below: int = 0) -> Layout:
+def _centred(layout: Layout, place: PartPlace, below: int = 0) -> Layout:
     left, top = place.left + (place.width - math.ceil(layout.width)) // 2, place.top + below
     return layout.moved(lambda point: (point[0] + left, point[1] + top)) if left or top else layout
 
@@ -143,7 +143,7 @@ def _header_height(frame: Frame) -> int:
     return _HEADER + LABEL_HEIGHT if frame.remark else _HEADER
 
 
-def _frame(frame: Frame, place: Place) -> str:
+def _frame(frame: Frame, place: PartPlace) -> str:
     name, count, remark = _frame_labels(frame)
     left, baseline = place.left + _INDENT + LETTER + 6, place.top + 20
     texts = [

@@ -183,8 +183,8 @@ def _box(box: Box, centre: Point, size: tuple[int, int], scene: Scene, is_inner:
     more = "".join(f' data-{key}="{value}"' for key, value in data.items() if value not in ("", None))
     middle = left + width / 2, top + height / 2
     text = _heading(box, left, top, width, height) if box.heading else text_element(box.labels, middle)
-    for place, letter in enumerate(reversed(box.letters)):
-        text += letter_element(letter, (left + width - (LETTER + 2) * place - LETTER / 2 - 5, top + 12))
+    for place, letter in enumerate(box.letters, 1 - len(box.letters)):
+        text += letter_element(letter, (left + width + (LETTER + 2) * place - LETTER / 2 - 5, top + 12))
     tooltip = tooltip_element(list(map(_detail_row, box.details)))
     return f'<g class="{_classes(*box.classes)}"{more}>{tooltip}{"".join(shapes)}{text}</g>'
 

@@ -15,7 +15,7 @@ _BLOCKS = [
     ("", {"name": "fig-small", "collapse": ""}, _SMALL),
     ("", {"name": "pair", "compare": "plain, stopped"}, _PAIR),
 ]
-_FROM_AFAR = {"a convolution": "resnet:layer3.2.conv2", "a variable": "fig-small:grown"}
+_FROM_AFAR = {"a convolution": "resnet:layer3.3.conv2", "a variable": "fig-small:grown"}
 _FROM_NEARBY = {
     "the cosine": "pair:cos",
     "the shortcuts": "resnet:*.downsample",

@@ -33,11 +33,11 @@ def find(figure, text):
 
 def test_find_opens_the_way_to_any_path(resnet):
     ways = {
-        "layer2.0": ("net.layer2 · Sequential", "Bottleneck, 379k, 0"),
+        "layer2.0": ("net.layer2 · Sequential", "Bottleneck, 379k, layer2.0"),
         "layer2.0.conv2": ("net.layer2.0 · Bottleneck", "/2, 128→128, conv2"),
-        "layer3.2": ("net.layer3 · Sequential", "Bottleneck, 1.12M each"),
+        "layer3.3": ("net.layer3 · Sequential", "Bottleneck, 1.12M each"),
         "fc.weight": ("net.fc · Linear", "weight, (1000, 2048)"),
-        "layer1.0.conv1": ("net.layer1.0 · Bottleneck", "64→64, conv1"),
+        "layer4.0.conv1": ("net.layer4.0 · Bottleneck", "1024→512, conv1"),
         "layer4.1.bn3.bias": ("net.layer4.1.bn3 · BatchNorm2d", "bias, (2048,)"),
     }
     for path, (place, label) in ways.items():
@@ -52,20 +52,20 @@ def test_find_opens_the_way_to_any_path(resnet):
 
 
 def test_find_puts_exact_names_first_and_steps_through_all(resnet):
-    assert find(resnet, "conv2") == "1 of 53: net.layer1.1.conv2"
+    assert find(resnet, "conv2") == "1 of 53: net.layer1.0.conv2"
     assert find(resnet, "flatten") == "1 of 1: flatten, not drawn"
     assert find(resnet, "layer2.1.downsample") == "1 of 1: net.layer2.1.downsample, not drawn"  # an Identity
     assert find(resnet, "downsample") == "1 of 4: net.layer1.0.downsample"
-    assert resnet.locator(".gradviz-glow").count() == 4
+    assert resnet.locator(".gradviz-glow").count() == 4  # one in an inset, and three stages
     places = []
-    for _ in range(4):
+    for _ in range(3):
         press(resnet, "Next match")
         places.append(crumbs(resnet)[-1])
-    assert places == [f"net.layer{number}.0 · Bottleneck" for number in range(1, 5)]
-    find(resnet, "layer3.?.bn1")
+    assert places == [f"net.layer{number}.0 · Bottleneck" for number in range(2, 5)]
+    find(resnet, "layer2.?.bn1")
     for key in ("Enter", "/", "Enter", "Enter"):
         resnet.page.keyboard.press(key)
-    assert crumbs(resnet)[-1] == "net.layer3.2.bn1 · BatchNorm2d"
+    assert crumbs(resnet)[-1] == "net.layer2.2.bn1 · BatchNorm2d"
 
 
 def test_find_picks_what_options_pick(resnet):
@@ -147,7 +147,7 @@ def test_a_link_looks_in_every_panel(resnet):
     expect(page.locator("#pair .gradviz-panel").last.locator(".gradviz-current")).to_be_focused()
     assert titles(page, ".gradviz-found") == ["CosBackward0"]
     page.get_by_role("link", name="the shortcuts").click()
-    expect(resnet.locator(".gradviz-cluster.gradviz-current")).to_contain_text("downsample")
+    expect(resnet.locator(".gradviz-inset .gradviz-current")).to_contain_text("downsample")
     assert page.locator("#pair .gradviz-found").count() == 0
 
 

@@ -358,8 +358,8 @@ def test_links_light_their_node_and_the_address_keeps_the_open_module(visit, add
     assert focused(page).endswith("256→256, conv2")
     wait_until_uncovered(figure.locator(".gradviz-current"))
     page.keyboard.press("Enter")
-    expect(here).to_have_text("net.layer3.2.conv2 · Conv2d")
-    assert page.url.endswith("#resnet:net.layer3.2.conv2/")
+    expect(here).to_have_text("net.layer3.3.conv2 · Conv2d")
+    assert page.url.endswith("#resnet:net.layer3.3.conv2/")
 
     page.get_by_role("link", name="a block").click()
     expect(here).to_have_text("net.layer2.0 · Bottleneck")

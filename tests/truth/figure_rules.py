@@ -102,8 +102,11 @@ def a_frame_is_true(figure, matches):
 
 
 def _parts_of(match, call):
-    """Give the classes of the modules with weights in a call."""
-    return {inner.kind for inner in _inside(match, call) if inner.weights} - {"Sequential"}
+    """Give the classes of the modules with weights in a call, and the names of its own."""
+    weighted = [inner for inner in _inside(match, call) if inner.weights]
+    own = (min(inner.paths, key=len) for inner in weighted if match.run.calls[inner.caller] is call)
+    names = {path.rpartition(".")[2].rstrip("0123456789") for path in own}
+    return {inner.kind for inner in weighted} - {"Sequential"}, names
 
 
 def a_letter_ties_a_box_to_what_it_holds(figure, matches):

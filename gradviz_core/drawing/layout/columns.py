@@ -14,7 +14,7 @@ GAP = 14
 _LEAST_COLUMN = 220
 
 
-class Place(NamedTuple):
+class PartPlace(NamedTuple):
     left: int
     top: int
     width: int
@@ -22,7 +22,7 @@ class Place(NamedTuple):
 
 
 class Columns(NamedTuple):
-    places: list[Place]  # of the overview, and then of each inset
+    places: list[PartPlace]  # of the overview, and then of each inset
     width: int
     height: int
 
@@ -59,20 +59,20 @@ def in_columns(sizes: Sequence[Size], widest: int) -> Columns:
 
     widths = [[max(sizes[at][0] for at in column.parts) for column in band if column.parts] for band in bands]
     whole = max(sum(band) + GAP * (len(band) - 1) for band in widths)
-    places, top = dict[int, Place](), 0
+    places, top = dict[int, PartPlace](), 0
     for band, own in zip(bands, widths, strict=True):
         left = (whole - sum(own) - GAP * (len(own) - 1)) // 2
         for column, width in zip(band, own, strict=False):
             y = top
             for number in column.parts:
-                places[number] = Place(left, y, width, sizes[number][1])
+                places[number] = PartPlace(left, y, width, sizes[number][1])
                 y += sizes[number][1] + GAP
             left += width + GAP
         top += max(column.height for column in band)
     return Columns([places[number] for number in range(len(sizes))], whole, top - GAP)
 
 
-def stacked(places: Sequence[Place]) -> Columns:
+def stacked(places: Sequence[PartPlace]) -> Columns:
     """Give the same parts one under the other, around the middle of the first, which stays where it is."""
     middle, top, moved = places[0].left + places[0].width // 2, places[0].top, []
     for place in places:

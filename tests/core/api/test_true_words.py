@@ -258,7 +258,7 @@ def test_a_box_opens_to_the_bytes_that_it_keeps(options):
     drawing, graphviz = draw(net, x, show_memory=True, **options), GraphvizClient()
     graph, options = drawing._graph, drawing._options
     main = Fitter(graphviz, options).fit(Subject.of(graph, Selector(graph), options, is_inferred=False))
-    main, *inner = pictures = with_inner_pictures(main, options, graphviz, {})
+    main, *inner = pictures = with_inner_pictures([main], options, graphviz, {})
 
     def total(picture):
         return re.match("Kept for backward: ([^,]*B)", picture.scene.footer[-1].text)[1]

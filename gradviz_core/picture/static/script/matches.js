@@ -113,6 +113,13 @@ function labelsFitting(top, pattern) {
   });
 }
 
+/** @param {Match} match */
+function isInInset({ sheet: { trail }, at }) {
+  const { boxes, outlines } = trail[0].picture;
+  const number = trail.at(1)?.box ?? at[0];
+  return !!(number < 0 ? outlines[~number] : boxes[number]?.element)?.closest(".gradviz-inset");
+}
+
 /**
  * Gives those that have a box, the best first, and among equals those behind the fewest folds.
  * @type {(matches: Match[]) => Match[]}
@@ -120,20 +127,17 @@ function labelsFitting(top, pattern) {
 function inOrder(matches) {
   /** @type {Map<Sheet, Set<number>>} */
   const taken = new Map();
-  // A name that has a box in an inset is also behind the box with that inset's letter.
-  const inInsets = new Set(
-    matches.flatMap(({ sheet, at, name, hasPath }) =>
-      hasPath && !sheet.parent && sheet.picture.boxes[at[0]]?.inset ? [name] : [],
-    ),
-  );
-  const distinct = matches.sort(byRank).filter(({ sheet, at, name, hasPath }) => {
-    if (hasPath && sheet.parent && inInsets.has(name)) return false;
+  // What an inset has is also behind the box with that inset's letter.
+  const inInsets = new Set(matches.filter(isInInset).map(({ name }) => name));
+  const distinct = matches.sort(byRank).filter((match) => {
+    const { sheet, at, name, hasPath } = match;
+    const isTwice = hasPath && inInsets.has(name) && sheet.parent && !isInInset(match);
     // A box in a repeat counts once for each of its paths, and else only once.
     const boxes = taken.get(sheet) ?? new Set();
     const isNew = at.length > 0 && (hasPath || !boxes.has(at[0]));
     for (const box of at) boxes.add(box);
     taken.set(sheet, boxes);
-    return isNew;
+    return isNew && !isTwice;
   });
   // What has no box of its own is worth a stop only if nothing that has one fits as well.
   return distinct.filter(({ isLeftOut }) => !isLeftOut || distinct[0].isLeftOut);
