@@ -14,6 +14,7 @@ from gradviz_core.errors import Place, Problem
 from gradviz_core.output.examples import example_html, example_report, is_sites_fault
 from gradviz_core.output.html import collapsed, figure_html, language_of, result_html
 from gradviz_core.output.listing import printed_html, with_listing
+from gradviz_core.output.tables import captioned_tables, tables_html
 from gradviz_core.pipeline.batch import Report, Result
 from gradviz_core.pipeline.links import anchors_html
 
@@ -41,16 +42,20 @@ class FencedBlock(NamedTuple):
         picture = result_html(result, options, self.origin.root, is_serving)
         return anchors_html(options.name, options.links) + picture
 
-    def html(self, code: str, picture: str, caption: str, *notes: str) -> str:
+    def table_html(self, result: Result) -> str:
+        """Give the table of layers. That of an example comes with its picture."""
+        return "" if self.block.example_of else tables_html(result.picture, self.block.options)
+
+    def html(self, code: str, picture: str, table: str, caption: str, *notes: str) -> str:
         """Give the whole block, from the HTML of its parts."""
         options = self.block.options
         if self.block.example_of:  # only its result says whether there is a figure
             return picture
         if not options.nofigs:
             figure = figure_html(picture, caption, options, notes)
-            return collapsed(with_listing(code, figure, options), options)
+            return collapsed(with_listing(code, figure, options) + table, options)
         anchor = f'<span class="gradviz-anchor" id="{escape(options.name)}"></span>' if options.name else ""
-        return anchor + code + picture
+        return anchor + code + picture + (table and captioned_tables(table, caption, options))
 
 
 def read_fence(fence: Fence, places: Sequence[Place], origin: PageOrigin, defaults: Options) -> Block:

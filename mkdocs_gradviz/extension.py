@@ -39,8 +39,8 @@ class Host(Protocol):
 
     def add_links(self, origin: PageOrigin, links: Sequence[MarkdownLink]) -> None: ...
 
-    def fill(self, blocks: Sequence[FencedBlock]) -> list[tuple[str, str]]:
-        """Give the HTML for the code and for the picture of each block of one text, or stand-ins for them."""
+    def fill(self, blocks: Sequence[FencedBlock]) -> list[tuple[str, str, str]]:
+        """Give the HTML for the code, the picture and the table of each block of a text, or stand-ins."""
 
     def finish(self, html: str, md: Markdown) -> str: ...
 

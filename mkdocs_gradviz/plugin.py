@@ -39,7 +39,7 @@ if TYPE_CHECKING:  # a plain build would load a web server for it
     from mkdocs.livereload import LiveReloadServer
 
 _EXTENSION = "mkdocs_gradviz"
-_STAND_IN = re.compile(r'<div data-gradviz-(code|picture)="(\w+)"></div>')
+_STAND_IN = re.compile(r'<div data-gradviz-(code|picture|table)="(\w+)"></div>')
 
 
 class _Site:
@@ -59,16 +59,22 @@ class _Site:
     def add_links(self, origin: PageOrigin, links: Sequence[MarkdownLink]) -> None:
         self.links.add(links)
 
-    def fill(self, blocks: Sequence[FencedBlock]) -> list[tuple[str, str]]:
+    def fill(self, blocks: Sequence[FencedBlock]) -> list[tuple[str, str, str]]:
         stand_ins = []
         for fenced in blocks:
             self.blocks.setdefault(fenced.key, fenced)
             code = f'<div data-gradviz-code="{fenced.key}"></div>' if fenced.block.options.has_listing else ""
-            stand_ins.append((code, f'<div data-gradviz-picture="{fenced.key}"></div>'))
+            table = f'<div data-gradviz-table="{fenced.key}"></div>' if fenced.block.options.table else ""
+            stand_ins.append((code, f'<div data-gradviz-picture="{fenced.key}"></div>', table))
         return stand_ins
 
     def finish(self, html: str, md: object) -> str:
         return html
+
+    def searchable_html(self, part: str, key: str) -> str:
+        """Give a block's code or its table."""
+        fenced, result = self.blocks[key], self.results[key]
+        return fenced.source_html(result) if part == "code" else fenced.table_html(result)
 
     def inputs_by_page(self) -> dict[str, set[str]]:
         inputs: dict[str, set[str]] = {}
@@ -184,12 +190,12 @@ class GradvizPlugin(BasePlugin):  # type: ignore[no-untyped-call, type-arg]
 
     @event_priority(50)  # before search reads the page
     def on_page_context(self, context: object, /, *, page: Page, **_: Any) -> None:
-        def code(match: re.Match[str]) -> str:
-            result = self._site.results.get(match[2]) if match[1] == "code" else None
-            return self._site.blocks[match[2]].source_html(result) if result else match[0]
+        def searchable(match: re.Match[str]) -> str:
+            is_ready = match[1] != "picture" and match[2] in self._site.results
+            return self._site.searchable_html(match[1], match[2]) if is_ready else match[0]
 
         if page.content:
-            page.content = _STAND_IN.sub(code, page.content)
+            page.content = _STAND_IN.sub(searchable, page.content)
 
     @event_priority(50)  # before plugins that minify or rewrite the page
     def on_post_page(self, output: str, /, *, page: Page, config: MkDocsConfig) -> str:
@@ -204,10 +210,10 @@ class GradvizPlugin(BasePlugin):  # type: ignore[no-untyped-call, type-arg]
 
         def replace(match: re.Match[str]) -> str:
             fenced, result = site.blocks[match[2]], site.results[match[2]]
-            if match[1] == "code":
-                return fenced.source_html(result)
+            if match[1] != "picture":
+                return site.searchable_html(match[1], match[2])
             picture = fenced.picture_html(result, self._serving)
-            return tags.pop() + picture if picture and tags else picture
+            return tags.pop() + picture if (picture or result.picture.table) and tags else picture
 
         output = without_repeated_anchors(_STAND_IN.sub(replace, output))
         return assets.without_figures(output, features) if tags else with_annotations(output, features)

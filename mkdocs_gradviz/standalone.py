@@ -119,7 +119,7 @@ class PageByPage:
             log.warning("%s: %s", problem.place, problem.text)
         _fail_if_strict(problems, origin)
 
-    def fill(self, blocks: Sequence[FencedBlock]) -> list[tuple[str, str]]:
+    def fill(self, blocks: Sequence[FencedBlock]) -> list[tuple[str, str, str]]:
         if not blocks:
             return []
         origin = blocks[0].origin
@@ -154,7 +154,10 @@ class PageByPage:
         filled = []
         for fenced, result in zip(blocks, report.results, strict=True):
             picture = fenced.picture_html(result, is_serving)
-            filled.append((fenced.source_html(result), _assets() + picture if picture else ""))
+            table = fenced.table_html(result)
+            filled.append(
+                (fenced.source_html(result), _assets() + picture if picture or table else "", table)
+            )
         return filled
 
     def finish(self, html: str, md: Markdown) -> str:

@@ -25,11 +25,19 @@ def copy(app: Sphinx) -> None:
             asset.write_to(app.outdir / "_static")
 
 
+def _needs_stylesheet(node: nodes.Node) -> bool:
+    is_table = isinstance(node, nodes.table) and "gradviz-table" in node["classes"]
+    return is_table or isinstance(node, gradviz_picture)
+
+
 def link(app: Sphinx, page: str, template: str, context: dict[str, Any], tree: nodes.document | None) -> None:
-    if tree is not None and tree.next_node(gradviz_picture) is not None:
+    if medium_of(app.builder) != "inline":
+        return
+    if tree is not None and tree.next_node(_needs_stylesheet) is not None:
         app.add_css_file(STYLESHEET.name)
+    if tree is not None and tree.next_node(gradviz_picture) is not None:
         app.add_js_file(SCRIPT.name, loading_method="defer")
     # PyData can show results on any page.
     is_live = str(context.get("theme_search_as_you_type")).lower() == "true"
-    if (page == "search" or is_live) and medium_of(app.builder) == "inline":
+    if page == "search" or is_live:
         app.add_js_file(_SEARCH.name, loading_method="defer")

@@ -34,7 +34,11 @@ class AutogradGraph(SphinxDirective):
 
     def run(self) -> list[nodes.Node]:
         block = self._named_once(self._block())
-        texts = ("",) if block.options.nofigs else (block.options.caption, *block.options.note_texts)
+        options = block.options
+        texts = (
+            options.caption if options.shows_graph else "",
+            *(() if options.nofigs else options.note_texts),
+        )
         parsed = [self.state.inline_text(text, self.lineno) if text else ([], []) for text in texts]
         caption, *notes = (inline for inline, _ in parsed)
         figure = block_nodes(block, caption, self.state.document, self.get_source_info(), notes)

@@ -35,9 +35,13 @@ def block_nodes(
             document.note_explicit_target(node, node)
         return node
 
+    table = [gradviz_placeholder(key=key, part="table")] if options.table else []
+    if options.nofigs and options.table and (options.caption or options.class_):
+        title = [nodes.title(options.caption, "", *caption)] if options.caption else []
+        return [*code, picture, labelled(nodes.table("", *title, *table, classes=list(options.class_)))]
     if options.nofigs:
         target = [labelled(nodes.target())] if options.name else []
-        return [*target, *code, picture]
+        return [*target, *code, picture, *table]
     figure = labelled(nodes.figure("", picture, classes=["gradviz", *options.class_]))
     if options.align:
         figure["align"] = options.align
@@ -56,6 +60,6 @@ def block_nodes(
         )
         figure += nodes.legend("", listed)
     if not options.collapse:
-        return [*code, figure]
+        return [*code, figure, *table]
     opening, closing = (nodes.raw("", html, format="html") for html in (DETAILS, "</details>\n"))
-    return [opening, *code, figure, closing]
+    return [opening, *code, figure, *table, closing]

@@ -53,7 +53,8 @@ def take(app: Sphinx) -> dict[str, str]:
 @cache
 def _html_version() -> list[str]:
     return [
-        hash_own_code(["output", "picture/model", "picture/page", "picture/text"]),
+        hash_own_code(["output", "picture/model", "picture/page", "picture/table", "picture/text"]),
+        hash_own_code(["tables"], Path(__file__).parent),
         *(asset.version for asset in ASSETS),
     ]
 

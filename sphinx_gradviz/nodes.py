@@ -10,7 +10,7 @@ Key = tuple[str, int]  # of a block: the page, and its number there
 
 
 class gradviz_placeholder(nodes.General, nodes.Element, addnodes.translatable):
-    """A stand-in for a block's picture or, with ``part="source"``, its code, until the batch has run."""
+    """A stand-in for a block's picture, its code or its table, as ``part`` says, until the batch has run."""
 
     def preserve_original_messages(self) -> None:
         if self["part"] == "picture" and (alt := self["block"].options.alt):

@@ -24,6 +24,7 @@ from gradviz_core.pipeline.batch import Result, code_as_written
 
 from .domain import GradvizDomain
 from .nodes import gradviz_picture, gradviz_placeholder
+from .tables import place_tables, table_nodes
 
 Medium = Literal["inline", "svg", "pdf", "text"]
 
@@ -65,6 +66,8 @@ class PlacePictures(SphinxPostTransform):
                 if listing and domain.medium == "inline" and not block.options.nofigs:
                     _wrap_with_figure(node, block.options)
                 node.replace_self(listing)
+            elif node["part"] == "table":
+                place_tables(node, result.picture if result else None, block.options)
             elif node["part"] == "example":
                 node.replace_self(self._example(key[0], result, block.options, domain.medium))
             elif not result:
@@ -95,6 +98,7 @@ class PlacePictures(SphinxPostTransform):
             image,
             *mark,
             *(nodes.paragraph("", text) for text in (outcome.remark, options.caption) if text),
+            *table_nodes(result.picture, options),
         ]
 
     def _image(self, page: str, result: Result, options: Options) -> nodes.image:

@@ -32,6 +32,8 @@ OPTIONS = [
     "show-grads",
     "show-flags",
     "show-memory",
+    "show-flops",
+    "table",
     "show-frozen",
     "detail",
     "depth",

@@ -56,6 +56,7 @@ BLOCKS = [
     (
         "model.py:build",
         dict.fromkeys(["show-inputs", "show-values", "show-grads", "show-flags", "show-memory", "legend"], "")
+        | {"show-flops": "", "table": ""}
         | {"arrows": "backward", "labels": "forward", "highlight": "weight", "expect": "weight, not relu"}
         | {"notes": "weight: A *slope*", "hide": "AccumulateGrad", "footer": "false"}
         | {"colors": "dark", "background": "none", "dpi": "300"},

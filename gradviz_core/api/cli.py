@@ -16,6 +16,7 @@ from ..drawing.about import gap_warning
 from ..errors import GradvizError, Place
 from ..hashing import relative
 from ..output import files
+from ..output.table_files import TABLE_FORMATS, as_text
 from ..pipeline.batch import build
 from . import cache_cli, diff_cli, flags
 
@@ -68,7 +69,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         block = _block(arguments.source, written)
         if arguments.file:
             files.format_of(arguments.file)
-        elif not block.options.nofigs:
+        elif not block.options.nofigs and not block.options.table:
             raise GradvizError("Name the file to write, as in -o graph.svg.")
     except GradvizError as error:
         draw.error(str(error))
@@ -89,15 +90,18 @@ def _guarded(command: Callable[[], int], failure: int = 1) -> int:
     return failure
 
 
-def _draw(block: Block, file: Path) -> int:
+def _draw(block: Block, file: Path | None) -> int:
     here = block.folder
     settings = read_settings({}, here, here)._replace(cache_dir=None, execute="always")
     result = build([block], settings, pictures=False).results[0]
     if problem := result.problem:
         return _fail(problem.text, str(problem.place))
-    if result.graph and not block.options.nofigs:
+    if result.graph and block.options.shows_graph:
         with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
-            files.save(result.graph, block.options, file, result.source, result.printed)
+            if file:
+                files.save(result.graph, block.options, file, result.source, result.printed)
+            if block.options.table and not (file and files.format_of(file) in ("html", *TABLE_FORMATS)):
+                print(as_text(files.Files(result.graph, block.options, viewer=False).tables), end="")
         said = [
             result.remark,
             *result.log,

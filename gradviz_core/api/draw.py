@@ -3,7 +3,7 @@
 import os
 import sys
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 
@@ -14,10 +14,30 @@ from ..errors import GradvizError
 from ..graph.model import Graph
 from ..graph.packed import PackedGraph
 from ..output import files
+from ..output.table_files import as_text
+from ..output.tables import TitledTable, lone_tables_html
 
 # These say what to draw, and the graph holds what came of them.
 _SETTLED = ("output", "compare", "raises", "show-output")
 _OF_A_CALL = ("allow-empty", "timeout", "compare", "raises")
+
+
+class TableText(str):
+    """A table of layers as text, which a notebook shows as HTML."""
+
+    _tables: Sequence[TitledTable] = ()
+
+    @classmethod
+    def of(cls, tables: Sequence[TitledTable]) -> "TableText":
+        text = cls(as_text(tables).rstrip())
+        text._tables = tables
+        return text
+
+    def _repr_html_(self) -> str:
+        return lone_tables_html(self._tables)
+
+    def __repr__(self) -> str:
+        return str(self)
 
 
 class Drawing:
@@ -33,8 +53,16 @@ class Drawing:
         self._written = {name: value for name, value in values.items() if name not in _SETTLED}
         self._files = files.Files(graph, self._options, source)
 
+    @property
+    def table(self) -> str:
+        """Give the table of layers as text. A notebook shows it as HTML."""
+        return TableText.of(self._files.tables)
+
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a ``.svg``, ``.png``, ``.pdf``, ``.dot``, ``.json`` or ``.html`` file."""
+        """Write a ``.svg``, ``.png``, ``.pdf``, ``.dot``, ``.json`` or ``.html`` file.
+
+        A ``.csv``, ``.md`` or ``.tex`` file gets the table of layers.
+        """
         files.save(self._graph, self._options, Path(path), self._source)
 
     def _embedded(self) -> EmbeddedGraph:
@@ -43,20 +71,26 @@ class Drawing:
     def _repr_html_(self) -> str:
         return self._embedded().html(self._files.for_notebook())
 
-    def _repr_svg_(self) -> str:
-        return self._files.render("svg").decode()
+    def _draw(self) -> None:
+        """Lay the picture out now, so that an error is raised here."""
+        self._files.render("svg")
 
-    def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
+    def _repr_svg_(self) -> str | None:
+        return None if self._options.nofigs else self._files.render("svg").decode()
+
+    def _repr_png_(self) -> tuple[bytes, dict[str, int]] | None:
         """Give a PNG, for sites that show only images. It has two pixels for each of the picture's."""
+        if self._options.nofigs:
+            return None
         png = self._files.render("png")
         return png, {"width": int.from_bytes(png[16:20]) // 2}
 
-    def _repr_pdf_(self) -> bytes:
+    def _repr_pdf_(self) -> bytes | None:
         """Give a PDF, for LaTeX. With it, nbconvert needs no Inkscape for the SVG."""
-        return self._files.render("pdf")
+        return None if self._options.nofigs else self._files.render("pdf")
 
     def __repr__(self) -> str:
-        return f"<{description(self._graph)}>"
+        return str(self.table) if self._options.nofigs else f"<{description(self._graph)}>"
 
 
 def record() -> AbstractContextManager[None]:
@@ -89,7 +123,7 @@ def draw(outputs: object = None, /, *inputs: object, **options: object) -> Drawi
             ``raises``, the call must raise that exception.
 
     Returns:
-        A drawing, which shows itself in a notebook and has ``save(path)``.
+        A drawing, which shows itself in a notebook and has ``save(path)`` and ``table``.
 
     Raises:
         ValueError: If an option is wrong, or there is nothing to draw.
@@ -100,7 +134,8 @@ def draw(outputs: object = None, /, *inputs: object, **options: object) -> Drawi
     from ..recording.capture import in_process
 
     for option in map(find_option, options):
-        about_code = option.group == "running" or option.name in ("include-source", "nofigs")
+        about_code = option.group == "running" or option.name == "include-source"
+        about_code = about_code or (option.name == "nofigs" and not options.get("table"))
         if about_code and option.name not in _OF_A_CALL:
             raise GradvizError(f'"{option.attribute}" is an option for the code of a block. Remove it.')
     written = {name: value for name, value in options.items() if value is not None}

@@ -58,7 +58,7 @@ def autograd_graph(shell: Any, line: str, cell: str) -> Drawing | None:
             expected.catching() if expected else nullcontext(),
         ):
             interpreter.run_cell(code, shell.compile.cache(code))
-        if options.nofigs:
+        if not options.shows_graph:
             return None
         with _as_usage_error():
             if expected:
@@ -69,7 +69,7 @@ def autograd_graph(shell: Any, line: str, cell: str) -> Drawing | None:
         warnings.warn(warning, stacklevel=1)
     drawing = Drawing(graph, written, cell.strip("\n") if options.include_source else "")
     with _as_usage_error():
-        drawing._repr_svg_()  # a failed layout is said once here, and not once for each format
+        drawing._draw()  # a failed layout is said once here, and not once for each format
         if file:
             drawing.save(file)
     return drawing

@@ -88,7 +88,9 @@ class Options:
             "source, that is the function."
         ),
     )
-    nofigs: bool = _option(False, parsers.flag, "page", "Run the code and draw nothing.")
+    nofigs: bool = _option(
+        False, parsers.flag, "page", 'Run the code and draw no picture. With "table", the table stands alone.'
+    )
     caption: str = _option(
         "", parsers.text, "page", "The caption of the figure, with the inline markup of the page."
     )
@@ -137,6 +139,10 @@ class Options:
         ),
     )
     show_memory: bool = _option(False, parsers.flag, "drawing", "Show the bytes kept for backward.")
+    show_flops: bool = _option(
+        False, parsers.flag, "drawing", "Show the FLOPs of the forward pass, on each box and in total."
+    )
+    table: bool = _option(False, parsers.flag, "drawing", "List the layers in a table under the picture.")
     show_frozen: bool | None = _option(
         None,
         parsers.flag,
@@ -260,6 +266,15 @@ class Options:
     @property
     def shows_variables(self) -> bool:
         return self.show_values or self.show_flags
+
+    @property
+    def counts_flops(self) -> bool:
+        return self.show_flops or self.table
+
+    @property
+    def shows_graph(self) -> bool:
+        """Say whether the block's graph is shown at all, as a picture or as a table."""
+        return self.table or not self.nofigs
 
     @property
     def has_listing(self) -> bool:

@@ -14,8 +14,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ..config.options import Options
+from ..errors import GradvizError
 from ..graph.model import Graph
 from ..picture.page import PAGE, Page
+from ..picture.table import LayerTable
 from .about import check_recorded
 from .facts.graph_index import GraphIndex
 from .folding.spans import Span
@@ -33,6 +35,7 @@ from .models.scene.scene import ModelScene
 from .models.scene.titles import Titles
 from .operations.folding.choice import Choice
 from .operations.scene.scene import OperationScene
+from .scene.flops import flops_sentences, flops_text
 from .scene.footer import memory_sentences
 from .scene.legend import legend_of
 from .scene.notes import with_marks
@@ -103,10 +106,13 @@ class Fitter:
         draft = self._draft(choice)
         is_inner = isinstance(choice, ModelChoice) and choice.is_inner
         scene = draft.finished(subject.is_inferred and not is_inner)
-        if self.options.footer and self.options.show_memory:
-            scene = replace(scene, footer=(*scene.footer, *self._memory(choice)))
         if self.options.title and not scene.is_model:
             scene = replace(scene, title=Title(self.options.title))
+        if self.options.show_flops and (title := scene.title):
+            scene = replace(
+                scene, title=title._replace(numbers=(*title.numbers, flops_text(subject.flops.flops)))
+            )
+        scene = replace(scene, footer=(*scene.footer, *self._totals(subject, choice, scene)))
         if subject.selector and self.options.picked:
             scene = with_marks(scene, draft.matches_of, subject.selector, self.options)
         return replace(scene, legend=legend_of(scene)) if self.options.legend and not is_inner else scene
@@ -117,14 +123,25 @@ class Fitter:
         own, *others = map(self._model_scene, choices)
         scene = overview.scene
         footer = own.footer(overview.subject.is_inferred, others, has_title=scene.title is not None)
-        if self.options.footer and self.options.show_memory:
-            footer += tuple(self._memory(overview.choice))
+        footer += tuple(self._totals(overview.subject, overview.choice, scene))
         if not scene.legend:
             return replace(overview, scene=replace(scene, footer=footer))
         boxes = tuple(box for part in (overview, *insets) for box in part.scene.boxes)
         layout = self._engines.layout(diagram_of(replace(scene, legend=())))
         scene = replace(scene, footer=footer, legend=legend_of(replace(scene, boxes=boxes)))
         return replace(overview, scene=scene, layout=layout)
+
+    def table(self, main: Fitted) -> LayerTable:
+        """Give the table of a picture's layers. Those of an operation picture are a model picture's."""
+        subject, choice = main.subject, main.choice
+        if isinstance(choice, ModelChoice):
+            return self._model_scene(choice).table(subject.flops)
+        try:
+            layers = subject.model_folding().choice(self.room)
+        except CycleError:
+            raise GradvizError("A graph with a cycle has no table of layers. Save it again.") from None
+        table = self._model_scene(layers).table(subject.flops)
+        return table._replace(rows=tuple(row._replace(boxes=()) for row in table.rows))
 
     def frame(self, facts: InsetFacts, letter: str) -> Frame:
         return frame_of(facts, letter, Titles(uses_node_names=False, prefix=self._prefix))
@@ -144,8 +161,6 @@ class Fitter:
             return options.detail != "modules"
         if options.depth is not None or options.insets or subject.size > _NEVER_FULL:
             return False
-        if subject.size <= _ALWAYS_FULL:
-            return self.page.widest >= PAGE.widest or self.room(subject.operations) != "too much"
         is_about_autograd = (
             options.show_saved
             or options.show_attrs
@@ -155,6 +170,11 @@ class Fitter:
             or options.show_inputs
             or options.theme == "classic"
         )
+        # A layer's inner picture has no selector, and is there to show its operations.
+        if options.counts_flops and subject.selector and not is_about_autograd:
+            return False
+        if subject.size <= _ALWAYS_FULL:
+            return self.page.widest >= PAGE.widest or self.room(subject.operations) != "too much"
         if subject.layers >= _LEAST_LAYERS and not is_about_autograd:
             return False
         return self.room(subject.operations) != "too much"
@@ -198,6 +218,14 @@ class Fitter:
         if not self._describer or self._describer.units is not units:  # Candidates share their spans.
             self._describer, self._prefix = Describer(units), shared_prefix(units)
         return ModelScene(choice, self._index_of(units.graph), self._describer, self.options, self._prefix)
+
+    def _totals(self, subject: Subject, choice: Choice | ModelChoice, scene: Scene) -> Iterator[Sentence]:
+        """Give the end of the footer. The box that opens an inner picture has the FLOPs of all of that."""
+        is_inner = not subject.selector or (isinstance(choice, ModelChoice) and choice.is_inner)
+        if self.options.footer and self.options.show_flops and not is_inner:
+            yield from flops_sentences(subject.flops, is_in_title=scene.title is not None)
+        if self.options.footer and self.options.show_memory:
+            yield from self._memory(choice)
 
     def _memory(self, choice: Choice | ModelChoice) -> Iterator[Sentence]:
         if not isinstance(choice, ModelChoice):

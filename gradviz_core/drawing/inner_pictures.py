@@ -38,6 +38,7 @@ _OUTER_ONLY = (
     "legend",
     "insets",
     "title",
+    "table",
 )
 _MOST_NODES_KEPT, _MOST_PICTURES_KEPT = 200, 100
 
@@ -110,7 +111,9 @@ class _Pictures:
             )
             for unit in units.shown_within(span)
         )
-        return span.token, span.variant, lines, looks
+        calls = (unit.forward_call for unit in units.within(span) if options.show_flops)
+        flops = tuple(units.forward.calls[call].flops for call in calls if call is not None)
+        return span.token, span.variant, lines, looks, flops
 
     def _of_nodes(self, subject: Subject, graph: Graph, members: list[int], is_main: bool) -> int | None:
         if not is_main and len(members) >= sum(not isinstance(node, Stub) for node in graph.nodes):

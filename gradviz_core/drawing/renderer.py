@@ -101,8 +101,9 @@ class Renderer:
         self, panels: Sequence[_Panel], options: Options, inner_pictures: bool, page: Page
     ) -> Picture:
         subjects = _subjects(panels, options)
+        fitters = [Fitter(self._graphviz, subject.options, page) for subject in subjects]
         if len(subjects) == 1:
-            figures = [fit_figure(Fitter(self._graphviz, options, page), subjects[0])]
+            figures = [fit_figure(fitters[0], subjects[0])]
             message, common = subjects[0].graph.error.splitlines(), []
         else:
             mains, summary = fit_panels(subjects, options, self._graphviz, page)
@@ -114,7 +115,7 @@ class Renderer:
                 said for said in footers[0] if not said.is_total and all(said in own for own in footers)
             ]
         pictures = []
-        for parts, frames in figures:
+        for fitter, (parts, frames) in zip(fitters, figures, strict=True):
             main, count = parts[0], len(parts)
             if inner_pictures:
                 parts = with_inner_pictures(parts, options, self._graphviz, self._kept)
@@ -127,7 +128,8 @@ class Renderer:
                 figure_names(parts[:count], parts[count:], link_patterns(options)) if inner_pictures else ""
             )
             svg = figure_svg([(part.scene, part.layout) for part in parts[:count]], frames, page.widest)
-            pictures.append(Picture(svg, footer, tuple(inner), title=main.subject.graph.title, names=names))
+            title, table = main.subject.graph.title, fitter.table(main).pack() if options.table else ""
+            pictures.append(Picture(svg, footer, tuple(inner), title=title, names=names, table=table))
         warning = "\n".join(_warnings(panels, figures, options))
         return pictures[0]._replace(
             warning=warning,

@@ -12,6 +12,7 @@ from graphlib import CycleError
 from ..config.options import Options
 from ..graph.model import Graph
 from ..graph.select import Selector
+from .flops.counting import FlopsTotal, total_of, with_flops
 from .folding.derived import Stub
 from .folding.excerpt import without_inputs
 from .folding.focus import Focused, focus_on
@@ -41,7 +42,10 @@ class Subject:
 
     @classmethod
     def of(cls, graph: Graph, selector: Selector, options: Options, *, is_inferred: bool) -> "Subject":
-        return cls(graph, options, selector, picks_of(graph, selector, options), is_inferred)
+        picks = picks_of(graph, selector, options)
+        return cls(
+            with_flops(graph) if options.counts_flops else graph, options, selector, picks, is_inferred
+        )
 
     def with_inputs(self, kept: Collection[int]) -> "Subject":
         """Give the subject with these inputs shown, and no others."""
@@ -88,6 +92,11 @@ class Subject:
             calls.update(call.call for call in graph.forward.calls if call.inside is not None)
         has_frozen = any(parameter.frozen for parameter in graph.parameters)
         return len(calls - {None}) + int(has_frozen)
+
+    @cached_property
+    def flops(self) -> FlopsTotal:
+        """Give the total of all that is drawn or hidden. With a focus, it is that of the one call."""
+        return total_of(self.graph, self._focused.focus.index if self.options.focus else None)
 
     @property
     def _part(self) -> Graph:

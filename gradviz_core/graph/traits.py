@@ -22,7 +22,7 @@ Aspect = Literal[
     # Only the panels that have more of it differ in these.
     "frozen", "unreached", "checkpoint", "tied",
     "description", "shape", "order", "inputs", "operations", "own number", "unused", "name",
-    "saved", "memory", "values", "gradients", "flags",
+    "saved", "memory", "flops", "values", "gradients", "flags",
     "left out", "left out shape",  # something that has no box, and that this element takes
 ]  # fmt: skip
 
@@ -85,6 +85,7 @@ class Traits(Struct, frozen=True, kw_only=True):
     saved: Hashable = ()
     # These are known only where an option shows them.
     kept_bytes: int = 0
+    flops: int = 0
     values: Mapping[Hashable, Summary] = {}
     gradients: Mapping[Hashable, Summary] = {}
     flags: Flags | None = None
@@ -108,6 +109,7 @@ def common_changes(panels: Sequence[Traits]) -> Iterator[Change]:
         "operations": _differ_where_known([traits.operations for traits in panels]),
         "saved": _differ([traits.saved for traits in panels]),
         "memory": _differ([traits.kept_bytes for traits in panels]),
+        "flops": _differ([traits.flops for traits in panels]),
         "values": _summaries_differ([traits.values for traits in panels]),
         "gradients": _summaries_differ([traits.gradients for traits in panels]),
         "flags": _differ_where_known([traits.flags for traits in panels]),

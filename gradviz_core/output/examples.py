@@ -11,6 +11,7 @@ from ..blocks.block import Block
 from ..config.options import Options
 from .html import collapsed, figure_html, outdated_html
 from .result import Result
+from .tables import tables_html
 from .viewer import viewer_html
 
 _KINDS = {"no example": "with no example", "no graph": "with no graph", "failed": "whose example failed"}
@@ -53,7 +54,8 @@ def example_html(result: Result | None, options: Options) -> str:
     options = options.updated(result.layout)
     picture = result.picture._replace(footer=f"{outcome.remark} {result.picture.footer}".strip())
     content = outdated_html(result) + viewer_html(picture, result.alt, options)
-    return collapsed(figure_html(content, escape(options.caption), options), options)
+    figure = figure_html(content, escape(options.caption), options)
+    return collapsed(figure + tables_html(picture, options), options)
 
 
 def example_report(examples: Sequence[tuple[Block, Result | None]]) -> tuple[str, list[str]]:

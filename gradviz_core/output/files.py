@@ -4,6 +4,7 @@ import math
 import re
 import warnings
 from contextlib import closing
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -18,9 +19,11 @@ from ..graph.model import Graph
 from ..picture.model import Picture
 from ..picture.page import PAGE, Page
 from . import html
+from .table_files import TABLE_FORMATS
+from .tables import TitledTable, tables_of
 from .viewer import labelled
 
-FORMATS = ("svg", "png", "pdf", "dot", "json", "html")
+FORMATS = ("svg", "png", "pdf", "dot", "json", "html", *TABLE_FORMATS)
 _POINTS = {"pt": 1, "px": 0.75, "pc": 12, "in": 72, "cm": 72 / 2.54, "mm": 72 / 25.4}
 
 
@@ -52,6 +55,13 @@ class Files:
     def _picture(self) -> Picture:
         return self._drawn(PAGE)
 
+    @cached_property
+    def tables(self) -> list[TitledTable]:
+        """Give the tables of layers, whether or not the options ask for them."""
+        if self._options.table:
+            return tables_of(self._picture)
+        return Files(self._graph, replace(self._options, table=True), viewer=False).tables
+
     def _drawn(self, page: Page) -> Picture:
         with closing(Renderer()) as renderer:
             picture = renderer.picture(
@@ -64,7 +74,9 @@ class Files:
     def render(self, format_: str, printed: str = "") -> bytes:
         if format_ in ("svg", "png", "pdf"):
             return self._image(format_)
-        if format_ == "json":
+        if format_ in TABLE_FORMATS:
+            text = TABLE_FORMATS[format_](self.tables)
+        elif format_ == "json":
             text = serialize.dumps(self._graph)
         elif format_ == "dot":
             with closing(Renderer()) as renderer:

@@ -15,6 +15,7 @@ from ..picture.model import Picture
 from ..picture.text import printable
 from .listing import printed_html, with_listing
 from .result import Result
+from .tables import captioned_tables, tables_html
 from .viewer import figure_width, labelled, viewer_html
 
 __all__ = [
@@ -116,8 +117,10 @@ def standalone_svg(picture: Picture, alt: str) -> str:
 
 
 def _lone_figure(picture: Picture, alt: str, options: Options, code: str) -> str:
+    if options.nofigs and options.table:
+        return code + captioned_tables(tables_html(picture, options), escape(options.caption), options)
     figure = figure_html(viewer_html(picture, alt, options), escape(options.caption), options)
-    return collapsed(with_listing(code, figure, options), options)
+    return collapsed(with_listing(code, figure, options) + tables_html(picture, options), options)
 
 
 def _code_html(source: str, options: Options) -> str:
@@ -130,11 +133,13 @@ def notebook_html(picture: Picture, alt: str, options: Options, source: str) -> 
     An untrusted notebook loses its style elements and the tags of an inline SVG, but not that SVG's words. So
     the viewer is hidden, and shows only after a style element of its own.
     """
+    if options.nofigs and options.table:
+        return inline_assets() + _lone_figure(picture, alt, options, _code_html(source, options))
     svg = base64.b64encode(standalone_svg(picture, alt).encode(errors="backslashreplace")).decode()
     width = f"width:{options.width}" if options.width else "max-width:100%"
     image = f'<img alt="{escape(printable(alt))}" style="{width}" src="data:image/svg+xml;base64,{svg}">'
     code, caption = _code_html(source, options), options.caption and f"<p>{escape(options.caption)}</p>"
-    caption += _notes_html(options)
+    caption += _notes_html(options) + tables_html(picture, options)
     return (
         f"{inline_assets()}<style>{_NOTEBOOK_STYLE}</style>"
         '<div class="gradviz-live" hidden="hidden" style="display:none">'  # sanitizers keep one or the other

@@ -60,6 +60,8 @@ def _viewer(picture: Picture, alt: str, options: Options, width: str) -> str:
     flags = " data-source" if options.include_source else ""
     if not is_upright:
         flags += " data-sideways"
+    if picture.table:
+        flags += " data-table"
     if picture.names:
         flags += f" data-names='{_single_quotable(picture.names)}'"
     if options.has_listing and not width.endswith("%"):

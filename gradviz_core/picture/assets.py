@@ -22,7 +22,7 @@ def styles(name: str) -> str:
 def _stylesheet() -> str:
     # A site's rule with the same selector then outweighs ours, also where ours has to come last, in the body.
     picture = _SHAPE.sub(r" :where(\1)", styles("picture"))
-    parts = *map(styles, ("colours", "figure", "explaining")), picture, styles("viewer")
+    parts = *map(styles, ("colours", "figure", "explaining", "table")), picture, styles("viewer")
     return "".join(f"{text}\n" for text in parts)
 
 

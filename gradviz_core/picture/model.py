@@ -19,13 +19,19 @@ class Picture(NamedTuple):
     title: str = ""  # of its panel in a comparison
     others: tuple["Picture", ...] = ()  # the other panels
     names: str = ""  # for Find and links, as ``names`` describes them
+    table: str = ""  # of its layers, as ``table`` packs it
 
     @property
     def panels(self) -> tuple["Picture", ...]:
         return self, *self.others
 
+    def without_images(self) -> "Picture":
+        """Give only the tables, each with the title of its panel."""
+        first, *others = (Picture(title=panel.title, table=panel.table) for panel in self.panels)
+        return first._replace(others=tuple(others))
+
     def pack(self) -> str:
-        texts = [self.footer, self.message, self.title, self.names]
+        texts = [self.footer, self.message, self.title, self.names, self.table]
         while texts and not texts[-1]:
             texts.pop()
         parts = [f"{_TEXT}{escape(printable(text), quote=False)}</desc>\n" for text in texts]
@@ -38,11 +44,11 @@ def unpack(text: str) -> Picture:
     own, *others = text.removesuffix(_END).split(_OTHER)
     first, *inner = own.split(_INNER)
     svg, *texts = first.split(_TEXT)
-    texts += [""] * 4  # empty ones at the end are not stored
-    footer, message, title, names = (unescape(part.removesuffix("</desc>\n")) for part in texts[:4])
+    texts += [""] * 5  # empty ones at the end are not stored
+    footer, message, title, names, table = (unescape(part.removesuffix("</desc>\n")) for part in texts[:5])
     inner_pictures = tuple(unpack(part.removesuffix("\n</defs>\n")) for part in inner)
     panels = tuple(unpack(part.removesuffix("\n</symbol>\n")) for part in others)
-    return Picture(svg + _END, footer, inner_pictures, "", message, title, panels, names)
+    return Picture(svg + _END, footer, inner_pictures, "", message, title, panels, names, table)
 
 
 class CachedPicture(NamedTuple):

@@ -8,6 +8,7 @@ from functools import lru_cache
 from xml.parsers import expat
 
 from .model import Picture, unpack
+from .table import is_table
 
 # Matched on the text, not on a parse: browsers read comments and CDATA in HTML unlike any XML parser.
 _ROOT = re.compile(
@@ -28,6 +29,7 @@ def checked_picture(text: str) -> Picture | None:
     whole = unpack(text)
     parts = (part for panel in whole.panels for part in (panel, *panel.inner_pictures))
     is_sound = whole.pack() == text and all(_is_safe(part.svg) for part in parts)
+    is_sound = is_sound and all(is_table(panel.table) for panel in whole.panels if panel.table)
     return whole if is_sound and all(_is_xml(panel.svg) for panel in whole.panels) else None
 
 

@@ -70,7 +70,7 @@ def _is_waiting(result: Result) -> bool:
 
 
 def _undrawn(block: Block) -> Block:
-    return block._replace(options=replace(block.options, nofigs=True))
+    return block._replace(options=replace(block.options, nofigs=True, table=False))
 
 
 def _has_own_layout(block: Block) -> bool:

@@ -96,12 +96,14 @@ class PictureStage:
         for block, result in users:
             result.picture, result.pdf, result.picture_address = drawing.picture, self._pdf(address), address
             result.warning = "" if result.is_outdated else drawing.warning
+            if block.options.nofigs:
+                result.picture = drawing.picture.without_images()
             result.alt = block.options.alt or drawing.description
 
 
 def _shown(block: Block, result: Result) -> PackedGraph | None:
     has_failed = result.problem and not result.is_outdated
-    return None if has_failed or block.options.nofigs else result.packed
+    return result.packed if block.options.shows_graph and not has_failed else None
 
 
 def _code(block: Block, result: Result) -> str:

@@ -10,6 +10,7 @@ from ...graph.op_names import is_shape_only
 from ...graph.traits import Traits
 from ..facts.attributes import is_bookkeeping, is_placeholder
 from ..facts.graph_index import GraphIndex
+from ..flops.sums import of_nodes
 
 
 def number_of(node: Node) -> str:
@@ -35,6 +36,7 @@ class NodeTraits:
             attributes=self._attributes(operations),
             saved=self._saved(edge for at in members for edge in self.index.saved_by[at]),
             kept_bytes=self.index.kept_bytes(members) if options.show_memory else 0,
+            flops=of_nodes(map(nodes.__getitem__, members)).total if options.show_flops else 0,
         )
         if face is None:
             return traits

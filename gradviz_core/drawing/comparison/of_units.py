@@ -10,6 +10,7 @@ from ...graph.arguments import Dtype, NotRecorded, TensorArgument, arguments_of
 from ...graph.model import ForwardTensor
 from ...graph.op_names import forward_name
 from ...graph.traits import PlainArguments, Traits
+from ..flops.sums import added
 from ..models.folding.units import ModelUnits, Unit
 from .computation import Computation
 from .module_traits import classes_of, modules_around, paths_of, without_variable
@@ -36,7 +37,7 @@ class _Reader:
         self._results: dict[int | None, list[ForwardTensor]] = defaultdict(list)  # by forward call
         for tensor in units.forward.tensors:
             self._results[tensor.maker].append(tensor)
-        self._makers = _makers(units)
+        self._makers, self._shows_flops = _makers(units), options.show_flops
 
     def element(self, unit: Unit) -> Element:
         if unit.kind in ("input", "leaf"):
@@ -53,8 +54,11 @@ class _Reader:
         tensors = [self._forward.tensors[index] for index in unit.tensors]  # itself, or its constants
         results = tensors if unit.forward_call is None else self._results[unit.forward_call]
         names = (weight.name.rpartition(".")[2] for weight in weights)
+        traits = self._node_traits.of(unit.nodes, unit.face)
+        if self._shows_flops and not unit.nodes and unit.forward_call is not None:  # as a frozen layer
+            traits = replace(traits, flops=added([self._forward.calls[unit.forward_call].flops]).total)
         return replace(
-            self._node_traits.of(unit.nodes, unit.face),
+            traits,
             shape=(unit.shape, *(weight.shape for weight in weights), *(tensor.shape for tensor in tensors)),
             dtype=results[0].dtype if results else "",
             names=(self._name(unit), self._classes[unit.call], *names),

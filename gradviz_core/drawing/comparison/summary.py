@@ -39,6 +39,7 @@ _COMMON: dict[Aspect, str] = {
     "flags": "Flags differ",
     "saved": "Saved tensors differ",
     "memory": "Memory differs",
+    "flops": "FLOPs differ",
 }
 
 

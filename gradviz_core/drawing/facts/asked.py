@@ -9,6 +9,7 @@ from msgspec import Struct
 from ...config.options import Options
 from ...graph.model import Graph, Node, Summary
 from ...graph.op_names import holds_nan
+from ..flops.sums import Cost
 from .graph_index import GraphIndex
 
 
@@ -25,6 +26,7 @@ class Asked(Struct, frozen=True):
     held_gradients: Sequence[Summary] = ()  # the weights' .grad, where that is something else
     saved_tensors: int = 0
     kept_bytes: Sequence[int] = ()
+    cost: Cost = Cost()
     faults: Sequence[Fault] = ()
 
     def __bool__(self) -> bool:
@@ -42,7 +44,7 @@ class Places(NamedTuple):
 
 
 def asked_of(
-    index: GraphIndex, options: Options, steps: Iterable[Sequence[int]], members: Iterable[int]
+    index: GraphIndex, options: Options, steps: Iterable[Sequence[int]], members: Iterable[int], cost: Cost
 ) -> Asked:
     """Give the facts of a box from its nodes: those of each step, and all of them.
 
@@ -62,6 +64,7 @@ def asked_of(
         held_gradients=tuple(filter(None, held)),
         saved_tensors=len(saved),
         kept_bytes=kept if any(kept) else (),
+        cost=cost or Cost(),
         faults=tuple(_faults(index, options, members)),
     )
 

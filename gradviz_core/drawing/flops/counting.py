@@ -17,7 +17,7 @@ from .operands import Operands, UncountableError
 from .sums import added
 
 _FLOPS_PER_MULTIPLY_ADD = 2
-UNRECORDED = "what was not recorded"
+_UNRECORDED = "what was not recorded"
 # A custom Function that calls one of these gets its values from code that torch does not see.
 _FILLED_OUTSIDE = ("empty", "empty_like", "empty_strided", "new_empty", "new", "from_dlpack")
 # torch gives these a nested tensor in place of a padded batch, but only with no gradient.
@@ -27,6 +27,7 @@ _FAST_PATHS = ("transformer_encoder_layer_fwd", "native_multi_head_attention")
 class FlopsTotal(NamedTuple):
     flops: Flops
     idle: Flops = Flops()  # the part that led to no output
+    is_recorded: bool = True  # the graph has its forward pass
 
 
 def with_flops(graph: Graph) -> Graph:
@@ -45,8 +46,8 @@ def total_of(graph: Graph, module_call: int | None = None) -> FlopsTotal:
     unheard = [node for node in graph.nodes if node.flops and node.forward_call is None]
     nodes = (node.flops for node in unheard if inside is None or node.call in inside)
     idle = added(_of_idle_call(call) for call in forward.idle if inside is None or call.call in inside)
-    gap = Flops(0, (UNRECORDED,)) if "forward" in graph.gaps else None
-    return FlopsTotal(added([*calls, *nodes, idle, gap]), idle)
+    gap = Flops(0, (_UNRECORDED,)) if "forward" in graph.gaps else None
+    return FlopsTotal(added([*calls, *nodes, idle, gap]), idle, graph.forward is not None)
 
 
 def _of_idle_call(idle: IdleCall) -> Flops | None:

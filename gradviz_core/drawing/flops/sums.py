@@ -1,11 +1,20 @@
 """Adding FLOPs up. A sum is only a lower bound if any of its parts is."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from ...graph.model import Flops, Node
 
-NO_FLOPS = Flops()
+
+class Cost(NamedTuple):
+    """The FLOPs of a box or an outline."""
+
+    instances: Sequence[Flops] = ()  # one for each step of the repeats around it
+    steps: Sequence[Flops] = ()  # if it is a repeat itself
+
+    def __bool__(self) -> bool:
+        return any(flops.total or flops.uncounted for flops in self.instances)
 
 
 def added(parts: Iterable[Flops | None]) -> Flops:

@@ -16,6 +16,7 @@ from ...config.options import Options
 from ...graph.model import Cut, Edge, ForwardPass, Graph, Node
 from ...graph.op_names import is_shape_only
 from ...graph.selection import Selection
+from ..flops.sums import added
 from .cuts import cuts_of, nearer_cut
 from .derived import Origin, origins_of, with_origins
 from .excerpt import without_forward_pass, without_inputs
@@ -187,7 +188,10 @@ class _Frozen:
         shape = forward.tensors[call.outputs[0]].shape if len(call.outputs) == 1 else None
         statement = forward.calls[last].statement
         line = None if statement is None else forward.statements[statement].line
-        self._nodes.append(Node("op", call.kind, shape, (), ("frozen",), index, 0, line, forward_call=last))
+        node = Node("op", call.kind, shape, (), ("frozen",), index, 0, line, forward_call=last)
+        if costs := [flops for at in self._inside[index] if (flops := forward.calls[at].flops)]:
+            node = replace(node, flops=added(costs))
+        self._nodes.append(node)
         self._origins.append(
             Selection(forward_calls=set(self._inside[index]), parameters=set(call.parameters))
         )

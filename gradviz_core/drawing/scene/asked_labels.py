@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from ...picture.text import counted
 from ..facts.asked import Asked, Fault
+from .flops import cost_rows
 from .labels import Label, Style
 from .number_format import bytes_text, least_to_most
 from .value_labels import pass_and_attribute_labels
@@ -14,7 +15,8 @@ _MOST_FAULT_LABELS = 4
 
 def asked_labels(asked: Asked, *, is_plain: bool) -> list[Label]:
     """Give a label for each fact that is there. A box that ``is_plain`` is one operation."""
-    labels = pass_and_attribute_labels(asked.weight_gradients, asked.held_gradients)
+    labels = [Label(text, "detail") for text in cost_rows(asked.cost)]
+    labels += pass_and_attribute_labels(asked.weight_gradients, asked.held_gradients)
     if asked.saved_tensors:
         labels.append(Label(f"saves {counted(asked.saved_tensors, 'tensor')}", "note"))
     if asked.kept_bytes:

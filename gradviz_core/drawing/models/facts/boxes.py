@@ -10,6 +10,7 @@ from ....graph.model import Flags, Mark, Node, Shape, SourceLine
 from ...facts.asked import Asked, Places, asked_of, places_of
 from ...facts.graph_index import GraphIndex
 from ...facts.sharing import Sharing
+from ...flops.sums import Cost
 from ...folding.naming import (
     differ_only_in_numbers,
     listed_names,
@@ -19,6 +20,7 @@ from ...folding.naming import (
 )
 from ...folding.regions import Region
 from ...folding.spans import Span, module_calls, only_part
+from ..folding.flops import SpanFlops
 from ..folding.folded import FoldedModel, ModelBox
 from ..folding.units import Unit
 from .describer import Describer
@@ -103,7 +105,7 @@ def _inner_paths(folded: FoldedModel, region: Region) -> list[str]:
     """Give the names of the modules in a closed region that has no name itself, if they are few."""
     if region.kind in ("module", "function"):
         return []
-    calls = [call for instance in region.spans for call in _outermost_calls(instance)]
+    calls = [call for instance in region.spans for call in outermost_calls(instance)]
     families: dict[str, list[str]] = {}
     for name in _names(folded, region, calls):
         families.setdefault(without_numbers(name), []).append(name)
@@ -136,7 +138,10 @@ class RegionBoxes:
         parameters: Parameters,
         index: GraphIndex,
         options: Options,
+        flops: SpanFlops | None,
     ) -> None:
+        """Prepare the boxes. They have ``flops`` only if they are to show them."""
+        self._flops = flops
         self._folded, self._units, self._describer = folded, folded.units, describer
         self._parameters, self._index, self._options = parameters, index, options
 
@@ -180,6 +185,7 @@ class RegionBoxes:
                 options,
                 map(units.nodes_of, region.spans),
                 (node for part in region.all_spans for node in units.nodes_of(part)),
+                self._flops.of_region(region) if self._flops else Cost(),
             ),
         )
         if facts.series:
@@ -203,7 +209,7 @@ class RegionBoxes:
         """
         units, span = self._units, region.shown
         inside, calls = units.shown_within(span), module_calls(region.steps)
-        held = [call for instance in region.spans for call in _outermost_calls(instance)]
+        held = [call for instance in region.spans for call in outermost_calls(instance)]
         bases = set() if root is None else {root}
         statements = {unit.statement for instance in region.spans for unit in units.within(instance)}
         made_at = (units.forward.statements[number].line for number in statements if number is not None)
@@ -215,14 +221,15 @@ class RegionBoxes:
             is_modules=held == calls,
             setup=setups.pop() if len(setups) == 1 and not region.is_series else "",
             parameters=self._parameters.count(self._parameters.of(region)).total,
-            shape=self._shape(span, inside[-1]),
+            shape=self.shape(span, inside[-1]),
             line=units.graph.lines[min(lines)]
             if len(lines) == 1 and span.kind in ("unit", "statement")
             else None,
             places=places_of(units.graph, members, self._options, lines),
         )
 
-    def _shape(self, span: Span, last: Unit) -> Shape | None:
+    def shape(self, span: Span, last: Unit) -> Shape | None:
+        """Give the shape of a span's result, whose ``last`` unit that shows is given."""
         call = self._units.module_of(span)
         return self._units.forward.tensors[call.outputs[0]].shape if call and call.outputs else last.shape
 
@@ -254,7 +261,7 @@ class RegionBoxes:
         )
 
 
-def _outermost_calls(span: Span) -> list[int]:
+def outermost_calls(span: Span) -> list[int]:
     if span.kind == "module" and span.call is not None:
         return [span.call]
-    return [call for child in span.children for call in _outermost_calls(child)]
+    return [call for child in span.children for call in outermost_calls(child)]

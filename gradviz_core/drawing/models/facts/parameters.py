@@ -36,7 +36,7 @@ class Parameters:
         self._of: dict[Region, set[int]] = {}
         self._first: dict[int, Region] = {}
         for region in (box.region for box in folded.boxes if box.region):
-            for number in self._all(region):
+            for number in self.of_all(region):
                 self._first.setdefault(number, region)
 
     def of(self, region: Region, *, step: bool = False) -> set[int]:
@@ -46,11 +46,11 @@ class Parameters:
 
     def borrowed(self, region: Region) -> set[int]:
         """Give those of a region's that a box before it has."""
-        start, known = region.spans[0].start, self._all(region) & self._first.keys()
+        start, known = region.spans[0].start, self.of_all(region) & self._first.keys()
         return {number for number in known if self._first[number].spans[0].start < start}
 
     def borrows_all(self, region: Region) -> bool:
-        return self.borrowed(region) >= self._all(region) & self._first.keys()
+        return self.borrowed(region) >= self.of_all(region) & self._first.keys()
 
     def sharing(self, region: Region) -> Sharing | None:
         if not (borrowed := self.borrowed(region)):
@@ -58,7 +58,7 @@ class Parameters:
         lender, is_all = self._first[min(borrowed)], self.borrows_all(region)
         if is_all and (not lender.calls or self._runs(region, self._units.calls[lender.calls[0]].name)):
             return Sharing("same")
-        is_tied = len(borrowed) == 1 or (is_all and len(borrowed) == len(self._all(lender)))
+        is_tied = len(borrowed) == 1 or (is_all and len(borrowed) == len(self.of_all(lender)))
         return Sharing("tied" if is_tied else "shares", self._lender_name(region, lender, borrowed))
 
     def count(self, numbers: Iterable[int]) -> ParameterCount:
@@ -71,14 +71,15 @@ class Parameters:
 
     def get_no_gradient(self, region: Region) -> bool:
         """Say whether a region has parameters, and none of them gets a gradient, here or anywhere else."""
-        weights = self._all(region)
+        weights = self.of_all(region)
         return bool(weights) and weights.isdisjoint(self._units.trainable) and not self._is_all_frozen
 
     def are_frozen(self, numbers: Set[int]) -> bool:
         are_all = bool(numbers) and all(self._units.weights[number].frozen for number in numbers)
         return are_all and not self._is_all_frozen
 
-    def _all(self, region: Region) -> set[int]:
+    def of_all(self, region: Region) -> set[int]:
+        """Give those of all of a region's instances."""
         if region not in self._of:
             self._of[region] = set[int]().union(*map(self._units.parameters_of, region.spans))
         return self._of[region]
@@ -86,7 +87,7 @@ class Parameters:
     def _lender_name(self, region: Region, lender: Region, borrowed: Set[int]) -> str:
         calls = self._units.calls
         name = relative_name(calls, lender.calls[0], self._bases) if lender.calls else ""
-        if len(borrowed) == 1 and (not name or name.isdigit() or len(self._all(lender)) > 1):
+        if len(borrowed) == 1 and (not name or name.isdigit() or len(self.of_all(lender)) > 1):
             name = weight_name(self._units.weights[min(borrowed)].name)
         if not lender.calls:
             return name

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from ....config.options import Options
 from ...facts.asked import Places, places_of
 from ...facts.graph_index import GraphIndex
+from ...flops.counting import FlopsTotal
+from ...flops.sums import Cost
 from ...folding.layer_kinds import LeftOut
 from ..folding.detail import ModelChoice
 from .boxes import BoxDetails, BoxFacts, RegionBoxes
@@ -13,6 +15,7 @@ from .describer import Describer
 from .edges import ModelEdges
 from .outlines import OutlineFacts, outline_facts
 from .parameters import Parameters
+from .table import TableFacts, TableRows
 from .tensors import TensorFacts, tensor_facts
 from .totals import Share, shares_of
 
@@ -23,7 +26,8 @@ class PictureFacts:
     ) -> None:
         self._choice, self._folded, self._options = choice, choice.folded, options
         folded, self._parameters = choice.folded, Parameters(choice.folded)
-        self._region_boxes = RegionBoxes(folded, describer, self._parameters, index, options)
+        self._index, flops = index, choice.folding.flops if options.show_flops else None
+        self._region_boxes = RegionBoxes(folded, describer, self._parameters, index, options, flops)
 
         self.outlines: list[OutlineFacts] = []
         is_shared: dict[int | None, bool] = {None: False}  # it or one around it says so for all inside
@@ -33,6 +37,10 @@ class PictureFacts:
                 outline_facts(outline, folded, self._parameters, index, options, is_shared_above=above)
             )
             is_shared[number] = above or self.outlines[-1].sharing is not None
+
+        self.outline_costs = [
+            flops.of_region(outline.region) if flops else Cost() for outline in folded.outlines
+        ]
 
         sources = defaultdict(list)
         for edge in folded.edges:
@@ -63,9 +71,20 @@ class PictureFacts:
                 yield places_of(folded.units.graph, members, self._options)
 
     def shares(self) -> list[Share]:
+        return shares_of(self._folded.units, self._counted())
+
+    def table(self, total: FlopsTotal) -> TableFacts:
+        memory = self._index if self._options.show_memory else None
+        rows = TableRows(
+            self._folded, self._region_boxes, self._parameters, self._choice.folding.flops, memory
+        )
+        computing = [box if isinstance(box, BoxFacts) else None for box in self.boxes]
+        return rows.facts(computing, self._counted(), total)
+
+    def _counted(self) -> set[int]:
+        """Give the parameters that make up the total."""
         units, root = self._folded.units, self._folded.root.shown
-        counted = units.parameters if root.kind == "whole" else units.parameters_of(root)
-        return shares_of(units, counted)
+        return units.parameters if root.kind == "whole" else units.parameters_of(root)
 
     def left_out(self) -> set[LeftOut]:
         """Give the reasons of what would have a box at this detail."""

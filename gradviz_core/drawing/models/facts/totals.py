@@ -43,11 +43,11 @@ def shares_of(units: ModelUnits, numbers: Set[int]) -> list[Share]:
             groups["cut off" if number in used else "unused"].append(number)
         else:
             groups["unreached"].append(number)
-    shares = (_share(units, state, group, numbers) for state, group in groups.items())
+    shares = (share_of(units, state, group, numbers) for state, group in groups.items())
     return [share for share in shares if share.size]
 
 
-def _share(units: ModelUnits, state: State, group: list[int], everything: Set[int]) -> Share:
+def share_of(units: ModelUnits, state: State, group: list[int], everything: Set[int]) -> Share:
     size = sum(numel(units.weights[number].shape) for number in group)
     if state == "trainable" or len(group) in (0, len(everything)):
         return Share(state, size)

@@ -19,6 +19,7 @@ from ...folding.regions import Region
 from ...folding.spans import Span, all_spans
 from .blocks import Blocks
 from .boxes import fold, model_of
+from .flops import SpanFlops
 from .folded import FoldedModel
 from .from_forward import add_forward_pass, is_complete
 from .from_nodes import add_nodes
@@ -130,6 +131,10 @@ class ModelFolding:
 
     def inset_chooser(self, overview: FoldedModel) -> InsetChooser:
         return InsetChooser(self.blocks, overview, self._all_wanted())
+
+    @cached_property
+    def flops(self) -> SpanFlops:
+        return SpanFlops(self.units)
 
     @cached_property
     def _root(self) -> Span:

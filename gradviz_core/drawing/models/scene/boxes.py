@@ -42,7 +42,7 @@ def region_box(facts: BoxFacts, titles: Titles, options: Options) -> Box:
     )
     if facts.sign:
         return Box("op", (), variants, heading=Heading(_SIGNS[facts.sign]), spelled=Heading(facts.sign))
-    titled = _titled(facts, titles)
+    titled = titled_box(facts, titles)
     title, name = titled.title.text, _name(facts, titled)
     if titled.is_generic and name:
         title, name = name, ""
@@ -84,7 +84,7 @@ def with_details(box: Box, details: BoxDetails, titles: Titles) -> Box:
     return replace(box, details=tuple(row for row in rows if row.value), places=details.places)
 
 
-def _titled(facts: BoxFacts, titles: Titles) -> Titled:
+def titled_box(facts: BoxFacts, titles: Titles) -> Titled:
     titled = titles.of(facts.description)
     title, setting = titled.title, titled.setting
     if series := facts.series:

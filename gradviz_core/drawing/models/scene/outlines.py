@@ -1,5 +1,7 @@
 """The text of the outline of an open module, function or repeat."""
 
+from ...flops.sums import Cost
+from ...scene.flops import cost_rows
 from ...scene.labels import Label
 from ...scene.number_format import bytes_text, count_text, part_texts
 from ...scene.parts import Header, Outline, variants_where
@@ -12,14 +14,14 @@ from .titles import TITLE_CHARS, Titles
 _HALF, _NARROW_HALF = 22, 17  # characters that fit to one side of the edge that comes in
 
 
-def outline_of(facts: OutlineFacts, titles: Titles) -> Outline:
+def outline_of(facts: OutlineFacts, cost: Cost, titles: Titles) -> Outline:
     path = "" if facts.is_named_inside or not is_telling(facts.path) else facts.path
     name, kind = (
         path_text(path),
         titles.class_name(facts.class_name) or truncated(facts.function, TITLE_CHARS),
     )
     badge = steps_text(facts.series.steps) if facts.series else ""
-    remarks = _remarks(facts)
+    remarks = [*_remarks(facts), *cost_rows(cost)]
     sharing = sharing_text(facts.sharing) if facts.sharing else ""
     notes = [Label(text, "detail") for text in remarks]
     if sharing:

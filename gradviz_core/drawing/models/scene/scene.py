@@ -7,9 +7,12 @@ from msgspec.structs import replace
 
 from ....config.options import Options
 from ....graph.selection import Selection
+from ....picture.table import LayerTable
 from ...facts.graph_index import GraphIndex
+from ...flops.counting import FlopsTotal
 from ...folding.layer_kinds import LeftOut
 from ...folding.picks import Matches
+from ...scene.flops import counting_text
 from ...scene.footer import footer_with
 from ...scene.parts import Box, Scene, Sentence
 from ..facts.boxes import BoxDetails, BoxFacts
@@ -23,6 +26,7 @@ from .boxes import is_telling, path_text, region_box, with_details
 from .edges import edge_of, given_labels
 from .headings import title_of
 from .outlines import outline_of
+from .table import layer_table
 from .tags import with_tags
 from .tensors import tensor_box
 from .titles import Titles
@@ -62,7 +66,10 @@ class ModelScene:
             tuple(boxes),
             tuple(map(edge_of, facts.edges)),
             classic=options.theme == "classic",
-            outlines=tuple(outline_of(outline, self._titles) for outline in facts.outlines),
+            outlines=tuple(
+                outline_of(outline, cost, self._titles)
+                for outline, cost in zip(facts.outlines, facts.outline_costs, strict=True)
+            ),
             backward=options.arrows == "backward",
             compact=True,
             is_model=True,
@@ -96,6 +103,12 @@ class ModelScene:
             replace(self.scene, boxes=boxes, edges=edges),
         )
         return footer_with(own, self._choice.focus, is_inferred, everything, self._index, self._options)
+
+    def table(self, total: FlopsTotal) -> LayerTable:
+        """Give the table of this picture's layers. It may stand alone, so its classes keep their prefix."""
+        titles = Titles(uses_node_names=self._options.labels == "backward", prefix=Prefix())
+        facts = self._facts.table(total)
+        return layer_table(facts, titles, counting_text(total), with_memory=self._options.show_memory)
 
     def matches_of(self, selection: Selection) -> Matches:
         if self._choice.is_inset:  # A module around all of it has its mark in the overview.

@@ -12,6 +12,7 @@ from ....graph.op_names import is_shape_only
 from ...facts.asked import Asked, asked_of
 from ...facts.attributes import is_bookkeeping, is_placeholder
 from ...facts.graph_index import GraphIndex
+from ...flops.sums import Cost, of_nodes
 from ...folding.naming import merged_name
 from ...scene import value_labels
 from ...scene.asked_labels import asked_labels
@@ -97,7 +98,7 @@ class OperationBoxes:
         is_outside = "frozen" in faces[-1].marks and all(
             "frozen" in nodes[number].marks for number in steps[-1] if self._is_operation(number)
         )
-        asked = asked_of(index, self._options, steps, folded.members)
+        asked = asked_of(index, self._options, steps, folded.members, self._cost(steps))
         return _Facts(
             steps,
             faces,
@@ -113,6 +114,11 @@ class OperationBoxes:
                 saved_tensors=0 if folded.is_plain else asked.saved_tensors,
             ),
         )
+
+    def _cost(self, steps: list[tuple[int, ...]]) -> Cost:
+        if not self._options.show_flops:
+            return Cost()
+        return Cost([of_nodes(map(self._nodes.__getitem__, step)) for step in steps])
 
     def _has_only_frozen_weights(self, steps: list[tuple[int, ...]], owned: list[set[int]]) -> bool:
         if not self._options.shows_frozen or not all(owned):

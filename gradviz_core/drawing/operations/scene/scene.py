@@ -26,6 +26,7 @@ class OperationScene:
             or options.show_grads
             or options.show_flags
             or options.show_memory
+            or options.show_flops
             or options.labels == "forward"
             or (options.show_frozen and any(edge.cut for edge in folded.edges))
         )

@@ -9,6 +9,7 @@ import { addFullScreen } from "./fullscreen.js";
 import { addInsets } from "./insets.js";
 import { addPlayer } from "./player.js";
 import { addPointing } from "./pointing.js";
+import { addRows } from "./rows.js";
 import { addScrolling } from "./scrolling.js";
 import { addSource } from "./source.js";
 import { Stage } from "./stage.js";
@@ -31,6 +32,7 @@ class Viewer extends HTMLElement {
     const stage = new Stage(this, svg.parentElement, svg);
     const lightRows = addSource(stage);
     addPointing(stage, lightRows, addTrail(stage));
+    addRows(stage);
     addArrows(stage);
     addPlayer(stage, lightRows);
     addScrolling(stage);

@@ -275,8 +275,8 @@ class TwoHeads(nn.Module):
 def test_a_layer_that_leads_to_no_output_costs_the_same():
     model = TwoHeads()
     counted = total(lambda: model(ones(2, 3))[0])
-    assert counted == (Flops(torchs(lambda: model(ones(2, 3)))), Flops(2 * 2 * 5 * 11))
-    assert total(lambda: model(ones(2, 3))) == (counted.flops, Flops())
+    assert counted[:2] == (Flops(torchs(lambda: model(ones(2, 3)))), Flops(2 * 2 * 5 * 11))
+    assert total(lambda: model(ones(2, 3)))[:2] == (counted.flops, Flops())
 
 
 def test_an_older_graph_counts_what_its_shapes_tell():
