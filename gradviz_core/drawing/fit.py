@@ -20,6 +20,7 @@ from ..picture.page import PAGE, Page
 from ..picture.table import LayerTable
 from .about import check_recorded
 from .facts.graph_index import GraphIndex
+from .folding.inference import inference_of
 from .folding.spans import Span
 from .layout.dot.graphviz_client import GraphvizClient
 from .layout.engines import Engines, Estimate
@@ -160,6 +161,8 @@ class Fitter:
         if options.detail != "auto":
             return options.detail != "modules"
         if options.depth is not None or options.insets or subject.size > _NEVER_FULL:
+            return False
+        if options.shows_frozen and inference_of(subject.graph):  # It has no operations to show.
             return False
         is_about_autograd = (
             options.show_saved
