@@ -11,7 +11,15 @@ from typing import NamedTuple
 import torch
 
 from gradviz_core import draw
-from truth import block_rules, count_rules, edge_rules, figure_rules, parameter_rules, setting_rules
+from truth import (
+    block_rules,
+    count_rules,
+    edge_rules,
+    figure_rules,
+    parameter_rules,
+    setting_rules,
+    step_rules,
+)
 from truth.figures import Figure, part_of
 from truth.matching import Match
 from truth.witness import witness
@@ -23,6 +31,7 @@ RULES = [
     *block_rules.RULES,
     *parameter_rules.RULES,
     *setting_rules.RULES,
+    *step_rules.RULES,
 ]
 INSET_RULES = [rule for rule in RULES if rule is not parameter_rules.the_footer_tells_the_parameters_apart]
 
