@@ -1,7 +1,8 @@
 """The test of truth on whole collections of models. It is too slow for CI.
 
 Give the names of collections (random, torchvision, timm, transformers), or Python files whose public
-functions each give what is to be drawn. A model that plain PyTorch can't run here is passed over.
+functions each give what is to be drawn. A model that plain PyTorch can't run here is passed over, with the
+reason.
 """
 
 import sys
@@ -9,6 +10,7 @@ import warnings
 from collections import Counter
 
 from truth.collections_of_models import named
+from truth.transformers_models import PassedOver
 from truth.verdict import seeded, svg_of, verdict_on
 from truth.witness import witness
 
@@ -21,7 +23,8 @@ def sweep(collection):
             run = witness(seeded(function))
             assert any(value.is_reached for value in run.outputs), "its result has no graph"
         except Exception as error:
-            print(f"{name} does not run: {error!r:.100}", file=sys.stderr)
+            reason = error if isinstance(error, PassedOver) else f"it does not run: {error!r:.100}"
+            print(f"{name} is passed over, since {reason}", file=sys.stderr)
             counts["passed over"] += 1
             continue
         try:
