@@ -96,12 +96,15 @@ def crossings(svg):
     return sum(_meet(one, other) for one, other in combinations(parts, 2))
 
 
-def _text_extent(text):
-    x, y, width = int(text["x"]), int(text["y"]), len(text.text) * 12 * CELL
+def _line_extents(text):
+    """Of each line of a text, without the space at which it was broken."""
     group = text.parent["class"]
     share = 0.5 if "gradviz-node" not in group and "gradviz-duplicate" not in group else 0
     share = 1 if "gradviz-name" in text.get("class", ()) else share
-    return x - share * width, y - 9, x + (1 - share) * width, y + 2
+    for line in (text, *text.select("tspan")):
+        own = line.find(string=True)
+        left, y = int(line["x"]) - share * len(own) * 12 * CELL, int(line["y"])
+        yield left, y - 9, left + len(own.rstrip()) * 12 * CELL, y + 2
 
 
 def _meet(a, b):
@@ -121,7 +124,8 @@ def _run_together(a, b):
 def faults(svg, direction="down"):
     boxes = [(words(one), extent(one)) for one in svg.select(".gradviz-node, .gradviz-duplicate")]
     outlines = [(words(one), extent(one)) for one in svg.select(".gradviz-cluster")]
-    texts = [(one.text, _text_extent(one)) for one in svg.select(".gradviz-edge text, .gradviz-cluster text")]
+    labels = svg.select(".gradviz-edge text, .gradviz-cluster text")
+    texts = [(one.text, line) for one in labels for line in _line_extents(one)]
     lines = [
         (edge["data-ends"], (min(a, c), min(b, d), max(a, c), max(b, d)))
         for edge in svg.select(".gradviz-edge")
@@ -149,7 +153,7 @@ def faults(svg, direction="down"):
         if a != b and _run_together(one, other)
     ]
     for one in svg.select(".gradviz-node, .gradviz-duplicate"):
-        inside = [_text_extent(text) for text in one.select("text")]
+        inside = [line for text in one.select("text") for line in _line_extents(text)]
         if not all(_holds(extent(one), text) for text in inside) or any(
             _meet(*p) for p in combinations(inside, 2)
         ):

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from html import escape
 
+from msgspec.structs import replace
+
 from ..picture.stylesheet import style_of
 from .layout.dot.tables import table
 from .layout.dot.writer import Looks, to_dot
@@ -14,6 +16,9 @@ _FOOTER_WIDTH = 500
 
 
 def exported(scene: Scene, direction: str, first_sentences: Sequence[str] = ()) -> str:
+    scene = replace(
+        scene, boxes=tuple(replace(box, set_width=0) for box in scene.boxes)
+    )  # one row for a heading
     style = _Style(scene)
     footer = wrapped([*first_sentences, *(sentence.text for sentence in scene.footer)], _FOOTER_WIDTH)
     looks = Looks(

@@ -11,6 +11,7 @@ from .fit import Fitted, Fitter
 from .folding.spans import Span
 from .framing import FRAME_PADDING, framed_size, title_height
 from .layout.columns import GAP, in_columns, room_for_inset
+from .layout.diagram import ACROSS
 from .models.facts.insets import inset_facts
 from .models.folding.detail import ModelChoice
 from .models.folding.folded import FoldedModel
@@ -73,11 +74,16 @@ def _room(fitter: Fitter, choice: ModelChoice) -> Room:
 def _tight_room(fitter: Fitter, choice: ModelChoice) -> Room:
     """Give the room that an overview takes, if it must leave half of the page to the insets."""
     estimate, page = _narrow(fitter).estimate(choice), fitter.page
-    if estimate and estimate.across > _OVERVIEW_SHARE * page.widest:
+    if estimate and (estimate.across > _OVERVIEW_SHARE * page.widest or _needs_width(fitter, choice)):
         estimate = fitter.estimate(choice)
         if estimate and estimate.along > _OVERVIEW_SHARE * page.tallest:
             return "too much"
     return fitter.room_of(estimate)
+
+
+def _needs_width(fitter: Fitter, choice: ModelChoice) -> bool:
+    """Say whether an overview runs across the page or is a U, so that it is not to be made narrow."""
+    return fitter.options.direction in ACROSS or bool((estimate := fitter.estimate(choice)) and estimate.is_u)
 
 
 def _narrow(fitter: Fitter) -> Fitter:
@@ -135,7 +141,7 @@ class _Insets:
     def _narrow_overview(self) -> _Part:
         """Give the overview with its boxes wrapped, if that leaves room beside it."""
         page, narrow = self._page, _narrow(self._fitter)
-        estimate = narrow.estimate(self._overview)
+        estimate = None if _needs_width(self._fitter, self._overview) else narrow.estimate(self._overview)
         if estimate and estimate.across <= _WIDEST_SHARE * page.widest and estimate.along <= self._tallest:
             fitted = narrow.fitted(self._subject, self._overview)
             if fitted.layout.width <= _WIDEST_SHARE * page.widest and fitted.layout.height <= self._tallest:
@@ -145,7 +151,8 @@ class _Insets:
     def _inset(self, design: Design) -> _Part | None:
         """Give a block's picture for the column, or else for the whole width."""
         widest = self._page.widest
-        for width in (room_for_inset(self._size(self._parts[0])[0], widest), widest):
+        column = room_for_inset(self._size(self._parts[0])[0], widest)
+        for width in (widest,) if self._fitter.options.direction in ACROSS else (column, widest):
             if (design.block, width) not in self._drawn:
                 self._drawn[design.block, width] = self._within(
                     design, width, self._is_asked and width == widest

@@ -1,8 +1,11 @@
 """From a scene to the diagram that a layout takes: its sizes, and a few attributes. No text gets through."""
 
+from collections.abc import Sequence
 from typing import Literal
 
-from .layout.diagram import Diagram, DiagramBox, DiagramEdge, DiagramOutline, HeaderWidths
+from .layout.diagram import Diagram, DiagramBox, DiagramEdge, DiagramOutline, HeaderWidths, Size
+from .measures import LABEL_HEIGHT
+from .scene.breaking import line_width, narrow_lines
 from .scene.labels import Label, size_of, width_of
 from .scene.parts import Box, Header, Outline, Scene
 
@@ -12,16 +15,18 @@ _BADGE_PADDING = 14
 
 def diagram_of(scene: Scene) -> Diagram:
     wordings: dict[tuple[Label, ...], int] = {}
+    shapes: dict[object, int] = {}
     edges = (
         DiagramEdge(
             edge.tail,
             edge.head,
             edge.kind,
             label=size_of(edge.labels) if edge.labels else None,
+            narrow_label=_narrow_size(edge.labels) if edge.labels else None,
             wording=wordings.setdefault(edge.labels, len(wordings)),
             is_label_shared=edge.is_shape_only,
             tensor=edge.tensor,
-            shape=edge.tensor or 0,
+            shape=shapes.setdefault(edge.shapes, len(shapes)),
             may_touch=edge.may_touch,
             is_constant=edge.constant,
             is_copy=edge.original is not None,
@@ -47,6 +52,11 @@ def header_widths(header: Header) -> HeaderWidths:
     )
 
 
+def _narrow_size(labels: Sequence[Label]) -> Size:
+    lines = [line for label in labels for line in narrow_lines(label)]
+    return max(map(line_width, lines)), len(lines) * LABEL_HEIGHT
+
+
 def _box(box: Box) -> DiagramBox:
     variants = box.variants
     return DiagramBox(
@@ -58,7 +68,9 @@ def _box(box: Box) -> DiagramBox:
         is_copy=box.role == "duplicate",
         is_stacked="stacked" in variants,
         is_quiet="quiet" in variants,
-        is_brief=box.heading is not None and not box.labels and sum(box.widths[:3]) <= _BRIEF,
+        is_brief=box.heading is not None
+        and not box.labels
+        and sum(label.width for label in box.text.labels) <= _BRIEF,
         weight=box.parameters,
     )
 

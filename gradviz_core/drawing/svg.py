@@ -6,12 +6,15 @@ The ``data-`` attributes are for the script. Boxes are numbered in their order, 
 import math
 from collections.abc import Iterator, Sequence
 from html import escape
+from itertools import count
 
 from ..picture.text import printable
 from .layout.geometry import Layout, OutlinePlacement, Point, Route, header_extents
 from .measures import LABEL_HEIGHT, LETTER, STACK_OFFSET
 from .measuring import header_widths
 from .path_data import path_data, square_path_data
+from .scene.arrangement import arranged
+from .scene.breaking import line_width, narrow_lines
 from .scene.labels import Label, Style, size_of
 from .scene.parts import Box, Detail, Header, Outline, Scene, SceneEdge
 
@@ -139,22 +142,43 @@ def _hatching(left: int, top: int, width: int, height: int) -> str:
 
 
 def _heading(box: Box, left: float, top: float, width: float, height: float) -> str:
-    labels, arrangement = box.arranged(width)
     if "sign" in box.variants:
-        return text_at(
-            labels[0], left + (width - labels[0].width) / 2, top + (height - LABEL_HEIGHT) / 2 + _BASELINE
-        )
+        sign = box.text.labels[0]
+        return text_at(sign, left + (width - sign.width) / 2, top + (height - LABEL_HEIGHT) / 2 + _BASELINE)
+    arrangement = arranged(box.text, width)
     if not box.computes or box.role == "duplicate" or width < _SMALL:
         left += (width - arrangement.size[0]) / 2
-    top += (height - arrangement.rows * LABEL_HEIGHT) / 2
+        arrangement = arranged(box.text, arrangement.size[0])
+    top += (height - arrangement.rows * LABEL_HEIGHT) / 2 + _BASELINE
     return "".join(
-        text_at(
-            label,
-            left + width - x if label.style == "name" else left + x,
-            top + row * LABEL_HEIGHT + _BASELINE,
+        _in_lines(
+            [
+                (line, (left + x + (line.width if line.style == "name" else 0), top + row * LABEL_HEIGHT))
+                for line, row, x in lines
+            ]
         )
-        for label, (row, x) in zip(labels, arrangement.places, strict=True)
-        if label.text
+        for lines in arrangement.lines
+        if lines and lines[0].label.text
+    )
+
+
+def _in_lines(lines: Sequence[tuple[Label, Point]], usual: Style = "plain") -> str:
+    """Give one element for the lines of a broken label, so that it still reads as one text."""
+    (first, (x, y)), *rest = lines
+    more = (f'<tspan x="{x:.0f}" y="{y:.0f}">{escape(line.text, False)}</tspan>' for line, (x, y) in rest)
+    return f"{text_at(first, x, y, usual).removesuffix('</text>')}{''.join(more)}</text>"
+
+
+def _narrow_label(labels: Sequence[Label], centre: Point) -> str:
+    broken = list(map(narrow_lines, labels))
+    rows = count(centre[1] - sum(map(len, broken)) * LABEL_HEIGHT / 2 + _BASELINE, LABEL_HEIGHT)
+    # The space at a break is not to push its line off the middle.
+    return "".join(
+        _in_lines(
+            [(line, (centre[0] + (line.width - line_width(line)) / 2, next(rows))) for line in lines],
+            "detail",
+        )
+        for lines in broken
     )
 
 
@@ -263,7 +287,9 @@ def _edge(edge: SceneEdge, route: Route, scene: Scene, first_box: int) -> str:
         parts.append(rect_element(route.junction[0] - 3, route.junction[1] - 3, 6, 6, 3))
     if route.tip:
         parts.append(_arrowhead(route.curve[-1], route.tip))
-    if route.label:
+    if route.label and route.is_narrow:
+        parts.append(_narrow_label(edge.labels, route.label))
+    elif route.label:
         parts.append(text_element(edge.labels, route.label, usual="detail"))
     ends = " ".join(str(first_box + end) for end in (edge.tail, edge.head, edge.original) if end is not None)
     return f'<g class="{_classes(*scene.classes_of(edge))}" data-ends="{ends}">{"".join(parts)}</g>'

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, replace
 from xml.etree import ElementTree
 
-from truth.reader import COUNT, SVG, Picture
+from truth.reader import COUNT, SVG, Picture, parsed
 from truth.witness import Run
 
 
@@ -21,7 +21,7 @@ class Inset:
 
 class Figure:
     def __init__(self, svg, run):
-        root = ElementTree.fromstring(svg)
+        root = parsed(svg)
         footer = " ".join(text.text for text in root.findall(f"{SVG}text"))
         prefix = re.search("Class names drop “(.*?)”", footer)
         self.prefix = prefix[1] if prefix else ""

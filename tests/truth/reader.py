@@ -56,9 +56,14 @@ class Line:
         return f"{self.tail} -{'; '.join(self.labels)}-> {self.head}"
 
 
+def parsed(svg):
+    """Give an SVG's root, with each text that was broken into lines in one piece again."""
+    return ElementTree.fromstring(re.sub(r"</?tspan[^>]*>", "", svg))
+
+
 class Picture:
     def __init__(self, svg):
-        root = ElementTree.fromstring(svg)
+        root = parsed(svg)
         self.is_model = "gradviz-model" in root.get("class")
         self.boxes, self.outlines, edges = [], [], []
         for group in root.findall(f"{SVG}g"):

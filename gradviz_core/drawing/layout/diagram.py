@@ -4,10 +4,12 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ..nesting import outlines_around
 
 Size = tuple[int, int]
+ACROSS = ("right", "left")  # the directions
 
 
 class DiagramBox(Struct, frozen=True):
@@ -41,6 +43,7 @@ class DiagramEdge(Struct, frozen=True):
     head: int
     kind: Literal["flow", "saved", "view", "detach", "loop"] = "flow"
     label: Size | None = None
+    narrow_label: Size | None = None  # the same in short lines
     wording: int = 0  # equal for edges whose labels read the same
     is_label_shared: bool = False  # an edge with the same wording and tensor, or head, can say it for both
     tensor: int | None = None  # edges that carry the same one run together as far as they can
@@ -82,10 +85,18 @@ class Diagram(Struct, frozen=True, dict=True):
     is_compact: bool = False
     is_model: bool = False
     direction: str = "down"
+    has_narrow_labels: bool = False
+
+    @cached_property
+    def with_narrow_labels(self) -> "Diagram":
+        if self.has_narrow_labels:
+            return self
+        edges = tuple(replace(edge, label=edge.narrow_label) for edge in self.edges)
+        return replace(self, edges=edges, has_narrow_labels=True)
 
     @property
     def is_across(self) -> bool:
-        return self.direction in ("right", "left")
+        return self.direction in ACROSS
 
     @cached_property
     def around(self) -> dict[int | None, tuple[int, ...]]:

@@ -36,14 +36,14 @@ class Engines:
         self._widest = page.column if self._is_upright else page.tallest
 
     def layout(self, diagram: Diagram) -> Layout:
-        layout = self._on_grid(diagram) if diagram.is_model and self._is_upright else None
+        layout = self._on_grid(diagram) if diagram.is_model else None
         return with_legend(diagram.legend, layout or self._dot.finished(diagram, self._widest))
 
     def aligned(self, diagrams: Sequence[Diagram], elements: Sequence[Elements]) -> list[Layout]:
         """Give layouts in which the boxes that the diagrams share are at one height."""
         ranks, pairs = common_ranks(diagrams, elements, is_upright=self._is_upright)
         layouts = None
-        if diagrams[0].is_model and self._is_upright:
+        if diagrams[0].is_model:
             layouts = grid_layouts(list(map(self._for_grid, diagrams)), pairs, self._page)
         layouts = layouts or self._dot.aligned(diagrams, self._widest, ranks)
         return [
@@ -52,7 +52,7 @@ class Engines:
 
     def estimate(self, diagram: Diagram) -> Estimate | None:
         """Give about how large a layout would be, at less cost. Give None if it would be far too large."""
-        if diagram.is_model and self._is_upright:
+        if diagram.is_model:
             shared = diagram if self._is_upright else SharedBoxes(diagram).diagram
             if not (placement := first_placement(self._for_grid(shared), self._page)):
                 return None
@@ -82,5 +82,8 @@ class Engines:
 
     def _for_grid(self, diagram: Diagram) -> Diagram:
         return turned(
-            replace(diagram if self._is_upright else with_captions(diagram), direction=self._direction)
+            replace(
+                diagram if self._is_upright else with_captions(diagram.with_narrow_labels),
+                direction=self._direction,
+            )
         )

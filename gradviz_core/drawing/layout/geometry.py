@@ -38,10 +38,11 @@ class Route(Struct, frozen=True):
     label: Point | None
     junction: Point | None = None  # where it branches off another edge
     is_square: bool = False  # then the curve is its ends and corners, and empty between boxes that touch
+    is_narrow: bool = False  # its label is in short lines
 
     def moved(self, move: Callable[[Point], Point]) -> "Route":
         tip, label, junction = (point and move(point) for point in (self.tip, self.label, self.junction))
-        return Route(tuple(map(move, self.curve)), tip, label, junction, self.is_square)
+        return Route(tuple(map(move, self.curve)), tip, label, junction, self.is_square, self.is_narrow)
 
     def passing(self, top: float, bottom: float) -> Iterator[float]:
         """Give the places, from side to side, at which the curve is between these heights."""

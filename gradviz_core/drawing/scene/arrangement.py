@@ -1,90 +1,120 @@
-"""Where the labels stand in a box that has a heading. This goes by their widths alone.
+"""Where the labels stand in a box that has a heading.
 
 The title, the setting and the name share a row if there is room. If not, the name goes down a row, or else
-the setting, or else both.
+the setting, or else both. A label that is too wide even alone is broken into lines.
 """
 
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from ..measures import LABEL_HEIGHT, LETTER
+from ..measures import LABEL_HEIGHT
+from .breaking import line_width, lines_of
+from .labels import Label
 
-_PADDING = 10
-_SPACE, _MARKER = 8, 10  # between the parts of a heading, and for the sign that a box opens
+MARKER = 10  # for the sign that a box opens
+_PADDING, _CENTRED_PADDING = 10, 7
+_SPACE = 8  # between the parts of a heading
 _TAG_HEIGHT = 18
+_BROKEN_WIDTHS = (480, 264, 216, 168, 120)
+_UNLIMITED = 100_000
+_BREAKABLE = ("heading", "setting", "name", "detail", "weight")  # the others are values, in columns
 
 
-class Widths(NamedTuple):
-    title: int
-    setting: int
-    name: int
-    rest: tuple[int, ...]  # of the labels under the heading
-    has_marker: bool
+class BoxText(NamedTuple):
+    labels: tuple[Label, ...]  # the title, the setting, the name and then the rest
+    marker: int  # the room at the right of the title, for the sign that it opens or its insets' letters
     is_tag: bool
-    letters: int = 0  # of its insets. They take the marker's place
+    is_centred: bool  # or else the name is at the right, and all else at the left
 
     @property
-    def marker(self) -> int:
-        return self.letters * (LETTER + 2) or (_MARKER if self.has_marker else 0)
-
-    @property
-    def margin(self) -> int:
-        """Give the room to the right of the name."""
-        return _PADDING - 2 + self.marker
-
-    def needed_for(self, *parts: int) -> int:
-        """Give the width of a box that has these in one row."""
-        return sum(part + _SPACE for part in parts if part) - _SPACE + _PADDING + self.margin
+    def padding(self) -> int:
+        return _CENTRED_PADDING if self.is_centred else _PADDING
 
 
-class LabelPlace(NamedTuple):
+class Line(NamedTuple):
+    label: Label
     row: int
-    x: int  # from the box's left. A name's is from its right
+    left: float  # from the box's left
 
 
 class Arrangement(NamedTuple):
-    places: list[LabelPlace]  # of the title, the setting, the name and then the rest
+    lines: list[list[Line]]  # of each label
     rows: int
     size: tuple[int, int]
 
 
-def arranged(widths: Widths, width: float) -> Arrangement:
-    """Give the arrangement that comes nearest to that width."""
-    title, setting, name = widths[:3]
-    beside, below = LabelPlace(0, _PADDING + title + _SPACE), LabelPlace(1, _PADDING)
-    if widths.needed_for(title, setting, name) <= width:
-        setting_place, name_row = beside, 0
-    elif widths.needed_for(title, setting) <= width:
-        setting_place, name_row = beside, 1
-    elif widths.needed_for(title, name) <= width or not name:
-        setting_place, name_row = below, 0
-    else:
-        setting_place, name_row = below, 1 if widths.needed_for(setting, name) <= width else 2
-    places = [LabelPlace(0, _PADDING), setting_place, LabelPlace(name_row, widths.margin)]
-    first = 1 + max((place.row for place, part in zip(places, widths[:3], strict=True) if part), default=0)
-    places += (LabelPlace(first + row, _PADDING) for row in range(len(widths.rest)))
-    rows = first + len(widths.rest)
-    height = _TAG_HEIGHT if widths.is_tag else rows * LABEL_HEIGHT + 6
-    return Arrangement(places, rows, (_width_of(widths, places), height))
+_Row = list[tuple[int, Label]]  # each line, with the number of its label
+_TITLE, _SETTING, _NAME = range(3)
 
 
 @lru_cache(maxsize=4096)
-def wraps_of(widths: Widths) -> tuple[tuple[int, tuple[int, int]], ...]:
+def arranged(text: BoxText, width: float) -> Arrangement:
+    """Give the arrangement that comes nearest to that width."""
+    rows = _rows(text, width)
+    needed = max(_needed(text, row) for row in rows)
+    width = max(width, needed)
+    lines: list[list[Line]] = [[] for _ in text.labels]
+    for number, row in enumerate(rows):
+        left: float = text.padding
+        if text.is_centred:
+            left += (width - _needed(text, row)) / 2
+        for at, line in row:
+            if at == _NAME and not text.is_centred:
+                left = width - _margin(text, row[0][0]) - line_width(line)
+            lines[at].append(Line(line, number, left))
+            left += line_width(line) + _SPACE
+    height = _TAG_HEIGHT if text.is_tag else len(rows) * LABEL_HEIGHT + 6
+    return Arrangement(lines, len(rows), (needed, height))
+
+
+@lru_cache(maxsize=4096)
+def wraps_of(text: BoxText) -> tuple[tuple[int, tuple[int, int]], ...]:
     """Give each width at which the arrangement changes, with the size from there on. The widest is first."""
-    title, setting, name = widths[:3]
-    rows = (title, setting, name), (title, setting), (title, name), (setting, name)
-    limits = sorted({0, *(widths.needed_for(*row) for row in rows)}, reverse=True)
-    return tuple((limit, arranged(widths, limit).size) for limit in limits)
+    sizes = [arranged(text, _UNLIMITED).size]
+    # Each is the next that is narrower, for as long as no label has to be broken.
+    whole = max(_needed(text, [(at, label)]) for at, label in enumerate(text.labels))
+    while sizes[-1][0] > whole and (size := arranged(text, sizes[-1][0] - 1).size)[0] < sizes[-1][0]:
+        sizes.append(size)
+    for width in _BROKEN_WIDTHS:
+        if width < sizes[-1][0] and (size := arranged(text, width).size)[0] < sizes[-1][0]:
+            sizes.append(size)
+    # A label that can't be broken leaves more room for the others.
+    sizes = [arranged(text, size[0]).size for size in sizes]
+    return tuple((size[0], size) for size in sizes)
 
 
-def _width_of(widths: Widths, places: list[LabelPlace]) -> int:
-    title, setting, name, *rest = places
-    from_left = [(title, widths.title), (setting, widths.setting)]
-    from_left = [(place, part) for place, part in from_left if part] + list(
-        zip(rest, widths.rest, strict=True)
-    )
-    ends = {place.row: place.x + part + _SPACE for place, part in from_left}
-    needed = [end + _PADDING - _SPACE + (0 if row else widths.marker) for row, end in ends.items()]
-    if widths.name:
-        needed.append(ends.get(name.row, _PADDING) + widths.name + name.x)
-    return max(needed, default=0)
+def _rows(text: BoxText, width: float) -> list[_Row]:
+    def lines(at: int) -> list[_Row]:
+        label = text.labels[at]
+        room = width - text.padding - _margin(text, at)
+        is_breakable = label.style in _BREAKABLE and not text.is_tag
+        return [[(at, line)] for line in (lines_of(label, room) if is_breakable else [label])]
+
+    def share(row: _Row, part: list[_Row]) -> bool:
+        """Put a part of one line at the end of a row, if there is room."""
+        fits = len(part) == 1 and _needed(text, row + part[0]) <= width
+        if fits:
+            row += part[0]
+        return fits
+
+    rows = lines(_TITLE)
+    last_of_title = rows[-1]
+    if text.labels[_SETTING].text and not share(last_of_title, setting := lines(_SETTING)):
+        rows += setting
+    if text.labels[_NAME].text:
+        name = lines(_NAME)
+        if not share(last_of_title, name) and not share(rows[-1], name):
+            rows += name
+    return rows + [row for at in range(_NAME + 1, len(text.labels)) for row in lines(at)]
+
+
+def _margin(text: BoxText, at: int) -> int:
+    """Give the room to the right of a row that begins with this label."""
+    return min(text.padding, _PADDING - 2) + (text.marker if at == _TITLE else 0)
+
+
+def _needed(text: BoxText, row: Sequence[tuple[int, Label]]) -> int:
+    """Give the width of a box that has this row."""
+    width = sum(line_width(line) + _SPACE for _, line in row) - _SPACE
+    return text.padding + width + _margin(text, row[0][0])

@@ -6,12 +6,12 @@ from typing import Literal, NamedTuple, Self
 from msgspec import Struct
 from msgspec.structs import force_setattr, replace
 
-from ...graph.model import EdgeKind, NodeKind
+from ...graph.model import EdgeKind, NodeKind, Shape
 from ..facts.asked import Places
 from ..folding.layer_kinds import LayerKind
-from ..measures import STACK_OFFSET
+from ..measures import LETTER, STACK_OFFSET
 from . import labels
-from .arrangement import Arrangement, Widths, arranged, wraps_of
+from .arrangement import MARKER, BoxText, arranged, wraps_of
 from .labels import Label, size_of
 
 BoxKind = Literal[NodeKind, "module"]
@@ -67,6 +67,7 @@ class Box(Struct, frozen=True, dict=True):
     inner_picture: int | None = None  # which of the figure's inner pictures it opens
     notes: tuple[int, ...] = ()  # their numbers
     letters: str = ""  # of the insets that show what it holds
+    set_width: int = 0  # if given, its text is set in centred lines, for a box that wide
     # What later stages need to know of it.
     parameters: int = 0
     title_name: str = ""  # the name in the graph that its title writes out in full
@@ -104,7 +105,7 @@ class Box(Struct, frozen=True, dict=True):
         if "sign" in self.variants:
             return _SIGN, _SIGN
         if self.heading:
-            return self.wraps[0][1]
+            return arranged(self.text, self.set_width).size if self.set_width else self.wraps[0][1]
         width, height = size_of(self.labels)
         stack = STACK_OFFSET if "stacked" in self.variants else 0
         return max(width + width % 2 + 2 * _PADDING_X, _NARROWEST) + stack, height + 2 * _PADDING_Y + stack
@@ -115,27 +116,23 @@ class Box(Struct, frozen=True, dict=True):
 
         The widest is first.
         """
-        return wraps_of(self.widths) if self.heading and "sign" not in self.variants else ()
-
-    @cached_property
-    def widths(self) -> Widths:
-        assert self.heading
-        return Widths(
-            title=labels.width_of(self.heading.title, "heading"),
-            setting=labels.width_of(self.heading.setting, "setting"),
-            name=labels.width_of(self.heading.name, "name"),
-            rest=tuple(label.width for label in self.labels),
-            has_marker=self.kind == "module" and "layer" not in self.variants,
-            is_tag=self.role == "duplicate",
-            letters=len(self.letters),
+        return (
+            wraps_of(self.text) if self.heading and "sign" not in self.variants and not self.set_width else ()
         )
 
-    def arranged(self, width: float) -> tuple[list[Label], Arrangement]:
-        """Give the labels of a box that has a heading, and their places at that width."""
+    @cached_property
+    def text(self) -> BoxText:
+        """Give the text of a box that has a heading."""
         assert self.heading
         title = Label(self.heading.title, "detail" if self.role == "duplicate" else "heading")
         setting = Label(self.heading.setting, "setting" if self.computes else "detail")
-        return [title, setting, Label(self.heading.name, "name"), *self.labels], arranged(self.widths, width)
+        opens = self.kind == "module" and "layer" not in self.variants
+        return BoxText(
+            (title, setting, Label(self.heading.name, "name"), *self.labels),
+            marker=len(self.letters) * (LETTER + 2) or (MARKER if opens else 0),
+            is_tag=self.role == "duplicate",
+            is_centred=self.set_width > 0,
+        )
 
 
 class SceneEdge(Struct, frozen=True):
@@ -153,6 +150,7 @@ class SceneEdge(Struct, frozen=True):
     # The rest are for model pictures.
     part: str = ""  # the variable of what it carries, if that is one of several results of its tail
     tensor: int | None = None  # edges that carry the same one run together as far as they can
+    shapes: tuple[Shape, ...] = ()  # of what it carries
     may_touch: bool = False  # its boxes may be stacked, with nothing between
     is_shape_only: bool = False  # its label says only what it carries
 

@@ -1,4 +1,4 @@
-"""Only a label's width reaches the folding and the layout."""
+"""Only a label's width, and where it can be broken, reach the folding and the layout."""
 
 import re
 import unicodedata
@@ -9,7 +9,7 @@ import pytest
 from batches import run_cases
 from gradviz_core.config.options import Options
 from gradviz_core.drawing.renderer import Renderer
-from gradviz_core.drawing.scene import labels
+from gradviz_core.drawing.scene import breaking, labels
 from networks import network
 from small_models import CASES
 
@@ -32,10 +32,15 @@ def in_cipher(text):
     """The same width, with no character that anything could look for. Equal texts stay equal."""
 
     def cipher(character):
-        is_kept = ord(character) >= _PRIVATE_USE or unicodedata.east_asian_width(character) in "WF"
+        is_wide = unicodedata.east_asian_width(character) in "WF"
+        is_kept = ord(character) >= _PRIVATE_USE or is_wide or character == " "
         return character if is_kept else chr(0xF0000 + ord(character))
 
     return "".join(map(cipher, text))
+
+
+def plain(text):
+    return "".join(chr(ord(character) % 0xF0000) for character in text)
 
 
 @pytest.fixture(scope="module")
@@ -66,8 +71,11 @@ def drawn(graphs, options):
 def test_other_words_of_the_same_width_change_nothing_else(graphs, way, monkeypatch):
     before = drawn(graphs, Options(**WAYS[way]))
     monkeypatch.setattr(labels, "printable", in_cipher)  # every label and heading is made through it
+    monkeypatch.setattr(
+        breaking, "breaks", lambda text, tier, breaks=breaking.breaks: breaks(plain(text), tier)
+    )
     after = drawn(graphs, Options(**WAYS[way]))
     assert "compared" in before
     for case, figure in after.items():
-        assert re.findall(r"<text[^>]*>([^<]*[ -;=-~][^<]*)<", figure) == [], case
+        assert re.findall(r"<text[^>]*>([^<]*[!-;=-~][^<]*)<", figure) == [], case
         assert _TEXT.sub("", figure) == _TEXT.sub("", before[case]), case

@@ -40,6 +40,7 @@ class Item:
     right: int = 0
     height: int = 0
     label: Size = (0, 0)  # the room below it, to the right of its chain, for a label that had no place
+    label_lane: int = 0  # more room on the left, where skips run if they can, for a label
     lanes: int = 0  # the room to each side of its chains, for the edges that pass
 
     @property

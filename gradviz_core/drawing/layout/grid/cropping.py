@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from ...measures import STACK_OFFSET
 from ..diagram import Diagram
 from ..geometry import MARGIN, Extent, Layout, OutlinePlacement, Point, Route, hull, moved, sign
@@ -25,7 +27,8 @@ def cropped(edges: Edges) -> Layout:
         points = (point_on_page(diagram, point) for point in edges.ways.get(number, ()))
         way = [(x + MARGIN - left, y + MARGIN - top) for x, y in points]
         label = _centre(placed(edges.labels[number])) if number in edges.labels else None
-        routes.append(_route(diagram, number, way, label, boxes, is_branch=number in edges.branches))
+        route = _route(diagram, number, way, label, boxes, is_branch=number in edges.branches)
+        routes.append(replace(route, is_narrow=diagram.has_narrow_labels))
     outlines = []
     for number in range(len(diagram.outlines)):
         a, b, c, d = placed(placement.outlines[number])

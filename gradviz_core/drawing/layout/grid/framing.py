@@ -32,7 +32,7 @@ def set_height(placement: Placement, group: Item) -> None:
 def set_width(placement: Placement, group: Item) -> None:
     """Give a group its room to either side of its main chain. Needs each item's x, and the group's lanes."""
     side = group.lanes if group.outline is None else group.lanes + CELL
-    group.left = max(item.left - item.x for item in group.items) + side
+    group.left = max(item.left - item.x for item in group.items) + side + group.label_lane
     group.right = max(item.right + item.x for item in group.items) + side
     if group.outline is None:
         return

@@ -22,7 +22,8 @@ from .state import Manner, Placement
 
 _MOST_BOXES, _MOST_EDGES = 250, 400
 _WIDTHS = (None, 480, 22 * CELL, 18 * CELL, 14 * CELL, 10 * CELL)
-_MOST_ROUTED = _MOST_TRIES = _MOST_SLACK = 3
+_MOST_ROUTED = 5
+_MOST_TRIES = _MOST_SLACK = 3
 _STEPS, _STEPS_FOR_EACH = 250_000, 3000  # of all searches for one picture, and more for each edge
 _WORTH_THE_RULES = 1.1
 _MOST_CROWDED = 3  # more height, and then twice more width
@@ -42,13 +43,11 @@ def grid_layouts(diagrams: Sequence[Diagram], pairs: Sequence[Pair], page: Page)
 
     Edges and their labels can make a placement wider than it was. Then the next one is tried.
     """
-    too_wide, routed = [], []
+    too_wide, routed = [], list[object]()
     done, budget = set[Manner](), Budget(_STEPS + _STEPS_FOR_EACH * sum(len(one.edges) for one in diagrams))
     for manners in (_manners(diagrams, page), *_last_resorts(diagrams, page)):
-        for placements in islice(_candidates(diagrams, pairs, manners, page, done), _MOST_ROUTED):
-            if (places := [placement.boxes for placement in placements]) in routed:
-                continue
-            routed.append(places)
+        candidates = _candidates(diagrams, pairs, manners, page, done)
+        for placements in islice(_distinct(candidates, routed), _MOST_ROUTED):
             if layouts := _with_enough_slack(placements, pairs, budget):
                 if _width(layouts) <= page.widest:
                     return layouts
@@ -64,9 +63,14 @@ def _manners(diagrams: Sequence[Diagram], page: Page) -> list[Manner]:
     if diagrams[0].is_across:
         rows = Manner(False, sinks=True, longest=page.widest - 2 * MARGIN)
         return [Manner(True), Manner(False), *([rows] if len(diagrams) == 1 else [])]
-    manners = [Manner(towers, width) for towers, width in product((True, False), _WIDTHS)]
-    if page.column < page.paper_column:
-        manners += (Manner(False, width, is_narrow=True) for width in _WIDTHS[2:])
+    manners = [Manner(towers, width) for towers, width in product((True, False), _WIDTHS[:-1])]
+    manners += (
+        Manner(towers, width, is_narrow=True) for width, towers in product(_WIDTHS[2:-1], (True, False))
+    )
+    # The narrowest breaks many a name, so it is for boxes side by side before it is for all.
+    manners += (
+        Manner(towers, _WIDTHS[-1], is_narrow=way) for way, towers in product((False, True), (True, False))
+    )
     manners += [manner._replace(sinks=True) for manner in manners if manner.widest in _WIDTHS[2:]]
     if page.column < page.paper_column:
         manners += [manner._replace(bends=False) for manner in manners]
@@ -112,7 +116,15 @@ def _candidates(
             if _width(placements) + 2 * MARGIN <= (page.widest if may_shrink else page.column):
                 yield placements
     if tried:
-        yield min(tried, key=_width)
+        least = min(map(_width, tried))
+        yield next(placements for placements in tried if _width(placements) <= least + 2 * CELL)
+
+
+def _distinct(candidates: Iterator[list[Placement]], seen: list[object]) -> Iterator[list[Placement]]:
+    for placements in candidates:
+        if (key := [(one.boxes, one.manner.has_narrow_labels) for one in placements]) not in seen:
+            seen.append(key)
+            yield placements
 
 
 def _equal_manners(placements: Sequence[Placement]) -> Iterator[Manner]:

@@ -17,6 +17,8 @@ def place(
     diagram: Diagram, manner: Manner, page: Page, heights: Mapping[int, int] | None = None
 ) -> Placement:
     """Give a diagram's placement in one manner, with a U still straight. A cycle raises CycleError."""
+    if manner.has_narrow_labels:
+        diagram = diagram.with_narrow_labels
     placement = Placement(diagram, manner, page, Chains(diagram, towers=manner.towers), heights or {})
     # Each stage needs what those before it give.
     nested_skips.find_bend(placement)  # whether it will be bent into a U, and where

@@ -45,7 +45,9 @@ def spread(placement: Placement, group: Item, *, keeps_y: bool = False) -> None:
     Some chains get a new y too, unless ``keeps_y``.
     """
     passing = _passing(placement.diagram, group)
-    group.lanes = _lanes_width(placement, group, passing)
+    group.lanes, group.label_lane = _lanes_width(placement, group, passing), _label_lane(placement, group)
+    if len(group.chains) > 1 or max(Counter(placement.manner.crowded).values(), default=0) > 2:
+        group.lanes, group.label_lane = group.lanes + group.label_lane, 0
     for (tail, _), link in group.links.items():
         for edge in (
             placement.diagram.edges[number] for number in link if number in placement.manner.crowded
@@ -148,17 +150,19 @@ def _beside(chain: list[Item], wish: _Wish, side: int, taken: list[Extent], wide
 
 def _lanes_width(placement: Placement, group: Item, passing: Sequence[tuple[int, int]]) -> int:
     """Give the room to leave on each side of a chain, for the edges that skip along it."""
-    edges = placement.diagram.edges
     if group in placement.bend.holders:  # its skips run between the arms
-        width = 0 if group.outline is None else placement.slack
-    else:
-        most = max((sum(a <= y < b for a, b in passing) for y, _ in passing), default=0)
-        width = CELL * math.ceil(most / 2) + placement.slack
-    # More height was not enough for these labels. They get width, at last in every group on their way.
+        return 0 if group.outline is None else placement.slack
+    most = max((sum(a <= y < b for a, b in passing) for y, _ in passing), default=0)
+    return CELL * math.ceil(most / 2) + placement.slack
+
+
+def _label_lane(placement: Placement, group: Item) -> int:
+    """Give the width for labels that more height did not help. At last each group on their way has it."""
+    edges = placement.diagram.edges
     times = Counter(placement.manner.crowded)
     wide = [at for link in (*group.links.values(), *group.loops.values()) for at in link if times[at] > 1]
     wide += (at for item in group.items for at in (*item.entering, *item.leaving) if times[at] > 2)
-    return width + up_to(max((edges[at].label_width + CELL for at in wide), default=0))
+    return up_to(max((edges[at].label_width + CELL for at in wide), default=0))
 
 
 def _passing(diagram: Diagram, group: Item) -> list[tuple[int, int]]:

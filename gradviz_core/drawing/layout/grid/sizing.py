@@ -10,7 +10,7 @@ from .state import Placement
 
 TAG_GAP = CELL  # between a tag and its box
 CAPTION_GAP = RIM + 4
-_NARROWEST, _WIDEST = 8 * CELL, 480
+_NARROWEST, _NARROW_MAIN, _WIDEST = 8 * CELL, 14 * CELL, 480
 
 
 def size_boxes(placement: Placement) -> None:
@@ -26,7 +26,7 @@ def size_boxes(placement: Placement) -> None:
     for ends, numbers in parallel_edges(diagram).items():
         span = sum(pitch_after(diagram.edges[number]) for number in numbers[:-1]) + GAP
         spans.update({end: max(spans[end], span) for end in ends})
-    widest = manner.widest if manner.widest and manner.is_narrow else _WIDEST
+    widest = max(manner.widest, _NARROW_MAIN) if manner.widest and manner.is_narrow else _WIDEST
     for item, column, room in _with_columns(placement, placement.chains.top, None, widest):
         if item.outline is not None and room < _WIDEST and diagram.outlines[item.outline].narrow_header:
             placement.narrow_outlines.add(item.outline)

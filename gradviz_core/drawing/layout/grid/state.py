@@ -10,6 +10,8 @@ from ..geometry import Extent
 from .cells import CELL, GAP, LONE_WIDTH, RIM
 from .chains import Chains, Item
 
+_NARROW = 22 * CELL
+
 
 class Manner(NamedTuple):
     """One way to lay a diagram out."""
@@ -18,12 +20,18 @@ class Manner(NamedTuple):
     widest: float | None = None  # if given, boxes that stand side by side get their own width, up to this
     slack: int = 0  # more room for edges, in cells
     crowded: tuple[int, ...] = ()  # the edges whose labels had no place, once for each time
-    is_narrow: bool = False  # ``widest`` holds for every box
+    is_narrow: bool = (
+        False  # ``widest`` holds for the main chain too, though that stays wider than the narrowest
+    )
     longest: int = 0  # if given, a longer group is wrapped into rows
     bends: bool = True  # into a U, if it has nested skips
     orders: bool = True  # branches stand in the order of the arguments, and not wherever there is room
     sinks: bool = False  # an input stands by its first use, since the top row is full
     rises: bool = False  # a side chain that nothing feeds stands above the others, if the row is full
+
+    @property
+    def has_narrow_labels(self) -> bool:
+        return self.widest is not None and self.widest <= _NARROW
 
 
 @dataclass(eq=False)

@@ -1,7 +1,7 @@
 """The boxes and outlines that a choice of open regions leaves to be drawn.
 
 Going down the tree, a closed region becomes a box, and an open one an outline. An outline that would say
-nothing is left out: around the model or nearly all of it, or around one thing only.
+nothing is left out: around the model or nearly all of it, around one thing only, or around the levels of a U.
 """
 
 from collections.abc import Set
@@ -10,6 +10,7 @@ from ...folding.regions import Region
 from ...folding.the_model import model_region
 from .edges import add_edges
 from .folded import FoldedModel, ModelBox, ModelOutline
+from .levels import nested_levels
 from .traits import is_nearly_all
 from .units import ModelUnits
 
@@ -20,12 +21,15 @@ def fold(
     """Give the folded graph. The ``outlined`` calls get an outline wherever they are open."""
     folded = FoldedModel(units, root, [], [], set())
     model = model_of(units, root)
+    levels = nested_levels(units, root)
+    if levels and levels[-1] not in opened:
+        levels = []
 
     def has_outline(region: Region, outline: int | None) -> bool:
         if not outlined.isdisjoint(region.calls) or region.shown.is_checkpointed:
             return True
         is_bare = region.kind in ("whole", "piece", "stretch", "statement")
-        if is_bare or region is root or region is model or len(region.children) == 1:
+        if is_bare or region in levels or region is root or region is model or len(region.children) == 1:
             return False
         return outline is not None or not model or not is_nearly_all(region.shown, model.shown)
 
@@ -40,7 +44,7 @@ def fold(
             folded.outlines.append(ModelOutline(region, None if inner.is_series else inner, outline))
             folded.bases.update(inner.calls)
             outline = len(folded.outlines) - 1
-        elif region is root or region is model or not only:
+        elif region is root or region is model or not (only or region in levels):
             folded.bases.update(region.calls)
         for child in inner.children:
             add(child, outline, (*series, region) if region.is_series else series)

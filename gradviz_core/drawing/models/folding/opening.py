@@ -14,6 +14,7 @@ from ...folding.regions import Region
 from ...folding.spans import Span
 from .blocks import NAMELESS, Blocks
 from .interest import Interest
+from .levels import nested_levels, way_down
 from .opening_rules import Case, Turn, turn_of
 from .traits import is_most, is_nearly_all, kind_by_class, unwrapped
 
@@ -55,7 +56,11 @@ class Opener:
         self._opened = frozenset([*kept_open, *unwrapped(self._root, series=False)])
         while wrapper := self._wrapper_of_all():
             self._opened |= unwrapped(wrapper, series=False)
-        if (everything := self._all_of_small()) is not None and self._try(everything, may_fill=False):
+        if levels := nested_levels(self._units, self._root):
+            self._try({*way_down(self._root, levels[-1].shown)}, may_fill=True, keeps_u=True)
+        if (everything := self._all_of_small()) is not None and self._try(
+            everything, may_fill=False, keeps_u=bool(levels)
+        ):
             self._has_insets = False
         self._open_overview()
         if not self._has_insets:
@@ -124,6 +129,8 @@ class Opener:
             first = min(candidates, key=self._priority)
             turn, ways = self._turn(first), self._ways(first, candidates)
             is_u = turn != Turn.WANTED and self._room(self._opened) == "u"
+            if is_u and turn > Turn.TRUNK:
+                return
             for group in ways:
                 more = set[Region]().union(
                     *(unwrapped(box.region, series=box.region.is_series) for box in group)

@@ -22,6 +22,7 @@ from ..facts.tensors import TensorFacts
 from ..facts.title import Prefix, title_facts
 from ..folding.detail import ModelChoice
 from ..folding.selected import matches_of
+from .across import across
 from .boxes import is_telling, path_text, region_box, with_details
 from .edges import edge_of, given_labels
 from .headings import title_of
@@ -64,7 +65,7 @@ class ModelScene:
             boxes.append(box.spelled_out() if ends[number] > _SIDES else box)
         scene = Scene(
             tuple(boxes),
-            tuple(map(edge_of, facts.edges)),
+            tuple(replace(edge_of(edge), shapes=tuple(edge.shapes)) for edge in facts.edges),
             classic=options.theme == "classic",
             outlines=tuple(
                 outline_of(outline, cost, self._titles)
@@ -76,6 +77,8 @@ class ModelScene:
         )
         names = [path_text(outline.path) if is_telling(outline.path) else "" for outline in facts.outlines]
         self.scene = with_tags(scene, names, [given_labels(edge) for edge in facts.edges])
+        if options.direction in ("right", "left"):
+            self.scene = across(self.scene)
 
     def finished(self, is_inferred: bool) -> Scene:
         """Give the scene with its footer, its tooltips, and what else takes no room."""

@@ -23,7 +23,7 @@ from gradviz_core.drawing.layout.grid import layout
 from gradviz_core.drawing.renderer import Renderer
 from gradviz_core.picture.page import PAGE
 
-DIRECTIONS = ["down", "up"]
+DIRECTIONS = ["down", "up", "right", "left"]
 PRELUDE = """
 class Block(nn.Module):
     def __init__(self, run, **parts):
@@ -71,6 +71,13 @@ def level(at):
 level(0)(torch.ones(2))
 """
 NO_U = {
+    "residuals in residuals": """
+def block(depth):
+    inner = block(depth - 1) if depth else nn.Tanh()
+    run = lambda s, x: x + s.last(s.inner(s.first(x)))
+    return Block(run, first=nn.Linear(3, 3), inner=inner, last=nn.Linear(3, 3, bias=False))
+nn.Sequential(nn.Linear(2, 3), block(2))(torch.ones(2))
+""",
     "dense": """
 x, sizes = [nn.Linear(2, 1)(torch.ones(2))], [1]
 for at in range(6):

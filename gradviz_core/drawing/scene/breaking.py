@@ -1,0 +1,50 @@
+"""Breaking a label into lines, for where it is too wide. Its lines together are still its text."""
+
+import re
+from functools import lru_cache
+
+from .labels import Label, width_of
+
+# Where a line may end, the best first: between words, but not in brackets, after an arrow or before a count;
+# at any space but in a shape; and between the parts of a name.
+_BREAKS = (
+    re.compile(r"(?<=[^→] )(?![^()]*\))(?![\N{MULTIPLICATION SIGN}/·])"),
+    re.compile(r"(?<=[^→] )(?![0-9\N{EN DASH}, ]*\))"),
+    re.compile(r"(?<=\w[._])(?=[^\W\d])|(?<=[a-z0-9])(?=[A-Z][a-z])"),
+)
+_NARROW = 125
+_OVERHANG = 24  # a name that is too wide by no more than this stays whole
+
+
+@lru_cache(maxsize=4096)
+def lines_of(label: Label, width: float) -> tuple[Label, ...]:
+    """Give a label's lines, each as long as that width allows. A space at a break stays on the first line."""
+    lines = [""]
+    for word in _words(label, label.text, width, 0):
+        if lines[-1] and width_of((lines[-1] + word).rstrip(), label.style) > width:
+            lines.append("")
+        lines[-1] += word
+    return (label,) if len(lines) == 1 else tuple(Label(line, label.style) for line in lines)
+
+
+def narrow_lines(label: Label) -> tuple[Label, ...]:
+    """Give the lines of an edge's label where room is short."""
+    return lines_of(label, _NARROW) if label.style == "detail" else (label,)
+
+
+def line_width(line: Label) -> int:
+    return width_of(line.text.rstrip(), line.style)
+
+
+def breaks(text: str, tier: int) -> list[int]:
+    return [found.start() for found in _BREAKS[tier].finditer(text)]
+
+
+def _words(label: Label, text: str, width: float, tier: int) -> list[str]:
+    """Give a text in parts, each cut only as finely as it must be to fit."""
+    room = width + _OVERHANG if tier == len(_BREAKS) - 1 else width
+    if tier == len(_BREAKS) or width_of(text.rstrip(), label.style) <= room:
+        return [text]
+    cuts = breaks(text, tier)
+    parts = (text[start:end] for start, end in zip([0, *cuts], [*cuts, None], strict=True))
+    return [word for part in parts for word in _words(label, part, width, tier + 1)]
