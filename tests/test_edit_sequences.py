@@ -39,7 +39,35 @@ SIZES = {
     "written": "torch.load('saved.out')",
     "wheel": "__import__('toy').N",
     "broken": "1 // 0",
+    "function": "__import__('parts').first()",
+    "drawn": "2",  # The module's own lines are in this one's graph.
+    "thread": "__import__('parts').in_thread()",
+    "source": "len(__import__('inspect').getsource(__import__('parts').second))",
+    "copy": "int(__import__('os').environ.copy().get('SIZE', 4))",
 }
+# Each of its {} is a number, or a call that makes one function depend on another.
+PARTS = """
+import threading, torch
+BASE = {}
+def first():
+    return BASE + {}
+def second():
+    return 1 + {}
+def third():
+    return 2 + {}
+def in_thread():
+    found = []
+    thread = threading.Thread(target=lambda: found.append(third()))
+    thread.start()
+    thread.join()
+    return found[0]
+class Net(torch.nn.Module):
+    def forward(self, x):
+        x = x.sin()
+        x = x.repeat(1 + {})
+        return x
+"""
+LAYOUTS = [("", ""), ("\n", "  # Note\n\n"), ("repeat(1 + ", "repeat(\n1\n+\n"), ("x = x", "x=x")]
 OPTIONS = [
     {},
     {"context": ""},
@@ -50,7 +78,7 @@ OPTIONS = [
     {"nofigs": ""},
 ]
 blocks = st.tuples(st.sampled_from(list(SIZES)), st.sampled_from(OPTIONS))
-pages = st.sampled_from(["index", "other", "third"])
+pages = st.sampled_from(["index", "other", "third", "fourth"])
 digits = st.integers(1, 3)
 
 
@@ -82,7 +110,10 @@ class Edits(RuleBasedStateMachine):
             "index": [("module", {}), ("shared", {"context": ""}), ("variable", {}), ("listing", {})],
             "other": [("file", {}), ("glob", {}), ("docstring", {}), ("shadowed", {})],
             "third": [("native", {}), ("written", {}), ("wheel", {})],
+            "fourth": [(size, {}) for size in ("function", "thread", "source", "copy", "drawn")],
         }
+        self.values, self.layout = ["1"] * 5, LAYOUTS[0]
+        self.edit_part(0, "1")
         self.edit_weights(1)
         self.edit_writer(1)
         if not self.installed.exists():
@@ -100,7 +131,8 @@ class Edits(RuleBasedStateMachine):
             (
                 "",
                 {**options, **({"depends": "*.bin"} if size == "glob" else {})},
-                f"torch.ones({SIZES[size]}).requires_grad_()",
+                ("__import__('parts').Net()(%s)" if size == "drawn" else "%s")
+                % f"torch.ones({SIZES[size]}).requires_grad_()",
             )
             for size, options in self.pages[page]
         ]
@@ -125,6 +157,16 @@ class Edits(RuleBasedStateMachine):
     @rule(text=st.sampled_from(["A", "Two\nlines", r"\xi is a bad escape"]))
     def edit_docstring(self, text):
         self.site.write("outer.py", f'"""{text}"""\nfrom inner import N')
+
+    @rule(place=st.integers(0, 4), value=st.sampled_from(["1", "2", "3", "second()", "third()"]))
+    def edit_part(self, place, value):
+        self.values[place] = value
+        self.edit_layout(self.layout)
+
+    @rule(layout=st.sampled_from(LAYOUTS))
+    def edit_layout(self, layout):
+        self.layout = layout
+        os.utime(self.site.write("parts.py", PARTS.format(*self.values).replace(*layout)), (9, 9))
 
     @rule(name=st.sampled_from(["1.bin", "2.bin", "data/1", "data/2", "colorsys.py"]))
     def toggle_file(self, name):

@@ -4,21 +4,72 @@ A module's row in an entry is a hash of the parts that count, and then their nam
 file counts.
 """
 
+import functools
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
-from .outline import DOCSTRINGS, Outline, Reads, outline_of, reads_in
+from ..blocks.context import Context
+from ..errors import GradvizError
+from ..hashing import hash_file
+from ..textfile import read_text
+from .key import Key
+from .migration import former_code_hash
+from .outline import DOCSTRINGS, ModuleOutline, Reads, outline_of, reads_in
 from .usage_log import EVERY_FILE, UsageLog
 
 
-def code_rows(
-    outlines: Mapping[str, Outline | None], usage_log: UsageLog, written: Sequence[str], printed: str
-) -> dict[str, str]:
-    """Give the row of each module that need not count whole, by path.
+class CountedCode:
+    """One build's view of the modules' texts, each read and parsed once."""
 
-    ``written`` is the code of the blocks themselves, and ``printed`` is the output that the entry holds.
-    """
+    def __init__(self, key: Key) -> None:
+        self._key = key
+        self._text = functools.cache(_read_module)
+        self._outline = functools.cache(outline_of)
+        self.is_same = functools.cache(self._is_same)
+
+    def rows(self, context: Context, setup: str, usage_log: UsageLog, printed: str) -> dict[str, str]:
+        """Give the row of each module of a run that need not count whole, by path."""
+        written = [part.code for planned in context.blocks for part in planned.parts if not part.is_module]
+        written += [
+            planned.block.options.output or planned.block.options.compare for planned in context.blocks
+        ]
+        hashes = {path: usage_log.files.get(path) or hash_file(path) for path in usage_log.sources}
+        texts = {path: self._text(Path(path), digest) for path, digest in hashes.items() if digest}
+        texts |= {part.place.path: part.code for part in context.modules}
+        outlines = {path: None if text is None else self._outline(text) for path, text in texts.items()}
+        return _rows(outlines, usage_log, [*written, setup], printed)
+
+    def is_same_file(self, file: Path, digest: str, row: str | None) -> bool:
+        """Say whether the row holds for the file, which now has that hash."""
+        return row is not None and self.is_same(self._text(file, digest), row)
+
+    def is_same_but_for_docstrings(self, file: Path, digest: str, former: str) -> bool:
+        text = self._text(file, digest)
+        return text is not None and former_code_hash(text) == former
+
+    def _is_same(self, text: str | None, row: str | None) -> bool:
+        if text is None or not row or not (outline := self._outline(text)):
+            return False
+        digest, *names = row.split(" ")
+        return self._key.agree(outline.digest(names), digest)
+
+
+def _read_module(file: Path, digest: str) -> str | None:
+    """Give the file's text, or None if it no longer has that hash, as after an edit during the run."""
+    with suppress(GradvizError, OSError):
+        text = read_text(file)
+        # We read UTF-16, but Python does not.
+        if b"\0" not in file.read_bytes() and hash_file(file) == digest:
+            return text
+    return None
+
+
+def _rows(
+    outlines: Mapping[str, ModuleOutline | None], usage_log: UsageLog, written: Sequence[str], printed: str
+) -> dict[str, str]:
+    """Give the rows. ``written`` is the blocks' own code, and ``printed`` the output that the entry holds."""
     known = {path: outline for path, outline in outlines.items() if outline}
     if len(known) < len(outlines) or EVERY_FILE in usage_log.whole or usage_log.untracked:
         return {}
@@ -37,7 +88,7 @@ def code_rows(
     return rows
 
 
-def _functions_that_ran(path: str, outline: Outline, usage_log: UsageLog) -> list[str]:
+def _functions_that_ran(path: str, outline: ModuleOutline, usage_log: UsageLog) -> list[str]:
     if path not in usage_log.ran or path in usage_log.whole or usage_log.has_unseen_calls:
         return sorted(outline.functions.values())
     places = {(line, name) for line, name in usage_log.ran[path]}
@@ -50,7 +101,7 @@ def _reads_of_block(code: str) -> set[Reads]:
     return outline.reads(list(outline.functions.values()))
 
 
-def _may_print_lines(outlines: Mapping[str, Outline], written: Sequence[str]) -> bool:
+def _may_print_lines(outlines: Mapping[str, ModuleOutline], written: Sequence[str]) -> bool:
     """Say whether a log's format may have put the number of a line in the output."""
     texts = [*written, *(text for outline in outlines.values() for text in outline.texts.values())]
     return any("lineno" in text for text in texts)

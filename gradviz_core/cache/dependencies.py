@@ -9,25 +9,24 @@ import functools
 import glob
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from pathlib import Path
 
 from ..blocks.context import Context
-from ..blocks.sources import anchored
 from ..config.settings import Settings
 from ..distributions import find_distribution, find_package, hash_build, is_standard_library, version_of
 from ..errors import GradvizError
 from ..hashing import hash_data, hash_file, kind_of, names_matching, relative
 from ..textfile import read_text
 from .checkout import Checkout
-from .counted_code import code_rows
+from .counted_code import CountedCode
 from .definitions import find_definition, name_definition
+from .depends import matching_files
 from .key import ALL_NAMES, Key, is_private
 from .listings import is_same_in_checkout, is_same_listing, stored_listing
-from .migration import former_code_hash
-from .outline import outline_of
 from .usage_log import UsageLog
 from .used import Table, Used
+
+_Folders = tuple[str, ...]
 
 
 class Dependencies:
@@ -39,8 +38,9 @@ class Dependencies:
         # A machine that only builds the site need not have what the blocks used.
         self._is_strict = settings.execute != "never"
         self._hash = functools.cache(hash_file)
-        self._text = functools.cache(_read_module)
-        self._outline = functools.cache(outline_of)
+        self._code = CountedCode(key)
+        self._module_file = functools.cache(self._find_module_file)
+        self._pattern = functools.cache(lambda path: glob.escape(str(path)))
         self._locate = functools.cache(
             lambda name, folders: find_package(name, (*folders, *settings.import_path))
         )
@@ -52,26 +52,15 @@ class Dependencies:
 
     def forget_files(self) -> None:
         """Forget what is known about files, after a run that wrote some."""
-        for known in (self._hash, self._listing, self._locate):
+        for known in (self._hash, self._listing, self._locate, self._module_file):
             known.cache_clear()
 
     def hash_of(self, path: str) -> str | None:
         return self._hash(self._settings.root / path)
 
     def matches(self, context: Context) -> Table:
-        root, cache = self._settings.root, self._settings.cache_dir
-        paths: set[Path] = set()
-        for planned in context.blocks:
-            for written in planned.block.options.depends:
-                folder, pattern = anchored(written, planned.block.folder, root)
-                for match in [pattern, *glob.glob(pattern, root_dir=folder, recursive=True)]:
-                    path = Path(os.path.abspath(folder / match))
-                    paths.update(_files_under(path) if os.path.isdir(path) else [path])
-        return {
-            relative(path, root): self._hash(path)
-            for path in sorted(paths)
-            if os.path.isfile(path) and "__pycache__" not in path.parts and cache not in path.parents
-        }
+        paths = matching_files(context, self._settings)
+        return {relative(path, self._settings.root): self._hash(path) for path in paths}
 
     def sources(self, context: Context) -> Table:
         root = self._settings.root
@@ -117,12 +106,12 @@ class Dependencies:
         for pattern, names in sorted(usage_log.listings.items()):
             used.listings[pattern] = stored_listing(pattern, names, own, self.checkout, self._key)
         # A failure names lines, which a comment can shift.
-        rows = {} if has_failed else self._code_rows(context, usage_log, printed)
+        rows = {} if has_failed else self._code.rows(context, self._settings.setup, usage_log, printed)
         for part in context.modules:
             if part.place.path in rows:
                 used.code[f"./{relative(part.place.path, root)}"] = rows[part.place.path]
         for path, digest in sorted(usage_log.files.items()):
-            if module := self._as_module(context, path, roots):
+            if module := self._as_module(folders, path, roots):
                 if path in private and self._is_copy(module, digest):
                     private.remove(path)
                 used.modules[module] = stored(path, digest)
@@ -139,10 +128,10 @@ class Dependencies:
                 used.homes[name] = relative(home, root)
         return used
 
-    def _as_module(self, context: Context, path: str, roots: Mapping[str, Path]) -> str | None:
+    def _as_module(self, folders: _Folders, path: str, roots: Mapping[str, Path]) -> str | None:
         """Give the file's path from where the import system finds its package, if it is in one."""
         for name, root in roots.items():
-            if _package(inside := relative(path, root)) == name and self._module_file(context, inside):
+            if _package(inside := relative(path, root)) == name and self._module_file(inside, folders):
                 return inside
         return None
 
@@ -152,17 +141,6 @@ class Dependencies:
         same = {str(path) for path in originals if digest and self._hash(path) == digest}
         return bool(same - self.checkout.private_among(same))
 
-    def _code_rows(self, context: Context, usage_log: UsageLog, printed: str) -> dict[str, str]:
-        written = [part.code for planned in context.blocks for part in planned.parts if not part.is_module]
-        written += [
-            planned.block.options.output or planned.block.options.compare for planned in context.blocks
-        ]
-        hashes = {path: usage_log.files.get(path) or self._hash(Path(path)) for path in usage_log.sources}
-        texts = {path: self._text(Path(path), digest) for path, digest in hashes.items() if digest}
-        texts |= {part.place.path: part.code for part in context.modules}
-        outlines = {path: None if text is None else self._outline(text) for path, text in texts.items()}
-        return code_rows(outlines, usage_log, [*written, self._settings.setup], printed)
-
     def change(self, context: Context, used: Used, expected: Mapping[str, str | None] = {}) -> str | None:
         """Say what has changed since the run, or give None. ``expected`` hashes stand in for the disk's."""
         if self._is_strict and (change := self._machine_change(context, used)):
@@ -170,10 +148,11 @@ class Dependencies:
         for part in context.modules:
             path = relative(part.place.path, self._settings.root)
             is_same = used.sources.get(path) == hash_data(part.code)
-            if not is_same and not self._is_same_code(part.code, used.code.get(f"./{path}")):
+            if not is_same and not self._code.is_same(part.code, used.code.get(f"./{path}")):
                 return f"{path} changed"
+        folders = _folders(context)
         for path, digest in used.modules.items():
-            if change := self._module_change(context, used, path, digest):
+            if change := self._module_change(folders, used, path, digest):
                 return change
         for path, digest, change in self._file_changes(context, used, expected):
             if self._is_compared(path, digest):
@@ -183,14 +162,14 @@ class Dependencies:
     def _is_compared(self, path: str, digest: str | None) -> bool:
         return self._is_strict or not (is_private(digest) or self.checkout.private_among([path]))
 
-    def _module_change(self, context: Context, used: Used, path: str, digest: str | None) -> str | None:
+    def _module_change(self, folders: _Folders, used: Used, path: str, digest: str | None) -> str | None:
         name = _package(path)
-        is_importable = self._locate(name, _folders(context))
+        is_importable = self._locate(name, folders)
         if path == name:
             return f"{name} can now be imported" if self._is_strict and is_importable else None
         if not self._is_strict and is_private(digest):
             return None
-        if file := self._checked_file(context, used, path):
+        if file := self._checked_file(folders, used, path):
             has_changed = self._differs(file, digest, used, path)
         else:
             has_changed = bool(self._is_strict or is_importable)
@@ -279,7 +258,8 @@ class Dependencies:
 
         The entry has its ``source`` if the page showed it, and otherwise only the name of its ``definition``.
         """
-        files = [(self._checked_file(context, used, path), digest) for path, digest in used.modules.items()]
+        folders = _folders(context)
+        files = [(self._checked_file(folders, used, path), digest) for path, digest in used.modules.items()]
         files += [(self._settings.root / path, digest) for path, digest in used.files.items()]
         modules = {file: digest for file, digest in files if file and digest and file.suffix == ".py"}
         if source and not any(self._is_edited(file, digest) for file, digest in modules.items()):
@@ -295,52 +275,46 @@ class Dependencies:
 
     def patterns(self, context: Context, used: Used) -> set[str]:
         """Give the files that the run used, as glob patterns."""
-        paths = [self._module_file(context, path) for path in used.modules]
+        folders = _folders(context)
+        paths = [self._module_file(path, folders) for path in used.modules]
         paths += [self._settings.root / path for path in used.files]
         paths += [self._settings.root / path for path, kind in used.asked.items() if kind != "folder"]
         for name in filter(str.isidentifier, used.modules):  # wherever a missing module may appear
-            folders = map(Path, (*_folders(context), *self._settings.import_path))
-            paths += [folder / file for folder in folders for file in (f"{name}.py", f"{name}/__init__.py")]
+            places = map(Path, (*folders, *self._settings.import_path))
+            paths += [folder / file for folder in places for file in (f"{name}.py", f"{name}/__init__.py")]
         root = glob.escape(str(self._settings.root))
         listed = {os.path.normpath(os.path.join(root, pattern)) for pattern in used.listings}
-        return listed | {glob.escape(str(path)) for path in paths if path}
+        return listed | {self._pattern(path) for path in paths if path}
 
     def _differs(self, file: Path, digest: str | None, used: Used, name: str) -> bool:
         """Say whether what counts of a file has changed. ``name`` is that of its row in ``used.code``."""
         now = self._hash(file)
         if self._key.agree(now, digest):
             return False
-        row, former = used.code.get(name), used.code.get(digest or "")
-        if not now or not (row or former) or (text := self._text(file, now)) is None:
-            return True
-        return former_code_hash(text) != former if former else not self._is_same_code(text, row)
+        if now and (former := used.code.get(digest or "")):  # formats 1 to 3 had it by the file's hash
+            return not self._code.is_same_but_for_docstrings(file, now, former)
+        return not now or not self._code.is_same_file(file, now, used.code.get(name))
 
-    def _is_same_code(self, text: str, row: str | None) -> bool:
-        if not row or not (outline := self._outline(text)):
-            return False
-        digest, *names = row.split(" ")
-        return self._key.agree(outline.digest(names), digest)
-
-    def _checked_file(self, context: Context, used: Used, path: str) -> Path | None:
+    def _checked_file(self, folders: _Folders, used: Used, path: str) -> Path | None:
         """Give the file to compare with a module's stored hash.
 
         Under "never", a package need not be installed if it is in the checkout.
         """
-        if self._locate(name := _package(path), _folders(context)):
-            return self._module_file(context, path)
+        if self._locate(name := _package(path), folders):
+            return self._module_file(path, folders)
         home = used.homes.get(name)
         return self._settings.root / home / path if home and not self._is_strict else None
 
-    def _module_file(self, context: Context, path: str) -> Path | None:
+    def _find_module_file(self, path: str, folders: _Folders) -> Path | None:
         """Give the file that an import would find for a module's stored path.
 
         It gives None too where the import would now find something else, such as a package of the module's
         name.
         """
-        location = self._locate(_package(path), _folders(context))
+        location = self._locate(_package(path), folders)
         return location.parent / path if location and location.name == path.partition("/")[0] else None
 
-    def _finds_installed(self, package: str, owner: str | None, folders: tuple[str, ...]) -> bool:
+    def _finds_installed(self, package: str, owner: str | None, folders: _Folders) -> bool:
         """Say whether an import would give that distribution's package, not a checkout or a local module."""
         location = self._locate(package, folders)
         if not owner:
@@ -349,32 +323,7 @@ class Dependencies:
         return bool(location and distribution and location.parent == distribution.locate_file(""))
 
 
-def _read_module(file: Path, digest: str) -> str | None:
-    """Give the file's text, or None if it no longer has that hash, as after an edit during the run."""
-    with suppress(GradvizError, OSError):
-        text = read_text(file)
-        # We read UTF-16, but Python does not.
-        if b"\0" not in file.read_bytes() and hash_file(file) == digest:
-            return text
-    return None
-
-
-def _files_under(top: Path) -> Iterator[Path]:
-    """Give the files under a folder that are not hidden.
-
-    It goes through symlinks, but never round a circle of them.
-    """
-    seen: set[str] = set()
-    for folder, inner, names in os.walk(top, followlinks=True):
-        if (real := os.path.realpath(folder)) in seen:
-            inner.clear()
-            continue
-        seen.add(real)
-        inner[:] = sorted(name for name in inner if not name.startswith("."))
-        yield from (Path(folder, name) for name in names if not name.startswith("."))
-
-
-def _folders(context: Context) -> tuple[str, ...]:
+def _folders(context: Context) -> _Folders:
     """Give the folders that the context's code runs in, in the order in which a worker searches them."""
     folders = [str(part.folder) for planned in context.blocks for part in planned.parts]
     return tuple(reversed([str(context.blocks[0].block.folder), *folders]))

@@ -21,7 +21,7 @@ _MOST_WORDS = 24
 _LEAST_LIKENESS = 0.4
 
 
-class Figure(NamedTuple):
+class FigureRecord(NamedTuple):
     page: str
     name: str = ""  # its "name" option, or the object that it is the example of
     title: str = ""  # its caption or its source, for one with no name
@@ -41,9 +41,9 @@ def sketch_of(code: str) -> str:
     return " ".join(sorted(hashes)[:_MOST_WORDS])
 
 
-def figure_file(figure: Figure) -> tuple[str, str]:
+def figure_file(figure: FigureRecord) -> tuple[str, str]:
     """Give the name of its file, and the text."""
-    defaults = Figure._field_defaults
+    defaults = FigureRecord._field_defaults
     data = {name: value for name, value in figure._asdict().items() if value != defaults.get(name)}
     own = figure.name or [figure.run, figure.block, figure.options, figure.title, figure.is_shown]
     slug = "-".join(re.findall(r"[a-z0-9_]+", f"{figure.page} {figure.name}".lower()))[-48:]
@@ -51,11 +51,11 @@ def figure_file(figure: Figure) -> tuple[str, str]:
     return name, json.dumps({"version": VERSION, **data}, indent=1) + "\n"
 
 
-def read_figure(text: str, path: str) -> Figure:
+def read_figure(text: str, path: str) -> FigureRecord:
     try:
         data = json.loads(text)
         if data.pop("version") <= VERSION:
-            figure, plain = Figure(**data), Figure("")
+            figure, plain = FigureRecord(**data), FigureRecord("")
             addresses = filter(None, (figure.run, figure.picture))
             if list(map(type, figure)) != list(map(type, plain)) or not all(
                 map(ADDRESS.fullmatch, addresses)
@@ -68,7 +68,9 @@ def read_figure(text: str, path: str) -> Figure:
 
 
 def pair_figures(
-    old: Sequence[Figure], new: Sequence[Figure], graphs: tuple[Sequence[str], Sequence[str]] | None = None
+    old: Sequence[FigureRecord],
+    new: Sequence[FigureRecord],
+    graphs: tuple[Sequence[str], Sequence[str]] | None = None,
 ) -> dict[int, int]:
     """Give for each new figure that was there before its index among the old.
 
@@ -77,7 +79,7 @@ def pair_figures(
     pairs: dict[int, int] = {}
     digests = graphs or ([""] * len(old), [""] * len(new))
     # From the surest sign to the weakest. A sign with an empty part says nothing.
-    signs: list[Callable[[Figure, str], tuple[Hashable, ...]]] = [
+    signs: list[Callable[[FigureRecord, str], tuple[Hashable, ...]]] = [
         lambda figure, graph: (figure.page, figure.name),
         lambda figure, graph: (figure.page, figure.run, str(figure.block), repr(figure.options)),
         lambda figure, graph: (figure.page, figure.run, str(figure.block)),
@@ -102,7 +104,7 @@ def pair_figures(
     return pairs
 
 
-def _pair_edited(old: dict[int, Figure], new: dict[int, Figure]) -> dict[int, int]:
+def _pair_edited(old: dict[int, FigureRecord], new: dict[int, FigureRecord]) -> dict[int, int]:
     """Pair the figures of one page whose code is more like each other's than like any other's."""
     least = 0 if len(old) == len(new) == 1 else _LEAST_LIKENESS
     scores = {
@@ -120,6 +122,6 @@ def _pair_edited(old: dict[int, Figure], new: dict[int, Figure]) -> dict[int, in
     return pairs
 
 
-def _likeness(first: Figure, second: Figure) -> float:
+def _likeness(first: FigureRecord, second: FigureRecord) -> float:
     words, others = set(first.words.split()), set(second.words.split())
     return len(words & others) / max(len(words | others), 1)

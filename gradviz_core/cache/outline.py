@@ -36,7 +36,7 @@ _Function = ast.FunctionDef | ast.AsyncFunctionDef
 _PARSING = threading.Lock()
 
 
-class Outline(NamedTuple):
+class ModuleOutline(NamedTuple):
     texts: dict[str, str]  # by the part's name: its syntax tree, written out
     functions: dict[tuple[int, str], str]  # the parts' names, by the first line and the name of their code
 
@@ -61,7 +61,7 @@ def parse(text: str) -> ast.Module | None:
             return None
 
 
-def outline_of(text: str) -> Outline | None:
+def outline_of(text: str) -> ModuleOutline | None:
     """Give None if Python would refuse the text, which a slip in any function is enough for."""
     if not (tree := parse(text)):
         return None
@@ -85,13 +85,13 @@ class _Outliner:
     def __init__(self, text: str, code: CodeType) -> None:
         self._lines = text.encode().split(b"\n")  # columns count bytes
         self._codes = {(inner.co_firstlineno, inner.co_name): inner for inner in codes_in(code)}
-        self._outline = Outline({}, {})
+        self._outline = ModuleOutline({}, {})
         self._docstrings: list[str | None] = []
         self._handed_on: set[ast.AST] = set()  # reads of a docstring whose text goes nowhere else
         self._words: list[str] = []  # of the part that is being written
         self._scope = ""
 
-    def outline(self, tree: ast.Module) -> Outline:
+    def outline(self, tree: ast.Module) -> ModuleOutline:
         self._docstring(tree)
         self._statements(tree.body, None)
         self._outline.texts.update({IMPORT: " ".join(self._words), DOCSTRINGS: repr(self._docstrings)})

@@ -13,7 +13,7 @@ from ..hashing import hash_bytes, hash_data, relative
 from ..picture.model import CachedPicture
 from ..picture.sanitize import checked_picture
 from .entries import Entry, entry_text, read_entry
-from .figures import ADDRESS, FILE_NAME, Figure, figure_file, read_figure
+from .figures import ADDRESS, FILE_NAME, FigureRecord, figure_file, read_figure
 from .key import KEY_BYTES, Key, new_secret
 from .used import Used
 
@@ -97,9 +97,9 @@ class Cache:
     def sites(self) -> list[str]:
         return list(filter(ADDRESS.fullmatch, self._list(SITES)))
 
-    def figures(self, site: str) -> list[Figure | GradvizError]:
+    def figures(self, site: str) -> list[FigureRecord | GradvizError]:
         """Give the record of each block in the site's last build, or what is wrong with it."""
-        figures: list[Figure | GradvizError] = []
+        figures: list[FigureRecord | GradvizError] = []
         for name in filter(FILE_NAME.fullmatch, self._list(f"{SITES}/{site}")):
             path = f"{SITES}/{site}/{name}"
             try:
@@ -108,7 +108,7 @@ class Cache:
                 figures.append(error)
         return figures
 
-    def store_figures(self, site: str, figures: Iterable[Figure]) -> None:
+    def store_figures(self, site: str, figures: Iterable[FigureRecord]) -> None:
         """Record what a site has now, so that the folder alone says what changed and what can be deleted."""
         if not self._folder or not os.path.isdir(self._folder):
             return

@@ -12,7 +12,7 @@ from ..cache.store import Cache
 from ..config.settings import Settings
 from ..errors import GradvizError, Place, Problem
 from ..output.result import Result
-from .figure_records import FigureRecords
+from .figure_records import SiteRecords
 from .graph_stage import GraphStage
 from .picture_stage import PictureStage
 from .scheduler import Progress, Scheduler
@@ -66,7 +66,7 @@ def build(
         drawing = PictureStage(cache, scheduler, pdfs) if pictures else None
         results = GraphStage(settings, cache, scheduler, drawing).run(blocks)
         if drawing:
-            records = FigureRecords(cache, settings.root, part)
+            records = SiteRecords(cache, settings.root, part)
             records.recall_outdated(blocks, results)
             drawing.finish(blocks, results)
             records.store(blocks, results)

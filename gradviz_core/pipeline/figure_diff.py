@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from ..blocks.block import Block
 from ..blocks.sources import is_saved_graph, load_saved_graph
-from ..cache.figures import Figure, pair_figures
+from ..cache.figures import FigureRecord, pair_figures
 from ..cache.prune import find_cache
 from ..cache.store import RUNS, Cache
 from ..config.options import Options
@@ -29,7 +29,7 @@ class Diff(NamedTuple):
 
 
 class _Stored(NamedTuple):
-    figure: Figure
+    figure: FigureRecord
     graph: PackedGraph | None  # None: its block failed, or its entry can't be read
     trouble: str = ""
 
@@ -126,7 +126,7 @@ def _sites_in(path: Path, troubles: list[str]) -> dict[str, list[_Stored]]:
     return sites
 
 
-def _stored(figure: Figure, cache: Cache, folder: Path) -> _Stored:
+def _stored(figure: FigureRecord, cache: Cache, folder: Path) -> _Stored:
     if figure.has_failed:
         return _Stored(figure, None)
     entry, path = cache.entry(figure.run), folder / RUNS / f"{figure.run}.json"
@@ -178,7 +178,7 @@ def _change_of(old: _Stored | None, new: _Stored | None) -> Iterator[FigureChang
         yield FigureChange(figure.page, _name(figure, after or before), changes, before, after, options)
 
 
-def _options_of(figure: Figure) -> Options:
+def _options_of(figure: FigureRecord) -> Options:
     options = Options()
     for name in figure.options.keys() & _APPLIED:
         with suppress(GradvizError):
@@ -197,11 +197,11 @@ def _option_changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]
     return [f'the option "{name}" {verb(name)}' for name in names]
 
 
-def _label(figure: Figure) -> str:
+def _label(figure: FigureRecord) -> str:
     return f"{figure.page}, {_name(figure, None)}"
 
 
-def _name(figure: Figure, graph: Graph | None) -> str:
+def _name(figure: FigureRecord, graph: Graph | None) -> str:
     """Give its name. One that has no name, caption or source goes by its model, or else by its output."""
     if figure.name or figure.title or not graph:
         return figure.name or figure.title or "a figure"

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..blocks.block import Block
 from ..cache.entries import BlockOutput, Entry
-from ..cache.figures import Figure, pair_figures, sketch_of
+from ..cache.figures import FigureRecord, pair_figures, sketch_of
 from ..cache.store import Cache
 from ..cache.used import Used
 from ..graph.packed import PackedGraph
@@ -15,7 +15,7 @@ from ..output.result import Result
 _NOTHING_USED = Used(*({} for _ in Used._fields))
 
 
-class FigureRecords:
+class SiteRecords:
     def __init__(self, cache: Cache, root: Path, part: str) -> None:
         self._cache, self._root = cache, root
         self._site = cache.site(root, part)
@@ -27,7 +27,7 @@ class FigureRecords:
         # Another builder's record will do for one that has none.
         sites = [self._site] if self._site in self._cache.sites() else self._cache.sites()
         records = (figure for site in sites for figure in self._cache.figures(site))
-        shown = (figure for figure in records if isinstance(figure, Figure) and figure.is_shown)
+        shown = (figure for figure in records if isinstance(figure, FigureRecord) and figure.is_shown)
         old = list({repr(figure): figure for figure in shown}.values())
         own = [pair for pair in zip(blocks, results, strict=True) if _is_figure(pair[0])]
         new = [self._figure(block, result) for block, result in own]
@@ -56,17 +56,17 @@ class FigureRecords:
             self._cache.store_entry(graph.digest, Entry("", (BlockOutput(graph),), _NOTHING_USED))
         return graph.digest
 
-    def _graph(self, figure: Figure) -> PackedGraph | None:
+    def _graph(self, figure: FigureRecord) -> PackedGraph | None:
         entry = self._cache.entry(figure.run)
         graph = None if isinstance(entry, str) else entry.graph_of(figure.block)
         return None if _is_stand_in(graph) else graph
 
-    def _figure(self, block: Block, result: Result) -> Figure:
+    def _figure(self, block: Block, result: Result) -> FigureRecord:
         options = block.options
         name = options.name or block.example_of
         code = [block.source, block.body, options.output, options.compare, options.start_after]
         drawing = options.changed("drawing")
-        return Figure(
+        return FigureRecord(
             page=self._page(block),
             name=name,
             title="" if name else options.caption or block.source,

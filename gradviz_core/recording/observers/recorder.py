@@ -152,6 +152,10 @@ class Recorder:
             names = {id(tensor): str(name) for name, tensor in (params or {}).items()}
             self._runners[-1].note_digraph(digraph, outputs, names)
 
+    def first_line_of(self, code: CodeType, number: int) -> int:
+        statements = self.lines.statements_at(code, number)
+        return statements[-1].lineno if statements else number
+
     def consider_pause(self, frame: FrameType) -> None:
         self.pauses.consider(frame)
 

@@ -5,7 +5,7 @@ import linecache
 import os
 import re
 import warnings
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from types import CodeType
@@ -17,6 +17,7 @@ from .frames import stores_in
 
 _MAGIC = re.compile(r"^(?=[%!][%a-z])", re.MULTILINE)  # a notebook's
 _KEYED_BY_WORDS = re.compile(r"(?:[^'\"]|\['\w{1,20}'\])*")
+_MAY_WARN = re.compile(r"\\[^nt\n]|\b[0-9.]+(?:and|else|for|i[fns]|not|or)")  # an escape, or "1if"
 _ANONYMOUS = re.compile(r"<\w+>\.?")
 
 
@@ -137,7 +138,9 @@ def function_name(code: CodeType) -> str:
 
 @lru_cache(maxsize=32)
 def _parse(text: str) -> ast.Module | None:
-    with suppress(SyntaxError, ValueError, RecursionError), warnings.catch_warnings(action="ignore"):
+    # The code may be running, and would repeat its warnings after any change to the filters.
+    quiet = warnings.catch_warnings(action="ignore") if _MAY_WARN.search(text) else nullcontext()
+    with suppress(SyntaxError, ValueError, RecursionError), quiet:
         return ast.parse(_MAGIC.sub("#", text))
     return None
 

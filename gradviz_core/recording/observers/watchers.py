@@ -1,5 +1,6 @@
 """The trace function of each kind of frame that the tracer follows."""
 
+import inspect
 import itertools
 from collections.abc import Mapping
 from functools import cached_property
@@ -24,7 +25,7 @@ from .timeline import Timeline
 from .values import ValueObserver
 from .variables import VariableObserver
 
-_IDLE_EVENTS = 25  # lines in a row with no module and no gradient
+_IDLE_EVENTS = 25  # statements in a row with no module and no gradient
 # Times that each function's variables are read. A hot loop has shown all its names long before.
 _BUDGET = 2000
 
@@ -37,6 +38,7 @@ class Recording(Protocol):
     def note_error(self, error: BaseException) -> None: ...
     def note_digraph(self, digraph: object, outputs: object, params: Mapping[str, Any] | None) -> None: ...
     def consider_pause(self, frame: FrameType) -> None: ...
+    def first_line_of(self, code: CodeType, number: int) -> int: ...
     def stays_paused(self, frame: FrameType, event: str) -> bool: ...
 
 
@@ -64,7 +66,7 @@ class TraceState:
         self.saved_state: SavedState | None = None  # while what the code does to modules is to be undone
         self.is_on = False
         self.has_failed = False  # a note that we can't take costs part of the recording, never the run
-        self.idle = 0  # lines since the last activity
+        self.idle = 0  # statements since the last activity
         self.activity = 0  # module calls, and torch calls that were about more than data
         self.called: set[TracedCode] = set()  # the author's functions, outside modules, since it was cleared
         self.hidden = 0  # times that the mode was taken out
@@ -84,6 +86,7 @@ class TracedCode:
         self.code = code
         self.watcher = watcher
         self.spent = 0
+        self.first_lines: dict[int, int] = {}  # of the statement on each line that has run
 
     @cached_property
     def stores(self) -> dict[int, list[str]]:
@@ -170,7 +173,7 @@ class LineWatcher(FrameWatcher):
             state.called.add(self._code)
         self._number = next(state.frame_numbers)
         self._activity = state.activity
-        self.turn = self._offset = self._assigning = 0
+        self.turn = self._offset = self._assigning = self._statement = 0
         self._mark(frame)  # a generator goes on in the middle of a line
 
     def reenter(self, frame: FrameType) -> None:
@@ -189,12 +192,27 @@ class LineWatcher(FrameWatcher):
         goes_on = self._offset < frame.f_lasti <= self._code.ends[self._offset // 2]
         if not goes_on:
             self._note_assigned(frame)
-        if frame.f_lasti <= self._offset and frame.f_lasti not in self._code.comprehensions:
+        has_turned = frame.f_lasti <= self._offset
+        if has_turned and frame.f_lasti not in self._code.comprehensions:
             self.turn += 1
         self._mark(frame, goes_on=goes_on)
-        state.idle += 1
-        if state.is_pause_due or state.idle > _IDLE_EVENTS:
-            state.recorder.consider_pause(frame)
+        # Pauses go by statements, so that they fall alike however the code is laid out.
+        if self._begins_statement(goes_on) or has_turned:
+            state.idle += 1
+            if state.is_pause_due or state.idle > _IDLE_EVENTS:
+                state.recorder.consider_pause(frame)
+
+    def _begins_statement(self, goes_on: bool) -> bool:
+        code, number = self._code, self._assigning
+        if number not in code.first_lines:
+            if not code.code.co_flags & inspect.CO_OPTIMIZED:  # to parse every module would slow its import
+                return not goes_on
+            is_expression = code.code.co_name.startswith("<")
+            code.first_lines[number] = (
+                1 if is_expression else self._state.recorder.first_line_of(code.code, number)
+            )
+        before, self._statement = self._statement, code.first_lines[number]
+        return self._statement != before
 
     def _leave(self, frame: FrameType, result: object) -> None:
         self._note_assigned(frame)

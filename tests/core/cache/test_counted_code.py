@@ -1,5 +1,7 @@
 """Only the code that a run used counts, and all of that does."""
 
+import random
+
 import pytest
 
 from batches import SETUP, block
@@ -159,6 +161,44 @@ def outer():
     for digit, expected in zip("2345", [["getter"], ["setter"], ["inner"], []], strict=True):
         text = text.replace(digit, "7")
         assert ran(built(text, cases)) == expected
+
+
+# Bodies for random functions. Each may call a later one, as {next}.
+BODIES = [
+    "return x.sin()",
+    "x = x.cos()\nx = x.cos()\nreturn {next}(x)",
+    "return {next}(x) * {next}(x.exp()).sum()",
+    "if len(x) > 1:\n    return {next}(x)\nreturn x.tanh()",
+    "def inner(y):\n    return {next}(y.abs())\nreturn inner(x) if len(x) > 2 else x + SHIFT",
+    "for step in range(2):\n    x = x.add({next}(x).sum(), alpha=step)\nreturn x",
+    "with ThreadPoolExecutor() as pool:\n    size = len(pool.submit({next}, torch.ones(3)).result())\n"
+    "return x.repeat(size)",
+    "return x * len(inspect.getsource({next}))",
+    "return x.repeat(2)",
+]
+LAYOUTS = [("", ""), ("\n", "  # Note.\n\n"), ("(x)", "(\n x\n)"), (" = ", "="), ("(x):", "(x,):")]
+
+
+@pytest.mark.parametrize("steps", [12, pytest.param(100, marks=pytest.mark.long)])
+def test_every_hit_equals_a_fresh_run_after_random_edits(built, steps):
+    choose, count = random.Random(steps), 6
+    cases = {number: f"lib.f{number}({leaf(1 + number % 3)})" for number in range(count - 2)}
+    cases["file"] = {"source": "lib.py:main"}
+    bodies, shift, hits = [BODIES[number] for number in range(count)], 1, 0
+    for _ in range(steps):
+        bodies[choose.randrange(count)] = choose.choice(BODIES)
+        shift += choose.random() < 0.1
+        text = f"import inspect, torch\nfrom concurrent.futures import ThreadPoolExecutor\nSHIFT = {shift}\n"
+        for number, body in enumerate([*bodies, BODIES[0]]):
+            lines = body.format(next=f"f{min(number + 1 + number % 2, count)}").split("\n")
+            text += f"def f{number}(x):\n" + "".join(f"    {line}\n" for line in lines)
+        text = f"{text}def main():\n    return f2({X})\n".replace(*choose.choice(LAYOUTS))
+        results = built(text, cases)
+        spared = {name: case for name, case in cases.items() if name not in ran(results)}
+        fresh = built(text, spared, cache_dir="fresh", execute="always")
+        assert graphs(fresh).items() <= graphs(results).items(), text
+        hits += len(spared)
+    assert hits > steps
 
 
 CHILD = "subprocess.run(['git', '--version'], capture_output=True, env={})"
