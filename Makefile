@@ -72,6 +72,7 @@ bench: $(PEERS)/.ready
 	$(PEERS)/bin/python benchmarks/autodoc.py
 	$(BIN)/python benchmarks/folding.py
 	$(BIN)/python benchmarks/routing.py
+	$(BIN)/python benchmarks/flops.py
 	$(BIN)/python benchmarks/recording.py
 	$(BIN)/python benchmarks/stopping.py
 	$(BIN)/python benchmarks/weight.py

@@ -41,14 +41,18 @@ def flops_text(*instances: Flops) -> str:
     return f"{'part of ' * is_part}{start}{high} {prefix}FLOPs"
 
 
-def cost_rows(cost: Cost) -> list[str]:
-    """Give what a box or an outline says: its FLOPs and, for a repeat, those of one of its steps."""
+def cost_rows(cost: Cost, *, are_apart: bool = False) -> list[str]:
+    """Give what a box or an outline says: its FLOPs and, for a repeat, those of one of its steps.
+
+    Rows that ``are_apart``, as on the two sides of an outline, must each say which they are.
+    """
     instances, steps = cost
     if not any(flops.total for flops in instances):
         return ["FLOPs unknown"] if any(flops.uncounted for flops in instances) else []
     if not any(flops.total for flops in steps):
         return [flops_text(*instances)]
-    return [flops_text(*instances), f"{flops_text(*steps)} each"]
+    in_all = " in all" if are_apart and len(instances) == 1 else ""
+    return [flops_text(*instances) + in_all, f"{flops_text(*steps)} each"]
 
 
 def uncounted_text(flops: Flops) -> str:

@@ -87,12 +87,12 @@ class TableRows:
         units, layers = self._units, list(self._layers(boxes))
         used = {tensor.parameter for tensor in units.forward.tensors}
         unused = {number for number in counted if number not in used} if is_complete(units.graph) else set()
-        held = [self._parameters.of_all(layer.region) & (counted - unused) for layer in layers]
+        leaves = {number: box for number, box in self._leaves() if number in counted}
+        held = self._held(layers, counted - unused, leaves.keys())
         holders: dict[int, list[int]] = defaultdict(list)
         for place, numbers in enumerate(held):
             for number in sorted(numbers):
                 holders[number].append(place)
-        leaves = {number: box for number, box in self._leaves() if number in counted}
         shared = {number for number, places in holders.items() if len(places) > 1 or number in leaves}
 
         layer_rows = [
@@ -139,6 +139,15 @@ class TableRows:
             for spans in alike.values():
                 region = Region(spans, spans[-1])
                 yield _Layer(region, self._region_boxes.facts(region, (), is_shared_above=True), ())
+
+    def _held(self, layers: Sequence[_Layer], used: Set[int], boxed: Set[int]) -> list[set[int]]:
+        """Give each layer's parameters. One whose owner has no box goes with the layers that take it."""
+        held = [self._parameters.of_all(layer.region) & used for layer in layers]
+        if homeless := set(used).difference(boxed, *held):
+            for layer, numbers in zip(layers, held, strict=True):
+                for span in layer.region.spans:
+                    numbers.update(homeless & self._units.weights_used(span))
+        return held
 
     def _leaves(self) -> Iterator[tuple[int, int]]:
         """Give each parameter that has a box of its own, with that box."""

@@ -1,5 +1,6 @@
 """The FLOPs of any span of a model picture's units."""
 
+from collections.abc import Iterable, Iterator
 from itertools import accumulate
 
 from ....graph.model import Flops
@@ -14,7 +15,7 @@ class SpanFlops:
     """Each span's count is a difference of running totals, since every candidate picture asks for many."""
 
     def __init__(self, units: ModelUnits) -> None:
-        own = _of_units(units)
+        self._units, own = units, _of_units(units)
         counts = (own[position].total if position in own else 0 for position in range(len(units.sequence)))
         self._before = [0, *accumulate(counts)]
         self._uncounted = [(position, flops.uncounted) for position, flops in own.items() if flops.uncounted]
@@ -31,6 +32,19 @@ class SpanFlops:
     def of_region(self, region: Region) -> Cost:
         instances = list(map(self.of, region.spans))
         return Cost(instances, list(map(self.of, region.steps)) if region.is_series else ())
+
+    def of_blocks(self, region: Region, class_name: str, count: int) -> Cost:
+        """Give the cost of a module that holds so many blocks of one class, which then count as its steps."""
+        blocks = [block for span in region.spans for block in self._outermost(span.children, class_name)]
+        steps = list(map(self.of, blocks)) if len(blocks) == count * len(region.spans) else ()
+        return self.of_region(region)._replace(steps=steps)
+
+    def _outermost(self, spans: Iterable[Span], class_name: str) -> Iterator[Span]:
+        for span in spans:
+            if self._units.class_of(span) == class_name:
+                yield span
+            else:
+                yield from self._outermost(span.children, class_name)
 
 
 def _of_units(units: ModelUnits) -> dict[int, Flops]:

@@ -21,7 +21,7 @@ def outline_of(facts: OutlineFacts, cost: Cost, titles: Titles) -> Outline:
         titles.class_name(facts.class_name) or truncated(facts.function, TITLE_CHARS),
     )
     badge = steps_text(facts.series.steps) if facts.series else ""
-    remarks = [*_remarks(facts), *cost_rows(cost)]
+    remarks = [*_remarks(facts), *cost_rows(cost, are_apart=True)]
     sharing = sharing_text(facts.sharing) if facts.sharing else ""
     notes = [Label(text, "detail") for text in remarks]
     if sharing:

@@ -51,7 +51,8 @@ def _name_and_class(row: LayerRow, titles: Titles) -> tuple[str, str]:
     title, setting, own = titled.title, titled.setting, ", ".join(facts.variables)
     if facts.description.variables and not facts.series:  # the title is those, and the setting is what ran
         title, setting, own = setting, title._replace(text=""), title.text
-    name = _paths_text(row.modules) or ": ".join(filter(None, [_paths_text(row.around), own]))
+    place = f"in {_paths_text(row.around)}" if row.around else ""
+    name = _paths_text(row.modules) or " ".join(filter(None, [own, place]))
     counted = title.times(row.instances, "in series") if row.instances > 1 else title
     if not setting.text:
         return name or title.text, counted.text
@@ -63,7 +64,8 @@ def _weight_row(row: WeightRow, titles: Titles, total: Amounts) -> TableRow:
     name = _paths_text([*row.names, "…"] if row.names and row.has_more else row.names)
     if row.kind == "shared":
         users = list(dict.fromkeys(_name_and_class(user, titles)[0] for user in row.users))
-        kind = f"shared by {listing(users, 2)}" if len(users) > 1 else "shared"
+        by = listing(users, 2) if len(users) > 1 else f"{sum(user.instances for user in row.users)} calls"
+        kind = f"shared by {by}" if len(row.users) > 1 else "shared"
     else:
         kind = {"leaf": "Parameter", "unused": "unused", "other": "left out of the picture"}[row.kind]
     output = "" if row.shape is None or row.kind != "leaf" else shape_text(row.shape)
