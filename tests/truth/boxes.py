@@ -4,6 +4,7 @@ import math
 import re
 from collections import defaultdict
 
+from truth.matching import PICKS
 from truth.reader import DASH, TIMES, members
 
 
@@ -58,6 +59,7 @@ def taken_weights(match, operations):
     for value in pending:
         if value.weight:
             weights.add(value.weight)
-        elif (maker := match.maker(value)) and match.may_be_left_out(maker) and len(pending) < 10_000:
-            pending += maker.inputs[:1]
+        elif (maker := match.maker(value)) and len(pending) < 10_000:
+            is_part = maker.name in PICKS and maker.inputs and maker.inputs[0].weight
+            pending += maker.inputs[:1] if is_part or match.may_be_left_out(maker) else ()
     return weights

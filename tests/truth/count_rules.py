@@ -90,6 +90,13 @@ def a_closed_count_is_right(match):
                 )
 
 
+def _unused_in_last_step(match, calls):
+    """Give the calls like these that ran after them, and only made something for a step that never came."""
+    role = re.sub("[0-9]+", "", max(calls[-1].paths))
+    later = (call for call in match.run.calls if call.start >= calls[-1].end and call not in match.live_calls)
+    return [call for call in later if re.sub("[0-9]+", "", max(call.paths)) == role]
+
+
 def an_open_count_is_right(match):
     for outline in match.picture.outlines:
         if not (count := badge_of(outline)):
@@ -102,6 +109,7 @@ def an_open_count_is_right(match):
             # A box that can't name all its modules may hold further calls of this one.
             is_shared = any(other.tooltip.get("modules", "").endswith("…") for other in match.picture.boxes)
             is_right = len(calls) % instances_of(box) == 0 if is_shared else len(calls) == instances_of(box)
+            is_right |= len(calls) + len(_unused_in_last_step(match, calls)) == instances_of(box)
             yield is_right, f"{box} runs {len(calls)} times, in {outline}"
             if [around for around in box.outlines if "stacked" in around.classes][-1] is outline:
                 orders.append(_runs_as_said(match, calls[:count], "side by side" in outline.text()))

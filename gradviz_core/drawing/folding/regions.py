@@ -87,6 +87,8 @@ class Region:
         roles = list(map(_role, shown_row))
         for step in self.steps:
             places = _lined_up(rows[step], roles)
+            if len(places) < len(roles):
+                places = _by_users(places, rows[step], shown_row)
             if step.is_trimmed:
                 places = _with_nearest(places, rows[step], shown_row)
             for span, (at, is_like) in zip(rows[step], places, strict=True):
@@ -154,6 +156,30 @@ def _lined_up(row: Sequence[Span], roles: list[Hashable]) -> list[tuple[int, boo
     for index in range(len(row)):
         at = likes.get(index, at)
         places.append((at, index in likes))
+    return places
+
+
+def _by_users(
+    places: list[tuple[int, bool]], row: Sequence[Span], shown_row: Sequence[Span]
+) -> list[tuple[int, bool]]:
+    """Give the places with a span moved to an earlier like, if it is that one which feeds its users."""
+
+    def feeds(source: Span, user: Span) -> bool:
+        return any(source.start <= taken.source < source.end for taken in user.inputs)
+
+    places = list(places)
+    for index, (at, is_like) in enumerate(places):
+        first = places[index - 1][0] + 1 if index else 0
+        likes = [
+            other for other in range(first, at) if is_like and _role(shown_row[other]) == _role(row[index])
+        ]
+        if likes:
+            later = zip(row[index + 1 :], places[index + 1 :], strict=True)
+            users = [shown_row[place] for span, (place, _) in later if feeds(row[index], span)]
+            fitting = (
+                other for other in (at, *likes) if all(feeds(shown_row[other], user) for user in users)
+            )
+            places[index] = next(fitting, at), True
     return places
 
 

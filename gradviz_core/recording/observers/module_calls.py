@@ -71,7 +71,8 @@ class ModuleCallObserver:
                     tensor.grad_fn  # noqa: B018
         self._note_state(call)  # Only now does a lazy module have its parameters.
         inputs = [seen for _, seen in call.inputs]
-        self._calls.note_unheard(inputs + (call.state.parameters if call.state else []), results)
+        made = [tensor for tensor in results if tensor.requires_grad or not _is_kept_by(call, tensor)]
+        self._calls.note_unheard(inputs + (call.state.parameters if call.state else []), made)
         call.outputs = list(map(self._calls.seen, results))
         if call.outputs and all(seen in inputs for seen in call.outputs):  # such as Identity
             if call.caller:
@@ -110,6 +111,12 @@ class ModuleCallObserver:
             paths = {id(inner): path for path, inner in reversed(list(submodules(outer)))}
             self._paths[id(outer)] = call.module, paths
         return paths.get(id(module), "").replace("_orig_mod.", "").removesuffix("._orig_mod")
+
+
+def _is_kept_by(call: SeenModuleCall, tensor: torch.Tensor) -> bool:
+    """Say whether a tensor is an attribute of the module, as a table that an earlier call cached is."""
+    module = call.module() if call.module else None
+    return module is not None and any(value is tensor for value in vars(module).values())
 
 
 def _wrapped_function(module: torch.nn.Module) -> str:

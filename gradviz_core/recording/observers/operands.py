@@ -67,6 +67,8 @@ def tensors_among(values: Any, depth: int = 2) -> list[torch.Tensor]:
 def used_tensors(name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[torch.Tensor]:
     if name in _SHAPED_LIKE:
         return []
+    if name == "new_tensor":
+        args = args[1:]
     return tensors_among(args[:1] if name in _TEMPLATES else (*args, *kwargs.values()))
 
 
