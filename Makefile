@@ -81,7 +81,7 @@ bench: $(PEERS)/.ready
 # TESTS picks some of them, as in: make versions-oldest TESTS=tests/sphinx
 versions: versions-oldest versions-middle versions-python versions-newest python-3.12.3 python-3.13.0
 versions-oldest: WITH := python3.11 torch==2.10.0 sphinx==7.4.0 mkdocs==1.6.0 graphviz==0.20.3 pygraphviz==2.0.4 \
-	msgspec==0.19.0 rcssmin==1.2.0 rjsmin==1.2.0 typst==0.15.0
+	msgspec==0.19.0 pylatexenc==2.10 rcssmin==1.2.0 rjsmin==1.2.0 typst==0.15.0
 versions-middle: WITH := python3.12 torch==2.11.0 sphinx==8.2.3
 versions-python: WITH := python3.14 torch==2.13.0
 versions-newest: WITH := python3.13 torch==2.16.0
@@ -124,7 +124,7 @@ $(WINE)/.ready: $(READY)
 	$(BIN)/pip install $(TARGET) $(WHEELS) --no-deps torch==2.13.0
 	$(BIN)/pip install $(TARGET) $(WHEELS) colorama filelock fsspec networkx numpy setuptools sympy typing-extensions \
 		graphviz mkdocs msgspec pygraphviz sphinx
-	$(BIN)/pip install $(TARGET) rcssmin rjsmin
+	$(BIN)/pip install $(TARGET) pylatexenc rcssmin rjsmin
 	touch $@
 
 # A layer over .venv, so that the tests never see the peers.

@@ -67,6 +67,15 @@ BLOCKS = [
         {"depth": "1", "show-frozen": "false", "expand": "PReLU", "focus": "net.1"},
         "from torch import nn\nnet = nn.Sequential(nn.ELU(), nn.Sequential(nn.PReLU()))\nnet(torch.ones(2))",
     ),
+    (
+        "",
+        {"rename": r"x: $\hat{x}_t$ & <b>", "group": "Linear, ELU: Step 1", "fill": "Step 1: norm"}
+        | {"fold": "net.3", "keep": "Dropout", "dims": "B=2, 2C=6"}
+        | dict.fromkeys(["show-names", "show-params"], "false")
+        | {"show-shapes": "true"},
+        "from torch import nn\nx, last = torch.ones(2, 3), nn.Sequential(nn.Tanh(), nn.PReLU())\n"
+        "net = nn.Sequential(nn.Linear(3, 6), nn.ELU(), nn.Dropout(), last)\nnet(x)",
+    ),
 ]
 MODEL = "def build():\n    return torch.nn.PReLU()(torch.ones(2))\n"
 MODEL += "# begin\nv = torch.ones(2, requires_grad=True)\n# finish\n"

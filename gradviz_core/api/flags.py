@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ..config import parsers
-from ..config.options import OPTIONS, find_option
+from ..config.options import OPTIONS, REPEATABLE, find_option
 from ..errors import GradvizError
 from ..output import files
 
@@ -23,7 +23,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
         groups[option.group].add_argument(
             flag,
             dest=option.name,
-            action="append" if option.name == "notes" else "store",
+            action="append" if option.name in REPEATABLE else "store",
             default=argparse.SUPPRESS,
             nargs="?" if takes_none else None,
             metavar="true|false" if flag in _FLAGS else "VALUE",

@@ -10,8 +10,12 @@ from . import parsers
 # Only "running" options make code run again, and the drawing options that show what is RECORDED.
 Group = Literal["running", "page", "drawing", "file"]
 RECORDED: tuple[Literal["inputs", "values", "grads"], ...] = ("inputs", "values", "grads")
+_FILLS = ("conv", "linear", "attention", "recurrent", "norm", "activation", "pool", "embedding")
+_OF_LINES = ("rename", "group", "fill")
+# These may be given several times on a command line.
+REPEATABLE = ("notes", "dims", *_OF_LINES)
 # Quotes around the value of any other option are a slip.
-_VERBATIM = ("output", "compare", "start-after", "end-before", "caption", "alt", "notes")
+_VERBATIM = ("output", "compare", "start-after", "end-before", "caption", "alt", "notes", *_OF_LINES)
 
 
 class Option(NamedTuple):
@@ -171,7 +175,42 @@ class Options:
         ),
     )
     expand: tuple[str, ...] = _option(
-        (), parsers.items, "drawing", "Modules to keep open, by path or class. Globs work."
+        (),
+        parsers.items,
+        "drawing",
+        "Modules or groups to keep open. Globs work. A variable that a loop assigns unrolls that loop.",
+    )
+    fold: tuple[str, ...] = _option((), parsers.items, "drawing", "Modules to keep closed.")
+    keep: tuple[str, ...] = _option(
+        (), parsers.items, "drawing", "What to give a box though it is left out by default, such as dropout."
+    )
+    rename: tuple[str, ...] = _option(
+        (),
+        parsers.lines("fc1: Hidden layer"),
+        "drawing",
+        'Lines of "pattern: text", to replace a title or a name. "$...$" is maths.',
+    )
+    group: tuple[str, ...] = _option(
+        (),
+        parsers.lines("add, norm: Add & Norm"),
+        "drawing",
+        'Lines of "pattern, pattern: title". Each run of boxes that has all the patterns becomes one box.',
+    )
+    fill: tuple[str, ...] = _option(
+        (),
+        parsers.lines("mixer: attention", _FILLS),
+        "drawing",
+        f'Lines of "pattern: kind", for the colour of a box. The kinds are {", ".join(_FILLS)}.',
+    )
+    dims: tuple[str, ...] = _option(
+        (), parsers.named_sizes, "drawing", 'Names for sizes, as in "B=2, T=10". The footer gives the key.'
+    )
+    show_shapes: bool = _option(True, parsers.flag, "drawing", 'With "false", shapes are left out.')
+    show_names: bool = _option(
+        True, parsers.flag, "drawing", 'With "false", the attribute names of modules are left out.'
+    )
+    show_params: bool = _option(
+        True, parsers.flag, "drawing", 'With "false", counts of parameters are left out.'
     )
     focus: str = _option("", parsers.text, "drawing", "The one module to draw, by path or class.")
     insets: tuple[str, ...] | None = _option(
@@ -252,7 +291,7 @@ class Options:
 
     @property
     def note_patterns(self) -> tuple[str, ...]:
-        return tuple(note.partition(": ")[0] for note in self.notes)
+        return tuple(parsers.unquoted(note.partition(": ")[0]) for note in self.notes)
 
     @property
     def note_texts(self) -> tuple[str, ...]:
@@ -262,6 +301,14 @@ class Options:
     def picked(self) -> tuple[str, ...]:
         """Give the patterns whose matches should have a box of their own."""
         return *self.highlight, *self.note_patterns, *self.boxed_links
+
+    @property
+    def aliases(self) -> dict[str, list[str]]:
+        """Give the patterns that each of the author's own names stands for."""
+        aliases: dict[str, list[str]] = {}
+        for patterns, text in map(parsers.split_line, (*self.rename, *self.group)):
+            aliases.setdefault(text, []).extend(patterns)
+        return aliases
 
     @property
     def shows_variables(self) -> bool:
@@ -319,6 +366,8 @@ class Options:
                 value = parsers.unquoted(value)
             try:
                 changes[option.attribute] = option.parse(value)
+            except GradvizError:
+                raise
             except ValueError as wanted:
                 got = "but it is empty" if value in (None, "") else f'not "{value}"'
                 raise GradvizError(f'The option "{option.name}" must be {wanted}, {got}.') from None

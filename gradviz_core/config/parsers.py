@@ -6,10 +6,14 @@ Each raises ``ValueError`` with the rest of the sentence "X must be ...".
 import math
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+from ..errors import GradvizError, suggestion
 
 FLAG_WORDS = {"true": True, "yes": True, "on": True, "1": True}
 FLAG_WORDS |= {"false": False, "no": False, "off": False, "0": False}
+_NAMED_SIZES = 'names with whole numbers, as in "B=2, T=10"'
 
 
 def unquoted(written: str) -> str:
@@ -81,19 +85,90 @@ def text_or_flag(value: object) -> str | None:
 def notes(value: object) -> tuple[str, ...]:
     """Give each note as "pattern: text". A line that does not begin so goes on from the one before."""
     if isinstance(value, Mapping):
-        value = [f"{pattern}: {' '.join(text(words).split())}" for pattern, words in value.items()]
+        quoted = {f'"{key}"' if " " in str(key) else key: words for key, words in value.items()}
+        value = [f"{pattern}: {' '.join(text(words).split())}" for pattern, words in quoted.items()]
     parsed: list[str] = []
     parts = value if isinstance(value, list | tuple) else [value]
     for part in parts:
         lines = (" ".join(line.split()) for line in text(part).splitlines())
         for line in filter(None, lines):
-            if re.match(r"[^\s:]+: \S", line):
+            if re.match(r'(?:[^\s:]+|"[^":]+"): \S', line):
                 parsed.append(line)
             elif parsed:
                 parsed[-1] += f" {line}"
             else:
                 raise ValueError('a line for each note, as in "weight: This one is trained."')
     return tuple(parsed)
+
+
+class OptionLine(NamedTuple):
+    patterns: tuple[str, ...]
+    text: str
+
+
+def split_line(line: str) -> OptionLine:
+    """Give the two sides of a line that ``lines`` gave."""
+    patterns, _, words = line.partition(": ")
+    return OptionLine(tuple(patterns.split(", ")), words)
+
+
+def lines(example: str, allowed: Sequence[str] = ()) -> Callable[[object], tuple[str, ...]]:
+    """Give a parser for lines of "pattern, pattern: text". Only an ``allowed`` text will do, if any are."""
+    wanted = f'lines such as "{example}"'
+
+    def parse_pair(patterns: object, words: object) -> str:
+        if not isinstance(words, str | int | float) or isinstance(words, bool):
+            raise ValueError(f"{wanted}, with any text in quotes that would be read as something else")
+        names = items(patterns if isinstance(patterns, tuple) else str(patterns).strip() or ())
+        said = " ".join(unquoted(str(words)).split())
+        if not names or not said or any(": " in name for name in names):
+            raise ValueError(wanted)
+        if allowed and (said := said.lower()) not in allowed:
+            kinds = f" The kinds are: {', '.join(allowed)}."
+            raise GradvizError(f'There is no kind "{said}" to fill with.{suggestion(said, allowed)}{kinds}')
+        return f"{', '.join(names)}: {said}"
+
+    def parse(value: object) -> tuple[str, ...]:
+        if isinstance(value, Mapping):
+            return tuple(parse_pair(*pair) for pair in value.items())
+        if isinstance(value, list | tuple):
+            return tuple(line for part in value for line in parse(part))
+        if value is False or str(value).strip().lower() == "false":  # to turn a default off
+            return ()
+        if not isinstance(value, str) or not value.strip():
+            raise ValueError(wanted)
+        written = [line for line in value.splitlines() if line.strip()]
+        if len(written) == 1 and ":" in (inside := unquoted(written[0])):
+            written = [inside]
+        return tuple(parse_pair(*line.partition(": " if ": " in line else ":")[::2]) for line in written)
+
+    return parse
+
+
+def named_sizes(value: object) -> tuple[str, ...]:
+    """Give each as "name=size"."""
+    if value is False or str(value).strip().lower() == "false":
+        return ()
+    if isinstance(value, Mapping):
+        value = [f"{name}={size}" for name, size in value.items()]
+    written = "\n".join(map(str, value)) if isinstance(value, list | tuple) else str(value or "")
+    pair = r"([^=:,\s][^=:\n]*?)\s*[=:]\s*([0-9]{1,18})(?:[,;\s]+|$)"
+    names: dict[int, str] = {}
+    rest = written.lstrip()
+    while found := re.match(pair, rest):
+        name, size, rest = " ".join(unquoted(found[1]).split()), int(found[2]), rest[found.end() :]
+        if name.isdigit() or "," in re.sub(r"\$.*\$", "", name):
+            raise ValueError(_NAMED_SIZES)
+        if names.setdefault(size, name) != name:
+            raise GradvizError(
+                f'"dims" has two names for the size {size}: {names[size]} and {name}. A size is known by its '
+                "value alone, so pick other sizes in the code, such that these differ."
+            )
+        if other := [other for other in names if names[other] == name and other != size]:
+            raise GradvizError(f'"dims" has {name} for both {other[0]} and {size}. Give each its own name.')
+    if rest or not (names or isinstance(value, list | tuple)):
+        raise ValueError(_NAMED_SIZES)
+    return tuple(f"{name}={size}" for size, name in names.items())
 
 
 def expressions(value: object) -> str:

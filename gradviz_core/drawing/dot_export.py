@@ -5,6 +5,7 @@ from html import escape
 
 from msgspec.structs import replace
 
+from ..picture.maths import without_marks
 from ..picture.stylesheet import style_of
 from .layout.dot.tables import table
 from .layout.dot.writer import Looks, to_dot
@@ -68,7 +69,7 @@ class _Style:
     def _text(self, label: Label, *classes: str) -> str:
         style = self.of("text", label.style, *classes)
         # Graphviz expands \N and its kin even here, and takes "]" for the start of a CDATA end.
-        text = escape(label.text).replace("\\", "\\\\").replace("]", "&#93;")
+        text = escape(without_marks(label.text)).replace("\\", "\\\\").replace("]", "&#93;")
         if style["font-weight"] == "bold":
             text = f"<b>{text}</b>"
         return f'<font color="{style["fill"]}" point-size="{FONT_SIZE[label.style]}">{text}</font>'

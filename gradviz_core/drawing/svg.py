@@ -8,8 +8,10 @@ from collections.abc import Iterator, Sequence
 from html import escape
 from itertools import count
 
+from ..picture.maths import without_marks
 from ..picture.text import printable
 from .layout.geometry import Layout, OutlinePlacement, Point, Route, header_extents
+from .maths_markup import text_markup
 from .measures import LABEL_HEIGHT, LETTER, STACK_OFFSET
 from .measuring import header_widths
 from .path_data import path_data, square_path_data
@@ -82,7 +84,7 @@ def _classes(*names: str) -> str:
 
 
 def tooltip_element(rows: Sequence[str]) -> str:
-    text = "&#10;".join(escape(printable(row), quote=False) for row in rows)
+    text = "&#10;".join(escape(printable(without_marks(row)), quote=False) for row in rows)
     return f"<title>{text}</title>" if text else ""
 
 
@@ -104,7 +106,7 @@ def text_at(label: Label, x: float, y: float, usual: Style = "plain") -> str:
     more = "" if label.style == usual else f' class="gradviz-{label.style}"'
     if "  " in label.text:
         more += ' xml:space="preserve"'
-    return f'<text{more} x="{x:.0f}" y="{y:.0f}">{escape(label.text, False)}</text>'
+    return f'<text{more} x="{x:.0f}" y="{y:.0f}">{text_markup(label)}</text>'
 
 
 def rect_element(left: float, top: float, width: float, height: float, radius: int) -> str:
@@ -165,7 +167,7 @@ def _heading(box: Box, left: float, top: float, width: float, height: float) -> 
 def _in_lines(lines: Sequence[tuple[Label, Point]], usual: Style = "plain") -> str:
     """Give one element for the lines of a broken label, so that it still reads as one text."""
     (first, (x, y)), *rest = lines
-    more = (f'<tspan x="{x:.0f}" y="{y:.0f}">{escape(line.text, False)}</tspan>' for line, (x, y) in rest)
+    more = (f'<tspan x="{x:.0f}" y="{y:.0f}">{text_markup(line)}</tspan>' for line, (x, y) in rest)
     return f"{text_at(first, x, y, usual).removesuffix('</text>')}{''.join(more)}</text>"
 
 

@@ -16,7 +16,7 @@ _ROOT = re.compile(
     r'viewBox="[0-9 ]+">\n'
 )
 _ELEMENT = "(?:g|path|polygon|rect|text|tspan)"
-_NAME = "(?:class|d|data-(?:ends|inside|roles|rows|stacked|step)|height|points|rx|width|x|xml:space|y)"
+_NAME = "(?:class|d[xy]?|data-(?:ends|inside|roles|rows|stacked|step)|height|points|rx|width|x|xml:space|y)"
 _TAG = f'{_ELEMENT}(?: {_NAME}="[0-9A-Za-z_ .,-]*+")*/?>|/{_ELEMENT}>|title>[^<>]*+</title>'
 _REST = re.compile(f"(?:[^<]*+<(?:{_TAG}))*[^<]*+</svg>")
 

@@ -1,4 +1,6 @@
-"""Text for pictures and pages. It imports nothing, since a warm build needs it too."""
+"""Text for pictures and pages. It imports next to nothing, since a warm build needs it too."""
+
+from .maths import MARKS
 
 _SPELLING = "\u00a0\u200c\u200d\u3000"  # spaces and joiners, which some scripts and emoji need
 
@@ -7,7 +9,7 @@ def printable(text: str) -> str:
     """Give the text with escapes for control characters, which neither DOT nor XML can hold."""
     if text.isprintable():
         return text
-    return "".join(c if c.isprintable() or c in _SPELLING else ascii(c)[1:-1] for c in text)
+    return "".join(c if c.isprintable() or c in _SPELLING or c in MARKS else ascii(c)[1:-1] for c in text)
 
 
 def listing(names: list[str], most: int = 3) -> str:

@@ -7,6 +7,7 @@ from ...graph.model import AddedUp, Graph
 from ..facts.graph_index import GraphIndex
 from ..folding.focus import Focus
 from ..folding.inference import inference_of
+from .dims import dims_key
 from .number_format import bytes_text
 from .parts import Scene, Sentence
 
@@ -30,6 +31,7 @@ def footer_with(
         return ()
     texts = [f"Only one call is drawn: {_call_text(focus)}."] if focus else []
     texts += filter(None, own)
+    texts += dims_key(index.graph, options)
     if scene.is_model and inference_of(index.graph):
         texts.append("No gradient was recorded.")
     if options.hide:

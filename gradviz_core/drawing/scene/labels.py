@@ -5,7 +5,6 @@ Sizes come from counting monospace cells, so a layout never depends on the build
 
 import math
 import textwrap
-import unicodedata
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Literal, get_args
@@ -13,6 +12,7 @@ from typing import Literal, get_args
 from msgspec import Struct
 from msgspec.structs import force_setattr
 
+from ...picture.maths import cells_of
 from ...picture.text import printable
 from ..measures import LABEL_HEIGHT
 
@@ -42,8 +42,7 @@ class Label(Struct, frozen=True):
 
 @lru_cache(maxsize=4096)
 def width_of(text: str, style: Style) -> int:
-    wide = 0 if text.isascii() else sum(unicodedata.east_asian_width(character) in "WF" for character in text)
-    return math.ceil((len(text) + wide) * _CELL * FONT_SIZE[style])
+    return math.ceil(cells_of(text) * _CELL * FONT_SIZE[style])
 
 
 def size_of(labels: Sequence[Label]) -> tuple[int, int]:

@@ -1,6 +1,7 @@
 """Numbers as pictures write them. Where a box stands for many steps, each has a form for a range."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from types import MappingProxyType
 
 from ...graph.model import Shape, Summary
 from ..folding.naming import DASH
@@ -52,15 +53,25 @@ def least_to_most(counts: Sequence[int], text: Callable[[int], str]) -> str:
     return DASH.join(dict.fromkeys([text(min(counts)), text(max(counts))]))
 
 
-def shapes_text(shapes: Sequence[Shape]) -> str:
-    """Give one shape for several. A size that differs runs from least to most, as in "(1, 16-104, 8)"."""
+def shapes_text(shapes: Sequence[Shape], names: Mapping[int | str, str] = MappingProxyType({})) -> str:
+    """Give one shape for several. A size that differs runs from least to most, as in "(1, 16-104, 8)".
+
+    A size that has one of the ``names`` goes by that.
+    """
+
+    def named(size: int | str) -> str:
+        return names.get(size, str(size))
+
     distinct = list(dict.fromkeys(shapes))
     if len(distinct) == 1:
-        return shape_text(distinct[0])
+        return shape_text(tuple(map(named, distinct[0])))
     is_symbolic = any(isinstance(size, str) for shape in distinct for size in shape)
     if is_symbolic or len({len(shape) for shape in distinct}) > 1:
         return "shapes differ"
     columns = zip(*distinct, strict=True)
     return shape_text(
-        tuple(sizes[0] if len(set(sizes)) == 1 else f"{min(sizes)}{DASH}{max(sizes)}" for sizes in columns)
+        tuple(
+            named(sizes[0]) if len(set(sizes)) == 1 else f"{min(sizes)}{DASH}{max(sizes)}"
+            for sizes in columns
+        )
     )

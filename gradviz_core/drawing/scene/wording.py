@@ -1,6 +1,7 @@
 """The words that both kinds of picture use."""
 
 from ...graph.model import Cut, Mark, NodeKind, SavedState, SourceLine
+from ...picture.maths import has_maths
 from ..facts.sharing import Sharing
 from .parts import Detail
 
@@ -33,12 +34,13 @@ _NAME_CHARS, _LINE_CHARS = 60, 120
 
 def truncated(text: str, length: int) -> str:
     length = max(length, 3)
-    return text if len(text) <= length else text[: length - 3] + "..."
+    return text if len(text) <= length or has_maths(text) else text[: length - 3] + "..."
 
 
 def shortened(name: str) -> str:
     """Give a long name without its middle."""
-    return name if len(name) <= _NAME_CHARS else f"{name[:20]}...{name[23 - _NAME_CHARS :]}"
+    is_whole = len(name) <= _NAME_CHARS or has_maths(name)
+    return name if is_whole else f"{name[:20]}...{name[23 - _NAME_CHARS :]}"
 
 
 def line_detail(line: SourceLine) -> Detail:

@@ -36,9 +36,9 @@ function fileOf({ picture, view }) {
   );
 
   view.append(svg); // only in the page does it have the site's colours
-  const looks = [...svg.querySelectorAll("rect,path,polygon,text")].map((shape) => {
+  const looks = [...svg.querySelectorAll("rect,path,polygon,text,.gradviz-maths")].map((shape) => {
     const style = getComputedStyle(shape);
-    const names = shape.tagName === "text" ? [...PAINT, ...TYPE] : PAINT;
+    const names = shape.matches("text,tspan") ? [...PAINT, ...TYPE] : PAINT;
     return { shape, look: Object.fromEntries(names.map((name) => [name, style.getPropertyValue(name)])) };
   });
   const fill = getComputedStyle(svg).floodColor;
