@@ -25,6 +25,7 @@ _MOST_BOXES = 30  # in an inset
 _OVERVIEW_SHARE, _WIDEST_SHARE = 0.45, 0.56  # of the page's width: the aim beside insets, and the most
 _WRAPPED_SHARE = 0.66  # an overview as wide as this mostly comes to fit, once its boxes wrap
 _KEPT_BELOW, _TALL_INSET = 330, 760  # px. The first is under a wide overview
+_WIDE_COLUMN = 470
 _MAIN_INTEREST, _WORTH_OF_BOX = 0.8, 0.06
 
 
@@ -65,10 +66,10 @@ def fit_figure(fitter: Fitter, subject: Subject) -> Figure:
 
 def _room(fitter: Fitter, choice: ModelChoice) -> Room:
     """Give the room that an overview takes. One too wide for insets beside it must leave some below."""
-    estimate = fitter.estimate(choice)
-    if estimate and estimate.across > _WRAPPED_SHARE * fitter.page.widest:
-        estimate = estimate._replace(along=estimate.along + _KEPT_BELOW)
-    return fitter.room_of(estimate)
+    if not (estimate := fitter.estimate(choice)):
+        return "too much"
+    below = _KEPT_BELOW if estimate.across > _WRAPPED_SHARE * fitter.page.widest else 0
+    return fitter.room_of(estimate._replace(along=estimate.along + below, is_cramped=False))
 
 
 def _tight_room(fitter: Fitter, choice: ModelChoice) -> Room:
@@ -78,7 +79,12 @@ def _tight_room(fitter: Fitter, choice: ModelChoice) -> Room:
         estimate = fitter.estimate(choice)
         if estimate and estimate.along > _OVERVIEW_SHARE * page.tallest:
             return "too much"
-    return fitter.room_of(estimate)
+    return fitter.room_of(estimate and estimate._replace(is_cramped=False))
+
+
+def _inset_room(fitter: Fitter, choice: ModelChoice) -> Room:
+    estimate = fitter.estimate(choice, _MOST_BOXES)
+    return fitter.room_of(estimate and estimate._replace(is_cramped=False))
 
 
 def _needs_width(fitter: Fitter, choice: ModelChoice) -> bool:
@@ -118,10 +124,20 @@ class _Insets:
     def figure(self) -> Figure | None:
         """Give the figure, or None if no block gets an inset."""
         while len(self._parts) > 1:
-            # Letters take room too.
-            if self._fits(parts := self._lettered()) or self._is_asked:
+            parts = self._lettered()
+            letters = {letter for part in parts for own in part.choice.letters.values() for letter in own}
+            # A later inset may have opened the only box that stood for an earlier one.
+            untied = [
+                part.design
+                for part, letter in zip(parts[1:], ascii_uppercase, strict=False)
+                if letter not in letters
+            ]
+            if untied and not self._is_asked:
+                self._parts = [part for part in self._parts if part.design not in untied]
+            elif self._fits(parts) or self._is_asked:  # Letters take room too.
                 return self._finished(parts)
-            self._parts.pop()
+            else:
+                self._parts.pop()
         return None
 
     def _asked(self) -> Iterator[Design]:
@@ -149,16 +165,20 @@ class _Insets:
         return _Part(self._fitter, self._fitter.fitted(self._subject, self._overview))
 
     def _inset(self, design: Design) -> _Part | None:
-        """Give a block's picture for the column, or else for the whole width."""
+        """Give a block's picture for the column, or else for a wider one, or the whole width."""
         widest = self._page.widest
         column = room_for_inset(self._size(self._parts[0])[0], widest)
-        for width in (widest,) if self._fitter.options.direction in ACROSS else (column, widest):
+        for width in (
+            (widest,)
+            if self._fitter.options.direction in ACROSS
+            else (column, max(column, _WIDE_COLUMN), widest)
+        ):
             if (design.block, width) not in self._drawn:
                 self._drawn[design.block, width] = self._within(
                     design, width, self._is_asked and width == widest
                 )
             if part := self._drawn[design.block, width]:
-                return part
+                return part._replace(design=design)
         return None
 
     def _within(self, design: Design, width: int, must_draw: bool) -> _Part | None:
@@ -166,8 +186,8 @@ class _Insets:
             widest=width - 2 * FRAME_PADDING, tallest=self._tallest - 2 * GAP, comfortable=_TALL_INSET
         )
         fitter = self._fitter.on(page)
-        choice = self._folding.inset(design.block, partial(fitter.room, most_boxes=_MOST_BOXES))
-        if not must_draw and (fitter.room(choice, _MOST_BOXES) == "too much" or not _is_whole(choice.folded)):
+        choice = self._folding.inset(design.block, partial(_inset_room, fitter))
+        if not must_draw and (_inset_room(fitter, choice) == "too much" or not _is_whole(choice.folded)):
             return None
         fitted = fitter.fitted(self._subject, choice)
         return _Part(fitter, fitted, design) if must_draw or fitted.layout.width <= page.widest else None
@@ -193,10 +213,12 @@ class _Insets:
         designs = [part.design for part in insets if part.design]
         frames = [
             self._fitter.frame(
-                inset_facts(self._folding.units, design, self._chooser.of_class_if_mixed(design, folds)),
-                letter,
+                inset_facts(
+                    self._folding.units, design, self._chooser.of_class_if_mixed(number, designs, folds)
+                ),
+                ascii_uppercase[number],
             )
-            for design, letter in zip(designs, ascii_uppercase, strict=False)
+            for number, design in enumerate(designs)
         ]
         return Figure([fitted, *(part.fitted for part in insets)], frames)
 
@@ -222,7 +244,7 @@ def _in_order(parts: Sequence[_Part]) -> list[_Part]:
     """Give the overview, and then the insets as their blocks first begin, each before those inside it."""
 
     def place(part: _Part) -> tuple[int, int]:
-        return (part.design.alike[0].start, -part.design.alike[0].end) if part.design else (-1, 0)
+        return (part.design.start, -part.design.block.size) if part.design else (-1, 0)
 
     return sorted(parts, key=place)
 

@@ -56,7 +56,7 @@ def test_find_puts_exact_names_first_and_steps_through_all(resnet):
     assert find(resnet, "flatten") == "1 of 1: flatten, not drawn"
     assert find(resnet, "layer2.1.downsample") == "1 of 1: net.layer2.1.downsample, not drawn"  # an Identity
     assert find(resnet, "downsample") == "1 of 4: net.layer1.0.downsample"
-    assert resnet.locator(".gradviz-glow").count() == 4  # one in an inset, and three stages
+    assert resnet.locator(".gradviz-glow").count() == 5  # two layers in an inset, and three stages
     places = []
     for _ in range(3):
         press(resnet, "Next match")
@@ -147,7 +147,7 @@ def test_a_link_looks_in_every_panel(resnet):
     expect(page.locator("#pair .gradviz-panel").last.locator(".gradviz-current")).to_be_focused()
     assert titles(page, ".gradviz-found") == ["CosBackward0"]
     page.get_by_role("link", name="the shortcuts").click()
-    expect(resnet.locator(".gradviz-inset .gradviz-current")).to_contain_text("downsample")
+    expect(resnet.locator(".gradviz-inset .gradviz-current").first).to_contain_text("downsample")
     assert page.locator("#pair .gradviz-found").count() == 0
 
 

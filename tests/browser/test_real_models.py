@@ -13,12 +13,12 @@ from sites import REPOSITORY
 TIMES, DASH = "\N{MULTIPLICATION SIGN}", "\N{EN DASH}"
 # What a picture of each model must not leave out.
 SHOWS = {
-    "resnet50": [f"Bottleneck {TIMES}6", f"1{DASH}2 · Bottleneck", "2048→1000", "images"],
-    "vit": [f"{TIMES}12", "ViTLayer", "12 heads", "pixel_values"],
-    "bert": [f"{TIMES}12", "BertLayer", "BertAttention", "word_embeddings"],
-    "gpt2": [f"{TIMES}12", "GPT2Block", "GPT2Attention", "tied to wte"],
-    "t5": ["encoder · T5Stack", "decoder · T5Stack", f"{TIMES}5", "T5LayerCrossAttention"],
-    "llama": [f"{TIMES}32", "LlamaDecoderLayer", "gate_proj"],
+    "resnet50": [f"Bottleneck {TIMES}6", "12 of 16", "2048→1000", "images"],
+    "vit": [f"{TIMES}12", "Layer", "12 layers", "12 heads", "pixel_values"],
+    "bert": [f"{TIMES}12", "Layer", "SelfAttention", "word_embeddings"],
+    "gpt2": [f"{TIMES}12", "Block", "c_attn", "tied to wte"],
+    "t5": ["encoder", "decoder", "6 + 6 layers", "EncDecAttention"],
+    "llama": [f"{TIMES}32", "DecoderLayer", "q_proj", "gate_proj"],
     "alexnet": ["features", "classifier", f"11{TIMES}11 /4, 3→64"],
     "alexnet-double": ["features", "classifier", "grad"],
     "unet": ["down.3", "bottom", "up.0", "(1, 64, 8, 8)"],

@@ -14,7 +14,7 @@ HEADS = re.compile(r"(n|num)_?(attention_)?heads?|heads")
 
 def calls_of(match, inset):
     """Give the calls that an inset may show."""
-    return [call for call in match.live_calls if call.kind == inset.name and inset.path in call.paths]
+    return [call for call in match.live_calls if inset.path in call.paths]
 
 
 def _size(calls):
@@ -89,13 +89,16 @@ def a_frame_is_true(figure, matches):
         if not inset.path:
             continue
         calls = calls_of(match, inset)
-        yield bool(calls), f"{inset.path} is no {inset.name}"
+        is_named = calls and (
+            calls[0].kind == inset.name or inset.path.endswith(inset.name) or "…" in inset.name
+        )
+        yield bool(is_named), f"{inset.path} is no {inset.name}"
         if calls and (total := re.search(rf"(?:^| of )({COUNT})(?: params?| trainable|$)", inset.parameters)):
             yield rounds_to(_size(calls[:1]), total[1]), f"{inset.name} has {_size(calls[:1])} parameters"
         if path := re.search(r"(?:as in|sizes of) …?(\S+)", inset.remark):
             yield inset.path.endswith(path[1]), f"{inset.name} shows {inset.path}, and says {inset.remark}"
         if calls and (share := re.match(r"([0-9]+) of ([0-9]+)", inset.remark)):
-            of_class = [call for call in match.live_calls if call.kind == inset.name]
+            of_class = [call for call in match.live_calls if call.kind == calls[0].kind]
             alike = [call for call in of_class if _parts_of(match, call) == _parts_of(match, calls[0])]
             is_right = int(share[2]) == len(of_class) and 0 < int(share[1]) <= len(alike)
             yield is_right, f"{inset.remark}: {len(alike)} of {len(of_class)} have its parts"
@@ -123,14 +126,14 @@ def a_letter_ties_a_box_to_what_it_holds(figure, matches):
                 held = [
                     call
                     for call in match.live_calls
-                    if call.kind == inset.name
+                    if call.kind == shown[0].kind
                     and all(op in operations for op in match.within(call) if op.is_live)
                 ]
                 alike = [call for call in held if _parts_of(match, call) == parts]
                 yield bool(alike), f"{box} holds no {inset.name} like inset {letter}"
-                if not re.match("[0-9]+ of", inset.remark) and inset.name != "Sequential":
+                if not re.match("[0-9]+ of", inset.remark) and shown[0].kind != "Sequential":
                     yield alike == held, f"{box} also holds {inset.name} unlike inset {letter}"
-                if not inset.remark and inset.name != "Sequential":
+                if not inset.remark and shown[0].kind != "Sequential":
                     is_same = all(_size([call]) == _size(shown) for call in alike)
                     yield is_same, f"{box} holds {inset.name} of other sizes than inset {letter}"
     for letter in insets:

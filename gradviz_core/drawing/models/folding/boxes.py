@@ -14,6 +14,8 @@ from .levels import nested_levels
 from .traits import is_nearly_all
 from .units import ModelUnits
 
+_LEAST_OUTLINED = 3  # boxes, of a module in a block
+
 
 def fold(
     units: ModelUnits, root: Region, opened: Set[Region], outlined: Set[int] = frozenset()
@@ -33,6 +35,18 @@ def fold(
             return False
         return outline is not None or not model or not is_nearly_all(region.shown, model.shown)
 
+    def is_crowding(region: Region, outline: int | None, series: tuple[Region, ...]) -> bool:
+        """Say whether a module in a block is so small or so deep that its boxes' names say enough."""
+        if region.kind != "module" or region is root or not outlined.isdisjoint(region.calls):
+            return False
+        is_deep = outline is not None and not folded.outlines[outline].region.is_series
+        is_in_block = bool(series) or root.kind != "whole"
+        return (
+            is_in_block
+            and not region.shown.is_checkpointed
+            and (is_deep or len(region.children) < _LEAST_OUTLINED)
+        )
+
     def add(region: Region, outline: int | None, series: tuple[Region, ...]) -> None:
         if region not in opened or region.kind == "unit":
             folded.boxes.append(ModelBox("region", region, outline=outline, series=series))
@@ -40,11 +54,12 @@ def fold(
         inner, only = region, region.children[0] if len(region.children) == 1 else None
         if region.is_series and only and only in opened and only.kind in ("module", "function", "checkpoint"):
             inner = only
-        if region.is_series or has_outline(region, outline):
+        is_crowded = is_crowding(region, outline, series)
+        if region.is_series or (has_outline(region, outline) and not is_crowded):
             folded.outlines.append(ModelOutline(region, None if inner.is_series else inner, outline))
             folded.bases.update(inner.calls)
             outline = len(folded.outlines) - 1
-        elif region is root or region is model or not (only or region in levels):
+        elif region is root or region is model or not (only or is_crowded or region in levels):
             folded.bases.update(region.calls)
         for child in inner.children:
             add(child, outline, (*series, region) if region.is_series else series)

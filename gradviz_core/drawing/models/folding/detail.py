@@ -116,7 +116,7 @@ class ModelFolding:
             return ModelChoice(fold(self.units, root, opened), self, is_inner=True)
 
         opener = Opener(self.blocks, root, lambda opened: measure(chosen(opened)), set())
-        return chosen(opener.best(set(), has_insets=False))
+        return chosen(opener.best("alone", set()))
 
     def inset(self, block: Span, measure: Measure) -> ModelChoice:
         """Give the picture of a block, for beside the overview."""
@@ -127,7 +127,7 @@ class ModelFolding:
             return ModelChoice(fold(self.units, root, opened, outlined), self, is_inner=True, is_inset=True)
 
         opener = Opener(self.blocks, root, lambda opened: measure(chosen(opened)), self._all_wanted())
-        return chosen(opener.best(set(), has_insets=True, kept_closed=self._picks.insets))
+        return chosen(opener.best("inset", set(), self._picks.insets))
 
     def inset_chooser(self, overview: FoldedModel) -> InsetChooser:
         return InsetChooser(self.blocks, overview, self._all_wanted())
@@ -156,7 +156,7 @@ class ModelFolding:
         opener = Opener(
             self.blocks, root, lambda opened: measure(self._chosen(root, opened)), self._all_wanted()
         )
-        opened = opener.best(self._kept_open(root), has_insets=has_insets, kept_closed=self._picks.insets)
+        opened = opener.best("overview" if has_insets else "alone", self._kept_open(root), self._picks.insets)
         return self._chosen(root, opened)
 
     def _all_wanted(self) -> set[int]:

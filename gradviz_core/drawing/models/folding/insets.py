@@ -1,6 +1,7 @@
 """Which blocks to draw beside an overview, in order of interest, and which closed boxes each belongs to."""
 
 from collections.abc import Hashable, Iterable, Sequence, Set
+from itertools import chain
 from typing import NamedTuple
 
 from ...folding.spans import Span
@@ -19,7 +20,9 @@ class Design(NamedTuple):
 
     block: Span  # the one that is drawn
     alike: Sequence[Span]
+    start: int  # where the first box with its letter begins
     interest: float = 0
+    is_asked: bool = False  # by the author
 
 
 class InsetChooser:
@@ -39,7 +42,10 @@ class InsetChooser:
         firsts: dict[str, list[Span]] = {}
         for alike in self._interest.by_design(span for span in spans if span.children):
             firsts.setdefault(self._units.class_of(alike[0]), alike)
-        return [Design(self._interest.typical(alike), self._all_like(alike)) for alike in firsts.values()]
+        return [
+            Design(self._interest.typical(alike), self._all_like(alike), alike[0].start, is_asked=True)
+            for alike in firsts.values()
+        ]
 
     def next_design(self) -> Design | None:
         """Give the most interesting design that has not been given yet."""
@@ -57,7 +63,10 @@ class InsetChooser:
             if not is_variant and any(map(self._holds_wanted, alike)):
                 interest += 10
             if interest > highest:
-                best, highest = Design(self._interest.typical(alike), every, interest), interest
+                best, highest = (
+                    Design(self._interest.typical(alike), every, alike[0].start, interest),
+                    interest,
+                )
         if best:
             self._tried.add(self._blocks.design(best.block))
         return best
@@ -86,31 +95,53 @@ class InsetChooser:
 
     def letters(self, folded: FoldedModel, designs: Sequence[Design]) -> dict[int, tuple[int, ...]]:
         """Give for each closed box the numbers of the insets that show it, or else what it consists of."""
-        numbers = {block: number for number, design in enumerate(designs) for block in design.alike}
         letters = {}
         for at, box in enumerate(folded.boxes):
-            if not box.region:
-                continue
-            blocks = [box.region.shown, *self._blocks.blocks_of(box.region.shown)]
-            own = {numbers[block] for block in blocks if block in numbers}
-            inner = (main for block in blocks for main in self._blocks.main_blocks(block))
-            if own := own or {numbers[block] for block in inner if block in numbers}:
-                letters[at] = tuple(sorted(own))
+            if box.region and (numbers := self._numbers(box.region.shown, designs)):
+                letters[at] = tuple(sorted(numbers))
         return letters
 
-    def of_class_if_mixed(self, design: Design, parts: Iterable[FoldedModel]) -> Sequence[Span]:
-        """Give all the blocks of a design's class, if a box holds some with it and some with another."""
-        class_name, alike = self._units.class_of(design.block), set(design.alike)
-        for box in (box for folded in parts for box in folded.boxes if box.region):
-            assert box.region
+    def of_class_if_mixed(
+        self, number: int, designs: Sequence[Design], parts: Iterable[FoldedModel]
+    ) -> Sequence[Span]:
+        """Give all the blocks of an inset's class, if a box with its letter holds one of another design."""
+        class_name, alike = self._units.class_of(designs[number].block), set(designs[number].alike)
+        for region in (box.region for folded in parts for box in folded.boxes if box.region):
             held = {
-                block
-                for span in box.region.spans
-                for block in self._blocks.by_class(span).get(class_name, ())
+                block for span in region.spans for block in self._blocks.by_class(span).get(class_name, ())
             }
-            if not held.isdisjoint(alike) and not held <= alike:
+            if not held <= alike and number in self._numbers(region.shown, designs):
                 return self._blocks.by_class(self._root)[class_name]
         return ()
+
+    def _numbers(self, span: Span, designs: Sequence[Design]) -> set[int]:
+        def showing(blocks: Iterable[Span]) -> set[int]:
+            return {number for block in blocks if (number := self._number_of(block, designs)) is not None}
+
+        blocks = [self._blocks.module_in(span), *self._blocks.blocks_of(span)]
+        if own := showing(blocks):
+            return own
+        if inner := showing(main for block in blocks for main in self._blocks.main_blocks(block)):
+            return inner
+        # The author may ask for a block that lies deep in a box.
+        asked = (number for number, design in enumerate(designs) if design.is_asked)
+        return {
+            at for at in asked if span.start <= designs[at].block.start < designs[at].block.end <= span.end
+        }
+
+    def _number_of(self, block: Span, designs: Sequence[Design]) -> int | None:
+        """Give the inset with a block's design, or else one that differs from it only at a second glance."""
+        class_name, design = self._units.class_of(block), self._blocks.design(block)
+        shown = [
+            (at, own.block) for at, own in enumerate(designs) if self._units.class_of(own.block) == class_name
+        ]
+        if class_name in NAMELESS:
+            return next((at for at, _ in shown if block in designs[at].alike), None)
+        same = (at for at, other in shown if self._blocks.design(other) == design)
+        similar = (
+            at for at, other in shown if self._interest.build_of(other) == self._interest.build_of(block)
+        )
+        return next(chain(same, similar), None)
 
     def _offer(self, folded: FoldedModel) -> None:
         for outline in folded.outlines:

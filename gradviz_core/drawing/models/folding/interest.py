@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 
 from ...facts.graph_index import numel
 from ...folding.layer_kinds import kind_of_class, kind_of_operation
@@ -25,13 +25,14 @@ class Interest:
         """Prepare to judge the blocks in the picture of ``root``."""
         self._blocks, self._units, self._root = blocks, blocks.units, root
         self.has_trained = is_trained(self._units, root)
+        self.build_of, self.is_untrained = cache(self._build_of), cache(self._is_untrained)
 
     def of(self, alike: Sequence[Span]) -> float:
         """Give the interest of blocks of one design. It is 0 if nobody would miss them."""
         units, block, share = self._units, self.typical(alike), self.share(alike)
         novelty = self._novelty(block)
         is_plumbing = not units.parameters_of(block) and share < _LEAST_WITHOUT_WEIGHTS and novelty < _WEIGHS
-        if block.size < _LEAST_SIZE or is_plumbing:
+        if block.size < _LEAST_SIZE or is_plumbing or (novelty == _CHAIN and self.is_untrained(block)):
             return 0
         interest = math.sqrt(share) * novelty * self.ownness(block)
         return interest * (_UNTRAINED if self.is_untrained(block) else self._learning_share(block) ** 2)
@@ -55,7 +56,7 @@ class Interest:
         near = len(shared_start([homes[0], homes[-1]])) / max(len(homes[0]), len(homes[-1]))
         return _FOREIGN + (1 - _FOREIGN) * near
 
-    def is_untrained(self, span: Span) -> bool:
+    def _is_untrained(self, span: Span) -> bool:
         """Say whether a span gets no gradient, though other parts of the picture do."""
         return self.has_trained and not is_trained(self._units, span)
 
@@ -70,14 +71,14 @@ class Interest:
         return [alike for variants in by_class.values() for alike in self._usual_first(variants)]
 
     def typical(self, alike: Sequence[Span]) -> Span:
-        """Give a block with the commonest sizes. The first of a list often lacks an input, so it is not."""
+        """Give a trained block with the commonest sizes. Not the first, which often lacks an input."""
         tokens: dict[Hashable, list[Span]] = defaultdict(list)
-        for block in alike:
+        for block in [block for block in alike if not self.is_untrained(block)] or alike:
             tokens[block.token, block.variant].append(block)
         commonest = max(tokens.values(), key=len)
         return commonest[min(1, len(commonest) - 1)]
 
-    def build_of(self, block: Span) -> frozenset[Hashable]:
+    def _build_of(self, block: Span) -> frozenset[Hashable]:
         """Give what a reader would notice of a block at a glance: its parts with weights, and its skip."""
         units, blocks = self._units, self._blocks
         build: set[Hashable] = {

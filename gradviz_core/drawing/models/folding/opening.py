@@ -16,13 +16,16 @@ from .blocks import NAMELESS, Blocks
 from .interest import Interest
 from .levels import nested_levels, way_down
 from .opening_rules import Case, Turn, turn_of
-from .traits import is_most, is_nearly_all, kind_by_class, unwrapped
+from .traits import is_most, is_nearly_all, kind_by_class, unwrapped, wrappers_of
 
 # How much room a picture takes. A "u" is best left as it is.
 Room = Literal["little", "u", "all", "too much"]
 
+# What a picture is in its figure. One that is "alone" has no insets to leave blocks to.
+Role = Literal["overview", "inset", "alone"]
+
 _MOST_TRIES = 24
-_MOST_IN_SMALL = 22  # boxes, with all open
+_MOST_IN_SMALL = 16  # boxes, with all open
 _FEW_BOXES = 2
 
 
@@ -45,22 +48,19 @@ class Opener:
         self._has_insets = False
         self._kept_closed: Set[int] = frozenset()
 
-    def best(
-        self, kept_open: Set[Region], *, has_insets: bool, kept_closed: Set[int] = frozenset()
-    ) -> Set[Region]:
+    def best(self, role: Role, kept_open: Set[Region], kept_closed: Set[int] = frozenset()) -> Set[Region]:
         """Give the regions to open, with those that are ``kept_open`` among them.
 
         ``kept_closed`` are module calls.
         """
-        self._has_insets, self._kept_closed = has_insets, kept_closed
+        self._has_insets, self._kept_closed = role != "alone", kept_closed
         self._opened = frozenset([*kept_open, *unwrapped(self._root, series=False)])
         while wrapper := self._wrapper_of_all():
             self._opened |= unwrapped(wrapper, series=False)
         if levels := nested_levels(self._units, self._root):
             self._try({*way_down(self._root, levels[-1].shown)}, may_fill=True, keeps_u=True)
-        if (everything := self._all_of_small()) is not None and self._try(
-            everything, may_fill=False, keeps_u=bool(levels)
-        ):
+        everything = None if role == "inset" else self._all_of_small()
+        if everything is not None and self._try(everything, may_fill=True, keeps_u=bool(levels)):
             self._has_insets = False
         self._open_overview()
         if not self._has_insets:
@@ -83,25 +83,35 @@ class Opener:
 
     def _try(self, more: Set[Region], *, may_fill: bool, keeps_u: bool = False) -> bool:
         """Open these regions too, if the picture then fits."""
-        more = {region for region in more if self._kept_closed.isdisjoint(region.calls)}
+        more = {region for region in more if not self._is_kept_closed(region)}
         needed = self._room(self._opened | more)
         fits = needed == "u" or (not keeps_u and (needed == "little" or (needed == "all" and may_fill)))
         if fits:
             self._opened |= more
         return fits
 
+    def _is_kept_closed(self, region: Region) -> bool:
+        return any(
+            step.kind == "module" and step.call in self._kept_closed
+            for step in wrappers_of(region.shown_step)
+        )
+
     def _wrapper_of_all(self) -> Region | None:
         """Give a closed module or function that is nearly all there is."""
         for region, _, _ in self._closed():
             is_wrapper = region.kind in ("module", "function") and region.has_modules
-            if is_wrapper and is_nearly_all(region.shown, self._root.shown):
+            if (
+                is_wrapper
+                and is_nearly_all(region.shown, self._root.shown)
+                and not self._is_kept_closed(region)
+            ):
                 return region
         return None
 
     def _all_of_small(self) -> set[Region] | None:
         """Give the regions above the layers, or None if opening them all would make many boxes.
 
-        Those whose class occurs elsewhere too are not among them, since one will do for all.
+        Those whose class has more than a twin elsewhere are not among them, since one will do for all.
         """
         opened, pending, boxes = set[Region](), [box.region for box in self._closed()], 0
         for region in pending:
@@ -109,7 +119,7 @@ class Opener:
             is_block = region.has_modules or bool(step.kind == "module" and self._units.parameters_of(step))
             if is_block and not self._is_known_layer(step) and not self._interest.is_untrained(step):
                 calls = self._blocks.by_class(self._root.shown).get(self._units.class_of(step), ())
-                if len(calls) <= len(region.steps):
+                if len(calls) <= max(len(region.steps), 2):
                     opened.add(region)
                 pending += region.children
             elif (boxes := boxes + 1) > _MOST_IN_SMALL:
@@ -147,8 +157,7 @@ class Opener:
             tried.update(box.region for box in group)
 
     def _turn(self, box: _Closed) -> Turn:
-        step = self._blocks.module_in(box.region.shown_step)
-        if box.region.kind == "unit" or (step.kind == "module" and step.call in self._kept_closed):
+        if box.region.kind == "unit" or self._is_kept_closed(box.region):
             return Turn.NEVER
         return Turn.WANTED if self._is_wanted(box) else self._rule(box.region, box.is_in_repeat)
 
@@ -167,13 +176,13 @@ class Opener:
         peers = [box for box in candidates if self._turn(box) == turn]
         if turn in (Turn.REPEAT, Turn.STAGES):  # One open and one closed would look like two kinds.
             return [peers]
-        alike = [box for box in peers if self._role(box.region) == self._role(first.region)]
+        alike = [box for box in peers if self._family(box.region) == self._family(first.region)]
         level = [box for box in peers if box.depth == first.depth or box in alike]
         if turn == Turn.WANTED and len(alike) > 1:
             return [level, alike, [first]]
         return [level, alike] if level != alike else [alike]
 
-    def _role(self, region: Region) -> Hashable:
+    def _family(self, region: Region) -> Hashable:
         """Give a key that is equal for modules of one class, or of one list."""
         if not (call := self._units.module_of(self._blocks.module_in(region.shown_step))):
             return region
@@ -236,6 +245,8 @@ class Opener:
             if not regions:
                 return
             tried.add(largest := max(regions, key=lambda region: region.shown.size))
+            if self._is_kept_closed(largest):
+                continue
             more = unwrapped(largest, series=largest.is_series)
             if len(closed) == 1:
                 self._opened |= more

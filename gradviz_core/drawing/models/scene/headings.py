@@ -3,9 +3,10 @@
 from ...scene.number_format import count_text
 from ...scene.parts import Frame, Title
 from ...scene.wording import truncated
+from ..facts.descriptions import NAMELESS
 from ..facts.insets import InsetFacts
 from ..facts.title import TitleFacts
-from .boxes import path_text
+from .boxes import is_telling, path_text
 from .numbers import parameters_text
 from .titles import TITLE_CHARS, Titles
 
@@ -38,5 +39,6 @@ def frame_of(facts: InsetFacts, letter: str, titles: Titles) -> Frame:
         remark = f"{facts.blocks} of {facts.of_class}, as in {path}"
     else:
         remark = "" if facts.is_exact else f"sizes of {path}"
-    name = truncated(titles.class_name(facts.class_name), TITLE_CHARS)
+    is_nameless = facts.class_name in NAMELESS and is_telling(path)
+    name = path if is_nameless else truncated(titles.class_name(facts.class_name), TITLE_CHARS)
     return Frame(letter, name, parameters_text(facts.parameters), remark if path else "", facts.path)

@@ -33,9 +33,10 @@ export function addInsets(stage, fit) {
     if (stage.picture === picture) fit();
   }
 
-  const update = () => stage.view.clientWidth && arrange(stage.view.clientWidth < least);
+  const paper = matchMedia("print");
+  const update = () => stage.view.clientWidth && arrange(!paper.matches && stage.view.clientWidth < least);
   // A frame later, since the view that is watched changes its height.
   new ResizeObserver(() => requestAnimationFrame(update)).observe(stage.view);
-  matchMedia("print").addEventListener("change", ({ matches }) => (matches ? arrange(false) : update()));
+  paper.addEventListener("change", update);
   update();
 }

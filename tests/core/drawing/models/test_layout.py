@@ -28,7 +28,8 @@ def test_a_stack_has_no_arrow_back_and_its_skip_ends_in_a_sign(pictures):
 
 
 def test_towers_stand_side_by_side_at_one_level(pictures):
-    ear, eye = (extent(box(pictures["towers"], f"{TIMES}{count}")) for count in (4, 9))
+    ear, eye = (extent(box(pictures["towers"], f"{name} · Tower")) for name in ("ear", "eye"))
+    assert [f"{TIMES}{count} " in words(pictures["towers"]) for count in (4, 9)] == [True, True]
     assert ear[2] < eye[0]
     assert ear[1::2] == eye[1::2]
 
