@@ -150,7 +150,7 @@ def _met_steps(match, line, box, other):
     if not box.computes or not repeats or line.is_from_tag or {"dot", "duplicate"} & other.classes:
         return None
     count, calls = _steps(match, repeats[0])
-    flows = flows_of(match, line)
+    flows = [flow for flow in flows_of(match, line) if not any(map(match.owners.get, flow.between))]
     ends = [(match.maker(flow.source), flow.user) for flow in flows]
     is_sure = all(len(match.owners.get(operation, ())) <= 1 for pair in ends for operation in pair)
     is_sure &= sum(twin.head is line.head for twin in match.picture.out_of(line.tail)) == 1

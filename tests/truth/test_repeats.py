@@ -134,6 +134,28 @@ def test_a_loop_that_grows_its_input_is_one_repeat():
     assert len(arrows_back(picture)) == 1
 
 
+def test_a_step_begins_where_its_loop_does_though_fewer_tensors_cross_elsewhere():
+    picture = drawn(
+        "embed, cell, head = nn.Embedding(9, 4), nn.LSTMCell(4, 4), nn.Linear(4, 9)\n"
+        "word, state, scores = torch.zeros(2, dtype=torch.long), None, []\nfor _ in range(8):\n"
+        "    state = cell(embed(word), state)\n    scores.append(head(state[0]))\n"
+        "    word = scores[-1].argmax(1)\ny = torch.stack(scores)",
+        depth=1,
+    )
+    assert repeats(picture) == [["same weights", f"{TIMES}8"]]
+
+
+def test_each_tensor_that_a_stack_hands_on_has_an_arrow_if_one_is_detached():
+    picture = drawn(
+        "layers, heads = (nn.ModuleList(nn.Linear(4, 4) for _ in range(5)) for _ in range(2))\n"
+        "x, place, every = torch.ones(4), torch.zeros(4), []\nfor layer, head in zip(layers, heads):\n"
+        "    x = layer(x * place)\n    found = head(x) + place\n    place = found.detach()\n"
+        "    every.append(found)\ny = torch.stack(every)",
+        depth=1,
+    )
+    assert sorted("detach" in line.labels for line in arrows_back(picture)) == [False, True]
+
+
 def test_a_call_after_a_loop_is_not_its_last_step():
     picture = drawn(
         "layer, x = nn.Linear(2, 2), torch.ones(2)\nfor _ in range(4):\n"
@@ -155,7 +177,12 @@ def test_steps_that_read_two_back_are_one_repeat():
 
 @pytest.mark.parametrize(
     ("gaps", "values"),
-    [((1, 2, 4, 8, 16), "1 to 16"), ((1, 3, 9), "1, 3, 9"), ((2, 8, 1, 4), "between 1 and 8")],
+    [
+        ((1, 2, 4, 8, 16), "1 to 16"),
+        ((1, 2, 4, 1, 2, 4, 1), "between 1 and 4"),
+        ((1, 3, 9), "1, 3, 9"),
+        ((2, 8, 1, 4), "between 1 and 8"),
+    ],
 )
 def test_a_repeat_says_what_varies_and_its_layers_do_not(gaps, values):
     picture = drawn(DILATED.format(gaps), depth=2)

@@ -37,7 +37,8 @@ def find_repeats(row: Sequence[Span], tokens: Sequence[Hashable]) -> list[Repeat
     builds = [span.build or token for span, token in zip(row, tokens, strict=True)]
     if len(set(builds)) < len(set(tokens)):
         for repeat in search.among(builds):
-            if _has_many_setups(repeat, tokens) and not _is_mostly_in(repeat, same):
+            is_found = any(_shared(repeat, other) == repeat.end - repeat.start for other in same)
+            if _has_many_setups(repeat, tokens) and not is_found:
                 same = _with(repeat, same)
     is_most = 2 * sum(repeat.end - repeat.start for repeat in same) > len(row)
     kept = same
@@ -65,9 +66,10 @@ def _is_mostly_in(repeat: Repeat, others: list[Repeat]) -> bool:
 
 
 def _has_many_setups(repeat: Repeat, tokens: Sequence[Hashable]) -> bool:
-    """Say whether most steps have settings of their own. One odd layer says more in a box of its own."""
-    setups = len({tuple(tokens[start:end]) for start, end in pairwise(repeat.bounds)})
-    return setups >= _LEAST_SETUPS and 2 * setups > repeat.count
+    """Say whether the settings change at most steps. One odd layer says more in a box of its own."""
+    setups = [tuple(tokens[start:end]) for start, end in pairwise(repeat.bounds)]
+    changes = sum(before != after for before, after in pairwise(setups))
+    return len(set(setups)) >= _LEAST_SETUPS and 2 * changes > repeat.count
 
 
 def _periodic(tokens: Sequence[Hashable]) -> set[tuple[int, int, int]]:

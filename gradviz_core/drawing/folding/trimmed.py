@@ -7,12 +7,14 @@ known by a module that runs once in each step, its *anchor*.
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
-from itertools import groupby, pairwise, takewhile
+from itertools import groupby, pairwise
 
+from .naming import shared_start
 from .spans import Repeat, Span, first_unit, has_modules
 from .wiring import Wiring
 
 _LEAST_WHOLE = 2  # steps that are not trimmed
+_MOST_LEADS = 8
 
 
 def find_loops(row: Sequence[Span], tokens: Sequence[Hashable], wiring: Wiring) -> list[Repeat]:
@@ -32,34 +34,33 @@ def find_loops(row: Sequence[Span], tokens: Sequence[Hashable], wiring: Wiring) 
 class _Search:
     def __init__(self, row: Sequence[Span], tokens: Sequence[Hashable], wiring: Wiring) -> None:
         self._row, self._tokens, self._wiring = row, tokens, wiring
-        self._rough = [span.rough for span in row]
+        # What the author wrote again before or after a loop is no step of it.
+        self._codes = [(span.rough, first_unit(span).site) for span in row]
 
     def around(self, anchors: Sequence[int]) -> Iterator[Repeat]:
         """Give a loop for each run of anchors with the same between them, if it is one."""
-        for between, gaps in groupby(pairwise(anchors), lambda gap: self._rough[gap[0] : gap[1]]):
+        for between, gaps in groupby(pairwise(anchors), lambda gap: self._codes[gap[0] : gap[1]]):
             starts, period = [start for start, _ in gaps], len(between)
             start, end = starts[0], starts[-1] + period
             ways = (self._loop(start - lead, end, period) for lead in self._leads(start, end, period))
-            best = max(filter(None, ways), key=lambda loop: (len(loop.bounds), loop.count), default=None)
+            best = max(filter(None, ways), key=lambda loop: len(loop.bounds), default=None)
             if best and (best.before or best.after or self._detaches(best)):
                 yield best
 
     def _leads(self, start: int, end: int, period: int) -> list[int]:
-        """Give how many spans before its anchor a step may begin: wherever the fewest tensors cross."""
+        """Give how many spans before its anchor a step may begin, first where the fewest tensors cross."""
         crossing = self._wiring.crossings(start, min(start + 3 * period, end) + 1)
         anchor = 2 * period if end - start >= 3 * period else period
-        widths = [crossing[anchor - lead] for lead in range(period)]
-        fewest = min(widths)
-        return [lead for lead, width in enumerate(widths) if width == fewest]
+        return sorted(range(period), key=lambda lead: crossing[anchor - lead])[:_MOST_LEADS]
 
     def _loop(self, first: int, last_anchor: int, period: int) -> Repeat | None:
         """Give the loop whose steps begin at ``first`` or a period later, and every period from there."""
-        rough = self._rough
-        if first < 0 or rough[first : first + period] != rough[first + period : first + 2 * period]:
+        codes = self._codes
+        if first < 0 or codes[first : first + period] != codes[first + period : first + 2 * period]:
             first += period
-        usual, count = rough[first : first + period], (last_anchor - first) // period + 1
+        usual, count = codes[first : first + period], (last_anchor - first) // period + 1
         last = first + (count - 1) * period
-        if rough[last : last + period] != usual:
+        if codes[last : last + period] != usual:
             count -= 1
         if count < _LEAST_WHOLE or self._wiring.alike_steps(first, period, count) < count:
             return None
@@ -79,7 +80,7 @@ class _Search:
                 further = {at + 1 for at in matched if at < len(wanted) and wanted[at] == rough}
                 matched = further if is_shown else matched | further
             if len(wanted) in matched:
-                is_trimmed = self._rough[start:first] != self._rough[first : first + period]
+                is_trimmed = self._codes[start:first] != self._codes[first : first + period]
                 feeds = any(
                     row[start].start <= taken.source < step[0].start for span in step for taken in span.inputs
                 )
@@ -92,9 +93,7 @@ class _Search:
         """Give how many spans after the whole steps begin another, with all the same modules."""
         end = first + period * count
         step, rest = self._row[first : first + period], self._row[end : end + period - 1]
-        # What the author wrote again after the loop is no step of it.
-        pairs = takewhile(_is_same_code, zip(step, rest, strict=False))
-        length = len(list(pairs))
+        length = len(shared_start([self._codes[first : first + period], self._codes[end : end + period - 1]]))
         has_all = _modules(rest[:length]) == _modules(step)
         return length if has_all and self._wiring.goes_on(first, period, count, length) else 0
 
@@ -122,10 +121,6 @@ class _Search:
         )
 
 
-def _is_same_code(spans: tuple[Span, Span]) -> bool:
-    return len({(span.rough, first_unit(span).site) for span in spans}) == 1
-
-
 def _modules(spans: Sequence[Span]) -> list[int]:
     """Give which modules these spans are or hold."""
     modules = []
@@ -138,10 +133,10 @@ def _modules(spans: Sequence[Span]) -> list[int]:
 
 
 def _ran(span: Span) -> Iterator[tuple[int, bool]]:
-    """Give the rough token of each module and loose operation in a span, and whether that shows."""
+    """Give a rough token of each module and loose operation in a span, and whether that shows."""
     if span.kind not in ("module", "unit"):
         for child in span.children:
             yield from _ran(child)
         return
     yield from ((rough, False) for rough in first_unit(span).left_out_before)
-    yield span.rough, True
+    yield hash((span.rough, first_unit(span).site)) if span.kind == "module" else span.rough, True

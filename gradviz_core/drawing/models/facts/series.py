@@ -74,6 +74,9 @@ def _varying(units: ModelUnits, series: Region, odd: Sequence[int]) -> dict[str,
     varying = units.setups.varying(usual)
     if varying.keys() & _PADDED_FOR:
         varying.pop("padding", None)
+    # A block may keep a layer's setting under a shorter name of its own.
+    names = {values: name for name, values in sorted(varying.items(), key=lambda item: len(item[0]))}
+    varying = {name: values for name, values in varying.items() if not values or names[values] == name}
     if varying and odd:
         of_all = units.setups.varying(series.shown.children)
         varying = {name: of_all.get(name, ()) for name in varying}

@@ -31,14 +31,17 @@ def join_steps(folded: FoldedModel) -> None:
     """Replace each edge to a later step. Inner repeats go first, so that the outer find their dots."""
     for number, outline in reversed(list(enumerate(folded.outlines))):
         series = outline.region
-        for tail in dict.fromkeys(edge.tail for edge in folded.edges if edge.carried is series):
+        tails = dict.fromkeys(edge.tail for edge in folded.edges if edge.carried is series)
+        # Beside an arrow back, a tensor with none would seem to enter every step.
+        has_arrows = any(_needs_arrow(folded, series, tail) for tail in tails)
+        for tail in tails:
             onward = [edge for edge in folded.edges if edge.carried is series and edge.tail == tail]
             folded.edges = [edge for edge in folded.edges if edge not in onward]
             near = [edge for edge in onward if not edge.skips_a_step]
             if near and (far := [edge for edge in onward if edge.skips_a_step]):
                 _join_two_back(folded, number, near, far)
             else:
-                _join(folded, number, tail, onward)
+                _join(folded, number, onward, has_arrow=has_arrows)
 
 
 def _entries(folded: FoldedModel, series: Region, heads: set[int]) -> list[list[ModelEdge]]:
@@ -62,15 +65,22 @@ def _entries(folded: FoldedModel, series: Region, heads: set[int]) -> list[list[
     return list(best.values())
 
 
-def _join(folded: FoldedModel, outline: int, tail: int, onward: list[ModelEdge]) -> None:
+def _needs_arrow(folded: FoldedModel, series: Region, tail: int) -> bool:
+    """Say whether the way in and the way out would not tell that a box's result goes to the next step."""
+    leaving = [edge for edge in folded.edges if edge.tail == tail and not edge.is_loop]
+    onward = [edge for edge in leaving if edge.carried is series]
+    heads = {edge.head for edge in onward}
+    is_total = heads == {tail} and not _entries(folded, series, heads)  # a running sum
+    exits = (edge for edge in leaving if edge not in onward)
+    is_dead_end = not any(edge.carried or series not in folded.boxes[edge.head].series for edge in exits)
+    is_detached = all(taken.cut == "detach" for edge in onward for taken in edge.inputs)
+    return is_recurrence(folded.units, series.shown) or is_total or is_dead_end or is_detached
+
+
+def _join(folded: FoldedModel, outline: int, onward: list[ModelEdge], *, has_arrow: bool) -> None:
     series, heads = folded.outlines[outline].region, {edge.head: edge for edge in onward}
-    is_recurrent = is_recurrence(folded.units, series.shown)
     entries = _entries(folded, series, set(heads))
     arriving = [edge for edges in entries for edge in edges]
-    exits = (edge for edge in folded.edges if edge.tail == tail and not edge.is_loop)
-    is_total = set(heads) == {tail} and not entries  # a running sum, which nothing else would explain
-    is_dead_end = not any(edge.carried or series not in folded.boxes[edge.head].series for edge in exits)
-    has_arrow = is_recurrent or is_total or is_dead_end
     # No gradient may go back to the input, though one goes back from each step to the one before.
     cuts = {all(map(folded.units.cut_of, edge.inputs)) for edge in (*arriving, *onward)}
     is_alike = entries and all({edge.head for edge in edges} == heads.keys() for edges in entries)
