@@ -43,7 +43,7 @@ class PlainArguments(NamedTuple):
         """Give those that are not the same in all panels."""
         is_common = all(self.positional == other.positional for other in panels)
         keywords = (pair for pair in self.keywords if not all(pair in other.keywords for other in panels))
-        return ", ".join([*(() if is_common else self.positional), *map("=".join, keywords)]) or "the default"
+        return ", ".join([*(() if is_common else self.positional), *map("=".join, keywords)]) or "none"
 
     def agrees_with(self, other: "PlainArguments") -> bool:
         """Say whether they are the same, though one may pass by keyword what the other passes by place."""

@@ -153,7 +153,9 @@ def _added_and_removed(before: _Version, after: _Version) -> Iterator[_Phrase]:
     removed, added = before.unshared(after), after.unshared(before)
     for place in added | removed:
         old, new = removed.get(place, []), added.get(place, [])
-        if old and new:
+        if sorted(old) == sorted(new):
+            yield _Phrase(place, f"{listing(new)} moved")
+        elif old and new:
             yield _Phrase(place, f"{listing(old)} became {listing(new)}")
         else:
             verb = "was" if len(old or new) == 1 else "were"

@@ -63,6 +63,11 @@ CASES = [
     ({}, {"p4": torch.mul}, ["in decoder.p4, add became mul"]),
     ({}, {"p3": torch.mul, "p4": torch.mul}, ["in decoder.p3 and decoder.p4, add became mul"]),
     ({}, {"p4": lambda a, b: a + b.tanh()}, ["in decoder.p4, tanh was added"]),
+    (
+        {"p4": lambda a, b: (a + b.exp()).sin().cos()},
+        {"p4": lambda a, b: (a + b).sin().cos().exp()},
+        ["in decoder.p4, exp moved"],
+    ),
     ({}, {"act": nn.GELU}, ["in decoder.p3.act and decoder.p4.act, ReLU became GELU"]),
     ({}, {"extra": True}, ["in decoder.p5, Merge was added"]),
     ({"extra": True}, {}, ["in decoder.p5, Merge was removed"]),
