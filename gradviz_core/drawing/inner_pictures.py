@@ -10,7 +10,7 @@ from collections.abc import Callable, Hashable, Sequence
 from msgspec.structs import replace
 
 from ..config.options import Options
-from ..graph.model import Graph
+from ..graph.model import ForwardCall, Graph
 from .facts.graph_index import GraphIndex
 from .fit import Fitted, Fitter
 from .folding.anonymous import anonymous
@@ -107,6 +107,8 @@ class _Pictures:
                 unit.shape,
                 unit.is_reached,
                 unit.variables,
+                # Formulas have the numbers, and an attention says whether it is causal.
+                unit.forward_call is not None and _said_of(units.forward.calls[unit.forward_call]),
                 *((taken.shape, taken.cut) for taken in unit.inputs),
             )
             for unit in units.shown_within(span)
@@ -163,6 +165,10 @@ class _Pictures:
             self._kept[key] = inner
         folds = [box for box in inner.scene.boxes if box.computes]
         return inner if len(folds) != 1 or folds[0].kind == "op" or inner.scene.outlines else None
+
+
+def _said_of(call: ForwardCall) -> Hashable:
+    return call.arguments, call.is_causal
 
 
 def _for_inner_pictures(options: Options) -> Options:

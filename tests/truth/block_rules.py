@@ -137,7 +137,7 @@ def a_box_of_operations_gives_one_result(match):
             "module" in box.classes
             and not {"module", "modules"} & box.tooltip.keys()
             and "stacked" not in box.classes
-            and ", " in box.text("heading")
+            and (", " in box.text("heading") or "formula" in box.classes)
         ):
             lines = [line for line in match.picture.out_of(box) if "from " not in " ".join(line.labels)]
             heads = [line.head for line in lines if line.head.computes]
@@ -199,28 +199,18 @@ def a_name_is_that_of_the_result(match):
         )
         if not known.issuperset(names) or any(operation.name in names for operation in operations):
             continue
-        results = [_names_after(match, operation) for operation in operations]
+        results = [match.names_after(operation) for operation in operations]
         yield any(held.issuperset(names) for held in results), f"{box} does not give {names}"
     for line in match.picture.lines:
-        for label in line.labels if line.tail.computes else ():
-            if (name := re.fullmatch(r"([A-Za-z_]\w*) \([0-9].*", label)) and name[1] in _all_names(match):
-                held = (_names_after(match, operation) for operation in match.operations[line.tail])
-                yield any(name[1] in names for names in held), f"{line}: its tail does not give that"
-
-
-def _all_names(match):
-    return {
-        name for operation in match.run.operations for value in operation.results for name in value.variables
-    }
-
-
-def _names_after(match, operation):
-    """Give the variables of an operation's results, also once they are reshaped."""
-    values, first = set(operation.results), operation.results[0].maker
-    for later in match.run.operations[first + 1 : first + 40]:
-        if match.may_be_left_out(later) and not values.isdisjoint(later.inputs):
-            values.update(later.results)
-    return {name for value in values for name in value.variables}
+        is_argument = line.head.classes & {"formula", "attention"}  # Other rules check the head's own names.
+        for label in line.labels if line.tail.computes and not is_argument else ():
+            if (name := re.fullmatch(r"([A-Za-z_]\w*) \([0-9].*", label)) and name[1] in match.variables:
+                held = (match.names_after(operation) for operation in match.operations[line.tail])
+                spelled = [name[1], f"{name[1]}_states", f"{name[1]}_layer"]
+                yield (
+                    any(not names.isdisjoint(spelled) for names in held),
+                    f"{line}: its tail does not give that",
+                )
 
 
 RULES = [

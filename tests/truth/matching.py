@@ -7,8 +7,10 @@ box gets all that it might be, so a rule then asks less of it.
 import math
 import re
 from collections import defaultdict
+from functools import cached_property
 from typing import NamedTuple
 
+from truth.formulas import functions_in
 from truth.reader import members
 
 TRANSPOSES = {"transpose", "permute", "t", "T", "mT", "swapaxes", "swapdims", "movedim", "moveaxis"}
@@ -94,6 +96,18 @@ class Match:
         """Say whether a value is made of nothing but integers and constants, as a mask is."""
         return not value.is_float or value.is_buffer or value in self._masks
 
+    @cached_property
+    def variables(self):
+        return {name for op in self.run.operations for value in op.results for name in value.variables}
+
+    def names_after(self, operation):
+        """Give the variables of an operation's results, also once they are reshaped."""
+        values, first = set(operation.results), operation.results[0].maker
+        for later in self.run.operations[first + 1 : first + 40]:
+            if self.may_be_left_out(later) and not values.isdisjoint(later.inputs):
+                values.update(later.results)
+        return {name for value in values for name in value.variables}
+
     def is_exact(self, box):
         """Say whether the box is modules that no other box may be."""
         is_modules = "module" in box.tooltip and box in self.calls and not self._has_loose_operations(box)
@@ -139,7 +153,9 @@ class Match:
                 continue
             words = {SPELLED.get(word, word) for word in re.findall(r"\w+", box.text())}
             words |= {box.tooltip.get("operation")} | (VIEWS if "shuffle" in box.text() else set())
-            known = ("module", "modules", "settings", "parameters", "shape", "operation")
+            if "formula" in box.classes:  # A reshape that it writes out is still that of its edge.
+                words = functions_in(box) - TRANSPOSES - VIEWS - COPIES - WIDENS
+            known = ("module", "modules", "settings", "parameters", "shape", "formula", "operation")
             line = next((value for term, value in box.tooltip.items() if term not in known), "")
             start = re.split(r"""[frb]*["'#…]|\.\.\.""", line)[0].strip()
             candidates = [op for op in loose if any(text.startswith(start) for text in op.lines)] or loose
@@ -159,6 +175,8 @@ class Match:
                 is_reached |= not operation.has_grad_mode and self._is_in_reached_function(operation)
                 for value in operation.inputs:
                     self._follow(value, box, operation, is_reached)
+                    if "ᵀ" in box.text() and (maker := self.maker(value)) and maker.name in TRANSPOSES:
+                        self._follow(maker.inputs[0], box, operation, is_reached)  # The formula turns it.
         for value in self.run.outputs:
             self._follow(value, None, None, True)
 

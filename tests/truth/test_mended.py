@@ -38,15 +38,15 @@ def test_a_closed_box_says_how_its_blocks_run_and_what_else_has_weights(body, se
 def test_a_pad_a_slice_a_split_and_a_shuffle_get_boxes():
     picture = net("Chain([Causal(3), Halves(True)])", depth=3)
     assert headings(picture) == [
-        "div",
+        "÷ 255",
         "Linear",
-        "pad",
+        "pad(xᵀ, (2, 0))",
         "Conv1d",
         "chunk",
         "Linear",
         "joined",
         "shuffle",
-        "index",
+        "x[:, 0]",
         "Linear",
     ]
     assert leaving(picture, "chunk") == ["left (2, 6, 4)", "right (2, 6, 4)"]
@@ -151,7 +151,7 @@ def test_a_state_and_the_outputs_beside_it_each_have_one_edge():
         "read, state = Read(4, 4), results[1]\nfor _ in range(6):\n"
         "    state = cell(read(state, results[0]), state)\nstate"
     )
-    assert leaving(picture, "GRU") == ["(1, 4)", "(7, 4)"]
+    assert leaving(picture, "GRU") == ["(1, 4)", "results (7, 4)"]
 
 
 def test_a_dropout_that_does_nothing_in_place_cuts_no_gradient():
@@ -325,7 +325,7 @@ def test_a_result_that_feeds_two_boxes_ends_a_box_of_its_own():
         "y = left((shared := first(torch.ones(2)).sin().cos()).exp()) * right(shared)",
         detail="modules",
     )
-    assert headings(picture)[:3] == ["Linear", "sin, cos", "exp"]
+    assert headings(picture)[:3] == ["Linear", "cos(sin(x))", "exp"]
 
 
 def test_a_class_that_is_made_at_run_time_is_a_module_like_any_other():

@@ -123,7 +123,7 @@ LIES = {
     "a norm after": (
         "held skip",
         {"depth": 2},
-        (r"norm, (attention \+ residual)", r"\1, norm"),
+        (r"norm, (2 heads \+ residual)", r"\1, norm"),
         "an_attention_says_if_it_holds_a_skip",
     ),
     "no class": (

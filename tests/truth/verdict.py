@@ -16,6 +16,7 @@ from truth import (
     count_rules,
     edge_rules,
     figure_rules,
+    formula_rules,
     parameter_rules,
     setting_rules,
     step_rules,
@@ -32,6 +33,7 @@ RULES = [
     *parameter_rules.RULES,
     *setting_rules.RULES,
     *step_rules.RULES,
+    *formula_rules.RULES,
 ]
 INSET_RULES = [rule for rule in RULES if rule is not parameter_rules.the_footer_tells_the_parameters_apart]
 

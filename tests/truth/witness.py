@@ -9,6 +9,7 @@ import functools
 import linecache
 import os
 import sys
+import traceback
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
@@ -25,6 +26,7 @@ NOT_THE_AUTHORS = (os.path.dirname(torch.__file__) + os.sep, __file__, "<frozen"
 SHAPED_LIKE = ("_like", "new_zeros", "new_ones", "new_full", "new_empty", "new_tensor", "new")
 FIRST_ONLY = ("type_as", "view_as", "expand_as", "reshape_as", "to")
 OPERATORS = ("add", "sub", "mul", "div", "truediv", "floordiv", "mod", "pow", "matmul", "and", "or", "xor")
+REFLECTED = ("rsub", "rdiv", "rpow", "rmatmul", "rmod", "rfloordiv")
 
 
 @dataclass(eq=False)
@@ -60,6 +62,13 @@ class Operation:
     has_grad_mode: bool
     writes: bool
     is_live: bool = False  # an output depends on it
+    arguments: list | None = None  # its tensors and numbers as they were written, out of lists and slices
+    functions: set | None = None  # that were running
+    is_causal: bool = False
+
+
+class Given(int):
+    """A tensor among an operation's arguments, by its place in the inputs."""
 
 
 @dataclass(eq=False)
@@ -161,7 +170,17 @@ class _Watcher(torch.overrides.TorchFunctionMode):
             )
             if is_sliced and name == "getitem":
                 inputs = [self.last_written(inputs[0], arguments[1])]
+            if name == "broadcast_tensors":  # Each result has the values of one argument.
+                for tensor, value, own in zip(given, inputs, results, strict=True):
+                    if own is not tensor:
+                        self.note(name, [tensor], [value], [own], writes)
+                return result
             self.note(name, given, inputs, results, writes)
+            noted = self.operations[-1]
+            is_reflected = function.__name__.strip("_") in REFLECTED
+            written = [arguments[::-1] if is_reflected else arguments, keywords]
+            noted.arguments = list(_flattened(written, given[: len(noted.inputs)]))
+            noted.is_causal = _is_causal(name, arguments, keywords, result)
             if is_sliced and name == "setitem":
                 self.indices[self.value(given[0])] = arguments[1]
         return result
@@ -198,6 +217,8 @@ class _Watcher(torch.overrides.TorchFunctionMode):
         self.operations.append(
             Operation(name, inputs, made, call, _running_lines(), torch.is_grad_enabled(), writes)
         )
+        self.operations[-1].arguments = [*map(Given, range(len(inputs)))]
+        self.operations[-1].functions = {frame.f_code.co_qualname for frame, _ in traceback.walk_stack(None)}
 
     def enter(self, module, arguments):
         caller = self.running[-1] if self.running else None
@@ -300,6 +321,34 @@ class _Watcher(torch.overrides.TorchFunctionMode):
         else:
             for weight, parameter in self.weights.values():
                 weight.has_grad = parameter.grad is not None
+
+
+def _flattened(value, tensors):
+    if isinstance(value, torch.Tensor):
+        yield from [Given(at) for at, tensor in enumerate(tensors) if tensor is value][:1]
+    elif isinstance(value, int | float) and not isinstance(value, bool):
+        yield float(value)
+    elif isinstance(value, slice):
+        yield from _flattened([value.start, value.stop, value.step], tensors)
+    elif isinstance(value, dict | list | tuple):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _flattened(item, tensors)
+
+
+def _is_causal(name, arguments, keywords, result):
+    """Say whether an attention or a softmax gives no weight to the later positions of any row."""
+    if keywords.get("is_causal") or (name.startswith("scaled_dot") and arguments[5:6] == (True,)):
+        return True
+    table = result if name == "softmax" else keywords.get("attn_mask")
+    if name.startswith("scaled_dot") and len(arguments) > 3:
+        table = arguments[3]
+    if table is None or table.is_meta or table.dim() < 2:
+        return False
+    if table.dtype == torch.bool:
+        weights = table if name.startswith("scaled_dot") else ~table
+    else:
+        weights = table.detach() if name == "softmax" else table.detach().float().exp()
+    return not numpy.triu(weights.float().numpy(), 1).any()
 
 
 def _is_number(value):

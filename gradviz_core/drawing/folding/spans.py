@@ -67,6 +67,7 @@ class Span(Struct, eq=False):
     siblings: int = 0  # of a module in a list: the length of that list
     is_sum: bool = False  # its last unit adds to a tensor
     is_checkpointed: bool = False
+    is_library: bool = False  # of a function: it is a library's, and not the author's
     is_trimmed: bool = False  # of a loop's first or last step: some of its operations don't show
     site: int = 0  # of a unit: equal for those that the same lines of the author's ran
     left_out_before: Sequence[int] = ()  # of a unit: the rough tokens of those since the last that shows

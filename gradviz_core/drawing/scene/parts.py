@@ -19,7 +19,7 @@ BoxKind = Literal[NodeKind, "module"]
 # circle with + or x in it. "only": another panel lacks it. "raised": an error in place of a result.
 Variant = Literal[
     "quiet", "absent", "changed", "opaque", "derived", "stacked", "fault", "frozen", "highlight",
-    "layer", "sign", "only", "differs", "raised", LayerKind,
+    "layer", "sign", "formula", "only", "differs", "raised", LayerKind,
 ]  # fmt: skip
 
 _PADDING_X, _PADDING_Y = 10, 6

@@ -8,8 +8,10 @@ from msgspec.structs import replace
 
 from ...folding.layer_kinds import LayerKind, kind_of_operation
 from ...folding.spans import Span, has_modules, only_part
+from ..folding.origins import Origins
 from ..folding.traits import kind_by_class
 from ..folding.units import ModelUnits, Unit
+from .attention import Attentions
 from .contents import Order, order_of
 from .descriptions import (
     NAMELESS,
@@ -24,7 +26,16 @@ from .descriptions import (
     Tally,
     Word,
 )
-from .layers import chain_widths, heads_of, layer_kind, layer_settings, recorded_of, with_skip
+from .formulas import Formulas
+from .layers import (
+    attention_settings,
+    chain_widths,
+    layer_kind,
+    layer_settings,
+    parts_of_split,
+    recorded_of,
+    with_skip,
+)
 from .settings import LayerSettings, common_settings, settings_of
 from .tallies import Tallies
 
@@ -34,6 +45,8 @@ class Describer:
         self.units = units
         self.of = cache(self._of)  # or each level of nested containers would double the time
         self._tallies = Tallies(units, self._part)
+        self._origins = origins = Origins(units)
+        self._formulas, self._attentions = Formulas(units, origins), Attentions(units, origins)
 
     def word(self, unit: Unit) -> Word:
         return Word(unit.name, "" if unit.face is None else self.units.graph.nodes[unit.face].name)
@@ -45,7 +58,10 @@ class Describer:
         for other in map(only_part, instances) if settings else ():
             if (other.build or other.token) == (core.build or core.token):
                 settings = common_settings(settings, self.of(other).settings)
-        return replace(description, settings=settings)
+        roles = self._attentions.roles(core) if description.kind == "attention" else {}
+        return replace(
+            description, settings=settings, formula=self._formulas.of(shown, instances), roles=roles
+        )
 
     def _of(self, span: Span) -> Description:
         units, row = self.units, span.children
@@ -59,15 +75,19 @@ class Describer:
             settings = step.settings if are_same else LayerSettings()
             order: Order = "side by side" if span.kind == "parallel" else "in series"
             return Series(step, len(row), order, kind=step.kind, is_layer=is_layer, settings=settings)
-        if span.kind == "function" and span.call is not None:
-            name = units.forward.functions[span.call].name.rpartition(".")[2]
-            return Function(name, is_layer=not has_modules(span))
+        if span.kind == "function":
+            function = Function(units.function_of(span), is_layer=not has_modules(span))
+            if function.is_layer and len(self._attentions.within(span)) == 1:
+                return replace(function, kind="attention", settings=self._heads(span))
+            return function
         if units.class_of(span) not in NAMELESS:
             return self._block(span) if has_modules(span) else self._layer(span)
         if len(row) == 1:
             return self.of(row[0])
         if span.kind == "statement":
             words = [self.word(units.sequence[child.start]) for child in row]
+            if any(word.function == "copy" for word in words):  # Its slices only say where to.
+                words = [word for word in words if word.function != "getitem"]
             return Assignment(words, order_of(units, row), variables=units.sequence[row[-1].start].variables)
         return self._group(span)
 
@@ -81,14 +101,17 @@ class Describer:
     def _operation(self, span: Span) -> Operation:
         unit = self.units.sequence[span.start]
         if kind := kind_of_operation(unit.name):
-            return Operation(self.word(unit), kind=kind, settings=layer_settings(self.units, span, kind))
-        return Operation(self.word(unit), variables=unit.variables)
+            settings = self._heads(span) if kind == "attention" else layer_settings(self.units, span, kind)
+            return Operation(self.word(unit), kind=kind, settings=settings)
+        settings = LayerSettings(parts=parts_of_split(self.units, unit, self._origins.results(unit)))
+        return Operation(self.word(unit), variables=unit.variables, settings=settings)
+
+    def _heads(self, span: Span) -> LayerSettings:
+        return attention_settings(self.units, span, self._attentions.within(span))
 
     def _layer(self, span: Span) -> NamedModule:
         kind = layer_kind(self.units, span)
-        settings = (
-            heads_of(self.units, span) if kind == "attention" else layer_settings(self.units, span, kind)
-        )
+        settings = self._heads(span) if kind == "attention" else layer_settings(self.units, span, kind)
         layer = NamedModule(self.units.class_of(span), kind=kind, settings=settings)
         return with_skip(self.units, layer, span) if kind == "attention" else layer
 
@@ -101,7 +124,7 @@ class Describer:
 
         if kind == "attention":
             if not self._tallies.blocks(span):
-                return with_skip(self.units, block(kind, heads_of(self.units, span)), span)
+                return with_skip(self.units, block(kind, self._heads(span)), span)
             kind = ""  # a stage with attention among its blocks
         if kind and (settings := settings_of(kind, "", recorded)):
             return block(kind, settings)

@@ -1,6 +1,6 @@
 """What a span is: its class or operation, its main settings, and what it repeats."""
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import groupby
 from typing import Literal, NamedTuple
@@ -11,6 +11,7 @@ from ...folding.layer_kinds import LayerKind
 from ...folding.spans import Span
 from ..folding.units import ModelUnits
 from .contents import Order, order_of
+from .formulas import Formula
 from .settings import LayerSettings
 
 NAMELESS = ("", "Sequential")
@@ -28,6 +29,9 @@ class Description(Struct, frozen=True, kw_only=True):
     is_layer: bool = True  # it holds no modules
     settings: LayerSettings = LayerSettings()
     variables: tuple[str, ...] = ()  # that it is to go by
+    # Only a box's own description has these two.
+    formula: Formula | None = None
+    roles: Mapping[int, tuple[str, ...]] = {}  # in an attention, by the tensors that enter
 
 
 class Neighbours(NamedTuple):

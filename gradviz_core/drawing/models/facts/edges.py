@@ -13,12 +13,16 @@ from ....config.options import Options
 from ....graph.model import Cut, Edge, Shape
 from ...facts.gradients import Gradients, crossing_gradients
 from ...facts.graph_index import GraphIndex
+from ...folding.layer_kinds import is_transpose
 from ...folding.regions import Steps
 from ...folding.spans import Input
 from ..folding.folded import FoldedModel, ModelBox, ModelEdge
 from ..folding.loops import is_recurrence
 from .boxes import BoxFacts
-from .descriptions import Function, NamedModule
+from .descriptions import Function, NamedModule, Operation
+from .formulas import Formula
+from .parameters import weight_name
+from .terms import edge_operands
 
 _TALLEST_STACK = 9
 _TALL_STACK = 7  # from here on, the next layer with weights begins a new one
@@ -41,6 +45,7 @@ class EdgeFacts(Struct, frozen=True):
     # How many tensors it carries, or the variable of its one and the shapes that its tail gave.
     tensors: int = 1
     variable: str = ""
+    arguments: Sequence[str] = ()  # what its head calls its tensors, where that tells its edges apart
     early_operation: str = ""  # that gave it, if its tail is loose operations that go on after that
     is_part: bool = False  # of a tuple, whose other parts the same operation gave
     shapes: Sequence[Shape] = ()
@@ -78,6 +83,7 @@ class ModelEdges:
         self._out = Counter(edge.tail for edge in folded.edges)
         for edge in folded.edges:
             self._into[edge.head].append(edge)
+        self._has_formulas = options.labels != "backward"
         self._shapes = cache(self._find_shapes)
         self._given: dict[int, set[frozenset[Shape]]] = defaultdict(set)  # by box, for each edge
         for edge in folded.edges:
@@ -210,6 +216,7 @@ class ModelEdges:
     def _with_shape(self, facts: EdgeFacts, edge: ModelEdge, stack: list[int], tensors: int) -> EdgeFacts:
         """Give an edge its shapes. They are news unless all that enters its ``stack``'s boxes has them."""
         tail, head = self._folded.boxes[edge.tail], self._folded.boxes[edge.head]
+        facts = replace(facts, arguments=self._arguments(edge))
         if tensors > 1 and tail.region:
             return replace(facts, tensors=tensors)
         shapes = self._shapes(edge)
@@ -243,8 +250,9 @@ class ModelEdges:
                 inputs = [taken for taken in inputs if step.start <= taken.user < step.end]
         pairs: dict[tuple[Shape, Shape], None] = {}
         for taken in inputs:
-            if (given := self._as_given(edge, taken).shape) is not None and taken.shape is not None:
-                pairs[given, given if head.kind == "dot" else taken.shape] = None
+            arriving = self._as_taken(edge, taken).shape
+            if (given := self._as_given(edge, taken).shape) is not None and arriving is not None:
+                pairs[given, given if head.kind == "dot" else arriving] = None
         return _Shapes(
             tuple(given for given, _ in pairs),
             tuple(arriving for _, arriving in pairs),
@@ -257,6 +265,45 @@ class ModelEdges:
         is_loose = tail.region is not None and tail.region.kind == "statement"
         end = taken.source + 1 if is_loose else _end_of(tail, taken.source)
         return taken.entering(max(end, self._folded.root.shown.start))
+
+    def _as_taken(self, edge: ModelEdge, taken: Input) -> Input:
+        """Give a tensor as it arrives, before any transpose that the head's formula has."""
+        if (formula := self._formula(edge.head)) and taken.before and formula.transposed:
+            is_turned = is_transpose(self._units.sequence[taken.maker].name)
+            if (
+                is_turned
+                and taken.tensor in formula.transposed
+                and taken.maker > self._as_given(edge, taken).maker
+            ):
+                return taken.before
+        return taken
+
+    def _formula(self, number: int) -> Formula | None:
+        box = self._boxes[number]
+        return box.description.formula if box and not box.sign and self._has_formulas else None
+
+    def _arguments(self, edge: ModelEdge) -> list[str]:
+        """Give the names that an edge's head has for its tensors, unless the reader can tell without."""
+        if not (head := self._boxes[edge.head]):
+            return []
+        tensors = {taken.result for taken in edge.inputs}
+        names = [
+            role for tensor, roles in head.description.roles.items() if tensor in tensors for role in roles
+        ]
+        if (formula := self._formula(edge.head)) and len(edge_operands(formula.whole)) > 1:
+            names = [operand.name for operand in formula.operands if operand.tensor in tensors]
+        return [] if len(names) == 1 and names[0] in self._names_on(edge.tail) else names
+
+    def _names_on(self, number: int) -> set[str]:
+        if not (box := self._boxes[number]):
+            return {weight_name(unit.name) for unit in self._folded.boxes[number].tensors}
+        if box.sign or box.series:
+            return set()
+        formula = self._formula(number)
+        names = {box.path, _name_of(box).rpartition(".")[2], *box.variables, *box.description.variables}
+        if isinstance(box.description, Operation) and not formula:
+            names.add(box.description.word.function)
+        return names | {formula.name if formula else ""}
 
     def _variable(self, edge: ModelEdge) -> str:
         """Give what the author calls the result of a box, unless the box has that in its own name."""

@@ -1,13 +1,16 @@
 """What kind of layer a span is, and its settings, from its module or from what it ran."""
 
+from collections.abc import Sequence
 from itertools import pairwise
 
 from msgspec.structs import replace
 
-from ...folding.layer_kinds import LayerKind, kind_of_class, kind_of_operation
+from ...facts.graph_index import numel
+from ...folding.layer_kinds import LayerKind, is_resize, kind_of_class, kind_of_operation
 from ...folding.spans import Span, has_modules
 from ..folding.traits import kind_by_class, skip_in
 from ..folding.units import ModelUnits, Unit
+from .attention import Attention
 from .descriptions import NamedModule
 from .settings import LayerSettings, Widths, settings_of, widths_of
 
@@ -52,6 +55,24 @@ def heads_of(units: ModelUnits, span: Span) -> LayerSettings:
         if unit.name == "scaled_dot_product_attention" and unit.shape and len(unit.shape) == 4:
             return LayerSettings(heads=str(unit.shape[1]))
     return LayerSettings()
+
+
+def attention_settings(units: ModelUnits, span: Span, ran: Sequence[Attention]) -> LayerSettings:
+    """Give an attention's heads and whether it is causal, as far as all that ``ran`` in it agree."""
+    settings = heads_of(units, span)
+    counts = {(attention.heads, attention.kv_heads) for attention in ran}
+    heads, kv_heads = counts.pop() if len(counts) == 1 else (None, None)
+    if heads and settings.heads in ("", str(heads)):
+        settings = LayerSettings(heads=str(heads), kv_heads=str(kv_heads or ""))
+    return replace(settings, is_causal=bool(ran) and all(attention.is_causal for attention in ran))
+
+
+def parts_of_split(units: ModelUnits, unit: Unit, results: Sequence[int]) -> int:
+    """Give the number of parts into which a unit splits a tensor, if all of them are used."""
+    if not is_resize(unit.name) or len(results) < 2 or not unit.inputs:
+        return 0
+    sizes = [numel(units.forward.tensors[result].shape) for result in results]
+    return len(results) if sum(sizes) == numel(unit.inputs[0].shape) else 0
 
 
 def chain_widths(units: ModelUnits, span: Span) -> Widths | None:

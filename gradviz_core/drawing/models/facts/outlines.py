@@ -42,8 +42,8 @@ def outline_facts(
 ) -> OutlineFacts:
     region, module, units = outline.region, outline.module, folded.units
     path, class_name, function = path_of(folded, region), "", ""
-    if module and module.kind == "function" and module.shown.call is not None:
-        function = units.forward.functions[module.shown.call].name.rpartition(".")[2]
+    if module and module.kind == "function":
+        function = units.function_of(module.shown)
     elif module:
         class_name = units.class_of(module.shown)
     if path and (class_name == "Sequential" or (not region.is_series and _says_class(path, class_name))):

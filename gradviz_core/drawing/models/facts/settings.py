@@ -34,6 +34,9 @@ class LayerSettings(Struct, frozen=True):
     is_bidirectional: bool = False
     scale: str = ""
     heads: str = ""
+    kv_heads: str = ""
+    is_causal: bool = False
+    parts: int = 0  # of a split
     experts: str = ""
 
     def __bool__(self) -> bool:

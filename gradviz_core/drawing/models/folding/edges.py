@@ -12,6 +12,7 @@ from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
 
+from ...folding.layer_kinds import kind_of_operation
 from ...folding.naming import without_numbers
 from ...folding.regions import Region, Steps
 from ...folding.spans import Input, Span
@@ -147,7 +148,7 @@ class _Edges:
         by_start: dict[bool, list[_Bundle]] = defaultdict(list)
         for bundle in (bundle for bundle in tensors if bundle.is_shown):
             taken = bundle.inputs[0]
-            by_name[self._sequence[taken.source].parts.get(taken.result, "")].append(bundle)
+            by_name[self._name_of(taken, head)].append(bundle)
             steps = [step for step in bundle.enters if step.series in series and step.series.kind == "repeat"]
             by_start[bool(steps) and all(step.number == 0 for step in steps)].append(bundle)
         # Names that differ from step to step are those of one tensor.
@@ -158,6 +159,20 @@ class _Edges:
         if len(by_start) > 1 and not region.is_series:
             return list(map(_joined, by_start.values()))
         return [_joined(tensors)]
+
+    def _name_of(self, taken: Input, head: int) -> str:
+        """Give what sets a tensor apart on its way: its variable, or its place in an attention."""
+        region, user = self._folded.boxes[head].region, self._sequence[taken.user]
+        if region and kind_of_operation(user.name) == "attention" and region.shown.size == 1:
+            return str([given.result for given in user.inputs].index(taken.result))
+        if region and region.shown.is_library:
+            span = region.spans[bisect_right(region.starts, taken.user) - 1]
+            results = [given.result for given in span.inputs]
+            if taken.result in results and any(
+                unit.name == "softmax" for unit in self._folded.units.within(span)
+            ):
+                return str(results.index(taken.result))
+        return self._sequence[taken.source].parts.get(taken.result, "")
 
     def _find_steps(self, series: Region) -> tuple[list[int], list[_Step]]:
         usual = series.shown_step.variant

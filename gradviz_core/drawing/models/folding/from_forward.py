@@ -194,6 +194,9 @@ class _Reader:
 
     def _add_call(self, index: int, taken: list[int]) -> None:
         call, results, tensors = self._calls[index], self._results[index], self._tensors
+        if call.name == "broadcast_tensors" and results and tensors[results[0]].place is not None:
+            self._add_broadcasts(index)
+            return
         unit = self._unit_of(index)
         if self._is_checkpoint(index):
             inner = [tensor for tensor in taken if self._is_made_inside(tensor, index)]
@@ -205,9 +208,22 @@ class _Reader:
             given = [*self._given(taken, unit), *self._constants.get(index, ())]
             position = self._units.add(unit, given if is_drawn else ())
         for result in results:
-            tensor = tensors[result]
-            is_integer = "float" not in tensor.dtype and "complex" not in tensor.dtype
-            self._arguments[result] = Argument(position, result, tensor.shape, self._cuts[result], is_integer)
+            self._note_result(result, position)
+
+    def _add_broadcasts(self, index: int) -> None:
+        """Add a unit for each result, since that has the values of one argument alone."""
+        results, inputs = self._results[index], self._calls[index].inputs
+        for result in sorted(results, key=lambda result: not self._learns([result])):  # for the nodes
+            tensor, unit = self._tensors[result], self._unit_of(index)
+            unit.shape, place = tensor.shape, tensor.place or 0
+            self._note_result(
+                result, self._units.add(unit, self._given(list(inputs[place : place + 1]), unit))
+            )
+
+    def _note_result(self, result: int, position: int) -> None:
+        tensor = self._tensors[result]
+        is_integer = "float" not in tensor.dtype and "complex" not in tensor.dtype
+        self._arguments[result] = Argument(position, result, tensor.shape, self._cuts[result], is_integer)
 
     def _unit_of(self, index: int) -> Unit:
         call, results, nodes = self._calls[index], self._results[index], self._held.pop(("call", index), [])
@@ -220,6 +236,7 @@ class _Reader:
         unit = Unit(
             "op", plain_name(call.name), shape, nodes, face, call.call, call.statement, checkpoint, (), index
         )
+        unit.library_function = call.library_function
         unit.is_derived = call.name in ("grad", "backward")
         return unit
 

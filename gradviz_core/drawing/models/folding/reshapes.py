@@ -3,7 +3,8 @@
 import math
 from collections.abc import Sequence
 
-from ....graph.model import Shape
+from ....graph.arguments import arguments_of
+from ....graph.model import ForwardCall, Shape
 from ...folding.layer_kinds import is_transpose
 
 
@@ -24,6 +25,29 @@ def is_shuffle(names: Sequence[str], shapes: Sequence[Shape | None]) -> bool:
     if before is None or after is None or shapes[0] in (before, after):
         return False
     return before == after or _long_sizes(before) != _long_sizes(after)
+
+
+def regroups(given: Shape | None, result: Shape | None) -> bool:
+    """Say whether dimensions were merged or divided, and not only moved, added or dropped."""
+    if given is None or result is None or not keeps_size(given, result):
+        return False
+    return sorted(map(str, _long_sizes(given))) != sorted(map(str, _long_sizes(result)))
+
+
+def swaps_last_two(name: str, call: ForwardCall, shape: Shape | None) -> bool:
+    """Say whether a call transposes a matrix, or each in a batch of them."""
+    if shape is None or (rank := len(shape)) < 2 or not is_transpose(name):
+        return False
+    if name in ("mT", "t", "T"):
+        return name == "mT" or rank == 2
+    if not (arguments := arguments_of(call)):
+        return False
+    given = [*arguments.positional[1:], *arguments.keywords.values()]
+    listed = given[0] if given and isinstance(given[0], list | tuple) else given
+    dims = [dim % rank for dim in listed if isinstance(dim, int)]
+    if name == "permute":
+        return dims == [*range(rank - 2), rank - 1, rank - 2]
+    return sorted(dims) == [rank - 2, rank - 1]
 
 
 def _long_sizes(shape: Shape) -> list[int | str]:

@@ -18,7 +18,7 @@ from ...folding.spans import DEEPEST, Span, joined
 from .statements import StatementRuns
 from .units import ModelUnits, Unit
 
-_Scope = tuple[Literal["module", "function"], int]
+_Scope = tuple[Literal["module", "function", "library"], int]
 
 
 class _Layer(NamedTuple):
@@ -47,6 +47,7 @@ class _Nesting:
         self._forward = units.forward
         self._statements = StatementRuns(units)
         self._inside: dict[Span, _Inside] = {}
+        self._rows: dict[Span, list[Span]] = {}  # before their statements were grouped
         self._parameters: dict[Hashable, Hashable] = {}  # by module
         self._path, self._site = cache(self._find_path), cache(self._find_site)
         self._members: dict[str, set[str]] = defaultdict(set)  # of each list of modules
@@ -86,12 +87,18 @@ class _Nesting:
                 close(0, position)
                 current = ()
                 continue
-            if (path := self._path(unit.call, unit.statement)) != current:
+            path = self._path(unit.call, unit.statement)
+            if (
+                unit.library_function is not None
+                and unit.library_function in self._statements.library_functions
+            ):
+                path = (*path, ("library", unit.library_function))
+            if path != current:
                 shared = 0
                 while shared < min(len(path), len(current)) and path[shared] == current[shared]:
                     shared += 1
                 close(shared, position)
-                stack += (Span(kind, position, position, call=number) for kind, number in path[shared:])
+                stack += (_begun(scope, position) for scope in path[shared:])
                 current = path
             if unit.left_out:
                 left_out.append(_rough_of(unit, is_apart=False))
@@ -135,6 +142,9 @@ class _Nesting:
         row = span.children
         if not row or (span.kind == "function" and len(row) == 1 and row[0].kind != "unit"):
             return row
+        if span.kind == "module" and len(row) == 1 and row[0].is_library:  # The class says as much.
+            row = self._rows[row[0]]
+        self._rows[span] = row
         assert span.call is not None
         insides = [self._inside[child] for child in row]
         checkpoints = {inside.checkpoint for inside in insides}
@@ -150,7 +160,7 @@ class _Nesting:
         if span.kind == "module":
             self._sign_module(span, span.call, inside)
         else:
-            name = self._forward.functions[span.call].name
+            name = self._units.function_of(span)
             span.rough = hash((name, *(child.rough for child in row)))
             span.token = hash((name, *(child.token for child in row)))
         return [span]
@@ -200,6 +210,13 @@ class _Nesting:
             (span.variant, *(item for item in setup.settings if item[1] in ("True", "False")))
         )
         span.siblings = len(self._members.get(call.name.rpartition(".")[0], ()))
+
+
+def _begun(scope: _Scope, position: int) -> Span:
+    kind, number = scope
+    if kind == "library":
+        return Span("function", position, position, call=number, is_library=True)
+    return Span(kind, position, position, call=number)
 
 
 def _rough_of(unit: Unit, *, is_apart: bool) -> int:

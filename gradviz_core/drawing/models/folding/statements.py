@@ -8,13 +8,21 @@ from itertools import groupby
 
 from ...folding.layer_kinds import kind_of_operation
 from ...folding.spans import DEEPEST, Span, joined
+from .reshapes import regroups
 from .units import ModelUnits, Unit
 from .variables import Variables
 
-_LONGEST_SKIP, _MOST_PARTS = 200, 3
+_LONGEST_SKIP = 200
+_MOST_PARTS = 10  # of different kinds, in one run
+_FULL_PART = 4  # operations, after which a library's variable begins a box of its own
 _OWN_BOX = re.compile(
     r"chunk|.*split.*|unbind|shuffle|normalize|interpolate|upsample.*|grad|.*(loss|entropy|kl_div).*"
 )
+
+
+def has_own_box(function: str) -> bool:
+    """Say whether an operation is known by its name, as a layer is, and so is no term of an unnamed run."""
+    return bool(_OWN_BOX.fullmatch(function))
 
 
 class StatementRuns:
@@ -24,9 +32,11 @@ class StatementRuns:
         self.around = cache(self._around)
         self._variables = Variables(units, self.around)
         self._variables.put_on_units()
+        self._assigning = {tensor.maker for tensor in units.forward.tensors if tensor.library_variables}
         self._users: dict[int, set[int]] = defaultdict(set)
         for taken in units.shown_inputs:
             self._users[taken.source].add(taken.user)
+        self.library_functions = _whole_functions(units)
         self._skips: dict[tuple[int, int], bool] = {}  # by line, and by place in the statement
 
     def _around(self, statement: int | None) -> tuple[int, ...]:
@@ -49,8 +59,8 @@ class StatementRuns:
         ]
 
     def _own(self, unit: Unit) -> int | None:
-        """Give a unit's statement, or None in a library's module, where that only called the module."""
-        if unit.statement is None:
+        """Give a unit's statement, or None in a library's code, which that only called."""
+        if unit.statement is None or unit.library_function in self.library_functions:
             return None
         function = self._forward.statements[unit.statement].function
         call = None if function is None else self._forward.functions[function].call
@@ -71,7 +81,8 @@ class StatementRuns:
                 and self._variables.has_one_result(statement)
             )
             parts = [run] if is_named or len(run) == 1 else list(self._parts(run, splits_forks=True))[::-1]
-            if len(parts) > _MOST_PARTS:  # A library's long method would fill the page.
+            # A library's long forward() would fill the page. A loop in it is folded later.
+            if len({tuple(span.rough for span in part) for part in parts}) > _MOST_PARTS:
                 parts = list(self._parts(run, splits_forks=False))[::-1]
             for part in parts:
                 spans.append(part[0] if len(part) == 1 else joined("statement", part))
@@ -89,7 +100,9 @@ class StatementRuns:
             stands_alone = self._stands_alone(span.start, run[0].start)
             users = self._users[span.start]
             belongs = not users.isdisjoint(held) and (users <= held or not splits_forks)
-            if part and (stands_alone or not belongs):
+            is_full = len(part) >= _FULL_PART and self._ends_library_statement(span.start, run[0].start)
+            is_apart = splits_forks and (is_full or self._is_regrouped(span.start))
+            if part and (stands_alone or is_apart or not belongs):
                 yield part[::-1]
                 part, held = [], set()
             if stands_alone:
@@ -100,6 +113,17 @@ class StatementRuns:
         if part:
             yield part[::-1]
 
+    def _ends_library_statement(self, position: int, start: int) -> bool:
+        """Say whether a library has a variable for a unit's result, and took several operations for it."""
+        unit = self._sequence[position]
+        return unit.forward_call in self._assigning and any(taken.source >= start for taken in unit.inputs)
+
+    def _is_regrouped(self, position: int) -> bool:
+        """Say whether a unit's result is reshaped before its use, which an edge shows best."""
+        users = (self._sequence[user] for user in self._users[position])
+        links = (taken for user in users for taken in user.inputs if taken.source == position)
+        return any(regroups(taken.entering(position + 1).shape, taken.shape) for taken in links)
+
     def _stands_alone(self, position: int, start: int) -> bool:
         unit = self._sequence[position]
         sources = sorted({taken.source for taken in unit.inputs})
@@ -108,7 +132,7 @@ class StatementRuns:
             unit.name == "cat" or (unit.name == "add" and self._closes_skip(unit, position - start))
         ):
             return True
-        return bool(unit.marks or kind_of_operation(unit.name) or _OWN_BOX.fullmatch(unit.name))
+        return bool(unit.marks or kind_of_operation(unit.name) or has_own_box(unit.name))
 
     def _closes_skip(self, unit: Unit, place: int) -> bool:
         """Say whether a sum closes a skip.
@@ -134,3 +158,20 @@ class StatementRuns:
                     seen.add(taken.source)
                     pending.append(taken.source)
         return False
+
+
+def _whole_functions(units: ModelUnits) -> set[int]:
+    """Give the calls of a library's functions that get a box.
+
+    One that only wraps an operation goes by that. So does one that calls back into the author's code.
+    """
+    shown = [unit for unit in units.sequence if unit.kind == "op" and not unit.left_out]
+    runs: dict[int, list[list[str]]] = defaultdict(list)
+    for function, run in groupby(shown, lambda unit: unit.library_function):
+        if function is not None:
+            runs[function].append([unit.name for unit in run])
+    return {
+        function
+        for function, (names, *later) in runs.items()
+        if not later and len(names) > 1 and "attention" not in map(kind_of_operation, names)
+    }

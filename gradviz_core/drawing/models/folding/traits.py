@@ -30,8 +30,9 @@ def core_of(span: Span) -> Span:
 
 
 def has_scopes(span: Span) -> bool:
-    """Say whether a module, a checkpoint or a function lies directly in a span."""
-    return any(child.kind in ("module", "checkpoint", "function") for child in span.children)
+    """Say whether a module, a checkpoint or a function of the author's lies directly in a span."""
+    scopes = ("module", "checkpoint", "function")
+    return any(child.kind in scopes and not child.is_library for child in span.children)
 
 
 def is_partly_frozen(units: ModelUnits, span: Span) -> bool:

@@ -38,6 +38,7 @@ class Unit(Struct, eq=False):
     checkpoint: int | None = None
     marks: tuple[Mark, ...] = ()
     forward_call: int | None = None
+    library_function: int | None = None  # that it ran in
     tensors: Sequence[
         int
     ] = ()  # of the forward pass: the one that it is, or the buffers and constants it takes
@@ -253,6 +254,14 @@ class ModelUnits:
 
     def class_of(self, span: Span) -> str:
         return self.calls[span.call].kind if span.kind == "module" and span.call is not None else ""
+
+    def function_of(self, span: Span) -> str:
+        """Give the name of the function that a span is a call of. A library's method has its class too."""
+        if span.kind != "function" or span.call is None:
+            return ""
+        if span.is_library:
+            return self.forward.library_functions[span.call].removesuffix(".__init__")
+        return self.forward.functions[span.call].name.rpartition(".")[2]
 
     def setup_of(self, call: Call | None) -> ModuleSetup:
         return ModuleSetup() if not call or call.module is None else self.forward.modules[call.module]

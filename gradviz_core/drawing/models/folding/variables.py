@@ -11,6 +11,15 @@ _VAGUE = re.compile(r"_*(|[xyhr][0-9]*|out(put)?s?|res(ult)?|ret|te?mp|hidden(_s
 Around = Callable[[int | None], tuple[int, ...]]
 
 
+def is_vague(name: str) -> bool:
+    return bool(_VAGUE.fullmatch(name))
+
+
+def library_name(variable: str) -> str:
+    """Give a library's variable without the ending that all its like have: "query" for "query_states"."""
+    return variable.removesuffix("_states").removesuffix("_layer")
+
+
 class Variables:
     def __init__(self, units: ModelUnits, around: Around) -> None:
         """Find what each statement gave. ``around`` gives a statement and those that called its function."""
@@ -38,6 +47,19 @@ class Variables:
                 if not _VAGUE.fullmatch(name):
                     unit.variables, named[unit] = (name,), number
         self._leave_names_to_outputs(named)
+        self._name_library_parts()
+
+    def _name_library_parts(self) -> None:
+        """Name the results of a split or the like that a library has unpacked."""
+        units = self._units
+        for taken in units.shown_inputs if self._forward.tensors else ():
+            if taken.source in units.with_several_results and taken.result is not None:
+                unit, names = (
+                    units.sequence[taken.source],
+                    self._forward.tensors[taken.result].library_variables,
+                )
+                if names and taken.result not in unit.parts:
+                    unit.parts = {**unit.parts, taken.result: library_name(names[0])}
 
     def has_one_result(self, statement: int) -> bool:
         """Say whether one name can stand for all that a statement gave."""

@@ -7,9 +7,11 @@ from ...scene import value_labels
 from ...scene.asked_labels import asked_labels
 from ...scene.labels import Label
 from ...scene.number_format import shape_text
-from ...scene.parts import Box, Detail, Heading, variants_where
+from ...scene.parts import Box, Detail, Heading, Variant, variants_where
 from ...scene.wording import MARKS, TIMES, line_detail, sharing_text, truncated
 from ..facts.boxes import BoxDetails, BoxFacts
+from ..facts.formulas import Formula
+from .formulas import ROW_CHARS, formula_text, in_rows, step_text
 from .numbers import loop_text, parameters_text, series_remarks, steps_text
 from .titles import Phrase, Titled, Titles
 
@@ -42,6 +44,8 @@ def region_box(facts: BoxFacts, titles: Titles, options: Options) -> Box:
     )
     if facts.sign:
         return Box("op", (), variants, heading=Heading(_SIGNS[facts.sign]), spelled=Heading(facts.sign))
+    if (formula := facts.description.formula) and options.labels != "backward":
+        return _formula_box(facts, formula, variants, options)
     titled = titled_box(facts, titles)
     title, name = titled.title.text, _name(facts, titled)
     if titled.is_generic and name:
@@ -50,9 +54,6 @@ def region_box(facts: BoxFacts, titles: Titles, options: Options) -> Box:
     if (rows := titled.setting.rows) and not facts.series:
         titled = titled._replace(setting=titled.setting._replace(text=rows[0]))
         labels.insert(0, Label(rows[1], "setting"))
-    variables = (*facts.description.variables, *facts.variables)
-    if facts.values_of:
-        variables += value_labels.variables_shown(facts.values_of[-1])
     return Box(
         "op" if facts.is_operation else "module",
         tuple(labels),
@@ -63,8 +64,36 @@ def region_box(facts: BoxFacts, titles: Titles, options: Options) -> Box:
         parameters=facts.parameters.total,
         title_name=titled.name,
         own_name=name if is_telling(name) else "",
-        variables=variables,
+        variables=_variables(facts),
     )
+
+
+def _formula_box(facts: BoxFacts, formula: Formula, variants: tuple[Variant, ...], options: Options) -> Box:
+    name, text = truncated(formula.name, _NAME_CHARS), formula_text(formula.term)
+    count = f" {steps_text(facts.series.steps)}" if facts.series else ""
+    if not name:
+        text = step_text(formula.term) or text
+        first, *rest = in_rows(f"({text}){count}" if count else text)
+        heading, rows = Heading(first), [Label(row, "heading") for row in rest]
+    elif len(f"{name} = {text}") <= ROW_CHARS:
+        heading, rows = Heading(name + count, f"= {text}"), []
+    else:
+        heading, rows = Heading(name + count), [Label(row, "setting") for row in in_rows(f"= {text}")]
+    is_whole = formula.term == formula.whole
+    return Box(
+        "op" if facts.is_operation else "module",
+        (*rows, *_labels(facts, options)),
+        (*variants, "formula"),
+        details=() if is_whole else (Detail("formula", formula_text(formula.whole)),),
+        heading=heading,
+        own_name=name,
+        variables=_variables(facts),
+    )
+
+
+def _variables(facts: BoxFacts) -> tuple[str, ...]:
+    shown = value_labels.variables_shown(facts.values_of[-1]) if facts.values_of else ()
+    return *facts.description.variables, *facts.variables, *shown
 
 
 def with_details(box: Box, details: BoxDetails, titles: Titles) -> Box:
@@ -73,6 +102,7 @@ def with_details(box: Box, details: BoxDetails, titles: Titles) -> Box:
         details.modules if len(details.modules) <= _MOST_MODULES else [*details.modules[:_MOST_MODULES], "…"]
     )
     rows = [
+        *box.details,
         Detail("operation", titles.word(details.operation) if box.spelled else ""),
         Detail("module", modules, "module") if details.is_modules else Detail("modules", modules),
         Detail("settings", " ".join(details.setup.split())),

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from ....picture.text import counted
 from ...scene.number_format import count_text, least_to_most, part_text
 from ...scene.wording import ARROW, TIMES
 from ..facts.parameters import ParameterCount
@@ -35,6 +36,12 @@ def settings_text(settings: LayerSettings) -> str:
         parts.append(f"by {settings.scale.removesuffix('.0')}")
     if settings.heads:
         parts.append("1 head" if settings.heads == "1" else f"{settings.heads} heads")
+    if settings.kv_heads:
+        parts.append(f"{settings.kv_heads} kv")
+    if settings.is_causal:
+        parts.append("causal")
+    if settings.parts:
+        parts.append(f"{settings.parts} parts")
     if settings.experts:
         parts.append(f"{settings.experts} experts")
     return ", ".join(parts)
@@ -45,7 +52,7 @@ def parameters_text(count: ParameterCount) -> str:
         return f"{part_text(count.trainable, count.total)} trainable"
     if not count.total:
         return ""
-    return f"{count.total} params" if count.total < 1000 else count_text(count.total)
+    return counted(count.total, "param") if count.total < 1000 else count_text(count.total)
 
 
 def steps_text(count: StepCount) -> str:

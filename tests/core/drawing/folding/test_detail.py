@@ -248,7 +248,7 @@ def test_in_full_a_shared_leaf_is_shown_again_but_counted_once(paint):
 def test_a_picture_too_large_is_refused_with_the_option_that_helps(paint):
     with pytest.raises(GradvizError, match=r'7,003 boxes .* Set "detail" to "auto"'):
         paint("long", detail="full")
-    assert f"add {TIMES}7000" in titles(paint("long"))
+    assert f"(+ 1) {TIMES}7000" in titles(paint("long"))
 
 
 def test_a_file_with_a_cycle_is_drawn_as_it_is(paint):
@@ -268,5 +268,5 @@ def test_equal_blocks_share_their_inner_pictures_down_to_operations(graphs, rend
     assert [titles(svg, "input") for svg in svgs[1:] if "LayerNorm" in titles(svg)] == [["x"]]
     assert not any("to step" in svg.text for svg in svgs)
     inside = svgs[1 + int(*attention)]
-    assert titles(inside, "op") == ["matmul", "softmax", "matmul"]
+    assert titles(inside, "op") == ["query @ keyᵀ", "softmax", "softmax @ x"]
     assert "AddmmBackward0" in titles(svgs[1 + int(inside.select_one(".gradviz-module")["data-inside"])])

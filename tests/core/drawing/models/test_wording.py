@@ -27,7 +27,7 @@ def test_a_layer_gives_its_class_and_settings_and_has_the_colour_of_its_kind(pic
 def test_inputs_go_by_the_names_of_arguments(pictures):
     svg = pictures["inputs"]
     assert labels(svg, "input") == [["hidden", "(9,)"], ["memory", "(9, 6)"], ["words", "(4,)"]]
-    assert ("memory", "MultiheadAttention", "") in edges(svg, "edge-input")
+    assert ("memory", "MultiheadAttention", "key, value") in edges(svg, "edge-input")
     assert box(svg, f"{TIMES}5")
     assert names(pictures["scaled input"], "input") == ["photo"]
 
@@ -63,7 +63,7 @@ def test_an_arrow_back_in_a_stack_says_that_it_is_no_recurrence(pictures):
 
 
 def test_statements_on_one_line_do_not_take_each_others_names(pictures):
-    assert "sin, mul, cos" in words(pictures["one line"])
+    assert "3 · cos(2 · sin(x))" in words(pictures["one line"])
     assert "early" not in words(pictures["one line"])
 
 

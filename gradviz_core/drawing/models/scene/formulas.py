@@ -1,0 +1,168 @@
+"""A formula as text, in rows that keep its box narrow."""
+
+import math
+import re
+from itertools import accumulate
+
+from ....graph.arguments import Dtype
+from ..facts.terms import Applied, Omitted, Operand, Plain, Term
+
+ROW_CHARS = 36
+_MINUS = "\N{MINUS SIGN}"
+_INDENT = 2 * "\N{NO-BREAK SPACE}"
+# How tightly each kind of term binds.
+_ASSIGNMENT, _COMPARISON, _LOGIC, _SUM, _PRODUCT, _SIGNED, _POWER, _ATOM = range(8)
+_SIGNS = {
+    "add": ("+", _SUM), "sub": (_MINUS, _SUM), "mul": ("·", _PRODUCT), "div": ("/", _PRODUCT),
+    "matmul": ("@", _PRODUCT), "floordiv": ("//", _PRODUCT), "remainder": ("%", _PRODUCT),
+    "and": ("&", _LOGIC), "or": ("|", _LOGIC), "xor": ("xor", _LOGIC),
+    "eq": ("==", _COMPARISON), "ne": ("≠", _COMPARISON), "lt": ("<", _COMPARISON), "le": ("≤", _COMPARISON),
+    "gt": (">", _COMPARISON), "ge": ("≥", _COMPARISON),
+}  # fmt: skip
+_STEPS = {"add": "+", "sub": _MINUS, "div": "÷"}
+_POWERS: dict[object, str] = {2: "²", 3: "³"}
+_BREAK = re.compile(rf"(?<=,) | (?=[+{_MINUS}·/@%&|=≠<≤>≥←]+ )")
+
+
+def formula_text(term: Term) -> str:
+    return _written(term)[0]
+
+
+def step_text(term: Term) -> str:
+    """Give "÷ 255" for a term that does one thing to what comes in, and nothing for any other."""
+    if not isinstance(term, Applied) or not term.is_operator or term.function not in _STEPS:
+        return ""
+    left, right = term.arguments
+    is_plain = isinstance(right, Plain) or (isinstance(right, Operand) and right.role != "edge")
+    if isinstance(left, Operand) and left.role == "edge" and is_plain:
+        return f"{_STEPS[term.function]} {formula_text(right)}"
+    return ""
+
+
+def in_rows(text: str) -> list[str]:
+    """Give a formula in rows. Each ends after a comma or before a sign, in as few brackets as can be."""
+    rows: list[str] = []
+    while len(text) > ROW_CHARS:
+        depths = list(accumulate((character in "([") - (character in ")]") for character in text))
+        breaks = [found.start() for found in _BREAK.finditer(text) if found.start() > 2]
+        fitting = [at for at in breaks if at <= ROW_CHARS]
+        # No break may cost a row more than the longest first row would.
+        rest = math.ceil((len(text) - max(fitting, default=0) - 1) / (ROW_CHARS - 2)) * (ROW_CHARS - 2)
+        good = [at for at in fitting if len(text) - at - 1 <= rest and at >= ROW_CHARS // 3]
+        if not (choices := good or fitting[-1:] or breaks[:1]):
+            break
+        at = min(choices, key=lambda at: (depths[at], text[at + 1] in "·/@", -at))
+        rows.append(text[:at])
+        text = f"{_INDENT}{text[at + 1 :]}"
+    return [*rows, text]
+
+
+def number_text(number: float) -> str:
+    """Give a number in three digits, or in as many as it was written with, if those are few."""
+    if isinstance(number, int) or (number.is_integer() and abs(number) < 1e6):
+        text = str(int(number))
+    elif len(f"{abs(number):.15g}".replace(".", "").strip("0")) <= 4 and 1e-3 <= abs(number) < 1e6:
+        text = repr(number)
+    else:
+        # 0.99999 is not 1.
+        texts = (f"{number:.{digits}g}" for digits in range(3, 18))
+        text = next(text for text in texts if not text.lstrip("-").isdigit())
+    return re.sub(r"e\+?(-?)0*", r"e\1", text).replace("-", _MINUS)
+
+
+def _written(term: Term) -> tuple[str, int]:
+    """Give a term's text, and how tightly it binds."""
+    match term:
+        case Operand():
+            return term.name, _ATOM
+        case Omitted():
+            return "…", _ATOM
+        case Plain():
+            text = _plain_text(term.value)
+            return text, _SIGNED if text.startswith(_MINUS) else _ATOM
+    return _operator(term) if term.is_operator else (_call(term), _ATOM)
+
+
+def _plain_text(value: object) -> str:
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        return number_text(value)
+    if isinstance(value, str):
+        return f'"{value.replace(" ", "")}"'
+    return value.name if isinstance(value, Dtype) else "..." if value is ... else str(value)
+
+
+def _call(term: Applied) -> str:
+    texts = list(map(formula_text, term.arguments))
+    for back, keyword in enumerate(reversed(term.keywords), 1):
+        texts[-back] = f"{keyword}={texts[-back]}"
+    listed = ", ".join(texts)
+    if term.function == "[]":
+        return f"[{listed}]"
+    if term.function == "()":
+        return f"({listed})" if len(texts) != 1 else f"({listed},)"
+    return _index(term) if term.function == ":" else f"{term.function}({listed})"
+
+
+def _index(term: Term) -> str:
+    if isinstance(term, Omitted):
+        return "i" if term.varies else "…"
+    if isinstance(term, Applied) and term.function == "()" and term.arguments:
+        return ", ".join(map(_index, term.arguments))
+    if isinstance(term, Applied) and term.function == ":":
+        ends = ["" if end == Plain(None) else formula_text(end) for end in term.arguments]
+        return ":".join(ends if ends[-1] else ends[:-1])
+    return formula_text(term)
+
+
+def _within(term: Term, least: int) -> str:
+    """Give a term's text, in brackets if it binds less tightly than this."""
+    text, binding = _written(term)
+    return text if binding >= least else f"({text})"
+
+
+def _operator(term: Applied) -> tuple[str, int]:
+    function, (first, *others) = term.function, term.arguments
+    if function == "getitem":
+        return f"{_within(first, _ATOM)}[{_index(others[0])}]", _ATOM
+    if function == "setitem":
+        return f"{_within(first, _ATOM)}[{_index(others[0])}] ← {formula_text(others[1])}", _ASSIGNMENT
+    if function == "mT":
+        return f"{_within(first, _ATOM)}ᵀ", _POWER
+    if function in ("neg", "invert"):
+        return f"{_MINUS if function == 'neg' else '~'}{_within(first, _POWER)}", _SIGNED
+    (second,) = others
+    if function == "pow":
+        raised = _POWERS.get(second.value) if isinstance(second, Plain) else None
+        return f"{_within(first, _ATOM)}{raised or f'^{_within(second, _ATOM)}'}", _POWER
+    return _binary(function, first, second)
+
+
+def _binary(function: str, left: Term, right: Term) -> tuple[str, int]:
+    sign, binding = _SIGNS[function]
+    # torch hears 2 * x as x * 2.
+    if function == "mul" and isinstance(right, Plain) and _function(left) not in ("matmul", "div"):
+        left, right = right, left
+    is_scaled = isinstance(right, Plain) and function in ("mul", "div")
+    is_mixed = "matmul" in (function, _function(left)) and function != _function(left) and not is_scaled
+    is_chain = binding in (_SUM, _PRODUCT) and not (is_mixed and _written(left)[1] == _PRODUCT)
+    texts = [
+        _within(left, binding if is_chain else max(binding + 1, _SUM)),
+        _within(right, max(binding + 1, _SUM)),
+    ]
+    if function in ("add", "mul") and _is_chain(right, function):
+        texts[1] = formula_text(right)
+    if texts[1].startswith(_MINUS) and binding != _COMPARISON:
+        texts[1] = f"({texts[1]})"
+    return f" {sign} ".join(texts), binding
+
+
+def _function(term: Term) -> str:
+    return term.function if isinstance(term, Applied) and term.is_operator else ""
+
+
+def _is_chain(term: Term, function: str) -> bool:
+    """Say whether it is nothing but a sum or a product, and so needs no brackets in another."""
+    if not isinstance(term, Applied) or _function(term) != function:
+        return False
+    binding = _SIGNS[function][1]
+    return all(_is_chain(part, function) or _written(part)[1] > binding for part in term.arguments)
