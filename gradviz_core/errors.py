@@ -33,6 +33,10 @@ class GradvizError(ValueError):
     def at(self, place: Place) -> Problem:
         return Problem(self.place or place, str(self))
 
+    def _render_traceback_(self) -> list[str]:
+        """Give what IPython shows in place of a traceback, whose frames would all be ours."""
+        return [f"{type(self).__name__}: {self}"]
+
 
 def suggestion(word: str, known: Iterable[str]) -> str:
     """Give a sentence that names the nearest known word, with a space before it, or else nothing."""

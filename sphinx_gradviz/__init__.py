@@ -8,7 +8,7 @@ from sphinx.application import Sphinx
 from . import assets, batch, config
 from .directive import AutogradGraph
 from .domain import GradvizDomain, env_version
-from .nodes import gradviz_picture, visit_picture
+from .nodes import depart_unfloated, gradviz_picture, gradviz_unfloated, visit_picture, visit_unfloated
 from .outputs import FiguresFromOutputs
 from .placement import PlacePictures
 
@@ -24,6 +24,7 @@ def setup(app: Sphinx) -> "ExtensionMetadata":
     app.add_domain(GradvizDomain)
     app.add_directive("autograd-graph", AutogradGraph)
     app.add_node(gradviz_picture, html=(visit_picture, None))
+    app.add_node(gradviz_unfloated, latex=(visit_unfloated, depart_unfloated))
     app.add_transform(FiguresFromOutputs)
     app.add_post_transform(PlacePictures)
     app.connect("builder-inited", batch.preload_early, priority=100)

@@ -1,10 +1,14 @@
 """Our docutils nodes. Sphinx finds visitors by class name, hence the prefixes."""
 
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from docutils import nodes
 from sphinx import addnodes
 from sphinx.writers.html5 import HTML5Translator
+
+if TYPE_CHECKING:  # an HTML build does without
+    from sphinx.writers.latex import LaTeXTranslator
 
 Key = tuple[str, int]  # of a block: the page, and its number there
 
@@ -30,3 +34,15 @@ class gradviz_picture(nodes.General, nodes.Element):
 def visit_picture(translator: HTML5Translator, node: gradviz_picture) -> None:
     translator.body.append(node["html"])
     raise nodes.SkipNode
+
+
+class gradviz_unfloated(nodes.General, nodes.Element):
+    """A figure that stays where it is, since LaTeX has no floats in a footnote or a box."""
+
+
+def visit_unfloated(translator: "LaTeXTranslator", node: gradviz_unfloated) -> None:
+    translator.no_latex_floats += 1
+
+
+def depart_unfloated(translator: "LaTeXTranslator", node: gradviz_unfloated) -> None:
+    translator.no_latex_floats -= 1

@@ -1,5 +1,6 @@
 """Swapping the placeholders for what the builder can show."""
 
+import re
 from pathlib import Path
 from typing import Any, Literal
 
@@ -20,10 +21,11 @@ from gradviz_core.output.html import (
     standalone_svg,
 )
 from gradviz_core.output.listing import listing_tags, printed_html
+from gradviz_core.picture.text import printable
 from gradviz_core.pipeline.batch import Result, code_as_written
 
 from .domain import GradvizDomain
-from .nodes import gradviz_picture, gradviz_placeholder
+from .nodes import gradviz_picture, gradviz_placeholder, gradviz_unfloated
 from .tables import place_tables, table_nodes
 
 Medium = Literal["inline", "svg", "pdf", "text"]
@@ -58,6 +60,8 @@ class PlacePictures(SphinxPostTransform):
                     node.parent.index(node), nodes.target(ids=node["ids"], names=node["names"])
                 )
                 node["ids"], node["names"] = [], []
+            if domain.medium == "pdf" and isinstance(node.parent, nodes.figure):
+                _keep_in_box(node.parent)
             if node["part"] == "source":
                 code = result.source if result else code_as_written(block, root)
                 listing = _source(code) if block.options.include_source else []
@@ -109,7 +113,7 @@ class PlacePictures(SphinxPostTransform):
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(svg, "utf-8")
         self.env.images.add_file(page, str(path))
-        image = nodes.image(uri=str(path), alt=result.alt, candidates={"*": str(path)})
+        image = nodes.image(uri=str(path), alt=printable(result.alt), candidates={"*": str(path)})
         if options.width:
             image["width"] = "100%" if figure_width(options) else options.width.replace("rem", "em")
         elif result.pdf:
@@ -118,6 +122,7 @@ class PlacePictures(SphinxPostTransform):
 
 
 def _source(code: str) -> list[nodes.Node]:
+    code = "".join(part if part in "\t\n" else printable(part) for part in re.split(r"([\t\n])", code))
     # force: code that can't be lexed already has our warning.
     return [nodes.literal_block(code, code, language=language_of(code), force=True)] if code else []
 
@@ -136,6 +141,18 @@ def _wrap_with_figure(listing: nodes.Element, options: Options) -> None:
     start = listing.parent.index(listing)
     for offset, html in zip((0, 2, 4), listing_tags(options), strict=True):
         listing.parent.insert(start + offset, nodes.raw("", html, format="html"))
+
+
+def _keep_in_box(figure: nodes.figure) -> None:
+    """Keep a figure from floating if it is in one of LaTeX's boxes, which would lose it."""
+    around = figure.parent
+    while around and not isinstance(around, nodes.footnote | nodes.topic | nodes.sidebar | nodes.legend):
+        around = around.parent
+    if around:
+        figure.attributes.pop("align", None)
+        holder = gradviz_unfloated()
+        figure.parent.replace(figure, holder)
+        holder += figure
 
 
 def _words(options: Options) -> list[nodes.Node]:

@@ -32,6 +32,14 @@ CELLS = {
     "compare": "%%autograd_graph --compare 'u, u.sin()'\nu = v.exp()",
     "expected": "%%autograd_graph --raises RuntimeError\nv.exp() @ torch.ones(2)",
     "unexpected": "%%autograd_graph --raises RuntimeError\nv.exp()",
+    "claim": "%%autograd_graph --expect 'not v'\nv.exp()",
+    "focus": "%%autograd_graph --focus nothing\nv.exp()",
+    "drawn claim": "draw(v.exp(), expect='not v')",
+    "drawn focus": "draw(v.exp(), focus='nothing')",
+    "timed line": "%%autograd_graph\n%timeit -q -n1 -r1 0\nif v:\n    %time a = v.sin(); timed = a.exp()",
+    "timed cell": "%%autograd_graph\n%%time\ntimed = v.sin().exp()",
+    "future": "from __future__ import annotations",
+    "annotated": "%%autograd_graph\ndef twice(x: Unknown): return x * 2\ntwice(v)",
     "raises": "%%autograd_graph\nq = 1\nq / 0",
 }
 
@@ -89,6 +97,8 @@ def test_options_are_taken_as_written(outputs):
         ("quote", "No closing quotation"),
         ("value", "--depth: expected one argument"),
         ("empty", "The value has no autograd graph"),
+        ("claim", 'The claim "not v" is false'),
+        ("focus", '"focus" names "nothing"'),
     ],
 )
 def test_a_mistake_gets_one_line(outputs, cell, message):
@@ -96,6 +106,25 @@ def test_a_mistake_gets_one_line(outputs, cell, message):
     (line,) = "".join(output.text for output in outputs[cell]).splitlines()
     assert line.startswith("UsageError: %%autograd_graph: ")
     assert message in line
+
+
+@pytest.mark.parametrize(("cell", "message"), [("drawn claim", "is false"), ("drawn focus", "matches no")])
+def test_a_mistake_in_draw_gets_one_line_too(outputs, cell, message):
+    (error,) = outputs[cell]
+    (line,) = error.traceback
+    assert message in line
+
+
+@pytest.mark.parametrize("cell", ["timed line", "timed cell"])
+def test_timed_code_is_timed_and_drawn(outputs, cell):
+    assert "".join(output.get("text", "") for output in outputs[cell]).count("Wall time") == 1
+    html = html_of(outputs[cell])
+    assert names(html, "output") == ["timed"]
+    assert names(html, "op") == ["AccumulateGrad", "ExpBackward0", "SinBackward0"]
+
+
+def test_the_notebooks_future_imports_hold_in_the_cell(outputs):
+    assert "MulBackward0" in names(html_of(outputs["annotated"]), "op")
 
 
 def test_the_cells_own_error_points_at_its_line(outputs):

@@ -72,7 +72,7 @@ class Drawing:
         return self._embedded().html(self._files.for_notebook())
 
     def _draw(self) -> None:
-        """Lay the picture out now, so that an error is raised here."""
+        """Lay the picture out now, so that an error is raised here and not once for each format."""
         self._files.render("svg")
 
     def _repr_svg_(self) -> str | None:
@@ -165,4 +165,7 @@ def draw(outputs: object = None, /, *inputs: object, **options: object) -> Drawi
         )
     if warning := gap_warning(graph, parsed):
         warnings.warn(warning, stacklevel=2)
-    return Drawing(graph, written)
+    drawing = Drawing(graph, written)
+    if "IPython" in sys.modules and sys.modules["IPython"].get_ipython():
+        drawing._draw()
+    return drawing

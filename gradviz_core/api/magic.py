@@ -1,12 +1,14 @@
 """The cell magic ``%%autograd_graph``."""
 
 import argparse
+import ast
 import shlex
 import warnings
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, nullcontext
 from functools import partial, update_wrapper
 from pathlib import Path
+from types import CodeType
 from typing import Any
 
 from IPython.core.error import UsageError
@@ -19,6 +21,7 @@ from ..errors import GradvizError
 from ..output import files
 from . import flags
 from .draw import Drawing
+from .timed_cell import TimedCell
 
 
 def register(shell: Any) -> None:
@@ -48,7 +51,13 @@ def autograd_graph(shell: Any, line: str, cell: str) -> Drawing | None:
 
     if "seed" in written:
         seed_all(options.seed)
-    code = shell.transform_cell(cell)
+    timed = TimedCell(cell, shell.transform_cell)
+
+    def compile_cell(tree: ast.Module, filename: str) -> CodeType:
+        timed.add_timers(tree)
+        code: CodeType = shell.compile(tree, filename, "exec")  # which knows the __future__ imports so far
+        return code
+
     recorder = thread_recorder()
     # All is kept, as by record(), since a later cell may draw these tensors with other options.
     with closing(CellInterpreter(recorder, shell.user_ns)) as interpreter, recorder.listening(RECORDED):
@@ -56,8 +65,9 @@ def autograd_graph(shell: Any, line: str, cell: str) -> Drawing | None:
         with (
             _as_usage_error() if expected else nullcontext(),
             expected.catching() if expected else nullcontext(),
+            timed.timing(),
         ):
-            interpreter.run_cell(code, shell.compile.cache(code))
+            interpreter.run_cell(timed.code, shell.compile.cache(timed.code), compile_cell)
         if not options.shows_graph:
             return None
         with _as_usage_error():
@@ -67,9 +77,9 @@ def autograd_graph(shell: Any, line: str, cell: str) -> Drawing | None:
                 graph = interpreter.draw(options)
     if warning := gap_warning(graph, options):
         warnings.warn(warning, stacklevel=1)
-    drawing = Drawing(graph, written, cell.strip("\n") if options.include_source else "")
     with _as_usage_error():
-        drawing._draw()  # a failed layout is said once here, and not once for each format
+        drawing = Drawing(graph, written, cell.strip("\n") if options.include_source else "")
+        drawing._draw()
         if file:
             drawing.save(file)
     return drawing

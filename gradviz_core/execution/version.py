@@ -6,8 +6,16 @@ from ..hashing import hash_own_code
 # blocks are not among them, since what they decide is in the address.
 RECORDING_CODE = (
     *("cache", "execution", "processes", "recording", "torchviz"),
-    *("blocks/kinds", "blocks/magics", "picture/text"),
-    *("graph/model", "graph/packed", "graph/products", "graph/quotes", "graph/secrets", "graph/serialize"),
+    *("blocks/kinds", "blocks/magics", "picture/maths", "picture/text"),
+    *(
+        "graph/model",
+        "graph/op_names",
+        "graph/packed",
+        "graph/products",
+        "graph/quotes",
+        "graph/secrets",
+        "graph/serialize",
+    ),
     *("distributions", "errors", "hashing", "machine", "textfile"),
 )
 

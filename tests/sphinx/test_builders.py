@@ -42,7 +42,28 @@ See :numref:`main` and :gradviz:node:`its weight <main:weight>`.
    :width: 50%
 
    x = torch.ones(1, requires_grad=True)
-   {"50% \\N {a|b}": x.tan()}
+   {"50% \\N {a|b}": x.tan(), "a" + chr(27): x.sin()}
+
+Boxes that can hold no float [#f]_.
+
+.. [#f] A footnote.
+
+   .. autograd-graph::
+      :name: small-print
+      :caption: Small print.
+      :include-source:
+
+      torch.ones(1, requires_grad=True).sqrt()
+
+.. topic:: A topic
+
+   See :numref:`small-print`.
+
+   .. autograd-graph::
+      :align: right
+      :caption: Boxed.
+
+      torch.ones(1, requires_grad=True).sqrt()
 """
 GUIDE = "Guide\n=====\n\n.. autograd-graph::\n   :caption: Broken.\n\n   {}['50% #_ θ']\n"
 
@@ -77,8 +98,9 @@ def test_epub(site):
     with zipfile.ZipFile(site.out / "epub/site.epub") as book:
         images = ElementTree.fromstring(book.read("index.xhtml")).findall(".//{*}figure//{*}img")
         assert images[1].get("alt") == "Tall alternative"
+        assert "a\\x1b" in images[2].get("alt")
         assert b">SinBackward0<" in book.read(images[0].get("src"))
-        assert [image.get("src").encode() in book.read("content.opf") for image in images] == [True] * 3
+        assert [image.get("src").encode() in book.read("content.opf") for image in images] == [True] * 5
         assert b"KeyError" in book.read("guide/page.xhtml")
 
 
@@ -92,6 +114,8 @@ def test_latex_compiles_to_a_pdf_with_the_labels_as_text(site, program):
     assert not re.search(r"Float too large|Overfull", (folder / "site.log").read_text(errors="replace"))
     text = subprocess.check_output([program("pdftotext"), folder / "site.pdf", "-"], text=True)
     assert all(part in text for part in ("SinBackward0", "TanBackward0", r"50% \N {a|b}", "KeyError"))
+    assert text.count("SqrtBackward0") == 2
+    assert f"See Fig. {re.search(r'Fig. ([0-9.]+): Small print', text)[1]}." in text
     assert (
         len(subprocess.check_output([program("pdfimages"), "-list", folder / "site.pdf"]).splitlines()) == 2
     )

@@ -38,6 +38,7 @@ SCRIPTS = {
         #    :caption: The *other*
         #       one.
         #
+        # :numref:`chosen` has :gradviz:node:`an input <last:w>`, as :ref:`the other <last>` has.
         # An example, and a block of its own:
         #
         # .. code-block:: rst
@@ -205,6 +206,7 @@ def test_the_readers_notebook_has_no_directive(built):
     assert len(set(copies)) == 1
     texts = ["".join(c["source"]) for c in json.loads(copies[0])["cells"] if c["cell_type"] == "markdown"]
     assert " ".join(texts[1].split()) == (
+        "The figure on the web page has an input, as the other has. "
         "An example, and a block of its own: ```rst .. autograd-graph:: :output: nothing ``` "
         "```python v = torch.ones(1, requires_grad=True).tan() ```"
     )

@@ -16,7 +16,7 @@ from ...recording.capture.outputs import Value
 from ...recording.capture.panels import compared
 from ...recording.observers.frames import stores_in
 from ...recording.observers.recorder import Recorder
-from .compile_block import compile_program
+from .compile_block import Compiler, compile_program
 from .interpreter import Interpreter
 
 
@@ -44,9 +44,9 @@ class CellInterpreter(Interpreter):
         """Leave the recorder, which lives on and must not keep tensors alive through us."""
         self._recorder.detach(self)
 
-    def run_cell(self, text: str, filename: str) -> None:
+    def run_cell(self, text: str, filename: str, compiler: Compiler) -> None:
         __tracebackhide__ = True  # for IPython
-        program = compile_program(text, filename)
+        program = compile_program(text, filename, compiler=compiler, has_ipython=True)
         self._recorder.lines.add(program.code, text, row=0)
         with self._recorder.tracing(program.code):
             exec(program.code, self._globals)

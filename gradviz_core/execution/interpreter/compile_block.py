@@ -67,13 +67,15 @@ def compile_program(
     first_line: int = 1,
     raises: Sequence[Raises] = (),
     compiler: Compiler | None = None,
+    *,
+    has_ipython: bool = False,
 ) -> Program:
     text = "\n" * (first_line - 1) + text
     # So that tracebacks, warnings and torch.jit.script find the code without opening a file.
     linecache.cache[filename] = (len(text), None, [line + "\n" for line in text.split("\n")], filename)
     tree = _parse(text, filename)
 
-    if "get_ipython" in text:
+    if "get_ipython" in text and not has_ipython:
         tree = _ExportedMagics().visit(tree)
     if _UNDERSCORE.search(text):
         _bind_underscore(tree)
@@ -103,13 +105,14 @@ def compile_program(
 class _ExportedMagics(ast.NodeTransformer):
     """A transformer that puts Python in place of the magics in a notebook that was exported as a script."""
 
-    def visit_Expr(self, node: ast.Expr) -> ast.stmt:
+    def visit_Expr(self, node: ast.Expr) -> list[ast.stmt]:
         if not (line := written_as(node.value)):
-            return node
+            return [node]
         try:
-            return _parsed_at(node, python_for(line, _CURE) or "None")
+            code = python_for(line, _CURE) or "None"
         except GradvizError as error:
-            return _parsed_at(node, raising(error))
+            code = raising(error)
+        return [_moved_to(node, statement) for statement in ast.parse(code).body]
 
 
 def _parse(text: str, filename: str) -> ast.Module:
@@ -142,7 +145,10 @@ def _bind_underscore(tree: ast.Module) -> None:
 
 
 def _parsed_at(place: ast.stmt, code: str) -> ast.stmt:
-    statement = ast.parse(code).body[0]
+    return _moved_to(place, ast.parse(code).body[0])
+
+
+def _moved_to(place: ast.stmt, statement: ast.stmt) -> ast.stmt:
     for node in ast.walk(statement):
         ast.copy_location(node, place)
     return statement

@@ -1,5 +1,6 @@
 """Running the blocks of one context in one namespace, and giving each block's graph."""
 
+import codeop
 import importlib
 import inspect
 import os
@@ -8,10 +9,11 @@ import sys
 import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from importlib.machinery import ModuleSpec
 from operator import attrgetter
 from types import FrameType, ModuleType
-from typing import Any
+from typing import Any, cast
 from weakref import WeakKeyDictionary
 
 import torch
@@ -55,6 +57,7 @@ class Interpreter:
     def __init__(self, recorder: Recorder, compile_module: Compiler | None = None) -> None:
         """``compile_module`` is for a file that is run as a module, to call one of its functions."""
         self._compile_module = compile_module
+        self._compile_cell: Compiler | None = None
         # A real module, or dataclasses and pickle fail in it.
         self._module = sys.modules["__main__"] = ModuleType("__main__")
         self._globals = vars(self._module)
@@ -165,6 +168,10 @@ class Interpreter:
 
     def _execute(self, part: Code) -> None:
         compiler = self._compile_module if part.is_module else None
+        if part.cell is not None:
+            if not (part.cell and self._compile_cell):  # a __future__ import lasts to the notebook's end
+                self._compile_cell = partial(cast(Any, codeop.Compile()), symbol="exec")
+            compiler = self._compile_cell
         program = compile_program(part.text, part.filename, part.first_line, part.raises, compiler)
         file = {"file": os.path.basename(part.filename), "setup": "setup"}.get(part.kind, "")
         if not part.is_module:

@@ -1,53 +1,88 @@
 """What a block prints, for the ``show-output`` option."""
 
+import os
 import re
 import sys
+import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 from ...picture.text import printable
 
 MOST_CHARS = 10_000
 COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+_STDOUT = 1
+_CHUNK = 1 << 16
 
 
 class Printed:
-    """A stand-in for ``sys.stdout`` that keeps the text, and passes all on to it."""
+    """All that reaches standard output: from ``print()``, from bytes, from C and from child processes.
 
-    def __init__(self) -> None:
-        self._stream = sys.stdout
-        self._text = ""
-        self._is_open = False
+    The descriptor is led into a file, since a pipe would stop the code whenever it is full.
+    """
+
+    def __init__(self, scratch: str) -> None:
+        self._scratch = scratch
+        self.text = ""
+
+    @contextmanager
+    def listening(self) -> Iterator[None]:
+        with ExitStack() as stack:
+            file, path = tempfile.mkstemp(dir=self._scratch)
+            stack.callback(os.close, file)
+            stack.callback(self._read, path)
+            log = os.dup(_STDOUT)
+            stack.callback(os.close, log)
+            stack.callback(os.dup2, log, _STDOUT)
+            stack.enter_context(_Echo(path, log).as_stdout())
+            os.dup2(file, _STDOUT)
+            yield
+
+    def _read(self, path: str) -> None:
+        text = ""
+        with open(path, encoding="utf-8", errors="backslashreplace", newline="") as file:
+            while len(text) <= MOST_CHARS and (more := file.read(_CHUNK)):
+                # As on a terminal, where a progress bar writes over itself.
+                text = re.sub(r"(?m)^.*\r(?=.)", "", text + more)
+        if len(text) > MOST_CHARS:
+            text = f"{text[:MOST_CHARS]}\n[...]"
+        lines = COLOURS.sub("", text).replace("\r", "").strip("\n").rstrip().split("\n")
+        self.text = "\n".join(printable(line.expandtabs()) for line in lines)
+
+
+class _Echo:
+    """A stand-in for ``sys.stdout`` that copies the file to the log after each write.
+
+    So the message of a crash or a timeout still has what was printed before it.
+    """
+
+    def __init__(self, path: str, log: int) -> None:
+        self._stream, self._log = sys.stdout, log
+        self._file = open(path, "rb", buffering=0)  # noqa: SIM115
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._stream, name)
 
     def write(self, text: str) -> int:
         count = self._stream.write(text)
-        if self._is_open and len(self._text) <= MOST_CHARS:
-            self._text += text
-            if "\r" in self._text:  # as on a terminal, where a progress bar writes over itself
-                self._text = re.sub(r"(?m)^.*\r(?=.)", "", self._text)
+        self._copy()
         return count
 
-    def writelines(self, lines: list[str]) -> None:
-        self.write("".join(lines))
+    def _copy(self) -> None:
+        with suppress(OSError, ValueError):  # a logging handler may keep us after the file is closed
+            while data := self._file.read(_CHUNK):
+                os.write(self._log, data)
 
     @contextmanager
-    def listening(self) -> Iterator[None]:
-        self._stream = sys.stdout
+    def as_stdout(self) -> Iterator[None]:
         sys.stdout = self
-        self._is_open = True
         try:
             yield
         finally:
-            self._is_open = False  # a logging handler may have kept us
+            with suppress(OSError, ValueError, AttributeError):  # the code may have its own, or closed it
+                sys.stdout.flush()
             if sys.stdout is self:
                 sys.stdout = self._stream
-
-    @property
-    def text(self) -> str:
-        text = self._text if len(self._text) <= MOST_CHARS else f"{self._text[:MOST_CHARS]}\n[...]"
-        lines = COLOURS.sub("", text).replace("\r", "").strip("\n").rstrip().split("\n")
-        return "\n".join(printable(line.expandtabs()) for line in lines)
+            self._copy()
+            self._file.close()

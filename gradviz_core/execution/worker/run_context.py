@@ -80,7 +80,7 @@ class _Blocks:
             stack.enter_context(self._recorder.listening(self._request.recorded))
             for block in self._request.blocks:
                 os.write(printed, SEPARATOR)
-                output = Printed()
+                output = Printed(self._request.project.scratch)
                 expected = ExpectedError(block.raises, self._recorder) if block.raises else None
                 try:
                     self._run_code(block, output, expected)

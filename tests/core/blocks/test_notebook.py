@@ -119,6 +119,7 @@ AS_IN_JUPYTER = {
     "cd": [("code", "%cd .."), ("code", "x = 1"), ("code", READ)],
     "an import after cd": [("code", "%cd ../other"), ("code", "from five import n")],
     "env": [("code", "%env WIDTH=5"), ("code", "import os\nn = int(os.environ.get('WIDTH', 2))")],
+    "future": [("code", "from __future__ import annotations"), ("code", "n: Unknown = 5")],
     "skip": [("code", "n = 5"), ("code", "n = 2\n!rm width.txt", "skip-execution")],
     "raises": [("code", "n = 5\n1 / 0\nn = 2", "raises-exception")],
     "exits": [("code", "n = 5\nraise SystemExit(1)", "raises-exception")],
@@ -133,7 +134,10 @@ def test_a_notebook_runs_as_in_jupyter(tmp_path):
     last = "torch.ones(n, requires_grad=True)"
     for name, cells in AS_IN_JUPYTER.items():
         (tmp_path / f"nb/{name}.ipynb").write_text(notebook([*cells, ("code", last)]))
-    (tmp_path / "nb/exported.py").write_text(f"get_ipython().run_line_magic('cd', '..')\n{READ}\n{last}")
+    (tmp_path / "nb/exported.py").write_text(
+        f"get_ipython().run_line_magic('cd', '..')\n{READ}\n"
+        f"get_ipython().run_line_magic('time', 'm = 1; {last}')"
+    )
     (tmp_path / "nb/refused.py").write_text(f"get_ipython().system('wget a')\n{READ}\n{last}")
     sources = [*(f"nb/{name}.ipynb" for name in AS_IN_JUPYTER), "nb/exported.py", "nb/refused.py"]
     (tmp_path / "nb/reached.ipynb").write_text(notebook([("code", "if True:\n    !wget a")]))

@@ -21,6 +21,12 @@ CASES = {
     "nothing": (X + "x.exp()", RUNTIME),
     "other": (X + "1 / 0", RUNTIME),
     "printing": (X + "print('a\\rb', '<i>')\nprint('\\x1b[1mc')\nx.exp()", {"show-output": ""}),
+    "beneath": (
+        X + "import os, subprocess, sys\nprint(1)\nsys.stdout.buffer.write('θ\\n'.encode())\n"
+        "subprocess.run([sys.executable, '-c', 'print(3)'])\nos.write(2, b'no')\nprint(4)\nx.exp()",
+        {"show-output": ""},
+    ),
+    "crash": ("import os\nprint('last words')\nos._exit(3)", {"show-output": ""}),
     "flood": (X + "print('a' * 10**5)\nx.exp()", {"show-output": ""}),
     "silent": X + "print(1)\nx.exp()",
     "example": ">>> " + X + ">>> 1 / 0\nTraceback (most recent call last):\nZeroDivisionError: no\n"
@@ -97,6 +103,8 @@ def test_it_is_cached_and_its_context_goes_on(tmp_path):
 
 
 def test_what_was_printed(results):
+    assert results["beneath"].printed == "1\nθ\n3\n4"
+    assert "last words" in results["crash"].problem.details
     assert results["printing"].printed == "b <i>\nc"
     assert results["flood"].printed == "a" * 10_000 + "\n[...]"
     assert results["silent"].printed == ""
