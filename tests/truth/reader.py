@@ -27,6 +27,7 @@ class Part:
     tooltip: dict
     number: int = 0
     outlines: list = field(default_factory=list)  # those around it
+    flops: str = ""  # its texts about those, which are not among the others
 
     def text(self, *styles):
         return " | ".join(text for style, text in self.texts if not styles or style in styles)
@@ -108,7 +109,10 @@ def _part(group, classes, number):
     x, y, width, height = (float(rect.get(name)) for name in ("x", "y", "width", "height"))
     texts = [(text.get("class", "").removeprefix("gradviz-"), text.text) for text in group.iter(f"{SVG}text")]
     rows = (row.partition(": ") for row in group.findtext(f"{SVG}title", "").splitlines())
-    return Part(classes, (x, y, x + width, y + height), texts, {row[0]: row[2] for row in rows}, number)
+    flops = " | ".join(text for _, text in texts if "FLOPs" in text)
+    texts = [(style, text) for style, text in texts if "FLOPs" not in text]
+    tooltip = {row[0]: row[2] for row in rows}
+    return Part(classes, (x, y, x + width, y + height), texts, tooltip, number, flops=flops)
 
 
 def fits(written, shape):

@@ -10,7 +10,7 @@ from truth.random_models import PARTS, random_model
 from truth.reader import DASH, TIMES, members
 from truth.verdict import drawn_and_witnessed, function_of, verdict_on
 
-OPTIONS = [{}, {}, {"depth": 3}, {"depth": 6}]
+OPTIONS = [{}, {"show_flops": True}, {"depth": 3}, {"depth": 6, "show_flops": True}]
 RUN = "\nlogits = model(torch.rand(2, 6, 3), torch.rand(2, 6) < 0.3)"
 
 
@@ -120,6 +120,30 @@ LIES = {
     ),
     "a box's count": ("skips", {}, ("parameters: 32", "parameters: 24"), "a_box_counts_its_parameters"),
     "an outline's count": ("skips", {}, ("304 params", "305 params"), "an_outline_counts_its_parameters"),
+    "a box's FLOPs": (
+        "skips",
+        {"show_flops": True},
+        (r">[0-9]+ FLOPs<", ">123 FLOPs<"),
+        "a_box_counts_its_flops",
+    ),
+    "a repeat's FLOPs": (
+        "skips",
+        {"show_flops": True, "depth": 2},
+        (r">[0-9.]+( kFLOPs each)", r">1.23\1"),
+        "a_box_counts_its_flops",
+    ),
+    "an outline's FLOPs": (
+        "skips",
+        {"show_flops": True, "depth": 3},
+        (r">[0-9.]+( kFLOPs each)", r">1.23\1"),
+        "an_outline_counts_its_flops",
+    ),
+    "the total": (
+        "skips",
+        {"show_flops": True},
+        (r"· [0-9.]+ kFLOPs", "· 1.23 kFLOPs"),
+        "the_total_is_all_that_the_model_ran",
+    ),
     "a norm after": (
         "held skip",
         {"depth": 2},

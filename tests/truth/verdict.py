@@ -16,6 +16,7 @@ from truth import (
     count_rules,
     edge_rules,
     figure_rules,
+    flops_rules,
     formula_rules,
     parameter_rules,
     setting_rules,
@@ -34,6 +35,7 @@ RULES = [
     *setting_rules.RULES,
     *step_rules.RULES,
     *formula_rules.RULES,
+    *flops_rules.RULES,
 ]
 INSET_RULES = [rule for rule in RULES if rule is not parameter_rules.the_footer_tells_the_parameters_apart]
 
@@ -60,7 +62,7 @@ def verdict_on(svg, run):
             verdict.checked.update(own.checked)
             verdict.false.extend((rule, f"inset {inset.letter}: {sentence}") for rule, sentence in own.false)
             matches.append(match)
-    _judge(verdict, figure_rules.RULES, figure, matches)
+    _judge(verdict, [*figure_rules.RULES, flops_rules.the_total_is_all_that_the_model_ran], figure, matches)
     return verdict
 
 
@@ -87,7 +89,7 @@ def svg_of(function, **options):
 
 def drawn_and_witnessed(function, **options):
     """Give the SVG of a function's result, and what a second, plain run of it did."""
-    return svg_of(function, **options), witness(seeded(function))
+    return svg_of(function, **options), witness(seeded(function), counts_flops="show_flops" in options)
 
 
 def function_of(code, name):

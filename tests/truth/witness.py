@@ -8,6 +8,7 @@ import dataclasses
 import functools
 import linecache
 import os
+import re
 import sys
 import traceback
 from collections.abc import Mapping
@@ -19,7 +20,9 @@ import numpy
 import torch
 from torch import nn
 from torch.nn.modules import module as hooks
+from torch.utils._pytree import tree_map_only
 from torch.utils.checkpoint import CheckpointFunction
+from torch.utils.flop_counter import FlopCounterMode
 
 NOT_THE_AUTHORS = (os.path.dirname(torch.__file__) + os.sep, __file__, "<frozen")
 # These read only the shape or the type of all their tensors, or of all but the first.
@@ -65,6 +68,7 @@ class Operation:
     arguments: list | None = None  # its tensors and numbers as they were written, out of lists and slices
     functions: set | None = None  # that were running
     is_causal: bool = False
+    flops: int | None = None  # None: they were not asked for
 
 
 class Given(int):
@@ -90,10 +94,14 @@ class Run:
     calls: list
     outputs: list
 
+    @property
+    def has_flops(self):
+        return any(operation.flops is not None for operation in self.operations)
 
-def witness(function):
+
+def witness(function, *, counts_flops=False):
     """Give the run of a function that gives the tensors to draw."""
-    watcher = _Watcher()
+    watcher = _Watcher(counts_flops)
     with ExitStack() as stack:
         # A reentrant checkpoint computes what a plain call does, but hides it from autograd.
         stack.enter_context(
@@ -123,7 +131,8 @@ def tensors_in(value, depth=5):
 
 
 class _Watcher(torch.overrides.TorchFunctionMode):
-    def __init__(self):
+    def __init__(self, counts_flops):
+        self.counts_flops = counts_flops
         self.operations, self.calls, self.running = [], [], []
         # By id, each with its object, which keeps that id its own.
         self.values, self.weights, self.paths, self.models = {}, {}, {}, {}
@@ -181,6 +190,9 @@ class _Watcher(torch.overrides.TorchFunctionMode):
             written = [arguments[::-1] if is_reflected else arguments, keywords]
             noted.arguments = list(_flattened(written, given[: len(noted.inputs)]))
             noted.is_causal = _is_causal(name, arguments, keywords, result)
+            if self.counts_flops:
+                has_products = re.search("linear|conv|mm|matmul|einsum|attention|lstm|gru|rnn", name)
+                noted.flops = _flops_of(function, arguments, keywords) if has_products else 0
             if is_sliced and name == "setitem":
                 self.indices[self.value(given[0])] = arguments[1]
         return result
@@ -349,6 +361,16 @@ def _is_causal(name, arguments, keywords, result):
     else:
         weights = table.detach() if name == "softmax" else table.detach().float().exp()
     return not numpy.triu(weights.float().numpy(), 1).any()
+
+
+def _flops_of(function, arguments, keywords):
+    """Give what torch's own counter says of a call on the meta device, where it knows attention and LSTM."""
+    arguments, keywords = tree_map_only(
+        torch.Tensor, lambda given: given.detach().to("meta"), (arguments, keywords)
+    )
+    with FlopCounterMode(display=False) as counter:
+        function(*arguments, **keywords)
+    return counter.get_total_flops()
 
 
 def _is_number(value):

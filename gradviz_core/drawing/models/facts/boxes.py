@@ -24,7 +24,7 @@ from ..folding.flops import SpanFlops
 from ..folding.folded import FoldedModel, ModelBox
 from ..folding.units import Unit
 from .describer import Describer
-from .descriptions import Description, Word
+from .descriptions import Description, Group, NamedModule, Word
 from .parameters import ParameterCount, Parameters, weight_name
 from .series import Loop, SeriesFacts, series_facts, step_count
 
@@ -185,7 +185,7 @@ class RegionBoxes:
                 options,
                 map(units.nodes_of, region.spans),
                 (node for part in region.all_spans for node in units.nodes_of(part)),
-                self._flops.of_region(region) if self._flops else Cost(),
+                self._cost(region, description),
             ),
         )
         if facts.series:
@@ -232,6 +232,15 @@ class RegionBoxes:
         """Give the shape of a span's result, whose ``last`` unit that shows is given."""
         call = self._units.module_of(span)
         return self._units.forward.tensors[call.outputs[0]].shape if call and call.outputs else last.shape
+
+    def _cost(self, region: Region, description: Description) -> Cost:
+        if not self._flops:
+            return Cost()
+        # Such a box says "Block x4", as a repeat does.
+        repeats = description.repeats if isinstance(description, Group | NamedModule) else ()
+        if repeats and isinstance(repeats[0].part, str) and not region.is_series:
+            return self._flops.of_blocks(region, repeats[0].part, repeats[0].parts)
+        return self._flops.of_region(region)
 
     def _loop(self, region: Region) -> Loop | None:
         span = region.shown

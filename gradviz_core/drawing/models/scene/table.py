@@ -8,7 +8,9 @@ from ...scene.flops import short_flops, uncounted_text
 from ...scene.number_format import bytes_text, shape_text, shapes_text
 from ..facts.table import Amounts, LayerRow, TableFacts, WeightRow
 from .boxes import titled_box
-from .titles import Titles
+from .formulas import formula_text, step_text
+from .numbers import steps_text
+from .titles import Phrase, Titles
 
 _MOST_PATHS = 3
 
@@ -49,7 +51,12 @@ def _layer_row(row: LayerRow, titles: Titles, total: Amounts) -> TableRow:
 def _name_and_class(row: LayerRow, titles: Titles) -> tuple[str, str]:
     facts, titled = row.facts, titled_box(row.facts, titles)
     title, setting, own = titled.title, titled.setting, ", ".join(facts.variables)
-    if facts.description.variables and not facts.series:  # the title is those, and the setting is what ran
+    if (formula := facts.description.formula) and not titles.uses_node_names:
+        title = Phrase(step_text(formula.term) or formula_text(formula.term), is_list=True)
+        setting, own = Phrase(), formula.name
+        if facts.series:
+            title = Phrase(f"({title.text}) {steps_text(facts.series.steps)}", has_count=True)
+    elif facts.description.variables and not facts.series:  # the title is those, and the setting is what ran
         title, setting, own = setting, title._replace(text=""), title.text
     place = f"in {_paths_text(row.around)}" if row.around else ""
     name = _paths_text(row.modules) or " ".join(filter(None, [own, place]))

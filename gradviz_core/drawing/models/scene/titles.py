@@ -58,7 +58,7 @@ class Titled(NamedTuple):
 class Titles:
     def __init__(self, *, uses_node_names: bool, prefix: Prefix) -> None:
         """Prepare the titles of one picture, whose classes go without their ``prefix``."""
-        self._uses_node_names, self._prefix = uses_node_names, prefix
+        self.uses_node_names, self._prefix = uses_node_names, prefix
         self.has_dropped_prefix = False
 
     def class_name(self, name: str) -> str:
@@ -68,7 +68,7 @@ class Titles:
         return name.removeprefix(self._prefix.text)
 
     def word(self, word: Word) -> str:
-        if self._uses_node_names and word.node:
+        if self.uses_node_names and word.node:
             return word.node
         return operation_text(word.function)
 
@@ -145,7 +145,7 @@ class Titles:
     def _operations(self, words: Sequence[Word], order: Order, room: int) -> Phrase:
         """Give each operation once. Arithmetic is the first to go if they are too many."""
         is_arithmetic = {
-            self.word(word): word.function in _ARITHMETIC and not (self._uses_node_names and word.node)
+            self.word(word): word.function in _ARITHMETIC and not (self.uses_node_names and word.node)
             for word in words
         }
         shown = list(is_arithmetic)

@@ -90,6 +90,18 @@ def test_a_weight_whose_owner_has_no_box_goes_with_its_user():
     assert [row[3] for row in rows_of(draw(net, X, depth=4))] == ["15", "3", "0", "18"]
 
 
+def test_a_row_has_the_formula_of_its_box():
+    def attend(net):
+        keys = net(X)
+        scores = keys @ keys.T / 2
+        return scores.softmax(-1)
+
+    drawing = draw(attend, nn.Linear(4, 3), table=True)
+    name, formula, _, _, flops = rows_of(drawing)[1]
+    assert (name, flops) == ("scores", "24")
+    assert f"scores = {formula}" in texts_of(drawing)
+
+
 def test_focus_and_hide_shape_the_table():
     assert rows_of(draw(Net(), X, focus="blocks.1"))[-1][3:] == ("280", "1024")
     hidden = rows_of(draw(Net(), X, depth=1, hide="embed"))
@@ -124,6 +136,7 @@ def test_boxes_give_one_steps_flops_beside_a_repeats():
     texts = texts_of(draw(Net(), X, expand="Block", show_flops=True))
     for part in ("4.32 kFLOPs", "4.1 kFLOPs in all", "1.02 kFLOPs each", "512 FLOPs", "2 for a multiply-add"):
         assert part in texts
+    assert "4.1 kFLOPs 1.02 kFLOPs each" in texts_of(draw(Net(), X, depth=1, show_flops=True))
     assert "FLOPs" not in texts_of(draw(Net(), X, table=True))
 
 
