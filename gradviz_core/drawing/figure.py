@@ -17,7 +17,7 @@ from .models.folding.detail import ModelChoice
 from .models.folding.folded import FoldedModel
 from .models.folding.insets import Design, InsetChooser
 from .models.folding.opening import Room
-from .scene.parts import Frame
+from .scene.parts import InsetFrame
 from .subject import Subject
 
 _MOST_INSETS, _MOST_TRIES = 5, 9
@@ -31,7 +31,7 @@ _MAIN_INTEREST, _WORTH_OF_BOX = 0.8, 0.06
 
 class Figure(NamedTuple):
     parts: Sequence[Fitted]  # the overview, and then its insets
-    frames: Sequence[Frame] = ()  # one for each inset
+    frames: Sequence[InsetFrame] = ()  # one for each inset
 
 
 class _Part(NamedTuple):

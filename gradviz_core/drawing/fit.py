@@ -40,7 +40,7 @@ from .scene.flops import flops_sentences, flops_text
 from .scene.footer import memory_sentences
 from .scene.legend import legend_of
 from .scene.notes import with_marks
-from .scene.parts import Frame, Scene, Sentence, Title
+from .scene.parts import InsetFrame, Scene, Sentence, Title
 from .subject import Subject
 
 _MOST_BOXES = 60
@@ -144,7 +144,7 @@ class Fitter:
         table = self._model_scene(layers).table(subject.flops)
         return table._replace(rows=tuple(row._replace(boxes=()) for row in table.rows))
 
-    def frame(self, facts: InsetFacts, letter: str) -> Frame:
+    def frame(self, facts: InsetFacts, letter: str) -> InsetFrame:
         return frame_of(facts, letter, Titles(uses_node_names=False, prefix=self._prefix))
 
     def model_choice(self, subject: Subject, measure: Measure) -> ModelChoice | None:

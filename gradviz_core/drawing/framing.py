@@ -12,7 +12,7 @@ from .layout.geometry import Layout
 from .layout.legend import with_legend
 from .measures import LABEL_HEIGHT, LETTER
 from .scene.labels import Label, wrapped
-from .scene.parts import Frame, Scene, Title
+from .scene.parts import InsetFrame, Scene, Title
 from .svg import elements, letter_element, rect_element, text_at, tooltip_element, wrapped_in_svg
 
 FRAME_PADDING = 6
@@ -23,7 +23,7 @@ _LEAST_TITLE = 400  # px, before its numbers wrap
 Drawn = tuple[Scene, Layout]
 
 
-def framed_size(frame: Frame, layout: Layout) -> tuple[int, int]:
+def framed_size(frame: InsetFrame, layout: Layout) -> tuple[int, int]:
     name, count, remark = _frame_labels(frame)
     header = LETTER + 6 + max(name.width + count.width + GAP, remark.width) + 2 * _INDENT
     width = max(math.ceil(layout.width) + 2 * FRAME_PADDING, header)
@@ -34,7 +34,7 @@ def title_height(title: Title | None, width: float) -> int:
     return _height_of(_title_rows(title, width))
 
 
-def figure_svg(parts: Sequence[Drawn], frames: Sequence[Frame], widest: int) -> str:
+def figure_svg(parts: Sequence[Drawn], frames: Sequence[InsetFrame], widest: int) -> str:
     """Give the SVG of an overview, which is the first part, and of its insets."""
     if frames:
         return _with_insets(parts, frames, widest)
@@ -48,7 +48,7 @@ def figure_svg(parts: Sequence[Drawn], frames: Sequence[Frame], widest: int) -> 
     return wrapped_in_svg(scene, body, width, top + math.ceil(layout.height))
 
 
-def _with_insets(parts: Sequence[Drawn], frames: Sequence[Frame], widest: int) -> str:
+def _with_insets(parts: Sequence[Drawn], frames: Sequence[InsetFrame], widest: int) -> str:
     scene, layout = parts[0]
     sizes = [(math.ceil(layout.width), math.ceil(layout.height))]
     sizes += (framed_size(frame, inner) for frame, (_, inner) in zip(frames, parts[1:], strict=True))
@@ -80,7 +80,10 @@ def _with_insets(parts: Sequence[Drawn], frames: Sequence[Frame], widest: int) -
 
 
 def _insets(
-    parts: Sequence[Drawn], frames: Sequence[Frame], places: Sequence[PartPlace], narrow: Sequence[PartPlace]
+    parts: Sequence[Drawn],
+    frames: Sequence[InsetFrame],
+    places: Sequence[PartPlace],
+    narrow: Sequence[PartPlace],
 ) -> Iterator[str]:
     first_box = len(parts[0][0].boxes)
     for (scene, layout), frame, place, moved in zip(parts[1:], frames, places[1:], narrow[1:], strict=True):
@@ -135,15 +138,15 @@ def _title(rows: Sequence[Label], middle: float) -> list[str]:
     return texts
 
 
-def _frame_labels(frame: Frame) -> tuple[Label, Label, Label]:
+def _frame_labels(frame: InsetFrame) -> tuple[Label, Label, Label]:
     return Label(frame.name, "heading"), Label(frame.parameters, "name"), Label(frame.remark, "detail")
 
 
-def _header_height(frame: Frame) -> int:
+def _header_height(frame: InsetFrame) -> int:
     return _HEADER + LABEL_HEIGHT if frame.remark else _HEADER
 
 
-def _frame(frame: Frame, place: PartPlace) -> str:
+def _frame(frame: InsetFrame, place: PartPlace) -> str:
     name, count, remark = _frame_labels(frame)
     left, baseline = place.left + _INDENT + LETTER + 6, place.top + 20
     texts = [

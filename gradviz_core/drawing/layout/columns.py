@@ -1,17 +1,19 @@
 """Where the insets stand: beside the overview as far as they fit, and then under it.
 
-The page is filled in bands of two columns. The first band has the overview on its left. An inset goes where
-it adds the least height, and one that fits no column begins a new band.
+The page is filled in bands of one or two columns, of which the first begins with the overview. Each inset in
+turn is tried under each column, beside a lone one, and in a band of its own. The shortest ways are kept.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from .diagram import Size
 
 GAP = 14
-_LEAST_COLUMN = 220
+_LEAST_COLUMN, _MOST_STRETCH = 220, 140
+_WAYS_KEPT = 12
+_NOTICED = 40  # px of height. For less, the order of reading counts more
 
 
 class PartPlace(NamedTuple):
@@ -27,11 +29,8 @@ class Columns(NamedTuple):
     height: int
 
 
-@dataclass
-class _Column:
-    room: int
-    parts: list[int] = field(default_factory=list)
-    height: int = 0
+_Column = tuple[int, ...]  # its parts
+_Bands = tuple[tuple[_Column, ...], ...]
 
 
 def room_for_inset(overview: int, widest: int) -> int:
@@ -42,33 +41,37 @@ def room_for_inset(overview: int, widest: int) -> int:
 
 def in_columns(sizes: Sequence[Size], widest: int) -> Columns:
     """Give the places of an overview, whose size is the first, and of its insets."""
-    (width, height), half = sizes[0], (widest - GAP) // 2
-    beside = widest - width - GAP
-    bands = [[_Column(width, [0], height + GAP), _Column(beside)]]
-    if beside < _LEAST_COLUMN:
-        bands[0] = [_Column(0, [0], height + GAP)]
-    for number, (width, height) in enumerate(sizes[1:], 1):
-        fitting = [(band, column) for band in bands for column in band if width <= column.room]
-        if fitting:
-            column = min(fitting, key=lambda place: (_growth(place[0], place[1], height), place[1].height))[1]
-        else:
-            column = _Column(max(width, half))
-            bands.append([column, _Column(widest - column.room - GAP)])
-        column.parts.append(number)
-        column.height += height + GAP
 
-    widths = [[max(sizes[at][0] for at in column.parts) for column in band if column.parts] for band in bands]
-    whole = max(sum(band) + GAP * (len(band) - 1) for band in widths)
-    places, top = dict[int, PartPlace](), 0
-    for band, own in zip(bands, widths, strict=True):
-        left = (whole - sum(own) - GAP * (len(own) - 1)) // 2
-        for column, width in zip(band, own, strict=False):
-            y = top
-            for number in column.parts:
-                places[number] = PartPlace(left, y, width, sizes[number][1])
-                y += sizes[number][1] + GAP
-            left += width + GAP
-        top += max(column.height for column in band)
+    def width_of(band: Sequence[_Column]) -> int:
+        return sum(max(sizes[at][0] for at in column) + GAP for column in band) - GAP
+
+    def height_of(band: Sequence[_Column]) -> int:
+        return max(sum(sizes[at][1] + GAP for at in column) for column in band)
+
+    def cost(bands: _Bands) -> int:
+        order = [at for band in bands for column in band for at in column]
+        return sum(map(height_of, bands)) + _NOTICED * sum(a > b for a, b in pairwise(order))
+
+    ways: list[_Bands] = [(((0,),),)]
+    for number in range(1, len(sizes)):
+        longer = (bands for way in ways for bands in _with_part(way, number))
+        fitting = (
+            bands for bands in longer if all(len(band) == 1 or width_of(band) <= widest for band in bands)
+        )
+        ways = sorted(fitting, key=cost)[:_WAYS_KEPT]
+
+    whole, places, top = max(map(width_of, ways[0])), dict[int, PartPlace](), 0
+    for band in ways[0]:
+        left = (whole - width_of(band)) // 2
+        for column in band:
+            y, room = top, width_of([column])
+            for number in column:
+                width, height = sizes[number]
+                width = room if room - width <= _MOST_STRETCH else width
+                places[number] = PartPlace(left + (room - width) // 2, y, width, height)
+                y += height + GAP
+            left += room + GAP
+        top += height_of(band)
     return Columns([places[number] for number in range(len(sizes))], whole, top - GAP)
 
 
@@ -81,6 +84,11 @@ def stacked(places: Sequence[PartPlace]) -> Columns:
     return Columns(moved, max(place.width for place in places), top - GAP - places[0].top)
 
 
-def _growth(band: list[_Column], column: _Column, height: int) -> int:
-    """Give how much taller a band gets if one of its columns takes a part."""
-    return max(column.height + height + GAP - max(other.height for other in band), 0)
+def _with_part(bands: _Bands, part: int) -> Iterator[_Bands]:
+    for at, band in enumerate(bands):
+        changed = [(*band, (part,))] if len(band) == 1 else []
+        changed += (
+            (*band[:side], (*band[side], part), *band[side + 1 :]) for side in reversed(range(len(band)))
+        )
+        yield from ((*bands[:at], own, *bands[at + 1 :]) for own in changed)
+    yield (*bands, ((part,),))

@@ -191,7 +191,7 @@ class Title(NamedTuple):
     numbers: tuple[str, ...] = ()
 
 
-class Frame(NamedTuple):
+class InsetFrame(NamedTuple):
     """What stands around an inset."""
 
     letter: str

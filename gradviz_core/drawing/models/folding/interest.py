@@ -16,6 +16,7 @@ from .traits import is_trained, skip_in
 _WEIGHING = frozenset(["bmm", "einsum", "matmul", "sigmoid", "softmax", "topk"])
 _CHAIN, _BRANCHED, _WEIGHS = 1, 2, 3
 _FOREIGN, _UNTRAINED = 0.25, 0.4
+_NEARLY = 0.03
 _LEAST_SIZE = 3  # operations
 _LEAST_WITHOUT_WEIGHTS = 0.25  # of the picture's operations
 
@@ -25,6 +26,7 @@ class Interest:
         """Prepare to judge the blocks in the picture of ``root``."""
         self._blocks, self._units, self._root = blocks, blocks.units, root
         self.has_trained = is_trained(self._units, root)
+        self._learning_share = cache(self._find_learning_share)
         self.build_of, self.is_untrained = cache(self._build_of), cache(self._is_untrained)
 
     def of(self, alike: Sequence[Span]) -> float:
@@ -71,9 +73,12 @@ class Interest:
         return [alike for variants in by_class.values() for alike in self._usual_first(variants)]
 
     def typical(self, alike: Sequence[Span]) -> Span:
-        """Give a trained block with the commonest sizes. Not the first, which often lacks an input."""
+        """Give a block that learns, with the commonest sizes. The first often lacks an input."""
         tokens: dict[Hashable, list[Span]] = defaultdict(list)
-        for block in [block for block in alike if not self.is_untrained(block)] or alike:
+        learning = [self._learning_share(block) for block in alike]
+        for block in (
+            block for block, own in zip(alike, learning, strict=True) if own > max(learning) - _NEARLY
+        ):
             tokens[block.token, block.variant].append(block)
         commonest = max(tokens.values(), key=len)
         return commonest[min(1, len(commonest) - 1)]
@@ -116,7 +121,7 @@ class Interest:
         is_attention = "attention" in (kind_of_class(units.class_of(block)), *map(kind_of_operation, names))
         return _WEIGHS if is_attention or not _WEIGHING.isdisjoint(names) else _BRANCHED
 
-    def _learning_share(self, block: Span) -> float:
+    def _find_learning_share(self, block: Span) -> float:
         """Give the share of a block's operations that the gradient reaches. The rest are bookkeeping."""
         shown = self._units.shown_within(block)
         return sum(unit.is_reached for unit in shown) / len(shown) if self.has_trained else 1

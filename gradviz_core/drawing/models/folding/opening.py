@@ -111,20 +111,26 @@ class Opener:
     def _all_of_small(self) -> set[Region] | None:
         """Give the regions above the layers, or None if opening them all would make many boxes.
 
-        Those whose class has more than a twin elsewhere are not among them, since one will do for all.
+        Those with many likes are not among them, since one will do for all.
         """
         opened, pending, boxes = set[Region](), [box.region for box in self._closed()], 0
         for region in pending:
             step = self._blocks.module_in(region.shown_step)
             is_block = region.has_modules or bool(step.kind == "module" and self._units.parameters_of(step))
             if is_block and not self._is_known_layer(step) and not self._interest.is_untrained(step):
-                calls = self._blocks.by_class(self._root.shown).get(self._units.class_of(step), ())
-                if len(calls) <= max(len(region.steps), 2):
+                if not self._has_many_likes(region, step):
                     opened.add(region)
                 pending += region.children
             elif (boxes := boxes + 1) > _MOST_IN_SMALL:
                 return None
         return opened
+
+    def _has_many_likes(self, region: Region, step: Span) -> bool:
+        """Say whether a block's class has other calls than a twin's, or those of a tower beside it."""
+        calls = self._blocks.by_class(self._root.shown).get(self._units.class_of(step), ())
+        if len(calls) <= max(len(region.steps), 2):
+            return False
+        return not region.is_series or self._units.feeds(calls[0], calls[-1])
 
     def _is_known_layer(self, span: Span) -> bool:
         """Say whether a span is a layer whose name says what it does."""

@@ -1,7 +1,7 @@
 """The text over a model picture, and that of an inset's frame."""
 
 from ...scene.number_format import count_text
-from ...scene.parts import Frame, Title
+from ...scene.parts import InsetFrame, Title
 from ...scene.wording import truncated
 from ..facts.descriptions import NAMELESS
 from ..facts.insets import InsetFacts
@@ -33,7 +33,7 @@ def title_of(facts: TitleFacts, written: str | None) -> Title | None:
     return Title(text, tuple(numbers))
 
 
-def frame_of(facts: InsetFacts, letter: str, titles: Titles) -> Frame:
+def frame_of(facts: InsetFacts, letter: str, titles: Titles) -> InsetFrame:
     path = path_text(facts.short_path)
     if facts.of_class:
         remark = f"{facts.blocks} of {facts.of_class}, as in {path}"
@@ -41,4 +41,4 @@ def frame_of(facts: InsetFacts, letter: str, titles: Titles) -> Frame:
         remark = "" if facts.is_exact else f"sizes of {path}"
     is_nameless = facts.class_name in NAMELESS and is_telling(path)
     name = path if is_nameless else truncated(titles.class_name(facts.class_name), TITLE_CHARS)
-    return Frame(letter, name, parameters_text(facts.parameters), remark if path else "", facts.path)
+    return InsetFrame(letter, name, parameters_text(facts.parameters), remark if path else "", facts.path)
