@@ -50,6 +50,7 @@ OPTIONS = [
     "focus",
     "insets",
     "title",
+    "height",
     "direction",
     "arrows",
     "labels",

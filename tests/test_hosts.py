@@ -44,7 +44,11 @@ BLOCKS = [
         },
         "",
     ),
-    ("library:build", {"theme": "classic", "detail": "full", "timeout": "99", "show-saved": "false"}, ""),
+    (
+        "library:build",
+        {"theme": "classic", "detail": "full", "timeout": "99", "show-saved": "false", "height": "20cm"},
+        "",
+    ),
     ("", {"allow-empty": ""}, ">>> torch.ones(2)\ntensor([1., 1.])"),
     ("graph.json", {"collapse": ""}, ""),
     (

@@ -225,6 +225,12 @@ class Options:
         "drawing",
         'The line over the picture. By default it is the class of the model. "false" gives none.',
     )
+    height: str = _option(
+        "",
+        parsers.fixed_length,
+        "drawing",
+        'With "width", the room to fold the picture for, such as "250pt". Its text stays 7 pt or more.',
+    )
     direction: str = _option(
         "down",
         parsers.choice("down", "up", "right", "left"),

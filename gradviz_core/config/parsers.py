@@ -7,6 +7,7 @@ import math
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from ..errors import GradvizError, suggestion
@@ -14,6 +15,7 @@ from ..errors import GradvizError, suggestion
 FLAG_WORDS = {"true": True, "yes": True, "on": True, "1": True}
 FLAG_WORDS |= {"false": False, "no": False, "off": False, "0": False}
 _NAMED_SIZES = 'names with whole numbers, as in "B=2, T=10"'
+_POINTS = {"pt": 1, "px": 0.75, "pc": 12, "in": 72, "cm": 72 / 2.54, "mm": 72 / 25.4}
 
 
 def unquoted(written: str) -> str:
@@ -197,3 +199,16 @@ def css_length(value: object) -> str:
     if not match or not float(match[1]):
         raise ValueError("a length such as 400px, 30em or 80%")
     return match[1] + (match[2] or "px")
+
+
+def fixed_length(value: object) -> str:
+    with suppress(ValueError):
+        if points(length := css_length(value)):
+            return length
+    raise ValueError("a length such as 250pt, 9cm or 400px")
+
+
+def points(length: str) -> float:
+    """Give a length in points, or 0 for one such as "80%", which means nothing without a page."""
+    number, unit = re.findall(r"([0-9.]*)(.*)", length)[0]
+    return float(number) * _POINTS[unit] if unit in _POINTS else 0

@@ -33,7 +33,8 @@ class RenderPool:
         self._closed = False
 
     def address(self, graph: PackedGraph, options: Options, code: str = "") -> str:
-        return hash_data([self._version, options.changed("drawing"), options.links, code, graph.digest])
+        room = options.height and options.width  # alone, a width only scales the picture
+        return hash_data([self._version, options.changed("drawing"), room, options.links, code, graph.digest])
 
     @cached_property
     def _version(self) -> list[str]:

@@ -68,7 +68,8 @@ def _room(fitter: Fitter, choice: ModelChoice) -> Room:
     """Give the room that an overview takes. One too wide for insets beside it must leave some below."""
     if not (estimate := fitter.estimate(choice)):
         return "too much"
-    below = _KEPT_BELOW if estimate.across > _WRAPPED_SHARE * fitter.page.widest else 0
+    is_wide = estimate.across > _WRAPPED_SHARE * fitter.page.widest and not estimate.is_u
+    below = min(_KEPT_BELOW, fitter.page.tallest // 3) if is_wide else 0
     return fitter.room_of(estimate._replace(along=estimate.along + below, is_cramped=False))
 
 
@@ -236,7 +237,7 @@ class _Insets:
 
     def _fits(self, parts: Sequence[_Part]) -> bool:
         columns = in_columns(list(map(self._size, _in_order(parts))), self._page.widest)
-        height = columns.height + title_height(parts[0].fitted.scene.title, columns.width)
+        height = columns.height + title_height(parts[0].fitted.scene, columns.width)
         return columns.width <= self._page.widest and height <= self._tallest + self._page.title
 
 

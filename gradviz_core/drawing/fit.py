@@ -90,10 +90,7 @@ class Fitter:
         return fitted if self._fits(fitted.layout) else first
 
     def _fits(self, layout: Layout) -> bool:
-        is_estimated_exactly = self.options.direction != "down"  # Graphviz made the estimate too.
-        return is_estimated_exactly or (
-            layout.width <= self.page.widest and layout.height <= self.page.tallest
-        )
+        return layout.width <= self.page.widest and layout.height <= self.page.tallest
 
     def inside(self, subject: Subject, outer: ModelChoice, span: Span) -> Fitted:
         """Give the picture that a closed box of a model picture opens into."""
@@ -177,7 +174,8 @@ class Fitter:
         if options.counts_flops and subject.selector and not is_about_autograd:
             return False
         if subject.size <= _ALWAYS_FULL:
-            return self.page.widest >= PAGE.widest or self.room(subject.operations) != "too much"
+            is_roomy = self.page.widest >= PAGE.widest and self.page.tallest >= PAGE.tallest
+            return is_roomy or self.room(subject.operations) != "too much"
         if subject.layers >= _LEAST_LAYERS and not is_about_autograd:
             return False
         return self.room(subject.operations) != "too much"

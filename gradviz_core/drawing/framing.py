@@ -12,7 +12,11 @@ from .layout.geometry import Layout
 from .layout.legend import with_legend
 from .measures import LABEL_HEIGHT, LETTER
 from .scene.labels import Label, wrapped
+<<<<<<< Updated upstream
 from .scene.parts import InsetFrame, Scene, Title
+=======
+from .scene.parts import Frame, Scene
+>>>>>>> Stashed changes
 from .svg import elements, letter_element, rect_element, text_at, tooltip_element, wrapped_in_svg
 
 FRAME_PADDING = 6
@@ -21,6 +25,7 @@ _TITLE_ROW, _UNDER_TITLE = 20, 10
 _LEAST_TITLE = 400  # px, before its numbers wrap
 
 Drawn = tuple[Scene, Layout]
+_Row = Sequence[Label]  # of a title
 
 
 def framed_size(frame: InsetFrame, layout: Layout) -> tuple[int, int]:
@@ -30,8 +35,8 @@ def framed_size(frame: InsetFrame, layout: Layout) -> tuple[int, int]:
     return width, math.ceil(layout.height) + _header_height(frame) + FRAME_PADDING
 
 
-def title_height(title: Title | None, width: float) -> int:
-    return _height_of(_title_rows(title, width))
+def title_height(scene: Scene, width: float) -> int:
+    return _height_of(_title_rows(scene, width))
 
 
 def figure_svg(parts: Sequence[Drawn], frames: Sequence[InsetFrame], widest: int) -> str:
@@ -39,7 +44,7 @@ def figure_svg(parts: Sequence[Drawn], frames: Sequence[InsetFrame], widest: int
     if frames:
         return _with_insets(parts, frames, widest)
     scene, layout = parts[0]
-    rows = _title_rows(scene.title, layout.width)
+    rows = _title_rows(scene, layout.width)
     width, top = max(math.ceil(layout.width), _width_of(rows)), _height_of(rows)
     body = [
         *_group("title", _title(rows, width / 2)),
@@ -53,7 +58,7 @@ def _with_insets(parts: Sequence[Drawn], frames: Sequence[InsetFrame], widest: i
     sizes = [(math.ceil(layout.width), math.ceil(layout.height))]
     sizes += (framed_size(frame, inner) for frame, (_, inner) in zip(frames, parts[1:], strict=True))
     wide = in_columns(sizes, widest)
-    rows = _title_rows(scene.title, stacked(wide.places).width)
+    rows = _title_rows(scene, stacked(wide.places).width)
     legend = with_legend([key.size for key in scene.legend], Layout(stacked(wide.places).width, 0, (), ()))
     least, under = max(_width_of(rows), math.ceil(legend.width)), math.ceil(legend.height) + _STROKE
     width, top = max(wide.width + 2 * _STROKE, least), _height_of(rows) + _STROKE
@@ -105,8 +110,8 @@ def _centred(layout: Layout, place: PartPlace, below: int = 0) -> Layout:
     return layout.moved(lambda point: (point[0] + left, point[1] + top)) if left or top else layout
 
 
-def _title_rows(title: Title | None, width: float) -> list[Label]:
-    if not title:
+def _title_rows(scene: Scene, width: float) -> list[_Row]:
+    if not (title := scene.title):
         return []
     room = max(width - 8, _LEAST_TITLE)
     rows = list(wrapped([title.text], room * 0.8, style="large"))
@@ -116,25 +121,30 @@ def _title_rows(title: Title | None, width: float) -> list[Label]:
             numbers[-1] += f" · {number}"
         else:
             numbers.append(number)
-    return rows + [Label(text, "detail") for text in numbers]
+    rows += (Label(text, "detail") for text in numbers)
+    is_across = any(box.set_width for box in scene.boxes)  # where height is what is short
+    return [rows] if is_across and len(rows) == 2 and _width_of([rows]) <= width else [[row] for row in rows]
 
 
-def _width_of(rows: Sequence[Label]) -> int:
-    return max((row.width + 8 for row in rows), default=0)
+def _width_of(rows: Sequence[_Row]) -> int:
+    return max((sum(label.width + 8 for label in row) for row in rows), default=0)
 
 
-def _height_of(rows: Sequence[Label]) -> int:
+def _height_of(rows: Sequence[_Row]) -> int:
     return sum(map(_row_height, rows)) + _UNDER_TITLE if rows else 0
 
 
-def _row_height(row: Label) -> int:
-    return _TITLE_ROW if row.style == "large" else LABEL_HEIGHT
+def _row_height(row: _Row) -> int:
+    return _TITLE_ROW if row[0].style == "large" else LABEL_HEIGHT
 
 
-def _title(rows: Sequence[Label], middle: float) -> list[str]:
+def _title(rows: Sequence[_Row], middle: float) -> list[str]:
     texts, y = [], -4
     for row in rows:
-        texts.append(text_at(row, middle, y := y + _row_height(row)))
+        left, y = middle - _width_of([row]) / 2, y + _row_height(row)
+        for label in row:
+            texts.append(text_at(label, left + label.width / 2 + 4, y))
+            left += label.width + 8
     return texts
 
 

@@ -2,14 +2,16 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace as replace_options
+from functools import partial
 from typing import NamedTuple
 
 from ..config.options import Options
 from ..graph.model import Graph
 from ..graph.select import Selector
-from ..picture.model import Picture
+from ..picture.model import Picture, natural_size
 from ..picture.page import PAGE, Page
 from .about import why_no_gradients
+from .bounded import within_bounds
 from .comparison.panels import fit_panels
 from .dot_export import exported
 from .figure import Figure, fit_figure
@@ -21,6 +23,7 @@ from .linked import link_patterns, with_boxes_for_links
 from .names.sheets import figure_names
 from .scene.parts import Sentence
 from .scene.source_rows import with_rows
+from .standalone import standalone_svg
 from .subject import Subject, with_modules
 from .svg import to_svg
 
@@ -58,13 +61,22 @@ class Renderer:
         *,
         inner_pictures: bool = False,
         code: str = "",
-        page: Page = PAGE,
+        page: Page | None = None,
     ) -> Picture:
         """Give the picture for a page, which supplies the stylesheet.
 
         ``inner_pictures`` adds what its folded boxes open. ``code`` is what the page shows with it, for boxes
-        to point into.
+        to point into. Without a ``page``, it is folded for the option ``height``, or else for a usual column.
         """
+        if page is None:
+            on_page = partial(self.picture, graph, options, inner_pictures=inner_pictures, code=code)
+            if not options.height:
+                return on_page(page=PAGE)
+            return within_bounds(
+                options,
+                lambda page: on_page(page=page),
+                lambda one: natural_size(standalone_svg(one, options)),
+            )
         panels = [_Panel.of(with_rows(panel, code)) for panel in graph.panels]
 
         def draw(options: Options) -> Picture:

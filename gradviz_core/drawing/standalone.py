@@ -22,10 +22,6 @@ _PLAIN = Options()
 _MOST_PIXELS = 100_000_000
 
 
-def least_width(picture: Picture) -> int:
-    return natural_size((_joined(picture, 0) if picture.others else picture).svg)[0]
-
-
 def standalone_svg(
     picture: Picture, options: Options = _PLAIN, texts: Sequence[str] = (), width: int = 0
 ) -> str:

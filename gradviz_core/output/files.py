@@ -1,8 +1,8 @@
 """Saving one graph to a file, in the format that its name asks for."""
 
 import math
-import re
 import warnings
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import cached_property
@@ -12,11 +12,13 @@ from ..cache.store import write_atomically
 from ..config.options import Options
 from ..drawing import standalone
 from ..drawing.about import description
+from ..drawing.bounded import within_bounds
 from ..drawing.renderer import Renderer
 from ..errors import GradvizError
 from ..graph import claims, serialize
 from ..graph.model import Graph
-from ..picture.model import Picture
+from ..picture.bounds import Bounds
+from ..picture.model import Picture, natural_size
 from ..picture.page import PAGE, Page
 from . import html
 from .table_files import TABLE_FORMATS
@@ -24,7 +26,6 @@ from .tables import TitledTable, tables_of
 from .viewer import labelled
 
 FORMATS = ("svg", "png", "pdf", "dot", "json", "html", *TABLE_FORMATS)
-_POINTS = {"pt": 1, "px": 0.75, "pc": 12, "in": 72, "cm": 72 / 2.54, "mm": 72 / 25.4}
 
 
 def format_of(path: Path) -> str:
@@ -53,7 +54,7 @@ class Files:
 
     @cached_property
     def _picture(self) -> Picture:
-        return self._drawn(PAGE)
+        return _warned(self._drawn())
 
     @cached_property
     def tables(self) -> list[TitledTable]:
@@ -62,14 +63,11 @@ class Files:
             return tables_of(self._picture)
         return Files(self._graph, replace(self._options, table=True), viewer=False).tables
 
-    def _drawn(self, page: Page) -> Picture:
+    def _drawn(self, page: Page | None = None) -> Picture:
         with closing(Renderer()) as renderer:
-            picture = renderer.picture(
+            return renderer.picture(
                 self._graph, self._options, inner_pictures=self._viewer, code=self._source, page=page
             )
-        if picture.warning:
-            warnings.warn(picture.warning, stacklevel=2)
-        return picture
 
     def render(self, format_: str, printed: str = "") -> bytes:
         if format_ in ("svg", "png", "pdf"):
@@ -86,12 +84,17 @@ class Files:
         return text.encode(errors="backslashreplace")
 
     def _image(self, format_: str) -> bytes:
-        options, points = self._options, 0 if self._on_page else _points(self._options.width)
+        options, bounds = self._options, Bounds(0, 0) if self._on_page else Bounds.of(self._options)
         texts = [f"{number}. {text}" for number, text in enumerate(options.note_texts, 1)]
         if not self._on_page:
             texts.append(options.caption)
-        picture = self._fitted(points) if points else self._picture
-        svg = standalone.standalone_svg(picture, options, texts, math.ceil(points))
+        if any(bounds):
+            svg, points = self._within(bounds, texts)
+        else:
+            svg, points = standalone.standalone_svg(self._picture, options, texts), 0
+        if points or format_ == "pdf":
+            width, height = natural_size(svg)
+            self._check_height(height * (points / width or 1))
         if format_ == "png":
             return standalone.to_png(svg, points, None if self._on_page else options.dpi)
         if format_ == "pdf":
@@ -99,28 +102,52 @@ class Files:
         svg = standalone.with_width(svg, points) if points else svg
         return labelled(svg, self._alt).encode(errors="backslashreplace")
 
-    def _fitted(self, points: float) -> Picture:
-        widest = PAGE.widest_for(points)
-        picture = self._drawn(PAGE.with_width(min(widest, 2 * PAGE.widest)))
-        if (width := standalone.least_width(picture)) > widest:
-            text, smallest = PAGE.text, PAGE.smallest_printed_text
+    def _within(self, bounds: Bounds, texts: Sequence[str]) -> tuple[str, float]:
+        """Give the SVG that is folded for the bounds, and its width in points."""
+
+        def padded(picture: Picture, width: float) -> str:
+            return standalone.standalone_svg(picture, self._options, texts, math.ceil(width))
+
+        def size(picture: Picture) -> list[int]:
+            """Give its size with the text under it in rows as long as the bounds allow."""
+            own = natural_size(padded(picture, bounds.width))
+            if bounds.width and bounds.height:
+                scale = max(bounds.scale(own), least_scale)
+                return [own[0], natural_size(padded(picture, bounds.width // scale))[1]]
+            return (
+                own
+                if bounds.width or bounds.scale(own) >= least_scale
+                else natural_size(padded(picture, PAGE.column))
+            )
+
+        least_scale = PAGE.smallest_printed_text / PAGE.text
+        picture = _warned(within_bounds(self._options, self._drawn, size))
+        scale = bounds.scale(sides := size(picture))
+        if not bounds.width:
+            return padded(picture, sides[0]), sides[0] * scale
+        # A picture that the height makes narrower is padded. Longer rows of text only make it shorter.
+        svg = padded(picture, bounds.width / scale - 1e-6)
+        while bounds.height and (sides := natural_size(svg))[1] * bounds.width > bounds.height * sides[0]:
+            svg = padded(picture, sides[0] + 1)
+        return svg, bounds.width
+
+    def _check_height(self, points: float) -> None:
+        if not self._options.height and points > (most := PAGE.sheet_of_paper[1]):
             warnings.warn(
-                f"At a width of {self._options.width} the text is {points * text / width:.1f} pt, "
-                f"because the picture can't be folded further. For {smallest} pt, give it "
-                f'{math.ceil(width * smallest / text)}pt, or draw less with "depth" or "focus".',
+                f"The picture is {points:.0f} pt tall, and a page has room for about {most:.0f}. To have it "
+                f'folded to fit, give it a "height", such as "{most:.0f}pt".',
                 stacklevel=2,
             )
-        return picture
 
     def for_notebook(self) -> str:
         text = html.notebook_html(self._picture, self._alt, self._options, self._source)
         return text.encode(errors="backslashreplace").decode()
 
 
-def _points(length: str) -> float:
-    """Give a length in points, or 0 for one such as "80%", which means nothing without a page."""
-    number, unit = re.findall(r"([0-9.]*)(.*)", length)[0]
-    return float(number) * _POINTS[unit] if unit in _POINTS else 0
+def _warned(picture: Picture) -> Picture:
+    if picture.warning:
+        warnings.warn(picture.warning, stacklevel=3)
+    return picture
 
 
 def save(graph: Graph, options: Options, path: Path, source: str = "", printed: str = "") -> None:

@@ -2,10 +2,13 @@
 
 import json
 import re
+from collections.abc import Sequence
 from functools import lru_cache
 from html import escape, unescape
 
 from ..config.options import Options
+from ..config.parsers import points
+from ..picture.bounds import Bounds
 from ..picture.model import Picture, natural_size
 from ..picture.page import PAGE
 from ..picture.text import listing, printable
@@ -21,6 +24,15 @@ def figure_width(options: Options) -> str:
     return options.width if options.align in ("left", "right") else ""
 
 
+def shown_width(size: Sequence[int], options: Options) -> str:
+    """Give the width at which a picture of that size keeps to the option ``height``, or else ``width``."""
+    if not options.height:
+        return options.width
+    bounds = Bounds.of(options)
+    scale = bounds.scale(size) if bounds.width else min(bounds.scale(size), points("1px"))
+    return f"{size[0] * scale:.1f}pt"
+
+
 def labelled(svg: str, alt: str) -> str:
     """Give the SVG with a role, a name, and a description that lists what it shows."""
     names = list(dict.fromkeys(map(unescape, _OPERATION.findall(svg))))
@@ -31,7 +43,11 @@ def labelled(svg: str, alt: str) -> str:
 
 
 def viewer_html(picture: Picture, alt: str, options: Options) -> str:
-    width, message = "100%" if figure_width(options) else options.width, escape(picture.message)
+    sizes = [natural_size(panel.svg) for panel in picture.panels]
+    across, along = (max, sum) if options.direction in ("right", "left") else (sum, max)
+    size = across(width for width, _ in sizes), along(height for _, height in sizes)
+    width = "100%" if figure_width(options) and not options.height else shown_width(size, options)
+    message = escape(picture.message)
     if picture.others:
         return _panels(picture, alt, options, width) + (message and f'<p class="gradviz-notes">{message}</p>')
     return _viewer(picture, alt, options, width) + (message and f'<p class="gradviz-raised">{message}</p>')

@@ -59,6 +59,10 @@ class CachedPicture(NamedTuple):
     warning: str
 
 
+def box_count(picture: Picture) -> int:
+    return sum(panel.svg.count('<g class="gradviz-node') for panel in picture.panels)
+
+
 def natural_size(svg: str) -> list[int]:
     """Give an SVG's own width and height."""
-    return [int(size) for size in re.findall(r' (?:width|height)="([0-9]+)"', svg[:200])[:2]]
+    return [int(size) for size in re.findall(r' (?:width|height)="([0-9]+)"', svg.partition("\n")[0])[:2]]

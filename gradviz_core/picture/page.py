@@ -12,6 +12,7 @@ class Page(NamedTuple):
     example_height: int = 640  # the most for the figure of a docstring's example
     widest_row: int = 740  # of boxes side by side
     paper_column: int = 600  # in a narrower one, every box may be wrapped
+    scrolls: bool = True  # sideways, so that a row of operations may be as long as a column
 
     # The panels of a comparison.
     narrowest_panel: int = 190  # for the toolbar

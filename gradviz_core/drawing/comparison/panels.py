@@ -16,6 +16,7 @@ from ...graph.differences import Differences, differences
 from ...picture.page import PAGE, Page
 from ..about import check_recorded
 from ..fit import Fitted, Fitter
+from ..layout.diagram import ACROSS
 from ..layout.dot.graphviz_client import GraphvizClient
 from ..layout.engines import Engines
 from ..measuring import diagram_of
@@ -110,9 +111,11 @@ class _Panels:
         sides, tried = self._sides(), []
         inside_frame = page.widest - page.panel_frame
         most = page.shrunk_panel if page == PAGE else inside_frame
-        for width in sorted(
-            {min(width, most) for width in (page.half_panel, page.widest_panel, inside_frame, most)}
-        ):
+        widths = {min(width, most) for width in (page.half_panel, page.widest_panel, inside_frame, most)}
+        if self._options.direction in ACROSS:  # one under the other
+            widths, most = {inside_frame}, inside_frame
+            page = page._replace(tallest=page.tallest // len(sides))
+        for width in sorted(widths):
             panels, is_enough = self._of_models(sides, page.with_width(width))
             if is_enough:
                 return panels, page.with_width(width)

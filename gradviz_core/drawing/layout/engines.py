@@ -12,7 +12,7 @@ from .dot.graphviz_client import GraphvizClient, LayoutError
 from .dot.layout import DotLayouts
 from .dot.ranks import least_length
 from .geometry import MARGIN, Layout
-from .grid.layout import first_placement, grid_layouts
+from .grid.layout import first_placement, grid_layouts, is_long_u
 from .legend import with_legend
 from .shortening import SharedBoxes, with_captions
 from .turning import turned
@@ -22,18 +22,19 @@ _LEAST_RANK_GAP = 18
 
 
 class Estimate(NamedTuple):
-    across: float
-    along: float  # the way that the picture runs
+    across: float  # what must keep to the page's width
+    along: float  # and to its height
     is_u: bool = False
-    is_cramped: bool = False  # its boxes had to be wrapped as far as they go
+    is_cramped: bool = False  # its boxes had to be wrapped as far as they go, or it has many rows
 
 
 class Engines:
     def __init__(self, graphviz: GraphvizClient, direction: str, timeout: float, page: Page) -> None:
         self._dot, self._direction, self._page = DotLayouts(graphviz, direction, timeout), direction, page
         self._is_upright = direction in ("down", "up")
-        # A picture that runs sideways will scroll, so there the page's two bounds change places.
-        self._widest = page.column if self._is_upright else page.tallest
+        # Where a row of operations can scroll, the page's two bounds change places.
+        self._is_swapped = page.scrolls and not self._is_upright
+        self._widest = page.tallest if self._is_swapped else page.column
 
     def layout(self, diagram: Diagram) -> Layout:
         layout = self._on_grid(diagram) if diagram.is_model else None
@@ -53,32 +54,45 @@ class Engines:
     def estimate(self, diagram: Diagram) -> Estimate | None:
         """Give about how large a layout would be, at less cost. Give None if it would be far too large."""
         if diagram.is_model:
-            shared = diagram if self._is_upright else SharedBoxes(diagram).diagram
-            if not (placement := first_placement(self._for_grid(shared), self._page)):
+            shared = self._shared(diagram)
+            if not (
+                placement := first_placement(
+                    self._for_grid(shared.diagram if shared else diagram), self._page
+                )
+            ):
                 return None
             width, height = (size + 2 * MARGIN for size in placement.page_size)
             return Estimate(width, height, placement.is_u, placement.is_cramped)
         if len(diagram.edges) > _MOST_EDGES_ESTIMATED:
             return None
-        if least_length(diagram, int(self._is_upright), _LEAST_RANK_GAP) > self._page.tallest:
+        if least_length(diagram, int(self._is_upright), _LEAST_RANK_GAP) > max(
+            self._page.tallest, self._page.widest
+        ):
             return None
         try:
             layout = self._dot.rough(diagram)
         except LayoutError:
             return None
         return (
-            Estimate(layout.width, layout.height)
-            if self._is_upright
-            else Estimate(layout.height, layout.width)
+            Estimate(layout.height, layout.width)
+            if self._is_swapped
+            else Estimate(layout.width, layout.height)
         )
 
     def _on_grid(self, diagram: Diagram) -> Layout | None:
-        shared = None if self._is_upright else SharedBoxes(diagram)
+        shared = self._shared(diagram)
         if not (
             layouts := grid_layouts([self._for_grid(shared.diagram if shared else diagram)], (), self._page)
         ):
             return None
         return shared.parted(layouts[0]) if shared else layouts[0]
+
+    def _shared(self, diagram: Diagram) -> SharedBoxes | None:
+        if self._is_upright:
+            return None
+        shared = SharedBoxes(diagram, stacks=False)
+        is_long = is_long_u(self._for_grid(shared.diagram), self._page)
+        return SharedBoxes(diagram, stacks=True) if is_long else shared
 
     def _for_grid(self, diagram: Diagram) -> Diagram:
         return turned(

@@ -1,18 +1,21 @@
 """Keeping a diagram short that runs across the page, where each box and label costs its width.
 
-Boxes that may touch become one, with the first on top and the rest in a strip beneath it. A shape stands
-under the box that gives it, as its *caption*, and not on the edge. All this is in the page's frame.
+Boxes that may touch become one, with the first on top and the rest in a strip beneath it. A U can't wrap, so
+if it is too long the boxes of each level are piled up. A shape stands under the box that gives it, as its
+*caption*, and not on the edge. All this is in the page's frame.
 """
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Sequence, Set
+from itertools import accumulate
 
 from msgspec.structs import replace
 
 from .diagram import Diagram, DiagramBox, Size
 from .geometry import Layout, Point, Route
 
-STRIP_HEIGHT = 18
+_STRIP_HEIGHT = 18
+_TALLEST_PILE = 3  # boxes
 
 
 def with_captions(diagram: Diagram) -> Diagram:
@@ -38,50 +41,94 @@ def with_captions(diagram: Diagram) -> Diagram:
 
 
 class SharedBoxes:
-    """A diagram in which boxes that may touch are one, and the way back from its layout."""
+    """A diagram in which some runs of boxes are one, and the way back from its layout."""
 
-    def __init__(self, whole: Diagram) -> None:
+    def __init__(self, whole: Diagram, *, stacks: bool) -> None:
+        """Join the boxes that may touch. With ``stacks``, also pile up those of a plain chain."""
         self._whole = whole
-        following = {edge.tail: edge.head for edge in whole.edges if edge.may_touch}
-        followers = set(following.values())
-        self._runs = [[box] for box in range(len(whole.boxes)) if box not in followers]
-        for run in self._runs:
-            while run[-1] in following:
-                run.append(following[run[-1]])
-        home = {box: number for number, run in enumerate(self._runs) for box in run}
-        boxes = (_shared([whole.boxes[box] for box in run]) for run in self._runs)
-        edges = (replace(e, tail=home[e.tail], head=home[e.head]) for e in whole.edges if not e.may_touch)
-        self.diagram = replace(whole, boxes=tuple(boxes), edges=tuple(edges))
+        strips = {number for number, edge in enumerate(whole.edges) if edge.may_touch}
+        self._inner = strips | (_stackable(whole, strips) if stacks else set())
+        following = {whole.edges[number].tail: number for number in self._inner}
+        followers = {whole.edges[number].head for number in self._inner}
+        # Each shared box has rows, and each row has the boxes that stand side by side in it.
+        self._rows = [[[box]] for box in range(len(whole.boxes)) if box not in followers]
+        self._strips = {whole.edges[number].head for number in strips}
+        for rows in self._rows:
+            while (number := following.get(rows[-1][-1])) is not None:
+                if number not in strips or rows[-1][-1] not in self._strips:
+                    rows.append([])
+                rows[-1].append(whole.edges[number].head)
+        home = {box: number for number, rows in enumerate(self._rows) for row in rows for box in row}
+        outer = (edge for number, edge in enumerate(whole.edges) if number not in self._inner)
+        edges = (replace(edge, tail=home[edge.tail], head=home[edge.head]) for edge in outer)
+        self.diagram = replace(whole, boxes=tuple(map(self._shared, self._rows)), edges=tuple(edges))
 
     def parted(self, layout: Layout) -> Layout:
         """Give the layout of the whole diagram."""
         parts: dict[int, tuple[Point, Size]] = {}
-        for run, centre, size in zip(self._runs, layout.centres, layout.sizes, strict=True):
-            widths = [self._whole.boxes[box].size[0] for box in run[1:]]
-            parts.update(zip(run, _cells(centre, size, widths), strict=True))
+        for rows, (x, y), (width, height) in zip(self._rows, layout.centres, layout.sizes, strict=True):
+            heights = _filled(
+                list(map(self._height, rows)), height, [row[0] not in self._strips for row in rows]
+            )
+            for row, tall, top in zip(
+                rows, heights, accumulate(heights, initial=y - height / 2), strict=False
+            ):
+                widths = _filled([self._whole.boxes[box].size[0] for box in row], width, [True] * len(row))
+                for box, wide, left in zip(
+                    row, widths, accumulate(widths, initial=x - width / 2), strict=False
+                ):
+                    parts[box] = (left + wide / 2, top + tall / 2), (wide, tall)
         routed, none = iter(layout.routes), Route((), None, None, is_square=True)
-        routes = tuple(none if edge.may_touch else next(routed) for edge in self._whole.edges)
+        routes = tuple(
+            none if number in self._inner else next(routed) for number in range(len(self._whole.edges))
+        )
         centres, sizes = zip(*(parts[box] for box in sorted(parts)), strict=True)
         return replace(layout, centres=centres, sizes=sizes, routes=routes)
 
+    def _height(self, row: Sequence[int]) -> int:
+        return _STRIP_HEIGHT if row[0] in self._strips else self._whole.boxes[row[0]].size[1]
 
-def _shared(run: Sequence[DiagramBox]) -> DiagramBox:
-    first, *rest = run
-    if not rest:
-        return first
-    width = max(first.size[0], sum(box.size[0] for box in rest))
-    return replace(first, size=(width, first.size[1] + STRIP_HEIGHT - 2), weight=sum(b.weight for b in run))
+    def _shared(self, rows: Sequence[Sequence[int]]) -> DiagramBox:
+        boxes = self._whole.boxes
+        if len(rows) == 1:
+            return boxes[rows[0][0]]
+        size = max(sum(boxes[box].size[0] for box in row) for row in rows), sum(map(self._height, rows))
+        weight = sum(boxes[box].weight for row in rows for box in row)
+        return replace(
+            boxes[rows[0][0]],
+            size=size,
+            weight=weight,
+            is_brief=False,
+            is_stacked=boxes[rows[-1][-1]].is_stacked,
+        )
 
 
-def _cells(centre: Point, size: Size, widths: Sequence[int]) -> list[tuple[Point, Size]]:
-    """Give the centre and size of a shared box's upper part, and of the cells of its strip."""
-    if not widths:
-        return [(centre, size)]
-    (x, y), (width, height) = centre, size
-    cells = [((x, y - STRIP_HEIGHT / 2), (width, height - STRIP_HEIGHT))]
-    left, spare = x - width / 2, width - sum(widths)
-    for count, least in enumerate(widths):
-        own = least + (spare + count) // len(widths)
-        cells.append(((left + own / 2, y + (height - STRIP_HEIGHT) / 2), (own, STRIP_HEIGHT)))
-        left += own
-    return cells
+def _stackable(diagram: Diagram, strips: Set[int]) -> set[int]:
+    """Give the edges whose boxes may be piled up with nothing between, so that no reader misses a label."""
+    leaving, entering = defaultdict(list), Counter(edge.head for edge in diagram.edges)
+    for edge in diagram.edges:
+        leaving[edge.tail].append(edge)
+    stackable, places = set[int](), defaultdict[int, int](int)  # how many boxes lie above each
+    for number, edge in sorted(enumerate(diagram.edges), key=lambda entry: entry[1].head):
+        tail, head = diagram.boxes[edge.tail], diagram.boxes[edge.head]
+        if number in strips:
+            places[edge.head] = places[edge.tail]
+            continue
+        are_plain = all(box.computes and box.form == "box" for box in (tail, head)) and not tail.is_stacked
+        is_only = len(leaving[edge.tail]) == entering[edge.head] == 1 and tail.outline == head.outline
+        is_said_later = all(
+            later.label or diagram.boxes[later.head].kind == "output" for later in leaving[edge.head]
+        )
+        is_silent = edge.is_label_shared and not edge.is_constant and (not edge.label or is_said_later)
+        if are_plain and is_only and is_silent and places[edge.tail] + 1 < _TALLEST_PILE:
+            stackable.add(number)
+            places[edge.head] = places[edge.tail] + 1
+    return stackable
+
+
+def _filled(sizes: Sequence[int], total: int, may_grow: Sequence[bool]) -> list[int]:
+    """Give sizes that add up to the total, with what is lacking shared among those that may grow."""
+    filled, spare, growing = list(sizes), total - sum(sizes), [at for at, may in enumerate(may_grow) if may]
+    for count, at in enumerate(growing):
+        filled[at] += (spare + count) // len(growing)
+    return filled

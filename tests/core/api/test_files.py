@@ -42,8 +42,59 @@ def test_a_width_in_pdf_and_png(tmp_path):
 
 
 def test_a_width_that_is_too_small_says_what_is_needed(tmp_path):
-    with pytest.warns(UserWarning, match=r"the text is \d\.\d pt, .* give it \d+pt"):
+    with pytest.warns(UserWarning, match=r"the text is \d\.\d pt, .* give it a width of \d+pt"):
         small(width="1cm").save(tmp_path / "a.svg")
+
+
+def tall(**options):
+    layers = [layer for width in range(2, 14) for layer in (nn.Linear(width, width + 1), nn.Tanh())]
+    model = nn.Sequential(*(nn.Sequential(*layers[at : at + 4], nn.Softmax(0)) for at in range(0, 24, 4)))
+    return draw(model, torch.ones(2), insets=False, **options)
+
+
+def printed(path):
+    """The width and height of an SVG file in pt, and the size of its text."""
+    svg = parsed(path.read_text("utf-8")).svg
+    width, height = (float(svg[side].removesuffix("pt")) for side in ("width", "height"))
+    return width, height, 12 * width / int(svg["viewbox"].split()[2])
+
+
+@pytest.mark.parametrize("direction", ["down", "up", "right", "left"])
+@pytest.mark.parametrize("width", ["400pt", None])
+def test_a_picture_is_folded_to_fit_a_height_with_its_caption(tmp_path, direction, width):
+    tall(direction=direction, width=width, height="3.5in", caption="Words. " * 20).save(tmp_path / "a.svg")
+    wide, high, text = printed(tmp_path / "a.svg")
+    assert high <= 252
+    assert 7 <= text <= 12
+    assert not width or wide == 400
+
+
+def test_a_height_that_is_too_small_says_one_that_is_enough(tmp_path):
+    with pytest.warns(UserWarning, match=r"a height of 1cm the text is \d\.\d pt") as said:
+        tall(width="300pt", height="1cm").save(tmp_path / "a.svg")
+    needed = re.search(r"give it a height of (\d+)pt", str(said[0].message))[1]
+    tall(width="300pt", height=f"{needed}pt").save(tmp_path / "a.svg")
+    assert printed(tmp_path / "a.svg")[2] >= 7
+
+
+def test_a_height_is_a_fixed_length():
+    with pytest.raises(ValueError, match='"height" must be a length such as 250pt'):
+        small(height="50%")
+
+
+def test_a_file_too_tall_for_a_page_warns_until_it_has_a_height(tmp_path):
+    with pytest.warns(UserWarning, match=r'is \d+ pt tall, .* give it a "height"'):
+        tall(depth=2).save(tmp_path / "a.pdf")
+    tall(depth=2).save(tmp_path / "a.png")  # which has no size on paper
+    tall(depth=2, height="720pt").save(tmp_path / "a.pdf")
+    assert float(re.search(rb"MediaBox ?\[0 0 \S+ ([0-9.]+)", (tmp_path / "a.pdf").read_bytes())[1]) <= 720.1
+
+
+def test_in_a_page_the_picture_keeps_to_its_height():
+    svg = parsed(tall(width="400pt", height="250pt")._repr_html_()).select_one("svg.gradviz-graph")
+    scale = float(re.search(r"width:([0-9.]+)pt", svg["style"])[1]) / int(svg["width"])
+    assert scale * int(svg["height"]) <= 250.1
+    assert 12 * scale >= 7
 
 
 def test_a_share_of_the_page_changes_no_file(tmp_path):

@@ -14,7 +14,7 @@ from ..constraints import Constraints
 from ..diagram import Diagram
 from .cells import CELL, GAP, up_to
 from .chains import Item
-from .placement import lower, place
+from .placement import lower, place, wrap
 from .stacking import gap_between
 from .state import Manner, Placement
 from .u_shape import bend
@@ -29,7 +29,11 @@ def aligned_placements(
     """Give the placements, or None if a pair can't be at one height, as when only one is bent into a U."""
     placements = [place(diagram, manner, page) for diagram, manner in zip(diagrams, manners, strict=True)]
     aligned = _aligned(placements, pairs) if pairs else placements
-    if aligned is None or not any(placement.is_u for placement in aligned):
+    if aligned is None:
+        return None
+    if not any(placement.is_u for placement in aligned):
+        if manners[0].longest:
+            wrap(aligned)
         return aligned
     arms = ({aligned[end.panel].bend.arm_of(end.box) for end in pair[:2]} for pair in pairs if pair.is_same)
     are_alike = all(placement.is_u for placement in aligned) and all(len(both) == 1 for both in arms)

@@ -19,7 +19,7 @@ def set_height(placement: Placement, group: Item) -> None:
     """Give a group its height, and move its items below its header. Needs each item's y."""
     above, below = (0, 0) if group.outline is None else _padding(placement, group, group.outline)
     start, end = min(item.y for item in group.items), max(item.bottom for item in group.items)
-    if group in placement.wrapped:
+    if group in placement.rows:
         above, below = above + CELL, below + CELL
     if placement.diagram.is_across and group.outline is not None and group not in placement.bend.holders:
         lacking = max(_header_length(placement.header(group.outline)) - above - below - end + start, 0)

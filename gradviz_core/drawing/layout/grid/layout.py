@@ -38,6 +38,12 @@ def first_placement(diagram: Diagram, page: Page) -> Placement | None:
     return next((placements[0] for placements in candidates), None)
 
 
+def is_long_u(diagram: Diagram, page: Page) -> bool:
+    """Say whether a diagram that runs across is a U that is too long for the page."""
+    placements = next(_candidates([diagram], (), [Manner()], page, set()), None)
+    return placements is not None and placements[0].is_u and _width(placements) + 2 * MARGIN > page.widest
+
+
 def grid_layouts(diagrams: Sequence[Diagram], pairs: Sequence[Pair], page: Page) -> list[Layout] | None:
     """Give layouts all in one manner, with the two boxes of each pair at one height.
 
@@ -62,7 +68,7 @@ def grid_layouts(diagrams: Sequence[Diagram], pairs: Sequence[Pair], page: Page)
 def _manners(diagrams: Sequence[Diagram], page: Page) -> list[Manner]:
     if diagrams[0].is_across:
         rows = Manner(False, sinks=True, longest=page.widest - 2 * MARGIN)
-        return [Manner(True), Manner(False), *([rows] if len(diagrams) == 1 else [])]
+        return [Manner(True), Manner(False), rows]
     manners = [Manner(towers, width) for towers, width in product((True, False), _WIDTHS[:-1])]
     manners += (
         Manner(towers, width, is_narrow=True) for width, towers in product(_WIDTHS[2:-1], (True, False))
@@ -81,7 +87,7 @@ def _last_resorts(diagrams: Sequence[Diagram], page: Page) -> list[list[Manner]]
     """Give the manners that never count as room for more detail: with no U, in any order, or in tiers."""
     straight = [manner._replace(bends=False) for manner in _manners(diagrams, page)]
     if diagrams[0].is_across:
-        return [straight]
+        return [straight, [straight[-1]._replace(wraps_outlines=True)]]
     return [
         straight,
         [Manner(False, width, orders=False, sinks=True) for width in _WIDTHS[2:]],

@@ -3,12 +3,13 @@
 A group is an outline, or the picture itself. Its items have their places within it until the last stage.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from ....picture.page import Page
 from ..diagram import Diagram
 from ..geometry import moved
 from . import framing, joins, nested_skips, side_chains, sizing, stacking, wrapping
+from .cells import CELL
 from .chains import Chains, Item
 from .state import Manner, Placement
 
@@ -16,7 +17,7 @@ from .state import Manner, Placement
 def place(
     diagram: Diagram, manner: Manner, page: Page, heights: Mapping[int, int] | None = None
 ) -> Placement:
-    """Give a diagram's placement in one manner, with a U still straight. A cycle raises CycleError."""
+    """Give a diagram's placement in one manner, with no bend and in one row. A cycle raises CycleError."""
     if manner.has_narrow_labels:
         diagram = diagram.with_narrow_labels
     placement = Placement(diagram, manner, page, Chains(diagram, towers=manner.towers), heights or {})
@@ -28,7 +29,8 @@ def place(
         stacking.stack(placement, group)  # each item's y
         side_chains.spread(placement, group)  # the x of each side chain
         joins.widen(placement, group)  # more width for the boxes where branches meet
-        wrapping.wrap(placement, group)  # a new x and y, in rows, if it is too long
+        if manner.wraps_outlines and group.outline is not None:
+            wrapping.wrap({group: placement})  # a new x and y, in rows, if it is too long
         framing.set_height(placement, group)  # its own height, with room for its header
         framing.set_width(placement, group)  # its own width, with room for the edges that pass
     _fix(placement)  # the extent on the page of every box and outline
@@ -54,6 +56,16 @@ def lower(placement: Placement, shifts: Mapping[Item, tuple[int, int]]) -> None:
         framing.set_width(placement, group)
     top.height = max(item.bottom for item in top.items)
     _fix(placement)
+
+
+def wrap(placements: Sequence[Placement]) -> None:
+    """Cut the pictures into rows, and redo the stages that depend on that."""
+    wrapping.wrap({placement.chains.top: placement for placement in placements})
+    for placement in placements:
+        top = placement.chains.top
+        top.height = max(item.bottom for item in top.items) + (2 * CELL if top in placement.rows else 0)
+        framing.set_width(placement, top)
+        _fix(placement)
 
 
 def _fix(placement: Placement) -> None:

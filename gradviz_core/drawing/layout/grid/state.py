@@ -10,6 +10,7 @@ from ..geometry import Extent
 from .cells import CELL, GAP, LONE_WIDTH, RIM
 from .chains import Chains, Item
 
+_FEW_ROWS = 3
 _NARROW = 22 * CELL
 
 
@@ -23,7 +24,8 @@ class Manner(NamedTuple):
     is_narrow: bool = (
         False  # ``widest`` holds for the main chain too, though that stays wider than the narrowest
     )
-    longest: int = 0  # if given, a longer group is wrapped into rows
+    longest: int = 0  # if given, a longer picture is wrapped into rows
+    wraps_outlines: bool = False  # and so is a longer outline
     bends: bool = True  # into a U, if it has nested skips
     orders: bool = True  # branches stand in the order of the arguments, and not wherever there is room
     sinks: bool = False  # an input stands by its first use, since the top row is full
@@ -67,7 +69,7 @@ class Placement:
     parted: set[int] = field(default_factory=set)  # edges whose boxes would touch, had one not been lowered
     # For each join that is widened to lie under its branches: how far it reaches to the left and right.
     widened: dict[int, tuple[int, int]] = field(default_factory=dict)
-    wrapped: set[Item] = field(default_factory=set)  # the groups that have rows
+    rows: dict[Item, int] = field(default_factory=dict)  # how many each group has, if it is wrapped
     turning: set[int] = field(default_factory=set)  # the edges that go on in another row
     captions: dict[int, Extent] = field(default_factory=dict)  # by box
     boxes: dict[int, Extent] = field(default_factory=dict)
@@ -93,7 +95,8 @@ class Placement:
 
     @property
     def is_cramped(self) -> bool:
-        return self.manner.widest is not None and self.manner.widest < LONE_WIDTH
+        has_many_rows = self.rows.get(self.chains.top, 1) > _FEW_ROWS
+        return has_many_rows or (self.manner.widest is not None and self.manner.widest < LONE_WIDTH)
 
     def drawn(self, box: int) -> Extent:
         """Give a box's extent with its rim."""

@@ -4,7 +4,7 @@ Only a picture that runs across the page does so. In the grid's frame its rows a
 """
 
 import math
-from itertools import pairwise
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from .cells import CELL, GAP
@@ -21,39 +21,59 @@ class _Cost(NamedTuple):
     unevenness: float
 
 
-def wrap(placement: Placement, group: Item) -> None:
-    """Give a long group's items new places, in rows. Needs each item's x and y, and the group's lanes."""
-    if not placement.manner.longest or placement.is_u:
-        return
-    # Each group around it has a border, and room for the edges that turn.
-    room = placement.manner.longest - 2 * CELL - 2 * GAP * (len(group.path) - 1)
-    rows = _rows(placement, group, _pieces(group), room)
-    if len(rows) == 1:
-        return
-    placement.wrapped.add(group)
-    for above, row in pairwise(rows):
-        passed = {item for earlier in rows[: rows.index(row)] for item in earlier}
-        turning = _leaving(group, passed)
-        placement.turning.update(turning)
-        edges = [placement.diagram.edges[number] for number in turning]
-        gap = CELL * (len({edge.tensor for edge in edges}) + 1) + group.lanes
-        gap += CELL if any(edge.label for edge in edges) else 0
-        x = max(item.x + item.right for item in above) + gap - min(item.x - item.left for item in row)
-        start = min(item.y for item in row) - min(item.y for item in above)
-        for item in row:
-            item.x, item.y = item.x + x, item.y - start
+def wrap(groups: Mapping[Item, Placement]) -> None:
+    """Give the items of long groups new places, in rows. Needs each item's x and y, and the groups' lanes.
+
+    The groups are one, or those of a comparison's panels. These are all cut at the same places.
+    """
+    first, placement = next(iter(groups.items()))
+    # Each group has a border, and room for the edges that turn.
+    room = placement.manner.longest - 2 * CELL - 2 * GAP * (len(first.path) - 1)
+    rows = _rows(groups, _pieces(groups), room)
+    starts = [min(item.y for item in row) - min(item.y for item in rows[0]) for row in rows]
+    for group, placement in groups.items():
+        passed: list[Item] = []
+        for row, start in zip(rows, starts, strict=True):
+            if (own := [item for item in row if item.parent is group]) and passed:
+                _put_below(placement, group, own, passed)
+            for item in own:
+                item.y -= start
+            passed += own
+        if len(rows) > 1:
+            placement.rows[group] = len(rows)
 
 
-def _pieces(group: Item) -> list[list[Item]]:
-    """Give the items in order, with those together that no cut can part."""
+def _put_below(placement: Placement, group: Item, row: list[Item], passed: list[Item]) -> None:
+    turning = _leaving(group, set(passed))
+    placement.turning.update(turning)
+    edges = [placement.diagram.edges[number] for number in turning]
+    gap = CELL * (len({edge.tensor for edge in edges}) + 1) + group.lanes
+    gap += CELL if any(edge.label for edge in edges) else 0
+    x = max(item.x + item.right for item in passed) + gap - min(item.x - item.left for item in row)
+    for item in row:
+        item.x += x
+
+
+def _pieces(groups: Iterable[Item]) -> list[list[Item]]:
+    """Give the items in order, with those together that no cut can part.
+
+    A box that nothing feeds goes with its first use.
+    """
     pieces: list[list[Item]] = []
+    items, uses = list[Item](), dict[Item, Item]()
+    for group in groups:
+        items += group.items
+        fed = {head for _, head in group.links}
+        for tail, head in sorted(group.links, key=lambda link: -link[1].y):
+            if tail not in fed and not tail.entering and tail.box is not None:
+                uses[tail] = head
     end = -math.inf
-    for item in sorted(group.items, key=lambda item: item.y):
-        if item.y > end + CELL:
+    for item in sorted((item for item in items if item not in uses), key=lambda item: item.y):
+        if item.y > end:
             pieces.append([])
-        pieces[-1].append(item)
+        pieces[-1] += (item, *(tail for tail, head in uses.items() if head is item))
         end = max(end, item.bottom)
-    return pieces
+    return [sorted(piece, key=lambda item: item.y) for piece in pieces]
 
 
 def _leaving(group: Item, items: set[Item]) -> list[int]:
@@ -61,13 +81,19 @@ def _leaving(group: Item, items: set[Item]) -> list[int]:
     return [number for (tail, head), link in links if tail in items and head not in items for number in link]
 
 
-def _rows(placement: Placement, group: Item, pieces: list[list[Item]], room: float) -> list[list[Item]]:
+def _rows(groups: Mapping[Item, Placement], pieces: list[list[Item]], room: float) -> list[list[Item]]:
     """Give the rows that cost least."""
     best: list[tuple[_Cost, list[list[Item]]]] = [(_Cost(0, 0, 0, 0), [])]  # for the first so many pieces
     passed: set[Item] = set()
     for end, piece in enumerate(pieces, 1):
         passed.update(piece)
-        crossing = len({placement.diagram.edges[number].tensor for number in _leaving(group, passed)})
+        crossing = len(
+            {
+                (group, one.diagram.edges[at].tensor)
+                for group, one in groups.items()
+                for at in _leaving(group, passed)
+            }
+        )
         bottom, ways = max(item.bottom for item in piece), list[tuple[_Cost, int]]()
         for start in reversed(range(end)):
             length, before = bottom - pieces[start][0].y, best[start][0]
