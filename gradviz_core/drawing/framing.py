@@ -12,11 +12,7 @@ from .layout.geometry import Layout
 from .layout.legend import with_legend
 from .measures import LABEL_HEIGHT, LETTER
 from .scene.labels import Label, wrapped
-<<<<<<< Updated upstream
-from .scene.parts import InsetFrame, Scene, Title
-=======
-from .scene.parts import Frame, Scene
->>>>>>> Stashed changes
+from .scene.parts import InsetFrame, Scene
 from .svg import elements, letter_element, rect_element, text_at, tooltip_element, wrapped_in_svg
 
 FRAME_PADDING = 6
