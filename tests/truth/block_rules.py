@@ -151,7 +151,8 @@ def an_attention_says_if_it_holds_a_skip(match):
         if "attention" in box.classes and calls and (total := _skip_in(match, calls[-1])):
             yield "residual" in box.text(), f"{box} hides a skip"
             after = match.run.operations[total.results[0].maker : calls[-1].end]
-            has_more = any(op.is_live and re.match("linear|conv", op.name) for op in after)
+            layers = (op for op in after if op.is_live and re.match("linear|conv", op.name))
+            has_more = any(_comes_from(match, op.results[0], total.results[0]) for op in layers)
             yield not has_more, f"{box} is more than an attention"
             is_last = not any(op.is_live and not match.may_be_left_out(op) for op in after[1:])
             yield (

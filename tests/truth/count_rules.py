@@ -80,7 +80,8 @@ def a_closed_count_is_right(match):
                 is_right = count * instances_of(box) == len(calls) or count in siblings
                 yield is_right, f"{box} holds {len(calls)} {kind}"
             if side is not None:
-                is_side_by_side = bool(side) or ("side by side" in box.text("detail") and len(counts) == 1)
+                is_outermost = len(counts) == 1 and not text.startswith("(")
+                is_side_by_side = bool(side) or ("side by side" in box.text("detail") and is_outermost)
                 groups = _groups_of(match, box, kind)
                 windows = (own[at : at + count] for own in groups for at in range(len(own) - count + 1))
                 is_right = any(_runs_as_said(match, window, is_side_by_side) for window in windows)

@@ -101,6 +101,8 @@ def each_flow_has_an_edge(match):
             else:
                 pairs = [(first, second) for first in tails for second in heads]
                 is_shown = any(pair in joined or _needs_no_edge(picture, joined, *pair) for pair in pairs)
+                # Indices that are made of an input alone are left out, so they come from that input.
+                is_shown |= _is_of_inputs(match, flow.source) and not fed_by_inputs.isdisjoint(heads)
                 yield is_shown, f"{tail} feeds {head}, and no edge says so"
 
 
@@ -114,6 +116,10 @@ def _has_source(match, value, arguments):
             seen.add(operation)
             pending += operation.inputs
     return False
+
+
+def _is_of_inputs(match, value):
+    return not value.is_float and not _has_source(match, value, ())
 
 
 def _is_in_odd_repeat(box):
@@ -168,6 +174,7 @@ def a_shape_is_what_the_tail_gave(match):
             if fitting and not line.head.classes & {"duplicate", "dot"}:
                 arrives = any(fits(written[-1], flow.target.shape) for flow in fitting)
                 is_stated = len(written) == 1 and "output" in line.head.classes
+                is_stated |= "\u2192 shapes differ" in " ".join(line.labels)
                 yield arrives or is_stated, f"{line}: it arrives as {fitting[0].target.shape}"
 
 

@@ -118,7 +118,7 @@ def _heads(match, call):
 def a_repeat_varies_as_it_says(match):
     picture = match.picture
     for part in (*picture.outlines, *match.calls):
-        count = re.search(rf"{TIMES}([0-9]+)", part.text("heading"))
+        count = re.search(rf"{TIMES}([0-9]+)[^{TIMES}]*$", part.text("heading"))
         for said in VARYING.finditer(part.text("detail")) if count and "stacked" in part.classes else ():
             name, count_said = said[1].replace(" ", "_"), int(count[1])
             rows = list(_rows_of_values(match, part, name, count_said))

@@ -43,3 +43,16 @@ def test_a_last_step_that_lacks_a_branch_keeps_its_calls_in_their_own_boxes():
     )
     crossing = [box.tooltip["module"] for box in picture.boxes if box.text("heading") == "Bilinear"]
     assert crossing == [f"layers.0{DASH}4.cross", f"layers.0{DASH}3.cross"]
+
+
+def test_a_lookup_in_a_buffer_is_a_layer_and_no_reshape():
+    picture = drawn(
+        "class Codebook(nn.Module):\n    def __init__(self):\n        super().__init__()\n"
+        "        self.register_buffer('table', torch.rand(5, 3))\n"
+        "    def forward(self, x):\n        return F.embedding(x.argmax(1), self.table)\n"
+        "model = nn.Sequential(nn.Linear(2, 5), Codebook(), nn.Linear(3, 1))\ny = model(torch.ones(4, 2))",
+        depth=1,
+    )
+    (line,) = picture.into(picture.boxes[2])
+    assert line.labels[0] == "(4, 3)"
+    assert "embedding" in line.tail.classes

@@ -118,6 +118,12 @@ def _weights(units: ModelUnits, series: Span) -> Literal["", "same", "shared"]:
     first, last = (units.weights_used(series.children[end]) for end in (0, -1))
     if first and first >= last and is_recurrence(units, series):
         return "same"
+    if (
+        first
+        and series.kind == "parallel"
+        and all(units.weights_used(step) == first for step in series.children)
+    ):
+        return "same"
     if sum(len(units.parameters_of(step)) for step in series.children) > len(units.parameters_of(series)):
         return "shared"
     return ""

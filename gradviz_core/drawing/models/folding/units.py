@@ -17,7 +17,7 @@ from ....graph.op_names import is_shape_only
 from ....graph.selection import Selection
 from ...folding.cuts import nearer_cut
 from ...folding.inference import inference_of
-from ...folding.layer_kinds import LeftOut, is_dropout, is_reshape, is_resize
+from ...folding.layer_kinds import LeftOut, is_dropout, is_reshape, is_resize, kind_of_operation
 from ...folding.spans import Input, Span
 from .reshapes import is_shuffle, keeps_size
 from .setups import Setups
@@ -149,7 +149,9 @@ class ModelUnits:
             return ""
         if not live:
             return "constant"
-        if takes_only_indices and not unit.weights and not unit.nodes and not self._appends(unit, live):
+        # An embedding is a layer, even if its table is a buffer, as a codebook may be.
+        is_layer = kind_of_operation(unit.name) == "embedding"
+        if takes_only_indices and not (unit.weights or unit.nodes or is_layer or self._appends(unit, live)):
             return "index"
         if live == 1 and is_dropout(unit.name, "" if unit.call is None else self.calls[unit.call].kind):
             return "dropout"
