@@ -126,6 +126,13 @@ class _Alignment:
             are_tensors = not first[source].operation and not second[twin].operation
             if are_tensors and first[source].likeness == second[twin].likeness:
                 self._pair(source, twin)
+        self._pair_equal(_loose(first), _loose(second), operations=False)
+
+
+def _loose(elements: Sequence[Element]) -> list[Hashable]:
+    """Give a key for each element that has no name and that nothing takes, such as a loss's own target."""
+    taken = {source for element in elements for source in element.inputs}
+    return [not own.path and at not in taken and (own.likeness,) for at, own in enumerate(elements)]
 
 
 def _role(element: Element) -> str:

@@ -20,7 +20,7 @@ from ..models.folding.from_forward import is_complete
 from ..subject import Subject
 from .computation import Computation
 from .counting import CAUSES, drop_minor_changes
-from .module_traits import paths_of, without_variable
+from .module_traits import paths_of, setup_of, without_variable
 from .of_nodes import of_nodes
 from .of_units import of_units
 from .summary import details_of
@@ -82,6 +82,8 @@ def changes_between(old: Graph, new: Graph, options: Options) -> list[str]:
         return [f"the number of panels went from {len(old.panels)} to {len(new.panels)}"]
     changes = []
     for before, after in zip(old.panels, new.panels, strict=True):
+        if _is_recorded_anew(before, after, options):
+            continue
         own = _panel_changes(*on_one_footing(before, after), options)
         changes += [f'in the panel "{after.title}", {change}' for change in own] if new.others else own
     return changes
@@ -102,6 +104,29 @@ def shown_in_both(options: Options, old: Graph, new: Graph) -> Options:
         name for graph in (*old.panels, *new.panels) for name in _RECORDINGS if name not in graph.recorded
     }
     return options.updated({f"show-{name}": False for name in lacking})
+
+
+def _is_recorded_anew(old: Graph, new: Graph, options: Options) -> bool:
+    """Say whether they are one run in two formats.
+
+    Format 3, which has no arguments, drew other lines between inputs and constants. So it is enough that the
+    calls, the modules and autograd's nodes agree.
+    """
+    if not old.forward or not new.forward:
+        return False
+    passes = old.forward, new.forward
+    if len({any(call.arguments is not None for call in own.calls) for own in passes}) == 1:
+        return False
+    first, second = (
+        [
+            [(call.name, len(call.inputs)) for call in own.calls],
+            [(call.kind, dict(setup_of(graph, call).settings)) for call in graph.calls or ()],
+            [(parameter.shape, parameter.frozen) for parameter in graph.parameters],
+        ]
+        for graph, own in zip((old, new), passes, strict=True)
+    )
+    nodes = _only_nodes(old, has_calls=True), _only_nodes(new, has_calls=True)
+    return first == second and not _panel_changes(*nodes, options)
 
 
 def _only_nodes(graph: Graph, has_calls: bool) -> Graph:

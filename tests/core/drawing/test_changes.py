@@ -103,6 +103,23 @@ def test_values_count_where_they_are_shown():
     ]
 
 
+def test_a_target_with_no_name_is_itself():
+    with record():
+        loss = F.cross_entropy(Net()(torch.randn(2, 4)), torch.tensor([0, 1]))
+    assert changes_between(draw(loss)._graph, draw(loss)._graph, Options()) == []
+
+
+def test_an_input_that_format_3_took_for_a_weight_is_no_change():
+    with record():
+        w, y = torch.ones(3, requires_grad=True), torch.zeros(3)
+        y[1:] = w[1:].exp()
+    new = draw(y)._graph
+    data = json.loads(serialize.dumps(without(new, "arguments")))
+    (tensor,) = (tensor for tensor in data["forward"]["tensors"] if tensor.get("name") == "y")
+    tensor["requires_grad"] = True
+    assert changes_between(serialize.from_data(data), new, Options()) == []
+
+
 def without(graph, *fields):
     def kept(item):
         if isinstance(item, dict):
