@@ -70,6 +70,7 @@ wine: $(WINE)/.ready
 bench: $(PEERS)/.ready
 	$(PEERS)/bin/python benchmarks/builds.py $(BENCH)
 	$(PEERS)/bin/python benchmarks/autodoc.py
+	$(BIN)/python benchmarks/library.py
 	$(BIN)/python benchmarks/folding.py
 	$(BIN)/python benchmarks/routing.py
 	$(BIN)/python benchmarks/flops.py

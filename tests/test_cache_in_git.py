@@ -178,6 +178,13 @@ def test_each_edited_block_shows_its_own_last_picture(root, cached):
     assert all("has to run" in result.problem.message for result in results)
 
 
+def test_pruning_keeps_two_blocks_with_one_name(root, cached):
+    blocks = [block(root, code, name="twice") for code in (A, B)]
+    cached(*blocks)
+    assert main(["cache", "prune", str(root)]) == 0
+    assert [result.problem for result in cached(*blocks, execute="never")[0]] == [None, None]
+
+
 def test_what_is_a_change(root, cached, capsys, monkeypatch):
     _, old = cached(block(root, A), block(root, B, name="net"), block(root, C, caption="Dot"))
     # They move, get comments and other captions, and another version records them.

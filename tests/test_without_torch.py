@@ -53,3 +53,14 @@ def test_a_saved_graph_is_drawn(tmp_path, python):
     source = REPOSITORY / "tests/data/graph_v1.json"
     subprocess.run([*command, source, "-o", tmp_path / "a.svg"], check=True, timeout=DEADLINE)
     assert "SigmoidBackward0" in (tmp_path / "a.svg").read_text()
+
+
+def test_two_graphs_are_compared(tmp_path, python):
+    command = [python, "-c", "import sys, gradviz_core.api.cli as c; sys.exit(c.main())", "diff"]
+    old, new = REPOSITORY / "tests/data/graph_v1.json", tmp_path / "new.json"
+    new.write_text(old.read_text().replace("Sigmoid", "Tanh"))
+    done = subprocess.run(
+        [*command, old, new, "-o", tmp_path / "a.html"], capture_output=True, timeout=DEADLINE
+    )
+    assert (done.returncode, done.stdout.strip()) == (1, b"new.json: sigmoid became tanh")
+    assert "TanhBackward0" in (tmp_path / "a.html").read_text()

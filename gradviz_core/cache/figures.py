@@ -8,7 +8,7 @@ import json
 import re
 import zlib
 from collections import defaultdict, deque
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from ..errors import GradvizError
@@ -41,14 +41,19 @@ def sketch_of(code: str) -> str:
     return " ".join(sorted(hashes)[:_MOST_WORDS])
 
 
-def figure_file(figure: FigureRecord) -> tuple[str, str]:
-    """Give the name of its file, and the text."""
-    defaults = FigureRecord._field_defaults
-    data = {name: value for name, value in figure._asdict().items() if value != defaults.get(name)}
-    own = figure.name or [figure.run, figure.block, figure.options, figure.title, figure.is_shown]
-    slug = "-".join(re.findall(r"[a-z0-9_]+", f"{figure.page} {figure.name}".lower()))[-48:]
-    name = f"{slug}-{hash_data([figure.page, own])[:12]}.json"
-    return name, json.dumps({"version": VERSION, **data}, indent=1) + "\n"
+def figure_files(figures: Iterable[FigureRecord]) -> dict[str, str]:
+    """Give the text of each one's file, by its name. That of a named figure stays through every edit."""
+    defaults, texts = FigureRecord._field_defaults, dict[str, str]()
+    for figure in figures:
+        data = {name: value for name, value in figure._asdict().items() if value != defaults.get(name)}
+        text = json.dumps({"version": VERSION, **data}, indent=1) + "\n"
+        slug = "-".join(re.findall(r"[a-z0-9_]+", f"{figure.page} {figure.name}".lower()))[-48:]
+        own = figure.name or [figure.run, figure.block, figure.options, figure.title, figure.is_shown]
+        name = f"{slug}-{hash_data([figure.page, own])[:12]}.json"
+        if texts.get(name, text) != text:  # as for two blocks with one name
+            name = f"{slug}-{hash_data(text)[:12]}.json"
+        texts[name] = text
+    return texts
 
 
 def read_figure(text: str, path: str) -> FigureRecord:

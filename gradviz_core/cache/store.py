@@ -13,7 +13,7 @@ from ..hashing import hash_bytes, hash_data, relative
 from ..picture.model import CachedPicture
 from ..picture.sanitize import checked_picture
 from .entries import Entry, entry_text, read_entry
-from .figures import ADDRESS, FILE_NAME, FigureRecord, figure_file, read_figure
+from .figures import ADDRESS, FILE_NAME, FigureRecord, figure_files, read_figure
 from .key import KEY_BYTES, Key, new_secret
 from .used import Used
 
@@ -68,9 +68,11 @@ class Cache:
     def store_entry(self, address: str, entry: Entry, all_used: Used | None = None) -> None:
         text, check = entry_text(address, entry)
         self._write(f"{RUNS}/{address}.json", text)
-        if all_used and all_used != entry.used:
+        if self._folder and all_used and all_used != entry.used:
             tables = all_used._asdict()
             self._write(f"{LOCAL}/.gitignore", "*\n")
+            with suppress(OSError):  # the next write will note it
+                Path(self._folder, UNCOMMITTED).mkdir(mode=0o700)
             self._write(f"{UNCOMMITTED}/key", self.key.secret.hex())
             own_check = self.key.hashed(hash_data([check, tables]))
             self._write(f"{UNCOMMITTED}/{address}.json", json.dumps([own_check, tables]))
@@ -112,7 +114,7 @@ class Cache:
         """Record what a site has now, so that the folder alone says what changed and what can be deleted."""
         if not self._folder or not os.path.isdir(self._folder):
             return
-        texts = dict(map(figure_file, figures))
+        texts = figure_files(figures)
         for name, text in texts.items():
             self._write(f"{SITES}/{site}/{name}", text)
         folder = self._folder / SITES / site

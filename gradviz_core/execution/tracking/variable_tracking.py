@@ -44,7 +44,8 @@ class _Copy(dict[Any, Any]):
         return _copy_of([*dict.items(self), *other.items()], self.note)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return dict, (list(self.items()),)
+        self.note([ALL_NAMES, *dict.keys(self)])
+        return dict, (list(dict.items(self)),)
 
 
 def _copy_of(items: Iterable[tuple[Any, Any]], note: Callable[[Iterable[str]], None]) -> _Copy:

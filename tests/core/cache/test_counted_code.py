@@ -218,6 +218,7 @@ READS = {
 READING_ALL = {
     "loop": "n += sum(name == 'WIDTH' for name in os.environ.copy())",
     "plain": "n = int({**os.environ.copy()}.get('WIDTH', 1))",
+    "deepcopy": "import copy\nn += 'WIDTH' in copy.deepcopy(os.environ.copy())",
     "library": "import json\nn += json.dumps(os.environ.copy()).count('\"WIDTH\"')",
     "escapes": f"def f():\n    env = dict(os.environ)\n    {CHILD.format('env')}\n"
     "    return env\nn += 'WIDTH' in f()",
