@@ -12,7 +12,9 @@ export function addRows(stage) {
   if (!figure || !tables || !is(tables, "tables") || !("table" in root.dataset)) return;
   // A comparison has a table for each panel.
   const panel = [...figure.querySelectorAll("gradviz-viewer")].indexOf(root);
-  const table = /** @type {HTMLElement | undefined} */ (tables.querySelectorAll("table.gradviz-table")[panel]);
+  const table = /** @type {HTMLElement | undefined} */ (
+    tables.querySelectorAll("table.gradviz-table")[panel]
+  );
   // The rows are those of the main picture, whichever is on show.
   const { boxes } = stage.picture;
 
@@ -21,6 +23,8 @@ export function addRows(stage) {
     boxes.forEach((box, number) => mark(box.element, "here", row && is(row, `box-${number}`)));
   }
 
-  table?.addEventListener("pointerover", ({ target }) => light(/** @type {Element} */ (target).closest("tr")));
+  table?.addEventListener("pointerover", ({ target }) =>
+    light(/** @type {Element} */ (target).closest("tr")),
+  );
   table?.addEventListener("pointerleave", ({ pointerType }) => pointerType === "touch" || light(null));
 }

@@ -67,6 +67,8 @@ def test_module_db(most):
     """We count on the CPU, and in evaluation mode with no gradient. torch counts on the meta device."""
     with_products, wrong = set(), []
     for name, module, args, kwargs in module_cases(most):
+        if "Lazy" in name:
+            module(*args, **kwargs)
         try:
             expected = torchs(partial(copy.deepcopy(module).to("meta"), *on_meta(args), **on_meta(kwargs)))
         except (RuntimeError, NotImplementedError, IndexError):  # it needs values
