@@ -48,7 +48,9 @@ def _has_steps(match, outer, least, most, *, is_parallel):
 
 
 def a_module_loops_as_it_says(match):
-    for box, calls in match.calls.items():
+    for box, operations in match.operations.items():
+        # A function goes by the modules that it may have run in.
+        calls = match.calls.get(box) or {call for op in operations for call in match.around(op.call)}
         for pattern in (LOOP, BESIDE):
             if calls and (said := pattern.search(box.text("setting"))):
                 have = [

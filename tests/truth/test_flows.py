@@ -56,3 +56,27 @@ def test_a_lookup_in_a_buffer_is_a_layer_and_no_reshape():
     (line,) = picture.into(picture.boxes[2])
     assert line.labels[0] == "(4, 3)"
     assert "embedding" in line.tail.classes
+
+
+def test_a_last_block_is_like_the_others_though_a_variable_takes_its_result():
+    picture = drawn(
+        "class Block(nn.Module):\n    def __init__(self):\n        super().__init__()\n"
+        "        self.norm, self.fc = nn.LayerNorm(4), nn.Linear(4, 4)\n"
+        "    def forward(self, x):\n        return x + self.fc(self.norm(x)).relu()\n"
+        "first, blocks = nn.Linear(3, 4), nn.Sequential(Block(), Block())\n"
+        "features = blocks(first(torch.ones(3)))\ny = features.sum()",
+        depth=3,
+    )
+    assert [box.text() for box in picture.boxes if "sign" in box.classes] == ["+"]
+    assert not any("step" in label for line in picture.lines for label in line.labels)
+
+
+def test_a_loop_among_other_operations_of_one_run_counts_all_its_steps():
+    picture = drawn(
+        "class Scan(nn.Module):\n    def forward(self, x):\n"
+        "        gates, state = x.exp(), 1\n"
+        "        return torch.stack([(state := gates[at] * state + 1).sin() for at in range(6)]).cos()\n"
+        "model = nn.Sequential(nn.Linear(3, 4), Scan())\ny = model(torch.ones(6, 3))",
+        depth=1,
+    )
+    assert "loop of 6 steps" in picture.boxes[1].text()

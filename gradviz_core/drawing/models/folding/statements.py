@@ -1,7 +1,7 @@
 """The author's statements and functions around each unit, and the runs of loose operations in a row."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import groupby
@@ -15,6 +15,8 @@ from .variables import Variables
 _LONGEST_SKIP = 200
 _MOST_PARTS = 10  # of different kinds, in one run
 _FULL_PART = 4  # operations, after which a library's variable begins a box of its own
+# What so many operations take, or what joins so many results, lies outside a loop and is in none of its steps.
+_LEAST_STEPS = 4
 _OWN_BOX = re.compile(
     r"chunk|.*split.*|unbind|shuffle|normalize|interpolate|upsample.*|grad|.*(loss|entropy|kl_div).*"
 )
@@ -33,6 +35,7 @@ class StatementRuns:
         self._variables = Variables(units, self.around)
         self._variables.put_on_units()
         self._assigning = {tensor.maker for tensor in units.forward.tensors if tensor.library_variables}
+        self._runs = Counter(statement.line for statement in units.forward.statements)
         self._users: dict[int, set[int]] = defaultdict(set)
         for taken in units.shown_inputs:
             self._users[taken.source].add(taken.user)
@@ -79,6 +82,7 @@ class StatementRuns:
                 isinstance(statement, int)
                 and self._sequence[run[-1].start].variables
                 and self._variables.has_one_result(statement)
+                and self._is_named_in_every_run(statement)
             )
             parts = [run] if is_named or len(run) == 1 else list(self._parts(run, splits_forks=True))[::-1]
             # A library's long forward() would fill the page. A loop in it is folded later.
@@ -88,6 +92,14 @@ class StatementRuns:
                 spans.append(part[0] if len(part) == 1 else joined("statement", part))
                 spans[-1].is_sum = part[-1].is_sum
         return spans
+
+    def _is_named_in_every_run(self, number: int) -> bool:
+        """Say whether all runs of a statement's line are grouped alike.
+
+        The last of several blocks can give a caller's variable its value, and the others can't.
+        """
+        statement = self._forward.statements[number]
+        return bool(statement.variables) or self._runs[statement.line] == 1
 
     def _parts(self, run: list[Span], *, splits_forks: bool) -> Iterator[list[Span]]:
         """Give a run's parts from the end.
@@ -99,7 +111,8 @@ class StatementRuns:
         for span in reversed(run):
             stands_alone = self._stands_alone(span.start, run[0].start)
             users = self._users[span.start]
-            belongs = not users.isdisjoint(held) and (users <= held or not splits_forks)
+            may_fork = not splits_forks and len(users) < _LEAST_STEPS
+            belongs = not users.isdisjoint(held) and (users <= held or may_fork)
             is_full = len(part) >= _FULL_PART and self._ends_library_statement(span.start, run[0].start)
             is_apart = splits_forks and (is_full or self._is_regrouped(span.start))
             if part and (stands_alone or is_apart or not belongs):
@@ -131,6 +144,8 @@ class StatementRuns:
         if is_join and (
             unit.name == "cat" or (unit.name == "add" and self._closes_skip(unit, position - start))
         ):
+            return True
+        if unit.name in ("stack", "cat") and len(sources) >= _LEAST_STEPS:
             return True
         return bool(unit.marks or kind_of_operation(unit.name) or has_own_box(unit.name))
 
