@@ -112,13 +112,17 @@ class Cache:
 
     def store_figures(self, site: str, figures: Iterable[FigureRecord]) -> None:
         """Record what a site has now, so that the folder alone says what changed and what can be deleted."""
-        if not self._folder or not os.path.isdir(self._folder):
+        # After a failed write, the new records would name files that are not there.
+        if not self._folder or not os.path.isdir(self._folder) or self.write_error:
             return
         texts = figure_files(figures)
         for name, text in texts.items():
             self._write(f"{SITES}/{site}/{name}", text)
         folder = self._folder / SITES / site
         with suppress(OSError):  # a record too many only keeps files from being pruned
+            if self.write_error:  # an empty folder would say that the site uses nothing
+                folder.rmdir()
+                return
             if os.path.isdir(folder.parent):
                 folder.mkdir(exist_ok=True)
             for name in filter(FILE_NAME.fullmatch, set(os.listdir(folder)) - texts.keys()):
