@@ -217,6 +217,8 @@ def _entering(match, box):
     """Give the shapes that all edges have in common that enter the stack of a box."""
     while len(lines := match.picture.into(box)) == 1 and not lines[0].is_drawn:
         box = lines[0].tail
+    # The weight or buffer that a circle adds has no shape written on it.
+    lines = [line for line in lines if "leaf" not in line.tail.classes or SHAPE.search(line.tail.text())]
     shapes = [{flow.target.shape for flow in flows_of(match, line)} for line in lines]
     return set.intersection(*shapes) if shapes else set()
 

@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from ..measures import LABEL_HEIGHT
-from .breaking import line_width, lines_of
+from .breaking import formula_lines, line_width, lines_of
 from .labels import Label
 
 MARKER = 10  # for the sign that a box opens
@@ -17,6 +17,7 @@ _PADDING, _CENTRED_PADDING = 10, 7
 _SPACE = 8  # between the parts of a heading
 _TAG_HEIGHT = 18
 _BROKEN_WIDTHS = (480, 264, 216, 168, 120)
+_WIDEST_STATEMENT = 312  # a variable with its formula beside it
 _UNLIMITED = 100_000
 _BREAKABLE = ("heading", "setting", "name", "detail", "weight")  # the others are values, in columns
 
@@ -26,6 +27,7 @@ class BoxText(NamedTuple):
     marker: int  # the room at the right of the title, for the sign that it opens or its insets' letters
     is_tag: bool
     is_centred: bool  # or else the name is at the right, and all else at the left
+    formula: int | None = None  # the label that is one
 
     @property
     def padding(self) -> int:
@@ -88,6 +90,8 @@ def _rows(text: BoxText, width: float) -> list[_Row]:
     def lines(at: int) -> list[_Row]:
         label = text.labels[at]
         room = width - text.padding - _margin(text, at)
+        if at == text.formula:
+            return [[(at, line)] for line in formula_lines(label, room)]
         is_breakable = label.style in _BREAKABLE and not text.is_tag
         return [[(at, line)] for line in (lines_of(label, room) if is_breakable else [label])]
 
@@ -100,8 +104,11 @@ def _rows(text: BoxText, width: float) -> list[_Row]:
 
     rows = lines(_TITLE)
     last_of_title = rows[-1]
-    if text.labels[_SETTING].text and not share(last_of_title, setting := lines(_SETTING)):
-        rows += setting
+    if text.labels[_SETTING].text:
+        setting = lines(_SETTING)
+        is_long = text.formula == _SETTING and _needed(text, last_of_title + setting[0]) > _WIDEST_STATEMENT
+        if is_long or not share(last_of_title, setting):
+            rows += setting
     if text.labels[_NAME].text:
         name = lines(_NAME)
         if not share(last_of_title, name) and not share(rows[-1], name):

@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from itertools import accumulate, pairwise
 
 from .labels import Label, width_of
 
@@ -12,6 +13,9 @@ _BREAKS = (
     re.compile(r"(?<=[^→] )(?![0-9\N{EN DASH}, ]*\))"),
     re.compile(r"(?<=\w[._])(?=[^\W\d])|(?<=[a-z0-9])(?=[A-Z][a-z])"),
 )
+_FORMULA_BREAKS = re.compile(r"(?<=, )|(?<=[^=] )(?=[+\N{MINUS SIGN}·/@%&|=≠<≤>≥←]+ )|(?<=\w{4}\()(?!…)")
+_WIDEST_FORMULA = 264  # 36 characters
+_LINE_COST = 12  # that of a break in four brackets
 _NARROW = 125
 _OVERHANG = 24  # a name that is too wide by no more than this stays whole
 
@@ -25,6 +29,36 @@ def lines_of(label: Label, width: float) -> tuple[Label, ...]:
             lines.append("")
         lines[-1] += word
     return (label,) if len(lines) == 1 else tuple(Label(line, label.style) for line in lines)
+
+
+@lru_cache(maxsize=4096)
+def formula_lines(label: Label, width: float) -> tuple[Label, ...]:
+    """Give a formula's lines: as few as can be, each ending in as few brackets as can be."""
+    text, room = label.text, min(width, _WIDEST_FORMULA)
+    if label.width <= min(width, _WIDEST_FORMULA + _OVERHANG):
+        return (label,)
+    # By each place where a line may end: the least cost of the lines up to there, and where they begin.
+    best: dict[int, tuple[float, tuple[int, ...]]] = {0: (0, ())}
+    for end, cut in formula_breaks(text).items():
+        ways = []
+        for start, (cost, starts) in best.items():
+            spare = room - width_of(text[start:end].rstrip(), label.style)
+            ways.append(
+                (cost + cut + _LINE_COST + (spare / room) ** 2 - 100 * min(spare, 0), (*starts, start))
+            )
+        best[end] = min(ways)
+    starts = best[len(text)][1]
+    return tuple(Label(text[start:end], label.style) for start, end in pairwise([*starts, len(text)]))
+
+
+def formula_breaks(text: str) -> dict[int, int]:
+    """Give each place where a line of a formula may end, with what a break there costs."""
+    depths = list(accumulate((character in "([") - (character in ")]") for character in text))
+    # A product holds together better than a sum, and a function with its first argument best.
+    return {
+        end: 3 * depths[end - 1] + 2 * text.startswith(("·", "/", "@"), end) + 6 * (text[end - 1] == "(")
+        for end in [*(found.start() for found in _FORMULA_BREAKS.finditer(text)), len(text)]
+    }
 
 
 def narrow_lines(label: Label) -> tuple[Label, ...]:

@@ -132,6 +132,7 @@ class Box(Struct, frozen=True, dict=True):
             marker=len(self.letters) * (LETTER + 2) or (MARKER if opens else 0),
             is_tag=self.role == "duplicate",
             is_centred=self.set_width > 0,
+            formula=int(bool(setting.text)) if "formula" in self.variants else None,
         )
 
 

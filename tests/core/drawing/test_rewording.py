@@ -74,6 +74,8 @@ def test_other_words_of_the_same_width_change_nothing_else(graphs, way, monkeypa
     monkeypatch.setattr(
         breaking, "breaks", lambda text, tier, breaks=breaking.breaks: breaks(plain(text), tier)
     )
+    formula_breaks = breaking.formula_breaks
+    monkeypatch.setattr(breaking, "formula_breaks", lambda text: formula_breaks(plain(text)))
     after = drawn(graphs, Options(**WAYS[way]))
     assert "compared" in before
     for case, figure in after.items():

@@ -27,6 +27,7 @@ from .describer import Describer
 from .descriptions import Description, Group, NamedModule, Word
 from .parameters import ParameterCount, Parameters, weight_name
 from .series import Loop, SeriesFacts, series_facts, step_count
+from .terms import Applied, Term
 
 _SIGNS = ("add", "mul")
 _OPAQUE = ("checkpoint", "compiled")
@@ -64,6 +65,7 @@ class BoxFacts(Struct, frozen=True, kw_only=True):
     flags: Flags | None = None
     asked: Asked = Asked()
     sign: str = ""  # the operation, if a circle can stand for it
+    addend: Term | None = None  # the weight or the buffer that such a circle adds
 
     @property
     def has_remarks(self) -> bool:
@@ -198,8 +200,14 @@ class RegionBoxes:
             and 2 <= len(sources) <= 3
             and not inside[0].weights
         )
-        if is_join and not facts.has_remarks and options.labels != "backward":
+        if facts.has_remarks or options.labels == "backward":
+            return facts
+        formula = description.formula
+        # A circle has no room for the alpha of add(x, y, alpha=2).
+        if is_join and not (formula and isinstance(formula.whole, Applied) and formula.whole.keywords):
             return replace(facts, sign=inside[0].name)
+        if formula and facts.is_operation and len(sources) == 1 and formula.addend:
+            return replace(facts, sign="add", addend=formula.addend)
         return facts
 
     def details(self, region: Region, members: Sequence[int], root: int | None) -> BoxDetails:

@@ -53,6 +53,19 @@ class Formula(Struct, frozen=True):
         """Give those that come along an edge."""
         return edge_operands(self.term)
 
+    @property
+    def addend(self) -> Term | None:
+        """Give the weight or the buffer, or the slice of one, if all that it does is to add that."""
+        term = self.whole
+        if not isinstance(term, Applied) or term.function != "add" or not term.is_operator:
+            return None
+        others = [argument for argument in term.arguments if argument not in self.operands]
+        if len(others) != 1 or size_of(table := others[0]) > _LONGEST_NAME:
+            return None
+        if isinstance(table, Applied) and table.function == "getitem":
+            table = table.arguments[0]
+        return others[0] if isinstance(table, Operand) and table.role in ("weight", "buffer") else None
+
 
 class _CannotBeWritten(Exception):
     """The arguments of a call are unknown, or don't tell all that it depends on."""
@@ -175,7 +188,7 @@ class _Builder:
 
     def _value(self, value: object, call: ForwardCall, depth: int, first: Term | None) -> Term:
         if isinstance(value, TensorArgument):
-            return first or self._tensor(call.inputs[value.place], depth)
+            return first if first and not value.place else self._tensor(call.inputs[value.place], depth)
         if isinstance(value, slice):
             ends = (value.start, value.stop, value.step)
             return applied(":", [self._value(end, call, depth, first) for end in ends])
@@ -269,6 +282,7 @@ class _Builder:
             unit, before, after = self._origins.unit(tensor), self._tensors[earlier], self._tensors[tensor]
             if not unit or not (call := self._origins.call(unit)):
                 continue
+            is_moved = before.shape != after.shape or is_transpose(unit.name)
             if unit.name in ("detach", "data"):
                 term = applied("detach", [term])
             elif "float" in before.dtype and "float" not in after.dtype and "complex" not in after.dtype:
@@ -278,10 +292,10 @@ class _Builder:
             elif tensor == way[0] and self._is_turned(tensor):
                 self.transposed.add(tensor)
                 term = applied("mT", [term])
-            elif unit.name == "broadcast_tensors" or len(call.inputs) > 1:
+            elif unit.name == "broadcast_tensors" or (len(call.inputs) > 1 and unit.name != "getitem"):
                 continue
-            elif is_all_said and (before.shape != after.shape or is_transpose(unit.name)):
-                term = self._applied(unit, 0, term)
+            elif len(call.inputs) > 1 or (is_all_said and is_moved):  # The first picks rows of a weight.
+                term = self._applied(unit, _DEEPEST_CONSTANT - 1, term)
             elif is_resize(unit.name) and not keeps_size(before.shape, after.shape):  # part of a weight
                 term = self._part(self._applied(unit, 0, term), tensor)
         return term

@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import chain, count
 
-from ...folding.layer_kinds import kind_of_operation
 from ..folding.origins import Origins
 from ..folding.units import ModelUnits, Unit
 from ..folding.variables import is_vague, library_name
 from .parameters import weight_name
 
 _LONGEST_NAME, _LONGEST_VAGUE = 24, 3
+_TELLING_LAYERS = ("softmax", "log_softmax", "sigmoid")
 _LETTERS = "xyzuvw"
 
 
@@ -94,10 +94,12 @@ class OperandNames:
         while call is not None and call != user.call and calls[call].caller != user.call:
             call = calls[call].caller
         if call != user.call:
-            name = self._path(call).rpartition(".")[2]
+            path = self._path(call).removeprefix(f"{self._path(user.call)}.")
+            is_in_dict = user.call is not None and not any(map(str.isdigit, path.split(".")))
+            name = path.split(".")[0 if is_in_dict else -1]
         elif source.library_function not in (None, user.library_function):
             name = self._units.forward.library_functions[source.library_function or 0].rpartition(".")[2]
         else:
-            name = source.name if kind_of_operation(source.name) else ""
+            name = source.name if source.name in _TELLING_LAYERS else ""
         if name.isidentifier():
             yield name

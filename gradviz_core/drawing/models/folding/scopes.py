@@ -142,8 +142,10 @@ class _Nesting:
         row = span.children
         if not row or (span.kind == "function" and len(row) == 1 and row[0].kind != "unit"):
             return row
-        if span.kind == "module" and len(row) == 1 and row[0].is_library:  # The class says as much.
-            row = self._rows[row[0]]
+        if span.kind == "module" and len(row) == 1 and row[0].is_library:
+            if self._units.class_of(span) == self._units.function_of(row[0]):  # It only wraps that.
+                return row
+            row = self._rows[row[0]]  # The class says as much as the function would.
         self._rows[span] = row
         assert span.call is not None
         insides = [self._inside[child] for child in row]

@@ -11,7 +11,7 @@ from ...scene.parts import Box, Detail, Heading, Variant, variants_where
 from ...scene.wording import MARKS, TIMES, line_detail, sharing_text, truncated
 from ..facts.boxes import BoxDetails, BoxFacts
 from ..facts.formulas import Formula
-from .formulas import ROW_CHARS, formula_text, in_rows, step_text
+from .formulas import formula_text, step_text
 from .numbers import loop_text, parameters_text, series_remarks, steps_text
 from .titles import Phrase, Titled, Titles
 
@@ -71,18 +71,15 @@ def region_box(facts: BoxFacts, titles: Titles, options: Options) -> Box:
 def _formula_box(facts: BoxFacts, formula: Formula, variants: tuple[Variant, ...], options: Options) -> Box:
     name, text = truncated(formula.name, _NAME_CHARS), formula_text(formula.term)
     count = f" {steps_text(facts.series.steps)}" if facts.series else ""
-    if not name:
-        text = step_text(formula.term) or text
-        first, *rest = in_rows(f"({text}){count}" if count else text)
-        heading, rows = Heading(first), [Label(row, "heading") for row in rest]
-    elif len(f"{name} = {text}") <= ROW_CHARS:
-        heading, rows = Heading(name + count, f"= {text}"), []
+    if name:
+        heading = Heading(name + count, f"= {text}")
     else:
-        heading, rows = Heading(name + count), [Label(row, "setting") for row in in_rows(f"= {text}")]
+        text = step_text(formula.term) or text
+        heading = Heading(f"({text}){count}" if count else text)
     is_whole = formula.term == formula.whole
     return Box(
         "op" if facts.is_operation else "module",
-        (*rows, *_labels(facts, options)),
+        tuple(_labels(facts, options)),
         (*variants, "formula"),
         details=() if is_whole else (Detail("formula", formula_text(formula.whole)),),
         heading=heading,

@@ -1,15 +1,11 @@
-"""A formula as text, in rows that keep its box narrow."""
+"""A formula as text."""
 
-import math
 import re
-from itertools import accumulate
 
 from ....graph.arguments import Dtype
 from ..facts.terms import Applied, Omitted, Operand, Plain, Term
 
-ROW_CHARS = 36
 _MINUS = "\N{MINUS SIGN}"
-_INDENT = 2 * "\N{NO-BREAK SPACE}"
 # How tightly each kind of term binds.
 _ASSIGNMENT, _COMPARISON, _LOGIC, _SUM, _PRODUCT, _SIGNED, _POWER, _ATOM = range(8)
 _SIGNS = {
@@ -21,7 +17,6 @@ _SIGNS = {
 }  # fmt: skip
 _STEPS = {"add": "+", "sub": _MINUS, "div": "÷"}
 _POWERS: dict[object, str] = {2: "²", 3: "³"}
-_BREAK = re.compile(rf"(?<=,) | (?=[+{_MINUS}·/@%&|=≠<≤>≥←]+ )")
 
 
 def formula_text(term: Term) -> str:
@@ -37,24 +32,6 @@ def step_text(term: Term) -> str:
     if isinstance(left, Operand) and left.role == "edge" and is_plain:
         return f"{_STEPS[term.function]} {formula_text(right)}"
     return ""
-
-
-def in_rows(text: str) -> list[str]:
-    """Give a formula in rows. Each ends after a comma or before a sign, in as few brackets as can be."""
-    rows: list[str] = []
-    while len(text) > ROW_CHARS:
-        depths = list(accumulate((character in "([") - (character in ")]") for character in text))
-        breaks = [found.start() for found in _BREAK.finditer(text) if found.start() > 2]
-        fitting = [at for at in breaks if at <= ROW_CHARS]
-        # No break may cost a row more than the longest first row would.
-        rest = math.ceil((len(text) - max(fitting, default=0) - 1) / (ROW_CHARS - 2)) * (ROW_CHARS - 2)
-        good = [at for at in fitting if len(text) - at - 1 <= rest and at >= ROW_CHARS // 3]
-        if not (choices := good or fitting[-1:] or breaks[:1]):
-            break
-        at = min(choices, key=lambda at: (depths[at], text[at + 1] in "·/@", -at))
-        rows.append(text[:at])
-        text = f"{_INDENT}{text[at + 1 :]}"
-    return [*rows, text]
 
 
 def number_text(number: float) -> str:

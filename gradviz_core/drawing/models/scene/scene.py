@@ -23,6 +23,7 @@ from ..facts.title import Prefix, title_facts
 from ..folding.detail import ModelChoice
 from ..folding.selected import matches_of
 from .across import across
+from .addends import with_addends
 from .boxes import is_telling, path_text, region_box, with_details
 from .edges import edge_of, given_labels
 from .headings import title_of
@@ -77,6 +78,7 @@ class ModelScene:
         )
         names = [path_text(outline.path) if is_telling(outline.path) else "" for outline in facts.outlines]
         self.scene = with_tags(scene, names, [given_labels(edge) for edge in facts.edges])
+        self.scene = with_addends(self.scene, facts.boxes)
         if options.direction in ("right", "left"):
             self.scene = across(self.scene)
 

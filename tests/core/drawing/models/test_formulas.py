@@ -1,0 +1,275 @@
+"""Formulas, as a reader gets them. Each is worked out as it is shown, and compared with the real result."""
+
+import ast
+import functools
+import itertools
+import math
+import random
+import re
+
+import pytest
+import torch
+import torch.nn.functional as F
+from msgspec.structs import replace
+
+from gradviz_core import draw
+from gradviz_core.config.options import Options
+from gradviz_core.drawing.models.scene.formulas import number_text
+from gradviz_core.drawing.renderer import Renderer
+from truth.figures import Figure
+from truth.formulas import MINUS, formula_of, tree_of
+from truth.verdict import drawn_and_witnessed, function_of, seeded, svg_of, verdict_on
+
+MODULE = """
+class Part(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.gain, self.eps = nn.Parameter(torch.rand(4, 4) + 0.5), 1e-3
+        self.register_buffer("table", torch.rand(4, 4) + 0.5)
+    def forward(self, a, b):
+        gain, table, eps = self.gain, self.table, self.eps
+        value = {}
+        return value
+part, a, b = Part(), (torch.rand(4, 4) + 0.5).requires_grad_(), torch.rand(4, 4) + 0.5
+out = part(a, b)
+"""
+REDUCTIONS = ("mean", "sum", "amax", "max")
+
+
+def values_of(code):
+    scope = {"torch": torch, "nn": torch.nn, "F": F}
+    seeded(exec)(code, scope)
+    part = scope["part"]
+    return scope | {"gain": part.gain, "table": part.table, "eps": part.eps}
+
+
+def evaluations(formula, values):
+    """Give what a formula comes to, with each choice of keepdim, which it leaves out."""
+    tree = tree_of(formula)
+    calls = [node for node in ast.walk(tree) if isinstance(node, ast.Call)]
+    scope = {"inf": math.inf, **values}
+    for name in {call.func.id for call in calls}:
+        scope[name] = getattr(torch, name, None) or getattr(F, name, None) or getattr(torch.Tensor, name)
+    scope |= {"reshape": torch.Tensor.reshape, "kl_div": F.kl_div}
+    reductions = [call for call in calls if call.func.id in REDUCTIONS and len(call.args) == 2]
+    for choice in itertools.product([False, True], repeat=len(reductions)):
+        for call, keeps in zip(reductions, choice, strict=True):
+            call.keywords = [ast.keyword("keepdim", ast.Constant(keeps))]
+        yield eval(ast.unparse(tree), scope)
+
+
+def shown(expression):
+    """Give the formula that is drawn for an expression, once it is seen to have the real result."""
+    code = MODULE.format(expression)
+    svg, run = drawn_and_witnessed(function_of(code, f"formula{abs(hash(code))}"), detail="modules")
+    assert verdict_on(svg, run).false == []
+    (box,) = (box for box in Figure(svg, run).overview.boxes if box.computes)
+    name, formula = formula_of(box)
+    assert name == "value"
+    values = values_of(code)
+    real = values["out"]
+    results = evaluations(box.tooltip.get("formula", formula), values)
+    assert any(
+        result.shape == real.shape and torch.allclose(result, real, rtol=5e-3, atol=1e-4, equal_nan=True)
+        for result in results
+    ), f"{expression} is drawn as {formula}"
+    return formula.replace(MINUS, "-")
+
+
+@pytest.mark.parametrize(
+    ("expression", "formula"),
+    [
+        ("a + (b / 2).exp() * gain", "a + exp(b / 2) · gain"),
+        ("a * torch.rsqrt(a.pow(2).mean(-1, keepdim=True) + eps)", "a · rsqrt(mean(a², -1) + eps)"),
+        ("(0.25 * (1 - (-a).exp()) ** 2 * a).mean()", "mean(0.25 · (1 - exp(-a))² · a)"),
+        ("a @ b.transpose(-2, -1) / 12**0.5", "a @ bᵀ / 3.46"),
+        ("a - (b - table)", "a - (b - table)"),
+        ("a / (b * gain)", "a / (b · gain)"),
+        ("(a * b) @ gain * table", "((a · b) @ gain) · table"),
+        ("2 / a + 2**a + (-a) ** 2 - a**-1.5", "2 / a + 2^a + (-a)² - a^(-1.5)"),
+        ("a[:, None] - a[None]", "a[:, None] - a[None]"),
+        ("a + a.T", "a + aᵀ"),
+        ("a + (b - a).detach()", "a + detach(b - a)"),
+        ("(a * 2).view(2, 8).sum(1)", "sum(reshape(2 · a, 2, 8), 1)"),
+        ("a.where(b > 1, table)", "where(b > 1, a, table)"),
+        ("torch.add(a, b, alpha=2)", "add(a, b, alpha=2)"),
+        ("a.max(1).values * 3", "3 · max(a, 1)[0]"),
+        ("a[1:, ::2] * gain[:3, :2]", "a[1:, ::2] · gain[:3, :2]"),
+        ("a * gain[torch.arange(4) // 2]", "a · gain[arange(4) // 2]"),
+        ("torch.cat([gain, a * a], dim=1)", "cat([gain, a · a], 1)"),
+        ("torch.einsum('ij, kj -> ik', a, b)", 'einsum("ij,kj->ik", a, b)'),
+        ("a.masked_fill(table < 1, -1e9).softmax(dim=-1)", "softmax(masked_fill(a, table < 1, -1e9), -1)"),
+        ("sum([a, b, table])", "a + b + table"),
+        ("a.clone().mul_(b).add_(1)", "a · b + 1"),
+    ],
+)
+def test_a_formula_has_the_real_result(expression, formula):
+    assert shown(expression) == formula
+
+
+def random_expression(pick, depth):
+    if not depth:
+        return pick.choice(["a", "b", "gain", "table"])
+    one, other = (random_expression(pick, pick.randrange(depth)) for _ in range(2))
+    number, sign = pick.choice([2, 3, 0.5, -1.25, 10]), pick.choice("+-*/")
+    return pick.choice(
+        [
+            *[f"({one} {sign} {other})"] * 4,
+            f"({one} @ {other})",
+            f"({one} {sign} {number})",
+            f"({number} {sign} {one})",
+            f"(-{one})",
+            f"({one} ** {pick.choice([2, 3, -1])})",
+            f"{one}.{pick.choice(['mT', 'sin()', 'abs()', 'tanh()', 'softmax(0)', 'clamp(min=0.75)'])}",
+            f"({one} {sign} {other}.mean({pick.choice([0, -1])}, keepdim=True))",
+            f"torch.maximum({one}, {other})",
+        ]
+    )
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_a_random_formula_has_the_real_result(seed):
+    pick = random.Random(seed)
+    shown(f"({random_expression(pick, 4)}) {pick.choice('+-*/@')} a.cos()")
+
+
+def test_a_long_formula_keeps_its_main_operation_and_its_tooltip_has_all():
+    soft = "F.log_softmax((a * gain + table).exp() / 4, 1), F.softmax((b * b + table).sqrt() / 4, 1)"
+    formula = shown(f"(F.kl_div({soft}, reduction='sum') * 16 + 1).sqrt() / 2")
+    assert re.fullmatch(r'sqrt\(16 · kl_div\(.*….*reduction="sum"\) \+ 1\) / 2', formula)
+
+
+def test_a_formula_is_broken_into_lines_that_keep_its_box_narrow():
+    code = MODULE.format("(a @ gain + b @ table).sigmoid() * (a @ table - b @ gain).tanh()")
+    svg = svg_of(function_of(code, "wide"), detail="modules")
+    assert re.search(r">= sigmoid\(a @ gain \+ b @ table\) <tspan[^>]*>· tanh\(a @ table . b @ gain\)<", svg)
+
+
+@pytest.mark.parametrize(
+    ("number", "text"),
+    [(255.0, "255"), (0.044715, "0.0447"), (0.9999, "0.9999"), (0.999999, "0.999999"), (1e-5, f"1e{MINUS}5")],
+)
+def test_a_number_is_short_and_never_rounded_to_a_whole_one(number, text):
+    assert number_text(number) == text
+
+
+@functools.cache
+def case(code, **options):
+    svg, run = drawn_and_witnessed(function_of(code, f"case{abs(hash(code))}"), **options)
+    assert verdict_on(svg, run).false == []
+    return svg, run
+
+
+def picture(code, **options):
+    return Figure(*case(code, **options)).overview
+
+
+def texts(picture):
+    return [box.text("heading", "setting") for box in picture.boxes if box.computes]
+
+
+SCALED = """
+class Net(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.embed, self.head = nn.Linear(4, 8), nn.Linear(8, 2)
+        self.register_buffer("positions", torch.randn(5, 8))
+    def forward(self, x):
+        return self.head(self.embed(x / 255) + self.positions)
+Net()(torch.rand(1, 5, 4))
+"""
+LOOP = """
+cell, xs, h = nn.Linear(4, 4), torch.rand(6, 4), torch.ones(4)
+for t in range(6):
+    state = cell(h) * (t + 2) + xs[t] * 0.5
+    h = state.tanh()
+h
+"""
+LIBRARY = """
+from torch.distributions import Normal, kl_divergence
+net, x, y = nn.Linear(4, 2), torch.randn(8, 4), torch.randn(8, 2)
+guess = Normal(net(x), 1.0)
+loss = (kl_divergence(guess, Normal(0.0, 1.0)) - guess.log_prob(y)).mean()
+"""
+ATTENTION = """
+class Attention(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.wide, self.one, self.two = nn.Linear(8, 8), nn.Linear(8, 4), nn.Linear(8, 4)
+    def forward(self, x):
+        parts = [layer(x).view(1, 5, -1, 2).transpose(1, 2) for layer in (self.wide, self.one, self.two)]
+        return F.scaled_dot_product_attention(*parts, {}, enable_gqa=True)
+model = nn.Sequential(nn.Linear(8, 8), Attention(), nn.Linear(2, 2))
+model(torch.rand(1, 5, 8))
+"""
+CAUSAL, PLAIN = ATTENTION.format("is_causal=True"), ATTENTION.format("None")
+
+
+def test_a_step_with_a_number_is_its_sign_and_a_buffer_stands_beside_its_circle():
+    drawn = picture(SCALED, detail="modules")
+    assert texts(drawn) == ["÷ 255", "Linear | 4→8", "+", "Linear | 8→2"]
+    assert [line.tail.text("heading") for line in drawn.lines if line.head.text() == "+"] == [
+        "Linear",
+        "positions",
+    ]
+
+
+def test_a_repeat_has_only_the_numbers_that_all_its_steps_have():
+    assert "state | = cell · … + 0.5 · xs[i]" in texts(picture(LOOP, detail="modules"))
+
+
+def test_a_librarys_function_is_one_box_under_its_name():
+    assert texts(picture(LIBRARY, detail="modules"))[1:] == [
+        "kl_divergence",
+        "Normal.log_prob",
+        f"mean(kl_divergence {MINUS} log_prob)",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("mask", "words"),
+    [
+        ("is_causal=True", "4 heads, 2 kv, causal"),
+        ("torch.ones(5, 5).tril().bool()", "4 heads, 2 kv, causal"),
+        ("torch.ones(5, 5).triu().bool()", "4 heads, 2 kv"),
+        ("None", "4 heads, 2 kv"),
+    ],
+)
+def test_an_attention_says_its_heads_and_whether_it_is_causal(mask, words):
+    code = ATTENTION.format(mask)
+    assert f"Attention | {words}" in texts(picture(code, depth=1))
+    assert f"scaled_dot_product_attention | {words}" in texts(picture(code, depth=2))
+
+
+def test_the_edges_into_an_attention_are_query_key_and_value():
+    lines = [line for line in picture(CAUSAL, depth=2).lines if "attention" in line.head.classes]
+    roles = {line.tail.text("name"): line.labels[0].split()[0] for line in lines}
+    assert roles == {"wide": "query", "one": "key", "two": "value"}
+
+
+def test_a_graph_without_arguments_lists_its_operations():
+    graph = draw(function_of(MODULE.format("(a * b).exp()"), "older"))._graph
+    calls = tuple(replace(call, arguments=None) for call in graph.forward.calls)
+    older = replace(graph, forward=replace(graph.forward, calls=calls))
+    assert ">mul, exp<" in Renderer().picture(older, Options(detail="modules")).panels[0].svg
+
+
+WORKED = MODULE.format("(a - b / 2).exp()")
+LIES = {
+    "a number": (WORKED, 1, "/ 2", "/ 3", "a_formula_is_what_ran"),
+    "a sign": (WORKED, 1, f"a {MINUS} b", "a + b", "a_formula_is_what_ran"),
+    "an order": (WORKED, 1, f"a {MINUS} b / 2", f"b / 2 {MINUS} a", "a_formula_is_what_ran"),
+    "a name": (LOOP, 1, ">state<", ">h<", "a_formula_has_the_name_of_its_result"),
+    "a method": (LIBRARY, 1, "Normal.log_prob", "Normal.cdf", "a_method_ran_under_its_name"),
+    "causal": (PLAIN, 2, "2 kv", "2 kv, causal", "an_attention_has_its_heads_and_its_mask"),
+    "kv heads": (CAUSAL, 1, "2 kv", "1 kv", "an_attention_has_its_heads_and_its_mask"),
+    "a role": (CAUSAL, 2, ">key ", ">value ", "query_key_and_value_are_those"),
+}
+
+
+@pytest.mark.parametrize("lie", LIES)
+def test_the_test_of_truth_catches_a_lie(lie):
+    code, depth, true, false, rule = LIES[lie]
+    svg, run = case(code, depth=depth)
+    assert true in svg
+    assert rule in {rule for rule, _ in verdict_on(svg.replace(true, false), run).false}
