@@ -30,9 +30,9 @@ def _like_things(match, outer):
         if outer.start <= call.start and call.end <= outer.end and call is not outer:
             alike[re.sub("[0-9]+", "", max(call.paths)), call.kind].append(call)
     for at, operation in enumerate(match.within(outer), outer.start):
-        ranks = tuple(len(value.shape) for value in operation.inputs)
+        rank = len(operation.results[0].shape)
         if operation.is_live:
-            alike[operation.name, operation.lines, ranks].append(Stretch(at, at + 1))
+            alike[operation.name, operation.lines, rank].append(Stretch(at, at + 1))
     return list(alike.values())
 
 

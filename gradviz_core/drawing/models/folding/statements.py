@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cache
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from ...folding.layer_kinds import kind_of_operation
 from ...folding.spans import DEEPEST, Span, joined
@@ -25,6 +25,18 @@ _OWN_BOX = re.compile(
 def has_own_box(function: str) -> bool:
     """Say whether an operation is known by its name, as a layer is, and so is no term of an unnamed run."""
     return bool(_OWN_BOX.fullmatch(function))
+
+
+def _cut_alike(parts: list[list[Span]]) -> Iterator[list[Span]]:
+    """Give the parts, with any that is two others in a row cut in two, if those follow each other often.
+
+    A loop's state feeds no next step from the last one, which would else be grouped in its own way.
+    """
+    keys = [tuple(span.rough for span in part) for part in parts]
+    pairs = Counter(pairwise(keys))
+    cuts = {first + second: len(first) for (first, second), count in pairs.items() if count > 1}
+    for key, part in zip(keys, parts, strict=True):
+        yield from (part[: cuts[key]], part[cuts[key] :]) if key in cuts else [part]
 
 
 class StatementRuns:
@@ -88,7 +100,7 @@ class StatementRuns:
             # A library's long forward() would fill the page. A loop in it is folded later.
             if len({tuple(span.rough for span in part) for part in parts}) > _MOST_PARTS:
                 parts = list(self._parts(run, splits_forks=False))[::-1]
-            for part in parts:
+            for part in _cut_alike(parts):
                 spans.append(part[0] if len(part) == 1 else joined("statement", part))
                 spans[-1].is_sum = part[-1].is_sum
         return spans
