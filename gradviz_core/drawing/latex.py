@@ -99,6 +99,17 @@ def at_step(text: str, step: int) -> str | None:
     return "".join(in_face(letter, face) if face else letter for letter, face in letters)
 
 
+def with_step(text: str, step: int, *, is_variable: bool) -> str:
+    """Give a text for one step of a loop. The loop's own variable gets the number even if it has no "t"."""
+    if (numbered := at_step(text, step)) or not is_variable:
+        return numbered or text
+    *_, last = runs_of(text)
+    if last.face and last.face.script == "_":
+        return text + in_face(f"({step})", Face("^"))
+    name = in_face(text, Face(is_italic=True)) if len(text) == 1 else text
+    return name + in_face(str(step), Face("_"))
+
+
 def _tokens(source: str) -> list[_Token]:
     from pylatexenc import latexwalker, macrospec
 

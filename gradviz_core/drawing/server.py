@@ -47,7 +47,9 @@ def _result(request: dict[str, Any], renderer: Renderer) -> object:
     graph = serialize.loads(request["graph"])
     given: dict[str, Any] = {k: tuple(v) if type(v) is list else v for k, v in request["options"].items()}
     options = Options(**given)
-    claims.check(graph, options.expect)  # here, so that a stored picture shows that they held
+    claims.check(
+        graph, options.expect, options.aliases
+    )  # here, so that a stored picture shows that they held
     picture = renderer.picture(graph, options, inner_pictures=True, code=request["code"])
     warning = "\n".join(filter(None, [gap_warning(graph, options), picture.warning]))
     return picture.pack(), description(graph), warning

@@ -6,7 +6,7 @@ where it can't, neither a claim nor its denial holds.
 """
 
 from collections import defaultdict
-from collections.abc import Sequence, Set
+from collections.abc import Mapping, Sequence, Set
 from functools import cached_property
 
 from ..errors import GradvizError
@@ -32,11 +32,11 @@ _NEEDS_NONE = "It does not require grad."
 _MOST_LISTED = 4
 
 
-def check(graph: Graph, claims: Sequence[str]) -> None:
+def check(graph: Graph, claims: Sequence[str], aliases: Mapping[str, Sequence[str]] | None = None) -> None:
     """Raise an error that has a sentence for each claim that is not known to hold, if there is any."""
     if not claims:
         return
-    checkers = {panel.title: _Checker(panel) for panel in graph.panels}
+    checkers = {panel.title: _Checker(panel, aliases) for panel in graph.panels}
     faults = []
     for claim in claims:
         title, _, rest = (part.strip() for part in claim.rpartition(": "))
@@ -51,8 +51,12 @@ def check(graph: Graph, claims: Sequence[str]) -> None:
 
 
 class _Checker:
-    def __init__(self, graph: Graph) -> None:
-        self._graph, self._forward, self._selector = graph, graph.forward or ForwardPass(), Selector(graph)
+    def __init__(self, graph: Graph, aliases: Mapping[str, Sequence[str]] | None) -> None:
+        self._graph, self._forward, self._selector = (
+            graph,
+            graph.forward or ForwardPass(),
+            Selector(graph, aliases),
+        )
         self._reach = Reach(graph)
 
     def fault_of(self, claim: str) -> str:

@@ -33,6 +33,16 @@ def dotted(path: str) -> str:
     return _SUBSCRIPT.sub(lambda match: f".{match[1] or match[2] or match[3] or ''}", path)
 
 
+def without_latex(text: str) -> str:
+    """Give the author's text as one would type it to find it: "h_t" for "$h_{t}$"."""
+    return re.sub(r"[$\\{}]", "", text) if "$" in text else text
+
+
+def means_text(pattern: str, text: str) -> bool:
+    """Say whether a pattern is a text that the author gave to something."""
+    return pattern.lower() in (text.lower(), without_latex(text).lower())
+
+
 class Matcher:
     def __init__(self, things: Sequence[ThingNames]) -> None:
         modules = {path for names in things if names.class_name is not None for path in names.paths}

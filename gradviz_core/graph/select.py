@@ -12,15 +12,16 @@ from functools import cached_property
 from ..errors import GradvizError
 from .catalogue import Catalogue, Thing
 from .model import Graph
-from .patterns import Matcher, tails
+from .patterns import Matcher, dotted, means_text, tails
 from .selection import Selection
 
 
 class Selector:
     """Answers for one graph. It does no work until it is asked."""
 
-    def __init__(self, graph: Graph) -> None:
-        self._catalogue = Catalogue(graph)
+    def __init__(self, graph: Graph, aliases: Mapping[str, Sequence[str]] | None = None) -> None:
+        """Prepare the answers. ``aliases`` has the patterns that each of the author's texts stands for."""
+        self._catalogue, self._aliases = Catalogue(graph), aliases or {}
         self._matched: dict[str, list[Thing]] = {}
 
     @cached_property
@@ -29,6 +30,20 @@ class Selector:
 
     def things(self, pattern: str) -> list[Thing]:
         """Give what the pattern names. None of it need have had a part in the result."""
+        own = self.own_things(pattern)
+        meant = (patterns for text, patterns in self._aliases.items() if means_text(pattern, text))
+        renamed = [thing for patterns in meant for one in patterns for thing in self.own_things(one)]
+        return [*renamed, *(thing for thing in own if self.is_own_name(pattern, thing))] if renamed else own
+
+    @staticmethod
+    def is_own_name(pattern: str, thing: Thing) -> bool:
+        """Say whether a pattern is exactly one of a thing's names."""
+        paths, class_name, words = thing.names
+        names = {class_name, *words, *(tail for path in paths for tail in tails(dotted(path)))}
+        return dotted(pattern) in names or any(path.startswith(f"{pattern}[") for path in paths)
+
+    def own_things(self, pattern: str) -> list[Thing]:
+        """Give what the pattern names in the code, whatever the author has renamed."""
         if pattern not in self._matched:
             self._matched[pattern] = [self._catalogue.things[at] for at in self._matcher.matches(pattern)]
         return self._matched[pattern]
@@ -41,6 +56,10 @@ class Selector:
         """Give the module calls that an option's pattern means, or raise an error if there are none."""
         if calls := self.select(pattern).calls:
             return set(calls)
+        raise GradvizError(self.no_module(option, pattern))
+
+    def no_module(self, option: str, pattern: str) -> str:
+        """Give the message for a pattern that names no module."""
         modules = [thing for thing in self._catalogue.things if thing.kind == "module"]
         advice = (
             _near(pattern, modules)
@@ -49,7 +68,7 @@ class Selector:
         if things := self.things(pattern):
             kind = "an operation" if things[0].kind == "operation" else "a tensor"
             advice = f" It means {things[0].title}, which is {kind} or was never called.{advice}"
-        raise GradvizError(f'"{option}" names "{pattern}", which matches no module in this graph.{advice}')
+        return f'"{option}" names "{pattern}", which matches no module in this graph.{advice}'
 
     def is_variable(self, pattern: str) -> bool:
         """Say whether the pattern is exactly a variable that holds the result of a call."""

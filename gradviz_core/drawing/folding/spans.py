@@ -20,6 +20,7 @@ SpanKind = Literal[
     "module",
     "function",
     "checkpoint",
+    "group",  # of the author's
     "statement",  # or any other run of loose operations
     "stretch",  # lies between two places that only one tensor crosses
     "piece",  # any other part of a long row
@@ -67,6 +68,8 @@ class Span(Struct, eq=False):
     siblings: int = 0  # of a module in a list: the length of that list
     is_sum: bool = False  # its last unit adds to a tensor
     is_checkpointed: bool = False
+    group: int | None = None  # of a group: its line in the option
+    is_closed: bool = False  # the author wants it as one box
     is_library: bool = False  # of a function: it is a library's, and not the author's
     is_trimmed: bool = False  # of a loop's first or last step: some of its operations don't show
     site: int = 0  # of a unit: equal for those that the same lines of the author's ran

@@ -33,6 +33,6 @@ def parts_of(span: Span) -> list[Span]:
     """Give what is directly in a span, with all that is in a series or a piece in place of that."""
     parts = []
     for child in span.children:
-        is_ours = child.is_series or child.kind in ("step", "piece", "stretch", "checkpoint")
+        is_ours = child.is_series or child.kind in ("step", "piece", "stretch", "checkpoint", "group")
         parts += parts_of(child) if is_ours else [child]
     return parts

@@ -11,6 +11,7 @@ from ...folding.spans import Span, has_modules, only_part
 from ..folding.origins import Origins
 from ..folding.traits import kind_by_class
 from ..folding.units import ModelUnits, Unit
+from ..folding.worded import of_span, of_unit
 from .attention import Attentions
 from .contents import Order, order_of
 from .descriptions import (
@@ -42,14 +43,16 @@ from .tallies import Tallies
 
 class Describer:
     def __init__(self, units: ModelUnits) -> None:
-        self.units = units
-        self.of = cache(self._of)  # or each level of nested containers would double the time
+        self.units, self._names = units, units.words.names
+        self.of = cache(self._with_title)  # or each level of nested containers would double the time
         self._tallies = Tallies(units, self._part)
         self._origins = origins = Origins(units)
         self._formulas, self._attentions = Formulas(units, origins), Attentions(units, origins)
 
     def word(self, unit: Unit) -> Word:
-        return Word(unit.name, "" if unit.face is None else self.units.graph.nodes[unit.face].name)
+        node = "" if unit.face is None else self.units.graph.nodes[unit.face].name
+        given = of_unit(self.units, self._names, unit)
+        return Word(unit.name, node, given.text if given else "")
 
     def of_all(self, shown: Span, instances: Sequence[Span]) -> Description:
         """Give a span's description, without the settings in which instances of its size differ from it."""
@@ -62,6 +65,13 @@ class Describer:
         return replace(
             description, settings=settings, formula=self._formulas.of(shown, instances), roles=roles
         )
+
+    def _with_title(self, span: Span) -> Description:
+        description = self._of(span)
+        if span.group is not None:
+            return replace(description, given=self.units.words.groups[span.group].title)
+        given = of_span(self.units, self._names, span)
+        return replace(description, given=given) if given else description
 
     def _of(self, span: Span) -> Description:
         units, row = self.units, span.children

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from ...folding.layer_kinds import LayerKind
 from ...folding.spans import Span
+from ...folding.words import Given
 from ..folding.units import ModelUnits
 from .contents import Order, order_of
 from .formulas import Formula
@@ -22,6 +23,7 @@ class Word(NamedTuple):
 
     function: str
     node: str  # empty if it made none
+    given: str = ""  # what the author calls it
 
 
 class Description(Struct, frozen=True, kw_only=True):
@@ -29,6 +31,7 @@ class Description(Struct, frozen=True, kw_only=True):
     is_layer: bool = True  # it holds no modules
     settings: LayerSettings = LayerSettings()
     variables: tuple[str, ...] = ()  # that it is to go by
+    given: Given | None = None  # the author's title for it
     # Only a box's own description has these two.
     formula: Formula | None = None
     roles: Mapping[int, tuple[str, ...]] = {}  # in an attention, by the tensors that enter
@@ -115,6 +118,8 @@ class Group(Description, frozen=True):
 
 def likeness(description: Description) -> Hashable:
     """Give a key that is equal for things that go by one name, whatever their settings."""
+    if description.given:
+        return description.given
     match description:
         case Operation(word=word):
             return description.variables or word.function

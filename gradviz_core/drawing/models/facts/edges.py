@@ -45,6 +45,7 @@ class EdgeFacts(Struct, frozen=True):
     # How many tensors it carries, or the variable of its one and the shapes that its tail gave.
     tensors: int = 1
     variable: str = ""
+    given: str = ""  # what the author calls that variable
     arguments: Sequence[str] = ()  # what its head calls its tensors, where that tells its edges apart
     early_operation: str = ""  # that gave it, if its tail is loose operations that go on after that
     is_part: bool = False  # of a tuple, whose other parts the same operation gave
@@ -101,11 +102,14 @@ class ModelEdges:
             stack = stacks.get(edge.tail, [edge.tail])
             # Even where its boxes may touch, since a layout may part them.
             facts = self._with_shape(facts, edge, stack, len(carried))
-            if not facts.has_remarks and self._may_touch(edge, stack):
+            if not facts.has_remarks and not self._is_asked(facts.variable) and self._may_touch(edge, stack):
                 stacks[edge.head] = [*stack, edge.head]
                 facts = replace(facts, may_touch=True, variable="")
             edges.append(facts)
         return edges
+
+    def _is_asked(self, variable: str) -> bool:
+        return variable in self._units.words.names.variables or variable in self._units.words.unrolled
 
     def _crossing_edges(self) -> dict[tuple[int, int], list[Edge]]:
         """Give autograd's edges by the units that they join."""
@@ -317,6 +321,9 @@ class ModelEdges:
         if not variables:
             return ""
         (variable,) = variables
+        if self._is_asked(variable):
+            is_on_box = variable in (*box.variables, *box.description.variables) and not box.series
+            return "" if is_on_box and not box.sign else variable
         is_said = any(variable in name for name in (box.path, *box.variables, *box.weights))
         if not box.series and not box.sign:  # a circle has no room for a name
             is_said |= variables == box.description.variables or variable == _name_of(box)

@@ -13,6 +13,7 @@ from .parameters import ParameterCount
 
 class InsetFacts(Struct, frozen=True):
     class_name: str
+    given: str  # the author's title, in its place
     path: str
     short_path: str  # from the model
     parameters: ParameterCount
@@ -31,6 +32,7 @@ def inset_facts(units: ModelUnits, design: Design, of_class: Sequence[Span]) -> 
     rest = call.name.removeprefix(f"{outer.name}.")
     return InsetFacts(
         call.kind,
+        given.text if (given := units.words.names.calls.get(design.block.call or 0)) else "",
         call.name,
         call.name if rest[:1].isdigit() else rest,
         ParameterCount(sum(sizes), trainable),

@@ -5,8 +5,12 @@ from msgspec import Struct
 from ....config.options import Options
 from ...facts.graph_index import GraphIndex
 from ...facts.sharing import Sharing
+from ...folding.naming import merged_name
+from ...folding.spans import Span
+from ...folding.words import Given
 from ..folding.folded import FoldedModel, ModelOutline
 from ..folding.loops import is_recurrence
+from ..folding.units import ModelUnits
 from .boxes import path_of
 from .parameters import ParameterCount, Parameters
 from .series import SeriesFacts, series_facts
@@ -20,6 +24,9 @@ class OutlineFacts(Struct, frozen=True, kw_only=True):
     is_named_inside: bool  # by the one box in it
     class_name: str  # empty if the path says it already
     function: str
+    given: Given | None  # the author's title, in place of the class
+    full_path: str  # this and the next are for the tooltip of such an outline
+    full_class: str
     series: SeriesFacts | None
     parameters: ParameterCount  # of one step, if it is a series
     is_frozen: bool
@@ -59,6 +66,9 @@ def outline_facts(
         is_named_inside=not module and len(region.children) == 1,
         class_name=class_name,
         function=function,
+        given=_given(units, module.shown) if module else None,
+        full_path=merged_name(units.calls[call].name for call in module.calls) if module else "",
+        full_class=units.class_of(module.shown) if module else "",
         series=series.beside(sharing) if series else None,
         parameters=parameters.count(owned if region.is_series else owned - parameters.borrowed(region)),
         is_frozen=parameters.are_frozen(owned),
@@ -69,6 +79,12 @@ def outline_facts(
         kept_bytes=index.kept_bytes(nodes) if options.show_memory else 0,
         instances=len(region.steps),
     )
+
+
+def _given(units: ModelUnits, span: Span) -> Given | None:
+    if span.group is not None:
+        return units.words.groups[span.group].title
+    return units.words.names.calls.get(span.call) if span.kind == "module" and span.call is not None else None
 
 
 def _says_class(path: str, class_name: str) -> bool:

@@ -18,6 +18,7 @@ from .parameters import Parameters
 from .table import TableFacts, TableRows
 from .tensors import TensorFacts, tensor_facts
 from .totals import Share, shares_of
+from .words import BoxWords, Rewording
 
 
 class PictureFacts:
@@ -59,6 +60,20 @@ class PictureFacts:
 
         computing = [box if isinstance(box, BoxFacts) else None for box in self.boxes]
         self.edges = ModelEdges(folded, computing, index, options).facts()
+        self.words: dict[int, BoxWords] = {}  # by box
+        if folded.units.words.has_texts:
+            self._reword(Rewording(folded))
+
+    def _reword(self, rewording: Rewording) -> None:
+        for number, (facts, box) in enumerate(zip(self.boxes, self._folded.boxes, strict=True)):
+            if isinstance(facts, TensorFacts):
+                self.boxes[number] = rewording.tensor(facts, box)
+            elif facts and box.region:
+                self.boxes[number], self.words[number] = rewording.box(facts, box.region)
+        for number, edge in enumerate(self.edges):
+            head = self.boxes[edge.head]
+            is_operand = isinstance(head, BoxFacts) and head.description.formula is not None
+            self.edges[number] = rewording.edge(edge, is_operand=is_operand)
 
     def details(self) -> Iterator[BoxDetails | Places]:
         """Give the details of each box. A tensor has only its places."""

@@ -22,6 +22,8 @@ class TensorFacts(Struct, frozen=True, kw_only=True):
     nodes: Sequence[Node]
     was_reached: bool  # by the backward pass
     is_inference: bool  # nothing in its picture has a graph
+    texts: Sequence[str] = ()  # of each tensor, if the author has renamed any
+    called: tuple[str, ...] = ()  # the names that Find and links then know it by
 
     @property
     def is_number(self) -> bool:

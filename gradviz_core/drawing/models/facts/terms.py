@@ -45,6 +45,7 @@ class Applied(Struct, frozen=True):
     keywords: tuple[str, ...] = ()  # of the last arguments
     is_operator: bool = False  # it has the arguments that its sign takes
     size: int = 0  # roughly in characters
+    given: str = ""  # what the author calls the function
 
 
 Term: TypeAlias = Operand | Plain | Omitted | Applied

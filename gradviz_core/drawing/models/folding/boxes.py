@@ -30,6 +30,8 @@ def fold(
     def has_outline(region: Region, outline: int | None) -> bool:
         if not outlined.isdisjoint(region.calls) or region.shown.is_checkpointed:
             return True
+        if region.kind == "group":
+            return region is not root
         is_bare = region.kind in ("whole", "piece", "stretch", "statement")
         if is_bare or region in levels or region is root or region is model or len(region.children) == 1:
             return False
@@ -48,11 +50,12 @@ def fold(
         )
 
     def add(region: Region, outline: int | None, series: tuple[Region, ...]) -> None:
-        if region not in opened or region.kind == "unit":
+        if region not in opened or region.kind == "unit" or (region.shown.is_closed and region is not root):
             folded.boxes.append(ModelBox("region", region, outline=outline, series=series))
             return
         inner, only = region, region.children[0] if len(region.children) == 1 else None
-        if region.is_series and only and only in opened and only.kind in ("module", "function", "checkpoint"):
+        is_one_block = only and only in opened and only.kind in ("module", "function", "checkpoint")
+        if region.is_series and only and is_one_block and not only.shown.is_closed:
             inner = only
         is_crowded = is_crowding(region, outline, series)
         if region.is_series or (has_outline(region, outline) and not is_crowded):

@@ -23,11 +23,14 @@ from .flops import SpanFlops
 from .folded import FoldedModel
 from .from_forward import add_forward_pass, is_complete
 from .from_nodes import add_nodes
+from .groups import add_groups
 from .insets import InsetChooser
 from .opening import Opener, Room
 from .scopes import nest
 from .selected import selected_units
 from .units import ModelUnits
+from .unrolling import cells_of_steps, holds_steps, number_steps
+from .worded import tag_units
 
 # A longer row is divided into stretches and pieces, so that opening a box never adds more than fits.
 _LONGEST_ROW = 28
@@ -67,12 +70,17 @@ class ModelFolding:
             self._root_call = focus.index
         faults = faults_of(graph, options)
         self.units = _units_of(graph, options, picks, {*faults, *kept})
+        if picks.words.unrolled:
+            number_steps(self.units)
+        if picks.words.has_texts:
+            tag_units(self.units)
+        self.grouping = add_groups(self.units)
         self._apart = selected_units(self.units, picks.picked)
         if faults:
             self._apart.update(
                 at for at, unit in enumerate(self.units.sequence) if not faults.isdisjoint(unit.nodes)
             )
-        self._wanted = set(self._apart)
+        self._wanted = {*self._apart, *(group.first for group in self.units.groups)}
         self.blocks = Blocks(self.units)
 
     def set_apart(self, units: Set[int], wanted: Set[int]) -> None:
@@ -156,7 +164,8 @@ class ModelFolding:
         opener = Opener(
             self.blocks, root, lambda opened: measure(self._chosen(root, opened)), self._all_wanted()
         )
-        opened = opener.best("overview" if has_insets else "alone", self._kept_open(root), self._picks.insets)
+        closed = self._picks.insets | cells_of_steps(self.units, self._root)
+        opened = opener.best("overview" if has_insets else "alone", self._kept_open(root), closed)
         return self._chosen(root, opened)
 
     def _all_wanted(self) -> set[int]:
@@ -169,16 +178,19 @@ class ModelFolding:
         return wanted
 
     def _kept_open(self, root: Region) -> set[Region]:
-        """Give the expanded modules, and all that is around them."""
-        opened, expanded = set[Region](), self._picks.expanded
+        """Give the expanded modules, groups and loops, and all that is around them."""
+        opened, expanded, words = set[Region](), self._picks.expanded, self._picks.words
 
         def visit(region: Region) -> None:
+            if region.shown.is_closed and region is not root:
+                return
             for child in region.children:
                 visit(child)
-            if not opened.isdisjoint(region.children) or not expanded.isdisjoint(region.calls):
+            is_asked = region.kind == "group" or not expanded.isdisjoint(region.calls)
+            if is_asked or not opened.isdisjoint(region.children) or holds_steps(self.units, region.shown):
                 opened.add(region)
 
-        if expanded:
+        if expanded or words.unrolled or any(rule.is_expanded for rule in words.groups):
             visit(root)
         return opened
 
@@ -210,11 +222,11 @@ def _units_of(graph: Graph, options: Options, picks: Picks, kept: set[int]) -> M
         # What a unit keeps for backward must not be put down to its neighbour.
         kept.update(edge.head for edge in graph.edges if edge.kind == "saved")
     if not graph.forward:  # the hidden nodes are gone already
-        units = ModelUnits(graph, replace(picks.picked, nodes=kept), Selection())
+        units = ModelUnits(graph, replace(picks.picked, nodes=kept), Selection(), picks.words)
         add_nodes(units)
     else:
         hidden = replace(picks.hidden, nodes=hidden_nodes(graph, picks.hidden))
-        units = ModelUnits(graph, replace(picks.picked, nodes=kept), hidden)
+        units = ModelUnits(graph, replace(picks.picked, nodes=kept), hidden, picks.words)
         add_forward_pass(units, frozen=options.show_frozen is not False, constants=options.show_inputs)
         if not graph.error:
             units.leave_out_unread()

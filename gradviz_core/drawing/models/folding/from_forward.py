@@ -96,6 +96,8 @@ class _Reader:
             boxed = set()
         if len(borrowed := self._borrowed(owned)) <= MOST_LEAVES:
             boxed |= borrowed
+        kept = (index for index in self._units.words.kept_tensors if index < len(tensors))
+        boxed.update(index for index in kept if tensors[index].parameter is not None or index in leaves)
         return boxed | {index for index, node in leaves.items() if "output" in self._nodes[node].marks}
 
     def _borrowed(self, owned: set[int]) -> set[int]:
@@ -168,7 +170,9 @@ class _Reader:
         elif tensor.requires_grad and tensor.role != "earlier":
             weight = self._units.add_weight(Parameter(tensor.name, tensor.shape), is_parameter=False)
             self._arguments[index] = Argument(weight=weight)
-        elif tensor.role in ("input", "earlier") and tensor.shape is not None:
+        elif tensor.shape is not None and (
+            tensor.role in ("input", "earlier") or index in self._units.words.kept_tensors
+        ):
             unit = Unit("input", tensor.name, tensor.shape, tensors=[index])
             if tensor.node is not None and self._nodes[tensor.node].kind == "input":
                 unit.face, unit.nodes = tensor.node, self._held.pop(("node", tensor.node), [])

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterable, Sequence, Set
 from itertools import chain
 from typing import NamedTuple
 
-from ...folding.spans import Span
+from ...folding.spans import Span, all_spans
 from .blocks import NAMELESS, Blocks
 from .folded import FoldedModel
 from .interest import Interest
@@ -31,6 +31,8 @@ class InsetChooser:
         self._blocks, self._units, self._wanted = blocks, blocks.units, wanted
         self._root = overview.root.shown
         self._interest = Interest(blocks, self._root)
+        has_closed = self._units.words.folded or self._units.groups
+        self._closed = [span for span in all_spans(self._root)[1:] if span.is_closed] if has_closed else []
         self._offered: list[Span] = []
         self._tried: set[Hashable] = set()
         self._builds: dict[str, list[frozenset[Hashable]]] = {}  # by class, of all that is drawn
@@ -50,7 +52,7 @@ class InsetChooser:
     def next_design(self) -> Design | None:
         """Give the most interesting design that has not been given yet."""
         best, highest, classes = None, _LEAST_INTEREST, set(self._builds)
-        for alike in self._interest.by_design(self._offered):
+        for alike in self._interest.by_design(filter(self._may_open, self._offered)):
             class_name = self._units.class_of(alike[0])
             is_variant = class_name in classes and class_name not in NAMELESS
             classes.add(class_name)
@@ -153,6 +155,9 @@ class InsetChooser:
                 # The inset of a row of blocks would say little more than its box does.
                 if self._is_trunk(block) or self._blocks.is_chain(block):
                     self._offered += self._blocks.main_blocks(block)
+
+    def _may_open(self, block: Span) -> bool:
+        return not any(span.start <= block.start and block.end <= span.end for span in self._closed)
 
     def _is_trunk(self, block: Span) -> bool:
         """Say whether a module is one of the model's main parts, as an encoder is, and made of blocks."""

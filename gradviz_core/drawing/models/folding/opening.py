@@ -92,7 +92,7 @@ class Opener:
 
     def _is_kept_closed(self, region: Region) -> bool:
         return any(
-            step.kind == "module" and step.call in self._kept_closed
+            step.is_closed or (step.kind == "module" and step.call in self._kept_closed)
             for step in wrappers_of(region.shown_step)
         )
 
@@ -117,6 +117,7 @@ class Opener:
         for region in pending:
             step = self._blocks.module_in(region.shown_step)
             is_block = region.has_modules or bool(step.kind == "module" and self._units.parameters_of(step))
+            is_block &= not region.shown_step.is_closed and not step.is_closed
             if is_block and not self._is_known_layer(step) and not self._interest.is_untrained(step):
                 if not self._has_many_likes(region, step):
                     opened.add(region)

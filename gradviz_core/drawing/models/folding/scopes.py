@@ -4,17 +4,19 @@ Two modules are alike if they have one class, settings and parameter shapes, wha
 are alike if their contents are.
 """
 
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Hashable, Set
 from functools import cache
 from itertools import groupby
+from operator import attrgetter
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
 from ...folding.layer_kinds import is_sum, is_transpose, kind_of_operation
 from ...folding.naming import without_numbers
-from ...folding.spans import DEEPEST, Span, joined
+from ...folding.spans import DEEPEST, Span, first_unit, joined
 from .statements import StatementRuns
 from .units import ModelUnits, Unit
 
@@ -47,6 +49,9 @@ class _Nesting:
         self._forward = units.forward
         self._statements = StatementRuns(units)
         self._inside: dict[Span, _Inside] = {}
+        self._groups: dict[Hashable, list[int]] = defaultdict(list)  # by where they begin
+        for number, group in enumerate(units.groups):
+            self._groups[group.anchor, group.first].append(number)
         self._rows: dict[Span, list[Span]] = {}  # before their statements were grouped
         self._parameters: dict[Hashable, Hashable] = {}  # by module
         self._path, self._site = cache(self._find_path), cache(self._find_site)
@@ -121,11 +126,35 @@ class _Nesting:
         shapes = [self._units.weights[weight].shape for weight in weights] if weights else ()
         span.token = hash((span.rough, *shapes))
         span.site = self._site(unit.statement)
-        self._inside[span] = _Inside(frozenset([span.rough] if is_apart else ()), unit.checkpoint)
+        self._inside[span] = _Inside(frozenset([span.rough] if is_apart or unit.tag else ()), unit.checkpoint)
         return span
 
     def _row(self, row: list[Span], checkpoint: int | None) -> list[Span]:
-        """Give a row with its statements and checkpoints grouped. The whole row is in ``checkpoint``."""
+        """Give a row with its groups, statements and checkpoints. The whole row is in ``checkpoint``."""
+        return self._with_runs(self._with_groups(row) if self._groups else row, checkpoint)
+
+    def _with_groups(self, row: list[Span]) -> list[Span]:
+        keys = ((anchor_of(span), first_unit(span).start) for span in row)
+        row = list(row)
+        for number in sorted(number for key in keys for number in self._groups.get(key, ())):
+            line, _, first, last = self._units.groups[number]
+            start = bisect_right(row, first, key=attrgetter("start")) - 1
+            end = bisect_right(row, last, key=attrgetter("start"))
+            inside = self._inside_of(row[start:end])
+            group = joined("group", self._with_runs(row[start:end], inside.checkpoint))
+            group.group, group.is_closed = line, not self._units.words.groups[line].is_expanded
+            row[start:end], self._inside[group] = [group], inside
+        return row
+
+    def _inside_of(self, row: list[Span]) -> _Inside:
+        insides = [self._inside[child] for child in row]
+        checkpoints = {inside.checkpoint for inside in insides}
+        return _Inside(
+            frozenset[Hashable]().union(*(inside.layers for inside in insides)),
+            insides[0].checkpoint if len(checkpoints) == 1 else None,
+        )
+
+    def _with_runs(self, row: list[Span], checkpoint: int | None) -> list[Span]:
         grouped = []
         for number, group in groupby(row, lambda span: self._inside[span].checkpoint):
             part = self._statements.grouped(list(group))
@@ -148,12 +177,7 @@ class _Nesting:
             row = self._rows[row[0]]  # The class says as much as the function would.
         self._rows[span] = row
         assert span.call is not None
-        insides = [self._inside[child] for child in row]
-        checkpoints = {inside.checkpoint for inside in insides}
-        inside = self._inside[span] = _Inside(
-            frozenset[Hashable]().union(*(inside.layers for inside in insides)),
-            insides[0].checkpoint if len(checkpoints) == 1 else None,
-        )
+        inside = self._inside[span] = self._inside_of(row)
         span.children = self._row(row, inside.checkpoint)
         span.gather()
         # The calls that are left out count here, but for those that a first layer makes for all.
@@ -180,8 +204,10 @@ class _Nesting:
         units, call = self._units, self._units.calls[number]
         setup = units.setup_of(call)
         # Names that differ by more than a number, as query and key do, are different jobs.
-        role = without_numbers(call.name), call.kind, call.gradient
-        if number in self._apart_calls:
+        span.is_closed = number in units.words.folded
+        words = units.words.names.calls.get(number), units.words.fills.calls.get(number), span.is_closed
+        role = without_numbers(call.name), call.kind, call.gradient, words
+        if number in self._apart_calls or any(words):
             inside.layers |= {role}
         if all(child.kind != "module" for child in span.children):
             inside.layers |= {_Layer(call.kind, setup.description)}
@@ -214,6 +240,13 @@ class _Nesting:
         span.siblings = len(self._members.get(call.name.rpartition(".")[0], ()))
 
 
+def anchor_of(span: Span) -> Hashable:
+    """Give a key for the first module, function or unit that a span consists of."""
+    while span.kind in ("group", "statement", "checkpoint"):
+        span = span.children[0]
+    return span.kind, span.is_library, span.call
+
+
 def _begun(scope: _Scope, position: int) -> Span:
     kind, number = scope
     if kind == "library":
@@ -222,7 +255,7 @@ def _begun(scope: _Scope, position: int) -> Span:
 
 
 def _rough_of(unit: Unit, *, is_apart: bool) -> int:
-    return hash((unit.name, unit.marks, is_apart))
+    return hash((unit.name, unit.marks, is_apart, unit.tag))
 
 
 def _tells_steps_apart(unit: Unit) -> bool:

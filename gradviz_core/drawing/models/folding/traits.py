@@ -30,8 +30,8 @@ def core_of(span: Span) -> Span:
 
 
 def has_scopes(span: Span) -> bool:
-    """Say whether a module, a checkpoint or a function of the author's lies directly in a span."""
-    scopes = ("module", "checkpoint", "function")
+    """Say whether a module, a checkpoint, a group or the author's function lies directly in a span."""
+    scopes = ("module", "checkpoint", "function", "group")
     return any(child.kind in scopes and not child.is_library for child in span.children)
 
 

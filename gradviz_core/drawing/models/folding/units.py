@@ -5,9 +5,9 @@ sequence, but whatever takes its result is joined to what it took.
 """
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -19,6 +19,7 @@ from ...folding.cuts import nearer_cut
 from ...folding.inference import inference_of
 from ...folding.layer_kinds import LeftOut, is_dropout, is_reshape, is_resize, kind_of_operation
 from ...folding.spans import Input, Span
+from ...folding.words import Words
 from .reshapes import is_shuffle, keeps_size
 from .setups import Setups
 
@@ -49,6 +50,17 @@ class Unit(Struct, eq=False):
     left_out: LeftOut = ""
     is_reached: bool = False  # by the gradient
     is_derived: bool = False  # a backward pass made it
+    step: int = 0  # of a loop that is unrolled, from 1
+    tag: Hashable = None  # what the author's words make of it. No repeat has steps whose tags differ
+
+
+class GroupPlace(NamedTuple):
+    """Where one box of the option ``group`` lies in the sequence."""
+
+    line: int
+    anchor: Hashable  # tells its first member from the spans around that or in it
+    first: int  # this and the next are units that show
+    last: int
 
 
 class Argument(Struct, frozen=True):
@@ -63,7 +75,7 @@ class Argument(Struct, frozen=True):
 
 
 class ModelUnits:
-    def __init__(self, graph: Graph, kept: Selection, hidden: Selection) -> None:
+    def __init__(self, graph: Graph, kept: Selection, hidden: Selection, words: Words) -> None:
         """Begin an empty sequence. What is ``kept``, or is directly in such a module, is never left out.
 
         Both selections have their nodes by this graph's own numbers.
@@ -73,6 +85,7 @@ class ModelUnits:
         self.forward = graph.forward or ForwardPass()
         self.inference = inference_of(graph)  # It is drawn as if the gradient went everywhere.
         self.sequence: list[Unit] = []
+        self.words, self.groups = words, list[GroupPlace]()  # each group after those inside it
         # The graph's parameters, then the other leaves that have no box.
         self.weights = list(graph.parameters)
         self.parameters = set(range(len(self.weights)))
@@ -211,6 +224,27 @@ class ModelUnits:
                     if not taken.cut:  # The maker may be left out and have no node, as dropout in eval mode.
                         self.sequence[taken.source].is_reached = True
                         self.sequence[taken.maker].is_reached = True
+
+    def reorder(self, order: Sequence[int]) -> dict[int, int]:
+        """Put the units in this order, and give their new positions. Call it before any span is kept."""
+        new, moved = {old: position for position, old in enumerate(order)}, dict[int, Input]()
+        inputs = [taken for unit in self.sequence for taken in unit.inputs]  # keeps their ids in use
+
+        def move(taken: Input) -> Input:
+            if id(taken) not in moved:
+                places = {name: new[getattr(taken, name)] for name in ("source", "user", "maker")}
+                moved[id(taken)] = replace(taken, before=taken.before and move(taken.before), **places)
+            return moved[id(taken)]
+
+        for taken in inputs:  # in order, so that a long way through reshapes needs no deep recursion
+            move(taken)
+        for unit in self.sequence:
+            unit.inputs = list(map(move, unit.inputs))
+        self.sequence[:] = [self.sequence[old] for old in order]
+        for name, member in vars(ModelUnits).items():
+            if isinstance(member, cached_property):
+                vars(self).pop(name, None)
+        return new
 
     def cut_of(self, taken: Input) -> Cut:
         """Give the reason why no gradient goes back along an input, or nothing if one does."""

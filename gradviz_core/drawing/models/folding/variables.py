@@ -24,6 +24,7 @@ class Variables:
     def __init__(self, units: ModelUnits, around: Around) -> None:
         """Find what each statement gave. ``around`` gives a statement and those that called its function."""
         self._units, self._forward, self._around = units, units.forward, around
+        self._asked = units.words.variables
         # By statement: the units in it whose results are used outside it.
         self._leaving: dict[int, set[int]] = defaultdict(set)
         self._containers: set[int] = set()  # the statements that put all their results in one variable
@@ -44,7 +45,7 @@ class Variables:
                 named |= dict.fromkeys(self._name_parts(seen[number]), number)
             elif statement.variables and (unit := self._result_of(number, seen[number])):
                 name = statement.variables[0].removeprefix("self.")
-                if not _VAGUE.fullmatch(name):
+                if self._is_better(name, unit):
                     unit.variables, named[unit] = (name,), number
         self._leave_names_to_outputs(named)
         self._name_library_parts()
@@ -60,6 +61,10 @@ class Variables:
                 )
                 if names and taken.result not in unit.parts:
                     unit.parts = {**unit.parts, taken.result: library_name(names[0])}
+
+    def _is_better(self, name: str, unit: Unit) -> bool:
+        """Say whether a unit should go by this name. One that an option names comes before any other."""
+        return name in self._asked or (not is_vague(name) and self._asked.isdisjoint(unit.variables))
 
     def has_one_result(self, statement: int) -> bool:
         """Say whether one name can stand for all that a statement gave."""
@@ -88,7 +93,7 @@ class Variables:
         for (position, result), name in seen.items():
             unit = self._units.sequence[position]
             unit.parts = {**unit.parts, result: name}
-            if counts[position] == 1 and not _VAGUE.fullmatch(name):
+            if counts[position] == 1 and self._is_better(name, unit):
                 unit.variables = (name,)
                 yield unit
 

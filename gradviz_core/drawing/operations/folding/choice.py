@@ -7,12 +7,14 @@ from ....graph.selection import Selection, with_inner_calls
 from ...folding.derived import nodes_with_any
 from ...folding.focus import Focus
 from ...folding.picks import Matches
+from ...folding.words import Words
 from .folded import Folded, FoldedNode
 
 
 class Choice(Struct, frozen=True):
     folded: Folded
     focus: Focus | None = None
+    words: Words = Words()
 
 
 def own_nodes(folded: Folded, box: FoldedNode) -> list[int]:

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from ....config.options import Options
 from ....graph.model import Edge, Graph, Node
+from ...scene.dims import size_names
 from ...scene.labels import Label
 from ...scene.number_format import shape_text
 from ...scene.parts import Box, Scene, SceneEdge
@@ -35,9 +36,9 @@ def classic_scene(graph: Graph, options: Options, *, exact: bool = False) -> Sce
         if node.kind == "op":
             box = Box("op", _operation_labels(node, options), title_name=node.name)
         elif "output" in node.marks and index not in used:
-            box = _tensor(replace(node, kind="output"), inputs[index], graph)
+            box = _tensor(replace(node, kind="output"), inputs[index], graph, options)
         else:
-            box = _tensor(node, inputs[index], graph)
+            box = _tensor(node, inputs[index], graph, options)
         remarks = [] if exact else [Label(MARKS[mark], "detail") for mark in node.marks if mark in MARKS]
         position[index] = len(boxes)
         boxes.append(
@@ -52,7 +53,7 @@ def classic_scene(graph: Graph, options: Options, *, exact: bool = False) -> Sce
     for edge in saves:
         # An operation keeps its own result as a second tensor on the same storage, and torchviz draws that.
         if edge.own:
-            boxes.append(_tensor(Node("saved", shape=graph.nodes[edge.tail].shape), [edge], graph))
+            boxes.append(_tensor(Node("saved", shape=graph.nodes[edge.tail].shape), [edge], graph, options))
         operation, tensor = position[edge.head], len(boxes) - 1 if edge.own else position[edge.tail]
         if exact:
             is_from_tensor = "custom" in graph.nodes[edge.head].marks
@@ -74,11 +75,13 @@ def _operation_labels(node: Node, options: Options) -> tuple[Label, ...]:
     return tuple(labels)
 
 
-def _tensor(node: Node, saves: list[Edge], graph: Graph) -> Box:
+def _tensor(node: Node, saves: list[Edge], graph: Graph, options: Options) -> Box:
     name = node.name
     if node.kind == "saved" and saves and "custom" not in graph.nodes[saves[-1].head].marks:
         name = saves[-1].slot
-    shape = "" if node.shape is None else shape_text(node.shape, classic=True)
+    names, shape = size_names(options.dims), ""
+    if node.shape is not None and options.show_shapes:
+        shape = shape_text(tuple(names.get(size, size) for size in node.shape), classic=True)
     notes = dict.fromkeys(state_text(edge.state, node.kind) for edge in saves if edge.state != "kept")
     labels = Label(name, "plain"), Label(shape, "detail"), *(Label(note, "note") for note in notes)
     return Box(node.kind, labels, title_name=name, variables=(name,))

@@ -11,8 +11,8 @@ from ...facts.gradients import Gradients, are_zero, crossing_gradients
 from ...facts.graph_index import GraphIndex
 from ...folding.derived import Stub
 from ...folding.regions import Steps
+from ...scene.dims import shown_shapes
 from ...scene.labels import Label
-from ...scene.number_format import shapes_text
 from ...scene.parts import Box, SceneEdge
 from ...scene.steps import entering, leaving
 from ...scene.value_labels import edge_gradient_labels
@@ -146,7 +146,7 @@ class SceneEdges:
         written = value, edge.grad if self._options.show_grads else None
         if known.issuperset(shapes) or any(summary and summary.whole for summary in written):
             return ""
-        return shapes_text(shapes)
+        return shown_shapes(shapes, self._options)
 
     def _gradients(self, edge: FoldedEdge) -> list[Gradients]:
         if not self._options.show_grads:

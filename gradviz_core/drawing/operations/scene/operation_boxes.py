@@ -16,8 +16,9 @@ from ...flops.sums import Cost, of_nodes
 from ...folding.naming import merged_name
 from ...scene import value_labels
 from ...scene.asked_labels import asked_labels
+from ...scene.dims import shown_shapes
 from ...scene.labels import Label
-from ...scene.number_format import shape_text, shapes_text
+from ...scene.number_format import shape_text
 from ...scene.parts import Box, BoxKind, Detail, variants_where
 from ...scene.wording import MARKS, line_detail, shortened
 from ..folding.folded import FoldedItem, FoldedNode
@@ -41,7 +42,7 @@ class _Facts(NamedTuple):
 class OperationBoxes:
     def __init__(self, index: GraphIndex, options: Options, *, is_whole: bool) -> None:
         self._index, self._options, self._nodes, self._is_whole = index, options, index.graph.nodes, is_whole
-        self.titles, self._sizes = OperationTitles(index, options), Sizes(index)
+        self.titles, self._sizes = OperationTitles(index, options), Sizes(index, options)
 
     def box(self, folded: FoldedNode, ties: Sequence[Label]) -> Box:
         if not folded.is_plain and folded.kind != "op":
@@ -135,8 +136,8 @@ class OperationBoxes:
             node for node in map(self._nodes.__getitem__, folded.members) if node.kind not in ("op", "saved")
         ]
         labels = [Label(shortened(merged_name(tensor.name for tensor in tensors) or folded.kind), "bold")]
-        if shapes := [tensor.shape for tensor in tensors if tensor.shape is not None]:
-            labels.append(Label(shapes_text(shapes), "detail"))
+        if shape := shown_shapes([one.shape for one in tensors if one.shape is not None], self._options):
+            labels.append(Label(shape, "detail"))
         return Box(folded.kind, (*labels, Label(f"{len(tensors)} tensors", "detail")), ("stacked",))
 
     def _plain(self, folded: FoldedNode, facts: _Facts) -> list[Label]:

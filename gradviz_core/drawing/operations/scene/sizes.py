@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
+from ....config.options import Options
 from ....graph.model import Node
 from ....picture.text import counted
 from ...facts.graph_index import GraphIndex, numel
 from ...folding.naming import merged_name
+from ...scene.dims import shown_shapes
 from ...scene.labels import Label
-from ...scene.number_format import count_text, least_to_most, shapes_text
+from ...scene.number_format import count_text, least_to_most
 from ...scene.wording import shortened
 from ..folding.folded import FoldedNode
 from .tensor_boxes import without_prefix
@@ -17,8 +19,8 @@ _Steps = Sequence[Sequence[int]]
 
 
 class Sizes:
-    def __init__(self, index: GraphIndex) -> None:
-        self._index, self._nodes = index, index.graph.nodes
+    def __init__(self, index: GraphIndex, options: Options) -> None:
+        self._index, self._nodes, self._options = index, index.graph.nodes, options
 
     def labels(self, folded: FoldedNode, steps: _Steps, owned: list[set[int]]) -> list[Label]:
         """Give a few leaves by name, or else their count.
@@ -26,18 +28,20 @@ class Sizes:
         ``owned`` has its modules' parameters in each step.
         """
         index, words, labels = self._index, [], list[Label]()
-        if self._shows_shape(folded):
-            words.append(shapes_text([shape for step in steps for shape in index.result_shapes(step[-1])]))
+        if self._options.show_shapes and self._shows_shape(folded):
+            shapes = [shape for step in steps for shape in index.result_shapes(step[-1])]
+            words.append(shown_shapes(shapes, self._options))
         # Where the steps share their leaves, the first step holds them.
         by_step = [leaves for step in steps if (leaves := index.leaves(step))]
         if by_step and folded.is_plain and len(by_step[0]) <= _MOST_LEAVES_LISTED:
             labels += self._listed(steps, by_step)
-        elif any(owned):
+        elif any(owned) and self._options.show_params:
             return self._of_modules(folded, steps, owned, words)
-        elif by_step:
+        elif by_step and self._options.show_params:
             words += self._counted(by_step)
         inputs = (self._nodes[number] for number in steps[0] if self._nodes[number].kind == "input")
-        if frozen := sum(numel(node.shape) for node in inputs if "parameter" in node.marks):
+        frozen = sum(numel(node.shape) for node in inputs if "parameter" in node.marks)
+        if frozen and self._options.show_params:
             words.append(f"{count_text(frozen)} frozen")
         return [*labels, Label(" ".join(words), "detail")] if words else labels
 
@@ -60,7 +64,7 @@ class Sizes:
             )
             shapes = [leaf.shape for leaf in like if leaf.shape is not None]
             yield Label(
-                f"{shortened(name) or 'leaf'} {shapes_text(shapes) if shapes else ''}".strip(), "weight"
+                f"{shortened(name) or 'leaf'} {shown_shapes(shapes, self._options)}".strip(), "weight"
             )
 
     def _counted(self, by_step: list[list[Node]]) -> Iterator[str]:

@@ -10,8 +10,8 @@ from ....picture.text import listing
 from ...facts.graph_index import GraphIndex
 from ...folding.naming import merged_name
 from ...scene import value_labels
+from ...scene.dims import shown_shapes
 from ...scene.labels import Label
-from ...scene.number_format import shapes_text
 from ...scene.parts import Box, Detail, Variant
 from ...scene.wording import MARKS, shortened, state_text, truncated
 from ..folding.folded import FoldedNode
@@ -36,10 +36,9 @@ def tensor_box(folded: FoldedNode, prefixes: list[str], index: GraphIndex, optio
     labels = [Label(number.text if number else shortened(title), "bold")]
 
     values = value_labels.value_labels(tensors) if options.show_values and not is_number else []
-    if folded.shape is not None and (folded.shape or not values):
-        labels.append(
-            Label(shapes_text([tensor.shape for tensor in tensors if tensor.shape is not None]), "detail")
-        )
+    if folded.shape is not None and (folded.shape or not values) and options.show_shapes:
+        shapes = [tensor.shape for tensor in tensors if tensor.shape is not None]
+        labels.append(Label(shown_shapes(shapes, options), "detail"))
     labels += values
     labels += (Label(text, "detail") for text in _remarks(folded, index.views[numbers[-1]]))
     if options.show_grads and folded.kind == "leaf":

@@ -1,0 +1,214 @@
+"""The facts of boxes and edges, with the author's words in place of the code's names.
+
+This comes last, since what is said once or twice is settled by the code's own names.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ....graph.model import Node
+from ...folding.layer_kinds import kind_of_operation
+from ...folding.regions import Region
+from ...folding.spans import Span, only_part
+from ...folding.words import Given
+from ...latex import with_step
+from ..folding.folded import FoldedModel, ModelBox
+from ..folding.origins import Origins
+from ..folding.traits import kind_by_class
+from ..folding.units import Unit
+from ..folding.worded import of_span, of_unit, variables_of
+from .boxes import BoxFacts
+from .descriptions import Description, Operation, Word
+from .edges import EdgeFacts
+from .formulas import Formula
+from .parameters import weight_name
+from .tensors import TensorFacts
+from .terms import Applied, Operand, Term
+
+_MAIN_KINDS = ("attention", "recurrent", "conv", "embedding", "linear", "norm", "pool", "activation")
+
+
+class BoxWords(Struct, frozen=True, kw_only=True):
+    """What else the author's words mean for a box."""
+
+    fill: str
+    called: tuple[str, ...]  # the names that Find and links know it by
+    # The code's own names, as far as the author's have taken their place.
+    class_name: str
+    operation: Word | None
+    contents: Sequence[str]  # the classes and operations in a group
+    variables: Sequence[str]
+
+
+class Rewording:
+    def __init__(self, folded: FoldedModel) -> None:
+        self._folded, self._units, self._words = folded, folded.units, folded.units.words
+        self._names = self._words.names
+        self._inputs = {(edge.tail, edge.head): edge.inputs[-1] for edge in folded.edges}
+
+    def box(self, facts: BoxFacts, region: Region) -> tuple[BoxFacts, BoxWords]:
+        span, description = only_part(region.shown_step), facts.description
+        last, own = self._units.shown_within(span)[-1], list(variables_of(self._units, span))
+        variables = tuple(
+            self._variable(name, last, last) for name in description.variables or facts.variables
+        )
+        formula = description.formula and self._formula(description.formula, last)
+        is_loose = span.kind in ("unit", "statement") and not facts.sign
+        if formula and description.formula and formula.name != description.formula.name:
+            description = replace(
+                description, given=Given(formula.name), formula=formula, variables=variables
+            )
+        elif is_loose and variables != (description.variables or facts.variables):
+            description = replace(description, given=Given(", ".join(variables)), variables=variables)
+            facts = replace(facts, variables=())
+        elif title := description.given:
+            text = with_step(title.text, last.step, is_variable=False) if last.step else title.text
+            description = replace(description, given=Given(text), formula=None, variables=())
+            facts = replace(facts, variables=variables)
+        else:
+            description = replace(description, formula=formula)
+        worded = replace(
+            facts,
+            description=description,
+            weights=[self._weights.get(name, name) for name in facts.weights],
+            values_of=[self._with_variables(node, last) for node in facts.values_of],
+        )
+        return worded, self._box_words(facts.description, span, own)
+
+    def _box_words(self, description: Description, span: Span, variables: Sequence[str]) -> BoxWords:
+        units, title = self._units, description.given
+        named = [name for name in variables if name in self._names.variables or name in self._words.unrolled]
+        given = [title, *map(self._names.variables.get, named)]
+        is_group = span.group is not None
+        return BoxWords(
+            fill=self._fill(span, variables) or (self._main_kind(span) if is_group else ""),
+            called=tuple(name for one in given if one for name in one.names),
+            class_name=units.class_of(span) if title else "",
+            operation=description.word
+            if title and span.kind == "unit" and isinstance(description, Operation)
+            else None,
+            contents=list(dict.fromkeys(self._contents(span))) if is_group else (),
+            variables=named,
+        )
+
+    def _contents(self, span: Span) -> Iterator[str]:
+        for part in span.children:
+            if part.kind == "unit":
+                yield self._units.sequence[part.start].name
+            elif name := self._units.class_of(part) or self._units.function_of(part):
+                yield name
+            else:
+                yield from self._contents(part)
+
+    def _main_kind(self, group: Span) -> str:
+        """Give the kind of layer whose colour a group takes."""
+        kinds = {kind_of_operation(unit.name) for unit in self._units.shown_within(group)}
+        kinds.update(kind_by_class(self._units, part) for part in group.children)
+        return next((kind for kind in _MAIN_KINDS if kind in kinds), "")
+
+    def tensor(self, facts: TensorFacts, box: ModelBox) -> TensorFacts:
+        given = [
+            of_unit(self._units, self._names, unit) or self._given_to_stub(unit, name)
+            for unit, name in zip(box.tensors, facts.names, strict=True)
+        ]
+        texts = [self._tensor(*parts) for parts in zip(box.tensors, facts.names, given, strict=True)]
+        called = tuple(dict.fromkeys(name for one in given if one for name in one.names))
+        return replace(facts, texts=texts, called=called) if texts != list(facts.names) else facts
+
+    def edge(self, facts: EdgeFacts, *, is_operand: bool) -> EdgeFacts:
+        if not facts.variable and not facts.arguments:
+            return facts
+        taken = self._inputs[facts.tail, facts.head]
+        source, user = self._units.sequence[taken.source], self._units.sequence[taken.user]
+        variable = self._variable(facts.variable, source, user)
+        arguments = [self._variable(name, source, user) for name in facts.arguments]
+        # A formula needs its operand's name. Otherwise the author's says more than "query" does.
+        if variable != facts.variable and not is_operand:
+            arguments = []
+        return replace(facts, given=variable if variable != facts.variable else "", arguments=arguments)
+
+    def _variable(self, name: str, source: Unit, user: Unit) -> str:
+        """Give the text for a variable, with the step that gave its value if that is in an unrolled loop."""
+        given, is_unrolled = self._names.variables.get(name), name in self._words.unrolled
+        text = given.text if given else name
+        if source.step or (is_unrolled and self._step_of_users.get(source) == {1}):
+            return with_step(text, source.step, is_variable=is_unrolled)
+        return with_step(text, user.step, is_variable=False) if user.step else text
+
+    def _given_to_stub(self, unit: Unit, name: str) -> Given | None:
+        """Give the text for what enters or leaves a block, by its name there or else by what it is."""
+        if unit.name or not unit.inputs:
+            return None
+        taken, sequence = unit.inputs[0], self._units.sequence
+        other = sequence[taken.source if unit.kind == "input" else taken.user]
+        is_named_after_it = other.kind != "op" and other.name == name
+        return (
+            of_unit(self._units, self._names, other) if is_named_after_it else self._names.variables.get(name)
+        )
+
+    def _tensor(self, unit: Unit, name: str, given: Given | None) -> str:
+        text, is_unrolled = given.text if given else name, name in self._words.unrolled
+        if unit.kind == "output":
+            steps = {self._units.sequence[taken.source].step for taken in unit.inputs} - {0}
+        else:
+            steps = self._step_of_users.get(unit, set())
+            steps = {0} if is_unrolled and steps == {1} else steps
+        return with_step(text, min(steps), is_variable=is_unrolled) if len(steps) == 1 else text
+
+    @cached_property
+    def _step_of_users(self) -> dict[Unit, set[int]]:
+        sequence, steps = self._units.sequence, defaultdict[Unit, set[int]](set)
+        for taken in self._units.shown_inputs if self._words.unrolled else ():
+            if step := sequence[taken.user].step:
+                steps[sequence[taken.source]].add(step)
+        return steps
+
+    def _with_variables(self, node: Node, unit: Unit) -> Node:
+        return replace(node, variables=tuple(self._variable(name, unit, unit) for name in node.variables))
+
+    def _fill(self, span: Span, variables: Sequence[str]) -> str:
+        fills = self._words.fills
+        by_variable = (fills.variables[name] for name in variables if name in fills.variables)
+        return of_span(self._units, fills, span) or next(by_variable, "")
+
+    def _formula(self, formula: Formula, last: Unit) -> Formula:
+        name = self._variable(formula.name, last, last)
+        return replace(
+            formula, name=name, term=self._term(formula.term, last), whole=self._term(formula.whole, last)
+        )
+
+    def _term(self, term: Term, user: Unit) -> Term:
+        if isinstance(term, Applied):
+            arguments = tuple(self._term(argument, user) for argument in term.arguments)
+            return replace(term, arguments=arguments, given=self._operations.get(term.function, ""))
+        if not isinstance(term, Operand) or term.tensor is None:
+            return term
+        source, given = self._origins.unit(term.tensor), self._names.tensors.get(term.tensor)
+        if source and source.kind != "op" and term.name in (source.name, weight_name(source.name)):
+            return replace(term, name=self._tensor(source, term.name, given))
+        if given and term.role != "edge":
+            return replace(term, name=given.text)
+        return replace(term, name=self._variable(term.name, source or user, user))
+
+    @cached_property
+    def _origins(self) -> Origins:
+        return Origins(self._units)
+
+    @cached_property
+    def _operations(self) -> dict[str, str]:
+        """Give the text for each function that has one."""
+        units = (unit for unit in self._units.sequence if unit.kind == "op")
+        return {unit.name: given.text for unit in units if (given := of_unit(self._units, self._names, unit))}
+
+    @cached_property
+    def _weights(self) -> dict[str, str]:
+        """Give the text for each short name of a weight, if all the weights with that name have it."""
+        texts: dict[str, set[Given | None]] = defaultdict(set)
+        for index, tensor in enumerate(self._units.forward.tensors):
+            if tensor.maker is None and tensor.name:
+                texts[weight_name(tensor.name)].add(self._names.tensors.get(index))
+        return {name: given.text for name, (given, *others) in texts.items() if given and not others}
