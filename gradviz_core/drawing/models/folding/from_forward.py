@@ -16,7 +16,8 @@ _Home = tuple[str, int]
 
 def is_complete(graph: Graph) -> bool:
     """Say whether the forward pass accounts for every operation. A view can get its node later."""
-    if not graph.forward or "forward" in graph.gaps:
+    # A leaf that is drawn by itself is no tensor of the forward pass.
+    if not graph.forward or not graph.forward.tensors or "forward" in graph.gaps:
         return False
     ends = {tensor.node for tensor in graph.forward.tensors}
     for index, node in enumerate(graph.nodes):

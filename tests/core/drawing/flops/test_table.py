@@ -102,6 +102,12 @@ def test_a_row_has_the_formula_of_its_box():
     assert f"scores = {formula}" in texts_of(drawing)
 
 
+def test_a_leaf_by_itself_has_a_box_and_a_total():
+    lonely = torch.ones(2, requires_grad=True)
+    drawing = draw(lambda: lonely, table=True)
+    assert ("(2,)" in texts_of(drawing), rows_of(drawing)) == (True, [("Total", "", "", "0", "0")])
+
+
 def test_focus_and_hide_shape_the_table():
     assert rows_of(draw(Net(), X, focus="blocks.1"))[-1][3:] == ("280", "1024")
     hidden = rows_of(draw(Net(), X, depth=1, hide="embed"))
