@@ -21,6 +21,8 @@ from gradviz_core.output.html import (
     standalone_svg,
 )
 from gradviz_core.output.listing import listing_tags, printed_html
+from gradviz_core.output.viewer import shown_width
+from gradviz_core.picture.model import natural_size
 from gradviz_core.picture.text import printable
 from gradviz_core.pipeline.batch import Result, code_as_written
 
@@ -114,7 +116,9 @@ class PlacePictures(SphinxPostTransform):
             path.write_text(svg, "utf-8")
         self.env.images.add_file(page, str(path))
         image = nodes.image(uri=str(path), alt=printable(result.alt), candidates={"*": str(path)})
-        if options.width:
+        if options.height:
+            image["width"] = shown_width(natural_size(standalone_svg(result.picture, "")), options)
+        elif options.width:
             image["width"] = "100%" if figure_width(options) else options.width.replace("rem", "em")
         elif result.pdf:
             image["scale"] = 75  # its points are CSS pixels

@@ -33,7 +33,7 @@ def square_path_data(way: Sequence[Point]) -> str:
     (x, y), parts = points[0], [f"M{points[0][0]},{points[0][1]}"]
     for (a, b), following in zip(points[1:], [*points[2:], None], strict=True):
         dx, dy = sign(a - x), sign(b - y)
-        radius = _CORNER if following else 0
+        radius = min(_CORNER, abs(following[0] - a) + abs(following[1] - b)) if following else 0
         if length := a - x - radius * dx or b - y - radius * dy:
             parts.append(f"{'h' if dx else 'v'}{length}")
         if following:

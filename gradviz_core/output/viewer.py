@@ -47,6 +47,8 @@ def viewer_html(picture: Picture, alt: str, options: Options) -> str:
     across, along = (max, sum) if options.direction in ("right", "left") else (sum, max)
     size = across(width for width, _ in sizes), along(height for _, height in sizes)
     width = "100%" if figure_width(options) and not options.height else shown_width(size, options)
+    if options.height:  # a slide is wider than a column
+        width = f"min({width},100%)"
     message = escape(picture.message)
     if picture.others:
         return _panels(picture, alt, options, width) + (message and f'<p class="gradviz-notes">{message}</p>')

@@ -11,6 +11,7 @@ from truth.reader import DASH, TIMES, members
 from truth.verdict import drawn_and_witnessed, function_of, verdict_on
 
 OPTIONS = [{}, {"show_flops": True}, {"depth": 3}, {"depth": 6, "show_flops": True}]
+DIRECTIONS = ["down", "right", "up", "left", "down"]
 RUN = "\nlogits = model(torch.rand(2, 6, 3), torch.rand(2, 6) < 0.3)"
 
 
@@ -18,7 +19,8 @@ def test_random_models_get_true_pictures():
     checked, false = Counter(), []
     for seed in range(32):
         function = function_of(random_model(seed), f"seed{seed}")
-        verdict = verdict_on(*drawn_and_witnessed(function, **OPTIONS[seed % len(OPTIONS)]))
+        options = OPTIONS[seed % len(OPTIONS)] | {"direction": DIRECTIONS[seed % len(DIRECTIONS)]}
+        verdict = verdict_on(*drawn_and_witnessed(function, **options))
         checked += verdict.checked
         false += (f"seed {seed}: {sentence}" for _, sentence in verdict.false)
     assert false == []

@@ -9,11 +9,11 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from ..measures import LABEL_HEIGHT
-from .breaking import formula_lines, line_width, lines_of
+from .breaking import OVERHANG, formula_lines, line_width, lines_of
 from .labels import Label
 
 MARKER = 10  # for the sign that a box opens
-_PADDING, _CENTRED_PADDING = 10, 7
+_PADDING, _CENTRED_PADDING = 10, 5
 _SPACE = 8  # between the parts of a heading
 _TAG_HEIGHT = 18
 _BROKEN_WIDTHS = (480, 264, 216, 168, 120)
@@ -78,12 +78,19 @@ def wraps_of(text: BoxText) -> tuple[tuple[int, tuple[int, int]], ...]:
     whole = max(_needed(text, [(at, label)]) for at, label in enumerate(text.labels))
     while sizes[-1][0] > whole and (size := arranged(text, sizes[-1][0] - 1).size)[0] < sizes[-1][0]:
         sizes.append(size)
-    for width in _BROKEN_WIDTHS:
+    for least in _BROKEN_WIDTHS:
+        is_worth_more = not has_whole_words(text, least) and has_whole_words(text, least + OVERHANG)
+        width = least + OVERHANG if is_worth_more else least
         if width < sizes[-1][0] and (size := arranged(text, width).size)[0] < sizes[-1][0]:
             sizes.append(size)
     # A label that can't be broken leaves more room for the others.
     sizes = [arranged(text, size[0]).size for size in sizes]
     return tuple((size[0], size) for size in sizes)
+
+
+def has_whole_words(text: BoxText, width: float) -> bool:
+    lines = (lines for at, lines in enumerate(arranged(text, width).lines) if at != text.formula)
+    return all(line.label.text.endswith(" ") for own in lines for line in own[:-1])
 
 
 def _rows(text: BoxText, width: float) -> list[_Row]:

@@ -17,7 +17,7 @@ _FORMULA_BREAKS = re.compile(r"(?<=, )|(?<=[^=] )(?=[+\N{MINUS SIGN}·/@%&|=≠<
 _WIDEST_FORMULA = 264  # 36 characters
 _LINE_COST = 12  # that of a break in four brackets
 _NARROW = 125
-_OVERHANG = 24  # a name that is too wide by no more than this stays whole
+OVERHANG = 24  # so much more width is given to a name or a formula, if it then stays whole
 
 
 @lru_cache(maxsize=4096)
@@ -35,7 +35,7 @@ def lines_of(label: Label, width: float) -> tuple[Label, ...]:
 def formula_lines(label: Label, width: float) -> tuple[Label, ...]:
     """Give a formula's lines: as few as can be, each ending in as few brackets as can be."""
     text, room = label.text, min(width, _WIDEST_FORMULA)
-    if label.width <= min(width, _WIDEST_FORMULA + _OVERHANG):
+    if label.width <= min(width, _WIDEST_FORMULA + OVERHANG):
         return (label,)
     # By each place where a line may end: the least cost of the lines up to there, and where they begin.
     best: dict[int, tuple[float, tuple[int, ...]]] = {0: (0, ())}
@@ -76,8 +76,7 @@ def breaks(text: str, tier: int) -> list[int]:
 
 def _words(label: Label, text: str, width: float, tier: int) -> list[str]:
     """Give a text in parts, each cut only as finely as it must be to fit."""
-    room = width + _OVERHANG if tier == len(_BREAKS) - 1 else width
-    if tier == len(_BREAKS) or width_of(text.rstrip(), label.style) <= room:
+    if tier == len(_BREAKS) or width_of(text.rstrip(), label.style) <= width:
         return [text]
     cuts = breaks(text, tier)
     parts = (text[start:end] for start, end in zip([0, *cuts], [*cuts, None], strict=True))

@@ -92,7 +92,7 @@ def test_a_file_too_tall_for_a_page_warns_until_it_has_a_height(tmp_path):
 
 def test_in_a_page_the_picture_keeps_to_its_height():
     svg = parsed(tall(width="400pt", height="250pt")._repr_html_()).select_one("svg.gradviz-graph")
-    scale = float(re.search(r"width:([0-9.]+)pt", svg["style"])[1]) / int(svg["width"])
+    scale = float(re.search(r"width:min\(([0-9.]+)pt", svg["style"])[1]) / int(svg["width"])
     assert scale * int(svg["height"]) <= 250.1
     assert 12 * scale >= 7
 

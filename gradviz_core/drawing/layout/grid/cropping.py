@@ -1,5 +1,6 @@
 """From a placement and its edges to a layout on the page, which begins at the origin and has arrowheads."""
 
+import math
 from collections.abc import Sequence
 
 from msgspec.structs import replace
@@ -17,6 +18,7 @@ def cropped(edges: Edges) -> Layout:
     """Give the finished layout, turned in its direction. Needs a way for every edge."""
     placement, diagram = edges.placement, edges.placement.diagram
     left, top, right, bottom = on_page(diagram, hull([*edges.extents(), *placement.outlines.values()]))
+    left, top = math.floor(left), math.floor(top)  # or boxes that touch could be rounded apart
 
     def placed(extent: Extent) -> Extent:
         return moved(on_page(diagram, extent), MARGIN - left, MARGIN - top)

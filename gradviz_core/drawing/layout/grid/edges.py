@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
 
 from ...measures import STACK_OFFSET
-from ..diagram import Size
 from ..geometry import Extent, Point, header_extents
 from ..turning import in_frame, on_page
 from .cells import CELL
@@ -94,7 +93,7 @@ class Edges:
                 continue
             if edge.is_label_shared and number not in urgent:
                 continue
-            if place := self._place_for(self.ways[number], edge.label, self._taken()):
+            if place := self._place_for(number, self.ways[number], self._taken()):
                 self.labels[number] = place
                 self._router.bar(place)
 
@@ -127,9 +126,9 @@ class Edges:
             own_part = past(
                 way, [self.ways[other][0] for other in others if edges[other].wording != edge.wording]
             )
-            place = self._place_for(own_part, edge.label, taken)
+            place = self._place_for(number, own_part, taken)
             if not place and not is_said:
-                place = self._place_for(way, edge.label, taken)
+                place = self._place_for(number, way, taken)
             if place:
                 self.labels[number] = place
                 taken.append(place)
@@ -143,11 +142,14 @@ class Edges:
             if not edges[number].is_label_shared or said.isdisjoint(self._label_keys(number))
         ]
 
-    def _place_for(self, way: Sequence[Point], size: Size, taken: Sequence[Extent]) -> Extent | None:
-        width, height = size
-        if self.placement.diagram.is_across:
-            return label_place(way, (width - _LEADING, height), taken)
-        return label_place(way, (width, height - _LEADING), taken)
+    def _place_for(self, number: int, way: Sequence[Point], taken: Sequence[Extent]) -> Extent | None:
+        edge = self._edges[number]
+        width, height = edge.label_width, edge.label_height
+        size = (width - _LEADING, height) if self.placement.diagram.is_across else (width, height - _LEADING)
+        others = (other for at, other in self.ways.items() if self._edges[at].tensor != edge.tensor)
+        return label_place(
+            way, size, taken, [*self.labels.values(), *(part for other in others for part in _parts(other))]
+        )
 
     def _label_keys(self, number: int) -> set[object]:
         """Give what a label speaks for: its tensor, and a join at which every edge has that label."""
@@ -169,8 +171,7 @@ class Edges:
                 in_frame(diagram, (left - rim, top - rim, right + behind + rim, bottom + behind + rim))
             )
         for way in self.ways.values():
-            for (a, b), (c, d) in pairwise(way):
-                extents.append((min(a, c) - 1, min(b, d) - 1, max(a, c) + 1, max(b, d) + 1))
+            extents += _parts(way)
         return extents
 
     def _taken(self) -> list[Extent]:
@@ -191,6 +192,11 @@ class Edges:
             self.ways[edge] = way.points
             if way.is_branch:
                 self.branches.add(edge)
+
+
+def _parts(way: Sequence[Point]) -> Iterator[Extent]:
+    for (a, b), (c, d) in pairwise(way):
+        yield min(a, c) - 1, min(b, d) - 1, max(a, c) + 1, max(b, d) + 1
 
 
 def _header_extents(placement: Placement) -> Iterator[Extent]:

@@ -9,26 +9,40 @@ from ..geometry import Extent, Point, hull, overlap
 
 _GAP = 6
 _UNNOTICED = 24  # width that is not worth a worse place
+_CLEAR, _MISTAKEN = 9, 48  # a place nearer than the first to another way is as bad as so much more width
 _PITCH = 3  # between the places that are tried beside an upright part
 _SHIFTS = sorted(range(-96, 97, 12), key=abs)  # and from the middle of a horizontal one
 
 
-def label_place(way: Sequence[Point], size: Size, taken: Sequence[Extent]) -> Extent | None:
-    """Give the first free place of those that widen the picture least."""
+def label_place(
+    way: Sequence[Point], size: Size, taken: Sequence[Extent], others: Sequence[Extent]
+) -> Extent | None:
+    """Give the first free place of those that widen the picture least.
+
+    It keeps away from the ``others``, which are the ways and labels that it could be taken to belong to.
+    """
     width, height = size
     xs, ys = [x for x, _ in way], [y for _, y in way]
-    reach = min(xs) - width - _GAP, min(ys) - height - _GAP, max(xs) + width + _GAP, max(ys) + height + _GAP
-    near = [extent for extent in taken if overlap(reach, extent)]
+    reach = _grown((min(xs) - width, min(ys) - height, max(xs) + width, max(ys) + height), 3 * _GAP, 3 * _GAP)
+    near, rivals = ([extent for extent in extents if overlap(reach, extent)] for extents in (taken, others))
     low, _, high, _ = hull(taken)
     best, least = None, math.inf
     for left, top in _corners(way, width, height):
-        beyond = max(low - left, left + width - high, _UNNOTICED)
-        padded = left - 3, top - 2, left + width + 3, top + height + 2
-        if beyond < least - _UNNOTICED and not any(overlap(padded, extent) for extent in near):
-            best, least = (left, top, left + width, top + height), beyond
-            if beyond == _UNNOTICED:
-                break
+        place = left, top, left + width, top + height
+        cost = max(low - left, left + width - high, _UNNOTICED)
+        if cost >= least - _UNNOTICED or any(overlap(_grown(place, 3, 2), extent) for extent in near):
+            continue
+        if any(overlap(_grown(place, _CLEAR, _CLEAR), extent) for extent in rivals):
+            cost += _MISTAKEN
+        if cost < least - _UNNOTICED:
+            best, least = place, cost
+        if least == _UNNOTICED:
+            break
     return best
+
+
+def _grown(extent: Extent, x: float, y: float) -> Extent:
+    return extent[0] - x, extent[1] - y, extent[2] + x, extent[3] + y
 
 
 def past(way: Sequence[Point], junctions: Sequence[Point]) -> Sequence[Point]:

@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from ..diagram import Diagram
-from ..geometry import Extent, hull, sign
+from ..geometry import Extent, hull, moved, overlap, sign
 from .cells import CELL, GAP, up_to
 from .chains import Item
 from .ordering import LEFT, RIGHT, branches
@@ -68,6 +68,24 @@ def spread(placement: Placement, group: Item, *, keeps_y: bool = False) -> None:
                 item.x, item.y = x, item.y + drop
         taken = best.taken
         placed |= items
+        if placement.manner.widest is not None and len(last := best.chains[-1]) == 1 and last[0].is_input:
+            _slide_inwards(placement, last[0], taken)
+
+
+def _slide_inwards(placement: Placement, item: Item, taken: list[Extent]) -> None:
+    """Move an input towards the main chain as far as it is free to, while its edge stays where it is."""
+    if item.left != item.right:  # it has a caption
+        return
+    at, side = taken.index(item.extent), sign(item.x)
+    others = [extent for extent in taken if extent[0] != item.x and extent != item.extent]
+    for shift in range(item.left - GAP, 0, -CELL):
+        left, top, right, bottom = moved(item.extent, -side * shift, 0)
+        if not any(
+            overlap((left - CELL, top - CELL + 1, right + CELL, bottom + CELL - 1), other) for other in others
+        ):
+            item.left, item.right = item.left + side * shift, item.right - side * shift
+            placement.widened[item.number], taken[at] = (item.left, item.right), item.extent
+            return
 
 
 def _side_of_source(group: Item, items: set[Item], placed: set[Item]) -> list[int]:

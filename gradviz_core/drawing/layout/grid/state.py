@@ -67,7 +67,7 @@ class Placement:
     narrow_outlines: set[int] = field(default_factory=set)
     sizes: dict[int, Size] = field(default_factory=dict)
     parted: set[int] = field(default_factory=set)  # edges whose boxes would touch, had one not been lowered
-    # For each join that is widened to lie under its branches: how far it reaches to the left and right.
+    # How far a box reaches to either side of its chain, if it is a widened join or an input moved aside.
     widened: dict[int, tuple[int, int]] = field(default_factory=dict)
     rows: dict[Item, int] = field(default_factory=dict)  # how many each group has, if it is wrapped
     turning: set[int] = field(default_factory=set)  # the edges that go on in another row

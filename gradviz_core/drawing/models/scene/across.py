@@ -6,7 +6,7 @@ it, and those give up their names. No other boxes touch.
 
 from msgspec.structs import replace
 
-from ...scene.arrangement import arranged
+from ...scene.arrangement import arranged, has_whole_words
 from ...scene.parts import Box, Scene
 
 _WIDTHS = (96, 120, 144, 168, 192)  # the narrowest is taken at which the lines are few
@@ -58,7 +58,5 @@ def _in_few_lines(box: Box, strip: int) -> Box:
 
 def _is_whole(box: Box, width: int) -> bool:
     """Say whether no word is broken at that width, and no short title."""
-    lines = arranged(box.text, width).lines
-    if len(lines[0]) > 1 and box.text.labels[0].width <= _WIDTHS[1]:
-        return False
-    return all(line.label.text.endswith(" ") for label in lines for line in label[:-1])
+    is_title_broken = len(arranged(box.text, width).lines[0]) > 1 and box.text.labels[0].width <= _WIDTHS[1]
+    return has_whole_words(box.text, width) and not is_title_broken

@@ -3,6 +3,7 @@
 import random
 from collections import Counter
 from contextlib import closing
+from itertools import cycle
 
 import networkx
 import pytest
@@ -210,21 +211,21 @@ def has_nested_skips(svg):
 def test_no_edge_crosses_a_box_or_a_text_and_none_runs_along_another(graphs, part):
     rng, checked = random.Random(1), Counter()
     with closing(Renderer()) as renderer:
-        for graph in graphs[part]:
+        for graph, direction in zip(graphs[part], cycle([*geometry.FLOWS, "down"]), strict=False):
             written = rng.choice(
                 [{"depth": 2}, {"depth": 3}, {"depth": 5}, {"depth": 3, "arrows": "backward"}]
             )
             for way in ({}, written | {"show_grads": "grads" in graph.recorded}):
-                svg = geometry.parsed(renderer.picture(graph, Options(**way)).svg)
+                svg = geometry.parsed(renderer.picture(graph, Options(**way, direction=direction)).svg)
                 if not svg.select(".gradviz-model"):
                     continue
                 if geometry.has_curves(svg):  # Graphviz stood in, which only a deep and crowded one may need
                     assert way
                     checked["curved"] += 1
                 else:
-                    assert geometry.faults(svg) == []
-                    if "arrows" not in way:
-                        assert geometry.against_the_flow(svg) == [] or has_nested_skips(svg)
+                    assert geometry.faults(svg, direction) == []
+                    if "arrows" not in way and direction in ("down", "up"):  # across, a row may wrap
+                        assert geometry.against_the_flow(svg, direction) == [] or has_nested_skips(svg)
                     checked.update(
                         name for name in ("edge-loop", "duplicate", "grad") if f"-{name}" in str(svg)
                     )
