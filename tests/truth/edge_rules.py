@@ -173,6 +173,9 @@ def a_shape_is_what_the_tail_gave(match):
             yield bool(fitting), f"{line}: its tail gave {flows[0].source.shape}"
             if fitting and not line.head.classes & {"duplicate", "dot"}:
                 arrives = any(fits(written[-1], flow.target.shape) for flow in fitting)
+                if not match.is_exact(line.head):  # A function may begin with reshapes of its own.
+                    ways = (op.results[0].shape for flow in fitting for op in flow.between)
+                    arrives |= len(written) > 1 and any(fits(written[-1], shape) for shape in ways)
                 is_stated = len(written) == 1 and "output" in line.head.classes
                 is_stated |= "\u2192 shapes differ" in " ".join(line.labels)
                 yield arrives or is_stated, f"{line}: it arrives as {fitting[0].target.shape}"

@@ -45,9 +45,11 @@ def guesses(model):
     for names in groups:
         for form in range(max(len(values.of(name)) for name in names or ["input_ids"])):
             inputs = values.together(names, form)
+            if names is not usual and takes_cache:
+                inputs["use_cache"] = False
             if (key := {name: getattr(value, "shape", value) for name, value in inputs.items()}) not in tried:
                 tried.append(key)
-                yield inputs | ({"use_cache": False} if "attention_mask" in inputs and takes_cache else {})
+                yield inputs
 
 
 class _Values:

@@ -60,7 +60,9 @@ def prepared(kind):
                     _result(model(**inputs))
                 except Exception as error:
                     if device == "meta" and _needs_values(error):
-                        break
+                        if "attention_mask" in inputs:  # A mask would have spared it from reading any.
+                            break
+                        continue
                     if not number and not reason:
                         reason = f"no guess at its inputs runs. The first gives {_text(error)}"
                 else:

@@ -54,7 +54,8 @@ def verdict_on(svg, run):
     for inset in figure.insets:
         # A module that ran several times may be shown in any of its calls.
         tries = []
-        for call in figure_rules.calls_of(whole, inset)[:3]:
+        calls = figure_rules.calls_of(whole, inset)
+        for call in dict.fromkeys([*calls[:2], *calls[-1:]]):
             tries.append((Verdict(Counter(), []), Match(inset.picture, part_of(whole, call))))
             _judge(tries[-1][0], INSET_RULES, tries[-1][1])
         if tries:
