@@ -4,7 +4,7 @@ A small graph gets an operation picture, and a larger one a model picture. For t
 candidates. Each is made into a scene, placed, and measured against the page.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from copy import copy
 from functools import partial
@@ -55,6 +55,8 @@ class Fitted(Struct, frozen=True):
     choice: Choice | ModelChoice
     scene: Scene
     layout: Layout
+    # By a box's number and that of a step: the inner picture of a step whose sizes are not the drawn one's.
+    step_pictures: Mapping[tuple[int, int], int] = {}
 
 
 class Fitter:

@@ -21,6 +21,7 @@ from .folding.spans import Span, has_modules, only_part
 from .layout.dot.graphviz_client import GraphvizClient, LayoutError
 from .models.folding.detail import ModelChoice
 from .models.folding.units import ModelUnits
+from .resized_steps import resized_steps
 from .scene.parts import Box
 from .subject import Subject
 
@@ -56,34 +57,55 @@ def with_inner_pictures(
 class _Pictures:
     def __init__(self, parts: Sequence[Fitted], fitter: Fitter, kept: Kept) -> None:
         self._pictures, self._fitter, self._kept, self._spent = list(parts), fitter, kept, 0
-        self._first_inner = len(parts)
+        self._first_inner, self._opened_count, self._most = len(parts), 0, _MOST_BOXES
         self._numbers: dict[Hashable, int | None] = {}
         self._excerpts: dict[int, Excerpts] = {}  # by the id of a graph that a picture keeps alive
         self._indices: dict[int, GraphIndex] = {}
 
     def all(self) -> list[Fitted]:
-        for number, fitted in enumerate(self._pictures):  # which grows on the way
+        self._open_new()
+        # Steps come last, so that they take no room from any other picture.
+        self._most = self._spent + _MOST_BOXES
+        for number, _ in enumerate(self._pictures):  # which grows on the way
+            self._add_steps(number)
+            self._open_new()
+        return self._pictures
+
+    def _open_new(self) -> None:
+        """Give an inner picture to each box of the pictures that are new, and of those that this adds."""
+        while (number := self._opened_count) < len(self._pictures):
+            fitted = self._pictures[number]
             boxes = list(fitted.scene.boxes)
             for position, box in enumerate(boxes):
                 if box.node is not None and box.role == "node" and box.computes:
-                    boxes[position] = replace(
-                        box, inner_picture=self._of_box(fitted, box, is_main=number < self._first_inner)
-                    )
+                    boxes[position] = replace(box, inner_picture=self._of_step(number, box, None))
             self._pictures[number] = replace(fitted, scene=replace(fitted.scene, boxes=tuple(boxes)))
-        return self._pictures
+            self._opened_count += 1
 
-    def _of_box(self, fitted: Fitted, box: Box, *, is_main: bool) -> int | None:
-        """Give the number of the inner picture that a box opens, if it opens."""
+    def _add_steps(self, number: int) -> None:
+        """Give a picture of its own to each step that has other layers and other sizes than the drawn one."""
+        fitted, pictures = self._pictures[number], {}
+        for position, box in enumerate(fitted.scene.boxes):
+            if box.inner_picture is not None and box.node is not None:
+                for step in resized_steps(fitted.choice, box.node):
+                    if self._spent <= self._most and (own := self._of_step(number, box, step)) is not None:
+                        pictures[position, step] = own
+        self._pictures[number] = replace(fitted, step_pictures=pictures)
+
+    def _of_step(self, number: int, box: Box, step: int | None) -> int | None:
+        """Give the number of the inner picture that a box opens, if it opens. With no step, the drawn one."""
         assert box.node is not None
+        fitted, is_main = self._pictures[number], number < self._first_inner
         choice = fitted.choice
         if not isinstance(choice, ModelChoice):
             if box.kind != "module":
                 return None
-            members = [index for item in choice.folded.nodes[box.node].items for index in item.steps[-1]]
+            items = choice.folded.nodes[box.node].items
+            members = [index for item in items for index in item.steps[-1 if step is None else step]]
             return self._of_nodes(fitted.subject, choice.folded.full, members, is_main)
         units, region = choice.folded.units, choice.folded.boxes[box.node].region
         assert region
-        span = only_part(region.shown_step)
+        span = only_part(region.shown_step if step is None else region.steps[step])
         members = units.nodes_of(span)
         is_small = len(members) <= _MOST_OPERATIONS and not has_modules(span)
         if span.size > 1 and span is not choice.folded.root.shown and not (is_small and members):
@@ -120,7 +142,7 @@ class _Pictures:
     def _of_nodes(self, subject: Subject, graph: Graph, members: list[int], is_main: bool) -> int | None:
         if not is_main and len(members) >= sum(not isinstance(node, Stub) for node in graph.nodes):
             return None
-        if self._spent > _MOST_BOXES and len(members) > 100:  # too costly even to look up
+        if self._spent > self._most and len(members) > 100:  # too costly even to look up
             return None
         if id(graph) not in self._excerpts:
             self._excerpts[id(graph)] = Excerpts(without_forward_pass(graph))
@@ -145,7 +167,7 @@ class _Pictures:
         """Give the number of the picture with this key, which is drawn if it is new and there is room."""
         if key not in self._numbers:
             try:
-                inner = draw() if self._spent <= _MOST_BOXES else None
+                inner = draw() if self._spent <= self._most else None
             except LayoutError:
                 inner = None
             self._numbers[key] = len(self._pictures) - self._first_inner if inner else None

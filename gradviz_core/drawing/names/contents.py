@@ -31,6 +31,7 @@ class Contents:
     operations: set[ThingNames] = field(default_factory=set)
     own: Sequence[int] = ()  # the module calls that the box stands for
     step: str = ""
+    number: int = 0  # of that step, among the box's own
     is_drawn: bool = True  # the box's inner picture shows this step
     opens: bool = True
     is_left_out: bool = False
@@ -89,7 +90,7 @@ def of_operations(folded: Folded, scene: Scene, selector: Selector | None) -> It
             inside = [graph.nodes[index] for index in members]
             calls = {node.call for node in inside if node.kind == "op" and node.name != "AccumulateGrad"}
             step = f"{count} of {len(steps)}" if len(steps) > 1 else ""
-            contents = Contents(number, calls, step=step, is_drawn=count == len(steps))
+            contents = Contents(number, calls, step=step, number=count - 1, is_drawn=count == len(steps))
             contents.add(graph, selector, members)
             yield contents
 
@@ -124,10 +125,10 @@ class ModelContents:
 
     def _of_region(self, box: ModelBox, region: Region, number: int) -> Iterator[Contents]:
         repeats = [_numbered(series) for series in (*box.series, region) if series.is_series][::-1]
-        for span in region.steps:
+        for at, span in enumerate(region.steps):
             step = ", in step ".join(words[bisect_right(starts, span.start) - 1] for starts, words in repeats)
             contents = Contents(
-                number, own=module_calls([span]), step=step, is_drawn=span is region.shown_step
+                number, own=module_calls([span]), step=step, number=at, is_drawn=span is region.shown_step
             )
             yield self._filled(contents, [unit for unit in self._units.within(span) if unit.kind == "op"])
         for span in region.extras:
