@@ -7,9 +7,11 @@ for it only right after the code.
 import re
 from collections.abc import Container
 
+from gradviz_core.output.sides import SIDES_END
+
 _CODE = re.compile(r'(<div class="gradviz-pair">)?<div class="gradviz-listing">(?=<div )')
 _MARKER = re.compile(r'<span class="c[1m]?">[^<]*\([0-9]+\)')
-_LIST = re.compile(r"\s*(?:</details>\s*)?(?=<ol>)")
+_LIST = re.compile(rf"\s*(?:</details>\s*)?(?:{re.escape(SIDES_END)}\s*)?(?=<ol>)")
 
 
 def with_annotations(html: str, features: Container[str]) -> str:

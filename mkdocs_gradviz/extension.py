@@ -6,6 +6,7 @@ Only then is it known which fences were examples in indented code or in comments
 import re
 from collections.abc import Sequence
 from html import escape
+from itertools import pairwise
 from typing import Any, NamedTuple, Protocol
 
 from markdown import Extension, Markdown
@@ -14,6 +15,7 @@ from markdown.preprocessors import Preprocessor
 
 from gradviz_core.config.settings import Settings
 from gradviz_core.hashing import hash_data
+from gradviz_core.output.sides import side_tags
 
 from . import examples
 from .blocks import ExampleTally, FencedBlock, highlighter, read_fence
@@ -141,7 +143,8 @@ class _Filler(Postprocessor):
         marked = self._marker.marked
         if "\ue000gradviz" not in text or not marked:  # the table of contents sends each heading through here
             return self._finished(text)
-        live = sorted({int(match["number"]) for match in _MARKS.finditer(text) if match["number"]})
+        marks = [match for match in _MARKS.finditer(text) if match["number"]]
+        live, sides = sorted({int(match["number"]) for match in marks}), self._sides(marks)
         filled = dict(zip(live, self._host.fill([marked[number].fenced for number in live]), strict=True))
 
         def restore(match: re.Match[str]) -> str:
@@ -154,9 +157,28 @@ class _Filler(Postprocessor):
             html = marked[number].fenced.html(
                 *filled[number], *map(str.strip, match["caption"].split("\ue002"))
             )
+            html = html.join(sides.get(match.start(), ("", "")))
             return html if match["p"] and match["end"] else f"{match['p'] or ''}{html}{match['end'] or ''}"
 
         return self._finished(_MARKS.sub(replace, text))
+
+    def _sides(self, marks: Sequence[re.Match[str]]) -> dict[int, tuple[str, str]]:
+        """Give the HTML around each block that stands beside another, by where its mark starts."""
+        sides: dict[int, tuple[str, str]] = {}
+        for pair in pairwise(marks):
+            first, second = pair
+            are_paragraphs = all(bool(mark["p"]) == bool(mark["end"]) for mark in pair)
+            if (
+                first.start() in sides
+                or not are_paragraphs
+                or first.string[first.end() : second.start()].strip()
+            ):
+                continue
+            if tags := side_tags(
+                *(self._marker.marked[int(mark["number"])].fenced.block.options for mark in pair)
+            ):
+                sides[first.start()], sides[second.start()] = tags[:2], ("", tags[2])
+        return sides
 
     def _finished(self, html: str) -> str:
         """Give the host's finished HTML, with each figure's name only on its first copy.

@@ -11,6 +11,7 @@ from .domain import GradvizDomain, env_version
 from .nodes import depart_unfloated, gradviz_picture, gradviz_unfloated, visit_picture, visit_unfloated
 from .outputs import FiguresFromOutputs
 from .placement import PlacePictures
+from .sides import JoinSides
 
 if TYPE_CHECKING:  # Sphinx 7.2 lacks it
     from sphinx.util.typing import ExtensionMetadata
@@ -26,6 +27,7 @@ def setup(app: Sphinx) -> "ExtensionMetadata":
     app.add_node(gradviz_picture, html=(visit_picture, None))
     app.add_node(gradviz_unfloated, latex=(visit_unfloated, depart_unfloated))
     app.add_transform(FiguresFromOutputs)
+    app.add_post_transform(JoinSides)
     app.add_post_transform(PlacePictures)
     app.connect("builder-inited", batch.preload_early, priority=100)
     app.connect("env-updated", batch.run)

@@ -54,7 +54,7 @@ def take(app: Sphinx) -> dict[str, str]:
 def _html_version() -> list[str]:
     return [
         hash_own_code(["output", "picture/model", "picture/page", "picture/table", "picture/text"]),
-        hash_own_code(["tables"], Path(__file__).parent),
+        hash_own_code(["sides", "tables"], Path(__file__).parent),
         *(asset.version for asset in ASSETS),
     ]
 
