@@ -22,6 +22,7 @@ from .about import check_recorded
 from .facts.graph_index import GraphIndex
 from .folding.inference import inference_of
 from .folding.spans import Span
+from .latex import typeset
 from .layout.dot.graphviz_client import GraphvizClient
 from .layout.engines import Engines, Estimate
 from .layout.geometry import Layout
@@ -107,7 +108,7 @@ class Fitter:
         is_inner = isinstance(choice, ModelChoice) and choice.is_inner
         scene = draft.finished(subject.is_inferred and not is_inner)
         if self.options.title and not scene.is_model:
-            scene = replace(scene, title=Title(self.options.title))
+            scene = replace(scene, title=Title(typeset(self.options.title, "title")))
         if self.options.show_flops and (title := scene.title):
             scene = replace(
                 scene, title=title._replace(numbers=(*title.numbers, flops_text(subject.flops.flops)))
@@ -144,7 +145,7 @@ class Fitter:
         return table._replace(rows=tuple(row._replace(boxes=()) for row in table.rows))
 
     def frame(self, facts: InsetFacts, letter: str) -> InsetFrame:
-        return frame_of(facts, letter, Titles(uses_node_names=False, prefix=self._prefix))
+        return frame_of(facts, letter, Titles(self.options, self._prefix, {}), self.options)
 
     def model_choice(self, subject: Subject, measure: Measure) -> ModelChoice | None:
         """Give the overview of a figure that may have insets, or None if it gets an operation picture."""
@@ -159,7 +160,8 @@ class Fitter:
         options = self.options
         if options.detail != "auto":
             return options.detail != "modules"
-        if options.depth is not None or options.insets or subject.size > _NEVER_FULL:
+        is_folded_by_author = options.insets or options.group or options.fold or subject.picks.words.unrolled
+        if options.depth is not None or is_folded_by_author or subject.size > _NEVER_FULL:
             return False
         if options.shows_frozen and inference_of(subject.graph):  # It has no operations to show.
             return False

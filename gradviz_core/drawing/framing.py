@@ -161,5 +161,6 @@ def _frame(frame: InsetFrame, place: PartPlace) -> str:
         text_at(remark, left, baseline + LABEL_HEIGHT) if remark.text else "",
     ]
     letter = letter_element(frame.letter, (place.left + _INDENT + LETTER / 2, baseline - 4))
-    tooltip = tooltip_element([f"module: {frame.path}"] if frame.path else [])
+    rows = {"module": frame.path, "class": frame.class_name}
+    tooltip = tooltip_element([f"{term}: {value}" for term, value in rows.items() if value])
     return f'<g class="gradviz-surround">{tooltip}{rect_element(*place, 10)}{"".join(texts)}{letter}</g>'

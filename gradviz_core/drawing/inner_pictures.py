@@ -17,7 +17,9 @@ from .folding.anonymous import anonymous
 from .folding.derived import Stub
 from .folding.excerpt import Excerpts, Outside, without_forward_pass
 from .folding.hidden import without_hidden
+from .folding.picks import Picks
 from .folding.spans import Span, has_modules, only_part
+from .folding.words import ByPart, Given, Words
 from .layout.dot.graphviz_client import GraphvizClient, LayoutError
 from .models.folding.detail import ModelChoice
 from .models.folding.units import ModelUnits
@@ -32,6 +34,11 @@ _OUTER_ONLY = (
     "detail",
     "depth",
     "expand",
+    "fold",
+    "keep",
+    "rename",
+    "group",
+    "fill",
     "focus",
     "highlight",
     "notes",
@@ -149,10 +156,11 @@ class _Pictures:
         excerpt = self._excerpts[id(graph)].of(members, lambda _, enters: Outside("in" if enters else "out"))
         if self._fitter.options.show_memory:
             excerpt = self._counted_as_outside(excerpt, graph, members)
-        part = anonymous(without_hidden(excerpt, subject.picks.hidden))
+        excerpt = without_hidden(excerpt, subject.picks.hidden)
+        part, names = anonymous(excerpt), subject.picks.words.names.for_excerpt(excerpt)
         if not self._fitter.options.shows_variables:  # they would only tell equal layers apart
             part = replace(part, nodes=tuple(replace(node, variables=()) for node in part.nodes))
-        return self._added(part, lambda: self._opened(part))
+        return self._added((part, *names.nodes.items()), lambda: self._opened(part, names))
 
     def _counted_as_outside(self, excerpt: Graph, graph: Graph, members: list[int]) -> Graph:
         """Give the excerpt with only those bytes to count that its box has."""
@@ -176,11 +184,12 @@ class _Pictures:
                 self._pictures.append(inner)
         return self._numbers[key]
 
-    def _opened(self, graph: Graph) -> Fitted | None:
+    def _opened(self, graph: Graph, names: ByPart[Given]) -> Fitted | None:
         """Give a layer's picture, unless that would be one folded box again."""
         options = self._fitter.options
-        key = (repr(graph), options) if len(graph.nodes) <= _MOST_NODES_KEPT else None
-        inner = (key and self._kept.get(key)) or self._fitter.fit(Subject(graph, options))
+        subject = Subject(graph, options, picks=Picks(words=Words(names)))
+        key = (repr(graph), options) if len(graph.nodes) <= _MOST_NODES_KEPT and not names else None
+        inner = (key and self._kept.get(key)) or self._fitter.fit(subject)
         if len(self._kept) > _MOST_PICTURES_KEPT:
             self._kept.clear()
         if key:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from ..config.options import Options
 from ..graph.model import Graph
 from ..graph.select import Selector
+from ..picture.maths import without_marks
 from ..picture.model import Picture, natural_size
 from ..picture.page import PAGE, Page
 from .about import why_no_gradients
@@ -16,8 +17,10 @@ from .comparison.panels import fit_panels
 from .dot_export import exported
 from .figure import Figure, fit_figure
 from .fit import Fitter
+from .folding.picks import can_expand
 from .framing import figure_svg
 from .inner_pictures import Kept, with_inner_pictures
+from .latex import typeset
 from .layout.dot.graphviz_client import GraphvizClient
 from .linked import link_patterns, with_boxes_for_links
 from .names.sheets import figure_names
@@ -26,6 +29,7 @@ from .scene.source_rows import with_rows
 from .standalone import standalone_svg
 from .subject import Subject, with_modules
 from .svg import to_svg
+from .word_checks import word_warnings
 
 _NO_GRADIENTS = "Gradients are not shown, since no backward pass was recorded."
 
@@ -38,9 +42,11 @@ class _Panel(NamedTuple):
     is_inferred: bool
 
     @classmethod
-    def of(cls, stored: Graph) -> "_Panel":
+    def of(cls, stored: Graph, options: Options) -> "_Panel":
         graph = with_modules(stored)
-        return cls(graph, Selector(graph), is_inferred=stored.calls is None and bool(graph.calls))
+        return cls(
+            graph, Selector(graph, options.aliases), is_inferred=stored.calls is None and bool(graph.calls)
+        )
 
 
 class Renderer:
@@ -77,7 +83,7 @@ class Renderer:
                 lambda page: on_page(page=page),
                 lambda one: natural_size(standalone_svg(one, options)),
             )
-        panels = [_Panel.of(with_rows(panel, code)) for panel in graph.panels]
+        panels = [_Panel.of(with_rows(panel, code), options) for panel in graph.panels]
 
         def draw(options: Options) -> Picture:
             return self._picture(panels, options, inner_pictures, page)
@@ -96,7 +102,7 @@ class Renderer:
         A comparison has a graph for each panel.
         """
         title, options = options.title, replace_options(_possible(graph, options), title="", insets=())
-        subjects = _subjects(list(map(_Panel.of, graph.panels)), options)
+        subjects = _subjects([_Panel.of(panel, options) for panel in graph.panels], options)
         if graph.others:
             fitted = fit_panels(subjects, options, self._graphviz, PAGE)[0]
             scenes = [(panel.scene, [panel.subject.graph.title]) for panel in fitted]
@@ -104,7 +110,7 @@ class Renderer:
             scenes = [
                 (
                     Fitter(self._graphviz, options).scene_of(subjects[0]),
-                    [*filter(None, [title]), *graph.error.splitlines()],
+                    [*filter(None, [typeset(title or "", "title")]), *graph.error.splitlines()],
                 )
             ]
         return "".join(exported(scene, options.direction, texts) for scene, texts in scenes)
@@ -145,13 +151,13 @@ class Renderer:
         warning = "\n".join(_warnings(panels, figures, options))
         return pictures[0]._replace(
             warning=warning,
-            message=" ".join([*message, *(said.text for said in common)]),
+            message=without_marks(" ".join([*message, *(said.text for said in common)])),
             others=tuple(pictures[1:]),
         )
 
 
 def _joined(sentences: Iterable[Sentence]) -> str:
-    return " ".join(sentence.text for sentence in sentences)
+    return without_marks(" ".join(sentence.text for sentence in sentences))
 
 
 def _possible(graph: Graph, options: Options) -> Options:
@@ -168,17 +174,18 @@ def _subjects(panels: Sequence[_Panel], options: Options) -> list[Subject]:
     for panel in panels:
         own = options
         if len(panels) > 1:
-            others = [other.selector for other in panels if other is not panel]
+            others = [other for other in panels if other is not panel]
             highlight = (
                 pattern
                 for pattern in options.highlight
-                if panel.selector.things(pattern) or not any(other.things(pattern) for other in others)
+                if panel.selector.things(pattern)
+                or not any(other.selector.things(pattern) for other in others)
             )
             expand = (
                 pattern
                 for pattern in options.expand
-                if panel.selector.select(pattern).calls
-                or not any(other.select(pattern).calls for other in others)
+                if can_expand(panel.graph, panel.selector, pattern)
+                or not any(can_expand(other.graph, other.selector, pattern) for other in others)
             )
             own = replace_options(
                 options, highlight=tuple(highlight), expand=tuple(expand), legend=False, insets=(), title=""
@@ -189,6 +196,7 @@ def _subjects(panels: Sequence[_Panel], options: Options) -> list[Subject]:
 
 def _warnings(panels: Sequence[_Panel], figures: Sequence[Figure], options: Options) -> Iterator[str]:
     """Give a sentence for each pattern that names nothing, or whose mark is in no panel."""
+    yield from word_warnings([figure.parts[0] for figure in figures])
     selectors = [panel.selector for panel in panels]
     written = {"notes": options.note_patterns, "highlight": options.highlight, "hide": options.hide}
     for option, patterns in written.items():

@@ -222,7 +222,8 @@ def _outline(outline: Outline, placement: OutlinePlacement) -> str:
     else:
         header = outline.narrow_header if placement.is_narrow else outline.header
         text = _header(header, placement) if header else ""
-    return f'<g class="{_classes(*outline.classes)}">{rect}{text}</g>'
+    tooltip = tooltip_element(list(map(_detail_row, outline.details)))
+    return f'<g class="{_classes(*outline.classes)}">{tooltip}{rect}{text}</g>'
 
 
 def _header(header: Header, placement: OutlinePlacement) -> str:

@@ -193,6 +193,8 @@ class _WordReader:
     def target(self, option: str, pattern: str) -> Target:
         """Give what a pattern means: by the code's names, or else by those that ``rename`` gave."""
         things = self._selector.own_things(pattern)
+        if not things:  # A list stands for its tensors.
+            things = [thing for thing in self._selector.own_things(f"{pattern}.*") if thing.kind == "tensor"]
         if not things and option != "rename" and not group_lines(pattern, self._options):
             things = self._selector.things(pattern)
         variables = {thing.title.removeprefix("self.") for thing in things if thing.kind == "variable"}

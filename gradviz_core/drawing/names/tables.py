@@ -70,6 +70,9 @@ class NameTable:
         self.root = self._path_of(source.outside)
         for _, steps in groupby(source.contents, lambda contents: contents.box):
             self._add_steps(list(steps))
+        called = {at: box.called for at, box in enumerate(self.boxes)}
+        called |= {~at: outline.called for at, outline in enumerate(fitted.scene.outlines)}
+        self._rows |= {NameRow((at,), words=names): None for at, names in called.items() if names}
         if source.busy is not None:
             self._add_idle_calls(source.busy)
 

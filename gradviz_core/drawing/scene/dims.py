@@ -32,5 +32,5 @@ def dims_key(graph: Graph, options: Options) -> Iterator[str]:
     shapes = {part.shape for parts in (graph.nodes, graph.edges, forward.tensors) for part in parts}
     sizes = {str(size) for shape in shapes for size in shape or ()}
     sizes.update(value for module in forward.modules for _, value in module.settings)
-    if key := [f"{name} = {size}" for size, name in names.items() if size in sizes]:
+    if key := [f"{name}={size}" for size, name in names.items() if size in sizes]:
         yield f"{', '.join(key)}."

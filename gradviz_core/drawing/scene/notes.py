@@ -6,11 +6,13 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from ...config.options import Options
+from ...graph.patterns import means_text
 from ...graph.select import Selector
 from ...graph.selection import Selection
 from ..folding.picks import Matches
+from ..folding.words import group_lines
 from .labels import Label
-from .parts import Box, Scene
+from .parts import Box, Outline, Scene
 
 
 class _Mark(NamedTuple):
@@ -29,7 +31,10 @@ def with_marks(
     boxes, outlines, unshown = list(scene.boxes), list(scene.outlines), []
     edges = list(scene.edges)
     for mark in marks:
-        matches = matches_of(selector.select(mark.pattern))
+        if group_lines(mark.pattern, options):
+            matches = _called(scene, mark.pattern)
+        else:
+            matches = matches_of(selector.select(mark.pattern))
         shown = [at for at, box in enumerate(boxes) if box.role == "node" and box.node in matches.boxes]
         # One of several results is an edge, since its box gave the others too.
         parts = [at for at, edge in enumerate(edges) if edge.part == mark.pattern and edge.tail in shown]
@@ -46,6 +51,16 @@ def with_marks(
     return replace(
         scene, boxes=tuple(boxes), edges=tuple(edges), outlines=tuple(outlines), unshown=tuple(unshown)
     )
+
+
+def _called(scene: Scene, pattern: str) -> Matches:
+    """Give the boxes and outlines that have this title of the author's."""
+
+    def is_meant(part: Box | Outline) -> bool:
+        return any(means_text(pattern, name) for name in part.called)
+
+    boxes = {box.node for box in scene.boxes if box.node is not None and is_meant(box)}
+    return Matches(boxes, {at for at, outline in enumerate(scene.outlines) if is_meant(outline)})
 
 
 def _with_variable(box: Box, variable: str) -> Box:

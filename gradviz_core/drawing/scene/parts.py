@@ -73,6 +73,7 @@ class Box(Struct, frozen=True, dict=True):
     title_name: str = ""  # the name in the graph that its title writes out in full
     own_name: str = ""  # the author's, if it says more than a number does
     variables: tuple[str, ...] = ()  # that are written on it
+    called: tuple[str, ...] = ()  # the author's own names for it, as Find and links take them
     is_detached: bool = False
     spelled: Heading | None = None  # of a sign, for when it can't be a circle
 
@@ -171,6 +172,8 @@ class Outline(Struct, frozen=True):
     header: Header | None = None
     narrow_header: Header | None = None  # for when it stands beside another
     notes: tuple[int, ...] = ()
+    details: tuple[Detail, ...] = ()
+    called: tuple[str, ...] = ()  # as of a box
 
     def marked(self, is_highlighted: bool, notes: tuple[int, ...]) -> Self:
         return replace(self, variants=_highlighted(self.variants, is_highlighted), notes=self.notes + notes)
@@ -200,6 +203,7 @@ class InsetFrame(NamedTuple):
     parameters: str
     remark: str
     path: str
+    class_name: str = ""  # if the name is the author's own
 
 
 class Scene(Struct, frozen=True):

@@ -11,6 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ....graph.model import Node
+from ...facts.sharing import Sharing
 from ...folding.layer_kinds import kind_of_operation
 from ...folding.regions import Region
 from ...folding.spans import Span, only_part
@@ -42,6 +43,7 @@ class BoxWords(Struct, frozen=True, kw_only=True):
     operation: Word | None
     contents: Sequence[str]  # the classes and operations in a group
     variables: Sequence[str]
+    is_step_again: bool = False  # with the weights of an earlier step, which the footer says once for all
 
 
 class Rewording:
@@ -71,13 +73,17 @@ class Rewording:
             facts = replace(facts, variables=variables)
         else:
             description = replace(description, formula=formula)
+        if facts.addend:
+            facts = replace(facts, addend=self._term(facts.addend, last))
+        is_step_again = last.step > 1 and facts.sharing == Sharing("same")
         worded = replace(
             facts,
+            sharing=None if is_step_again else facts.sharing,
             description=description,
             weights=[self._weights.get(name, name) for name in facts.weights],
             values_of=[self._with_variables(node, last) for node in facts.values_of],
         )
-        return worded, self._box_words(facts.description, span, own)
+        return worded, replace(self._box_words(facts.description, span, own), is_step_again=is_step_again)
 
     def _box_words(self, description: Description, span: Span, variables: Sequence[str]) -> BoxWords:
         units, title = self._units, description.given

@@ -2,9 +2,11 @@
 
 from msgspec.structs import replace
 
+from ....config.options import Options
+from ....picture.maths import cells_of
 from ...facts.gradients import are_zero
+from ...scene.dims import shown_shapes
 from ...scene.labels import Label
-from ...scene.number_format import shapes_text
 from ...scene.parts import SceneEdge
 from ...scene.steps import entering, leaving
 from ...scene.value_labels import edge_gradient_labels
@@ -17,8 +19,8 @@ _MOST_GRADIENTS = 2
 _VARIABLE_CHARS, _ROW_CHARS = 20, 26
 
 
-def edge_of(facts: EdgeFacts) -> SceneEdge:
-    texts = [*_carried(facts), leaving(facts.leaves), entering(facts.enters)]
+def edge_of(facts: EdgeFacts, options: Options) -> SceneEdge:
+    texts = [*_carried(facts, options), leaving(facts.leaves), entering(facts.enters)]
     if facts.early_operation:
         texts.append(f"from {operation_text(facts.early_operation)}")
     if facts.is_to_next_step:
@@ -42,27 +44,30 @@ def edge_of(facts: EdgeFacts) -> SceneEdge:
     )
 
 
-def given_labels(facts: EdgeFacts) -> tuple[Label, ...]:
+def given_labels(facts: EdgeFacts, options: Options) -> tuple[Label, ...]:
     """Give the labels that hold for all edges with this tensor, whatever happens to it on their ways."""
-    return tuple(Label(text, "detail") for text in _carried(replace(facts, reshaped=(), arguments=())))
+    return tuple(
+        Label(text, "detail") for text in _carried(replace(facts, reshaped=(), arguments=()), options)
+    )
 
 
 def _names(facts: EdgeFacts) -> str:
     """Give what its head calls its tensors. The author's q says as much as "query"."""
     names = ", ".join(facts.arguments)
-    is_same = names == facts.variable or (names in ROLES and facts.variable == names[0])
+    is_same = names == (facts.given or facts.variable) or (names in ROLES and facts.variable == names[0])
     return "" if is_same else names
 
 
-def _carried(facts: EdgeFacts) -> list[str]:
+def _carried(facts: EdgeFacts, options: Options) -> list[str]:
     """Give the rows that say what an edge carries. A reshape shows as an arrow between two shapes."""
     if facts.tensors > 1:
         return (
             [f"{facts.tensors} tensors", _names(facts)] if facts.arguments else [f"{facts.tensors} tensors"]
         )
-    shape = shapes_text(facts.shapes) if facts.shapes and (facts.is_changed or facts.reshaped) else ""
-    given = " ".join(filter(None, [_names(facts) or truncated(facts.variable, _VARIABLE_CHARS), shape]))
-    if not facts.reshaped:
+    shape = shown_shapes(facts.shapes, options) if facts.is_changed or facts.reshaped else ""
+    variable = facts.given or truncated(facts.variable, _VARIABLE_CHARS)
+    given = " ".join(filter(None, [_names(facts) or variable, shape]))
+    if not facts.reshaped or not options.show_shapes:
         return [given] if given else []
-    taken = f"{ARROW} {shapes_text(facts.reshaped)}"
-    return [f"{given} {taken}"] if len(given) + len(taken) < _ROW_CHARS else [given, taken]
+    taken = f"{ARROW} {shown_shapes(facts.reshaped, options)}"
+    return [f"{given} {taken}"] if cells_of(given + taken) < _ROW_CHARS else [given, taken]

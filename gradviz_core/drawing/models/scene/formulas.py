@@ -3,6 +3,7 @@
 import re
 
 from ....graph.arguments import Dtype
+from ....picture.maths import cells_of
 from ..facts.terms import Applied, Omitted, Operand, Plain, Term
 
 _MINUS = "\N{MINUS SIGN}"
@@ -77,7 +78,7 @@ def _call(term: Applied) -> str:
         return f"[{listed}]"
     if term.function == "()":
         return f"({listed})" if len(texts) != 1 else f"({listed},)"
-    return _index(term) if term.function == ":" else f"{term.function}({listed})"
+    return _index(term) if term.function == ":" else f"{term.given or term.function}({listed})"
 
 
 def _index(term: Term) -> str:
@@ -111,11 +112,13 @@ def _operator(term: Applied) -> tuple[str, int]:
     if function == "pow":
         raised = _POWERS.get(second.value) if isinstance(second, Plain) else None
         return f"{_within(first, _ATOM)}{raised or f'^{_within(second, _ATOM)}'}", _POWER
-    return _binary(function, first, second)
+    return _binary(function, first, second, term.given)
 
 
-def _binary(function: str, left: Term, right: Term) -> tuple[str, int]:
+def _binary(function: str, left: Term, right: Term, given: str) -> tuple[str, int]:
     sign, binding = _SIGNS[function]
+    if cells_of(given) == 1:  # A word is a title, and no sign.
+        sign = given
     # torch hears 2 * x as x * 2.
     if function == "mul" and isinstance(right, Plain) and _function(left) not in ("matmul", "div"):
         left, right = right, left

@@ -1,5 +1,9 @@
 """The text over a model picture, and that of an inset's frame."""
 
+from collections.abc import Mapping
+
+from ....config.options import Options
+from ...latex import typeset
 from ...scene.number_format import count_text
 from ...scene.parts import InsetFrame, Title
 from ...scene.wording import truncated
@@ -13,12 +17,13 @@ from .titles import TITLE_CHARS, Titles
 _MOST_TITLE_CHARS = 60
 
 
-def title_of(facts: TitleFacts, written: str | None) -> Title | None:
-    """Give the title: the one that the author has ``written``, or else the model's class."""
-    if not (text := truncated(facts.class_name, _MOST_TITLE_CHARS) if written is None else written):
+def title_of(facts: TitleFacts, classes: Mapping[str, str], options: Options) -> Title | None:
+    """Give the title: the one that the author has written, or else the model's class."""
+    by_class = classes.get(facts.class_name) or truncated(facts.class_name, _MOST_TITLE_CHARS)
+    if not (text := by_class if options.title is None else typeset(options.title, "title")):
         return None
     numbers = []
-    if facts.parameters:
+    if facts.parameters and options.show_params:
         numbers.append(
             "1 parameter" if facts.parameters == 1 else f"{count_text(facts.parameters)} parameters"
         )
@@ -33,12 +38,14 @@ def title_of(facts: TitleFacts, written: str | None) -> Title | None:
     return Title(text, tuple(numbers))
 
 
-def frame_of(facts: InsetFacts, letter: str, titles: Titles) -> InsetFrame:
+def frame_of(facts: InsetFacts, letter: str, titles: Titles, options: Options) -> InsetFrame:
     path = path_text(facts.short_path)
     if facts.of_class:
         remark = f"{facts.blocks} of {facts.of_class}, as in {path}"
     else:
         remark = "" if facts.is_exact else f"sizes of {path}"
-    is_nameless = facts.class_name in NAMELESS and is_telling(path)
+    is_nameless = facts.class_name in NAMELESS and is_telling(path) and options.show_names
     name = path if is_nameless else truncated(titles.class_name(facts.class_name), TITLE_CHARS)
-    return InsetFrame(letter, name, parameters_text(facts.parameters), remark if path else "", facts.path)
+    parameters = parameters_text(facts.parameters) if options.show_params else ""
+    class_name = facts.class_name if facts.given else ""
+    return InsetFrame(letter, facts.given or name, parameters, remark if path else "", facts.path, class_name)

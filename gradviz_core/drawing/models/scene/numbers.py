@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from ....picture.text import counted
+from ...scene.dims import SizeNames
 from ...scene.number_format import count_text, least_to_most, part_text
 from ...scene.wording import ARROW, TIMES
 from ..facts.parameters import ParameterCount
@@ -15,7 +16,8 @@ _NUMBER = re.compile(r"-?[0-9]{1,18}(\.[0-9]+)?")
 _MOST_VARYING, _MOST_LISTED, _REMARK_CHARS = 2, 3, 26
 
 
-def settings_text(settings: LayerSettings) -> str:
+def settings_text(settings: LayerSettings, names: SizeNames) -> str:
+    """Give the settings, with ``names`` for those that are sizes of tensors."""
     parts = []
     if settings.kernel:
         kernel = _sizes_text(settings.kernel) if len(settings.kernel) > 1 else f"kernel {settings.kernel[0]}"
@@ -25,9 +27,9 @@ def settings_text(settings: LayerSettings) -> str:
     if settings.groups:
         parts.append("depthwise" if settings.is_depthwise else f"{settings.groups} groups")
     if settings.widths:
-        parts.append(ARROW.join(settings.widths))
+        parts.append(ARROW.join(names.get(width, width) for width in settings.widths))
     if settings.weight:
-        parts.append(f"weight {_sizes_text(settings.weight)}")
+        parts.append(f"weight {_sizes_text([names.get(size, size) for size in settings.weight])}")
     if settings.layers:
         parts.append(f"{settings.layers} layers")
     if settings.is_bidirectional:
@@ -35,7 +37,9 @@ def settings_text(settings: LayerSettings) -> str:
     if settings.scale:
         parts.append(f"by {settings.scale.removesuffix('.0')}")
     if settings.heads:
-        parts.append("1 head" if settings.heads == "1" else f"{settings.heads} heads")
+        parts.append(
+            "1 head" if settings.heads == "1" else f"{names.get(settings.heads, settings.heads)} heads"
+        )
     if settings.kv_heads:
         parts.append(f"{settings.kv_heads} kv")
     if settings.is_causal:

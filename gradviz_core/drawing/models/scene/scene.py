@@ -17,14 +17,14 @@ from ...scene.footer import footer_with
 from ...scene.parts import Box, Scene, Sentence
 from ..facts.boxes import BoxDetails, BoxFacts
 from ..facts.describer import Describer
+from ..facts.outlines import OutlineFacts
 from ..facts.picture import PictureFacts
-from ..facts.tensors import TensorFacts
 from ..facts.title import Prefix, title_facts
 from ..folding.detail import ModelChoice
 from ..folding.selected import matches_of
 from .across import across
 from .addends import with_addends
-from .boxes import is_telling, path_text, region_box, with_details
+from .boxes import is_telling, path_text, with_details
 from .edges import edge_of, given_labels
 from .headings import title_of
 from .outlines import outline_of
@@ -33,6 +33,7 @@ from .tags import with_tags
 from .tensors import tensor_box
 from .titles import Titles
 from .totals import parameters_sentence
+from .words import worded_box
 
 _SIDES = 4  # of a circle, each for one edge
 _LEFT_OUT: dict[LeftOut, str] = {
@@ -52,32 +53,32 @@ class ModelScene:
 
         Classes go without their ``prefix``.
         """
-        self._prefix = prefix
+        self._prefix, self._classes = prefix, choice.folded.units.words.classes
         self._choice, self._index, self._options = choice, index, options
         self._facts = facts = PictureFacts(choice, index, describer, options)
-        self._titles = Titles(uses_node_names=options.labels == "backward", prefix=prefix)
+        self._titles = Titles(options, prefix, self._classes)
         ends = Counter(edge.head for edge in facts.edges)
         ends.update(tail for tail, _ in {(edge.tail, edge.tensor) for edge in facts.edges})
         boxes = []
         for number, folded_box in enumerate(choice.folded.boxes):
-            box = replace(self._box(facts.boxes[number]), node=number, outline=folded_box.outline)
+            box = replace(self._box(number), node=number, outline=folded_box.outline)
             if number in choice.letters:
                 box = replace(box, letters=choice.letters[number])
             boxes.append(box.spelled_out() if ends[number] > _SIDES else box)
         scene = Scene(
             tuple(boxes),
-            tuple(replace(edge_of(edge), shapes=tuple(edge.shapes)) for edge in facts.edges),
+            tuple(replace(edge_of(edge, options), shapes=tuple(edge.shapes)) for edge in facts.edges),
             classic=options.theme == "classic",
             outlines=tuple(
-                outline_of(outline, cost, self._titles)
+                outline_of(outline, cost, self._titles, options)
                 for outline, cost in zip(facts.outlines, facts.outline_costs, strict=True)
             ),
             backward=options.arrows == "backward",
             compact=True,
             is_model=True,
         )
-        names = [path_text(outline.path) if is_telling(outline.path) else "" for outline in facts.outlines]
-        self.scene = with_tags(scene, names, [given_labels(edge) for edge in facts.edges])
+        names = [self._name_of(outline) for outline in facts.outlines]
+        self.scene = with_tags(scene, names, [given_labels(edge, options) for edge in facts.edges])
         self.scene = with_addends(self.scene, facts.boxes)
         if options.direction in ("right", "left"):
             self.scene = across(self.scene)
@@ -93,7 +94,7 @@ class ModelScene:
         scene = replace(self.scene, boxes=tuple(boxes))
         if self._options.title != "" and not self._choice.is_inner:
             facts = title_facts(self._choice.folded, self._choice.folding.blocks)
-            scene = replace(scene, title=title_of(facts, self._options.title))
+            scene = replace(scene, title=title_of(facts, self._classes, self._options))
         return replace(scene, footer=self.footer(is_inferred, has_title=scene.title is not None))
 
     def footer(
@@ -111,7 +112,7 @@ class ModelScene:
 
     def table(self, total: FlopsTotal) -> LayerTable:
         """Give the table of this picture's layers. It may stand alone, so its classes keep their prefix."""
-        titles = Titles(uses_node_names=self._options.labels == "backward", prefix=Prefix())
+        titles = Titles(self._options, Prefix(), self._classes)
         facts = self._facts.table(total)
         return layer_table(facts, titles, counting_text(total), with_memory=self._options.show_memory)
 
@@ -125,16 +126,26 @@ class ModelScene:
             selection = replace(selection, calls=selection.calls - around)
         return matches_of(self._choice.folded, selection)
 
-    def _box(self, facts: BoxFacts | TensorFacts | None) -> Box:
+    def _box(self, number: int) -> Box:
+        facts = self._facts.boxes[number]
         if isinstance(facts, BoxFacts):
-            return region_box(facts, self._titles, self._options)
+            return worded_box(facts, self._facts.words.get(number), self._titles, self._options)
         return tensor_box(facts, self._options) if facts else Box("module", (), role="dot")
+
+    def _name_of(self, outline: OutlineFacts) -> str:
+        """Give what a tag calls a tensor that leaves an outline, or nothing if its box's name must do."""
+        if outline.given:
+            return outline.given.text
+        return path_text(outline.path) if self._options.show_names and is_telling(outline.path) else ""
 
     def _sentences(self, parts: Sequence["ModelScene"], has_title: bool) -> Iterator[str]:
         scenes, shares = [part.scene for part in parts], self._facts.shares()
         # The title has the total, and a reader takes it for granted that all of it is trainable.
-        if shares and not (has_title and [share.state for share in shares] == ["trainable"]):
+        is_said = has_title and [share.state for share in shares] == ["trainable"]
+        if shares and self._options.show_params and not is_said:
             yield parameters_sentence(shares)
+        if any(words.is_step_again for part in parts for words in part._facts.words.values()):
+            yield "The steps share their weights."
         if any(part._titles.has_dropped_prefix for part in parts):
             yield f"Class names drop “{self._prefix.text}”."
         left_out = set[LeftOut]().union(*(part._facts.left_out() for part in parts))

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
+from ....picture.maths import without_marks
 from ....picture.table import Column, LayerTable, TableRow
 from ....picture.text import listing, printable
 from ...scene.flops import short_flops, uncounted_text
-from ...scene.number_format import bytes_text, shape_text, shapes_text
+from ...scene.number_format import bytes_text, shapes_text
 from ..facts.table import Amounts, LayerRow, TableFacts, WeightRow
 from .boxes import titled_box
 from .formulas import formula_text, step_text
@@ -42,7 +43,9 @@ def layer_table(facts: TableFacts, titles: Titles, note: str, *, with_memory: bo
 
 def _layer_row(row: LayerRow, titles: Titles, total: Amounts) -> TableRow:
     name, kind = _name_and_class(row, titles)
-    made = _row(name, kind, shapes_text(row.shapes) if row.shapes else "", row.amounts, total, row.boxes)
+    made = _row(
+        name, kind, shapes_text(row.shapes, titles.sizes) if row.shapes else "", row.amounts, total, row.boxes
+    )
     if row.has_shared_weights and not row.amounts.parameters.total:
         made.cells["parameters"] = "shared"
     return made
@@ -75,7 +78,7 @@ def _weight_row(row: WeightRow, titles: Titles, total: Amounts) -> TableRow:
         kind = f"shared by {by}" if len(row.users) > 1 else "shared"
     else:
         kind = {"leaf": "Parameter", "unused": "unused", "other": "left out of the picture"}[row.kind]
-    output = "" if row.shape is None or row.kind != "leaf" else shape_text(row.shape)
+    output = "" if row.shape is None or row.kind != "leaf" else shapes_text([row.shape], titles.sizes)
     return _row(name or row.kind.capitalize(), kind, output, row.amounts, total, row.boxes)
 
 
@@ -94,9 +97,9 @@ def _row(
         kind = f"{kind} ({remark})" if kind else remark
         flops_text = f"at least {flops_text}" if flops.total else "unknown"
     cells: dict[Column, str] = {
-        "layer": printable(name),
-        "class": printable(kind),
-        "output": printable(output),
+        "layer": printable(without_marks(name)),
+        "class": printable(without_marks(kind)),
+        "output": printable(without_marks(output)),
         "parameters": f"{parameters.total:,}" if parameters.total else "",
         "trainable": f"{parameters.trainable:,}" if parameters.total else "",
         "flops": flops_text,

@@ -4,8 +4,8 @@ from ....config.options import Options
 from ....graph.op_names import holds_nan
 from ...folding.naming import merged_name
 from ...scene import value_labels
+from ...scene.dims import shown_shapes
 from ...scene.labels import Label
-from ...scene.number_format import shapes_text
 from ...scene.parts import Box, Detail, Heading, variants_where
 from ...scene.wording import MARKS, shortened
 from ..facts.parameters import weight_name
@@ -16,7 +16,7 @@ _MOST_LISTED = 4
 
 def tensor_box(facts: TensorFacts, options: Options) -> Box:
     if not facts.are_alike:
-        return _listed(facts)
+        return _listed(facts, options)
     nodes, name = facts.nodes, merged_name(facts.names) or facts.kind
     marks = nodes[0].marks if nodes and not facts.is_inference else ()
     labels = [Label(MARKS[mark], "detail") for mark in marks if mark in MARKS]
@@ -38,12 +38,15 @@ def tensor_box(facts: TensorFacts, options: Options) -> Box:
         }
     )
     title = shortened(weight_name(name) if facts.kind == "leaf" and name.count(".") > 1 else name)
+    if texts := list(dict.fromkeys(facts.texts)):
+        title = ", ".join(texts) if len(texts) < _MOST_LISTED else f"{texts[0]} … {texts[-1]}"
     return Box(
         facts.kind,
         tuple(labels),
         variants,
-        details=() if title == name else (Detail("", name, "name"),),
-        heading=Heading(title, shapes_text(facts.shapes) if facts.shapes else ""),
+        details=() if title == name else (Detail("name" if texts else "", name, "name"),),
+        called=facts.called,
+        heading=Heading(title, shown_shapes(facts.shapes, options)),
         variables=tuple(facts.names),
         is_detached="detached" in marks,
     )
@@ -54,12 +57,15 @@ def _numbers(facts: TensorFacts) -> str:
     return ", ".join(numbers if len(numbers) <= _MOST_LISTED else [*numbers[:2], "…", numbers[-1]])
 
 
-def _listed(facts: TensorFacts) -> Box:
+def _listed(facts: TensorFacts, options: Options) -> Box:
     """Give a box with a row for each name, and then the shape that they all have."""
-    first, *rest = dict.fromkeys(map(shortened, facts.names))
+    first, *rest = dict.fromkeys(facts.texts or map(shortened, facts.names))
     if len(rest) >= _MOST_LISTED:
         rest[2:] = [f"and {len(rest) - 2} more"]
     labels = [Label(name, "heading") for name in rest]
-    if facts.shapes:
-        labels.append(Label(shapes_text(facts.shapes[:1]), "detail"))
-    return Box("input", tuple(labels), heading=Heading(first), variables=tuple(facts.names))
+    if shape := shown_shapes(facts.shapes[:1], options):
+        labels.append(Label(shape, "detail"))
+    details = (Detail("names", ", ".join(facts.names)),) if facts.texts else ()
+    return Box(
+        "input", tuple(labels), (), details, Heading(first), variables=tuple(facts.names), called=facts.called
+    )

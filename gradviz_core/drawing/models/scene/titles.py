@@ -1,8 +1,12 @@
 """A description as a title and a setting, each as full as its room allows."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
+from ....config.options import Options
+from ...scene.dims import size_names
 from ...scene.wording import TIMES, truncated
 from ..facts.contents import Order
 from ..facts.descriptions import (
@@ -56,24 +60,38 @@ class Titled(NamedTuple):
 
 
 class Titles:
-    def __init__(self, *, uses_node_names: bool, prefix: Prefix) -> None:
-        """Prepare the titles of one picture, whose classes go without their ``prefix``."""
-        self.uses_node_names, self._prefix = uses_node_names, prefix
+    def __init__(self, options: Options, prefix: Prefix, classes: Mapping[str, str]) -> None:
+        """Prepare the titles of one picture.
+
+        Its classes go by the author's text in ``classes``, or else without their ``prefix``.
+        """
+        self.uses_node_names, self.sizes = options.labels == "backward", size_names(options.dims)
+        self._prefix, self._classes = prefix, classes
         self.has_dropped_prefix = False
 
     def class_name(self, name: str) -> str:
-        if name not in self._prefix.classes:
-            return name
+        if name in self._classes or name not in self._prefix.classes:
+            return self._classes.get(name, name)
         self.has_dropped_prefix = True
         return name.removeprefix(self._prefix.text)
 
     def word(self, word: Word) -> str:
+        return word.given or self.plain_word(word)
+
+    def plain_word(self, word: Word) -> str:
         if self.uses_node_names and word.node:
             return word.node
         return operation_text(word.function)
 
     def of(self, description: Description) -> Titled:
-        settings = Phrase(settings_text(description.settings))
+        if not (given := description.given):
+            return self._by_code(description)
+        if isinstance(description, NamedModule):  # or its prefix would count as dropped
+            description = replace(description, class_name="")
+        return Titled(Phrase(given.text), self._by_code(description).setting)
+
+    def _by_code(self, description: Description) -> Titled:
+        settings = Phrase(settings_text(description.settings, self.sizes))
         variables = Phrase(
             truncated(", ".join(description.variables), TITLE_CHARS), len(description.variables) > 1
         )

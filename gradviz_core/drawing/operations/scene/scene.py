@@ -12,13 +12,16 @@ from ..folding.choice import Choice, matches_of_boxes, matches_of_nodes
 from .classic_theme import classic_scene
 from .default_theme import auto_scene
 from .footer import own_sentences
+from .words import renamed, with_words
 
 
 class OperationScene:
     def __init__(self, choice: Choice, index: GraphIndex, options: Options) -> None:
         """Make the scene as far as it takes room, which is enough to tell whether it fits."""
         self._choice, self._index, self._options = choice, index, options
-        folded, is_classic = choice.folded, options.theme == "classic"
+        folded, is_classic = renamed(choice.folded, choice.words, options), options.theme == "classic"
+        if folded.full is not index.graph:
+            index = GraphIndex(folded.full)
         # torchviz's boxes have no place for these.
         needs_ours = (
             options.show_inputs
@@ -34,6 +37,7 @@ class OperationScene:
             scene = classic_scene(folded.full, options)
         else:
             scene = auto_scene(folded, index, options)
+        scene = with_words(scene, choice.folded, choice.words)
         self.scene = replace(scene, classic=is_classic, backward=options.arrows == "backward")
 
     def finished(self, is_inferred: bool) -> Scene:

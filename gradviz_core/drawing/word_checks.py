@@ -1,0 +1,39 @@
+"""What to tell an author whose ``rename``, ``group``, ``fill``, ``fold`` or ``keep`` had no effect."""
+
+from collections.abc import Iterator, Sequence
+
+from ..errors import GradvizError
+from .fit import Fitted
+from .models.folding.detail import ModelChoice
+
+
+def word_warnings(panels: Sequence[Fitted]) -> Iterator[str]:
+    """Give a sentence for each pattern and group that works in no panel. Raise an error for a cycle."""
+    words, selector = panels[0].subject.picks.words, panels[0].subject.selector
+    assert selector
+    unmatched = [
+        pair
+        for pair in dict.fromkeys(words.unmatched)
+        if all(pair in panel.subject.picks.words.unmatched for panel in panels)
+    ]
+    for option, pattern in unmatched:
+        yield selector.no_module(option, pattern) if option == "fold" else selector.unmatched(option, pattern)
+    groupings = [panel.choice.folding.grouping for panel in panels if isinstance(panel.choice, ModelChoice)]
+    if words.groups and not groupings:
+        yield '"group" needs a model picture. Remove "detail", or set it to "modules".'
+        return
+    for line, rule in enumerate(words.groups):
+        is_told = any(("group", pattern) in unmatched for pattern in rule.patterns)
+        if is_told or any(line in grouping.formed for grouping in groupings):
+            continue
+        title, patterns = rule.title.names[-1], ", ".join(rule.patterns)
+        for grouping in groupings:
+            if obstacle := grouping.obstacles.get(line):
+                raise GradvizError(
+                    f'The group "{title}" would make a cycle: {obstacle} lies between its boxes, and is not '
+                    f'one of them. Add a pattern for that to "{patterns}", or make two groups.'
+                )
+        yield (
+            f'The group "{title}" has no box, since no connected boxes in one module match all of '
+            f'"{patterns}". Name parts of one module. For one that is left out, such as dropout, use "keep".'
+        )
