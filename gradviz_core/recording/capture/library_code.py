@@ -69,7 +69,7 @@ class LibraryCode:
 
     def _note_outputs(self, call: SeenModuleCall) -> None:
         for names in _assigned(call.frames):
-            if len(names) == len(call.outputs):
+            if call.gives_tensors and len(names) == len(call.outputs):
                 for seen, name in zip(call.outputs, names, strict=True):
                     self._add_variable(seen, name)
 

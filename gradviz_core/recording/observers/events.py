@@ -116,6 +116,7 @@ class SeenModuleCall(Struct, eq=False):
     inputs: list[tuple[tuple[int | str, ...], SeenTensor]] = field(default_factory=list)
     numbers: list[tuple[int | str, str]] = field(default_factory=list)  # a model's, each with its type
     outputs: list[SeenTensor] = field(default_factory=list)
+    gives_tensors: bool = False  # its result is a tensor, or a tuple of nothing else
     passing: "list[SeenModuleCall]" = field(default_factory=list)  # its calls that gave an input back
     called: dict[str, None] = field(default_factory=dict)  # the paths of those that it is the owner of
     products: list[SeenProduct] = field(default_factory=list)  # with those of the calls that have left it

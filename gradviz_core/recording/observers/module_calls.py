@@ -74,6 +74,7 @@ class ModuleCallObserver:
         made = [tensor for tensor in results if tensor.requires_grad or not _is_kept_by(call, tensor)]
         self._calls.note_unheard(inputs + (call.state.parameters if call.state else []), made)
         call.outputs = list(map(self._calls.seen, results))
+        call.gives_tensors = all(map(is_tensor, result)) if type(result) is tuple else is_tensor(result)
         if call.outputs and all(seen in inputs for seen in call.outputs):  # such as Identity
             if call.caller:
                 call.caller.passing.append(call)

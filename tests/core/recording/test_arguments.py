@@ -1,6 +1,8 @@
 """What the graph says of each forward call's arguments, and of the library code that made the call."""
 
 import math
+import os
+import sysconfig
 
 import pytest
 import torch
@@ -99,3 +101,21 @@ def test_a_mask_is_known_to_be_causal_by_its_values():
 def test_a_module_says_where_its_class_is_defined():
     (setup,) = forward_of(nn.Linear(2, 2), (2,)).modules
     assert setup.defined_in == "torch.nn.modules.linear"
+
+
+@pytest.mark.parametrize(
+    ("gives", "names"), [("x + 1, x * 2", ["left", "right"]), ("[], [x + 1, x * 2]", [])]
+)
+def test_a_library_names_a_modules_results_only_if_it_unpacks_those(gives, names):
+    source = f"""
+class Inner(nn.Module):
+    def forward(self, x):
+        return {gives}
+def unpack(module, x):
+    left, right = module(x)
+    return left, right
+"""
+    library = {"nn": nn}
+    exec(compile(source, os.path.join(sysconfig.get_path("purelib"), "some_library.py"), "exec"), library)
+    forward = forward_of(lambda x: library["unpack"](library["Inner"](), x), (2,))
+    assert sorted(name for tensor in forward.tensors for name in tensor.library_variables) == names

@@ -40,6 +40,9 @@ from .layers import (
 from .settings import LayerSettings, common_settings, settings_of
 from .tallies import Tallies
 
+_LARGEST_LAYER = 16  # operations
+_OTHER_LAYERS = ("attention", "recurrent", "embedding")
+
 
 class Describer:
     def __init__(self, units: ModelUnits) -> None:
@@ -98,6 +101,8 @@ class Describer:
             words = [self.word(units.sequence[child.start]) for child in row]
             if any(word.function == "copy" for word in words):  # Its slices only say where to.
                 words = [word for word in words if word.function != "getitem"]
+                if len(words) > 1 and all(word.function == "copy" for word in words):
+                    return Operation(words[0], settings=LayerSettings(parts=len(words)))
             return Assignment(words, order_of(units, row), variables=units.sequence[row[-1].start].variables)
         return self._group(span)
 
@@ -140,11 +145,27 @@ class Describer:
             return block(kind, settings)
         if experts := recorded.get("num_experts"):
             return block(kind, LayerSettings(experts=experts))
-        layers = list(map(self.of, span.children)) if len(span.children) <= 3 else []
-        main = [layer for layer in layers if layer.kind in ("conv", "linear")]
-        if len(main) == 1 and all(layer.kind and layer.is_layer for layer in layers):
-            return block(main[0].kind, main[0].settings)  # with its norm and activation
+        if main := self._main_layer(span):
+            return block(main.kind, main.settings)
         return block(kind, LayerSettings(widths=chain_widths(self.units, span)), self._tallies.blocks(span))
+
+    def _main_layer(self, span: Span) -> Description | None:
+        """Give the one convolution or linear layer among pads, norms, pools and activations."""
+        if span.size > _LARGEST_LAYER:
+            return None
+        main, parts = [], list(span.children)
+        for part in parts:
+            description = self.of(part)
+            if description.kind in ("conv", "linear"):
+                main.append(description)
+            elif part.kind == "unit":
+                if not description.kind and self.units.sequence[part.start].name != "pad":
+                    return None
+            elif description.kind not in ("norm", "activation", "pool"):
+                parts += part.children
+        if len(main) != 1 or any(self.of(part).kind in _OTHER_LAYERS for part in parts):
+            return None
+        return main[0]
 
     def _group(self, span: Span) -> Group:
         row = span.children

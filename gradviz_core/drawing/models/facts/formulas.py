@@ -17,7 +17,7 @@ from ..folding.reshapes import keeps_size, swaps_last_two
 from ..folding.statements import has_own_box
 from ..folding.units import ModelUnits, Unit
 from ..folding.variables import is_vague, library_name
-from .operands import OperandNames
+from .operands import LETTERS, OperandNames
 from .signatures import as_written
 from .terms import (
     Applied,
@@ -122,9 +122,13 @@ def _goes_by_name(function: str) -> bool:
 
 
 def _is_long_sum(term: Applied) -> bool:
-    """Say whether it only adds up many edges, which would each need a letter."""
+    """Say whether it only adds up edges that are many, or that have mere letters for names."""
     functions = {inner.function for inner in all_terms(term) if isinstance(inner, Applied)}
-    return functions == {"add"} and len(edge_operands(term)) > _MOST_SUMMED
+    operands = [inner for inner in all_terms(term) if not isinstance(inner, Applied)]
+    edges = edge_operands(term)
+    are_nameless = len(edges) == len(operands) and all(edge.name in LETTERS for edge in edges)
+    is_sum = functions == {"add"} and term.is_operator
+    return is_sum and (len(edges) > _MOST_SUMMED or are_nameless)
 
 
 def _is_bare(term: Applied) -> bool:

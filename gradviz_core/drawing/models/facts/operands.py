@@ -1,6 +1,7 @@
 """The names that a formula has for its tensors."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain, count
 
@@ -11,7 +12,7 @@ from .parameters import weight_name
 
 _LONGEST_NAME, _LONGEST_VAGUE = 24, 3
 _TELLING_LAYERS = ("softmax", "log_softmax", "sigmoid")
-_LETTERS = "xyzuvw"
+LETTERS = tuple("xyzuvw")
 
 
 class OperandNames:
@@ -25,13 +26,17 @@ class OperandNames:
         Each way runs from a tensor as it arrives back to the one that was computed.
         """
         names = [""] * len(ways)
-        sources = [self._said, self._telling, *([self._makers] if len(ways) > 1 else []), self._short]
-        for source in sources:
+        makers = Counter(name for way in ways for name in self._makers(way, user))
+
+        def lone_makers(way: Sequence[int], user: Unit) -> Iterator[str]:
+            return (name for name in self._makers(way, user) if makers[name] == 1 < len(ways))
+
+        for source in (self._said, self._telling, lone_makers, self._short):
             for at, way in enumerate(ways):
                 if not names[at]:
                     free = (name for name in source(way, user) if name not in taken and name not in names)
                     names[at] = next((name for name in free if 0 < len(name) <= _LONGEST_NAME), "")
-        letters = chain(_LETTERS, (f"x{number}" for number in count(1)))
+        letters = chain(LETTERS, (f"x{number}" for number in count(1)))
         used = {*taken, *names, *self._inputs}
         free = (letter for letter in letters if letter not in used)
         return [name or next(free) for name in names]
@@ -93,6 +98,8 @@ class OperandNames:
         call = source.call
         while call is not None and call != user.call and calls[call].caller != user.call:
             call = calls[call].caller
+        if call is not None and len(calls[call].outputs) > 1 and call != user.call:
+            return  # Its name would stand for all its results.
         if call != user.call:
             path = self._path(call).removeprefix(f"{self._path(user.call)}.")
             is_in_dict = user.call is not None and not any(map(str.isdigit, path.split(".")))

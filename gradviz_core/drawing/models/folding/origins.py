@@ -4,6 +4,7 @@ from collections import defaultdict
 
 from ....graph.model import ForwardCall
 from ...folding.layer_kinds import is_reshape
+from .reshapes import keeps_size
 from .units import ModelUnits, Unit
 
 _LONGEST_WAY = 64  # calls
@@ -47,7 +48,10 @@ class Origins:
         if unit.name == "broadcast_tensors":
             place = self._forward.tensors[tensor].place
             return call.inputs[place] if place is not None and place < len(call.inputs) else None
-        if is_reshape(unit.name):
+        shapes = (self._forward.tensors[index].shape for index in (call.inputs[0], tensor))
+        if is_reshape(unit.name) or (
+            unit.name == "getitem" and len(call.inputs) == 1 and keeps_size(*shapes)
+        ):
             return call.inputs[0]
         if unit.left_out not in ("reshape", "dropout", "checkpoint"):
             return None

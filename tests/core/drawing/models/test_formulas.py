@@ -273,3 +273,16 @@ def test_the_test_of_truth_catches_a_lie(lie):
     svg, run = case(code, depth=depth)
     assert true in svg
     assert rule in {rule for rule, _ in verdict_on(svg.replace(true, false), run).false}
+
+
+def test_a_convolution_with_a_pad_and_a_nested_norm_has_its_settings():
+    code = """
+class Padded(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.conv, self.after = nn.Conv1d(2, 4, 3), nn.Sequential(nn.BatchNorm1d(4), nn.Dropout(), nn.PReLU())
+    def forward(self, x):
+        return self.after(self.conv(F.pad(x, (2, 0))))
+nn.Sequential(Padded(), nn.Linear(5, 2))(torch.rand(1, 2, 5))
+"""
+    assert texts(picture(code, depth=1))[0] == "Padded | kernel 3, 2→4"
