@@ -108,6 +108,11 @@ def test_a_leaf_by_itself_has_a_box_and_a_total():
     assert ("(2,)" in texts_of(drawing), rows_of(drawing)) == (True, [("Total", "", "", "0", "0")])
 
 
+def test_rename_and_dims_shape_the_table():
+    rows = rows_of(draw(Net(), X, depth=1, rename={"head": "=Classifier"}, dims="B=2, d=8"))
+    assert rows[2] == ("head", f"'=Classifier d{ARROW}3", "(B, 3)", "27", "96")
+
+
 def test_focus_and_hide_shape_the_table():
     assert rows_of(draw(Net(), X, focus="blocks.1"))[-1][3:] == ("280", "1024")
     hidden = rows_of(draw(Net(), X, depth=1, hide="embed"))
