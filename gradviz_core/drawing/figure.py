@@ -1,16 +1,16 @@
 """A figure: an overview, with an inset for each kind of block that matters, as far as the page has room."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace as replace_choice
+from dataclasses import replace
 from functools import partial
 from string import ascii_uppercase
 from typing import NamedTuple
 
-from ..picture.page import Page
+from ..picture.page import PAGE, Page
 from .fit import Fitted, Fitter
 from .folding.spans import Span
 from .framing import FRAME_PADDING, framed_size, title_height
-from .layout.columns import GAP, in_columns, room_for_inset
+from .layout.columns import GAP, Columns, in_columns, room_for_inset
 from .layout.diagram import ACROSS
 from .models.facts.insets import inset_facts
 from .models.folding.detail import ModelChoice
@@ -20,7 +20,7 @@ from .models.folding.opening import Room
 from .scene.parts import InsetFrame
 from .subject import Subject
 
-_MOST_INSETS, _MOST_TRIES = 5, 9
+_MOST_INSETS, _MOST_TRIES, _MOST_VERSIONS = 5, 9, 3
 _MOST_BOXES = 30  # in an inset
 _OVERVIEW_SHARE, _WIDEST_SHARE = 0.45, 0.56  # of the page's width: the aim beside insets, and the most
 _WRAPPED_SHARE = 0.66  # an overview as wide as this mostly comes to fit, once its boxes wrap
@@ -45,7 +45,14 @@ class _Part(NamedTuple):
         return self.fitted.choice
 
 
-_Drawn = dict[tuple[Span, int], _Part | None]  # each inset that was tried, by its block and its width
+class _Version(NamedTuple):
+    """One way to draw an inset."""
+
+    width: int
+    has_shapes: bool
+
+
+_Drawn = dict[tuple[Span, _Version], _Part | None]  # each inset that was tried
 
 
 def fit_figure(fitter: Fitter, subject: Subject) -> Figure:
@@ -108,13 +115,34 @@ class _Insets:
         self.is_crowded = False  # a main block found no room
         for design in self._asked() if self._is_asked else self._offered():
             self._parts = self._parts or [self._narrow_overview()]
-            if not (inset := self._inset(design)):
-                self._chooser.note_too_large(design)
-            elif self._is_asked or self._fits([*self._parts, inset]):
+            self._add(design)
+
+    def _add(self, design: Design) -> None:
+        """Add the first version of a block's inset that there is room for."""
+        drawn = []
+        for inset in filter(None, (self._inset(design, version) for version in self._versions())):
+            drawn.append(inset)
+            if self._is_asked or self._fits([*self._parts, inset]):
                 self._parts.append(inset)
                 self._chooser.note_drawn(inset.choice.folded)
-            elif design.interest >= _MAIN_INTEREST:
-                self.is_crowded = True
+                return
+            if len(drawn) == _MOST_VERSIONS:
+                break
+        if not drawn:
+            self._chooser.note_too_large(design)
+        self.is_crowded |= bool(drawn) and design.interest >= _MAIN_INTEREST
+
+    def _widen(self) -> None:
+        """Give the whole width to an inset that has nothing beside it, if that shows more or is shorter."""
+        for at, part in list(enumerate(self._parts))[1:]:
+            assert part.design
+            is_lone = self._columns(self._parts).is_lone(_in_order(self._parts).index(part))
+            if is_lone and (wide := self._inset(part.design, _Version(self._page.widest, True))):
+                parts = [*self._parts[:at], wide, *self._parts[at + 1 :]]
+                shows_more = len(wide.choice.folded.boxes) > len(part.choice.folded.boxes)
+                is_shorter = self._columns(parts).height <= self._columns(self._parts).height
+                if (shows_more or is_shorter or not part.fitter.options.show_shapes) and self._fits(parts):
+                    self._parts = parts
 
     @property
     def worth(self) -> float:
@@ -124,6 +152,7 @@ class _Insets:
 
     def figure(self) -> Figure | None:
         """Give the figure, or None if no block gets an inset."""
+        self._widen()
         while len(self._parts) > 1:
             parts = self._lettered()
             letters = {letter for part in parts for own in part.choice.letters.values() for letter in own}
@@ -165,28 +194,27 @@ class _Insets:
                 return _Part(narrow, fitted)
         return _Part(self._fitter, self._fitter.fitted(self._subject, self._overview))
 
-    def _inset(self, design: Design) -> _Part | None:
-        """Give a block's picture for the column, or else for a wider one, or the whole width."""
+    def _versions(self) -> list[_Version]:
+        """Give the ways to draw an inset, the best first. Shapes go before it gets more than its column."""
         widest = self._page.widest
         column = room_for_inset(self._size(self._parts[0])[0], widest)
-        for width in (
-            (widest,)
-            if self._fitter.options.direction in ACROSS
-            else (column, max(column, _WIDE_COLUMN), widest)
-        ):
-            if (design.block, width) not in self._drawn:
-                self._drawn[design.block, width] = self._within(
-                    design, width, self._is_asked and width == widest
-                )
-            if part := self._drawn[design.block, width]:
-                return part._replace(design=design)
-        return None
+        narrow = [_Version(column, True), _Version(column, False), _Version(max(column, _WIDE_COLUMN), False)]
+        whole = [_Version(widest, True), _Version(widest, False)]
+        return whole if self._fitter.options.direction in ACROSS else [*narrow, *whole]
 
-    def _within(self, design: Design, width: int, must_draw: bool) -> _Part | None:
+    def _inset(self, design: Design, version: _Version) -> _Part | None:
+        if (design.block, version) not in self._drawn:
+            self._drawn[design.block, version] = self._within(design, version)
+        part = self._drawn[design.block, version]
+        return part and part._replace(design=design)
+
+    def _within(self, design: Design, version: _Version) -> _Part | None:
         page = Page(
-            widest=width - 2 * FRAME_PADDING, tallest=self._tallest - 2 * GAP, comfortable=_TALL_INSET
+            widest=version.width - 2 * FRAME_PADDING, tallest=self._tallest - 2 * GAP, comfortable=_TALL_INSET
         )
-        fitter = self._fitter.on(page)
+        fitter, must_draw = self._fitter.on(page), self._is_asked and version == self._versions()[-1]
+        if not version.has_shapes:
+            fitter.options = replace(fitter.options, show_shapes=False)
         choice = self._folding.inset(design.block, partial(_inset_room, fitter))
         if not must_draw and (_inset_room(fitter, choice) == "too much" or not _is_whole(choice.folded)):
             return None
@@ -202,7 +230,7 @@ class _Insets:
             numbers = self._chooser.letters(part.choice.folded, designs)
             letters = {box: "".join(ascii_uppercase[at] for at in own) for box, own in numbers.items()}
             if letters:
-                choice = replace_choice(part.choice, letters=letters)
+                choice = replace(part.choice, letters=letters)
                 part = part._replace(fitted=part.fitter.fitted(self._subject, choice))
             parts.append(part)
         return parts
@@ -235,10 +263,15 @@ class _Insets:
         frame = self._fitter.frame(inset_facts(self._folding.units, part.design, part.design.alike), "A")
         return framed_size(frame, layout)
 
+    def _columns(self, parts: Sequence[_Part]) -> Columns:
+        return in_columns(list(map(self._size, _in_order(parts))), self._page.widest)
+
     def _fits(self, parts: Sequence[_Part]) -> bool:
-        columns = in_columns(list(map(self._size, _in_order(parts))), self._page.widest)
+        page, columns = self._page, self._columns(parts)
         height = columns.height + title_height(parts[0].fitted.scene, columns.width)
-        return columns.width <= self._page.widest and height <= self._tallest + self._page.title
+        # A figure that shrinks to fit its column gets shorter too, unless the author has given its room.
+        scale = max(columns.width / page.column, 1) if page.tallest == PAGE.tallest else 1
+        return columns.width <= page.widest and height <= (self._tallest + page.title) * scale
 
 
 def _in_order(parts: Sequence[_Part]) -> list[_Part]:

@@ -28,6 +28,14 @@ class Columns(NamedTuple):
     width: int
     height: int
 
+    def is_lone(self, number: int) -> bool:
+        """Say whether nothing stands beside a part."""
+        own = self.places[number]
+        others = (place for place in self.places if place is not own)
+        return not any(
+            place.top < own.top + own.height and own.top < place.top + place.height for place in others
+        )
+
 
 _Column = tuple[int, ...]  # its parts
 _Bands = tuple[tuple[_Column, ...], ...]
@@ -86,7 +94,7 @@ def stacked(places: Sequence[PartPlace]) -> Columns:
 
 def _with_part(bands: _Bands, part: int) -> Iterator[_Bands]:
     for at, band in enumerate(bands):
-        changed = [(*band, (part,))] if len(band) == 1 else []
+        changed: list[tuple[_Column, ...]] = [(*band, (part,))] if len(band) == 1 else []
         changed += (
             (*band[:side], (*band[side], part), *band[side + 1 :]) for side in reversed(range(len(band)))
         )

@@ -9,7 +9,8 @@ from .blocks import NAMELESS, Blocks
 from .folded import FoldedModel
 from .interest import Interest
 
-_VARIANT = 0.3  # the interest of a class's second design, of what it would have alone
+_VARIANT = 0.45  # the interest of a class's second design, of what it would have alone
+_LOOP = 4  # the interest of a loop that is all of the model
 _TRUNK = 0.4  # of a module that is mostly its blocks
 _LEAST_OF_VARIANT = 2  # blocks
 _LEAST_INTEREST = 0.25
@@ -75,13 +76,16 @@ class InsetChooser:
 
     def interest_of(self, parts: Iterable[FoldedModel]) -> float:
         """Give how much a reader learns from the blocks that are open in a figure's parts."""
-        blocks = []
+        blocks, loops = [], 0.0
         for folded in parts:
+            # No inset can show a step of several parts.
+            steps = (outline.region for outline in folded.outlines if not outline.module)
+            loops += sum(_LOOP * self._interest.share(region.spans) for region in steps)
             blocks += [folded.root.shown] if folded.root.shown is not self._root else []
             repeats = (outline.module for outline in folded.outlines if outline.region.is_series)
             blocks += (module.shown for module in repeats if module and module.kind == "module")
         classes = {self._units.class_of(block): block for block in reversed(blocks)}
-        return sum(self._interest.of(self._all_like([block])) for block in classes.values())
+        return loops + sum(self._interest.of(self._all_like([block])) for block in classes.values())
 
     def note_drawn(self, inset: FoldedModel) -> None:
         """Note that a block has its inset, whose own closed boxes may now get one."""
@@ -123,7 +127,10 @@ class InsetChooser:
         blocks = [self._blocks.module_in(span), *self._blocks.blocks_of(span)]
         if own := showing(blocks):
             return own
-        if inner := showing(main for block in blocks for main in self._blocks.main_blocks(block)):
+        # Another design of a class that has an inset is not to pass for what is inside that.
+        drawn = {self._units.class_of(design.block) for design in designs}.difference(NAMELESS)
+        unshown = (block for block in blocks if self._units.class_of(block) not in drawn)
+        if inner := showing(main for block in unshown for main in self._blocks.main_blocks(block)):
             return inner
         # The author may ask for a block that lies deep in a box.
         asked = (number for number, design in enumerate(designs) if design.is_asked)
@@ -160,9 +167,10 @@ class InsetChooser:
         return not any(span.start <= block.start and block.end <= span.end for span in self._closed)
 
     def _is_trunk(self, block: Span) -> bool:
-        """Say whether a module is one of the model's main parts, as an encoder is, and made of blocks."""
+        """Say whether a module is one of the model's main parts, as an encoder is, and a stack of blocks."""
         calls = self._blocks.by_class(self._root).get(self._units.class_of(block), ())
-        return len(calls) <= 2 and bool(self._blocks.main_blocks(block))
+        inner = self._blocks.main_blocks(block)
+        return len(calls) <= 2 and bool(inner) and all(map(self._units.feeds, inner, inner[1:]))
 
     def _note_open(self, block: Span) -> None:
         self._tried.add(self._blocks.design(block))

@@ -15,10 +15,11 @@ from .traits import is_trained, skip_in
 # An attention, a router or a cell weighs one tensor by another.
 _WEIGHING = frozenset(["bmm", "einsum", "matmul", "sigmoid", "softmax", "topk"])
 _CHAIN, _BRANCHED, _WEIGHS = 1, 2, 3
-_FOREIGN, _UNTRAINED = 0.25, 0.4
+_FOREIGN, _UNTRAINED = 0.15, 0.2
+_LEAST_SHARE = 0.15  # A part with weights and branches is worth seeing, however small it is.
 _NEARLY = 0.03
 _LEAST_SIZE = 3  # operations
-_LEAST_WITHOUT_WEIGHTS = 0.25  # of the picture's operations
+_LEAST_WITHOUT_WEIGHTS = 0.5  # of the picture's operations
 
 
 class Interest:
@@ -36,8 +37,10 @@ class Interest:
         is_plumbing = not units.parameters_of(block) and share < _LEAST_WITHOUT_WEIGHTS and novelty < _WEIGHS
         if block.size < _LEAST_SIZE or is_plumbing or (novelty == _CHAIN and self.is_untrained(block)):
             return 0
+        if novelty > _CHAIN and units.parameters_of(block):
+            share = max(share, _LEAST_SHARE)
         interest = math.sqrt(share) * novelty * self.ownness(block)
-        return interest * (_UNTRAINED if self.is_untrained(block) else self._learning_share(block) ** 2)
+        return interest * (_UNTRAINED if self.is_untrained(block) else self._learning_parts(block) ** 2)
 
     def share(self, spans: Sequence[Span]) -> float:
         """Give how much of the picture some spans are, in operations or else in parameters."""
@@ -122,9 +125,14 @@ class Interest:
         return _WEIGHS if is_attention or not _WEIGHING.isdisjoint(names) else _BRANCHED
 
     def _find_learning_share(self, block: Span) -> float:
-        """Give the share of a block's operations that the gradient reaches. The rest are bookkeeping."""
+        """Give the share of a block's operations that the gradient reaches."""
         shown = self._units.shown_within(block)
         return sum(unit.is_reached for unit in shown) / len(shown) if self.has_trained else 1
+
+    def _learning_parts(self, block: Span) -> float:
+        """Give the share of a block's parts that the gradient reaches. The rest are bookkeeping."""
+        parts = self._blocks.parts(block)
+        return sum(self._learning_share(part) > 0 for part in parts) / len(parts)
 
     def _size_of(self, weights: Iterable[int]) -> int:
         return sum(numel(self._units.weights[number].shape) for number in weights)

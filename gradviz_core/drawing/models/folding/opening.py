@@ -25,8 +25,9 @@ Room = Literal["little", "u", "all", "too much"]
 Role = Literal["overview", "inset", "alone"]
 
 _MOST_TRIES = 24
-_MOST_IN_SMALL = 16  # boxes, with all open
+_MOST_IN_SMALL = 20  # boxes, with all open
 _FEW_BOXES = 2
+_LEAST_PEER = 0.3  # of the picture
 
 
 class _Closed(NamedTuple):
@@ -114,6 +115,7 @@ class Opener:
         Those with many likes are not among them, since one will do for all.
         """
         opened, pending, boxes = set[Region](), [box.region for box in self._closed()], 0
+        stacks: list[Span] = []
         for region in pending:
             step = self._blocks.module_in(region.shown_step)
             is_block = region.has_modules or bool(step.kind == "module" and self._units.parameters_of(step))
@@ -121,17 +123,23 @@ class Opener:
             if is_block and not self._is_known_layer(step) and not self._interest.is_untrained(step):
                 if not self._has_many_likes(region, step):
                     opened.add(region)
+                if region.is_series and step.kind == "module":
+                    stacks.append(region.shown)
                 pending += region.children
-            elif (boxes := boxes + 1) > _MOST_IN_SMALL:
+                continue
+            # A block that is repeated is what the model is made of, so it soon deserves insets.
+            boxes += 2 if any(span.start <= region.shown.start < span.end for span in stacks) else 1
+            if boxes > _MOST_IN_SMALL:
                 return None
         return opened
 
     def _has_many_likes(self, region: Region, step: Span) -> bool:
         """Say whether a block's class has other calls than a twin's, or those of a tower beside it."""
-        calls = self._blocks.by_class(self._root.shown).get(self._units.class_of(step), ())
+        calls = self._blocks.by_class(self._root.shown).get(self._units.class_of(step), [])
         if len(calls) <= max(len(region.steps), 2):
             return False
-        return not region.is_series or self._units.feeds(calls[0], calls[-1])
+        is_row = region.is_series or self._blocks.is_stage(step)
+        return not is_row or self._units.feeds(calls[0], calls[-1])
 
     def _is_known_layer(self, span: Span) -> bool:
         """Say whether a span is a layer whose name says what it does."""
@@ -187,7 +195,12 @@ class Opener:
         level = [box for box in peers if box.depth == first.depth or box in alike]
         if turn == Turn.WANTED and len(alike) > 1:
             return [level, alike, [first]]
-        return [level, alike] if level != alike else [alike]
+        if turn == Turn.TRUNK and self._is_main_part(first.region):  # as an encoder and its decoder are
+            alike += [box for box in level if box not in alike and self._is_main_part(box.region)]
+        return [level, alike] if len(level) != len(alike) else [alike]
+
+    def _is_main_part(self, region: Region) -> bool:
+        return self._interest.ownness(region.shown) == 1 and self._interest.share(region.spans) > _LEAST_PEER
 
     def _family(self, region: Region) -> Hashable:
         """Give a key that is equal for modules of one class, or of one list."""

@@ -96,7 +96,8 @@ def a_function_opens_if_it_holds_layers_or_attention(case: Case) -> Turn | None:
     names = [unit.name for unit in units.shown_within(case.step)]
     is_attention = "softmax" in names or "attention" in map(kind_of_operation, names)
     has_weights = any(kind_of_operation(name) in ("conv", "linear") for name in names)
-    return Turn.DETAIL if case.is_most or is_attention or has_weights else Turn.NEVER
+    is_most = is_nearly_all(case.region.shown, case.root) if case.step.is_library else case.is_most
+    return Turn.DETAIL if is_most or is_attention or has_weights else Turn.NEVER
 
 
 def a_stage_opens_only_if_it_has_all_the_blocks(case: Case) -> Turn | None:
@@ -152,10 +153,12 @@ def a_block_with_no_branches_opens(case: Case) -> Turn | None:
 
 def any_other_block_opens_only_if_it_is_most_of_the_picture(case: Case) -> Turn:
     units = case.blocks.units
-    # An attention is most of any layer that holds it.
+    # An attention has most of the operations of its layer, and a rotation most of those of an attention.
     is_attention = kind_by_class(units, case.step) == "attention" != kind_by_class(units, case.root)
-    is_enough = is_nearly_all(case.region.shown, case.root) if is_attention else case.is_most
-    return Turn.TRUNK if is_enough and not case.is_in_repeat else Turn.NEVER
+    is_slight = is_attention or not units.parameters_of(case.step)
+    is_enough = is_nearly_all(case.region.shown, case.root) if is_slight else case.is_most
+    has_twin = sum(part.size > case.step.size / 2 for part in case.blocks.parts(core_of(case.root))) > 1
+    return Turn.TRUNK if is_enough and not case.is_in_repeat and not has_twin else Turn.NEVER
 
 
 RULES: tuple[Callable[[Case], Turn | None], ...] = (
