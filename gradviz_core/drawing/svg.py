@@ -10,7 +10,7 @@ from itertools import count
 
 from ..picture.maths import without_marks
 from ..picture.text import printable
-from .layout.geometry import Layout, OutlinePlacement, Point, Route, header_extents
+from .layout.geometry import Layout, OutlinePlacement, Point, Route, header_extents, moved
 from .maths_markup import text_markup
 from .measures import LABEL_HEIGHT, LETTER, STACK_OFFSET
 from .measuring import header_widths
@@ -227,7 +227,7 @@ def _outline(outline: Outline, placement: OutlinePlacement) -> str:
 
 
 def _header(header: Header, placement: OutlinePlacement) -> str:
-    badge, extents = header_extents(header_widths(header), placement.extent)
+    badge, extents = header_extents(header_widths(header), moved(placement.extent, 0, placement.header_drop))
     parts = []
     if header.badge and badge:
         left, top, right, bottom = badge

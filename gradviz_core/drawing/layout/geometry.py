@@ -67,6 +67,7 @@ class OutlinePlacement(Struct, frozen=True):
     label: Point | None  # None: it has a header instead
     crossed: bool = False  # an edge runs behind the label
     is_narrow: bool = False  # its header is the narrow one
+    header_drop: float = 0  # how far below its top that stands
 
     @property
     def right(self) -> float:

@@ -10,6 +10,7 @@ from ..diagram import Diagram
 from ..geometry import MARGIN, Extent, Layout, OutlinePlacement, Point, Route, hull, moved, sign
 from ..turning import on_page, point_on_page
 from .edges import DOT_RADIUS, Edges
+from .framing import header_drop
 
 _ARROW = 7
 
@@ -34,8 +35,8 @@ def cropped(edges: Edges) -> Layout:
     outlines = []
     for number in range(len(diagram.outlines)):
         a, b, c, d = placed(placement.outlines[number])
-        is_narrow = number in placement.narrow_outlines
-        outlines.append(OutlinePlacement(a, b, c - a, d - b, None, is_narrow=is_narrow))
+        is_narrow, drop = number in placement.narrow_outlines, header_drop(placement, number)
+        outlines.append(OutlinePlacement(a, b, c - a, d - b, None, is_narrow=is_narrow, header_drop=drop))
     width, height = right - left + 2 * MARGIN, bottom - top + 2 * MARGIN
     sizes = tuple((int(c - a), int(d - b)) for a, b, c, d in boxes)
     return Layout(width, height, tuple(map(_centre, boxes)), tuple(routes), tuple(outlines), sizes)

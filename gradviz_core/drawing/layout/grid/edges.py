@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
 
 from ...measures import STACK_OFFSET
-from ..geometry import Extent, Point, header_extents
+from ..geometry import Extent, Point, header_extents, moved
 from ..turning import in_frame, on_page
 from .cells import CELL
+from .framing import header_drop
 from .labels import label_place, past
 from .routing import Budget, Router
 from .sizing import parallel_edges, pitch_after
@@ -201,6 +202,7 @@ def _parts(way: Sequence[Point]) -> Iterator[Extent]:
 
 def _header_extents(placement: Placement) -> Iterator[Extent]:
     for number, outline in placement.outlines.items():
-        badge, labels = header_extents(placement.header(number), on_page(placement.diagram, outline))
+        place = moved(on_page(placement.diagram, outline), 0, header_drop(placement, number))
+        badge, labels = header_extents(placement.header(number), place)
         texts = (extent for extent in (badge, *labels) if extent and extent[2] > extent[0])
         yield from (in_frame(placement.diagram, extent) for extent in texts)

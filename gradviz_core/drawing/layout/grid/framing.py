@@ -41,12 +41,23 @@ def set_width(placement: Placement, group: Item) -> None:
     widest_label = max((placement.diagram.edges[edges[0]].label_width for edges in links), default=0)
     group.right = max(group.right, up_to(widest_label + CELL))
     if placement.diagram.is_across:
-        group.left += _header_height(header) - CELL
+        if placement.bend.is_upward(group):
+            group.right += _header_height(header) - CELL
+        else:
+            group.left += _header_height(header) - CELL
         return
     left, right = (up_to(half + _HEADER_MARGIN) for half in _halves(header))
     if len(group.chains) == 1 and group.outline not in placement.narrow_outlines:
         left = right = max(left, right, up_to(widest_label + CELL))
     group.left, group.right = max(group.left, left), max(group.right, right)
+
+
+def header_drop(placement: Placement, outline: int) -> float:
+    """Give how far down the page a header is moved. In the lower arm of a U it makes way for the skips."""
+    if not placement.diagram.is_across or not placement.bend.is_upward(placement.chains.outlines[outline]):
+        return 0
+    left, _, right, _ = placement.outlines[outline]
+    return right - left - _header_height(placement.header(outline))
 
 
 def bottom_of_u(placement: Placement, outline: int, top: float, floor: float) -> float:
