@@ -101,8 +101,13 @@ def _line_extents(text):
     group = text.parent["class"]
     share = 0.5 if "gradviz-node" not in group and "gradviz-duplicate" not in group else 0
     share = 1 if "gradviz-name" in text.get("class", ()) else share
-    for line in (text, *text.select("tspan")):
-        own = line.find(string=True)
+    lines = [[text, ""]]
+    for part in text.descendants:
+        if isinstance(part, str):
+            lines[-1][1] += part
+        elif part.has_attr("x"):  # any other is a part of a formula
+            lines.append([part, ""])
+    for line, own in lines:
         left, y = int(line["x"]) - share * len(own) * 12 * CELL, int(line["y"])
         yield left, y - 9, left + len(own.rstrip()) * 12 * CELL, y + 2
 

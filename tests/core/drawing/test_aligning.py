@@ -242,7 +242,10 @@ def test_the_skips_of_a_u_stay_level(graphs, draw):
     panels = draw(graphs["u"], "modules")
     check(panels, "modules")
     for panel in panels:
-        assert extent(box(panel, "down1"))[1] == extent(box(panel, "minimum"))[1]
+        assert (
+            extent(box(panel, "down1"))[1]
+            == extent(next(one for one in panel.select(".gradviz-node") if "minimum" in words(one)))[1]
+        )
 
 
 def test_a_u_is_not_bent_beside_a_straight_line(graphs, draw):

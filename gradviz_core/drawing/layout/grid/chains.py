@@ -3,12 +3,13 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from graphlib import TopologicalSorter
+from itertools import pairwise
 
 from ..diagram import Diagram, Size
 from ..geometry import Extent
 
 _LEAST_TOWER = 4  # boxes
-_SHORT_BRANCH = 3
+_SHORT_BRANCH = _LEAST_STEPS = 3
 
 
 @dataclass(eq=False, slots=True)
@@ -29,6 +30,7 @@ class Item:
     weight: int = 0
     is_tensor: bool = False
     is_input: bool = False
+    is_for_step: bool = False  # an input of one step of an unrolled loop, or on the way from that to the step
     chain: int = 0  # the number of its chain in its parent
     forks: int = 0  # if it feeds several items: how many in its row do so
     is_beside: bool = False  # another item of its parent neither feeds it nor follows from it
@@ -134,6 +136,7 @@ class Chains:
         for tail, head in group.links:
             sources[head].append(tail)
         group.items = list(TopologicalSorter(sources).static_order())
+        self._mark_steps(group, sources)
         towers = self._take_out_towers(group, sources) if self._towers else set()
         left = dict.fromkeys(group.items)
         while left:
@@ -143,6 +146,25 @@ class Chains:
                 del left[item]
         _count_forks(group, sources)
         _mark_beside(group, _ancestors(group.items, sources))
+
+    def _mark_steps(self, group: Item, sources: _Sources) -> None:
+        """Mark inputs of one shape that come in the same way to joins that follow each other."""
+        users = defaultdict(list)
+        for tail, head in group.links:
+            users[tail].append(head)
+        alike: dict[object, list[list[Item]]] = defaultdict(list)
+        for way in ([item] for item in group.items if item.is_input):
+            while len(users[way[-1]]) == 1 and len(sources[way[-1]]) < 2:
+                way.append(users[way[-1]][0])
+            if len(sources[way[-1]]) > 1:
+                shape = self._diagram.edges[group.links[way[0], way[1]][0]].shape
+                alike[shape, len(way), sources[way[-1]].index(way[-2])].append(way)
+        for ways in (ways for ways in alike.values() if len(ways) >= _LEAST_STEPS):
+            before = _ancestors(group.items, sources)
+            joins = sorted((way[-1] for way in ways), key=group.items.index)
+            if all(earlier in before[later] for earlier, later in pairwise(joins)):
+                for item in (item for way in ways for item in way[:-1]):
+                    item.is_for_step = True
 
     def _take_out_towers(self, group: Item, sources: _Sources) -> set[Item]:
         """Give the items that feed a large outline midway. Their links to it no longer keep them above it."""
@@ -191,7 +213,7 @@ class Chains:
         first = self._diagram.boxes[item.first.box or 0]
         if first.form == "dot" and item.box is not None:
             return 3
-        return 2 if item.entering or first.kind == "input" else 0
+        return 2 if item.entering or (first.kind == "input" and not item.is_for_step) else 0
 
 
 def _mark_beside(group: Item, before: dict[Item, set[Item]]) -> None:

@@ -53,7 +53,7 @@ def _is_branch_end(group: Item, tail: Item, head: Item) -> bool:
     if tail.chain == head.chain:
         return chain[chain.index(head) - 1] is tail
     gap = head.y - tail.bottom
-    return tail is chain[-1] and gap >= GAP and (gap <= _NEAR or not tail.is_tensor)
+    return tail is chain[-1] and not tail.is_for_step and gap >= GAP and (gap <= _NEAR or not tail.is_tensor)
 
 
 def _others(group: Item, item: Item) -> Iterator[Extent]:

@@ -91,10 +91,12 @@ def _join_of(placement: Placement, group: Item, number: int) -> _Join | None:
 
 
 def _needed_side(placement: Placement, group: Item, chains: list[list[Item]]) -> int:
-    """Give the side that a tower or a part of a U must stand on, whatever the order of the arguments."""
+    """Give the side that a tower, a step's input or a part of a U must stand on."""
     items, bend = {item for chain in chains for item in chain}, placement.bend
     if any(tail in items for tail, _ in group.across):
         return LEFT
+    if placement.diagram.is_across and any(item.is_for_step for item in items):
+        return LEFT  # the captions are on the other
     if group not in bend.holders:
         return EITHER
     if any(map(bend.is_upward, items)):

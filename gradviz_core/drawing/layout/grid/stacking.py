@@ -3,14 +3,12 @@
 from collections import defaultdict
 from collections.abc import Mapping
 
-from ..diagram import Size
 from .cells import CELL, GAP, up_to
 from .chains import Item
 from .ordering import is_next_to_host
 from .state import Placement
 
 _TALL = 5  # boxes
-_LEAST_STEPS = 3
 _MOST_FORK_ROWS = 3
 _LABEL_ROOM = 8  # above and below it, together
 
@@ -28,10 +26,11 @@ def stack(placement: Placement, group: Item) -> None:
         users[tail].append(head)
     for item in group.items:
         item.y = max([0, *(source.bottom + gaps[source, item] for source in sources[item])])
-    top_row = _top_row(placement, group, users)
+    top_row = _top_row(placement, group)
     for chain in group.chains:
         is_side = chain is not group.chains[0]
-        is_tall = sum(item.boxes for item in chain) >= _TALL
+        has_outline = chain[0] in top_row and any(item.chains for item in chain)
+        is_tall = has_outline or sum(item.boxes for item in chain) >= _TALL
         if is_side and is_tall and not placement.bend.is_upward(chain[0]):
             continue  # towers begin at one height
         free = _free_start(chain, sources)
@@ -47,17 +46,10 @@ def stack(placement: Placement, group: Item) -> None:
         item.y = 0
 
 
-def _top_row(placement: Placement, group: Item, users: Mapping[Item, list[Item]]) -> list[Item]:
+def _top_row(placement: Placement, group: Item) -> list[Item]:
     """Give the inputs, but for those that go to one step each of an unrolled loop, and stand beside that."""
-    if placement.manner.sinks:
-        return []
-    inputs = [item for item in group.items if item.is_input and not item.y]
-    steps: dict[tuple[int, Size], dict[Item, Item]] = defaultdict(dict)
-    for item in inputs:
-        if len(users[item]) == 1 and item.chain != (user := users[item][0]).chain:
-            steps[user.chain, placement.sizes[item.number]][user] = item
-    beside = {item for alike in steps.values() if len(alike) >= _LEAST_STEPS for item in alike.values()}
-    return [item for item in inputs if item not in beside and not placement.bend.is_upward(item)]
+    inputs = (item for item in group.items if item.is_input and not item.y and not item.is_for_step)
+    return [] if placement.manner.sinks else [item for item in inputs if not placement.bend.is_upward(item)]
 
 
 def _gap_across(placement: Placement, head: Item, link: list[int]) -> int:
@@ -121,13 +113,11 @@ def _put_beside_use(
     last = chain[-1]
     if sum(len(users[item]) for item in chain) != len(chain) or len(users[last]) != 1 or last.box is None:
         return
-    if (
-        (use := users[last][0]).box is None
-        or use.box in placement.chains.tags
-        or placement.diagram.boxes[use.box].caption
-    ):
+    if (use := users[last][0]).box is None or use.box in placement.chains.tags:
         return
-    is_at_top = all(source.is_tensor for source in sources[use])
+    if placement.diagram.boxes[use.box].caption and not last.is_for_step:  # that may be in the way
+        return
+    is_at_top = not last.is_for_step and all(source.is_tensor for source in sources[use])
     if not is_at_top and is_next_to_host(placement, group, chain):
         shift = use.y + use.height // 2 // CELL * CELL - last.y - last.height // 2 // CELL * CELL
         for item in chain:

@@ -155,13 +155,19 @@ class Cell(nn.ModuleList):
         return torch.cat(states[1:])
 Cell(nn.Linear(2, 2) for _ in range(36))(torch.ones(2))
 """
+STEPS = """
+h, xs = torch.ones(2), [torch.ones(3) for _ in range(3)]
+for cell, x in zip([nn.RNNCell(3, 2), nn.GRUCell(3, 2), nn.RNNCell(3, 2, bias=False)], xs):
+    h = cell(x, h)
+h
+"""
 U_NETS, BRANCHES = [u_net(seed) for seed in range(9)], [branches(seed) for seed in range(8)]
 
 
 @pytest.fixture(scope="module")
 def draw(tmp_path_factory):
     cases = {code: code for _, code in (*U_NETS, *BRANCHES)} | {name: PRELUDE + NO_U[name] for name in NO_U}
-    cases |= {"two inputs": PRELUDE + TWO_INPUTS, "towers": TOWERS, "cell": CELL}
+    cases |= {"two inputs": PRELUDE + TWO_INPUTS, "towers": TOWERS, "cell": CELL, "steps": STEPS}
     results = run_cases(tmp_path_factory.mktemp("arrangement"), cases, pictures=False)
 
     def drawn(case, direction, depth=9, is_curved=False):
@@ -243,6 +249,17 @@ def test_an_encoder_feeds_the_decoder_beside_it_with_the_flow(draw, direction):
     assert aside(encoder, direction) < aside(decoder, direction)
     assert inputs_are_first(svg, direction)
     assert against_the_flow(svg, direction) == []
+
+
+@pytest.mark.parametrize("direction", DIRECTIONS)
+def test_the_steps_of_a_loop_stand_in_line_with_each_input_beside_its_step(draw, direction):
+    svg = draw("steps", direction)
+    cells = [middle(one) for one in svg.select(".gradviz-recurrent")]
+    first, *inputs = sorted(map(middle, svg.select(".gradviz-input")), key=lambda at: along(at, direction))
+    assert len({aside(point, direction) for point in (first, *cells)}) == 1
+    for cell, given in zip(cells, inputs, strict=True):
+        assert abs(along(cell, direction) - along(given, direction)) <= 6
+        assert aside(given, direction) < aside(cell, direction)
 
 
 def test_a_densely_joined_cell_is_routed_within_the_budget_and_graphviz_stands_in_beyond_it(
