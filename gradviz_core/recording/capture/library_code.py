@@ -103,6 +103,8 @@ def _assigned(frames: Frames) -> Iterator[list[str]]:
     The first frame is the author's, whose variables are seen as the code runs.
     """
     for code, offset in reversed(frames[1:]):
+        if code.co_name.endswith(("comp>", "<genexpr>")):  # What is assigned is the whole list.
+            return
         if not _is_library(code) or "<locals>" in code.co_qualname:
             continue
         following = _following(code, offset)

@@ -113,7 +113,8 @@ class Inner(nn.Module):
         return {gives}
 def unpack(module, x):
     left, right = module(x)
-    return left, right
+    listed = [x.exp() for _ in range(2)]
+    return left, right, listed
 """
     library = {"nn": nn}
     exec(compile(source, os.path.join(sysconfig.get_path("purelib"), "some_library.py"), "exec"), library)
