@@ -76,7 +76,7 @@ def _room(fitter: Fitter, choice: ModelChoice) -> Room:
     if not (estimate := fitter.estimate(choice)):
         return "too much"
     is_wide = estimate.across > _WRAPPED_SHARE * fitter.page.widest and not estimate.is_u
-    below = min(_KEPT_BELOW, fitter.page.tallest // 3) if is_wide else 0
+    below = _KEPT_BELOW if is_wide and fitter.page.tallest > 2 * _KEPT_BELOW else 0
     return fitter.room_of(estimate._replace(along=estimate.along + below, is_cramped=False))
 
 
@@ -159,7 +159,7 @@ class _Insets:
             # A later inset may have opened the only box that stood for an earlier one.
             untied = [
                 part.design
-                for part, letter in zip(parts[1:], ascii_uppercase, strict=False)
+                for part, letter in zip(parts[1:], self._letters(self._parts), strict=True)
                 if letter not in letters
             ]
             if untied and not self._is_asked:
@@ -221,14 +221,20 @@ class _Insets:
         fitted = fitter.fitted(self._subject, choice)
         return _Part(fitter, fitted, design) if must_draw or fitted.layout.width <= page.widest else None
 
+    def _letters(self, parts: Sequence[_Part]) -> list[str]:
+        """Give each inset its letter, in the order in which a reader meets them."""
+        places = self._columns(parts).places[1:]
+        in_order = sorted(places, key=lambda place: (place.top, place.left))
+        return [ascii_uppercase[in_order.index(place)] for place in places]
+
     def _lettered(self) -> list[_Part]:
         """Give the parts in their order, each box with its insets' letters."""
         overview, *insets = _in_order(self._parts)
-        designs = [part.design for part in insets if part.design]
+        designs, names = [part.design for part in insets if part.design], self._letters(self._parts)
         parts = []
         for part in (overview, *insets):
             numbers = self._chooser.letters(part.choice.folded, designs)
-            letters = {box: "".join(ascii_uppercase[at] for at in own) for box, own in numbers.items()}
+            letters = {box: "".join(sorted(names[at] for at in own)) for box, own in numbers.items()}
             if letters:
                 choice = replace(part.choice, letters=letters)
                 part = part._replace(fitted=part.fitter.fitted(self._subject, choice))
@@ -238,14 +244,14 @@ class _Insets:
     def _finished(self, parts: Sequence[_Part]) -> Figure:
         overview, *insets = parts
         fitted = overview.fitter.with_insets(overview.fitted, [part.fitted for part in insets])
-        folds = [part.choice.folded for part in parts]
+        folds, letters = [part.choice.folded for part in parts], self._letters(self._parts)
         designs = [part.design for part in insets if part.design]
         frames = [
             self._fitter.frame(
                 inset_facts(
                     self._folding.units, design, self._chooser.of_class_if_mixed(number, designs, folds)
                 ),
-                ascii_uppercase[number],
+                letters[number],
             )
             for number, design in enumerate(designs)
         ]

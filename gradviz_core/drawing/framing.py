@@ -18,7 +18,7 @@ from .svg import elements, letter_element, rect_element, text_at, tooltip_elemen
 FRAME_PADDING = 6
 _HEADER, _INDENT, _STROKE = 30, 10, 1
 _TITLE_ROW, _UNDER_TITLE = 20, 10
-_LEAST_TITLE = 400  # px, before its numbers wrap
+_LEAST_TITLE = 480  # px, before its numbers wrap
 
 Drawn = tuple[Scene, Layout]
 _Row = Sequence[Label]  # of a title

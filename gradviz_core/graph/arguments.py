@@ -91,3 +91,11 @@ def _value(token: str, rest: Iterator[str], inputs: int, depth: int) -> object:
     if token[0] == "t" and token[1:].isdigit() and int(token[1:]) < inputs:
         return TensorArgument(int(token[1:]))
     return int(token) if len(token) <= 20 and token.lstrip("-").isdigit() else float(token)
+
+
+def is_causal(call: ForwardCall) -> bool:
+    """Say whether a call gives no weight to a later position, by its mask or because it was told so."""
+    if call.is_causal or "attention" not in call.name or not (arguments := arguments_of(call)):
+        return call.is_causal
+    place = 5 if call.name == "scaled_dot_product_attention" else len(arguments.positional)
+    return arguments.get(place, "is_causal") is True

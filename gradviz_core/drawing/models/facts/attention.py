@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
-from ....graph.arguments import arguments_of, tensor_argument
+from ....graph.arguments import arguments_of, is_causal, tensor_argument
 from ...folding.spans import Span
 from ..folding.origins import Origins
 from ..folding.units import ModelUnits, Unit
@@ -68,12 +68,10 @@ class Attentions:
         if len(tensors := tuple(tensor for tensor in given if tensor is not None)) < len(ROLES):
             return None
         if unit.name == "scaled_dot_product_attention":
-            is_causal = call.is_causal or arguments.get(5, "is_causal") is True
-            return Attention(tensors, *self._heads(tensors[0], tensors[2]), is_causal)
+            return Attention(tensors, *self._heads(tensors[0], tensors[2]), is_causal(call))
         if unit.name == "multi_head_attention_forward":
             heads = arguments.get(4, "num_heads")
-            is_causal = call.is_causal or arguments.keywords.get("is_causal") is True
-            return Attention(tensors, heads if isinstance(heads, int) else None, None, is_causal)
+            return Attention(tensors, heads if isinstance(heads, int) else None, None, is_causal(call))
         return None
 
     def _written_out(self, unit: Unit, span: Span) -> Attention | None:

@@ -9,6 +9,7 @@ from collections.abc import Hashable, Iterator
 from functools import cache
 from itertools import pairwise
 
+from ....graph.arguments import is_causal
 from ...folding.layer_kinds import kind_of_class, kind_of_operation
 from ...folding.naming import without_numbers
 from ...folding.spans import Span, has_modules
@@ -63,6 +64,13 @@ class Blocks:
             if (inner := pending.pop()).kind == "module":
                 yield inner
             pending += reversed(inner.children)
+
+    def use_of(self, block: Span) -> tuple[int, bool]:
+        """Give how many tensors a block computes with, and whether it has a causal attention."""
+        units = self.units
+        taken = {(taken.source, taken.result) for taken in block.inputs if taken.cut != "integer"}
+        calls = (unit.forward_call for unit in units.shown_within(block) if unit.forward_call is not None)
+        return max(len(taken), 1), any(is_causal(units.forward.calls[number]) for number in calls)
 
     def is_residual(self, span: Span) -> bool:
         """Say whether a span is a chain but for a skip around it."""
@@ -147,9 +155,8 @@ class Blocks:
                 operations.update(unit.name for unit in units.shown_within(part))
             elif not (modules and self._are_side_by_side(modules[-1], part)):  # Other experts ran in each.
                 modules.append(part)
-        inputs = len({(taken.source, taken.result) for taken in block.inputs if not taken.cut} or [0])
         parts = tuple((units.class_of(part), self._inner_classes(part)) for part in modules)
-        return units.class_of(block), parts, frozenset(operations), inputs
+        return units.class_of(block), parts, frozenset(operations), self.use_of(block)
 
     def _are_side_by_side(self, first: Span, second: Span) -> bool:
         is_list = second.siblings and self.units.class_of(first) == self.units.class_of(second)

@@ -1,5 +1,6 @@
 """Which blocks to draw beside an overview, in order of interest, and which closed boxes each belongs to."""
 
+import math
 from collections.abc import Hashable, Iterable, Sequence, Set
 from itertools import chain
 from typing import NamedTuple
@@ -9,7 +10,7 @@ from .blocks import NAMELESS, Blocks
 from .folded import FoldedModel
 from .interest import Interest
 
-_VARIANT = 0.45  # the interest of a class's second design, of what it would have alone
+_VARIANT, _MOST_DIFFERENCES = 0.35, 4  # the interest of a class's second design, of what it would have alone
 _LOOP = 4  # the interest of a loop that is all of the model
 _TRUNK = 0.4  # of a module that is mostly its blocks
 _LEAST_OF_VARIANT = 2  # blocks
@@ -66,10 +67,10 @@ class InsetChooser:
             if not is_variant and any(map(self._holds_wanted, alike)):
                 interest += 10
             if interest > highest:
-                best, highest = (
-                    Design(self._interest.typical(alike), every, alike[0].start, interest),
-                    interest,
-                )
+                block = self._interest.typical(alike)
+                if self._interest.is_untrained(block):
+                    block = self._interest.typical(every)
+                best, highest = Design(block, every, alike[0].start, interest), interest
         if best:
             self._tried.add(self._blocks.design(best.block))
         return best
@@ -147,10 +148,11 @@ class InsetChooser:
         if class_name in NAMELESS:
             return next((at for at, _ in shown if block in designs[at].alike), None)
         same = (at for at, other in shown if self._blocks.design(other) == design)
-        similar = (
-            at for at, other in shown if self._interest.build_of(other) == self._interest.build_of(block)
-        )
+        similar = (at for at, other in shown if self._glance(other) == self._glance(block))
         return next(chain(same, similar), None)
+
+    def _glance(self, block: Span) -> Hashable:
+        return self._interest.build_of(block), self._blocks.use_of(block)
 
     def _offer(self, folded: FoldedModel) -> None:
         for outline in folded.outlines:
@@ -187,7 +189,8 @@ class InsetChooser:
         builds = self._builds.get(self._units.class_of(alike[0]), [])
         if len(builds) != 1 or len(alike) < _LEAST_OF_VARIANT or self._interest.build_of(alike[0]) in builds:
             return 0
-        return _VARIANT * self._interest.of(alike)
+        differences = len(self._interest.build_of(alike[0]) ^ builds[0])
+        return _VARIANT * self._interest.of(alike) * math.sqrt(min(differences, _MOST_DIFFERENCES))
 
     def _holds_wanted(self, span: Span) -> bool:
         return 0 < sum(span.start <= position < span.end for position in self._wanted) < span.size

@@ -2,20 +2,20 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import cache, cached_property
 
 from ...facts.graph_index import numel
 from ...folding.layer_kinds import kind_of_class, kind_of_operation
 from ...folding.naming import shared_start
-from ...folding.spans import Span
+from ...folding.spans import Span, has_modules
 from .blocks import NAMELESS, Blocks
 from .traits import is_trained, skip_in
 
 # An attention, a router or a cell weighs one tensor by another.
 _WEIGHING = frozenset(["bmm", "einsum", "matmul", "sigmoid", "softmax", "topk"])
-_CHAIN, _BRANCHED, _WEIGHS = 1, 2, 3
-_FOREIGN, _UNTRAINED = 0.15, 0.2
+_CHAIN, _BRANCHED, _WEIGHS = 1, 2, 4
+_FOREIGN, _BORROWED, _UNTRAINED = 0.2, 0.8, 0.2
 _LEAST_SHARE = 0.15  # A part with weights and branches is worth seeing, however small it is.
 _NEARLY = 0.03
 _LEAST_SIZE = 3  # operations
@@ -37,9 +37,12 @@ class Interest:
         is_plumbing = not units.parameters_of(block) and share < _LEAST_WITHOUT_WEIGHTS and novelty < _WEIGHS
         if block.size < _LEAST_SIZE or is_plumbing or (novelty == _CHAIN and self.is_untrained(block)):
             return 0
-        if novelty > _CHAIN and units.parameters_of(block):
+        # A borrowed part of one of the model's own blocks is no stock backbone.
+        own, around = [*self._nearness(block), 1, 1][:2]
+        ownness = max(own, _BORROWED * around)
+        if novelty > _CHAIN and has_modules(block) and units.parameters_of(block):
             share = max(share, _LEAST_SHARE)
-        interest = math.sqrt(share) * novelty * self.ownness(block)
+        interest = math.sqrt(share) * novelty * ownness
         return interest * (_UNTRAINED if self.is_untrained(block) else self._learning_parts(block) ** 2)
 
     def share(self, spans: Sequence[Span]) -> float:
@@ -50,16 +53,19 @@ class Interest:
 
     def ownness(self, span: Span) -> float:
         """Give 1 for a class from the model's own file, and less the further away it is defined."""
+        return next(self._nearness(span), 1)
+
+    def _nearness(self, span: Span) -> Iterator[float]:
+        """Give the ownness of a module's class, and then that of each around it."""
         units, call = self._units, self._units.module_of(span)
         homes = []
         while call:
             if call.kind not in NAMELESS:
                 homes.append(units.setup_of(call).defined_in.split("."))
             call = None if call.caller is None else units.calls[call.caller]
-        if not homes:
-            return 1
-        near = len(shared_start([homes[0], homes[-1]])) / max(len(homes[0]), len(homes[-1]))
-        return _FOREIGN + (1 - _FOREIGN) * near
+        for home in homes:
+            near = len(shared_start([home, homes[-1]])) / max(len(home), len(homes[-1]))
+            yield _FOREIGN + (1 - _FOREIGN) * near**2
 
     def _is_untrained(self, span: Span) -> bool:
         """Say whether a span gets no gradient, though other parts of the picture do."""
@@ -93,7 +99,9 @@ class Interest:
             name for name, calls in blocks.by_class(block).items() if units.parameters_of(calls[0])
         }
         calls = (units.module_of(part) for part in block.children if units.parameters_of(part))
-        build.update(("part", call.name.rpartition(".")[2].rstrip("0123456789")) for call in calls if call)
+        build.update(
+            ("part", name) for call in calls if call and not (name := call.name.rpartition(".")[2]).isdigit()
+        )
         if skip_in(units, block):
             build.add(("skip",))
         return frozenset(build)

@@ -122,7 +122,7 @@ class Opener:
             is_block &= not region.shown_step.is_closed and not step.is_closed
             if is_block and not self._is_known_layer(step) and not self._interest.is_untrained(step):
                 if not self._has_many_likes(region, step):
-                    opened.add(region)
+                    opened |= unwrapped(region, series=True) if region.is_series else {region}
                 if region.is_series and step.kind == "module":
                     stacks.append(region.shown)
                 pending += region.children
