@@ -44,7 +44,8 @@ class Figure:
             }
             picture, path = self._picture(root, group, first_box), frame.findtext(f"{SVG}title", "")
             picture.footer = footer
-            parts = (texts.get(style, "") for style in ("heading", "name", "detail"))
+            path, _, kind = path.partition("\nclass: ")  # which it gives if the author has renamed it
+            parts = kind or texts["heading"], texts.get("name", ""), texts.get("detail", "")
             letter = frame.find(f"{SVG}g/{SVG}text").text
             self.insets.append(Inset(letter, *parts, path.removeprefix("module: "), picture))
             first_box += len(picture.boxes)

@@ -156,6 +156,8 @@ class Match:
             if "formula" in box.classes:  # A reshape that it writes out is still that of its edge.
                 words = functions_in(box) - TRANSPOSES - VIEWS - COPIES - WIDENS
             known = ("module", "modules", "settings", "parameters", "shape", "formula", "operation")
+            known += ("class", "holds", "variable")
+            words |= set(box.tooltip.get("holds", "").split(", "))
             line = next((value for term, value in box.tooltip.items() if term not in known), "")
             start = re.split(r"""[frb]*["'#…]|\.\.\.""", line)[0].strip()
             candidates = [op for op in loose if any(text.startswith(start) for text in op.lines)] or loose

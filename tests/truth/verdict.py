@@ -21,6 +21,7 @@ from truth import (
     parameter_rules,
     setting_rules,
     step_rules,
+    word_rules,
 )
 from truth.figures import Figure, part_of
 from truth.matching import Match
@@ -36,6 +37,7 @@ RULES = [
     *step_rules.RULES,
     *formula_rules.RULES,
     *flops_rules.RULES,
+    *word_rules.RULES,
 ]
 INSET_RULES = [rule for rule in RULES if rule is not parameter_rules.the_footer_tells_the_parameters_apart]
 

@@ -92,6 +92,9 @@ class Words(Struct, frozen=True):
     names: ByPart[Given] = ByPart()
     fills: ByPart[str] = ByPart()
     classes: Mapping[str, str] = {}  # those whose modules all have one text
+    holders: ByPart[str] = (
+        ByPart()
+    )  # by node: the variable that holds its result, if that has a text or a fill
     groups: Sequence[GroupRule] = ()
     folded: Set[int] = frozenset()  # module calls
     kept_tensors: Set[int] = frozenset()
@@ -137,9 +140,11 @@ def words_of(graph: Graph, selector: Selector, options: Options, unrolled: Set[s
         )
         for number, (patterns, title) in enumerate(map(split_line, options.group))
     ]
+    fills = reader.by_part("fill", map(split_line, options.fill))
     return Words(
         names=names,
-        fills=reader.by_part("fill", map(split_line, options.fill)),
+        fills=fills,
+        holders=_holders(graph, selector, [*fills.variables, *names.variables]),
         classes=_renamed_classes(graph, names.calls),
         groups=groups,
         folded={call for pattern in options.fold for call in reader.modules("fold", pattern)},
@@ -149,6 +154,18 @@ def words_of(graph: Graph, selector: Selector, options: Options, unrolled: Set[s
         unrolled=unrolled,
         unmatched=reader.unmatched,
     )
+
+
+def _holders(graph: Graph, selector: Selector, variables: Sequence[str]) -> ByPart[str]:
+    holders = ByPart[str]()
+    operations = sorted((node.order or 0, at) for at, node in enumerate(graph.nodes if variables else ()))
+    last_nodes = {graph.nodes[at].forward_call: at for _, at in operations}
+    for name in variables:
+        things = (thing for thing in selector.own_things(name) if thing.kind == "variable")
+        makers = {one.maker for one in (graph.forward or ForwardPass()).tensors if name in one.variables}
+        nodes = {last_nodes[call] for call in makers - {None} if call in last_nodes}
+        holders.add(Target(Selection(nodes.union(*(thing.selection.nodes for thing in things)))), name)
+    return holders
 
 
 def _renamed_classes(graph: Graph, names: Mapping[int, Given]) -> dict[str, str]:

@@ -11,6 +11,7 @@ from ...folding.naming import neighbour_name, without_numbers
 from ..folding.detail import ModelChoice
 from ..folding.folded import ModelBox
 from ..folding.units import Unit
+from .parameters import weight_name
 
 
 class TensorFacts(Struct, frozen=True, kw_only=True):
@@ -56,7 +57,9 @@ def _stub_name(stub: Unit, choice: ModelChoice) -> str:
     taken, call, enters = stub.inputs[0], units.module_of(root), stub.kind == "input"
     if choice.is_inner:
         arguments = (name for name, tensor in (call.inputs if call else ()) if tensor == taken.tensor)
-        return (next(arguments, "") or "in") if enters else "out"
+        source = units.sequence[taken.source]
+        leaf = weight_name(source.name) if choice.is_inset and source.kind == "leaf" else ""
+        return (next(arguments, "") or leaf or "in") if enters else "out"
     other = units.sequence[taken.source if enters else taken.user]
     return (
         neighbour_name(units.calls, call, other.call, other.name, enters=enters)

@@ -30,6 +30,7 @@ from .parameters import weight_name
 from .tensors import TensorFacts
 from .terms import Applied, Operand, Term
 
+_MOST_LISTED = 4
 _MAIN_KINDS = ("attention", "recurrent", "conv", "embedding", "linear", "norm", "pool", "activation")
 
 
@@ -50,7 +51,7 @@ class Rewording:
     def __init__(self, folded: FoldedModel) -> None:
         self._folded, self._units, self._words = folded, folded.units, folded.units.words
         self._names = self._words.names
-        self._inputs = {(edge.tail, edge.head): edge.inputs[-1] for edge in folded.edges}
+        self._inputs = {(edge.tail, edge.head): edge.inputs for edge in folded.edges}
 
     def box(self, facts: BoxFacts, region: Region) -> tuple[BoxFacts, BoxWords]:
         span, description = only_part(region.shown_step), facts.description
@@ -127,8 +128,8 @@ class Rewording:
 
     def edge(self, facts: EdgeFacts, *, is_operand: bool) -> EdgeFacts:
         if not facts.variable and not facts.arguments:
-            return facts
-        taken = self._inputs[facts.tail, facts.head]
+            return replace(facts, arguments=self._listed(facts)) if facts.tensors > 1 else facts
+        taken = self._inputs[facts.tail, facts.head][-1]
         source, user = self._units.sequence[taken.source], self._units.sequence[taken.user]
         variable = self._variable(facts.variable, source, user)
         arguments = [self._variable(name, source, user) for name in facts.arguments]
@@ -137,13 +138,34 @@ class Rewording:
             arguments = []
         return replace(facts, given=variable if variable != facts.variable else "", arguments=arguments)
 
+    def _listed(self, edge: EdgeFacts) -> list[str]:
+        """Give the variables of the tensors that a group hands on, if each has one."""
+        region, sequence = self._folded.boxes[edge.tail].region, self._units.sequence
+        names = {}
+        for taken in self._inputs[edge.tail, edge.head] if region and region.kind == "group" else ():
+            source = sequence[taken.source]
+            if name := source.parts.get(taken.result) or "".join(source.variables):
+                names[name] = self._variable(name, source, sequence[taken.user])
+        return list(names.values()) if len(names) == edge.tensors <= _MOST_LISTED else []
+
     def _variable(self, name: str, source: Unit, user: Unit) -> str:
         """Give the text for a variable, with the step that gave its value if that is in an unrolled loop."""
-        given, is_unrolled = self._names.variables.get(name), name in self._words.unrolled
-        text = given.text if given else name
+        given = self._names.variables.get(name) or self._given_to_maker(name, source, user)
+        text, is_unrolled = given.text if given else name, name in self._words.unrolled
         if source.step or (is_unrolled and self._step_of_users.get(source) == {1}):
             return with_step(text, source.step, is_variable=is_unrolled)
         return with_step(text, user.step, is_variable=False) if user.step else text
+
+    def _given_to_maker(self, name: str, source: Unit, user: Unit) -> Given | None:
+        """Give the text of the module that a tensor is named after, as in ``mu = self.mu(h)``."""
+        calls, call = self._units.calls, source.call
+        while call is not None and calls[call].caller != user.call:
+            call = calls[call].caller
+        return (
+            self._names.calls.get(call)
+            if call is not None and calls[call].name.endswith(f".{name}")
+            else None
+        )
 
     def _given_to_stub(self, unit: Unit, name: str) -> Given | None:
         """Give the text for what enters or leaves a block, by its name there or else by what it is."""
@@ -151,7 +173,7 @@ class Rewording:
             return None
         taken, sequence = unit.inputs[0], self._units.sequence
         other = sequence[taken.source if unit.kind == "input" else taken.user]
-        is_named_after_it = other.kind != "op" and other.name == name
+        is_named_after_it = other.kind != "op" and name in (other.name, weight_name(other.name))
         return (
             of_unit(self._units, self._names, other) if is_named_after_it else self._names.variables.get(name)
         )

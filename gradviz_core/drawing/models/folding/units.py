@@ -77,7 +77,8 @@ class Argument(Struct, frozen=True):
 
 class ModelUnits:
     def __init__(self, graph: Graph, kept: Selection, hidden: Selection, words: Words) -> None:
-        """Begin an empty sequence. What is ``kept``, or is directly in such a module, is never left out.
+        """Begin an empty sequence. What is ``kept``, or is directly in such a module that has no
+        weights, is never left out.
 
         Both selections have their nodes by this graph's own numbers.
         """
@@ -140,7 +141,7 @@ class ModelUnits:
         kept = self._kept
         return (
             not kept.nodes.isdisjoint(unit.nodes)
-            or unit.call in kept.calls
+            or (unit.call in kept.calls and not self.calls[unit.call or 0].parameters)
             or unit.forward_call in kept.forward_calls
         )
 

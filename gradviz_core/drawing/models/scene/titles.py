@@ -88,7 +88,11 @@ class Titles:
             return self._by_code(description)
         if isinstance(description, NamedModule):  # or its prefix would count as dropped
             description = replace(description, class_name="")
-        return Titled(Phrase(given.text), self._by_code(description).setting)
+        setting = self._by_code(description).setting
+        if isinstance(description, Group):  # whose title would have said what it repeats
+            widths = Phrase(settings_text(description.settings, self.sizes))
+            setting = self._repeated(description.repeats) or widths
+        return Titled(Phrase(given.text), setting)
 
     def _by_code(self, description: Description) -> Titled:
         settings = Phrase(settings_text(description.settings, self.sizes))

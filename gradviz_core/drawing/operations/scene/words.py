@@ -80,7 +80,7 @@ def with_words(scene: Scene, folded: Folded, words: Words) -> Scene:
     if not words.names and not words.fills:
         return scene
     names, fills = words.names.by_node(folded.full), words.fills.by_node(folded.full)
-    boxes = list(scene.boxes)
+    holders, boxes = words.holders.by_node(folded.full), list(scene.boxes)
     for number, box in enumerate(boxes):
         if box.node is None or box.role != "node":
             continue
@@ -88,12 +88,13 @@ def with_words(scene: Scene, folded: Folded, words: Words) -> Scene:
         faces = [step[-1] for item in items for step in item.steps] or [box.node]
         calls, face = [call for item in items for call in _calls_of(item)], folded.full.nodes[faces[-1]]
         box = _with_title(box, face, _common(map(names.get, faces)))
-        box = _with_variables(box, face, words.names)
+        variables = dict.fromkeys([*face.variables, *filter(None, [holders.get(faces[-1])])])
+        box = _with_variables(box, variables, words.names)
         if given := _common(map(words.names.calls.get, calls)):
             kinds = dict.fromkeys((folded.full.calls or ())[call].kind for call in calls)
             details = (Detail("class", ", ".join(kinds)), *box.details)
             box = replace(box, details=details, called=(*box.called, *given.names))
-        by_variable = _common(map(words.fills.variables.get, face.variables))
+        by_variable = next(filter(None, map(words.fills.variables.get, variables)), None)
         fill = _common(map(words.fills.calls.get, calls)) or _common(map(fills.get, faces)) or by_variable
         if fill and box.computes:
             box = replace(box, variants=(*box.variants, cast(Variant, fill)))
@@ -126,9 +127,9 @@ def _with_title(box: Box, face: Node, given: Given | None) -> Box:
     )
 
 
-def _with_variables(box: Box, face: Node, names: ByPart[Given]) -> Box:
+def _with_variables(box: Box, variables: Iterable[str], names: ByPart[Given]) -> Box:
     """Give a box with each variable that has a text, though no value may be shown beside it."""
-    for name in face.variables:
+    for name in variables:
         if given := names.variables.get(name):
             more = () if given.text in box.variables else (Label(given.text, "detail"),)
             box = replace(
