@@ -118,16 +118,21 @@ class _Insets:
             self._add(design)
 
     def _add(self, design: Design) -> None:
-        """Add the first version of a block's inset that there is room for."""
-        drawn = []
+        """Add the first version of a block's inset that there is room for, if possible with all open."""
+        boxes = len(self._folding.inset(design.block, lambda _: "little").folded.boxes)
+        drawn: list[_Part] = []
+        fitting: list[_Part] = []
         for inset in filter(None, (self._inset(design, version) for version in self._versions())):
             drawn.append(inset)
             if self._is_asked or self._fits([*self._parts, inset]):
-                self._parts.append(inset)
-                self._chooser.note_drawn(inset.choice.folded)
-                return
-            if len(drawn) == _MOST_VERSIONS:
+                fitting.append(inset)
+            is_done = fitting and len(fitting[-1].choice.folded.boxes) >= boxes
+            if is_done or len(drawn) == _MOST_VERSIONS:
                 break
+        if fitting:
+            self._parts.append(best := max(fitting, key=lambda inset: len(inset.choice.folded.boxes)))
+            self._chooser.note_drawn(best.choice.folded)
+            return
         if not drawn:
             self._chooser.note_too_large(design)
         self.is_crowded |= bool(drawn) and design.interest >= _MAIN_INTEREST
@@ -159,7 +164,7 @@ class _Insets:
             # A later inset may have opened the only box that stood for an earlier one.
             untied = [
                 part.design
-                for part, letter in zip(parts[1:], self._letters(self._parts), strict=True)
+                for part, letter in zip(parts[1:], ascii_uppercase, strict=False)
                 if letter not in letters
             ]
             if untied and not self._is_asked:
@@ -221,20 +226,14 @@ class _Insets:
         fitted = fitter.fitted(self._subject, choice)
         return _Part(fitter, fitted, design) if must_draw or fitted.layout.width <= page.widest else None
 
-    def _letters(self, parts: Sequence[_Part]) -> list[str]:
-        """Give each inset its letter, in the order in which a reader meets them."""
-        places = self._columns(parts).places[1:]
-        in_order = sorted(places, key=lambda place: (place.top, place.left))
-        return [ascii_uppercase[in_order.index(place)] for place in places]
-
     def _lettered(self) -> list[_Part]:
         """Give the parts in their order, each box with its insets' letters."""
         overview, *insets = _in_order(self._parts)
-        designs, names = [part.design for part in insets if part.design], self._letters(self._parts)
+        designs = [part.design for part in insets if part.design]
         parts = []
         for part in (overview, *insets):
             numbers = self._chooser.letters(part.choice.folded, designs)
-            letters = {box: "".join(sorted(names[at] for at in own)) for box, own in numbers.items()}
+            letters = {box: "".join(ascii_uppercase[at] for at in own) for box, own in numbers.items()}
             if letters:
                 choice = replace(part.choice, letters=letters)
                 part = part._replace(fitted=part.fitter.fitted(self._subject, choice))
@@ -244,14 +243,14 @@ class _Insets:
     def _finished(self, parts: Sequence[_Part]) -> Figure:
         overview, *insets = parts
         fitted = overview.fitter.with_insets(overview.fitted, [part.fitted for part in insets])
-        folds, letters = [part.choice.folded for part in parts], self._letters(self._parts)
+        folds = [part.choice.folded for part in parts]
         designs = [part.design for part in insets if part.design]
         frames = [
             self._fitter.frame(
                 inset_facts(
                     self._folding.units, design, self._chooser.of_class_if_mixed(number, designs, folds)
                 ),
-                letters[number],
+                ascii_uppercase[number],
             )
             for number, design in enumerate(designs)
         ]

@@ -15,7 +15,7 @@ from .scene.labels import Label, wrapped
 from .scene.parts import InsetFrame, Scene
 from .svg import elements, letter_element, rect_element, text_at, tooltip_element, wrapped_in_svg
 
-FRAME_PADDING = 6
+FRAME_PADDING = 4
 _HEADER, _INDENT, _STROKE = 30, 10, 1
 _TITLE_ROW, _UNDER_TITLE = 20, 10
 _LEAST_TITLE = 480  # px, before its numbers wrap

@@ -25,6 +25,7 @@ from truth import (
 )
 from truth.figures import Figure, part_of
 from truth.matching import Match
+from truth.reader import SHAPE
 from truth.witness import witness
 
 # A rule gives, for each statement that it checks, whether that holds, and what to say if it does not.
@@ -59,7 +60,7 @@ def verdict_on(svg, run):
         calls = figure_rules.calls_of(whole, inset)
         for call in dict.fromkeys([*calls[:2], *calls[-1:]]):
             tries.append((Verdict(Counter(), []), Match(inset.picture, part_of(whole, call))))
-            _judge(tries[-1][0], INSET_RULES, tries[-1][1])
+            _judge(tries[-1][0], _rules_for(inset), tries[-1][1])
         if tries:
             own, match = min(tries, key=lambda tried: len(tried[0].false))
             verdict.checked.update(own.checked)
@@ -67,6 +68,12 @@ def verdict_on(svg, run):
             matches.append(match)
     _judge(verdict, [*figure_rules.RULES, flops_rules.the_total_is_all_that_the_model_ran], figure, matches)
     return verdict
+
+
+def _rules_for(inset):
+    """Give the rules for an inset. One that has no shape even on its inputs says nothing of shapes."""
+    has_shapes = any(SHAPE.search(box.text()) for box in inset.picture.boxes if not box.computes)
+    return [rule for rule in INSET_RULES if has_shapes or rule is not edge_rules.no_shape_means_no_change]
 
 
 def _judge(verdict, rules, *given):

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 from .diagram import Size
 
-GAP = 14
+GAP = 10
 _LEAST_COLUMN, _MOST_STRETCH = 220, 140
 _WAYS_KEPT = 12
-_NOTICED = 40  # px of height. For less, the order of reading counts more
+_NOTICED = 70  # px of height. For less, the order of reading counts more
 
 
 class PartPlace(NamedTuple):
@@ -85,13 +85,11 @@ def in_columns(sizes: Sequence[Size], widest: int) -> Columns:
 
 def stacked(places: Sequence[PartPlace]) -> Columns:
     """Give the same parts one under the other, around the middle of the first, which stays where it is."""
-    middle, top, moved = places[0].left + places[0].width // 2, places[0].top, {}
-    for place in sorted(places, key=lambda place: (place.top, place.left)):
-        moved[place] = place._replace(left=middle - place.width // 2, top=top)
+    middle, top, moved = places[0].left + places[0].width // 2, places[0].top, []
+    for place in places:
+        moved.append(place._replace(left=middle - place.width // 2, top=top))
         top += place.height + GAP
-    return Columns(
-        [moved[place] for place in places], max(place.width for place in places), top - GAP - places[0].top
-    )
+    return Columns(moved, max(place.width for place in places), top - GAP - places[0].top)
 
 
 def _with_part(bands: _Bands, part: int) -> Iterator[_Bands]:

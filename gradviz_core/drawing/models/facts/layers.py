@@ -82,10 +82,15 @@ def chain_widths(units: ModelUnits, span: Span) -> Widths | None:
         return None
     if not all(any(a.start <= taken.source < a.end for taken in b.inputs) for a, b in pairwise(row)):
         return None
-    known = (
+    known = [
         widths_of(recorded_of(units, child)) or layer_settings(units, child, layer_kind(units, child)).widths
         for child in row
-    )
+    ]
+    hidden = (child for child, own in zip(row, known, strict=True) if not own)
+    if any(
+        kind_of_operation(unit.name) in ("conv", "linear") for child in hidden for unit in units.within(child)
+    ):
+        return None
     widths = list(filter(None, known))
     if not widths or any(a[1] != b[0] for a, b in pairwise(widths)) or widths[0][0] == widths[-1][1]:
         return None

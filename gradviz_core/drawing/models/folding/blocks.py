@@ -153,14 +153,16 @@ class Blocks:
         for part in self.parts(block):
             if part.kind != "module":
                 operations.update(unit.name for unit in units.shown_within(part))
-            elif not (modules and self._are_side_by_side(modules[-1], part)):  # Other experts ran in each.
+            elif not (modules and self._are_of_one_list(modules[-1], part)):
                 modules.append(part)
         parts = tuple((units.class_of(part), self._inner_classes(part)) for part in modules)
         return units.class_of(block), parts, frozenset(operations), self.use_of(block)
 
-    def _are_side_by_side(self, first: Span, second: Span) -> bool:
-        is_list = second.siblings and self.units.class_of(first) == self.units.class_of(second)
-        return bool(is_list) and not self.units.feeds(first, second)
+    def _are_of_one_list(self, first: Span, second: Span) -> bool:
+        """Say whether two modules are neighbours in a list of blocks, whose length is only a size."""
+        calls = [call for call in map(self.units.module_of, (first, second)) if call]
+        is_list = len({(without_numbers(call.name), call.kind) for call in calls}) == 1 < len(calls)
+        return is_list and (not self.is_layer(second) or not self.units.feeds(first, second))
 
     def _find_inner_classes(self, span: Span) -> frozenset[str]:
         """Give the classes of the modules with weights in a span."""

@@ -12,6 +12,7 @@ from .interest import Interest
 
 _VARIANT, _MOST_DIFFERENCES = 0.35, 4  # the interest of a class's second design, of what it would have alone
 _LOOP = 4  # the interest of a loop that is all of the model
+_LEAST_MAIN = 0.25  # of the picture
 _TRUNK = 0.4  # of a module that is mostly its blocks
 _LEAST_OF_VARIANT = 2  # blocks
 _LEAST_INTEREST = 0.25
@@ -38,6 +39,7 @@ class InsetChooser:
         self._offered: list[Span] = []
         self._tried: set[Hashable] = set()
         self._builds: dict[str, list[frozenset[Hashable]]] = {}  # by class, of all that is drawn
+        self._parts: dict[str, set[str]] = {}  # by class: those of the parts of the first that is drawn
         self._offer(overview)
 
     def designs_of(self, calls: Set[int]) -> Iterable[Design]:
@@ -177,6 +179,14 @@ class InsetChooser:
     def _note_open(self, block: Span) -> None:
         self._tried.add(self._blocks.design(block))
         self._builds.setdefault(self._units.class_of(block), []).append(self._interest.build_of(block))
+        self._parts.setdefault(self._units.class_of(block), self._classes_in(block))
+
+    def _classes_in(self, block: Span) -> set[str]:
+        return {
+            self._units.class_of(part)
+            for part in self._blocks.parts(block)
+            if not self._blocks.is_layer(part)
+        }
 
     def _all_like(self, alike: Sequence[Span]) -> Sequence[Span]:
         """Give all the blocks with this design, those in other steps and in closed boxes too."""
@@ -190,6 +200,10 @@ class InsetChooser:
         if len(builds) != 1 or len(alike) < _LEAST_OF_VARIANT or self._interest.build_of(alike[0]) in builds:
             return 0
         differences = len(self._interest.build_of(alike[0]) ^ builds[0])
+        # An encoder's layer lacks a whole part of a decoder's.
+        drawn = self._parts[self._units.class_of(alike[0])]
+        if self._interest.share(alike) > _LEAST_MAIN and self._classes_in(alike[0]) != drawn:
+            return self._interest.of(alike)
         return _VARIANT * self._interest.of(alike) * math.sqrt(min(differences, _MOST_DIFFERENCES))
 
     def _holds_wanted(self, span: Span) -> bool:

@@ -1,13 +1,13 @@
 """How much a reader learns from seeing a block's inside, and which block of a design to show."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import cache, cached_property
 
 from ...facts.graph_index import numel
 from ...folding.layer_kinds import kind_of_class, kind_of_operation
-from ...folding.naming import shared_start
+from ...folding.naming import shared_start, without_numbers
 from ...folding.spans import Span, has_modules
 from .blocks import NAMELESS, Blocks
 from .traits import is_trained, skip_in
@@ -18,6 +18,7 @@ _CHAIN, _BRANCHED, _WEIGHS = 1, 2, 4
 _FOREIGN, _BORROWED, _UNTRAINED = 0.2, 0.8, 0.2
 _LEAST_SHARE = 0.15  # A part with weights and branches is worth seeing, however small it is.
 _NEARLY = 0.03
+_MOST_NAMED = 3  # More parts whose names differ only in a number are a list.
 _LEAST_SIZE = 3  # operations
 _LEAST_WITHOUT_WEIGHTS = 0.5  # of the picture's operations
 
@@ -40,7 +41,7 @@ class Interest:
         # A borrowed part of one of the model's own blocks is no stock backbone.
         own, around = [*self._nearness(block), 1, 1][:2]
         ownness = max(own, _BORROWED * around)
-        if novelty > _CHAIN and has_modules(block) and units.parameters_of(block):
+        if (novelty == _WEIGHS or (novelty > _CHAIN and has_modules(block))) and units.parameters_of(block):
             share = max(share, _LEAST_SHARE)
         interest = math.sqrt(share) * novelty * ownness
         return interest * (_UNTRAINED if self.is_untrained(block) else self._learning_parts(block) ** 2)
@@ -99,8 +100,12 @@ class Interest:
             name for name, calls in blocks.by_class(block).items() if units.parameters_of(calls[0])
         }
         calls = (units.module_of(part) for part in block.children if units.parameters_of(part))
+        names = [call.name.rpartition(".")[2] for call in calls if call]
+        lists = Counter(map(without_numbers, names))
         build.update(
-            ("part", name) for call in calls if call and not (name := call.name.rpartition(".")[2]).isdigit()
+            ("part", name)
+            for name in names
+            if lists[without_numbers(name)] <= _MOST_NAMED and not name.isdigit()
         )
         if skip_in(units, block):
             build.add(("skip",))

@@ -46,6 +46,7 @@ class Opener:
         self._room = cache(lambda opened: room(opened))
         self._rule = cache(self._turn_by_rules)
         self._opened = frozenset[Region]()
+        self._role: Role = "alone"
         self._has_insets = False
         self._kept_closed: Set[int] = frozenset()
 
@@ -54,7 +55,7 @@ class Opener:
 
         ``kept_closed`` are module calls.
         """
-        self._has_insets, self._kept_closed = role != "alone", kept_closed
+        self._role, self._has_insets, self._kept_closed = role, role != "alone", kept_closed
         self._opened = frozenset([*kept_open, *unwrapped(self._root, series=False)])
         while wrapper := self._wrapper_of_all():
             self._opened |= unwrapped(wrapper, series=False)
@@ -178,7 +179,17 @@ class Opener:
 
     def _turn_by_rules(self, region: Region, is_in_repeat: bool) -> Turn:
         step = self._blocks.module_in(region.shown_step)
-        return turn_of(Case(self._blocks, self._interest, self._root.shown, region, step, is_in_repeat))
+        return turn_of(
+            Case(
+                self._blocks,
+                self._interest,
+                self._root.shown,
+                region,
+                step,
+                is_in_repeat,
+                self._role == "inset",
+            )
+        )
 
     def _priority(self, box: _Closed) -> tuple[float, ...]:
         """Give a key for the order of opening: the outer first, and the model's own before a stock part."""

@@ -7,6 +7,7 @@ several places, or has branches of its own, is left to an inset. The rules are a
 
 from collections.abc import Callable
 from enum import IntEnum
+from itertools import pairwise
 from typing import NamedTuple
 
 from ...folding.layer_kinds import kind_of_operation
@@ -38,6 +39,7 @@ class Case(NamedTuple):
     region: Region
     step: Span  # what the region shows, without its wrappers
     is_in_repeat: bool
+    is_inset: bool
 
     @property
     def is_most(self) -> bool:
@@ -84,7 +86,8 @@ def the_main_repeat_opens_unless_its_blocks_occur_elsewhere(case: Case) -> Turn 
         return Turn.REPEAT if case.is_main else Turn.DETAIL
     if case.blocks.is_stage(case.step) or any(map(case.has_likes_elsewhere, blocks)):
         return Turn.NEVER
-    return Turn.REPEAT if case.is_main else Turn.NEVER
+    is_plain = case.blocks.is_chain(case.step) or case.blocks.is_residual(case.step)
+    return Turn.REPEAT if case.is_main and (is_plain or not case.is_inset) else Turn.NEVER
 
 
 def a_function_opens_if_it_holds_layers_or_attention(case: Case) -> Turn | None:
@@ -98,6 +101,14 @@ def a_function_opens_if_it_holds_layers_or_attention(case: Case) -> Turn | None:
     has_weights = any(kind_of_operation(name) in ("conv", "linear") for name in names)
     is_most = is_nearly_all(case.region.shown, case.root) if case.step.is_library else case.is_most
     return Turn.DETAIL if is_most or is_attention or has_weights else Turn.NEVER
+
+
+def a_module_within_its_own_class_opens(case: Case) -> Turn | None:
+    """Open it, since it is a level of a network that holds its next level."""
+    class_name = case.blocks.units.class_of(case.step)
+    calls = case.blocks.by_class(case.root).get(class_name, [])
+    is_nested = len(calls) > 1 and all(outer.end >= inner.end for outer, inner in pairwise(calls))
+    return Turn.TRUNK if is_nested else None
 
 
 def a_stage_opens_only_if_it_has_all_the_blocks(case: Case) -> Turn | None:
@@ -146,7 +157,8 @@ def a_block_that_occurs_elsewhere_stays_closed(case: Case) -> Turn | None:
 
 def a_block_with_no_branches_opens(case: Case) -> Turn | None:
     blocks, step = case.blocks, case.step
-    if has_scopes(step) and (blocks.is_chain(step) or blocks.is_residual(step)):
+    is_plain = blocks.is_chain(step) and kind_by_class(blocks.units, step) != "attention"
+    if has_scopes(step) and (is_plain or blocks.is_residual(step)):
         return Turn.TRUNK if case.is_most else Turn.DETAIL
     return None
 
@@ -167,6 +179,7 @@ RULES: tuple[Callable[[Case], Turn | None], ...] = (
     an_untrained_part_stays_closed_beside_trained_ones,
     the_main_repeat_opens_unless_its_blocks_occur_elsewhere,
     a_function_opens_if_it_holds_layers_or_attention,
+    a_module_within_its_own_class_opens,
     a_stage_opens_only_if_it_has_all_the_blocks,
     a_partly_frozen_block_opens_to_show_what_is_trained,
     a_module_whose_weights_others_computed_stays_closed,
