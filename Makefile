@@ -7,7 +7,7 @@ WINE := build/wine
 VISION := build/vision
 PARALLEL := -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
-.PHONY: demo test long lint bench without-torch wheel installs versions spawn truth wine
+.PHONY: demo test long lint bench without-torch wheel installs versions spawn truth wine zoos
 
 demo: $(READY)
 	$(BIN)/sphinx-build -W --keep-going docs build/html
@@ -54,6 +54,15 @@ spawn: $(READY)
 MODELS ?= random torchvision timm transformers
 truth: $(VISION)/.ready
 	PYTHONPATH=tests $(VISION)/bin/python -m truth.sweep $(MODELS)
+
+# Outside CI: the autodoc setting on whole libraries, in a layer over that venv. ZOOS picks some, as in: ZOOS=smp
+zoos: $(VISION)/.ready
+	$(VISION)/bin/python -m venv --without-pip build/$@
+	$(VISION)/bin/python -c "import site; print(f'import site; site.addsitedir({site.getsitepackages()[0]!r})')" \
+		> "$$(echo build/$@/lib/*/site-packages)/development.pth"
+	build/$@/bin/python -m pip install --quiet -c requirements-dev.txt sphinx furo mkdocs mkdocstrings-python \
+		einops pytorch-optimizer
+	build/$@/bin/python benchmarks/zoos.py $(ZOOS)
 
 $(VISION)/.ready: pyproject.toml
 	$(PYTHON) -m venv $(VISION)

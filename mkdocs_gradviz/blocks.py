@@ -8,10 +8,12 @@ from typing import NamedTuple
 from markdown import Markdown
 
 from gradviz_core.blocks.block import Block, read_options
+from gradviz_core.blocks.examples import unmatched_globs
 from gradviz_core.config.options import Options
 from gradviz_core.config.parsers import unquoted
+from gradviz_core.config.settings import Settings
 from gradviz_core.errors import Place, Problem
-from gradviz_core.output.examples import example_html, example_report, is_sites_fault
+from gradviz_core.output.examples import example_html, example_report, is_sites_fault, untaken_arguments
 from gradviz_core.output.html import collapsed, figure_html, language_of, result_html
 from gradviz_core.output.listing import printed_html, with_listing
 from gradviz_core.output.tables import captioned_tables, tables_html
@@ -137,6 +139,11 @@ class ExampleTally:
     def add(self, block: Block, result: Result | None) -> None:
         if block.example_of:
             self.examples[block.example_of] = block, result
+
+    def warnings(self, settings: Settings) -> list[str]:
+        """Give what is wrong with the settings, once all pages are converted."""
+        unmatched = unmatched_globs(settings, self.documented)
+        return [*unmatched, *untaken_arguments(settings, list(self.examples.values()))]
 
     def log(self, say: Callable[[str], object], say_why: Callable[[str], object]) -> None:
         if self.examples:

@@ -77,14 +77,14 @@ class _Marker(Preprocessor):
     def run(self, lines: list[str]) -> list[str]:
         self.marked = []
         documented = documented_object(self.md)
-        if (
-            documented is not None
-            and documented.docstring
-            and (documented.is_class or documented.is_function)
-        ):
+        if documented is not None and documented.docstring and examples.is_class_or_function(documented):
+            self._note(documented)
             if "".join(lines).strip() == examples.SECTION:
                 return self._example(documented)
-            self._note(documented)
+        if any(":::" in line for line in lines):
+            examples.add_sections_when_rendered(
+                self.md, lambda: self._host.settings_for(find_origin(self.md))
+            )
         if not re.search(SPELLINGS, text := "\n".join(lines)):
             return lines
         lines = re.split(r"\r\n?|\n", text)
@@ -114,8 +114,7 @@ class _Marker(Preprocessor):
         return result + lines[done:]
 
     def _note(self, documented: Any) -> None:
-        is_method = documented.is_function and documented.parent and documented.parent.is_class
-        if not is_method and documented.path not in self._noted:
+        if documented.path not in self._noted:
             self._noted.add(documented.path)
             self._host.tally.documented.add(documented.path)
             examples.add_section(documented, self._host.settings_for(find_origin(self.md)))

@@ -4,7 +4,6 @@ import copy
 import re
 import time
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,12 +15,10 @@ from mkdocs.structure.files import Files
 from mkdocs.structure.pages import Page
 from mkdocs.utils import get_relative_url
 
-from gradviz_core.blocks.examples import unmatched_globs
 from gradviz_core.config.settings import SETTINGS, Settings, read_settings
 from gradviz_core.errors import GradvizError
 from gradviz_core.picture.assets import ASSETS, STYLESHEET
 from gradviz_core.pipeline.batch import Result, WorkerPools, build, summary
-from gradviz_core.pipeline.examples import with_examples
 from gradviz_core.pipeline.links import without_repeated_anchors
 
 from . import assets
@@ -85,8 +82,7 @@ class _Site:
     def run(self, part: str) -> None:
         """Build the blocks that have no result yet."""
         blocks = [fenced for key, fenced in self.blocks.items() if key not in self.results]
-        build_part = partial(build, settings=self.settings, workers=self._workers)
-        report = with_examples(build_part, [fenced.block for fenced in blocks], part)
+        report = build([fenced.block for fenced in blocks], self.settings, workers=self._workers, part=part)
         self.results.update(zip((fenced.key for fenced in blocks), report.results, strict=True))
         log_report(report, blocks, self.tally)
 
@@ -245,7 +241,7 @@ class GradvizPlugin(BasePlugin):  # type: ignore[no-untyped-call, type-arg]
         if self._dirty:
             self._dirty_pages.note(self._site.inputs_by_page())
         else:  # a dirty build sees only some pages
-            for message in unmatched_globs(self._site.settings.autodoc, self._site.tally.documented):
+            for message in self._site.tally.warnings(self._site.settings):
                 log.warning("%s: %s", self._config_name, message)
         self._watch()
         if not self._serving:

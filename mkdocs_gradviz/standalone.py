@@ -10,12 +10,10 @@ from typing import NoReturn
 from markdown import Markdown
 
 from gradviz_core.blocks.block import Block
-from gradviz_core.blocks.examples import unmatched_globs
 from gradviz_core.config.settings import Settings, read_settings
 from gradviz_core.errors import GradvizError, Problem
 from gradviz_core.picture.assets import STYLESHEET, inline_assets
 from gradviz_core.pipeline.batch import Result, WorkerPools, build, summary
-from gradviz_core.pipeline.examples import with_examples
 from gradviz_core.pipeline.links import without_repeated_anchors
 
 from .annotations import with_annotations
@@ -40,7 +38,7 @@ class _Process:
         self.fatal = ""
         self.tally = ExampleTally()
         self.links = PageLinks()
-        self.globs: Sequence[str] = ()  # of the "autodoc" setting
+        self.settings: Settings | None = None  # the latest
         atexit.register(self._close)
 
     def progress(self, labels: Iterator[str], title: str, count: int) -> Iterator[str]:
@@ -63,7 +61,7 @@ class _Process:
         if self.results:
             say(f"autograd graphs: {summary(chain(*self.results.values()))}")
         self.tally.log(say, say)  # Zensical has no verbose mode
-        for message in unmatched_globs(self.globs, self.tally.documented):
+        for message in self.tally.warnings(self.settings) if self.settings else ():
             say(f"warning: {message}")
         if self.fatal:  # again, because Zensical buries it between two tracebacks
             say(f"error: {self.fatal}")
@@ -108,7 +106,7 @@ class PageByPage:
             settings = read_settings(written, origin.root, origin.base, "mkdocs_gradviz: ", command)
         except GradvizError as error:
             _process().fail(str(error))
-        _process().globs = settings.autodoc
+        _process().settings = settings
         return settings
 
     def add_links(self, origin: PageOrigin, links: Sequence[MarkdownLink]) -> None:
@@ -136,12 +134,11 @@ class PageByPage:
         blocks = process.links.linked(blocks)
         batch = [fenced.block for fenced in blocks]
         settings = self.settings_for(origin)
-        build_part = partial(build, settings=settings, progress=process.progress, workers=process.workers)
         is_serving = sys.argv[1:2] == ["serve"]
         stale = _stale_pages() if origin.in_zensical and is_serving else None
         if stale:
             stale.forget(part)
-        report = with_examples(build_part, batch, part)
+        report = build(batch, settings, process.progress, workers=process.workers, part=part)
         if stale:
             patterns = {pattern for result in report.results for pattern in result.inputs}
             stale.follow(part, origin.root / origin.page, patterns)

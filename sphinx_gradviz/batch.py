@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import closing, suppress
-from functools import partial
 from itertools import chain
 from pathlib import Path
 
@@ -15,9 +14,8 @@ from sphinx.util.display import status_iterator
 from gradviz_core.blocks.examples import unmatched_globs
 from gradviz_core.errors import Place, Problem
 from gradviz_core.hashing import relative
-from gradviz_core.output.examples import example_report, is_sites_fault
+from gradviz_core.output.examples import example_report, is_sites_fault, untaken_arguments
 from gradviz_core.pipeline.batch import build, summary
-from gradviz_core.pipeline.examples import with_examples
 
 from . import fingerprints
 from .config import settings_of
@@ -63,8 +61,7 @@ def _build_blocks(app: Sphinx, domain: GradvizDomain) -> None:
     settings = settings_of(app, app.builder.name)
     batch = list(blocks.values())
     with closing(domain.workers):
-        build_part = partial(build, settings=settings, progress=progress, pdfs=pdfs, workers=domain.workers)
-        report = with_examples(build_part, batch, _variant(app))
+        report = build(batch, settings, progress, pdfs=pdfs, workers=domain.workers, part=_variant(app))
     domain.results = dict(zip(blocks, report.results, strict=True))
     for block, result in zip(batch, report.results, strict=True):
         if result.ran_because:
@@ -76,7 +73,8 @@ def _build_blocks(app: Sphinx, domain: GradvizDomain) -> None:
         logger.info("%s: %s", remark.place, remark.message)
     for problem in report.warnings:
         _warn(problem, "build")
-    for message in unmatched_globs(settings.autodoc, chain(*domain.documented.values())):
+    unmatched = unmatched_globs(settings, chain(*domain.documented.values()))
+    for message in (*unmatched, *untaken_arguments(settings, list(zip(batch, report.results, strict=True)))):
         _warn(Problem(Place(str(Path(app.confdir, "conf.py"))), message), "config")
 
 

@@ -16,7 +16,7 @@ from gradviz_core.hashing import relative
 logger = logging.getLogger(__name__)
 PREFIX = "gradviz_"
 # These are applied while pages are read. The batch looks at the others on every build.
-_WHILE_READING = ("defaults", "autodoc", "autodoc_options")
+_WHILE_READING = ("defaults", "autodoc", "autodoc_arguments", "autodoc_options")
 
 
 def register(app: Sphinx) -> None:

@@ -2,7 +2,7 @@
 
 FUNCTIONS = ["draw", "make_dot", "record"]
 SETTINGS = ["setup", "defaults", "path", "execute", "cache_dir", "jobs", "memory_limit", "dot"]
-SETTINGS += ["autodoc", "autodoc_options", "start_method"]
+SETTINGS += ["autodoc", "autodoc_arguments", "autodoc_options", "start_method"]
 OPTIONS = [
     "output",
     "compare",

@@ -55,7 +55,7 @@ def weighted(p, weight):
 
 
 def chain(x):
-    """Too long for a row.
+    """One statement.
 
     Examples:
         >>> chain(torch.ones(2, 3, 4, 5))
@@ -126,6 +126,78 @@ def sketched(x):
     return x.sqrt()
 
 
+class Gate(nn.Module):
+    """It has no example, and gets arguments."""
+
+    def __init__(self, width):
+        super().__init__()
+        self.score = nn.Linear(width, width)
+
+    def forward(self, x):
+        return x * self.score(x).sigmoid()
+
+
+class InBlock(Gate):
+    """A gate.
+
+    .. code-block:: python
+
+        y = InBlock(2)(torch.ones(2))
+    """
+
+
+class InFence(Gate):
+    """A gate.
+
+    ```python
+    y = InFence(2)(torch.ones(2))
+    ```
+    """
+
+
+class InLiteral(Gate):
+    """A gate.
+
+    Examples::
+
+        y = InLiteral(2)(torch.ones(2))
+    """
+
+
+class InInit(Gate):
+    def __init__(self):
+        """
+        >>> InInit()(torch.ones(2))
+        """
+        super().__init__(2)
+
+
+class InForward(Gate):
+    """A gate."""
+
+    def forward(self, x):
+        """
+        >>> InForward(2)(torch.ones(2))
+        """
+        return super().forward(x)
+
+
+def headless(x):
+    """Examples:
+    >>> headless(torch.ones(2))
+    """
+    return x.sin()
+
+
+def gate(width):
+    """It returns a module."""
+    return Gate(width)
+
+
+def lacking(x, scale):
+    """Nothing gives it a scale."""
+
+
 def bare():
     """No example."""
 
@@ -178,27 +250,35 @@ def moved(x):
     return x.relu()
 '''
 CODE = "torch.ones(1, requires_grad=True).log()"
-# By object: the leaves, the operations, and the arguments that were made to require grad.
+GATES = ["Gate", "InBlock", "InFence", "InLiteral", "InInit", "InForward", "gate"]
+# By object: the tensors with a gradient, and a text of one of the boxes.
 EXPECTED = {
-    "plain": (["pred", "target"], ["masked_fill", "sub"], "pred and target"),
-    "written": (["x"], ["add", "sin"], ""),
-    "weighted": (["p"], ["binary_cross_entropy"], "p"),
-    "chain": (["x"], ["abs", "cos", "exp", "log", "neg", "sin", "tan"], "x"),
-    "Layer": (["layer.gain", "signal"], ["mul"], ""),
-    "Twice": (["value"], ["Twice"], "value"),
-    "Scorer": (["sample"], ["tanh"], "sample"),
-    "moved": (["x"], ["relu"], "x"),
-    "sketched": (["x"], ["sqrt"], "x"),
-    "own": (["leaf"], ["LogBackward0"], ""),
+    "plain": (["pred"], "pred \N{MINUS SIGN} target"),
+    "written": (["shift", "x"], "sin(x) + shift"),
+    "weighted": (["p"], "binary_cross_entropy"),
+    "chain": (["x"], "tan(cos(sin(x)))"),
+    "Layer": (["signal"], "signal · gain"),
+    "Scorer": (["sample"], "tanh"),
+    "moved": (["x"], "relu"),
+    "sketched": (["x"], "sqrt"),
+    "headless": (["x"], "sin"),
+    "own": (["leaf"], "LogBackward0"),
+    **dict.fromkeys(GATES, (["x"], "Linear")),
 }
 REASONS = [
-    "lib.bare: no figure, because its docstring has no >>> example",
+    'lib.bare: no figure, because it has no example, and no glob of "autodoc_arguments" matches it',
     "lib.broken: no figure, because its example raised NameError: name 'missing' is not defined (at: broken(",
     "lib.counted: no figure, because the call has no graph",
     "lib.unused: no figure, because its example never calls it",
+    "lib.Twice: no figure, because its figure would only repeat its name",
+    'lib.lacking: no figure, because "autodoc_arguments" does not give it scale',
 ]
-COUNTS = "9 drawn, 1 with no example, 2 with no graph, 1 whose example failed"
+COUNTS = (
+    "16 drawn, 1 with no example, 2 with no graph, 1 whose example failed, 1 with arguments missing, 1 that "
+    "would only repeat their name. Most often missing: scale (1)"
+)
 SETTINGS = {"setup": "import torch\nWIDTH = 4", "autodoc": ["lib.*"], "path": ["."]}
+ARGUMENTS = {"lib.[Gg]ate": "width=3, x=torch.ones(3)", "lib.lacking": "x=1", "lib.gate": "width=WIDTH - 1"}
 
 
 def library_site(host, root, **settings):
@@ -217,7 +297,7 @@ def library_site(host, root, **settings):
             conf.write(
                 "extensions += ['sphinx.ext.autodoc', 'sphinx.ext.napoleon', 'sphinx.ext.autosummary']\n"
             )
-            conf.write("autodoc_mock_imports = ['torch']\n")
+            conf.write("autodoc_mock_imports = ['torch']\nsuppress_warnings = ['docutils']\n")
         members = ", ".join(name for name in ALL if name != "moved")
         summary = ".. autosummary::\n   :toctree: api\n\n   moved"
         site.write("index.rst", f"API\n===\n\n.. automodule:: lib\n   :members: {members}\n\n{summary}")
@@ -234,7 +314,7 @@ def library_site(host, root, **settings):
     return site
 
 
-ALL = [*EXPECTED, "bare", "broken", "counted", "unused"]
+ALL = [*EXPECTED, "bare", "broken", "counted", "unused", "Twice", "lacking"]
 
 
 def figures_of(site):
@@ -245,46 +325,50 @@ def figures_of(site):
     return found
 
 
-def shown(figure):
-    remark = re.search(r"For this figure, requires_grad was set on (.*?)\.", figure.text)
-    operations = [name for name in names(figure, "op") if not name.lower().startswith("accumulate")]
-    return names(figure, "leaf"), operations, remark[1] if remark else ""
+def shown(figure, part):
+    """The tensors with a gradient, and the part if a box has it."""
+    texts = [" ".join(rows) for rows in labels(figure, "node")]
+    return names(figure, "leaf"), part if any(part in text for text in texts) else texts
 
 
 @pytest.mark.parametrize("host", ["sphinx", "mkdocs", "zensical"])
 def test_each_example_gets_a_figure_or_a_reason(tmp_path, host):
-    site = library_site(host, tmp_path)
+    options = {"lib.[Gg]ate": {"table": True}, "caption": "Drawn.", "lib.gate": {"table": False}}
+    site = library_site(host, tmp_path, autodoc_arguments=ARGUMENTS, autodoc_options=options)
     build = site.build(
         *{"sphinx": ["-W", "-v"], "mkdocs": ["--strict", "-v"], "zensical": ["--strict"]}[host]
     )
     log = build.output + build.warnings
     assert build.status == 0, log
     figures = figures_of(site)
-    assert {name: shown(figure) for name, figure in figures.items()} == EXPECTED
+    assert {name: shown(figure, EXPECTED[name][1]) for name, figure in figures.items()} == EXPECTED
     assert labels(figures["plain"], "output") == [["output", "(4,)"]]
-    assert names(figures["written"], "input") == ["shift"]
-    assert set(names(figures["weighted"], "input")) == {"tensor", "weight"}
+    assert names(figures["plain"], "input") == ["mask", "target"]
+    assert "Made with gate(width=WIDTH - 1).eval()(x=torch.ones(3))." in figures["gate"].text
+    assert [table.find_previous("figure") for table in site.page().select(".gradviz-table")] == [
+        figures["Gate"]
+    ]
     assert not site.page().select(".gradviz-error")
     assert f"autograd graphs of examples: {COUNTS}" in log
     assert [reason for reason in REASONS if reason not in log] == []
 
     assert "1 / 0" in figures["plain"].find_previous("pre").text
     assert figures["plain"].find_next(string=re.compile("After the example"))
-    assert figures["written"].select("[data-sideways]")
-    assert not figures["chain"].select("[data-sideways]")
 
     # Failures are cached too, and prose is no part of an example.
     library = next(tmp_path.rglob("lib/__init__.py"))
     library.write_text(library.read_text().replace("Only the call is drawn.", "Only the call.\n\n    More."))
     warm = site.build()
-    assert warm.summary == "0 ran, 13 from the cache, 0 failed"
+    assert warm.summary == "0 ran, 22 from the cache, 0 failed"
     assert COUNTS in warm.output + warm.warnings
 
 
 @pytest.mark.parametrize("host", ["sphinx", pytest.param("mkdocs", marks=pytest.mark.long)])
 def test_collapse_options_and_a_glob_that_matches_nothing(tmp_path, host):
     options = {"collapse": True, "direction": "down", "show_grads": True, "caption": "<b>"}
-    site = library_site(host, tmp_path, autodoc=["lib.written", "lib.wirtten*"], autodoc_options=options)
+    options["lib.plain"] = {"table": True}
+    chosen, arguments = ["lib.written", "lib.wirtten*"], {"lib.written": "shfit=1"}
+    site = library_site(host, tmp_path, autodoc=chosen, autodoc_options=options, autodoc_arguments=arguments)
     page = page_text(host, [("", {"collapse": "", "include-source": ""}, CODE)])
     site.write(page_file(host).replace("index", "block"), page)
     warnings = site.build().warnings
@@ -292,7 +376,9 @@ def test_collapse_options_and_a_glob_that_matches_nothing(tmp_path, host):
     assert figure.find_previous_sibling().text.strip() == CODE
 
     assert '"lib.wirtten*" in the "autodoc" setting matches no class or function' in warnings
-    assert warnings.count('"autodoc"') == 1
+    assert '"lib.plain" in the "autodoc_options" setting matches no class or function' in warnings
+    assert 'Nothing that "lib.written" matches takes "shfit"' in warnings
+    assert warnings.count(" matches ") == 3
     figures = figures_of(site)
     assert figures.keys() == {"written", "own"}
     figure = figures["written"]
@@ -302,7 +388,7 @@ def test_collapse_options_and_a_glob_that_matches_nothing(tmp_path, host):
         "<b>",
     )
     assert not figure.select("[data-sideways]")
-    assert labels(figure, "leaf")[0][-1].startswith("grad [-0.9117")  # cos(e)
+    assert labels(figure, "leaf")[1][-1].startswith("grad [-0.9117")  # cos(e)
 
     if host == "sphinx":
         assert site.build(builder="latex").status == 0
@@ -323,6 +409,8 @@ def test_collapse_options_and_a_glob_that_matches_nothing(tmp_path, host):
         ({"output": "y"}, '"output" does not apply'),
         ({"colapse": 1}, '"collapse"'),
         ("a", "must be a mapping"),
+        ({"lib.*": {"colapse": 1}}, '"lib.*": There is no option'),
+        ({"lib.*": True}, "needs a mapping of options"),
     ],
 )
 def test_wrong_options(tmp_path, options, message):

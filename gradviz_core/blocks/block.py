@@ -7,6 +7,7 @@ from typing import NamedTuple
 from ..config.options import Options, find_option
 from ..errors import GradvizError, Place, Problem
 from .doctests import ExampleCode
+from .kinds import Arguments
 
 # The hosts that run code themselves show what it printed anyway.
 _AFTER_THE_RUN = ("output", "compare", "show-output", "allow-empty", "timeout")
@@ -24,6 +25,7 @@ class Example(NamedTuple):
 
     path: str  # the dotted names that lead to the object from its module
     code: ExampleCode
+    arguments: Arguments | None = None  # None: no glob of "autodoc_arguments" matches it
 
 
 class Block(NamedTuple):
@@ -40,7 +42,7 @@ class Block(NamedTuple):
     graph: str | None = None  # as JSON, if a notebook or a gallery script has run the code already
     graph_source: str = ""  # the code that made that graph
     example_of: str = ""  # the documented object, if the "autodoc" setting made this block
-    example: Example | None = None  # its code, if the docstring has any
+    example: Example | None = None  # what runs for it, if anything does
     body_places: tuple[Place, ...] = ()  # of each line, if includes have put the body together
 
     def place_in_body(self, index: int) -> Place:

@@ -133,10 +133,17 @@ def former_addresses(context: Context, settings: Settings) -> list[str]:
     """Give the other addresses that the context had in earlier formats, the latest first."""
     (planned, *_) = context.blocks
     if planned.parts and (example := planned.parts[-1]).kind == "example":
-        # In format 3, an example was a body that called a function of ours.
+        if example.arguments is not None:
+            return []
+        # In format 3, an example was a body that called a function of ours. By default it recorded inputs.
         arguments = example.module, example.function, example.code, example.raises
         body = CodePart("body", example.folder, example.place, _FORMAT_3_EXAMPLE.format(arguments))
-        return [_address([replace(planned, parts=(*planned.parts[:-1], body))], settings, _IGNORED)]
+        block = planned.block
+        if "show-inputs" not in block.written:
+            block = block._replace(options=replace(block.options, show_inputs=True))
+        return [
+            _address([replace(planned, block=block, parts=(*planned.parts[:-1], body))], settings, _IGNORED)
+        ]
     # Up to format 3 it had the text of every file, and up to format 2 "timeout" too.
     members = [
         replace(planned, parts=tuple(part._replace(is_module=False) for part in planned.parts))
@@ -169,4 +176,6 @@ def _part_identity(part: CodePart, root: Path) -> list[object]:
         identity.append("may raise")
     if part.kind == "example":
         identity += part.replacements
+    if part.arguments is not None:
+        identity.append(dict(part.arguments))
     return identity

@@ -6,3 +6,5 @@ from typing import Literal
 PartKind = Literal["setup", "names", "body", "file", "module", "example"]
 # The first and last line of an example, and the name of the exception that it is expected to raise.
 Raises = tuple[int, int, str]
+# The name and the code of each argument that "autodoc_arguments" has for an object.
+Arguments = tuple[tuple[str, str], ...]

@@ -14,7 +14,7 @@ from ..errors import GradvizError, Place, suggestion
 from ..textfile import read_text
 from .block import Block
 from .doctests import read_session
-from .kinds import PartKind, Raises
+from .kinds import Arguments, PartKind, Raises
 from .slips import check_body, option_advice
 
 if TYPE_CHECKING:
@@ -40,6 +40,7 @@ class CodePart(NamedTuple):
     replacements: tuple[tuple[int, str], ...] = ()
     # It is a whole file with a function to call. As of an imported module, only what runs of it counts.
     is_module: bool = False
+    arguments: Arguments | None = None
 
     @property
     def runnable(self) -> str:
@@ -93,10 +94,10 @@ def load_saved_graph(block: Block, root: Path) -> "Graph":
 
 def read_parts(block: Block, root: Path) -> tuple[CodePart, ...]:
     if block.example and block.module:
-        path, code = block.example
+        path, code, arguments = block.example
         part = CodePart("example", block.folder, block.place, code.text, "", block.module.name, path)
         commented_out = tuple((index, "#") for index in code.skipped)
-        return (part._replace(raises=code.raises, replacements=commented_out),)
+        return (part._replace(raises=code.raises, replacements=commented_out, arguments=arguments),)
     if block.source.lower().endswith(".ipynb"):
         parts = _notebook_parts(block, root)
     else:

@@ -330,6 +330,19 @@ class Options:
         return self.table or not self.nofigs
 
     @property
+    def is_about_autograd(self) -> bool:
+        """Say whether they ask for what an operation picture shows best."""
+        return (
+            self.show_saved
+            or self.show_attrs
+            or self.show_values
+            or self.show_grads
+            or self.show_flags
+            or self.show_inputs
+            or self.theme == "classic"
+        )
+
+    @property
     def has_listing(self) -> bool:
         return self.include_source or self.show_output
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from ..errors import GradvizError, suggestion
 from . import autodoc, parsers
+from .autodoc import ByGlob
 from .cores import usable_cores
 from .options import Options
 
@@ -23,7 +24,8 @@ class Settings(NamedTuple):
     setup: str = ""
     defaults: Options = Options()
     autodoc: tuple[str, ...] = ()
-    autodoc_options: tuple[tuple[str, object], ...] = ()
+    autodoc_arguments: ByGlob[str] = ()
+    autodoc_options: ByGlob[object] = ()
     execute: str = "auto"
     cache_dir: Path | None = None
     jobs: int = 1
@@ -75,9 +77,17 @@ SETTINGS = {
     "autodoc": Setting(
         parsers.items,
         'Globs of documented classes and functions, such as "mylib.losses.*". Each gets a figure from its '
-        '">>>" example.',
+        'example, or from "autodoc_arguments".',
     ),
-    "autodoc_options": Setting(autodoc.parse_options, "A mapping of options for those figures."),
+    "autodoc_arguments": Setting(
+        autodoc.parse_arguments,
+        'By glob, arguments for the objects that have no example, written as in a call: {"mylib.nets.*": '
+        '"channels=8, x=torch.randn(1, 8, 32, 32)"}.',
+    ),
+    "autodoc_options": Setting(
+        autodoc.parse_options,
+        "A mapping of options for those figures. A key may also be a glob, with options of its own.",
+    ),
     "start_method": Setting(
         parsers.choice("auto", "spawn"),
         'How workers start. "auto", the default, forks them on Linux and spawns them elsewhere. "spawn" '

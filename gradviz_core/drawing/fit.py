@@ -165,22 +165,14 @@ class Fitter:
             return False
         if options.shows_frozen and inference_of(subject.graph):  # It has no operations to show.
             return False
-        is_about_autograd = (
-            options.show_saved
-            or options.show_attrs
-            or options.show_values
-            or options.show_grads
-            or options.show_flags
-            or options.show_inputs
-            or options.theme == "classic"
-        )
         # A layer's inner picture has no selector, and is there to show its operations.
-        if options.counts_flops and subject.selector and not is_about_autograd:
+        is_about_code = options.counts_flops or subject.graph.is_documented
+        if is_about_code and subject.selector and not options.is_about_autograd:
             return False
         if subject.size <= _ALWAYS_FULL:
             is_roomy = self.page.widest >= PAGE.widest and self.page.tallest >= PAGE.tallest
             return is_roomy or self.room(subject.operations) != "too much"
-        if subject.layers >= _LEAST_LAYERS and not is_about_autograd:
+        if subject.layers >= _LEAST_LAYERS and not options.is_about_autograd:
             return False
         return self.room(subject.operations) != "too much"
 

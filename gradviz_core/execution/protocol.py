@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec import Struct
 
-from ..blocks.kinds import PartKind, Raises
+from ..blocks.kinds import Arguments, PartKind, Raises
 from ..graph.model import Recorded
 from ..processes.worker import Worker
 
@@ -53,6 +53,7 @@ class Code(Struct, frozen=True):
     may_raise: bool = False
     is_module: bool = False
     has_skips: bool = False  # some lines of an example are left out
+    arguments: Arguments | None = None
 
 
 class Expression(NamedTuple):

@@ -118,4 +118,5 @@ def _code_of(part: CodePart, filename: str, first_line: int, row: int) -> Code:
         may_raise=part.may_raise,
         is_module=part.is_module,
         has_skips=bool(part.replacements),
+        arguments=part.arguments,
     )

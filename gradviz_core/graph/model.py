@@ -3,7 +3,7 @@
 import sys
 from typing import Annotated, Literal
 
-from msgspec import Meta, Struct, field
+from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 MAX_NODES = 1_000_000
@@ -51,7 +51,7 @@ Fault = Literal["", "nan", "inf"]
 GradSource = Literal["", "snippet", "ours", "grad-attribute"]
 # Which passes the leaves' .grad is the sum of. "some": the drawn one and others, but not all.
 AddedUp = Literal["", "some", "all"]
-NoFigure = Literal["", "no example", "no graph", "failed"]
+NoFigure = Literal["", "no example", "no graph", "failed", "missing"]
 
 
 class Data(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True, gc=False):
@@ -300,6 +300,7 @@ class Graph(Data, frozen=True, forbid_unknown_fields=False):
     forward: ForwardPass | None = None
     names: tuple[Name, ...] = ()
     error: str = ""  # what the code raised, as its "raises" option said it would
+    is_documented: bool = False  # It is a call of an object in API docs, whose readers ask what it computes.
     title: str = ""  # of its panel in a comparison
     others: tuple["Graph", ...] = ()  # the graphs that it is compared with
 
@@ -315,7 +316,9 @@ class ExampleGraph(Graph, frozen=True):
     """
 
     remark: str = ""
-    longest_path: Natural = field(default=0, name="steps")  # in nodes, for a first guess at a layout
+    repeats_name: bool = False  # Its model picture would be one box with the object's own name.
+    taken: tuple[str, ...] = ()  # the names in "autodoc_arguments" that the object's signatures have
+    missing: tuple[str, ...] = ()  # and those that it lacks
     no_figure: NoFigure = ""  # The remark says why.
     line: str = ""  # the line of the example at which it failed
     message: str = ""  # the name under which this machine keeps the error's message, which may be private

@@ -28,7 +28,6 @@ class Result:
     problem: Problem | None = None
     is_outdated: bool = False  # It has to run and may not. Any graph and picture are its last ones.
     warning: str = ""  # about a picture that was drawn all the same
-    layout: dict[str, str] = field(default_factory=dict)  # for an example: the options that made it fit
     ran_because: str = ""  # empty if it did not run
     entry_address: str = ""
     number_in_entry: int = 0

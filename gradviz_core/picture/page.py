@@ -5,11 +5,10 @@ from typing import NamedTuple
 
 class Page(NamedTuple):
     widest: int = 760  # of a picture. There its text shrinks to 11 px in a column of 700
-    tallest: int = 1310  # which leaves room, in 1,400, for the title and the footer
+    tallest: int = 1290  # which leaves room, in 1,400, for the title and the footer
     comfortable: int = 1000  # a taller picture is opened further only for what says the most
     legend: int = 60  # the height that is kept for one
     title: int = 50  # and for a title, on top of the tallest picture
-    example_height: int = 640  # the most for the figure of a docstring's example
     widest_row: int = 740  # of boxes side by side
     paper_column: int = 600  # in a narrower one, every box may be wrapped
     scrolls: bool = True  # sideways, so that a row of operations may be as long as a column

@@ -73,13 +73,9 @@ def build(
 
     pairs = list(zip(blocks, results, strict=True))
     for block, result in pairs:
-        if block.options.expect and block.options.nofigs and not (result.problem or block.example_of):
+        if block.options.expect and block.options.nofigs and not result.problem:
             result.problem = _false_claims(block, result)
-        if (
-            block.options.table
-            and "table" in block.written
-            and not (result.packed or result.problem or block.example_of)
-        ):
+        if block.options.table and "table" in block.written and not (result.packed or result.problem):
             message = '"table" needs a graph, and this block has none. End it with a tensor.'
             result.problem = Problem(block.place, message)
     warnings = [Problem(block.place, result.warning) for block, result in pairs if result.warning]

@@ -10,6 +10,7 @@ from ..cache.store import Cache
 from ..cache.used import Used
 from ..graph.packed import PackedGraph
 from ..hashing import relative
+from ..output.examples import is_left_out, is_stand_in
 from ..output.result import Result
 
 _NOTHING_USED = Used(*({} for _ in Used._fields))
@@ -29,7 +30,7 @@ class SiteRecords:
         records = (figure for site in sites for figure in self._cache.figures(site))
         shown = (figure for figure in records if isinstance(figure, FigureRecord) and figure.is_shown)
         old = list({repr(figure): figure for figure in shown}.values())
-        own = [pair for pair in zip(blocks, results, strict=True) if _is_figure(pair[0])]
+        own = [pair for pair in zip(blocks, results, strict=True) if not pair[0].options.nofigs]
         new = [self._figure(block, result) for block, result in own]
         pairs = pair_figures(old, new)
         for number, (_, result) in enumerate(own):
@@ -59,7 +60,7 @@ class SiteRecords:
     def _graph(self, figure: FigureRecord) -> PackedGraph | None:
         entry = self._cache.entry(figure.run)
         graph = None if isinstance(entry, str) else entry.graph_of(figure.block)
-        return None if _is_stand_in(graph) else graph
+        return None if is_stand_in(graph) else graph
 
     def _figure(self, block: Block, result: Result) -> FigureRecord:
         options = block.options
@@ -75,7 +76,7 @@ class SiteRecords:
             picture=result.picture_address,
             options={key: list(value) if type(value) is tuple else value for key, value in drawing.items()},
             words=sketch_of(" ".join(code)),
-            is_shown=_is_figure(block) and not (block.example_of and _is_stand_in(result.packed)),
+            is_shown=not options.nofigs and not is_left_out(block, result.packed),
             has_failed=bool(result.problem and not result.packed),
         )
 
@@ -86,13 +87,3 @@ class SiteRecords:
             page = page.removesuffix(f" {block.example_of}")
         path = relative(block.place.path, self._root) if block.place.path else ""
         return path if path.rpartition(".")[0] == page else page
-
-
-def _is_figure(block: Block) -> bool:
-    """Say whether the block stands for a figure. An example runs with none, and its graph is then drawn."""
-    return block.graph is None if block.example_of else not block.options.nofigs
-
-
-def _is_stand_in(graph: PackedGraph | None) -> bool:
-    """Say whether it only tells why an example has no figure."""
-    return graph is not None and '"no_figure":' in graph.text

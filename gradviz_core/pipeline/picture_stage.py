@@ -11,6 +11,7 @@ from ..cache.store import Cache, write_atomically
 from ..config.options import Options
 from ..errors import GradvizError
 from ..graph.packed import PackedGraph
+from ..output.examples import is_left_out
 from ..output.result import Result
 from ..picture.model import CachedPicture
 from .scheduler import Scheduler
@@ -103,7 +104,8 @@ class PictureStage:
 
 def _shown(block: Block, result: Result) -> PackedGraph | None:
     has_failed = result.problem and not result.is_outdated
-    return result.packed if block.options.shows_graph and not has_failed else None
+    is_shown = block.options.shows_graph and not is_left_out(block, result.packed)
+    return result.packed if is_shown and not has_failed else None
 
 
 def _code(block: Block, result: Result) -> str:

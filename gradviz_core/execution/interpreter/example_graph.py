@@ -3,35 +3,99 @@
 An example that gives no figure gives a stand-in graph with the reason, so that it does not run again.
 """
 
-from collections.abc import Sequence
-from graphlib import TopologicalSorter
+import re
+from collections.abc import Mapping, Sequence
+from itertools import product
 
 from msgspec.structs import asdict, replace
 
 from ...graph.model import ExampleGraph, ForwardPass, Graph, Node, NoFigure
 from ...picture.text import listing
 
+# What tells the name of a layer's class from that of its function, as in BatchNorm2d and batch_norm.
+_SPELLING = re.compile(r"_|[123]d$|loss$")
+
 
 def no_figure(kind: NoFigure, reason: str) -> ExampleGraph:
     return ExampleGraph((Node("output", marks=("no-graph",)),), remark=reason, no_figure=kind)
 
 
-def example_graph(graph: Graph, changed: Sequence[str]) -> Graph:
+def example_graph(
+    graph: Graph, title: str, made_with: str, changed: Sequence[str], *, has_casts: bool
+) -> ExampleGraph:
     """Give the graph as it is cached for an example.
 
-    ``changed`` names the arguments that were made to require grad.
+    ``changed`` names the arguments that were made to require grad. One that ``has_casts`` ran under autocast,
+    whose casts only autograd's nodes show.
     """
-    leaves = {node.name for node in graph.nodes if node.kind == "leaf"}
-    made = listing([name for name in changed if name in leaves] or list(changed))
-    remark = f"For this figure, requires_grad was set on {made}." if made else ""
+    remarks = [made_with] if made_with else []
+    if has_casts:
+        remarks.append("It ran under torch.autocast.")
+    # What the object computes is the same with or without a gradient, but autograd's nodes are not.
+    if changed and (has_casts or "inputs" in graph.recorded):
+        remarks.append(f"For this figure, requires_grad was set on {listing(list(changed))}.")
     # A tensor with no name would be drawn as "input", which is also an argument's name in many signatures.
     nodes = tuple(
         replace(node, name="tensor") if node.kind == "input" and not node.name and node.shape else node
         for node in graph.nodes
     )
     forward = _without_wrappers(graph.forward) if graph.forward else None
-    graph = replace(graph, nodes=nodes, forward=forward)
-    return ExampleGraph(**asdict(graph), remark=remark, longest_path=_longest_path(graph))
+    graph = replace(graph, nodes=nodes, forward=forward, is_documented=not has_casts)
+    repeats_name = not has_casts and _repeats_name(graph, title)
+    return ExampleGraph(**asdict(graph), remark=" ".join(remarks), repeats_name=repeats_name)
+
+
+def _repeats_name(graph: Graph, title: str) -> bool:
+    """Say whether all that the object does is one call of a function, or a Function, of its own name."""
+    calls = [call for call in graph.forward.calls if call.inside is None] if graph.forward else []
+    if graph.gaps or len(calls) != 1:
+        return False
+    return _SPELLING.sub("", calls[0].name.lower()) == _SPELLING.sub("", title.lower())
+
+
+def without_copies(graph: Graph, copies: Mapping[int, str]) -> Graph:
+    """Give the graph as if the call had got the leaves themselves.
+
+    ``copies`` has the name of each argument, by the operation that copied its leaf.
+    """
+    source = {edge.head: edge.tail for edge in graph.edges if edge.kind == "flow"}
+    accumulators = {copy: source[copy] for copy in copies}
+    leaves = {copy: source[accumulator] for copy, accumulator in accumulators.items()}
+    by_name = {copies[copy]: leaf for copy, leaf in leaves.items()}
+    merged = dict(accumulators)
+    # A copy has a node of its own if it was saved, or if the result is a view of it.
+    users = {(edge.tail, edge.head) for edge in graph.edges if edge.kind == "flow" and edge.tail in copies}
+    merged |= {head: leaves[copy] for copy, head in users if graph.nodes[head].kind == "base"}
+    saves = (edge for edge in graph.edges if edge.kind == "saved" and graph.nodes[edge.tail].kind == "saved")
+    for edge, copy in product(saves, copies):
+        if not edge.own and (copy, edge.head) in users and graph.nodes[edge.tail].name == copies[copy]:
+            merged[edge.tail] = leaves[copy]
+
+    kept = [index for index in range(len(graph.nodes)) if index not in merged]
+    numbers = {index: number for number, index in enumerate(kept)}
+    numbers |= {index: numbers[into] for index, into in merged.items()}
+    steps = sorted(step for index in kept if (step := graph.nodes[index].step) is not None)
+    turns = {step: turn for turn, step in enumerate(steps, min(steps, default=0))}
+    nodes = (graph.nodes[index] for index in kept)
+    edges = (edge for edge in graph.edges if edge.head not in merged)
+    forward = graph.forward or ForwardPass()
+    tensors = []
+    for tensor in forward.tensors:
+        node = tensor.node
+        if node is None and tensor.role == "input" and tensor.requires_grad:
+            node = by_name.get(tensor.name)
+        tensors.append(tensor if node is None else replace(tensor, node=numbers[node]))
+    # A variable that holds a copy means the leaf.
+    meant = numbers | {copy: numbers[leaf] for copy, leaf in leaves.items()}
+    return replace(
+        graph,
+        nodes=tuple(node if node.step is None else replace(node, step=turns[node.step]) for node in nodes),
+        edges=tuple(replace(edge, tail=numbers[edge.tail], head=numbers[edge.head]) for edge in edges),
+        forward=graph.forward and replace(forward, tensors=tuple(tensors)),
+        names=tuple(
+            name if name.node is None else replace(name, node=meant[name.node]) for name in graph.names
+        ),
+    )
 
 
 def _without_wrappers(forward: ForwardPass) -> ForwardPass:
@@ -58,14 +122,3 @@ def _without_wrappers(forward: ForwardPass) -> ForwardPass:
         for statement in forward.statements
     )
     return replace(forward, statements=tuple(statements))
-
-
-def _longest_path(graph: Graph) -> int:
-    before: dict[int, list[int]] = {}
-    for edge in graph.edges:
-        if edge.kind == "flow":
-            before.setdefault(edge.head, []).append(edge.tail)
-    lengths: dict[int, int] = {}
-    for node in TopologicalSorter(before).static_order():
-        lengths[node] = 1 + max((lengths[tail] for tail in before.get(node, ())), default=0)
-    return max(lengths.values(), default=1)

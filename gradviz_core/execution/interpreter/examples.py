@@ -1,9 +1,10 @@
-"""Running a docstring's example up to its first call of the documented object, and drawing that call.
+"""Drawing one call of a documented object: the first that its example makes, or one with given arguments.
 
-Examples were not written for us. So they run in an empty folder, and may not change other files, use the
-network or start a program.
+Examples and constructors were not written for us. So they run in an empty folder, and may not change other
+files, use the network or start a program.
 """
 
+import ast
 import importlib
 import inspect
 import os
@@ -11,85 +12,174 @@ import re
 import sys
 import traceback
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 from operator import attrgetter
-from types import CodeType
-from typing import Any, NoReturn
+from typing import Any
 
 import torch
 from msgspec.structs import replace
 
 from ... import machine
 from ...cache.checkout import is_inside
-from ...graph.model import Graph
+from ...graph.model import ExampleGraph, Graph
 from ...graph.secrets import without_secrets
+from ...picture.text import listing
 from ...processes import audit, confinement
-from ...recording.capture.capture import Capture
-from ...recording.capture.implicit_backward import Surroundings, with_gradients
-from ...recording.capture.outputs import Value, grad_fn, name_outputs, outputs_in
 from ...recording.observers.frames import untraced
-from ...recording.observers.names import Names
 from ...recording.observers.recorder import Recorder
 from ...recording.pytorch import autograd
-from ...recording.pytorch.containers import is_module, is_tensor, spell, tensors_in
+from ...recording.pytorch.containers import is_module
 from ..protocol import Code
 from .compile_block import compile_program
-from .example_graph import example_graph, no_figure
+from .documented_call import Callee, DocumentedCall, GradientRefusedError
+from .example_graph import no_figure
+from .from_arguments import FromArguments
+from .signatures import MissingArgumentsError
+from .stand_ins import StandIns
 
 _GAP = re.compile("\n\n")
 _REFUSED = (confinement.NETWORK | confinement.PROGRAMS | confinement.FILES) - {"os.mkdir"}
-_ALONE = Surroundings(may_fork=False, is_last=lambda: True)  # an example is a context of its own
 
 
-class _Reached(BaseException):
-    """What ends the example at the call. It is no ``Exception``, which the example might catch."""
+class _Drawn(BaseException):
+    """What ends the example after the call. It is no ``Exception``, which the example might catch."""
 
-    def __init__(self, callee: Callable[[], Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-        self.callee = callee
-        self.positional = args
-        self.keywords = kwargs
+    def __init__(self, graph: ExampleGraph) -> None:
+        self.graph = graph
 
 
 def run_example(example: Code, variables: dict[str, Any], recorder: Recorder) -> Graph:
-    """Give the graph of the example's first call of ``example.function``, or a stand-in that says why not."""
+    """Give the graph of a call of ``example.function``, or a stand-in that says why there is none."""
     # The recorder takes that call for the author's only if it is made from a line of the example's file.
-    body = compile("first_call()", example.filename, "eval")
-    scope = {"first_call": partial(_first_call, example, variables, recorder, body)}
+    body = compile("graph()", example.filename, "eval")
+    scope = {"graph": _ExampleRun(example, variables, recorder).graph}
     recorder.lines.add(body, "")
     with recorder.tracing(body):
         graph: Graph = eval(body, scope)
     return graph
 
 
-def _first_call(example: Code, variables: dict[str, Any], recorder: Recorder, body: CodeType) -> Graph:
-    module, code = example.module, example.text
-    attempts: list[str] = []
-    try:
-        target = attrgetter(example.function)(importlib.import_module(module))
-        home = getattr(target, "__module__", None) or module
-        _add_names(variables, module, home)
+class _ExampleRun:
+    def __init__(self, example: Code, variables: dict[str, Any], recorder: Recorder) -> None:
+        self._example, self._variables, self._recorder = example, variables, recorder
+        self._made: list[tuple[Any, str]] = []  # the example's instances, each with the code that built it
+        self._of_methods: list[ExampleGraph] = []  # why the methods that it called have no figure
+
+    def graph(self) -> ExampleGraph:
+        example = self._example
+        try:
+            target = self._import()
+        except (Exception, SystemExit) as error:
+            return _failed(error, "its import", "", ())
+        if example.arguments is None:
+            return self._from_example(target)
+        name = example.function.rpartition(".")[2]
+        builder = FromArguments(target, name, dict(example.arguments), dict(self._variables), self._recorder)
+        graph = self._from_example(target) if example.text.strip() else None
+        if graph is None or graph.no_figure:
+            graph = self._from_arguments(builder, graph)
+        return replace(graph, taken=tuple(sorted(builder.taken)))
+
+    def _import(self) -> Any:
+        module = self._example.module
+        target = attrgetter(self._example.function)(importlib.import_module(module))
+        _add_names(self._variables, module, _home_of(target, module))
         # Its statements name the boxes. torch's functions are better known by their own names.
         if (package := module.partition(".")[0]) != "torch":
             for folder in getattr(sys.modules[package], "__path__", [sys.modules[package].__file__]):
-                recorder.tracer.follow(folder + os.sep if os.path.isdir(folder) else folder)
+                self._recorder.tracer.follow(folder + os.sep if os.path.isdir(folder) else folder)
+        return target
+
+    def _from_example(self, target: Any) -> ExampleGraph:
+        example, variables = self._example, self._variables
+        modules = example.module, _home_of(target, example.module)
 
         def run(text: str) -> None:
-            program = untraced(compile_program)(text, body.co_filename, raises=example.raises)
-            recorder.lines.add(program.code, text)
-            with _stopping_at(target, variables, [module, home]):
-                exec(program.code, variables)
+            program = untraced(compile_program)(text, example.filename, raises=example.raises)
+            self._recorder.lines.add(program.code, text)
+            try:
+                self._stand_ins = StandIns(target, text, variables, modules, self._call)
+                with self._stand_ins.installed():
+                    exec(program.code, variables)
+            finally:
+                if inspect.isclass(target):
+                    failed = _lines_in(error, example.filename) if (error := sys.exception()) else []
+                    self._made += untraced(_instances)(target, text, variables, failed)
 
-        with _confined() as attempts:
-            if call := _first_reached(run, code, variables, body.co_filename):
-                # The call is made from there now.
-                recorder.lines.add(body, _line_of(call, body.co_filename, code))
-                return _graph_of(call, variables, recorder)
+        try:
+            with _confined() as refused:
+                _run_examples(run, example.text, variables, example.filename)
+        except _Drawn as drawn:
+            return drawn.graph
+        except (Exception, SystemExit) as error:
+            return _failed(error, "its example", _line_of(error, example.filename, example.text), refused)
         if example.has_skips:
             return no_figure("no example", 'its example is marked "xdoctest: +SKIP"')
-        return no_figure("no graph", "its example never calls it")
-    except (Exception, SystemExit) as error:
-        return _failed(error, _line_of(error, body.co_filename, code), attempts)
+        return next(iter(self._of_methods), no_figure("no graph", "its example never calls it"))
+
+    def _call(self, callee: Callee, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """Make a call for the example, and end the example unless that only prepared another."""
+        call = DocumentedCall(callee, args, kwargs, self._variables, self._recorder)
+        if inspect.isroutine(callee.owner) and is_module(call.result):
+            # The function is a constructor, so what counts is a call of its module.
+            self._made.append((call.result, f"{callee.title}(...)"))
+            self._stand_ins.add_module(call.result)
+            return call.result
+        graph = call.graph()
+        if graph.no_figure and callee.is_other_method:
+            self._of_methods.append(graph)
+            return call.result
+        raise _Drawn(graph)
+
+    def _from_arguments(self, builder: FromArguments, of_example: ExampleGraph | None) -> ExampleGraph:
+        """Give the graph of the example's instance, or else of a new one. Or the reason that says most."""
+        reasons: list[ExampleGraph] = []
+        attempts: list[Callable[[Sequence[str]], ExampleGraph]] = [
+            partial(builder.graph_of, *made) for made in self._made[:1]
+        ]
+        attempts.append(builder.graph)
+        for attempt in attempts:
+            try:
+                with _confined() as refused:
+                    graph = attempt(refused)
+            except MissingArgumentsError as error:
+                reason = f'"autodoc_arguments" does not give it {listing(list(error.names))}'
+                graph = replace(no_figure("missing", reason), missing=error.names)
+            except (Exception, SystemExit) as error:
+                graph = _failed(error, 'its call from "autodoc_arguments"', builder.doing, refused)
+            if not graph.no_figure:
+                return graph
+            reasons.append(graph)
+        reasons += [of_example] if of_example else []
+        telling = [graph for graph in reasons if graph.no_figure != "no example"] or reasons
+        return replace(telling[0], may_pass=any(graph.may_pass for graph in reasons))
+
+
+def _home_of(target: Any, module: str) -> str:
+    return getattr(target, "__module__", None) or module
+
+
+def _instances(
+    kind: type, code: str, variables: dict[str, Any], failed: Sequence[int]
+) -> list[tuple[Any, str]]:
+    """Give the instances in the example's variables, each with the code that built it.
+
+    ``failed`` has the line at which the example raised, if it did.
+    """
+    built: dict[str, str] = {}
+    with suppress(SyntaxError):
+        for statement in ast.parse(code).body:
+            if failed and (statement.end_lineno or 0) >= failed[0]:
+                break
+            if isinstance(statement, ast.Assign) and isinstance(target := statement.targets[0], ast.Name):
+                is_call = isinstance(statement.value, ast.Call)
+                built[target.id] = ast.unparse(statement.value) if is_call else target.id
+    return [
+        (variables[name], call)
+        for name, call in built.items()
+        if type(variables.get(name)) is kind and callable(variables[name])
+    ]
 
 
 @contextmanager
@@ -110,15 +200,18 @@ def _confined() -> Iterator[list[str]]:
         yield attempts
 
 
-def _failed(error: BaseException, line: str, attempts: Sequence[str]) -> Graph:
-    message = str(error).strip().partition("\n")[0][:300].replace(os.getcwd(), ".")
+def _failed(error: BaseException, subject: str, line: str, refused: Sequence[str]) -> ExampleGraph:
+    """Give the stand-in for an error. ``subject`` is what raised it, as in "its example"."""
     line = without_secrets(line)
-    if attempts:
-        cause = f"its example tries to {attempts[0]}, and examples are kept to a folder of their own"
+    if isinstance(error, GradientRefusedError):
+        return replace(no_figure("no graph", f"the call does not allow a gradient for {error}"), line=line)
+    if refused:
+        cause = f"{subject} tries to {refused[0]}, which is not allowed here"
         return replace(no_figure("failed", cause), line=line)
-    cause = f"its example raised {type(error).__name__}"
+    message = str(error).strip().partition("\n")[0][:300].replace(os.getcwd(), ".")
+    cause = f"{subject} raised {type(error).__name__}"
     if isinstance(error, FileNotFoundError):
-        cause = f"its example, which runs in an empty folder, raised {type(error).__name__}"
+        cause = f"{subject}, which runs in an empty folder, raised {type(error).__name__}"
     # A file that is missing is among the run's inputs, so nothing has to be tried again for that.
     is_machines = isinstance(error, OSError) and not isinstance(error, FileNotFoundError) and error.errno
     may_pass = bool(is_machines) or autograd.is_out_of_memory(error)
@@ -126,10 +219,8 @@ def _failed(error: BaseException, line: str, attempts: Sequence[str]) -> Graph:
     return replace(no_figure("failed", cause), line=line, message=kept, may_pass=may_pass)
 
 
-def _first_reached(
-    run: Callable[[str], None], code: str, variables: dict[str, Any], filename: str
-) -> _Reached | None:
-    """Run up to the call. After a failure the next example starts anew, since the first may be a sketch."""
+def _run_examples(run: Callable[[str], None], code: str, variables: dict[str, Any], filename: str) -> None:
+    """Run the code. After a failure the next example starts anew, since the first may be a sketch."""
     fresh = dict(variables)
     errors = []
     done = 0  # the lines that have run
@@ -138,8 +229,6 @@ def _first_reached(
             continue
         try:
             run("\n" * above + code[start:])
-        except _Reached as reached:
-            return reached
         except (Exception, SystemExit) as error:
             errors.append(error)
             done = next(iter(_lines_in(error, filename)), 0)
@@ -149,7 +238,6 @@ def _first_reached(
             break
     if errors:
         raise errors[0]
-    return None
 
 
 def _lines_in(error: BaseException, filename: str) -> list[int]:
@@ -172,145 +260,3 @@ def _add_names(variables: dict[str, Any], module: str, home: str) -> None:
     package = module.partition(".")[0]
     usual = {"torch": torch, "nn": torch.nn, "F": torch.nn.functional, package: sys.modules[package]}
     variables.update(usual | variables)
-
-
-@contextmanager
-def _stopping_at(target: Any, variables: dict[str, Any], modules: Sequence[str]) -> Iterator[None]:
-    def stop(*args: Any, **kwargs: Any) -> NoReturn:
-        raise _Reached(lambda: target, args, kwargs)
-
-    with ExitStack() as undo:
-        if inspect.isclass(target):
-            for name, stand_in in _method_stand_ins(target, variables).items():
-                if name in vars(target):
-                    undo.callback(setattr, target, name, vars(target)[name])
-                else:
-                    undo.callback(delattr, target, name)
-                setattr(target, name, stand_in)
-        else:
-            packages = {name.rsplit(".", up)[0] for name in modules for up in range(name.count(".") + 1)}
-            for scope in (variables, *(vars(sys.modules[name]) for name in packages if name in sys.modules)):
-                for name in [name for name, value in scope.items() if value is target]:
-                    undo.callback(scope.__setitem__, name, target)
-                    scope[name] = stop
-        yield
-
-
-def _method_stand_ins(kind: type, variables: dict[str, Any]) -> dict[str, Any]:
-    """Give stand-ins that stop the example where it first uses the class, by the name of each method.
-
-    A class is used by calling an instance, by ``apply``, or else by the example's call of a method.
-    """
-
-    def stop_apply(*args: Any, **kwargs: Any) -> NoReturn:
-        raise _Reached(lambda: kind.apply, args, kwargs)  # type: ignore[attr-defined]
-
-    def stand_in(name: str, method: Any) -> Any:
-        def stop(self: Any, /, *args: Any, **kwargs: Any) -> Any:
-            if name != "__call__" and sys._getframe(1).f_globals is not variables:
-                return method(self, *args, **kwargs)
-            raise _Reached(lambda: self if name == "__call__" else getattr(self, name), args, kwargs)
-
-        return stop
-
-    if issubclass(kind, torch.autograd.Function):
-        return {"apply": staticmethod(stop_apply)}
-    members = {name: value for base in reversed(kind.__mro__) for name, value in vars(base).items()}
-    names = ["__call__", "forward"] if "__call__" in members else [name for name in members if name[0] != "_"]
-    return {name: stand_in(name, members[name]) for name in names if inspect.isfunction(members.get(name))}
-
-
-def _graph_of(call: _Reached, variables: dict[str, Any], recorder: Recorder) -> Graph:
-    """Make the call, and give its graph.
-
-    It is first made as written. Failing a graph, every float argument is made to require grad, and then only
-    the first, since a weight may refuse to.
-    """
-    callee = call.callee()
-    names = _argument_names(callee, call.positional, variables)
-    given = {**dict(zip(names, call.positional, strict=True)), **call.keywords}
-    # Layers' examples can be large, so one that is sure to give no graph as written is not run twice.
-    held = [*callee.parameters(), *(tensor for _, tensor in tensors_in(given))] if is_module(callee) else []
-    is_hopeless = is_module(callee) and not any(tensor.requires_grad for tensor in held)
-    tries = [sys.maxsize, 1]  # how many float tensors to make require grad
-    if not is_hopeless:
-        tries.insert(0, 0)
-    for most in tries:
-        changed: list[str] = []
-        with autograd.unobserved():
-            values = {name: _as_leaves(value, (name,), changed, most) for name, value in given.items()}
-        try:
-            result = callee(*map(values.get, names), **{name: values[name] for name in call.keywords})
-        except Exception:
-            if len(changed) > 1:
-                continue
-            raise
-        with autograd.unobserved():
-            tensors = [tensor for _, tensor in outputs_in(result)]
-            if any(grad_fn(tensor) is not None for tensor in tensors):
-                capture = _capture(callee, values, result, variables, recorder)
-                break
-        if not tensors:
-            return no_figure("no graph", "the call in its example gives no tensor")
-        if most:
-            why = "and no float tensor to give it one"
-            if changed:
-                why = "even where its float tensors require grad"
-            return no_figure("no graph", f"the call has no graph, {why}")
-    return untraced(example_graph)(with_gradients(capture, recorder, _ALONE), changed)
-
-
-def _argument_names(callee: Any, args: Sequence[Any], variables: dict[str, Any]) -> list[str]:
-    """Give a name for each positional argument, from the signature.
-
-    Where that has none, its variable in the example serves.
-    """
-    function = callee.forward if is_module(callee) else callee
-    owner = getattr(callee, "__self__", None)
-    skipped = 0
-    if inspect.isclass(owner) and issubclass(owner, torch.autograd.Function):
-        function = owner.forward
-        if owner.setup_context is torch.autograd.Function.setup_context:  # then forward() takes ctx first
-            skipped = 1
-    names: list[str] = []
-    with suppress(TypeError, ValueError):
-        parameters = list(inspect.signature(function).parameters.values())[skipped:]
-        positional = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
-        names = [parameter.name for parameter in parameters if parameter.kind in positional]
-    for value in args[len(names) :]:
-        held = (name for name in variables if variables[name] is value and name[0] != "_")
-        names.append(next((name for name in held if name not in names), f"input{len(names) + 1}"))
-    return names[: len(args)]
-
-
-def _as_leaves(value: Any, path: tuple[int | str, ...], changed: list[str], most: int) -> Any:
-    """Give the argument cut off from what the example did before.
-
-    Up to ``most`` float tensors are made to require grad.
-    """
-    if type(value) in (list, tuple):
-        return type(value)(
-            _as_leaves(item, (*path, index), changed, most) for index, item in enumerate(value)
-        )
-    if type(value) is dict:
-        return {key: _as_leaves(item, (*path, str(key)), changed, most) for key, item in value.items()}
-    if not is_tensor(value) or (value.requires_grad and value.is_leaf):
-        return value
-    is_float = value.is_floating_point() or value.is_complex()
-    is_changed = is_float and not value.requires_grad and len(changed) < most
-    if is_changed:
-        changed.append(spell(path))
-    return value.detach().requires_grad_(value.requires_grad or is_changed)
-
-
-@untraced
-def _capture(
-    callee: Any, values: dict[str, Any], result: Any, variables: dict[str, Any], recorder: Recorder
-) -> Capture:
-    owner = getattr(callee, "__self__", callee)
-    held = {name: value for name, value in variables.items() if value is owner}
-    result_name = "result" if "output" in values else "output"
-    named = {**values, result_name: result}
-    named |= {name: value for name, value in held.items() if name not in named}
-    names = Names(named, recorder.past)
-    return Capture(name_outputs(Value(result), names, named), names, recorder, recorder.asked)

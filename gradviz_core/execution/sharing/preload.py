@@ -24,8 +24,10 @@ def implicit_imports(context: Context, settings: Settings) -> list[str]:
     Its worker imports that in any case. It is told from the context's text alone, so that its run never
     depends on what else is in the batch.
     """
-    codes = [settings.setup, *(part.code for planned in context.blocks for part in planned.parts)]
-    return [COMPILER] if any(map(_USES_COMPILER.search, codes)) else []
+    parts = [part for planned in context.blocks for part in planned.parts]
+    codes = [settings.setup, *(part.code for part in parts)]
+    uses_meta = any(part.arguments is not None for part in parts)
+    return [COMPILER] if uses_meta or any(map(_USES_COMPILER.search, codes)) else []
 
 
 def will_run_code(settings: Settings) -> bool:

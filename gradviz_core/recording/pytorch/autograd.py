@@ -177,6 +177,11 @@ def sequence_nr(fn: Fn) -> int | None:
     return number if number < 2**63 else None
 
 
+def share_members(module: torch.nn.Module, owner: torch.nn.Module) -> None:
+    """Give a module the layers, weights and buffers of another, and none of its hooks."""
+    vars(module).update({name: vars(owner)[name] for name in ("_modules", "_parameters", "_buffers")})
+
+
 def children_of(module: object) -> dict[str, Any]:
     return getattr(module, "__dict__", {}).get("_modules", {})  # type: ignore[no-any-return]
 

@@ -1,7 +1,6 @@
 """The examples of the "autodoc" setting in the core: how their package is loaded, and what is drawn of it."""
 
 from contextlib import closing
-from functools import partial
 
 import pytest
 
@@ -11,7 +10,6 @@ from gradviz_core.blocks.examples import example_block
 from gradviz_core.config.settings import read_settings
 from gradviz_core.errors import Place
 from gradviz_core.pipeline.batch import WorkerPools, build
-from gradviz_core.pipeline.examples import with_examples
 from gradviz_core.processes import pool
 from sites import is_running, wait_for
 
@@ -66,10 +64,10 @@ def root(tmp_path_factory):
 def results(root, workers, module, examples, **written):
     settings = read_settings({"path": ["src", "site-packages"], **written}, root, root.parent)
     blocks = [
-        example_block(f"{module}.{name}", Module(module), name, f">>> {code}", Place(""), "index", settings)
+        example_block(f"{module}.{name}", Module(module), name, [f">>> {code}"], Place(""), "index", settings)
         for name, code in examples
     ]
-    return with_examples(partial(build, settings=settings, workers=workers), blocks, "").results
+    return build(blocks, settings, workers=workers).results
 
 
 def probed(root, workers, **written):

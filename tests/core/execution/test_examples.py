@@ -23,7 +23,7 @@ def results_of(root, examples, **settings):
     settings = read_settings({"setup": SETUP, **settings}, root, root)
     blocks = [
         example_block(
-            "lib.f", Module("lib"), "f", textwrap.indent(code, ">>> "), Place("lib.py"), "api", settings
+            "lib.f", Module("lib"), "f", [textwrap.indent(code, ">>> ")], Place("lib.py"), "api", settings
         )
         for code in examples
     ]
@@ -70,11 +70,13 @@ def test_no_line_of_an_example_runs_twice(tmp_path):
     assert outcome_of(results_of(tmp_path / "docs", [code])[0]).no_figure == ""
 
 
-def test_a_failure_that_may_pass_is_not_kept(tmp_path, tmp_path_factory, monkeypatch):
+def test_a_failure_that_may_pass_is_not_kept(tmp_path, tmp_path_factory, monkeypatch, request):
+    server = socket.create_server(("127.0.0.1", 0))
+    request.addfinalizer(server.close)
     root, hub = tmp_path / "docs", tmp_path_factory.mktemp("elsewhere") / ".hub"
     monkeypatch.setenv("TORCH_HOME", str(hub))
     examples = [
-        "f(torch.hub.load_state_dict_from_url('http://example.invalid/w.pt'))",
+        f"f(torch.hub.load_state_dict_from_url('http://127.0.0.1:{server.getsockname()[1]}/w.pt'))",
         f"raise OSError(28, 'No space')\n{CALL}",
         f"raise KeyError('FAKE-SECRET')\n{CALL}",
     ]

@@ -69,7 +69,7 @@ def test_a_failure_is_tried_again_in_a_new_worker(tmp_path):
     (tmp_path / "lib.py").write_text("def f(x):\n    return x.sin()")
     settings = read_settings({"setup": SETUP, "jobs": 1, "start_method": "spawn"}, tmp_path, tmp_path)
     text = textwrap.indent(f"{needs}f(torch.ones(2))", ">>> ")
-    example = example_block("lib.f", Module("lib"), "f", text, Place("lib.py", 1), "api", settings)
+    example = example_block("lib.f", Module("lib"), "f", [text], Place("lib.py", 1), "api", settings)
     codes = [spoils, needs + spoils, "print('said')\n1 / 0"]
     blocks = [block(tmp_path, code) for code in codes]
     _, second, documented, last = build([*blocks[:2], example, blocks[2]], settings, pictures=False).results

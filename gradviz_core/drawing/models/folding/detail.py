@@ -19,6 +19,7 @@ from ...folding.regions import Region
 from ...folding.spans import Span, all_spans
 from .blocks import Blocks
 from .boxes import fold, model_of
+from .documented import as_formulas, own_regions
 from .flops import SpanFlops
 from .folded import FoldedModel
 from .from_forward import add_forward_pass, is_complete
@@ -161,11 +162,20 @@ class ModelFolding:
     def _fitting(self, measure: Measure, *, repeats: bool, has_insets: bool) -> ModelChoice:
         """Give the picture with as much open as fits."""
         root = Region([self._root], self._root, repeats, _LONGEST_ROW)
-        opener = Opener(
-            self.blocks, root, lambda opened: measure(self._chosen(root, opened)), self._all_wanted()
-        )
+        kept_open, wanted = self._kept_open(root), self._all_wanted()
+
+        def room(opened: Set[Region]) -> Room:
+            return measure(self._chosen(root, opened))
+
+        if self.units.graph.is_documented and is_complete(self.units.graph) and not self._focus:
+            kept_open |= own_regions(self.blocks, root)
+            if not (wanted or self._picks.insets) and (
+                plain := as_formulas(self.blocks, root, kept_open, room)
+            ):
+                return self._chosen(root, plain)
+        opener = Opener(self.blocks, root, room, wanted)
         closed = self._picks.insets | cells_of_steps(self.units, self._root)
-        opened = opener.best("overview" if has_insets else "alone", self._kept_open(root), closed)
+        opened = opener.best("overview" if has_insets else "alone", kept_open, closed)
         return self._chosen(root, opened)
 
     def _all_wanted(self) -> set[int]:
