@@ -1,5 +1,5 @@
 """Where the parts of a picture stand. A layout takes a ``diagram``, which has sizes and no text.
 
-``grid`` lays out a model picture that runs down the page, and ``dot`` has Graphviz lay out any other. Start
-at ``engines``.
+``grid`` lays out a model picture, which ``turning`` gives its direction. ``dot`` has Graphviz lay out an
+operation picture, and stands in for a model picture that is too crowded. Start at ``engines``.
 """

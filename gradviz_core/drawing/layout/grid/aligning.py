@@ -27,7 +27,10 @@ def aligned_placements(
     diagrams: Sequence[Diagram], pairs: Sequence[Pair], manners: Sequence[Manner], page: Page
 ) -> list[Placement] | None:
     """Give the placements, or None if a pair can't be at one height, as when only one is bent into a U."""
-    placements = [place(diagram, manner, page) for diagram, manner in zip(diagrams, manners, strict=True)]
+    placements = [
+        place(diagram, manner, page, {} if pairs else None)
+        for diagram, manner in zip(diagrams, manners, strict=True)
+    ]
     aligned = _aligned(placements, pairs) if pairs else placements
     if aligned is None:
         return None

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from ..geometry import Extent, overlap
-from .cells import CELL, GAP
+from .cells import CELL, GAP, up_to
 from .chains import Item
 from .sizing import caption_room
 from .state import Placement
 
 _MOST_FOR_A_SMALL_BOX = 2  # branches. It takes so many from above and from the side
+_MOST_ON_SHORT = 6  # edges. More may need its sides
 _NEAR = 4 * CELL  # a tensor from further above comes in from the side
 
 
@@ -34,6 +35,24 @@ def widen(placement: Placement, group: Item) -> None:
             if not any(overlap(room, other) for other in others):
                 item.left, item.right = left + to_left, right + to_right
                 placement.widened[item.number] = left, right
+
+
+def shorten(placement: Placement, group: Item) -> None:
+    """Take from each widened box the height that its text no longer needs, where all below it can follow."""
+    for item in group.items:
+        if item.is_tensor or item.box not in placement.widened or placement.diagram.is_across:
+            continue
+        height = up_to(
+            placement.diagram.boxes[item.number].size_within(sum(placement.widened[item.number]))[1]
+        )
+        edges = sum(head is item or tail is item for tail, head in group.links) + len(item.entering)
+        is_alone = all(
+            other is item or other.bottom <= item.y or other.y >= item.bottom for other in group.items
+        )
+        if is_alone and edges <= _MOST_ON_SHORT and (spare := item.height - height) > 0:
+            for other in group.items:
+                other.y -= spare if other.y >= item.bottom else 0
+            item.height, placement.sizes[item.number] = height, (placement.sizes[item.number][0], height)
 
 
 def _may_widen(placement: Placement, group: Item, item: Item) -> bool:

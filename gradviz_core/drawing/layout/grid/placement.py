@@ -9,7 +9,7 @@ from ....picture.page import Page
 from ..diagram import Diagram
 from ..geometry import moved
 from . import framing, joins, nested_skips, side_chains, sizing, stacking, wrapping
-from .cells import CELL
+from .cells import CELL, RIM
 from .chains import Chains, Item
 from .state import Manner, Placement
 
@@ -17,7 +17,10 @@ from .state import Manner, Placement
 def place(
     diagram: Diagram, manner: Manner, page: Page, heights: Mapping[int, int] | None = None
 ) -> Placement:
-    """Give a diagram's placement in one manner, with no bend and in one row. A cycle raises CycleError."""
+    """Give a diagram's placement in one manner, with no bend and in one row. A cycle raises CycleError.
+
+    A panel of a comparison has ``heights``, for the boxes that are to be taller than their text.
+    """
     if manner.has_narrow_labels:
         diagram = diagram.with_narrow_labels
     placement = Placement(diagram, manner, page, Chains(diagram, towers=manner.towers), heights or {})
@@ -29,6 +32,8 @@ def place(
         stacking.stack(placement, group)  # each item's y
         side_chains.spread(placement, group)  # the x of each side chain
         joins.widen(placement, group)  # more width for the boxes where branches meet
+        if heights is None:
+            joins.shorten(placement, group)  # and less height for those
         if manner.wraps_outlines and group.outline is not None:
             wrapping.wrap({group: placement})  # a new x and y, in rows, if it is too long
         framing.set_height(placement, group)  # its own height, with room for its header
@@ -89,6 +94,7 @@ def _fix_items(placement: Placement, group: Item, x: int, y: int) -> None:
             if caption := placement.diagram.boxes[item.box].caption:
                 is_left = sizing.caption_room(placement, item.box)[0]
                 near = -left - sizing.CAPTION_GAP - caption[0] if is_left else right + sizing.CAPTION_GAP
+                near += RIM if placement.diagram.boxes[item.box].is_stacked and not is_left else 0
                 placement.captions[item.box] = moved(
                     (0, 0, *caption), middle + near, start + (height - caption[1]) / 2
                 )

@@ -118,8 +118,6 @@ def _wish(
     is_tower = any(tail in chain for tail, _ in group.across)
     is_beside_use = any(item.y < chain[-1].bottom for item in after)
     gap = CELL if placement.manner.is_narrow and not is_beside_use and not chain[-1].is_tensor else GAP
-    if placement.diagram.is_across and not is_beside_use:
-        gap = CELL
     if placement.slack or len(set(placement.manner.crowded)) < len(placement.manner.crowded) or group.across:
         passing = [(0, _FAR)]
     return _Wish(gap + (CELL if is_tower else 0), group.lanes, passing, reach, drops)
