@@ -93,7 +93,7 @@ def test_a_hidden_module_takes_its_weights_with_it(net):
 
 def test_hiding_in_a_model_picture(net):
     svg = shown(draw(net, torch.ones(4), hide="norm, sin"))
-    assert rows(svg)[1:-1] == ["Linear 4→4 fc", "update mul", "+"]
+    assert rows(svg)[1:-1] == ["Linear 4→4 fc", "update = 2 · …", "+"]
     assert [fault for fault in faults(svg) if fault[0] != "off the page"] == []
 
 
