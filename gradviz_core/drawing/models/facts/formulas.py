@@ -22,8 +22,8 @@ from .signatures import as_written
 from .terms import (
     Applied,
     Omitted,
-    Operand,
     Plain,
+    Symbol,
     Term,
     all_terms,
     applied,
@@ -49,7 +49,7 @@ class Formula(Struct, frozen=True):
     transposed: frozenset[int]  # the tensors that arrive transposed, which the formula says itself
 
     @property
-    def operands(self) -> list[Operand]:
+    def operands(self) -> list[Symbol]:
         """Give those that come along an edge."""
         return edge_operands(self.term)
 
@@ -64,7 +64,7 @@ class Formula(Struct, frozen=True):
             return None
         if isinstance(table, Applied) and table.function == "getitem":
             table = table.arguments[0]
-        return others[0] if isinstance(table, Operand) and table.role in ("weight", "buffer") else None
+        return others[0] if isinstance(table, Symbol) and table.role in ("weight", "buffer") else None
 
 
 class _CannotBeWritten(Exception):
@@ -133,7 +133,7 @@ def _is_long_sum(term: Applied) -> bool:
 
 def _is_bare(term: Applied) -> bool:
     """Say whether the function's name and the edges into its box say it all."""
-    operands = [inner for inner in all_terms(term) if isinstance(inner, Operand)]
+    operands = [inner for inner in all_terms(term) if isinstance(inner, Symbol)]
     if term.function in _JOINS:
         return all(operand.role == "edge" for operand in operands)
     if has_own_box(term.function):
@@ -204,7 +204,7 @@ class _Builder:
         if isinstance(value, NotRecorded):
             return Omitted()
         if isinstance(value, float) and self._is_eps(value):
-            return Operand("eps", "setting")
+            return Symbol("eps", "setting")
         return Plain(value)
 
     def _is_eps(self, number: float) -> bool:
@@ -223,7 +223,7 @@ class _Builder:
             self._ways.setdefault(origin, way)
             forms = self._forms.setdefault(origin, set())
             forms.add(self._form(way))
-            operand = Operand(self._edge_names.get(origin, ""), "edge", origin)
+            operand = Symbol(self._edge_names.get(origin, ""), "edge", origin)
             # To say "x - x" of x[:, None] - x[None] would be false.
             return self._reshaped(operand, way, is_all_said=len(forms) > 1)
         return self._without_edge(way, source, depth)
@@ -247,10 +247,10 @@ class _Builder:
                 term = self._named("…" if given.requires_grad else kind, origin, "constant")
         return self._reshaped(term, way, is_all_said=False)
 
-    def _named(self, name: str, tensor: int, role: Literal["weight", "buffer", "constant"]) -> Operand:
+    def _named(self, name: str, tensor: int, role: Literal["weight", "buffer", "constant"]) -> Symbol:
         while self._other_names.setdefault(name, tensor) != tensor and name != "…":
             name += "\N{PRIME}"
-        return Operand(name, role, tensor)
+        return Symbol(name, role, tensor)
 
     def _part(self, term: Term, tensor: int) -> Term:
         place = self._tensors[tensor].place

@@ -20,7 +20,7 @@ _LOSS = re.compile(r".*(loss|entropy|kl_div).*")
 _DEEPEST = 12
 
 
-class Operand(Struct, frozen=True):
+class Symbol(Struct, frozen=True):
     name: str
     # "edge": it comes along one. "setting": a number that goes by the name that its module has for it.
     role: Literal["edge", "weight", "buffer", "constant", "setting"]
@@ -48,7 +48,7 @@ class Applied(Struct, frozen=True):
     given: str = ""  # what the author calls the function
 
 
-Term: TypeAlias = Operand | Plain | Omitted | Applied
+Term: TypeAlias = Symbol | Plain | Omitted | Applied
 
 
 def applied(function: str, arguments: Sequence[Term], keywords: Sequence[str] = ()) -> Applied:
@@ -68,7 +68,7 @@ def size_of(term: Term) -> int:
     match term:
         case Applied():
             return term.size
-        case Operand():
+        case Symbol():
             return len(term.name)
         case Plain(value=str() as word):
             return len(word) + 2
@@ -145,10 +145,10 @@ def in_common(shown: Term, other: Term) -> Term:
             return applied(shown.function, arguments, shown.keywords)
         if shown.function == other.function and not shown.is_operator:
             return applied(shown.function, [Omitted()])
-    elif isinstance(shown, Operand) and isinstance(other, Operand) and shown.role == other.role != "edge":
+    elif isinstance(shown, Symbol) and isinstance(other, Symbol) and shown.role == other.role != "edge":
         names = {re.sub("[0-9]+(?=]|$)", "i", term.name) for term in (shown, other)}
         if shown.name != other.name and len(names) == 1:  # as in "weights[i]"
-            return Operand(names.pop(), shown.role)
+            return Symbol(names.pop(), shown.role)
         return shown if shown.name == other.name or shown.role == "constant" else Omitted()
     # A first step may begin with zeros, and have one reshape less.
     if _is_passed_on(shown) and (_is_passed_on(other) or not edge_operands(other)):
@@ -158,10 +158,10 @@ def in_common(shown: Term, other: Term) -> Term:
     return Omitted(varies=isinstance(shown, Plain))
 
 
-def edge_operands(term: Term) -> list[Operand]:
-    found = (inner for inner in all_terms(term) if isinstance(inner, Operand) and inner.role == "edge")
+def edge_operands(term: Term) -> list[Symbol]:
+    found = (inner for inner in all_terms(term) if isinstance(inner, Symbol) and inner.role == "edge")
     return list(dict.fromkeys(found))
 
 
 def _is_passed_on(term: Term) -> bool:
-    return isinstance(term, Operand) and term.role == "edge"
+    return isinstance(term, Symbol) and term.role == "edge"

@@ -28,7 +28,7 @@ from .edges import EdgeFacts
 from .formulas import Formula
 from .parameters import weight_name
 from .tensors import TensorFacts
-from .terms import Applied, Operand, Term
+from .terms import Applied, Symbol, Term
 
 _MOST_LISTED = 4
 _MAIN_KINDS = ("attention", "recurrent", "conv", "embedding", "linear", "norm", "pool", "activation")
@@ -213,7 +213,7 @@ class Rewording:
         if isinstance(term, Applied):
             arguments = tuple(self._term(argument, user) for argument in term.arguments)
             return replace(term, arguments=arguments, given=self._operations.get(term.function, ""))
-        if not isinstance(term, Operand) or term.tensor is None:
+        if not isinstance(term, Symbol) or term.tensor is None:
             return term
         source, given = self._origins.unit(term.tensor), self._names.tensors.get(term.tensor)
         if source and source.kind != "op" and term.name in (source.name, weight_name(source.name)):

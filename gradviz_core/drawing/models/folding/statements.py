@@ -15,7 +15,7 @@ from .variables import Variables
 _LONGEST_SKIP = 200
 _MOST_PARTS = 10  # of different kinds, in one run
 _FULL_PART = 4  # operations, after which a library's variable begins a box of its own
-# What so many operations take, or what joins so many results, lies outside a loop and is in none of its steps.
+# What so many operations take, or what joins so many results, is in none of the steps of a loop.
 _LEAST_STEPS = 4
 _OWN_BOX = re.compile(
     r"chunk|.*split.*|unbind|shuffle|normalize|interpolate|upsample.*|grad|.*(loss|entropy|kl_div).*"

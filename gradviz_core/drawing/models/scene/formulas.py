@@ -4,7 +4,7 @@ import re
 
 from ....graph.arguments import Dtype
 from ....picture.maths import cells_of
-from ..facts.terms import Applied, Omitted, Operand, Plain, Term
+from ..facts.terms import Applied, Omitted, Plain, Symbol, Term
 
 _MINUS = "\N{MINUS SIGN}"
 # How tightly each kind of term binds.
@@ -29,8 +29,8 @@ def step_text(term: Term) -> str:
     if not isinstance(term, Applied) or not term.is_operator or term.function not in _STEPS:
         return ""
     left, right = term.arguments
-    is_plain = isinstance(right, Plain) or (isinstance(right, Operand) and right.role != "edge")
-    if isinstance(left, Operand) and left.role == "edge" and is_plain:
+    is_plain = isinstance(right, Plain) or (isinstance(right, Symbol) and right.role != "edge")
+    if isinstance(left, Symbol) and left.role == "edge" and is_plain:
         return f"{_STEPS[term.function]} {formula_text(right)}"
     return ""
 
@@ -51,7 +51,7 @@ def number_text(number: float) -> str:
 def _written(term: Term) -> tuple[str, int]:
     """Give a term's text, and how tightly it binds."""
     match term:
-        case Operand():
+        case Symbol():
             return term.name, _ATOM
         case Omitted():
             return "…", _ATOM
