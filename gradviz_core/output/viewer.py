@@ -72,7 +72,12 @@ def _panels(picture: Picture, alt: str, options: Options, width: str) -> str:
 
 
 def _viewer(picture: Picture, alt: str, options: Options, width: str) -> str:
-    svg = labelled(_sized(picture.svg, width), alt).replace(">\n<", "><")
+    # Only the stylesheet knows whether a float stands alone, and so whether its picture is to fill it.
+    fills = width == "100%" and figure_width(options)
+    svg = (
+        _sized(picture.svg).replace(" fill=", " data-fills fill=", 1) if fills else _sized(picture.svg, width)
+    )
+    svg = labelled(svg, alt).replace(">\n<", "><")
     is_upright = options.direction in ("down", "up")
     vast = " gradviz-vast" if natural_size(picture.svg)[0] > PAGE.vast and is_upright else ""
     flags = " data-source" if options.include_source else ""

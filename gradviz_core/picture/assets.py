@@ -12,6 +12,7 @@ from ..hashing import hash_data
 
 STATIC = Path(__file__).parent / "static"
 _SHAPE = re.compile(r" (path|polygon|rect|text)(?=[,{])")
+_IDLE_SIGN = re.compile(r",(?=[)\]}])|;(?=})|\n")  # a test checks that the script parses the same
 _MODULE_SYNTAX = re.compile(r"^import [^;]+;|^export ", re.MULTILINE)
 
 
@@ -33,8 +34,8 @@ def _script() -> str:
     """
     paths = sorted((STATIC / "script").glob("*.js"), key=lambda path: (path.stem == "viewer", path.stem))
     modules = (_MODULE_SYNTAX.sub("", path.read_text("utf-8")) for path in paths)
-    code = "".join(f"{jsmin(module)}\n" for module in modules)
-    return f'"use strict";\n{{\n{code}}}\n'
+    code = _IDLE_SIGN.sub("", "".join(map(jsmin, modules)))
+    return f'"use strict";\n{{\n{code}\n}}\n'
 
 
 class Asset:

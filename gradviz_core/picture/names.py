@@ -45,7 +45,7 @@ class Fold(NamedTuple):
     path: str  # of the innermost module around all of it
     kind: str | None = None  # the class, if it is that module
     step: str = ""  # as in "2 of 5"
-    drawn_step: str = ""  # the step that the picture shows, if that is another
+    drawn_step: str = ""  # the step that the picture shows, unless that is this one and its box shows it too
 
     def stored(self) -> list[object]:
         return without_defaults(list(self), [None, "", ""])

@@ -1,4 +1,4 @@
-"""A page with the gallery's ResNet-50 and a loop, and a page that links to their nodes."""
+"""Pages for readers: the gallery's ResNet-50 and a loop, links to their nodes, and figures with texts."""
 
 from sites import REPOSITORY, page_file, page_text
 
@@ -14,6 +14,27 @@ _BLOCKS = [
     ("", {"name": "loop", "show-grads": "", "depth": 1}, _LOOP),
     ("", {"name": "fig-small", "collapse": ""}, _SMALL),
     ("", {"name": "pair", "compare": "plain, stopped"}, _PAIR),
+]
+_CHAIN = """\
+w, b = torch.tensor(2.0, requires_grad=True), torch.tensor(1.0, requires_grad=True)
+x, target = torch.tensor(3.0), torch.tensor(2.0)
+z = w * x + b
+loss = (z - target) ** 2
+loss.backward()"""
+_SHOWN = dict.fromkeys(["include-source", "show-inputs", "show-values", "show-grads"], "")
+_NETS = """\
+x = torch.ones(1, 2)
+plain = nn.Sequential(nn.Linear(2, 2), nn.Tanh())(x)
+wider = nn.Sequential(nn.Linear(2, 2), nn.Tanh(), nn.Sigmoid())(x)"""
+_WITH_TEXTS = [
+    ("", {"name": "chain", **_SHOWN, "labels": "forward", "notes": "pow: The slope is 10."}, _CHAIN),
+    (
+        "",
+        {"name": "raised", "raises": "RuntimeError"},
+        "w = torch.ones(2, requires_grad=True)\nw.exp().backward()",
+    ),
+    ("", {"name": "panels", "compare": "plain, wider", "detail": "modules"}, _NETS),
+    ("/densenet.py:prediction", {"name": "dense"}, ""),
 ]
 _FROM_AFAR = {"a convolution": "resnet:layer3.3.conv2", "a variable": "fig-small:grown"}
 _FROM_NEARBY = {
@@ -32,7 +53,9 @@ def _links(host, targets, page=""):
 
 def add_linked_pages(site, host):
     start = ":orphan:\n\n" * (host == "sphinx")
-    site.write("resnet.py", (REPOSITORY / "docs/models/resnet.py").read_text("utf-8"))
+    for name in ("resnet.py", "densenet.py"):
+        site.write(name, (REPOSITORY / "docs/models" / name).read_text("utf-8"))
+    site.write(page_file(host, "reading"), start + page_text(host, _WITH_TEXTS))
     figures = page_text(host, _BLOCKS).replace("\n\n", "\n\n" + "Words.\n\n" * 20, 1)
     site.write(page_file(host, "models"), start + figures + _links(host, _FROM_NEARBY) + "Words.\n\n" * 30)
     site.write(page_file(host, "prose"), start + page_text(host, []) + _links(host, _FROM_AFAR, "models.md"))

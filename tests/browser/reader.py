@@ -50,6 +50,11 @@ def _plain_body(url):
     return url.startswith("file:") and "/alabaster/" in url and source_of(url).partition("<body>")[2]
 
 
+def settle(page):
+    """Waits out the few frames in which the viewer and the theme may still scroll."""
+    page.evaluate("async () => { for (let n = 0; n < 5; n++) await new Promise(requestAnimationFrame) }")
+
+
 def add_style(page, css):
     page.evaluate("css => document.body.appendChild(document.createElement('style')).append(css)", css)
 

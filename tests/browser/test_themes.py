@@ -162,17 +162,52 @@ def test_code_is_beside_its_picture_where_both_fit(placed):
     assert is_above(code_of(beside), beside)
 
 
-def test_a_left_and_a_right_figure_make_a_row(placed):
-    left, right = placed.locator("#left"), placed.locator("#right")
+@pytest.mark.parametrize("theme", ["alabaster", "furo", "pydata_sphinx_theme", "material", "zensical"])
+def test_a_left_and_a_right_figure_make_a_row_with_one_size_of_text(visit, address, theme):
+    page = visit(address(theme, "placed.html", served=True))
     for media in ("screen", "print"):
-        placed.emulate_media(media=media)
-        assert is_beside(left, right)
-        assert is_above(left, placed.get_by_role("heading", name="Next"))
+        page.emulate_media(media=media)
+        for names in ("left", "right"), ("first", "second"):
+            left, right = (page.locator(f"#{name}") for name in names)
+            assert is_beside(left, right)
+            assert left.bounding_box()["y"] == pytest.approx(right.bounding_box()["y"], abs=1)
+            assert is_above(right, page.get_by_role("heading", name="Next"))
+        assert is_beside(code_of(page.locator("#first")), code_of(page.locator("#second")))
+        scales = page.eval_on_selector_all(".gradviz-side svg", "all => all.map(svg => svg.getScreenCTM().a)")
+        assert scales == pytest.approx([1] * 4, abs=0.01)
+    page.emulate_media(media="screen")
+    page.set_viewport_size(PHONE)
+    assert is_above(page.locator("#left"), page.locator("#right"))
+
+
+def test_a_float_that_stands_alone_is_filled_by_its_picture(sink):
+    figure = sink.locator("figure.align-right")
+    assert width(figure) == pytest.approx(figure.bounding_box()["width"], abs=1)
+    assert figure.locator("svg").evaluate("svg => Math.abs(svg.getScreenCTM().a - 1)") > 0.05
 
 
 def test_pydata_prints_what_follows_a_figure_that_went_to_the_next_page(visit, address, program):
     pdf = visit(address("pydata_sphinx_theme", "placed.html")).pdf(format="A4")
     assert subprocess.check_output([program("pdftotext"), "-", "-"], input=pdf).count(b"Words.") == 2
+
+
+def test_pydata_prints_its_footer_after_the_last_figure(visit, address, program):
+    page = visit(address("pydata_sphinx_theme", "reading.html"))
+    page.emulate_media(media="print")
+    pdf = page.pdf(format="A4")
+    text = subprocess.check_output([program("pdftotext"), "-layout", "-", "-"], input=pdf)
+    assert text.index(b"Created using") > text.rindex(b"features")
+
+
+def test_quartos_dark_theme_and_the_manuals_own_rule_can_be_read(sink):
+    rule = re.search(
+        r"``(\.gradviz-output rect \{.*?\})``", (REPOSITORY / "docs/styling.rst").read_text("utf-8")
+    )
+    add_style(sink, f"{rule[1]} .quarto-dark, .quarto-dark div {{ background: #222 }}")
+    check_contrast(sink)
+    sink.evaluate("document.body.className = 'quarto-dark'")
+    assert style(sink.locator(".gradviz-leaf rect").first, "fill") == DARK_LEAF
+    check_contrast(sink)
 
 
 def test_a_wide_figure_in_a_cell_or_an_argument_scrolls_by_itself(placed):
@@ -380,7 +415,7 @@ def test_on_a_phone_the_trail_the_tools_and_the_match_stay_in_sight(visit, addre
     page = visit(address(theme, "models.html", served=True), has_touch=True, is_mobile=True)
     figure = page.locator("#resnet")
     figure.get_by_role("button", name="layer4").tap()
-    page.touchscreen.tap(*centre(figure.get_by_text("Tap again to open")))
+    page.touchscreen.tap(*centre(figure.get_by_text("Tap to open")))
     expect(figure.locator("[aria-current]")).to_have_text("net.layer4 · Sequential")
     assert len(crumbs(figure)) == 2
     if theme == "furo":  # it comes a frame after the page has scrolled up

@@ -134,7 +134,7 @@ def test_a_finger_taps_for_details_and_again_to_open(visit, address):
     assert style(figure.get_by_role("toolbar"), "opacity") == "1"
     box(figure, STACK).tap()
     card = figure.get_by_role("tooltip")
-    expect(card).to_contain_text("Tap again to open")
+    expect(card).to_contain_text("Tap to open")
     area = card.bounding_box()
     assert 0 <= area["x"] < area["x"] + area["width"] <= PHONE["width"]
     box(figure, STACK).tap()
@@ -197,7 +197,7 @@ def test_full_screen(sink, native):
     press(figure, "Full screen")
     sink.wait_for_function("native => !!document.fullscreenElement === native", arg=native)
     size = sink.evaluate("({x: 0, y: 0, width: innerWidth, height: innerHeight})")
-    assert figure.locator("gradviz-viewer").bounding_box() == size
+    assert figure.bounding_box() == size
     assert width(figure) > natural
     assert sink.evaluate("document.body.scrollHeight") == pytest.approx(height, abs=1)
     expect(figure.get_by_role("slider")).to_be_in_viewport()

@@ -36,6 +36,8 @@ _PLACED = [
     ("", {"name": "above", "include-source": "", **_WIDE}, _LONG),
     ("", {"name": "left", "align": "left", "width": "45%"}, _SHORT),
     ("", {"name": "right", "align": "right", "width": "45%"}, _SHORT),
+    ("", {"name": "second", "align": "right", "width": "50%", "include-source": ""}, _LONG),
+    ("", {"name": "first", "align": "left", "width": "50%", "show-output": ""}, f"print(1)\n{_SHORT}"),
 ]
 _SITE_CSS = ".gradviz-base rect { stroke-width: 4px }"
 _ANNOTATED = "w = torch.ones(2, requires_grad=True)  # (1)!\ny = w.exp()"

@@ -94,7 +94,7 @@ def test_the_figure(built):
     assert set(figure["class"]) == {"gradviz", "framed", "wide", "align-right"}
     assert figure.select_one(".caption-text").decode_contents() == "The <em>square</em> of &lt;w&gt;."
     assert (figure.svg["role"], figure.svg["aria-label"]) == ("img", 'Say "square"')
-    assert (figure["style"].strip(";"), figure.svg["style"]) == ("width: 50%", "width:100%")
+    assert (figure["style"].strip(";"), figure.svg.has_attr("data-fills")) == ("width: 50%", True)
     assert (names(figure, "output"), len(figure.select(".gradviz-edge"))) == (["square"], 5)
 
 

@@ -55,6 +55,7 @@ class NameTable:
     def __init__(self, fitted: Fitted, inner_table: Callable[[int], "NameTable"]) -> None:
         source = _source_of(fitted)
         self.boxes, self._inner_table = list(fitted.scene.boxes), inner_table
+        self._step_pictures = fitted.step_pictures
         self._outline_count = len(fitted.scene.outlines)
         self.folds: list[TableFold] = []
         self.own: dict[int, list[str]] = defaultdict(list)  # by box: the modules or tensors that it is
@@ -155,19 +156,22 @@ class NameTable:
             self.own[box] += filter(None, own if self.boxes[box].computes else paths)
 
         if contents.opens and (picture := self.boxes[box].inner_picture) is not None:
-            # What the inner picture has is listed there, and not at this box.
+            if (resized := self._step_pictures.get((box, contents.number))) is not None:
+                picture, drawn_step = resized, contents.step
+            elif drawn_step == contents.step:
+                drawn_step = ""
+            # What the inner picture has is listed there, and not at this box, unless it is written on it.
             inner = self._inner_table(picture)
             renamed = _lined_up(inner.root, inner.paths, root, paths)
             is_module = len(contents.own) == 1 and contents.own[0] in shared
             kind = self._calls[shared[-1]].kind if is_module else None
-            fold = Fold(
-                box, picture, 0, root, kind, contents.step, "" if contents.step == drawn_step else drawn_step
-            )
-            inner_variables = {name: name for name in sorted(variables & inner.variables)}
+            fold = Fold(box, picture, 0, root, kind, contents.step, drawn_step)
+            within = (variables & inner.variables).difference(self.boxes[box].variables)
+            inner_variables = {name: name for name in sorted(within)}
             self.folds.append(TableFold(fold, inner_variables | renamed | {inner.root: root}))
             known = set(renamed.values())
             paths = {path: class_name for path, class_name in paths.items() if path not in known}
-            variables, pathless = variables - inner.variables, pathless - inner.pathless
+            variables, pathless = variables - within, pathless - inner.pathless
 
         rows = [NameRow((box,), path, class_name) for path, class_name in paths.items()]
         rows += (NameRow((box,), name) for name in sorted(variables))

@@ -1,50 +1,36 @@
-// The page's address. "#figure:pattern" lights a node, and "#figure:pattern/" opens its box. A fold that has no
-// name of its own follows in numbers, as in "#figure:net.block/0.3/": the viewer's, then that of each fold.
+// The page's address, as in "#figure:target", and the browser's history. A link brings its target into view.
+// Back and Forward bring the page back as it was left: its open boxes, its place and its focus.
 
-import { elementsOf, markMatches } from "./glow.js";
-import { drawnAmong } from "./sheets.js";
-import { pickedBy } from "./matches.js";
+import { markMatches } from "./glow.js";
 import { headerHeight, pan, reveal } from "./scrolling.js";
+import { stagesIn } from "./stage.js";
+import { openTarget, targetOf } from "./targets.js";
 
-/** @import { Sheet } from "./sheets.js" */
 /** @import { Stage } from "./stage.js" */
 
-/** @type {WeakMap<Element, Stage>} */
-const stages = new WeakMap();
-/** @type {Element | undefined} the one that the address names */
+/**
+ * How an entry of the history was left. `mark` is an element that was then `top` px down the window.
+ * @typedef {{targets: string[], y: number, mark?: Element, top: number, focused: Element | null}} Place
+ */
+
+// Not in history.state, which themes write over.
+/** @type {Map<string, Place>} */
+const places = new Map();
+const entryKey = () => window.navigation?.currentEntry?.key ?? location.href;
+
+let entry = entryKey(); // the one that the page shows
+let scrolled = 0; // in that entry. At "popstate", the browser may have moved on
+/** @type {Element | undefined} the figure that the address names */
 let addressed;
+let isReturn = /** @type {PerformanceNavigationTiming[]} */ (performance.getEntriesByType("navigation")).some(
+  ({ type }) => type === "back_forward",
+);
 let pending = 0;
 
 const figures = () => [...document.querySelectorAll("figure.gradviz")];
 
 /** @param {Element} figure */
 const idOf = (figure) => figure.id || `autograd-graph-${figures().indexOf(figure) + 1}`;
-
-/** @param {Element} figure */
-const stagesIn = (figure) =>
-  [...figure.querySelectorAll("gradviz-viewer")].flatMap((root) => stages.get(root) ?? []);
-
-/** @type {(top: Sheet, pattern: string) => Sheet | undefined} */
-function openedBy(top, pattern) {
-  if (!pattern) return top;
-  const [match] = pickedBy(top, pattern);
-  if (!match) return;
-  const steps = match.sheet.children.filter(({ box }) => match.at.length === 1 && box === match.at[0]);
-  const named = steps.filter(({ path }) => `${path}.`.startsWith(`${match.name}.`));
-  return drawnAmong(named) ?? drawnAmong(steps);
-}
-
-/** @type {(stage: Stage, figure: Element, sheet: Sheet) => string} */
-function fragmentOf(stage, figure, sheet) {
-  const named = sheet.trail
-    .filter((outer) => outer.isModule && openedBy(stage.top, outer.path) === outer)
-    .at(-1);
-  const numbers = sheet.trail
-    .slice(named?.trail.length ?? 1)
-    .map((inner) => inner.parent?.children.indexOf(inner));
-  const rest = numbers.length ? `${[stagesIn(figure).indexOf(stage), ...numbers].join(".")}/` : "";
-  return idOf(figure) + (sheet.parent ? `:${named?.path ?? ""}/${rest}` : "");
-}
 
 function currentFragment() {
   try {
@@ -54,77 +40,117 @@ function currentFragment() {
   }
 }
 
+/** @param {Element} [mark] */
+function notePlace(mark) {
+  const targets = figures().map((figure) => targetOf(figure));
+  const top = mark?.getBoundingClientRect().top ?? 0;
+  places.set(entry, { targets, y: scrolled, mark, top, focused: document.activeElement });
+}
+
 /**
- * @param {Element} figure
- * @param {string} target
- * @param {HTMLElement | null} anchor the link's, if the site has such a link
+ * Before a step that the reader takes from that element.
+ * @param {Element} mark
  */
-function showTarget(figure, target, anchor) {
-  const [, pattern, opens, numbers = ""] = /^(.*?)(\/(?:([\d.]+)\/)?)?$/s.exec(target) ?? [];
-  const [viewer, ...folds] = numbers ? numbers.split(".").map(Number) : [];
-  const shown = stagesIn(figure).flatMap((stage, number) => {
-    const start = opens && (viewer ?? number) === number ? openedBy(stage.top, pattern) : undefined;
-    const sheet = start && folds.reduce((parent, fold) => parent.children[fold] ?? parent, start);
-    const matches = sheet || numbers ? [] : pickedBy(stage.top, pattern);
-    stage.enter(sheet ?? matches[0]?.sheet ?? stage.top);
-    markMatches(stage, matches, matches[0]);
-    const element = sheet ? stage.picture.stops[0].element : elementsOf(stage, matches[0])[0];
-    return element ? [{ stage, element, sheet }] : [];
-  });
+function leaveEntry(mark) {
+  [entry, scrolled, isReturn] = [entryKey(), scrollY, false];
+  notePlace(mark);
+}
+
+/**
+ * Chromium may add what its own thread had scrolled by then, a frame later.
+ * @type {(scroll: () => void, anchor: HTMLElement | null, frames?: number) => void}
+ */
+function scrollFirmly(scroll, anchor, frames = 3) {
+  const { activeElement } = document;
+  scroll();
+  // A theme may still scroll to the anchor, so that moves to where the window now begins.
+  const [stage] = stagesIn(anchor?.closest("figure"));
+  if (anchor && stage && anchor !== stage.figure) {
+    anchor.style.cssText = "position:relative";
+    anchor.style.top = `${headerHeight(stage) - anchor.getBoundingClientRect().top}px`;
+  }
+  if (frames) {
+    requestAnimationFrame(
+      () => document.activeElement === activeElement && scrollFirmly(scroll, anchor, frames - 1),
+    );
+  }
+}
+
+/** @type {(figure: Element, target: string, anchor: HTMLElement | null, scrolls: boolean) => void} */
+function showTarget(figure, target, anchor, scrolls) {
+  const shown = openTarget(figure, target);
   for (let up = figure.closest("details"); up; up = up.parentElement?.closest("details") ?? null)
     up.open = true;
   for (const { stage, element } of shown) reveal(stage, element, false);
-  const [{ stage, element, sheet } = {}] = shown;
-  if (!stage || !element) return figure.scrollIntoView();
-  const focused = sheet ? stage.picture.svg : element;
-  stage.focus(focused);
-  const scroll = (/** @type {number} */ frames) => {
+  if (!scrolls) return;
+  if (!shown.length) return figure.scrollIntoView();
+  const [{ stage, element, isOpened }] = shown;
+  stage.focus(isOpened ? stage.picture.svg : element);
+  scrollFirmly(() => {
     stage.root.scrollIntoView({ behavior: "instant" }); // which ends a smooth scroll to the link's anchor
     const { top, bottom } = element.getBoundingClientRect();
-    if (!sheet) pan(stage, 0, (top + bottom - innerHeight) / 2);
+    if (!isOpened) pan(stage, 0, (top + bottom - innerHeight) / 2);
     reveal(stage, element);
-    // A theme may still scroll to the anchor, so that moves to where the window now begins.
-    if (anchor) {
-      anchor.style.cssText = "position:relative";
-      anchor.style.top = `${headerHeight(stage) - anchor.getBoundingClientRect().top}px`;
-    }
-    // Chromium may add what its own thread had scrolled by then, a frame later.
-    if (frames) requestAnimationFrame(() => document.activeElement === focused && scroll(frames - 1));
-  };
-  scroll(3);
+  }, anchor);
+}
+
+/** @type {(place: Place, anchor: HTMLElement | null) => void} */
+function returnTo({ targets, y, mark, top, focused }, anchor) {
+  figures().forEach(
+    (figure, at) => targetOf(figure) === targets[at] || openTarget(figure, targets[at] ?? ""),
+  );
+  /** @type {HTMLElement | null} */ (focused)?.focus({ preventScroll: true });
+  scrollFirmly(() => {
+    const now = mark?.isConnected ? scrollY + mark.getBoundingClientRect().top - top : y;
+    scrollTo({ top: now, behavior: "instant" });
+  }, anchor);
 }
 
 /**
  * After the theme has had its turn, and once for all the events of one navigation.
  * @param {boolean} closes whether a figure that the address no longer names goes back to its main picture
  */
-function followAddress(closes) {
+function followAddress(closes = false) {
   pending ||= setTimeout(() => {
-    pending = 0;
+    [pending, entry] = [0, entryKey()];
     const fragment = currentFragment();
-    const figure = figures()
-      .filter((candidate) => fragment.startsWith(`${idOf(candidate)}:`))
-      .sort((a, b) => b.id.length - a.id.length)[0];
     const anchor = document.getElementById(fragment);
-    for (const stage of addressed && addressed !== figure ? stagesIn(addressed) : []) {
+    const [figure] = figures()
+      .filter((named) => fragment.startsWith(`${idOf(named)}:`) && named.contains(anchor ?? named))
+      .sort((a, b) => b.id.length - a.id.length);
+    const place = isReturn && places.get(entry);
+    const left = addressed?.isConnected && addressed !== figure ? addressed : undefined;
+    addressed = figure;
+    for (const stage of stagesIn(left)) {
       if (closes) stage.enter(stage.top);
       markMatches(stage, []);
+      stage.remark.textContent = "";
     }
-    addressed = figure;
-    if (figure?.contains(anchor ?? figure))
-      showTarget(figure, fragment.slice(idOf(figure).length + 1), anchor);
+    if (figure) showTarget(figure, fragment.slice(idOf(figure).length + 1), anchor, !isReturn);
+    const isOurs = place && place.targets.length === figures().length;
+    if (isOurs && (figure || left || place.targets.some(Boolean))) returnTo(place, anchor);
+    scrolled = scrollY;
   });
 }
 
 export function listenToAddress() {
-  addEventListener("popstate", () => followAddress(true));
+  addEventListener("scroll", () => pending || ([entry, scrolled] = [entryKey(), scrollY]), { passive: true });
+  addEventListener("popstate", () => {
+    if (!pending && entryKey() !== entry) {
+      notePlace();
+      // An address that was typed comes as a "popstate" too.
+      isReturn = places.has(entryKey()) || !!window.navigation?.canGoForward;
+    }
+    followAddress(true);
+  });
   // Instant navigation changes the address with no event, and so does a second click on one link.
   addEventListener(
     "click",
     ({ target, ctrlKey, metaKey, shiftKey }) => {
       const link = target instanceof Element && target.closest("a");
-      const isHere = link && link.hash && link.pathname === location.pathname;
-      if (isHere && !(ctrlKey || metaKey || shiftKey)) followAddress(false);
+      if (!link || ctrlKey || metaKey || shiftKey) return;
+      leaveEntry(link);
+      if (link.hash && link.pathname === location.pathname) followAddress();
     },
     true,
   );
@@ -132,13 +158,15 @@ export function listenToAddress() {
 
 /** @param {Stage} stage */
 export function addAddress(stage) {
-  const figure = stage.root.closest("figure.gradviz");
-  if (!figure || figure.closest(".gradviz-live")) return; // a notebook's address is not ours to change
-  stages.set(stage.root, stage);
+  const { figure } = stage;
+  if (figure.closest(".gradviz-live")) return; // a notebook's address is not ours to change
   stage.onGo = (sheet) => {
-    const url = `${location.href.split("#")[0]}#${encodeURI(fragmentOf(stage, figure, sheet))}`;
+    const target = targetOf(figure, stage, sheet);
+    const fragment = idOf(figure) + (target && `:${target}`);
+    const url = `${location.href.split("#")[0]}#${encodeURI(fragment)}`;
+    leaveEntry(stage.isFull ? document.body : figure);
     if (url !== location.href) history.pushState(null, "", url);
-    addressed = figure;
+    [entry, addressed] = [entryKey(), figure];
   };
-  if (location.hash.includes(":")) followAddress(false);
+  if (currentFragment().startsWith(`${idOf(figure)}:`)) followAddress();
 }

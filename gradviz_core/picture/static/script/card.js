@@ -1,7 +1,7 @@
 // A box's details, beside it.
 
-import { make } from "./controls.js";
-import { headerHeight } from "./scrolling.js";
+import { is, make } from "./controls.js";
+import { headerHeight, windowBottom, windowTop } from "./scrolling.js";
 
 /** @import { Box } from "./picture.js" */
 /** @import { Stage } from "./stage.js" */
@@ -56,10 +56,22 @@ export function placeCard(card, box, stage) {
   const fitsBelow = near.bottom + GAP + height < innerHeight;
   const fitsAbove = near.top - GAP - height > headerHeight(stage);
   const beside = Math.min(near.top, Math.max(innerHeight - GAP, near.bottom) - height);
-  const top =
-    side !== undefined ? beside : fitsBelow || !fitsAbove ? near.bottom + GAP : near.top - GAP - height;
+  const next = fitsBelow || !fitsAbove ? near.bottom + GAP : near.top - GAP - height;
+  const top = side !== undefined ? beside : is(card, "touched") ? farFrom(near, height, stage) : next;
   const left =
     side ?? Math.max(frame.left, Math.min((near.left + near.right - width) / 2, frame.right - width));
   card.style.left = `${left - frame.left}px`;
   card.style.top = `${top - frame.top}px`;
+  if (is(card, "touched") && (near.bottom < 0 || near.top > innerHeight)) card.style.visibility = "hidden";
+}
+
+/**
+ * A finger can't reach a box through the card. So that goes under the picture, or else to an end of the window.
+ * @type {(near: DOMRect, height: number, stage: Stage) => number}
+ */
+function farFrom(near, height, stage) {
+  const under = stage.picture.svg.getBoundingClientRect().bottom + GAP;
+  const low = windowBottom() - GAP - height;
+  const high = Math.max(windowTop(stage), stage.bar.getBoundingClientRect().bottom) + GAP;
+  return under <= low ? under : low - near.bottom > near.top - high - height ? low : high;
 }

@@ -2,7 +2,7 @@
 
 import { assign, iconButton, make, onKeys } from "./controls.js";
 import { elementsOf, markMatches } from "./glow.js";
-import { matchesOf } from "./matches.js";
+import { matchesOf, sheetFor } from "./matches.js";
 import { reveal } from "./scrolling.js";
 
 /** @import { Match } from "./matches.js" */
@@ -75,9 +75,9 @@ export function addFind(stage) {
    */
   function visit(offset) {
     if (!matches.length) return;
-    const isShown = matches[current].sheet === stage.sheet;
+    const isShown = sheetFor(matches[current]) === stage.sheet;
     const index = (current + (isShown || wasVisited ? offset : 0) + matches.length) % matches.length;
-    stage.go(matches[index].sheet);
+    stage.go(sheetFor(matches[index]));
     wasVisited = true;
     choose(index);
   }
@@ -85,7 +85,7 @@ export function addFind(stage) {
   /** @param {KeyboardEvent} event */
   function enter({ shiftKey }) {
     visit(shiftKey ? -1 : Number(wasVisited));
-    stage.focus(elementsOf(stage, matches[current])[0]);
+    if (matches.length) stage.focus(elementsOf(stage, matches[current])[0] ?? stage.picture.svg);
   }
 
   /** @param {number} offset */

@@ -1,29 +1,26 @@
-// Full screen. Where the browser has none to give, as on an iPhone or in a frame, the viewer fills the window.
+// Full screen, for the whole figure with its texts and all its panels. Where the browser has none to give, as on
+// an iPhone or in a frame, the figure fills the window.
 
-import { iconButton, is, make, mark, onKeys, relabel } from "./controls.js";
+import { iconButton, make, mark, onKeys, relabel } from "./controls.js";
 import { reveal } from "./scrolling.js";
 
 /** @import { Stage } from "./stage.js" */
 
 /** @type {(stage: Stage, fit: () => void) => HTMLElement} */
 export function addFullScreen(stage, fit) {
-  const { root } = stage;
+  const { figure } = stage;
   let { sheet } = stage;
-  const button = iconButton("full", "Full screen", () => set(!is(root, "full")));
-  const standIn = make("div", "stand-in"); // so that the page keeps its layout
+  const button = iconButton("full", "Full screen", () => set(!stage.isFull));
 
   /** @param {boolean} full */
   function set(full) {
-    if (full === is(root, "full")) return false;
-    standIn.style.cssText = `width:${root.offsetWidth}px;height:${root.offsetHeight}px`;
-    if (full) root.before(standIn);
-    else standIn.remove();
-    mark(root, "full", full);
-    relabel(button, full ? "close" : "full", full ? "Exit full screen" : "Full screen");
-    if (full && document.fullscreenEnabled) root.requestFullscreen().catch(fit);
-    else if (document.fullscreenElement === root) document.exitFullscreen();
-    if (full) sheet = stage.sheet;
-    settle();
+    if (full === stage.isFull) return false;
+    if (full) lift(figure);
+    else figure.parentElement?.querySelector(".gradviz-stand-in")?.remove();
+    mark(figure, "full", full);
+    if (full && document.fullscreenEnabled) figure.requestFullscreen().catch(fit);
+    else if (document.fullscreenElement === figure) document.exitFullscreen();
+    figure.dispatchEvent(new Event("gradviz-full"));
     return true;
   }
 
@@ -33,10 +30,31 @@ export function addFullScreen(stage, fit) {
     if (sheet !== stage.sheet) reveal(stage, stage.picture.stops[0].element);
   }
 
-  root.addEventListener("fullscreenchange", () => set(document.fullscreenElement === root) || settle());
-  root.addEventListener("focusout", ({ relatedTarget }) => {
-    if (relatedTarget instanceof Node && !root.contains(relatedTarget)) set(false);
+  figure.addEventListener("gradviz-full", () => {
+    const { isFull } = stage;
+    relabel(button, isFull ? "close" : "full", isFull ? "Exit full screen" : "Full screen");
+    if (isFull) sheet = stage.sheet;
+    settle();
   });
-  onKeys(root, { Escape: () => set(false) });
+  figure.addEventListener("fullscreenchange", () => set(document.fullscreenElement === figure) || settle());
+  figure.addEventListener("focusout", ({ relatedTarget }) => {
+    if (relatedTarget instanceof Node && !figure.contains(relatedTarget)) set(false);
+  });
+  onKeys(figure, { Escape: () => set(false) });
   return button;
+}
+
+/**
+ * Takes the figure out of the page, and leaves an empty element that keeps the page's layout as it is.
+ * @param {HTMLElement} figure
+ */
+function lift(figure) {
+  const standIn = make("div", "stand-in");
+  const { width, height, margin, float, gridRow } = getComputedStyle(figure);
+  const { scrollHeight } = document.body;
+  Object.assign(standIn.style, { width, height, margin, float, gridRow });
+  figure.before(standIn);
+  mark(figure, "full", true);
+  // A caption's margin reaches out of its figure.
+  standIn.style.height = `${standIn.offsetHeight + scrollHeight - document.body.scrollHeight}px`;
 }

@@ -113,6 +113,21 @@ function labelsFitting(top, pattern) {
   });
 }
 
+/**
+ * Gives the sheet to open for a match. A repeat's box has the sizes of one step, so a layer that has others is
+ * shown in a picture of its own.
+ * @type {(match: Match) => Sheet}
+ */
+export const sheetFor = ({ sheet, at, name }) =>
+  sheet.children.find(
+    (step) =>
+      step.box === at[0] &&
+      step.path === name &&
+      step.isModule &&
+      step.drawnStep &&
+      step.drawnStep === step.step,
+  ) ?? sheet;
+
 /** @param {Match} match */
 function isInInset({ sheet: { trail }, at }) {
   const { boxes, outlines } = trail[0].picture;

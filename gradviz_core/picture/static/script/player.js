@@ -23,6 +23,8 @@ export function addPlayer(stage, lightRows) {
   let timer = 0;
   /** @type {Element | undefined} */
   let running;
+  /** @type {number | undefined} how far down the window the controls stay while we scroll the page */
+  let heldAt;
 
   const previous = iconButton("previous", "Previous step", () =>
     stopAt(at === IDLE ? turns.length - 1 : at - 1),
@@ -64,33 +66,57 @@ export function addPlayer(stage, lightRows) {
     return boxes.at(0);
   }
 
+  function keepStill() {
+    player.style.translate = "";
+    if (heldAt !== undefined) player.style.translate = `0 ${heldAt - controls.getBoundingClientRect().top}px`;
+    document[heldAt === undefined ? "removeEventListener" : "addEventListener"]("scroll", onScroll, true);
+  }
+
+  function release() {
+    heldAt = undefined;
+    keepStill();
+  }
+
+  // Our own scrolling leaves the controls where they are, so this is the reader's.
+  function onScroll() {
+    if (Math.abs(controls.getBoundingClientRect().top - (heldAt ?? 0)) > 1) release();
+  }
+
   /**
-   * Goes there, and brings its box into view. The buttons stay under the pointer.
+   * Goes there, and brings its box into view. The controls keep their place in the window, for the next tap.
    * @param {number} position
    */
   function choose(position) {
-    const isPointed = controls.matches(":hover");
-    const { top, bottom } = controls.getBoundingClientRect();
-    const keep = () => {
-      player.style.translate = "";
-      if (isPointed) player.style.translate = `0 ${top - controls.getBoundingClientRect().top}px`;
-    };
+    const { top, height } = controls.getBoundingClientRect();
     // A reader who has scrolled away from a playing picture is not pulled back.
     const last = running?.getBoundingClientRect();
     const follows = !timer || (!!last && last.bottom > 0 && last.top < innerHeight);
+    const place = Math.max(headerHeight(stage), Math.min(top, innerHeight - height));
+    heldAt = follows && position !== IDLE && !stage.isFull ? place : undefined;
     chosen = turns[position];
     const current = go(position);
     running = current?.element;
-    mark(player, "low", !!running && bottom + status.offsetHeight + 8 > innerHeight);
+    // In full screen the picture gives up the sentence's room, and should not grow and shrink at each turn.
+    if (stage.isFull) status.style.minHeight = `${status.offsetHeight}px`;
+    mark(player, "low", !!running && place + height + status.offsetHeight + 8 > innerHeight);
     // Those that get its gradients too, as far as there is room.
     for (const { tail } of current?.into ?? []) reveal(stage, tail.element, follows);
     if (running) reveal(stage, running, follows);
-    keep();
-    if (!running || !follows) return;
-    const [box, own] = [running, player].map((element) => element.getBoundingClientRect());
-    const covered = box.top < own.bottom ? box.bottom + 8 - own.top : 0;
-    if (covered > 0 && box.top - covered > headerHeight(stage)) pan(stage, 0, covered);
-    keep();
+    keepStill();
+    if (running && heldAt !== undefined) uncover(running);
+  }
+
+  /**
+   * Moves a box from behind the player: up if there is room, and else down.
+   * @param {Element} element
+   */
+  function uncover(element) {
+    const [box, own] = [element, player].map((part) => part.getBoundingClientRect());
+    const up = box.bottom + 8 - own.top;
+    if (box.top > own.bottom || up <= 0) return;
+    const hasRoom = box.top - up > headerHeight(stage) + stage.bar.offsetHeight;
+    pan(stage, 0, hasRoom || own.bottom + 8 + box.height > innerHeight ? up : box.top - 8 - own.bottom);
+    keepStill();
   }
 
   /** @param {number} position */
@@ -116,10 +142,14 @@ export function addPlayer(stage, lightRows) {
   }
 
   slider.addEventListener("input", () => stopAt(slider.valueAsNumber));
-  player.addEventListener("pointerleave", () => (player.style.translate = ""));
+  player.addEventListener("pointerleave", ({ pointerType }) => pointerType === "mouse" && release());
+  stage.figure.addEventListener("gradviz-full", () => {
+    release();
+    status.style.minHeight = "";
+  });
   stage.onShow(() => {
     pause();
-    player.style.translate = "";
+    release();
     if (at !== IDLE) go(IDLE); // the picture that is left may be shown again
     picture = stage.picture;
     turns = [SEED, ...new Set(picture.boxes.flatMap((box) => box.turn ?? []))].sort((a, b) => a - b);

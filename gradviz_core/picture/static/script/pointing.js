@@ -38,6 +38,7 @@ export function addPointing(stage, lightRows, open) {
     card.hidden = !box;
     // On the document, since a box can be under the pointer while the focus is anywhere.
     document[box ? "addEventListener" : "removeEventListener"]("keydown", dismiss);
+    document[box ? "addEventListener" : "removeEventListener"]("scroll", follow, true);
     if (box) {
       fillCard(card, box, hint);
       placeCard(card, box, stage);
@@ -57,6 +58,10 @@ export function addPointing(stage, lightRows, open) {
     hint = how;
     dismissed = undefined;
     show(box);
+  }
+
+  function follow() {
+    if (shown) placeCard(card, shown, stage);
   }
 
   function leave() {
@@ -79,8 +84,9 @@ export function addPointing(stage, lightRows, open) {
   root.addEventListener("pointerleave", (event) => event.pointerType === "touch" || leave());
   view.addEventListener("focusin", ({ target }) => {
     const box = picture.boxAt(target);
-    const how = is(card, "touched") ? "Tap again to open" : "Click to open";
-    choose(box, box?.element.matches(":focus-visible") ? "Enter opens it" : how);
+    // On a phone, the focus that a link or Find gives is visible too.
+    const how = box?.element.matches(":focus-visible") ? "Enter opens it" : "Click to open";
+    choose(box, is(card, "touched") ? "Tap to open" : how);
   });
   view.addEventListener("focusout", () => show());
   view.addEventListener("click", ({ target }) => {
@@ -92,8 +98,7 @@ export function addPointing(stage, lightRows, open) {
     if (shown?.opens) open(shown);
     else shown?.element.blur();
   });
-  const follow = () => shown && placeCard(card, shown, stage);
-  view.addEventListener("scroll", follow, { passive: true });
+  view.addEventListener("keydown", () => mark(card, "touched", false), true);
   const sizes = new ResizeObserver(follow);
   onKeys(view, {
     Escape: dismiss,

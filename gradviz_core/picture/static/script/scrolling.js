@@ -1,6 +1,6 @@
 // A picture scrolls sideways in its figure. Up and down it moves with the page, so it never takes the wheel.
 
-import { is, mark } from "./controls.js";
+import { mark } from "./controls.js";
 
 /** @import { Stage } from "./stage.js" */
 
@@ -40,8 +40,8 @@ function scrollsDown(element) {
  * How far down the window the site's own header reaches.
  * @param {Stage} stage
  */
-export function headerHeight({ root }) {
-  if (is(root, "full")) return 0;
+export function headerHeight({ root, isFull }) {
+  if (isFull) return 0;
   const { left, width } = root.getBoundingClientRect();
   const bottoms = document
     .elementsFromPoint(left + width / 2, 2)
@@ -51,9 +51,10 @@ export function headerHeight({ root }) {
 }
 
 // A phone's keyboard leaves only a part of the window in sight.
-const windowTop = (/** @type {Stage} */ stage) =>
+export const windowTop = (/** @type {Stage} */ stage) =>
   Math.max(headerHeight(stage), visualViewport?.offsetTop ?? 0);
-const windowBottom = () => (visualViewport ? visualViewport.offsetTop + visualViewport.height : innerHeight);
+export const windowBottom = () =>
+  visualViewport ? visualViewport.offsetTop + visualViewport.height : innerHeight;
 
 /** @type {(stage: Stage, element: Element, movePage?: boolean) => void} */
 export function reveal(stage, element, movePage = true) {

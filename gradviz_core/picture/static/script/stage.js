@@ -1,11 +1,18 @@
 // What the viewer's parts share: the figure's elements, and the picture that is on show.
 
-import { assign, make } from "./controls.js";
+import { assign, is, make } from "./controls.js";
 import { topSheet } from "./sheets.js";
 import { Picture, labelsOf } from "./picture.js";
 
 /** @import { Sheet } from "./sheets.js" */
 /** @import { Match } from "./matches.js" */
+
+/** @type {WeakMap<Element, Stage>} */
+const stages = new WeakMap();
+
+/** @param {Element | null | undefined} element */
+export const stagesIn = (element) =>
+  [...(element?.querySelectorAll("gradviz-viewer") ?? [])].flatMap((root) => stages.get(root) ?? []);
 
 export class Stage {
   /** @type {(() => void)[]} */
@@ -22,16 +29,23 @@ export class Stage {
    */
   constructor(root, view, svg) {
     this.root = root;
+    this.figure = /** @type {HTMLElement} */ (root.closest("figure") ?? root.parentElement);
     this.view = view;
     this.sideways = "sideways" in root.dataset;
     this.note = root.querySelector(".gradviz-notes") ?? make("p", "notes");
     this.bar = make("div", "bar");
+    this.remark = make("div", "remark", { role: "note" }); // on what a link has lit
     this.picture = new Picture(svg, this.note.textContent, this.sideways);
     this.top = this.sheet = topSheet(root, this.picture);
     // After a search, Sphinx would add a rectangle to each label that matches, and fail on a description.
     for (const text of svg.querySelectorAll("text,title,desc")) text.classList.add("nohighlight");
     view.before(this.bar);
     view.after(this.note);
+    stages.set(root, this);
+  }
+
+  get isFull() {
+    return is(this.figure, "full");
   }
 
   /**
@@ -47,11 +61,17 @@ export class Stage {
   enter(sheet) {
     if (sheet === this.sheet) return;
     const { picture } = sheet;
+    const left = this.sheet.trail[sheet.trail.length];
+    const hadFocus = this.root.contains(document.activeElement);
     this.sheet = sheet;
     this.picture = picture;
     this.view.replaceChildren(picture.svg);
     this.note.textContent = picture.note;
+    this.remark.textContent = "";
     for (const listener of this.#listeners) listener();
+    if (hadFocus && !this.root.contains(document.activeElement)) {
+      this.focus(left?.parent === sheet ? picture.boxes[left.box].element : picture.svg);
+    }
   }
 
   /**

@@ -1,6 +1,6 @@
 // Opening a folded box in place, and the breadcrumb back.
 
-import { is, make, onKeys } from "./controls.js";
+import { make, onKeys } from "./controls.js";
 import { drawnAmong } from "./sheets.js";
 import { reveal } from "./scrolling.js";
 
@@ -40,7 +40,7 @@ export function addTrail(stage) {
     return go(matched ?? drawnAmong(steps), byKey);
   }
 
-  stage.bar.append(crumbs);
+  stage.bar.append(crumbs, stage.remark);
   stage.onShow(() => {
     const { trail, parent } = stage.sheet;
     crumbs.hidden = !parent;
@@ -73,6 +73,6 @@ export function addTrail(stage) {
   const enter = (/** @type {Event} */ { target }) => open(stage.picture.boxAt(target), true);
   const leave = () => go(stage.sheet.parent, true);
   onKeys(view, { Enter: enter, " ": enter, Backspace: leave });
-  onKeys(stage.root, { Escape: () => !is(stage.root, "full") && leave() });
+  onKeys(stage.root, { Escape: () => !stage.isFull && leave() });
   return (box) => open(box, false);
 }

@@ -2,34 +2,55 @@
 
 import { iconButton, is, mark, onKeys } from "./controls.js";
 import { pan } from "./scrolling.js";
+import { stagesIn } from "./stage.js";
 
 /** @import { Stage } from "./stage.js" */
 
 const ZOOM_STEP = 1.25;
 const MOST_ZOOM = 4;
 const MOST_FITTED = 1.5;
+const LEAST_FITTED = 10 / 12; // as in picture/page.py
 const DRAG_START = 4; // pixels
+
+/** @type {(stage: Stage, scale: number, sizing?: string) => void} */
+function resize({ picture: { svg, width } }, scale, sizing = "") {
+  svg.style.cssText = `min-width:0;${sizing};width:${width * scale}px;max-width:none`;
+}
+
+/**
+ * Pictures that stand together get one scale, whichever of their boxes are open. Zoomed ones keep their own.
+ * @param {Stage} stage
+ */
+function fitTogether(stage) {
+  const { isFull, root, figure } = stage;
+  const group = isFull ? figure : (root.closest(".gradviz-sides") ?? root.closest(".gradviz-panels"));
+  const members = (group ? stagesIn(group) : [stage]).filter(({ view }) => !is(view, "zoomed"));
+  const scales = members.map(({ view, picture }) => {
+    if (!group) return 1;
+    const { width, height } = view.getBoundingClientRect();
+    return isFull
+      ? Math.min((width - 16) / picture.width, (height - 16) / picture.height)
+      : width / picture.width;
+  });
+  for (const member of members) {
+    const { svg, sizing } = member.picture;
+    if (isFull) resize(member, Math.min(...scales, MOST_FITTED));
+    else if (group && !sizing.startsWith("width"))
+      resize(member, Math.max(Math.min(...scales, 1), LEAST_FITTED), sizing);
+    else svg.style.cssText = sizing;
+  }
+}
 
 /**
  * @param {Stage} stage
  * @returns {{buttons: HTMLElement[], fit: () => void}}
  */
 export function addZoom(stage) {
-  const { root, view } = stage;
-
-  /** @param {number} scale */
-  function resize(scale) {
-    const { svg, width } = stage.picture;
-    svg.style.cssText = `width:${width * scale}px;max-width:none`;
-  }
+  const { view } = stage;
 
   function fit() {
-    const { svg, width, height, sizing } = stage.picture;
-    svg.style.cssText = sizing;
     mark(view, "zoomed", false);
-    if (is(root, "full")) {
-      resize(Math.min((view.clientWidth - 16) / width, (view.clientHeight - 16) / height, MOST_FITTED));
-    }
+    fitTogether(stage);
   }
 
   /**
@@ -42,7 +63,7 @@ export function addZoom(stage) {
     const frame = view.getBoundingClientRect();
     const { x, y } = point ?? {
       x: frame.left + frame.width / 2,
-      y: is(root, "full") || before.top < 0 ? Math.min(innerHeight / 2, before.bottom) : before.top,
+      y: stage.isFull || before.top < 0 ? Math.min(innerHeight / 2, before.bottom) : before.top,
     };
     change(before.width);
     const after = svg.getBoundingClientRect();
@@ -55,6 +76,7 @@ export function addZoom(stage) {
     around((before) => {
       const { width } = stage.picture;
       resize(
+        stage,
         Math.max(Math.min(0.25, view.clientWidth / width), Math.min((before / width) * factor, MOST_ZOOM)),
       );
       mark(view, "zoomed", true);
@@ -75,6 +97,8 @@ export function addZoom(stage) {
   );
   addDragging(stage);
   stage.onShow(fit);
+  // A frame later, since the view that is watched changes its height.
+  new ResizeObserver(() => requestAnimationFrame(() => fitTogether(stage))).observe(view);
   const buttons = [
     iconButton("out", "Zoom out", zoomOut),
     iconButton("in", "Zoom in", zoomIn),
