@@ -89,3 +89,10 @@ def test_panels_have_one_scale_in_a_row_and_in_a_column(show):
         assert first["width"] == pytest.approx(second["width"], abs=0.5)
         assert (abs(first["y"] - second["y"]) < 1) == is_row
         assert figure.page.evaluate("document.documentElement.scrollWidth") == width
+
+
+def test_a_float_that_stands_alone_is_filled_by_its_picture(show):
+    figure = show(draw(torch.ones(3, requires_grad=True).exp(), align="left", width="400px"))
+    assert figure.locator("svg").bounding_box()["width"] == 400
+    press(figure, "Zoom out")
+    assert figure.locator("svg").bounding_box()["width"] == pytest.approx(320, abs=1)

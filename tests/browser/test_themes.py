@@ -180,12 +180,6 @@ def test_a_left_and_a_right_figure_make_a_row_with_one_size_of_text(visit, addre
     assert is_above(page.locator("#left"), page.locator("#right"))
 
 
-def test_a_float_that_stands_alone_is_filled_by_its_picture(sink):
-    figure = sink.locator("figure.align-right")
-    assert width(figure) == pytest.approx(figure.bounding_box()["width"], abs=1)
-    assert figure.locator("svg").evaluate("svg => Math.abs(svg.getScreenCTM().a - 1)") > 0.05
-
-
 def test_pydata_prints_what_follows_a_figure_that_went_to_the_next_page(visit, address, program):
     pdf = visit(address("pydata_sphinx_theme", "placed.html")).pdf(format="A4")
     assert subprocess.check_output([program("pdftotext"), "-", "-"], input=pdf).count(b"Words.") == 2
