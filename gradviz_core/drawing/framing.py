@@ -25,8 +25,13 @@ _Row = Sequence[Label]  # of a title
 
 
 def framed_size(frame: InsetFrame, layout: Layout) -> tuple[int, int]:
-    name, count, remark = _frame_labels(frame)
-    header = LETTER + 6 + max(name.width + count.width + GAP, remark.width) + 2 * _INDENT
+    name, count, *remarks = _frame_labels(frame)
+    header = (
+        LETTER
+        + 6
+        + max([name.width + count.width + GAP, *(remark.width for remark in remarks)])
+        + 2 * _INDENT
+    )
     width = max(math.ceil(layout.width) + 2 * FRAME_PADDING, header)
     return width, math.ceil(layout.height) + _header_height(frame) + FRAME_PADDING
 
@@ -144,21 +149,25 @@ def _title(rows: Sequence[_Row], middle: float) -> list[str]:
     return texts
 
 
-def _frame_labels(frame: InsetFrame) -> tuple[Label, Label, Label]:
-    return Label(frame.name, "heading"), Label(frame.parameters, "name"), Label(frame.remark, "detail")
+def _frame_labels(frame: InsetFrame) -> list[Label]:
+    return [
+        Label(frame.name, "heading"),
+        Label(frame.parameters, "name"),
+        *(Label(text, "detail") for text in frame.remarks),
+    ]
 
 
 def _header_height(frame: InsetFrame) -> int:
-    return _HEADER + LABEL_HEIGHT if frame.remark else _HEADER
+    return _HEADER + LABEL_HEIGHT * len(frame.remarks)
 
 
 def _frame(frame: InsetFrame, place: PartPlace) -> str:
-    name, count, remark = _frame_labels(frame)
+    name, count, *remarks = _frame_labels(frame)
     left, baseline = place.left + _INDENT + LETTER + 6, place.top + 20
     texts = [
         text_at(name, left, baseline),
         text_at(count, place.left + place.width - _INDENT, baseline) if count.text else "",
-        text_at(remark, left, baseline + LABEL_HEIGHT) if remark.text else "",
+        *(text_at(remark, left, baseline + row * LABEL_HEIGHT) for row, remark in enumerate(remarks, 1)),
     ]
     letter = letter_element(frame.letter, (place.left + _INDENT + LETTER / 2, baseline - 4))
     rows = {"module": frame.path, "class": frame.class_name}

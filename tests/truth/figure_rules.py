@@ -97,6 +97,13 @@ def a_frame_is_true(figure, matches):
             yield rounds_to(_size(calls[:1]), total[1]), f"{inset.name} has {_size(calls[:1])} parameters"
         if path := re.search(r"(?:as in|sizes of) …?(\S+)", inset.remark):
             yield inset.path.endswith(path[1]), f"{inset.name} shows {inset.path}, and says {inset.remark}"
+        for name, said in re.findall(r"(dilation|kernel|stride) (varies|[0-9, ]+ or [0-9]+)", inset.remark):
+            of_class = (call for call in match.live_calls if call.kind == calls[0].kind)
+            settings = (inner.settings for call in of_class for inner in _inside(match, call))
+            real = {own[key] for own in settings for key in (name, f"{name}_size") if key in own}
+            sizes = {size for value in real for size in (value if isinstance(value, tuple) else [value])}
+            is_right = len(real) > 1 and sizes >= set(map(int, re.findall("[0-9]+", said)))
+            yield is_right, f"{inset.remark}: the {name} is {real}"
         if calls and (share := re.match(r"([0-9]+) of ([0-9]+)", inset.remark)):
             of_class = [call for call in match.live_calls if call.kind == calls[0].kind]
             alike = [call for call in of_class if _parts_of(match, call) == _parts_of(match, calls[0])]

@@ -45,7 +45,10 @@ class Figure:
             picture, path = self._picture(root, group, first_box), frame.findtext(f"{SVG}title", "")
             picture.footer = footer
             path, _, kind = path.partition("\nclass: ")  # which it gives if the author has renamed it
-            parts = kind or texts["heading"], texts.get("name", ""), texts.get("detail", "")
+            remarks = (
+                text.text for text in frame.findall(f"{SVG}text") if text.get("class") == "gradviz-detail"
+            )
+            parts = kind or texts["heading"], texts.get("name", ""), " ".join(remarks)
             letter = frame.find(f"{SVG}g/{SVG}text").text
             self.insets.append(Inset(letter, *parts, path.removeprefix("module: "), picture))
             first_box += len(picture.boxes)

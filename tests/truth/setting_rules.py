@@ -70,6 +70,18 @@ def _values(match, call, name):
     return values
 
 
+def a_wrapper_lists_its_layers(match):
+    for box, calls in match.calls.items():
+        if (said := box.text("layers").replace(" | ", " ")) and calls:
+            names = []
+            for operation in match.within(calls[-1]):
+                words = operation.name, match.run.calls[operation.call].kind
+                names.append({re.sub("_?[123]d$", "", word) for word in words})
+            remaining = iter(names)
+            is_in_order = all(any(name in own for own in remaining) for name in said.split(", "))
+            yield is_in_order, f"{box} runs {names}"
+
+
 def a_layer_has_its_widths(match):
     for box, text, calls, enough in _setting_texts(match):
         if said := re.search(rf"([0-9]+){ARROW}([0-9]+)", text):
@@ -158,6 +170,7 @@ def _fits(said, row):
 
 RULES = [
     a_layer_has_its_settings,
+    a_wrapper_lists_its_layers,
     a_layer_has_its_widths,
     an_attention_has_its_heads,
     a_repeat_varies_as_it_says,

@@ -21,7 +21,7 @@ __all__ = ["FONT_SIZE", "Label", "Style", "printable", "size_of", "width_of", "w
 # "alert" is about the backward pass, and "invalid" about a forward value.
 Style = Literal[
     "bold", "plain", "detail", "attr", "note", "alert", "invalid", "grad", "zero", "weight",
-    "heading", "setting", "name", "large",
+    "heading", "setting", "name", "large", "layers",
 ]  # fmt: skip
 FONT_SIZE: dict[Style, int] = dict.fromkeys(get_args(Style), 12) | {"bold": 13, "plain": 13, "large": 15}
 _CELL = 0.61  # in em: the common monospace fonts are 0.55 to 0.602

@@ -201,7 +201,7 @@ class InsetFrame(NamedTuple):
     letter: str
     name: str
     parameters: str
-    remark: str
+    remarks: tuple[str, ...]
     path: str
     class_name: str = ""  # if the name is the author's own
 

@@ -35,12 +35,14 @@ from .layers import (
     layer_settings,
     parts_of_split,
     recorded_of,
+    unsaid_layers,
     with_skip,
 )
 from .settings import LayerSettings, common_settings, settings_of
 from .tallies import Tallies
 
 _LARGEST_LAYER = 16  # operations
+_WITH_NORM = {"norm", "activation"}
 _OTHER_LAYERS = ("attention", "recurrent", "embedding")
 
 
@@ -146,7 +148,9 @@ class Describer:
         if experts := recorded.get("num_experts"):
             return block(kind, LayerSettings(experts=experts))
         if main := self._main_layer(span):
-            return block(main.kind, main.settings)
+            return replace(block(main.kind, main.settings), layers=unsaid_layers(self.units, span))
+        if {"norm"} <= {kind_of_operation(unit.name) for unit in self.units.shown_within(span)} <= _WITH_NORM:
+            return NamedModule(class_name, kind="norm", layers=unsaid_layers(self.units, span))
         return block(kind, LayerSettings(widths=chain_widths(self.units, span)), self._tallies.blocks(span))
 
     def _main_layer(self, span: Span) -> Description | None:
@@ -159,7 +163,10 @@ class Describer:
             if description.kind in ("conv", "linear"):
                 main.append(description)
             elif part.kind == "unit":
-                if not description.kind and self.units.sequence[part.start].name != "pad":
+                if not description.kind and self.units.sequence[part.start].name not in (
+                    "pad",
+                    "interpolate",
+                ):
                     return None
             elif description.kind not in ("norm", "activation", "pool"):
                 parts += part.children
@@ -175,7 +182,8 @@ class Describer:
         elif span.kind != "piece" and any(child.is_sum and len(child.inputs) > 1 for child in row[-2:]):
             form = "residual"
         main_layer = self._tallies.main_layer(span) if form else None
-        settings = LayerSettings(widths=chain_widths(self.units, span))
+        main = self._main_layer(span) if span.kind == "module" else None
+        settings = main.settings if main else LayerSettings(widths=chain_widths(self.units, span))
         parts = Parts(self.units, row, self._part)
         return Group(
             form, parts, span.size, self._tallies.blocks(span), main_layer, is_layer=False, settings=settings

@@ -94,6 +94,7 @@ class Function(Description, frozen=True):
 class NamedModule(Description, frozen=True):
     class_name: str
     repeats: Sequence[Tally] = ()  # the most telling first
+    layers: Sequence[str] = ()  # that it consists of, if it is little more than one and its name does not say
     # Of an attention: what it holds of the things that a reader expects around it.
     has_skip: bool = False
     norms_first: bool = False

@@ -1,6 +1,6 @@
 """What the frame of an inset says of the block in it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 
@@ -9,6 +9,8 @@ from ...folding.spans import Span
 from ..folding.insets import Design
 from ..folding.units import ModelUnits
 from .parameters import ParameterCount
+
+_GEOMETRY = ("dilation", "kernel_size", "stride")  # which a reader would not count among the sizes
 
 
 class InsetFacts(Struct, frozen=True):
@@ -19,6 +21,7 @@ class InsetFacts(Struct, frozen=True):
     parameters: ParameterCount
     blocks: int  # with this design
     of_class: int  # all of its class, if a box with its letter holds some with another design
+    varying: Mapping[str, Sequence[str]]  # by setting, the values that those with this design have, if known
     is_exact: bool  # all with this design have its sizes
 
 
@@ -29,6 +32,7 @@ def inset_facts(units: ModelUnits, design: Design, of_class: Sequence[Span]) -> 
     weights = [units.weights[number] for number in units.parameters_of(design.block)]
     sizes = [numel(weight.shape) for weight in weights]
     trainable = sum(size for size, weight in zip(sizes, weights, strict=True) if not weight.frozen)
+    varying = units.setups.varying(design.alike)
     rest = call.name.removeprefix(f"{outer.name}.")
     return InsetFacts(
         call.kind,
@@ -38,8 +42,8 @@ def inset_facts(units: ModelUnits, design: Design, of_class: Sequence[Span]) -> 
         ParameterCount(sum(sizes), trainable),
         len(design.alike),
         len(of_class),
-        is_exact=len({_sizes_of(units, block) for block in design.alike}) == 1
-        and not units.setups.varying(design.alike),
+        {name: sorted(set(varying[name])) for name in _GEOMETRY if name in varying},
+        is_exact=len({_sizes_of(units, block) for block in design.alike}) == 1 and not varying,
     )
 
 

@@ -1,5 +1,6 @@
 """What kind of layer a span is, and its settings, from its module or from what it ran."""
 
+import re
 from collections.abc import Sequence
 from itertools import pairwise
 
@@ -13,6 +14,32 @@ from ..folding.units import ModelUnits, Unit
 from .attention import Attention
 from .descriptions import NamedModule
 from .settings import LayerSettings, Widths, settings_of, widths_of
+
+_MOST_UNSAID = 4
+# How a class's name says that it has such a layer.
+_SAID: dict[LayerKind, str] = {
+    "norm": r"Norm|B[Nn]|GN|LN",
+    "activation": r"Act|LU",
+    "pool": r"Pool",
+}
+
+
+def unsaid_layers(units: ModelUnits, span: Span) -> list[str]:
+    """Give the layers that a small module runs, unless its class says them all, as ConvNormAct does."""
+    own, names, is_said = units.class_of(span), [], True
+    for unit in units.shown_within(span):
+        if unit.name == "interpolate":
+            names.append(unit.name)
+            is_said &= "Up" in own
+        if not (kind := kind_of_operation(unit.name)):
+            continue
+        class_name = "" if unit.call is None else units.calls[unit.call].kind
+        names.append(
+            class_name if kind_of_class(class_name) == kind or "transpose" in unit.name else unit.name
+        )
+        said = "Transpose" if "transpose" in unit.name else _SAID.get(kind, "")
+        is_said &= bool(re.search(said, own))
+    return [] if is_said or len(names) > _MOST_UNSAID or own in names else names
 
 
 def layer_kind(units: ModelUnits, span: Span) -> LayerKind:

@@ -88,7 +88,9 @@ class Parameters:
         calls = self._units.calls
         name = relative_name(calls, lender.calls[0], self._bases) if lender.calls else ""
         if len(borrowed) == 1 and (not name or name.isdigit() or len(self.of_all(lender)) > 1):
-            name = weight_name(self._units.weights[min(borrowed)].name)
+            name = self._first_user(lender, min(borrowed)) or weight_name(
+                self._units.weights[min(borrowed)].name
+            )
         if not lender.calls:
             return name
         path = calls[lender.calls[0]].name
@@ -99,6 +101,14 @@ class Parameters:
             parts = path.split(".")
             return ".".join(parts[len(shared_start([parts[:-1], calls[region.calls[0]].name.split(".")])) :])
         return name
+
+    def _first_user(self, lender: Region, weight: int) -> str:
+        """Give the layer inside a box that uses a weight, if the weight's own name is that of another."""
+        units = self._units
+        user = next((unit.call for unit in units.within(lender.spans[0]) if weight in unit.weights), None)
+        if user is None or units.weights[weight].name.startswith(f"{units.calls[user].name}."):
+            return ""
+        return relative_name(units.calls, user, self._bases)
 
     def _runs(self, region: Region, module: str) -> bool:
         """Say whether a region is that module, holds it or, as a function may, calls it."""

@@ -38,9 +38,13 @@ class Tallies:
         if units.class_of(span) not in NAMELESS and not has_modules(span):
             return []
         lists, tallies = self._lists(parts), list[Tally]()
+        is_stage = len(parts) == 1 and not outside and units.class_of(span) not in NAMELESS
+        if is_stage and self._numbered_name(parts[0]) and units.class_of(parts[0]) not in NAMELESS:
+            lists = [parts] if has_modules(parts[0]) and not self._describe(parts[0]).kind else lists
         for blocks in lists:
             least = _LEAST_IN_LIST if self._numbered_name(blocks[0]).isdigit() else _LEAST_WITH_NAMES
-            if _total_size(blocks) > least * span.size:
+            is_pair = len(blocks) == 2 and least == _LEAST_WITH_NAMES and len(parts) > 2
+            if _total_size(blocks) > least * span.size and not is_pair:
                 if (class_name := units.class_of(blocks[0])) not in NAMELESS:
                     tally = self._tally(class_name, blocks, span, outside)
                     # A count of some of its layers would say less than its number of parameters does.

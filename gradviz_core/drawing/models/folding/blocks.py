@@ -29,7 +29,8 @@ class Blocks:
         self.units = units
         self.is_layer, self.is_chain = cache(self._is_layer), cache(self._is_chain)
         self.is_stage, self.main_blocks = cache(self._is_stage), cache(self._main_blocks)
-        self.design, self._inner_classes = cache(self._design), cache(self._find_inner_classes)
+        self.design = cache(self._design)
+        self._firsts: dict[tuple[str, str], Span] = {}  # by module, the call that was asked about first
         self.by_class = cache(self._by_class)
 
     def module_in(self, span: Span) -> Span:
@@ -150,24 +151,24 @@ class Blocks:
     def _design(self, block: Span) -> Hashable:
         """Give a key that is equal for blocks with the same parts, whatever their sizes."""
         units, modules, operations = self.units, list[Span](), set[str]()
+        # A loop's first step may lack an input, but it is the same module.
+        call = units.module_of(block)
+        first = self._firsts.setdefault((call.name, call.kind), block) if call and call.name else block
+        if first is not block:
+            return self.design(first)
         for part in self.parts(block):
             if part.kind != "module":
                 operations.update(unit.name for unit in units.shown_within(part))
             elif not (modules and self._are_of_one_list(modules[-1], part)):
                 modules.append(part)
-        parts = tuple((units.class_of(part), self._inner_classes(part)) for part in modules)
-        return units.class_of(block), parts, frozenset(operations), self.use_of(block)
+        parts = tuple(self.design(part) if has_modules(part) else units.class_of(part) for part in modules)
+        return hash((units.class_of(block), parts, frozenset(operations), self.use_of(block)))
 
     def _are_of_one_list(self, first: Span, second: Span) -> bool:
         """Say whether two modules are neighbours in a list of blocks, whose length is only a size."""
         calls = [call for call in map(self.units.module_of, (first, second)) if call]
         is_list = len({(without_numbers(call.name), call.kind) for call in calls}) == 1 < len(calls)
         return is_list and (not self.is_layer(second) or not self.units.feeds(first, second))
-
-    def _find_inner_classes(self, span: Span) -> frozenset[str]:
-        """Give the classes of the modules with weights in a span."""
-        weighted = (module for module in self.modules_in(span) if self.units.parameters_of(module))
-        return frozenset(map(self.units.class_of, weighted)).difference(NAMELESS)
 
 
 def _outermost(spans: list[Span]) -> list[Span]:

@@ -1,6 +1,5 @@
 """Which blocks to draw beside an overview, in order of interest, and which closed boxes each belongs to."""
 
-import math
 from collections.abc import Hashable, Iterable, Sequence, Set
 from itertools import chain
 from typing import NamedTuple
@@ -10,9 +9,10 @@ from .blocks import NAMELESS, Blocks
 from .folded import FoldedModel
 from .interest import Interest
 
-_VARIANT, _MOST_DIFFERENCES = 0.35, 4  # the interest of a class's second design, of what it would have alone
+_VARIANT, _MOST_DIFFERENCES = 0.22, 4  # the interest of a class's second design, of what it would have alone
 _LOOP = 4  # the interest of a loop that is all of the model
-_LEAST_MAIN = 0.25  # of the picture
+_LEAST_MAIN = 0.35  # of the blocks of its class
+_MOST_DESIGNS = 3  # of one class
 _TRUNK = 0.4  # of a module that is mostly its blocks
 _LEAST_OF_VARIANT = 2  # blocks
 _LEAST_INTEREST = 0.25
@@ -37,6 +37,7 @@ class InsetChooser:
         has_closed = self._units.words.folded or self._units.groups
         self._closed = [span for span in all_spans(self._root)[1:] if span.is_closed] if has_closed else []
         self._offered: list[Span] = []
+        self._alone: set[Span] = set()  # the blocks that have a box to themselves
         self._tried: set[Hashable] = set()
         self._builds: dict[str, list[frozenset[Hashable]]] = {}  # by class, of all that is drawn
         self._parts: dict[str, set[str]] = {}  # by class: those of the parts of the first that is drawn
@@ -161,7 +162,9 @@ class InsetChooser:
             if outline.module and outline.module.kind == "module":
                 self._note_open(outline.module.shown)
         for box in folded.boxes:
-            for block in self._blocks.blocks_of(box.region.shown) if box.region else ():
+            blocks = self._blocks.blocks_of(box.region.shown) if box.region else []
+            self._alone.update(blocks if len(blocks) == 1 else ())
+            for block in blocks:
                 self._offered.append(block)
                 # The inset of a row of blocks would say little more than its box does.
                 if self._is_trunk(block) or self._blocks.is_chain(block):
@@ -195,16 +198,19 @@ class InsetChooser:
         return [block for block in calls if self._blocks.design(block) == design]
 
     def _of_variant(self, alike: Sequence[Span]) -> float:
-        """Give the interest of a class's second design. It has some only if it is plainly different."""
-        builds = self._builds.get(self._units.class_of(alike[0]), [])
-        if len(builds) != 1 or len(alike) < _LEAST_OF_VARIANT or self._interest.build_of(alike[0]) in builds:
+        """Give the interest of a class's further design. It has some only if it is plainly different."""
+        class_name, build = self._units.class_of(alike[0]), self._interest.build_of(alike[0])
+        builds = self._builds.get(class_name, [])
+        if not 0 < len(builds) < _MOST_DESIGNS or len(alike) < _LEAST_OF_VARIANT or build in builds:
             return 0
-        differences = len(self._interest.build_of(alike[0]) ^ builds[0])
-        # An encoder's layer lacks a whole part of a decoder's.
-        drawn = self._parts[self._units.class_of(alike[0])]
-        if self._interest.share(alike) > _LEAST_MAIN and self._classes_in(alike[0]) != drawn:
-            return self._interest.of(alike)
-        return _VARIANT * self._interest.of(alike) * math.sqrt(min(differences, _MOST_DIFFERENCES))
+        interest, differences = self._interest.of(alike), min(len(build ^ drawn) for drawn in builds)
+        is_main = len(alike) > _LEAST_MAIN * len(self._blocks.by_class(self._root)[class_name])
+        if is_main and self._classes_in(alike[0]) != self._parts[class_name]:
+            return interest  # An encoder's layer lacks a whole part of a decoder's.
+        interest *= _VARIANT / len(builds) * min(differences, _MOST_DIFFERENCES)
+        # Boxes that are nothing else would have no letter, beside others of their class that have one.
+        is_alone = sum(block in self._alone for block in alike) >= _LEAST_OF_VARIANT
+        return interest + _LEAST_INTEREST if is_alone else interest
 
     def _holds_wanted(self, span: Span) -> bool:
         return 0 < sum(span.start <= position < span.end for position in self._wanted) < span.size

@@ -129,12 +129,13 @@ class Interest:
 
     def _novelty(self, block: Span) -> int:
         units, blocks = self._units, self._blocks
-        if blocks.is_chain(block) and any(part.kind == "module" for part in blocks.parts(block)):
-            return _CHAIN
         own = (part for part in blocks.parts(block) if blocks.is_layer(part) or part.kind != "module")
         shown = (unit for part in own for unit in units.shown_within(part))
         names = {unit.name for unit in shown if not unit.weights}
         is_attention = "attention" in (kind_of_class(units.class_of(block)), *map(kind_of_operation, names))
+        is_chain = blocks.is_chain(block) and any(part.kind == "module" for part in blocks.parts(block))
+        if is_chain and not is_attention:
+            return _CHAIN
         return _WEIGHS if is_attention or not _WEIGHING.isdisjoint(names) else _BRANCHED
 
     def _find_learning_share(self, block: Span) -> float:

@@ -155,8 +155,9 @@ class Opener:
             first = min(candidates, key=self._priority)
             turn, ways = self._turn(first), self._ways(first, candidates)
             is_u = turn != Turn.WANTED and self._room(self._opened) == "u"
-            if is_u and turn > Turn.TRUNK:
-                return
+            if is_u and turn > Turn.TRUNK and not self._mixes_blocks(first.region):
+                tried.add(first.region)
+                continue
             for group in ways:
                 more = set[Region]().union(
                     *(unwrapped(box.region, series=box.region.is_series) for box in group)
@@ -171,6 +172,11 @@ class Opener:
                 if self._try(more, may_fill=may_fill, keeps_u=is_u):
                     break
             tried.update(box.region for box in group)
+
+    def _mixes_blocks(self, region: Region) -> bool:
+        """Say whether a box would be a mere list of a block and some other layer."""
+        step = self._blocks.module_in(region.shown_step)
+        return self._units.class_of(step) in NAMELESS and self._blocks.blocks_of(step) not in ([], [step])
 
     def _turn(self, box: _Closed) -> Turn:
         if box.region.kind == "unit" or self._is_kept_closed(box.region):

@@ -1,5 +1,7 @@
 """The text of a box that stands for a closed region."""
 
+import re
+
 from msgspec.structs import replace
 
 from ....config.options import Options
@@ -10,6 +12,7 @@ from ...scene.number_format import shape_text
 from ...scene.parts import Box, Detail, Heading, Variant, variants_where
 from ...scene.wording import MARKS, TIMES, line_detail, sharing_text, truncated
 from ..facts.boxes import BoxDetails, BoxFacts
+from ..facts.descriptions import NamedModule
 from ..facts.formulas import Formula
 from .formulas import formula_text, step_text
 from .numbers import loop_text, parameters_text, series_remarks, steps_text
@@ -21,7 +24,12 @@ _MOST_MODULES = 12
 
 
 def path_text(path: str) -> str:
-    return path if len(path) <= _NAME_CHARS else f"…{path[1 - _NAME_CHARS :]}"
+    """Give a path, or of a long one its end, from the last of its lists that has room."""
+    if len(path) <= _NAME_CHARS:
+        return path
+    parts = path.split(".")
+    ends = (".".join(parts[at:]) for at in range(max(len(parts) - 3, 0), len(parts)) if is_telling(parts[at]))
+    return "…" + next((end for end in ends if len(end) < _NAME_CHARS), path[1 - _NAME_CHARS :])
 
 
 def is_telling(name: str) -> bool:
@@ -172,6 +180,13 @@ def _labels(facts: BoxFacts, options: Options) -> list[Label]:
         remarks.append("checkpoint")
     remarks += (MARKS[mark] for mark in facts.marks)
     labels = [Label(", ".join(remarks), "detail")] if remarks else []
+    if (
+        isinstance(facts.description, NamedModule)
+        and facts.description.layers
+        and not facts.description.given
+    ):
+        layers = (re.sub("_?[123]d$", "", name) for name in facts.description.layers)
+        labels.insert(0, Label(", ".join(layers), "layers"))
     if facts.sharing:
         labels.append(Label(sharing_text(facts.sharing), "weight"))
     if facts.attributes_of:

@@ -1,6 +1,6 @@
 """The text over a model picture, and that of an inset's frame."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from ....config.options import Options
 from ...latex import typeset
@@ -14,7 +14,7 @@ from .boxes import is_telling, path_text
 from .numbers import parameters_text
 from .titles import TITLE_CHARS, Titles
 
-_MOST_TITLE_CHARS = 60
+_MOST_TITLE_CHARS, _MOST_LISTED = 60, 3
 
 
 def title_of(facts: TitleFacts, classes: Mapping[str, str], options: Options) -> Title | None:
@@ -38,14 +38,26 @@ def title_of(facts: TitleFacts, classes: Mapping[str, str], options: Options) ->
     return Title(text, tuple(numbers))
 
 
+def _varying_text(name: str, values: Sequence[str]) -> str:
+    name = name.removesuffix("_size")
+    if not 1 < len(values) <= _MOST_LISTED or not all(map(str.isdigit, values)):
+        return f"{name} varies"
+    *most, last = sorted(values, key=int)
+    return f"{name} {', '.join(most)} or {last}"
+
+
 def frame_of(facts: InsetFacts, letter: str, titles: Titles, options: Options) -> InsetFrame:
     path = path_text(facts.short_path)
     if facts.of_class:
         remark = f"{facts.blocks} of {facts.of_class}, as in {path}"
     else:
         remark = "" if facts.is_exact else f"sizes of {path}"
+    varying = [_varying_text(name, values) for name, values in facts.varying.items()]
+    remarks = tuple(
+        filter(None, [remark if path else "", (varying and f"among them, {', '.join(varying)}") or ""])
+    )
     is_nameless = facts.class_name in NAMELESS and is_telling(path) and options.show_names
     name = path if is_nameless else truncated(titles.class_name(facts.class_name), TITLE_CHARS)
     parameters = parameters_text(facts.parameters) if options.show_params else ""
     class_name = facts.class_name if facts.given else ""
-    return InsetFrame(letter, facts.given or name, parameters, remark if path else "", facts.path, class_name)
+    return InsetFrame(letter, facts.given or name, parameters, remarks, facts.path, class_name)
