@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Callable, Container
+from pathlib import Path
 
+from gradviz_core.output import on_demand
 from gradviz_core.picture.assets import SCRIPT, STYLESHEET, Asset
 
 FOLDER = "assets"
@@ -20,7 +22,20 @@ def first_picture_tags(page: str, url_of: Callable[[str], str]) -> str:
     The script goes in the body, where instant navigation runs it. Some themes ignore ``extra_css``.
     """
     link = "" if _LINK.search(page) else f'<link rel="stylesheet" href="{url_of(path_of(STYLESHEET))}">'
-    return f'{link}<script defer src="{url_of(path_of(SCRIPT))}"></script>'
+    return link + _script_tag(url_of(path_of(SCRIPT)))
+
+
+def with_less_weight(page: str, url: str, site: Path, url_of: Callable[[str], str]) -> str:
+    """Give a heavy page without its inner pictures, and with the script that loads them."""
+    if not (light := on_demand.lightened(page, url, site / FOLDER / on_demand.FOLDER)):
+        return page
+    loader = f"{FOLDER}/{on_demand.FOLDER}/{on_demand.LOADER.name}?v={on_demand.LOADER.version}"
+    script = _script_tag(url_of(path_of(SCRIPT)))
+    return light.replace(script, _script_tag(url_of(loader)) + script, 1)
+
+
+def _script_tag(url: str) -> str:
+    return f'<script defer src="{url}"></script>'
 
 
 def without_figures(page: str, features: Container[str]) -> str:

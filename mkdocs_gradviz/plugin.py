@@ -4,6 +4,7 @@ import copy
 import re
 import time
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -212,7 +213,12 @@ class GradvizPlugin(BasePlugin):  # type: ignore[no-untyped-call, type-arg]
             return tags.pop() + picture if (picture or result.picture.table) and tags else picture
 
         output = without_repeated_anchors(_STAND_IN.sub(replace, output))
-        return assets.without_figures(output, features) if tags else with_annotations(output, features)
+        if tags:
+            return assets.without_figures(output, features)
+        output = assets.with_less_weight(
+            output, url, Path(config.site_dir), partial(get_relative_url, other=url)
+        )
+        return with_annotations(output, features)
 
     def _fill_other_files(self, config: MkDocsConfig) -> None:
         """Fill in the stand-ins of the HTML files that are no pages.

@@ -13,6 +13,7 @@ from ..hashing import hash_data
 STATIC = Path(__file__).parent / "static"
 _SHAPE = re.compile(r" (path|polygon|rect|text)(?=[,{])")
 _IDLE_SIGN = re.compile(r",(?=[)\]}])|;(?=})|\n")  # a test checks that the script parses the same
+_QUOTED_WORD = re.compile(r'="([a-z][a-z-]*)"\]')  # in an attribute selector
 _MODULE_SYNTAX = re.compile(r"^import [^;]+;|^export ", re.MULTILINE)
 
 
@@ -24,7 +25,12 @@ def _stylesheet() -> str:
     # A site's rule with the same selector then outweighs ours, also where ours has to come last, in the body.
     picture = _SHAPE.sub(r" :where(\1)", styles("picture"))
     parts = *map(styles, ("colours", "figure", "explaining", "table")), picture, styles("viewer")
-    return "".join(f"{text}\n" for text in parts)
+    return _QUOTED_WORD.sub(r"=\1]", "".join(parts))
+
+
+def _place(module: Path) -> tuple[bool, int, str]:
+    """Give a key that puts the viewer last, since it starts the others. The longest first compress best."""
+    return module.stem == "viewer", -len(module.read_text("utf-8")), module.stem
 
 
 def _script() -> str:
@@ -32,10 +38,10 @@ def _script() -> str:
 
     They stand in a strict block, which refuses a name that two of them declare.
     """
-    paths = sorted((STATIC / "script").glob("*.js"), key=lambda path: (path.stem == "viewer", path.stem))
+    paths = sorted((STATIC / "script").glob("*.js"), key=_place)
     modules = (_MODULE_SYNTAX.sub("", path.read_text("utf-8")) for path in paths)
     code = _IDLE_SIGN.sub("", "".join(map(jsmin, modules)))
-    return f'"use strict";\n{{\n{code}\n}}\n'
+    return f'"use strict";{{{code}}}'
 
 
 class Asset:

@@ -78,6 +78,7 @@ function scrollFirmly(scroll, anchor, frames = 3) {
 
 /** @type {(figure: Element, target: string, anchor: HTMLElement | null, scrolls: boolean) => void} */
 function showTarget(figure, target, anchor, scrolls) {
+  if (stagesIn(figure).some((stage) => stage.load(() => showTarget(figure, target, anchor, scrolls)))) return;
   const shown = openTarget(figure, target);
   for (let up = figure.closest("details"); up; up = up.parentElement?.closest("details") ?? null)
     up.open = true;

@@ -46,6 +46,7 @@ export function addFind(stage) {
   }
 
   function search() {
+    if (stage.load(search)) return;
     matches = matchesOf(stage.top, input.value.trim());
     // Of the best ones, the first that needs no way back.
     const isBelow = (/** @type {Match} */ { sheet, rank }) =>

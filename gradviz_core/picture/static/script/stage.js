@@ -7,6 +7,8 @@ import { Picture, labelsOf } from "./picture.js";
 /** @import { Sheet } from "./sheets.js" */
 /** @import { Match } from "./matches.js" */
 
+/** @typedef {{gradvizLoad?: (root: HTMLElement, action: () => void) => boolean}} Loader see on-demand.js */
+
 /** @type {WeakMap<Element, Stage>} */
 const stages = new WeakMap();
 
@@ -46,6 +48,17 @@ export class Stage {
 
   get isFull() {
     return is(this.figure, "full");
+  }
+
+  /**
+   * Says whether the inner pictures are yet to be loaded. If so, the action is done once they are.
+   * @param {() => void} action
+   */
+  load(action) {
+    return /** @type {Loader} */ (window).gradvizLoad?.(this.root, () => {
+      this.top = this.sheet = topSheet(this.root, this.picture);
+      action();
+    });
   }
 
   /**

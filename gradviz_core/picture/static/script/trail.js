@@ -34,6 +34,7 @@ export function addTrail(stage) {
    * @type {(box: Box | undefined, byKey: boolean) => boolean}
    */
   function open(box, byKey) {
+    if (stage.load(() => open(box, byKey))) return true;
     const { sheet, match, picture } = stage;
     const steps = sheet.children.filter((step) => picture.boxes[step.box] === box);
     const matched = steps.find((step) => match?.sheet.trail.includes(step) || match?.name === step.path);
