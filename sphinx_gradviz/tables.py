@@ -4,7 +4,7 @@ from docutils import nodes
 from sphinx import addnodes
 
 from gradviz_core.config.options import Options
-from gradviz_core.output.table_files import latex_bar
+from gradviz_core.output.table_files import latex_bar, latex_parts
 from gradviz_core.output.tables import (
     TABLES_END,
     TABLES_START,
@@ -84,11 +84,20 @@ def _content(row: TableRow, column: Column, bar: float) -> list[nodes.Node]:
     if column == "share":
         return [*_raw(bar_html(bar), latex_bar(bar)), nodes.Text(text)]
     if column != "layer":
-        return [nodes.Text(text)]
+        return _text(text)
     first, *rest = path_parts(text)
-    content: list[nodes.Node] = [nodes.Text(first)]
+    content = _text(first)
     for part in rest:
-        content += [*_raw("<wbr/>", r"\allowbreak{}"), nodes.Text(part)]
+        content += [*_raw("<wbr/>", r"\allowbreak{}"), *_text(part)]
+    return content
+
+
+def _text(text: str) -> list[nodes.Node]:
+    content: list[nodes.Node] = []
+    for part, command in latex_parts(text):
+        content += (
+            [*_raw(part, command), nodes.raw("", part, format="text")] if command else [nodes.Text(part)]
+        )
     return content
 
 

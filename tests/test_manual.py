@@ -49,6 +49,22 @@ def test_the_gallery_has_torchvizs_nodes_and_edges(manual, tmp_path):
     }
 
 
+def test_the_teachers_figures_have_their_words_in_ten_lines_of_options(manual):
+    claims = {
+        "add-and-norm": {"Add & Norm": 5, "Feed forward": 2, "Multi-head attention": 3},
+        "attention": {f"{name} (B, T, C) → (B, H, T, dk)": 1 for name in "QKV"},
+        "gates": {"Forget gate": 1, "Input gate": 1, "Output gate": 1, "\N{GREEK SMALL LETTER SIGMA}": 3},
+        "three-steps": {"tanh": 3} | dict.fromkeys(["h0", "h1", "h2", "h3", "x1", "x2", "x3"], 1),
+        "pre-activation": {"Weight": 4, "BN": 4, "ReLU": 4},
+    }
+    page, source = manual.page("gallery"), (manual.root / "gallery.rst").read_text()
+    for name, counts in claims.items():
+        texts = [text.text for text in page.select(f"#gallery-{name} svg text")]
+        assert {text: texts.count(text) for text in counts} == counts
+        options = source.partition(f"   :name: gallery-{name}\n")[0].rpartition(".. autograd-graph::")[2]
+        assert len(options.splitlines()[1:]) <= 10
+
+
 def test_the_reference_has_every_option_and_setting(manual):
     terms = manual.page("reference").select("article dt")
     entries = {term.text: term.find_next("dd").text.strip() for term in terms}

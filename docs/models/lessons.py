@@ -25,6 +25,14 @@ def translation():
     return probabilities
 
 
+def encoding():
+    layer = nn.TransformerEncoderLayer(64, 4, 256, batch_first=True)
+    encoder = nn.TransformerEncoder(layer, 6, enable_nested_tensor=False)
+    x = torch.randn(2, 10, 64)
+    memory = encoder(x)
+    return memory
+
+
 class MultiHeadAttention(nn.Module):
     def __init__(self, width, heads):
         super().__init__()

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from ..picture.table import HEADINGS, NUMERIC, Column, LayerTable
 from .tables import TitledTable
@@ -29,6 +29,14 @@ _LATEX = str.maketrans(
         "\N{EN DASH}": "--",
         "\N{HORIZONTAL ELLIPSIS}": r"\dots{}",
     }
+)
+_ACCENTS = {
+    "\u0300": "grave", "\u0301": "acute", "\u0302": "hat", "\u0303": "tilde", "\u0304": "bar",
+    "\u0306": "breve", "\u0307": "dot", "\u0308": "ddot", "\u030c": "check", "\u20d7": "vec",
+}  # fmt: skip
+# A letter with an accent, Greek, the sign of a transpose, a symbol, or a letter of a mathematical alphabet.
+_MATHS = re.compile(
+    rf"(\w[{''.join(_ACCENTS)}]|[\u0391-\u03f5\u1d40\u2016\u2032\u2100-\u2191\u2193-\u22ff\U0001d400-\U0001d7ff])"
 )
 
 
@@ -105,12 +113,35 @@ def _tabular(titled: TitledTable) -> str:
         lines.append(rf"\multicolumn{{{len(alignments)}}}{{l}}{{{title.translate(_LATEX)}}} \\")
     lines += [r"\hline", _latex_row([HEADINGS[column] for column in table.columns]), r"\hline"]
     for row, bar in zip(table.rows, table.bars(), strict=True):
-        cells = {column: row.cells[column].translate(_LATEX) for column in table.columns}
+        cells = {column: _latex_text(row.cells[column]) for column in table.columns}
         if "share" in cells:
             cells["share"] = latex_bar(bar) + cells["share"]
         lines.append(_latex_row(list(cells.values())))
     total = [table.total.cells[column].translate(_LATEX) for column in table.columns]
     return "\n".join([*lines, r"\hline", _latex_row(total), r"\hline", "\\end{tabular}\n"])
+
+
+def latex_parts(text: str) -> Iterator[tuple[str, str]]:
+    """Give a text in parts, each with a command if it is maths that pdfLaTeX has no character for."""
+    for at, part in enumerate(_MATHS.split(text)):
+        if part:
+            yield part, _command_for(part) if at % 2 else ""
+
+
+def _command_for(symbol: str) -> str:
+    from pylatexenc.latexencode import unicode_to_latex
+
+    if symbol[1:]:
+        return rf"\ensuremath{{\{_ACCENTS[symbol[1]]}{{{_latex_text(symbol[0])}}}}}"
+    if symbol == "\N{MODIFIER LETTER CAPITAL T}":
+        return r"\ensuremath{^\top}"
+    command = str(unicode_to_latex(symbol, unknown_char_warning=False))
+    # These two would need a package.
+    return command.replace(r"\mathscr", r"\mathcal").replace(r"\mathbb", r"\mathbf")
+
+
+def _latex_text(text: str) -> str:
+    return "".join(command or part.translate(_LATEX) for part, command in latex_parts(text))
 
 
 def _latex_row(cells: Sequence[str]) -> str:

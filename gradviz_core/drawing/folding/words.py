@@ -218,9 +218,9 @@ class _WordReader:
         if self._is_variable(pattern):
             variables.add(pattern)
             things = [thing for thing in things if self._selector.is_own_name(pattern, thing)]
-        if not things and not variables:
-            self.unmatched.append((option, pattern))
         selection = Selection.union(thing.selection for thing in things if thing.kind != "variable")
+        if not selection and not variables:
+            self.unmatched.append((option, pattern))
         return Target(self._with_last_nodes(selection), frozenset(variables))
 
     def _is_variable(self, name: str) -> bool:

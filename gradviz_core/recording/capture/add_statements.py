@@ -90,8 +90,10 @@ class Statements:
 def _named(line: SeenLine | None) -> SeenLine | None:
     """Give the line to which this one counts.
 
-    A comprehension or a lambda is part of the statement that runs it.
+    A comprehension or a lambda is part of the statement that runs it. A cell that a magic runs is not.
     """
     while line and line.function.caller and line.function.code.co_name.startswith("<"):
+        if line.function.code.co_name == "<module>" and line.function.caller.function.line_at_start:
+            break
         line = line.function.caller
     return line
