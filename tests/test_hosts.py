@@ -76,7 +76,7 @@ BLOCKS = [
         {"rename": r"x: $\hat{x}_t$ & <b>", "group": "Linear, ELU: Step 1", "fill": "Step 1: norm"}
         | {"fold": "net.3", "keep": "Dropout", "dims": "B=2, 2C=6"}
         | dict.fromkeys(["show-names", "show-params"], "false")
-        | {"show-shapes": "true"},
+        | {"show-shapes": "true", "insets": "false", "title": "$f$ of x"},
         "from torch import nn\nx, last = torch.ones(2, 3), nn.Sequential(nn.Tanh(), nn.PReLU())\n"
         "net = nn.Sequential(nn.Linear(3, 6), nn.ELU(), nn.Dropout(), last)\nnet(x)",
     ),
