@@ -67,6 +67,15 @@ IMPORTING = """
 __import__("transformers").LlamaForCausalLM
 loss = torch.ones(2, requires_grad=True).sum()
 """
+LSTM = """
+cell, xs = nn.LSTMCell(32, 32), torch.randn(1000, 8, 32)
+def unrolled(xs):
+    h = c = torch.zeros(8, 32)
+    for x in xs:
+        h, c = cell(x, (h, c))
+    return h.sum()
+unrolled(xs[:2]).backward()
+"""
 EVERYTHING = Options(show_inputs=True, show_values=True, show_grads=True)
 
 
@@ -86,6 +95,9 @@ WORKLOADS = {
     "  with an optimizer ": Workload(OPTIMIZER, f"{FOR}{STEP}{UPDATE}", 3),
     "  in a while loop ": Workload(SMALL, f"{WHILE}{STEP}"),
     "  with inputs, values and gradients": Workload(SMALL, f"{FOR}{STEP}", 14.5, EVERYTHING),
+    "values and gradients, 1,000 LSTM steps": Workload(
+        LSTM, "loss = unrolled(xs)\nloss.backward()", 15, Options(show_values=True, show_grads=True)
+    ),
     "a function that takes a large list": Workload("", CORPUS, 1.5, repeats=9),
     "a loop of plain Python": Workload("", COUNTING, 1.5),
     "importing transformers": Workload("", IMPORTING),
@@ -127,12 +139,16 @@ def as_blocks(workload: Workload, root: Path, workers: WorkerPools) -> list[floa
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=5)
-    rounds = range(parser.parse_args().rounds)
+    parser.add_argument("--only", default="", help="a part of the titles of the workloads to run")
+    arguments = parser.parse_args()
+    rounds = range(arguments.rounds)
     print(f"{os.cpu_count()} cores, {platform.machine()}, processor time, medians of {len(rounds)} rounds")
     print(f"{'':38}{'script':>9}{'block against script':>26}{'':14}rise of peak memory")
     with tempfile.TemporaryDirectory() as folder, closing(WorkerPools()) as workers:
         root = Path(folder)
         for title, workload in WORKLOADS.items():
+            if arguments.only not in title:
+                continue
             runs = range(len(rounds) * workload.repeats)
             pairs = [(as_script(workload, root), as_blocks(workload, root, workers)) for _ in runs]
             ratios = sorted(ours[0] / script[0] for script, ours in pairs)
@@ -147,7 +163,7 @@ def main() -> None:
                 f"{our_memory:.0f} MiB against {memory:.0f}",
                 flush=True,
             )
-        for steps in (500, 5000):
+        for steps in () if arguments.only else (500, 5000):
             workload = Workload(GRU[0], GRU[1].format(steps))
             costs = [as_blocks(workload, root, workers) for _ in rounds]
             seconds, memory = (statistics.median(cost[part] for cost in costs) for part in (0, 1))

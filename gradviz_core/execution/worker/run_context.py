@@ -1,6 +1,5 @@
 """One context from start to end. ``client`` is the other side of this conversation."""
 
-import gc
 import importlib
 import os
 import sys
@@ -19,6 +18,7 @@ from ...recording.capture.expected_error import ExpectedError
 from ...recording.capture.failed_layer import failed_layer
 from ...recording.capture.implicit_backward import Surroundings, is_passing, with_gradients, without_gradients
 from ...recording.capture.panels import compared
+from ...recording.observers.garbage import uncollected
 from ...recording.observers.recorder import Recorder
 from ..interpreter.interpreter import Interpreter, seed_all
 from ..interpreter.printed import Printed
@@ -108,12 +108,11 @@ class _Blocks:
         if block.output:
             interpreter.evaluate(*block.output)
 
+    @uncollected()
     def _with_graph(self, done: BlockDone, block: BlockToRun, expected: ExpectedError | None) -> BlockDone:
         """Give the reply with the block's graph, or with the reason why it has none."""
         interpreter = self._interpreter
-        collects = gc.isenabled()
         try:
-            gc.disable()  # a walk makes many objects and no garbage, and takes twice as long with it
             if expected:
                 graph = expected.graph(interpreter.variables(), self._recorder.asked)
             else:
@@ -123,9 +122,6 @@ class _Blocks:
         except Exception as error:  # the code ran, so the context can go on
             failure = replace(self._failure(error, has_run=True), last_line=interpreter.last_line)
             return replace(done, undrawn=failure)
-        finally:
-            if collects:
-                gc.enable()
 
     def _graph(self, block: BlockToRun, done: BlockDone) -> Graph:
         if block.compares and block.output:

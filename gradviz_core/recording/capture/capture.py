@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from ...graph.model import Graph, Recorded
 from ..observers.backward_pass import Pass
 from ..observers.events import TensorIdentity
+from ..observers.garbage import uncollected
 from ..observers.names import Names
 from ..observers.recorder import Recorder
 from ..observers.values import Computed
@@ -26,6 +27,7 @@ from .walk import Walk
 class Capture:
     """The graph of some outputs, with the recorder's notes on it. Make it under ``autograd.unobserved()``."""
 
+    @uncollected()
     def __init__(
         self,
         outputs: Sequence[tuple[str, torch.Tensor]],

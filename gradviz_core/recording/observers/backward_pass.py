@@ -20,6 +20,7 @@ from ..pytorch.summaries import are_alike, is_ones, summarise
 from .chain_rule import checked_rules
 from .events import TensorIdentity
 from .frames import untraced
+from .garbage import uncollected
 from .tensor_identity import TensorIdentities
 from .values import ValueObserver
 
@@ -125,7 +126,7 @@ class BackwardObserver:
     @untraced
     def _hook(self, run: Pass, backward: Backward, operations: set[Fn]) -> list[Any]:
         hooks = []
-        with autograd.unobserved(), registering_ours():
+        with autograd.unobserved(), registering_ours(), uncollected():
             for fn in operations:
                 visit = run.visits[_key(fn)] = Visit()
                 run.has_hooks |= has_tensor_hook(fn)

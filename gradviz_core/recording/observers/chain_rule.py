@@ -7,6 +7,7 @@ that is worked out is the text that readers are shown.
 import math
 import re
 from collections.abc import Sequence
+from contextlib import nullcontext
 from functools import cache
 from types import CodeType
 from typing import Any
@@ -98,6 +99,11 @@ def _compiled(rule: str) -> CodeType:
     return compile(rule, "<rule>", "eval")
 
 
+@cache
+def _factors_in(rule: str) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(_FACTOR.findall(rule)))
+
+
 def checked_rules(
     fn: Fn, received: Sequence[Any], sent: Sequence[Any]
 ) -> tuple[dict[int, str], dict[str, Summary]]:
@@ -114,17 +120,24 @@ def checked_rules(
             continue
         values: dict[str, Any] = {
             name: saved[name] if name in saved else autograd.saved_value(fn, name)
-            for name in _FACTOR.findall(rule)
+            for name in _factors_in(rule)
         }
         if "count" in values:
             values["count"] = gradient.numel() // received[0].numel()
         rule = _without_idle_factors(rule, values)
         if not all(isinstance(value, int | float) or _is_plain(value) for value in values.values()):
             continue
-        with torch.no_grad(), torch.autocast(gradient.device.type, enabled=False):
+        device = gradient.device.type
+        # Both are nearly always off, and entering them costs as much as a rule.
+        with (
+            torch.no_grad() if torch.is_grad_enabled() else nullcontext(),
+            torch.autocast(device, enabled=False) if torch.is_autocast_enabled(device) else nullcontext(),
+        ):
             if held := _checked(rule, fn, {**values, "grad": received[0]}, gradient):
                 rules[place] = held
                 for name, value in values.items():
+                    if name in factors and name != "count":
+                        continue
                     summary = summarise(value) if torch.is_tensor(value) else summarise_number(value)
                     if summary:
                         factors[name] = summary
@@ -166,9 +179,16 @@ def _checked(rule: str, fn: Fn, values: dict[str, Any], gradient: torch.Tensor) 
         if result.shape != gradient.shape:
             rule = f"sum({rule})"
             result = result.sum_to_size(gradient.shape)
-        error = max(torch.finfo(gradient.dtype).eps * 8, 1e-4)
-        scale = float(gradient.abs().nan_to_num(0, 0, 0).max())
-        agrees = torch.allclose(result.to(gradient.dtype), gradient, error, error * scale, equal_nan=True)
-        return rule if agrees else ""
+        return rule if _agree(result.to(gradient.dtype), gradient) else ""
     except (RuntimeError, TypeError, IndexError):
         return ""
+
+
+def _agree(result: torch.Tensor, gradient: torch.Tensor) -> bool:
+    """Say whether they are equal but for rounding. The first two tests are quick cases of the last."""
+    if torch.equal(result, gradient):
+        return True
+    error = max(torch.finfo(gradient.dtype).eps * 8, 1e-4)
+    allowed = error * float(gradient.abs().nan_to_num(0, 0, 0).max())
+    is_near = float((result - gradient).abs().max()) <= allowed
+    return is_near or torch.allclose(result, gradient, error, allowed, equal_nan=True)

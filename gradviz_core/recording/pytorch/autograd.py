@@ -300,7 +300,8 @@ def _read_slots(fn: Fn, key: str, attribute: str, raw_attribute: str) -> list[Sl
             tensor = getattr(fn, attribute)
             return [] if tensor is None else [Slot(key, "kept", tensor)]
         except RuntimeError:
-            pass
+            if raw.data is None:  # as is all after a backward pass, and each further error is slow
+                return [Slot(key, "freed")]
     saved = {f"{key}[{index}]": item for index, item in enumerate(raw)} if is_list else {key: raw}
     hooked = any(item is not None and item.unpack_hook is not None for item in saved.values())
     if not hooked:

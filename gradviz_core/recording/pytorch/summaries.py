@@ -125,7 +125,8 @@ class _Tally:
         before = self.count
         count = piece.numel() * repeats
         self.count += count
-        low, high = map(float, torch.aminmax(piece))
+        least, most = torch.aminmax(piece)
+        low, high = least.item(), most.item()
         if not (math.isfinite(low) and math.isfinite(high)):
             self.nans += int(piece.isnan().sum()) * repeats
             self.infinities += int(piece.isinf().sum()) * repeats
@@ -138,10 +139,10 @@ class _Tally:
             scale = 1.0 if 1e-100 < max(-low, high) < 1e100 else max(-low, high)
             if scale != 1:
                 piece.div_(scale)
-            mean = float(piece.mean())
-            piece.sub_(mean)
-            mean *= scale
-            spread = math.sqrt(float(piece.dot(piece)) * repeats) * scale
+            centre = piece.mean()
+            piece.sub_(centre)  # a Python number would first be made a tensor
+            mean = centre.item() * scale
+            spread = math.sqrt(piece.dot(piece).item() * repeats) * scale
         shift = mean - self.mean
         self.mean += shift * (count / self.count)
         self.spread = math.hypot(self.spread, spread, shift * math.sqrt(before * count / self.count))
