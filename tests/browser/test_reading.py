@@ -162,6 +162,27 @@ def test_back_returns_to_the_sentence_and_to_the_box(visit, address, theme):
     assert crumbs(resnet)[-1] == "net.layer2.0 · Bottleneck"
 
 
+@pytest.mark.long
+@pytest.mark.parametrize("theme", ["alabaster", "furo", "pydata_sphinx_theme", "material", "zensical"])
+def test_back_from_another_page_returns_to_the_sentence(browser, address, theme):
+    with browser.new_page() as page:  # whose browser restores its scrolling, unlike a Reader's
+        page.goto(address(theme, "models.html#resnet:layer2.0/", served=True))
+        here, link = page.locator("#resnet [aria-current]"), page.get_by_role("link", name="the head")
+        expect(here).to_be_in_viewport()
+        page.wait_for_load_state("networkidle")
+        link.evaluate("link => link.scrollIntoView({block: 'center', behavior: 'instant'})")
+        link.evaluate("link => link.href = 'reading.html#dense:conv2'")
+        settle(page)
+        place = centre(link)
+        page.mouse.click(*place)
+        expect(page.locator("#dense .gradviz-current")).to_be_visible()
+        page.go_back()
+        expect(here).to_have_text("net.layer2.0 · Bottleneck")
+        page.wait_for_load_state("networkidle")
+        settle(page)
+        assert centre(link) == pytest.approx(place, abs=2)
+
+
 def test_back_to_the_whole_model_keeps_the_focus_after_a_reload(reading):
     figure = reading.locator("#dense")
     box(figure, "BatchNorm2d").press("Enter")

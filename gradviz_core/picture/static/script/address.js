@@ -13,7 +13,7 @@ import { openTarget, targetOf } from "./targets.js";
  * @typedef {{targets: string[], y: number, mark?: Element, top: number, focused: Element | null}} Place
  */
 
-// Not in history.state, which themes write over.
+// Themes write over history.state, so that only has a copy for after the page is loaded again.
 /** @type {Map<string, Place>} */
 const places = new Map();
 const entryKey = () => window.navigation?.currentEntry?.key ?? location.href;
@@ -22,9 +22,7 @@ let entry = entryKey(); // the one that the page shows
 let scrolled = 0; // in that entry. At "popstate", the browser may have moved on
 /** @type {Element | undefined} the figure that the address names */
 let addressed;
-let isReturn = /** @type {PerformanceNavigationTiming[]} */ (performance.getEntriesByType("navigation")).some(
-  ({ type }) => type === "back_forward",
-);
+let isReturn = performance.navigation.type === 2; // by Back or Forward
 let pending = 0;
 
 const figures = () => [...document.querySelectorAll("figure.gradviz")];
@@ -44,7 +42,9 @@ function currentFragment() {
 function notePlace(mark) {
   const targets = figures().map((figure) => targetOf(figure));
   const top = mark?.getBoundingClientRect().top ?? 0;
-  places.set(entry, { targets, y: scrolled, mark, top, focused: document.activeElement });
+  const place = { targets, y: scrolled, mark, top, focused: document.activeElement };
+  places.set(entry, place);
+  return place;
 }
 
 /**
@@ -53,7 +53,9 @@ function notePlace(mark) {
  */
 function leaveEntry(mark) {
   [entry, scrolled, isReturn] = [entryKey(), scrollY, false];
-  notePlace(mark);
+  const { targets, y } = notePlace(mark);
+  // Material reads "y" from any state that it finds.
+  if (addressed) history.replaceState({ ...history.state, y, gradviz: { targets, y } }, "");
 }
 
 /**
@@ -119,7 +121,8 @@ function followAddress(closes = false) {
     const [figure] = figures()
       .filter((named) => fragment.startsWith(`${idOf(named)}:`) && named.contains(anchor ?? named))
       .sort((a, b) => b.id.length - a.id.length);
-    const place = isReturn && places.get(entry);
+    /** @type {Place | false | undefined} */
+    const place = isReturn && (places.get(entry) ?? history.state?.gradviz);
     const left = addressed?.isConnected && addressed !== figure ? addressed : undefined;
     addressed = figure;
     for (const stage of stagesIn(left)) {
@@ -127,7 +130,7 @@ function followAddress(closes = false) {
       markMatches(stage, []);
       stage.remark.textContent = "";
     }
-    if (figure) showTarget(figure, fragment.slice(idOf(figure).length + 1), anchor, !isReturn);
+    if (figure) showTarget(figure, fragment.slice(idOf(figure).length + 1), anchor, !place);
     const isOurs = place && place.targets.length === figures().length;
     if (isOurs && (figure || left || place.targets.some(Boolean))) returnTo(place, anchor);
     scrolled = scrollY;
@@ -139,11 +142,11 @@ export function listenToAddress() {
   addEventListener("popstate", () => {
     if (!pending && entryKey() !== entry) {
       notePlace();
-      // An address that was typed comes as a "popstate" too.
-      isReturn = places.has(entryKey()) || !!window.navigation?.canGoForward;
+      isReturn = true;
     }
     followAddress(true);
   });
+  addEventListener("pagehide", () => leaveEntry(document.body));
   // Instant navigation changes the address with no event, and so does a second click on one link.
   addEventListener(
     "click",
