@@ -115,7 +115,7 @@ def _arguments(node):
         if isinstance(child, ast.List | ast.Tuple | ast.Slice | ast.keyword) or is_target:
             yield from _arguments(child)
         elif isinstance(child, ast.Name):
-            if child.id not in (OMITTED, "i"):
+            if child.id not in (OMITTED, "i", "j"):
                 yield child
         elif number_of(child) is not None or (
             isinstance(child, ast.expr) and type(child) is not ast.Constant

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from truth.formulas import functions_in
 from truth.reader import members
+from truth.witness import Given
 
 TRANSPOSES = {"transpose", "permute", "t", "T", "mT", "swapaxes", "swapdims", "movedim", "moveaxis"}
 VIEWS = {"view", "reshape", "flatten", "unflatten", "squeeze", "unsqueeze", "view_as", "reshape_as", "ravel"}
@@ -85,6 +86,10 @@ class Match:
         if not operation.inputs or operation.name in TRANSPOSES | VIEWS | COPIES | WIDENS:
             return True
         if all(map(self._is_of_indices, operation.inputs)):
+            return True
+        first, *numbers = operation.arguments or [None]
+        changes_nothing = set(numbers) == {{"div": 1, "pad": 0}.get(operation.name)}
+        if changes_nothing and type(first) is Given and len(operation.inputs) == 1:
             return True
         if operation.name in PICKS and len(operation.results) == 1:
             sizes = [size for value in operation.inputs if (size := math.prod(value.shape))]

@@ -11,7 +11,7 @@ _OPERATIONS: dict[LayerKind, str] = {
     "attention": r".*attention.*",
     "recurrent": r"(lstm|gru|rnn)(_\w+)?",
     "conv": r"conv(olution|(_transpose)?\dd)|slow_conv.*",
-    "linear": r"(bi)?linear|addmm",
+    "linear": r"(bi)?linear|addmm|grouped_mm",
     "embedding": r"embedding(_bag)?",
     "norm": r"\w+_norm",
     "pool": r".*pool.*",
@@ -76,6 +76,10 @@ def is_resize(name: str) -> bool:
 @cache
 def is_dropout(operation: str, module: str) -> bool:
     return "dropout" in operation or bool(_DROPOUT.search(module))
+
+
+def is_loss(name: str) -> bool:
+    return any(word in name for word in ("loss", "entropy", "kl_div"))
 
 
 def is_sum(name: str) -> bool:

@@ -18,12 +18,14 @@ from ...folding.regions import Steps
 from ...folding.spans import Input
 from ..folding.folded import FoldedModel, ModelBox, ModelEdge
 from ..folding.loops import is_recurrence
+from ..folding.variables import telling_name
 from .boxes import BoxFacts
 from .descriptions import Function, NamedModule, Operation
 from .formulas import Formula
 from .parameters import weight_name
 from .terms import edge_operands
 
+_MOST_NAMED = 3  # tensors on one edge
 _TALLEST_STACK = 9
 _TALL_STACK = 7  # from here on, the next layer with weights begins a new one
 
@@ -210,6 +212,10 @@ class ModelEdges:
             return False
         if self._shapes(edge).reshaped or len(self._carried(edge)) > 1:
             return False
+        # Unlike a layer's settings, a formula does not tell the shape of its result.
+        entering = {shape for other in self._into[edge.tail] for shape in self._shapes(other).taken}
+        if tail.description.formula and entering and entering.isdisjoint(self._shapes(edge).given):
+            return False
         kind = head.description.kind
         if kind == "conv" and head.description.settings.stride:
             return False
@@ -222,7 +228,7 @@ class ModelEdges:
         tail, head = self._folded.boxes[edge.tail], self._folded.boxes[edge.head]
         facts = replace(facts, arguments=self._arguments(edge))
         if tensors > 1 and tail.region:
-            return replace(facts, tensors=tensors)
+            return replace(facts, tensors=tensors, arguments=facts.arguments or self._several_names(edge))
         shapes = self._shapes(edge)
         entering = [set(self._shapes(other).taken) for box in stack for other in self._into[box]]
         if edge.is_loop:  # It brings what the first step got.
@@ -238,7 +244,7 @@ class ModelEdges:
         )
         return replace(
             facts,
-            variable="" if head.kind == "output" or edge.is_loop else self._variable(edge),
+            variable="" if head.kind == "output" else self._variable(edge),
             is_part=edge.inputs[-1].source in self._units.with_several_results,
             shapes=shapes.given,
             is_changed=bool(tail.region) and head.kind != "output" and not is_known,
@@ -298,6 +304,15 @@ class ModelEdges:
             names = [operand.name for operand in formula.operands if operand.tensor in tensors]
         return [] if len(names) == 1 and names[0] in self._names_on(edge.tail) else names
 
+    def _several_names(self, edge: ModelEdge) -> list[str]:
+        """Give the names of the few tensors of one edge, if each has its own."""
+        carried, known = self._carried(edge), self._units.forward.tensors
+        if len(carried) > _MOST_NAMED or not known:
+            return []
+        tensors = sorted((maker, known[at].place or 0, at) for maker, at in carried if at is not None)
+        names = [telling_name(known[at]) for _, _, at in tensors]
+        return names if all(names) and len(set(names)) == len(carried) else []
+
     def _names_on(self, number: int) -> set[str]:
         if not (box := self._boxes[number]):
             return {weight_name(unit.name) for unit in self._folded.boxes[number].tensors}
@@ -345,4 +360,7 @@ def _end_of(box: ModelBox, position: int) -> int:
     """Give the end of the step or instance that holds the unit at this position."""
     steps = box.region.steps if box.region else []
     at = bisect_right(steps, position, key=lambda step: step.start)
-    return max(steps[at - 1].end if at else 0, position + 1)
+    # A first step may run a function in a way of its own.
+    extras = box.region.extras if box.region else ()
+    ends = (span.end for span in extras if span.kind == "function" and span.start <= position < span.end)
+    return max(steps[at - 1].end if at else 0, position + 1, *ends)

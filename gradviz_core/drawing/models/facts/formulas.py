@@ -34,7 +34,7 @@ from .terms import (
 )
 
 # In characters: for a box, for a tooltip, and for a mask or the like that has no name.
-_ROOM, _MOST_ROOM, _ROOM_OF_CONSTANT = 92, 300, 28
+_ROOM, _MOST_ROOM, _ROOM_OF_CONSTANT = 104, 300, 28
 _DEEPEST_CONSTANT = 3
 _MOST_ITEMS, _MOST_SUMMED = 6, 4
 _STEPS_COMPARED = 32  # at each end of a long loop
@@ -112,9 +112,15 @@ class Formulas:
         except _CannotBeWritten:
             return None
         place = self._units.forward.tensors[results[0]].place
-        if name and len(results) == 1 and place is not None:
-            term = applied("getitem", [term, Plain(place)])
+        if name and len(results) == 1:
+            term = _part_of(term, place)
         return Formula(name, term, term, frozenset(builder.transposed))
+
+
+def _part_of(term: Term, place: int | None) -> Term:
+    """Give one of a call's results. A maximum is understood to be its values."""
+    is_values = place == 0 and isinstance(term, Applied) and term.function in ("max", "min")
+    return term if place is None or is_values else applied("getitem", [term, Plain(place)])
 
 
 def _goes_by_name(function: str) -> bool:
@@ -232,9 +238,11 @@ class _Builder:
         """Give the term of a weight, a buffer or a constant, or of a mask that was made of indices."""
         origin = way[-1]
         given = self._tensors[origin]
-        if given.role in ("parameter", "buffer"):
+        if origin in self._names.causal_masks:
+            term: Term = self._named("causal_mask", origin, "constant")
+        elif given.role in ("parameter", "buffer"):
             name = self._names.of_weight(origin, self._user) or given.role
-            term: Term = self._named(name, origin, "weight" if given.role == "parameter" else "buffer")
+            term = self._named(name, origin, "weight" if given.role == "parameter" else "buffer")
         elif name := self._names.of_constant(way, self._user):
             term = self._named(name, origin, "weight" if given.requires_grad else "constant")
         else:
@@ -253,8 +261,7 @@ class _Builder:
         return Symbol(name, role, tensor)
 
     def _part(self, term: Term, tensor: int) -> Term:
-        place = self._tensors[tensor].place
-        return term if place is None else applied("getitem", [term, Plain(place)])
+        return _part_of(term, self._tensors[tensor].place)
 
     def _form(self, way: Sequence[int]) -> object:
         """Give a key that is equal for the ways that end in the same operand."""

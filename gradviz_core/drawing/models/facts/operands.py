@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import chain, count
 
 from ..folding.origins import Origins
@@ -19,6 +20,19 @@ class OperandNames:
     def __init__(self, units: ModelUnits, origins: Origins) -> None:
         self._units, self._origins, self._tensors = units, origins, units.forward.tensors
         self._inputs = {unit.name for unit in units.sequence if unit.kind != "op"}
+
+    @cached_property
+    def causal_masks(self) -> set[int]:
+        """Give the masks that make a softmax causal, where no other mask or bias comes just before."""
+        masks = set()
+        for softmax in self._units.forward.calls:
+            filled = self._origins.unit(softmax.inputs[0]) if softmax.is_causal and softmax.inputs else None
+            call = self._origins.call(filled) if filled and filled.name == "masked_fill" else None
+            if call and len(call.inputs) == 2:
+                scores = self._origins.unit(call.inputs[0])
+                if not scores or scores.name not in ("masked_fill", "add", "where"):
+                    masks.add(self._origins.way(call.inputs[1])[-1])
+        return masks
 
     def of_edges(self, ways: Sequence[Sequence[int]], user: Unit, taken: set[str]) -> list[str]:
         """Give a name of its own to each tensor that enters a box, and none that is ``taken``.
@@ -98,8 +112,9 @@ class OperandNames:
         call = source.call
         while call is not None and call != user.call and calls[call].caller != user.call:
             call = calls[call].caller
-        if call is not None and len(calls[call].outputs) > 1 and call != user.call:
-            return  # Its name would stand for all its results.
+        is_layer = call is not None and call == source.call and calls[call].parameters
+        if call != user.call and not (is_layer and len(calls[call or 0].outputs) == 1):
+            return  # Only a layer's name reads as that of its result.
         if call != user.call:
             path = self._path(call).removeprefix(f"{self._path(user.call)}.")
             is_in_dict = user.call is not None and not any(map(str.isdigit, path.split(".")))

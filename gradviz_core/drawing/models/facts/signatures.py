@@ -56,6 +56,8 @@ def as_written(
         is_next = len(values) == 1 + (name == "topk" and key != "k")
         if key in keywords and is_next and name not in ("norm", "vector_norm", "normalize"):
             values.append(keywords.pop(key))
+    if name in _REDUCTIONS and len(values) == 2 and not isinstance(values[1], TensorArgument | None):
+        keywords = {"dim": values.pop(), **keywords}  # or max(x, 2) would read as a bound
     while values and values[-1] is None and name not in ("getitem", "setitem"):
         values.pop()
     if name == "square":

@@ -11,6 +11,7 @@ from ...folding.naming import neighbour_name, without_numbers
 from ..folding.detail import ModelChoice
 from ..folding.folded import ModelBox
 from ..folding.units import Unit
+from ..folding.variables import telling_name
 from .parameters import weight_name
 
 
@@ -59,7 +60,12 @@ def _stub_name(stub: Unit, choice: ModelChoice) -> str:
         arguments = (name for name, tensor in (call.inputs if call else ()) if tensor == taken.tensor)
         source = units.sequence[taken.source]
         leaf = weight_name(source.name) if choice.is_inset and source.kind == "leaf" else ""
-        return (next(arguments, "") or leaf or "in") if enters else "out"
+        if enters:
+            return next(arguments, "") or leaf or "in"
+        # Equal blocks share an inner picture, and their callers may have other variables.
+        is_one_of_several = choice.is_inset and call and len(call.outputs) > 1
+        tensor = taken.entering(root.end).tensor if is_one_of_several else None
+        return ("" if tensor is None else telling_name(units.forward.tensors[tensor])) or "out"
     other = units.sequence[taken.source if enters else taken.user]
     return (
         neighbour_name(units.calls, call, other.call, other.name, enters=enters)

@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
-from ...folding.layer_kinds import kind_of_operation
+from ...folding.layer_kinds import is_loss, kind_of_operation
 
 # Lists, tuples and slices are calls too, of functions with these names.
 CONTAINERS = ("[]", "()", ":")
@@ -16,7 +16,6 @@ OPERATORS = frozenset(
         "invert", "eq", "ne", "lt", "le", "gt", "ge", "getitem", "setitem", "mT",
     }
 )  # fmt: skip
-_LOSS = re.compile(r".*(loss|entropy|kl_div).*")
 _DEEPEST = 12
 
 
@@ -90,6 +89,8 @@ def shortened(term: Term, room: int) -> Term:
     """Give a term with as few of its inner terms dropped as makes it fit. Its main operation stays."""
     if size_of(term) <= room or not isinstance(term, Applied):
         return term
+    if size_of(term := _without_details(term)) <= room or not isinstance(term, Applied):
+        return term
     main = max((inner for inner in all_terms(term) if isinstance(inner, Applied)), key=_rank)
     way = {id(outer) for outer in _way_to(main, term)}
     for depth in range(_DEEPEST, -1, -1):
@@ -100,8 +101,26 @@ def shortened(term: Term, room: int) -> Term:
     return inner if main is term else applied("…", [inner])
 
 
+def _without_details(term: Term) -> Term:
+    """Give a term without its flags, and without the indices that pick from a weight."""
+    if not isinstance(term, Applied):
+        return term
+    arguments = list(map(_without_details, term.arguments))
+    if term.function == "getitem" and isinstance(arguments[0], Symbol) and arguments[0].role == "weight":
+        return min(term, applied("getitem", [arguments[0], Omitted()]), key=size_of)
+    first = len(arguments) - len(term.keywords)
+    named = [
+        (keyword, value)
+        for keyword, value in zip(term.keywords, arguments[first:], strict=True)
+        if not (isinstance(value, Plain) and isinstance(value.value, str | bool))
+    ]
+    dropped = [Omitted()] if len(named) < len(term.keywords) else []
+    values = [*arguments[:first], *dropped, *(value for _, value in named)]
+    return applied(term.function, values, [keyword for keyword, _ in named])
+
+
 def _rank(term: Applied) -> int:
-    if _LOSS.fullmatch(term.function):
+    if is_loss(term.function):
         return 4
     if kind_of_operation(term.function) or term.function == "einsum":
         return 3

@@ -6,6 +6,7 @@ from ....graph.model import Cut, Graph, Parameter
 from ....graph.op_names import is_reentrant_checkpoint, is_shape_only, plain_name
 from ...folding.cuts import cuts_of
 from ...folding.layer_kinds import is_reshape, is_resize
+from .tokens import calls_on_tokens
 from .units import MOST_LEAVES, Argument, ModelUnits, Unit
 
 _OPAQUE = ("custom", "checkpoint", "compiled")
@@ -56,6 +57,7 @@ class _Reader:
                 self._hosts[call.inside] != call.inside or not self._is_checkpoint(call.inside)
             ):
                 self._hosts[index] = self._hosts[call.inside]
+        self._on_tokens = calls_on_tokens(forward)
         self._boxed = self._boxed_leaves()
         self._held = self._held_nodes()  # each unit takes its own out
 
@@ -241,6 +243,7 @@ class _Reader:
         unit = Unit(
             "op", plain_name(call.name), shape, nodes, face, call.call, call.statement, checkpoint, (), index
         )
+        unit.changes_tokens = index in self._on_tokens
         unit.library_function = call.library_function
         unit.is_derived = call.name in ("grad", "backward")
         return unit

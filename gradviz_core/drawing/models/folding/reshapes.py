@@ -27,6 +27,16 @@ def is_shuffle(names: Sequence[str], shapes: Sequence[Shape | None]) -> bool:
     return before == after or _long_sizes(before) != _long_sizes(after)
 
 
+def is_copy(name: str, call: ForwardCall) -> bool:
+    """Say whether a call divides by 1, or pads with nothing."""
+    if not (arguments := arguments_of(call)):
+        return False
+    if name == "div":
+        return arguments.positional[1:] == (1,) and not arguments.keywords
+    sizes = arguments.get(1, "pad")
+    return name == "pad" and isinstance(sizes, list | tuple) and all(size == 0 for size in sizes)
+
+
 def regroups(given: Shape | None, result: Shape | None) -> bool:
     """Say whether dimensions were merged or divided, and not only moved, added or dropped."""
     if given is None or result is None or not keeps_size(given, result):

@@ -18,7 +18,8 @@ _FULL_PART = 4  # operations, after which a library's variable begins a box of i
 # What so many operations take, or what joins so many results, is in none of the steps of a loop.
 _LEAST_STEPS = 4
 _OWN_BOX = re.compile(
-    r"chunk|.*split.*|unbind|shuffle|normalize|interpolate|upsample.*|grad|.*(loss|entropy|kl_div).*"
+    r"chunk|.*split.*|unbind|shuffle|index_copy|"
+    r"normalize|interpolate|upsample.*|grad|.*(loss|entropy|kl_div).*"
 )
 
 
@@ -193,12 +194,19 @@ def _whole_functions(units: ModelUnits) -> set[int]:
     One that only wraps an operation goes by that. So does one that calls back into the author's code.
     """
     shown = [unit for unit in units.sequence if unit.kind == "op" and not unit.left_out]
-    runs: dict[int, list[list[str]]] = defaultdict(list)
-    for function, run in groupby(shown, lambda unit: unit.library_function):
-        if function is not None:
-            runs[function].append([unit.name for unit in run])
-    return {
-        function
-        for function, (names, *later) in runs.items()
-        if not later and len(names) > 1 and "attention" not in map(kind_of_operation, names)
-    }
+    whole, apart = set[int](), set[int]()
+    ends: dict[int, int] = {}  # how often the statement had changed when each first ended
+    changes, statement = 0, None
+    for function, group in groupby(shown, lambda unit: unit.library_function):
+        run = list(group)
+        for unit in run:
+            changes, statement = changes + (unit.statement != statement), unit.statement
+        if function is None:
+            continue
+        # A loop in a library calls it again and again, with none of the author's statements between.
+        is_interrupted = ends.setdefault(function, changes) != changes
+        if is_interrupted or any(kind_of_operation(unit.name) == "attention" for unit in run):
+            apart.add(function)
+        elif len(run) > 1:
+            whole.add(function)
+    return whole - apart

@@ -20,7 +20,7 @@ from ...folding.inference import inference_of
 from ...folding.layer_kinds import LeftOut, is_dropout, is_reshape, is_resize, kind_of_operation
 from ...folding.spans import Input, Span
 from ...folding.words import Words
-from .reshapes import is_shuffle, keeps_size
+from .reshapes import is_copy, is_shuffle, keeps_size
 from .setups import Setups
 
 # More leaves than this would be a crowd, so they go inside the boxes that use them.
@@ -50,6 +50,7 @@ class Unit(Struct, eq=False):
     weights: list[int] = field(default_factory=list)
     left_out: LeftOut = ""
     is_reached: bool = False  # by the gradient
+    changes_tokens: bool = False  # or labels, which are integers and yet no mere indices
     is_derived: bool = False  # a backward pass made it
     step: int = 0  # of a loop that is unrolled, from 1
     tag: Hashable = None  # what the author's words make of it. No repeat has steps whose tags differ
@@ -166,11 +167,12 @@ class ModelUnits:
             return "constant"
         # An embedding is a layer, even if its table is a buffer, as a codebook may be.
         is_layer = kind_of_operation(unit.name) == "embedding"
-        if takes_only_indices and not (unit.weights or unit.nodes or is_layer or self._appends(unit, live)):
+        has_box = unit.weights or unit.nodes or is_layer or unit.changes_tokens
+        if takes_only_indices and not (has_box or self._appends(unit, live)):
             return "index"
         if live == 1 and is_dropout(unit.name, "" if unit.call is None else self.calls[unit.call].kind):
             return "dropout"
-        if is_reshape(unit.name):
+        if is_reshape(unit.name) or self._does_nothing(unit):
             return "reshape" if 1 in (live, len(arguments)) else ""
         # A list of one is the first step of a list that grows.
         is_join = unit.name in ("cat", "stack") and len(arguments) == 1
@@ -180,6 +182,12 @@ class ModelUnits:
         if not unit.inputs:  # Part of a weight goes with the weight, into the box that uses it.
             return "reshape"
         return "reshape" if not is_gather and keeps_size(unit.inputs[0].shape, unit.shape) else ""
+
+    def _does_nothing(self, unit: Unit) -> bool:
+        """Say whether a module's settings have turned an operation into a mere copy."""
+        if unit.call is None or unit.forward_call is None or unit.name not in ("div", "pad"):
+            return False
+        return is_copy(unit.name, self.forward.calls[unit.forward_call])
 
     def _appends(self, unit: Unit, live: int) -> bool:
         """Say whether a unit joins indices that were computed to others, as a decoder does its next token."""

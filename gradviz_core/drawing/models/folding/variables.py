@@ -4,10 +4,12 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 
+from ....graph.model import ForwardTensor
 from .units import ModelUnits, Unit
 
 # Variables that any tensor might have.
 _VAGUE = re.compile(r"_*(|[xyhr][0-9]*|out(put)?s?|res(ult)?|ret|te?mp|hidden(_states?)?|inputs?|kwargs)_*")
+_LONGEST_NAME = 20
 Around = Callable[[int | None], tuple[int, ...]]
 
 
@@ -18,6 +20,12 @@ def is_vague(name: str) -> bool:
 def library_name(variable: str) -> str:
     """Give a library's variable without the ending that all its like have: "query" for "query_states"."""
     return variable.removesuffix("_states").removesuffix("_layer")
+
+
+def telling_name(tensor: ForwardTensor) -> str:
+    """Give the first variable that a tensor was assigned to and that says something, if it has one."""
+    names = (*tensor.variables, *map(library_name, tensor.library_variables))
+    return next((name for name in names if not is_vague(name) and len(name) <= _LONGEST_NAME), "")
 
 
 class Variables:

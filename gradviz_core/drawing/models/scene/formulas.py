@@ -88,6 +88,9 @@ def _index(term: Term) -> str:
         return ", ".join(map(_index, term.arguments))
     if isinstance(term, Applied) and term.function == ":":
         ends = ["" if end == Plain(None) else formula_text(end) for end in term.arguments]
+        for at, letter in enumerate("ij"):
+            if term.arguments[at] == Omitted(varies=True):
+                ends[at] = letter
         return ":".join(ends if ends[-1] else ends[:-1])
     return formula_text(term)
 

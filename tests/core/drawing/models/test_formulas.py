@@ -50,11 +50,11 @@ def evaluations(formula, values):
     scope = {"inf": math.inf, **values}
     for name in {call.func.id for call in calls}:
         scope[name] = getattr(torch, name, None) or getattr(F, name, None) or getattr(torch.Tensor, name)
-    scope |= {"reshape": torch.Tensor.reshape, "kl_div": F.kl_div}
-    reductions = [call for call in calls if call.func.id in REDUCTIONS and len(call.args) == 2]
+    scope |= {"reshape": torch.Tensor.reshape, "kl_div": F.kl_div, "max": torch.amax}
+    reductions = [call for call in calls if call.func.id in REDUCTIONS and call.keywords]
     for choice in itertools.product([False, True], repeat=len(reductions)):
         for call, keeps in zip(reductions, choice, strict=True):
-            call.keywords = [ast.keyword("keepdim", ast.Constant(keeps))]
+            call.keywords[1:] = [ast.keyword("keepdim", ast.Constant(keeps))]
         yield eval(ast.unparse(tree), scope)
 
 
@@ -80,7 +80,7 @@ def shown(expression):
     ("expression", "formula"),
     [
         ("a + (b / 2).exp() * gain", "a + exp(b / 2) · gain"),
-        ("a * torch.rsqrt(a.pow(2).mean(-1, keepdim=True) + eps)", "a · rsqrt(mean(a², -1) + eps)"),
+        ("a * torch.rsqrt(a.pow(2).mean(-1, keepdim=True) + eps)", "a · rsqrt(mean(a², dim=-1) + eps)"),
         ("(0.25 * (1 - (-a).exp()) ** 2 * a).mean()", "mean(0.25 · (1 - exp(-a))² · a)"),
         ("a @ b.transpose(-2, -1) / 12**0.5", "a @ bᵀ / 3.46"),
         ("a - (b - table)", "a - (b - table)"),
@@ -90,10 +90,10 @@ def shown(expression):
         ("a[:, None] - a[None]", "a[:, None] - a[None]"),
         ("a + a.T", "a + aᵀ"),
         ("a + (b - a).detach()", "a + detach(b - a)"),
-        ("(a * 2).view(2, 8).sum(1)", "sum(reshape(2 · a, 2, 8), 1)"),
+        ("(a * 2).view(2, 8).sum(1)", "sum(reshape(2 · a, 2, 8), dim=1)"),
         ("a.where(b > 1, table)", "where(b > 1, a, table)"),
         ("torch.add(a, b, alpha=2)", "add(a, b, alpha=2)"),
-        ("a.max(1).values * 3", "3 · max(a, 1)[0]"),
+        ("a.max(1).values * 3", "3 · max(a, dim=1)"),
         ("a[1:, ::2] * gain[:3, :2]", "a[1:, ::2] · gain[:3, :2]"),
         ("a * gain[torch.arange(4) // 2]", "a · gain[arange(4) // 2]"),
         ("torch.cat([gain, a * a], dim=1)", "cat([gain, a · a], 1)"),
@@ -136,7 +136,7 @@ def test_a_random_formula_has_the_real_result(seed):
 def test_a_long_formula_keeps_its_main_operation_and_its_tooltip_has_all():
     soft = "F.log_softmax((a * gain + table).exp() / 4, 1), F.softmax((b * b + table).sqrt() / 4, 1)"
     formula = shown(f"(F.kl_div({soft}, reduction='sum') * 16 + 1).sqrt() / 2")
-    assert re.fullmatch(r'sqrt\(16 · kl_div\(.*….*reduction="sum"\) \+ 1\) / 2', formula)
+    assert re.fullmatch(r"sqrt\(16 · kl_div\(log_softmax\(.*/ 4, 1\), …\) \+ 1\) / 2", formula)
 
 
 def test_a_formula_is_broken_into_lines_that_keep_its_box_narrow():
@@ -252,6 +252,60 @@ def test_a_graph_without_arguments_lists_its_operations():
     calls = tuple(replace(call, arguments=None) for call in graph.forward.calls)
     older = replace(graph, forward=replace(graph.forward, calls=calls))
     assert ">mul, exp<" in Renderer().picture(older, Options(detail="modules")).panels[0].svg
+
+
+PARTS = """
+class GEGLU(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.proj = nn.Linear(4, 16)
+    def forward(self, x):
+        content, gate = self.proj(x).chunk(2, -1)
+        return content * F.gelu(gate)
+class Router(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.weight = nn.Parameter(torch.rand(6, 8))
+    def forward(self, x):
+        best = F.linear(x, self.weight).softmax(-1).topk(2)
+        chances = best[0].exp()
+        picks = best[0] * best[1]
+        return chances, picks
+class Mix(nn.Module):
+    def forward(self, chances, picks):
+        return (chances * picks).sum(-1)
+class Net(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.embed, self.gated, self.router, self.mix = nn.Embedding(9, 4), GEGLU(), Router(), Mix()
+    def forward(self, tokens):
+        shifted = tokens.roll(1)
+        return self.mix(*self.router(self.gated(F.pad(self.embed(shifted), (0, 0)) / 1)))
+Net()(torch.arange(3))
+"""
+
+
+def test_tokens_that_change_have_a_box_and_a_step_that_changes_nothing_has_none():
+    drawn = texts(picture(PARTS, depth=1))
+    assert drawn[0] == "shifted | = roll(tokens, 1)"
+    assert [text.split()[0] for text in drawn[1:]] == ["Embedding", "GEGLU", "Router", "Mix"]
+
+
+def test_an_edge_with_a_few_tensors_has_their_names():
+    (line,) = (line for line in picture(PARTS, depth=1).lines if line.head.text("heading") == "Mix")
+    assert line.labels == ["2 tensors", "chances, picks"]
+
+
+def test_a_mask_that_makes_a_softmax_causal_says_so():
+    code = """
+class Masked(nn.Module):
+    def forward(self, scores):
+        kept = scores.masked_fill(torch.ones(4, 4).{}() == 0, -1e9)
+        return kept.softmax(-1)
+Masked()(torch.rand(4, 4, requires_grad=True))
+"""
+    firsts = [texts(picture(code.format(half), depth=1))[0] for half in ("tril", "triu")]
+    assert ["causal_mask" in text for text in firsts] == [True, False]
 
 
 WORKED = MODULE.format("(a - b / 2).exp()")
