@@ -170,12 +170,23 @@ def an_attention_has_its_heads_and_its_mask(match):
         if re.search(r"\bcausal", text):
             choose = all if match.is_exact(box) else any
             yield choose(op.is_causal for op, _ in ran), f"{box} sees later positions"
+        if "learned bias" in text:
+            yield any(len(op.inputs) > 3 and op.inputs[3].is_reached for op, _ in ran), f"{box} has no bias"
         if said := re.search(r"([0-9]+) heads, ([0-9]+) kv", text):
             ways = ((query, _Reading(match, box).way(value)) for _, (query, _, value) in ran)
             counts = {
                 (query.shape[1], own.shape[1]) for query, way in ways for own in way if len(own.shape) == 4
             }
             yield (int(said[1]), int(said[2])) in counts, f"{box} has other heads"
+
+
+def a_router_picks_so_many(match):
+    for box, operations in match.operations.items():
+        if said := re.search(r"top ([0-9]+) of ([0-9]+)", box.text("setting")):
+            picks = {
+                (op.results[0].shape[-1], op.inputs[0].shape[-1]) for op in operations if op.name == "topk"
+            }
+            yield (int(said[1]), int(said[2])) in picks, f"{box} picks {picks}"
 
 
 def query_key_and_value_are_those(match):
@@ -204,5 +215,6 @@ RULES = [
     a_formula_has_the_name_of_its_result,
     a_method_ran_under_its_name,
     an_attention_has_its_heads_and_its_mask,
+    a_router_picks_so_many,
     query_key_and_value_are_those,
 ]

@@ -19,6 +19,7 @@ class Attention(NamedTuple):
     heads: int | None
     kv_heads: int | None  # only where several heads share a key
     is_causal: bool
+    has_bias: bool = False  # its mask gets a gradient
 
 
 class Attentions:
@@ -68,7 +69,9 @@ class Attentions:
         if len(tensors := tuple(tensor for tensor in given if tensor is not None)) < len(ROLES):
             return None
         if unit.name == "scaled_dot_product_attention":
-            return Attention(tensors, *self._heads(tensors[0], tensors[2]), is_causal(call))
+            mask = tensor_argument(call, 3, "attn_mask")
+            has_bias = mask is not None and self._tensors[mask].requires_grad
+            return Attention(tensors, *self._heads(tensors[0], tensors[2]), is_causal(call), has_bias)
         if unit.name == "multi_head_attention_forward":
             heads = arguments.get(4, "num_heads")
             return Attention(tensors, heads if isinstance(heads, int) else None, None, is_causal(call))

@@ -1,5 +1,6 @@
 """From a span to its description."""
 
+from collections import Counter
 from collections.abc import Sequence
 from functools import cache
 from typing import Literal
@@ -31,15 +32,19 @@ from .formulas import Formulas
 from .layers import (
     attention_settings,
     chain_widths,
+    fills_by_parts,
+    gives_width,
     layer_kind,
     layer_settings,
     parts_of_split,
     recorded_of,
+    router_top,
     unsaid_layers,
     with_skip,
 )
 from .settings import LayerSettings, common_settings, settings_of
 from .tallies import Tallies
+from .terms import OPERATORS
 
 _LARGEST_LAYER = 16  # operations
 _WITH_NORM = {"norm", "activation"}
@@ -51,6 +56,7 @@ class Describer:
         self.units, self._names = units, units.words.names
         self.of = cache(self._with_title)  # or each level of nested containers would double the time
         self._tallies = Tallies(units, self._part)
+        self._call_counts = Counter(call.name for call in units.calls)
         self._origins = origins = Origins(units)
         self._formulas, self._attentions = Formulas(units, origins), Attentions(units, origins)
 
@@ -94,6 +100,9 @@ class Describer:
             function = Function(units.function_of(span), is_layer=not has_modules(span))
             if function.is_layer and len(self._attentions.within(span)) == 1:
                 return replace(function, kind="attention", settings=self._heads(span))
+            if function.is_layer and function.name.isalpha() and not units.weights_used(span):
+                words = [self.word(unit) for unit in units.shown_within(span) if unit.name not in OPERATORS]
+                return replace(function, words=words)
             return function
         if units.class_of(span) not in NAMELESS:
             return self._block(span) if has_modules(span) else self._layer(span)
@@ -103,8 +112,8 @@ class Describer:
             words = [self.word(units.sequence[child.start]) for child in row]
             if any(word.function == "copy" for word in words):  # Its slices only say where to.
                 words = [word for word in words if word.function != "getitem"]
-                if len(words) > 1 and all(word.function == "copy" for word in words):
-                    return Operation(words[0], settings=LayerSettings(parts=len(words)))
+                if fills_by_parts(units, span):
+                    return Operation(Word("cat", ""))
             return Assignment(words, order_of(units, row), variables=units.sequence[row[-1].start].variables)
         return self._group(span)
 
@@ -129,6 +138,8 @@ class Describer:
     def _layer(self, span: Span) -> NamedModule:
         kind = layer_kind(self.units, span)
         settings = self._heads(span) if kind == "attention" else layer_settings(self.units, span, kind)
+        if top := router_top(self.units, span):
+            kind, settings = "", LayerSettings(top=top)
         layer = NamedModule(self.units.class_of(span), kind=kind, settings=settings)
         return with_skip(self.units, layer, span) if kind == "attention" else layer
 
@@ -145,6 +156,8 @@ class Describer:
             kind = ""  # a stage with attention among its blocks
         if kind and (settings := settings_of(kind, "", recorded)):
             return block(kind, settings)
+        if top := router_top(self.units, span):
+            return block("", LayerSettings(top=top))
         if experts := recorded.get("num_experts"):
             return block(kind, LayerSettings(experts=experts))
         if main := self._main_layer(span):
@@ -168,17 +181,25 @@ class Describer:
                     "interpolate",
                 ):
                     return None
-            elif description.kind not in ("norm", "activation", "pool"):
+            elif description.kind not in ("norm", "activation", "pool") or has_modules(part):
                 parts += part.children
         if len(main) != 1 or any(self.of(part).kind in _OTHER_LAYERS for part in parts):
             return None
-        return main[0]
+        widths = main[0].settings.widths
+        return main[0] if not widths or gives_width(self.units, span, widths[1]) else None
+
+    def _runs_again(self, span: Span) -> bool:
+        """Say whether a span is a module with weights that has other calls, as in a recurrence."""
+        call = self.units.module_of(span)
+        return bool(call and call.name and call.parameters and self._call_counts[call.name] > 1)
 
     def _group(self, span: Span) -> Group:
         row = span.children
-        form: Literal["", "Sequential", "module", "residual"] = ""
+        form: Literal["", "Sequential", "module", "residual", "step"] = ""
         if span.kind == "module":
             form = "Sequential" if self.units.class_of(span) else "module"
+        elif span.kind == "step" and any(map(self._runs_again, row)):
+            form = "step"
         elif span.kind != "piece" and any(child.is_sum and len(child.inputs) > 1 for child in row[-2:]):
             form = "residual"
         main_layer = self._tallies.main_layer(span) if form else None

@@ -89,6 +89,7 @@ class Assignment(Description, frozen=True):
 
 class Function(Description, frozen=True):
     name: str
+    words: Sequence[Word] = ()  # its main operations, if its name is a single word
 
 
 class NamedModule(Description, frozen=True):
@@ -110,7 +111,7 @@ class Series(Description, frozen=True):
 class Group(Description, frozen=True):
     """Several things with no name of their own: a Sequential, a step, or a part of a long row."""
 
-    form: Literal["", "Sequential", "module", "residual"]
+    form: Literal["", "Sequential", "module", "residual", "step"]
     parts: Parts
     size: int  # in operations
     repeats: Sequence[Tally]

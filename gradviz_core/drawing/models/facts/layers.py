@@ -65,7 +65,10 @@ def layer_settings(units: ModelUnits, span: Span, kind: LayerKind) -> LayerSetti
         for unit in units.within(span):
             if kind_of_operation(unit.name) == kind:
                 weights = [units.weights[number].shape for number in unit.weights]
-                if unit.name == "addmm":  # which takes its weight the other way round
+                given = unit.inputs[0].shape if unit.inputs else None
+                if unit.name == "grouped_mm" and given and unit.shape:
+                    weights = [(unit.shape[-1], given[-1])]  # of each group
+                elif unit.name == "addmm":  # which takes its weight the other way round
                     weights = [shape and shape[::-1] for shape in weights]
                 break
     return settings_of(kind, units.class_of(span), recorded, weights)
@@ -91,7 +94,11 @@ def attention_settings(units: ModelUnits, span: Span, ran: Sequence[Attention]) 
     heads, kv_heads = counts.pop() if len(counts) == 1 else (None, None)
     if heads and settings.heads in ("", str(heads)):
         settings = LayerSettings(heads=str(heads), kv_heads=str(kv_heads or ""))
-    return replace(settings, is_causal=bool(ran) and all(attention.is_causal for attention in ran))
+    return replace(
+        settings,
+        is_causal=bool(ran) and all(attention.is_causal for attention in ran),
+        has_bias=bool(ran) and all(attention.has_bias for attention in ran),
+    )
 
 
 def parts_of_split(units: ModelUnits, unit: Unit, results: Sequence[int]) -> int:
@@ -121,7 +128,35 @@ def chain_widths(units: ModelUnits, span: Span) -> Widths | None:
     widths = list(filter(None, known))
     if not widths or any(a[1] != b[0] for a, b in pairwise(widths)) or widths[0][0] == widths[-1][1]:
         return None
-    return widths[0][0], widths[-1][1]
+    return (widths[0][0], widths[-1][1]) if gives_width(units, span, widths[-1][1]) else None
+
+
+def gives_width(units: ModelUnits, span: Span, width: str) -> bool:
+    """Say whether a span's result may have the width of its last layer, which a gate after that halves."""
+    shape = units.shown_within(span)[-1].shape
+    return not shape or width in map(str, (*shape[:2], shape[-1]))
+
+
+def router_top(units: ModelUnits, span: Span) -> tuple[int, int] | None:
+    """Give how many a module picks, and of how many, if it scores with one layer and takes the best."""
+    inside = units.shown_within(span)
+    if not (picks := [unit for unit in inside if unit.name == "topk" and unit.inputs]):
+        return None
+    layers = [kind for unit in inside if (kind := kind_of_operation(unit.name)) not in ("", "activation")]
+    given, taken = picks[-1].inputs[0].shape, picks[-1].shape
+    if layers != ["linear"] or not given or not taken or taken[:-1] != given[:-1]:
+        return None
+    return (taken[-1], given[-1]) if isinstance(taken[-1], int) and isinstance(given[-1], int) else None
+
+
+def fills_by_parts(units: ModelUnits, span: Span) -> bool:
+    """Say whether a span only copies tensors into the parts of one, and so joins them as cat does."""
+    forward, inside = units.forward, [unit for unit in units.shown_within(span) if unit.name != "getitem"]
+    taken = [forward.calls[unit.forward_call].inputs for unit in inside if unit.forward_call is not None]
+    if len(taken) < 2 or not all(taken) or any(unit.name != "copy" for unit in inside):
+        return False
+    whole = max(numel(forward.tensors[tensor].shape) for tensor in taken[-1])
+    return sum(numel(forward.tensors[inputs[0]].shape) for inputs in taken) == whole
 
 
 def with_skip(units: ModelUnits, attention: NamedModule, span: Span) -> NamedModule:

@@ -36,6 +36,8 @@ class LayerSettings(Struct, frozen=True):
     heads: str = ""
     kv_heads: str = ""
     is_causal: bool = False
+    has_bias: bool = False  # that an attention learns, and adds to its scores
+    top: tuple[int, int] | None = None  # a router picks so many, of so many
     parts: int = 0  # of a split
     experts: str = ""
 

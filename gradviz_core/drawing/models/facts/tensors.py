@@ -18,7 +18,7 @@ from .parameters import weight_name
 class TensorFacts(Struct, frozen=True, kw_only=True):
     kind: Literal["input", "leaf", "output"]
     names: Sequence[str]  # of each tensor
-    are_alike: bool  # their names differ only in numbers. If not, they are inputs of one shape
+    are_alike: bool  # their names differ only in numbers. If not, each gets a row
     are_several: bool
     shapes: Sequence[Shape]
     nodes: Sequence[Node]
@@ -39,10 +39,11 @@ def tensor_facts(
 ) -> TensorFacts:
     assert box.kind in ("input", "leaf", "output")
     faces = [unit.face for unit in box.tensors if unit.face is not None]
+    names = [unit.name or _stub_name(unit, choice) for unit in box.tensors]
     return TensorFacts(
         kind=box.kind,
-        names=[unit.name or _stub_name(unit, choice) for unit in box.tensors],
-        are_alike=len({without_numbers(unit.name) for unit in box.tensors}) == 1,
+        names=names,
+        are_alike=len(set(map(without_numbers, names))) == 1,
         are_several=len({unit.name for unit in box.tensors}) > 1,
         shapes=[unit.shape for unit in box.tensors if unit.shape is not None],
         nodes=[index.graph.nodes[face] for face in faces],

@@ -25,7 +25,6 @@ from .setups import Setups
 
 # More leaves than this would be a crowd, so they go inside the boxes that use them.
 MOST_LEAVES = 8
-_LONGEST_METHOD = 32  # characters, with its class
 _LONGEST_SHUFFLE = 6  # calls
 
 
@@ -306,8 +305,7 @@ class ModelUnits:
         if span.kind != "function" or span.call is None:
             return ""
         if span.is_library:
-            name = self.forward.library_functions[span.call].removesuffix(".__init__")
-            return name if len(name) <= _LONGEST_METHOD else name.rpartition(".")[2]
+            return self.forward.library_functions[span.call].removesuffix(".__init__")
         return self.forward.functions[span.call].name.rpartition(".")[2]
 
     def setup_of(self, call: Call | None) -> ModuleSetup:

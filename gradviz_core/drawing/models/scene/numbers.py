@@ -44,6 +44,10 @@ def settings_text(settings: LayerSettings, names: SizeNames) -> str:
         parts.append(f"{settings.kv_heads} kv")
     if settings.is_causal:
         parts.append("causal")
+    if settings.has_bias:
+        parts.append("learned bias")
+    if settings.top:
+        parts.append(f"top {settings.top[0]} of {settings.top[1]}")
     if settings.parts:
         parts.append(f"{settings.parts} parts")
     if settings.experts:

@@ -58,14 +58,20 @@ def _numbers(facts: TensorFacts) -> str:
 
 
 def _listed(facts: TensorFacts, options: Options) -> Box:
-    """Give a box with a row for each name, and then the shape that they all have."""
+    """Give a box with a row for each name, and then the shape, if they all have one."""
     first, *rest = dict.fromkeys(facts.texts or map(shortened, facts.names))
     if len(rest) >= _MOST_LISTED:
         rest[2:] = [f"and {len(rest) - 2} more"]
     labels = [Label(name, "heading") for name in rest]
-    if shape := shown_shapes(facts.shapes[:1], options):
+    if len(set(facts.shapes)) == 1 and (shape := shown_shapes(facts.shapes[:1], options)):
         labels.append(Label(shape, "detail"))
     details = (Detail("names", ", ".join(facts.names)),) if facts.texts else ()
     return Box(
-        "input", tuple(labels), (), details, Heading(first), variables=tuple(facts.names), called=facts.called
+        facts.kind,
+        tuple(labels),
+        (),
+        details,
+        Heading(first),
+        variables=tuple(facts.names),
+        called=facts.called,
     )

@@ -25,9 +25,10 @@ from ..facts.title import Prefix
 from .numbers import settings_text
 
 LIST_CHARS, TITLE_CHARS = 30, 36
+_METHOD_CHARS, _MOST_WORDS = 32, 3
 _ARITHMETIC = ("add", "sub", "mul", "div", "neg", "pow", "broadcast_tensors")
 _OPERATIONS = {"getitem": "index", "setitem": "assign"}
-_FORMS = {"Sequential": "Sequential", "module": "module", "residual": "residual block"}
+_FORMS = {"Sequential": "Sequential", "module": "module", "residual": "residual block", "step": "step"}
 
 
 def operation_text(function: str) -> str:
@@ -107,8 +108,8 @@ class Titles:
             case Assignment(words=words, order=order):
                 operations = self._operations(words, order, LIST_CHARS - min(len(variables.text), 8) - 4)
                 return Titled(variables, operations) if description.variables else Titled(operations)
-            case Function(name=name):
-                return Titled(Phrase(truncated(name, TITLE_CHARS)), name=name)
+            case Function():
+                return self._function(description, settings)
             case NamedModule(class_name=name, repeats=repeats):
                 if description.has_skip:
                     settings = Phrase(_with_skip(settings.text, description))
@@ -118,6 +119,18 @@ class Titles:
                 return Titled(self.of(step).title.times(count, order), settings)
         assert isinstance(description, Group)
         return self._group(description, settings)
+
+    def _function(self, function: Function, settings: Phrase) -> Titled:
+        """Give a function's name. A long method has its class beside it, and one word what it runs."""
+        title, words = function.name, list(dict.fromkeys(map(self.word, function.words)))
+        if len(title) > _METHOD_CHARS and "." in title:
+            owner, _, title = title.rpartition(".")
+            if self._prefix.text and owner.startswith(self._prefix.text) and owner != self._prefix.text:
+                owner, self.has_dropped_prefix = owner.removeprefix(self._prefix.text), True
+            settings = settings if settings.text else Phrase(truncated(owner, TITLE_CHARS))
+        elif 0 < len(words) <= _MOST_WORDS and not settings.text:
+            settings = Phrase(", ".join(words))
+        return Titled(Phrase(truncated(title, TITLE_CHARS)), settings, function.name)
 
     def _group(self, group: Group, widths: Phrase) -> Titled:
         """Give what a group repeats, or else list its parts, or if those are too many sum them up."""
@@ -134,7 +147,7 @@ class Titles:
         return Titled(
             Phrase(_FORMS[group.form]),
             Phrase(", ".join(summary), has_count=bool(group.main_layer)),
-            is_generic=group.form != "residual",
+            is_generic=group.form not in ("residual", "step"),
         )
 
     def _repeated(self, repeats: Sequence[Tally]) -> Phrase | None:

@@ -233,6 +233,7 @@ def test_a_librarys_function_is_one_box_under_its_name():
         ("torch.ones(5, 5).tril().bool()", "4 heads, 2 kv, causal"),
         ("torch.ones(5, 5).triu().bool()", "4 heads, 2 kv"),
         ("None", "4 heads, 2 kv"),
+        ("torch.rand(5, 5) * self.wide.bias[0]", "4 heads, 2 kv, learned bias"),
     ],
 )
 def test_an_attention_says_its_heads_and_whether_it_is_causal(mask, words):
@@ -291,6 +292,10 @@ def test_tokens_that_change_have_a_box_and_a_step_that_changes_nothing_has_none(
     assert [text.split()[0] for text in drawn[1:]] == ["Embedding", "GEGLU", "Router", "Mix"]
 
 
+def test_a_gate_does_not_have_its_layers_width_and_a_router_says_how_many_it_picks():
+    assert texts(picture(PARTS, depth=1))[2:4] == ["GEGLU | 80 params", "Router | top 2 of 6"]
+
+
 def test_an_edge_with_a_few_tensors_has_their_names():
     (line,) = (line for line in picture(PARTS, depth=1).lines if line.head.text("heading") == "Mix")
     assert line.labels == ["2 tensors", "chances, picks"]
@@ -317,6 +322,8 @@ LIES = {
     "a method": (LIBRARY, 1, "Normal.log_prob", "Normal.cdf", "a_method_ran_under_its_name"),
     "causal": (PLAIN, 2, "2 kv", "2 kv, causal", "an_attention_has_its_heads_and_its_mask"),
     "kv heads": (CAUSAL, 1, "2 kv", "1 kv", "an_attention_has_its_heads_and_its_mask"),
+    "a router": (PARTS, 1, "top 2 of 6", "top 2 of 8", "a_router_picks_so_many"),
+    "a bias": (PLAIN, 2, "2 kv", "2 kv, learned bias", "an_attention_has_its_heads_and_its_mask"),
     "a role": (CAUSAL, 2, ">key ", ">value ", "query_key_and_value_are_those"),
 }
 
