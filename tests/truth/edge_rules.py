@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from itertools import pairwise
 
-from truth.matching import TRANSPOSES, VIEWS
+from truth.matching import COPIES, PICKS, TRANSPOSES, VIEWS, WIDENS
 from truth.reader import SHAPE, fits
 
 
@@ -178,7 +178,14 @@ def a_shape_is_what_the_tail_gave(match):
                     arrives |= len(written) > 1 and any(fits(written[-1], shape) for shape in ways)
                 is_stated = len(written) == 1 and "output" in line.head.classes
                 is_stated |= "\u2192 shapes differ" in " ".join(line.labels)
+                is_stated |= len(written) == 1 and any(map(_makes_indices, fitting))
                 yield arrives or is_stated, f"{line}: it arrives as {fitting[0].target.shape}"
+
+
+def _makes_indices(flow):
+    """Say whether other indices were computed on the way, whose shape is no reshape of the first."""
+    moves = TRANSPOSES | VIEWS | COPIES | WIDENS | PICKS
+    return not flow.source.is_float and any(operation.name not in moves for operation in flow.between)
 
 
 def _written_shapes(line):
@@ -194,6 +201,8 @@ def no_shape_means_no_change(match):
         flows = flows_of(match, line)
         says_something = re.search(r"tensors|shapes differ", " ".join(line.labels)) or _written_shapes(line)
         if not flows or says_something or line.is_from_tag or _is_dot(line.tail):
+            continue
+        if any(map(_makes_indices, flows)):
             continue
         # Edges that fork share a label. So do those that meet, if that is the only label there.
         meeting = picture.into(line.head)
@@ -231,6 +240,8 @@ def one_shape_does_not_stand_for_several_results(match):
         lines = [line for line in match.picture.out_of(box) if line.is_drawn and line.head.computes]
         if any(map(_written_shapes, lines)) and match.is_exact(box):
             for line in lines:
+                if any(map(_makes_indices, flows_of(match, line))):
+                    continue
                 near = [other for other in lines if other.head is not line.head]
                 near += (other for other in match.picture.into(line.head) if other.tail is not box)
                 shapes = [written[0] for other in (line, *near) for written in _written_shapes(other)]

@@ -158,6 +158,7 @@ class Match:
                 continue
             words = {SPELLED.get(word, word) for word in re.findall(r"\w+", box.text())}
             words |= {box.tooltip.get("operation")} | (VIEWS if "shuffle" in box.text() else set())
+            words |= {"copy"} if "cat" in words else set()  # into the parts of one tensor
             if "formula" in box.classes:  # A reshape that it writes out is still that of its edge.
                 words = functions_in(box) - TRANSPOSES - VIEWS - COPIES - WIDENS
             known = ("module", "modules", "settings", "parameters", "shape", "formula", "operation")

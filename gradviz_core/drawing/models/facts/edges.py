@@ -13,7 +13,7 @@ from ....config.options import Options
 from ....graph.model import Cut, Edge, Shape
 from ...facts.gradients import Gradients, crossing_gradients
 from ...facts.graph_index import GraphIndex
-from ...folding.layer_kinds import is_transpose
+from ...folding.layer_kinds import is_reshape, is_resize, is_transpose
 from ...folding.regions import Steps
 from ...folding.spans import Input
 from ..folding.folded import FoldedModel, ModelBox, ModelEdge
@@ -96,6 +96,7 @@ class ModelEdges:
     def facts(self) -> list[EdgeFacts]:
         tensors: dict[object, int] = {}
         stacks: dict[int, list[int]] = {}  # by its last box
+        indexing: set[int] = set()  # the tensors whose edge to an index has its label
         edges = []
         for edge in sorted(self._folded.edges, key=lambda edge: edge.head):
             carried, is_cut = self._carried(edge), all(map(self._units.cut_of, edge.inputs))
@@ -104,11 +105,41 @@ class ModelEdges:
             stack = stacks.get(edge.tail, [edge.tail])
             # Even where its boxes may touch, since a layout may part them.
             facts = self._with_shape(facts, edge, stack, len(carried))
+            if self._makes_indices(edge):
+                # Their shape is no reshape of what the tail gave, and one label does for all such edges.
+                facts = replace(facts, reshaped=())
+                if facts.tensor in indexing:
+                    facts = replace(facts, variable="", shapes=(), is_changed=False, cuts=set())
+                indexing.add(facts.tensor)
             if not facts.has_remarks and not self._is_asked(facts.variable) and self._may_touch(edge, stack):
                 stacks[edge.head] = [*stack, edge.head]
                 facts = replace(facts, may_touch=True, variable="")
             edges.append(facts)
         return edges
+
+    def _makes_indices(self, edge: ModelEdge) -> bool:
+        """Say whether an edge brings only indices that were computed from the integers that its tail gave."""
+
+        def is_computed(taken: Input) -> bool:
+            tensors, link, names = self._units.forward.tensors, taken, []
+            given = self._as_given(edge, taken)
+            while link is not given and link.before:
+                names.append(self._units.sequence[link.maker].name)
+                link = link.before
+            is_integer = (
+                bool(tensors) and given.tensor is not None and "float" not in tensors[given.tensor].dtype
+            )
+            return is_integer and not all(is_reshape(name) or is_resize(name) for name in names)
+
+        return all(taken.before and is_computed(taken) for taken in edge.inputs)
+
+    def _state_name(self, edge: ModelEdge) -> str:
+        """Give the variable of what an arrow back carries, where even "hidden" tells what that is."""
+        tensors, tensor = self._units.forward.tensors, self._as_given(edge, edge.inputs[-1]).tensor
+        if not edge.is_loop or not tensors or tensor is None:
+            return ""
+        names = (*tensors[tensor].variables, *tensors[tensor].library_variables)
+        return next((name for name in reversed(names) if name.startswith("hidden")), "")
 
     def _is_asked(self, variable: str) -> bool:
         return variable in self._units.words.names.variables or variable in self._units.words.unrolled
@@ -244,7 +275,7 @@ class ModelEdges:
         )
         return replace(
             facts,
-            variable="" if head.kind == "output" else self._variable(edge),
+            variable="" if head.kind == "output" else self._variable(edge) or self._state_name(edge),
             is_part=edge.inputs[-1].source in self._units.with_several_results,
             shapes=shapes.given,
             is_changed=bool(tail.region) and head.kind != "output" and not is_known,

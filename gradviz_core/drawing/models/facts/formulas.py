@@ -38,7 +38,7 @@ _ROOM, _MOST_ROOM, _ROOM_OF_CONSTANT = 104, 300, 28
 _DEEPEST_CONSTANT = 3
 _MOST_ITEMS, _MOST_SUMMED = 6, 4
 _STEPS_COMPARED = 32  # at each end of a long loop
-_LONGEST_NAME = 24
+_LONGEST_NAME, _LONGEST_RESULT = 24, 20
 _JOINS = ("cat", "stack")
 
 
@@ -104,8 +104,8 @@ class Formulas:
             return None
         name = last.variables[0] if last.variables else ""
         if not name and len(results) == 1 and not (span.size == 1 and _goes_by_name(last.name)):
-            names = map(library_name, self._units.forward.tensors[results[0]].library_variables[::-1])
-            name = next((name for name in names if not is_vague(name) and len(name) <= _LONGEST_NAME), "")
+            names = map(library_name, self._units.forward.tensors[results[0]].library_variables)
+            name = next((name for name in names if not is_vague(name) and len(name) <= _LONGEST_RESULT), "")
         builder = _Builder(self._units, self._origins, self._names, inside)
         try:
             term = builder.whole()

@@ -40,7 +40,7 @@ def number_text(number: float) -> str:
     if isinstance(number, int) or (number.is_integer() and abs(number) < 1e6):
         text = str(int(number))
     elif len(f"{abs(number):.15g}".replace(".", "").strip("0")) <= 4 and 1e-3 <= abs(number) < 1e6:
-        text = repr(number)
+        text = f"{number:.15g}"  # without the error of 1 - 0.8
     else:
         # 0.99999 is not 1.
         texts = (f"{number:.{digits}g}" for digits in range(3, 18))

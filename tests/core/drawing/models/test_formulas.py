@@ -147,7 +147,15 @@ def test_a_formula_is_broken_into_lines_that_keep_its_box_narrow():
 
 @pytest.mark.parametrize(
     ("number", "text"),
-    [(255.0, "255"), (0.044715, "0.0447"), (0.9999, "0.9999"), (0.999999, "0.999999"), (1e-5, f"1e{MINUS}5")],
+    [
+        (255.0, "255"),
+        (0.044715, "0.0447"),
+        (1 - 0.8, "0.2"),
+        (1 / (1 - 0.8), "5"),
+        (0.9999, "0.9999"),
+        (0.999999, "0.999999"),
+        (1e-5, f"1e{MINUS}5"),
+    ],
 )
 def test_a_number_is_short_and_never_rounded_to_a_whole_one(number, text):
     assert number_text(number) == text
