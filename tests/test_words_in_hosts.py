@@ -26,7 +26,13 @@ LINES = {
     "group": ["Dropout, ELU: Noise & bend"],
     "fill": ["Noise & bend: pool"],
 }
-PLAIN = {"fold": "net.3", "keep": "Dropout", "expand": "h, net", "dims": "B=2, 2C=6"}
+PLAIN = {
+    "fold": "net.3",
+    "keep": "Dropout",
+    "expand": "h, net",
+    "dims": "B=2, 2C=6",
+    "expect": "Noise & bend",
+}
 PLAIN |= dict.fromkeys(["show-names", "show-params"], "false") | {"show-shapes": "true"}
 FLAGS = [word for name, lines in LINES.items() for line in lines for word in (f"--{name}", line)]
 FLAGS += [word for name, value in PLAIN.items() for word in (f"--{name}", value)]
@@ -61,7 +67,7 @@ def test_a_site_draws_new_words_and_runs_no_code(expected, tmp_path, host):
     assert site.build(strict).summary.startswith("1 ran")
 
     options = {name: "\n" + "\n".join(lines) for name, lines in LINES.items()} | PLAIN
-    options |= {"name": "net", "expect": "Noise & bend"}
+    options |= {"name": "net"}
     page = page_text(host, [("", options, CODE)])
     if host == "myst":
         fields = "".join(

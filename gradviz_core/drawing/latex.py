@@ -86,8 +86,11 @@ def _marked(letter: _Letter) -> str:
     return in_face(text[:-1], letter.face) + in_face(ACCENTS[text[-1]], Face(OVER, is_bold=True))
 
 
-def at_step(text: str, step: int) -> str | None:
-    """Give the text with a number for each "t" in a script, as "h_2" for "h_t", or None if it has none."""
+def at_step(text: str, step: int, *, is_offset: bool = False) -> str | None:
+    """Give the text with a number for each "t" in a script, as "h_2" for "h_t", or None if it has none.
+
+    If the step ``is_offset``, it is added to the "t".
+    """
     letters = [(letter, run.face) for run in runs_of(text) for letter in run.text]
     scripts = "".join(letter if face and face.script else " " for letter, face in letters)
     if not (steps := list(_STEP.finditer(scripts))):
@@ -95,7 +98,9 @@ def at_step(text: str, step: int) -> str | None:
     for found in reversed(steps):
         number = step + int((found[1] or "0").replace("\N{MINUS SIGN}", "-"))
         face = letters[found.start()][1]
-        letters[found.start() : found.end()] = [(str(number), face and face._replace(is_italic=False))]
+        digits = (f"{number:+}" if number else "") if is_offset else str(number)
+        upright = digits.replace("-", "\N{MINUS SIGN}"), face and face._replace(is_italic=False)
+        letters[found.start() + is_offset : found.end()] = [upright]
     return "".join(in_face(letter, face) if face else letter for letter, face in letters)
 
 

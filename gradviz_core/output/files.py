@@ -47,7 +47,7 @@ class Files:
         ``source`` is the code that the HTML may show, and only the ``viewer`` needs the inner pictures. An
         image that is ``on_page``, as in a notebook, leaves its caption and its size to that page.
         """
-        claims.check(graph, options.expect)
+        claims.check(graph, options.expect, options.aliases)
         self._graph, self._options, self._source = graph, options, source
         self._viewer, self._on_page = viewer, on_page
         self._alt = options.alt or description(graph)

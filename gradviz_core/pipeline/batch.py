@@ -98,7 +98,7 @@ def _false_claims(block: Block, result: Result) -> Problem | None:
     try:
         if not result.graph:
             raise GradvizError('"expect" needs a graph, and this block has none. End it with a tensor.')
-        claims.check(result.graph, block.options.expect)
+        claims.check(result.graph, block.options.expect, block.options.aliases)
     except GradvizError as error:
         return error.at(block.place)
     return None

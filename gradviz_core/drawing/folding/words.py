@@ -190,7 +190,8 @@ class _WordReader:
             if groups and (option == "fill" or not self._selector.own_things(pattern)):
                 values.add(Target(groups=groups), value)
             else:
-                is_for_steps = isinstance(value, Given) and at_step(value.text, 0) is not None
+                has_step = isinstance(value, Given) and at_step(value.text, 0) is not None
+                is_for_steps = has_step and pattern in loop_variables(self._graph)
                 values.add(self._one_kind(self.target(option, pattern), is_for_steps), value)
         return values
 

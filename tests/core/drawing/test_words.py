@@ -65,6 +65,21 @@ CASES = {
         net = Latent()
         net(torch.ones(2))
     """,
+    "unlike": """
+        class Unit(nn.Module):
+            def __init__(self, has_more):
+                super().__init__()
+                self.first, self.act = nn.Linear(4, 4), nn.ReLU()
+                self.more = nn.Linear(4, 4) if has_more else None
+
+            def forward(self, x):
+                y = self.act(self.first(x))
+                return x + (self.more(y) if self.more else y)
+
+        stages = [nn.Sequential(*(Unit(not at) for at in range(4))) for _ in range(2)]
+        net = nn.Sequential(stages[0], nn.Linear(4, 4), nn.Tanh(), stages[1])
+        net(torch.ones(2, 4))
+    """,
     "loop": """
         W = torch.ones(4, 4, requires_grad=True)
         h, total = torch.ones(4, requires_grad=True), 0
@@ -174,6 +189,7 @@ def test_a_variable_is_renamed_on_its_box_and_in_formulas(draw):
 
 def test_a_formula_has_the_text_of_a_module_that_its_operand_is_named_after(draw):
     assert "= μ + exp(spread)" in texts(draw("latent", rename=r"mu: $\mu$", depth=1))
+    assert "= mu + exp(spread)" in texts(draw("latent", rename="Linear: Dense", depth=1))
 
 
 def test_an_input_is_renamed_without_the_variables_of_its_name(draw):
@@ -299,6 +315,16 @@ def test_boxes_side_by_side_are_a_run_and_a_group_can_hold_a_group(draw):
     assert geometry.words(geometry.parsed(opened.svg).select_one(".gradviz-cluster")).startswith("Branch")
 
 
+def test_groups_do_not_make_unlike_blocks_alike(draw):
+    def remarks(**written):
+        frames = geometry.parsed(draw("unlike", insets="Unit", depth=1, **written).svg).select(
+            ".gradviz-surround"
+        )
+        return [text.text for frame in frames for text in frame.select(".gradviz-detail")]
+
+    assert remarks(group="Linear, ReLU: Dense") == remarks() != []
+
+
 def test_a_cycle_is_an_error_that_names_the_box_between(draw):
     with pytest.raises(GradvizError, match=r'"Dense" would make a cycle: relu lies between'):
         draw("encoder", group="linear1, linear2: Dense")
@@ -393,6 +419,18 @@ def test_a_loop_is_unrolled_with_the_name_of_each_step(draw):
         assert sorted(title for title in titles(picture) if title[0] == name) == [
             f"{name}{at}" for at in steps
         ]
+
+
+def test_a_loop_that_stays_rolled_takes_the_value_of_the_step_before(draw):
+    picture = draw("loop", detail="modules", rename="h: $h_t$")
+    assert {"h0", "ht", "= W @ ht\N{MINUS SIGN}1", "\N{MULTIPLICATION SIGN}8"} <= set(texts(picture))
+
+
+def test_a_group_ends_with_the_step_that_has_all_its_patterns(draw):
+    rolled = draw("loop", group="a, h: Cell")
+    assert (titles(rolled).count("Cell"), "\N{MULTIPLICATION SIGN}8" in texts(rolled)) == (1, True)
+    assert titles(draw("loop", group="a, h: Cell", expand="h")).count("Cell") == 8
+    assert titles(draw("encoder", group="TransformerEncoderLayer: Stack"))[0] == "Stack"
 
 
 def test_an_unrolled_cell_has_its_states_on_the_edges(draw):

@@ -15,8 +15,8 @@ from ...facts.sharing import Sharing
 from ...folding.layer_kinds import kind_of_operation
 from ...folding.regions import Region
 from ...folding.spans import Span, only_part
-from ...folding.words import Given
-from ...latex import with_step
+from ...folding.words import Given, loop_variables
+from ...latex import at_step, with_step
 from ..folding.folded import FoldedModel, ModelBox
 from ..folding.origins import Origins
 from ..folding.traits import kind_by_class
@@ -154,18 +154,46 @@ class Rewording:
         text, is_unrolled = given.text if given else name, name in self._words.unrolled
         if source.step or (is_unrolled and self._step_of_users.get(source) == {1}):
             return with_step(text, source.step, is_variable=is_unrolled)
-        return with_step(text, user.step, is_variable=False) if user.step else text
+        if user.step:
+            return with_step(text, user.step, is_variable=False)
+        if name in self._loop_variables and self._is_from_step_before(source, user):
+            return at_step(text, -1, is_offset=True) or text
+        return text
+
+    def _is_from_step_before(self, source: Unit, user: Unit) -> bool:
+        """Say whether a unit in a repeat that is rolled up takes what was there when its step began."""
+        made, used = self._positions[source], self._positions[user]
+        return any(made < step.start <= used < step.end for step in self._rolled_steps)
+
+    @cached_property
+    def _rolled_steps(self) -> list[Span]:
+        regions = (region for box in self._folded.boxes for region in (*box.series, box.region) if region)
+        return [step for region in set(regions) if region.kind == "repeat" for step in region.steps]
+
+    @cached_property
+    def _positions(self) -> dict[Unit, int]:
+        return {unit: position for position, unit in enumerate(self._units.sequence)}
+
+    @cached_property
+    def _loop_variables(self) -> set[str]:
+        return loop_variables(self._units.graph) & self._names.variables.keys()
 
     def _given_to_maker(self, name: str, source: Unit, user: Unit) -> Given | None:
         """Give the text of the module that a tensor is named after, as in ``mu = self.mu(h)``."""
         calls, call = self._units.calls, source.call
         while call is not None and calls[call].caller != user.call:
             call = calls[call].caller
-        return (
-            self._names.calls.get(call)
-            if call is not None and calls[call].name.endswith(f".{name}")
-            else None
-        )
+        given = None if call is None else self._names.calls.get(call)
+        # A text that other modules have too would make two tensors look like one.
+        return given if given and self._attributes[given] == {name} else None
+
+    @cached_property
+    def _attributes(self) -> dict[Given, set[str]]:
+        """Give the attribute names of the modules that have each text."""
+        attributes = defaultdict[Given, set[str]](set)
+        for call, given in self._names.calls.items():
+            attributes[given].add(self._units.calls[call].name.rpartition(".")[2])
+        return attributes
 
     def _given_to_stub(self, unit: Unit, name: str) -> Given | None:
         """Give the text for what enters or leaves a block, by its name there or else by what it is."""
@@ -180,6 +208,8 @@ class Rewording:
 
     def _tensor(self, unit: Unit, name: str, given: Given | None) -> str:
         text, is_unrolled = given.text if given else name, name in self._words.unrolled
+        if unit.kind != "output" and name in self._loop_variables and not is_unrolled:
+            return at_step(text, 0) or text
         if unit.kind == "output":
             steps = {self._units.sequence[taken.source].step for taken in unit.inputs} - {0}
         else:

@@ -44,7 +44,7 @@ class Blocks:
         parts = []
         for child in span.children:
             is_container = child.kind == "module" and self.units.class_of(child) in NAMELESS
-            parts += self.parts(child) if is_container or child.kind == "checkpoint" else [child]
+            parts += self.parts(child) if is_container or child.kind in ("checkpoint", "group") else [child]
         return parts
 
     def blocks_of(self, span: Span) -> list[Span]:

@@ -1,16 +1,18 @@
 """Finding the runs of boxes that ``group`` makes into one.
 
-A run is matching siblings that feed each other, as many as can be one box without a cycle. Since a box is an
-interval of the sequence, whatever merely ran in between is moved before the run or after it.
+A run is matching siblings that feed each other, as many as can be one box without a cycle. It ends with
+the step of a repeat that has all the patterns, since the picture shows that step alone. A box is an interval
+of the sequence, so whatever merely ran in between is moved before the run or after it.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
 from operator import or_
 
-from ...folding.spans import Span
+from ...folding.regions import Region
+from ...folding.spans import Span, first_unit, only_part
 from ...folding.words import ByPart, Target
 from .scopes import anchor_of, nest
 from .units import GroupPlace, ModelUnits
@@ -124,7 +126,7 @@ class _Finder:
             done = child.end
         items += (_Item([position]) for position in range(done, span.end))
         for line in range(len(self._rules)):
-            for members in self._runs(items, line):
+            for members in self._runs(items, line, span):
                 self._gather(items, members, line)
         return [position for item in items for position in item.positions]
 
@@ -140,7 +142,7 @@ class _Finder:
             or not target.selection.nodes.isdisjoint(self._outputs.get(last, ()))
         )
 
-    def _runs(self, items: list[_Item], line: int) -> list[list[_Item]]:
+    def _runs(self, items: list[_Item], line: int, row: Span) -> list[list[_Item]]:
         """Give the runs in a row that have a match of each of a line's patterns."""
         targets = self._rules[line].targets
         matched = [
@@ -149,16 +151,37 @@ class _Finder:
         if len(frozenset[int]().union(*matched)) < len(targets):
             return []
         wires, runs = _Wires(self._units, items), list[_Run]()
+        mates = self._mates(items, matched, row, len(targets))
         for at, patterns in enumerate(matched):
             if patterns:
-                run = _Run(1 << at, wires.behind[at], patterns)
-                _add_run(runs, run, [other for other in runs if other.members & wires.feeding[at]], wires)
+                run, feeding = _Run(1 << at, wires.behind[at], patterns), wires.feeding[at] & mates[at]
+                _add_run(runs, run, [other for other in runs if other.members & feeding], wires)
         whole = [run for run in runs if len(run.patterns) == len(targets)]
         parts = _side_by_side([run for run in runs if len(run.patterns) < len(targets)], wires)
         whole += (run for run in parts if len(run.patterns) == len(targets))
         if not whole and line not in self.grouping.obstacles:
             self._note_obstacle(items, parts, wires, line)
         return [[items[at] for at in _bits(run.members)] for run in whole]
+
+    def _mates(
+        self, items: list[_Item], matched: list[frozenset[int]], row: Span, patterns: int
+    ) -> list[int]:
+        """Give for each item those in its step, if that step has all the patterns. Or else those in none."""
+        series = (region for region in Region([row], row).children if region.is_series)
+        # A stack of blocks is one box in the picture, and stays one.
+        steps = (step for region in series for step in region.steps if only_part(step).kind != "module")
+        homes: dict[Span, Hashable] = {part: step for step in steps for part in step.children}
+        by_step: dict[Hashable, list[int]] = defaultdict(list)
+        for at, item in enumerate(items):
+            if item.span:
+                unrolled = self._units.sequence[first_unit(item.span).start].step
+                by_step[unrolled or homes.get(item.span)].append(at)
+        masks: dict[int, int] = {}
+        for step, own in by_step.items():
+            if step and len(frozenset[int]().union(*map(matched.__getitem__, own))) == patterns:
+                masks |= dict.fromkeys(own, sum(1 << at for at in own))
+        rest = ~sum(1 << at for at in masks)
+        return [masks.get(at, rest) for at in range(len(items))]
 
     def _note_obstacle(self, items: list[_Item], parts: list[_Run], wires: _Wires, line: int) -> None:
         for first, second in ((a, b) for at, a in enumerate(parts) for b in parts[at + 1 :]):

@@ -10,7 +10,7 @@ from ...folding.layer_kinds import kind_of_class, kind_of_operation
 from ...folding.naming import shared_start, without_numbers
 from ...folding.spans import Span, has_modules
 from .blocks import NAMELESS, Blocks
-from .traits import is_trained, skip_in
+from .traits import is_trained, skip_in, ungrouped
 
 # An attention, a router or a cell weighs one tensor by another.
 _WEIGHING = frozenset(["bmm", "einsum", "matmul", "sigmoid", "softmax", "topk"])
@@ -99,7 +99,7 @@ class Interest:
         build: set[Hashable] = {
             name for name, calls in blocks.by_class(block).items() if units.parameters_of(calls[0])
         }
-        calls = (units.module_of(part) for part in block.children if units.parameters_of(part))
+        calls = (units.module_of(part) for part in ungrouped(block) if units.parameters_of(part))
         names = [call.name.rpartition(".")[2] for call in calls if call]
         lists = Counter(map(without_numbers, names))
         build.update(

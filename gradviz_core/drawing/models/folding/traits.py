@@ -29,6 +29,13 @@ def core_of(span: Span) -> Span:
     return wrappers_of(span)[-1]
 
 
+def ungrouped(span: Span) -> list[Span]:
+    """Give what is directly in a span, with the members of the author's groups in their place."""
+    return [
+        part for child in span.children for part in (ungrouped(child) if child.kind == "group" else [child])
+    ]
+
+
 def has_scopes(span: Span) -> bool:
     """Say whether a module, a checkpoint, a group or the author's function lies directly in a span."""
     scopes = ("module", "checkpoint", "function", "group")

@@ -31,7 +31,13 @@ def worded_box(facts: BoxFacts, words: BoxWords | None, titles: Titles, options:
         return box
     if given and shown.sign:
         box = replace(box, heading=Heading(given.text), spelled=Heading(given.text))
-    elif given and facts.description.formula and box.heading and options.labels != "backward":
+    elif (
+        given
+        and facts.description.formula
+        and not facts.series
+        and box.heading
+        and not titles.uses_node_names
+    ):
         box = replace(box, heading=replace(box.heading, title=given.text))  # in full
     if words.fill:
         box = box.spelled_out()
