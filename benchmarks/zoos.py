@@ -3,7 +3,8 @@
     python benchmarks/zoos.py [smp torchvision monai pytorch_optimizer] [--keep FOLDER]
 
 The settings of each library are in the folder "zoos". The CPU time of a build is that of its tool and all its
-workers. It is set against a script that runs, on the CPU, the code that each figure says it was made with.
+workers. It is set against a script that runs, on the CPU, the code that each figure says it was made with,
+or else its example.
 It exits with 1 if a library falls short of its share of figures, or if a warm build runs anything.
 """
 
@@ -24,6 +25,8 @@ from typing import NamedTuple
 
 import yaml
 
+from gradviz_core.blocks.code_blocks import python_blocks
+
 SET_CHILD_SUBREAPER = 36
 # The section "Nets" of MONAI's manual, without the other spellings of a class, and without monai.apps.
 MONAI = """
@@ -39,7 +42,7 @@ PLAIN = """
 import torch, {module} as module
 torch.set_num_threads(1)
 for code in {codes!r}:
-    eval(code, {{"torch": torch, **vars(module)}})
+    exec(code, {{"torch": torch, **vars(module)}})
 """
 
 
@@ -113,6 +116,11 @@ def measure(root, name):
     warm, warm_log = timed(command)
     page = (root / "html/index.html").read_text("utf-8")
     codes = [html.unescape(code) for code in re.findall(r'gradviz-notes">Made with (.*?\))\.[ <]', page)]
+    # The others were called by their examples.
+    quoted = {code.partition("(")[0] for code in codes}
+    undrawn = {found.rpartition(".")[2] for found in re.findall(r"(\S+): no figure", log)}
+    others = [getattr(module, own) for own in names if own not in quoted | undrawn]
+    codes += ["\n".join(python_blocks(inspect.getdoc(value))) for value in others]
     plain = timed([sys.executable, "-c", PLAIN.format(module=zoo.module, codes=codes)])[0]
 
     drawn, summary = page.count("<gradviz-viewer"), re.search(r"autograd graphs: (.*)", warm_log)[1]

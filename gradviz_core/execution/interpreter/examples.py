@@ -24,7 +24,6 @@ from ... import machine
 from ...cache.checkout import is_inside
 from ...graph.model import ExampleGraph, Graph
 from ...graph.secrets import without_secrets
-from ...picture.text import listing
 from ...processes import audit, confinement
 from ...recording.observers.frames import untraced
 from ...recording.observers.recorder import Recorder
@@ -144,7 +143,7 @@ class _ExampleRun:
                 with _confined() as refused:
                     graph = attempt(refused)
             except MissingArgumentsError as error:
-                reason = f'"autodoc_arguments" does not give it {listing(list(error.names))}'
+                reason = '"autodoc_arguments" does not give it ' + ", ".join(error.names)
                 graph = replace(no_figure("missing", reason), missing=error.names)
             except (Exception, SystemExit) as error:
                 graph = _failed(error, 'its call from "autodoc_arguments"', builder.doing, refused)

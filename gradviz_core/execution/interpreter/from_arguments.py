@@ -128,7 +128,7 @@ class FromArguments:
         if lacking := signatures.missing(parameters, self._given):
             raise MissingArgumentsError(lacking)
         # Training would need a batch for each batch norm, and may drop whole blocks at random.
-        is_network = is_module(instance) and any(True for _ in instance.children())
+        is_network = is_module(instance) and any(list(layer.parameters()) for layer in instance.children())
         if is_network:
             instance.eval()
         code = f"{code}{'.eval()' if is_network else ''}({signatures.as_written(names, self._given)})"

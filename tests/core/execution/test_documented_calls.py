@@ -284,9 +284,10 @@ def test_each_statement_is_a_formula_also_in_a_helper(examples):
     def formulas(name):
         return sorted(" ".join(rows) for rows in labels(picture(examples[name]), "node"))
 
-    assert {"rms = rsqrt(mean(x², \N{MINUS SIGN}1) + 0.5)", "x · rms · weight"} < set(formulas("RMSNorm"))
+    assert {"rms = rsqrt(mean(x², dim=\N{MINUS SIGN}1) + 0.5)", "x · rms · weight"} < set(formulas("RMSNorm"))
     assert "difference = x \N{MINUS SIGN} target" in formulas("relative")
     assert "x @ x" in formulas("square")
+    assert "chosen = one_hot(target, 3)" in formulas("focal")
 
 
 def test_our_gradient_is_not_blamed_on_the_example(examples):
@@ -357,7 +358,7 @@ def test_each_object_takes_the_arguments_that_it_names(zoo):
         "untold": f"Made with untold(width=4){call}",
         "Routed": f"Made with Routed(width=4){call}",
         "Built": f"Made with Built(4, depth=2){call}",
-        "Lacking": '"autodoc_arguments" does not give it heads and memory',
+        "Lacking": '"autodoc_arguments" does not give it heads, memory',
         "spread": "Made with spread(x=torch.ones(1, 4), memory=torch.zeros(4)).",
         "clean_up": "it has no example, takes no tensor and returns no module",
         "Settings": "it has no example, and its instances can't be called",

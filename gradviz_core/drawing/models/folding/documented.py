@@ -1,6 +1,6 @@
 """The regions to open for a call in API docs. Its reader has the object's name, and asks what it computes."""
 
-from collections.abc import Callable, Set
+from collections.abc import Callable, Hashable, Set
 
 from ...folding.regions import Region
 from .blocks import Blocks
@@ -25,33 +25,44 @@ def as_formulas(
 
     It gives None for an object that is made of layers with weights, or has too many statements.
     """
-    units = blocks.units
-    if any(call.parameters for call in units.calls if call.caller is not None):
+    if not blocks.units.is_formulas:
         return None
     opened = {root, *kept_open}
     if room(opened) == "too much":
         return None
     outers = (region for region in root.walk() if region in opened)
     closed = [region for outer in outers for region in outer.children if region not in opened]
-    boxes, tries = len(closed), 0
+    boxes, tried = len(closed), set[Region]()
     for region in closed:  # which grows on the way, so the outer ones come first
-        if not _is_helper(blocks, region):
+        if region in tried or not _is_helper(blocks, region):
             continue
-        # With one box there is no picture yet.
-        more = len(region.children) - 1
-        if (boxes + more <= _MOST_BOXES or boxes == 1) and tries < _MOST_TRIES:
-            tries += 1
-            if room(opened | {region}) != "too much":
-                opened.add(region)
-                closed += region.children
-                boxes += more
+        # One open and one closed would look like two helpers.
+        alike = [
+            other for other in closed if other not in tried and _name(blocks, other) == _name(blocks, region)
+        ]
+        tried.update(alike)
+        more = sum(len(other.children) - 1 for other in alike)
+        is_due = boxes + more <= _MOST_BOXES or boxes == 1  # With one box there is no picture yet.
+        if is_due and len(tried) <= _MOST_TRIES and room(opened.union(alike)) != "too much":
+            opened.update(alike)
+            closed += [child for other in alike for child in other.children]
+            boxes += more
     return opened
+
+
+def _name(blocks: Blocks, region: Region) -> Hashable:
+    """Give a key that is equal for the calls of one function, or of modules of one class."""
+    if region.kind == "function" and not region.shown.is_library:
+        return blocks.units.function_of(region.shown)
+    return blocks.units.class_of(region.shown) if _is_helper(blocks, region) and region.calls else region
 
 
 def _is_helper(blocks: Blocks, region: Region) -> bool:
     """Say whether a region's name tells the reader less than its contents would."""
     span = region.shown
     if region.kind in ("unit", "statement") or span.is_closed or span.is_library:
+        return False
+    if not any(unit.is_reached for unit in blocks.units.within(span)):  # It only prepares a mask, say.
         return False
     if region.kind != "module":
         return True

@@ -86,6 +86,9 @@ class ModelUnits:
         self.calls: Sequence[Call] = graph.calls or ()
         self.forward = graph.forward or ForwardPass()
         self.inference = inference_of(graph)  # It is drawn as if the gradient went everywhere.
+        # A loss or a single layer in API docs. What it does to its targets and masks is half of what it says.
+        has_layers = any(call.parameters for call in self.calls if call.caller is not None)
+        self.is_formulas = graph.is_documented and not has_layers
         self.sequence: list[Unit] = []
         self.words, self.groups = words, list[GroupPlace]()  # each group after those inside it
         # The graph's parameters, then the other leaves that have no box.
@@ -166,7 +169,7 @@ class ModelUnits:
             return "constant"
         # An embedding is a layer, even if its table is a buffer, as a codebook may be.
         is_layer = kind_of_operation(unit.name) == "embedding"
-        has_box = unit.weights or unit.nodes or is_layer or unit.changes_tokens
+        has_box = unit.weights or unit.nodes or is_layer or unit.changes_tokens or self.is_formulas
         if takes_only_indices and not (has_box or self._appends(unit, live)):
             return "index"
         if live == 1 and is_dropout(unit.name, "" if unit.call is None else self.calls[unit.call].kind):
