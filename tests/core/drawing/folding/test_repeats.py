@@ -35,7 +35,7 @@ CASES = {
     ),
     "slices made first": (
         CELL + LEAF + "for x in [x * t for t in range(9)]:\n    h = cell(x, h)\nh",
-        [f"mul {TIMES}9", "side by side", *CELLS],
+        [f"(x · …) {TIMES}9", "side by side", *CELLS],
     ),
     "an output from every step": (
         CELL + "for x in torch.ones(9, 1, 4):\n    hs.append(h := cell(x, h))\ntorch.stack(hs)",
@@ -56,7 +56,7 @@ CASES = {
     ),
     "the two steps before": (
         LEAF + "a, b = x.sin(), x.cos()\nfor _ in range(40):\n    a, b = b, a * b\nb",
-        [f"mul {TIMES}40"],
+        [f"(a · b) {TIMES}40"],
     ),
     "layers and activations": (
         "nn.Sequential(*[m for _ in range(5) for m in (nn.Linear(4, 4), nn.Tanh())])(torch.ones(1, 4))",
