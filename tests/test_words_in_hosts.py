@@ -60,7 +60,7 @@ def test_the_command_line(expected):
     assert "gradviz-pool" in expected[1][0]
 
 
-@pytest.mark.parametrize("host", ["sphinx", "myst", "mkdocs"])
+@pytest.mark.parametrize("host", ["sphinx", pytest.param("myst", marks=pytest.mark.long), "mkdocs"])
 def test_a_site_draws_new_words_and_runs_no_code(expected, tmp_path, host):
     site, strict = site_for(host, tmp_path / "docs"), "--strict" if host == "mkdocs" else "-W"
     site.write(page_file(host), page_text(host, [("", {"name": "net"}, CODE)]))
@@ -106,4 +106,17 @@ def test_maths_is_text_in_a_pdf_and_compiles_in_a_table(tmp_path, program):
     (tmp_path / "paper.tex").write_text(r"\documentclass{article}\begin{document}\input{table}\end{document}")
     command = [program("pdflatex"), "-interaction=nonstopmode", "-halt-on-error", "paper.tex"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, timeout=DEADLINE)
+    assert done.returncode == 0, done.stdout[-2000:]
+
+
+@pytest.mark.long
+def test_maths_in_a_table_compiles_in_sphinxs_latex(tmp_path, program):
+    site = site_for("sphinx", tmp_path)
+    options = {"table": "", "rename": r"ELU: $\sigma \odot \tilde c$", "dims": r"$\beta$=2"}
+    site.write("index.rst", page_text("sphinx", [("", options, CODE)]))
+    assert site.build("-W", builder="latex").status == 0
+    (source,) = (site.out / "latex").glob("*.tex")
+    assert r"\ensuremath{\sigma}" in source.read_text()
+    command = [program("pdflatex"), "-interaction=nonstopmode", "-halt-on-error", source.name]
+    done = subprocess.run(command, cwd=site.out / "latex", capture_output=True, timeout=DEADLINE)
     assert done.returncode == 0, done.stdout[-2000:]

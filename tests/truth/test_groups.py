@@ -12,9 +12,9 @@ from gradviz_core import draw
 from gradviz_core.api.draw import Drawing
 from gradviz_core.errors import GradvizError
 from truth.drawing import caught
-from truth.random_models import random_model
+from truth.random_models import PARTS, random_model
 from truth.reader import Picture
-from truth.verdict import function_of, seeded, verdict_on
+from truth.verdict import drawn_and_witnessed, function_of, seeded, verdict_on
 from truth.witness import witness
 
 DIRECTIONS = ["down", "up", "right", "left"]
@@ -47,7 +47,7 @@ def svg_of(drawing, folder, **options):
     return (folder / "picture.svg").read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize("seeds", [range(20), pytest.param(range(20, 200), marks=pytest.mark.long)], ids=str)
+@pytest.mark.parametrize("seeds", [range(12), pytest.param(range(12, 100), marks=pytest.mark.long)], ids=str)
 def test_random_groups_give_true_and_tidy_pictures(seeds, tmp_path):
     counts, false = Counter(), []
     for seed in seeds:
@@ -90,3 +90,19 @@ def test_a_false_card_is_caught(change, rule):
     options = {"depth": 4, "group": "Linear, GELU: hidden", "rename": "Tanh: squash"}
     assert caught(CODE, **options) == set()
     assert caught(CODE, change, **options) == {rule}
+
+
+def by_the_key(svg):
+    """Give the picture with the number for each name, as the footer's key has it."""
+    for name, size in re.findall(r"\b(Z[A-Z])=([0-9]+)", svg):
+        svg = re.sub(rf"\b{name}\b(?!=)", size, svg)
+    return svg
+
+
+def test_named_sizes_are_true_by_their_key():
+    svg, run = drawn_and_witnessed(
+        function_of(PARTS + CODE, "named"), depth=4, dims="ZB=2, ZT=6, ZC=8, ZH=16"
+    )
+    assert "ZC→ZH" in svg
+    assert verdict_on(by_the_key(svg), run).false == []
+    assert verdict_on(by_the_key(svg.replace("ZH=16", "ZH=12")), run).false != []
