@@ -21,3 +21,4 @@ autodoc_arguments:
   "*.VQVAE": channels=(96, 96, 192)
   "*.MILModel": x=torch.randn(1, 4, 3, 64, 64)
   "*.DAF3D": x=torch.randn(1, 1, 32, 32, 32)
+  "*.RegUNet": extract_levels=(0, 1, 2, 3)

@@ -64,6 +64,7 @@ class _ExampleRun:
         self._example, self._variables, self._recorder = example, variables, recorder
         self._made: list[tuple[Any, str]] = []  # the example's instances, each with the code that built it
         self._of_methods: list[ExampleGraph] = []  # why the methods that it called have no figure
+        self._was_called = False
 
     def graph(self) -> ExampleGraph:
         example = self._example
@@ -76,7 +77,7 @@ class _ExampleRun:
         name = example.function.rpartition(".")[2]
         builder = FromArguments(target, name, dict(example.arguments), dict(self._variables), self._recorder)
         graph = self._from_example(target) if example.text.strip() else None
-        if graph is None or graph.no_figure:
+        if graph is None or (graph.no_figure and not self._was_called):
             graph = self._from_arguments(builder, graph)
         return replace(graph, taken=tuple(sorted(builder.taken)))
 
@@ -110,6 +111,7 @@ class _ExampleRun:
             with _confined() as refused:
                 _run_examples(run, example.text, variables, example.filename)
         except _Drawn as drawn:
+            self._was_called = True
             return drawn.graph
         except (Exception, SystemExit) as error:
             return _failed(error, "its example", _line_of(error, example.filename, example.text), refused)

@@ -209,6 +209,11 @@ def spread(x, memory):
     return (x - memory).abs().max()
 
 
+def counted(x):
+    """>>> counted(torch.arange(2))"""
+    return x * 2
+
+
 def clean_up() -> None:
     raise SystemExit("It was called.")
 
@@ -360,6 +365,7 @@ def test_each_object_takes_the_arguments_that_it_names(zoo):
         "Built": f"Made with Built(4, depth=2){call}",
         "Lacking": '"autodoc_arguments" does not give it heads, memory',
         "spread": "Made with spread(x=torch.ones(1, 4), memory=torch.zeros(4)).",
+        "counted": "the call has no graph, and no float tensor to give it one",
         "clean_up": "it has no example, takes no tensor and returns no module",
         "Settings": "it has no example, and its instances can't be called",
     }
@@ -376,7 +382,7 @@ def test_a_model_is_on_the_meta_device_where_that_works(zoo):
 def test_the_summary_and_the_warnings_lead_to_the_missing_arguments(zoo):
     figures, settings = zoo
     assert example_report(list(figures.values()))[0] == (
-        "autograd graphs of examples: 7 drawn, 2 with no example, 0 with no graph, 2 whose example failed, "
+        "autograd graphs of examples: 7 drawn, 2 with no example, 1 with no graph, 2 whose example failed, "
         "1 with arguments missing. Most often missing: heads (1), memory (1)"
     )
     assert untaken_arguments(settings, list(figures.values())) == [
