@@ -143,7 +143,14 @@ class DocumentedCall:
         graph = with_gradients(capture, self._recorder, _ALONE)
         graph = without_copies(graph, {operations[copy.node]: copy.name for copy in used})
         changed = [copy.name for copy in used if copy.is_ours]
-        return example_graph(graph, self._callee.title, made_with, changed, has_casts=self._has_casts)
+        return example_graph(
+            graph, self._callee.title, made_with, self._numbers(), changed, has_casts=self._has_casts
+        )
+
+    def _numbers(self) -> dict[str, str]:
+        """Give the arguments that are numbers, with those that the call left at their default."""
+        values = {own.name: own.default for own in self._callee.parameters} | self._values
+        return {name: repr(value) for name, value in values.items() if type(value) in (int, float)}
 
     def _capture(self) -> Capture:
         named = {**self._values, "result" if "output" in self._values else "output": self.result}

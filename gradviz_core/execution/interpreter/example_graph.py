@@ -14,6 +14,7 @@ from ...picture.text import listing
 
 # What tells the name of a layer's class from that of its function, as in BatchNorm2d and batch_norm.
 _SPELLING = re.compile(r"_|[123]d$|loss$")
+_MOST_SETTINGS = 8
 
 
 def no_figure(kind: NoFigure, reason: str) -> ExampleGraph:
@@ -21,14 +22,23 @@ def no_figure(kind: NoFigure, reason: str) -> ExampleGraph:
 
 
 def example_graph(
-    graph: Graph, title: str, made_with: str, changed: Sequence[str], *, has_casts: bool
+    graph: Graph,
+    title: str,
+    made_with: str,
+    numbers: Mapping[str, str],
+    changed: Sequence[str],
+    *,
+    has_casts: bool,
 ) -> ExampleGraph:
     """Give the graph as it is cached for an example.
 
-    ``changed`` names the arguments that were made to require grad. One that ``has_casts`` ran under autocast,
-    whose casts only autograd's nodes show.
+    ``numbers`` are among the call's arguments, and ``changed`` names those that were made to require grad.
+    One that ``has_casts`` ran under autocast, whose casts only autograd's nodes show.
     """
     remarks = [made_with] if made_with else []
+    settings = [f"{name}={text}" for name, text in _settings(graph, numbers).items()]
+    if unsaid := [text for text in settings if not re.search(rf"\b{re.escape(text)}[,)]", made_with)]:
+        remarks.append(f"Here {', '.join(unsaid[:_MOST_SETTINGS])}.")
     if has_casts:
         remarks.append("It ran under torch.autocast.")
     # What the object computes is the same with or without a gradient, but autograd's nodes are not.
@@ -43,6 +53,19 @@ def example_graph(
     graph = replace(graph, nodes=nodes, forward=forward, is_documented=not has_casts)
     repeats_name = not has_casts and _repeats_name(graph, title)
     return ExampleGraph(**asdict(graph), remark=" ".join(remarks), repeats_name=repeats_name)
+
+
+def _settings(graph: Graph, numbers: Mapping[str, str]) -> dict[str, str]:
+    """Give the numbers of a loss or a layer by name, since its formulas have only their values.
+
+    A network has too many, and its boxes show those that matter.
+    """
+    if not graph.calls or not graph.forward or any(call.parameters for call in graph.calls[1:]):
+        return {}
+    module = graph.calls[0].module
+    own = () if module is None else graph.forward.modules[module].settings
+    plain = ("True", "False", repr(graph.calls[0].kind))  # The picture shows what came of these.
+    return {**{name: text for name, text in own if text not in plain}, **numbers}
 
 
 def _repeats_name(graph: Graph, title: str) -> bool:

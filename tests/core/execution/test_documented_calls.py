@@ -89,6 +89,23 @@ def relative(x, target):
     return _error(x, target) / target.sum(-1)
 
 
+def steep(x, gain, cutoff=0.5, clip=False):
+    """>>> steep(torch.ones(2), 3)"""
+    return (gain * (x - cutoff)).sigmoid()
+
+
+class FromReference(nn.Module):
+    """>>> FromReference()(torch.ones(2))"""
+
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("reference", torch.zeros(2))
+        self.power = 4
+
+    def forward(self, x):
+        return (x - self.reference.exp()) ** self.power
+
+
 def square(x):
     """>>> square(torch.ones(2, 2))"""
     return x @ x
@@ -293,6 +310,12 @@ def test_each_statement_is_a_formula_also_in_a_helper(examples):
     assert "difference = x \N{MINUS SIGN} target" in formulas("relative")
     assert "x @ x" in formulas("square")
     assert "chosen = one_hot(target, 3)" in formulas("focal")
+
+
+def test_the_numbers_and_buffers_of_a_formula_have_their_names(examples):
+    assert outcome_of(examples["steep"]).remark == "Here gain=3, cutoff=0.5."
+    assert outcome_of(examples["FromReference"]).remark == "Here power=4."
+    assert names(picture(examples["FromReference"]), "input") == ["reference"]
 
 
 def test_our_gradient_is_not_blamed_on_the_example(examples):

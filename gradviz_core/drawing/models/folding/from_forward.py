@@ -174,7 +174,9 @@ class _Reader:
             weight = self._units.add_weight(Parameter(tensor.name, tensor.shape), is_parameter=False)
             self._arguments[index] = Argument(weight=weight)
         elif tensor.shape is not None and (
-            tensor.role in ("input", "earlier") or index in self._units.words.kept_tensors
+            tensor.role in ("input", "earlier")
+            or index in self._units.words.kept_tensors
+            or (tensor.role == "buffer" and self._units.is_formulas)
         ):
             unit = Unit("input", tensor.name, tensor.shape, tensors=[index])
             if tensor.node is not None and self._nodes[tensor.node].kind == "input":
