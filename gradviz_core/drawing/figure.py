@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 from string import ascii_uppercase
 from typing import NamedTuple
 
@@ -27,6 +28,7 @@ _WRAPPED_SHARE = 0.66  # an overview as wide as this mostly comes to fit, once i
 _KEPT_BELOW, _TALL_INSET = 330, 760  # px. The first is under a wide overview
 _WIDE_COLUMN = 470
 _MAIN_INTEREST, _WORTH_OF_BOX = 0.8, 0.06
+_NEEDED_INTEREST = 0.55  # Such a block is better drawn with few words than not at all.
 
 
 class Figure(NamedTuple):
@@ -50,6 +52,7 @@ class _Version(NamedTuple):
 
     width: int
     has_shapes: bool
+    is_terse: bool = False  # without the counts of parameters, and the names of the layers
 
 
 _Drawn = dict[tuple[Span, _Version], _Part | None]  # each inset that was tried
@@ -129,6 +132,9 @@ class _Insets:
             is_done = fitting and len(fitting[-1].choice.folded.boxes) >= boxes
             if is_done or len(drawn) == _MOST_VERSIONS:
                 break
+        if not fitting and design.interest >= _NEEDED_INTEREST:
+            terse = filter(None, (self._inset(design, version) for version in self._terse_versions()))
+            fitting += islice((inset for inset in terse if self._fits([*self._parts, inset])), 1)
         if fitting:
             self._parts.append(best := max(fitting, key=lambda inset: len(inset.choice.folded.boxes)))
             self._chooser.note_drawn(best.choice.folded)
@@ -207,6 +213,10 @@ class _Insets:
         whole = [_Version(widest, True), _Version(widest, False)]
         return whole if self._fitter.options.direction in ACROSS else [*narrow, *whole]
 
+    def _terse_versions(self) -> list[_Version]:
+        versions = self._versions()
+        return [_Version(version.width, False, is_terse=True) for version in (versions[0], versions[-1])]
+
     def _inset(self, design: Design, version: _Version) -> _Part | None:
         if (design.block, version) not in self._drawn:
             self._drawn[design.block, version] = self._within(design, version)
@@ -220,6 +230,8 @@ class _Insets:
         fitter, must_draw = self._fitter.on(page), self._is_asked and version == self._versions()[-1]
         if not version.has_shapes:
             fitter.options = replace(fitter.options, show_shapes=False)
+        if version.is_terse:
+            fitter.options = replace(fitter.options, show_names=False, show_params=False)
         choice = self._folding.inset(design.block, partial(_inset_room, fitter))
         if not must_draw and (_inset_room(fitter, choice) == "too much" or not _is_whole(choice.folded)):
             return None

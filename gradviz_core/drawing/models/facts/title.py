@@ -112,9 +112,10 @@ def shared_prefix(units: ModelUnits) -> Prefix:
     prefixes = []
     for text in (model[:end] for end in ends):
         rests = {name: name.removeprefix(text) for name in own - models if name.startswith(text)}
-        # Two classes must not come to have one name.
+        # Two classes must not come to have one name, and "Module" alone says nothing.
+        taken = every | {"Module"}
         names = frozenset(
-            name for name, rest in rests.items() if rest[1:] and rest[0].isupper() and rest not in every
+            name for name, rest in rests.items() if rest[1:] and rest[0].isupper() and rest not in taken
         )
         if len(names) >= _LEAST_SHARING:
             prefixes.append(Prefix(text, names))

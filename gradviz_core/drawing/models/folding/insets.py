@@ -8,6 +8,7 @@ from ...folding.spans import Span, all_spans
 from .blocks import NAMELESS, Blocks
 from .folded import FoldedModel
 from .interest import Interest
+from .traits import is_most
 
 _VARIANT, _MOST_DIFFERENCES = 0.22, 4  # the interest of a class's second design, of what it would have alone
 _LOOP = 4  # the interest of a loop that is all of the model
@@ -101,7 +102,7 @@ class InsetChooser:
 
     def note_too_large(self, design: Design) -> None:
         """Note that a block can't be drawn, so that those that it mostly consists of are offered."""
-        self._offered += self._blocks.main_blocks(design.block)
+        self._offered += self._mostly(design.block)
 
     def letters(self, folded: FoldedModel, designs: Sequence[Design]) -> dict[int, tuple[int, ...]]:
         """Give for each closed box the numbers of the insets that show it, or else what it consists of."""
@@ -134,13 +135,19 @@ class InsetChooser:
         # Another design of a class that has an inset is not to pass for what is inside that.
         drawn = {self._units.class_of(design.block) for design in designs}.difference(NAMELESS)
         unshown = (block for block in blocks if self._units.class_of(block) not in drawn)
-        if inner := showing(main for block in unshown for main in self._blocks.main_blocks(block)):
+        if inner := showing(main for block in unshown for main in self._mostly(block)):
             return inner
         # The author may ask for a block that lies deep in a box.
         asked = (number for number, design in enumerate(designs) if design.is_asked)
         return {
             at for at in asked if span.start <= designs[at].block.start < designs[at].block.end <= span.end
         }
+
+    def _mostly(self, block: Span) -> Sequence[Span]:
+        """Give the blocks of one class, or else the one block, that a block mostly consists of."""
+        blocks = self._blocks
+        parts = (part for part in blocks.parts(block) if part.kind == "module" and not blocks.is_layer(part))
+        return blocks.main_blocks(block) or [part for part in parts if is_most(part, block)]
 
     def _number_of(self, block: Span, designs: Sequence[Design]) -> int | None:
         """Give the inset with a block's design, or else one that differs from it only at a second glance."""
