@@ -119,6 +119,18 @@ def _parts_of(match, call):
     return {inner.kind for inner in weighted} - {"Sequential"}, names
 
 
+def _layers_in(match, call):
+    """Give a call's pools and activations, and its number of layers unless it holds a list of any length."""
+
+    def count(own):
+        return sum(bool(re.fullmatch(r"Conv\w*[123]d|Linear", inner.kind)) for inner in _inside(match, own))
+
+    inside = [inner for inner in _inside(match, call) if inner is not call]
+    is_row = any(inner.kind != "Sequential" and count(inner) > 1 and min(inner.paths, key=len)[-1].isdigit() for inner in inside)
+    kinds = {inner.kind for inner in inside if re.search(r"Pool[123]d$|LU6?$|^Hardswish$", inner.kind)}
+    return kinds, None if is_row or any(inner.list_length for inner in inside) else count(call)
+
+
 def a_letter_ties_a_box_to_what_it_holds(figure, matches):
     insets, used = {inset.letter: inset for inset in figure.insets}, set()
     for match in matches:
@@ -134,10 +146,15 @@ def a_letter_ties_a_box_to_what_it_holds(figure, matches):
                     call
                     for call in match.live_calls
                     if call.kind == shown[0].kind
+                    and any(op.is_live for op in match.within(call))
                     and all(op in operations for op in match.within(call) if op.is_live)
                 ]
                 alike = [call for call in held if _parts_of(match, call) == parts]
                 yield bool(alike), f"{box} holds no {inset.name} like inset {letter}"
+                if alike and shown[0].kind != "Sequential":
+                    layers = _layers_in(matches[0], shown[0])
+                    is_held = any(_layers_in(match, call) == layers for call in alike)
+                    yield is_held, f"{box} holds no {inset.name} with {layers}"
                 if not re.match("[0-9]+ of", inset.remark) and shown[0].kind != "Sequential":
                     yield alike == held, f"{box} also holds {inset.name} unlike inset {letter}"
                 if not inset.remark and shown[0].kind != "Sequential":

@@ -301,7 +301,7 @@ y = model(torch.ones(2))
 
 
 def test_the_open_block_has_the_branch_that_most_of_its_class_have():
-    picture = drawn(BRANCHES)
+    picture = drawn(BRANCHES, insets=False)
     assert headings(picture).count("LayerNorm") == 1
     assert headings(picture).count("Branches") == 2
     assert caught(BRANCHES, depth=1, expand="model.0") == {"an_open_block_has_the_parts_that_most_have"}

@@ -57,8 +57,31 @@ class Stages(nn.Module):
         )
     def forward(self, x):
         return self.stages(self.stem(x))
+class Wrapped(nn.Sequential):
+    def __init__(self, given, width, dilation=1):
+        conv = nn.Conv1d(given, width, 3, padding=dilation, dilation=dilation)
+        super().__init__(conv, nn.BatchNorm1d(width), nn.ReLU())
+class Inverted(nn.Module):
+    def __init__(self, *widths, dilation=1):
+        super().__init__()
+        self.block = nn.Sequential(*(Wrapped(a, b, dilation) for a, b in zip(widths, widths[1:])))
+    def forward(self, x):
+        return x + self.block(x)
+class Mobile(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.first, self.stages = nn.Sequential(Inverted(2, 2), Inverted(2, 2)), nn.ModuleList()
+        for n in (1, 2, 4):
+            blocks = (Inverted(2 * n, 9, 9, 2 * n, dilation=n) for _ in range(n + 1))
+            self.stages.extend([nn.Conv1d(max(n, 2), 2 * n, 1), nn.Sequential(*blocks)])
+    def forward(self, x):
+        x = self.first(x)
+        for stage in self.stages:
+            x = stage(x)
+        return x
 """
 RUNS = {
+    "mobile": "model = Mobile()\ny = model(torch.ones(2, 2, 9))",
     "toy": "model = ToyModel()\nlogits = model(torch.ones(1, 5).long())",
     "stages": "model = Stages()\ny = model(torch.ones(1, 1, 4))",
     "small": "model = ToyLayer()\ny = model(torch.ones(1, 5, 8))",
@@ -120,6 +143,14 @@ def test_the_common_design_gets_an_inset_and_so_does_a_plainly_different_one():
         "stem",
         *(f"stages.{number}" for number in range(3)),
     ]
+
+
+def test_a_block_with_fewer_layers_does_not_get_the_letter_of_its_class():
+    mobile = figure("mobile")
+    letters = {box.text("name"): "".join(own) for box, own in mobile.letters.items()}
+    (full,) = (inset for inset in mobile.insets if headings(inset.picture).count("Wrapped") == 3)
+    assert letters["stages.5"] == full.letter != letters["first"]
+    assert "dilation 1, 2 or 4" in full.remark
 
 
 def test_a_small_model_stays_one_picture():

@@ -1,7 +1,6 @@
 """Which blocks to draw beside an overview, in order of interest, and which closed boxes each belongs to."""
 
 from collections.abc import Hashable, Iterable, Sequence, Set
-from itertools import chain
 from typing import NamedTuple
 
 from ...folding.spans import Span, all_spans
@@ -150,19 +149,11 @@ class InsetChooser:
         return blocks.main_blocks(block) or [part for part in parts if is_most(part, block)]
 
     def _number_of(self, block: Span, designs: Sequence[Design]) -> int | None:
-        """Give the inset with a block's design, or else one that differs from it only at a second glance."""
-        class_name, design = self._units.class_of(block), self._blocks.design(block)
-        shown = [
-            (at, own.block) for at, own in enumerate(designs) if self._units.class_of(own.block) == class_name
-        ]
-        if class_name in NAMELESS:
-            return next((at for at, _ in shown if block in designs[at].alike), None)
-        same = (at for at, other in shown if self._blocks.design(other) == design)
-        similar = (at for at, other in shown if self._glance(other) == self._glance(block))
-        return next(chain(same, similar), None)
-
-    def _glance(self, block: Span) -> Hashable:
-        return self._interest.build_of(block), self._blocks.use_of(block)
+        """Give the inset with a block's design. One that is merely similar would say something false of it."""
+        if self._units.class_of(block) in NAMELESS:
+            return next((at for at, own in enumerate(designs) if block in own.alike), None)
+        design = self._blocks.design(block)
+        return next((at for at, own in enumerate(designs) if self._blocks.design(own.block) == design), None)
 
     def _offer(self, folded: FoldedModel) -> None:
         for outline in folded.outlines:
