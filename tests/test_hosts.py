@@ -135,7 +135,8 @@ def build(root, host, written):
 
 def test_every_option_and_setting_is_tried():
     assert {name for _, options, _ in BLOCKS for name in options} == set(OPTIONS)
-    assert {*settings(None), "autodoc", "autodoc_options"} == set(SETTINGS)  # those are in test_autodoc
+    in_test_autodoc = {"autodoc", "autodoc_options", "autodoc_arguments"}
+    assert {*settings(None), *in_test_autodoc} == set(SETTINGS)
 
 
 def test_every_host_gives_the_same_figures(tmp_path):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from string import ascii_uppercase
 from typing import NamedTuple
 
@@ -26,7 +26,7 @@ _MOST_BOXES = 30  # in an inset
 _OVERVIEW_SHARE, _WIDEST_SHARE = 0.45, 0.56  # of the page's width: the aim beside insets, and the most
 _WRAPPED_SHARE = 0.66  # an overview as wide as this mostly comes to fit, once its boxes wrap
 _KEPT_BELOW, _TALL_INSET = 330, 760  # px. The first is under a wide overview
-_WIDE_COLUMN = 470
+_WIDE_COLUMN, _MOST_SQUEEZE = 470, 80  # px
 _MAIN_INTEREST, _WORTH_OF_BOX = 0.8, 0.06
 _NEEDED_INTEREST = 0.55  # Such a block is better drawn with few words than not at all.
 
@@ -71,7 +71,12 @@ def fit_figure(fitter: Fitter, subject: Subject) -> Figure:
         short = overview.folding.choice(partial(_tight_room, fitter), has_insets=True)
         if len(short.folded.boxes) < len(overview.folded.boxes):
             best = max(best, _Insets(fitter, subject, short, drawn), key=lambda insets: insets.worth)
-    return best.figure() or Figure([fitter.fit(subject, overview.folding)])
+    if figure := best.figure():
+        return figure
+    alone = fitter.fit(subject, overview.folding)
+    if isinstance(alone.choice, ModelChoice) and len(alone.choice.folded.boxes) < len(overview.folded.boxes):
+        figure = _Insets(fitter, subject, alone.choice, drawn).figure()  # for what did not fit in its place
+    return figure or Figure([alone])
 
 
 def _room(fitter: Fitter, choice: ModelChoice) -> Room:
@@ -134,7 +139,7 @@ class _Insets:
                 break
         if not fitting and design.interest >= _NEEDED_INTEREST:
             terse = filter(None, (self._inset(design, version) for version in self._terse_versions()))
-            fitting += islice((inset for inset in terse if self._fits([*self._parts, inset])), 1)
+            fitting += islice(filter(self._make_room, chain(drawn, terse)), 1)
         if fitting:
             self._parts.append(best := max(fitting, key=lambda inset: len(inset.choice.folded.boxes)))
             self._chooser.note_drawn(best.choice.folded)
@@ -142,6 +147,20 @@ class _Insets:
         if not drawn:
             self._chooser.note_too_large(design)
         self.is_crowded |= bool(drawn) and design.interest >= _MAIN_INTEREST
+
+    def _make_room(self, inset: _Part) -> bool:
+        """Say whether an inset fits. If it nearly does, wrap the overview's boxes further to let it."""
+        (overview, *others), page = self._parts, self._page
+        if self._fits([*self._parts, inset]):
+            return True
+        left = page.widest - GAP - self._size(inset)[0]
+        if not 0 < overview.fitted.layout.width - left <= _MOST_SQUEEZE or overview.fitter is self._fitter:
+            return False
+        fitter = self._fitter.on(page.with_width(left))
+        parts = [_Part(fitter, fitter.fitted(self._subject, self._overview)), *others]
+        if fits := self._fits([*parts, inset]):
+            self._parts = parts
+        return fits
 
     def _widen(self) -> None:
         """Give the whole width to an inset that has nothing beside it, if that shows more or is shorter."""

@@ -85,6 +85,8 @@ def test_panels_have_one_scale_in_a_row_and_in_a_column(show):
     expect(figure.locator(".gradviz-panel > p").first).to_have_text("<i>a</i>")
     for width, is_row in ((1000, True), (600, True), (480, False), (400, False), (320, False)):
         figure.page.set_viewport_size({"width": width, "height": 800})
+        # The viewer hears of a new size only in the next frame.
+        figure.page.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
         first, second = (box(panel, "w").bounding_box() for panel in figure.locator(".gradviz-panel").all())
         assert first["width"] == pytest.approx(second["width"], abs=0.5)
         assert (abs(first["y"] - second["y"]) < 1) == is_row

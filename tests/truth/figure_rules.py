@@ -126,7 +126,10 @@ def _layers_in(match, call):
         return sum(bool(re.fullmatch(r"Conv\w*[123]d|Linear", inner.kind)) for inner in _inside(match, own))
 
     inside = [inner for inner in _inside(match, call) if inner is not call]
-    is_row = any(inner.kind != "Sequential" and count(inner) > 1 and min(inner.paths, key=len)[-1].isdigit() for inner in inside)
+    is_row = any(
+        inner.kind != "Sequential" and count(inner) > 1 and min(inner.paths, key=len)[-1].isdigit()
+        for inner in inside
+    )
     kinds = {inner.kind for inner in inside if re.search(r"Pool[123]d$|LU6?$|^Hardswish$", inner.kind)}
     return kinds, None if is_row or any(inner.list_length for inner in inside) else count(call)
 

@@ -13,6 +13,7 @@ from .trimmed import find_loops
 from .wiring import LEAST_SIDE_BY_SIDE, Wiring
 
 # Layers of different shapes say more each on its own, for as long as they fit.
+_LEAST_SINGLE_OPERATIONS = 5  # side by side
 _LEAST_INEXACT, _FEWEST_SPANS = 6, 16
 _LEAST_SETUPS = 3
 _LEAST_TWO_BACK = 4  # With fewer steps, each would read all earlier ones.
@@ -173,6 +174,8 @@ class _Search:
         if not self._exact:
             return max(_LEAST_INEXACT, -(-_FEWEST_SPANS // len(step)))
         if series == "parallel":
+            if len(step) == 1 and step[0].kind == "unit":  # One box would hide which result goes where.
+                return _LEAST_SINGLE_OPERATIONS
             # Of a longer list, such as experts, as few as two may be all that ran.
             listed = (span for span in step if span.siblings >= LEAST_SIDE_BY_SIDE)
             is_all = any(sum(other.rough == span.rough for other in self._row) == count for span in listed)

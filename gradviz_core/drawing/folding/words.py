@@ -50,7 +50,7 @@ class ByPart(Generic[_T]):
         self.groups, self.variables = dict[int, _T](), dict[str, _T]()
 
     def __bool__(self) -> bool:
-        return any(vars(self).values())
+        return any((self.calls, self.nodes, self.forward_calls, self.tensors, self.groups, self.variables))
 
     def add(self, target: Target, value: _T) -> None:
         for part in ("calls", "nodes", "forward_calls", "tensors"):

@@ -8,6 +8,7 @@ from typing import Literal
 from msgspec.structs import replace
 
 from ...folding.layer_kinds import LayerKind, kind_of_operation
+from ...folding.naming import without_numbers
 from ...folding.spans import Span, has_modules, only_part
 from ..folding.origins import Origins
 from ..folding.traits import kind_by_class
@@ -72,6 +73,10 @@ class Describer:
         for other in map(only_part, instances) if settings else ():
             if (other.build or other.token) == (core.build or core.token):
                 settings = common_settings(settings, self.of(other).settings)
+        # Statements that are merely alike don't go by the variable of one of them.
+        others = (self.of(other).variables for other in instances) if description.variables else ()
+        if len({without_numbers(" ".join(own)) for own in others if own}) > 1:
+            description = replace(description, variables=())
         roles = self._attentions.roles(core) if description.kind == "attention" else {}
         return replace(
             description, settings=settings, formula=self._formulas.of(shown, instances), roles=roles

@@ -11,6 +11,7 @@ from msgspec import Struct
 from ....graph.arguments import Arguments, Dtype, NotRecorded, TensorArgument, arguments_of
 from ....graph.model import ForwardCall
 from ...folding.layer_kinds import is_resize, is_transpose, kind_of_operation
+from ...folding.naming import without_numbers
 from ...folding.spans import Span, only_part
 from ..folding.origins import Origins
 from ..folding.reshapes import keeps_size, swaps_last_two
@@ -86,6 +87,12 @@ class Formulas:
             steps = [*steps[:_STEPS_COMPARED], *steps[-_STEPS_COMPARED:]]
         for step in map(only_part, steps):
             if step is not shown and step.kind == shown.kind and (other := self._of_span(step)):
+                if (
+                    other.name
+                    and formula.name
+                    and without_numbers(other.name) != without_numbers(formula.name)
+                ):
+                    return None  # They are different statements, which only happen to be alike.
                 whole = in_common(whole, other.whole)
                 transposed |= other.transposed
         if not isinstance(whole, Applied) or _is_long_sum(whole):

@@ -149,7 +149,7 @@ class InsetChooser:
         return blocks.main_blocks(block) or [part for part in parts if is_most(part, block)]
 
     def _number_of(self, block: Span, designs: Sequence[Design]) -> int | None:
-        """Give the inset with a block's design. One that is merely similar would say something false of it."""
+        """Give the inset with a block's design. A merely similar one would be false of it."""
         if self._units.class_of(block) in NAMELESS:
             return next((at for at, own in enumerate(designs) if block in own.alike), None)
         design = self._blocks.design(block)

@@ -100,8 +100,8 @@ def with_words(scene: Scene, folded: Folded, words: Words) -> Scene:
             box = replace(box, variants=(*box.variants, cast(Variant, fill)))
         boxes[number] = box
     for edge in scene.edges:  # A copy of an operation's box has its title too.
-        if edge.original is not None and boxes[edge.original].computes:
-            copy = edge.tail if boxes[edge.tail].role == "duplicate" else edge.head
+        copy = edge.tail if boxes[edge.tail].role == "duplicate" else edge.head
+        if edge.original is not None and boxes[copy].computes:
             title = Label(boxes[edge.original].labels[0].text, "plain")
             boxes[copy] = replace(boxes[copy], labels=(title, *boxes[copy].labels[1:]))
     outlines = list(scene.outlines)

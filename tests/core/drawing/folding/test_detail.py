@@ -243,6 +243,8 @@ def test_in_full_a_shared_leaf_is_shown_again_but_counted_once(paint):
     assert len(svg.select(".gradviz-leaf")) == 4
     assert labels(svg, "duplicate").count(["weight_hh", "same tensor"]) == 19
     assert labels(svg, "duplicate").count(["StackBackward0", "same node"]) == 19
+    renamed = labels(paint("lstm", detail="full", rename="stack: All steps"), "duplicate")
+    assert renamed.count(["weight_hh", "same tensor"]) == renamed.count(["All steps", "same node"]) == 19
 
 
 def test_a_picture_too_large_is_refused_with_the_option_that_helps(paint):
