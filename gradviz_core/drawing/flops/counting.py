@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Container, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -18,8 +19,9 @@ from .sums import added
 
 _FLOPS_PER_MULTIPLY_ADD = 2
 _UNRECORDED = "what was not recorded"
-# A custom Function that calls one of these gets its values from code that torch does not see.
-_FILLED_OUTSIDE = ("empty", "empty_like", "empty_strided", "new_empty", "new", "from_dlpack")
+# What one of these gives, unless torch writes to it, gets its values from code that torch does not see.
+_EMPTY = ("empty", "empty_like", "empty_strided", "new_empty")
+_FILLED_OUTSIDE = (*_EMPTY, "new", "from_dlpack")
 # torch gives these a nested tensor in place of a padded batch, but only with no gradient.
 _FAST_PATHS = ("transformer_encoder_layer_fwd", "native_multi_head_attention")
 
@@ -45,9 +47,12 @@ def total_of(graph: Graph, module_call: int | None = None) -> FlopsTotal:
     calls = (call.flops for call in forward.calls if inside is None or call.call in inside)
     unheard = [node for node in graph.nodes if node.flops and node.forward_call is None]
     nodes = (node.flops for node in unheard if inside is None or node.call in inside)
-    idle = added(_of_idle_call(call) for call in forward.idle if inside is None or call.call in inside)
+    unplaced = [call for call in forward.idle if inside is None or call.call in inside]
+    # Only TorchScript has no arguments here, and that may well have led to an output.
+    scripts = (_of_idle_call(call) for call in unplaced if call.arguments is None)
+    idle = added(_of_idle_call(call) for call in unplaced if call.arguments is not None)
     gap = Flops(0, (_UNRECORDED,)) if "forward" in graph.gaps else None
-    return FlopsTotal(added([*calls, *nodes, idle, gap]), idle, graph.forward is not None)
+    return FlopsTotal(added([*calls, *nodes, *scripts, idle, gap]), idle, graph.forward is not None)
 
 
 def _of_idle_call(idle: IdleCall) -> Flops | None:
@@ -79,6 +84,22 @@ class _Counter:
             if call.inside is not None:
                 self._inner[call.inside].append(call)
 
+    def _result(self, index: int) -> Shape | None:
+        return self._results[index] if index in self._results else self._results_by_nodes.get(index)
+
+    @cached_property
+    def _results_by_nodes(self) -> dict[int | None, Shape | None]:
+        """Give the shape that leaves each call's nodes. It is the only sign of what unheard code took."""
+        calls = [node.forward_call for node in self._graph.nodes]
+        flows = (edge for edge in self._graph.edges if edge.kind == "flow" and not edge.output_nr)
+        return {calls[edge.tail]: edge.shape for edge in flows if calls[edge.tail] != calls[edge.head]}
+
+    @cached_property
+    def _written(self) -> set[int | None]:
+        """Give the calls whose results went into a call that writes in place."""
+        writes = (call for call in self._calls if _is_write(call))
+        return {self._tensors[tensor].maker for call in writes for tensor in call.inputs}
+
     def calls(self) -> tuple[ForwardCall, ...]:
         counted = []
         for index, call in enumerate(self._calls):
@@ -95,12 +116,14 @@ class _Counter:
             return None if self._is_heard(index, call) else Flops(0, (call.name,))
         if call.arguments is None and not self._is_older:  # It is no function of torch's.
             return Flops(0, (self._name_of_unheard(call),))
+        if self._is_filled_outside(index, call):
+            return Flops(0, (self._name_of_unheard(replace(call, name="forward")),))
         if not call.oddity and is_free(call.name):
             return None
         shapes = [self._tensors[tensor].shape for tensor in call.inputs]
         if plain_name(call.name) in _FAST_PATHS:
             shapes = list(map(self._padded_shape, call.inputs))
-        return _of_call(call, shapes, self._results.get(index))
+        return _of_call(call, shapes, self._result(index))
 
     def _is_heard(self, index: int, function: ForwardCall) -> bool:
         """Say whether a custom Function got its results from torch's calls, which count by themselves."""
@@ -114,6 +137,12 @@ class _Counter:
             if number not in read and not is_result and tensor.shape and "float" in tensor.dtype:
                 return False
         return all(call.name not in _FILLED_OUTSIDE for call in inner)
+
+    def _is_filled_outside(self, index: int, call: ForwardCall) -> bool:
+        """Say whether a module made an empty tensor and read it, as after it has launched a kernel."""
+        if call.name not in _EMPTY or call.call is None or call.inside is not None:
+            return False
+        return 0 not in (self._results.get(index) or (0,)) and index not in self._written
 
     def _name_of_unheard(self, call: ForwardCall) -> str:
         if call.name != "forward" or call.call is None or not self._graph.calls:
@@ -130,6 +159,10 @@ class _Counter:
                 return None
             tensor = self._tensors[maker.inputs[0]]
         return tensor.shape
+
+
+def _is_write(call: ForwardCall) -> bool:
+    return call.name.endswith("_") or call.name == "setitem" or "out=" in (call.arguments or "")
 
 
 def _with_flops_on_nodes(nodes: Sequence[Node], calls: Sequence[ForwardCall]) -> tuple[Node, ...]:

@@ -14,11 +14,11 @@ from msgspec.structs import replace
 
 from ...graph.model import CallKind, Cut
 from ..pytorch import autograd, modes, transforms
-from ..pytorch.containers import is_parameter, is_tensor
-from ..pytorch.tensors import open_checkpoint
+from ..pytorch.containers import glance, is_parameter, is_tensor
+from ..pytorch.tensors import is_dropped, open_checkpoint
 from .arguments import written_arguments
 from .causal import MAY_BE_CAUSAL, is_causal
-from .events import SeenCall, SeenTensor, TensorIdentity, next_order
+from .events import SeenCall, SeenProduct, SeenTensor, TensorIdentity, next_order
 from .frames import key_of, unwatched_frames
 from .operands import tensors_among, used_tensors
 from .products import note_product
@@ -41,6 +41,8 @@ class ForwardCallObserver:
         # A pause took in the end of a loop, where a module may have made tensors. Or functionalize has.
         self.may_have_missed = False
         self.has_functions = False  # a custom Function has been applied
+        # Tensors that turned up in the running model from nowhere, each with a call that may have made it.
+        self._strangers: list[tuple[SeenTensor, SeenCall]] = []
 
     def seen(self, tensor: torch.Tensor) -> SeenTensor:
         tensor = transforms.unwrapped(tensor)
@@ -50,6 +52,8 @@ class ForwardCallObserver:
             seen = _renew(tensor, identity, None, is_data=True)
             if self.may_have_missed and not _is_weight(tensor):
                 seen.missed, seen.is_data = True, False
+            elif self._timeline.module_call and seen.is_data and seen.shape and _is_inexact(seen):
+                self._strangers.append((seen, self.new_call("forward", ())))
         elif seen.requires_grad != tensor.requires_grad:
             seen = identity.seen = replace(seen, requires_grad=tensor.requires_grad, is_data=False)
         return seen
@@ -174,6 +178,29 @@ class ForwardCallObserver:
             call.inputs = inputs
             self._note_results(call, unknown, is_data=False)
             self._timeline.settle(call)
+
+    def settle_strangers(self) -> None:
+        """Give a maker to each tensor that lived only during the model's call, and came from no call.
+
+        Code outside torch has made it, such as a C++ extension or NumPy. What that code read is unknown.
+        """
+        for seen, call in self._strangers:
+            if is_dropped(seen.identity.ref):
+                seen.maker, seen.is_data = call, False
+        self._strangers.clear()
+
+    def note_script(self, name: str, args: Iterable[Any], result: object) -> None:
+        """Note a call into TorchScript. Its nodes, if it made any, stand for themselves."""
+        module_call = self._timeline.module_call
+        if module_call and module_call.module and isinstance(module_call.module(), torch.jit.ScriptModule):
+            return  # The module's call stands for it.
+        call = self.new_call(name, tensors_among(args))
+        results = [value for _, value in glance(result, ()) if is_tensor(value)]
+        if unknown := [one for one in results if not one.requires_grad and not self._identities.find(one)]:
+            is_data = not module_call and name != "forward" and all(seen.is_data for seen in call.inputs)
+            self._note_results(call, unknown, is_data)
+        elif module_call:  # A product of what needs no gradient leaves no node.
+            module_call.products.append(SeenProduct(call.order, name, None, (), None, "foreign"))
 
     def _note_results(
         self, call: SeenCall, results: Iterable[torch.Tensor], is_data: bool, *, are_parts: bool = False

@@ -83,6 +83,8 @@ class ModuleCallObserver:
         self._timeline.settle()
         if call.caller:
             call.caller.products += call.products
+        else:
+            self._calls.settle_strangers()
         self._timeline.module_call = call.caller
         self._listed.discard(call)
 

@@ -282,6 +282,15 @@ def _end_data_pause() -> None:
         untraced(recorder.pauses.end_for_data)()
 
 
+@untraced
+def _note_script(name: str, args: Sequence[Any], result: object) -> None:
+    recorder = Recorder.of_this_thread()
+    # The mode is out during a pause, in compiled code, and inside a call that it has heard already.
+    if recorder and recorder.mode in modes.modes() and not modes.is_tracing():
+        with modes.unheard():
+            recorder.calls.note_script(name, args, result)
+
+
 def _install_patches(stack: ExitStack) -> None:
     theirs = threading.getprofile()
 
@@ -299,7 +308,7 @@ def _install_patches(stack: ExitStack) -> None:
     stack.enter_context(patches.watching_backward(_around_backward))
     stack.enter_context(patches.releasing_for_swaps(_release_everywhere))
     stack.enter_context(patches.traceable_apply())
-    stack.enter_context(patches.watching_torchscript(_end_data_pause))
+    stack.enter_context(patches.watching_torchscript(_end_data_pause, _note_script))
     stack.enter_context(hooks.passing_over_module_hooks())
     stack.enter_context(placing_warnings())
 

@@ -4,7 +4,7 @@ import os
 import sys
 import threading
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cache, wraps
@@ -129,13 +129,17 @@ def traceable_apply() -> Iterator[None]:
 
 
 @contextmanager
-def watching_torchscript(before: Callable[[], None]) -> Iterator[None]:
-    """Call ``before`` ahead of each call into TorchScript, which no mode hears."""
+def watching_torchscript(
+    before: Callable[[], None], after: Callable[[str, Sequence[Any], object], None]
+) -> Iterator[None]:
+    """Report each call into TorchScript, which no mode hears. ``after`` gets its name, inputs and result."""
 
     def watched(native: Callable[..., Any]) -> Callable[..., Any]:
-        def call(*args: Any, **kwargs: Any) -> Any:
+        def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
             before()
-            return native(*args, **kwargs)
+            result = native(function, *args, **kwargs)
+            after(function.name, (*args, *kwargs.values()), result)
+            return result
 
         hide_from_dynamo(call)
         return call

@@ -1,7 +1,9 @@
 """torch's private API for what lies under a tensor: its elements, its memory, and a checkpoint's inputs."""
 
 import inspect
+import sys
 import weakref
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -27,6 +29,14 @@ class Memory(Struct, frozen=True):
 def version_of(tensor: torch.Tensor) -> int:
     """Give the tensor's version, which rises with each change in place."""
     return 0 if tensor.is_inference() else int(tensor._version)
+
+
+def is_dropped(ref: Callable[[], Any]) -> bool:
+    """Say whether Python has let go of a tensor, though a node may still keep it for backward."""
+    if ref() is None:
+        return True
+    is_shared: bool = ref()._use_count() > 1  # and then torch holds one reference
+    return sys.getrefcount(ref()) <= 1 + is_shared
 
 
 def is_opaque(tensor: torch.Tensor) -> bool:

@@ -264,6 +264,69 @@ def test_what_cannot_be_counted_is_named(name):
     assert counted.uncounted[0].startswith(name)
 
 
+class Between(nn.Module):
+    def __init__(self, step):
+        super().__init__()
+        self.first, self.last, self.step = nn.Linear(5, 3), nn.Linear(3, 7), step
+        self.table = {"deep": [torch.from_numpy(torch.ones(3, 3).numpy())]}
+
+    def forward(self, x):
+        return self.last(self.step(self.first(x)) + self.table["deep"][0])
+
+
+def native_square(a):
+    """Multiply as a C++ extension does, out of every mode's hearing."""
+    with torch._C.DisableTorchFunction():
+        return a @ a
+
+
+def kernel_square(a):
+    result = torch.empty_like(a)
+    result.numpy()[:] = a.detach().numpy() @ a.detach().numpy()
+    return result + a
+
+
+def scripted_with_constants(a):
+    return a + torch.ones(3, 3) @ torch.ones(3, 3)
+
+
+def filled_in_rows(a):
+    result = torch.empty_like(a)
+    result[:1].copy_(a[:1])
+    result[1:] = a[1:]
+    return result + torch.empty(3).normal_()
+
+
+UNHEARD = {
+    "script": (lambda: torch.jit.script(scripted_square), "scripted_square"),
+    "script's constants": (lambda: torch.jit.script(scripted_with_constants), "scripted_with_constants"),
+    "extension": (lambda: native_square, "the code in"),
+    "kernel": (lambda: kernel_square, "the code in"),
+    "NumPy": (lambda: lambda a: a * torch.from_numpy(a.detach().numpy() @ a.detach().numpy()), "the code in"),
+    "nothing": (lambda: filled_in_rows, ""),
+}
+
+
+@pytest.mark.parametrize("has_gradient", [True, False])
+@pytest.mark.parametrize("case", UNHEARD)
+def test_code_that_no_mode_hears_is_named_though_it_leaves_no_node(case, has_gradient):
+    make_step, name = UNHEARD[case]
+    model = Between(make_step())
+    with torch.set_grad_enabled(has_gradient):
+        counted = ours(lambda: model(torch.ones(3, 5)))
+    assert counted.total == 2 * (3 * 5 * 3 + 3 * 3 * 7)
+    if (case, has_gradient) == ("extension", True):
+        name = "mm"
+    assert any(said.startswith(name) for said in counted.uncounted) if name else not counted.uncounted
+
+
+def test_a_scripted_function_joins_the_layers_around_it_under_no_grad():
+    first, step, last = nn.Linear(5, 3), torch.jit.script(scripted_square), nn.Linear(3, 7)
+    with torch.no_grad():
+        counted = total(lambda: last(step(first(torch.ones(3, 5)))))
+    assert counted[:2] == (Flops(2 * (3 * 5 * 3 + 3 * 3 * 7), ("scripted_square",)), Flops())
+
+
 class TwoHeads(nn.Module):
     def __init__(self):
         super().__init__()
