@@ -15,10 +15,12 @@ from gradviz_core.output.tables import (
     row_classes,
     tables_of,
 )
+from gradviz_core.picture.maths import tagged, without_marks
 from gradviz_core.picture.model import Picture
 from gradviz_core.picture.table import HEADINGS, NUMERIC, Column, LayerTable, TableRow
 
 _WRAPPED_FROM, _SHARE_CHARS = 22, 14  # the widths of columns on paper, in characters
+_NODE_FOR_TAG = {"i": nodes.emphasis, "b": nodes.strong, "sub": nodes.subscript, "sup": nodes.superscript}
 _SMALL_START, _SMALL_END = r"\begingroup\footnotesize\setlength{\tabcolsep}{3pt}", r"\par\endgroup"
 
 
@@ -94,6 +96,16 @@ def _content(row: TableRow, column: Column, bar: float) -> list[nodes.Node]:
 
 def _text(text: str) -> list[nodes.Node]:
     content: list[nodes.Node] = []
+    for run, tags in tagged(text):
+        inside = _characters(run)
+        for tag in tags:
+            inside = [_NODE_FOR_TAG[tag]("", "", *inside)]
+        content += inside
+    return content
+
+
+def _characters(text: str) -> list[nodes.Node]:
+    content: list[nodes.Node] = []
     for part, command in latex_parts(text):
         content += (
             [*_raw(part, command), nodes.raw("", part, format="text")] if command else [nodes.Text(part)]
@@ -105,7 +117,7 @@ def _latex_columns(table: LayerTable) -> str:
     """Give columns that share the line by the lengths of their texts. Sphinx would make them all equal."""
     widths = {}
     for column in table.columns:
-        cells = (row.cells[column] for row in (*table.rows, table.total))
+        cells = (without_marks(row.cells[column]) for row in (*table.rows, table.total))
         longest = max(map(len, [*HEADINGS[column].split(), *cells]))
         widths[column] = 2 + (_SHARE_CHARS if column == "share" else min(longest, _WRAPPED_FROM))
     line = sum(widths.values())

@@ -91,6 +91,38 @@ def test_the_magic_and_python(expected, tmp_path):
         assert boxes(cell.outputs[-1].data["image/svg+xml"]) == expected
 
 
+STAGES = """\
+import torch
+from torch import nn
+def stage(width):
+    return nn.Sequential(nn.Linear(width, width + 1), nn.Tanh(), nn.LayerNorm(width + 1))
+net = nn.Sequential(stage(2), nn.Sequential(nn.ELU(), stage(3)), nn.Sequential(stage(4), nn.PReLU()))
+y = net(torch.ones(1, 2))"""
+ROOM = {"width": "240pt", "height": "150pt", "direction": "up"}
+
+
+@pytest.mark.long
+def test_a_height_folds_alike_everywhere_and_runs_no_code(tmp_path):
+    flags = [word for name, value in ROOM.items() for word in (f"--{name}", value)]
+    (tmp_path / "model.py").write_text(STAGES)
+    command = [Path(sys.executable).with_name("autograd-graph"), "draw", "model.py", "-o", "a.svg", *flags]
+    subprocess.run(command, cwd=tmp_path, check=True, timeout=DEADLINE)
+    folded = boxes((tmp_path / "a.svg").read_text())
+
+    cells = [f"%%autograd_graph {shlex.join(flags)}\n{STAGES}", f"draw(y, **{ROOM!r})"]
+    for cell in executed(tmp_path, cells).cells[-2:]:
+        assert boxes(cell.outputs[-1].data["image/svg+xml"]) == folded
+    for host, strict in (("sphinx", "-W"), ("mkdocs", "--strict")):
+        site, shown = site_for(host, tmp_path / host), []
+        for options, ran in (({}, "1 ran"), (ROOM, "0 ran")):
+            site.write(page_file(host), page_text(host, [("", options, STAGES)]))
+            done = site.build(strict)
+            assert (done.status, done.summary[:5]) == (0, ran), done.warnings
+            shown.append(boxes(site.page().select_one("figure svg")))
+        assert len(shown[0]) > len(shown[1])
+        assert shown[1] == folded
+
+
 def test_maths_is_text_in_a_pdf_and_compiles_in_a_table(tmp_path, program):
     def model():
         net = torch.nn.Sequential(torch.nn.Linear(3, 6), torch.nn.Tanh())

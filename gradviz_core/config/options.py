@@ -200,7 +200,7 @@ class Options:
         (),
         parsers.lines("mixer: attention", _FILLS),
         "drawing",
-        f'Lines of "pattern: kind", for the colour of a box. The kinds are {", ".join(_FILLS)}.',
+        f'Lines of "pattern: kind", to colour a box or an outline. The kinds are {", ".join(_FILLS)}.',
     )
     dims: tuple[str, ...] = _option(
         (), parsers.named_sizes, "drawing", 'Names for sizes, as in "B=2, T=10". The footer gives the key.'

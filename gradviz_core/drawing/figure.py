@@ -277,11 +277,8 @@ class _Insets:
         folds = [part.choice.folded for part in parts]
         designs = [part.design for part in insets if part.design]
         frames = [
-            self._fitter.frame(
-                inset_facts(
-                    self._folding.units, design, self._chooser.of_class_if_mixed(number, designs, folds)
-                ),
-                ascii_uppercase[number],
+            self._frame(
+                design, self._chooser.of_class_if_mixed(number, designs, folds), ascii_uppercase[number]
             )
             for number, design in enumerate(designs)
         ]
@@ -296,8 +293,11 @@ class _Insets:
         layout = part.fitted.layout
         if not part.design:
             return round(layout.width), round(layout.height)
-        frame = self._fitter.frame(inset_facts(self._folding.units, part.design, part.design.alike), "A")
-        return framed_size(frame, layout)
+        return framed_size(self._frame(part.design, part.design.alike, "A"), layout)
+
+    def _frame(self, design: Design, of_class: Sequence[Span], letter: str) -> InsetFrame:
+        facts = inset_facts(self._folding, design, of_class, with_flops=self._fitter.options.show_flops)
+        return self._fitter.frame(facts, letter)
 
     def _columns(self, parts: Sequence[_Part]) -> Columns:
         return in_columns(list(map(self._size, _in_order(parts))), self._page.widest)

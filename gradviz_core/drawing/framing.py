@@ -152,7 +152,7 @@ def _title(rows: Sequence[_Row], middle: float) -> list[str]:
 def _frame_labels(frame: InsetFrame) -> list[Label]:
     return [
         Label(frame.name, "heading"),
-        Label(frame.parameters, "name"),
+        Label(frame.counts, "name"),
         *(Label(text, "detail") for text in frame.remarks),
     ]
 
@@ -172,4 +172,5 @@ def _frame(frame: InsetFrame, place: PartPlace) -> str:
     letter = letter_element(frame.letter, (place.left + _INDENT + LETTER / 2, baseline - 4))
     rows = {"module": frame.path, "class": frame.class_name}
     tooltip = tooltip_element([f"{term}: {value}" for term, value in rows.items() if value])
-    return f'<g class="gradviz-surround">{tooltip}{rect_element(*place, 10)}{"".join(texts)}{letter}</g>'
+    classes = " ".join(f"gradviz-{name}" for name in ("surround", *frame.variants))
+    return f'<g class="{classes}">{tooltip}{rect_element(*place, 10)}{"".join(texts)}{letter}</g>'

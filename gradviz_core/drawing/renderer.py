@@ -8,7 +8,6 @@ from typing import NamedTuple
 from ..config.options import Options
 from ..graph.model import Graph
 from ..graph.select import Selector
-from ..picture.maths import without_marks
 from ..picture.model import Picture, natural_size
 from ..picture.page import PAGE, Page
 from .about import why_no_gradients
@@ -151,13 +150,13 @@ class Renderer:
         warning = "\n".join(_warnings(panels, figures, options))
         return pictures[0]._replace(
             warning=warning,
-            message=without_marks(" ".join([*message, *(said.text for said in common)])),
+            message=" ".join([*message, *(said.text for said in common)]),
             others=tuple(pictures[1:]),
         )
 
 
 def _joined(sentences: Iterable[Sentence]) -> str:
-    return without_marks(" ".join(sentence.text for sentence in sentences))
+    return " ".join(sentence.text for sentence in sentences)
 
 
 def _possible(graph: Graph, options: Options) -> Options:

@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Callable, Iterator, Sequence
 
+from ..picture.maths import tagged, without_marks
 from ..picture.table import HEADINGS, NUMERIC, Column, LayerTable
 from .tables import TitledTable
 
@@ -30,6 +31,7 @@ _LATEX = str.maketrans(
         "\N{HORIZONTAL ELLIPSIS}": r"\dots{}",
     }
 )
+_LATEX_FOR_TAG = {"i": "textit", "b": "textbf", "sub": "textsubscript", "sup": "textsuperscript"}
 _ACCENTS = {
     "\u0300": "grave", "\u0301": "acute", "\u0302": "hat", "\u0303": "tilde", "\u0304": "bar",
     "\u0306": "breve", "\u0307": "dot", "\u0308": "ddot", "\u030c": "check", "\u20d7": "vec",
@@ -53,12 +55,13 @@ def as_csv(tables: Sequence[TitledTable]) -> str:
     for title, table in tables:
         for row in (*table.rows, table.total):
             cells = [*([title] if is_comparison else []), *(row.cells[column] for column in texts)]
-            writer.writerow([*map(_without_formula, cells), *(row.exact[column] for column in numbers)])
+            writer.writerow([*map(_csv_text, cells), *(row.exact[column] for column in numbers)])
     return file.getvalue()
 
 
-def _without_formula(text: str) -> str:
+def _csv_text(text: str) -> str:
     """Give a text that no spreadsheet will take for a formula."""
+    text = without_marks(text)
     return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text
 
 
@@ -85,7 +88,8 @@ def _padded_tables(tables: Sequence[TitledTable], escaped: Callable[[str], str])
 def _padded(table: LayerTable, escaped: Callable[[str], str]) -> str:
     columns = []
     for column in table.columns:
-        texts = [HEADINGS[column], *(escaped(row.cells[column]) for row in (*table.rows, table.total))]
+        plain = (without_marks(row.cells[column]) for row in (*table.rows, table.total))
+        texts = [HEADINGS[column], *map(escaped, plain)]
         width = max(map(len, texts))
         if column in NUMERIC or column == "share":
             heading, *cells = (text.rjust(width) for text in texts)
@@ -141,7 +145,12 @@ def _command_for(symbol: str) -> str:
 
 
 def _latex_text(text: str) -> str:
-    return "".join(command or part.translate(_LATEX) for part, command in latex_parts(text))
+    texts: list[str] = []
+    for run, tags in tagged(text):
+        texts += (rf"\{_LATEX_FOR_TAG[tag]}{{" for tag in reversed(tags))
+        texts += (command or part.translate(_LATEX) for part, command in latex_parts(run))
+        texts.append("}" * len(tags))
+    return "".join(texts)
 
 
 def _latex_row(cells: Sequence[str]) -> str:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from ..config.options import Options
 from ..picture.assets import styles
+from ..picture.maths import prose_html
 from ..picture.model import Picture
 from ..picture.table import HEADINGS, NUMERIC, Column, LayerTable, TableRow, unpack_table
 
@@ -92,7 +93,7 @@ def _row_html(table: LayerTable, row: TableRow, classes: list[str], bar: float) 
     cells = []
     for column in table.columns:
         parts = path_parts(row.cells[column]) if column == "layer" else [row.cells[column]]
-        content = (bar_html(bar) if column == "share" else "") + "<wbr>".join(map(escape, parts))
+        content = (bar_html(bar) if column == "share" else "") + "<wbr>".join(map(prose_html, parts))
         cells.append(f"<td{_classes(cell_classes(column))}>{content}</td>")
     return f"<tr{_classes(classes)}>{''.join(cells)}</tr>\n"
 

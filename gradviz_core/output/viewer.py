@@ -9,6 +9,7 @@ from html import escape, unescape
 from ..config.options import Options
 from ..config.parsers import points
 from ..picture.bounds import Bounds
+from ..picture.maths import prose_html, without_marks
 from ..picture.model import Picture, natural_size
 from ..picture.page import PAGE
 from ..picture.text import listing, printable
@@ -49,7 +50,7 @@ def viewer_html(picture: Picture, alt: str, options: Options) -> str:
     width = "100%" if figure_width(options) and not options.height else shown_width(size, options)
     if options.height:  # a slide is wider than a column
         width = f"min({width},100%)"
-    message = escape(picture.message)
+    message = prose_html(picture.message)
     if picture.others:
         return _panels(picture, alt, options, width) + (message and f'<p class="gradviz-notes">{message}</p>')
     return _viewer(picture, alt, options, width) + (message and f'<p class="gradviz-raised">{message}</p>')
@@ -89,7 +90,7 @@ def _viewer(picture: Picture, alt: str, options: Options, width: str) -> str:
         flags += f" data-names='{_single_quotable(picture.names)}'"
     if options.has_listing and not width.endswith("%"):
         flags += f' style="contain-intrinsic-width:{width or _room_beside_code(picture)}"'
-    footer = picture.footer and f'<p class="gradviz-notes">{escape(picture.footer)}</p>'
+    footer = picture.footer and f'<p class="gradviz-notes">{prose_html(picture.footer)}</p>'
     return (
         f'<gradviz-viewer data-search-exclude{flags}><div class="gradviz-view{vast}">{svg}</div>'
         f"{footer}{_inner_pictures_html(picture)}</gradviz-viewer>\n"
@@ -132,7 +133,7 @@ def _inner_pictures_html(picture: Picture) -> str:
 
 @lru_cache(maxsize=256)  # layers of one kind give the same pictures in every model
 def _inner_picture_json(inner_picture: Picture) -> str:
-    entry = [_single_quoted(_sized(inner_picture.svg)), printable(inner_picture.footer)]
+    entry = [_single_quoted(_sized(inner_picture.svg)), printable(without_marks(inner_picture.footer))]
     data = json.dumps(entry, ensure_ascii=False, separators=(",", ":"))
     # Only "</" can end a script element, and only "<!" can keep it from ending.
     return data.replace("</", "<\\/").replace("<!", "\\u003c!")

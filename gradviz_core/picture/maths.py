@@ -2,12 +2,13 @@
 
 Each character of the maths is followed by a mark that says how it is set. The marks are Unicode
 noncharacters, which are meant for such private use. So the text is still a string, which can be joined to
-others and broken into lines. No mark ever leaves the program: see ``runs_of`` and ``without_marks``.
+others and broken into lines. No mark reaches a reader: see ``runs_of``, ``tagged`` and ``without_marks``.
 """
 
 import re
 import unicodedata
 from collections.abc import Iterator
+from html import escape
 from itertools import groupby, product
 from typing import NamedTuple
 
@@ -80,6 +81,32 @@ def runs_of(text: str) -> Iterator[TextRun]:
         yield TextRun(characters, face, start, stop)
 
 
+def tagged(text: str) -> list[tuple[str, list[str]]]:
+    """Give a text in parts for running prose, each with the HTML tags around it, the innermost first."""
+    parts: list[tuple[str, list[str]]] = []
+    for run in runs_of(text) if has_maths(text) else [TextRun(text, None)]:
+        script, is_italic, is_bold = run.face or Face()
+        if script == OVER and parts:
+            parts[-1] = parts[-1][0] + _combining(run.text), parts[-1][1]
+        else:
+            levels = ["sub" if sign == "_" else "sup" for sign in reversed(script)]
+            parts.append((run.text, ["i"] * is_italic + ["b"] * is_bold + levels))
+    return parts
+
+
+def prose_html(text: str) -> str:
+    """Give a text as HTML, with its maths slanted, raised and lowered."""
+    parts = []
+    for part, tags in tagged(text):
+        opening, closing = (f"<{tag}>" for tag in reversed(tags)), (f"</{tag}>" for tag in tags)
+        parts += [*opening, escape(part), *closing]
+    return "".join(parts)
+
+
+def _combining(accents: str) -> str:
+    return "".join(combining for combining, drawn in ACCENTS.items() if drawn in accents)
+
+
 def without_marks(text: str) -> str:
     """Give a text for where nothing can be raised or lowered, as in "h_t" and "e^(-x)"."""
     return _flat(list(runs_of(text)), 0) if has_maths(text) else text
@@ -94,7 +121,7 @@ def _flat(runs: list[TextRun], depth: int) -> str:
         script = _flat(list(group), depth + 1)
         is_whole = len(script) == 1 or script.isalnum() or script[0] + script[-1] == "()"
         if sign == OVER:
-            parts += (combining for combining, drawn in ACCENTS.items() if drawn in script)
+            parts.append(_combining(script))
         else:
             parts.append(sign + (script if is_whole else f"({script})"))
     return "".join(parts)

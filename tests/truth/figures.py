@@ -17,6 +17,7 @@ class Inset:
     remark: str
     path: str
     picture: Picture
+    flops: str
 
 
 class Figure:
@@ -48,9 +49,12 @@ class Figure:
             remarks = (
                 text.text for text in frame.findall(f"{SVG}text") if text.get("class") == "gradviz-detail"
             )
-            parts = kind or texts["heading"], texts.get("name", ""), " ".join(remarks)
+            counts = texts.get("name", "").split(" · ")
+            flops = counts.pop() if "FLOP" in counts[-1] else ""
+            parameters = "".join(counts)
+            parts = kind or texts["heading"], parameters, " ".join(remarks)
             letter = frame.find(f"{SVG}g/{SVG}text").text
-            self.insets.append(Inset(letter, *parts, path.removeprefix("module: "), picture))
+            self.insets.append(Inset(letter, *parts, path.removeprefix("module: "), picture, flops))
             first_box += len(picture.boxes)
 
     def _picture(self, root, group, first_box):
@@ -71,7 +75,9 @@ class Figure:
 
 
 def _groups(parent, name):
-    return [group for group in parent.findall(f"{SVG}g") if group.get("class") == f"gradviz-{name}"]
+    return [
+        group for group in parent.findall(f"{SVG}g") if group.get("class").split()[0] == f"gradviz-{name}"
+    ]
 
 
 def _restore_classes(root, prefix, classes):

@@ -4,6 +4,7 @@ import math
 import re
 
 from truth.boxes import badge_of, instances_of, steps_of
+from truth.figure_rules import calls_of
 from truth.reader import DASH, TIMES
 
 _UNITS = {"": 1, "k": 10**3, "M": 10**6, "G": 10**9, "T": 10**12}
@@ -95,8 +96,12 @@ def an_outline_counts_its_flops(match):
             yield any(_span([count], said[1:] * 2) for count in counts), sentence
 
 
-def the_total_is_all_that_the_model_ran(figure, matches):
+def the_total_and_each_frame_count_all_that_ran(figure, matches):
     if (match := matches[0]).run.has_flops:
+        for inset in figure.insets:
+            if counts := [_of_call(match, call) for call in calls_of(match, inset)]:
+                is_right = any(_span([count], _said(inset.flops)) for count in counts)
+                yield is_right, f'{inset.path} says "{inset.flops}", not one of {counts}'
         models = [call for call in match.live_calls if call.caller is None]
         operations = {operation for call in models for operation in match.within(call)}
         operations.update(operation for operation in match.run.operations if operation.is_live)

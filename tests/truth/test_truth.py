@@ -144,7 +144,7 @@ LIES = {
         "skips",
         {"show_flops": True},
         (r"· [0-9.]+ kFLOPs", "· 1.23 kFLOPs"),
-        "the_total_is_all_that_the_model_ran",
+        "the_total_and_each_frame_count_all_that_ran",
     ),
     "a norm after": (
         "held skip",

@@ -66,7 +66,12 @@ def verdict_on(svg, run):
             verdict.checked.update(own.checked)
             verdict.false.extend((rule, f"inset {inset.letter}: {sentence}") for rule, sentence in own.false)
             matches.append(match)
-    _judge(verdict, [*figure_rules.RULES, flops_rules.the_total_is_all_that_the_model_ran], figure, matches)
+    _judge(
+        verdict,
+        [*figure_rules.RULES, flops_rules.the_total_and_each_frame_count_all_that_ran],
+        figure,
+        matches,
+    )
     return verdict
 
 

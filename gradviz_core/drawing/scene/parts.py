@@ -1,7 +1,7 @@
 """What a picture shows, before anything has a position. All its text is final: nothing reads it to decide."""
 
 from functools import cached_property
-from typing import Literal, NamedTuple, Self
+from typing import Literal, NamedTuple, Self, cast
 
 from msgspec import Struct
 from msgspec.structs import force_setattr, replace
@@ -29,6 +29,11 @@ _DOT, _SIGN = 8, 24
 
 def variants_where(holds: dict[Variant, bool]) -> tuple[Variant, ...]:
     return tuple(variant for variant, is_so in holds.items() if is_so)
+
+
+def filled(kind: str | None) -> tuple[Variant, ...]:
+    """Give the variant for the author's ``fill``, if there is one."""
+    return (cast(Variant, kind),) if kind else ()
 
 
 class Heading(Struct, frozen=True):
@@ -200,10 +205,11 @@ class InsetFrame(NamedTuple):
 
     letter: str
     name: str
-    parameters: str
+    counts: str
     remarks: tuple[str, ...]
     path: str
     class_name: str = ""  # if the name is the author's own
+    variants: tuple[Variant, ...] = ()
 
 
 class Scene(Struct, frozen=True):

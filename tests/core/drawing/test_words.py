@@ -9,12 +9,15 @@ import geometry
 from batches import run_cases
 from gradviz_core.config.options import Options
 from gradviz_core.drawing.renderer import Renderer
+from gradviz_core.drawing.standalone import standalone_svg
 from gradviz_core.errors import GradvizError
 from gradviz_core.graph import claims
+from gradviz_core.output.table_files import as_csv, as_latex, as_markdown
+from gradviz_core.output.tables import tables_html, tables_of
+from gradviz_core.output.viewer import viewer_html
 from gradviz_core.picture.maths import MARKS
 from gradviz_core.picture.names import matches_in
 from gradviz_core.picture.sanitize import checked_picture
-from gradviz_core.picture.table import unpack_table
 
 ENCODER = """
 def encoder(**how):
@@ -113,7 +116,8 @@ def draw(graphs):
         drawn = renderer.picture(graphs[case], Options().updated(written), inner_pictures=inner)
         assert bool(drawn.warning) == warns, drawn.warning
         assert checked_picture(drawn.pack())
-        assert not re.search(f"[{MARKS}]|ufdd|ufde", drawn.pack())
+        shown = viewer_html(drawn, "", Options()) + tables_html(drawn, Options()) + standalone_svg(drawn)
+        assert not re.search(f"[{MARKS}]|ufdd|ufde", shown)
         return drawn
 
     with closing(Renderer()) as renderer:
@@ -355,6 +359,20 @@ def test_fill_takes_the_place_of_a_colour(draw):
     assert "gradviz-norm" in box(draw("small", fill="exp: norm"), "ExpBackward0")["class"]
 
 
+@pytest.mark.parametrize(
+    ("more", "part"),
+    [
+        ({"depth": 5}, "cluster"),
+        ({"detail": "ops", "expand": "Block"}, "cluster"),
+        ({"insets": "Block"}, "surround"),
+    ],
+)
+def test_fill_reaches_a_module_that_is_open(draw, more, part):
+    filled = rf'class="gradviz-{part}[^"]* gradviz-pool'
+    assert re.search(filled, draw("stages", fill="Block: pool", **more).svg)
+    assert not re.search(filled, draw("stages", fill="LayerNorm: pool", **more).svg)
+
+
 def test_fold_keeps_a_block_closed_and_gives_it_no_inset(draw):
     assert "LayerNorm" in titles(draw("stages"))
     for more in ({}, {"depth": 5}, {"highlight": "q_norm"}):
@@ -375,17 +393,17 @@ def test_keep_gives_a_box_to_what_is_left_out(draw):
 def test_dims_name_sizes_in_shapes_and_settings(draw):
     picture = draw("encoder", dims="B=3, T=5, $d_m$=8, 4C=32, unused=77")
     assert {"(B, T, dm)", "dm→4C", "4C→dm"} <= set(texts(picture))
-    assert picture.footer.endswith(" B=3, T=5, d_m=8, 4C=32.")
+    assert " B=3, T=5, <i>d</i><sub><i>m</i></sub>=8, 4C=32.</p>" in viewer_html(picture, "", Options())
     assert "shape: (3, 5, 32)" in picture.svg
 
 
 def test_the_table_has_the_new_names_and_the_named_sizes(draw):
-    table = unpack_table(draw("mlp", table=True, rename="net.0: $W_1$", dims="B=2, H=8").table)
-    assert [table.rows[0].cells[column] for column in ("layer", "class", "output")] == [
-        "0",
-        "W_1 4→H",
-        "(B, H)",
-    ]
+    picture = draw("mlp", table=True, rename=r"net.0: $\vec{W}_1$", dims="B=2, H=8")
+    tables = tables_of(picture)
+    assert '0,W\u20d7_1 4→H,"(B, H)"' in as_csv(tables)
+    assert "| W\u20d7\\_1 4→H " in as_markdown(tables)
+    assert "<i>W\u20d7</i><sub>1</sub> 4→H" in tables_html(picture, Options())
+    assert r"\textit{\ensuremath{\vec{W}}}\textsubscript{1} 4$\rightarrow$H" in as_latex(tables)
 
 
 @pytest.mark.parametrize(

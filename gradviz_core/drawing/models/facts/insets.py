@@ -5,7 +5,9 @@ from collections.abc import Mapping, Sequence
 from msgspec import Struct
 
 from ...facts.graph_index import numel
+from ...flops.sums import Cost
 from ...folding.spans import Span
+from ..folding.detail import ModelFolding
 from ..folding.insets import Design
 from ..folding.units import ModelUnits
 from .parameters import ParameterCount
@@ -19,13 +21,18 @@ class InsetFacts(Struct, frozen=True):
     path: str
     short_path: str  # from the model
     parameters: ParameterCount
+    cost: Cost
+    fill: str
     blocks: int  # with this design
     of_class: int  # all of its class, if a box with its letter holds some with another design
     varying: Mapping[str, Sequence[str]]  # by setting, the values that those with this design have, if known
     is_exact: bool  # all with this design have its sizes
 
 
-def inset_facts(units: ModelUnits, design: Design, of_class: Sequence[Span]) -> InsetFacts:
+def inset_facts(
+    folding: ModelFolding, design: Design, of_class: Sequence[Span], *, with_flops: bool
+) -> InsetFacts:
+    units = folding.units
     call = outer = units.calls[design.block.call or 0]
     while outer.caller is not None:
         outer = units.calls[outer.caller]
@@ -40,6 +47,8 @@ def inset_facts(units: ModelUnits, design: Design, of_class: Sequence[Span]) -> 
         call.name,
         call.name if rest[:1].isdigit() else rest,
         ParameterCount(sum(sizes), trainable),
+        Cost([folding.flops.of(design.block)] if with_flops else ()),
+        units.words.fills.calls.get(design.block.call or 0, ""),
         len(design.alike),
         len(of_class),
         {name: sorted(set(varying[name])) for name in _GEOMETRY if name in varying},

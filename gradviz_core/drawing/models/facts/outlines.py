@@ -11,6 +11,7 @@ from ...folding.words import Given
 from ..folding.folded import FoldedModel, ModelOutline
 from ..folding.loops import is_recurrence
 from ..folding.units import ModelUnits
+from ..folding.worded import of_span
 from .boxes import path_of
 from .parameters import ParameterCount, Parameters
 from .series import SeriesFacts, series_facts
@@ -25,6 +26,7 @@ class OutlineFacts(Struct, frozen=True, kw_only=True):
     class_name: str  # empty if the path says it already
     function: str
     given: Given | None  # the author's title, in place of the class
+    fill: str
     full_path: str  # this and the next are for the tooltip of such an outline
     full_class: str
     series: SeriesFacts | None
@@ -67,6 +69,7 @@ def outline_facts(
         class_name=class_name,
         function=function,
         given=_given(units, module.shown) if module else None,
+        fill=(module and of_span(units, units.words.fills, module.shown)) or "",
         full_path=merged_name(units.calls[call].name for call in module.calls) if module else "",
         full_class=units.class_of(module.shown) if module else "",
         series=series.beside(sharing) if series else None,

@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 
 from ....config.options import Options
 from ...latex import typeset
+from ...scene.flops import cost_rows
 from ...scene.number_format import count_text
-from ...scene.parts import InsetFrame, Title
+from ...scene.parts import InsetFrame, Title, filled
 from ...scene.wording import truncated
 from ..facts.descriptions import NAMELESS
 from ..facts.insets import InsetFacts
@@ -60,4 +61,7 @@ def frame_of(facts: InsetFacts, letter: str, titles: Titles, options: Options) -
     name = path if is_nameless else truncated(titles.class_name(facts.class_name), TITLE_CHARS)
     parameters = parameters_text(facts.parameters) if options.show_params else ""
     class_name = facts.class_name if facts.given else ""
-    return InsetFrame(letter, facts.given or name, parameters, remarks, facts.path, class_name)
+    counts = " · ".join(filter(None, [parameters, *cost_rows(facts.cost)]))
+    return InsetFrame(
+        letter, facts.given or name, counts, remarks, facts.path, class_name, filled(facts.fill)
+    )

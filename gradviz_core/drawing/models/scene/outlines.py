@@ -8,7 +8,7 @@ from ...flops.sums import Cost
 from ...scene.flops import cost_rows
 from ...scene.labels import Label
 from ...scene.number_format import bytes_text, count_text, part_texts
-from ...scene.parts import Detail, Header, Outline, variants_where
+from ...scene.parts import Detail, Header, Outline, filled, variants_where
 from ...scene.wording import sharing_text, truncated
 from ..facts.outlines import OutlineFacts
 from ..facts.parameters import ParameterCount
@@ -49,7 +49,8 @@ def outline_of(facts: OutlineFacts, cost: Cost, titles: Titles, options: Options
     return Outline(
         Label(", ".join(filter(None, [f"{title} {badge}".rstrip(), *remarks, sharing])), "detail"),
         facts.parent,
-        variants_where({"stacked": facts.series is not None, "derived": facts.is_derived}),
+        variants_where({"stacked": facts.series is not None, "derived": facts.is_derived})
+        + filled(facts.fill),
         _header(name, kind, _count(facts, is_short=False), notes, badge, _HALF),
         _header(path_text(short_name), short_kind, _count(facts, is_short=True), notes, badge, _NARROW_HALF),
         details=tuple(row for row in details if given and row.value),

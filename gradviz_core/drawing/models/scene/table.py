@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from ....picture.maths import without_marks
 from ....picture.table import Column, LayerTable, TableRow
 from ....picture.text import listing, printable
 from ...scene.flops import short_flops, uncounted_text
@@ -97,9 +96,9 @@ def _row(
         kind = f"{kind} ({remark})" if kind else remark
         flops_text = f"at least {flops_text}" if flops.total else "unknown"
     cells: dict[Column, str] = {
-        "layer": printable(without_marks(name)),
-        "class": printable(without_marks(kind)),
-        "output": printable(without_marks(output)),
+        "layer": printable(name),
+        "class": printable(kind),
+        "output": printable(output),
         "parameters": f"{parameters.total:,}" if parameters.total else "",
         "trainable": f"{parameters.trainable:,}" if parameters.total else "",
         "flops": flops_text,

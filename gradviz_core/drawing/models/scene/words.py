@@ -1,12 +1,10 @@
 """A box as the author wants it: without what is switched off, and with the code's names in its tooltip."""
 
-from typing import cast
-
 from msgspec.structs import replace
 
 from ....config.options import Options
 from ....picture.maths import cells_of
-from ...scene.parts import Box, Detail, Heading, Variant
+from ...scene.parts import Box, Detail, Heading, filled
 from ..facts.boxes import BoxFacts
 from ..facts.parameters import ParameterCount
 from ..facts.words import BoxWords
@@ -42,7 +40,7 @@ def worded_box(facts: BoxFacts, words: BoxWords | None, titles: Titles, options:
     if words.fill:
         box = box.spelled_out()
         others = (variant for variant in box.variants if variant != facts.description.kind)
-        box = replace(box, variants=(*others, cast(Variant, words.fill)))
+        box = replace(box, variants=(*others, *filled(words.fill)))
     rows = [
         Detail("class", words.class_name),
         Detail("holds", ", ".join(words.contents)),

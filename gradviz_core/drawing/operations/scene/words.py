@@ -5,7 +5,7 @@ name. An operation's name also says what it does, so only the title of its box i
 """
 
 from collections.abc import Iterable, Sequence
-from typing import TypeVar, cast
+from typing import TypeVar
 
 from msgspec.structs import replace
 
@@ -13,7 +13,7 @@ from ....config.options import Options
 from ....graph.model import Node
 from ...folding.words import ByPart, Given, Words
 from ...scene.labels import Label
-from ...scene.parts import Box, Detail, Scene, Variant
+from ...scene.parts import Box, Detail, Scene, filled
 from ..folding.folded import Folded, FoldedItem, FoldedNode, RegionFacts
 
 _T = TypeVar("_T")
@@ -97,7 +97,7 @@ def with_words(scene: Scene, folded: Folded, words: Words) -> Scene:
         by_variable = next(filter(None, map(words.fills.variables.get, variables)), None)
         fill = _common(map(words.fills.calls.get, calls)) or _common(map(fills.get, faces)) or by_variable
         if fill and box.computes:
-            box = replace(box, variants=(*box.variants, cast(Variant, fill)))
+            box = replace(box, variants=(*box.variants, *filled(fill)))
         boxes[number] = box
     for edge in scene.edges:  # A copy of an operation's box has its title too.
         copy = edge.tail if boxes[edge.tail].role == "duplicate" else edge.head
@@ -106,6 +106,8 @@ def with_words(scene: Scene, folded: Folded, words: Words) -> Scene:
             boxes[copy] = replace(boxes[copy], labels=(title, *boxes[copy].labels[1:]))
     outlines = list(scene.outlines)
     for number, outline in enumerate(folded.outlines if outlines else ()):
+        variants = outlines[number].variants + filled(_common(map(words.fills.calls.get, outline.calls)))
+        outlines[number] = replace(outlines[number], variants=variants)
         if given := _common(map(words.names.calls.get, outline.calls)):
             call = (folded.full.calls or ())[outline.calls[0]]
             details = Detail("class", call.kind), Detail("module", call.name)

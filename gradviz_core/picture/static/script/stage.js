@@ -35,6 +35,7 @@ export class Stage {
     this.view = view;
     this.sideways = "sideways" in root.dataset;
     this.note = root.querySelector(".gradviz-notes") ?? make("p", "notes");
+    this.mainNote = [...this.note.childNodes]; // which may have maths
     this.bar = make("div", "bar");
     this.remark = make("div", "remark", { role: "note" }); // on what a link has lit
     this.picture = new Picture(svg, this.note.textContent, this.sideways);
@@ -79,7 +80,7 @@ export class Stage {
     this.sheet = sheet;
     this.picture = picture;
     this.view.replaceChildren(picture.svg);
-    this.note.textContent = picture.note;
+    this.note.replaceChildren(...(sheet.parent ? [picture.note] : this.mainNote));
     this.remark.textContent = "";
     for (const listener of this.#listeners) listener();
     if (hadFocus && !this.root.contains(document.activeElement)) {
