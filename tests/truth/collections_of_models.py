@@ -8,7 +8,9 @@ import importlib.util
 import inspect
 import os
 import sys
+from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 import torch
 
@@ -17,11 +19,20 @@ from truth.transformers_models import architectures
 from truth.verdict import function_of
 
 
+class Member(NamedTuple):
+    name: str
+    function: Callable
+    prepare: Callable = lambda: None  # does what is no part of the run, such as to try inputs
+
+
 def named(collection):
-    """Give the names and functions of a collection, or those of a Python file's public functions."""
+    """Give the members of a collection, or a Python file's public functions. "timm:vgg,beit" picks some."""
     os.environ["HF_HUB_OFFLINE"] = "1"
     known = {"random": _random, "torchvision": _torchvision, "timm": _timm, "transformers": architectures}
-    return known[collection]() if collection in known else _in_file(Path(collection))
+    collection, _, picked = collection.partition(":")
+    found = known[collection]() if collection in known else _in_file(Path(collection))
+    members = {member[0]: Member(*member) for member in found}
+    return [members[name] for name in picked.split(",")] if picked else list(members.values())
 
 
 def _in_file(path):

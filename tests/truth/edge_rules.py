@@ -103,6 +103,7 @@ def each_flow_has_an_edge(match):
                 is_shown = any(pair in joined or _needs_no_edge(picture, joined, *pair) for pair in pairs)
                 # Indices that are made of an input alone are left out, so they come from that input.
                 is_shown |= _is_of_inputs(match, flow.source) and not fed_by_inputs.isdisjoint(heads)
+                is_shown |= _is_from_weights_box(match, flow.source, heads)
                 yield is_shown, f"{tail} feeds {head}, and no edge says so"
 
 
@@ -116,6 +117,16 @@ def _has_source(match, value, arguments):
             seen.add(operation)
             pending += operation.inputs
     return False
+
+
+def _is_from_weights_box(match, value, heads):
+    """Say whether a value is only a reshaped weight, and an edge brings it from that weight's own box."""
+    while (maker := match.maker(value)) and len(maker.inputs) == 1 and match.may_be_left_out(maker):
+        value = maker.inputs[0]
+    lines = (line for head in heads for line in match.picture.into(head) if "leaf" in line.tail.classes)
+    return bool(value.weight) and any(
+        flow.source is value for line in lines for flow in flows_of(match, line)
+    )
 
 
 def _is_of_inputs(match, value):

@@ -17,10 +17,6 @@ def calls_of(match, inset):
     return [call for call in match.live_calls if inset.path in call.paths]
 
 
-def _size(calls):
-    return sum(weight.size for weight in weights_of(calls))
-
-
 def _inside(match, call):
     return [inner for inner in match.live_calls if call in match.around(inner.caller)]
 
@@ -94,7 +90,7 @@ def a_frame_is_true(figure, matches):
         )
         yield bool(is_named), f"{inset.path} is no {inset.name}"
         if calls and (total := re.search(rf"(?:^| of )({COUNT})(?: params?| trainable|$)", inset.parameters)):
-            yield rounds_to(_size(calls[:1]), total[1]), f"{inset.name} has {_size(calls[:1])} parameters"
+            yield rounds_to(calls[0].size, total[1]), f"{inset.name} has {calls[0].size} parameters"
         if path := re.search(r"(?:as in|sizes of) …?(\S+)", inset.remark):
             yield inset.path.endswith(path[1]), f"{inset.name} shows {inset.path}, and says {inset.remark}"
         for name, said in re.findall(r"(dilation|kernel|stride) (varies|[0-9, ]+ or [0-9]+)", inset.remark):
@@ -113,7 +109,7 @@ def a_frame_is_true(figure, matches):
 
 def _parts_of(match, call):
     """Give the classes of the modules with weights in a call, and the names of its own."""
-    weighted = [inner for inner in _inside(match, call) if inner.weights]
+    weighted = [inner for inner in _inside(match, call) if inner.size]
     own = (min(inner.paths, key=len) for inner in weighted if match.run.calls[inner.caller] is call)
     names = {path.rpartition(".")[2].rstrip("0123456789") for path in own}
     return {inner.kind for inner in weighted} - {"Sequential"}, names
@@ -145,10 +141,12 @@ def a_letter_ties_a_box_to_what_it_holds(figure, matches):
                 if not shown:
                     continue
                 inset, parts = insets[letter], _parts_of(matches[0], shown[0])
+                around = {outer for call in match.calls.get(box, ()) for outer in match.around(call.caller)}
                 held = [
                     call
                     for call in match.live_calls
                     if call.kind == shown[0].kind
+                    and call not in around
                     and any(op.is_live for op in match.within(call))
                     and all(op in operations for op in match.within(call) if op.is_live)
                 ]
@@ -161,7 +159,7 @@ def a_letter_ties_a_box_to_what_it_holds(figure, matches):
                 if not re.match("[0-9]+ of", inset.remark) and shown[0].kind != "Sequential":
                     yield alike == held, f"{box} also holds {inset.name} unlike inset {letter}"
                 if not inset.remark and shown[0].kind != "Sequential":
-                    is_same = all(_size([call]) == _size(shown) for call in alike)
+                    is_same = all(call.size == shown[0].size for call in alike)
                     yield is_same, f"{box} holds {inset.name} of other sizes than inset {letter}"
     for letter in insets:
         yield letter in used, f"no box has the letter {letter}"

@@ -91,9 +91,10 @@ class Match:
         changes_nothing = set(numbers) == {{"div": 1, "pad": 0}.get(operation.name)}
         if changes_nothing and type(first) is Given and len(operation.inputs) == 1:
             return True
-        if operation.name in PICKS and len(operation.results) == 1:
-            sizes = [size for value in operation.inputs if (size := math.prod(value.shape))]
-            return sizes == [math.prod(operation.results[0].shape)]
+        if operation.name in PICKS:
+            given, made = _sizes_of(operation.inputs), _sizes_of(operation.results)
+            if len(made) == 1:
+                return given == made
         kind = "" if operation.call is None else self.run.calls[operation.call].kind
         return "dropout" in operation.name or bool(DROPS.search(kind))
 
@@ -224,3 +225,8 @@ class Match:
 
 def _is_of_weights(operation):
     return operation.name in PICKS and all(value.weight for value in operation.inputs)
+
+
+def _sizes_of(values):
+    """Give the numbers of elements of those that have any."""
+    return [size for value in values if (size := math.prod(value.shape))]

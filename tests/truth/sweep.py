@@ -1,8 +1,8 @@
 """The test of truth on whole collections of models. It is too slow for CI.
 
 Give the names of collections (random, torchvision, timm, transformers), or Python files whose public
-functions each give what is to be drawn. A model that plain PyTorch can't run here is passed over, with the
-reason.
+functions each give what is to be drawn. ``transformers:bert,t5`` picks some members. A model that plain
+PyTorch can't run here is passed over, with the reason.
 """
 
 import sys
@@ -18,8 +18,9 @@ from truth.witness import witness
 def sweep(collection):
     """Print each false statement and then the counts, and give the number of pictures that have any."""
     counts = Counter()
-    for name, function in named(collection):
+    for name, function, prepare in named(collection):
         try:
+            seeded(prepare)()
             run = witness(seeded(function))
             assert any(value.is_reached for value in run.outputs), "its result has no graph"
         except Exception as error:

@@ -28,6 +28,12 @@ def test_random_models_get_true_pictures():
     assert len(+checked) >= 18
 
 
+def test_a_module_around_a_box_is_not_among_those_that_it_holds():
+    svg, run = drawn_and_witnessed(function_of(random_model(4), "seed4"), direction="right")
+    assert "gradviz-inset" in svg
+    assert verdict_on(svg, run).false == []
+
+
 MODELS = {
     "skips": "Chain([Skip(Attend(2)) for _ in range(4)])",
     "heads": "Chain([Skip(Attend(heads)) for heads in (1, 2, 4)])",

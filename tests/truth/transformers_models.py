@@ -35,7 +35,7 @@ def architectures():
     from transformers.models.auto.modeling_auto import MODEL_MAPPING_NAMES
 
     for kind in MODEL_MAPPING_NAMES:
-        yield kind, functools.partial(_run, kind)
+        yield kind, functools.partial(_run, kind), functools.partial(prepared, kind)
 
 
 def _run(kind):

@@ -19,6 +19,7 @@ from unittest import mock
 import numpy
 import torch
 from torch import nn
+from torch._functorch import vmap
 from torch.nn.modules import module as hooks
 from torch.utils._pytree import tree_map_only
 from torch.utils.checkpoint import CheckpointFunction
@@ -84,6 +85,7 @@ class Call:
     end: int = 0
     inputs: list = field(default_factory=list)
     weights: list = field(default_factory=list)
+    size: int = 0  # of its weights, also of those that functional_call() lends it
     settings: dict = field(default_factory=dict)
     list_length: int = 0  # of the ModuleList that holds it
 
@@ -107,6 +109,8 @@ def witness(function, *, counts_flops=False):
         stack.enter_context(
             mock.patch.object(CheckpointFunction, "apply", lambda run, _, *given: run(*given))
         )
+        for name in ("_add_batch_dim", "_remove_batch_dim"):
+            stack.enter_context(mock.patch.object(vmap, name, watcher.as_move(getattr(vmap, name))))
         stack.enter_context(hooks.register_module_forward_pre_hook(watcher.enter))
         stack.enter_context(hooks.register_module_forward_hook(watcher.leave, with_kwargs=True))
         stack.callback(sys.settrace, sys.gettrace())
@@ -197,6 +201,18 @@ class _Watcher(torch.overrides.TorchFunctionMode):
                 self.indices[self.value(given[0])] = arguments[1]
         return result
 
+    def as_move(self, function):
+        """Give a function that notes a tensor's way into vmap or out of it, which no mode hears."""
+
+        def noted(tensor, *arguments):
+            with torch._C.DisableTorchFunction():
+                result = function(tensor, *arguments)
+                if result is not tensor:
+                    self.note("movedim", [tensor], [self.value(tensor)], [result], False)
+            return result
+
+        return noted
+
     def last_written(self, value, index):
         """Give a tensor as the last write to any of these elements left it."""
         while value in self.indices:
@@ -262,6 +278,7 @@ class _Watcher(torch.overrides.TorchFunctionMode):
                 self.value(tensor)
             parameters = (tensor for tensor in module.parameters() if isinstance(tensor, nn.Parameter))
             call.weights = list(map(self.weight, parameters))
+            call.size = sum(tensor.numel() for tensor in module.parameters())
 
     def find_paths(self, module):
         """Note every way to write the module and those in it, from the variables of the frames around."""
