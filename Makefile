@@ -11,7 +11,7 @@ PARALLEL := -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
 demo: $(READY)
 	$(BIN)/sphinx-build -W --keep-going docs build/html
-	@echo "Open file://$(CURDIR)/build/html/gallery.html"
+	@echo "Open file://$(CURDIR)/build/html/index.html"
 
 # Without npm, the tests that need axe-core are skipped.
 test: $(READY) $(if $(shell command -v npm),$(NODE_READY))

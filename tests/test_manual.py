@@ -34,6 +34,7 @@ def test_the_gallery_has_torchvizs_nodes_and_edges(manual, tmp_path):
     with (classic.root / "conf.py").open("a") as conf:
         conf.write('gradviz_defaults = {"detail": "full", "theme": "classic"}\n')
         conf.write('root_doc, include_patterns, suppress_warnings = "gallery", ["gallery.rst"], ["ref"]\n')
+        conf.write("gradviz_autodoc = []\n")
     assert classic.build("-W").status == 0
     counts = {
         figure["id"]: (len(figure.select(".gradviz-node")), len(figure.select(".gradviz-edge")))
@@ -103,14 +104,40 @@ def test_the_tutorials_figures_say_what_its_text_does(manual):
         assert set(expected) <= {text.text for text in page.select(f"figure#{name} svg text")}, name
 
 
-def test_the_architecture_page_names_real_files_and_quotes_its_own_picture(manual):
-    text = (REPOSITORY / "docs/architecture.rst").read_text()
+def test_the_page_on_api_docs_gets_its_figure_from_the_setting(manual):
+    texts = {text.text for text in manual.page("api-docs").select("dl.py figure.gradviz svg text")}
+    assert {"logits", "target", "weight"} <= texts
+
+
+def test_the_users_pages_have_under_20_000_words():
+    assert 10_000 < sum(len(path.read_text().split()) for path in REPOSITORY.glob("docs/*.rst")) < 20_000
+
+
+def test_the_readme_links_to_every_page_and_no_link_is_dead():
+    readme, changelog = (
+        set(re.findall(r"]\((docs/[^)#]*)", (REPOSITORY / name).read_text()))
+        for name in ("README.md", "CHANGELOG.md")
+    )
+    pages = {
+        path.relative_to(REPOSITORY).as_posix()
+        for folder in ("docs", "docs/contributing")
+        for path in (REPOSITORY / folder).glob("*.rst")
+    }
+    assert readme - {"docs/readme.svg"} == pages - {"docs/index.rst"}
+    assert changelog <= pages
+
+
+def test_the_contributors_pages_name_real_files_and_quote_their_own_picture(manual):
+    folder = REPOSITORY / "docs/contributing"
+    text = "".join(
+        (folder / f"{name}.rst").read_text() for name in ("architecture", "changing", "reasons", "testing")
+    )
     paths = re.findall(r"``(\w+/[\w/.]*)``", text)
     assert len(paths) > 40
     roots = REPOSITORY / "gradviz_core", REPOSITORY
     assert [path for path in paths if not any((root / path).exists() for root in roots)] == []
 
-    page = manual.page("architecture")
+    page = manual.page("contributing/architecture")
     quoted = BeautifulSoup(page.select_one(".highlight-xml").text, "html.parser").g
     (drawn,) = (box for box in page.select("#architecture-example .gradviz-node") if box.find(string="fc"))
     assert (drawn["class"], drawn["data-inside"]) == (quoted["class"], quoted["data-inside"])

@@ -1,0 +1,1 @@
+"""A library for the page on API docs."""
