@@ -18,7 +18,7 @@ class PackedGraph:
     @classmethod
     def of_data(cls, data: Any) -> "PackedGraph":
         # Sorted, so that a cache entry that a formatter has rewritten gives the same text again.
-        return cls(json.dumps(data, separators=(",", ":"), sort_keys=True))
+        return cls(json.dumps(data, separators=(",", ":"), sort_keys=True, check_circular=False))
 
     @classmethod
     def of(cls, graph: "Graph") -> "PackedGraph":

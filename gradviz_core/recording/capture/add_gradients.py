@@ -38,9 +38,9 @@ def with_pass(graph: Graph, walk: Walk, run: Pass, source: GradSource) -> Graph:
 
     ran = sorted((visit.order, index) for index, visit in visits.items() if visit.order is not None)
     orders = {index: order for order, (_, index) in enumerate(ran)}
-    for fn, index in walk.operations.items():
+    for index in walk.operations.values():
         if index in visits:
-            total = visits[index].received.get(0) if len(autograd.result_shapes(fn)) <= 1 else None
+            total = visits[index].received.get(0) if len(walk.shapes[index]) <= 1 else None
             factors = tuple(visits[index].factors.items())
             nodes[index] = replace(nodes[index], grad=total, step=orders.get(index), factors=factors)
     _mark_faults(nodes, [(index, visits[index]) for _, index in ran], run)
@@ -62,10 +62,10 @@ def _visits(walk: Walk, run: Pass) -> dict[int, Visit]:
     """
     visits = {}
     for fn, index in walk.operations.items():
-        if autograd.leaf_of(fn) is None and (visit := run.at(fn)):
+        if autograd.leaf_of(fn) is None and (visit := run.visits.get(walk.keys[fn])):
             visits[index] = visit
             for source, _ in fn.next_functions:
-                if autograd.leaf_of(source) is not None and (at_leaf := run.at(source)):
+                if autograd.leaf_of(source) is not None and (at_leaf := run.visits.get(walk.keys[source])):
                     visits[walk.operations[source]] = at_leaf
     return visits
 

@@ -16,7 +16,7 @@ def with_values(graph: Graph, walk: Walk, seen: dict[Fn, Computed]) -> Graph:
     nodes = list(graph.nodes)
     uses: defaultdict[int, set[Summary | None]] = defaultdict(set)  # of each leaf
     for fn, index in walk.in_order:
-        nodes[index] = _labelled(nodes[index], seen[fn], len(autograd.result_shapes(fn)) or 1)
+        nodes[index] = _labelled(nodes[index], seen[fn], len(walk.shapes[index]) or 1)
         for place, value in seen[fn].leaves.items():
             leaf = autograd.leaf_of(fn.next_functions[place][0])
             uses[walk.index[id(leaf)]].add(value)

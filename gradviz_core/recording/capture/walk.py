@@ -17,7 +17,7 @@ from ..observers.recorder import Recorder
 from ..observers.saved_tensors import Saved, SavedTensorObserver, describe
 from ..observers.tensor_identity import TensorIdentities
 from ..pytorch import autograd
-from ..pytorch.autograd import Fn, Slot
+from ..pytorch.autograd import Fingerprint, Fn, Slot
 from ..pytorch.containers import is_parameter
 from ..pytorch.flags import flags_of
 from ..pytorch.tensors import Memory, memory_of
@@ -43,6 +43,7 @@ class Walk:
         self.tensors: dict[int, torch.Tensor] = {}  # by node, where the tensor itself is at hand
         self.held: dict[int, torch.Tensor] = {}  # by operation: its one result, if a variable holds that
         self.operations: dict[Fn, int] = {}
+        self.keys: dict[Fn, Fingerprint] = {}
         # By edge between two operations: its head, and its place among the head's inputs.
         self.crossings: dict[int, tuple[int, int]] = {}
         self.saves: dict[int, Saved] = {}  # by edge
@@ -52,7 +53,7 @@ class Walk:
         self._edges: list[Edge] = []
         # An operation's key is its node. A tensor's is (grad_fn, output_nr), or its id if it has no grad_fn.
         self.index: dict[Hashable, int] = {}
-        self._shapes: dict[int, list[Shape | None]] = {}
+        self.shapes: dict[int, list[Shape | None]] = {}  # by operation: those of its results
         self._slots: dict[Fn, dict[str, list[Slot]]] = {}  # also keeps the tensors alive, and so their ids
         self._saved: dict[Fn, list[Saved]] = {}  # of the nodes visited, in depth-first order
         self._gaps: tuple[Gap, ...] = ()
@@ -102,7 +103,7 @@ class Walk:
             fn, nr = identities.maker(tensor), autograd.output_nr(tensor)
             if (index := self.operations.get(fn)) is None:
                 continue
-            variables = by_operation.setdefault(index, [""] * max(len(self._shapes[index]), 1))
+            variables = by_operation.setdefault(index, [""] * max(len(self.shapes[index]), 1))
             if nr >= len(variables) or variables[nr]:
                 continue
             variables[nr] = name
@@ -179,13 +180,15 @@ class Walk:
                 continue
             slots, head = self._slots[fn], self.index[fn]
             self._saved[fn] = (
-                self._before_backward.recall(fn, describe(fn, slots, self._values)) if slots else []
+                self._before_backward.recall(fn, self.keys[fn], describe(fn, slots, self._values))
+                if slots
+                else []
             )
             if (leaf := autograd.leaf_of(fn)) is not None:
                 self._edges.append(Edge(self._add_tensor(leaf, "leaf", ""), head))
             inputs = fn.next_functions
             node = self._nodes[head]
-            length = len(self._shapes[head]) if is_on_lists(node.name) and not node.marks else 0
+            length = len(self.shapes[head]) if is_on_lists(node.name) and not node.marks else 0
             for place, (source, output_nr) in enumerate(inputs):
                 if source is not None:
                     self.crossings[len(self._edges)] = head, place
@@ -196,19 +199,21 @@ class Walk:
 
     def _add_flow(self, fn: Fn, output_nr: int, head: int) -> None:
         tail = self.index[fn] if fn in self.index else self._add_operation(fn)
-        shapes = self._shapes[tail]
+        shapes = self.shapes[tail]
         shape = shapes[output_nr] if output_nr < len(shapes) else None
         several = len(shapes) > 1 or output_nr > 0
         self._edges.append(Edge(tail, head, shape=shape, output_nr=output_nr if several else None))
 
     def _add_operation(self, fn: Fn) -> int:
-        slots = self._slots[fn] = autograd.slots(fn)
+        shapes = autograd.result_shapes(fn)
+        key = self.keys[fn] = autograd.fingerprint(fn, shapes)
+        slots = self._slots[fn] = autograd.slots(fn, self._before_backward.held(key))
         attrs = autograd.attributes(fn, slots)
         index = self._add(fn, Node("op", autograd.name(fn), attrs=attrs, marks=autograd.marks(fn)))
         self.operations[fn] = index
-        self._shapes[index] = autograd.result_shapes(fn)
+        self.shapes[index] = shapes
         # Any other operation lacks no more than the first one does.
-        if not self._shapes[index] or len(self.operations) == 1:
+        if not self.shapes[index] or len(self.operations) == 1:
             self._gaps = self._gaps or autograd.gaps(fn)
         return index
 

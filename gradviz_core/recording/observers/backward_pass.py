@@ -12,7 +12,7 @@ import torch
 
 from ...graph.model import AddedUp, Summary
 from ..pytorch import autograd
-from ..pytorch.autograd import Fn
+from ..pytorch.autograd import Fingerprint, Fn
 from ..pytorch.containers import is_tensor
 from ..pytorch.hooks import has_tensor_hook, registering_ours
 from ..pytorch.patches import Backward
@@ -26,7 +26,6 @@ from .values import ValueObserver
 
 # A training loop makes a pass at every step. Only the latest are worth remembering.
 _REMEMBERED_NODES = 200_000
-Key = tuple[object, ...]  # a node's fingerprint
 
 
 @dataclass(slots=True)
@@ -57,7 +56,7 @@ class Pass:
     accumulates: bool
     retains: bool
     makes_graph: bool = False
-    visits: dict[Key, Visit] = field(default_factory=dict)
+    visits: dict[Fingerprint, Visit] = field(default_factory=dict)
     leaves: dict[TensorIdentity, Total] = field(default_factory=dict)  # a freed leaf's id can come back
     has_hooks: bool = False
     seed: str = ""
@@ -66,12 +65,7 @@ class Pass:
     parts: "Sequence[Pass]" = ()  # if it stands for several
 
     def at(self, fn: Fn) -> Visit | None:
-        return self.visits.get(_key(fn))
-
-
-def _key(fn: Fn) -> Key:
-    leaf = autograd.leaf_of(fn)
-    return autograd.fingerprint(fn) if leaf is None else (id(leaf),)
+        return self.visits.get(autograd.fingerprint(fn))
 
 
 def without_places(text: str) -> str:
@@ -106,7 +100,7 @@ class BackwardObserver:
         autograd.hide_from_dynamo(BackwardObserver._receive, BackwardObserver._send)
 
     @contextmanager
-    def watching(self, backward: Backward, operations: set[Fn]) -> Iterator[None]:
+    def watching(self, backward: Backward, operations: Mapping[Fn, Fingerprint]) -> Iterator[None]:
         run = Pass(backward.accumulates, backward.retain_graph, backward.create_graph)
         hooks = self._hook(run, backward, operations)
         try:
@@ -124,11 +118,11 @@ class BackwardObserver:
             self._remember(run)
 
     @untraced
-    def _hook(self, run: Pass, backward: Backward, operations: set[Fn]) -> list[Any]:
+    def _hook(self, run: Pass, backward: Backward, operations: Mapping[Fn, Fingerprint]) -> list[Any]:
         hooks = []
         with autograd.unobserved(), registering_ours(), uncollected():
-            for fn in operations:
-                visit = run.visits[_key(fn)] = Visit()
+            for fn, key in operations.items():
+                visit = run.visits[key] = Visit()
                 run.has_hooks |= has_tensor_hook(fn)
                 hooks.append(fn.register_prehook(partial(self._receive, run, visit)))
                 if (leaf := autograd.leaf_of(fn)) is None:
@@ -147,7 +141,8 @@ class BackwardObserver:
             return
         visit.order = run.nodes_run
         run.nodes_run += 1
-        visit.received = self._summaries(gradients, range(len(gradients)))
+        with autograd.unobserved():
+            visit.received = self._summaries(gradients, range(len(gradients)))
 
     @untraced
     def _send(
@@ -159,17 +154,16 @@ class BackwardObserver:
             return
         with autograd.unobserved():
             visit.rules, visit.factors = checked_rules(fn, received, gradients)
-        visit.sent = self._summaries(gradients, places)
+            visit.sent = self._summaries(gradients, places)
         visit.finished = True
 
     def _summaries(self, gradients: Sequence[Any], places: Sequence[int]) -> dict[int, Summary | None]:
         summaries = {}
-        with autograd.unobserved():
-            for index in places:
-                if (gradient := gradients[index]) is not None:
-                    summaries[index] = summarise(gradient)
-                    if self._values.keeps_values and gradient.requires_grad:
-                        self._values.note_gradient(gradient)
+        for index in places:
+            if (gradient := gradients[index]) is not None:
+                summaries[index] = summarise(gradient)
+                if self._values.keeps_values and gradient.requires_grad:
+                    self._values.note_gradient(gradient)
         return summaries
 
     def _remember(self, run: Pass) -> None:
@@ -218,7 +212,7 @@ class BackwardObserver:
         Failing that, the latest through each of them as one, if they reach all or have freed what a pass of
         our own would need.
         """
-        keys = [_key(fn) for fn in outputs]
+        keys = [autograd.fingerprint(fn) for fn in outputs]
         if whole := self._latest(keys):
             return whole
         each = [self._latest([key]) for key in keys]
@@ -228,7 +222,7 @@ class BackwardObserver:
         # A pass that made a graph is drawn as operations. Its gradients would pass for the later one's.
         return _merged([run for run in runs if not run.makes_graph] or runs)
 
-    def _latest(self, keys: Sequence[Key]) -> Pass | None:
+    def _latest(self, keys: Sequence[Fingerprint]) -> Pass | None:
         runs = [
             run for run in self.passes if all(key in run.visits and run.visits[key].received for key in keys)
         ]

@@ -6,19 +6,18 @@ that is worked out is the text that readers are shown.
 
 import math
 import re
-from collections.abc import Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Sequence
 from functools import cache
-from types import CodeType
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
 from ...graph.model import Summary
 from ..pytorch import autograd
 from ..pytorch.autograd import Fn
+from ..pytorch.containers import is_tensor
 from ..pytorch.summaries import summarise, summarise_number
-from ..pytorch.tensors import is_opaque
+from ..pytorch.tensors import is_in_plain_memory, is_opaque
 
 _MOST_ELEMENTS = 2**20  # past so many, a check would cost too much time and memory
 _POWER = "grad * exponent * self ** (exponent - 1)"
@@ -91,17 +90,24 @@ _FUNCTIONS = {
     "normal_cdf": torch.special.ndtr,
     "normal_pdf": lambda x: torch.exp(-x * x / 2) / math.sqrt(2 * math.pi),
 }
+_IDLE = {"alpha": 1, "beta": 1, "min": None, "max": None}  # A clamp may have one side only.
+_NUMBERS = (int, float)
 _FACTOR = re.compile(r"(?<![\w.])(?!grad\b)[a-z]\w*\b(?!\()")
 
 
-@cache
-def _compiled(rule: str) -> CodeType:
-    return compile(rule, "<rule>", "eval")
+class _Rule(NamedTuple):
+    text: str
+    factors: tuple[str, ...]
+    work_out: Callable[..., torch.Tensor]  # from "expand", "grad" and the factors
 
 
 @cache
-def _factors_in(rule: str) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(_FACTOR.findall(rule)))
+def _rule(text: str, idle: tuple[str, ...] = ()) -> _Rule:
+    """Give a rule without the factors that change nothing."""
+    for name in idle:
+        text = re.sub(rf" \* ({name}|\(self .= {name}\))", "", text)
+    factors = tuple(dict.fromkeys(_FACTOR.findall(text)))
+    return _Rule(text, factors, eval(f"lambda expand, grad, {', '.join(factors)}: {text}", dict(_FUNCTIONS)))
 
 
 def checked_rules(
@@ -111,58 +117,60 @@ def checked_rules(
 
     Call it under ``autograd.unobserved()``, after the node has run and before it frees what it saved.
     """
+    if not (known := RULES.get(autograd.name(fn))) or autograd.is_custom(fn) or not _is_plain(received[0]):
+        return {}, {}
+    device = received[0].device.type
+    # Both are nearly always off, and entering them costs as much as a rule.
+    if torch.is_grad_enabled() or torch.is_autocast_enabled(device):
+        with torch.no_grad(), torch.autocast(device, enabled=False):
+            return _holding(known, fn, received[0], sent)
+    return _holding(known, fn, received[0], sent)
+
+
+def _holding(
+    known: Sequence[str], fn: Fn, grad: torch.Tensor, sent: Sequence[Any]
+) -> tuple[dict[int, str], dict[str, Summary]]:
     rules, factors = dict[int, str](), dict[str, Summary]()
-    if not (known := RULES.get(autograd.name(fn))) or autograd.marks(fn) or not _is_plain(received[0]):
-        return rules, factors
-    saved = {name: slots[0].tensor if slots else None for name, slots in autograd.slots(fn).items()}
-    for place, (rule, gradient) in enumerate(zip(known, sent, strict=False)):
-        if not _is_plain(gradient):
+    saved = autograd.slots(fn)
+    for place, (text, gradient) in enumerate(zip(known, sent, strict=False)):
+        if gradient is not grad and not _is_plain(gradient):
             continue
-        values: dict[str, Any] = {
-            name: saved[name] if name in saved else autograd.saved_value(fn, name)
-            for name in _factors_in(rule)
-        }
-        if "count" in values:
-            values["count"] = gradient.numel() // received[0].numel()
-        rule = _without_idle_factors(rule, values)
-        if not all(isinstance(value, int | float) or _is_plain(value) for value in values.values()):
-            continue
-        device = gradient.device.type
-        # Both are nearly always off, and entering them costs as much as a rule.
-        with (
-            torch.no_grad() if torch.is_grad_enabled() else nullcontext(),
-            torch.autocast(device, enabled=False) if torch.is_autocast_enabled(device) else nullcontext(),
-        ):
-            if held := _checked(rule, fn, {**values, "grad": received[0]}, gradient):
+        values: dict[str, Any] = {}
+        idle: tuple[str, ...] = ()
+        for name in _rule(text).factors:
+            if name in saved:
+                value = saved[name][0].tensor if saved[name] else None
+            else:
+                value = (
+                    gradient.numel() // grad.numel() if name == "count" else autograd.saved_value(fn, name)
+                )
+            if name in _IDLE and value == _IDLE[name]:
+                idle += (name,)
+            elif isinstance(value, _NUMBERS) or _is_plain(value):
+                values[name] = value
+            else:
+                break
+        else:
+            if held := _checked(_rule(text, idle), fn, grad, values, gradient):
                 rules[place] = held
                 for name, value in values.items():
                     if name in factors and name != "count":
                         continue
-                    summary = summarise(value) if torch.is_tensor(value) else summarise_number(value)
+                    summary = summarise_number(value) if isinstance(value, _NUMBERS) else summarise(value)
                     if summary:
                         factors[name] = summary
     return rules, factors
 
 
-def _without_idle_factors(rule: str, values: dict[str, Any]) -> str:
-    """Give the rule without the factors that change nothing, and take those out of ``values``."""
-    for name in ("alpha", "beta"):
-        if values.get(name) == 1:
-            rule = rule.replace(f" * {name}", "")
-            del values[name]
-    for name in ("min", "max"):
-        if name in values and values[name] is None:  # a clamp on one side
-            rule = re.sub(rf" \* \(self .= {name}\)", "", rule)
-            del values[name]
-    return rule
-
-
 def _is_plain(tensor: Any) -> bool:
-    is_dense = torch.is_tensor(tensor) and tensor.layout == torch.strided and not tensor.is_nested
-    return is_dense and not is_opaque(tensor) and 0 < tensor.numel() <= _MOST_ELEMENTS
+    if not is_in_plain_memory(tensor):
+        is_dense = is_tensor(tensor) and tensor.layout == torch.strided and not tensor.is_nested
+        if not is_dense or is_opaque(tensor):
+            return False
+    return bool(0 < tensor.numel() <= _MOST_ELEMENTS)
 
 
-def _checked(rule: str, fn: Fn, values: dict[str, Any], gradient: torch.Tensor) -> str:
+def _checked(rule: _Rule, fn: Fn, grad: torch.Tensor, values: dict[str, Any], gradient: torch.Tensor) -> str:
     """Give the rule if it yields this gradient, or else nothing.
 
     It comes inside "sum(...)" if the input was broadcast.
@@ -175,18 +183,21 @@ def _checked(rule: str, fn: Fn, values: dict[str, Any], gradient: torch.Tensor) 
         return grad.expand(gradient.shape)
 
     try:
-        result = eval(_compiled(rule), {**_FUNCTIONS, "expand": expand}, values)
+        text, result = rule.text, rule.work_out(expand, grad, **values)
+        if result is gradient:
+            return text
         if result.shape != gradient.shape:
-            rule = f"sum({rule})"
-            result = result.sum_to_size(gradient.shape)
-        return rule if _agree(result.to(gradient.dtype), gradient) else ""
+            text, result = f"sum({text})", result.sum_to_size(gradient.shape)
+        if result.dtype is not gradient.dtype:
+            result = result.to(gradient.dtype)
+        return text if _agree(result, gradient) else ""
     except (RuntimeError, TypeError, IndexError):
         return ""
 
 
 def _agree(result: torch.Tensor, gradient: torch.Tensor) -> bool:
-    """Say whether they are equal but for rounding. The first two tests are quick cases of the last."""
-    if torch.equal(result, gradient):
+    """Say whether they are equal but for rounding. The first tests are quick cases of the last."""
+    if result.is_set_to(gradient) or torch.equal(result, gradient):
         return True
     error = max(torch.finfo(gradient.dtype).eps * 8, 1e-4)
     allowed = error * float(gradient.abs().nan_to_num(0, 0, 0).max())

@@ -47,11 +47,11 @@ class FunctionBackwardObserver:
         autograd.hide_from_dynamo(kind._before, kind._after, kind._at_leaf)
 
     @contextmanager
-    def watching(self, backward: Backward) -> Iterator[None]:
+    def watching(self, backward: Backward, operations: set[Fn]) -> Iterator[None]:
         """Listen to a pass, unless it is asked for only some gradients."""
         with ExitStack() as hooks:
             if backward.accumulates and not backward.inputs and not autograd.compiles_backward():
-                self._hook_functions(backward, hooks)
+                self._hook_functions(operations, hooks)
             try:
                 yield
             finally:
@@ -73,9 +73,9 @@ class FunctionBackwardObserver:
                     running.leaves[id(target)] = target
 
     @untraced
-    def _hook_functions(self, backward: Backward, hooks: ExitStack) -> None:
+    def _hook_functions(self, operations: set[Fn], hooks: ExitStack) -> None:
         with autograd.unobserved(), registering_ours():
-            for fn in filter(autograd.is_custom, _operations(backward)):
+            for fn in filter(autograd.is_custom, operations):
                 heard = fn.metadata.setdefault(_KEY, FunctionBackward())
                 hooks.enter_context(fn.register_prehook(partial(self._before, heard)))
                 hooks.enter_context(fn.register_hook(partial(self._after, heard)))
@@ -83,7 +83,9 @@ class FunctionBackwardObserver:
     @untraced
     def _hook_leaves(self, running: FunctionBackward, backward: Backward, hooks: ExitStack) -> None:
         with autograd.unobserved(), registering_ours():
-            for fn in _operations(backward):
+            operations = autograd.operations_behind(backward.root_nodes)
+            autograd.keep_freeable(operations)
+            for fn in operations:
                 if (leaf := autograd.leaf_of(fn)) is not None and self._is_known(leaf):
                     hooks.enter_context(fn.register_prehook(partial(self._at_leaf, running, leaf)))
 
@@ -101,9 +103,3 @@ class FunctionBackwardObserver:
     def _at_leaf(self, heard: FunctionBackward, leaf: torch.Tensor, received: Sequence[Any]) -> None:
         if received[0] is not None:
             heard.leaves[id(leaf)] = leaf
-
-
-def _operations(backward: Backward) -> set[Fn]:
-    operations = autograd.operations_behind(backward.root_nodes)
-    autograd.keep_freeable(operations)
-    return operations

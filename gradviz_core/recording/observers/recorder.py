@@ -18,11 +18,13 @@ from ...graph.model import Recorded
 from ..pytorch import autograd, hooks, modes, patches
 from ..pytorch.patches import Backward
 from ..pytorch.saved_state import SavedState
+from ..pytorch.summaries import forget_summaries
 from .backward_pass import BackwardObserver
 from .double_backward import DoubleBackward
 from .forward_calls import ForwardCallObserver
 from .frames import untraced
 from .function_backward import FunctionBackwardObserver
+from .garbage import uncollected
 from .listeners import PathFinder, Runner
 from .mode import RecordingMode
 from .module_calls import ModuleCallObserver
@@ -195,6 +197,7 @@ class Recorder:
             grads = [weight.grad for weight in weights if weight.is_leaf and weight.grad is not None]
             self._release([*weights, *grads])
         self.identities.forget_dead()
+        forget_summaries()
 
     def live_tensors(self) -> list[torch.Tensor]:
         """Give the tensors that were seen and are still there."""
@@ -245,17 +248,24 @@ class Recorder:
             return
         if backward.accumulates:
             self._note_backward(backward.roots)
-        self.saved.observe(backward, self.values if self.values.keeps_values else None)
-        if self.calls.has_functions or "grads" in self.asked:
-            stack.enter_context(self.functions.watching(backward))
-        if backward.create_graph or "grads" in self.asked:
+        wants_gradients = "grads" in self.asked
+        if backward.retain_graph and not (
+            wants_gradients or backward.create_graph or self.calls.has_functions
+        ):
+            return
+        with autograd.unobserved(), uncollected():
+            operations = autograd.operations_behind(backward.root_nodes)
+            autograd.keep_freeable(operations)
+            keys = {fn: autograd.fingerprint(fn) for fn in operations}
+            if not backward.retain_graph:
+                self.saved.observe(keys, self.values if self.values.keeps_values else None)
+        if self.calls.has_functions or wants_gradients:
+            stack.enter_context(self.functions.watching(backward, operations))
+        if backward.create_graph and is_ours:
             with autograd.unobserved():
-                operations = autograd.operations_behind(backward.root_nodes)
-                autograd.keep_freeable(operations)
-                if backward.create_graph and is_ours:
-                    stack.enter_context(DoubleBackward(self.timeline, backward, operations).watching())
-            if "grads" in self.asked or "values" in self.asked:
-                stack.enter_context(self.gradients.watching(backward, operations))
+                stack.enter_context(DoubleBackward(self.timeline, backward, operations).watching())
+        if wants_gradients or (backward.create_graph and "values" in self.asked):
+            stack.enter_context(self.gradients.watching(backward, keys))
 
 
 def _recorders_at_work() -> Sequence[Recorder]:

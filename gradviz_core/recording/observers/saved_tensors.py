@@ -9,9 +9,8 @@ from msgspec.structs import replace
 
 from ...graph.model import Flags, SavedState, Shape, Summary
 from ..pytorch import autograd
-from ..pytorch.autograd import Fn, Slot
+from ..pytorch.autograd import Fingerprint, Fn, Slot
 from ..pytorch.flags import flags_of
-from ..pytorch.patches import Backward
 from ..pytorch.summaries import summarise
 from ..pytorch.tensors import (
     Memory,
@@ -104,29 +103,29 @@ class SavedTensorObserver:
     """What graphs had saved just before the block's own backward() freed it."""
 
     def __init__(self) -> None:
-        self._before: dict[tuple[object, ...], list[Saved]] = {}  # by fingerprint
+        self._before: dict[Fingerprint, list[Saved]] = {}
 
-    def observe(self, backward: Backward, values: ValueObserver | None) -> None:
-        if backward.retain_graph:
-            return
+    def observe(self, operations: Mapping[Fn, Fingerprint], values: ValueObserver | None) -> None:
+        """Note what the nodes of a pass have saved. Call it under ``autograd.unobserved()``."""
         if len(self._before) > _REMEMBERED_NODES:
             self._before = dict(list(self._before.items())[-_REMEMBERED_NODES // 2 :])
-        with autograd.unobserved():
-            operations = autograd.operations_behind(backward.root_nodes)
-            for fn in operations:
-                if (slots := autograd.slots(fn)) and (key := autograd.fingerprint(fn)) not in self._before:
-                    self._before[key] = describe(fn, slots, values)
-            autograd.keep_freeable(operations)
+        for fn, key in operations.items():
+            if (slots := autograd.slots(fn)) and key not in self._before:
+                self._before[key] = describe(fn, slots, values)
+
+    def held(self, key: Fingerprint) -> list[str]:
+        """Give the slots in which a node had a tensor before a backward pass."""
+        return [saved.slot for saved in self._before.get(key, ()) if saved.state == "kept"]
 
     def forget(self, numbers: range) -> None:
         """Drop what is known of these nodes."""
         self._before = {key: saved for key, saved in self._before.items() if key[1] not in numbers}
 
-    def recall(self, fn: Fn, now: list[Saved]) -> list[Saved]:
+    def recall(self, fn: Fn, key: Fingerprint, now: list[Saved]) -> list[Saved]:
         """Give what was saved, in place of what is left, if backward() has freed it."""
         if not autograd.is_custom(fn) and not any(saved.state == "freed" for saved in now):
             return now
-        if (before := self._before.get(autograd.fingerprint(fn))) is None:
+        if (before := self._before.get(key)) is None:
             return now
         # What a Function has set on its ctx stays until it deletes that.
         left = {saved.slot: saved for saved in now if saved.state != "freed" and autograd.is_custom(fn)}

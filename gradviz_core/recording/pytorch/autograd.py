@@ -4,8 +4,8 @@ import math
 import re
 import sys
 import threading
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Collection, Container, Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import cache
 from operator import attrgetter
 from types import CodeType
@@ -19,6 +19,7 @@ from ...graph.model import Gap, Mark, SavedState, Shape
 
 # An autograd node. Their classes are made in C++ and have no useful common type.
 Fn = Any
+Fingerprint = tuple[object, ...]
 
 _C: Any = torch._C
 _ACCUMULATE_GRAD = _C._functions.AccumulateGrad
@@ -54,20 +55,29 @@ class Slot(Struct, frozen=True):
     is_on_ctx: bool = False  # a Function has set it as an attribute, so torch neither checks nor frees it
 
 
-@contextmanager
-def unobserved() -> Iterator[None]:
-    """Keep tensor subclasses, the block's modes and transforms, and the profiler from seeing what we read."""
-    with _C.DisableTorchFunction(), _C._DisableTorchDispatch(), _C._DisableFuncTorch():
-        if not _is_profiling() or hasattr(_threads, "is_unprofiled"):
-            yield
-            return
-        _threads.is_unprofiled = True
-        _C._autograd._enable_record_function(False)
-        try:
-            yield
-        finally:
+class unobserved:
+    """Keep tensor subclasses, the block's modes and transforms, and the profiler from seeing what we read.
+
+    It is entered several times for each node, and as a generator it would take twice as long.
+    """
+
+    __slots__ = ("_guards", "_stops_profiler")
+
+    def __enter__(self) -> None:
+        self._guards = _C.DisableTorchFunction(), _C._DisableTorchDispatch(), _C._DisableFuncTorch()
+        for guard in self._guards:
+            guard.__enter__()
+        self._stops_profiler = _is_profiling() and not hasattr(_threads, "is_unprofiled")
+        if self._stops_profiler:
+            _threads.is_unprofiled = True
+            _C._autograd._enable_record_function(False)
+
+    def __exit__(self, *error: object) -> None:
+        if self._stops_profiler:
             _C._autograd._enable_record_function(True)
             del _threads.is_unprofiled
+        for guard in self._guards[::-1]:
+            guard.__exit__(None, None, None)
 
 
 def hide_from_dynamo(*functions: Callable[..., Any], callees: bool = True) -> None:
@@ -155,17 +165,20 @@ def marks(fn: Fn) -> tuple[Mark, ...]:
     return (*custom, hides) if (hides := _HIDING.get(name(fn))) else custom
 
 
-def fingerprint(fn: Fn) -> tuple[object, ...]:
-    """Give a key that tells a node again without keeping it alive.
+def fingerprint(fn: Fn, shapes: Sequence[Shape | None] | None = None) -> Fingerprint:
+    """Give a key that tells a node again without keeping it alive. ``shapes`` are those of its results.
 
-    Each thread counts from 0, so its number is not enough.
+    Each thread counts from 0, so its number is not enough. An AccumulateGrad goes by the id of its leaf.
     """
-    inputs = [
-        (type(source), source._sequence_nr(), id(leaf_of(source)), number)
-        for source, number in fn.next_functions
-        if source is not None
-    ]
-    return type(fn).__name__, fn._sequence_nr(), *result_shapes(fn), *inputs
+    if type(fn) is _ACCUMULATE_GRAD:
+        return (id(fn.variable),)
+    key = [type(fn).__name__, fn._sequence_nr(), *(result_shapes(fn) if shapes is None else shapes)]
+    for source, number in fn.next_functions:
+        if (kind := type(source)) is _ACCUMULATE_GRAD:
+            key.append(id(source.variable))
+        elif source is not None:
+            key += kind, source._sequence_nr(), number
+    return tuple(key)
 
 
 def sequence_nr(fn: Fn) -> int | None:
@@ -271,15 +284,20 @@ def _saved_names(kind: Any) -> tuple[tuple[str, str, str], ...]:
     return tuple((name.removeprefix(_SAVED), name, raw if raw in names else "") for name, raw in saved)
 
 
-def slots(fn: Fn) -> dict[str, list[Slot]]:
-    """Give the tensors that a node saved, by attribute. It never runs an unpack hook."""
+def slots(fn: Fn, held: Container[str] = ()) -> dict[str, list[Slot]]:
+    """Give the tensors that a node saved, by attribute. It never runs an unpack hook.
+
+    Only a slow error tells a freed slot from an empty one, unless it is known to have ``held`` a tensor.
+    """
     if not CAN_READ_SAVED:
         return {}
     if is_custom(fn):
         return {_CUSTOM_SLOT: _read_slots(fn, _CUSTOM_SLOT, _CUSTOM_SLOT, f"_raw_{_CUSTOM_SLOT}")}
     by_name = {}
     for key, attribute, raw in _saved_names(fn.__class__):
-        if raw:
+        if raw and key in held and getattr(fn, raw).data is None:
+            by_name[key] = [Slot(key, "freed")]
+        elif raw:
             by_name[key] = _read_slots(fn, key, attribute, raw)
     return by_name
 

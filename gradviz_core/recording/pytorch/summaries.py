@@ -1,10 +1,12 @@
 """A tensor in a few characters.
 
 A small one is written out. A larger one is read piece by piece in float64, and the pieces' means and spreads
-are merged, so no temporary is as large as the tensor.
+are merged, so no temporary is as large as the tensor. One of a few KiB is met several times: as a result,
+as a factor of a rule, and as what one node sends and the next receives. So its summary is remembered.
 """
 
 import cmath
+import ctypes
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -18,6 +20,12 @@ from . import tensors
 PIECE = 1 << 16  # elements
 _WHOLE_CHARS = 30
 _WHOLE_ELEMENTS = 10  # more never fit
+_MODEST, _REMEMBERED_BYTES = 1 << 13, 1 << 25
+_NARROW = (torch.float32, torch.bfloat16, torch.float16)  # No sum of their squares leaves float64's range.
+# As ctypes.string_at(), without its audit event, which a worker's hook makes slow.
+_bytes_at = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.c_ssize_t)(
+    ("PyBytes_FromStringAndSize", ctypes.pythonapi)
+)
 _SPARSE = (torch.sparse_coo, torch.sparse_csr, torch.sparse_csc, torch.sparse_bsr, torch.sparse_bsc)
 
 
@@ -27,6 +35,8 @@ def summarise(tensor: torch.Tensor) -> Summary | None:
     Run it under ``autograd.unobserved()``.
     """
     try:
+        if _WHOLE_ELEMENTS < tensor.numel() <= _MODEST and (summary := _recent.summary(tensor)):
+            return summary
         if tensor.layout == torch.jagged:
             values = tensors.jagged_values(tensor)
             return None if values is None or values.is_meta else _of_parts([values.detach()], tensor.dtype)
@@ -41,6 +51,58 @@ def summarise(tensor: torch.Tensor) -> Summary | None:
         return whole or _of_parts([tensor], tensor.dtype)
     except (RuntimeError, TypeError):  # a kind of tensor that lacks one of these operations
         return None
+
+
+class _Recent:
+    """The summaries of tensors by their address. One holds as long as the same bytes are there."""
+
+    def __init__(self) -> None:
+        self._known: dict[int, tuple[bytes, torch.dtype, Summary]] = {}
+        self._size = 0
+
+    def summary(self, tensor: torch.Tensor) -> Summary | None:
+        """Give the summary of a plain tensor of floats on the CPU, and None for any other."""
+        if (dtype := tensor.dtype) not in _NARROW or not tensors.is_in_plain_memory(tensor):
+            return None
+        address = tensor.data_ptr()
+        if not tensor.is_contiguous():
+            tensor = tensor.detach()
+            is_transposed = tensor.dim() == 2 and tensor.stride(0) == 1
+            tensor = (tensor.t() if is_transposed else tensor).contiguous()
+        content = _bytes_at(tensor.data_ptr(), tensor.nbytes)
+        if (known := self._known.get(address)) and known[0] == content and known[1] is dtype:
+            return known[2]
+        summary = _of_narrow(tensor.detach())
+        self._size += len(content) - (len(known[0]) if known else 0)
+        self._known[address] = content, dtype, summary
+        if self._size > _REMEMBERED_BYTES:
+            self.forget()
+        return summary
+
+    def forget(self) -> None:
+        self._known, self._size = {}, 0
+
+
+_recent = _Recent()
+forget_summaries = _recent.forget
+
+
+def _of_narrow(tensor: torch.Tensor) -> Summary:
+    """Give what ``_of_parts`` would, in half of its operations, since the extremes are not needed."""
+    flat, count = tensor.double().view(-1), tensor.numel()
+    if not math.isfinite(mean := flat.sum().item() / count):
+        return _of_parts([tensor], tensor.dtype)
+    spread = math.sqrt(flat.sub_(mean).dot(flat).item())
+    text = _mean_text(mean, spread, count) if spread else _constant_text(mean)
+    return Summary(text, False, math.hypot(spread, mean * math.sqrt(count)))
+
+
+def _mean_text(mean: float, spread: float, count: int) -> str:
+    return f"mean {_real(mean, 3)}, std {_real(spread / math.sqrt(count - 1), 3)}"
+
+
+def _constant_text(value: float) -> str:
+    return f"all {_real(value, 4)}"
 
 
 def summarise_number(number: complex) -> Summary | None:
@@ -67,8 +129,10 @@ def _number(value: complex, digits: int = 3) -> str:
     if isinstance(value, complex):
         real, imaginary = _number(value.real, digits), _number(value.imag, digits)
         return f"{real}{'' if imaginary.startswith('-') else '+'}{imaginary}j"
-    if isinstance(value, int):
-        return str(value)
+    return str(value) if isinstance(value, int) else _real(value, digits)
+
+
+def _real(value: float, digits: int) -> str:
     if 10**digits - 1 < abs(value) < 1e6:
         return f"{value:.0f}"
     mantissa, _, exponent = f"{value + 0.0:.{digits}g}".partition("e")  # the sum turns -0.0 into 0.0
@@ -195,9 +259,9 @@ def _of_parts(parts: Iterable[torch.Tensor], dtype: torch.dtype) -> Summary:
     elif not dtype.is_floating_point and tally.low != tally.high:
         text = f"min {tally.low:.0f}, max {tally.high:.0f}"
     elif tally.low == tally.high:
-        text = f"all {_number(tally.low, 4)}"
+        text = _constant_text(tally.low)
     else:
-        text = f"mean {_number(tally.mean)}, std {_number(tally.spread / math.sqrt(tally.count - 1))}"
+        text = _mean_text(tally.mean, tally.spread, tally.count)
     return Summary(text, False, tally.norm, tally.fault)
 
 

@@ -49,6 +49,20 @@ def is_opaque(tensor: torch.Tensor) -> bool:
     )
 
 
+def is_in_plain_memory(tensor: Any) -> bool:
+    """Say whether it is a tensor whose elements are just what lies in the CPU's memory at its address."""
+    kind = type(tensor)
+    if (kind is not torch.Tensor and kind is not torch.nn.Parameter) or not tensor.is_cpu:
+        return False
+    try:
+        # A storage that was freed, or that only stands for another, begins at 0.
+        return not (tensor.is_nested or tensor.is_neg()) and bool(
+            tensor.data_ptr() > tensor.storage_offset() * tensor.itemsize
+        )
+    except RuntimeError:  # a sparse tensor or a transform's wrapper has no address
+        return False
+
+
 def jagged_values(tensor: Any) -> torch.Tensor | None:
     """Give the elements of a jagged nested tensor, unless it has holes."""
     values: torch.Tensor | None = tensor._values if tensor._lengths is None else None

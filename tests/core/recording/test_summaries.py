@@ -68,6 +68,26 @@ def test_each_kind_of_tensor(kind):
         assert summarise(tensor) == Summary(text, False, pytest.approx(norm, rel=1e-9, abs=0))
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float16])
+def test_a_modest_tensor_gets_what_its_copy_in_float64_does(dtype):
+    whole = (torch.randn(12, 20, generator=torch.Generator().manual_seed(0)) + 3).to(dtype)
+    views = [whole, whole.t(), whole[:, :7], whole[:1].expand(5, 20), whole[2:], whole._neg_view(), whole * 0]
+    for view in (*views, whole / 0, whole.masked_fill(whole > 3, NAN)):
+        expected = summarise(view.double())
+        assert summarise(view) == Summary(
+            expected.text, False, expected.norm and pytest.approx(expected.norm, rel=1e-12), expected.fault
+        )
+
+
+def test_a_summary_is_not_remembered_past_any_change():
+    tensor = torch.ones(20, dtype=torch.float16)
+    assert summarise(tensor).text == "all 1"
+    assert summarise(tensor.view(torch.bfloat16)).text == "all 0.007812"
+    tensor.data.fill_(2)  # which no version counts
+    assert summarise(tensor).text == "all 2"
+    assert summarise(torch._efficientzerotensor(20)[1:]) in (None, Summary("all 0", False, 0))
+
+
 def test_tensors_with_nothing_to_read():
     unread = [summarise(torch.ones(3, device="meta")), summarise(torch.ones(3).to_mkldnn())]
     torch.vmap(lambda row: unread.append(summarise(row)) or row)(torch.ones(2, 2))
