@@ -111,7 +111,9 @@ class ForwardCallObserver:
         if changed:  # a write to a view changes its base too
             for tensor in results:
                 if (base := autograd.base_of(tensor)) is not None and not _is_weight(base):
+                    strangers = len(self._strangers)
                     call.inputs.append(self._before_write(base))
+                    del self._strangers[strangers:]  # einsum, for one, gives a view of what we never saw
                     self._note_results(call, [base], is_data and call.inputs[-1].is_data)
         timeline.settle(call)
         return not is_data

@@ -294,7 +294,7 @@ def filled_in_rows(a):
     result = torch.empty_like(a)
     result[:1].copy_(a[:1])
     result[1:] = a[1:]
-    return result + torch.empty(3).normal_()
+    return torch.einsum("ij,k->jk", result[:1], a[0]).mul_(2) + torch.empty(3).normal_()
 
 
 UNHEARD = {
