@@ -49,38 +49,43 @@ def _random():
         yield f"seed{seed}", function_of(random_model(seed), f"seed{seed}")
 
 
+def _vision(name, build, shape=None):
+    """Give a member whose model is built once. With no shape, it takes the one that it was made for."""
+
+    def run():
+        model = _built(build)
+        with next(model.parameters()).device:
+            images = torch.rand(shape or (1, *model.pretrained_cfg["input_size"]))
+            return model(images)
+
+    return name, run, functools.partial(_built, build)
+
+
+@functools.lru_cache(maxsize=1)
+def _built(build):
+    return build().eval()
+
+
 def _torchvision():
     from torchvision import models
 
-    def run(name, shape, **settings):
-        with torch.device("meta"):
-            model = models.get_model(name, weights=None, **settings).eval()
-            images = torch.empty(shape)
-            return model(images)
-
-    def run_regnet(name):  # It computes its widths with tensors.
-        model = models.get_model(name, weights=None).eval().to("meta")
-        images = torch.empty(1, 3, 224, 224, device="meta")
-        return model(images)
+    def build(name, **settings):
+        # A RegNet computes its widths with tensors.
+        with torch.device("cpu" if name.startswith("regnet") else "meta"):
+            return models.get_model(name, weights=None, **settings).to("meta")
 
     for name in models.list_models(models):
         settings = {"init_weights": False} if name in ("googlenet", "inception_v3") else {}
         size = 299 if name == "inception_v3" else 224
-        usual = functools.partial(run, name, (1, 3, size, size), **settings)
-        yield name, functools.partial(run_regnet, name) if name.startswith("regnet") else usual
+        yield _vision(name, functools.partial(build, name, **settings), (1, 3, size, size))
     for name in models.list_models(models.segmentation):
-        yield name, functools.partial(run, name, (1, 3, 224, 224), weights_backbone=None)
+        yield _vision(name, functools.partial(build, name, weights_backbone=None), (1, 3, 224, 224))
     for name in models.list_models(models.video):
-        yield name, functools.partial(run, name, (1, 3, 16, 224, 224))
+        yield _vision(name, functools.partial(build, name), (1, 3, 16, 224, 224))
 
 
 def _timm():
     import timm
-
-    def run(name):
-        model = timm.create_model(name, pretrained=False).eval()
-        images = torch.rand(1, *model.pretrained_cfg["input_size"])
-        return model(images)
 
     def rank(name):
         small = ("atto", "nano", "pico", "xxs", "tiny", "b0", "18", "small", "_s", "base")
@@ -88,4 +93,4 @@ def _timm():
 
     for family in timm.list_modules():
         if names := timm.list_models(module=family):
-            yield family, functools.partial(run, min(names, key=rank))
+            yield _vision(family, functools.partial(timm.create_model, min(names, key=rank)))

@@ -10,7 +10,6 @@ import linecache
 import os
 import re
 import sys
-import traceback
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
@@ -242,11 +241,10 @@ class _Watcher(torch.overrides.TorchFunctionMode):
             for tensor in results
         ]
         call = self.running[-1] if self.running else None
-        self.operations.append(
-            Operation(name, inputs, made, call, _running_lines(), torch.is_grad_enabled(), writes)
-        )
+        lines, functions = _running()
+        self.operations.append(Operation(name, inputs, made, call, lines, torch.is_grad_enabled(), writes))
         self.operations[-1].arguments = [*map(Given, range(len(inputs)))]
-        self.operations[-1].functions = {frame.f_code.co_qualname for frame, _ in traceback.walk_stack(None)}
+        self.operations[-1].functions = functions
 
     def enter(self, module, arguments):
         caller = self.running[-1] if self.running else None
@@ -410,27 +408,32 @@ def _name_of(function, keywords):
     return name.strip("_"), is_in_place or keywords.get("inplace") is True
 
 
-def _running_lines():
-    lines, frame = [], sys._getframe()
-    while frame.f_code is not witness.__code__:
-        if not (file := frame.f_code.co_filename).startswith(NOT_THE_AUTHORS):
-            statement = _statements(file).get(frame.f_lineno)
-            lines.append(linecache.getline(file, statement.lineno if statement else frame.f_lineno).strip())
-            if statement:  # as a module's statement is quoted
-                lines.append(_unparsed(statement))
-        if not (frame := frame.f_back):
-            break
-    return tuple(lines)
+def _running():
+    """Give the first line of each statement that is running, and the names of the functions."""
+    lines, functions, frame = [], set(), sys._getframe()
+    while frame and (code := frame.f_code) is not witness.__code__:
+        functions.add(code.co_qualname)
+        if not code.co_filename.startswith(NOT_THE_AUTHORS):
+            lines += _lines_at(code.co_filename, frame.f_lineno)
+        frame = frame.f_back
+    return tuple(lines), functions
+
+
+@functools.cache
+def _lines_at(file, number):
+    if not (statement := _statements(file).get(number)):
+        return [linecache.getline(file, number).strip()]
+    # The second is how a module's statement is quoted.
+    return [linecache.getline(file, statement.lineno).strip(), ast.unparse(statement)]
 
 
 @functools.cache
 def _statements(file):
     """Give the innermost statement on each line."""
     statements = {}
-    for node in ast.walk(ast.parse("".join(linecache.getlines(file)))):
+    pending = [ast.parse("".join(linecache.getlines(file)))]
+    for node in pending:
+        pending += (inner for inner in ast.iter_child_nodes(node) if not isinstance(inner, ast.expr))
         if isinstance(node, ast.stmt):
             statements |= dict.fromkeys(range(node.lineno, node.end_lineno + 1), node)
     return statements
-
-
-_unparsed = functools.cache(ast.unparse)
