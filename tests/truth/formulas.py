@@ -2,6 +2,7 @@
 
 import ast
 import re
+from itertools import accumulate
 
 from truth.reader import TIMES
 
@@ -38,9 +39,13 @@ def tree_of(formula):
         formula = f"{INCOMING} {formula}"
     for sign, plain in _SIGNS.items():
         formula = formula.replace(sign, plain)
-    if " ← " in formula:
-        formula = "setitem({}, {})".format(*formula.split(" ← ", 1))
-    return ast.parse(formula, mode="eval").body
+    formula = f"({formula})"
+    while " ← " in formula:  # An assignment fills the brackets around it.
+        before, after = formula.split(" ← ", 1)
+        depths = accumulate((sign == "(") - (sign == ")") for sign in reversed(before))
+        start = len(before) - 1 - list(depths).index(1)
+        formula = f"{before[:start]} setitem{before[start:]}, {after}"
+    return ast.parse(formula.strip(), mode="eval").body
 
 
 def function_of_node(node):

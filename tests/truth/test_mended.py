@@ -346,3 +346,12 @@ def test_statements_that_are_merely_alike_do_not_pass_for_one_of_them(names, fol
         detail="modules",
     )
     assert [heading for heading in headings(picture) if TIMES in heading] == folded
+
+
+def test_an_assignment_inside_a_formula_is_in_brackets():
+    picture = drawn(
+        "layer, x = nn.Linear(2, 2), torch.rand(2)\nh, table = layer(x), torch.zeros(3, 2)\n"
+        "y = table.__setitem__(0, h) or table.sin()",
+        depth=1,
+    )
+    assert "sin((table[0] ← h))" in picture.boxes[1].text()

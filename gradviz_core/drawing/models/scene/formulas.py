@@ -70,7 +70,7 @@ def _plain_text(value: object) -> str:
 
 
 def _call(term: Applied) -> str:
-    texts = list(map(formula_text, term.arguments))
+    texts = [_within(argument, _COMPARISON) for argument in term.arguments]
     for back, keyword in enumerate(reversed(term.keywords), 1):
         texts[-back] = f"{keyword}={texts[-back]}"
     listed = ", ".join(texts)
@@ -106,7 +106,7 @@ def _operator(term: Applied) -> tuple[str, int]:
     if function == "getitem":
         return f"{_within(first, _ATOM)}[{_index(others[0])}]", _ATOM
     if function == "setitem":
-        return f"{_within(first, _ATOM)}[{_index(others[0])}] ← {formula_text(others[1])}", _ASSIGNMENT
+        return f"{_within(first, _ATOM)}[{_index(others[0])}] ← {_within(others[1], _COMPARISON)}", _ASSIGNMENT
     if function == "mT":
         return f"{_within(first, _ATOM)}ᵀ", _POWER
     if function in ("neg", "invert"):
