@@ -35,8 +35,7 @@ class _Reading:
         """Give a value, and each that it was before calls that need no box."""
         way = [value]
         while (maker := self.match.maker(way[-1])) and maker.inputs:
-            adds_zero = maker.name == "add" and len(maker.inputs) == 1 and maker.arguments[1:] == [0]
-            if not adds_zero and not self.match.may_be_left_out(maker):
+            if not self.match.may_be_left_out(maker):
                 break
             way.append(max(maker.inputs[:2], key=lambda given: given.shape != (0,)))
         return way

@@ -88,7 +88,7 @@ class Match:
         if all(map(self._is_of_indices, operation.inputs)):
             return True
         first, *numbers = operation.arguments or [None]
-        changes_nothing = set(numbers) == {{"div": 1, "pad": 0}.get(operation.name)}
+        changes_nothing = set(numbers) == {{"add": 0, "div": 1, "pad": 0}.get(operation.name)}
         if changes_nothing and type(first) is Given and len(operation.inputs) == 1:
             return True
         if operation.name in PICKS:

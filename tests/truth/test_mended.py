@@ -5,9 +5,10 @@ import pytest
 from gradviz_core import draw
 from gradviz_core.drawing.folding.naming import listed_names, merged_name
 from truth.drawing import box_of, caught, drawn, headings, leaving, net
+from truth.figures import Figure
 from truth.random_models import PARTS
 from truth.reader import DASH, TIMES
-from truth.verdict import function_of
+from truth.verdict import drawn_and_witnessed, function_of, verdict_on
 
 
 def test_a_stage_counts_the_block_that_differs_too():
@@ -355,3 +356,32 @@ def test_an_assignment_inside_a_formula_is_in_brackets():
         depth=1,
     )
     assert "sin((table[0] ← h))" in picture.boxes[1].text()
+
+
+TWO_STACKS = """
+class AbsolutePositionEmbedding(nn.Embedding):
+    def forward(self, tokens):
+        return super().forward(torch.arange(tokens.shape[1]))
+class Stack(nn.Module):
+    def __init__(self, kind):
+        super().__init__()
+        self.word_table, self.position_table = nn.Embedding(30, 8), AbsolutePositionEmbedding(9, 8)
+        self.norm = nn.LayerNorm(8)
+        self.blocks = nn.ModuleList(kind(8, 2, 12, batch_first=True) for _ in range(4))
+    def forward(self, tokens, *context):
+        h = self.norm(self.word_table(tokens) + self.position_table(tokens))
+        for block in self.blocks:
+            h = block(h, *context)
+        return h
+reader, writer, head = Stack(nn.TransformerEncoderLayer), Stack(nn.TransformerDecoderLayer), nn.Linear(8, 30)
+writer.word_table.weight = head.weight = reader.word_table.weight
+source, target = torch.randint(30, (1, 6)), torch.randint(30, (1, 4))
+loss = F.cross_entropy(head(writer(target, reader(source)))[0], target[0])
+"""
+
+
+def test_the_inset_of_one_stack_does_not_take_the_letter_from_the_layers_of_another():
+    svg, run = drawn_and_witnessed(function_of(TWO_STACKS, "stacks"))
+    assert verdict_on(svg, run).false == []
+    names = [inset.name for inset in Figure(svg, run).insets]
+    assert names == ["TransformerEncoderLayer", "Stack", "TransformerDecoderLayer"]

@@ -132,9 +132,15 @@ class InsetChooser:
         if own := showing(blocks):
             return own
         # Another design of a class that has an inset is not to pass for what is inside that.
-        drawn = {self._units.class_of(design.block) for design in designs}.difference(NAMELESS)
-        unshown = (block for block in blocks if self._units.class_of(block) not in drawn)
-        if inner := showing(main for block in unshown for main in self._mostly(block)):
+        class_of = self._units.class_of
+        drawn = {
+            (class_of(design.block), inside)
+            for design in designs
+            if class_of(design.block) not in NAMELESS
+            for inside in (*self._blocks.by_class(design.block), *NAMELESS)
+        }
+        mains = ((block, main) for block in blocks for main in self._mostly(block))
+        if inner := showing(main for block, main in mains if (class_of(block), class_of(main)) not in drawn):
             return inner
         # The author may ask for a block that lies deep in a box.
         asked = (number for number, design in enumerate(designs) if design.is_asked)

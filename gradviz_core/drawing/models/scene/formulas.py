@@ -106,7 +106,10 @@ def _operator(term: Applied) -> tuple[str, int]:
     if function == "getitem":
         return f"{_within(first, _ATOM)}[{_index(others[0])}]", _ATOM
     if function == "setitem":
-        return f"{_within(first, _ATOM)}[{_index(others[0])}] ← {_within(others[1], _COMPARISON)}", _ASSIGNMENT
+        return (
+            f"{_within(first, _ATOM)}[{_index(others[0])}] ← {_within(others[1], _COMPARISON)}",
+            _ASSIGNMENT,
+        )
     if function == "mT":
         return f"{_within(first, _ATOM)}ᵀ", _POWER
     if function in ("neg", "invert"):
