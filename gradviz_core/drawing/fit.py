@@ -66,15 +66,12 @@ class Fitter:
         self._engines = Engines(graphviz, options.direction, options.timeout, page)
         self._index: GraphIndex | None = None
         self._describer: Describer | None = None
-        self._graphviz, self._prefix = graphviz, Prefix()
+        self._prefix = Prefix()
 
     def on(self, page: Page) -> "Fitter":
         """Give a fitter for another page, which knows all that this one has worked out."""
         other = copy(self)
-        other.page, other._engines = (
-            page,
-            Engines(self._graphviz, self.options.direction, self.options.timeout, page),
-        )
+        other.page, other._engines = page, self._engines.on(page)
         return other
 
     def fit(self, subject: Subject, folding: ModelFolding | None = None) -> Fitted:

@@ -1,6 +1,7 @@
 """Choosing between our grid and Graphviz, for one figure's diagrams."""
 
 from collections.abc import Sequence
+from copy import copy
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -12,7 +13,7 @@ from .dot.graphviz_client import GraphvizClient, LayoutError
 from .dot.layout import DotLayouts
 from .dot.ranks import least_length
 from .geometry import MARGIN, Layout
-from .grid.layout import first_placement, grid_layouts, is_long_u
+from .grid.layout import Grid
 from .legend import with_legend
 from .shortening import SharedBoxes, with_captions
 from .turning import turned
@@ -30,11 +31,24 @@ class Estimate(NamedTuple):
 
 class Engines:
     def __init__(self, graphviz: GraphvizClient, direction: str, timeout: float, page: Page) -> None:
+        self._grids: dict[tuple[Diagram, int], Grid] = {}
         self._dot, self._direction, self._page = DotLayouts(graphviz, direction, timeout), direction, page
         self._is_upright = direction in ("down", "up")
-        # Where a row of operations can scroll, the page's two bounds change places.
-        self._is_swapped = page.scrolls and not self._is_upright
-        self._widest = page.tallest if self._is_swapped else page.column
+
+    def on(self, page: Page) -> "Engines":
+        """Give the engines for another page, which know every placement that these have tried."""
+        other = copy(self)
+        other._page = page
+        return other
+
+    @property
+    def _is_swapped(self) -> bool:
+        """Say whether the page's two bounds change places, as where a row of operations can scroll."""
+        return self._page.scrolls and not self._is_upright
+
+    @property
+    def _widest(self) -> int:
+        return self._page.tallest if self._is_swapped else self._page.column
 
     def layout(self, diagram: Diagram) -> Layout:
         layout = self._on_grid(diagram) if diagram.is_model else None
@@ -45,7 +59,9 @@ class Engines:
         ranks, pairs = common_ranks(diagrams, elements, is_upright=self._is_upright)
         layouts = None
         if diagrams[0].is_model:
-            layouts = grid_layouts(list(map(self._for_grid, diagrams)), pairs, self._page)
+            layouts = Grid(list(map(self._for_grid, diagrams)), pairs, self._page.widest_row).layouts(
+                self._page
+            )
         layouts = layouts or self._dot.aligned(diagrams, self._widest, ranks)
         return [
             with_legend(diagram.legend, layout) for diagram, layout in zip(diagrams, layouts, strict=True)
@@ -56,9 +72,7 @@ class Engines:
         if diagram.is_model:
             shared = self._shared(diagram)
             if not (
-                placement := first_placement(
-                    self._for_grid(shared.diagram if shared else diagram), self._page
-                )
+                placement := self._grid(shared.diagram if shared else diagram).first_placement(self._page)
             ):
                 return None
             width, height = (size + 2 * MARGIN for size in placement.page_size)
@@ -81,9 +95,7 @@ class Engines:
 
     def _on_grid(self, diagram: Diagram) -> Layout | None:
         shared = self._shared(diagram)
-        if not (
-            layouts := grid_layouts([self._for_grid(shared.diagram if shared else diagram)], (), self._page)
-        ):
+        if not (layouts := self._grid(shared.diagram if shared else diagram).layouts(self._page)):
             return None
         return shared.parted(layouts[0]) if shared else layouts[0]
 
@@ -91,8 +103,14 @@ class Engines:
         if self._is_upright:
             return None
         shared = SharedBoxes(diagram, stacks=False)
-        is_long = is_long_u(self._for_grid(shared.diagram), self._page)
+        is_long = self._grid(shared.diagram).is_long_u(self._page)
         return SharedBoxes(diagram, stacks=True) if is_long else shared
+
+    def _grid(self, diagram: Diagram) -> Grid:
+        key = diagram, self._page.widest_row
+        if not (grid := self._grids.get(key)):
+            grid = self._grids[key] = Grid([self._for_grid(diagram)], (), self._page.widest_row)
+        return grid
 
     def _for_grid(self, diagram: Diagram) -> Diagram:
         return turned(

@@ -79,6 +79,8 @@ def wraps_of(text: BoxText) -> tuple[tuple[int, tuple[int, int]], ...]:
     while sizes[-1][0] > whole and (size := arranged(text, sizes[-1][0] - 1).size)[0] < sizes[-1][0]:
         sizes.append(size)
     for least in _BROKEN_WIDTHS:
+        if least >= sizes[-1][0]:
+            continue
         is_worth_more = not has_whole_words(text, least) and has_whole_words(text, least + OVERHANG)
         width = least + OVERHANG if is_worth_more else least
         if width < sizes[-1][0] and (size := arranged(text, width).size)[0] < sizes[-1][0]:

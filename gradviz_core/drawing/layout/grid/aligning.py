@@ -8,13 +8,11 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from itertools import permutations
 
-from ....picture.page import Page
 from ..common_ranks import Pair, PanelBox
 from ..constraints import Constraints
-from ..diagram import Diagram
 from .cells import CELL, GAP, up_to
 from .chains import Item
-from .placement import lower, place, wrap
+from .placement import Placer, lower, wrap
 from .stacking import gap_between
 from .state import Manner, Placement
 from .u_shape import bend
@@ -24,14 +22,13 @@ _Slack = tuple[Hashable, Hashable, int]
 
 
 def aligned_placements(
-    diagrams: Sequence[Diagram], pairs: Sequence[Pair], manners: Sequence[Manner], page: Page
+    placers: Sequence[Placer], pairs: Sequence[Pair], manners: Sequence[Manner]
 ) -> list[Placement] | None:
     """Give the placements, or None if a pair can't be at one height, as when only one is bent into a U."""
     placements = [
-        place(diagram, manner, page, {} if pairs else None)
-        for diagram, manner in zip(diagrams, manners, strict=True)
+        placer.place(manner, {} if pairs else None) for placer, manner in zip(placers, manners, strict=True)
     ]
-    aligned = _aligned(placements, pairs) if pairs else placements
+    aligned = _aligned(_with_equal_heights(placers, placements, pairs), pairs) if pairs else placements
     if aligned is None:
         return None
     if not any(placement.is_u for placement in aligned):
@@ -44,7 +41,6 @@ def aligned_placements(
 
 
 def _aligned(placements: list[Placement], pairs: Sequence[Pair]) -> list[Placement] | None:
-    placements = _with_equal_heights(placements, pairs)
     constraints, loose = Constraints(), set[Hashable]()
     for placement in placements:
         slacks = [slack for group in placement.chains.groups for slack in _required(placement, group)]
@@ -85,7 +81,9 @@ def _tie(
     return tied
 
 
-def _with_equal_heights(placements: Sequence[Placement], pairs: Sequence[Pair]) -> list[Placement]:
+def _with_equal_heights(
+    placers: Sequence[Placer], placements: Sequence[Placement], pairs: Sequence[Pair]
+) -> list[Placement]:
     """Give placements whose pairs are equally tall, or they could not be both aligned and on the grid."""
     taller: list[dict[int, int]] = [{} for _ in placements]
 
@@ -103,8 +101,8 @@ def _with_equal_heights(placements: Sequence[Placement], pairs: Sequence[Pair]) 
             if least > height(end) and not is_circle(end):
                 taller[end.panel][end.box], is_growing = least, True
     return [
-        place(placement.diagram, placement.manner, placement.page, heights) if heights else placement
-        for placement, heights in zip(placements, taller, strict=True)
+        placer.place(placement.manner, heights) if heights else placement
+        for placer, placement, heights in zip(placers, placements, taller, strict=True)
     ]
 
 

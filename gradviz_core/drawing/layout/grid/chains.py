@@ -1,6 +1,6 @@
 """What each outline holds, as chains: the heaviest path is the main chain, and the rest stand beside it."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from dataclasses import dataclass, field
 from graphlib import TopologicalSorter
 from itertools import pairwise
@@ -24,6 +24,8 @@ class Item:
     links: "dict[tuple[Item, Item], list[int]]" = field(default_factory=dict)  # between its items
     across: "dict[tuple[Item, Item], list[int]]" = field(default_factory=dict)  # from one tower to the next
     loops: "dict[tuple[Item, Item], list[int]]" = field(default_factory=dict)
+    sources: "list[Item]" = field(default_factory=list)  # the other ends of its parent's links
+    users: "list[Item]" = field(default_factory=list)
     entering: list[int] = field(default_factory=list)  # from outside its parent
     leaving: list[int] = field(default_factory=list)
     boxes: int = 0
@@ -113,8 +115,14 @@ class Chains:
                 self._link(number, self.boxes[edge.tail].path, self.boxes[edge.head].path)
             else:
                 self.tags[edge.head].append(number)
+        self.inputs = sum(item.is_input for item in self.top.items)
         for group in self.groups:
             self._split(group)
+
+    def clear(self) -> None:
+        """Take back what a placement has set, as far as the next one would not set it again."""
+        for item in (*self.boxes.values(), *self.outlines):
+            item.x, item.label = 0, (0, 0)
 
     def _put(self, item: Item, outline: int | None) -> None:
         item.parent = self.top if outline is None else self.outlines[outline]
@@ -138,17 +146,23 @@ class Chains:
         group.items = list(TopologicalSorter(sources).static_order())
         self._mark_steps(group, sources)
         towers = self._take_out_towers(group, sources) if self._towers else set()
+        for tail, head in group.links:
+            tail.users.append(head)
+            head.sources.append(tail)
         left = dict.fromkeys(group.items)
         while left:
             group.chains.append(self._heaviest_chain(group, left, sources, towers))
             for item in group.chains[-1]:
                 item.chain = len(group.chains) - 1
                 del left[item]
-        _count_forks(group, sources)
-        _mark_beside(group, _ancestors(group.items, sources))
+        _count_forks(group)
+        if len(group.chains) > 1:
+            _mark_beside(group, _ancestors(group.items, sources))
 
     def _mark_steps(self, group: Item, sources: _Sources) -> None:
         """Mark inputs of one shape that come in the same way to joins that follow each other."""
+        if sum(item.is_input for item in group.items) < _LEAST_STEPS:
+            return
         users = defaultdict(list)
         for tail, head in group.links:
             users[tail].append(head)
@@ -168,10 +182,13 @@ class Chains:
 
     def _take_out_towers(self, group: Item, sources: _Sources) -> set[Item]:
         """Give the items that feed a large outline midway. Their links to it no longer keep them above it."""
-        before, towers = _ancestors(group.items, sources), set[Item]()
-        for (tail, head), edges in list(group.links.items()):
-            if not head.chains or head.entering or self._reaches_first(head, edges):
-                continue
+        midway = [
+            (tail, head)
+            for (tail, head), edges in group.links.items()
+            if head.chains and not head.entering and not self._reaches_first(head, edges)
+        ]
+        before, towers = _ancestors(group.items, sources) if midway else {}, set[Item]()
+        for tail, head in midway:
             tower = {tail, *before[tail]}
             others = (other for other in sources[head] if other is not tail and not other.is_tensor)
             is_apart = not any(tower & {other, *before[other]} for other in others)
@@ -189,15 +206,16 @@ class Chains:
     ) -> list[Item]:
         best: dict[Item, tuple[float, Item | None]] = {}  # the weight of the way to each, and its last item
         for item in left:
-            ways: list[tuple[float, Item | None]] = []
+            ways: list[tuple[float, Item]] = []
+            most = 0 if item in towers or group.chains else self._lead(item)
             for source in filter(best.__contains__, sources[item]):
                 # A chain should go on into an outline where that outline's own begins.
                 is_pulled = item.box is None and self._reaches_first(item, group.links[source, item])
-                ways.append((best[source][0] + (0.5 if is_pulled else 0), source))
-            lead = 0 if item in towers or group.chains else self._lead(item)
-            most = max([lead, *(weight for weight, _ in ways)])
-            ties = [way for way in ways if way[0] > most - 1e-9] or [(most, None)]
-            so_far, previous = ties[(len(ties) - 1) // 2]  # of like branches, the one in the middle
+                ways.append((weight := best[source][0] + (0.5 if is_pulled else 0), source))
+                most = max(most, weight)
+            ties = [way for way in ways if way[0] > most - 1e-9]
+            # Of like branches, it takes the one in the middle.
+            so_far, previous = ties[(len(ties) - 1) // 2] if ties else (most, None)
             share = item.boxes / group.boxes + item.weight / (group.weight or 1)
             best[item] = so_far + (share / 100 if item in towers else share), previous
         chain = [max(left, key=lambda item: best[item][0] + (1 if item.leaving else 0))]
@@ -234,11 +252,11 @@ def _mark_beside(group: Item, before: dict[Item, set[Item]]) -> None:
         item.is_beside = any(other not in before[item] and item not in before[other] for other in rivals)
 
 
-def _count_forks(group: Item, sources: _Sources) -> None:
+def _count_forks(group: Item) -> None:
     rows: dict[Item, int] = {}
     for item in group.items:
-        rows[item] = max((rows[source] + 1 for source in sources[item]), default=0)
-    forks = [item for item, users in Counter(tail for tail, _ in group.links).items() if users > 1]
+        rows[item] = max([-1, *map(rows.__getitem__, item.sources)]) + 1
+    forks = [item for item in group.items if len(item.users) > 1]
     for item in forks:
         item.forks = sum(rows[other] == rows[item] for other in forks)
 
@@ -246,5 +264,5 @@ def _count_forks(group: Item, sources: _Sources) -> None:
 def _ancestors(items: list[Item], sources: _Sources) -> dict[Item, set[Item]]:
     ancestors: dict[Item, set[Item]] = {}
     for item in items:
-        ancestors[item] = set(sources[item]).union(*(ancestors[source] for source in sources[item]))
+        ancestors[item] = set(sources[item]).union(*map(ancestors.__getitem__, sources[item]))
     return ancestors

@@ -3,14 +3,13 @@
 An outline's header is at the top of the page. In the grid's frame that is its start, end or left side.
 """
 
-from collections import Counter
 from itertools import pairwise
 
 from ..diagram import HeaderWidths
 from ..geometry import HEADER_ROW
 from .cells import CELL, up_to
 from .chains import Item
-from .state import Placement
+from .state import Placement, remembered
 
 _HEADER_MARGIN = 20  # beside each half of a header
 
@@ -18,7 +17,7 @@ _HEADER_MARGIN = 20  # beside each half of a header
 def set_height(placement: Placement, group: Item) -> None:
     """Give a group its height, and move its items below its header. Needs each item's y."""
     above, below = (0, 0) if group.outline is None else _padding(placement, group, group.outline)
-    start, end = min(item.y for item in group.items), max(item.bottom for item in group.items)
+    start, end = min([item.y for item in group.items]), max([item.y + item.height for item in group.items])
     if group in placement.rows:
         above, below = above + CELL, below + CELL
     if placement.diagram.is_across and group.outline is not None and group not in placement.bend.holders:
@@ -32,8 +31,8 @@ def set_height(placement: Placement, group: Item) -> None:
 def set_width(placement: Placement, group: Item) -> None:
     """Give a group its room to either side of its main chain. Needs each item's x, and the group's lanes."""
     side = group.lanes if group.outline is None else group.lanes + CELL
-    group.left = max(item.left - item.x for item in group.items) + side + group.label_lane
-    group.right = max(item.right + item.x for item in group.items) + side
+    group.left = max([item.left - item.x for item in group.items]) + side + group.label_lane
+    group.right = max([item.right + item.x for item in group.items]) + side
     if group.outline is None:
         return
     header = placement.header(group.outline)
@@ -73,18 +72,28 @@ def _padding(placement: Placement, group: Item, outline: int) -> tuple[int, int]
 
     Edges that fork or turn there need a cell more.
     """
-    header, first = placement.header(outline), group.chains[0][0]
-    if first.box is not None and placement.diagram.boxes[first.box].form == "dot":
-        turns_above, turns_below = bool(group.loops) or _rows(header) > 1, bool(group.loops)
-    else:
-        entering = [edge for item in group.items for edge in item.entering]
-        tensors = Counter(placement.diagram.edges[edge].tensor for edge in entering)
-        forks_further_in = first.box is None and len(entering) == len(first.entering)
-        forks = any(count > 1 for count in tensors.values()) and not forks_further_in
-        turns_above = forks or len(group.chains) > 1
-        turns_below = bool(group.loops) or sum(bool(item.leaving) for item in group.items) > 1
+    header, (turns_above, turns_below) = placement.header(outline), _turns(placement, group)
+    turns_above |= _rows(header) > 1 and _begins_with_dot(placement, group)
     above, below = (_header_height(header) if has else CELL for has in _ends_with_header(placement, group))
     return above + CELL * turns_above + placement.slack, below + CELL * turns_below + placement.slack
+
+
+@remembered
+def _turns(placement: Placement, group: Item) -> tuple[bool, bool]:
+    """Say whether edges fork or turn above an outline's items, and whether they do below them."""
+    if _begins_with_dot(placement, group):
+        return bool(group.loops), bool(group.loops)
+    first, entering = group.chains[0][0], [edge for item in group.items for edge in item.entering]
+    tensors = {placement.diagram.edges[edge].tensor for edge in entering}
+    forks_further_in = first.box is None and len(entering) == len(first.entering)
+    forks = len(tensors) < len(entering) and not forks_further_in
+    exits = sum(bool(item.leaving) for item in group.items)
+    return forks or len(group.chains) > 1, bool(group.loops) or exits > 1
+
+
+def _begins_with_dot(placement: Placement, group: Item) -> bool:
+    first = group.chains[0][0]
+    return first.box is not None and placement.diagram.boxes[first.box].form == "dot"
 
 
 def _ends_with_header(placement: Placement, group: Item) -> tuple[bool, bool]:

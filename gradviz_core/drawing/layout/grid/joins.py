@@ -7,7 +7,7 @@ from ..geometry import Extent, overlap
 from .cells import CELL, GAP, up_to
 from .chains import Item
 from .sizing import caption_room
-from .state import Placement
+from .state import Placement, remembered
 
 _MOST_FOR_A_SMALL_BOX = 2  # branches. It takes so many from above and from the side
 _MOST_ON_SHORT = 6  # edges. More may need its sides
@@ -18,10 +18,8 @@ def widen(placement: Placement, group: Item) -> None:
     """Widen each join of a group, as far as nothing else is there. Needs each item's x and y."""
     if len(group.chains) == 1:
         return
-    for item in group.items:
-        if not _may_widen(placement, group, item):
-            continue
-        ends = [tail for tail, head in group.links if head is item and _is_branch_end(group, tail, item)]
+    for item in _widening(placement, group):
+        ends = [tail for tail in item.sources if _is_branch_end(group, tail, item)]
         is_small = placement.diagram.boxes[item.number].is_brief
         if len(ends) <= (_MOST_FOR_A_SMALL_BOX if is_small else 1):
             continue
@@ -39,13 +37,13 @@ def widen(placement: Placement, group: Item) -> None:
 
 def shorten(placement: Placement, group: Item) -> None:
     """Take from each widened box the height that its text no longer needs, where all below it can follow."""
-    for item in group.items:
+    for item in group.items if placement.widened else ():
         if item.is_tensor or item.box not in placement.widened or placement.diagram.is_across:
             continue
         height = up_to(
             placement.diagram.boxes[item.number].size_within(sum(placement.widened[item.number]))[1]
         )
-        edges = sum(head is item or tail is item for tail, head in group.links) + len(item.entering)
+        edges = len(item.sources) + len(item.users) + len(item.entering)
         is_alone = all(
             other is item or other.bottom <= item.y or other.y >= item.bottom for other in group.items
         )
@@ -53,6 +51,11 @@ def shorten(placement: Placement, group: Item) -> None:
             for other in group.items:
                 other.y -= spare if other.y >= item.bottom else 0
             item.height, placement.sizes[item.number] = height, (placement.sizes[item.number][0], height)
+
+
+@remembered
+def _widening(placement: Placement, group: Item) -> list[Item]:
+    return [item for item in group.items if len(item.sources) > 1 and _may_widen(placement, group, item)]
 
 
 def _may_widen(placement: Placement, group: Item, item: Item) -> bool:
@@ -83,7 +86,7 @@ def _others(group: Item, item: Item) -> Iterator[Extent]:
             continue
         yield from ((above.x, above.y, above.x, below.y) for above, below in pairwise(chain))
         last = chain[-1]
-        ends = [head.y for tail, head in group.links if tail is last and head is not item]
+        ends = [head.y for head in last.users if head is not item]
         if last.leaving:
             ends.append(max(other.bottom for other in group.items))
         if ends:

@@ -5,8 +5,9 @@ try. If that does not help, the diagram is placed again with more room. All trie
 """
 
 from collections.abc import Iterator, Sequence
+from functools import cache, lru_cache
 from graphlib import CycleError
-from itertools import islice, product
+from itertools import filterfalse, islice, product
 
 from ....picture.page import Page
 from ..common_ranks import Pair
@@ -17,6 +18,7 @@ from .aligning import aligned_placements
 from .cells import CELL
 from .cropping import cropped
 from .edges import Edges, route_edges
+from .placement import Placer
 from .routing import Budget
 from .state import Manner, Placement
 
@@ -29,46 +31,110 @@ _WORTH_THE_RULES = 1.1
 _MOST_CROWDED = 3  # more height, and then twice more width
 
 
-def first_placement(diagram: Diagram, page: Page) -> Placement | None:
-    """Give the first placement that fits, or else the narrowest.
+class Grid:
+    """Lays out one diagram, or the panels of a comparison, for any number of pages.
 
-    Give None if the diagram is not for the grid.
+    The two boxes of each pair stand at one height.
     """
-    candidates = _candidates([diagram], (), _manners([diagram], page), page, set())
-    return next((placements[0] for placements in candidates), None)
+
+    def __init__(self, diagrams: Sequence[Diagram], pairs: Sequence[Pair], widest_row: int) -> None:
+        self._diagrams, self._pairs = diagrams, pairs
+        self._placers = [Placer(diagram, widest_row) for diagram in diagrams]
+        self._placed: dict[tuple[Manner, ...], list[Placement] | None] = {}
+
+    def first_placement(self, page: Page) -> Placement | None:
+        """Give the first placement that fits, or else the narrowest.
+
+        Give None if the diagram is not for the grid.
+        """
+        candidates = self._candidates(_manners(self._diagrams, page), page, set())
+        return next((placements[0] for placements in candidates), None)
+
+    def is_long_u(self, page: Page) -> bool:
+        """Say whether a diagram that runs across is a U that is too long for the page."""
+        placements = next(self._candidates([Manner()], page, set()), None)
+        return placements is not None and placements[0].is_u and _width(placements) + 2 * MARGIN > page.widest
+
+    def layouts(self, page: Page) -> list[Layout] | None:
+        """Give layouts all in one manner.
+
+        Edges and their labels can make a placement wider than it was. Then the next one is tried.
+        """
+        too_wide, routed, done = [], list[object](), set[Manner]()
+        budget = Budget(_STEPS + _STEPS_FOR_EACH * sum(len(diagram.edges) for diagram in self._diagrams))
+        for manners in _all_manners(self._diagrams, page):
+            for placements in islice(_distinct(self._candidates(manners, page, done), routed), _MOST_ROUTED):
+                if layouts := self._with_enough_slack(placements, budget):
+                    if _width(layouts) <= page.widest:
+                        return layouts
+                    too_wide.append(layouts)
+            if budget.is_spent:
+                break
+        # Nothing fits. The rules are then given up only for much less width.
+        least = min(map(_width, too_wide), default=0)
+        return next((layouts for layouts in too_wide if _width(layouts) <= least * _WORTH_THE_RULES), None)
+
+    def _placements(self, manners: tuple[Manner, ...]) -> list[Placement] | None:
+        if manners not in self._placed:
+            self._placed[manners] = aligned_placements(self._placers, self._pairs, manners)
+        return self._placed[manners]
+
+    def _candidates(
+        self, manners: Sequence[Manner], page: Page, done: set[Manner]
+    ) -> Iterator[list[Placement]]:
+        """Give the placements in each manner that fits the page, and last the narrowest of all.
+
+        ``done`` gets the manners that would give nothing new.
+        """
+        diagrams = self._diagrams
+        if any(len(diagram.boxes) > _MOST_BOXES or len(diagram.edges) > _MOST_EDGES for diagram in diagrams):
+            return
+        tried: list[tuple[float, list[Placement]]] = []
+        for manner in filterfalse(done.__contains__, manners):
+            try:
+                placements = self._placements((manner,) * len(diagrams))
+            except CycleError:  # only a damaged file has one
+                return
+            if placements:
+                tried.append((width := _width(placements), placements))
+                done.update(_equal_manners(placements))
+                # It is better to shrink a little than to wrap every box.
+                may_shrink = manner.widest is not None or diagrams[0].is_across
+                if width + 2 * MARGIN <= (page.widest if may_shrink else page.column):
+                    yield placements
+        if tried:
+            least = min(width for width, _ in tried)
+            yield next(placements for width, placements in tried if width <= least + 2 * CELL)
+
+    def _with_enough_slack(self, first: list[Placement], budget: Budget) -> list[Layout] | None:
+        """Give the layouts of these placements, or None if an edge is lost even with more room."""
+        manners = [placement.manner for placement in first]
+        placements: list[Placement] | None = first
+        while placements and not budget.is_spent:
+            routed: list[Edges] = []
+            for placement in placements:
+                routed.append(edges := _routed(placement, budget))
+                if edges.lost:
+                    break
+            else:
+                layouts = list(map(cropped, routed))
+                return _with_one_origin(placements, layouts) if self._pairs else layouts
+            if not (roomier := _roomier(edges)):
+                break
+            manners[len(routed) - 1] = roomier
+            placements = self._placements(tuple(manners))
+        return None
 
 
-def is_long_u(diagram: Diagram, page: Page) -> bool:
-    """Say whether a diagram that runs across is a U that is too long for the page."""
-    placements = next(_candidates([diagram], (), [Manner()], page, set()), None)
-    return placements is not None and placements[0].is_u and _width(placements) + 2 * MARGIN > page.widest
-
-
-def grid_layouts(diagrams: Sequence[Diagram], pairs: Sequence[Pair], page: Page) -> list[Layout] | None:
-    """Give layouts all in one manner, with the two boxes of each pair at one height.
-
-    Edges and their labels can make a placement wider than it was. Then the next one is tried.
-    """
-    too_wide, routed = [], list[object]()
-    done, budget = set[Manner](), Budget(_STEPS + _STEPS_FOR_EACH * sum(len(one.edges) for one in diagrams))
-    for manners in (_manners(diagrams, page), *_last_resorts(diagrams, page)):
-        candidates = _candidates(diagrams, pairs, manners, page, done)
-        for placements in islice(_distinct(candidates, routed), _MOST_ROUTED):
-            if layouts := _with_enough_slack(placements, pairs, budget):
-                if _width(layouts) <= page.widest:
-                    return layouts
-                too_wide.append(layouts)
-        if budget.is_spent:
-            break
-    # Nothing fits. The rules are then given up only for much less width.
-    least = min(map(_width, too_wide), default=0)
-    return next((layouts for layouts in too_wide if _width(layouts) <= least * _WORTH_THE_RULES), None)
-
-
-def _manners(diagrams: Sequence[Diagram], page: Page) -> list[Manner]:
+def _manners(diagrams: Sequence[Diagram], page: Page) -> Sequence[Manner]:
     if diagrams[0].is_across:
         rows = Manner(False, sinks=True, longest=page.widest - 2 * MARGIN)
         return [Manner(True), Manner(False), rows]
+    return _upright_manners(may_straighten=page.column < page.paper_column)
+
+
+@cache
+def _upright_manners(*, may_straighten: bool) -> Sequence[Manner]:
     manners = [Manner(towers, width) for towers, width in product((True, False), _WIDTHS[:-1])]
     manners += (
         Manner(towers, width, is_narrow=True) for width, towers in product(_WIDTHS[2:-1], (True, False))
@@ -78,52 +144,23 @@ def _manners(diagrams: Sequence[Diagram], page: Page) -> list[Manner]:
         Manner(towers, _WIDTHS[-1], is_narrow=way) for way, towers in product((False, True), (True, False))
     )
     manners += [manner._replace(sinks=True) for manner in manners if manner.widest in _WIDTHS[2:]]
-    if page.column < page.paper_column:
+    if may_straighten:
         manners += [manner._replace(bends=False) for manner in manners]
     return manners
 
 
-def _last_resorts(diagrams: Sequence[Diagram], page: Page) -> list[list[Manner]]:
-    """Give the manners that never count as room for more detail: with no U, in any order, or in tiers."""
-    straight = [manner._replace(bends=False) for manner in _manners(diagrams, page)]
-    if diagrams[0].is_across:
-        return [straight, [straight[-1]._replace(wraps_outlines=True)]]
-    return [
-        straight,
-        [Manner(False, width, orders=False, sinks=True) for width in _WIDTHS[2:]],
-        [Manner(False, width, bends=False, orders=False, sinks=True, rises=True) for width in _WIDTHS[2:]],
-    ]
+def _all_manners(diagrams: Sequence[Diagram], page: Page) -> Iterator[Sequence[Manner]]:
+    """Give the usual manners, and then those that never count as room for more detail.
 
-
-def _candidates(
-    diagrams: Sequence[Diagram],
-    pairs: Sequence[Pair],
-    manners: Sequence[Manner],
-    page: Page,
-    done: set[Manner],
-) -> Iterator[list[Placement]]:
-    """Give the placements in each manner that fits the page, and last the narrowest of all.
-
-    ``done`` gets the manners that would give nothing new.
+    These have no U, or any order, or tiers.
     """
-    if any(len(diagram.boxes) > _MOST_BOXES or len(diagram.edges) > _MOST_EDGES for diagram in diagrams):
+    yield (usual := _manners(diagrams, page))
+    yield (straight := [manner._replace(bends=False) for manner in usual])
+    if diagrams[0].is_across:
+        yield [straight[-1]._replace(wraps_outlines=True)]
         return
-    tried: list[list[Placement]] = []
-    for manner in (manner for manner in manners if manner not in done):
-        try:
-            placements = aligned_placements(diagrams, pairs, [manner] * len(diagrams), page)
-        except CycleError:  # only a damaged file has one
-            return
-        if placements:
-            tried.append(placements)
-            done.update(_equal_manners(placements))
-            # It is better to shrink a little than to wrap every box.
-            may_shrink = manner.widest is not None or diagrams[0].is_across
-            if _width(placements) + 2 * MARGIN <= (page.widest if may_shrink else page.column):
-                yield placements
-    if tried:
-        least = min(map(_width, tried))
-        yield next(placements for placements in tried if _width(placements) <= least + 2 * CELL)
+    yield [Manner(False, width, orders=False, sinks=True) for width in _WIDTHS[2:]]
+    yield [Manner(False, width, bends=False, orders=False, sinks=True, rises=True) for width in _WIDTHS[2:]]
 
 
 def _distinct(candidates: Iterator[list[Placement]], seen: list[object]) -> Iterator[list[Placement]]:
@@ -133,34 +170,22 @@ def _distinct(candidates: Iterator[list[Placement]], seen: list[object]) -> Iter
             yield placements
 
 
-def _equal_manners(placements: Sequence[Placement]) -> Iterator[Manner]:
+def _equal_manners(placements: Sequence[Placement]) -> Sequence[Manner]:
     """Give the manners that differ from theirs only in what these diagrams don't have."""
-    manner = placements[0].manner
-    towers = {manner.towers, any(placement.has_towers for placement in placements)}
-    bends = {manner.bends, any(placement.is_u for placement in placements)}
-    inputs = max(sum(item.is_input for item in placement.chains.top.items) for placement in placements)
-    for way in product(towers, bends, {manner.sinks, manner.sinks or inputs < 2}):
-        yield manner._replace(towers=way[0], bends=way[1], sinks=way[2])
+    has_towers = has_u = has_inputs = False
+    for placement in placements:
+        has_towers |= placement.has_towers
+        has_u |= placement.is_u
+        has_inputs |= placement.chains.inputs > 1
+    return _variants(placements[0].manner, has_towers, has_u, has_inputs)
 
 
-def _with_enough_slack(first: list[Placement], pairs: Sequence[Pair], budget: Budget) -> list[Layout] | None:
-    """Give the layouts of these placements, or None if an edge is lost even with more room."""
-    diagrams, manners = [placement.diagram for placement in first], [placement.manner for placement in first]
-    placements: list[Placement] | None = first
-    while placements and not budget.is_spent:
-        routed: list[Edges] = []
-        for placement in placements:
-            routed.append(edges := _routed(placement, budget))
-            if edges.lost:
-                break
-        else:
-            layouts = list(map(cropped, routed))
-            return _with_one_origin(placements, layouts) if pairs else layouts
-        if not (roomier := _roomier(edges)):
-            break
-        manners[len(routed) - 1] = roomier
-        placements = aligned_placements(diagrams, pairs, manners, first[0].page)
-    return None
+@lru_cache(maxsize=1024)
+def _variants(manner: Manner, has_towers: bool, has_u: bool, has_inputs: bool) -> Sequence[Manner]:
+    ways = product(
+        {manner.towers, has_towers}, {manner.bends, has_u}, {manner.sinks, manner.sinks or not has_inputs}
+    )
+    return [manner._replace(towers=towers, bends=bends, sinks=sinks) for towers, bends, sinks in ways]
 
 
 def _roomier(edges: Edges) -> Manner | None:

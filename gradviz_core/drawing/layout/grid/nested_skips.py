@@ -10,25 +10,26 @@ from itertools import pairwise
 
 from ..diagram import Diagram, DiagramEdge
 from .chains import Item
-from .state import Bend, Placement
+from .state import Bend, Placement, remembered
 
 _Skip = tuple[int, int]  # the places of its ends on the spine
 _SURE = 3  # nested skips. Fewer are also found in attention, and in a residual block within another
 
 
-def find_bend(placement: Placement) -> None:
-    """Give the placement its bend, if it is to have one. Needs only the chains."""
+@remembered
+def bend_of(placement: Placement, top: Item) -> Bend:
+    """Give a placement's bend, which has no rungs if it is to be straight. Needs only the chains."""
     if not placement.manner.bends:
-        return
+        return Bend()
     diagram, items = placement.diagram, placement.chains.boxes
-    spine = _spine(placement.chains.top)
+    spine = _spine(top)
     if not (rungs := _rungs(diagram, spine)):
-        return
+        return Bend()
     holders, turn, is_between = _turn([items[spine[place]].path for place in rungs[-1]])
     bottom = turn.box if is_between else None
     upward = _second_arm(placement, holders, spine, spine.index(turn.last.number) + 1, bottom)
     spaced = set(items).difference(spine[: rungs[0][0]])
-    placement.bend = Bend([(spine[a], spine[b]) for a, b in rungs], holders, bottom, upward, spaced)
+    return Bend([(spine[a], spine[b]) for a, b in rungs], holders, bottom, upward, spaced)
 
 
 def _turn(ends: Sequence[list[Item]]) -> tuple[list[Item], Item, bool]:

@@ -5,12 +5,12 @@ joins, to the left if its edge comes before that chain's own, and the earlier it
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from ..geometry import sign
 from .chains import Item
-from .state import Placement
+from .state import Placement, remembered
 
 LEFT, EITHER, RIGHT = -1, 0, 1
 
@@ -32,8 +32,7 @@ def branches(placement: Placement, group: Item) -> Iterator[Branch]:
     """Give a group's branches, each after those that stand between it and the main chain."""
     hanging: dict[int | None, list[tuple[int, _Join]]] = defaultdict(list)
     hosts: dict[int, int] = {}
-    for number in range(1, len(group.chains)):
-        join = _join_of(placement, group, number)
+    for number, join in _joins(placement, group).items():
         if join and placement.manner.orders and not _hangs_on(hosts, join.host, number):
             hosts[number] = join.host
             hanging[join.host].append((number, join))
@@ -55,7 +54,7 @@ def branches(placement: Placement, group: Item) -> Iterator[Branch]:
 
 def is_next_to_host(placement: Placement, group: Item, chain: list[Item]) -> bool:
     """Say whether no other argument stands between a side chain and the chain that it joins."""
-    join = _join_of(placement, group, group.chains.index(chain))
+    join = _joins(placement, group)[chain[0].chain]
     return join is not None and abs(join.offset) == 1
 
 
@@ -65,13 +64,24 @@ def _hangs_on(hosts: dict[int, int], number: int, other: int) -> bool:
     return number == other
 
 
-def _join_of(placement: Placement, group: Item, number: int) -> _Join | None:
-    """Give where the last item of a chain that feeds another one does so first."""
-    edges, chain = placement.diagram.edges, group.chains[number]
-    tails = {edge: tail for (tail, _), link in (*group.links.items(), *group.across.items()) for edge in link}
-    users = {edge: head for (_, head), link in (*group.links.items(), *group.across.items()) for edge in link}
+@remembered
+def _joins(placement: Placement, group: Item) -> dict[int, _Join | None]:
+    """Give the join of each side chain, by its number."""
+    links = (*group.links.items(), *group.across.items())
+    tails = {edge: tail for (tail, _), link in links for edge in link}
+    users = {edge: head for (_, head), link in links for edge in link}
     tails |= {edge: item for item in group.items for edge in item.leaving}
-    own = [edge for edge, tail in tails.items() if tail in chain and users.get(edge) not in chain]
+    return {
+        number: _join_of(placement, group, number, tails, users) for number in range(1, len(group.chains))
+    }
+
+
+def _join_of(
+    placement: Placement, group: Item, number: int, tails: Mapping[int, Item], users: Mapping[int, Item]
+) -> _Join | None:
+    """Give where the last item of a chain that feeds another one does so first. Both tables are by edge."""
+    edges, chain = placement.diagram.edges, group.chains[number]
+    own = [edge for edge, tail in tails.items() if tail.chain == number and users.get(edge) not in chain]
     if not own:
         return None
     edge = min(own, key=lambda edge: (-chain.index(tails[edge]), edge not in users, edge))

@@ -3,9 +3,10 @@
 A group is an outline, or the picture itself. Its items have their places within it until the last stage.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
 
-from ....picture.page import Page
 from ..diagram import Diagram
 from ..geometry import moved
 from . import framing, joins, nested_skips, side_chains, sizing, stacking, wrapping
@@ -14,27 +15,54 @@ from .chains import Chains, Item
 from .state import Manner, Placement
 
 
-def place(
-    diagram: Diagram, manner: Manner, page: Page, heights: Mapping[int, int] | None = None
-) -> Placement:
-    """Give a diagram's placement in one manner, with no bend and in one row. A cycle raises CycleError.
+class Placer:
+    """Places one diagram in any number of manners, and does only once what they have in common."""
 
-    A panel of a comparison has ``heights``, for the boxes that are to be taller than their text.
-    """
-    if manner.has_narrow_labels:
-        diagram = diagram.with_narrow_labels
-    placement = Placement(diagram, manner, page, Chains(diagram, towers=manner.towers), heights or {})
-    # Each stage needs what those before it give.
-    nested_skips.find_bend(placement)  # whether it will be bent into a U, and where
-    sizing.size_boxes(placement)  # each box's size, and which outlines have a narrow header
+    def __init__(self, diagram: Diagram, widest_row: int) -> None:
+        self.diagram, self._widest_row = diagram, widest_row
+        self._chains: dict[bool, Chains] = {}
+        self._known: dict[Hashable, dict[Hashable, Any]] = {}
+        self._by_sizes: dict[Hashable, Placement] = {}
+
+    def place(self, manner: Manner, heights: Mapping[int, int] | None = None) -> Placement:
+        """Give the placement in one manner, with no bend and in one row. A cycle raises CycleError.
+
+        A panel of a comparison has ``heights``, for the boxes that are to be taller than their text.
+        """
+        placement = self._begun(manner, heights or {})
+        # Each stage needs what those before it give.
+        placement.bend = nested_skips.bend_of(placement, placement.chains.top)  # where it is to be a U
+        sizing.size_boxes(placement)  # each box's size, and which outlines have a narrow header
+        if heights is not None or placement.is_u or manner.longest:  # It will yet be moved.
+            return _arranged(placement, shortens=heights is None)
+        # Many a width wraps no more boxes than the one before it.
+        rest = manner._replace(widest=manner.widest is not None), manner.has_narrow_labels
+        key = (*rest, *placement.sizes.values(), *placement.narrow_outlines)
+        if key in self._by_sizes:
+            return replace(self._by_sizes[key], manner=manner)
+        self._by_sizes[key] = _arranged(placement, shortens=True)
+        return placement
+
+    def _begun(self, manner: Manner, heights: Mapping[int, int]) -> Placement:
+        if manner.towers not in self._chains:
+            self._chains[manner.towers] = Chains(self.diagram, towers=manner.towers)
+        structure = manner.towers, manner.bends, manner.orders, manner.slack, manner.crowded
+        diagram = self.diagram.with_narrow_labels if manner.has_narrow_labels else self.diagram
+        chains, known = self._chains[manner.towers], self._known.setdefault(structure, {})
+        return Placement(diagram, manner, self._widest_row, chains, heights, known)
+
+
+def _arranged(placement: Placement, *, shortens: bool) -> Placement:
+    """Give the placement with a place for each box and outline. Needs their sizes."""
+    placement.chains.clear()
     for group in placement.chains.groups:  # the inner ones first
         sizing.size_items(placement, group)  # the room that each of its boxes takes, with its tags
         stacking.stack(placement, group)  # each item's y
         side_chains.spread(placement, group)  # the x of each side chain
         joins.widen(placement, group)  # more width for the boxes where branches meet
-        if heights is None:
+        if shortens:
             joins.shorten(placement, group)  # and less height for those
-        if manner.wraps_outlines and group.outline is not None:
+        if placement.manner.wraps_outlines and group.outline is not None:
             wrapping.wrap({group: placement})  # a new x and y, in rows, if it is too long
         framing.set_height(placement, group)  # its own height, with room for its header
         framing.set_width(placement, group)  # its own width, with room for the edges that pass
@@ -46,6 +74,7 @@ def lower(placement: Placement, shifts: Mapping[Item, tuple[int, int]]) -> None:
     """Move each item's top and bottom down the page by so much, and redo the stages that depend on that."""
     top = placement.chains.top
     placement.widened.clear()
+    placement.known = {}  # Boxes that touched may be parted.
     for group in placement.chains.groups:
         origin = 0 if group is top else shifts[group][0]
         for item in group.items:
@@ -81,6 +110,7 @@ def _fix(placement: Placement) -> None:
 
 def _fix_items(placement: Placement, group: Item, x: int, y: int) -> None:
     """Give the boxes and outlines in a group their extents. Needs every item's place within its own group."""
+    tags = placement.chains.tags
     for item in group.items:
         middle, top = x + item.x, y + item.y
         if item.outline is not None:
@@ -98,7 +128,7 @@ def _fix_items(placement: Placement, group: Item, x: int, y: int) -> None:
                 placement.captions[item.box] = moved(
                     (0, 0, *caption), middle + near, start + (height - caption[1]) / 2
                 )
-            for tag, left, right in sizing.tags_of(placement, item.box):
+            for tag, left, right in sizing.tags_of(placement, item.box) if item.box in tags else ():
                 size = placement.diagram.boxes[tag].size[1]
                 upper = start - sizing.TAG_GAP - size
                 placement.boxes[tag] = middle + left, upper, middle + right, upper + size

@@ -1,18 +1,18 @@
 """Where the side chains of a group stand beside its main chain, and the room for the edges that pass them."""
 
 import math
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from itertools import pairwise
+from operator import itemgetter
 from typing import NamedTuple
 
-from ..diagram import Diagram
-from ..geometry import Extent, hull, moved, overlap, sign
+from ..geometry import Extent, moved, overlap, sign
 from .cells import CELL, GAP, up_to
 from .chains import Item
 from .ordering import LEFT, RIGHT, branches
 from .sizing import pitch_after
-from .state import Placement
+from .state import Placement, remembered
 
 _FAR = 10**6
 _STAY, _DOWN, _UP = [0], range(0, 600, GAP), range(0, -600, -GAP)
@@ -27,8 +27,22 @@ class _Wish(NamedTuple):
     reach: int  # how far down its last edge runs
     drops: Sequence[int]  # by how much it may move down, the best first
 
-    def gap_at(self, top: float, bottom: float) -> int:
-        return self.gap + (self.lanes if any(a < bottom and top < b for a, b in self.passing) else 0)
+    def is_passed(self, top: float, bottom: float) -> bool:
+        return any(a < bottom and top < b for a, b in self.passing)
+
+
+class _SideChain(NamedTuple):
+    items: list[Item]
+    before: list[Item]  # the items of other chains that feed it
+    after: list[Item]  # and those that it feeds
+    is_fed: bool
+    is_tower: bool
+
+
+class _Branch(NamedTuple):
+    chains: list[_SideChain]
+    side: int
+    sources: list[Item]  # those that are placed before it
 
 
 class _Trial(NamedTuple):
@@ -44,32 +58,54 @@ def spread(placement: Placement, group: Item, *, keeps_y: bool = False) -> None:
 
     Some chains get a new y too, unless ``keeps_y``.
     """
-    passing = _passing(placement.diagram, group)
-    group.lanes, group.label_lane = _lanes_width(placement, group, passing), _label_lane(placement, group)
-    if len(group.chains) > 1 or max(Counter(placement.manner.crowded).values(), default=0) > 2:
-        group.lanes, group.label_lane = group.lanes + group.label_lane, 0
-    for (tail, _), link in group.links.items():
-        for edge in (
-            placement.diagram.edges[number] for number in link if number in placement.manner.crowded
-        ):
-            tail.label = max(tail.label, (pitch_after(edge) - CELL, edge.label_height + CELL))
+    passing = _passing(placement, group)
+    group.lanes, group.label_lane = _lanes_width(placement, group, passing), 0
+    if placement.manner.crowded:
+        _make_room_for_labels(placement, group)
+    if len(group.chains) == 1:
+        return
     main = group.chains[0]
-    taken, placed = list(_taken_by(main, 0, 0, main[-1].bottom)), set(main)
-    for branch in branches(placement, group):
-        items = {item for chain in branch.chains for item in chain}
+    taken = _taken_by(main, 0, 0, main[-1].bottom)
+    for branch in _branches(placement, group):
         sides = [branch.side] if branch.side else [RIGHT, LEFT]
-        if not branch.side and placement.manner.orders:
-            sides = _side_of_source(group, items, placed) or sides
-        wishes = [(chain, _wish(placement, group, chain, passing, keeps_y)) for chain in branch.chains]
-        trials = (_tried(wishes[::side], side, taken, placement.page.widest_row) for side in sides)
-        best = min(trials, key=lambda trial: _width(trial.taken))
+        if not branch.side and placement.manner.orders:  # It stands with the side chain that feeds it.
+            sides = next(([sign(source.x)] for source in branch.sources if source.x), sides)
+        wishes = [(chain.items, _wish(placement, group, chain, passing, keeps_y)) for chain in branch.chains]
+        trials = [_tried(wishes[::side], side, taken, placement.widest_row) for side in sides]
+        best = min(trials, key=lambda trial: _width(trial.taken)) if len(trials) > 1 else trials[0]
         for chain, (x, drop) in zip(best.chains, best.places, strict=True):
             for item in chain:
                 item.x, item.y = x, item.y + drop
         taken = best.taken
-        placed |= items
         if placement.manner.widest is not None and len(last := best.chains[-1]) == 1 and last[0].is_input:
             _slide_inwards(placement, last[0], taken)
+
+
+def _make_room_for_labels(placement: Placement, group: Item) -> None:
+    crowded = placement.manner.crowded
+    group.label_lane = _label_lane(placement, group)
+    if len(group.chains) > 1 or max(Counter(crowded).values()) > 2:
+        group.lanes, group.label_lane = group.lanes + group.label_lane, 0
+    for (tail, _), link in group.links.items():
+        for edge in (placement.diagram.edges[number] for number in link if number in crowded):
+            tail.label = max(tail.label, (pitch_after(edge) - CELL, edge.label_height + CELL))
+
+
+@remembered
+def _branches(placement: Placement, group: Item) -> list[_Branch]:
+    def side_chain(chain: list[Item]) -> _SideChain:
+        before = [source for item in chain for source in item.sources if source.chain != item.chain]
+        after = [user for item in chain for user in item.users if user.chain != item.chain]
+        is_fed = bool(before) or any(item.entering for item in chain)
+        return _SideChain(chain, before, after, is_fed, any(tail in chain for tail, _ in group.across))
+
+    found, placed = [], set[int]()
+    for chains, side in branches(placement, group):
+        own = {chain[0].chain for chain in chains}
+        sources = [tail for tail, head in group.links if head.chain in own and tail.chain in placed]
+        found.append(_Branch(list(map(side_chain, chains)), side, sources))
+        placed |= own
+    return found
 
 
 def _slide_inwards(placement: Placement, item: Item, taken: list[Extent]) -> None:
@@ -88,12 +124,6 @@ def _slide_inwards(placement: Placement, item: Item, taken: list[Extent]) -> Non
             return
 
 
-def _side_of_source(group: Item, items: set[Item], placed: set[Item]) -> list[int]:
-    """Give the side of the side chain that feeds a branch, if one does."""
-    sources = (tail for tail, head in group.links if head in items and tail in placed)
-    return next(([sign(source.x)] for source in sources if source.x), [])
-
-
 def _tried(wishes: list[tuple[list[Item], _Wish]], side: int, taken: list[Extent], widest: int) -> _Trial:
     trial = _Trial([], [chain for chain, _ in wishes], list(taken))
     for chain, wish in wishes:
@@ -104,37 +134,37 @@ def _tried(wishes: list[tuple[list[Item], _Wish]], side: int, taken: list[Extent
 
 
 def _wish(
-    placement: Placement, group: Item, chain: list[Item], passing: Sequence[tuple[int, int]], keeps_y: bool
+    placement: Placement, group: Item, chain: _SideChain, passing: Sequence[tuple[int, int]], keeps_y: bool
 ) -> _Wish:
-    before = [tail for tail, head in group.links if head in chain and tail not in chain]
-    after = [head for tail, head in group.links if tail in chain and head not in chain]
-    is_fed = bool(before) or any(item.entering for item in chain)
+    manner, last = placement.manner, chain.items[-1]
     drops: Sequence[int] = _STAY
-    reach = max([chain[-1].bottom, *(item.y - CELL for item in after)])
-    if placement.manner.rises and after and not is_fed and not keeps_y:
-        drops, reach = _UP, chain[-1].bottom
-    elif before and not after and not keeps_y:
+    ys = [item.y for item in chain.after]
+    reach = max(last.bottom, max(ys) - CELL) if ys else last.bottom
+    if manner.rises and ys and not chain.is_fed and not keeps_y:
+        drops, reach = _UP, last.bottom
+    elif chain.before and not ys and not keeps_y:
         drops = _DOWN
-    is_tower = any(tail in chain for tail, _ in group.across)
-    is_beside_use = any(item.y < chain[-1].bottom for item in after)
-    gap = CELL if placement.manner.is_narrow and not is_beside_use and not chain[-1].is_tensor else GAP
-    if placement.slack or len(set(placement.manner.crowded)) < len(placement.manner.crowded) or group.across:
+    is_beside_use = bool(ys) and min(ys) < last.bottom
+    gap = CELL if manner.is_narrow and not is_beside_use and not last.is_tensor else GAP
+    if manner.slack or len(set(manner.crowded)) < len(manner.crowded) or group.across:
         passing = [(0, _FAR)]
-    return _Wish(gap + (CELL if is_tower else 0), group.lanes, passing, reach, drops)
+    return _Wish(gap + (CELL if chain.is_tower else 0), group.lanes, passing, reach, drops)
 
 
-def _taken_by(chain: list[Item], x: int, drop: int, reach: int) -> Iterator[Extent]:
+def _taken_by(chain: list[Item], x: int, drop: int, reach: int) -> list[Extent]:
     """Give the room that a chain takes at that place: its items, and the line through them."""
+    taken: list[Extent] = []
     for item in chain:
-        yield x - item.left, item.y + drop, x + item.right, item.bottom + drop
+        bottom = item.y + item.height + drop
+        taken.append((x - item.left, item.y + drop, x + item.right, bottom))
         if item.label[0]:
-            yield x, item.bottom + drop, x + item.label[0], item.bottom + drop + item.label[1]
-    yield x, chain[0].y + drop, x, reach + drop
+            taken.append((x, bottom, x + item.label[0], bottom + item.label[1]))
+    taken.append((x, chain[0].y + drop, x, reach + drop))
+    return taken
 
 
 def _width(taken: list[Extent]) -> float:
-    left, _, right, _ = hull(taken)
-    return right - left
+    return max(map(itemgetter(2), taken)) - min(taken)[0]
 
 
 def _beside(chain: list[Item], wish: _Wish, side: int, taken: list[Extent], widest: int) -> tuple[int, int]:
@@ -149,28 +179,39 @@ def _beside(chain: list[Item], wish: _Wish, side: int, taken: list[Extent], wide
         parts += (
             (item.label[0], item.bottom, item.bottom + item.label[1]) for item in chain if item.label[0]
         )
+    if len(wish.drops) == 1:
+        return side * _distance(parts, wish, side, taken, 0), 0
     if wish.drops[-1] < 0:  # its edge may have to come down outside
         widest -= 2 * (wish.gap + wish.lanes)
+    sides = [min(taken), max(taken, key=itemgetter(2))]
     for drop in wish.drops:
-        distances = [inner + CELL for inner, _, _ in parts] + [
-            (right if side == RIGHT else -left)
-            + wish.gap_at(max(upper, top + drop), min(lower, bottom + drop))
-            + inner
-            for inner, top, bottom in parts
-            for left, upper, right, lower in taken
-            if upper < bottom + drop and lower > top + drop
-        ]
-        x = side * int(max(distances))
-        if _width([*taken, *_taken_by(chain, x, drop, wish.reach)]) <= max(widest, _width(taken)):
+        x = side * _distance(parts, wish, side, taken, drop)
+        if _width([*sides, *_taken_by(chain, x, drop, wish.reach)]) <= max(widest, _width(sides)):
             break
     return x, drop
+
+
+def _distance(
+    parts: list[tuple[int, int, int]], wish: _Wish, side: int, taken: list[Extent], drop: int
+) -> int:
+    """Give how far from the main chain these parts must stand."""
+    most: float = max(parts)[0] + CELL
+    for inner, start, end in parts:
+        top, bottom, room = start + drop, end + drop, inner + wish.gap
+        for left, upper, right, lower in taken:
+            if upper < bottom and lower > top:
+                distance = (right if side == RIGHT else -left) + room
+                if distance + wish.lanes > most:
+                    is_passed = wish.lanes and wish.is_passed(max(upper, top), min(lower, bottom))
+                    most = max(most, distance + (wish.lanes if is_passed else 0))
+    return int(most)
 
 
 def _lanes_width(placement: Placement, group: Item, passing: Sequence[tuple[int, int]]) -> int:
     """Give the room to leave on each side of a chain, for the edges that skip along it."""
     if group in placement.bend.holders:  # its skips run between the arms
         return 0 if group.outline is None else placement.slack
-    most = max((sum(a <= y < b for a, b in passing) for y, _ in passing), default=0)
+    most = max([0, *[sum([a <= y < b for a, b in passing]) for y, _ in passing]])
     return CELL * math.ceil(most / 2) + placement.slack
 
 
@@ -183,16 +224,23 @@ def _label_lane(placement: Placement, group: Item) -> int:
     return up_to(max((edges[at].label_width + CELL for at in wide), default=0))
 
 
-def _passing(diagram: Diagram, group: Item) -> list[tuple[int, int]]:
+def _passing(placement: Placement, group: Item) -> list[tuple[int, int]]:
     """Give for each tensor that passes beside the items the heights between which it does."""
-    edges, straight = diagram.edges, {pair for chain in group.chains for pair in pairwise(chain)}
+    spans = []
+    for pairs in _passing_between(placement, group):
+        ys: list[int] = []
+        for tail, head in pairs:
+            ys += tail.bottom if tail else 0, head.y + head.height // 2
+        spans.append((min(ys), max(ys)))
+    return spans
+
+
+@remembered
+def _passing_between(placement: Placement, group: Item) -> list[list[tuple[Item | None, Item]]]:
+    """Give for each such tensor the items that it joins. None stands for the top of the group."""
+    edges, straight = placement.diagram.edges, {pair for chain in group.chains for pair in pairwise(chain)}
     chain_of = {item: chain for chain in group.chains for item in chain}
-    spans: dict[int | None, tuple[int, int]] = {}
-
-    def passes(tensor: int | None, *ys: int) -> None:
-        ys += spans.get(tensor, ())
-        spans[tensor] = min(ys), max(ys)
-
+    pairs: dict[int | None, list[tuple[Item | None, Item]]] = defaultdict(list)
     for (tail, head), numbers in (*group.links.items(), *group.loops.items()):
         is_branch = chain_of[tail] is not chain_of[head] and (
             head is chain_of[head][0] or tail is chain_of[tail][-1]
@@ -204,11 +252,13 @@ def _passing(diagram: Diagram, group: Item) -> list[tuple[int, int]]:
                 edges[other].tensor == edge.tensor and edges[other].head == first for other in numbers
             )
             if edge.kind == "loop" or not (is_near and (is_through or forks_inside)):
-                passes(edge.tensor, tail.bottom, head.y + head.height // 2)
-    entered = {item: {edges[number].tensor for number in item.entering} for item in group.items}
+                pairs[edge.tensor].append((tail, head))
+    entered = {
+        item: {edges[number].tensor for number in item.entering} for item in group.items if item.entering
+    }
     users = Counter(tensor for tensors in entered.values() for tensor in tensors)
     for item, tensors in entered.items():
         for tensor in tensors:
             if users[tensor] > 1 and item is not chain_of[item][0]:
-                passes(tensor, 0, item.y + item.height // 2)
-    return list(spans.values())
+                pairs[tensor].append((None, item))
+    return list(pairs.values())

@@ -1,16 +1,31 @@
 """How far down each item of a group stands: as high as its inputs allow."""
 
-from collections import defaultdict
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from .cells import CELL, GAP, up_to
 from .chains import Item
 from .ordering import is_next_to_host
-from .state import Placement
+from .state import Placement, remembered
 
 _TALL = 5  # boxes
 _MOST_FORK_ROWS = 3
 _LABEL_ROOM = 8  # above and below it, together
+
+
+class _Chain(NamedTuple):
+    items: list[Item]
+    free: list[Item]  # its first items, as far as nothing outside it feeds them
+    may_be_tower: bool
+    use: Item | None  # the box beside which it is to end
+
+
+class _Order(NamedTuple):
+    """What stands above what in a group, with the links from one tower to the next."""
+
+    sources: Mapping[Item, list[Item]]
+    users: Mapping[Item, list[Item]]
+    chains: list[_Chain]
 
 
 def stack(placement: Placement, group: Item) -> None:
@@ -18,32 +33,54 @@ def stack(placement: Placement, group: Item) -> None:
 
     A chain that nothing feeds then sinks to just above its use, but for an input. Needs their heights.
     """
-    gaps = {pair: gap_between(placement, group, *pair) for pair in group.links}
-    gaps |= {(tail, head): _gap_across(placement, head, link) for (tail, head), link in group.across.items()}
-    sources, users = defaultdict(list), defaultdict(list)
-    for tail, head in gaps:
-        sources[head].append(tail)
-        users[tail].append(head)
+    gaps = (_narrow_gaps if placement.diagram.has_narrow_labels else _wide_gaps)(placement, group)
+    if group.across:
+        gaps = gaps | {pair: _gap_across(placement, pair[1], link) for pair, link in group.across.items()}
+    sources, users, chains = _order(placement, group)
     for item in group.items:
-        item.y = max([0, *(source.bottom + gaps[source, item] for source in sources[item])])
+        item.y = 0
+        for source in sources[item]:
+            item.y = max(item.y, source.y + source.height + gaps[source, item])
     top_row = _top_row(placement, group)
-    for chain in group.chains:
-        is_side = chain is not group.chains[0]
-        has_outline = chain[0] in top_row and any(item.chains for item in chain)
-        is_tall = has_outline or sum(item.boxes for item in chain) >= _TALL
-        if is_side and is_tall and not placement.bend.is_upward(chain[0]):
+    for chain, free, may_be_tower, use in chains:
+        if may_be_tower and (
+            sum(item.boxes for item in chain) >= _TALL
+            or (chain[0] in top_row and any(item.chains for item in chain))
+        ):
             continue  # towers begin at one height
-        free = _free_start(chain, sources)
         for item in reversed(free):
-            lowest = (user.y - gaps[item, user] - item.height for user in users[item])
-            item.y = max(item.y, min(lowest, default=item.y))
-        # An arrow from the side is too short for a label.
-        leaving = (number for user in users[chain[-1]] for number in group.links.get((chain[-1], user), ()))
-        has_label = any(placement.diagram.edges[number].label for number in leaving)
-        if is_side and len(free) == len(chain) and not placement.slack and not has_label:
-            _put_beside_use(placement, group, chain, users, sources)
+            if users[item]:
+                item.y = max(item.y, min([user.y - gaps[item, user] for user in users[item]]) - item.height)
+        if use:  # Its arrow is to run straight into the side of that box.
+            last = chain[-1]
+            shift = use.y + use.height // 2 // CELL * CELL - last.y - last.height // 2 // CELL * CELL
+            for item in chain:
+                item.y += shift
     for item in top_row:
         item.y = 0
+
+
+def _gaps(placement: Placement, group: Item) -> dict[tuple[Item, Item], int]:
+    return {pair: gap_between(placement, group, *pair) for pair in group.links}
+
+
+# One for each size of the labels.
+_wide_gaps, _narrow_gaps = remembered(_gaps), remembered(_gaps)
+
+
+@remembered
+def _order(placement: Placement, group: Item) -> _Order:
+    sources = {item: item.sources for item in group.items}
+    users = {item: item.users for item in group.items}
+    for tail, head in group.across:
+        sources[head], users[tail] = [*sources[head], tail], [*users[tail], head]
+    order = _Order(sources, users, [])
+    for chain in group.chains:
+        is_side, free = chain is not group.chains[0], _free_start(chain, sources)
+        use = _use_beside(placement, group, chain, order) if is_side and len(free) == len(chain) else None
+        if free:
+            order.chains.append(_Chain(chain, free, is_side and not placement.bend.is_upward(chain[0]), use))
+    return order
 
 
 def _top_row(placement: Placement, group: Item) -> list[Item]:
@@ -69,17 +106,15 @@ def gap_between(placement: Placement, group: Item, tail: Item, head: Item) -> in
     edges, numbers = placement.diagram.edges, group.links.get((tail, head), ())
     if any(map(placement.touches, numbers)):
         return 0
-    leaving = [link for (source, _), link in group.links.items() if source is tail]
-    joins = sum(user is head for _, user in group.links)
-    labels = max((edges[number].label_height for number in numbers), default=0)
+    labels = max([0, *[edges[number].label_height for number in numbers]])
     if crowded := placement.manner.crowded:  # A label that had no place gets a row of its own at each end.
         links = (*group.links.items(), *group.loops.items())
         near = {number for (source, user), link in links if source is tail or user is head for number in link}
         near.update(tail.leaving, head.entering)
         labels += sum(edges[number].label_height + _LABEL_ROOM for number in near.intersection(crowded))
-    gap = max(GAP, up_to(labels + _LABEL_ROOM)) + CELL * (max(joins - 2, 0) // 2)
-    forks = len(leaving) > 1 or (leaving and tail.leaving)
-    if forks and any(edges[number].label for link in leaving for number in link):
+    gap = max(GAP, up_to(labels + _LABEL_ROOM)) + CELL * (max(len(head.sources) - 2, 0) // 2)
+    forks = len(tail.users) > 1 or tail.leaving
+    if forks and _has_label(placement, group, tail):
         gap += CELL
     gap += CELL * min(max(tail.forks - 1, 0), _MOST_FORK_ROWS)  # each fork runs sideways in a row of its own
     if not labels:
@@ -88,6 +123,11 @@ def gap_between(placement: Placement, group: Item, tail: Item, head: Item) -> in
         if head.box in placement.chains.tags:
             gap -= CELL
     return gap + placement.slack
+
+
+def _has_label(placement: Placement, group: Item, tail: Item) -> bool:
+    """Say whether any edge from an item to another of its group has a label."""
+    return any(placement.diagram.edges[at].label for user in tail.users for at in group.links[tail, user])
 
 
 def _free_start(chain: list[Item], sources: Mapping[Item, list[Item]]) -> list[Item]:
@@ -99,26 +139,16 @@ def _free_start(chain: list[Item], sources: Mapping[Item, list[Item]]) -> list[I
     return chain
 
 
-def _put_beside_use(
-    placement: Placement,
-    group: Item,
-    chain: list[Item],
-    users: Mapping[Item, list[Item]],
-    sources: Mapping[Item, list[Item]],
-) -> None:
-    """Move a chain so that its arrow runs straight into the side of a box.
-
-    Tensors at the very top stay there.
-    """
-    last = chain[-1]
+def _use_beside(placement: Placement, group: Item, chain: list[Item], order: _Order) -> Item | None:
+    """Give the box into whose side a chain's arrow should run. Tensors at the very top stay there."""
+    last, users = chain[-1], order.users
+    if placement.slack or _has_label(placement, group, last):  # An arrow from the side is too short for one.
+        return None
     if sum(len(users[item]) for item in chain) != len(chain) or len(users[last]) != 1 or last.box is None:
-        return
+        return None
     if (use := users[last][0]).box is None or use.box in placement.chains.tags:
-        return
+        return None
     if placement.diagram.boxes[use.box].caption and not last.is_for_step:  # that may be in the way
-        return
-    is_at_top = not last.is_for_step and all(source.is_tensor for source in sources[use])
-    if not is_at_top and is_next_to_host(placement, group, chain):
-        shift = use.y + use.height // 2 // CELL * CELL - last.y - last.height // 2 // CELL * CELL
-        for item in chain:
-            item.y += shift
+        return None
+    is_at_top = not last.is_for_step and all(source.is_tensor for source in order.sources[use])
+    return use if not is_at_top and is_next_to_host(placement, group, chain) else None

@@ -1,10 +1,10 @@
 """A placement, as its stages fill it in."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from functools import wraps
+from typing import Any, NamedTuple, TypeVar
 
-from ....picture.page import Page
 from ..diagram import Diagram, HeaderWidths, Size
 from ..geometry import Extent
 from .cells import CELL, GAP, LONE_WIDTH, RIM
@@ -12,6 +12,7 @@ from .chains import Chains, Item
 
 _FEW_ROWS = 3
 _NARROW = 22 * CELL
+_Fact = TypeVar("_Fact")
 
 
 class Manner(NamedTuple):
@@ -60,9 +61,10 @@ class Bend:
 class Placement:
     diagram: Diagram
     manner: Manner
-    page: Page
-    chains: Chains
+    widest_row: int
+    chains: Chains  # The places of its items hold only until the diagram is placed again.
     heights: Mapping[int, int]  # of the boxes that are to be taller than their text
+    known: dict[Hashable, Any]  # what ``remembered`` has found
     bend: Bend = field(default_factory=Bend)
     narrow_outlines: set[int] = field(default_factory=set)
     sizes: dict[int, Size] = field(default_factory=dict)
@@ -125,3 +127,19 @@ class Placement:
         ):
             return 0
         return -self.bend.arm_of(edge.head)
+
+
+def remembered(find: Callable[[Placement, Item], _Fact]) -> Callable[[Placement, Item], _Fact]:
+    """Find a fact about a group once, for all the placements that differ only in their sizes and places.
+
+    So it must not depend on those, on the sizes of labels, or on the manner's ``widest``, ``is_narrow``,
+    ``sinks`` or ``rises``.
+    """
+
+    @wraps(find)
+    def found(placement: Placement, group: Item) -> _Fact:
+        if (fact := placement.known.get((found, group))) is None:
+            fact = placement.known[found, group] = find(placement, group)
+        return fact
+
+    return found
