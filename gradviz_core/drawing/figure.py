@@ -119,6 +119,7 @@ class _Insets:
         self._folding, self._page = overview.folding, fitter.page
         self._chooser: InsetChooser = overview.folding.inset_chooser(overview.folded)
         self._parts: list[_Part] = []
+        self._frames: dict[Span, InsetFrame] = {}  # by block, to measure with
         self._is_asked = fitter.options.insets is not None
         self.is_crowded = False  # a main block found no room
         for design in self._asked() if self._is_asked else self._offered():
@@ -239,7 +240,8 @@ class _Insets:
     def _inset(self, design: Design, version: _Version) -> _Part | None:
         if (design.block, version) not in self._drawn:
             self._drawn[design.block, version] = self._within(design, version)
-        part = self._drawn[design.block, version]
+        if (part := self._drawn[design.block, version]) and design.block not in self._frames:
+            self._frames[design.block] = self._frame(design, design.alike, "A")
         return part and part._replace(design=design)
 
     def _within(self, design: Design, version: _Version) -> _Part | None:
@@ -293,7 +295,7 @@ class _Insets:
         layout = part.fitted.layout
         if not part.design:
             return round(layout.width), round(layout.height)
-        return framed_size(self._frame(part.design, part.design.alike, "A"), layout)
+        return framed_size(self._frames[part.design.block], layout)
 
     def _frame(self, design: Design, of_class: Sequence[Span], letter: str) -> InsetFrame:
         facts = inset_facts(self._folding, design, of_class, with_flops=self._fitter.options.show_flops)

@@ -23,14 +23,17 @@ from .facts.graph_index import GraphIndex
 from .folding.inference import inference_of
 from .folding.spans import Span
 from .latex import typeset
+from .layout.diagram import Diagram
 from .layout.dot.graphviz_client import GraphvizClient
 from .layout.engines import Engines, Estimate
 from .layout.geometry import Layout
 from .measuring import diagram_of
 from .models.facts.describer import Describer
 from .models.facts.insets import InsetFacts
+from .models.facts.picture import PictureFacts
 from .models.facts.title import Prefix, shared_prefix
 from .models.folding.detail import Measure, ModelChoice, ModelFolding
+from .models.folding.folded import FoldedModel
 from .models.folding.opening import Room
 from .models.scene.headings import frame_of
 from .models.scene.scene import ModelScene
@@ -67,9 +70,16 @@ class Fitter:
         self._index: GraphIndex | None = None
         self._describer: Describer | None = None
         self._prefix = Prefix()
+        # Fitting comes back to the same candidates, on other pages and with fewer words.
+        self._facts: dict[FoldedModel, PictureFacts] = {}
+        self._drafts: dict[tuple[FoldedModel, Options, tuple[tuple[int, str], ...]], ModelScene] = {}
+        self._diagrams: dict[ModelScene, Diagram] = {}
 
     def on(self, page: Page) -> "Fitter":
-        """Give a fitter for another page, which knows all that this one has worked out."""
+        """Give a fitter for another page, which shares with this one all that they work out.
+
+        Its options may then be changed, but only in what is worded and not in the facts that they ask for.
+        """
         other = copy(self)
         other.page, other._engines = page, self._engines.on(page)
         return other
@@ -178,9 +188,13 @@ class Fitter:
         return self.room_of(self.estimate(choice, most_boxes))
 
     def estimate(self, choice: Choice | ModelChoice, most_boxes: int = _MOST_BOXES) -> Estimate | None:
-        if isinstance(choice, ModelChoice) and len(choice.folded.boxes) > most_boxes:
+        if not isinstance(choice, ModelChoice):
+            return self._engines.estimate(diagram_of(self._draft(choice).scene))
+        if len(choice.folded.boxes) > most_boxes:
             return None
-        return self._engines.estimate(diagram_of(self._draft(choice).scene))
+        if (draft := self._model_scene(choice)) not in self._diagrams:
+            self._diagrams[draft] = diagram_of(draft.scene)
+        return self._engines.estimate(self._diagrams[draft])
 
     def room_of(self, estimate: Estimate | None) -> Room:
         page = self.page
@@ -208,10 +222,16 @@ class Fitter:
         return OperationScene(choice, self._index_of(choice.folded.full), self.options)
 
     def _model_scene(self, choice: ModelChoice) -> ModelScene:
-        units = choice.folded.units
+        folded, units = choice.folded, choice.folded.units
         if not self._describer or self._describer.units is not units:  # Candidates share their spans.
             self._describer, self._prefix = Describer(units), shared_prefix(units)
-        return ModelScene(choice, self._index_of(units.graph), self._describer, self.options, self._prefix)
+        if not (draft := self._drafts.get(key := (folded, self.options, tuple(choice.letters.items())))):
+            index = self._index_of(units.graph)
+            if folded not in self._facts:
+                self._facts[folded] = PictureFacts(choice, index, self._describer, self.options)
+            draft = ModelScene(choice, index, self._facts[folded], self.options, self._prefix)
+            self._drafts[key] = draft
+        return draft
 
     def _totals(self, subject: Subject, choice: Choice | ModelChoice, scene: Scene) -> Iterator[Sentence]:
         """Give the end of the footer. The box that opens an inner picture has the FLOPs of all of that."""

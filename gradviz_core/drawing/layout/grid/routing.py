@@ -8,7 +8,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Set
 from heapq import heappop, heappush
 from itertools import pairwise, product
+from operator import attrgetter
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from ..geometry import Extent, Point
 from .cells import CELL
@@ -25,10 +28,15 @@ _ALONG, _ACROSS, _BOTH = 1, 2, 3
 _NO_OUTLINE = -1
 
 
-class Port(NamedTuple):
+class Port(Struct, frozen=True):
     at: int  # a point on a box
     direction: int  # away from it
     cost: int
+
+    @property
+    def state(self) -> int:
+        """Give its point and its direction as one number, as a search has them."""
+        return self.at * 4 + self.direction
 
 
 class Way(NamedTuple):
@@ -99,8 +107,14 @@ class Router:
         An upright one is at ``x``, or joins the middles of the boxes, or ends anywhere on a widened one.
         """
         edge, axis = self._diagram.edges[number], _ACROSS if is_horizontal else _ALONG
-        starts = sorted(self._ports_of(edge.tail, leaving=True), key=lambda port: port.cost)
-        ends = sorted(self._ports_of(edge.head, leaving=False), key=lambda port: port.cost)
+        if is_horizontal:
+            tail, head = self._placement.boxes[edge.tail], self._placement.boxes[edge.head]
+            if head[1] > tail[3] + CELL or tail[1] > head[3] + CELL:
+                return None
+        starts, ends = (
+            sorted(self._ports_of(box, leaving=leaving, axes=axis), key=attrgetter("cost"))
+            for box, leaving in ((edge.tail, True), (edge.head, False))
+        )
         if x is not None:
             starts, ends = (
                 [port for port in ports if self._point(port.at)[0] == x] for ports in (starts, ends)
@@ -108,8 +122,9 @@ class Router:
         elif not is_horizontal:
             starts = [port for port in starts if not port.cost]
             ends = [port for port in ends if not port.cost or edge.head in self._placement.widened]
-        for (start, direction, _), (end, facing, _) in product(starts, ends):
-            if direction % 2 != is_horizontal or facing != direction ^ 2:
+        for first, last in product(starts, ends):
+            start, direction, end = first.at, first.direction, last.at
+            if last.direction != direction ^ 2:
                 continue
             is_opposite = (
                 start // self._columns == end // self._columns
@@ -129,13 +144,14 @@ class Router:
         edge = self._diagram.edges[number]
         branches = set(self._passed[edge.tensor])
         apart = _APART if branches and self._diagram.boxes[edge.tail].form != "dot" else 0
-        starts = [port._replace(cost=port.cost + apart) for port in self._ports_of(edge.tail, leaving=True)]
-        if number in self._placement.turning:  # it leaves at the row's end, clear of the captions
-            starts = [port._replace(cost=port.cost + _APART * (port.direction % 2)) for port in starts]
-        starts += (Port(at, direction, 0) for at in sorted(branches) for direction in range(4))
-        goals = {
-            (at, direction ^ 2): cost for at, direction, cost in self._ports_of(edge.head, leaving=False)
+        # One that goes on in another row leaves at the row's end, clear of the captions.
+        sideways = _APART if number in self._placement.turning else 0
+        starts = {
+            port.state: port.cost + apart + sideways * (port.direction % 2)
+            for port in self._ports_of(edge.tail, leaving=True)
         }
+        starts |= {at * 4 + direction: 0 for at in branches for direction in range(4)}
+        goals = {port.state ^ 2: port.cost for port in self._ports_of(edge.head, leaving=False)}
         if not (points := self._cheapest(number, starts, goals, branches, keeps_right)):
             return None
         is_branch = points[0] in branches
@@ -144,8 +160,8 @@ class Router:
     def _cheapest(
         self,
         number: int,
-        starts: list[Port],
-        goals: Mapping[tuple[int, int], int],
+        starts: Mapping[int, int],
+        goals: Mapping[int, int],
         branches: Set[int],
         keeps_right: bool,
     ) -> list[int]:
@@ -157,55 +173,65 @@ class Router:
             self._columns,
             self._moves,
         )
-        allowed, leaving = self._zones_of(number)
         against = {1: _UP, -1: _DOWN}.get(self._placement.flow_of(number))
         head = self._placement.boxes[self._diagram.edges[number].head]
         top, left = divmod(self._at(head[0], head[1]), columns)
         bottom, right = divmod(self._at(head[2], head[3]), columns)
-        # Each entry is about to leave its point in its direction. One with no direction has arrived.
-        queue = sorted((cost, cost, at, direction, -1) for at, direction, cost in starts)
+        # How far each row and each column is from the head, and what it costs to move along that column.
+        row_gaps = [*range(top, 0, -1), *[0] * (bottom - top), *range(len(used) // columns - bottom)]
+        column_gaps = [*range(left, 0, -1), *[0] * (right - left), *range(columns - right)]
+        sides = [_WRONG_SIDE * (at < left if keeps_right else at > right) for at in range(columns)]
+        tolls = self._tolls(number, lingers=True), self._tolls(number, lingers=against is None)
+        last_row = bottom if against == _UP else len(row_gaps)  # From below that it could never come back.
+        # An entry has its estimate, its cost, its state, the state before, and whether it has arrived.
+        queue = sorted(
+            (cost, cost, state, -1, False) for state, cost in starts.items() if state % 4 != against
+        )
         came_from: dict[int, int] = {}
         while queue:
-            _, cost, at, direction, before = heappop(queue)
-            if direction < 0:
+            _, cost, state, before, has_arrived = heappop(queue)
+            if has_arrived:
                 self._budget.steps -= len(came_from)
-                way = [at]
+                way = [state // 4]
                 while before >= 0:
                     way.append(before // 4)
                     before = came_from[before]
                 return way[::-1]
-            if direction == against or (state := at * 4 + direction) in came_from:
+            if state in came_from:
                 continue
             came_from[state] = before
-            to, axis = at + moves[direction], _ACROSS if direction % 2 else _ALONG
-            if (extra := goals.get((to, direction))) is not None and (before >= 0 or at in branches):
-                heappush(queue, (cost + extra, cost + extra, to, -1, state))
-            if (barred[to] | used[to]) & axis:
+            direction, is_across = state & 3, state & 1
+            to = (state >> 2) + moves[direction]
+            if (onward := to * 4 + direction) in goals and (before >= 0 or state >> 2 in branches):
+                heappush(queue, (cost + goals[onward], cost + goals[onward], to * 4, state, True))
+            taken = barred[to] | used[to]
+            if taken & (_ACROSS if is_across else _ALONG) or (row := to // columns) > last_row:
                 continue
-            row, column = divmod(to, columns)
-            if row > bottom and against == _UP:  # it could never come back
-                continue
-            cost += _MOVE
-            if used[to]:
-                cost += _CROSSING
-            if zones[to] not in allowed:
-                cost += _TRESPASS
-            if zones[to] in leaving and (axis == _ALONG or against is None):
-                cost += _LINGERING
-            if axis == _ALONG and (column < left if keeps_right else column > right):
-                cost += _WRONG_SIDE
+            cost += tolls[is_across][zones[to]] + (_CROSSING if used[to] else 0)
             # What is left to go, with a bend if some of that lies across the direction.
-            aside, ahead = max(left - column, column - right, 0), max(top - row, row - bottom, 0)
+            if is_across:
+                ahead, aside = column_gaps[to % columns], row_gaps[row]
+            else:
+                ahead, aside = row_gaps[row], column_gaps[to % columns]
+                cost += sides[to % columns]
             estimate = cost + _MOVE * (aside + ahead - 1)
-            if axis == _ACROSS:
-                aside, ahead = ahead, aside
-            heappush(queue, (estimate + (aside and _BEND), cost, to, direction, state))
-            if not used[to] and not barred[to]:
-                for turn in (direction ^ 1, direction ^ 3):
-                    if turn != against:
-                        heappush(queue, (estimate + _BEND + (ahead and _BEND), cost + _BEND, to, turn, state))
+            if onward not in came_from:
+                heappush(queue, (estimate + (aside and _BEND), cost, onward, state, False))
+            if not taken:
+                estimate += _BEND + (ahead and _BEND)
+                for turn in (onward ^ 1, onward ^ 3):
+                    if turn & 3 != against and turn not in came_from:
+                        heappush(queue, (estimate, cost + _BEND, turn, state, False))
         self._budget.steps -= len(came_from)
         return []
+
+    def _tolls(self, number: int, *, lingers: bool) -> list[int]:
+        """Give what a move costs an edge in each outline, and last what it costs in none."""
+        allowed, leaving = self._zones_of(number)
+        return [
+            _MOVE + _TRESPASS * (zone not in allowed) + _LINGERING * (lingers and zone in leaving)
+            for zone in (*range(len(self._diagram.outlines)), _NO_OUTLINE)
+        ]
 
     def _zones_of(self, number: int) -> tuple[set[int], set[int]]:
         """Give the outlines that an edge may run in, and those that it should not run along."""
@@ -217,7 +243,7 @@ class Router:
         shunned = from_zones ^ to_zones if number in self._placement.turning else from_zones - common
         return (from_zones ^ to_zones) | {max(common, default=_NO_OUTLINE)}, shunned
 
-    def _ports_of(self, box: int, *, leaving: bool) -> list[Port]:
+    def _ports_of(self, box: int, *, leaving: bool, axes: int = _BOTH) -> list[Port]:
         """Give the free places at which an edge may leave a box, or enter it."""
         left, top, right, bottom = map(int, self._placement.boxes[box])
         is_round = self._diagram.boxes[box].form != "box"
@@ -227,26 +253,26 @@ class Router:
         middle_y = top + (bottom - top) // 2 // CELL * CELL
         is_down = leaving != (box in self._placement.bend.upward)
         y, direction = (bottom, _DOWN) if is_down else (top, _UP)
-        xs = [middle_x] if is_round else range(left + inset, right - inset + 1, CELL)
-        ports = [
-            Port(self._at(x, y), direction, 0 if x == middle_x else _OFF_CENTRE + abs(x - middle_x))
-            for x in xs
-        ]
-
-        middle = self._at(middle_x, y)
-        side_cost = _SIDE_OUT if leaving and right > left else _SIDE_IN
-        if box == self._placement.bend.bottom:
-            side_cost = 1
-        elif (middle, direction) not in self._ports and not self._barred[
-            middle + self._moves[direction]
-        ] & _ALONG:
-            side_cost += (right - left) // 2  # while the middle is free, a side must not win by being nearer
-        ys = [middle_y] if is_round else range(top + CELL, bottom, CELL)
-        for y, (x, side) in product(ys, ((left, _LEFT), (right, _RIGHT))):
-            ports.append(Port(self._at(x, y), side, side_cost + abs(y - middle_y)))
-        if is_round:  # it has only four
-            ports.append(Port(self._at(middle_x, top if is_down else bottom), direction ^ 2, _APART))
-        return [port for port in ports if port[:2] not in self._ports]
+        middle, ports = self._at(middle_x, y), list[tuple[int, int, int]]()
+        if axes & _ALONG:
+            xs = range(middle_x, middle_x + 1) if is_round else range(left + inset, right - inset + 1, CELL)
+            ports += [
+                (at, direction, 0 if x == middle_x else _OFF_CENTRE + abs(x - middle_x))
+                for at, x in enumerate(xs, self._at(xs.start, y))
+            ]
+            if is_round:  # it has only four
+                ports.append((self._at(middle_x, top if is_down else bottom), direction ^ 2, _APART))
+        if axes & _ACROSS:
+            cost = _SIDE_OUT if leaving and right > left else _SIDE_IN
+            is_barred = self._barred[middle + self._moves[direction]] & _ALONG
+            if box == self._placement.bend.bottom:
+                cost = 1
+            elif (middle, direction) not in self._ports and not is_barred:
+                cost += (right - left) // 2  # while the middle is free, a side must not win by being nearer
+            ys = [middle_y] if is_round else range(top + CELL, bottom, CELL)
+            for y, (x, side) in product(ys, ((left, _LEFT), (right, _RIGHT))):
+                ports.append((self._at(x, y), side, cost + abs(y - middle_y)))
+        return [Port(*port) for port in ports if port[:2] not in self._ports]
 
     def _take(self, way: list[int], tensor: int | None, *, is_branch: bool) -> list[Point]:
         """Mark a way's points as used, and give its two ends and its corners."""

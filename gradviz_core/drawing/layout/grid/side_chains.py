@@ -164,7 +164,7 @@ def _taken_by(chain: list[Item], x: int, drop: int, reach: int) -> list[Extent]:
 
 
 def _width(taken: list[Extent]) -> float:
-    return max(map(itemgetter(2), taken)) - min(taken)[0]
+    return max(taken, key=itemgetter(2))[2] - min(taken)[0]
 
 
 def _beside(chain: list[Item], wish: _Wish, side: int, taken: list[Extent], widest: int) -> tuple[int, int]:

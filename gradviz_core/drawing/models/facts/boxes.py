@@ -153,7 +153,7 @@ class RegionBoxes:
         ``is_shared_above``: an outline around it says for all whose weights they use.
         """
         span, parameters, units, options = region.shown, self._parameters, self._units, self._options
-        description = self._describer.of_all(region.shown_step, region.steps)
+        description = self._describer.of_all(region.shown_step, tuple(region.steps))
         inside = units.shown_within(span)
         is_loose, is_layer_kind = span.kind in ("unit", "statement"), bool(description.kind)
         owned = parameters.of(region) if not is_loose or is_layer_kind else set[int]()

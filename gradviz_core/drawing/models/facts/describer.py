@@ -56,6 +56,7 @@ class Describer:
     def __init__(self, units: ModelUnits) -> None:
         self.units, self._names = units, units.words.names
         self.of = cache(self._with_title)  # or each level of nested containers would double the time
+        self.of_all = cache(self._of_all)  # since the candidates for a picture share most of their boxes
         self._tallies = Tallies(units, self._part)
         self._call_counts = Counter(call.name for call in units.calls)
         self._origins = origins = Origins(units)
@@ -66,7 +67,7 @@ class Describer:
         given = of_unit(self.units, self._names, unit)
         return Word(unit.name, node, given.text if given else "")
 
-    def of_all(self, shown: Span, instances: Sequence[Span]) -> Description:
+    def _of_all(self, shown: Span, instances: tuple[Span, ...]) -> Description:
         """Give a span's description, without the settings in which instances of its size differ from it."""
         description, core = self.of(shown), only_part(shown)
         settings = description.settings

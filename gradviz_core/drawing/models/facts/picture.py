@@ -1,7 +1,7 @@
 """All the facts of one model picture."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from functools import cached_property
 
 from ....config.options import Options
 from ...facts.asked import Places, places_of
@@ -75,15 +75,17 @@ class PictureFacts:
             is_operand = isinstance(head, BoxFacts) and head.description.formula is not None
             self.edges[number] = rewording.edge(edge, is_operand=is_operand)
 
-    def details(self) -> Iterator[BoxDetails | Places]:
+    @cached_property
+    def details(self) -> list[BoxDetails | Places]:
         """Give the details of each box. A tensor has only its places."""
         folded, is_shared = self._folded, self._choice.is_inner and not self._choice.is_inset
         root = folded.root.shown.call if is_shared and folded.root.kind == "module" else None
-        for box, members in zip(folded.boxes, folded.members(), strict=True):
-            if box.region:
-                yield self._region_boxes.details(box.region, members, root)
-            else:
-                yield places_of(folded.units.graph, members, self._options)
+        return [
+            self._region_boxes.details(box.region, members, root)
+            if box.region
+            else places_of(folded.units.graph, members, self._options)
+            for box, members in zip(folded.boxes, folded.members(), strict=True)
+        ]
 
     def shares(self) -> list[Share]:
         return shares_of(self._folded.units, self._counted())

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Set
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 from msgspec.structs import replace
 
@@ -83,6 +83,9 @@ class ModelFolding:
             )
         self._wanted = {*self._apart, *(group.first for group in self.units.groups)}
         self.blocks = Blocks(self.units)
+        # A figure tries the same regions, with the same ones open, at several widths.
+        self._main_region, self._inset_region = cache(_fitted_region), cache(_fitted_region)
+        self._fold = cache(partial(fold, self.units))
 
     def set_apart(self, units: Set[int], wanted: Set[int]) -> None:
         """Keep these units out of repeats, and open the way to the ``wanted`` first.
@@ -119,21 +122,21 @@ class ModelFolding:
 
     def inside(self, span: Span, measure: Measure) -> ModelChoice:
         """Give the picture that a closed box opens into."""
-        root = Region([span], span, longest=_LONGEST_ROW)
+        root = _fitted_region(span, True)
 
         def chosen(opened: Set[Region]) -> ModelChoice:
-            return ModelChoice(fold(self.units, root, opened), self, is_inner=True)
+            return ModelChoice(self._fold(root, frozenset(opened)), self, is_inner=True)
 
         opener = Opener(self.blocks, root, lambda opened: measure(chosen(opened)), set())
         return chosen(opener.best("alone", set()))
 
     def inset(self, block: Span, measure: Measure) -> ModelChoice:
         """Give the picture of a block, for beside the overview."""
-        root = Region([block], block, longest=_LONGEST_ROW)
-        outlined = self._picks.picked.calls - {block.call}
+        root, outlined = self._inset_region(block, True), frozenset(self._picks.picked.calls - {block.call})
 
         def chosen(opened: Set[Region]) -> ModelChoice:
-            return ModelChoice(fold(self.units, root, opened, outlined), self, is_inner=True, is_inset=True)
+            folded = self._fold(root, frozenset(opened), outlined)
+            return ModelChoice(folded, self, is_inner=True, is_inset=True)
 
         opener = Opener(self.blocks, root, lambda opened: measure(chosen(opened)), self._all_wanted())
         return chosen(opener.best("inset", set(), self._picks.insets))
@@ -157,11 +160,11 @@ class ModelFolding:
         outlined = {*self._picks.picked.calls, *self._picks.expanded}
         if self._root_call is not None:
             outlined.add(self._root_call)
-        return ModelChoice(fold(self.units, root, opened, outlined), self, self._focus)
+        return ModelChoice(self._fold(root, frozenset(opened), frozenset(outlined)), self, self._focus)
 
     def _fitting(self, measure: Measure, *, repeats: bool, has_insets: bool) -> ModelChoice:
         """Give the picture with as much open as fits."""
-        root = Region([self._root], self._root, repeats, _LONGEST_ROW)
+        root = self._main_region(self._root, repeats)
         kept_open, wanted = self._kept_open(root), self._all_wanted()
 
         def room(opened: Set[Region]) -> Room:
@@ -224,6 +227,10 @@ class ModelFolding:
 
         visit(root, 1)
         return opened
+
+
+def _fitted_region(span: Span, repeats: bool) -> Region:
+    return Region([span], span, repeats, _LONGEST_ROW)
 
 
 def _units_of(graph: Graph, options: Options, picks: Picks, kept: set[int]) -> ModelUnits:

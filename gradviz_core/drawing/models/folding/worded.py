@@ -14,6 +14,8 @@ _T = TypeVar("_T")
 
 def of_unit(units: ModelUnits, values: ByPart[_T], unit: Unit) -> _T | None:
     """Give the value for an operation or a tensor."""
+    if not values:
+        return None
     if unit.kind == "op" and unit.forward_call in values.forward_calls:
         return values.forward_calls[unit.forward_call]
     if unit.kind != "op" and (own := [values.tensors[at] for at in unit.tensors if at in values.tensors]):

@@ -16,7 +16,6 @@ from ...scene.flops import counting_text
 from ...scene.footer import footer_with
 from ...scene.parts import Box, Scene, Sentence
 from ..facts.boxes import BoxDetails, BoxFacts
-from ..facts.describer import Describer
 from ..facts.outlines import OutlineFacts
 from ..facts.picture import PictureFacts
 from ..facts.title import Prefix, title_facts
@@ -47,7 +46,7 @@ _LEFT_OUT: dict[LeftOut, str] = {
 
 class ModelScene:
     def __init__(
-        self, choice: ModelChoice, index: GraphIndex, describer: Describer, options: Options, prefix: Prefix
+        self, choice: ModelChoice, index: GraphIndex, facts: PictureFacts, options: Options, prefix: Prefix
     ) -> None:
         """Make the scene as far as it takes room, which is enough to tell whether it fits.
 
@@ -55,7 +54,7 @@ class ModelScene:
         """
         self._prefix, self._classes = prefix, choice.folded.units.words.classes
         self._choice, self._index, self._options = choice, index, options
-        self._facts = facts = PictureFacts(choice, index, describer, options)
+        self._facts = facts
         self._titles = Titles(options, prefix, self._classes)
         ends = Counter(edge.head for edge in facts.edges)
         ends.update(tail for tail, _ in {(edge.tail, edge.tensor) for edge in facts.edges})
@@ -86,7 +85,7 @@ class ModelScene:
     def finished(self, is_inferred: bool) -> Scene:
         """Give the scene with its footer, its tooltips, and what else takes no room."""
         boxes = list(self.scene.boxes)
-        for number, details in enumerate(self._facts.details()):
+        for number, details in enumerate(self._facts.details):
             if isinstance(details, BoxDetails):
                 boxes[number] = with_details(boxes[number], details, self._titles)
             else:

@@ -14,6 +14,7 @@ from batches import run_cases
 from gradviz_core.config.options import Options
 from gradviz_core.drawing.facts.graph_index import GraphIndex, numel
 from gradviz_core.drawing.models.facts.describer import Describer
+from gradviz_core.drawing.models.facts.picture import PictureFacts
 from gradviz_core.drawing.models.facts.title import Prefix
 from gradviz_core.drawing.models.folding.loops import is_recurrence
 from gradviz_core.drawing.models.scene.scene import ModelScene
@@ -163,7 +164,9 @@ def test_each_parameter_is_counted_once(models):
         folded, graph = choice.folded, choice.folded.units.graph
         is_all_modules = all(box.region.has_modules or box.region.calls for box in folded.boxes if box.region)
         if graph.forward and is_all_modules and not any(box.series for box in folded.boxes):
-            scene = ModelScene(choice, GraphIndex(graph), Describer(folded.units), Options(), Prefix()).scene
+            index = GraphIndex(graph)
+            facts = PictureFacts(choice, index, Describer(folded.units), Options())
+            scene = ModelScene(choice, index, facts, Options(), Prefix()).scene
             assert sum(box.parameters for box in scene.boxes) == sum(numel(p.shape) for p in graph.parameters)
             checked += 1
     assert checked > 30
