@@ -10,6 +10,7 @@ from .layout.diagram import ACROSS
 
 _MOST_RETRIES = 2
 _LARGER_TEXT = (11, 9)  # pt
+_WORTH_A_ROW = 1.2  # times the size of the text
 
 _Measure = Callable[[Picture], Sequence[int]]  # the size of a picture with all that stands under it
 
@@ -22,7 +23,7 @@ def within_bounds(options: Options, draw: Callable[[Page], Picture], measure: _M
         # Shorter rows may show as much, and fill the height with larger text.
         for text in (text for text in _LARGER_TEXT if text > PAGE.text * bounds.scale(measure(picture))):
             other = draw(bounds.page(text))
-            is_larger = bounds.scale(measure(other)) > bounds.scale(measure(picture))
+            is_larger = bounds.scale(measure(other)) > bounds.scale(measure(picture)) * _WORTH_A_ROW
             if is_larger and box_count(other) >= box_count(picture):
                 picture = other
     warning = _too_small(options, bounds, measure(picture))

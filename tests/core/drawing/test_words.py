@@ -373,6 +373,13 @@ def test_fill_reaches_a_module_that_is_open(draw, more, part):
     assert not re.search(filled, draw("stages", fill="LayerNorm: pool", **more).svg)
 
 
+def test_fill_reaches_a_box_that_holds_only_such_blocks(draw):
+    picture = draw("stages", fill="Block: pool", depth=1)
+    stages = [title for title in titles(picture) if title.startswith("Block")]
+    assert len(stages) == picture.svg.count("gradviz-pool") > 1
+    assert "gradviz-pool" not in draw("stages", fill="LayerNorm: pool", depth=1).svg
+
+
 def test_fold_keeps_a_block_closed_and_gives_it_no_inset(draw):
     assert "LayerNorm" in titles(draw("stages"))
     for more in ({}, {"depth": 5}, {"highlight": "q_norm"}):

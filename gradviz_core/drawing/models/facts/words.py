@@ -231,7 +231,16 @@ class Rewording:
     def _fill(self, span: Span, variables: Sequence[str]) -> str:
         fills = self._words.fills
         by_variable = (fills.variables[name] for name in variables if name in fills.variables)
-        return of_span(self._units, fills, span) or next(by_variable, "")
+        return of_span(self._units, fills, span) or next(by_variable, "") or self._fill_of_parts(span)
+
+    def _fill_of_parts(self, span: Span) -> str:
+        """Give the fill of a box's modules if it holds nothing else, as a stage holds only its blocks."""
+        fills = self._words.fills.calls
+        own = {
+            (part.kind == "module" and fills.get(part.call or 0)) or self._fill_of_parts(part)
+            for part in (span.children if fills else ())
+        }
+        return own.pop() if len(own) == 1 else ""
 
     def _formula(self, formula: Formula, last: Unit) -> Formula:
         name = self._variable(formula.name, last, last)
