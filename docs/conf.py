@@ -9,7 +9,6 @@ extensions = ["sphinx.ext.autodoc", "sphinx_gradviz", "reference"]
 html_theme = "furo"
 html_title = project
 exclude_patterns = ["example"]
-numfig = True
 autodoc_mock_imports = ["torch"]
 
 gradviz_setup = """

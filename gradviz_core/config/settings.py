@@ -81,8 +81,8 @@ SETTINGS = {
     ),
     "autodoc_arguments": Setting(
         autodoc.parse_arguments,
-        'By glob, arguments for the objects that have no example, written as in a call: {"mylib.nets.*": '
-        '"channels=8, x=torch.randn(1, 8, 32, 32)"}.',
+        "A mapping from globs to arguments, for the objects that have no example. They are written as in a "
+        'call, such as "channels=8, x=torch.randn(1, 8, 32, 32)".',
     ),
     "autodoc_options": Setting(
         autodoc.parse_options,

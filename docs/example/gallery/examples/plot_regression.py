@@ -32,7 +32,8 @@ print(w.grad)
 #    :show-grads:
 #    :caption: The gradient on each edge.
 #
-# ``draw()`` gives a figure too, :numref:`network`, and it works in the notebook that readers download.
+# ``draw()`` gives a figure too, :numref:`network`, and it works in the
+# notebook that readers download.
 
 net = nn.Sequential(nn.Linear(3, 8), nn.Tanh(), nn.Linear(8, 1))
 batch = torch.randn(4, 3)
