@@ -20,7 +20,8 @@ from .folding.hidden import without_hidden
 from .folding.picks import Picks
 from .folding.spans import Span, has_modules, only_part
 from .folding.words import ByPart, Given, Words
-from .layout.dot.graphviz_client import GraphvizClient, LayoutError
+from .layout.dot.graphviz_client import GraphvizClient
+from .layout.errors import LayoutError
 from .models.folding.detail import ModelChoice
 from .models.folding.units import ModelUnits
 from .resized_steps import resized_steps

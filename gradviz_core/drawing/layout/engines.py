@@ -9,9 +9,10 @@ from msgspec.structs import replace
 from ...picture.page import Page
 from .common_ranks import Elements, common_ranks
 from .diagram import Diagram
-from .dot.graphviz_client import GraphvizClient, LayoutError
+from .dot.graphviz_client import GraphvizClient
 from .dot.layout import DotLayouts
 from .dot.ranks import least_length
+from .errors import LayoutError
 from .geometry import MARGIN, Layout
 from .grid.layout import Grid
 from .legend import with_legend
@@ -33,7 +34,7 @@ class Engines:
     def __init__(self, graphviz: GraphvizClient, direction: str, timeout: float, page: Page) -> None:
         self._grids: dict[tuple[Diagram, int], Grid] = {}
         self._dot, self._direction, self._page = DotLayouts(graphviz, direction, timeout), direction, page
-        self._is_upright = direction in ("down", "up")
+        self._timeout, self._is_upright = timeout, direction in ("down", "up")
 
     def on(self, page: Page) -> "Engines":
         """Give the engines for another page, which know every placement that these have tried."""
@@ -59,9 +60,8 @@ class Engines:
         ranks, pairs = common_ranks(diagrams, elements, is_upright=self._is_upright)
         layouts = None
         if diagrams[0].is_model:
-            layouts = Grid(list(map(self._for_grid, diagrams)), pairs, self._page.widest_row).layouts(
-                self._page
-            )
+            grid = Grid(list(map(self._for_grid, diagrams)), pairs, self._page.widest_row)
+            layouts = grid.layouts(self._page, self._timeout)
         layouts = layouts or self._dot.aligned(diagrams, self._widest, ranks)
         return [
             with_legend(diagram.legend, layout) for diagram, layout in zip(diagrams, layouts, strict=True)
@@ -71,9 +71,8 @@ class Engines:
         """Give about how large a layout would be, at less cost. Give None if it would be far too large."""
         if diagram.is_model:
             shared = self._shared(diagram)
-            if not (
-                placement := self._grid(shared.diagram if shared else diagram).first_placement(self._page)
-            ):
+            grid = self._grid(shared.diagram if shared else diagram)
+            if not (placement := grid.first_placement(self._page)):
                 return None
             width, height = (size + 2 * MARGIN for size in placement.page_size)
             return Estimate(width, height, placement.is_u, placement.is_cramped)
@@ -95,7 +94,8 @@ class Engines:
 
     def _on_grid(self, diagram: Diagram) -> Layout | None:
         shared = self._shared(diagram)
-        if not (layouts := self._grid(shared.diagram if shared else diagram).layouts(self._page)):
+        grid = self._grid(shared.diagram if shared else diagram)
+        if not (layouts := grid.layouts(self._page, self._timeout)):
             return None
         return shared.parted(layouts[0]) if shared else layouts[0]
 

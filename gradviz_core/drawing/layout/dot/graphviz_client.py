@@ -4,15 +4,11 @@ import base64
 from collections.abc import Sequence
 from functools import lru_cache
 
-from ....errors import GradvizError
 from ....processes.pool import Pool
 from ....processes.worker import WorkerDiedError
+from ..errors import LayoutError
 
 _SMALL_SOURCE = 8000  # characters
-
-
-class LayoutError(GradvizError):
-    """Graphviz crashed, hung or lost part of the graph."""
 
 
 class GraphvizClient:
@@ -39,10 +35,7 @@ class GraphvizClient:
         try:
             return base64.b64decode(self._pool.ask(request, timeout))
         except TimeoutError:
-            raise LayoutError(
-                f"Graphviz did not finish the layout in {timeout:g} s. Draw fewer steps or layers, or "
-                'raise the "timeout" option.'
-            ) from None
+            raise LayoutError.timed_out("Graphviz", timeout) from None
         except WorkerDiedError as error:
             said = [line for line in error.printed.splitlines() if not line.startswith("Fontconfig")]
             advice = 'Try another "direction", or another Graphviz through the "dot" setting.'

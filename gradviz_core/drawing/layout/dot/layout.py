@@ -11,9 +11,10 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from ..diagram import Diagram
+from ..errors import LayoutError
 from ..geometry import MARGIN, Layout, OutlinePlacement, Point, Route
 from .edge_labels import beside_edge
-from .graphviz_client import GraphvizClient, LayoutError
+from .graphviz_client import GraphvizClient
 from .outlines import with_outlines_finished
 from .ranks import arguments_of, ranks_crossed
 from .stretching import with_aligned_ranks

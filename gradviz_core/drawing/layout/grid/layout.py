@@ -55,13 +55,14 @@ class Grid:
         placements = next(self._candidates([Manner()], page, set()), None)
         return placements is not None and placements[0].is_u and _width(placements) + 2 * MARGIN > page.widest
 
-    def layouts(self, page: Page) -> list[Layout] | None:
+    def layouts(self, page: Page, timeout: float) -> list[Layout] | None:
         """Give layouts all in one manner.
 
         Edges and their labels can make a placement wider than it was. Then the next one is tried.
         """
         too_wide, routed, done = [], list[object](), set[Manner]()
-        budget = Budget(_STEPS + _STEPS_FOR_EACH * sum(len(diagram.edges) for diagram in self._diagrams))
+        edges = sum(len(diagram.edges) for diagram in self._diagrams)
+        budget = Budget(_STEPS + _STEPS_FOR_EACH * edges, timeout)
         for manners in _all_manners(self._diagrams, page):
             for placements in islice(_distinct(self._candidates(manners, page, done), routed), _MOST_ROUTED):
                 if layouts := self._with_enough_slack(placements, budget):

@@ -4,6 +4,7 @@ No way passes a box or an outline's text, or runs against the flow. Two ways mee
 right angle, or where one branches off another that carries the same tensor.
 """
 
+import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Set
 from heapq import heappop, heappush
@@ -13,6 +14,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from ..errors import LayoutError
 from ..geometry import Extent, Point
 from .cells import CELL
 from .state import Placement
@@ -45,14 +47,22 @@ class Way(NamedTuple):
 
 
 class Budget:
-    """The steps that all searches for one picture may take. It counts work, so no result depends on speed."""
+    """The steps that all searches for one picture may take. It counts work, so no result depends on speed.
 
-    def __init__(self, steps: int) -> None:
-        self.steps = steps
+    The ``timeout`` only ever gives an error.
+    """
+
+    def __init__(self, steps: int, timeout: float) -> None:
+        self._steps, self._timeout, self._start = steps, timeout, time.monotonic()
 
     @property
     def is_spent(self) -> bool:
-        return self.steps <= 0
+        return self._steps <= 0
+
+    def spend(self, steps: int) -> None:
+        self._steps -= steps
+        if time.monotonic() - self._start > self._timeout:
+            raise LayoutError.timed_out("Routing the edges", self._timeout)
 
 
 class Router:
@@ -191,7 +201,7 @@ class Router:
         while queue:
             _, cost, state, before, has_arrived = heappop(queue)
             if has_arrived:
-                self._budget.steps -= len(came_from)
+                self._budget.spend(len(came_from))
                 way = [state // 4]
                 while before >= 0:
                     way.append(before // 4)
@@ -222,7 +232,7 @@ class Router:
                 for turn in (onward ^ 1, onward ^ 3):
                     if turn & 3 != against and turn not in came_from:
                         heappush(queue, (estimate, cost + _BEND, turn, state, False))
-        self._budget.steps -= len(came_from)
+        self._budget.spend(len(came_from))
         return []
 
     def _tolls(self, number: int, *, lingers: bool) -> list[int]:

@@ -19,6 +19,7 @@ from geometry import (
     parsed,
 )
 from gradviz_core.config.options import Options
+from gradviz_core.drawing.layout.errors import LayoutError
 from gradviz_core.drawing.layout.grid import layout
 from gradviz_core.drawing.renderer import Renderer
 from gradviz_core.picture.page import PAGE
@@ -170,9 +171,9 @@ def draw(tmp_path_factory):
     cases |= {"two inputs": PRELUDE + TWO_INPUTS, "towers": TOWERS, "cell": CELL, "steps": STEPS}
     results = run_cases(tmp_path_factory.mktemp("arrangement"), cases, pictures=False)
 
-    def drawn(case, direction, depth=9, is_curved=False):
+    def drawn(case, direction, depth=9, is_curved=False, timeout=600):
         assert results[case].problem is None, results[case].problem.text
-        options, page = Options(depth=depth, direction=direction), PAGE.with_width(2000)
+        options, page = Options(depth=depth, direction=direction, timeout=timeout), PAGE.with_width(2000)
         svg = parsed(renderer.picture(results[case].graph, options, page=page).svg)
         assert has_curves(svg) if is_curved else faults(svg, direction) == []
         return svg
@@ -270,3 +271,8 @@ def test_a_densely_joined_cell_is_routed_within_the_budget_and_graphviz_stands_i
     draw("cell", "down", depth=None)
     monkeypatch.setattr(layout, "_STEPS", 100)
     draw("cell", "down", depth=None, is_curved=True)
+
+
+def test_the_timeout_stops_the_routing_with_an_error_and_never_with_another_picture(draw):
+    with pytest.raises(LayoutError, match=r'Routing the edges did not finish .* raise the "timeout"'):
+        draw("cell", "down", depth=None, timeout=1e-6)

@@ -14,8 +14,9 @@ from gradviz_core import draw
 from gradviz_core.config.options import Options
 from gradviz_core.drawing.client import RenderPool
 from gradviz_core.drawing.layout.diagram import Diagram, DiagramBox
-from gradviz_core.drawing.layout.dot.graphviz_client import GraphvizClient, LayoutError
+from gradviz_core.drawing.layout.dot.graphviz_client import GraphvizClient
 from gradviz_core.drawing.layout.dot.layout import DotLayouts
+from gradviz_core.drawing.layout.errors import LayoutError
 from gradviz_core.drawing.renderer import Renderer
 from gradviz_core.graph.model import Edge, Graph, Node
 from gradviz_core.graph.packed import PackedGraph
