@@ -81,7 +81,7 @@ bench: $(PEERS)/.ready
 	$(PEERS)/bin/python benchmarks/autodoc.py
 	$(BIN)/python benchmarks/library.py
 	$(BIN)/python benchmarks/folding.py
-	$(BIN)/python benchmarks/routing.py
+	$(PEERS)/bin/python benchmarks/drawing.py
 	$(BIN)/python benchmarks/flops.py
 	$(BIN)/python benchmarks/recording.py
 	$(BIN)/python benchmarks/stopping.py
