@@ -88,6 +88,7 @@ class Fitter:
         """Give the picture with the most detail that fits, with no insets.
 
         A choice goes by estimates. Where its edges and labels then need more room, fewer boxes are tried.
+        If even the outermost row is too wide, its small parts are gathered in boxes.
         """
         first = fitted = self.fitted(subject, folding.choice(self.room) if folding else self._choose(subject))
         for _ in range(_MOST_RETRIES):
@@ -97,7 +98,13 @@ class Fitter:
             if len(fewer.folded.boxes) >= len(choice.folded.boxes):
                 break
             fitted = self.fitted(subject, fewer)
-        return fitted if self._fits(fitted.layout) else first
+        if self._fits(fitted.layout):
+            return fitted
+        if isinstance(choice := first.choice, ModelChoice) and first.layout.width > self.page.widest:
+            gathered = self.fitted(subject, choice.folding.choice(self.room, gathers=True))
+            if self._fits(gathered.layout):
+                return gathered
+        return first
 
     def _fits(self, layout: Layout) -> bool:
         return layout.width <= self.page.widest and layout.height <= self.page.tallest

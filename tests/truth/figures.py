@@ -111,6 +111,7 @@ def part_of(match, call):
                 is_input = not value.weight and not value.is_buffer and _is_of_data(match, value)
                 is_buffer = not value.weight and not is_input
                 values[value] = replace(value, maker=None, is_data=is_input, is_buffer=is_buffer)
+                values[value].is_mask = match.is_of_indices(value)
         return values[value]
 
     operations = [

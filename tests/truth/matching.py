@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from truth.formulas import functions_in
-from truth.reader import members
+from truth.reader import fits, members
 from truth.witness import Given
 
 TRANSPOSES = {"transpose", "permute", "t", "T", "mT", "swapaxes", "swapdims", "movedim", "moveaxis"}
@@ -39,7 +39,7 @@ class Match:
         self.picture, self.run = picture, run
         self._masks = set()
         for operation in run.operations:
-            if all(map(self._is_of_indices, operation.inputs)):
+            if all(map(self.is_of_indices, operation.inputs)):
                 self._masks.update(value for value in operation.results if not value.is_data)
         self.live_calls = [
             call for call in run.calls if any(operation.is_live for operation in self.within(call))
@@ -85,7 +85,7 @@ class Match:
         """Say whether the footer's "reshapes, dropout, indexing" can cover an operation."""
         if not operation.inputs or operation.name in TRANSPOSES | VIEWS | COPIES | WIDENS:
             return True
-        if all(map(self._is_of_indices, operation.inputs)):
+        if all(map(self.is_of_indices, operation.inputs)):
             return True
         first, *numbers = operation.arguments or [None]
         changes_nothing = set(numbers) == {{"add": 0, "div": 1, "pad": 0}.get(operation.name)}
@@ -98,9 +98,9 @@ class Match:
         kind = "" if operation.call is None else self.run.calls[operation.call].kind
         return "dropout" in operation.name or bool(DROPS.search(kind))
 
-    def _is_of_indices(self, value):
+    def is_of_indices(self, value):
         """Say whether a value is made of nothing but integers and constants, as a mask is."""
-        return not value.is_float or value.is_buffer or value in self._masks
+        return not value.is_float or value.is_buffer or value.is_mask or value in self._masks
 
     @cached_property
     def variables(self):
@@ -142,7 +142,7 @@ class Match:
         return calls
 
     def _has_loose_operations(self, box):
-        is_list = "stacked" in box.classes and not re.match(r"\w+ \S[0-9]", box.text("heading"))
+        is_list = "stacked" in box.classes and not re.match(r"(?!step )\w+ \S[0-9]", box.text("heading"))
         return box not in self.calls or "module" not in box.tooltip or is_list
 
     def _add_loose_operations(self):
@@ -171,6 +171,13 @@ class Match:
             if not line:  # What only makes the inputs has no box.
                 candidates = [operation for operation in candidates if not operation.results[0].is_data]
             own = {operation for operation in candidates if operation.name in words}
+            if len({operation.name for operation in own}) == 1 and not _is_repeated(box):
+                # Its card tells it from another call of the same function that needs no box.
+                shape = box.tooltip.get("shape", "")
+                others = {
+                    op for op in own if self.may_be_left_out(op) and not fits(shape, op.results[0].shape)
+                }
+                own = own - others or own
             if not own:
                 own |= {operation for operation in candidates if not self.may_be_left_out(operation)}
             if not line or "…" in box.text():  # A function or a group may begin or end with a reshape
@@ -221,6 +228,10 @@ class Match:
     def is_sure_of(self, box, operation):
         calls = self.calls.get(box, ())
         return any(call.start <= operation.results[0].maker < call.end for call in calls)
+
+
+def _is_repeated(box):
+    return any("stacked" in part.classes for part in (box, *box.outlines))
 
 
 def _is_of_weights(operation):

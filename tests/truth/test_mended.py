@@ -385,3 +385,27 @@ def test_the_inset_of_one_stack_does_not_take_the_letter_from_the_layers_of_anot
     assert verdict_on(svg, run).false == []
     names = [inset.name for inset in Figure(svg, run).insets]
     assert names == ["TransformerEncoderLayer", "Stack", "TransformerDecoderLayer"]
+
+
+WIDE = """
+class Pyramid(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.before, self.after = (Chain([Skip(Attend(2)) for _ in range(6)]) for _ in range(2))
+        self.levels = nn.ModuleDict({name: nn.Linear(8, size) for size, name in enumerate("abcdefgh", 1)})
+        self.merge = nn.Linear(36, 8)
+    def forward(self, x, mask):
+        x = self.before(x, mask)
+        return self.after(self.merge(torch.cat([level(x) for level in self.levels.values()], -1)), mask)
+model = Pyramid()
+y = model(torch.rand(2, 6, 8), torch.rand(2, 6) < 0.3)
+"""
+
+
+def test_small_parts_that_are_too_many_side_by_side_share_a_box():
+    svg, run = drawn_and_witnessed(function_of(PARTS + WIDE, "wide"))
+    assert verdict_on(svg, run).false == []
+    picture = Figure(svg, run).overview
+    assert max(box.extent[2] for box in picture.boxes) <= 760
+    texts = " ".join(part.text() for part in (*picture.boxes, *picture.outlines))
+    assert "before" in texts and "after" in texts

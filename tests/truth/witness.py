@@ -51,6 +51,7 @@ class Value:
     weight: Weight | None = None
     is_data: bool = False  # no module and nothing that requires grad is behind it
     is_buffer: bool = False
+    is_mask: bool = False  # it enters a part of the run, and was made of indices before that
     is_reached: bool = False  # by the gradient
     variables: set = field(default_factory=set)
 

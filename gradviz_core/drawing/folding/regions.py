@@ -11,7 +11,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from functools import cached_property
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 from msgspec import Struct
 
@@ -21,6 +21,7 @@ from .wiring import Wiring
 
 _PIECES = 6
 _LEAST_STRETCH = 4
+_LEAST_MAIN = 0.04  # of a row's operations
 _LONGEST_COMPARED = 200
 
 
@@ -30,6 +31,7 @@ class Region:
     shown: Span
     repeats: bool = True  # whether to look for them
     longest: int | None = None  # a longer row is divided
+    gathers: bool = False  # the small parts between a row's main ones, which are too many side by side
     extras: list[Span] = field(default_factory=list)  # what other steps have here, and the shown one lacks
 
     @property
@@ -84,6 +86,8 @@ class Region:
         rows = self._arranged()
         shown_row = rows[self.shown_step]
         regions = [Region([], span, self.repeats, self.longest) for span in shown_row]
+        for region in regions:  # Only the rows that are most of the picture.
+            region.gathers = self.gathers and not self.is_series and 2 * region.shown.size > self.shown.size
         roles = list(map(_role, shown_row))
         for step in self.steps:
             places = _lined_up(rows[step], roles)
@@ -126,8 +130,10 @@ class Region:
             for row in rows.values():
                 for repeat in reversed(repeats):
                     row[repeat.start : repeat.end] = [_series(row, repeat)]
-            if self.longest and len(rows[usual]) > self.longest:
+            parts = _gathered(rows[usual]) if self.gathers else []
+            if not parts and self.longest and len(rows[usual]) > self.longest:
                 parts = _division(rows[usual], self.longest)
+            if parts:
                 rows = {step: _divided(row, parts) for step, row in rows.items()}
             arranged |= rows
         return arranged
@@ -205,6 +211,17 @@ _Part = int | tuple[SpanKind, list["_Part"]]
 
 def _divided(row: list[Span], parts: list[_Part]) -> list[Span]:
     return [row[part] if isinstance(part, int) else joined(part[0], _divided(row, part[1])) for part in parts]
+
+
+def _gathered(row: list[Span]) -> list[_Part]:
+    """Give a row's main modules, with a piece for each run of other parts. Give nothing if it has none."""
+    least = _LEAST_MAIN * sum(span.size for span in row)
+    are_main = [has_modules(span) and span.size >= least for span in row]
+    parts: list[_Part] = []
+    for is_main, indices in groupby(range(len(row)), are_main.__getitem__):
+        run: list[_Part] = list(indices)
+        parts += run if is_main or len(run) < _LEAST_STRETCH else [("piece", run)]
+    return parts if any(are_main) else []
 
 
 def _division(row: list[Span], longest: int) -> list[_Part]:

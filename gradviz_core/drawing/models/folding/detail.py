@@ -95,8 +95,11 @@ class ModelFolding:
         self._apart |= units
         self._wanted |= wanted
 
-    def choice(self, measure: Measure, *, has_insets: bool = False) -> ModelChoice:
-        """Give the main picture. If it ``has_insets``, blocks are left closed for them."""
+    def choice(self, measure: Measure, *, has_insets: bool = False, gathers: bool = False) -> ModelChoice:
+        """Give the main picture. If it ``has_insets``, blocks are left closed for them.
+
+        If it ``gathers``, the small parts between a row's main ones may share a box.
+        """
         options = self._options
         if options.detail == "modules" or options.depth is not None:
             root = Region([self._root], self._root)
@@ -104,15 +107,15 @@ class ModelFolding:
             return self._chosen(root, opened | self._kept_open(root))
         # Gradients and values differ from step to step, which is what the reader is there to see.
         if (options.show_grads or options.show_values) and len(self.units.sequence) <= _MOST_UNROLLED:
-            unrolled = self._fitting(measure, repeats=False, has_insets=False)
+            unrolled = self._fitting(measure, repeats=False, has_insets=False, gathers=False)
             has_pieces = any(box.region and box.region.kind == "piece" for box in unrolled.folded.boxes)
             if not has_pieces and measure(unrolled) != "too much":
                 return unrolled
-        return self._fitting(measure, repeats=True, has_insets=has_insets)
+        return self._fitting(measure, repeats=True, has_insets=has_insets, gathers=gathers)
 
     def choice_where(self, is_open: Callable[[Region], bool], like: Region) -> ModelChoice:
         """Give the picture with the regions open that another, whose root is ``like``, has open."""
-        root = Region([self._root], self._root, like.repeats, like.longest)
+        root = Region([self._root], self._root, like.repeats, like.longest, like.gathers)
         opened, pending = set[Region](), [root]
         for region in pending:
             if region is root or (region.kind != "unit" and is_open(region)):
@@ -162,9 +165,9 @@ class ModelFolding:
             outlined.add(self._root_call)
         return ModelChoice(self._fold(root, frozenset(opened), frozenset(outlined)), self, self._focus)
 
-    def _fitting(self, measure: Measure, *, repeats: bool, has_insets: bool) -> ModelChoice:
+    def _fitting(self, measure: Measure, *, repeats: bool, has_insets: bool, gathers: bool) -> ModelChoice:
         """Give the picture with as much open as fits."""
-        root = self._main_region(self._root, repeats)
+        root = self._main_region(self._root, repeats, gathers)
         kept_open, wanted = self._kept_open(root), self._all_wanted()
 
         def room(opened: Set[Region]) -> Room:
@@ -229,8 +232,8 @@ class ModelFolding:
         return opened
 
 
-def _fitted_region(span: Span, repeats: bool) -> Region:
-    return Region([span], span, repeats, _LONGEST_ROW)
+def _fitted_region(span: Span, repeats: bool, gathers: bool = False) -> Region:
+    return Region([span], span, repeats, _LONGEST_ROW, gathers)
 
 
 def _units_of(graph: Graph, options: Options, picks: Picks, kept: set[int]) -> ModelUnits:
