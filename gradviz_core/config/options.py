@@ -59,7 +59,9 @@ class Options:
         "running",
         'Share variables with the other blocks of this name on the page. "false" turns a default off.',
     )
-    seed: int = _option(0, parsers.whole(0, 2**32 - 1), "running", 'For the global generators of torch, "random" and NumPy.')
+    seed: int = _option(
+        0, parsers.whole(0, 2**32 - 1), "running", 'For the global generators of torch, "random" and NumPy.'
+    )
     timeout: float = _option(
         60.0, parsers.seconds, "running", "Seconds for the code, and as many for each try at a layout."
     )

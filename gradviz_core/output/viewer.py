@@ -48,8 +48,6 @@ def viewer_html(picture: Picture, alt: str, options: Options) -> str:
     across, along = (max, sum) if options.direction in ("right", "left") else (sum, max)
     size = across(width for width, _ in sizes), along(height for _, height in sizes)
     width = "100%" if figure_width(options) and not options.height else shown_width(size, options)
-    if options.height:  # a slide is wider than a column
-        width = f"min({width},100%)"
     message = prose_html(picture.message)
     if picture.others:
         return _panels(picture, alt, options, width) + (message and f'<p class="gradviz-notes">{message}</p>')
@@ -68,16 +66,17 @@ def _panels(picture: Picture, alt: str, options: Options, width: str) -> str:
         f"{escape(panel.title)}</p>{_viewer(panel, f'{panel.title}. {alt}', options, '')}</div>"
         for panel, own in zip(picture.panels, widths, strict=True)
     )
-    style = f"--_row:{row}px;--_widest:{max(widths)}" + (width and f";width:{width}")
+    style = f"--_row:{row}px;--_widest:{max(widths)}" + (width and f";width:{_within_column(width, options)}")
     return f'<div class="gradviz-panels" style="{style}">{panels}</div>'
 
 
 def _viewer(picture: Picture, alt: str, options: Options, width: str) -> str:
     # Only the stylesheet knows whether a float stands alone, and so whether its picture is to fill it.
     fills = width == "100%" and figure_width(options)
-    svg = (
-        _sized(picture.svg).replace(" fill=", " data-fills fill=", 1) if fills else _sized(picture.svg, width)
-    )
+    if fills:
+        svg = _sized(picture.svg).replace(" fill=", " data-fills fill=", 1)
+    else:
+        svg = _sized(picture.svg, _within_column(width, options))
     svg = labelled(svg, alt).replace(">\n<", "><")
     is_upright = options.direction in ("down", "up")
     vast = " gradviz-vast" if natural_size(picture.svg)[0] > PAGE.vast and is_upright else ""
@@ -95,6 +94,11 @@ def _viewer(picture: Picture, alt: str, options: Options, width: str) -> str:
         f'<gradviz-viewer data-search-exclude{flags}><div class="gradviz-view{vast}">{svg}</div>'
         f"{footer}{_inner_pictures_html(picture)}</gradviz-viewer>\n"
     )
+
+
+def _within_column(width: str, options: Options) -> str:
+    """Give a width that keeps to the column. The room of a picture with a height may be a whole slide."""
+    return f"min({width},100%)" if width and options.height else width
 
 
 def _single_quotable(text: str) -> str:
