@@ -26,6 +26,9 @@ def within_bounds(options: Options, draw: Callable[[Page], Picture], measure: _M
             is_larger = bounds.scale(measure(other)) > bounds.scale(measure(picture)) * _WORTH_A_ROW
             if is_larger and box_count(other) >= box_count(picture):
                 picture = other
+        if bounds.needed(measure(picture)) != bounds:  # Then one long row, such as a U, may shrink less.
+            longer = draw(bounds.page(PAGE.smallest_printed_text / 2)._replace(tallest=bounds.page().tallest))
+            picture = max(picture, longer, key=lambda one: bounds.scale(measure(one)))
     warning = _too_small(options, bounds, measure(picture))
     return picture._replace(warning="\n".join(filter(None, [picture.warning, warning])))
 

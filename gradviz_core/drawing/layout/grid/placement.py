@@ -7,8 +7,8 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from ..diagram import Diagram
-from ..geometry import moved
+from ..diagram import Diagram, Size
+from ..geometry import Extent, moved
 from . import framing, joins, nested_skips, side_chains, sizing, stacking, wrapping
 from .cells import CELL, RIM
 from .chains import Chains, Item
@@ -108,6 +108,14 @@ def _fix(placement: Placement) -> None:
     _fix_items(placement, top, 0, 0)
 
 
+def _beside(placement: Placement, box: int, size: Size, gap: int) -> Extent:
+    """Give the extent of a caption or a tag, on that side of its box which has the room."""
+    left, top, right, bottom = placement.boxes[box]
+    right += RIM if placement.diagram.boxes[box].is_stacked else 0
+    x = left - gap - size[0] if sizing.caption_room(placement, box)[0] else right + gap
+    return moved((0, 0, *size), x, (top + bottom - size[1]) / 2)
+
+
 def _fix_items(placement: Placement, group: Item, x: int, y: int) -> None:
     """Give the boxes and outlines in a group their extents. Needs every item's place within its own group."""
     tags = placement.chains.tags
@@ -122,12 +130,11 @@ def _fix_items(placement: Placement, group: Item, x: int, y: int) -> None:
             left, right = placement.widened.get(item.box, (width // 2, width // 2))
             placement.boxes[item.box] = middle - left, start, middle + right, start + height
             if caption := placement.diagram.boxes[item.box].caption:
-                is_left = sizing.caption_room(placement, item.box)[0]
-                near = -left - sizing.CAPTION_GAP - caption[0] if is_left else right + sizing.CAPTION_GAP
-                near += RIM if placement.diagram.boxes[item.box].is_stacked and not is_left else 0
-                placement.captions[item.box] = moved(
-                    (0, 0, *caption), middle + near, start + (height - caption[1]) / 2
-                )
+                gap = sizing.flank_room(placement, item.box) + sizing.CAPTION_GAP
+                placement.captions[item.box] = _beside(placement, item.box, caption, gap)
+            if item.box in tags and (flank := sizing.flank_of(placement, item.box)) is not None:
+                wide, long = placement.diagram.boxes[flank].size
+                placement.boxes[flank] = _beside(placement, item.box, (wide, long), sizing.FLANK_GAP)
             for tag, left, right in sizing.tags_of(placement, item.box) if item.box in tags else ():
                 size = placement.diagram.boxes[tag].size[1]
                 upper = start - sizing.TAG_GAP - size

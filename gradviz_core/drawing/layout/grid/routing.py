@@ -106,6 +106,11 @@ class Router:
     def from_tag(self, number: int) -> list[Point]:
         edge, boxes = self._diagram.edges[number], self._placement.boxes
         tag, box = boxes[edge.tail], boxes[edge.head]
+        if tag[1] < box[3] and box[1] < tag[3]:  # It stands beside its box.
+            y, is_left = (tag[1] + tag[3]) // 2 // CELL * CELL, tag[0] < box[0]
+            way = [(tag[2], y), (box[0], y)] if is_left else [(tag[0], y), (box[2], y)]
+            self._ports.add((self._at(*way[1]), _LEFT if is_left else _RIGHT))
+            return way
         x = min(max((tag[0] + tag[2]) // 2 // CELL * CELL, box[0] + CELL), box[2] - CELL)
         way = [(x, tag[3]), (x, box[1])] if tag[1] < box[1] else [(x, tag[1]), (x, box[3])]
         self._ports.add((self._at(*way[1]), _UP if tag[1] < box[1] else _DOWN))

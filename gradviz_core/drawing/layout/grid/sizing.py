@@ -10,6 +10,7 @@ from .chains import Item
 from .state import Placement, remembered
 
 TAG_GAP = CELL  # between a tag and its box
+FLANK_GAP = TAG_GAP + RIM
 CAPTION_GAP = RIM + 4
 _NARROWEST, _NARROW_MAIN, _WIDEST = 8 * CELL, 14 * CELL, 480
 
@@ -151,6 +152,8 @@ def _add_room(placement: Placement, item: Item, box: int) -> None:
     if tags:  # They are in the way of other edges, of which all but one must end on its sides.
         edges = _ends(placement, placement.chains.top).incoming[box] - len(tags)
         height = max(height, CELL * (edges // 2 + 1))
+    if (flank := flank_of(placement, box)) is not None:
+        height = max(height, up_to(placement.diagram.boxes[flank].size[1]))
     placement.sizes[box] = width, height
     to_left, to_right = caption_room(placement, box)
     item.left = max([width // 2 + to_left, *(-left for _, left, _ in tags)])
@@ -160,14 +163,28 @@ def _add_room(placement: Placement, item: Item, box: int) -> None:
 
 
 def caption_room(placement: Placement, box: int) -> tuple[int, int]:
-    """Give the room for a box's caption, on its left and on its right. In a U it is on the outside."""
+    """Give the room for a box's caption and flank, on its left and on its right. In a U that is outside."""
     caption = placement.diagram.boxes[box].caption
-    room = up_to(caption[0] + CAPTION_GAP) if caption else 0
+    room = up_to(flank_room(placement, box) + (caption[0] + CAPTION_GAP if caption else 0))
     return (room, 0) if placement.is_u and placement.bend.arm_of(box) < 0 else (0, room)
 
 
+def flank_of(placement: Placement, box: int) -> int | None:
+    """Give the tag that stands beside a box. Before it, that would make a U that runs across far longer."""
+    edges = placement.chains.tags.get(box, ())
+    is_beside = len(edges) == 1 and placement.is_u and placement.diagram.is_across
+    return placement.diagram.edges[edges[0]].tail if is_beside else None
+
+
+def flank_room(placement: Placement, box: int) -> int:
+    tag = flank_of(placement, box)
+    return 0 if tag is None else FLANK_GAP + placement.diagram.boxes[tag].size[0]
+
+
 def tags_of(placement: Placement, box: int) -> Iterator[tuple[int, int, int]]:
-    """Give each tag of a box, with its two sides from the box's middle. They take turns left and right."""
+    """Give each tag before a box, with its two sides from the box's middle. They take turns on each side."""
+    if flank_of(placement, box) is not None:
+        return
     taken = [CELL, CELL]
     for count, edge in enumerate(placement.chains.tags.get(box, ())):
         tag, side = placement.diagram.edges[edge].tail, count % 2

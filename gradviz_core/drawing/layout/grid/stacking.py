@@ -6,6 +6,7 @@ from typing import NamedTuple
 from .cells import CELL, GAP, up_to
 from .chains import Item
 from .ordering import is_next_to_host
+from .sizing import flank_of
 from .state import Placement, remembered
 
 _TALL = 5  # boxes
@@ -120,7 +121,7 @@ def gap_between(placement: Placement, group: Item, tail: Item, head: Item) -> in
     if not labels:
         if tail.box is not None and placement.diagram.boxes[tail.box].form == "dot":
             gap = CELL if head.box is not None and not group.loops else GAP
-        if head.box in placement.chains.tags:
+        if head.box in placement.chains.tags and flank_of(placement, head.box) is None:
             gap -= CELL
     return gap + placement.slack
 

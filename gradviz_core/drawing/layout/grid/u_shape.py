@@ -190,7 +190,10 @@ def _close(placement: Placement, span: int, floor: float) -> None:
 
 
 def _put_above(placements: Sequence[Placement], top: float) -> None:
-    """Put the loose chains above the U, and beside them the inputs of its first arm, all in the top row."""
+    """Put the loose chains above the U, and beside them the inputs of its first arm, all in the top row.
+
+    A U that runs across has no length to spare, so there the loose chains stand along its first arm.
+    """
     top = min([top, *(extent[1] for placement in placements for extent in placement.outlines.values())])
     loose = [
         [inner for chain in _loose(placement) for item in chain for inner in item.within]
@@ -200,13 +203,19 @@ def _put_above(placements: Sequence[Placement], top: float) -> None:
         (_extent(one, item)[3] + GAP for one, items in zip(placements, loose, strict=True) for item in items),
         default=0,
     )
+    is_across = placements[0].diagram.is_across
+    length = 0 if is_across else length
     for placement, items in zip(placements, loose, strict=True):
         inputs = [item for item in _arm(placement, -1) if item.is_input and not item.y]
         if items:
-            left = min(table[key][0] for item in items for table, key in _parts(placement, item))
-            start = max((_extent(placement, item)[2] + GAP for item in inputs), default=0)
+            left, _, right, _ = hull(table[key] for item in items for table, key in _parts(placement, item))
+            if is_across:
+                holders = (_extent(placement, holder) for holder in placement.bend.holders[:-1])
+                shift = -up_to(right + CELL - hull([*_extents(placement, -1), *holders])[0])
+            else:
+                shift = up_to(max((_extent(placement, item)[2] + GAP for item in inputs), default=0) - left)
             for item in items:
-                _move(placement, item, up_to(start - left), top - length)
+                _move(placement, item, shift, top - length)
         for item in inputs:
             _move(placement, item, 0, top - length - _extent(placement, item)[1])
 

@@ -162,6 +162,27 @@ for cell, x in zip([nn.RNNCell(3, 2), nn.GRUCell(3, 2), nn.RNNCell(3, 2, bias=Fa
     h = cell(x, h)
 h
 """
+CONDITIONED = """
+class Level(nn.Linear):
+    def forward(self, x, time, skip=0):
+        return super().forward(x + skip) * time.sum()
+class Net(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.clock, self.middle = nn.Linear(1, 2), Level(5, 5)
+        for at in range(3):
+            self.add_module(f"down{at}", Level(2 + at, 3 + at))
+            self.add_module(f"up{at}", Level(3 + at, 2 + at))
+    def forward(self, x, t):
+        time, skips = self.clock(t), []
+        for at in range(3):
+            skips.append(x := getattr(self, f"down{at}")(x, time))
+        x = self.middle(x, time)
+        for at in (2, 1, 0):
+            x = getattr(self, f"up{at}")(x, time, skips.pop())
+        return x
+Net()(torch.ones(2), torch.ones(1))
+"""
 U_NETS, BRANCHES = [u_net(seed) for seed in range(9)], [branches(seed) for seed in range(8)]
 
 
@@ -169,6 +190,7 @@ U_NETS, BRANCHES = [u_net(seed) for seed in range(9)], [branches(seed) for seed 
 def draw(tmp_path_factory):
     cases = {code: code for _, code in (*U_NETS, *BRANCHES)} | {name: PRELUDE + NO_U[name] for name in NO_U}
     cases |= {"two inputs": PRELUDE + TWO_INPUTS, "towers": TOWERS, "cell": CELL, "steps": STEPS}
+    cases["conditioned"] = CONDITIONED
     results = run_cases(tmp_path_factory.mktemp("arrangement"), cases, pictures=False)
 
     def drawn(case, direction, depth=9, is_curved=False, timeout=600):
@@ -213,6 +235,20 @@ def test_nested_skips_make_a_u_however_the_modules_are_nested(draw, seed, direct
         assert len({along(point, direction) for point in corners(skip)}) == 1
     assert inputs_are_first(svg, direction)
     assert crossings(svg) == 0
+
+
+@pytest.mark.parametrize("direction", ["right", "left"])
+def test_a_u_that_runs_across_has_its_tags_and_their_source_beside_it(draw, direction):
+    svg = draw("conditioned", direction, depth=1)
+    tags = [middle(one) for one in svg.select(".gradviz-duplicate")]
+    for at in range(3):
+        down, up = (middle(named(svg, f"{arm}{at}")) for arm in ("down", "up"))
+        above, below = sorted(
+            y for x, y in tags if abs(x - down[0]) < 12 and y > middle(named(svg, "clock"))[1]
+        )
+        assert above < down[1] < up[1] < below
+    assert extent(named(svg, "clock"))[3] < extent(named(svg, "down0"))[1]
+    assert inputs_are_first(svg, direction)
 
 
 @pytest.mark.parametrize("direction", DIRECTIONS)
