@@ -1,5 +1,6 @@
 """A figure: an overview, with an inset for each kind of block that matters, as far as the page has room."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -22,7 +23,7 @@ from .scene.parts import InsetFrame
 from .subject import Subject
 
 _MOST_INSETS, _MOST_TRIES, _MOST_VERSIONS = 5, 9, 3
-_MOST_BOXES = 30  # in an inset
+_MOST_BOXES, _MOST_RESHAPES = 30, 3  # in an inset. With more reshapes, it reads better without shapes.
 _OVERVIEW_SHARE, _WIDEST_SHARE = 0.45, 0.56  # of the page's width: the aim beside insets, and the most
 _WRAPPED_SHARE = 0.66  # an overview as wide as this mostly comes to fit, once its boxes wrap
 _KEPT_BELOW, _TALL_INSET = 330, 760  # px. The first is under a wide overview
@@ -76,7 +77,16 @@ def fit_figure(fitter: Fitter, subject: Subject) -> Figure:
     alone = fitter.fit(subject, overview.folding)
     if isinstance(alone.choice, ModelChoice) and len(alone.choice.folded.boxes) < len(overview.folded.boxes):
         figure = _Insets(fitter, subject, alone.choice, drawn).figure()  # for what did not fit in its place
+    if not figure and (listed := _with_ingredients(_Part(fitter, alone), subject).fitted) is not alone:
+        alone = listed if fitter.fits(listed.layout) else alone
     return figure or Figure([alone])
+
+
+def _with_ingredients(part: _Part, subject: Subject) -> _Part:
+    """Give a part whose boxes say what they consist of, where no inset shows that."""
+    if not isinstance(choice := part.fitted.choice, ModelChoice) or not part.fitter.lacks_ingredients(choice):
+        return part
+    return part._replace(fitted=part.fitter.fitted(subject, replace(choice, has_ingredients=True)))
 
 
 def _room(fitter: Fitter, choice: ModelChoice) -> Room:
@@ -175,6 +185,19 @@ class _Insets:
                 if (shows_more or is_shorter or not part.fitter.options.show_shapes) and self._fits(parts):
                     self._parts = parts
 
+    def _order_by_place(self) -> None:
+        """Order the insets as they stand on the page, so that their letters run down it."""
+        if len(self._parts) > 2:
+            placed = zip(_in_order(self._parts), self._columns(self._parts).places, strict=True)
+            parts = [
+                part._replace(design=part.design._replace(start=place.top)) if part.design else part
+                for part, place in placed
+            ]
+            if self._fits(parts) and self._columns(parts).height <= self._columns(self._parts).height:
+                self._parts = sorted(
+                    parts, key=lambda part: -part.design.interest if part.design else -math.inf
+                )
+
     @property
     def worth(self) -> float:
         """Give how much the figure tells: by the blocks that it shows, and a little for each box."""
@@ -184,6 +207,7 @@ class _Insets:
     def figure(self) -> Figure | None:
         """Give the figure, or None if no block gets an inset."""
         self._widen()
+        self._order_by_place()
         while len(self._parts) > 1:
             parts = self._lettered()
             letters = {letter for part in parts for own in part.choice.letters.values() for letter in own}
@@ -196,10 +220,18 @@ class _Insets:
             if untied and not self._is_asked:
                 self._parts = [part for part in self._parts if part.design not in untied]
             elif self._fits(parts) or self._is_asked:  # Letters take room too.
-                return self._finished(parts)
+                return self._finished(self._explained(parts))
             else:
                 self._parts.pop()
         return None
+
+    def _explained(self, parts: list[_Part]) -> list[_Part]:
+        """Give the parts with the ingredients of their closed boxes, as far as there is room."""
+        for at, part in enumerate(parts):
+            longer = [*parts[:at], _with_ingredients(part, self._subject), *parts[at + 1 :]]
+            if longer[at] is not part and self._fits(longer):
+                parts = longer
+        return parts
 
     def _asked(self) -> Iterator[Design]:
         selector, designs = self._subject.selector, dict[int | None, Design]()
@@ -256,6 +288,8 @@ class _Insets:
         choice = self._folding.inset(design.block, partial(_inset_room, fitter))
         if not must_draw and (_inset_room(fitter, choice) == "too much" or not _is_whole(choice.folded)):
             return None
+        if version.has_shapes and not must_draw and fitter.reshapes_in(choice) > _MOST_RESHAPES:
+            return None
         fitted = fitter.fitted(self._subject, choice)
         return _Part(fitter, fitted, design) if must_draw or fitted.layout.width <= page.widest else None
 
@@ -263,12 +297,13 @@ class _Insets:
         """Give the parts in their order, each box with its insets' letters."""
         overview, *insets = _in_order(self._parts)
         designs = [part.design for part in insets if part.design]
+        classes = tuple(self._folding.units.class_of(design.block) for design in designs)
         parts = []
         for part in (overview, *insets):
             numbers = self._chooser.letters(part.choice.folded, designs)
             letters = {box: "".join(ascii_uppercase[at] for at in own) for box, own in numbers.items()}
             if letters:
-                choice = replace(part.choice, letters=letters)
+                choice = replace(part.choice, letters=letters, inset_classes=classes)
                 part = part._replace(fitted=part.fitter.fitted(self._subject, choice))
             parts.append(part)
         return parts
@@ -314,9 +349,13 @@ class _Insets:
 
 def _in_order(parts: Sequence[_Part]) -> list[_Part]:
     """Give the overview, and then the insets as their blocks first begin, each before those inside it."""
+    designs = [part.design for part in parts if part.design]
 
     def place(part: _Part) -> tuple[int, int]:
-        return (part.design.start, -part.design.block.size) if part.design else (-1, 0)
+        if not (own := part.design):
+            return -1, 0
+        around = (other.start for other in designs if other.holds(own))
+        return max([own.start, *around]), -own.block.size
 
     return sorted(parts, key=place)
 

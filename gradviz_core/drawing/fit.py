@@ -4,7 +4,7 @@ A small graph gets an operation picture, and a larger one a model picture. For t
 candidates. Each is made into a scene, placed, and measured against the page.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from copy import copy
 from functools import partial
@@ -72,7 +72,7 @@ class Fitter:
         self._prefix = Prefix()
         # Fitting comes back to the same candidates, on other pages and with fewer words.
         self._facts: dict[FoldedModel, PictureFacts] = {}
-        self._drafts: dict[tuple[FoldedModel, Options, tuple[tuple[int, str], ...]], ModelScene] = {}
+        self._drafts: dict[Hashable, ModelScene] = {}
         self._diagrams: dict[ModelScene, Diagram] = {}
 
     def on(self, page: Page) -> "Fitter":
@@ -92,26 +92,33 @@ class Fitter:
         """
         first = fitted = self.fitted(subject, folding.choice(self.room) if folding else self._choose(subject))
         for _ in range(_MOST_RETRIES):
-            if not isinstance(choice := fitted.choice, ModelChoice) or self._fits(fitted.layout):
+            if not isinstance(choice := fitted.choice, ModelChoice) or self.fits(fitted.layout):
                 return fitted
             fewer = choice.folding.choice(partial(self.room, most_boxes=len(choice.folded.boxes) - 1))
             if len(fewer.folded.boxes) >= len(choice.folded.boxes):
                 break
             fitted = self.fitted(subject, fewer)
-        if self._fits(fitted.layout):
+        if self.fits(fitted.layout):
             return fitted
         if isinstance(choice := first.choice, ModelChoice) and first.layout.width > self.page.widest:
             gathered = self.fitted(subject, choice.folding.choice(self.room, gathers=True))
-            if self._fits(gathered.layout):
+            if self.fits(gathered.layout):
                 return gathered
         return first
 
-    def _fits(self, layout: Layout) -> bool:
+    def fits(self, layout: Layout) -> bool:
         return layout.width <= self.page.widest and layout.height <= self.page.tallest
 
     def inside(self, subject: Subject, outer: ModelChoice, span: Span) -> Fitted:
         """Give the picture that a closed box of a model picture opens into."""
         return self.fitted(subject, outer.folding.inside(span, self.room))
+
+    def lacks_ingredients(self, choice: ModelChoice) -> bool:
+        """Say whether any box without a letter could tell what it consists of."""
+        return not self._model_scene(choice).facts.ingredients.keys() <= choice.letters.keys()
+
+    def reshapes_in(self, choice: ModelChoice) -> int:
+        return sum(bool(edge.reshaped) for edge in self._model_scene(choice).facts.edges)
 
     def scene_of(self, subject: Subject) -> Scene:
         return self.finished_scene(subject, self._choose(subject))
@@ -232,7 +239,8 @@ class Fitter:
         folded, units = choice.folded, choice.folded.units
         if not self._describer or self._describer.units is not units:  # Candidates share their spans.
             self._describer, self._prefix = Describer(units), shared_prefix(units)
-        if not (draft := self._drafts.get(key := (folded, self.options, tuple(choice.letters.items())))):
+        key = folded, self.options, *choice.letters.items(), choice.inset_classes, choice.has_ingredients
+        if not (draft := self._drafts.get(key)):
             index = self._index_of(units.graph)
             if folded not in self._facts:
                 self._facts[folded] = PictureFacts(choice, index, self._describer, self.options)

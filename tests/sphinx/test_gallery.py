@@ -1,5 +1,6 @@
 """Real sphinx-gallery builds."""
 
+import importlib
 import json
 import re
 import shutil
@@ -139,6 +140,7 @@ def runs(site):
 
 @pytest.fixture(scope="module")
 def built(tmp_path_factory):
+    importlib.import_module("matplotlib.font_manager")  # On a busy machine, its first import prints a notice.
     site = gallery(tmp_path_factory.mktemp("gallery"), SCRIPTS)
     build = site.build("-W")
     assert (build.status, build.warnings) == (0, "")

@@ -55,9 +55,16 @@ def _runs_as_said(match, calls, is_side_by_side):
     return all(match.feeds(first, second) for first, second in pairwise(calls))
 
 
+def _summary(box):
+    """Give a box's title and setting, and the other parts that it names."""
+    others = box.rows().partition("holds ")[0]
+    text = box.text("heading", "setting").replace(f" | {TIMES}", f" {TIMES}")
+    return f"{text} {others}" if others.startswith("with ") else text
+
+
 def a_closed_count_is_right(match):
     for box in match.operations:
-        text = box.text("heading", "setting").replace(f" | {TIMES}", f" {TIMES}")
+        text = _summary(box)
         if "stacked" in box.classes:
             text = box.text("heading")
         is_list = "…" in text or "(" in text
@@ -120,11 +127,12 @@ def an_open_count_is_right(match):
 
 def a_summary_leaves_out_no_weights(match):
     for box, calls in match.calls.items():
-        text = box.text("heading", "setting")
+        text = _summary(box)
         counted = [found[0] for found in REPEAT.findall(text)] + [found[1] for found in TALLY.findall(text)]
         if "stacked" in box.classes or match.classes.isdisjoint(counted) or re.search(r"…|[0-9] more", text):
             continue
-        words = set(re.findall(r"\w+", box.text("setting") if box.text("heading") in match.classes else text))
+        title = box.text("heading")
+        words = set(re.findall(r"\w+", text.removeprefix(title) if title in match.classes else text))
         named = [call for kind in words & match.classes for call in _inner(match, box, kind)]
         direct = taken_weights(match, [op for op in match.operations[box] if op.name in words])
         unsaid = {weight for weight in weights_of(calls) - weights_of(named) - direct if weight.is_used}

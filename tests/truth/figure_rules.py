@@ -91,16 +91,16 @@ def a_frame_is_true(figure, matches):
         yield bool(is_named), f"{inset.path} is no {inset.name}"
         if calls and (total := re.search(rf"(?:^| of )({COUNT})(?: params?| trainable|$)", inset.parameters)):
             yield rounds_to(calls[0].size, total[1]), f"{inset.name} has {calls[0].size} parameters"
-        if path := re.search(r"(?:as in|sizes of) …?(\S+)", inset.remark):
+        if path := re.search(r"(?:such as|sizes of) …?(\S+)", inset.remark):
             yield inset.path.endswith(path[1]), f"{inset.name} shows {inset.path}, and says {inset.remark}"
-        for name, said in re.findall(r"(dilation|kernel|stride) (varies|[0-9, ]+ or [0-9]+)", inset.remark):
+        for name, said in re.findall(r"(dilation|kernel|stride)(s| [0-9, ]+ or [0-9]+)", inset.remark):
             of_class = (call for call in match.live_calls if call.kind == calls[0].kind)
             settings = (inner.settings for call in of_class for inner in _inside(match, call))
             real = {own[key] for own in settings for key in (name, f"{name}_size") if key in own}
             sizes = {size for value in real for size in (value if isinstance(value, tuple) else [value])}
             is_right = len(real) > 1 and sizes >= set(map(int, re.findall("[0-9]+", said)))
             yield is_right, f"{inset.remark}: the {name} is {real}"
-        if calls and (share := re.match(r"([0-9]+) of ([0-9]+)", inset.remark)):
+        if calls and (share := re.match(r"([0-9]+) of the ([0-9]+)", inset.remark)):
             of_class = [call for call in match.live_calls if call.kind == calls[0].kind]
             alike = [call for call in of_class if _parts_of(match, call) == _parts_of(match, calls[0])]
             is_right = int(share[2]) == len(of_class) and 0 < int(share[1]) <= len(alike)

@@ -101,14 +101,15 @@ def the_footer_tells_the_parameters_apart(match):
         f'"{footer}": there are {_size(weights)}',
     )
     for word, group in groups.items():
-        said = re.search(rf"({COUNT}) {word}[a-z]*(?: \(([^)]*)\))?", footer)
+        said = re.search(rf"({COUNT}|the rest) {word}[a-z]*(?: \(([^)]*)\))?", footer)
         if _size(group) == _size(weights):
             yield (
                 not weights or bool(re.search(rf"(all|parameter,) {word}", footer)),
                 f'"{footer}": all are {word}',
             )
         else:
-            is_right = rounds_to(_size(group), said[1]) if said else not _size(group)
+            written = said and said[1].replace("the rest", total[1])
+            is_right = rounds_to(_size(group), written) if said else not _size(group)
             yield is_right, f'"{footer}": {_size(group)} are {word}'
         for name in re.split(", | and ", re.split(" did not| ran|;", said[2])[0]) if said and said[2] else ():
             named = [call for call in match.run.calls if any(has_end(call, end) for end in members(name))]

@@ -32,6 +32,10 @@ class Part:
     def text(self, *styles):
         return " | ".join(text for style, text in self.texts if not styles or style in styles)
 
+    def rows(self):
+        """Give the list of what it consists of, in one line."""
+        return self.text("layers").replace("  | ", " ").replace(" | holds", " holds").replace(" | ", "")
+
     def lies_in(self, other):
         a, b = self.extent, other.extent
         return self is not other and b[0] <= a[0] and b[1] <= a[1] and a[2] <= b[2] and a[3] <= b[3]

@@ -12,7 +12,7 @@ WIDTHS = [("in_channels", "out_channels"), ("in_features", "out_features")]
 WIDTHS += [("num_embeddings", "embedding_dim"), ("input_size", "hidden_size")]
 SAID = {
     "kernel_size": rf"^(?:kernel ([0-9]+)|([0-9]+(?:{TIMES}[0-9]+)+))",
-    "stride": rf" /({SIZES})",
+    "stride": rf" [/↑]({SIZES})",
     "dilation": rf"dilation ({SIZES})",
     "groups": r"([0-9]+) groups",
     "num_layers": r"([0-9]+) layers",
@@ -49,12 +49,15 @@ def a_layer_has_its_settings(match):
                 real = [_values(match, call, name) for call in calls]
                 wanted = _sizes(said[said.lastindex])
                 yield enough(wanted in own for own in real), f"{box} has the {name} {real[-1]}"
+        if stride := re.search(" ([/↑])[0-9]", text):
+            ran = [any("transpose" in op.name and "conv" in op.name for op in match.within(c)) for c in calls]
+            yield enough(is_up == (stride[1] == "↑") for is_up in ran), f"{box} resizes the other way"
         if "depthwise" in text:
             is_right = enough(_values(match, c, "groups") & _values(match, c, "in_channels") for c in calls)
             yield is_right, f"{box} is not depthwise"
         if "both ways" in text:
             yield enough((True,) in _values(match, c, "bidirectional") for c in calls), f"{box} runs one way"
-        if re.search(SAID["kernel_size"], text) and " /" not in text and "conv" in box.classes:
+        if re.search(SAID["kernel_size"], text) and not re.search(" [/↑]", text) and "conv" in box.classes:
             strides = [_values(match, call, "stride") for call in calls]
             is_varying = any(
                 said[1] == "stride" for o in (box, *box.outlines) for said in VARYING.finditer(o.text())
@@ -70,16 +73,61 @@ def _values(match, call, name):
     return values
 
 
-def a_wrapper_lists_its_layers(match):
+def an_interpolation_has_its_scale(match):
+    for box, operations in match.operations.items():
+        if box.text("heading") == "interpolate" and (
+            said := re.fullmatch("by ([0-9]+)", box.text("setting"))
+        ):
+            resized = [op for op in operations if op.name == "interpolate"]
+            sides = [(op.inputs[0].shape[2:], op.results[0].shape[2:]) for op in resized]
+            is_right = any(tuple(int(said[1]) * side for side in given) == made for given, made in sides)
+            yield is_right, f"{box} resizes {sides}"
+
+
+def a_class_does_not_pass_for_having_an_activation(match):
     for box, calls in match.calls.items():
-        if (said := box.text("layers").replace(" | ", " ")) and calls:
-            names = []
-            for operation in match.within(calls[-1]):
-                words = operation.name, match.run.calls[operation.call].kind
-                names.append({re.sub("_?[123]d$", "", word) for word in words})
-            remaining = iter(names)
-            is_in_order = all(any(name in own for own in remaining) for name in said.split(", "))
-            yield is_in_order, f"{box} runs {names}"
+        if calls and re.search(r"Norm(Act|Activation)([123]d)?$", box.text("heading").replace(" | ", "")):
+            has_one = any(
+                re.search("lu6?$|swish|mish|sigmoid|tanh", op.name) for op in match.within(calls[-1])
+            )
+            yield has_one or bool(box.text("layers")), f"{box} has no activation"
+
+
+def a_box_lists_its_layers(match):
+    for box, calls in match.calls.items():
+        said, _, held = box.rows().partition("holds ")
+        for kind in re.findall(r"(\w+) \(", held) if calls else ():
+            kinds = {inner.kind for call in calls for inner in _calls_in(match, call)}
+            yield any(own.endswith(kind) for own in kinds), f"{box} holds no {kind}"
+        if said and calls and not said.startswith("with "):
+            remaining = iter([_words_of(match, op, calls[-1]) for op in match.within(calls[-1])])
+            for item in said.strip().split(", "):
+                words = re.sub(r"twice|[0-9]+ times|by \S+|kernel|depthwise", "", item).split()
+                is_found = any(
+                    all(any(own.endswith(word) for own in ran) for word in words if word[0] not in "/↑")
+                    for ran in remaining
+                )
+                yield is_found, f"{box} runs no {item} there"
+
+
+def _words_of(match, operation, module):
+    """Give all that a list may call an operation: its name, the classes around it, and its kernel."""
+    calls = list(match.around(operation.call))
+    words = {operation.name, operation.name.title().replace("_", ""), *(call.kind for call in calls)}
+    words |= {{"getitem": "index", "setitem": "assign"}.get(operation.name, operation.name)}
+    for size in (size for call in calls for size in _values(match, call, "kernel_size")):
+        words |= {TIMES.join(str(int(side)) for side in size * sides) for sides in (1, 2, 3)}
+    if module.inputs and any(_is_moved(match, value, module.inputs[0]) for value in operation.inputs):
+        words |= {"input", {"add": "+", "sub": "\N{MINUS SIGN}"}.get(operation.name, "input")}
+    return {re.sub("_?[123]d$", "", word) for word in words}
+
+
+def _is_moved(match, value, source):
+    while value is not source and (maker := match.maker(value)) and match.may_be_left_out(maker):
+        if not maker.inputs:
+            return False
+        value = maker.inputs[0]
+    return value is source
 
 
 def a_layer_has_its_widths(match):
@@ -88,6 +136,10 @@ def a_layer_has_its_widths(match):
             real = [_widths(match, call) for call in calls]
             is_right = enough(int(said[1]) in given and int(said[2]) in made for given, made in real)
             yield is_right, f"{box} has the widths {real[-1]}"
+            if "conv" in box.classes:
+                shapes = (value.shape for op in match.within(calls[-1])[-2:] for value in op.results)
+                is_given = enough is any or any(int(said[2]) in own for own in shapes)
+                yield is_given, f"{box} gives another width"
 
 
 def _widths(match, call):
@@ -170,7 +222,9 @@ def _fits(said, row):
 
 RULES = [
     a_layer_has_its_settings,
-    a_wrapper_lists_its_layers,
+    an_interpolation_has_its_scale,
+    a_class_does_not_pass_for_having_an_activation,
+    a_box_lists_its_layers,
     a_layer_has_its_widths,
     an_attention_has_its_heads,
     a_repeat_varies_as_it_says,

@@ -408,4 +408,4 @@ def test_small_parts_that_are_too_many_side_by_side_share_a_box():
     picture = Figure(svg, run).overview
     assert max(box.extent[2] for box in picture.boxes) <= 760
     texts = " ".join(part.text() for part in (*picture.boxes, *picture.outlines))
-    assert "before" in texts and "after" in texts
+    assert {"before", "after"} <= set(texts)

@@ -18,8 +18,9 @@ _SPACE = 8  # between the parts of a heading
 _TAG_HEIGHT = 18
 _BROKEN_WIDTHS = range(480, 119, -24)  # those that the grid gives a box
 _WIDEST_STATEMENT = 312  # a variable with its formula beside it
+_WIDEST_LIST = 270
 _UNLIMITED = 100_000
-_BREAKABLE = ("heading", "setting", "name", "detail", "weight")  # the others are values, in columns
+_BREAKABLE = ("heading", "setting", "name", "layers", "detail", "weight")  # The others are values.
 
 
 class BoxText(NamedTuple):
@@ -101,6 +102,8 @@ def _rows(text: BoxText, width: float) -> list[_Row]:
         room = width - text.padding - _margin(text, at)
         if at == text.formula:
             return [[(at, line)] for line in formula_lines(label, room)]
+        if label.style == "layers" and width == _UNLIMITED:  # A list alone does not make a box wide.
+            room = _WIDEST_LIST
         is_breakable = label.style in _BREAKABLE and not text.is_tag
         return [[(at, line)] for line in (lines_of(label, room) if is_breakable else [label])]
 

@@ -6,14 +6,18 @@ from itertools import accumulate, pairwise
 
 from .labels import Label, width_of
 
-# Where a line may end, the best first: between words, but not in brackets, after an arrow or before a count;
+# Where a line may end, the best first: between words, but not in brackets, after an arrow or at a number;
 # at any space but in a shape; and between the parts of a name.
 _BREAKS = (
-    re.compile(r"(?<=[^→] )(?![^()]*\))(?![\N{MULTIPLICATION SIGN}/·])"),
+    re.compile(
+        r"(?<=[^→] )(?<!dilation )(?<!kernel )(?<! [0-9] )(?![^()]*\))(?![\N{MULTIPLICATION SIGN}/↑·])"
+    ),
     re.compile(r"(?<=[^→] )(?![0-9\N{EN DASH}, ]*\))"),
     re.compile(r"(?<=\w[._])(?=[^\W\d])|(?<=[a-z0-9])(?=[A-Z][a-z])"),
 )
-_FORMULA_BREAKS = re.compile(r"(?<=, )|(?<=[^=] )(?=[+\N{MINUS SIGN}·/@%&|=≠<≤>≥←]+ )|(?<=\w{4}\()(?!…)")
+_FORMULA_BREAKS = re.compile(
+    r"(?<=, )(?![0-9]\))|(?<=[^=] )(?=[+\N{MINUS SIGN}·/@%&|=≠<≤>≥←]+ )|(?<=\w{4}\()(?!…)"
+)
 _WIDEST_FORMULA = 264  # 36 characters
 _LINE_COST = 12  # that of a break in four brackets
 _NARROW = 125

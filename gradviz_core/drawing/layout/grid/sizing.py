@@ -171,7 +171,7 @@ def caption_room(placement: Placement, box: int) -> tuple[int, int]:
 
 def flank_of(placement: Placement, box: int) -> int | None:
     """Give the tag that stands beside a box. Before it, that would make a U that runs across far longer."""
-    edges = placement.chains.tags.get(box, ())
+    edges = placement.chains.tags.get(box, [])
     is_beside = len(edges) == 1 and placement.is_u and placement.diagram.is_across
     return placement.diagram.edges[edges[0]].tail if is_beside else None
 

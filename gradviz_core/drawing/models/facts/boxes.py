@@ -206,6 +206,13 @@ class RegionBoxes:
         # A circle has no room for the alpha of add(x, y, alpha=2).
         if is_join and not (formula and isinstance(formula.whole, Applied) and formula.whole.keywords):
             return replace(facts, sign=inside[0].name)
+        is_sum = [unit.name for unit in inside if not unit.weights] == ["add", "add"] and span.size == 2
+        if (
+            is_sum
+            and len(set(map(id, sources))) == 3
+            and not (formula or description.variables or facts.series)
+        ):
+            return replace(facts, sign="add")
         if formula and facts.is_operation and len(sources) == 1 and formula.addend:
             return replace(facts, sign="add", addend=formula.addend)
         return facts

@@ -35,11 +35,13 @@ from .layers import (
     chain_widths,
     fills_by_parts,
     gives_width,
+    kinds_in_name,
     layer_kind,
     layer_settings,
     parts_of_split,
     recorded_of,
     router_top,
+    scale_of,
     unsaid_layers,
     with_skip,
 )
@@ -49,6 +51,7 @@ from .terms import OPERATORS
 
 _LARGEST_LAYER = 16  # operations
 _WITH_NORM = {"norm", "activation"}
+_AROUND_LAYER = ("pad", "getitem", "interpolate")
 _OTHER_LAYERS = ("attention", "recurrent", "embedding")
 
 
@@ -135,7 +138,8 @@ class Describer:
         if kind := kind_of_operation(unit.name):
             settings = self._heads(span) if kind == "attention" else layer_settings(self.units, span, kind)
             return Operation(self.word(unit), kind=kind, settings=settings)
-        settings = LayerSettings(parts=parts_of_split(self.units, unit, self._origins.results(unit)))
+        parts = parts_of_split(self.units, unit, self._origins.results(unit))
+        settings = LayerSettings(parts=parts, scale=scale_of(unit))
         return Operation(self.word(unit), variables=unit.variables, settings=settings)
 
     def _heads(self, span: Span) -> LayerSettings:
@@ -147,6 +151,8 @@ class Describer:
         if top := router_top(self.units, span):
             kind, settings = "", LayerSettings(top=top)
         layer = NamedModule(self.units.class_of(span), kind=kind, settings=settings)
+        if kind == "norm" and kinds_in_name(layer.class_name) - {kind}:
+            return replace(layer, layers=unsaid_layers(self.units, span))
         return with_skip(self.units, layer, span) if kind == "attention" else layer
 
     def _block(self, span: Span) -> NamedModule:
@@ -160,7 +166,11 @@ class Describer:
             if not self._tallies.blocks(span):
                 return with_skip(self.units, block(kind, self._heads(span)), span)
             kind = ""  # a stage with attention among its blocks
-        if kind and (settings := settings_of(kind, "", recorded)):
+        if kind and (settings := settings_of(kind, class_name, recorded)):
+            # With several heads, the width that a layer was set up with may be that of one.
+            settings = replace(settings, heads=settings_of("attention", "", recorded).heads)
+            if settings.heads and settings.widths and not gives_width(self.units, span, settings.widths[1]):
+                settings = replace(settings, widths=None)
             return block(kind, settings)
         if top := router_top(self.units, span):
             return block("", LayerSettings(top=top))
@@ -182,10 +192,7 @@ class Describer:
             if description.kind in ("conv", "linear"):
                 main.append(description)
             elif part.kind == "unit":
-                if not description.kind and self.units.sequence[part.start].name not in (
-                    "pad",
-                    "interpolate",
-                ):
+                if not description.kind and self.units.sequence[part.start].name not in _AROUND_LAYER:
                     return None
             elif description.kind not in ("norm", "activation", "pool") or has_modules(part):
                 parts += part.children

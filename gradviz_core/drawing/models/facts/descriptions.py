@@ -72,10 +72,12 @@ class Tally(NamedTuple):
     part: str | Description | Parts  # their class or description, or what is in one that has neither
     parts: int
     order: Order
-    # The class or operation of each other part with weights, which is empty where it has none.
+    # The class or operation of each other part with weights, which is empty where it has none. If the like
+    # parts have no activation, those around them are here too.
     before: Sequence[str] = ()
     among: Sequence[str] = ()
     after: Sequence[str] = ()
+    by_size: Sequence[str] = ()  # the same names once each, the one with the most operations first
 
 
 class Operation(Description, frozen=True):
@@ -116,6 +118,21 @@ class Group(Description, frozen=True):
     size: int  # in operations
     repeats: Sequence[Tally]
     main_layer: Tally | None  # the one that it has most often, if more than once
+
+
+def classes_in(description: Description) -> Iterator[str]:
+    """Give the classes by which a span goes: its own, and that of the blocks that it counts or lists."""
+    if isinstance(description, Series):
+        yield from classes_in(description.step)
+    if isinstance(description, NamedModule):
+        yield description.class_name
+    if isinstance(description, NamedModule | Group):
+        parts = [tally.part for tally in description.repeats[:1]]
+        for part in parts or ([description.parts] if isinstance(description, Group) else []):
+            if isinstance(part, Parts):
+                yield from (name for run in part for name in classes_in(run.part))
+            else:
+                yield from [part] if isinstance(part, str) else classes_in(part)
 
 
 def likeness(description: Description) -> Hashable:

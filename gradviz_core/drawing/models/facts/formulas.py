@@ -135,11 +135,11 @@ def _goes_by_name(function: str) -> bool:
 
 
 def _is_long_sum(term: Applied) -> bool:
-    """Say whether it only adds up edges that are many, or that have mere letters for names."""
+    """Say whether it only adds up edges that are many, or of which several have mere letters for names."""
     functions = {inner.function for inner in all_terms(term) if isinstance(inner, Applied)}
     operands = [inner for inner in all_terms(term) if not isinstance(inner, Applied)]
     edges = edge_operands(term)
-    are_nameless = len(edges) == len(operands) and all(edge.name in LETTERS for edge in edges)
+    are_nameless = len(edges) == len(operands) and sum(edge.name in LETTERS for edge in edges) > 1
     is_sum = functions == {"add"} and term.is_operator
     return is_sum and (len(edges) > _MOST_SUMMED or are_nameless)
 

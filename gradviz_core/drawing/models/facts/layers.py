@@ -24,21 +24,38 @@ _SAID: dict[LayerKind, str] = {
 }
 
 
+def kinds_in_name(class_name: str) -> set[LayerKind]:
+    """Give the kinds of layer that a class says it has around its main one."""
+    return {kind for kind, pattern in _SAID.items() if re.search(pattern, class_name)}
+
+
+def layer_name(units: ModelUnits, unit: Unit) -> str:
+    """Give the class that ran an operation, if that says just what it is, and else the operation."""
+    kind, class_name = kind_of_operation(unit.name), "" if unit.call is None else units.calls[unit.call].kind
+    if kind == "norm" and "Act" in class_name:
+        return unit.name.title().replace("_", "")
+    return (
+        class_name.removeprefix("Parametrized") if kind and kind_of_class(class_name) == kind else unit.name
+    )
+
+
 def unsaid_layers(units: ModelUnits, span: Span) -> list[str]:
-    """Give the layers that a small module runs, unless its class says them all, as ConvNormAct does."""
-    own, names, is_said = units.class_of(span), [], True
+    """Give the layers that a small module runs, unless its class says just those, as ConvBnReLU does.
+
+    A ConvNormAct may have no activation at all, and only a ReLU goes without saying.
+    """
+    own, names, kinds, is_said = units.class_of(span), [], set[LayerKind](), True
     for unit in units.shown_within(span):
+        kind = kind_of_operation(unit.name)
         if unit.name == "interpolate":
             names.append(unit.name)
             is_said &= "Up" in own
-        if not (kind := kind_of_operation(unit.name)):
-            continue
-        class_name = "" if unit.call is None else units.calls[unit.call].kind
-        names.append(
-            class_name if kind_of_class(class_name) == kind or "transpose" in unit.name else unit.name
-        )
-        said = "Transpose" if "transpose" in unit.name else _SAID.get(kind, "")
-        is_said &= bool(re.search(said, own))
+        elif kind and not unit.name.endswith("weight_norm"):
+            names.append(layer_name(units, unit))
+            kinds.add(kind)
+            is_said &= "transpose" not in unit.name or "Transpose" in own
+            is_said &= kind != "activation" or unit.name == "relu" or unit.name in own.lower()
+    is_said &= kinds_in_name(own) == kinds & _SAID.keys()
     return [] if is_said or len(names) > _MOST_UNSAID or own in names else names
 
 
@@ -107,6 +124,17 @@ def parts_of_split(units: ModelUnits, unit: Unit, results: Sequence[int]) -> int
         return 0
     sizes = [numel(units.forward.tensors[result].shape) for result in results]
     return len(results) if sum(sizes) == numel(unit.inputs[0].shape) else 0
+
+
+def scale_of(unit: Unit) -> str:
+    """Give the whole number by which an interpolation enlarges each side, if there is one."""
+    given, made = unit.inputs[0].shape if unit.inputs else None, unit.shape
+    if unit.name != "interpolate" or not given or not made:
+        return ""
+    sides = zip(given[2:], made[2:], strict=False)
+    scales = {b / a if isinstance(a, int) and isinstance(b, int) and a else 0.0 for a, b in sides}
+    scale = scales.pop() if len(scales) == 1 else 0.0
+    return str(int(scale)) if scale > 1 and scale.is_integer() else ""
 
 
 def chain_widths(units: ModelUnits, span: Span) -> Widths | None:

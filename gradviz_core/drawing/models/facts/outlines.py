@@ -75,7 +75,8 @@ def outline_facts(
         series=series.beside(sharing) if series else None,
         parameters=parameters.count(owned if region.is_series else owned - parameters.borrowed(region)),
         is_frozen=parameters.are_frozen(owned),
-        has_own_weights=bool(owned) and region.is_series and not is_recurrence(units, region.shown),
+        has_own_weights=bool(owned and series and series.weights != "same")
+        and not is_recurrence(units, region.shown),
         sharing=sharing,
         is_checkpointed=(module or region).shown.is_checkpointed,
         is_derived=all(unit.is_derived for unit in units.within(region.shown)),

@@ -13,6 +13,7 @@ from ..folding.detail import ModelChoice
 from .boxes import BoxDetails, BoxFacts, RegionBoxes
 from .describer import Describer
 from .edges import ModelEdges
+from .ingredients import Ingredients, ingredients_of
 from .outlines import OutlineFacts, outline_facts
 from .parameters import Parameters
 from .table import TableFacts, TableRows
@@ -26,6 +27,7 @@ class PictureFacts:
         self, choice: ModelChoice, index: GraphIndex, describer: Describer, options: Options
     ) -> None:
         self._choice, self._folded, self._options = choice, choice.folded, options
+        self._describer = describer
         folded, self._parameters = choice.folded, Parameters(choice.folded)
         self._index, flops = index, choice.folding.flops if options.show_flops else None
         self._region_boxes = RegionBoxes(folded, describer, self._parameters, index, options, flops)
@@ -86,6 +88,18 @@ class PictureFacts:
             else places_of(folded.units.graph, members, self._options)
             for box, members in zip(folded.boxes, folded.members(), strict=True)
         ]
+
+    @cached_property
+    def ingredients(self) -> dict[int, Ingredients]:
+        """Give what each closed box consists of, if that is worth saying."""
+        found = {}
+        for number, (facts, box) in enumerate(zip(self.boxes, self._folded.boxes, strict=True)):
+            if isinstance(facts, BoxFacts) and box.region and not (facts.series and facts.series.odd_steps):
+                steps = {step.token: step for step in box.region.steps}.values()
+                own = [ingredients_of(self._describer, step, facts.description) for step in steps]
+                if own[0] and all(other == own[0] for other in own):
+                    found[number] = own[0]
+        return found
 
     def shares(self) -> list[Share]:
         return shares_of(self._folded.units, self._counted())

@@ -25,6 +25,7 @@ class LayerSettings(Struct, frozen=True):
 
     kernel: tuple[int, ...] = ()
     stride: tuple[int, ...] = ()  # this and the dilation have one size if all theirs are equal
+    is_transposed: bool = False  # so its stride enlarges
     dilation: tuple[int, ...] = ()
     groups: str = ""
     is_depthwise: bool = False
@@ -83,6 +84,7 @@ def settings_of(
     return LayerSettings(
         kernel=kernel,
         stride=() if stride == usual_stride else stride,
+        is_transposed="Transpose" in class_name,
         dilation=() if dilation == (1,) else dilation,
         groups="" if groups == "1" else groups,
         is_depthwise=groups != "1" and widths is not None and groups == widths[0],

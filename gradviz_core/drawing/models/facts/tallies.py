@@ -1,7 +1,9 @@
 """What a closed box mostly consists of, and what else in it has weights."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence, Set
 
+from ...folding.layer_kinds import kind_of_operation
 from ...folding.naming import without_numbers
 from ...folding.spans import Span, has_modules
 from ..folding.units import ModelUnits
@@ -83,10 +85,12 @@ class Tallies:
     ) -> Tally:
         units, counted, held = self._units, set(alike), set[int]()
         before, among, after = list[str](), list[str](), list[str]()
-        for other in sorted([*outside, *parts_of(span)], key=lambda other: other.start):
+        is_linear, sizes = not self._has_activation(alike[0]), Counter[str]()
+        for other in self._unwrapped(sorted([*outside, *parts_of(span)], key=lambda at: at.start), counted):
             held |= (parameters := units.parameters_of(other))
-            if other in counted or not parameters:
+            if other in counted or not (parameters or (is_linear and self._has_activation(other))):
                 continue
+            sizes[self._name_of(other)] += other.size
             if other.start < alike[0].start:
                 before.append(self._name_of(other))
             elif other.start < alike[-1].start:
@@ -97,14 +101,28 @@ class Tallies:
             units.parameters_of(span) & units.weights_used(span)
         ) - held:  # weights that it hands to its parts
             among.append("")
-        return Tally(part, len(alike), order_of(units, alike), before, among, after)
+        by_size = [name for name, _ in sizes.most_common() if name]
+        return Tally(part, len(alike), order_of(units, alike), before, among, after, by_size)
+
+    def _has_activation(self, span: Span) -> bool:
+        return any(kind_of_operation(unit.name) == "activation" for unit in self._units.shown_within(span))
+
+    def _unwrapped(self, parts: Iterable[Span], kept: Set[Span]) -> Iterator[Span]:
+        """Give these parts, with the contents of each container that has no class in its place."""
+        for part in parts:
+            if part not in kept and has_modules(part) and self._units.class_of(part) in NAMELESS:
+                yield from self._unwrapped(parts_of(part), kept)
+            else:
+                yield part
 
     def _name_of(self, span: Span) -> str:
-        """Give a part's class or operation, past any container that holds only that."""
+        """Give a part's class or layer, past any container that holds only that."""
         units = self._units
         while len(span.children) == 1 and units.class_of(span) in NAMELESS:
             span = span.children[0]
-        name = units.sequence[span.start].name if span.kind == "unit" else units.class_of(span)
+        name = units.class_of(span)
+        if span.kind == "unit" and kind_of_operation(units.sequence[span.start].name):
+            name = units.sequence[span.start].name
         return "" if name in NAMELESS else name
 
 

@@ -1,5 +1,6 @@
 """What a model picture's title says: the model's class, and the few numbers that such a model is known by."""
 
+import re
 from collections.abc import Sequence
 from itertools import groupby
 
@@ -17,6 +18,7 @@ from .layers import heads_of, recorded_of
 
 _LEAST_SHARING = 3  # classes, besides the model's own
 _LEAST_PREFIX = 2  # characters
+_WORD = re.compile(r"[A-Z]+[0-9]*(?![a-z])|[A-Z]?[^A-Z]+")
 _LEAST_IN_STACKS = 0.6  # of the operations
 
 
@@ -108,7 +110,9 @@ def shared_prefix(units: ModelUnits) -> Prefix:
         return Prefix()
     (model,), every = models, {call.kind for call in units.calls}
     own = {call.kind for call in units.calls if not units.setup_of(call).defined_in.startswith("torch.")}
-    ends = [at for at in range(_LEAST_PREFIX, len(model) + 1) if at == len(model) or model[at].isupper()]
+    ends = [word.end() for word in _WORD.finditer(model) if word.end() >= _LEAST_PREFIX]
+    if any(name.startswith(model) for name in own - models):  # A FocalNetBlock is no "NetBlock".
+        ends = [len(model)]
     prefixes = []
     for text in (model[:end] for end in ends):
         rests = {name: name.removeprefix(text) for name in own - models if name.startswith(text)}

@@ -10,7 +10,7 @@ from functools import cache
 from itertools import pairwise
 
 from ....graph.arguments import is_causal
-from ...folding.layer_kinds import kind_of_class, kind_of_operation
+from ...folding.layer_kinds import is_transpose, kind_of_class, kind_of_operation
 from ...folding.naming import without_numbers
 from ...folding.spans import Span, has_modules
 from .traits import core_of, is_most, skip_in, wrappers_of
@@ -83,14 +83,16 @@ class Blocks:
         units = self.units
         if (class_name := units.class_of(span)) in NAMELESS:
             return False
-        kinds = [kind_of_operation(unit.name) for unit in units.shown_within(span)]
+        kinds = [kind_of_operation(unit.name) for unit in units.shown_within(span) if unit.name != "pad"]
         weighted = [kind for kind in kinds if kind in _WEIGHTED]
         if len(weighted) > 1 or "attention" in kinds:
             return False
         by_class = kind_of_class(class_name)
         if by_class in ("norm", "activation", "pool") or weighted == [by_class]:
             return not has_modules(span) or self.is_chain(span)
-        parts = self.parts(span)
+        parts = [
+            part for part in self.parts(span) if units.sequence[part.start].name != "pad" or part.size > 1
+        ]
         are_known = all(kinds) or all(
             kind_of_class(units.class_of(part)) and self.is_layer(part) for part in parts
         )
@@ -156,6 +158,9 @@ class Blocks:
         first = self._firsts.setdefault((call.name, call.kind), block) if call and call.name else block
         if first is not block:
             return self.design(first)
+        # A block that cuts its input into windows is unlike one that does not.
+        moves = (unit for unit in units.within(block) if unit.left_out and unit.call == block.call)
+        operations.update("transpose" for unit in moves if is_transpose(unit.name))
         for part in self.parts(block):
             if part.kind != "module":
                 operations.update(unit.name for unit in units.shown_within(part))

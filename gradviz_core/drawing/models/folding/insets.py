@@ -27,6 +27,10 @@ class Design(NamedTuple):
     interest: float = 0
     is_asked: bool = False  # by the author
 
+    def holds(self, other: "Design") -> bool:
+        """Say whether the block that is drawn has one of another design in it."""
+        return any(self.block.start <= inner.start and inner.end <= self.block.end for inner in other.alike)
+
 
 class InsetChooser:
     def __init__(self, blocks: Blocks, overview: FoldedModel, wanted: Set[int]) -> None:
@@ -108,7 +112,7 @@ class InsetChooser:
         letters = {}
         for at, box in enumerate(folded.boxes):
             if box.region and (numbers := self._numbers(box.region.shown, designs)):
-                letters[at] = tuple(sorted(numbers))
+                letters[at] = tuple(numbers)
         return letters
 
     def of_class_if_mixed(
@@ -124,9 +128,12 @@ class InsetChooser:
                 return self._blocks.by_class(self._root)[class_name]
         return ()
 
-    def _numbers(self, span: Span, designs: Sequence[Design]) -> set[int]:
-        def showing(blocks: Iterable[Span]) -> set[int]:
-            return {number for block in blocks if (number := self._number_of(block, designs)) is not None}
+    def _numbers(self, span: Span, designs: Sequence[Design]) -> list[int]:
+        """Give the numbers of a box's insets, in the order in which their blocks run."""
+
+        def showing(blocks: Iterable[Span]) -> list[int]:
+            numbers = dict.fromkeys(self._number_of(block, designs) for block in blocks)
+            return [number for number in numbers if number is not None]
 
         blocks = [self._blocks.module_in(span), *self._blocks.blocks_of(span)]
         if own := showing(blocks):
@@ -144,9 +151,9 @@ class InsetChooser:
             return inner
         # The author may ask for a block that lies deep in a box.
         asked = (number for number, design in enumerate(designs) if design.is_asked)
-        return {
+        return [
             at for at in asked if span.start <= designs[at].block.start < designs[at].block.end <= span.end
-        }
+        ]
 
     def _mostly(self, block: Span) -> Sequence[Span]:
         """Give the blocks of one class, or else the one block, that a block mostly consists of."""

@@ -39,8 +39,8 @@ def nested_levels(units: ModelUnits, root: Region) -> list[Region]:
 
 
 def _has_skip(level: Span) -> bool:
-    """Say whether a level's last part takes the level's own input."""
-    return len(level.children) > 1 and any(taken.source < level.start for taken in level.children[-1].inputs)
+    """Say whether a level's own input goes on to a later part of it than the first."""
+    return any(taken.source < level.start for part in level.children[1:] for taken in part.inputs)
 
 
 def way_down(region: Region, span: Span) -> Iterator[Region]:

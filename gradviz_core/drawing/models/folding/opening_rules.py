@@ -67,6 +67,8 @@ def a_layer_opens_only_as_the_main_loop(case: Case) -> Turn | None:
     if not region.is_series or not case.is_most:
         return Turn.NEVER
     is_cell = case.step.kind == "module" and is_recurrence(units, region.shown)
+    if case.step.kind == "module" and not is_cell and (case.is_inset or case.has_likes_elsewhere(case.step)):
+        return Turn.NEVER  # Its box lists its layers, as those of its likes do.
     return Turn.REPEAT if is_cell or case.step.size > 1 else Turn.NEVER
 
 
@@ -118,7 +120,14 @@ def a_stage_opens_only_if_it_has_all_the_blocks(case: Case) -> Turn | None:
     holds_stages = any(
         case.blocks.is_stage(case.blocks.module_in(part)) for part in core_of(case.step).children
     )
-    return Turn.TRUNK if is_alone or holds_stages else Turn.NEVER
+    if is_alone or holds_stages:
+        return Turn.TRUNK
+    # A first stage often lacks the downsampling for which the others open.
+    likes = case.blocks.by_class(case.root).get(case.blocks.units.class_of(case.step), ())
+    others = [like for like in likes if not case.blocks.is_stage(like) and case.blocks.main_blocks(like)]
+    return (
+        Turn.STAGES if 2 * len(others) > len(likes) and all(map(case.blocks.is_chain, others)) else Turn.NEVER
+    )
 
 
 def a_partly_frozen_block_opens_to_show_what_is_trained(case: Case) -> Turn | None:

@@ -1,7 +1,5 @@
 """The text of a box that stands for a closed region."""
 
-import re
-
 from msgspec.structs import replace
 
 from ....config.options import Options
@@ -15,6 +13,7 @@ from ..facts.boxes import BoxDetails, BoxFacts
 from ..facts.descriptions import NamedModule
 from ..facts.formulas import Formula
 from .formulas import formula_text, step_text
+from .ingredients import short_layer
 from .numbers import loop_text, parameters_text, series_remarks, steps_text
 from .titles import Phrase, Titled, Titles
 
@@ -61,7 +60,10 @@ def region_box(facts: BoxFacts, titles: Titles, options: Options) -> Box:
     labels = _labels(facts, options)
     if (rows := titled.setting.rows) and not facts.series:
         titled = titled._replace(setting=titled.setting._replace(text=rows[0]))
-        labels.insert(0, Label(rows[1], "setting"))
+        labels.insert(0, Label(rows[1], "layers"))
+    elif rows := titled.title.rows:
+        title = rows[0]
+        labels.insert(0, Label(rows[1], "layers"))
     return Box(
         "op" if facts.is_operation else "module",
         tuple(labels),
@@ -185,8 +187,7 @@ def _labels(facts: BoxFacts, options: Options) -> list[Label]:
         and facts.description.layers
         and not facts.description.given
     ):
-        layers = (re.sub("_?[123]d$", "", name) for name in facts.description.layers)
-        labels.insert(0, Label(", ".join(layers), "layers"))
+        labels.insert(0, Label(", ".join(map(short_layer, facts.description.layers)), "layers"))
     if facts.sharing:
         labels.append(Label(sharing_text(facts.sharing), "weight"))
     if facts.attributes_of:

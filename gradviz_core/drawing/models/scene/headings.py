@@ -42,7 +42,7 @@ def title_of(facts: TitleFacts, classes: Mapping[str, str], options: Options) ->
 def _varying_text(name: str, values: Sequence[str]) -> str:
     name = name.removesuffix("_size")
     if not 1 < len(values) <= _MOST_LISTED or not all(map(str.isdigit, values)):
-        return f"{name} varies"
+        return f"other {name}s"
     *most, last = sorted(values, key=int)
     return f"{name} {', '.join(most)} or {last}"
 
@@ -50,12 +50,12 @@ def _varying_text(name: str, values: Sequence[str]) -> str:
 def frame_of(facts: InsetFacts, letter: str, titles: Titles, options: Options) -> InsetFrame:
     path = path_text(facts.short_path)
     if facts.of_class:
-        remark = f"{facts.blocks} of {facts.of_class}, as in {path}"
+        remark = f"{facts.blocks} of the {facts.of_class}, such as {path}"
     else:
         remark = "" if facts.is_exact else f"sizes of {path}"
     varying = [_varying_text(name, values) for name, values in facts.varying.items()]
     remarks = tuple(
-        filter(None, [remark if path else "", (varying and f"among them, {', '.join(varying)}") or ""])
+        filter(None, [remark if path else "", (varying and f"(elsewhere {', '.join(varying)})") or ""])
     )
     is_nameless = facts.class_name in NAMELESS and is_telling(path) and options.show_names
     name = path if is_nameless else truncated(titles.class_name(facts.class_name), TITLE_CHARS)

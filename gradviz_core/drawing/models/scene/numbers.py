@@ -21,7 +21,8 @@ def settings_text(settings: LayerSettings, names: SizeNames) -> str:
     parts = []
     if settings.kernel:
         kernel = _sizes_text(settings.kernel) if len(settings.kernel) > 1 else f"kernel {settings.kernel[0]}"
-        parts.append(f"{kernel} /{_sizes_text(settings.stride)}" if settings.stride else kernel)
+        sign = "\N{UPWARDS ARROW}" if settings.is_transposed else "/"
+        parts.append(f"{kernel} {sign}{_sizes_text(settings.stride)}" if settings.stride else kernel)
     if settings.dilation:
         parts.append(f"dilation {_sizes_text(settings.dilation)}")
     if settings.groups:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from string import ascii_uppercase
 
 from msgspec.structs import replace
 
@@ -16,6 +17,7 @@ from ...scene.flops import counting_text
 from ...scene.footer import footer_with
 from ...scene.parts import Box, Scene, Sentence
 from ..facts.boxes import BoxDetails, BoxFacts
+from ..facts.descriptions import NAMELESS, classes_in
 from ..facts.outlines import OutlineFacts
 from ..facts.picture import PictureFacts
 from ..facts.title import Prefix, title_facts
@@ -26,6 +28,7 @@ from .addends import with_addends
 from .boxes import is_telling, path_text, with_details
 from .edges import edge_of, given_labels
 from .headings import title_of
+from .ingredients import with_held, with_ingredients
 from .outlines import outline_of
 from .table import layer_table
 from .tags import with_tags
@@ -54,7 +57,7 @@ class ModelScene:
         """
         self._prefix, self._classes = prefix, choice.folded.units.words.classes
         self._choice, self._index, self._options = choice, index, options
-        self._facts = facts
+        self.facts = facts
         self._titles = Titles(options, prefix, self._classes)
         ends = Counter(edge.head for edge in facts.edges)
         ends.update(tail for tail, _ in {(edge.tail, edge.tensor) for edge in facts.edges})
@@ -62,7 +65,9 @@ class ModelScene:
         for number, folded_box in enumerate(choice.folded.boxes):
             box = replace(self._box(number), node=number, outline=folded_box.outline)
             if number in choice.letters:
-                box = replace(box, letters=choice.letters[number])
+                box = self._lettered(box, number)
+            elif choice.has_ingredients and number in facts.ingredients:
+                box = with_ingredients(box, facts.ingredients[number], self._titles)
             boxes.append(box.spelled_out() if ends[number] > _SIDES else box)
         scene = Scene(
             tuple(boxes),
@@ -85,7 +90,7 @@ class ModelScene:
     def finished(self, is_inferred: bool) -> Scene:
         """Give the scene with its footer, its tooltips, and what else takes no room."""
         boxes = list(self.scene.boxes)
-        for number, details in enumerate(self._facts.details):
+        for number, details in enumerate(self.facts.details):
             if isinstance(details, BoxDetails):
                 boxes[number] = with_details(boxes[number], details, self._titles)
             else:
@@ -112,7 +117,7 @@ class ModelScene:
     def table(self, total: FlopsTotal) -> LayerTable:
         """Give the table of this picture's layers. It may stand alone, so its classes keep their prefix."""
         titles = Titles(self._options, Prefix(), self._classes)
-        facts = self._facts.table(total)
+        facts = self.facts.table(total)
         return layer_table(facts, titles, counting_text(total), with_memory=self._options.show_memory)
 
     def matches_of(self, selection: Selection) -> Matches:
@@ -126,10 +131,20 @@ class ModelScene:
         return matches_of(self._choice.folded, selection)
 
     def _box(self, number: int) -> Box:
-        facts = self._facts.boxes[number]
+        facts = self.facts.boxes[number]
         if isinstance(facts, BoxFacts):
-            return worded_box(facts, self._facts.words.get(number), self._titles, self._options)
+            return worded_box(facts, self.facts.words.get(number), self._titles, self._options)
         return tensor_box(facts, self._options) if facts else Box("module", (), role="dot")
+
+    def _lettered(self, box: Box, number: int) -> Box:
+        letters, facts = self._choice.letters[number], self.facts.boxes[number]
+        assert isinstance(facts, BoxFacts)
+        classes = {letter: self._choice.inset_classes[ascii_uppercase.index(letter)] for letter in letters}
+        said = {*NAMELESS, *classes_in(facts.description)}
+        held = {letter: name for letter, name in classes.items() if name not in said}
+        return replace(
+            box if facts.description.given else with_held(box, held, self._titles), letters=letters
+        )
 
     def _name_of(self, outline: OutlineFacts) -> str:
         """Give what a tag calls a tensor that leaves an outline, or nothing if its box's name must do."""
@@ -138,16 +153,16 @@ class ModelScene:
         return path_text(outline.path) if self._options.show_names and is_telling(outline.path) else ""
 
     def _sentences(self, parts: Sequence["ModelScene"], has_title: bool) -> Iterator[str]:
-        scenes, shares = [part.scene for part in parts], self._facts.shares()
+        scenes, shares = [part.scene for part in parts], self.facts.shares()
         # The title has the total, and a reader takes it for granted that all of it is trainable.
         is_said = has_title and [share.state for share in shares] == ["trainable"]
         if shares and self._options.show_params and not is_said:
             yield parameters_sentence(shares)
-        if any(words.is_step_again for part in parts for words in part._facts.words.values()):
+        if any(words.is_step_again for part in parts for words in part.facts.words.values()):
             yield "The steps share their weights."
         if any(part._titles.has_dropped_prefix for part in parts):
             yield f"Class names drop “{self._prefix.text}”."
-        left_out = set[LeftOut]().union(*(part._facts.left_out() for part in parts))
+        left_out = set[LeftOut]().union(*(part.facts.left_out() for part in parts))
         if words := [word for reason, word in _LEFT_OUT.items() if reason in left_out]:
             yield f"Left out: {', '.join(words)}."
         if any("frozen" in box.variants for scene in scenes for box in scene.boxes):

@@ -1,5 +1,6 @@
 """A description as a title and a setting, each as full as its room allows."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -25,7 +26,7 @@ from ..facts.title import Prefix
 from .numbers import settings_text
 
 LIST_CHARS, TITLE_CHARS = 30, 36
-_METHOD_CHARS, _MOST_WORDS = 32, 3
+_METHOD_CHARS, _OTHERS_CHARS, _MOST_WORDS = 32, 64, 3
 _ARITHMETIC = ("add", "sub", "mul", "div", "neg", "pow", "broadcast_tensors")
 _OPERATIONS = {"getitem": "index", "setitem": "assign"}
 _FORMS = {"Sequential": "Sequential", "module": "module", "residual": "residual block", "step": "step"}
@@ -141,14 +142,11 @@ class Titles:
             return Titled(listed, widths)
         if not group.form:
             return Titled(listed, Phrase(f"{group.size:,} operations"))
-        summary = [widths.text] if widths.text else []
-        if group.main_layer:
-            summary.insert(0, self._summed_up(group.main_layer).text)
-        return Titled(
-            Phrase(_FORMS[group.form]),
-            Phrase(", ".join(summary), has_count=bool(group.main_layer)),
-            is_generic=group.form not in ("residual", "step"),
-        )
+        summary = self._summed_up(group.main_layer) if group.main_layer else Phrase()
+        if widths.text:
+            rows = summary.rows and (f"{summary.rows[0]}, {widths.text}", summary.rows[1])
+            summary = summary._replace(text=", ".join(filter(None, [summary.text, widths.text])), rows=rows)
+        return Titled(Phrase(_FORMS[group.form]), summary, is_generic=group.form not in ("residual", "step"))
 
     def _repeated(self, repeats: Sequence[Tally]) -> Phrase | None:
         """Give the first of the repeats that there is room to name, as in "Bottleneck x4"."""
@@ -172,10 +170,12 @@ class Titles:
         if all(others) and len(set(others)) == 1:
             texts.append(f"{counted.text} and {len(others)} {others[0]}")
         fitting = (text for text in texts if len(text) <= TITLE_CHARS)
-        text = next(fitting, f"{counted.text} and {len(others)} more")
-        if len(text) <= LIST_CHARS:
+        if (text := next(fitting, "")) and len(text) <= LIST_CHARS:
             return counted._replace(text=text, is_list=True)
-        return counted._replace(text=text, is_list=True, rows=(counted.text, f"with {_others(others)}"))
+        rows = counted.text, f"with {_others(others, list(map(self.class_name, summary.by_size)))}"
+        return counted._replace(
+            text=text or f"{counted.text} and {len(others)} more", is_list=True, rows=rows
+        )
 
     def _operations(self, words: Sequence[Word], order: Order, room: int) -> Phrase:
         """Give each operation once. Arithmetic is the first to go if they are too many."""
@@ -216,7 +216,13 @@ def _with_skip(heads: str, attention: NamedModule) -> str:
     return f"{'norm, ' if attention.norms_first else ''}{summed}{', norm' if attention.norms_last else ''}"
 
 
-def _others(names: Sequence[str]) -> str:
-    """Give a few parts by their names, and any more by their number."""
-    listed = f"{len(names)} {names[0]}" if len(set(names)) == 1 < len(names) else ", ".join(names)
-    return listed if all(names) and len(listed) <= LIST_CHARS - 5 else f"{len(names)} more inside"
+def _others(names: Sequence[str], by_size: Sequence[str]) -> str:
+    """Give the largest parts by their names, in the order in which they run, and any more by their number."""
+    counts, shown = Counter(names), list[str]()
+    for name in by_size:
+        if len(", ".join([*shown, name])) <= _OTHERS_CHARS:
+            shown.append(name)
+    texts = [f"{count} {name}" if count > 1 else name for name, count in counts.items() if name in shown]
+    if not (rest := len(names) - sum(counts[name] for name in shown)):
+        return ", ".join(texts)
+    return f"{', '.join(texts)} and {rest} more" if texts else f"{rest} more inside"

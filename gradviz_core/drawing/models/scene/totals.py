@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ...scene.number_format import count_text, part_texts
+from ...scene.number_format import count_text
 from ...scene.wording import shortened
 from ..facts.totals import Share, State
 
@@ -21,12 +21,11 @@ def parameters_sentence(shares: Sequence[Share]) -> str:
     if len(shares) == 1:
         state = _STATES[shares[0].state]
         return f"1 parameter, {state}." if total == 1 else f"{count_text(total)} parameters, all {state}."
-    texts = [part_texts(share.size, total) for share in shares]
-    parts = [
-        f"{text} {_STATES[share.state]}{_modules(share)}"
-        for share, (text, _) in zip(shares, texts, strict=True)
-    ]
-    whole = max((text for _, text in texts), key=len)  # in full, if a share is
+    whole, parts = count_text(total), []
+    # A share that would read the same as the total comes last.
+    for share in sorted(shares, key=lambda share: count_text(share.size) == whole):
+        size = "the rest" if count_text(share.size) == whole else count_text(share.size)
+        parts.append(f"{size} {_STATES[share.state]}{_modules(share)}")
     return f"{whole} parameters: {', '.join(parts)}."
 
 
