@@ -9,6 +9,10 @@ from ....processes.worker import WorkerDiedError
 from ..errors import LayoutError
 
 _SMALL_SOURCE = 8000  # characters
+_NOT_LOADED = (
+    "Graphviz could not be loaded. On Linux its wheel needs GLib, Expat and X11, which slim images lack. "
+    "On Debian or Ubuntu: apt-get install libglib2.0-0 libexpat1 libxext6 libxrender1"
+)
 
 
 class GraphvizClient:
@@ -38,6 +42,8 @@ class GraphvizClient:
             raise LayoutError.timed_out("Graphviz", timeout) from None
         except WorkerDiedError as error:
             said = [line for line in error.printed.splitlines() if not line.startswith("Fontconfig")]
+            if said and said[-1].startswith("ImportError"):
+                raise LayoutError(f"{_NOT_LOADED}\n{said[-1]}") from None
             advice = 'Try another "direction", or another Graphviz through the "dot" setting.'
             ending = "reported an error" if str(error).startswith("exited") else error
             raise LayoutError("\n".join([f"Graphviz {ending}. {advice}", *said[-3:]])) from None

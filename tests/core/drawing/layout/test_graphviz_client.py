@@ -1,7 +1,10 @@
 import sys
 from contextlib import closing
 
+import pytest
+
 from gradviz_core.drawing.layout.dot.graphviz_client import GraphvizClient
+from gradviz_core.drawing.layout.errors import LayoutError
 
 
 def test_a_layout_does_not_depend_on_those_before_it():
@@ -22,3 +25,11 @@ def test_only_small_layouts_are_remembered(tmp_path):
     with closing(GraphvizClient(str(dot))) as client:
         assert client.layout("a", 300) == client.layout("a", 300) != client.layout("b", 300)
         assert client.layout("a" * 9000, 300) != client.layout("a" * 9000, 300)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only there the wheel takes libraries from the system.")
+def test_a_system_library_that_does_not_load_is_named_with_its_cure(tmp_path, monkeypatch):
+    (tmp_path / "libgobject-2.0.so.0").touch()
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(tmp_path))
+    with closing(GraphvizClient()) as client, pytest.raises(LayoutError, match=r"(?s)apt-get.*libgobject"):
+        client.layout("digraph { a }", 300)
