@@ -24,7 +24,7 @@ def styles(name: str) -> str:
 def _stylesheet() -> str:
     # A site's rule with the same selector then outweighs ours, also where ours has to come last, in the body.
     picture = _SHAPE.sub(r" :where(\1)", styles("picture"))
-    parts = *map(styles, ("colours", "figure", "explaining", "table")), picture, styles("viewer")
+    parts = picture, *map(styles, ("figure", "explaining", "table", "viewer", "colours"))
     return _QUOTED_WORD.sub(r"=\1]", "".join(parts))
 
 

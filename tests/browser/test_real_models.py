@@ -13,7 +13,7 @@ from sites import REPOSITORY
 TIMES, DASH = "\N{MULTIPLICATION SIGN}", "\N{EN DASH}"
 # What a picture of each model must not leave out.
 SHOWS = {
-    "resnet50": [f"Bottleneck {TIMES}6", "12 of 16", "2048→1000", "images"],
+    "resnet50": [f"Bottleneck {TIMES}6", "12 of the 16", "2048→1000", "images"],
     "vit": [f"{TIMES}12", "Layer", "12 layers", "12 heads", "pixel_values"],
     "bert": [f"{TIMES}12", "Layer", "SelfAttention", "word_embeddings"],
     "gpt2": [f"{TIMES}12", "Block", "c_attn", "tied to wte"],

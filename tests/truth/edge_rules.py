@@ -213,7 +213,8 @@ def no_shape_means_no_change(match):
         says_something = re.search(r"tensors|shapes differ", " ".join(line.labels)) or _written_shapes(line)
         if not flows or says_something or line.is_from_tag or _is_dot(line.tail):
             continue
-        if any(map(_makes_indices, flows)):
+        is_bare_weight = not SHAPE.search(line.tail.text()) and all(flow.source.weight for flow in flows)
+        if any(map(_makes_indices, flows)) or is_bare_weight:  # With no shape, there is none to keep.
             continue
         # Edges that fork share a label. So do those that meet, if that is the only label there.
         meeting = picture.into(line.head)

@@ -26,7 +26,8 @@ class Figure:
         footer = " ".join(text.text for text in root.findall(f"{SVG}text"))
         prefix = re.search("Class names drop “(.*?)”", footer)
         self.prefix = prefix[1] if prefix else ""
-        self.restored = _restore_classes(root, self.prefix, {call.kind for call in run.calls})
+        live = (call for call in run.calls if any(op.is_live for op in run.operations[call.start : call.end]))
+        self.restored = _restore_classes(root, self.prefix, {call.kind for call in live})
         title = [text for group in _groups(root, "title") for text in group]
         self.title = " ".join(text.text for text in title if text.get("class") == "gradviz-large")
         numbers = (text.text.split(" · ") for text in title if text.get("class") == "gradviz-detail")

@@ -158,7 +158,9 @@ class Match:
             if not box.computes or not self._has_loose_operations(box):
                 continue
             words = {SPELLED.get(word, word) for word in re.findall(r"\w+", box.text())}
-            words |= {box.tooltip.get("operation")} | (VIEWS | TRANSPOSES if "shuffle" in box.text() else set())
+            words |= {box.tooltip.get("operation")} | (
+                VIEWS | TRANSPOSES if "shuffle" in box.text() else set()
+            )
             words |= {"copy"} if "cat" in words else set()  # into the parts of one tensor
             if "formula" in box.classes:  # A reshape that it writes out is still that of its edge.
                 words = functions_in(box) - TRANSPOSES - VIEWS - COPIES - WIDENS

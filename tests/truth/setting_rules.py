@@ -3,6 +3,8 @@
 import re
 from collections import defaultdict
 
+import torch
+
 from truth.matching import DROPS
 from truth.reader import ARROW, TIMES, VARYING
 
@@ -115,6 +117,8 @@ def _words_of(match, operation, module):
     calls = list(match.around(operation.call))
     words = {operation.name, operation.name.title().replace("_", ""), *(call.kind for call in calls)}
     words |= {{"getitem": "index", "setitem": "assign"}.get(operation.name, operation.name)}
+    if not operation.has_grad_mode:  # It may be part of a Function.
+        words |= {function.__name__ for function in torch.autograd.Function.__subclasses__()}
     for size in (size for call in calls for size in _values(match, call, "kernel_size")):
         words |= {TIMES.join(str(int(side)) for side in size * sides) for sides in (1, 2, 3)}
     if module.inputs and any(_is_moved(match, value, module.inputs[0]) for value in operation.inputs):

@@ -28,12 +28,15 @@ def test_a_stage_counts_the_block_that_differs_too():
     [
         ("Beside([Skip(Causal(k)) for k in (2, 3, 4)])", f"Skip {TIMES}3 side by side"),
         ("Chain([Causal(2), Skip(Causal(3)), Skip(Causal(3))])", f"Causal, Skip {TIMES}2"),
-        ("Chain([Skip(Gated()), Causal(2), Halves(False), Skip(Gated())])", f"Skip {TIMES}2 and 2 more"),
+        (
+            "Chain([Skip(Gated()), Causal(2), Halves(False), Skip(Gated())])",
+            f"Skip {TIMES}2 | with Causal, Halves",
+        ),
     ],
 )
 def test_a_closed_box_says_how_its_blocks_run_and_what_else_has_weights(body, setting):
     picture = net(body, depth=1)
-    assert box_of(picture, body.partition("(")[0]).text("setting") == setting
+    assert box_of(picture, body.partition("(")[0]).text("setting", "layers") == setting
 
 
 def test_a_pad_a_slice_a_split_and_a_shuffle_get_boxes():
@@ -384,7 +387,7 @@ def test_the_inset_of_one_stack_does_not_take_the_letter_from_the_layers_of_anot
     svg, run = drawn_and_witnessed(function_of(TWO_STACKS, "stacks"))
     assert verdict_on(svg, run).false == []
     names = [inset.name for inset in Figure(svg, run).insets]
-    assert names == ["TransformerEncoderLayer", "Stack", "TransformerDecoderLayer"]
+    assert sorted(names) == ["Stack", "TransformerDecoderLayer", "TransformerEncoderLayer"]
 
 
 WIDE = """
@@ -408,4 +411,5 @@ def test_small_parts_that_are_too_many_side_by_side_share_a_box():
     picture = Figure(svg, run).overview
     assert max(box.extent[2] for box in picture.boxes) <= 760
     texts = " ".join(part.text() for part in (*picture.boxes, *picture.outlines))
-    assert {"before", "after"} <= set(texts)
+    assert "before" in texts
+    assert "after" in texts

@@ -6,6 +6,7 @@ the setting, or else both. A label that is too wide even alone is broken into li
 
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import takewhile
 from typing import NamedTuple
 
 from ..measures import LABEL_HEIGHT
@@ -20,6 +21,7 @@ _BROKEN_WIDTHS = range(480, 119, -24)  # those that the grid gives a box
 _WIDEST_STATEMENT = 312  # a variable with its formula beside it
 _WIDEST_LIST = 270
 _UNLIMITED = 100_000
+_GOING_ON = ("layers", "detail")
 _BREAKABLE = ("heading", "setting", "name", "layers", "detail", "weight")  # The others are values.
 
 
@@ -121,11 +123,16 @@ def _rows(text: BoxText, width: float) -> list[_Row]:
         is_long = text.formula == _SETTING and _needed(text, last_of_title + setting[0]) > _WIDEST_STATEMENT
         if is_long or not share(last_of_title, setting):
             rows += setting
+    rest = [row for at in range(_NAME + 1, len(text.labels)) for row in lines(at)]
     if text.labels[_NAME].text:
         name = lines(_NAME)
         if not share(last_of_title, name) and not share(rows[-1], name):
-            rows += name
-    return rows + [row for at in range(_NAME + 1, len(text.labels)) for row in lines(at)]
+            # It does not part a box's words from the list that goes on with them.
+            listed = list(takewhile(lambda row: row[0][1].style in _GOING_ON, rest))
+            rows, rest = rows + listed, rest[len(listed) :]
+            if not (listed and share(rows[-1], name)):
+                rows += name
+    return rows + rest
 
 
 def _margin(text: BoxText, at: int) -> int:

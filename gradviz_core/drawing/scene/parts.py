@@ -19,7 +19,7 @@ BoxKind = Literal[NodeKind, "module"]
 # circle with + or x in it. "only": another panel lacks it. "raised": an error in place of a result.
 Variant = Literal[
     "quiet", "absent", "changed", "opaque", "derived", "stacked", "fault", "frozen", "highlight",
-    "layer", "sign", "formula", "only", "differs", "raised", LayerKind,
+    "layer", "filled", "sign", "formula", "only", "differs", "raised", LayerKind,
 ]  # fmt: skip
 
 _PADDING_X, _PADDING_Y = 10, 6
@@ -32,8 +32,8 @@ def variants_where(holds: dict[Variant, bool]) -> tuple[Variant, ...]:
 
 
 def filled(kind: str | None) -> tuple[Variant, ...]:
-    """Give the variant for the author's ``fill``, if there is one."""
-    return (cast(Variant, kind),) if kind else ()
+    """Give the variants for the author's ``fill``, if there is one."""
+    return (cast(Variant, kind), "filled") if kind else ()
 
 
 class Heading(Struct, frozen=True):

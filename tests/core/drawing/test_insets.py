@@ -136,9 +136,9 @@ def test_the_author_has_the_last_word_on_the_title():
 
 def test_the_common_design_gets_an_inset_and_so_does_a_plainly_different_one():
     stages = figure("stages")
-    assert [inset.remark.partition(",")[0] for inset in stages.insets] == ["3 of 17", "14 of 17"]
-    assert [headings(inset.picture).count("Conv1d") for inset in stages.insets] == [3, 2]
-    assert lettered(stages) == {f"Unit {TIMES}{count}": "AB" for count in (3, 5, 9)}
+    assert [inset.remark.partition(",")[0] for inset in stages.insets] == ["14 of the 17", "3 of the 17"]
+    assert [headings(inset.picture).count("Conv1d") for inset in stages.insets] == [2, 3]
+    assert lettered(stages) == {f"Unit {TIMES}{count}": "BA" for count in (3, 5, 9)}
     assert [box.text("name") for box in stages.overview.boxes if box.computes] == [
         "stem",
         *(f"stages.{number}" for number in range(3)),
@@ -206,8 +206,8 @@ LIES = {
     ),
     "count": ("toy", ">288 params</text><g", ">289 params</text><g", "a_frame_is_true"),
     "inside": ("toy", ">8→16<", ">8→32<", "a_layer_has_its_widths"),
-    "share": ("stages", "14 of 17", "15 of 17", "a_frame_is_true"),
-    "all alike": ("stages", "14 of 17, as in", "sizes of", "a_letter_ties_a_box_to_what_it_holds"),
+    "share": ("stages", "14 of the 17", "15 of the 17", "a_frame_is_true"),
+    "all alike": ("stages", "14 of the 17, such as", "sizes of", "a_letter_ties_a_box_to_what_it_holds"),
 }
 
 

@@ -9,6 +9,8 @@ from ...folding.naming import relative_name, shared_start
 from ...folding.regions import Region
 from ..folding.folded import FoldedModel
 
+_MOST_OF_LAYER = 2  # a weight and a bias
+
 
 class ParameterCount(NamedTuple):
     """A number of elements."""
@@ -58,7 +60,9 @@ class Parameters:
         lender, is_all = self._first[min(borrowed)], self.borrows_all(region)
         if is_all and (not lender.calls or self._runs(region, self._units.calls[lender.calls[0]].name)):
             return Sharing("same")
-        is_tied = len(borrowed) == 1 or (is_all and len(borrowed) == len(self.of_all(lender)))
+        # A whole decoder is not tied to the one table that it borrows.
+        is_layer = len(self.of_all(region)) <= _MOST_OF_LAYER
+        is_tied = (len(borrowed) == 1 and is_layer) or (is_all and len(borrowed) == len(self.of_all(lender)))
         return Sharing("tied" if is_tied else "shares", self._lender_name(region, lender, borrowed))
 
     def count(self, numbers: Iterable[int]) -> ParameterCount:

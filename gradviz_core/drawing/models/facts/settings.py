@@ -84,7 +84,7 @@ def settings_of(
     return LayerSettings(
         kernel=kernel,
         stride=() if stride == usual_stride else stride,
-        is_transposed="Transpose" in class_name,
+        is_transposed=bool(kernel) and "Transpose" in class_name,
         dilation=() if dilation == (1,) else dilation,
         groups="" if groups == "1" else groups,
         is_depthwise=groups != "1" and widths is not None and groups == widths[0],

@@ -187,7 +187,7 @@ def _labels(facts: BoxFacts, options: Options) -> list[Label]:
         and facts.description.layers
         and not facts.description.given
     ):
-        labels.insert(0, Label(", ".join(map(short_layer, facts.description.layers)), "layers"))
+        labels.append(Label(", ".join(map(short_layer, facts.description.layers)), "layers"))
     if facts.sharing:
         labels.append(Label(sharing_text(facts.sharing), "weight"))
     if facts.attributes_of:

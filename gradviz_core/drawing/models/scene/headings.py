@@ -49,15 +49,15 @@ def _varying_text(name: str, values: Sequence[str]) -> str:
 
 def frame_of(facts: InsetFacts, letter: str, titles: Titles, options: Options) -> InsetFrame:
     path = path_text(facts.short_path)
+    is_nameless = facts.class_name in NAMELESS and is_telling(path) and options.show_names
     if facts.of_class:
         remark = f"{facts.blocks} of the {facts.of_class}, such as {path}"
     else:
-        remark = "" if facts.is_exact else f"sizes of {path}"
+        remark = "" if facts.is_exact else "sizes differ elsewhere" if is_nameless else f"sizes of {path}"
     varying = [_varying_text(name, values) for name, values in facts.varying.items()]
     remarks = tuple(
         filter(None, [remark if path else "", (varying and f"(elsewhere {', '.join(varying)})") or ""])
     )
-    is_nameless = facts.class_name in NAMELESS and is_telling(path) and options.show_names
     name = path if is_nameless else truncated(titles.class_name(facts.class_name), TITLE_CHARS)
     parameters = parameters_text(facts.parameters) if options.show_params else ""
     class_name = facts.class_name if facts.given else ""

@@ -142,11 +142,19 @@ class Titles:
             return Titled(listed, widths)
         if not group.form:
             return Titled(listed, Phrase(f"{group.size:,} operations"))
-        summary = self._summed_up(group.main_layer) if group.main_layer else Phrase()
-        if widths.text:
-            rows = summary.rows and (f"{summary.rows[0]}, {widths.text}", summary.rows[1])
-            summary = summary._replace(text=", ".join(filter(None, [summary.text, widths.text])), rows=rows)
+        summary = self._counted_layers(group.main_layer, widths) if group.main_layer else widths
         return Titled(Phrase(_FORMS[group.form]), summary, is_generic=group.form not in ("residual", "step"))
+
+    def _counted_layers(self, main: Tally, widths: Phrase) -> Phrase:
+        """Give the widths of a whole container, and then how many it has of each layer."""
+        summary = self._summed_up(main)
+        if not summary.rows:
+            return summary._replace(text=", ".join(filter(None, [widths.text, summary.text])))
+        layers = f"{summary.rows[0]}, {summary.rows[1].removeprefix('with ')}"
+        if len(text := ", ".join(filter(None, [widths.text, layers]))) <= TITLE_CHARS:
+            return summary._replace(text=text, rows=None)
+        text = ", ".join(filter(None, [widths.text, summary.text]))
+        return summary._replace(text=text, rows=(widths.text, f"with {layers}"))
 
     def _repeated(self, repeats: Sequence[Tally]) -> Phrase | None:
         """Give the first of the repeats that there is room to name, as in "Bottleneck x4"."""
@@ -184,6 +192,8 @@ class Titles:
             for word in words
         }
         shown = list(is_arithmetic)
+        if shown == ["add"]:  # Python's sum() adds a zero too, so a count would puzzle.
+            return Phrase("add")
         if len(shown) == 1:
             return Phrase(shown[0]).times(len(words), order)
         for text in sorted(shown, key=is_arithmetic.__getitem__)[:0:-1]:

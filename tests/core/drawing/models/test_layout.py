@@ -43,7 +43,7 @@ def test_inputs_that_do_not_fit_in_one_row_stand_above_each_other(pictures):
 def test_nested_skips_make_a_u_and_a_busy_tensor_gets_tags(pictures):
     svg = pictures["u"]
     for down, up in ((0, 2), (1, 1), (2, 0)):
-        left, right = middle(box(svg, f"downs.{down}")), middle(box(svg, f"ups.{up}"))
+        left, right = extent(box(svg, f"downs.{down}")), extent(box(svg, f"ups.{up}"))
         assert (left[0] < right[0], left[1]) == (True, right[1])
     assert names(svg, "duplicate") == ["clock"] * 8
 

@@ -39,7 +39,7 @@ def test_loose_operations_take_the_name_of_their_statement(pictures):
 
 def test_a_few_frozen_parameters_are_not_rounded_away(results):
     footer = results["nearly all trained"].picture.footer
-    assert footer.startswith("260,180 parameters: 260,168 trainable, 12 frozen (")
+    assert footer.startswith("260k parameters: 12 frozen (net.0), the rest trainable.")
 
 
 def test_a_second_call_is_marked_once(pictures, results):

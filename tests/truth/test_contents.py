@@ -1,0 +1,90 @@
+"""What a closed box says about its layers, and that the test of truth notices when that is false."""
+
+import pytest
+
+from truth.drawing import box_of, caught, drawn, headings
+from truth.reader import TIMES
+
+RESIZING = """
+class TrimmedConvTranspose1d(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layer = nn.ConvTranspose1d(4, 2, 6, 3)
+    def forward(self, x):
+        return self.layer(x)[..., :-3]
+first, second = nn.Conv1d(3, 4, 3, 2), TrimmedConvTranspose1d()
+y = F.interpolate(second(first(torch.rand(1, 3, 9))), scale_factor=4)
+"""
+WRAPPERS = """
+class ConvNormAct(nn.Sequential):
+    def __init__(self, a, b, *activation):
+        super().__init__(nn.Conv1d(a, b, 1), nn.BatchNorm1d(b), *activation)
+model = nn.Sequential(ConvNormAct(2, 3, nn.ReLU()), ConvNormAct(3, 4), ConvNormAct(4, 5, nn.SiLU()))
+y = model(torch.rand(2, 2, 5))
+"""
+FROZEN_BLOCK = """
+class Tuner(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.a, self.b = nn.Linear(4, 2), nn.Linear(2, 4)
+    def forward(self, x):
+        return x + self.b(self.a(x).tanh())
+tuner, rest = Tuner().requires_grad_(False), nn.TransformerEncoderLayer(4, 2, 8)
+y = rest(tuner(torch.rand(2, 4)))
+"""
+
+
+def test_a_stride_says_which_way_it_resizes():
+    picture = drawn(RESIZING, depth=0)
+    settings = [box.text("setting") for box in picture.boxes if box.computes]
+    assert settings == ["kernel 3 /2, 3→4", "kernel 6 ↑3, 4→2", "by 4"]
+
+
+def test_a_wrapper_lists_its_layers_unless_its_class_says_just_those():
+    rows = [box.rows() for box in drawn(WRAPPERS, depth=1).boxes if box.computes]
+    assert rows == ["", "Conv, BatchNorm", "Conv, BatchNorm, SiLU"]
+
+
+def test_a_closed_block_with_no_inset_lists_what_it_runs():
+    assert box_of(drawn(FROZEN_BLOCK), "Tuner").rows() == "Linear, tanh, Linear, + input"
+
+
+def test_the_widths_of_a_container_are_not_given_as_those_of_its_layers():
+    picture = drawn(
+        "layers = [one for a in (2, 4, 6) for one in (nn.Conv1d(a, a + 2, 1), nn.BatchNorm1d(a + 2))]\n"
+        "teacher = nn.Sequential(*layers, nn.Flatten(), nn.Linear(8, 3))\n"
+        "y = teacher(torch.rand(2, 2, 1)).exp()",
+        depth=0,
+    )
+    teacher = box_of(picture, "teacher")
+    assert teacher.text("setting") == "2→3, 3 Conv1d, 3 BatchNorm1d, Linear"
+
+
+def test_a_block_is_not_tied_to_the_one_weight_that_it_borrows():
+    picture = drawn(
+        "first, rest = nn.Linear(4, 4), nn.TransformerEncoderLayer(4, 2, 4)\n"
+        "rest.linear1.weight = first.weight\ny = rest(first(torch.rand(2, 4)))",
+        depth=0,
+    )
+    assert box_of(picture, "TransformerEncoderLayer").text("weight") == "shares with first.weight"
+
+
+def test_a_sum_of_losses_has_no_count_of_additions():
+    picture = drawn(
+        "a, b = nn.Linear(2, 1), nn.Bilinear(2, 2, 1)\nx = torch.rand(2)\ny = sum([a(x), b(x, x)])", depth=1
+    )
+    assert not any(TIMES in heading for heading in headings(picture))
+
+
+@pytest.mark.parametrize(
+    ("code", "options", "change", "rule"),
+    [
+        (RESIZING, {"depth": 0}, ("↑3", "/3"), "a_layer_has_its_settings"),
+        (RESIZING, {"depth": 0}, ("by 4", "by 2"), "an_interpolation_has_its_scale"),
+        (WRAPPERS, {"depth": 1}, ("BatchNorm, SiLU", "SiLU, BatchNorm"), "a_box_lists_its_layers"),
+        (FROZEN_BLOCK, {}, ("tanh,", "relu,"), "a_box_lists_its_layers"),
+    ],
+    ids=["stride", "scale", "order", "operation"],
+)
+def test_a_lie_about_contents_is_caught(code, options, change, rule):
+    assert caught(code, change, **options) == {rule}
