@@ -14,7 +14,8 @@ HEADS = re.compile(r"(n|num)_?(attention_)?heads?|heads")
 
 def calls_of(match, inset):
     """Give the calls that an inset may show."""
-    return [call for call in match.live_calls if inset.path in call.paths]
+    calls = [call for call in match.live_calls if inset.path in call.paths]
+    return calls if inset.path else [call for call in calls if call.kind == inset.name] or calls
 
 
 def _inside(match, call):

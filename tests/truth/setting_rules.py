@@ -117,6 +117,7 @@ def _words_of(match, operation, module):
     calls = list(match.around(operation.call))
     words = {operation.name, operation.name.title().replace("_", ""), *(call.kind for call in calls)}
     words |= {{"getitem": "index", "setitem": "assign"}.get(operation.name, operation.name)}
+    words |= {call.kind.partition("Act")[0] for call in calls}
     if not operation.has_grad_mode:  # It may be part of a Function.
         words |= {function.__name__ for function in torch.autograd.Function.__subclasses__()}
     for size in (size for call in calls for size in _values(match, call, "kernel_size")):

@@ -45,6 +45,21 @@ def test_a_wrapper_lists_its_layers_unless_its_class_says_just_those():
     assert rows == ["", "Conv, BatchNorm", "Conv, BatchNorm, SiLU"]
 
 
+def test_a_norm_that_is_written_out_says_whether_it_has_its_activation():
+    picture = drawn(
+        "class PowerNormAct(nn.Module):\n"
+        "    def __init__(self, activation):\n"
+        "        super().__init__()\n"
+        "        self.gain, self.activation = nn.Parameter(torch.ones(3)), activation\n"
+        "    def forward(self, x):\n"
+        "        return self.activation(x / x.square().mean() * self.gain)\n"
+        "model = nn.Sequential(PowerNormAct(nn.GELU()), nn.Linear(3, 3), PowerNormAct(nn.Identity()))\n"
+        "y = model(torch.rand(3))",
+        depth=1,
+    )
+    assert [box.rows() for box in picture.boxes if "norm" in box.classes] == ["PowerNorm, GELU", "PowerNorm"]
+
+
 def test_a_closed_block_with_no_inset_lists_what_it_runs():
     assert box_of(drawn(FROZEN_BLOCK), "Tuner").rows() == "Linear, tanh, Linear, + input"
 

@@ -24,7 +24,7 @@ _CLASSES: dict[LayerKind, str] = {
     "conv": r"Conv(Transpose)?([0-9][dD])?$",
     "linear": r"Linear$",
     "embedding": r"Embed(dings?|dingBag)?$",
-    "norm": r"(Norm|(Batch|Group|Layer)NormAct)([0-9][dD])?$",
+    "norm": r"(Norm|^(?!.*(Conv|Linear)).*NormAct)([0-9][dD])?$",
     "pool": r"Pool([0-9][dD])?$",
     "activation": r"Activation$|LU6?$",
 }

@@ -178,7 +178,10 @@ class Describer:
             return block(kind, LayerSettings(experts=experts))
         if main := self._main_layer(span):
             return replace(block(main.kind, main.settings), layers=unsaid_layers(self.units, span))
-        if {"norm"} <= {kind_of_operation(unit.name) for unit in self.units.shown_within(span)} <= _WITH_NORM:
+        kinds = {kind_of_operation(unit.name) for unit in self.units.shown_within(span)}
+        if kind == "norm" and "activation" in kinds_in_name(class_name):  # Its arithmetic is the norm.
+            kinds = {own or kind for own in kinds}
+        if {"norm"} <= kinds <= _WITH_NORM:
             return NamedModule(class_name, kind="norm", layers=unsaid_layers(self.units, span))
         return block(kind, LayerSettings(widths=chain_widths(self.units, span)), self._tallies.blocks(span))
 

@@ -127,7 +127,7 @@ def classes_in(description: Description) -> Iterator[str]:
     if isinstance(description, NamedModule):
         yield description.class_name
     if isinstance(description, NamedModule | Group):
-        parts = [tally.part for tally in description.repeats[:1]]
+        parts = [part for tally in description.repeats[:1] for part in (tally.part, *tally.by_size)]
         for part in parts or ([description.parts] if isinstance(description, Group) else []):
             if isinstance(part, Parts):
                 yield from (name for run in part for name in classes_in(run.part))

@@ -55,6 +55,8 @@ def unsaid_layers(units: ModelUnits, span: Span) -> list[str]:
             kinds.add(kind)
             is_said &= "transpose" not in unit.name or "Transpose" in own
             is_said &= kind != "activation" or unit.name == "relu" or unit.name in own.lower()
+    if kind_of_class(own) == "norm" and "norm" not in kinds:  # It is written out as arithmetic.
+        names.insert(0, own.partition("Act")[0])
     is_said &= kinds_in_name(own) == kinds & _SAID.keys()
     return [] if is_said or len(names) > _MOST_UNSAID or own in names else names
 
