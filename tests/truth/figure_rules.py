@@ -15,7 +15,13 @@ HEADS = re.compile(r"(n|num)_?(attention_)?heads?|heads")
 def calls_of(match, inset):
     """Give the calls that an inset may show."""
     calls = [call for call in match.live_calls if inset.path in call.paths]
-    return calls if inset.path else [call for call in calls if call.kind == inset.name] or calls
+    if inset.path:
+        return calls
+    # A module that only wraps a function goes by that function's name.
+    wrappers = [
+        call for call in calls if all(inset.name in (op.functions or ()) for op in match.within(call))
+    ]
+    return wrappers or [call for call in calls if call.kind == inset.name] or calls
 
 
 def _inside(match, call):

@@ -1,9 +1,12 @@
 """What a closed box says about its layers, and that the test of truth notices when that is false."""
 
 import pytest
+import torch
+from torch import nn
 
+from gradviz_core import draw
 from truth.drawing import box_of, caught, drawn, headings
-from truth.reader import TIMES
+from truth.reader import TIMES, Picture
 
 RESIZING = """
 class TrimmedConvTranspose1d(nn.Module):
@@ -103,3 +106,31 @@ def test_a_sum_of_losses_has_no_count_of_additions():
 )
 def test_a_lie_about_contents_is_caught(code, options, change, rule):
     assert caught(code, change, **options) == {rule}
+
+
+def test_a_mask_is_not_cast_again_under_the_name_that_it_has_after_its_cast():
+    picture = drawn(
+        "class Hide(nn.Linear):\n"
+        "    def forward(self, x, padding):\n"
+        "        return (super().forward(x) * 2).masked_fill(padding, 0)\n"
+        "class Outer(nn.Sequential):\n"
+        "    def forward(self, x):\n"
+        "        return self[1](self[0](x), torch.eye(3).to(torch.bool))\n"
+        "y = Outer(nn.Linear(3, 3), Hide(3, 3))(torch.rand(3, 3))",
+        expand="Hide",
+        depth=2,
+    )
+    assert headings(picture)[-1] == "masked_fill(2 · z, padding, 0)"
+
+
+def test_a_weight_behind_a_result_of_an_earlier_run_counts_once():
+    class Biased(nn.Linear):
+        kept = None
+
+        def forward(self, x):
+            self.kept = self.bias.flip(0) if self.kept is None else self.kept
+            return x @ self.weight + self.kept
+
+    model, x = nn.Sequential(Biased(3, 3), nn.Linear(3, 2)), torch.ones(3)
+    model(x)
+    assert "20 parameters, all trainable." in Picture(draw(model, x, depth=1)._repr_svg_()).footer

@@ -40,6 +40,7 @@ def architectures():
 
 def _run(kind):
     model, inputs = prepared(kind)
+    model.train().eval()  # Some keep a result of their weights from the last run, until their mode changes.
     with torch.device(model.device):
         return _result(model(**inputs))
 

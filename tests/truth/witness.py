@@ -256,7 +256,7 @@ class _Watcher(torch.overrides.TorchFunctionMode):
             for buffer in module.buffers():  # How a buffer was first filled is no part of the run.
                 with torch._C.DisableTorchFunction():
                     self.renew(buffer, None, is_data=False).is_buffer = True
-        call = Call(self.paths[id(module)][0], module._get_name(), caller, len(self.operations))
+        call = Call(self.paths[id(module)][0], type(module).__name__, caller, len(self.operations))
         call.list_length = self.list_lengths.get(id(module), 0)
         self.running.append(len(self.calls))
         self.calls.append(call)

@@ -1,6 +1,6 @@
 """Putting the forward pass on a walked graph: its module calls, parameters, torch calls and tensors."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from msgspec.structs import replace
 
@@ -63,6 +63,10 @@ def with_forward(
             nodes[leaf] = replace(
                 nodes[leaf], name=nodes[leaf].name or tensor.name, parameter=tensor.parameter
             )
+    # A tensor that was computed before the recording may lead back to a parameter that no call here took.
+    for address, number in tables.living_parameters():
+        if (leaf := leaves.get(address)) is not None and nodes[leaf].parameter is None:
+            nodes[leaf] = replace(nodes[leaf], parameter=number)
     checkpoints: dict[int, int] = {}  # by the id of a weak reference, which outlives what it refers to
     used = {(call, name) for seen, call in history.makers.items() for name in seen.variables}
     forward_calls = tuple(
@@ -150,6 +154,12 @@ class _Tables:
     def may_be_leaf(self, seen: SeenTensor) -> bool:
         """Say whether it may be the leaf at its address, and not a dead result that had the address first."""
         return not seen.maker or seen.identity.ref() is not None
+
+    def living_parameters(self) -> Iterator[tuple[int, int]]:
+        """Give the address and the number of each parameter so far that may be a leaf."""
+        for (identity, requires_grad), number in self._parameters.items():
+            if requires_grad and identity.ref() is not None:
+                yield identity.address, number
 
     def module_call(self, call: SeenModuleCall) -> Call:
         """Give the stored form of a module call, and note its names and parameters.

@@ -252,6 +252,7 @@ class _Builder:
             term = self._named(name, origin, "weight" if given.role == "parameter" else "buffer")
         elif name := self._names.of_constant(way, self._user):
             term = self._named(name, origin, "weight" if given.requires_grad else "constant")
+            way = self._names.since_argument(way, self._user)  # Its name is for what it was by then.
         else:
             term = Omitted()
             if source and source.kind == "op" and source.left_out not in ("", "hidden") and depth:

@@ -60,6 +60,12 @@ class OperandNames:
         names = chain(self._telling(way, user), (self._tensors[tensor].name for tensor in way))
         return next((name for name in names if 0 < len(name) <= _LONGEST_NAME), "")
 
+    def since_argument(self, way: Sequence[int], user: Unit) -> Sequence[int]:
+        """Give the part of a tensor's way that lies in the module around a box."""
+        inputs = () if user.call is None else self._units.calls[user.call].inputs
+        taken = (way.index(tensor) + 1 for name, tensor in inputs if tensor in way and name.isidentifier())
+        return way[: min(taken, default=len(way))]
+
     def of_weight(self, tensor: int, user: Unit) -> str:
         """Give the name of a weight or a buffer, as the module that uses it would write it."""
         path, owner = self._tensors[tensor].name, self._path(user.call)
