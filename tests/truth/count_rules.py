@@ -84,7 +84,10 @@ def a_closed_count_is_right(match):
                 # Beside other parts, or inside one more of its class, it counts those of one caller.
                 is_one_list = re.search(r" and |, | with ", text) or len(calls) == instances_of(box)
                 siblings = map(len, _groups_of(match, box, kind)) if is_one_list else ()
-                is_right = count * instances_of(box) == len(calls) or count in siblings
+                # After "with" come only those that lie outside the parts which are counted first.
+                first = _inner(match, box, counts[0][0]) if counts[0][0] != kind else []
+                outside = [call for call in calls if set(first).isdisjoint(match.around(call.caller))]
+                is_right = count * instances_of(box) in (len(calls), len(outside)) or count in siblings
                 yield is_right, f"{box} holds {len(calls)} {kind}"
             if side is not None:
                 is_outermost = len(counts) == 1 and not text.startswith("(")
@@ -137,6 +140,11 @@ def a_summary_leaves_out_no_weights(match):
         direct = taken_weights(match, [op for op in match.operations[box] if op.name in words])
         unsaid = {weight for weight in weights_of(calls) - weights_of(named) - direct if weight.is_used}
         yield not unsaid, f"{box} leaves out weights of {[weight.shape for weight in unsaid][:3]}"
+        if set(counted) <= match.classes:
+            held = {op for call in named for op in match.within(call)}
+            others = {op.name for op in match.operations[box] - held} - words
+            resizing = [name for name in others if re.search("interpolate|_pool", name)]
+            yield not resizing, f"{box} leaves out {resizing}"
 
 
 def a_range_names_its_members(match):

@@ -296,7 +296,19 @@ def dashed_means_that_no_gradient_crosses(match):
             yield not crosses, f"{line} is dashed, and a gradient crosses it"
 
 
+def a_layer_takes_no_raw_integers(match):
+    for (_, head), flows in match.flows.items():
+        for flow in flows if head and match.is_exact(head) else ():
+            is_data = re.fullmatch("linear|conv.*d", flow.user.name) and flow.target is flow.user.inputs[0]
+            if is_data and not flow.source.is_float and flow.source.is_data:
+                unboxed = (op for op in flow.between if not match.owners[op] and not op.results[0].is_data)
+                computed = {op.name for op in unboxed if op.results[0].is_float}
+                computed -= COPIES | TRANSPOSES | VIEWS | WIDENS
+                yield not computed, f"{computed} make the input of {head}, and have no box"
+
+
 RULES = [
+    a_layer_takes_no_raw_integers,
     each_edge_is_a_flow,
     each_flow_has_an_edge,
     no_tensor_is_drawn_twice,

@@ -7,9 +7,10 @@ import re
 from collections import defaultdict
 
 from truth.boxes import weights_of
-from truth.reader import COUNT, rounds_to
+from truth.reader import COUNT, TIMES, rounds_to
 
 HEADS = re.compile(r"(n|num)_?(attention_)?heads?|heads")
+KERNEL = re.compile(rf"kernel ([0-9]+)|([0-9]+){TIMES}")
 
 
 def calls_of(match, inset):
@@ -100,13 +101,20 @@ def a_frame_is_true(figure, matches):
             yield rounds_to(calls[0].size, total[1]), f"{inset.name} has {calls[0].size} parameters"
         if path := re.search(r"(?:such as|sizes of) …?(\S+)", inset.remark):
             yield inset.path.endswith(path[1]), f"{inset.name} shows {inset.path}, and says {inset.remark}"
-        for name, said in re.findall(r"(dilation|kernel|stride)(s| [0-9, ]+ or [0-9]+)", inset.remark):
+        for name, said in re.findall(
+            r"(dilation|kernel|stride|pool size)(s| [0-9, ]+ or [0-9]+)", inset.remark
+        ):
             of_class = (call for call in match.live_calls if call.kind == calls[0].kind)
             settings = (inner.settings for call in of_class for inner in _inside(match, call))
-            real = {own[key] for own in settings for key in (name, f"{name}_size") if key in own}
+            keys = name, f"{name}_size".replace("pool size", "output")
+            real = {own[key] for own in settings for key in keys if key in own}
             sizes = {size for value in real for size in (value if isinstance(value, tuple) else [value])}
             is_right = len(real) > 1 and sizes >= set(map(int, re.findall("[0-9]+", said)))
             yield is_right, f"{inset.remark}: the {name} is {real}"
+            if name == "kernel" and said != "s":  # It reads as that of a box in the inset.
+                shown = " ".join(box.text() for box in inset.picture.boxes)
+                kernels = {size for pair in re.findall(KERNEL, shown) for size in pair}
+                yield not kernels.isdisjoint(re.findall("[0-9]+", said)), f"{inset.remark}: no box has one"
         if calls and (share := re.match(r"([0-9]+) of the ([0-9]+)", inset.remark)):
             of_class = [call for call in match.live_calls if call.kind == calls[0].kind]
             alike = [call for call in of_class if _parts_of(match, call) == _parts_of(match, calls[0])]

@@ -20,6 +20,7 @@ SAID = {
     "num_layers": r"([0-9]+) layers",
     "num_experts": r"([0-9]+) experts",
     "scale_factor": r"by ([0-9.]+)",
+    "output_size": rf"^to ({SIZES})$",
 }
 
 
@@ -104,7 +105,7 @@ def a_box_lists_its_layers(match):
         if said and calls and not said.startswith("with "):
             remaining = iter([_words_of(match, op, calls[-1]) for op in match.within(calls[-1])])
             for item in said.strip().split(", "):
-                words = re.sub(r"twice|[0-9]+ times|by \S+|kernel|depthwise", "", item).split()
+                words = re.sub(r"twice|[0-9]+ times|\b(by|to) \S+|kernel|depthwise", "", item).split()
                 is_found = any(
                     all(any(own.endswith(word) for own in ran) for word in words if word[0] not in "/↑")
                     for ran in remaining

@@ -35,12 +35,41 @@ class Tuner(nn.Module):
 tuner, rest = Tuner().requires_grad_(False), nn.TransformerEncoderLayer(4, 2, 8)
 y = rest(tuner(torch.rand(2, 4)))
 """
+POOLED = "conv, pool = nn.Conv2d(1, 2, 1), nn.AdaptiveAvgPool2d(2)\ny = pool(conv(torch.rand(1, 1, 5, 5)))"
+POOLED_STAGE = """
+class Mixed(nn.Sequential):
+    def __init__(self):
+        super().__init__(nn.Conv1d(2, 2, 1), nn.ReLU(), nn.Conv1d(2, 2, 1), nn.ReLU())
+class Stage(nn.Sequential):
+    pass
+stage, head = Stage(Mixed(), Mixed(), nn.MaxPool1d(2), Mixed()), nn.Linear(2, 2)
+y = head(stage(torch.rand(1, 2, 4)))
+"""
 
 
 def test_a_stride_says_which_way_it_resizes():
     picture = drawn(RESIZING, depth=0)
     settings = [box.text("setting") for box in picture.boxes if box.computes]
     assert settings == ["kernel 3 /2, 3→4", "kernel 6 ↑3, 4→2", "by 4"]
+
+
+def test_an_adaptive_pool_says_the_size_that_it_gives():
+    assert box_of(drawn(POOLED, depth=0), "AdaptiveAvgPool2d").text("setting") == f"to 2{TIMES}2"
+
+
+def test_a_count_of_blocks_names_the_pool_among_them():
+    assert "MaxPool1d" in box_of(drawn(POOLED_STAGE, depth=0), "Stage").text()
+
+
+def test_what_turns_bytes_into_a_layers_input_has_a_box():
+    picture = drawn(
+        "class Encoder(nn.Sequential):\n"
+        "    def forward(self, image):\n"
+        "        return self[0](image / 255)\n"
+        "y = Encoder(nn.Conv1d(1, 2, 1))(torch.randint(255, (1, 1, 4), dtype=torch.uint8))",
+        depth=1,
+    )
+    assert headings(picture) == ["÷ 255", "Conv1d"]
 
 
 def test_a_wrapper_lists_its_layers_unless_its_class_says_just_those():
@@ -101,8 +130,10 @@ def test_a_sum_of_losses_has_no_count_of_additions():
         (RESIZING, {"depth": 0}, ("by 4", "by 2"), "an_interpolation_has_its_scale"),
         (WRAPPERS, {"depth": 1}, ("BatchNorm, SiLU", "SiLU, BatchNorm"), "a_box_lists_its_layers"),
         (FROZEN_BLOCK, {}, ("tanh,", "relu,"), "a_box_lists_its_layers"),
+        (POOLED, {"depth": 0}, (f"to 2{TIMES}2", f"to 3{TIMES}3"), "a_layer_has_its_settings"),
+        (POOLED_STAGE, {"depth": 0}, ("MaxPool1d", ""), "a_summary_leaves_out_no_weights"),
     ],
-    ids=["stride", "scale", "order", "operation"],
+    ids=["stride", "scale", "order", "operation", "pooled size", "pool"],
 )
 def test_a_lie_about_contents_is_caught(code, options, change, rule):
     assert caught(code, change, **options) == {rule}

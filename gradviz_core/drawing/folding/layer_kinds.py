@@ -73,6 +73,10 @@ def is_resize(name: str) -> bool:
     return name in _RESIZES
 
 
+def is_resampling(name: str) -> bool:
+    return name in ("interpolate", "pixel_shuffle") or kind_of_operation(name) == "pool"
+
+
 @cache
 def is_dropout(operation: str, module: str) -> bool:
     return "dropout" in operation or bool(_DROPOUT.search(module))

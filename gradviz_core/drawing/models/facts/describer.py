@@ -201,6 +201,8 @@ class Describer:
                 parts += part.children
         if len(main) != 1 or any(self.of(part).kind in _OTHER_LAYERS for part in parts):
             return None
+        if any(self.of(part).settings.output for part in parts):  # Its layer's settings would hide that size.
+            return None
         widths = main[0].settings.widths
         return main[0] if not widths or gives_width(self.units, span, widths[1]) else None
 

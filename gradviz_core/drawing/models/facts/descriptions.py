@@ -72,8 +72,8 @@ class Tally(NamedTuple):
     part: str | Description | Parts  # their class or description, or what is in one that has neither
     parts: int
     order: Order
-    # The class or operation of each other part with weights, which is empty where it has none. If the like
-    # parts have no activation, those around them are here too.
+    # The class or operation of each other part that has weights or resamples, which is empty where it has
+    # none. If the like parts have no activation, those around them are here too.
     before: Sequence[str] = ()
     among: Sequence[str] = ()
     after: Sequence[str] = ()

@@ -84,7 +84,7 @@ def _parts(describer: Describer, span: Span) -> list[Span]:
 def _ingredient(describer: Describer, part: Span, module: Span) -> Ingredient | None:
     units, description = describer.units, describer.of(part)
     own = description.settings
-    settings = LayerSettings(own.kernel, own.stride, own.is_transposed)
+    settings = LayerSettings(own.kernel, own.stride, own.is_transposed, output=own.output)
     if own.is_depthwise:
         settings = replace(settings, groups=own.groups, is_depthwise=True)
     if part.kind != "unit":

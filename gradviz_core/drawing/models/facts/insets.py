@@ -1,6 +1,6 @@
 """What the frame of an inset says of the block in it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 
 from msgspec import Struct
 
@@ -9,10 +9,9 @@ from ...flops.sums import Cost
 from ...folding.spans import Span
 from ..folding.detail import ModelFolding
 from ..folding.insets import Design
+from ..folding.setups import Geometry
 from ..folding.units import ModelUnits
 from .parameters import ParameterCount
-
-_GEOMETRY = ("dilation", "kernel_size", "stride")  # which a reader would not count among the sizes
 
 
 class InsetFacts(Struct, frozen=True):
@@ -39,7 +38,7 @@ def inset_facts(
     weights = [units.weights[number] for number in units.parameters_of(design.block)]
     sizes = [numel(weight.shape) for weight in weights]
     trainable = sum(size for size, weight in zip(sizes, weights, strict=True) if not weight.frozen)
-    varying = units.setups.varying(design.alike)
+    are_same = not units.setups.varying(design.alike)
     rest = call.name.removeprefix(f"{outer.name}.")
     return InsetFacts(
         call.kind,
@@ -51,9 +50,20 @@ def inset_facts(
         units.words.fills.calls.get(design.block.call or 0, ""),
         len(design.alike),
         len(of_class),
-        {name: sorted(set(varying[name])) for name in _GEOMETRY if name in varying},
-        is_exact=len({_sizes_of(units, block) for block in design.alike}) == 1 and not varying,
+        _varying(set(map(folding.blocks.geometry_of, design.alike))),
+        is_exact=len({_sizes_of(units, block) for block in design.alike}) == 1 and are_same,
     )
+
+
+def _varying(geometries: Set[Geometry]) -> dict[str, list[str]]:
+    """Give by name the values in which blocks differ. There are none if several layers have their own."""
+    varying = {}
+    for name in sorted({name for geometry in geometries for name, _ in geometry}):
+        rows = {tuple(value for own, value in geometry if own == name) for geometry in geometries}
+        if len(set(map(len, rows))) == 1 < len(rows):
+            ways = {frozenset(values) for values in zip(*rows, strict=True) if len(set(values)) > 1}
+            varying[name] = sorted(ways.pop()) if len(ways) == 1 else []
+    return varying
 
 
 def _sizes_of(units: ModelUnits, block: Span) -> tuple[object, ...]:

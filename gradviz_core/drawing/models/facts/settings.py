@@ -34,6 +34,7 @@ class LayerSettings(Struct, frozen=True):
     layers: str = ""
     is_bidirectional: bool = False
     scale: str = ""
+    output: tuple[int, ...] = ()  # the size that an adaptive pool gives, unless that is one element
     heads: str = ""
     kv_heads: str = ""
     is_causal: bool = False
@@ -76,11 +77,12 @@ def settings_of(
 
     stride = _one_or_all(_sizes(recorded.get("stride", "1"))) if kernel else ()
     usual_stride = _one_or_all(kernel) if kind == "pool" else (1,)
-    if len(kernel) == 1 and (dimensions := re.search(r"([23])d$", class_name)):
-        kernel *= int(dimensions[1])
+    kernel = _on_each_side(kernel, class_name)
     dilation = _one_or_all(_sizes(recorded.get("dilation", "1")))
     groups = recorded.get("groups", "1") if kind == "conv" else "1"
     layers = recorded.get("num_layers", "1") if kind == "recurrent" else "1"
+    written = recorded.get("output_size", "") if kind == "pool" else ""
+    output = () if "None" in written else _sizes(written)
     return LayerSettings(
         kernel=kernel,
         stride=() if stride == usual_stride else stride,
@@ -93,6 +95,7 @@ def settings_of(
         layers="" if layers == "1" else layers,
         is_bidirectional=recorded.get("bidirectional") == "True",
         scale=recorded.get("scale_factor", ""),
+        output=_on_each_side(output, class_name) if set(output) != {1} else (),
     )
 
 
@@ -106,6 +109,11 @@ def common_settings(one: LayerSettings, other: LayerSettings) -> LayerSettings:
 
 def _sizes(recorded: str) -> tuple[int, ...]:
     return tuple(map(int, re.findall(r"-?[0-9]{1,18}", recorded)))
+
+
+def _on_each_side(sizes: tuple[int, ...], class_name: str) -> tuple[int, ...]:
+    dimensions = re.search(r"([23])d$", class_name)
+    return sizes * int(dimensions[1]) if len(sizes) == 1 and dimensions else sizes
 
 
 def _one_or_all(sizes: tuple[int, ...]) -> tuple[int, ...]:

@@ -13,6 +13,7 @@ from ....graph.arguments import is_causal
 from ...folding.layer_kinds import is_transpose, kind_of_class, kind_of_operation
 from ...folding.naming import without_numbers
 from ...folding.spans import Span, has_modules
+from .setups import Geometry
 from .traits import core_of, is_most, skip_in, wrappers_of
 from .units import ModelUnits
 
@@ -72,6 +73,10 @@ class Blocks:
         taken = {(taken.source, taken.result) for taken in block.inputs if taken.cut != "integer"}
         calls = (unit.forward_call for unit in units.shown_within(block) if unit.forward_call is not None)
         return max(len(taken), 1), any(is_causal(units.forward.calls[number]) for number in calls)
+
+    def geometry_of(self, block: Span) -> Geometry:
+        """Give that of the layers which a block's picture shows, and not of those in its own blocks."""
+        return self.units.setups.geometry_of([part for part in self.parts(block) if self.is_layer(part)])
 
     def is_residual(self, span: Span) -> bool:
         """Say whether a span is a chain but for a skip around it."""

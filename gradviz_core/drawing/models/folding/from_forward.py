@@ -6,7 +6,7 @@ from ....graph.model import Cut, Graph, Parameter
 from ....graph.op_names import is_reentrant_checkpoint, is_shape_only, plain_name
 from ...folding.cuts import cuts_of
 from ...folding.layer_kinds import is_reshape, is_resize
-from .tokens import calls_on_tokens
+from .tokens import calls_making_data, calls_on_tokens
 from .units import MOST_LEAVES, Argument, ModelUnits, Unit
 
 _OPAQUE = ("custom", "checkpoint", "compiled")
@@ -57,7 +57,7 @@ class _Reader:
                 self._hosts[call.inside] != call.inside or not self._is_checkpoint(call.inside)
             ):
                 self._hosts[index] = self._hosts[call.inside]
-        self._on_tokens = calls_on_tokens(forward)
+        self._on_tokens = calls_on_tokens(forward) | calls_making_data(forward)
         self._boxed = self._boxed_leaves()
         self._held = self._held_nodes()  # each unit takes its own out
 

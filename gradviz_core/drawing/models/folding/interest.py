@@ -29,6 +29,7 @@ class Interest:
         self._blocks, self._units, self._root = blocks, blocks.units, root
         self.has_trained = is_trained(self._units, root)
         self._learning_share = cache(self._find_learning_share)
+        self._geometry_of = cache(blocks.geometry_of)
         self.build_of, self.is_untrained = cache(self._build_of), cache(self._is_untrained)
 
     def of(self, alike: Sequence[Span]) -> float:
@@ -83,14 +84,14 @@ class Interest:
         return [alike for variants in by_class.values() for alike in self._usual_first(variants)]
 
     def typical(self, alike: Sequence[Span]) -> Span:
-        """Give a block that learns, with the commonest sizes. The first often lacks an input."""
-        tokens: dict[Hashable, list[Span]] = defaultdict(list)
-        learning = [self._learning_share(block) for block in alike]
-        for block in (
-            block for block, own in zip(alike, learning, strict=True) if own > max(learning) - _NEARLY
-        ):
-            tokens[block.token, block.variant].append(block)
-        commonest = max(tokens.values(), key=len)
+        """Give a block that learns, with the commonest kernels and sizes. The first often lacks an input."""
+        least = max(map(self._learning_share, alike)) - _NEARLY
+        commonest = [block for block in alike if self._learning_share(block) > least]
+        for key in (self._geometry_of, lambda block: (block.token, block.variant)):
+            groups: dict[Hashable, list[Span]] = defaultdict(list)
+            for block in commonest:
+                groups[key(block)].append(block)
+            commonest = max(groups.values(), key=len)
         return commonest[min(1, len(commonest) - 1)]
 
     def _build_of(self, block: Span) -> frozenset[Hashable]:

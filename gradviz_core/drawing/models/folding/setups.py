@@ -14,8 +14,10 @@ from ...folding.spans import Span
 # A layer's place in its list is not one of its settings.
 _PLACE = re.compile(r"(.*_)?(idx|index|id|ix)|(layer|block)_?(num|number|no)|i")
 _RATE = re.compile(r"p|drop\w*")
+_GEOMETRY = ("dilation", "kernel_size", "output_size", "stride")  # A reader would not count these as sizes.
 
 Values = tuple[str, ...]
+Geometry = tuple[tuple[str, str], ...]  # each with its name
 
 
 class Setups:
@@ -59,6 +61,11 @@ class Setups:
                 if len(set(values := tuple(own.get(name, "") for own in settings))) > 1:
                     ways[name].add(tuple(map(_one_size, values)) if len(values) == len(steps) else ())
         return {name: own.pop() if len(own) == 1 else () for name, own in sorted(ways.items())}
+
+    def geometry_of(self, layers: Sequence[Span]) -> Geometry:
+        """Give the kernels, strides and the like of these layers, in order."""
+        modules = (self._settings[module] for layer in layers for _, module in self._within(layer))
+        return tuple((name, _one_size(own[name])) for own in modules for name in _GEOMETRY if name in own)
 
     def _modules_within(self, span: Span) -> tuple[tuple[Hashable, int], ...]:
         first, end = (bisect_left(self._places, (position,)) for position in (span.start, span.end))

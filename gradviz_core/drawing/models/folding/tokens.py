@@ -1,4 +1,4 @@
-"""The calls that change a model's tokens or labels. Other arithmetic on integers only makes indices."""
+"""The calls that change a model's tokens, labels or pixels. Other arithmetic on integers makes indices."""
 
 from ....graph.model import ForwardCall, ForwardPass, ForwardTensor
 from ....graph.op_names import plain_name
@@ -27,6 +27,30 @@ def calls_on_tokens(forward: ForwardPass) -> set[int]:
         if (maker := tensors[index].maker) is not None and maker not in found:
             found.add(maker)
             pending += filter(is_tokens, _values_of(calls[maker]))
+    return found
+
+
+def calls_making_data(forward: ForwardPass) -> set[int]:
+    """Give the calls that turn integers into what a layer computes with, as for an image of bytes."""
+    tensors, calls = forward.tensors, forward.calls
+    converting: set[int] = set()  # the calls that took nothing but integers, and what came of them
+    constant: set[int] = set()
+    pending: list[int] = []
+    for number, call in enumerate(calls):
+        taken = (tensors[index] for index in call.inputs)
+        live = [one for one in taken if one.role not in ("buffer", "constant") and one.maker not in constant]
+        if not live:
+            constant.add(number)
+        elif all(_is_integer(one) or one.maker in converting for one in live):
+            converting.add(number)
+        elif kind_of_operation(call.name) in ("conv", "linear"):
+            pending.append(call.inputs[0])
+    found: set[int] = set()
+    for index in pending:
+        maker = tensors[index].maker
+        if maker in converting and maker not in found and not _is_integer(tensors[index]):
+            found.add(maker)
+            pending += calls[maker].inputs
     return found
 
 

@@ -49,7 +49,7 @@ class Unit(Struct, eq=False):
     weights: list[int] = field(default_factory=list)
     left_out: LeftOut = ""
     is_reached: bool = False  # by the gradient
-    changes_tokens: bool = False  # or labels, which are integers and yet no mere indices
+    changes_tokens: bool = False  # or labels or pixels, which are integers and yet no mere indices
     is_derived: bool = False  # a backward pass made it
     step: int = 0  # of a loop that is unrolled, from 1
     tag: Hashable = None  # what the author's words make of it. No repeat has steps whose tags differ

@@ -40,7 +40,7 @@ def title_of(facts: TitleFacts, classes: Mapping[str, str], options: Options) ->
 
 
 def _varying_text(name: str, values: Sequence[str]) -> str:
-    name = name.removesuffix("_size")
+    name = "pool size" if name == "output_size" else name.removesuffix("_size")
     if not 1 < len(values) <= _MOST_LISTED or not all(map(str.isdigit, values)):
         return f"other {name}s"
     *most, last = sorted(values, key=int)

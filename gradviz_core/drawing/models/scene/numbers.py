@@ -37,6 +37,8 @@ def settings_text(settings: LayerSettings, names: SizeNames) -> str:
         parts.append("both ways")
     if settings.scale:
         parts.append(f"by {settings.scale.removesuffix('.0')}")
+    if settings.output:
+        parts.append(f"to {_sizes_text(settings.output)}")
     if settings.heads:
         parts.append(
             "1 head" if settings.heads == "1" else f"{names.get(settings.heads, settings.heads)} heads"

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -143,7 +144,16 @@ class Titles:
         if not group.form:
             return Titled(listed, Phrase(f"{group.size:,} operations"))
         summary = self._counted_layers(group.main_layer, widths) if group.main_layer else widths
+        if not group.main_layer and (names := self._few_classes(group)):
+            summary = widths._replace(rows=(widths.text, ", ".join(names)))
         return Titled(Phrase(_FORMS[group.form]), summary, is_generic=group.form not in ("residual", "step"))
+
+    def _few_classes(self, group: Group) -> list[str]:
+        """Give the classes of a Sequential's parts, if they are few and each runs once."""
+        runs = list(islice(group.parts, _MOST_WORDS + 1)) if group.form == "Sequential" else []
+        modules = [run.part for run in runs if isinstance(run.part, NamedModule) and run.parts == 1]
+        is_all = len(modules) == len(runs) <= _MOST_WORDS and not any(part.given for part in modules)
+        return [self.class_name(part.class_name) for part in modules] if is_all else []
 
     def _counted_layers(self, main: Tally, widths: Phrase) -> Phrase:
         """Give the widths of a whole container, and then how many it has of each layer."""
