@@ -15,12 +15,15 @@ class SpanFlops:
     """Each span's count is a difference of running totals, since every candidate picture asks for many."""
 
     def __init__(self, units: ModelUnits) -> None:
-        self._units, own = units, _of_units(units)
+        self._units = units
+        own = _of_units(units) if units.graph.forward else {}
         counts = (own[position].total if position in own else 0 for position in range(len(units.sequence)))
         self._before = [0, *accumulate(counts)]
         self._uncounted = [(position, flops.uncounted) for position, flops in own.items() if flops.uncounted]
 
     def of(self, span: Span) -> Flops:
+        if not self._units.graph.forward:  # Several nodes may share one call's count, so theirs don't add up.
+            return of_nodes(self._units.graph.nodes[index] for index in self._units.nodes_of(span))
         if span.kind == "statement":  # What is left out in its midst may be another's.
             return added(map(self.of, span.children))
         count = self._before[span.end] - self._before[span.start]
@@ -49,10 +52,6 @@ class SpanFlops:
 
 def _of_units(units: ModelUnits) -> dict[int, Flops]:
     """Give the FLOPs by position, of the units that have any."""
-    if not units.graph.forward:
-        nodes = units.graph.nodes
-        held = ([nodes[index] for index in unit.nodes if nodes[index].flops] for unit in units.sequence)
-        return {position: of_nodes(own) for position, own in enumerate(held) if own}
     calls = ((unit.forward_call, position) for position, unit in enumerate(units.sequence))
     positions = {call: position for call, position in calls if call is not None}
     return {positions[call]: flops for call, flops in gathered(units.forward.calls, positions).items()}

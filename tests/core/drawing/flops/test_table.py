@@ -11,6 +11,7 @@ import torch
 from bs4 import BeautifulSoup
 from torch import nn
 
+from batches import block, run
 from gradviz_core import draw
 from gradviz_core.api.cli import main
 from gradviz_core.graph import serialize
@@ -164,6 +165,14 @@ def test_an_operation_picture_has_them_too(detail):
 def test_a_node_that_is_only_part_of_a_call_says_so():
     texts = texts_of(draw(nn.GRUCell(4, 3), X, torch.ones(2, 3), detail="full", show_flops=True))
     assert texts.count("part of 252 FLOPs") == 2
+
+
+def test_each_box_inside_an_attention_says_that_it_is_only_part_of_that_call(tmp_path):
+    code = "attention, x = nn.MultiheadAttention(4, 2), torch.ones(6, 4)\ny = attention(x, x, x)[0]"
+    [result] = run(tmp_path, [block(tmp_path, code, detail="modules", depth=0, show_flops=True)]).results
+    assert ">1.34 kFLOPs<" in result.svg
+    inner = "".join(picture.svg for picture in result.picture.inner_pictures)
+    assert set(re.findall(r"(part of )?1.34 kFLOPs", inner)) == {"part of "}
 
 
 def test_what_is_not_counted_is_named_everywhere():
