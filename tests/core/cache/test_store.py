@@ -342,3 +342,15 @@ def test_a_cache_of_format_3_with_a_comparison_and_examples(tmp_path):
     assert (built.status, built.summary) == (0, "0 ran, 4 from the cache, 0 failed")
     assert "1 drawn, 0 with no example, 1 with no graph" in built.output
     assert names(site.page(), "output") == ["output", "plain", "sized", "stopped"]
+
+
+def test_a_cache_of_format_4(tmp_path):
+    site = Site(tmp_path / "docs")
+    shutil.copytree(REPOSITORY / "tests/data/site_v4", tmp_path, dirs_exist_ok=True)
+    shutil.rmtree(tmp_path / "docs/cache/pictures")  # so that all comes from the graphs
+    built = site.build("-W", env={"GRADVIZ_EXECUTE": "never"})
+    assert (built.status, built.summary) == (0, "0 ran, 5 from the cache, 0 failed")
+    page = site.page()
+    assert names(page, "output") == ["logits", "loss", "output", "plain", "stopped"]
+    for said in ("1.42 kFLOPs", "40 frozen (embed)", "mean + exp(log_var / 2)", "grad 36", "printed 36.0"):
+        assert said in page.text

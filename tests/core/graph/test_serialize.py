@@ -35,6 +35,7 @@ from sites import REPOSITORY
 VERSION_1 = (REPOSITORY / "tests/data/graph_v1.json").read_text()
 VERSION_2 = (REPOSITORY / "tests/data/graph_v2.json").read_text()
 VERSION_3 = (REPOSITORY / "tests/data/graph_v3.json").read_text()
+VERSION_4 = (REPOSITORY / "tests/data/graph_v4.json").read_text()
 
 
 def test_format_1_opens_whole():
@@ -67,6 +68,16 @@ def test_format_3_opens_whole():
     assert ("stride", "(2,)") in graph.forward.modules[graph.calls[0].module].settings
     again = json.loads(serialize.dumps(graph))
     assert {**again, "version": 3} == json.loads(VERSION_3)
+
+
+def test_format_4_opens_whole():
+    graph = serialize.loads(VERSION_4)
+    arguments = {call.name: call.arguments for call in graph.forward.calls}
+    assert (arguments["chunk"], arguments["div"]) == ("t0, 2, dim=1", "t0, 2")
+    assert [parameter.name for parameter in graph.parameters if parameter.frozen] == ["model.embed.weight"]
+    assert graph.nodes[0].values[0].text == "0.5566"
+    again = json.loads(serialize.dumps(graph))
+    assert {**again, "version": 4} == json.loads(VERSION_4)
 
 
 @pytest.mark.parametrize(
