@@ -138,7 +138,8 @@ def a_summary_leaves_out_no_weights(match):
         words = set(re.findall(r"\w+", text.removeprefix(title) if title in match.classes else text))
         named = [call for kind in words & match.classes for call in _inner(match, box, kind)]
         direct = taken_weights(match, [op for op in match.operations[box] if op.name in words])
-        unsaid = {weight for weight in weights_of(calls) - weights_of(named) - direct if weight.is_used}
+        used = weights_of(calls) & taken_weights(match, match.operations[box])
+        unsaid = used - weights_of(named) - direct
         yield not unsaid, f"{box} leaves out weights of {[weight.shape for weight in unsaid][:3]}"
         if set(counted) <= match.classes:
             held = {op for call in named for op in match.within(call)}

@@ -10,7 +10,8 @@ from .labels import Label, width_of
 # at any space but in a shape; and between the parts of a name.
 _BREAKS = (
     re.compile(
-        r"(?<=[^→] )(?<!dilation )(?<!kernel )(?<! [0-9] )(?![^()]*\))(?![\N{MULTIPLICATION SIGN}/↑·])"
+        r"(?<=[^→] )(?<!dilation )(?<!kernel )(?<!\bno )(?<! [0-9] )"
+        r"(?![^()]*\))(?![\N{MULTIPLICATION SIGN}/↑·])"
     ),
     re.compile(r"(?<=[^→] )(?![0-9\N{EN DASH}, ]*\))"),
     re.compile(r"(?<=\w[._])(?=[^\W\d])|(?<=[a-z0-9])(?=[A-Z][a-z])"),
