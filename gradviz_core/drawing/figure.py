@@ -54,6 +54,7 @@ class _Version(NamedTuple):
     width: int
     has_shapes: bool
     is_terse: bool = False  # without the counts of parameters, and the names of the layers
+    above: int = 0  # the height that it leaves to the parts before it
 
 
 _Drawn = dict[tuple[Span, _Version], _Part | None]  # each inset that was tried
@@ -263,11 +264,15 @@ class _Insets:
         column = room_for_inset(self._size(self._parts[0])[0], widest)
         narrow = [_Version(column, True), _Version(column, False), _Version(max(column, _WIDE_COLUMN), False)]
         whole = [_Version(widest, True), _Version(widest, False)]
-        return whole if self._fitter.options.direction in ACROSS else [*narrow, *whole]
+        if self._fitter.options.direction not in ACROSS:
+            return [*narrow, *whole]
+        # One that opens less may be a single row, and then fit under the others.
+        above = self._columns(self._parts).height + GAP
+        return whole if self._is_asked else [*whole, *(own._replace(above=above) for own in whole)]
 
     def _terse_versions(self) -> list[_Version]:
         versions = self._versions()
-        return [_Version(version.width, False, is_terse=True) for version in (versions[0], versions[-1])]
+        return [own._replace(has_shapes=False, is_terse=True) for own in (versions[0], versions[-1])]
 
     def _inset(self, design: Design, version: _Version) -> _Part | None:
         if (design.block, version) not in self._drawn:
@@ -277,9 +282,8 @@ class _Insets:
         return part and part._replace(design=design)
 
     def _within(self, design: Design, version: _Version) -> _Part | None:
-        page = Page(
-            widest=version.width - 2 * FRAME_PADDING, tallest=self._tallest - 2 * GAP, comfortable=_TALL_INSET
-        )
+        tallest = self._tallest - version.above - 2 * GAP
+        page = Page(widest=version.width - 2 * FRAME_PADDING, tallest=tallest, comfortable=_TALL_INSET)
         fitter, must_draw = self._fitter.on(page), self._is_asked and version == self._versions()[-1]
         if not version.has_shapes:
             fitter.options = replace(fitter.options, show_shapes=False)

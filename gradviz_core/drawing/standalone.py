@@ -104,7 +104,8 @@ def to_pdf(svg: str, points: float = 0, *, fit_page: bool = False) -> bytes:
         most / (size + 2 * _MARGIN) for most, size in zip(PAGE.sheet_of_paper, natural_size(svg), strict=True)
     )
     scale = min(1, *fitting) if fit_page else points / natural_size(svg)[0] or 1
-    return _converted(svg, scale, not points, format="pdf")
+    # pdfTeX warns of a later version.
+    return _converted(svg, scale, not points, format="pdf", pdf_standards="1.5")
 
 
 def _converted(svg: str, scale: float, has_margin: bool, **how: Any) -> bytes:

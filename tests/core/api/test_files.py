@@ -13,7 +13,9 @@ from torch import nn
 
 from geometry import parsed, words
 from gradviz_core import draw
-from sites import DEADLINE
+from models import MODELS
+from sites import DEADLINE, REPOSITORY
+from truth.verdict import function_of
 
 
 def small(**options):
@@ -37,7 +39,7 @@ def test_a_width_in_pdf_and_png(tmp_path):
     drawing = small(width="2in", dpi=300)
     drawing.save(tmp_path / "a.pdf")
     drawing.save(tmp_path / "a.png")
-    assert re.search(rb"MediaBox ?\[0 0 144 ", (tmp_path / "a.pdf").read_bytes())
+    assert re.match(rb"(?s)%PDF-1.5.*MediaBox ?\[0 0 144 ", (tmp_path / "a.pdf").read_bytes())
     assert imread(tmp_path / "a.png").shape[1] == 600
 
 
@@ -67,6 +69,22 @@ def test_a_picture_is_folded_to_fit_a_height_with_its_caption(tmp_path, directio
     assert high <= 252
     assert 7 <= text <= 12
     assert not width or wide == 400
+
+
+@pytest.mark.parametrize(
+    ("name", "shown"),
+    [("resnet50", "conv3"), ("gpt2", "ln_2"), ("unet", "grow.0"), ("transformer", "MultiheadAttention")],
+)
+def test_known_models_fit_across_a_paper_and_a_slide_with_their_blocks(tmp_path, name, shown):
+    source, body = MODELS[name]
+    file, _, function = source.partition(":")
+    code = f"{(REPOSITORY / f'docs{file}').read_text()}\n{function}()" if source else body
+    for room in ((504, 250), (960, 540)):
+        options = {"width": f"{room[0]}pt", "height": f"{room[1]}pt", "direction": "right"}
+        draw(function_of(code, name), **options).save(tmp_path / "a.svg")
+        wide, high, text = printed(tmp_path / "a.svg")
+        assert (wide, high <= room[1], text >= 7) == (room[0], True, True)
+        assert shown in words(parsed((tmp_path / "a.svg").read_text("utf-8")).svg)
 
 
 def test_a_height_that_is_too_small_says_one_that_is_enough(tmp_path):
