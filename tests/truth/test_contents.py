@@ -6,7 +6,9 @@ from torch import nn
 
 from gradviz_core import draw
 from truth.drawing import box_of, caught, drawn, headings
+from truth.figures import Figure
 from truth.reader import TIMES, Picture
+from truth.verdict import drawn_and_witnessed, function_of
 
 RESIZING = """
 class TrimmedConvTranspose1d(nn.Module):
@@ -165,3 +167,19 @@ def test_a_weight_behind_a_result_of_an_earlier_run_counts_once():
     model, x = nn.Sequential(Biased(3, 3), nn.Linear(3, 2)), torch.ones(3)
     model(x)
     assert "20 parameters, all trainable." in Picture(draw(model, x, depth=1)._repr_svg_()).footer
+
+
+def test_an_inset_stands_only_for_blocks_whose_layers_have_its_names():
+    code = (
+        "class Branches(nn.Module):\n"
+        "    def __init__(self, side):\n"
+        "        super().__init__()\n"
+        "        self.main, self.side = nn.Linear(4, 4), side\n"
+        "        self.add_module(side, nn.Linear(4, 4))\n"
+        "    def forward(self, x):\n"
+        "        return (self.main(x) * getattr(self, self.side)(x).sigmoid() + x).relu()\n"
+        "model = nn.Sequential(*map(Branches, ['across', 'across', 'down', 'across']))\n"
+        "y = model(torch.rand(2, 4))"
+    )
+    svg, run = drawn_and_witnessed(function_of(code, "branches"), depth=1, insets="model.0")
+    assert [inset.remark[:10] for inset in Figure(svg, run).insets] == ["3 of the 4"]

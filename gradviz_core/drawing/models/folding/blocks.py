@@ -172,7 +172,9 @@ class Blocks:
             elif not (modules and self._are_of_one_list(modules[-1], part)):
                 modules.append(part)
         parts = tuple(self.design(part) if has_modules(part) else units.class_of(part) for part in modules)
-        return hash((units.class_of(block), parts, frozenset(operations), self.use_of(block)))
+        calls = (units.module_of(part) for part in modules if units.parameters_of(part))
+        names = tuple(without_numbers(call.name.rpartition(".")[2]) for call in calls if call)
+        return hash((units.class_of(block), parts, names, frozenset(operations), self.use_of(block)))
 
     def _are_of_one_list(self, first: Span, second: Span) -> bool:
         """Say whether two modules are neighbours in a list of blocks, whose length is only a size."""
