@@ -33,8 +33,8 @@ def find(figure, text):
 
 def test_find_opens_the_way_to_any_path(resnet):
     ways = {
-        "layer2.0": ("net.layer2 · Sequential", "Bottleneck, 379k, layer2.0"),
-        "layer2.0.conv2": ("net.layer2.0 · Bottleneck", "/2, 128→128, conv2"),
+        "layer3.0": ("net.layer3 · Sequential", "Bottleneck, 1.51M, layer3.0"),
+        "layer3.0.conv2": ("net.layer3.0 · Bottleneck", "/2, 256→256, conv2"),
         "layer3.3": ("net.layer3 · Sequential", "Bottleneck, 1.12M each"),
         "fc.weight": ("net.fc · Linear", "weight, (1000, 2048)"),
         "layer4.0.conv1": ("net.layer4.0 · Bottleneck", "1024→512, conv1"),
@@ -52,20 +52,20 @@ def test_find_opens_the_way_to_any_path(resnet):
 
 
 def test_find_puts_exact_names_first_and_steps_through_all(resnet):
-    assert find(resnet, "conv2") == "1 of 53: net.layer1.0.conv2"
+    assert find(resnet, "conv2") == "1 of 53: net.layer2.0.conv2"  # the one that an inset shows
     assert find(resnet, "flatten") == "1 of 1: flatten, not drawn"
     assert find(resnet, "layer2.1.downsample") == "1 of 1: net.layer2.1.downsample, not drawn"  # an Identity
-    assert find(resnet, "downsample") == "1 of 4: net.layer1.0.downsample"
+    assert find(resnet, "downsample") == "1 of 4: net.layer2.0.downsample"
     assert resnet.locator(".gradviz-glow").count() == 5  # two layers in an inset, and three stages
     places = []
     for _ in range(3):
         press(resnet, "Next match")
         places.append(crumbs(resnet)[-1])
-    assert places == [f"net.layer{number}.0 · Bottleneck" for number in range(2, 5)]
+    assert places == [f"net.layer{number}.0 · Bottleneck" for number in (1, 3, 4)]
     find(resnet, "layer2.?.bn1")
     for key in ("Enter", "/", "Enter", "Enter"):
         resnet.page.keyboard.press(key)
-    assert crumbs(resnet)[-1] == "net.layer2.2.bn1 · BatchNorm2d"
+    assert crumbs(resnet)[-1] == "net.layer2.1.bn1 · BatchNorm2d"
 
 
 def test_find_picks_what_options_pick(resnet):
