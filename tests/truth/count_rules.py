@@ -143,7 +143,7 @@ def a_summary_leaves_out_no_weights(match):
         yield not unsaid, f"{box} leaves out weights of {[weight.shape for weight in unsaid][:3]}"
         if set(counted) <= match.classes:
             held = {op for call in named for op in match.within(call)}
-            others = {op.name for op in match.operations[box] - held} - words
+            others = {op.name for op in match.operations[box] - held if not match.may_be_left_out(op)} - words
             resizing = [name for name in others if re.search("interpolate|_pool", name)]
             yield not resizing, f"{box} leaves out {resizing}"
 

@@ -105,7 +105,9 @@ def a_box_lists_its_layers(match):
         if said and calls and not said.startswith("with "):
             remaining = iter([_words_of(match, op, calls[-1]) for op in match.within(calls[-1])])
             for item in said.strip().split(", "):
-                words = re.sub(r"twice|[0-9]+ times|\b(by|to) \S+|kernel|depthwise", "", item).split()
+                words = re.sub(
+                    r"twice|[0-9]+ times|\b(by|to) \S+|kernel|depthwise|_?[123]d\b", "", item
+                ).split()
                 is_found = any(
                     all(any(own.endswith(word) for own in ran) for word in words if word[0] not in "/↑")
                     for ran in remaining

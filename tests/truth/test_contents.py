@@ -98,6 +98,22 @@ def test_a_closed_block_with_no_inset_lists_what_it_runs():
     assert box_of(drawn(FROZEN_BLOCK), "Tuner").rows() == "Linear, tanh, Linear, + input"
 
 
+def test_a_branched_block_names_the_pool_of_its_skip_beside_its_parts_with_weights():
+    picture = drawn(
+        "class Pair(nn.Sequential):\n"
+        "    pass\n"
+        "class Halving(nn.Module):\n"
+        "    def __init__(self):\n"
+        "        super().__init__()\n"
+        "        self.main, self.skip = Pair(nn.Conv1d(4, 4, 1, 2), nn.Conv1d(4, 4, 1)), nn.AvgPool1d(2)\n"
+        "    def forward(self, x):\n"
+        "        return self.main(x) + self.skip(x)\n"
+        "block, rest = Halving().requires_grad_(False), nn.TransformerEncoderLayer(4, 2, 8)\n"
+        "y = rest(block(torch.rand(2, 4, 8)))"
+    )
+    assert box_of(picture, "Halving").rows() == "with Pair, AvgPool1d"
+
+
 def test_the_widths_of_a_container_are_not_given_as_those_of_its_layers():
     picture = drawn(
         "layers = [one for a in (2, 4, 6) for one in (nn.Conv1d(a, a + 2, 1), nn.BatchNorm1d(a + 2))]\n"

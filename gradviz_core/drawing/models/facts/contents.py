@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import Literal
 
+from ...folding.layer_kinds import is_resampling
 from ...folding.spans import Span
 from ..folding.units import ModelUnits
 
@@ -36,3 +37,7 @@ def parts_of(span: Span) -> list[Span]:
         is_ours = child.is_series or child.kind in ("step", "piece", "stretch", "checkpoint", "group")
         parts += parts_of(child) if is_ours else [child]
     return parts
+
+
+def resamples(units: ModelUnits, span: Span) -> bool:
+    return any(is_resampling(unit.name) for unit in units.shown_within(span))

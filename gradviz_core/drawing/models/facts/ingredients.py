@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from ...folding.layer_kinds import kind_of_operation
 from ...folding.spans import Span, has_modules, only_part
 from ..folding.units import ModelUnits, Unit
-from .contents import parts_of
+from .contents import parts_of, resamples
 from .describer import Describer
 from .descriptions import NAMELESS, Description, Group, NamedModule
 from .layers import layer_name, scale_of
@@ -29,7 +29,7 @@ class Ingredient(NamedTuple):
 
 class Ingredients(NamedTuple):
     parts: Sequence[Ingredient]
-    is_all: bool  # each feeding the next. If not, they are those with weights, by their class
+    is_all: bool  # each feeding the next. If not, they are those that have weights or resample
 
 
 def ingredients_of(describer: Describer, step: Span, description: Description) -> Ingredients | None:
@@ -56,6 +56,8 @@ def ingredients_of(describer: Describer, step: Span, description: Description) -
     has_blocks = any(not describer.of(part).kind for part in weighted)  # A count of layers says little.
     if "" in counts or not has_blocks or len(counts) > _MOST_KINDS:
         return None
+    others = (part for part in parts if resamples(units, part) and not units.parameters_of(part))
+    counts.update(units.class_of(part) or units.sequence[part.start].name for part in others)
     return Ingredients([Ingredient(name, times=count) for name, count in counts.items()], False)
 
 

@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence, Set
 
-from ...folding.layer_kinds import is_resampling, kind_of_operation
+from ...folding.layer_kinds import kind_of_operation
 from ...folding.naming import without_numbers
 from ...folding.spans import Span, has_modules
 from ..folding.units import ModelUnits
-from .contents import order_of, parts_of
+from .contents import order_of, parts_of, resamples
 from .descriptions import NAMELESS, Description, Parts, Tally, likeness
 
 # Of a span's operations. Names such as "conv1" and "conv2" are those of a list only if there is little else.
@@ -88,7 +88,7 @@ class Tallies:
         is_linear, sizes = not self._has_activation(alike[0]), Counter[str]()
         for other in self._unwrapped(sorted([*outside, *parts_of(span)], key=lambda at: at.start), counted):
             held |= (parameters := units.parameters_of(other))
-            is_telling = parameters or self._resizes(other) or (is_linear and self._has_activation(other))
+            is_telling = parameters or resamples(units, other) or (is_linear and self._has_activation(other))
             if other in counted or not is_telling:
                 continue
             sizes[self._name_of(other)] += other.size
@@ -108,10 +108,6 @@ class Tallies:
     def _has_activation(self, span: Span) -> bool:
         return any(kind_of_operation(unit.name) == "activation" for unit in self._units.shown_within(span))
 
-    def _resizes(self, span: Span) -> bool:
-        names = (unit.name for unit in self._units.shown_within(span))
-        return any(is_resampling(name) for name in names)
-
     def _unwrapped(self, parts: Iterable[Span], kept: Set[Span]) -> Iterator[Span]:
         """Give these parts, with the contents of each container that has no class in its place."""
         for part in parts:
@@ -127,7 +123,7 @@ class Tallies:
             span = span.children[0]
         name = units.class_of(span)
         if span.kind == "unit" and (
-            self._resizes(span) or kind_of_operation(units.sequence[span.start].name)
+            resamples(units, span) or kind_of_operation(units.sequence[span.start].name)
         ):
             name = units.sequence[span.start].name
         return "" if name in NAMELESS else name
