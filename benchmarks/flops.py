@@ -1,20 +1,27 @@
 """What "show-flops" and "table" add to the time of drawing a figure with its inner pictures.
 
-The two are timed in turn, by this process's CPU time, and each time is the least of its repeats.
+    python benchmarks/flops.py [SAVED_GRAPH.json ...]
+
+It draws ten models of the tests, and then any saved graphs. The two ways are timed in turn, by this process's
+CPU time, and each time is the least of its repeats.
 """
 
 import gc
+import statistics
+import sys
 import time
 from contextlib import closing
+from pathlib import Path
 
 from folding import MODELS, REPOSITORY, TINY, recorded
 
 from gradviz_core.config.options import Options
 from gradviz_core.drawing.renderer import Renderer
+from gradviz_core.graph import serialize
 from gradviz_core.torchviz.reader import read_torchviz
 
 NAMES = ("resnet50", "vit", "bert", "gpt2", "t5", "llama", "unet", "densenet", "transformer", "gru")
-REPEATS = 7
+REPEATS = 3
 
 
 def seconds_to_draw(graph, options):
@@ -33,17 +40,24 @@ def times_of(graph):
     return list(map(min, zip(*rounds, strict=True)))
 
 
+def graphs(files):
+    for name in NAMES:
+        source, body = MODELS[name]
+        yield name, recorded(source and f"{REPOSITORY}/docs{source}", body, 1)[0]
+    for file in map(Path, files):
+        yield file.stem, serialize.loads(file.read_text(encoding="utf-8"))
+
+
 def print_row(name, plain, with_options):
-    print(f"{name:14}{plain:9.3f}{with_options:9.3f}{with_options / plain:9.2f}", flush=True)
+    print(f"{name:24}{plain:9.3f}{with_options:9.3f}{with_options / plain:9.2f}", flush=True)
 
 
 if __name__ == "__main__":
-    print(f"{'':14}{'plain s':>9}{'both s':>9}{'ratio':>9}")
+    print(f"{'':24}{'plain s':>9}{'both s':>9}{'ratio':>9}")
     rows = []
-    for name in NAMES:
-        source, body = MODELS[name]
-        graph, _ = recorded(source and f"{REPOSITORY}/docs{source}", body, 1)
+    for name, graph in graphs(sys.argv[1:]):
         gc.set_threshold(50_000)  # as in a drawing worker
         rows.append(times_of(graph))
         print_row(name, *rows[-1])
     print_row("all", *map(sum, zip(*rows, strict=True)))
+    print_row("geometric mean", *map(statistics.geometric_mean, zip(*rows, strict=True)))
