@@ -11,7 +11,7 @@ import re
 
 import torch
 
-from truth.transformers_inputs import guesses
+from truth.transformers_exceptions import builder_of, entry_of, inputs_of, settings_of
 from truth.witness import tensors_in
 
 DEPTH = re.compile(r"num_(hidden_)?layers|n_layers?|(en|de)coder_layers|depth")
@@ -42,7 +42,7 @@ def _run(kind):
     model, inputs = prepared(kind)
     model.train().eval()  # Some keep a result of their weights from the last run, until their mode changes.
     with torch.device(model.device):
-        return _result(model(**inputs))
+        return _result(entry_of(kind, model)(**inputs))
 
 
 @functools.lru_cache(maxsize=1)
@@ -56,9 +56,9 @@ def prepared(kind):
             except Exception as error:
                 reason = reason or f"it does not build on the {device}: {_text(error)}"
                 continue
-            for number, inputs in enumerate(itertools.islice(guesses(model), MOST_GUESSES)):
+            for number, inputs in enumerate(itertools.islice(inputs_of(kind, model), MOST_GUESSES)):
                 try:
-                    _result(model(**inputs))
+                    _result(entry_of(kind, model)(**inputs))
                 except Exception as error:
                     if device == "meta" and _needs_values(error):
                         if "attention_mask" in inputs:  # A mask would have spared it from reading any.
@@ -104,16 +104,14 @@ def _result(output):
 def _built(kind, device, divisor, deepest):
     import transformers
 
-    config = transformers.AutoConfig.for_model(kind)
+    config = transformers.AutoConfig.for_model(kind, **settings_of(kind))
     for part in _parts(config):
         _make_shallow(part, deepest)
         if device == "cpu":
             _make_narrow(part, divisor)
     # On the meta device, experts take only half precision, and fused attention can't read its mask.
     dtype = torch.bfloat16 if device == "meta" else torch.float32
-    build = functools.partial(
-        transformers.AutoModel.from_config, config, dtype=dtype, attn_implementation="eager"
-    )
+    build = functools.partial(builder_of(kind), config, dtype=dtype, attn_implementation="eager")
     if device == "cpu":
         with torch.device("meta"):
             if (size := build().num_parameters()) > MOST_ON_THE_CPU:
