@@ -1,6 +1,7 @@
 """What the ``transformers`` architectures need that their defaults and the guessed inputs don't give."""
 
 import copy
+import pkgutil
 
 import torch
 from torch import rand
@@ -12,7 +13,7 @@ _GLM = {"rope_parameters": {"rope_type": "default", "rope_theta": 1e4, "partial_
 _GLM_MOE = {"num_attention_heads": 32}
 # The default misspells the key for its backbone, and so gets another one.
 _REPVIT = {"architecture": "repvit_m1", "num_classes": 2, "model_args": {"features_only": True}}
-_EDGETAM = {"backbone_config": dict(model_type="timm_wrapper", **_REPVIT)}
+_EDGETAM = {"backbone_config": {"model_type": "timm_wrapper", **_REPVIT}}
 # A detector needs each stage to halve both sides. The default backbone is one for reading lines.
 _STAGES = [[[3, 96, 96, stride, True]] for stride in (1, 2, 2, 2)]
 _LCNET = {"model_type": "pp_lcnet_v4", "block_configs": _STAGES, "out_indices": [1, 2, 3, 4]}
@@ -32,23 +33,28 @@ SETTINGS = {
     # By default, these hybrids have no attention layer.
     "bamba": {"attn_layer_indices": [1]},
     "granitemoehybrid": {"num_hidden_layers": 2, "layer_types": ["linear_attention", "full_attention"]},
+    "zamba2": {"num_hidden_layers": 2, "layers_block_type": ["linear_attention", "hybrid"]},
     # These defaults are empty, or don't fit the other ones.
     "deepseek_v2": {"num_experts_per_tok": 2, "moe_intermediate_size": 1408},
     "edgetam": {"vision_config": _EDGETAM},
     "edgetam_vision_model": _EDGETAM,
     "lw_detr": {"projector_scale_factors": [1.0], "backbone_config": _LW_VIT},
     "pp_ocrv6_small_det": {"layer_list_out_channels": [96] * 4, "backbone_config": _LCNET},
+    "uvdoc": {"backbone_config": {"model_type": "uvdoc_backbone", "out_indices": [1, 2, 3, 4, 5, 6]}},
+    "xmod": {"default_language": "en_XX"},
     "step3p7": {"text_config": {"sliding_window": 4}},
     # By default, these read layers that a shallow model lacks.
     "rf_detr": {
         "backbone_config": {"model_type": "rf_detr_dinov2", "num_hidden_layers": 4, "out_indices": [2, 4]}
     },
     "depth_pro": {"intermediate_hook_ids": [3, 1]},
-    # These run only on the CPU, for which they are too large.
+    # These run only on the CPU, and are too large for it by default.
     "blt": dict(
         encoder_hash_byte_group_vocab=64,
         **{f"{part}_config": {"num_hidden_layers": 1} for part in ("patcher", "decoder", "global")},
     ),
+    "omdet-turbo": {"image_size": 224},
+    "tvp": {"num_frames": 1},
     "perceiver": {"num_self_attends_per_block": 2},
 }
 
@@ -131,7 +137,10 @@ INPUTS = {
         "noise_embeds": rand(1, c.block_size, c.hidden_size),
         "context_hidden_states": rand(1, TOKENS, c.hidden_size * len(c.target_layer_ids)),
     },
-    "neucodec": lambda c: {"input_values": rand(1, 1, 3840), "input_features": rand(1, 12, 160)},
+    **dict.fromkeys(
+        ["neucodec", "xcodec2"],
+        lambda c: {"input_values": rand(1, 1, 3840), "input_features": rand(1, 12, 160)},
+    ),
     "omdet-turbo": lambda c: {
         "pixel_values": rand(1, 3, c.image_size, c.image_size),
         "classes_input_ids": ones(2, TOKENS),
@@ -164,6 +173,28 @@ INPUTS = {
         "past_values_padding": 0 * ones(1, 64),
         "freq": ones(1, 1),
     },
+    "tvp": lambda c: {
+        "input_ids": ones(1, TOKENS),
+        "attention_mask": ones(1, TOKENS),
+        "pixel_values": rand(1, 1, 3, 448, 448),
+    },
+    "vibevoice_acoustic_tokenizer_encoder": lambda c: {"hidden_states": rand(1, 1, 6400)},
+    "udop": lambda c: {
+        "input_ids": ones(1, TOKENS),
+        "bbox": rand(1, TOKENS, 4),
+        "pixel_values": rand(1, 3, 224, 224),
+        "decoder_input_ids": ones(1, 5),
+    },
+    "voxtral_realtime_text": lambda c: {
+        "input_ids": ones(1, TOKENS),
+        "attention_mask": ones(1, TOKENS),
+        "t_cond": rand(1, 1, c.hidden_size),
+    },
+    "voxtral_realtime": lambda c: {
+        "input_ids": ones(1, TOKENS),
+        "input_features": rand(1, 128, 8 * TOKENS),
+        "use_cache": False,
+    },
 }
 
 # These have no forward, or one that takes more than tensors.
@@ -171,7 +202,10 @@ METHODS = {"bark": "semantic", "glm_image_vqmodel": "encode"}
 METHODS |= dict.fromkeys(["edgetam_video", "sam2_video", "sam3_tracker_video"], "get_image_features")
 
 # AutoModel does not find these by their configuration.
-CLASSES = {"evolla": "EvollaModel"}
+CLASSES = {
+    "evolla": "evolla.modeling_evolla.EvollaModel",
+    "voxtral_realtime_text": "voxtral_realtime.modeling_voxtral_realtime.VoxtralRealtimeTextModel",
+}
 
 
 def builder_of(kind):
@@ -179,7 +213,7 @@ def builder_of(kind):
     import transformers
 
     if kind in CLASSES:
-        return getattr(transformers, CLASSES[kind])._from_config
+        return pkgutil.resolve_name(f"transformers.models.{CLASSES[kind]}")._from_config
     return transformers.AutoModel.from_config
 
 
@@ -200,4 +234,7 @@ def inputs_of(kind, model):
 
 def entry_of(kind, model):
     """Give what to call to run a model."""
+    if kind == "omdet-turbo":  # It skips its text model for any text that an earlier run saw.
+        empty = type(model.language_cache_class)
+        model.language_cache_class, model.language_cache_prompt = empty(2), empty(2)
     return getattr(model, METHODS[kind]) if kind in METHODS else model
