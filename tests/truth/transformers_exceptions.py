@@ -33,7 +33,6 @@ SETTINGS = {
     # By default, these hybrids have no attention layer.
     "bamba": {"attn_layer_indices": [1]},
     "granitemoehybrid": {"num_hidden_layers": 2, "layer_types": ["linear_attention", "full_attention"]},
-    "zamba2": {"num_hidden_layers": 2, "layers_block_type": ["linear_attention", "hybrid"]},
     # These defaults are empty, or don't fit the other ones.
     "deepseek_v2": {"num_experts_per_tok": 2, "moe_intermediate_size": 1408},
     "edgetam": {"vision_config": _EDGETAM},
