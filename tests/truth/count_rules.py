@@ -84,9 +84,11 @@ def a_closed_count_is_right(match):
                 # Beside other parts, or inside one more of its class, it counts those of one caller.
                 is_one_list = re.search(r" and |, | with ", text) or len(calls) == instances_of(box)
                 siblings = map(len, _groups_of(match, box, kind)) if is_one_list else ()
-                # After "with" come only those that lie outside the parts which are counted first.
-                first = _inner(match, box, counts[0][0]) if counts[0][0] != kind else []
-                outside = [call for call in calls if set(first).isdisjoint(match.around(call.caller))]
+                # After "with" come only those that lie outside the other parts that it names.
+                others = set(re.findall(r"\w+", text)) - {kind} if counts[0][0] != kind else set()
+                around = {call for other in others & match.classes for call in _inner(match, box, other)}
+                around -= {outer for call in match.calls[box] for outer in match.around(call.caller)}
+                outside = [call for call in calls if around.isdisjoint(match.around(call.caller))]
                 is_right = count * instances_of(box) in (len(calls), len(outside)) or count in siblings
                 yield is_right, f"{box} holds {len(calls)} {kind}"
             if side is not None:
@@ -139,7 +141,9 @@ def a_summary_leaves_out_no_weights(match):
         named = [call for kind in words & match.classes for call in _inner(match, box, kind)]
         direct = taken_weights(match, [op for op in match.operations[box] if op.name in words])
         used = weights_of(calls) & taken_weights(match, match.operations[box])
-        unsaid = used - weights_of(named) - direct
+        tails = (line.tail for line in match.picture.lines if line.head is box)
+        beside = " ".join(tail.text() for tail in tails if "leaf" in tail.classes)  # with their own boxes
+        unsaid = {weight for weight in used - weights_of(named) - direct if str(weight.shape) not in beside}
         yield not unsaid, f"{box} leaves out weights of {[weight.shape for weight in unsaid][:3]}"
         if set(counted) <= match.classes:
             held = {op for call in named for op in match.within(call)}

@@ -190,7 +190,7 @@ class Match:
         for box, operations in self.operations.items():
             for operation in operations:
                 is_reached = any(value.is_reached for value in operation.results)
-                is_reached |= not operation.has_grad_mode and self._is_in_reached_function(operation)
+                is_reached |= operation in self._in_reached_functions
                 for value in operation.inputs:
                     self._follow(value, box, operation, is_reached)
                     if "ᵀ" in box.text() and (maker := self.maker(value)) and maker.name in TRANSPOSES:
@@ -198,15 +198,17 @@ class Match:
         for value in self.run.outputs:
             self._follow(value, None, None, True)
 
-    def _is_in_reached_function(self, operation):
-        """Say whether an operation without grad mode leads straight to a result that has a node."""
-        made, first = set(operation.results), operation.results[0].maker
-        for later in self.run.operations[first + 1 : first + 200]:
-            if later.has_grad_mode:
-                break
-            if not made.isdisjoint(later.inputs):
-                made.update(later.results)
-        return any(value.is_reached for value in made)
+    @cached_property
+    def _in_reached_functions(self):
+        """Give the operations without grad mode that lead straight to a result that has a node."""
+        found, needed = set(), set()
+        for operation in reversed(self.run.operations):
+            if operation.has_grad_mode:
+                needed = set()
+            elif any(value.is_reached or value in needed for value in operation.results):
+                found.add(operation)
+                needed.update(operation.inputs)
+        return found
 
     def _follow(self, target, head, user, is_reached):
         pending, seen = [(target, (), is_reached, False)], set()

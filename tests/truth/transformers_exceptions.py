@@ -40,6 +40,7 @@ SETTINGS = {
     "lw_detr": {"projector_scale_factors": [1.0], "backbone_config": _LW_VIT},
     "pp_ocrv6_small_det": {"layer_list_out_channels": [96] * 4, "backbone_config": _LCNET},
     "uvdoc": {"backbone_config": {"model_type": "uvdoc_backbone", "out_indices": [1, 2, 3, 4, 5, 6]}},
+    "reformer": {"axial_pos_shape": [2, 4]},
     "xmod": {"default_language": "en_XX"},
     "step3p7": {"text_config": {"sliding_window": 4}},
     # By default, these read layers that a shallow model lacks.
@@ -53,7 +54,9 @@ SETTINGS = {
         **{f"{part}_config": {"num_hidden_layers": 1} for part in ("patcher", "decoder", "global")},
     ),
     "omdet-turbo": {"image_size": 224},
+    "timesfm2_5": {"context_length": 64},
     "tvp": {"num_frames": 1},
+    "vjepa2": {"frames_per_clip": 2},
     "perceiver": {"num_self_attends_per_block": 2},
 }
 
@@ -178,6 +181,7 @@ INPUTS = {
         "pixel_values": rand(1, 1, 3, 448, 448),
     },
     "vibevoice_acoustic_tokenizer_encoder": lambda c: {"hidden_states": rand(1, 1, 6400)},
+    "vjepa2": lambda c: {"pixel_values_videos": rand(1, 2, 3, c.crop_size, c.crop_size)},
     "udop": lambda c: {
         "input_ids": ones(1, TOKENS),
         "bbox": rand(1, TOKENS, 4),
@@ -199,6 +203,9 @@ INPUTS = {
 # These have no forward, or one that takes more than tensors.
 METHODS = {"bark": "semantic", "glm_image_vqmodel": "encode"}
 METHODS |= dict.fromkeys(["edgetam_video", "sam2_video", "sam3_tracker_video"], "get_image_features")
+
+ON_THE_CPU = {"sew-d"}  # Its backward pass fails on the meta device.
+IN_TRAINING = {"reformer"}  # Its backward pass refuses to run in evaluation mode.
 
 # AutoModel does not find these by their configuration.
 CLASSES = {

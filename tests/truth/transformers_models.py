@@ -11,7 +11,14 @@ import re
 
 import torch
 
-from truth.transformers_exceptions import builder_of, entry_of, inputs_of, settings_of
+from truth.transformers_exceptions import (
+    IN_TRAINING,
+    ON_THE_CPU,
+    builder_of,
+    entry_of,
+    inputs_of,
+    settings_of,
+)
 from truth.witness import tensors_in
 
 DEPTH = re.compile(r"num_(hidden_)?layers|n_layers?|(en|de)coder_layers|depth")
@@ -40,7 +47,8 @@ def architectures():
 
 def _run(kind):
     model, inputs = prepared(kind)
-    model.train().eval()  # Some keep a result of their weights from the last run, until their mode changes.
+    # Some keep a result of their weights from the last run, until their mode changes.
+    model.train().train(kind in IN_TRAINING)
     with torch.device(model.device):
         return _result(entry_of(kind, model)(**inputs))
 
@@ -49,7 +57,7 @@ def _run(kind):
 def prepared(kind):
     """Give a model of this kind, and inputs with which it runs."""
     reason, deepest = "", _deepest(kind)
-    for device, divisor in WAYS:
+    for device, divisor in WAYS[kind in ON_THE_CPU :]:
         with torch.device(device):
             try:
                 model = _built(kind, device, divisor, deepest)
