@@ -58,6 +58,9 @@ SETTINGS = {
     "tvp": {"num_frames": 1},
     "vjepa2": {"frames_per_clip": 2},
     "perceiver": {"num_self_attends_per_block": 2},
+    "weathernext2": dict(
+        mesh_splits=1, num_grid_to_mesh_edges=60, attention_bandwidth=14, grid_latitudes=5, grid_longitudes=8
+    ),
 }
 
 
@@ -82,6 +85,16 @@ def _robot(config):
 def _strip_of_patches(config):
     size = config.patch_size
     return {"pixel_values": rand(1, 3, size, 16 * size), "target_sizes": torch.tensor([[4, 4]])}
+
+
+def _weather(config):
+    places = config.num_node_spatial_features
+    return {
+        "grid_features": rand(1, config.num_grid_input_channels - places, 5, 8),
+        "global_features": rand(1, config.num_mesh_input_channels - places),
+        "noise": rand(1, config.noise_channels),
+        "attention_mask": flags(3, 1, 14, 42),
+    }
 
 
 # Each takes the configuration, since a model on the CPU is narrower.
@@ -198,10 +211,14 @@ INPUTS = {
         "input_features": rand(1, 128, 8 * TOKENS),
         "use_cache": False,
     },
+    "sam3_video": lambda c: {"pixel_values": rand(1, 3, 1008, 1008), "input_ids": ones(1, TOKENS)},
+    "wavtokenizer_encoder": lambda c: {"hidden_states": rand(1, 1, 2400)},
+    "weathernext2": _weather,
 }
 
-# These have no forward, or one that takes more than tensors.
+# These have no forward, or one that takes more than tensors or gives only whole numbers.
 METHODS = {"bark": "semantic", "glm_image_vqmodel": "encode"}
+METHODS |= {"sam3_video": "detector_model", "wavtokenizer_encoder": "encoder"}
 METHODS |= dict.fromkeys(["edgetam_video", "sam2_video", "sam3_tracker_video"], "get_image_features")
 
 ON_THE_CPU = {"sew-d"}  # Its backward pass fails on the meta device.
