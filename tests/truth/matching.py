@@ -35,8 +35,8 @@ class Flow(NamedTuple):
 
 
 class Match:
-    def __init__(self, picture, run):
-        self.picture, self.run = picture, run
+    def __init__(self, picture, run, renamed=()):
+        self.picture, self.run, self.renamed = picture, run, dict(renamed)
         self._masks = set()
         for operation in run.operations:
             if all(map(self.is_of_indices, operation.inputs)):

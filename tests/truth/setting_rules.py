@@ -121,6 +121,7 @@ def _words_of(match, operation, module):
     words = {operation.name, operation.name.title().replace("_", ""), *(call.kind for call in calls)}
     words |= {{"getitem": "index", "setitem": "assign"}.get(operation.name, operation.name)}
     words |= {call.kind.partition("Act")[0] for call in calls}
+    words |= {match.renamed[call.kind] for call in calls if call.kind in match.renamed}
     words |= operation.functions or set()
     words |= {"shuffle"} if operation.name in TRANSPOSES else set()
     if not operation.has_grad_mode:  # It may be part of a Function.

@@ -61,7 +61,7 @@ def test_random_groups_give_true_and_tidy_pictures(seeds, tmp_path):
         except GradvizError as error:
             assert "would make a cycle" in str(error)  # noqa: PT017
             continue
-        verdict, parsed = verdict_on(svg, witness(seeded(function))), geometry.parsed(svg)
+        verdict, parsed = verdict_on(svg, witness(seeded(function)), options["rename"]), geometry.parsed(svg)
         false += (f"seed {seed}, {options}: {sentence}" for _, sentence in verdict.false)
         if not geometry.has_curves(parsed):
             body = geometry.parsed(re.sub("<style>.*</style>", "", svg))

@@ -48,18 +48,19 @@ class Verdict(NamedTuple):
     false: list  # each as its rule and a sentence
 
 
-def verdict_on(svg, run):
+def verdict_on(svg, run, renamed=()):
+    """Check a figure against a run. ``renamed`` has the author's words for classes."""
     figure, verdict = Figure(svg, run), Verdict(Counter(), [])
     if not figure.overview.is_model:
         return verdict
-    matches = [whole := Match(figure.overview, run)]
+    matches = [whole := Match(figure.overview, run, renamed)]
     _judge(verdict, RULES, whole)
     for inset in figure.insets:
         # A module that ran several times may be shown in any of its calls.
         tries = []
         calls = figure_rules.calls_of(whole, inset)
         for call in dict.fromkeys([*calls[:2], *calls[-1:]]):
-            tries.append((Verdict(Counter(), []), Match(inset.picture, part_of(whole, call))))
+            tries.append((Verdict(Counter(), []), Match(inset.picture, part_of(whole, call), renamed)))
             _judge(tries[-1][0], _rules_for(inset), tries[-1][1])
         if tries:
             own, match = min(tries, key=lambda tried: len(tried[0].false))
