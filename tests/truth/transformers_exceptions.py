@@ -58,9 +58,13 @@ SETTINGS = {
     "tvp": {"num_frames": 1},
     "vjepa2": {"frames_per_clip": 2},
     "perceiver": {"num_self_attends_per_block": 2},
-    "weathernext2": dict(
-        mesh_splits=1, num_grid_to_mesh_edges=60, attention_bandwidth=14, grid_latitudes=5, grid_longitudes=8
-    ),
+    "weathernext2": {
+        "mesh_splits": 1,
+        "num_grid_to_mesh_edges": 60,
+        "attention_bandwidth": 14,
+        "grid_latitudes": 5,
+        "grid_longitudes": 8,
+    },
 }
 
 
