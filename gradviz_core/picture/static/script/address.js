@@ -19,6 +19,8 @@ const places = new Map();
 const entryKey = () => window.navigation?.currentEntry?.key ?? location.href;
 
 let entry = entryKey(); // the one that the page shows
+// The search script of Sphinx 7 empties the state as soon as the page is parsed.
+places.set(entry, history.state?.gradviz);
 let scrolled = 0; // in that entry. At "popstate", the browser may have moved on
 /** @type {Element | undefined} the figure that the address names */
 let addressed;
