@@ -113,7 +113,7 @@ def test_a_module_opens_and_the_address_keeps_it(figure, driver):
     resnet = figure("models.html", "resnet")
     resnet.click('[aria-label$="layer2"]')
     resnet.shows("[aria-current]", "net.layer2 · Sequential")
-    resnet.click('[aria-label="Bottleneck, 379k, 0"]')
+    resnet.click('[aria-label^="Bottleneck, 379k"]')
     resnet.shows("[aria-current]", "net.layer2.0 · Bottleneck")
     driver.refresh()
     resnet.shows("[aria-current]", "net.layer2.0 · Bottleneck")
@@ -171,7 +171,7 @@ def test_dragging_pans_and_selects_no_text(figure, driver):
     for _ in range(4):
         resnet.press("Zoom in")
     assert resnet.area("svg")["width"] == pytest.approx(natural * 1.25**4, abs=2)
-    start = '[aria-label$="layer3"] text'
+    start = '[aria-label$="conv3"] text'
     resnet.point_at(start).perform()
     top = resnet.area(start)["top"]
     drag = ActionChains(driver, 0).click_and_hold().move_by_offset(3, 0).move_by_offset(60, -40)
@@ -181,9 +181,12 @@ def test_dragging_pans_and_selects_no_text(figure, driver):
 
 
 def test_full_screen_shows_the_whole_picture(figure, driver):
+    def is_full():
+        return bool(driver.find_elements("css selector", "#resnet.gradviz-full"))
+
     resnet = figure("models.html", "resnet")
     resnet.press("Full screen")
-    resnet.one(".gradviz-full")
+    resnet.until(is_full)
     resnet.until(lambda: 300 < resnet.area("svg")["bottom"] <= driver.execute_script("return innerHeight"))
     resnet.press("Exit full screen")
-    resnet.until(lambda: not resnet.all(".gradviz-full"))
+    resnet.until(lambda: not is_full())

@@ -101,7 +101,7 @@ def test_two_branches_and_a_pull_request(tmp_path, program):
     # The last pictures, after an edit to a module and one to a block.
     edit(site.root / "lib.py", ".sin()", ".abs()")
     edit(site.root / "index.rst", ".cos()", ".log()")
-    built = site.build("-W", env=NEVER)
+    built = site.build("-W", "--keep-going", env=NEVER)
     assert (built.status, built.warnings.count("This block has to run")) == (1, 2)
     figures = site.page().select("figure")
     marked = [labels(figure, "op")[-1] for figure in figures if figure.select(".gradviz-outdated")]

@@ -36,7 +36,8 @@ def built(tmp_path_factory):
             with (site.root / "conf.py").open("a") as conf:
                 conf.write('\nproject, version, copyright = "site", "1", "none"\n')
         site.write(page_file(host), page_text(host, blocks))
-        return site, site.build("--strict" if isinstance(site, MarkdownSite) else "-W", **how)
+        strict = ["--strict"] if isinstance(site, MarkdownSite) else ["-W", "--keep-going"]
+        return site, site.build(*strict, **how)
 
     return build
 

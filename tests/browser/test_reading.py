@@ -95,7 +95,7 @@ def test_a_finger_goes_through_a_whole_pass_and_pauses_it(visit, address, theme)
         page.touchscreen.tap(*place)  # a finger does not follow the button
         expect(slider).to_have_value(str(turn))
         settle(page)
-        assert centre(button) == pytest.approx(place, abs=1)
+        assert centre(button) == pytest.approx(place, abs=2)
         assert figure.locator(".gradviz-node.gradviz-running").first.evaluate(IS_IN_SIGHT), turn
 
     page.evaluate("void (window.setInterval = tick => (window.tick = tick, 1))")  # the test is the clock

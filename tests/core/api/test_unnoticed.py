@@ -10,6 +10,7 @@ import sys
 import textwrap
 import threading
 import warnings
+from pathlib import Path
 
 import coverage
 import numpy
@@ -93,9 +94,14 @@ def test_a_lazy_model_stays_lazy():
     assert (type(model[0]), model[0].in_features, int(model[1].num_batches_tracked)) == (nn.Linear, 7, 1)
 
 
-@pytest.mark.parametrize("may_fork", [True, False])
-def test_our_backward_pass_runs_no_hook_here(monkeypatch, may_fork):
-    monkeypatch.setattr(in_process, "callers_process", lambda: Surroundings(may_fork))
+def test_our_backward_pass_runs_no_hook_here():
+    # Once a CUDA build of torch has compiled anything, as other tests do, its forks can't run a pass.
+    code = "from test_unnoticed import check_no_hook_runs as check; check(True); check(False)"
+    subprocess.run([sys.executable, "-c", code], cwd=Path(__file__).parent, check=True)
+
+
+def check_no_hook_runs(may_fork):
+    in_process.callers_process = lambda: Surroundings(may_fork)
     norm, seen = nn.BatchNorm1d(1), []
     with record():
         hidden = torch.randn(4, 1, requires_grad=True) * 3
