@@ -4,7 +4,7 @@ A trace function slows all Python down, and a mode every torch call. A pause tak
 the other only to see the loop end.
 
 A loop that uses no module and no gradient loses the trace function. The mode ends that pause before the first
-call that matters, so nothing is missed.
+call that matters, so nothing is missed. TorchScript and compiled code, which it can't hear, end it too.
 
 The import of an installed library is paused in the same way, since it makes millions of calls and hardly
 ever a graph.
@@ -27,7 +27,7 @@ from dataclasses import dataclass, field
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
-from ..pytorch import autograd, modes
+from ..pytorch import autograd, modes, patches
 from ..pytorch.autograd import Fn
 from ..pytorch.containers import is_tensor
 from .frames import locals_of
@@ -241,7 +241,7 @@ class Pauses:
         if self._patience and self._tracer.paths and self._tracer.paths.expects_files:
             self._patience -= 1
         # Inside such a call the mode may be hidden, and then nothing would end the pause.
-        elif not self._state.timeline.open_call:
+        elif not self._state.timeline.open_call and not patches.is_importing_compiler():
             loop = self._outermost_loop(authors_frames(frame))
             if not self._reads_files(loop):
                 self._look_around(frame)

@@ -9,6 +9,7 @@ import threading
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import partial
 from types import CodeType, FrameType
 from typing import Any
 
@@ -159,6 +160,7 @@ class Recorder:
         return statements[-1].lineno if statements else number
 
     def consider_pause(self, frame: FrameType) -> None:
+        _patches.add(partial(patches.watch_compiled, _end_data_pause))
         self.pauses.consider(frame)
 
     def stays_paused(self, frame: FrameType, event: str) -> bool:

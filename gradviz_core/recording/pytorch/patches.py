@@ -16,6 +16,7 @@ import torch
 from .autograd import Fn, hide_from_dynamo, node_of
 
 _AUTOGRAD: Any = torch.autograd
+_EVAL_FRAME = "torch._dynamo.eval_frame"
 _T = TypeVar("_T")
 
 
@@ -53,6 +54,11 @@ class SharedPatches(Generic[_T]):
                 self.users = tuple(other for other in self.users if other is not user)
                 if not self.users:
                     self._undo.close()
+
+    def add(self, install: Callable[[ExitStack], None]) -> None:
+        """Put in a patch that could not be made when the first user came."""
+        with self._lock:
+            install(self._undo)
 
 
 @dataclass
@@ -149,6 +155,29 @@ def watching_torchscript(
             if kind := getattr(torch._C, name, None):
                 stack.enter_context(patched(kind, "__call__", watched(kind.__call__)))
         yield
+
+
+def watch_compiled(before: Callable[[], None], stack: ExitStack) -> None:
+    """Report each call into compiled code, which a mode may not hear, if torch has imported its compiler."""
+    native = _compilers_hook()
+    if native is None or native.__module__ == __name__:
+        return
+
+    def callback_from_stance(callback: object) -> Any:
+        before()
+        return native(callback)
+
+    hide_from_dynamo(callback_from_stance)
+    stack.enter_context(patched(sys.modules[_EVAL_FRAME], "_callback_from_stance", callback_from_stance))
+
+
+def is_importing_compiler() -> bool:
+    """Say whether compiled code may soon run, though it can't be watched yet."""
+    return "torch._dynamo" in sys.modules and _compilers_hook() is None
+
+
+def _compilers_hook() -> Any:
+    return getattr(sys.modules.get(_EVAL_FRAME), "_callback_from_stance", None)
 
 
 @cache

@@ -148,6 +148,20 @@ def test_a_loop_without_backward_loses_nothing(runs, case, modules, calls):
     assert graph.gaps == ()
 
 
+def test_compiled_code_is_heard_after_a_loop_about_data():
+    net, square = nn.Linear(2, 2).requires_grad_(False), torch.compile(lambda x: x @ x, backend="eager")
+
+    def run():
+        hidden = net(torch.ones(2, 2))
+        for _ in range(200):
+            pass
+        return square(hidden)
+
+    for _ in range(2):  # The second time, nothing is compiled.
+        calls = draw(run, allow_empty=True)._graph.forward.calls
+        assert [call.name for call in calls if call.inside is None] == ["linear", "compiled"]
+
+
 def test_a_long_while_loop_is_not_paused_for_its_size(monkeypatch):
     monkeypatch.setattr("gradviz_core.recording.observers.mode.MOST_CALLS", 20)
     net, steps = nn.Linear(2, 1), 0
