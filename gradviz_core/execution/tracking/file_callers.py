@@ -18,7 +18,8 @@ _HELPERS |= {"bz2", "configparser", "gzip", "logging", "lzma", "tarfile", "zipfi
 # These look at files to compile, quote or hash code.
 _CODE_READERS = ("linecache", "gradviz_core.")
 _SEARCHERS = (*_CODE_READERS, *IMPORT_SYSTEM, "inspect", "pkg_resources", "pkgutil", "sysconfig", "zipimport")
-_GLOBS = {"glob", "iglob", "_iglob", "rglob"}
+# From Python 3.13, Path.glob has returned by the time that the last two list a folder.
+_GLOBS = {"glob", "iglob", "_iglob", "rglob", "select_wildcard", "select_recursive_step"}
 # These ask about paths only on the way to something else.
 _ON_THE_WAY = {*_GLOBS, "realpath", "resolve", "makedirs", "mkdir", "walk", "_walk", "rmtree", "which"}
 _ON_THE_WAY |= {"shouldRollover"}  # of a log
