@@ -139,6 +139,7 @@ BY_RESULT: dict[str, Formula] = {
     "linear": _linear,
     "bilinear": _bilinear,
     "scaled_dot_product_attention": dot_product_attention,
+    "scaled_dot_product_flash_attention_for_cpu": dot_product_attention,
     "flex_attention": dot_product_attention,
 }
 FORMULAS: dict[str, Formula] = {

@@ -10,7 +10,6 @@ import sys
 import textwrap
 import threading
 import warnings
-from pathlib import Path
 
 import coverage
 import numpy
@@ -19,6 +18,7 @@ import torch
 from torch import nn
 from torch.utils.checkpoint import checkpoint
 
+from fresh import call_in_fresh_process
 from gradviz_core import draw, record
 from gradviz_core.recording.capture import in_process
 from gradviz_core.recording.capture.implicit_backward import Surroundings
@@ -95,9 +95,8 @@ def test_a_lazy_model_stays_lazy():
 
 
 def test_our_backward_pass_runs_no_hook_here():
-    # Once a CUDA build of torch has compiled anything, as other tests do, its forks can't run a pass.
-    code = "from test_unnoticed import check_no_hook_runs as check; check(True); check(False)"
-    subprocess.run([sys.executable, "-c", code], cwd=Path(__file__).parent, check=True)
+    call_in_fresh_process(check_no_hook_runs, True)
+    call_in_fresh_process(check_no_hook_runs, False)
 
 
 def check_no_hook_runs(may_fork):

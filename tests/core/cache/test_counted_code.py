@@ -3,6 +3,7 @@
 import random
 
 import pytest
+import torch
 
 from batches import SETUP, block
 from gradviz_core.cache.outline import outline_of
@@ -96,6 +97,8 @@ WHOLE = {
         "show_output": True,
     },
 }
+if not hasattr(torch.jit, "script"):
+    del WHOLE["TorchScript"]
 
 
 def test_what_each_edit_runs(built, program):

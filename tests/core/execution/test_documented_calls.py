@@ -1,6 +1,7 @@
 """The one call that the figure of a documented object shows: its example's, or one from given arguments."""
 
 import inspect
+import re
 import runpy
 import socket
 
@@ -375,8 +376,8 @@ def zoo(tmp_path_factory):
 def test_each_object_takes_the_arguments_that_it_names(zoo):
     said = {name: outcome_of(result).remark for name, (_, result) in zoo[0].items()}
     call = ".eval()(x=torch.ones(1, 4))."
-    assert said.pop("Wrong").startswith(
-        'its call from "autodoc_arguments" raised RuntimeError: mat1 and mat2'
+    assert re.match(
+        'its call from "autodoc_arguments" raised RuntimeError: .*mat1 and mat2', said.pop("Wrong")
     )
     assert said.pop("Pretrained").startswith('its call from "autodoc_arguments" tries to use the network')
     assert said == {

@@ -9,6 +9,7 @@ from torch import nn
 from torch.utils.checkpoint import checkpoint
 
 from batches import run_cases
+from fresh import call_in_fresh_process
 from gradviz_core import draw, record
 from gradviz_core.errors import GradvizError
 from gradviz_core.graph import claims, serialize
@@ -226,7 +227,16 @@ def test_a_function_that_may_run_a_pass_asks_for_backward():
     graph = graph_of(y, locals(), False)
     assert answers(graph, "layer", "layer.weight", "x", "teacher") == [None, None, None, False]
     assert message(graph, "not layer").endswith("in a custom Function. Call backward() in the code.")
-    # Our own pass tells as well as the code's.
+
+
+def test_our_own_pass_tells_as_well_as_the_codes():
+    call_in_fresh_process(check_our_own_pass)
+
+
+def check_our_own_pass():
+    layer, x = nn.Linear(2, 2), torch.ones(2, requires_grad=True)
+    with record():
+        y = Rerun.apply(x, layer, True).sum()
     assert answers(graph_of(y, locals(), False, ["grads"]), "layer", "layer.weight") == [True, True]
     assert layer.weight.grad is None
 

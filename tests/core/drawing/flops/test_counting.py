@@ -22,6 +22,7 @@ from gradviz_core.graph.model import Flops
 from oracle import samples_of
 
 pytestmark = pytest.mark.filterwarnings("ignore")
+HAS_TORCHSCRIPT = hasattr(torch.jit, "script")
 
 
 def total(function):
@@ -255,6 +256,8 @@ UNCOUNTED = {
     "the code in": lambda x: torch.jit.script(nn.Linear(3, 3))(x),
     "mm": lambda x: torch.jit.script(scripted_square)(x + 1),
 }
+if not HAS_TORCHSCRIPT:
+    del UNCOUNTED["the code in"], UNCOUNTED["mm"]
 
 
 @pytest.mark.parametrize("name", UNCOUNTED)
@@ -305,6 +308,8 @@ UNHEARD = {
     "NumPy": (lambda: lambda a: a * torch.from_numpy(a.detach().numpy() @ a.detach().numpy()), "the code in"),
     "nothing": (lambda: filled_in_rows, ""),
 }
+if not HAS_TORCHSCRIPT:
+    del UNHEARD["script"], UNHEARD["script's constants"]
 
 
 @pytest.mark.parametrize("has_gradient", [True, False])
@@ -320,6 +325,7 @@ def test_code_that_no_mode_hears_is_named_though_it_leaves_no_node(case, has_gra
     assert any(said.startswith(name) for said in counted.uncounted) if name else not counted.uncounted
 
 
+@pytest.mark.skipif(not HAS_TORCHSCRIPT, reason="this PyTorch has no TorchScript")
 def test_a_scripted_function_joins_the_layers_around_it_under_no_grad():
     first, step, last = nn.Linear(5, 3), torch.jit.script(scripted_square), nn.Linear(3, 7)
     with torch.no_grad():
