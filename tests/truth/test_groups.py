@@ -47,7 +47,7 @@ def svg_of(drawing, folder, **options):
     return (folder / "picture.svg").read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize("seeds", [range(12), pytest.param(range(12, 100), marks=pytest.mark.long)], ids=str)
+@pytest.mark.parametrize("seeds", [range(16), pytest.param(range(16, 100), marks=pytest.mark.long)], ids=str)
 def test_random_groups_give_true_and_tidy_pictures(seeds, tmp_path):
     counts, false = Counter(), []
     for seed in seeds:

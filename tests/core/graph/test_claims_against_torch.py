@@ -266,7 +266,9 @@ def test_compiled_code(source, monkeypatch):
         y.backward()
     true = [layer.weight.grad is not None for layer in (enc, head, spare)]
     assert true == [False, True, False]
-    assert said == [*([None, None, False] if source == "neither" else true), None, None, None]
+    # From 2.16, a call that can't be seen into runs inside, so nothing is sure of the spare layer either.
+    unheard = [None, None, None if torch.__version__ >= "2.16" else False]
+    assert said == [*(unheard if source == "neither" else true), None, None, None]
 
 
 SPLIT = """
