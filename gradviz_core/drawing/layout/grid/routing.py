@@ -7,7 +7,6 @@ right angle, or where one branches off another that carries the same tensor.
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Set
-from heapq import heappop, heappush
 from itertools import pairwise, product
 from operator import attrgetter
 from typing import NamedTuple
@@ -28,9 +27,10 @@ _MARGIN = 5  # in cells
 _DOWN, _RIGHT, _UP, _LEFT = range(4)  # so that direction % 2 is 1 across the page, and direction ^ 2 is back
 _ALONG, _ACROSS, _BOTH = 1, 2, 3
 _NO_OUTLINE = -1
+_UNREACHED = 10**9
 
 
-class Port(Struct, frozen=True):
+class Port(Struct, frozen=True, gc=False):
     at: int  # a point on a box
     direction: int  # away from it
     cost: int
@@ -192,53 +192,66 @@ class Router:
         head = self._placement.boxes[self._diagram.edges[number].head]
         top, left = divmod(self._at(head[0], head[1]), columns)
         bottom, right = divmod(self._at(head[2], head[3]), columns)
-        # How far each row and each column is from the head, and what it costs to move along that column.
-        row_gaps = [*range(top, 0, -1), *[0] * (bottom - top), *range(len(used) // columns - bottom)]
-        column_gaps = [*range(left, 0, -1), *[0] * (right - left), *range(columns - right)]
+        row_gaps, column_gaps = _gaps(top, bottom, len(used) // columns), _gaps(left, right, columns)
+        # What it costs to move along each column.
         sides = [_WRONG_SIDE * (at < left if keeps_right else at > right) for at in range(columns)]
         tolls = self._tolls(number, lingers=True), self._tolls(number, lingers=against is None)
         last_row = bottom if against == _UP else len(row_gaps)  # From below that it could never come back.
-        # An entry has its estimate, its cost, its state, the state before, and whether it has arrived.
-        queue = sorted(
-            (cost, cost, state, -1, False) for state, cost in starts.items() if state % 4 != against
-        )
-        came_from: dict[int, int] = {}
-        while queue:
-            _, cost, state, before, has_arrived = heappop(queue)
-            if has_arrived:
-                self._budget.spend(len(came_from))
-                way = [state // 4]
-                while before >= 0:
-                    way.append(before // 4)
-                    before = came_from[before]
-                return way[::-1]
-            if state in came_from:
-                continue
-            came_from[state] = before
-            direction, is_across = state & 3, state & 1
-            to = (state >> 2) + moves[direction]
-            if (onward := to * 4 + direction) in goals and (before >= 0 or state >> 2 in branches):
-                heappush(queue, (cost + goals[onward], cost + goals[onward], to * 4, state, True))
-            taken = barred[to] | used[to]
-            if taken & (_ACROSS if is_across else _ALONG) or (row := to // columns) > last_row:
-                continue
-            cost += tolls[is_across][zones[to]] + (_CROSSING if used[to] else 0)
-            # What is left to go, with a bend if some of that lies across the direction.
-            if is_across:
-                ahead, aside = column_gaps[to % columns], row_gaps[row]
-            else:
-                ahead, aside = row_gaps[row], column_gaps[to % columns]
-                cost += sides[to % columns]
-            estimate = cost + _MOVE * (aside + ahead - 1)
-            if onward not in came_from:
-                heappush(queue, (estimate + (aside and _BEND), cost, onward, state, False))
-            if not taken:
-                estimate += _BEND + (ahead and _BEND)
-                for turn in (onward ^ 1, onward ^ 3):
-                    if turn & 3 != against and turn not in came_from:
-                        heappush(queue, (estimate, cost + _BEND, turn, state, False))
-        self._budget.spend(len(came_from))
-        return []
+        turns = [[turn for turn in (own ^ 1, own ^ 3) if turn != against] for own in range(4)]
+        # Estimates are small integers that never fall along a way, so a list for each is the whole queue.
+        queue: dict[int, list[int]] = defaultdict(list)
+        costs, came_from, settled = [_UNREACHED] * (4 * len(used)), dict[int, int](), set[int]()
+        for state, cost in starts.items():
+            if state % 4 != against:
+                costs[state] = cost
+                queue[cost].append(state)
+        least, arrival = 0, (_UNREACHED, 0, 0)  # its cost, its point and the state before
+        while queue and least <= arrival[0]:
+            for state in queue.get(least, ()):  # which grows meanwhile
+                if state in settled:
+                    continue
+                settled.add(state)
+                cost, direction, is_across = costs[state], state & 3, state & 1
+                to = (state >> 2) + moves[direction]
+                if (onward := to * 4 + direction) in goals and (state in came_from or state >> 2 in branches):
+                    arrival = min(arrival, (cost + goals[onward], to, state))
+                taken = barred[to] | used[to]
+                if taken & (_ACROSS if is_across else _ALONG) or (row := to // columns) > last_row:
+                    continue
+                cost += tolls[is_across][zones[to]] + (_CROSSING if used[to] else 0)
+                # What is left to go, with a bend if some of that lies across the direction.
+                if is_across:
+                    ahead, aside = column_gaps[to % columns], row_gaps[row]
+                else:
+                    ahead, aside = row_gaps[row], column_gaps[to % columns]
+                    cost += sides[to % columns]
+                rest = aside + ahead - _MOVE
+                # Of equal ways the one from the lowest state wins, so that horizontal parts come early.
+                if cost < costs[onward]:
+                    costs[onward], came_from[onward] = cost, state
+                    queue[cost + rest + (aside and _BEND)].append(onward)
+                elif cost == costs[onward] and state < came_from.get(onward, 0):
+                    came_from[onward] = state
+                if not taken:
+                    cost += _BEND
+                    for side in turns[direction]:
+                        turn = to * 4 + side
+                        if cost < costs[turn]:
+                            costs[turn], came_from[turn] = cost, state
+                            queue[cost + rest + (ahead and _BEND)].append(turn)
+                        elif cost == costs[turn] and state < came_from.get(turn, 0):
+                            came_from[turn] = state
+            queue.pop(least, None)
+            least += 1
+        self._budget.spend(len(settled))
+        cost, to, state = arrival
+        if cost == _UNREACHED:
+            return []
+        way = [to, state >> 2]
+        while state in came_from:
+            state = came_from[state]
+            way.append(state >> 2)
+        return way[::-1]
 
     def _tolls(self, number: int, *, lingers: bool) -> list[int]:
         """Give what a move costs an edge in each outline, and last what it costs in none."""
@@ -330,3 +343,8 @@ class Router:
         for start, end in (rows[0], rows[-1]):
             for at in range(start, end):
                 self._barred[at] |= horizontal
+
+
+def _gaps(first: int, last: int, count: int) -> list[int]:
+    """Give the least that it costs to get from each row, or each column, to those from first to last."""
+    return [*range(first * _MOVE, 0, -_MOVE), *[0] * (last - first), *range(0, (count - last) * _MOVE, _MOVE)]
