@@ -24,7 +24,8 @@ class PackedGraph:
     def of(cls, graph: "Graph") -> "PackedGraph":
         from . import serialize
 
-        return cls.of_data(serialize.to_data(graph))
+        text = serialize.quickly_packed(graph)
+        return cls(text) if text else cls.of_data(serialize.to_data(graph))
 
     @cached_property
     def digest(self) -> str:

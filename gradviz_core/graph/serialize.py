@@ -1,6 +1,7 @@
 """The stored form of a graph. Users keep these files, so every later release must read them all."""
 
 import json
+import re
 from collections.abc import Sequence
 from operator import attrgetter
 from typing import Any
@@ -35,11 +36,27 @@ _REFERENCES = {
     "forward.statements": {"line": "lines", "function": "forward.functions"},
     "forward.functions": {"statement": "forward.statements", "call": "calls"},
 }
+_FIELDS = msgspec.json.Decoder(dict[str, msgspec.Raw])
+_HEAD = {"format": FORMAT, "version": VERSION, "nodes": (), "edges": ()}
+# A norm is the only float of a graph. Below 1e-4 and from 1e16, msgspec spells it otherwise than Python does.
+_ODD_NORM = re.compile(rb'"norm":(0\.0000\d+|[\d.]+e(?:-\d\b|\d+))')
 
 
 def to_data(graph: Graph) -> dict[str, Any]:
     """Give the graph as JSON values. Fields at their default are left out."""
-    return {"format": FORMAT, "version": VERSION, "nodes": (), "edges": (), **msgspec.to_builtins(graph)}
+    return {**_HEAD, **msgspec.to_builtins(graph)}
+
+
+def quickly_packed(graph: Graph) -> str | None:
+    """Give the text of ``PackedGraph.of_data`` in a fraction of the time, or None if it is not all ASCII."""
+    try:
+        fields = _FIELDS.decode(msgspec.json.encode(graph, order="sorted"))
+    except UnicodeError:  # half a surrogate pair
+        return None
+    text = msgspec.json.encode({**_HEAD, **fields}, order="sorted")
+    if not text.isascii() or b"\x7f" in text:
+        return None
+    return _ODD_NORM.sub(lambda found: b'"norm":%r' % float(found[1]), text).decode()
 
 
 def dumps(graph: Graph) -> str:

@@ -28,6 +28,7 @@ from gradviz_core.graph.model import (
     Storage,
     Summary,
 )
+from gradviz_core.graph.packed import PackedGraph
 from gradviz_core.graph.select import Selector
 from sites import REPOSITORY
 
@@ -196,3 +197,20 @@ def test_recordings_come_back_as_they_went():
 def test_wrong_recordings_are_refused(old, new, expected):
     with pytest.raises(GradvizError, match=expected):
         serialize.loads(serialize.dumps(RECORDED).replace(old, new))
+
+
+@given(st.text(st.characters(exclude_categories=())), st.floats(0, allow_infinity=False))
+@example('"norm":1e-7,\x7f', 1e-7)
+@example('"norm":1e-7,\n\x00', 1.5e-5)
+@example("\ud800", 1e-10)
+@example("", 1e16)
+@example("", 1e-4)
+def test_a_graph_is_packed_as_its_data_would_be(text, norm):
+    graph = Graph((Node("leaf", text, grad=Summary(text, norm=norm)),), error=text)
+    assert PackedGraph.of(graph).text == PackedGraph.of_data(serialize.to_data(graph)).text
+
+
+@pytest.mark.parametrize("stored", [VERSION_1, VERSION_2, VERSION_3, VERSION_4], ids="1234")
+def test_a_whole_graph_is_packed_as_its_data_would_be(stored):
+    graph = serialize.loads(stored)
+    assert PackedGraph.of(graph).text == PackedGraph.of_data(serialize.to_data(graph)).text
