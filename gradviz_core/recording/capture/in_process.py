@@ -18,6 +18,7 @@ from ...distributions import SITE
 from ...errors import GradvizError
 from ...graph.model import Graph, Recorded
 from ..observers.frames import locals_of, stack_of, untraced
+from ..observers.garbage import uncollected
 from ..observers.names import GivenNames, Names
 from ..observers.recorder import Recorder
 from ..pytorch import autograd
@@ -185,6 +186,7 @@ def graph_of_comparison(
 
 
 @untraced
+@uncollected()
 def graph_of(
     value: object, variables: Mapping[str, Any], allow_empty: bool, asked: Sequence[Recorded] = ()
 ) -> Graph:

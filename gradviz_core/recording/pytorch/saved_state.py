@@ -5,15 +5,35 @@ import sys
 from collections import deque
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from operator import is_
 from typing import Any
 
 import torch
 
 from . import autograd
+from .containers import is_parameter
 from .stateful_objects import StatefulObject, access_for
 from .tensors import is_opaque, version_of
 
 _TABLES = (dict, list, set, deque)
+_STATELESS = frozenset([type(None), bool, int, float, str, tuple])
+
+
+class _Batch:
+    """The tables and tensors that were saved at one moment."""
+
+    def __init__(self) -> None:
+        self.empty: list[Any] = []  # A module has a dozen of these, for its hooks.
+        self.tables: list[tuple[Any, list[Any]]] = []
+        self.tensors: list[tuple[torch.Tensor, torch.Tensor, bool, int]] = []
+
+    def restore(self) -> None:
+        for table in filter(len, self.empty):
+            table.clear()
+        for table, before in self.tables:
+            _refill(table, before)
+        for saved in self.tensors:
+            _put_back(*saved)
 
 
 class SavedState:
@@ -31,12 +51,15 @@ class SavedState:
 
     def add(self, module: torch.nn.Module) -> None:
         """Save the module and those inside it, unless they are saved already."""
-        pending = [module]
-        while pending:
-            if (inner := pending.pop()) is not None and self._is_new(inner):
-                with autograd.unobserved():
-                    self._save_module(inner)
-                pending += [child for _, child in getattr(inner, "_modules", {}).items()]
+        if id(module) in self._saved:
+            return
+        pending, batch = [module], _Batch()
+        self._undo.callback(batch.restore)
+        with autograd.unobserved():
+            while pending:
+                if (inner := pending.pop()) is not None and self._is_new(inner):
+                    self._save_module(inner, batch)
+                    pending += [child for _, child in getattr(inner, "_modules", {}).items()]
 
     def restore(self) -> None:
         with autograd.unobserved():
@@ -47,33 +70,40 @@ class SavedState:
         self._saved[id(value)] = value
         return is_new
 
-    def _save_module(self, module: torch.nn.Module) -> None:
+    def _save_module(self, module: torch.nn.Module, batch: _Batch) -> None:
         attributes = vars(module)
-        tables = [attributes, *(value for value in attributes.values() if isinstance(value, _TABLES))]
-        self._undo.callback(_refill, [(table, _contents(table)) for table in tables])
+        batch.tables.append((attributes, _contents(attributes)))
         if isinstance(module, torch.nn.modules.lazy.LazyModuleMixin):  # its first call changes its class
             self._undo.callback(object.__setattr__, module, "__class__", type(module))
         own = [
             value for name in ("_buffers", "_parameters") for _, value in getattr(module, name, {}).items()
         ]
         for value in [*attributes.values(), *own]:
-            if isinstance(value, torch.Tensor):
-                self._save_tensor(value)
-            elif (access := access_for(type(value))) and self._is_new(value):  # a random generator
+            if (kind := type(value)) in _STATELESS:
+                continue
+            if isinstance(value, _TABLES):
+                if len(value):
+                    batch.tables.append((value, _contents(value)))
+                else:
+                    batch.empty.append(value)
+            elif isinstance(value, torch.Tensor):
+                self._save_tensor(value, batch)
+            elif (access := access_for(kind)) and self._is_new(value):  # a random generator
                 self._undo.callback(StatefulObject(value, access).restore)
         if attributes.get("max_norm") is not None:  # an Embedding then writes to its weight, unheard
             for weight in filter(torch.is_tensor, own):
                 self.before_write(weight)
 
-    def _save_tensor(self, tensor: torch.Tensor) -> None:
+    def _save_tensor(self, tensor: torch.Tensor, batch: _Batch) -> None:
         if not self._is_new(tensor):
             return
-        if isinstance(tensor, torch.nn.UninitializedParameter | torch.nn.UninitializedBuffer):
+        is_weight = is_parameter(tensor)
+        if torch.nn.parameter.is_lazy(tensor):
             self._undo.callback(setattr, tensor, "data", tensor.data)
             self._undo.callback(setattr, tensor, "__class__", type(tensor))
-        elif _has_memory(tensor) and (isinstance(tensor, torch.nn.Parameter) or not tensor.requires_grad):
-            self._undo.callback(_put_back, tensor, tensor.data, tensor.requires_grad, version_of(tensor))
-            if isinstance(tensor, torch.nn.Parameter):
+        elif _has_memory(tensor) and (is_weight or not tensor.requires_grad):
+            batch.tensors.append((tensor, tensor.data, tensor.requires_grad, version_of(tensor)))
+            if is_weight:
                 self._weights[_address(tensor)] = tensor
             else:
                 self._save_memory(tensor)
@@ -98,18 +128,17 @@ def _contents(table: Any) -> list[Any]:
     return [*table.keys(), *table.values()] if isinstance(table, dict) else list(table)
 
 
-def _refill(tables: list[tuple[Any, list[Any]]]) -> None:
-    for table, before in tables:
-        if list(map(id, _contents(table))) == list(map(id, before)):
-            continue
-        table.clear()
-        if isinstance(table, dict):
-            half = len(before) // 2
-            table.update(dict(zip(before[:half], before[half:], strict=True)))
-        elif isinstance(table, list | deque):
-            table.extend(before)
-        else:
-            table.update(before)
+def _refill(table: Any, before: list[Any]) -> None:
+    if len(now := _contents(table)) == len(before) and all(map(is_, now, before)):
+        return
+    table.clear()
+    if isinstance(table, dict):
+        half = len(before) // 2
+        table.update(dict(zip(before[:half], before[half:], strict=True)))
+    elif isinstance(table, list | deque):
+        table.extend(before)
+    else:
+        table.update(before)
 
 
 def _write_back(memory: torch.Tensor, before: torch.Tensor) -> None:
