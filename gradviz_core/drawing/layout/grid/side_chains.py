@@ -1,10 +1,10 @@
 """Where the side chains of a group stand beside its main chain, and the room for the edges that pass them."""
 
 import math
+from bisect import insort
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import pairwise
-from operator import itemgetter
 from typing import NamedTuple
 
 from ..geometry import Extent, moved, overlap, sign
@@ -31,6 +31,29 @@ class _Wish(NamedTuple):
         return any(a < bottom and top < b for a, b in self.passing)
 
 
+class _Taken(NamedTuple):
+    """The room that the chains placed so far take."""
+
+    extents: list[Extent]
+    # For each side: how far each extent reaches to it, with its top and its bottom. The farthest is last.
+    left: list[tuple[float, float, float]]
+    right: list[tuple[float, float, float]]
+
+    @property
+    def width(self) -> float:
+        return self.left[-1][0] + self.right[-1][0]
+
+    def with_more(self, extents: list[Extent]) -> "_Taken":
+        to_left, to_right = self.left.copy(), self.right.copy()
+        for left, top, right, bottom in extents:
+            insort(to_left, (-left, top, bottom))
+            insort(to_right, (right, top, bottom))
+        return _Taken(self.extents + extents, to_left, to_right)
+
+
+_NOTHING = _Taken([], [], [])
+
+
 class _SideChain(NamedTuple):
     items: list[Item]
     before: list[Item]  # the items of other chains that feed it
@@ -50,7 +73,7 @@ class _Trial(NamedTuple):
 
     places: list[tuple[int, int]]  # the x and the drop of each chain, from the inside out
     chains: list[list[Item]]
-    taken: list[Extent]
+    taken: _Taken
 
 
 def spread(placement: Placement, group: Item, *, keeps_y: bool = False) -> None:
@@ -65,20 +88,22 @@ def spread(placement: Placement, group: Item, *, keeps_y: bool = False) -> None:
     if len(group.chains) == 1:
         return
     main = group.chains[0]
-    taken = _taken_by(main, 0, 0, main[-1].bottom)
+    taken = _NOTHING.with_more(_taken_by(main, 0, 0, main[-1].bottom))
     for branch in _branches(placement, group):
         sides = [branch.side] if branch.side else [RIGHT, LEFT]
         if not branch.side and placement.manner.orders:  # It stands with the side chain that feeds it.
             sides = next(([sign(source.x)] for source in branch.sources if source.x), sides)
         wishes = [(chain.items, _wish(placement, group, chain, passing, keeps_y)) for chain in branch.chains]
-        trials = [_tried(wishes[::side], side, taken, placement.widest_row) for side in sides]
-        best = min(trials, key=lambda trial: _width(trial.taken)) if len(trials) > 1 else trials[0]
+        best = _tried(wishes[:: sides[0]], sides[0], taken, placement.widest_row)
+        if len(sides) > 1 and best.taken.width > taken.width:
+            other = _tried(wishes[:: sides[1]], sides[1], taken, placement.widest_row)
+            best = other if other.taken.width < best.taken.width else best
         for chain, (x, drop) in zip(best.chains, best.places, strict=True):
             for item in chain:
                 item.x, item.y = x, item.y + drop
         taken = best.taken
         if placement.manner.widest is not None and len(last := best.chains[-1]) == 1 and last[0].is_input:
-            _slide_inwards(placement, last[0], taken)
+            taken = _slid_inwards(placement, last[0], taken)
 
 
 def _make_room_for_labels(placement: Placement, group: Item) -> None:
@@ -108,29 +133,34 @@ def _branches(placement: Placement, group: Item) -> list[_Branch]:
     return found
 
 
-def _slide_inwards(placement: Placement, item: Item, taken: list[Extent]) -> None:
-    """Move an input towards the main chain as far as it is free to, while its edge stays where it is."""
+def _slid_inwards(placement: Placement, item: Item, taken: _Taken) -> _Taken:
+    """Move an input towards the main chain as far as it is free to, and give the room that is then taken.
+
+    Its edge stays where it is.
+    """
     if item.left != item.right:  # it has a caption
-        return
-    at, side = taken.index(item.extent), sign(item.x)
-    others = [extent for extent in taken if extent[0] != item.x and extent != item.extent]
+        return taken
+    extents = list(taken.extents)
+    at, side = extents.index(item.extent), sign(item.x)
+    others = [extent for extent in extents if extent[0] != item.x and extent != item.extent]
     for shift in range(item.left - GAP, 0, -CELL):
         left, top, right, bottom = moved(item.extent, -side * shift, 0)
         if not any(
             overlap((left - CELL, top - CELL + 1, right + CELL, bottom + CELL - 1), other) for other in others
         ):
             item.left, item.right = item.left + side * shift, item.right - side * shift
-            placement.widened[item.number], taken[at] = (item.left, item.right), item.extent
-            return
+            placement.widened[item.number], extents[at] = (item.left, item.right), item.extent
+            return _NOTHING.with_more(extents)
+    return taken
 
 
-def _tried(wishes: list[tuple[list[Item], _Wish]], side: int, taken: list[Extent], widest: int) -> _Trial:
-    trial = _Trial([], [chain for chain, _ in wishes], list(taken))
+def _tried(wishes: list[tuple[list[Item], _Wish]], side: int, taken: _Taken, widest: int) -> _Trial:
+    places = []
     for chain, wish in wishes:
-        x, drop = _beside(chain, wish, side, trial.taken, widest)
-        trial.places.append((x, drop))
-        trial.taken.extend(_taken_by(chain, x, drop, wish.reach))
-    return trial
+        x, drop = _beside(chain, wish, side, taken, widest)
+        places.append((x, drop))
+        taken = taken.with_more(_taken_by(chain, x, drop, wish.reach))
+    return _Trial(places, [chain for chain, _ in wishes], taken)
 
 
 def _wish(
@@ -163,11 +193,7 @@ def _taken_by(chain: list[Item], x: int, drop: int, reach: int) -> list[Extent]:
     return taken
 
 
-def _width(taken: list[Extent]) -> float:
-    return max(taken, key=itemgetter(2))[2] - min(taken)[0]
-
-
-def _beside(chain: list[Item], wish: _Wish, side: int, taken: list[Extent], widest: int) -> tuple[int, int]:
+def _beside(chain: list[Item], wish: _Wish, side: int, taken: _Taken, widest: int) -> tuple[int, int]:
     """Give the x just beyond all that is on that side, at the first drop that keeps the picture narrow."""
     margin = CELL // 2 if all(item.is_tensor for item in chain) else CELL - 1
     # Each part has the room that it needs towards the main chain, its top and its bottom.
@@ -183,27 +209,30 @@ def _beside(chain: list[Item], wish: _Wish, side: int, taken: list[Extent], wide
         return side * _distance(parts, wish, side, taken, 0), 0
     if wish.drops[-1] < 0:  # its edge may have to come down outside
         widest -= 2 * (wish.gap + wish.lanes)
-    sides = [min(taken), max(taken, key=itemgetter(2))]
+    own = _NOTHING.with_more(_taken_by(chain, 0, 0, wish.reach))
+    # The least and the most x at which the chain makes the picture no wider than it may be.
+    allowed = max(widest, taken.width)
+    least = taken.right[-1][0] + own.left[-1][0] - allowed
+    most = allowed - taken.left[-1][0] - own.right[-1][0]
     for drop in wish.drops:
         x = side * _distance(parts, wish, side, taken, drop)
-        if _width([*sides, *_taken_by(chain, x, drop, wish.reach)]) <= max(widest, _width(sides)):
+        if least <= x <= most and own.width <= allowed:
             break
     return x, drop
 
 
-def _distance(
-    parts: list[tuple[int, int, int]], wish: _Wish, side: int, taken: list[Extent], drop: int
-) -> int:
+def _distance(parts: list[tuple[int, int, int]], wish: _Wish, side: int, taken: _Taken, drop: int) -> int:
     """Give how far from the main chain these parts must stand."""
     most: float = max(parts)[0] + CELL
+    lanes, reaches = wish.lanes, taken.right if side == RIGHT else taken.left
     for inner, start, end in parts:
         top, bottom, room = start + drop, end + drop, inner + wish.gap
-        for left, upper, right, lower in taken:
+        for reach, upper, lower in reversed(reaches):
+            if reach + room + lanes <= most:
+                break
             if upper < bottom and lower > top:
-                distance = (right if side == RIGHT else -left) + room
-                if distance + wish.lanes > most:
-                    is_passed = wish.lanes and wish.is_passed(max(upper, top), min(lower, bottom))
-                    most = max(most, distance + (wish.lanes if is_passed else 0))
+                is_passed = lanes and wish.is_passed(max(upper, top), min(lower, bottom))
+                most = max(most, reach + room + (lanes if is_passed else 0))
     return int(most)
 
 
