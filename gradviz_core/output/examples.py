@@ -1,6 +1,7 @@
 """What came of the examples that the ``autodoc`` setting chose: their figures, and the count of the rest."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
@@ -23,7 +24,11 @@ from .viewer import viewer_html
 _KINDS = {"no example": "with no example", "no graph": "with no graph", "failed": "whose example failed"}
 _RARE_KINDS = {"missing": "with arguments missing", "own name": "that would only repeat their name"}
 _MOST_MISSING = 8  # names in the summary
-_FIELDS = ("no_figure", "remark", "repeats_name", "taken", "missing", "message", "line")
+# Inside a string each quote is escaped. Other parts of a graph have a "line" too, which is a number.
+_FIELDS = [
+    re.compile(rf'"({name})":(?!\d)')
+    for name in ("no_figure", "remark", "repeats_name", "taken", "missing", "message", "line")
+]
 _NOTES = WeakKeyDictionary[PackedGraph, dict[str, Any]]()
 
 
@@ -46,12 +51,13 @@ def is_left_out(block: Block, graph: PackedGraph | None) -> bool:
 
 
 def _notes(graph: PackedGraph | None) -> dict[str, Any]:
-    """Give the fields that an example adds to its graph. A large one is slow to parse, so they are kept."""
+    """Give the fields that an example adds to its graph. The rest is slow to parse, and is passed over."""
     if graph is None:
         return {}
     if graph not in _NOTES:
-        data = json.loads(graph.text)
-        _NOTES[graph] = {name: data[name] for name in _FIELDS if name in data}
+        found = (pattern.search(graph.text) for pattern in _FIELDS)
+        decode = json.JSONDecoder().raw_decode
+        _NOTES[graph] = {key[1]: decode(graph.text, key.end())[0] for key in found if key}
     return _NOTES[graph]
 
 
