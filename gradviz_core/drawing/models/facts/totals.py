@@ -25,8 +25,10 @@ class Share(NamedTuple):
 
 def shares_of(units: ModelUnits, numbers: Set[int]) -> list[Share]:
     """Give the shares of these parameters that are not empty, in the order of ``State``."""
-    used = {tensor.parameter for tensor in units.forward.tensors}
-    is_known = is_complete(units.graph)
+    has_unreached = not all(number in units.trainable or units.weights[number].frozen for number in numbers)
+    # These two go through the whole graph, and most pictures need neither.
+    is_known = has_unreached and is_complete(units.graph)
+    used = {tensor.parameter for tensor in units.forward.tensors} if is_known else set()
     groups: dict[State, list[int]] = {
         "trainable": [],
         "frozen": [],

@@ -64,7 +64,7 @@ class GroupPlace(NamedTuple):
     last: int
 
 
-class Argument(Struct, frozen=True):
+class Argument(Struct, frozen=True, gc=False):
     """Something that a unit takes. With no maker and no weight, it is a constant."""
 
     maker: int | None = None
