@@ -6,6 +6,7 @@ one picture. Small ones are kept for the next figure too, since a site draws the
 """
 
 from collections.abc import Callable, Hashable, Sequence
+from itertools import islice
 
 from msgspec.structs import replace
 
@@ -148,7 +149,8 @@ class _Pictures:
         return span.token, span.variant, lines, looks, flops
 
     def _of_nodes(self, subject: Subject, graph: Graph, members: list[int], is_main: bool) -> int | None:
-        if not is_main and len(members) >= sum(not isinstance(node, Stub) for node in graph.nodes):
+        own = (node for node in graph.nodes if not isinstance(node, Stub))
+        if not is_main and next(islice(own, len(members), None), None) is None:  # They are all that it has.
             return None
         if self._spent > self._most and len(members) > 100:  # too costly even to look up
             return None

@@ -119,8 +119,9 @@ def _check_references(graph: Graph) -> None:
     }
     for name, references in _REFERENCES.items():
         for field, target in references.items():
+            count = len(tables[target])
             for index, value in enumerate(map(attrgetter(field), tables[name])):
-                if value is not None and _highest(value) >= len(tables[target]):
+                if value is not None and (value if type(value) is int else _highest(value)) >= count:
                     raise _damaged(f'the "{field}" of {name}[{index}] is not in "{target}"')
     for index, edge in enumerate(graph.edges):
         if edge.kind == "saved" and (nodes[edge.tail].kind == "op" or nodes[edge.head].kind != "op"):
@@ -140,7 +141,7 @@ def _check_references(graph: Graph) -> None:
 
 def _highest(reference: Any) -> int:
     if isinstance(reference, tuple):
-        return max(map(_highest, reference), default=-1)
+        return max([item if type(item) is int else _highest(item) for item in reference], default=-1)
     return reference if isinstance(reference, int) else -1
 
 

@@ -31,7 +31,7 @@ SpanKind = Literal[
 DEEPEST = 40
 
 
-class Input(Struct, frozen=True):
+class Input(Struct, frozen=True, gc=False):
     """A tensor that a unit takes."""
 
     source: int  # the position of the unit that it comes from, through any that are left out

@@ -84,7 +84,7 @@ class SeenCall(Struct, eq=False):
     order: int = field(default_factory=next_order)
 
 
-class SeenProduct(Struct, frozen=True):
+class SeenProduct(Struct, frozen=True, gc=False):
     """A call that may hold products. It points at no event, so a list of these keeps no history alive."""
 
     order: int  # that of its call

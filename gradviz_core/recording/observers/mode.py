@@ -73,9 +73,9 @@ class RecordingMode(torch.overrides.TorchFunctionMode):
                 self._calls.forget(args[0])
             if name not in COMPUTING_ATTRIBUTES or not is_read:
                 return pass_on(func, args, kwargs)
-        if state.saved_state:
+        if state.saved_state and (written := written_by(name, args, kwargs)):
             with autograd.unobserved():
-                for tensor in written_by(name, args, kwargs):
+                for tensor in written:
                     state.saved_state.before_write(tensor)
         if values and values.is_inside_call:
             return values.call(self, func, name, types, args, kwargs)

@@ -8,6 +8,7 @@ import torch
 from ...graph.model import Oddity
 from ...graph.products import may_hold_products
 from ..pytorch import autograd, modes, transforms
+from ..pytorch.tensors import SPARSE
 from .events import SeenCall, SeenProduct
 from .operands import tensors_among
 
@@ -34,6 +35,6 @@ def note_product(
 
 
 def _oddity(tensors: Sequence[torch.Tensor]) -> Oddity:
-    if any("sparse" in str(tensor.layout) for tensor in tensors):
+    if any(tensor.layout in SPARSE for tensor in tensors):
         return "sparse"
     return "mapped" if transforms.is_mapping() else ""

@@ -28,7 +28,7 @@ from .values import ValueObserver
 _REMEMBERED_NODES = 200_000
 
 
-class Saved(Struct, frozen=True):
+class Saved(Struct, frozen=True, gc=False):
     """A saved tensor, described without keeping it or its graph alive."""
 
     slot: str

@@ -26,7 +26,6 @@ _NARROW = (torch.float32, torch.bfloat16, torch.float16)  # No sum of their squa
 _bytes_at = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.c_ssize_t)(
     ("PyBytes_FromStringAndSize", ctypes.pythonapi)
 )
-_SPARSE = (torch.sparse_coo, torch.sparse_csr, torch.sparse_csc, torch.sparse_bsr, torch.sparse_bsc)
 
 
 def summarise(tensor: torch.Tensor) -> Summary | None:
@@ -45,7 +44,7 @@ def summarise(tensor: torch.Tensor) -> Summary | None:
         tensor = tensor.detach()  # even tolist() can make a node
         if tensor.is_nested:
             return _of_parts(tensor.unbind(), tensor.dtype)
-        if tensor.layout in _SPARSE:
+        if tensor.layout in tensors.SPARSE:
             return _of_sparse(tensor)
         whole = _whole(tensor.tolist()) if 0 < tensor.numel() <= _WHOLE_ELEMENTS else None
         return whole or _of_parts([tensor], tensor.dtype)

@@ -15,10 +15,11 @@ from .containers import glance, is_parameter, is_tensor, spell
 
 _C: Any = torch._C
 _top_hooks = _C._autograd._top_saved_tensors_default_hooks
+SPARSE = (torch.sparse_coo, torch.sparse_csr, torch.sparse_csc, torch.sparse_bsr, torch.sparse_bsc)
 _NO_DISPATCH = torch.Tensor.__torch_dispatch__
 
 
-class Memory(Struct, frozen=True):
+class Memory(Struct, frozen=True, gc=False):
     """A storage, told from others without keeping it alive: one object has one weak reference."""
 
     ref: "weakref.ref[Any]"
