@@ -92,8 +92,11 @@ class SourceLine(Data, frozen=True):
     text: str
     file: str = ""  # a base name, and empty for a block's body
     function: str = ""
-    row: Natural | None = None  # from 0, in the code that the graph's own block shows, after any module's
-    twins: Natural = 0  # of a module's statement: how many before it in its function have the same text
+    # From 0, in the code that is shown, after any module's. A worker gives ``later`` instead.
+    row: Natural | None = None
+    twins: Natural = 0  # of a statement: how many before it in its function have the same text
+    later: Natural | None = None  # of a statement that the graph's own block shows: how many follow it there
+    height: Natural = 1  # only in drawing: the rows that it takes
 
     @property
     def has_several_statements(self) -> bool:

@@ -1,4 +1,4 @@
-"""Quoting a module's statements in a form that does not depend on how the file is laid out.
+"""Quoting statements in a form that does not depend on how the code is laid out.
 
 So a graph that was recorded before a formatter ran is the graph that a new run would give.
 """
@@ -40,8 +40,17 @@ def statements_of(scope: ast.AST) -> Iterator[ast.stmt]:
             yield from statements_of(statement)
 
 
+def all_statements(node: ast.AST) -> list[ast.stmt]:
+    """Give the statements in it at any depth, in the order in which they are written."""
+    statements, pending = [], inner_statements(node)[::-1]
+    while pending:
+        statements.append(pending.pop())
+        pending += reversed(inner_statements(statements[-1]))
+    return statements
+
+
 def quotes_in(scope: ast.AST) -> dict[ast.AST, Quote]:
-    """Give a quote for each of those statements that is no definition.
+    """Give a quote for each of the scope's own statements that is no definition.
 
     It has no strings, and of a compound statement only the head. Those that semicolons join share one.
     """

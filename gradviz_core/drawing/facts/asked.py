@@ -77,7 +77,9 @@ def places_of(graph: Graph, members: Iterable[int], options: Options, lines: Ite
     rows, turn = set[int](), None
     if options.include_source:
         made_at = {*lines, *(node.line for node in nodes if node.line is not None)}
-        rows = {row for line in made_at if (row := graph.lines[line].row) is not None}
+        for line in map(graph.lines.__getitem__, made_at):
+            if line.row is not None:
+                rows.update(range(line.row, line.row + line.height))
     if options.show_grads:
         turn = max((node.step for node in nodes if node.step is not None), default=None)
     return Places(tuple(sorted(rows)), turn)

@@ -15,13 +15,13 @@ def with_calling_rows(graph: Graph) -> Graph:
     lines, copies = list(graph.lines), dict[tuple[int, int], int]()
 
     @cache
-    def row_of(index: int | None) -> int | None:
+    def shown_line(index: int | None) -> int | None:
         for _ in forward.statements:  # a saved graph may go in a circle
             if index is None:
                 break
             statement = forward.statements[index]
-            if statement.line is not None and (row := lines[statement.line].row) is not None:
-                return row
+            if statement.line is not None and lines[statement.line].row is not None:
+                return statement.line
             index = None if statement.function is None else forward.functions[statement.function].statement
         return None
 
@@ -29,9 +29,9 @@ def with_calling_rows(graph: Graph) -> Graph:
     for index, node in enumerate(nodes):
         if node.line is None or node.forward_call is None or lines[node.line].row is not None:
             continue
-        if (row := row_of(forward.calls[node.forward_call].statement)) is not None:
-            if (node.line, row) not in copies:
-                copies[node.line, row] = len(lines)
-                lines.append(replace(lines[node.line], row=row))
-            nodes[index] = replace(node, line=copies[node.line, row])
+        if (shown := shown_line(forward.calls[node.forward_call].statement)) is not None:
+            if (node.line, shown) not in copies:
+                copies[node.line, shown] = len(lines)
+                lines.append(replace(lines[node.line], row=lines[shown].row, height=lines[shown].height))
+            nodes[index] = replace(node, line=copies[node.line, shown])
     return replace(graph, nodes=tuple(nodes), lines=tuple(lines))

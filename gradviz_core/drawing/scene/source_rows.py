@@ -1,7 +1,6 @@
 """Where each recorded line is in the code that a block shows.
 
-A run can't say for good: a module's comments and layout, or prose in a ``>>>`` session, can be edited without
-a new run.
+A run can't say for good: comments, layout, and prose in a ``>>>`` session can be edited without a new run.
 """
 
 import ast
@@ -9,13 +8,23 @@ import re
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from ...graph.model import Graph, SourceLine
-from ...graph.quotes import SCOPES, Quote, quotes_in, statements_of
+from ...graph.quotes import SCOPES, Quote, all_statements, inner_statements, quotes_in, statements_of
 from ...graph.secrets import without_secrets
 from .calling_rows import with_calling_rows
+
+
+class _Shown(NamedTuple):
+    """A statement of the code that is shown."""
+
+    quote: Quote
+    function: str
+    row: int
+    height: int  # of a compound statement, that of its head
 
 
 def with_rows(graph: Graph, shown: str) -> Graph:
@@ -23,20 +32,31 @@ def with_rows(graph: Graph, shown: str) -> Graph:
     rows = [re.sub(r"^(>>>|\.\.\.)( |$)", "", row.strip()).strip() for row in shown.split("\n")]
     public = list(map(without_secrets, rows))
     defined = set(re.findall(r"\bdef (\w+)", shown))
-    statements = _statements_in(shown) if any(line.file and line.row is None for line in graph.lines) else {}
+    has_quotes = any(line.row is None and (line.file or line.later is not None) for line in graph.lines)
+    quoted = _statements_in(shown) if has_quotes else {}
+    places: dict[Quote, list[tuple[str, int]]] = {}
+    for statement in quoted.values():
+        places.setdefault(statement.quote, []).append((statement.function, statement.row))
     # Formats 1 to 3 have whole lines.
     lines = [replace(line, text=without_secrets(line.text)) for line in graph.lines]
     above = _rows_above(lines, public)
 
     def placed(line: SourceLine) -> SourceLine:
+        if line.later is not None:
+            own = quoted.get(line.later)
+            # The last graph of a block that is out of date is of other code.
+            if not own or without_secrets(own.quote.text) != line.text:
+                return replace(line, row=None, twins=0, later=None)
+            text = rows[own.row] if own.height == 1 else line.text
+            return replace(line, row=own.row, height=own.height, text=text, twins=0, later=None)
         row = find(line)
-        return replace(line, row=row, text=line.text if row is None else rows[row], twins=0)
+        return replace(line, row=row, height=1, text=line.text if row is None else rows[row], twins=0)
 
     def find(line: SourceLine) -> int | None:
         if line.row is not None and _stands_at(line, line.row + above, public):
             return line.row + above
         if line.row is None and line.file:
-            for function, row in statements.get(Quote(line.text, line.twins), ()):
+            for function, row in places.get(Quote(line.text, line.twins), ()):
                 if f".{line.function}".endswith(f".{function}"):  # a method is shown without its class
                     return row
         matches = [number for number, row in enumerate(public) if row == line.text]
@@ -59,14 +79,28 @@ def _stands_at(line: SourceLine, row: int, public: Sequence[str]) -> bool:
     return row < len(public) and public[row].partition('"')[0] == line.text.partition('"')[0]
 
 
-def _statements_in(shown: str) -> dict[Quote, list[tuple[str, int]]]:
-    """Give the function and the first row of the statements that have each quote."""
-    places: dict[Quote, list[tuple[str, int]]] = {}
+def _statements_in(shown: str) -> dict[int, _Shown]:
+    """Give the statements that have a quote, by how many statements follow each."""
+    found = {}
     with suppress(SyntaxError, ValueError, RecursionError), warnings.catch_warnings(action="ignore"):
-        for function, scope in _scopes(ast.parse(shown.partition("\n\n>>> ")[0]), ""):
-            for statement, quote in quotes_in(scope).items():
-                places.setdefault(quote, []).append((function, getattr(statement, "lineno", 1) - 1))
-    return places
+        tree = ast.parse(shown)
+        later = {statement: count for count, statement in enumerate(reversed(all_statements(tree)))}
+        for function, scope in _scopes(tree, ""):
+            quotes = quotes_in(scope)
+            for statement in filter(quotes.__contains__, statements_of(scope)):
+                row = statement.lineno - 1
+                found[later[statement]] = _Shown(
+                    quotes[statement], function, row, _last_line(statement) - row
+                )
+    return found
+
+
+def _last_line(statement: ast.stmt) -> int:
+    """Give the number of the statement's last line, or of a compound one that of its head."""
+    if not (inner := inner_statements(statement)):
+        return statement.end_lineno or statement.lineno
+    ends = (getattr(part, "end_lineno", 0) for part in ast.walk(statement))
+    return max([statement.lineno, *(end for end in ends if end < inner[0].lineno)])
 
 
 def _scopes(scope: ast.AST, name: str) -> Iterator[tuple[str, ast.AST]]:

@@ -11,7 +11,7 @@ from functools import lru_cache
 from types import CodeType
 
 from ...graph.model import SourceLine
-from ...graph.quotes import SCOPES, Quote, inner_statements, quotes_in, shortened
+from ...graph.quotes import SCOPES, Quote, all_statements, inner_statements, quotes_in, shortened
 from ...graph.secrets import HIDDEN, without_secrets
 from .frames import stores_in
 
@@ -28,7 +28,8 @@ class _Text:
     lines: list[str]
     first: int  # the number of the first line
     file: str
-    row: int | None  # of the first line, in what its block shows
+    row: int | None  # of a cell's first line, in what is shown
+    later: int | None  # the statements that its block shows after it
     block: int
 
 
@@ -37,13 +38,22 @@ class SourceLines:
         self._texts: dict[int, tuple[CodeType, _Text]] = {}
         self._trees: dict[int, tuple[CodeType, ast.AST | None]] = {}
         self._quotes: dict[ast.AST, dict[ast.AST, Quote]] = {}  # by scope
+        self._later: dict[ast.AST, dict[ast.AST, int]] = {}  # by a part's tree: the statements after each
         self._block = 0
 
     def begin_block(self) -> None:
         self._block += 1
 
-    def add(self, code: CodeType, text: str, first: int = 1, file: str = "", row: int | None = None) -> None:
-        part = _Text(text.split("\n"), first, file, row, self._block)
+    def add(
+        self,
+        code: CodeType,
+        text: str,
+        first: int = 1,
+        file: str = "",
+        row: int | None = None,
+        later: int | None = None,
+    ) -> None:
+        part = _Text(text.split("\n"), first, file, row, later, self._block)
         pending = [code]
         while pending:
             code = pending.pop()
@@ -53,24 +63,36 @@ class SourceLines:
     def read(self, code: CodeType, number: int) -> SourceLine:
         """Give the line without its strings and its comment, since the page may not show its code.
 
-        For a module that is the whole statement, however it is laid out.
+        That is the whole statement, however it is laid out, except in a cell, which no cache outlasts.
         """
         function = function_name(code)
         if id(code) not in self._texts:
             is_file = os.path.isfile(code.co_filename)  # a notebook's cell has a made-up name
             file = os.path.basename(code.co_filename) if is_file else ""
-            if is_file and (quote := self._quote(code, number)):
-                return SourceLine(quote.text, file, function, twins=quote.twins)
+            if is_file and (found := self._quote(code, number)):
+                return SourceLine(found[1].text, file, function, twins=found[1].twins)
             text = self._public(linecache.getline(code.co_filename, number), code, number)
             return SourceLine(shortened(text), file, function)
         part = self._texts[id(code)][1]
+        if part.row is None and (found := self._quote(code, number)):
+            statement, quote = found
+            later = self._statements_after(statement, code, part)
+            return SourceLine(quote.text, part.file, function, twins=quote.twins, later=later)
         offset = number - part.first
         text = part.lines[offset] if 0 <= offset < len(part.lines) else ""
         row = part.row + offset if part.row is not None and part.block == self._block else None
         return SourceLine(shortened(self._public(text, code, number)), part.file, function, row)
 
-    def _quote(self, code: CodeType, number: int) -> Quote | None:
-        """Give the statement on a module's line, or None if the source can't be parsed."""
+    def _statements_after(self, statement: ast.AST, code: CodeType, part: _Text) -> int | None:
+        """Give how many statements the running block shows after this one, if it shows it."""
+        if part.later is None or part.block != self._block or not (tree := self._tree(code)):
+            return None
+        if tree not in self._later:
+            self._later[tree] = {own: count for count, own in enumerate(reversed(all_statements(tree)))}
+        return part.later + self._later[tree].get(statement, 0)
+
+    def _quote(self, code: CodeType, number: int) -> tuple[ast.AST, Quote] | None:
+        """Give the statement on the line and its quote, or None if the source can't be parsed."""
         if not (scope := self._tree(code)):
             return None
         innermost = scope
@@ -81,7 +103,7 @@ class SourceLines:
         with suppress(RecursionError):
             if scope not in self._quotes:
                 self._quotes[scope] = quotes_in(scope)
-        return self._quotes.get(scope, {}).get(innermost, Quote("", 0))
+        return innermost, self._quotes.get(scope, {}).get(innermost, Quote("", 0))
 
     def _public(self, text: str, code: CodeType, number: int) -> str:
         """Hide the strings that the line alone would not tell: f-strings, and those of several lines."""
@@ -140,8 +162,10 @@ def function_name(code: CodeType) -> str:
 def _parse(text: str) -> ast.Module | None:
     # The code may be running, and would repeat its warnings after any change to the filters.
     quiet = warnings.catch_warnings(action="ignore") if _MAY_WARN.search(text) else nullcontext()
-    with suppress(SyntaxError, ValueError, RecursionError), quiet:
-        return ast.parse(_MAGIC.sub("#", text))
+    with quiet:
+        for python in dict.fromkeys([text, _MAGIC.sub("#", text)]):
+            with suppress(SyntaxError, ValueError, RecursionError):
+                return ast.parse(python)
     return None
 
 

@@ -205,9 +205,10 @@ class LineWatcher(FrameWatcher):
     def _begins_statement(self, goes_on: bool) -> bool:
         code, number = self._code, self._assigning
         if number not in code.first_lines:
-            if not code.code.co_flags & inspect.CO_OPTIMIZED:  # to parse every module would slow its import
+            is_function = bool(code.code.co_flags & inspect.CO_OPTIMIZED)
+            if not is_function and not self._is_entry:  # to parse every module would slow its import
                 return not goes_on
-            is_expression = code.code.co_name.startswith("<")
+            is_expression = is_function and code.code.co_name.startswith("<")
             code.first_lines[number] = (
                 1 if is_expression else self._state.recorder.first_line_of(code.code, number)
             )
