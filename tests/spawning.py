@@ -42,7 +42,7 @@ def written_blocks():
     yield from ((body, {}) for _, body in MODELS.values() if body)
     yield from ((network(number), {}) for number in range(16))
     for number, mess in enumerate((PUT_BACK | RETIRING).values()):
-        yield from [(f"{mess}\n{W}", {}), (f"{WITNESS}# {number}", {})]
+        yield from [(f"{mess}\n{W}", {}), (f"copy = {number}\n{WITNESS}", {})]
 
 
 def outcome(folder, start_method, seed):

@@ -43,6 +43,8 @@ SIZES = {
     "drawn": "2",  # The module's own lines are in this one's graph.
     "thread": "__import__('parts').in_thread()",
     "source": "len(__import__('inspect').getsource(__import__('parts').second))",
+    "line": "__import__('sys')._getframe().f_lineno",
+    "own source": "len(__import__('inspect').stack()[0].code_context[0])",
     "copy": "int(__import__('os').environ.copy().get('SIZE', 4))",
 }
 # Each of its {} is a number, or a call that makes one function depend on another.
@@ -68,6 +70,13 @@ class Net(torch.nn.Module):
         return x
 """
 LAYOUTS = [("", ""), ("\n", "  # Note\n\n"), ("repeat(1 + ", "repeat(\n1\n+\n"), ("x = x", "x=x")]
+BLOCK_LAYOUTS = [
+    ("", ""),
+    ("torch.ones(", "torch.ones(  # Note\n\n"),
+    (".requires_", " . requires_"),
+    ("'", '"'),
+]
+COMMENTS = ["", "# Note\n", "# Two\n# notes\n\n"]
 OPTIONS = [
     {},
     {"context": ""},
@@ -76,6 +85,8 @@ OPTIONS = [
     {"caption": "Text"},
     {"theme": "classic"},
     {"nofigs": ""},
+    {"include-source": ""},
+    {"include-source": "", "context": ""},
 ]
 blocks = st.tuples(st.sampled_from(list(SIZES)), st.sampled_from(OPTIONS))
 pages = st.sampled_from(["index", "other", "third", "fourth"])
@@ -109,9 +120,11 @@ class Edits(RuleBasedStateMachine):
         self.pages = {
             "index": [("module", {}), ("shared", {"context": ""}), ("variable", {}), ("listing", {})],
             "other": [("file", {}), ("glob", {}), ("docstring", {}), ("shadowed", {})],
-            "third": [("native", {}), ("written", {}), ("wheel", {})],
+            "third": [("native", {}), ("written", {}), ("wheel", {}), ("line", {}), ("own source", {})],
             "fourth": [(size, {}) for size in ("function", "thread", "source", "copy", "drawn")],
         }
+        self.pages["index"] += [("shared", {"context": "", "include-source": ""})]
+        self.block_layouts = dict.fromkeys(self.pages, (COMMENTS[0], BLOCK_LAYOUTS[0]))
         self.values, self.layout = ["1"] * 5, LAYOUTS[0]
         self.edit_part(0, "1")
         self.edit_weights(1)
@@ -127,12 +140,14 @@ class Edits(RuleBasedStateMachine):
             self.write(page)
 
     def write(self, page, prose=""):
+        comment, layout = self.block_layouts[page]
         written = [
             (
                 "",
                 {**options, **({"depends": "*.bin"} if size == "glob" else {})},
-                ("__import__('parts').Net()(%s)" if size == "drawn" else "%s")
-                % f"torch.ones({SIZES[size]}).requires_grad_()",
+                comment
+                + ("__import__('parts').Net()(%s)" if size == "drawn" else "%s")
+                % f"torch.ones({SIZES[size]}).requires_grad_()".replace(*layout),
             )
             for size, options in self.pages[page]
         ]
@@ -141,6 +156,11 @@ class Edits(RuleBasedStateMachine):
     @rule(page=pages, index=st.integers(0, 3), block=blocks | st.none(), replace=st.booleans())
     def edit_block(self, page, index, block, replace):
         self.pages[page][index : index + (replace or not block)] = [block] if block else []
+        self.write(page)
+
+    @rule(page=pages, comment=st.sampled_from(COMMENTS), layout=st.sampled_from(BLOCK_LAYOUTS))
+    def edit_layout_of_blocks(self, page, comment, layout):
+        self.block_layouts[page] = comment, layout
         self.write(page)
 
     @rule(page=pages, lines=digits)

@@ -99,7 +99,7 @@ def _draw(block: Block, file: Path | None) -> int:
     if result.graph and block.options.shows_graph:
         with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
             if file:
-                files.save(result.graph, block.options, file, result.source, result.printed)
+                files.save(result.graph, block.options, file, result.source, result.printed, result.python)
             if block.options.table and not (file and files.format_of(file) in ("html", *TABLE_FORMATS)):
                 print(as_text(files.Files(result.graph, block.options, viewer=False).tables), end="")
         said = [

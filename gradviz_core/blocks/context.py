@@ -11,6 +11,7 @@ from ..errors import GradvizError, Problem
 from ..hashing import hash_data, relative
 from .block import Block
 from .sources import CodePart, check_depends, read_parts
+from .syntax import parse, plain_python
 
 if TYPE_CHECKING:
     from ..graph.model import Recorded
@@ -35,22 +36,25 @@ class PlannedBlock:
         texts = [function_source, *(part.shown for part in self.parts)]
         return "\n\n".join(text.strip("\n").rstrip() for text in texts if text.strip())
 
-    def first_rows(self) -> list[int]:
-        """Give the row of each part's first line in ``shown()``, as counted after any module's code.
-
-        It is negative if empty lines were dropped.
-        """
-        rows, row = [], 0
-        for text in ("" if part.is_module else part.shown for part in self.parts):
-            rows.append(row - (len(text) - len(text.lstrip("\n"))))
-            if text.strip():
-                row += text.strip("\n").rstrip().count("\n") + 2
-        return rows
+    def shown_python(self, function_source: str = "") -> str:
+        """Give the Python on each row of ``shown()``, without a session's prompts, prose and output."""
+        # A lambda's source may be a piece of a statement.
+        python = function_source if parse(function_source) else "\n" * function_source.count("\n")
+        pairs = [
+            (function_source, python),
+            *((part.shown, plain_python(part.runnable)) for part in self.parts),
+        ]
+        texts = []
+        for shown, python in pairs:
+            if shown.strip():
+                first, last = len(shown) - len(shown.lstrip("\n")), shown.rstrip().count("\n")
+                texts.append("\n".join(python.split("\n")[first : last + 1]))
+        return "\n\n".join(texts)
 
 
 class Context(NamedTuple):
     blocks: tuple[PlannedBlock, ...]
-    address: str
+    address: str  # of its text, with every comment
 
     @property
     def modules(self) -> list[CodePart]:
@@ -106,7 +110,7 @@ def plan(blocks: Sequence[tuple[int, Block]], settings: Settings) -> tuple[list[
                 break
             members.append(planned)
         if members:
-            contexts.append(Context(tuple(members), _address(members, settings, _IGNORED)))
+            contexts.append(Context(tuple(members), address_of(members, settings)))
     return contexts, problems
 
 
@@ -141,19 +145,17 @@ def former_addresses(context: Context, settings: Settings) -> list[str]:
         block = planned.block
         if "show-inputs" not in block.written:
             block = block._replace(options=replace(block.options, show_inputs=True))
-        return [
-            _address([replace(planned, block=block, parts=(*planned.parts[:-1], body))], settings, _IGNORED)
-        ]
+        return [address_of([replace(planned, block=block, parts=(*planned.parts[:-1], body))], settings)]
     # Up to format 3 it had the text of every file, and up to format 2 "timeout" too.
     members = [
         replace(planned, parts=tuple(part._replace(is_module=False) for part in planned.parts))
         for planned in context.blocks
     ]
-    addresses = (_address(members, settings, ignored) for ignored in (_IGNORED, ("context",)))
+    addresses = (address_of(members, settings, ignored) for ignored in (_IGNORED, ("context",)))
     return [address for address in dict.fromkeys(addresses) if address != context.address]
 
 
-def _address(members: Sequence[PlannedBlock], settings: Settings, ignored: Sequence[str]) -> str:
+def address_of(members: Sequence[PlannedBlock], settings: Settings, ignored: Sequence[str] = _IGNORED) -> str:
     identities = [_identity(planned, settings, ignored) for planned in members]
     return hash_data([settings.setup, identities, *_recorded(members)])
 

@@ -24,6 +24,26 @@ RUNNING_CELLS = {"autograd_graph", "capture", "prun", "time"}
 # After these, it is only for show.
 _SHOWN_CELLS = {"html", "javascript", "js", "latex", "markdown", "svg"}
 _SHELL_CELLS = {"bash", "sh", "sx", "system", "!"}
+_MAGIC = re.compile(r"^(?:%%?|!)[a-z]", re.MULTILINE)
+BLOCK_CURE = "Write it in Python, or remove it."
+
+
+def without_magics(text: str) -> str:
+    """Give a block's code with Python in place of lines such as ``%matplotlib inline`` and ``%cd``.
+
+    No line moves, and any other syntax error stays.
+    """
+    while _MAGIC.search(text):
+        try:
+            ast.parse(text, "<code>")
+            break
+        except SyntaxError as error:
+            lines, index = text.split("\n"), (error.lineno or 1) - 1
+            if index >= len(lines) or not _MAGIC.match(lines[index]):
+                break
+            lines[index] = python_for(lines[index], BLOCK_CURE)
+            text = "\n".join(lines)
+    return text
 
 
 def python_for(line: str, cure: str) -> str:

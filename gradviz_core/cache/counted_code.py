@@ -1,7 +1,7 @@
 """Which parts of the author's modules count for a run, and whether an edit has left those as they were.
 
 A module's row in an entry is a hash of the parts that count, and then their names. Without a row, its whole
-file counts.
+file counts. The comments and layout of the blocks themselves count by the same rule.
 """
 
 import functools
@@ -9,15 +9,27 @@ import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from ..blocks.context import Context
+from ..blocks.syntax import plain_python
 from ..errors import GradvizError
 from ..hashing import hash_file
 from ..textfile import read_text
+from .entries import BlockOutput
 from .key import Key
 from .migration import former_code_hash
 from .outline import DOCSTRINGS, ModuleOutline, Reads, outline_of, reads_in
 from .usage_log import EVERY_FILE, UsageLog
+
+_MADE_UP_FILE = re.compile(r"<(?:setup|(?:body|example|output) [0-9]+)>")
+
+
+class Counted(NamedTuple):
+    """What counts of a run's code. By default, every character does."""
+
+    rows: Mapping[str, str] = {}  # of each module that need not count whole, by path
+    has_own_text: bool = True  # The comments and the layout of the blocks count.
 
 
 class CountedCode:
@@ -29,9 +41,11 @@ class CountedCode:
         self._outline = functools.cache(outline_of)
         self.is_same = functools.cache(self._is_same)
 
-    def rows(self, context: Context, setup: str, usage_log: UsageLog, printed: str) -> dict[str, str]:
-        """Give the row of each module of a run that need not count whole, by path."""
-        written = [part.code for planned in context.blocks for part in planned.parts if not part.is_module]
+    def of_run(
+        self, context: Context, setup: str, usage_log: UsageLog, outputs: Sequence[BlockOutput]
+    ) -> Counted:
+        parts = [part for planned in context.blocks for part in planned.parts if not part.is_module]
+        written = [plain_python(part.runnable) for part in parts]
         written += [
             planned.block.options.output or planned.block.options.compare for planned in context.blocks
         ]
@@ -39,7 +53,14 @@ class CountedCode:
         texts = {path: self._text(Path(path), digest) for path, digest in hashes.items() if digest}
         texts |= {part.place.path: part.code for part in context.modules}
         outlines = {path: None if text is None else self._outline(text) for path, text in texts.items()}
-        return _rows(outlines, usage_log, [*written, setup], printed)
+        printed = "\n".join([*(output.printed for output in outputs), *_errors(context, outputs)]).strip()
+        if (rows := _rows(outlines, usage_log, [*written, setup], printed)) is None:
+            return Counted()
+        files = [part.place.path for part in parts if part.kind == "file"]
+        is_quoted = _MADE_UP_FILE.search(printed) or any(_is_quoted(path, printed) for path in files)
+        # A remark quotes a line.
+        has_remark = any(output.remark for output in outputs)
+        return Counted(rows, usage_log.has_read_own_text or bool(is_quoted) or has_remark)
 
     def is_same_file(self, file: Path, digest: str, row: str | None) -> bool:
         """Say whether the row holds for the file, which now has that hash."""
@@ -66,18 +87,31 @@ def _read_module(file: Path, digest: str) -> str | None:
     return None
 
 
+def _errors(context: Context, outputs: Sequence[BlockOutput]) -> list[str]:
+    """Give the messages that the graphs hold, of the errors that "raises" expects."""
+    pairs = zip(context.blocks, outputs, strict=True)
+    return [
+        output.graph.unpack().error
+        for planned, output in pairs
+        if output.graph and planned.block.options.raises
+    ]
+
+
 def _rows(
     outlines: Mapping[str, ModuleOutline | None], usage_log: UsageLog, written: Sequence[str], printed: str
-) -> dict[str, str]:
-    """Give the rows. ``written`` is the blocks' own code, and ``printed`` the output that the entry holds."""
+) -> dict[str, str] | None:
+    """Give the rows, or None if the run may have seen the layout of any code.
+
+    ``written`` is the blocks' own code, and ``printed`` the text from the run that the entry holds.
+    """
     known = {path: outline for path, outline in outlines.items() if outline}
     if len(known) < len(outlines) or EVERY_FILE in usage_log.whole or usage_log.untracked:
-        return {}
+        return None
     ran = {path: _functions_that_ran(path, outline, usage_log) for path, outline in known.items()}
     reads = {path: known[path].reads(names) for path, names in ran.items()}
     anywhere = set[Reads]().union(*reads.values(), *map(_reads_of_block, written))
     if "layout" in anywhere or (printed and _may_print_lines(known, written)):
-        return {}
+        return None
     rows = {}
     for path, names in ran.items():
         if path in usage_log.whole or path not in usage_log.ran or _is_quoted(path, printed):

@@ -4,8 +4,9 @@ import ast
 import inspect
 import textwrap
 
+from ..blocks.syntax import parse
 from ..graph.quotes import SCOPES
-from .outline import outline_of, parse
+from .outline import outline_of
 
 
 def name_definition(source: str) -> str:

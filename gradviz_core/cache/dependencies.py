@@ -8,7 +8,7 @@ is no part of the checkout is a fact about the machine: its hash is private, and
 import functools
 import glob
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from ..blocks.context import Context
@@ -18,9 +18,10 @@ from ..errors import GradvizError
 from ..hashing import hash_data, hash_file, kind_of, names_matching, relative
 from ..textfile import read_text
 from .checkout import Checkout
-from .counted_code import CountedCode
+from .counted_code import Counted, CountedCode
 from .definitions import find_definition, name_definition
 from .depends import matching_files
+from .entries import BlockOutput
 from .key import ALL_NAMES, Key, is_private
 from .listings import is_same_in_checkout, is_same_listing, stored_listing
 from .usage_log import UsageLog
@@ -66,9 +67,10 @@ class Dependencies:
         root = self._settings.root
         return {relative(part.place.path, root): hash_data(part.code) for part in context.modules}
 
-    def record(
-        self, context: Context, depends: Table, usage_log: UsageLog, printed: str, *, has_failed: bool
-    ) -> Used:
+    def counted(self, context: Context, usage_log: UsageLog, outputs: Sequence[BlockOutput]) -> Counted:
+        return self._code.of_run(context, self._settings.setup, usage_log, outputs)
+
+    def record(self, context: Context, depends: Table, usage_log: UsageLog, rows: Mapping[str, str]) -> Used:
         """Turn a worker's usage log, with its absolute paths, into what an entry stores."""
         folders, root = _folders(context), self._settings.root
         locations = {name: self._locate(name, folders) for name in sorted(usage_log.packages)}
@@ -105,8 +107,6 @@ class Dependencies:
         )
         for pattern, names in sorted(usage_log.listings.items()):
             used.listings[pattern] = stored_listing(pattern, names, own, self.checkout, self._key)
-        # A failure names lines, which a comment can shift.
-        rows = {} if has_failed else self._code.rows(context, self._settings.setup, usage_log, printed)
         for part in context.modules:
             if part.place.path in rows:
                 used.code[f"./{relative(part.place.path, root)}"] = rows[part.place.path]

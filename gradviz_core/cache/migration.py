@@ -4,9 +4,9 @@ import ast
 from collections.abc import Container
 from pathlib import Path
 
+from ..blocks.syntax import parse
 from ..hashing import hash_data, hash_file, names_matching
 from .listings import hash_listing
-from .outline import parse
 from .used import Table, Used
 
 

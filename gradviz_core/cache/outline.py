@@ -7,12 +7,11 @@ users' caches, and are the same in every version of Python.
 import ast
 import inspect
 import re
-import threading
-import warnings
 from collections.abc import Iterator
 from types import CodeType
 from typing import Any, Literal, NamedTuple
 
+from ..blocks.syntax import REFUSALS, parse, quietly
 from ..hashing import hash_bytes
 
 IMPORT, DOCSTRINGS = "<import>", "<docstrings>"
@@ -24,7 +23,8 @@ _READERS: dict[Reads, re.Pattern[str]] = {
     "own docstring": re.compile(_OWN),
     "docstrings": re.compile(r"\b(?:__doc__|getdoc|pydoc|docopt|docstring_parser|ply)\b"),
     "layout": re.compile(
-        r"\b(?:(?:f_|tb_|co_first)lineno|co_(?:consts|lines|positions)|linecache)\b|attr 'lineno'|\.lineno\b"
+        r"\b(?:(?:f_|tb_|co_first|get)lineno|__firstlineno__|co_(?:consts|lines|positions)|linecache)\b"
+        r"|attr 'lineno'|\.lineno\b"
     ),
 }
 _SUSPENDS = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
@@ -32,8 +32,6 @@ _SUSPENDS = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENER
 _TEXT_METHODS = ("dedent", "indent", "lstrip", "removeprefix", "removesuffix", "replace", "rstrip", "strip")
 _UNHASHED = ("ctx", "kind", "type_comment", "type_ignores")
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
-# Neither catch_warnings() nor, in Python 3.11, ast.parse() is safe in two threads at once.
-_PARSING = threading.Lock()
 
 
 class ModuleOutline(NamedTuple):
@@ -53,24 +51,21 @@ def reads_in(text: str) -> set[Reads]:
     return {kind for kind, words in _READERS.items() if words.search(text)}
 
 
-def parse(text: str) -> ast.Module | None:
-    with _PARSING, warnings.catch_warnings(action="ignore"):
-        try:
-            return ast.parse(text)
-        except (SyntaxError, ValueError, RecursionError, MemoryError):
-            return None
-
-
 def outline_of(text: str) -> ModuleOutline | None:
     """Give None if Python would refuse the text, which a slip in any function is enough for."""
     if not (tree := parse(text)):
         return None
     try:
-        with _PARSING, warnings.catch_warnings(action="ignore"):
+        with quietly():
             code = compile(tree, "<module>", "exec", dont_inherit=True, optimize=0)
         return _Outliner(text, code).outline(tree)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+    except REFUSALS:
         return None
+
+
+def code_digest(text: str, tree: ast.Module) -> str:
+    """Give a hash of all of a block's code, its docstrings included, but not of its comments and layout."""
+    return hash_bytes(_Writer(text).written(tree).encode(errors="backslashreplace"))
 
 
 def codes_in(code: CodeType) -> Iterator[CodeType]:
@@ -81,27 +76,18 @@ def codes_in(code: CodeType) -> Iterator[CodeType]:
             yield from codes_in(constant)
 
 
-class _Outliner:
-    def __init__(self, text: str, code: CodeType) -> None:
-        self._lines = text.encode().split(b"\n")  # columns count bytes
-        self._codes = {(inner.co_firstlineno, inner.co_name): inner for inner in codes_in(code)}
-        self._outline = ModuleOutline({}, {})
-        self._docstrings: list[str | None] = []
-        self._handed_on: set[ast.AST] = set()  # reads of a docstring whose text goes nowhere else
+class _Writer:
+    """A writer of a syntax tree, with only so much of its layout as a recording can depend on."""
+
+    def __init__(self, text: str) -> None:
+        self._lines = text.encode(errors="surrogatepass").split(b"\n")  # columns count bytes
         self._words: list[str] = []  # of the part that is being written
-        self._scope = ""
+        self._first_line = 0  # of the statement that is being written
+        self._loop_variables: set[ast.AST] = set()  # of comprehensions
 
-    def outline(self, tree: ast.Module) -> ModuleOutline:
-        self._docstring(tree)
+    def written(self, tree: ast.Module) -> str:
         self._statements(tree.body, None)
-        self._outline.texts.update({IMPORT: " ".join(self._words), DOCSTRINGS: repr(self._docstrings)})
-        return self._outline
-
-    def _docstring(self, node: ast.Module | ast.ClassDef | _Function) -> None:
-        """Write only whether there is one, since code that adds to it or asks for it depends on that."""
-        text = ast.get_docstring(node, clean=False)
-        self._docstrings.append(text)
-        self._words.append(str((text is None, not text, not (text or "").strip())))
+        return " ".join(self._words)
 
     def _statements(self, statements: list[ast.stmt], start: int | None, *, are_scope: bool = False) -> None:
         """Write the statements. With a ``start``, each node's line is written too, as counted from there."""
@@ -110,25 +96,37 @@ class _Outliner:
             is_joined = self._follows_text(statement) and not (are_scope and statement is statements[0])
             if not isinstance(statement, _Function | ast.ClassDef):
                 is_joined = is_joined or any(map(self._follows_text, body[:1]))
+            outer_line, self._first_line = self._first_line, statement.lineno
             # The recorder goes by lines, so the layout counts where statements share one.
             if is_joined:
                 self._node(statement, statement.lineno if start is None else start)
-            elif not _is_string(statement):
+            elif self._counts(statement):
                 self._node(statement, start)
+            self._first_line = outer_line
+
+    def _counts(self, statement: ast.stmt) -> bool:
+        return True
 
     def _follows_text(self, statement: ast.stmt) -> bool:
         return bool(self._lines[statement.lineno - 1][: statement.col_offset].strip())
 
-    def _node(self, node: ast.AST, start: int | None) -> None:
+    def _node(self, node: Any, start: int | None) -> None:
         words, kind = self._words, type(node)
         words.append(kind.__name__)
         if start is not None:
             words.append(str(getattr(node, "lineno", start) - start))
-        if kind in (ast.Assign, ast.AugAssign, ast.If, ast.IfExp):
-            self._handed_on.update(_handed_on_by(node))
+        if kind is ast.Name:
+            # It also counts where a statement assigns a variable on another line than its first.
+            is_assigned = type(node.ctx) is ast.Store and node not in self._loop_variables
+            if is_assigned and node.lineno != self._first_line:
+                words.append(f"+{node.lineno - self._first_line}")
+        elif kind is ast.comprehension:
+            self._loop_variables.update(ast.walk(node.target))
+        elif kind in (ast.Assign, ast.AugAssign, ast.If, ast.IfExp):
+            self._note_docstrings_in(node)
         is_definition = kind in (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
         for field in node._fields:
-            value: Any = getattr(node, field, None)
+            value = getattr(node, field, None)
             # A later Python has more fields, which are empty for code that an earlier one could read.
             if value is None or value == [] or field in _UNHASHED:
                 continue
@@ -136,7 +134,7 @@ class _Outliner:
             if isinstance(value, ast.AST):
                 self._node(value, start)
             elif is_definition and field == "body":
-                self._body(node, start)  # type: ignore[arg-type]
+                self._body(node, start)
             elif type(value) is list:
                 self._list(value, start)
             elif value == "__doc__" and kind in (ast.Name, ast.Attribute):
@@ -154,6 +152,44 @@ class _Outliner:
                 self._node(item, start)
             else:
                 self._words.append(repr(item))
+
+    def _note_docstrings_in(self, node: ast.AST) -> None:
+        pass
+
+    def _word_for_docstring(self, node: ast.AST) -> str:
+        return "__doc__"
+
+    def _body(self, node: ast.ClassDef | _Function, start: int | None) -> None:
+        self._statements(node.body, start)
+
+
+class _Outliner(_Writer):
+    """A writer that keeps the docstrings and the body of each function apart."""
+
+    def __init__(self, text: str, code: CodeType) -> None:
+        super().__init__(text)
+        self._codes = {(inner.co_firstlineno, inner.co_name): inner for inner in codes_in(code)}
+        self._outline = ModuleOutline({}, {})
+        self._docstrings: list[str | None] = []
+        self._handed_on: set[ast.AST] = set()  # reads of a docstring whose text goes nowhere else
+        self._scope = ""
+
+    def outline(self, tree: ast.Module) -> ModuleOutline:
+        self._docstring(tree)
+        self._outline.texts.update({IMPORT: self.written(tree), DOCSTRINGS: repr(self._docstrings)})
+        return self._outline
+
+    def _docstring(self, node: ast.Module | ast.ClassDef | _Function) -> None:
+        """Write only whether there is one, since code that adds to it or asks for it depends on that."""
+        text = ast.get_docstring(node, clean=False)
+        self._docstrings.append(text)
+        self._words.append(str((text is None, not text, not (text or "").strip())))
+
+    def _counts(self, statement: ast.stmt) -> bool:
+        return not _is_string(statement)
+
+    def _note_docstrings_in(self, node: ast.AST) -> None:
+        self._handed_on.update(_handed_on_by(node))
 
     def _word_for_docstring(self, node: ast.AST) -> str:
         if node in self._handed_on:

@@ -20,6 +20,7 @@ from .used import Used
 RUNS, PICTURES, SITES, LOCAL = "runs", "pictures", "sites", "local"
 # git takes nothing from a folder of this name, not even with "add --force".
 UNCOMMITTED = f"{LOCAL}/.git"
+NO_ENTRY = "it is new or was edited"
 DRAFT = re.compile(r"\.[0-9a-f]{32}\.tmp")  # what a killed build can leave behind
 # Many repositories ignore "runs/" or "*.json". The deepest .gitignore has the last word.
 COMMITTED = """\
@@ -55,7 +56,7 @@ class Cache:
     def entry(self, address: str) -> Entry | str:
         """Give the entry as it may be committed, or the reason why there is none."""
         text = self._read(f"{RUNS}/{address}.json")
-        return "it is new or was edited" if text is None else read_entry(address, text)
+        return NO_ENTRY if text is None else read_entry(address, text)
 
     def all_used(self, address: str, entry: Entry) -> Used | None:
         """Give all that the entry's run used, with what is private, if it ran with this very folder."""

@@ -29,6 +29,7 @@ Kind = Literal[
     "source",  # a file that was compiled for an import
     "ran",  # with the first line and the name of each function in that file that was used
     "whole",  # a Python file of which more than that may have been used
+    "own text",  # the comments or the layout of the blocks' code may have been used
     "unseen calls",  # any function may have run
     "package",  # a local one that was imported
     "distribution",
@@ -56,6 +57,7 @@ class UsageLog:
         self.sources = set(notes["source"])
         self.ran: dict[str, list[tuple[int, str]]] = notes["ran"]
         self.whole = set(notes["whole"])
+        self.has_read_own_text = bool(notes["own text"])
         self.has_unseen_calls = bool(notes["unseen calls"])
         self.kept = set(notes["kept"])
         self.untracked = set(notes["untracked"])

@@ -45,7 +45,9 @@ class Code(Struct, frozen=True):
     filename: str
     text: str
     first_line: int = 1
-    row: int | None = None  # of its first line, in the code that the block shows
+    later: int | None = (
+        None  # the statements after it in the code that the block shows. None: it is not shown
+    )
     module: str = ""
     function: str = ""
     raises: tuple[Raises, ...] = ()

@@ -5,8 +5,10 @@ import re
 from ..blocks.block import Block
 from ..blocks.context import Context, PlannedBlock
 from ..blocks.sources import CodePart
+from ..blocks.syntax import parse, plain_python
 from ..config.settings import Settings
 from ..errors import Place, Problem
+from ..graph.quotes import all_statements
 from .interpreter.printed import COLOURS
 from .protocol import BlockToRun, Code, Expression, Failure, FileLine
 
@@ -35,12 +37,12 @@ class Script:
             return filename
 
         parts = []
-        for part, row in zip(planned.parts, planned.first_rows(), strict=True):
+        for part, later in zip(planned.parts, _later_statements(planned), strict=True):
             if part.kind == "file":
                 filename = own(part.place.path, Place(part.place.path, 1))
-                parts.append(_code_of(part, filename, part.place.line, row))
+                parts.append(_code_of(part, filename, part.place.line, later))
             else:
-                parts.append(_code_of(part, own(f"<{part.kind} {number}>", part.place), 1, row))
+                parts.append(_code_of(part, own(f"<{part.kind} {number}>", part.place), 1, later))
         if planned.block.body_places:
             self._included[f"<body {number}>"] = planned.block
         options = planned.block.options
@@ -103,14 +105,25 @@ class Script:
         return f'{place.path}", line {place.line}' if "line" in match[0] else str(place)
 
 
-def _code_of(part: CodePart, filename: str, first_line: int, row: int) -> Code:
+def _later_statements(planned: PlannedBlock) -> list[int | None]:
+    """Give for each part that the block shows how many statements the parts after it have."""
+    counts: list[int | None] = []
+    later = 0
+    for part in reversed(planned.parts):
+        counts.append(later if part.shown else None)
+        if part.shown and (tree := parse(plain_python(part.runnable))):
+            later += len(all_statements(tree))
+    return counts[::-1]
+
+
+def _code_of(part: CodePart, filename: str, first_line: int, later: int | None) -> Code:
     return Code(
         kind=part.kind,
         folder=str(part.folder),
         filename=filename,
         text=part.runnable,
         first_line=first_line,
-        row=row,
+        later=later,
         module=part.module,
         function=part.function,
         raises=part.raises,

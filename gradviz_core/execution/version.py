@@ -6,7 +6,7 @@ from ..hashing import hash_own_code
 # blocks are not among them, since what they decide is in the address.
 RECORDING_CODE = (
     *("cache", "execution", "processes", "recording", "torchviz"),
-    *("blocks/kinds", "blocks/magics", "picture/maths", "picture/text"),
+    *("blocks/kinds", "blocks/magics", "blocks/syntax", "picture/maths", "picture/text"),
     *(
         "graph/model",
         "graph/op_names",

@@ -40,15 +40,24 @@ class Files:
     """One graph in any format. Its picture is laid out once, as a notebook asks for two formats."""
 
     def __init__(
-        self, graph: Graph, options: Options, source: str = "", *, viewer: bool = True, on_page: bool = True
+        self,
+        graph: Graph,
+        options: Options,
+        source: str = "",
+        *,
+        python: str = "",
+        viewer: bool = True,
+        on_page: bool = True,
     ) -> None:
         """Check the graph's claims, and draw nothing yet.
 
-        ``source`` is the code that the HTML may show, and only the ``viewer`` needs the inner pictures. An
-        image that is ``on_page``, as in a notebook, leaves its caption and its size to that page.
+        ``source`` is the code that the HTML may show, and ``python`` what runs of each of its rows, if that
+        differs. Only the ``viewer`` needs the inner pictures. An image that is ``on_page``, as in a notebook,
+        leaves its caption and its size to that page.
         """
         claims.check(graph, options.expect, options.aliases)
         self._graph, self._options, self._source = graph, options, source
+        self._python = python or source
         self._viewer, self._on_page = viewer, on_page
         self._alt = options.alt or description(graph)
 
@@ -66,7 +75,7 @@ class Files:
     def _drawn(self, page: Page | None = None) -> Picture:
         with closing(Renderer()) as renderer:
             return renderer.picture(
-                self._graph, self._options, inner_pictures=self._viewer, code=self._source, page=page
+                self._graph, self._options, inner_pictures=self._viewer, code=self._python, page=page
             )
 
     def render(self, format_: str, printed: str = "") -> bytes:
@@ -150,10 +159,13 @@ def _warned(picture: Picture) -> Picture:
     return picture
 
 
-def save(graph: Graph, options: Options, path: Path, source: str = "", printed: str = "") -> None:
+def save(
+    graph: Graph, options: Options, path: Path, source: str = "", printed: str = "", python: str = ""
+) -> None:
     """Write a graph to a file. A write that fails leaves the old one whole."""
     format_ = format_of(path)
-    data = Files(graph, options, source, viewer=format_ == "html", on_page=False).render(format_, printed)
+    drawn = Files(graph, options, source, python=python, viewer=format_ == "html", on_page=False)
+    data = drawn.render(format_, printed)
     try:
         write_atomically(path.resolve(), data)
     except OSError as error:

@@ -22,6 +22,7 @@ class Result:
     pdf: Path | None = None
     alt: str = ""
     source: str = ""  # the code to show for include-source
+    python: str = ""  # the Python on each of its rows, in which the picture finds its lines
     printed: str = ""  # for show-output
     remark: str = ""  # for the build's log. It fails no build
     log: list[str] = field(default_factory=list)  # more such remarks, which are about this build alone

@@ -1,16 +1,20 @@
 """The first stage of a build: a graph for every block, from the cache or from a run."""
 
 import itertools
-from collections.abc import Container, Sequence
+from collections import Counter
+from collections.abc import Container, Mapping, Sequence
 from functools import partial
+from typing import TYPE_CHECKING
 
 from ..blocks.block import Block
-from ..blocks.context import Context, former_addresses, plan
+from ..blocks.context import Context, PlannedBlock, former_addresses, plan
 from ..blocks.sources import is_saved_graph, load_saved_graph, written_inputs
+from ..cache.addresses import code_address
+from ..cache.counted_code import Counted
 from ..cache.definitions import name_definition
 from ..cache.dependencies import Dependencies
 from ..cache.entries import VERSION, BlockOutput, Entry
-from ..cache.store import Cache
+from ..cache.store import NO_ENTRY, Cache
 from ..cache.used import Used, committed_form, private_input
 from ..config.settings import Settings
 from ..errors import GradvizError, Problem
@@ -22,6 +26,9 @@ from ..output.result import Result
 from .picture_stage import PictureStage
 from .scheduler import Scheduler
 from .written_files import Outcome, WrittenFiles
+
+if TYPE_CHECKING:
+    from ..execution.client import Run
 
 
 class GraphStage:
@@ -35,6 +42,8 @@ class GraphStage:
         self._dependencies = Dependencies(settings, cache.key)
         self._version = recording_version()
         self._results: list[Result] = []
+        self._code_addresses: dict[str, str] = {}  # by the address of the text
+        self._texts = Counter[str]()  # how many have each of those
         self._clock = itertools.count(1)
 
     def run(self, blocks: Sequence[Block]) -> list[Result]:
@@ -55,18 +64,20 @@ class GraphStage:
         copies = []
         for context in contexts:
             for number, planned in enumerate(context.blocks):
-                result = self._results[planned.index]
-                result.entry_address, result.number_in_entry = context.address, number
+                self._results[planned.index].number_in_entry = number
             if context.address in firsts:
                 copies.append(context)
             else:
                 firsts[context.address] = context
+        self._code_addresses = {text: code_address(first, self._settings) for text, first in firsts.items()}
+        self._texts = Counter(self._code_addresses.values())
         entries = self._obtain(list(firsts.values()))
         failed = []
         for copy in copies:
             if self._adopt(copy, entries.get(copy.address)):
                 for planned, first in zip(copy.blocks, firsts[copy.address].blocks, strict=True):
-                    self._results[planned.index].ran_because = self._results[first.index].ran_because
+                    result, original = self._results[planned.index], self._results[first.index]
+                    result.ran_because, result.entry_address = original.ran_because, original.entry_address
             else:
                 failed.append(copy)
         self._obtain(failed)
@@ -74,19 +85,21 @@ class GraphStage:
 
     def _load(self, block: Block, result: Result) -> None:
         try:
-            result.problem, result.source = block.problem, block.graph_source
+            result.problem = block.problem
+            result.source = result.python = block.graph_source
             if not block.problem:
                 result.packed = PackedGraph.of(load_saved_graph(block, self._settings.root))
         except GradvizError as error:
             result.problem = error.at(block.place)
 
     def _obtain(self, contexts: Sequence[Context]) -> dict[str, Entry | None]:
-        always = self._settings.execute == "always"
-        stored = ['execute is "always"' if always else self._stored(context) for context in contexts]
-        written = {path for entry in stored if isinstance(entry, Entry) for path in entry.used.written}
+        stored = list(map(self._candidates, contexts))
+        found = (entry for candidates in stored for entry in candidates.values() if isinstance(entry, Entry))
+        written = {path for entry in found for path in entry.used.written}
         outcomes, misses = [], {}
-        for context, candidate in zip(contexts, stored, strict=True):
-            entry = candidate if isinstance(candidate, str) else self._cached(context, candidate, written)
+        for context, candidates in zip(contexts, stored, strict=True):
+            address, entry = self._first_valid(context, candidates, written)
+            self._set_address(context, address)
             if isinstance(entry, Entry):
                 outcomes.append(Outcome(context, entry.used, entry))
             elif self._settings.execute == "never":
@@ -144,13 +157,48 @@ class GraphStage:
         job = context.blocks[0].block.place, partial(self._run, context, first.ran_because or reason)
         return self._scheduler.run("running again", [job])[0]
 
-    def _stored(self, context: Context) -> Entry | str:
-        """Give the context's entry in today's format, or the reason why it has none."""
-        entry = self._cache.entry(context.address)
+    def _candidates(self, context: Context) -> dict[str, Entry | str]:
+        """Give what is stored for the context's code and for its very text, by address. It is never empty."""
+        address = self._code_addresses[context.address]
+        if self._settings.execute == "always":
+            return {address: 'execute is "always"'}
+        of_code = self._stored(context, address, ())
+        if isinstance(of_code, Entry) and self._is_kept_apart(context, of_code.used):
+            of_code = NO_ENTRY
+        formers = former_addresses(context, self._settings) if of_code == NO_ENTRY else []
+        candidates = {address: of_code, context.address: self._stored(context, context.address, formers)}
+        return {own: entry for own, entry in candidates.items() if entry != NO_ENTRY} or {address: NO_ENTRY}
+
+    def _is_kept_apart(self, context: Context, used: Used) -> bool:
+        """Say whether it writes files, and only comments or layout tell it from another context of the site.
+
+        Each may then find what the other has left, so they can't share an entry.
+        """
+        return bool(used.written or used.made) and self._texts[self._code_addresses[context.address]] > 1
+
+    def _first_valid(
+        self, context: Context, candidates: Mapping[str, Entry | str], written: Container[str]
+    ) -> tuple[str, Entry | str]:
+        """Adopt the first entry that holds, or say why the first does not. Give its address too."""
+        misses = []
+        for address, candidate in candidates.items():
+            entry = candidate if isinstance(candidate, str) else self._cached(context, candidate, written)
+            if isinstance(entry, Entry):
+                return address, entry
+            misses.append((address, entry))
+        return misses[0]
+
+    def _set_address(self, context: Context, address: str) -> None:
+        for planned in context.blocks:
+            self._results[planned.index].entry_address = address
+
+    def _stored(self, context: Context, address: str, formers: Sequence[str]) -> Entry | str:
+        """Give the entry at the address in today's format, or the reason why there is none."""
+        entry = self._cache.entry(address)
         is_moved = False
         if isinstance(entry, str):
-            formers = map(self._cache.entry, former_addresses(context, self._settings))
-            if former := next((former for former in formers if isinstance(former, Entry)), None):
+            found = map(self._cache.entry, formers)
+            if former := next((former for former in found if isinstance(former, Entry)), None):
                 used = former.used._replace(
                     sources=self._dependencies.sources(context)
                 )  # its address had them
@@ -163,10 +211,10 @@ class GraphStage:
             matches = self._dependencies.matches(context)
             entry = entry._replace(used=migrated(entry.used, self._settings.root, matches))
         if is_moved:  # so that it outlives a change of "timeout"
-            self._cache.store_entry(context.address, entry)
+            self._cache.store_entry(address, entry)
         if self._settings.execute == "never":
             return entry
-        if all_used := self._cache.all_used(context.address, entry):
+        if all_used := self._cache.all_used(address, entry):
             return entry._replace(used=all_used)
         if private := private_input(entry.used):
             return f"it read {private}, which a committed cache can't vouch for"
@@ -180,9 +228,8 @@ class GraphStage:
                 output = output._replace(source="", definition=name_definition(output.source))
             outputs.append(output)
         used = committed_form(entry.used, self._dependencies.checkout)
-        self._cache.store_entry(
-            context.address, entry._replace(outputs=tuple(outputs), used=used), entry.used
-        )
+        address = self._results[context.blocks[0].index].entry_address
+        self._cache.store_entry(address, entry._replace(outputs=tuple(outputs), used=used), entry.used)
 
     def _cached(self, context: Context, entry: Entry, written: Container[str]) -> Entry | str:
         """Adopt the entry if it holds, or say why not. Files that blocks have written are checked later."""
@@ -216,10 +263,17 @@ class GraphStage:
         inputs = self._dependencies.patterns(context, used)
         for planned, output in zip(context.blocks, outputs, strict=True):
             result = self._results[planned.index]
-            result.packed, result.source = output.graph, planned.shown(output.source)
+            result.packed = output.graph
+            self._show(planned, output.source)
             result.printed, result.remark = output.printed, output.remark
             result.inputs |= inputs
             result.written |= used.written.keys()
+
+    def _show(self, planned: PlannedBlock, function_source: str = "") -> None:
+        result = self._results[planned.index]
+        result.source = planned.shown(function_source)
+        if planned.block.options.include_source:
+            result.python = planned.shown_python(function_source)
 
     def _refuse(self, context: Context, reason: str) -> None:
         message = (
@@ -235,7 +289,7 @@ class GraphStage:
         for planned in context.blocks:
             self._results[planned.index].problem = Problem(planned.block.place, message, kind=kind)
             self._results[planned.index].packed = None
-            self._results[planned.index].source = planned.shown()
+            self._show(planned)
 
     def _run(self, context: Context, reason: str) -> Outcome:
         client = self._scheduler.pools.execution
@@ -244,13 +298,17 @@ class GraphStage:
         if not run or not used or self._dependencies.change(context, used._replace(untracked={})):
             depends = self._dependencies.matches(context)
             run = client.run(context, self._settings)
-            printed = "\n".join(output.printed for output in run.outputs.values()).strip()
-            used = self._dependencies.record(
-                context, depends, run.usage_log, printed, has_failed=bool(run.problems)
-            )
+            counted = Counted()  # A failure names lines, which a comment can shift.
+            if not run.problems:
+                counted = self._dependencies.counted(context, run.usage_log, _outputs_of(context, run))
+            used = self._dependencies.record(context, depends, run.usage_log, counted.rows)
+            if not run.problems:
+                is_by_text = counted.has_own_text or self._is_kept_apart(context, used)
+                address = context.address if is_by_text else self._code_addresses[context.address]
+                self._set_address(context, address)
         if run.problems and run.usage_log.written:
             client.unrepeatable[context] = run, used
-        outputs = tuple(run.outputs.get(planned.index, BlockOutput(None)) for planned in context.blocks)
+        outputs = _outputs_of(context, run)
         entry = Entry(self._version, outputs, used)
         self._fill(context, outputs, entry.used)
         first = self._results[context.blocks[0].index]
@@ -271,3 +329,7 @@ class GraphStage:
             self._store(context, entry)
         end = next(self._clock)
         return Outcome(context, used, entry if is_sound else None, start, end, missing, touched, appended)
+
+
+def _outputs_of(context: Context, run: "Run") -> tuple[BlockOutput, ...]:
+    return tuple(run.outputs.get(planned.index, BlockOutput(None)) for planned in context.blocks)

@@ -109,5 +109,5 @@ def _shown(block: Block, result: Result) -> PackedGraph | None:
 
 
 def _code(block: Block, result: Result) -> str:
-    """Give the code that the page shows with the picture."""
-    return result.source if block.options.include_source else ""
+    """Give the Python of the code that the page shows with the picture."""
+    return result.python if block.options.include_source else ""

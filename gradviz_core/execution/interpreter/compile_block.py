@@ -14,7 +14,7 @@ from types import CodeType
 from typing import Any
 
 from ...blocks.kinds import Raises
-from ...blocks.magics import python_for, raising, written_as
+from ...blocks.magics import BLOCK_CURE, python_for, raising, without_magics, written_as
 from ...errors import GradvizError
 from ...recording.capture.outputs import Value
 from ...recording.observers.mode import COMPUTING_ATTRIBUTES
@@ -24,7 +24,6 @@ _LAST = "__gradviz_last__"
 _OWNER = "__gradviz_owner__"
 _KEY = "__gradviz_key__"
 _RAISED = "__gradviz_raised_"
-_CURE = "Write it in Python, or remove it."
 _UNDERSCORE = re.compile(r"\b_\b")
 
 Compiler = Callable[[ast.Module, str], CodeType]
@@ -33,6 +32,7 @@ Compiler = Callable[[ast.Module, str], CodeType]
 @dataclass(frozen=True)
 class Program:
     code: CodeType
+    text: str  # with Python in place of its magics
     line: int  # of the last statement
     written: tuple[str, ...] = ()
     unpacked: tuple[str, ...] = ()  # the targets of a last `h, c = ...`
@@ -73,7 +73,8 @@ def compile_program(
     text = "\n" * (first_line - 1) + text
     # So that tracebacks, warnings and torch.jit.script find the code without opening a file.
     linecache.cache[filename] = (len(text), None, [line + "\n" for line in text.split("\n")], filename)
-    tree = _parse(text, filename)
+    python = without_magics(text)
+    tree = _parse(python, filename)
 
     if "get_ipython" in text and not has_ipython:
         tree = _ExportedMagics().visit(tree)
@@ -99,7 +100,8 @@ def compile_program(
     for statement in body[unchanged:]:
         ast.fix_missing_locations(statement)
     code = compiler(tree, filename) if compiler else compile(tree, filename, "exec", dont_inherit=True)
-    return Program(code, last.lineno if last else first_line, written, unpacked, in_with, mentioned, field)
+    line = last.lineno if last else first_line
+    return Program(code, python[first_line - 1 :], line, written, unpacked, in_with, mentioned, field)
 
 
 class _ExportedMagics(ast.NodeTransformer):
@@ -109,25 +111,19 @@ class _ExportedMagics(ast.NodeTransformer):
         if not (line := written_as(node.value)):
             return [node]
         try:
-            code = python_for(line, _CURE) or "None"
+            code = python_for(line, BLOCK_CURE) or "None"
         except GradvizError as error:
             code = raising(error)
         return [_moved_to(node, statement) for statement in ast.parse(code).body]
 
 
 def _parse(text: str, filename: str) -> ast.Module:
-    """Parse it, with Python in place of notebook lines such as ``%matplotlib inline`` and ``%cd``."""
-    lines = text.split("\n")
-    while True:
-        try:
-            # Under its real name, a syntax error would quote the file on disk instead.
-            return ast.parse("\n".join(lines), "<code>")
-        except SyntaxError as error:
-            error.filename = filename
-            index = (error.lineno or 1) - 1
-            if index >= len(lines) or not re.match(r"(%%?|!)[a-z]", lines[index]):
-                raise
-            lines[index] = python_for(lines[index], _CURE)
+    try:
+        # Under its real name, a syntax error would quote the file on disk instead.
+        return ast.parse(text, "<code>")
+    except SyntaxError as error:
+        error.filename = filename
+        raise
 
 
 def _bind_underscore(tree: ast.Module) -> None:

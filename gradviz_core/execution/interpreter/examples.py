@@ -97,9 +97,9 @@ class _ExampleRun:
 
         def run(text: str) -> None:
             program = untraced(compile_program)(text, example.filename, raises=example.raises)
-            self._recorder.lines.add(program.code, text)
+            self._recorder.lines.add(program.code, program.text)
             try:
-                self._stand_ins = StandIns(target, text, variables, modules, self._call)
+                self._stand_ins = StandIns(target, program.text, variables, modules, self._call)
                 with self._stand_ins.installed():
                     exec(program.code, variables)
             finally:

@@ -175,7 +175,7 @@ class Interpreter:
         program = compile_program(part.text, part.filename, part.first_line, part.raises, compiler)
         file = {"file": os.path.basename(part.filename), "setup": "setup"}.get(part.kind, "")
         if not part.is_module:
-            self._recorder.lines.add(program.code, part.text, part.first_line, file, part.row)
+            self._recorder.lines.add(program.code, program.text, part.first_line, file, later=part.later)
         with self._recorder.tracing(program.code):
             exec(program.code, self._globals)
         self._last = program.take_value(self._globals)

@@ -1,5 +1,6 @@
 """Hearing an example's calls of the documented object, at the place where the example makes them."""
 
+import ast
 import inspect
 import re
 import sys
@@ -107,6 +108,7 @@ class StandIns:
 
     def _is_called_later(self, instance: object, line: int) -> bool:
         """Say whether the example goes on to call the instance itself, which says more than any method."""
-        rest = "\n".join(self._code.split("\n")[line - 1 :])
+        statements = ast.parse(self._code).body
+        rest = "\n".join(ast.unparse(later) for later in statements if (later.end_lineno or 0) >= line)
         holders = (name for name, value in self._variables.items() if value is instance)
         return any(re.search(rf"(?<![\w.]){re.escape(name)}(\.forward)?\(", rest) for name in holders)

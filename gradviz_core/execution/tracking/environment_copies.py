@@ -10,7 +10,7 @@ from functools import lru_cache
 from itertools import islice
 from types import CodeType, FrameType
 
-from ...cache.outline import parse
+from ...blocks.syntax import parse
 
 _STARTERS = ("Popen", "call", "check_call", "check_output", "run")
 _SHOWING_VARIABLES = {"locals", "vars", "eval", "exec"}

@@ -64,7 +64,7 @@ class FileTracker:
         self._usage_log, self._is_loading = usage_log, is_loading
         self.log_descriptor = os.open(usage_log, os.O_WRONLY | os.O_APPEND | os.O_CREAT)
         self.note = partial(note, self.log_descriptor)
-        self.functions = FunctionTracker(self.note, is_loading=is_loading)
+        self.functions = FunctionTracker(self.note, self.files.own_files, is_loading=is_loading)
         self.read_variables: set[str] = set()  # by any code
         self.questions_here: set[str] = set()  # about the stand-in for the current folder
         self._variables: set[str] = set()

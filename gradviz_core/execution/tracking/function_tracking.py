@@ -1,14 +1,15 @@
 """Finding out which functions of the author's modules a run uses.
 
 A function is used if it runs, or if something takes its bytecode, as Numba does. A file is used whole if
-something reads its source, as TorchScript does, or if ``torch.compile`` works on it.
+something reads its source, as TorchScript does, or if ``torch.compile`` works on it. The same holds
+for the blocks' own code.
 """
 
 import ast
 import linecache
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from functools import wraps
 from types import CodeType, FrameType
 from typing import Any, ClassVar, NamedTuple
@@ -37,8 +38,8 @@ class FunctionTracker:
     # The modules of the author's packages that were loaded ahead, by the file name that their code has.
     settled: ClassVar[dict[str, _Module]] = {}
 
-    def __init__(self, note: Callable[..., None], *, is_loading: bool) -> None:
-        self._note = note
+    def __init__(self, note: Callable[..., None], own_files: Container[str], *, is_loading: bool) -> None:
+        self._note, self._own_files = note, own_files
         self._noted: set[tuple[Kind, str]] = set()
         self._compiled = self.settled
         if not is_loading:
@@ -79,13 +80,20 @@ class FunctionTracker:
             module.taken.update((inner.co_firstlineno, inner.co_name) for inner in codes_in(code))
 
     def note_source_read(self, filename: str, frame: FrameType | None) -> None:
-        if filename not in self._compiled:
+        if not self._is_watched(filename):
             return
         # torch.fx and others wrap linecache.getlines too.
         while frame and (_module_of(frame) in ("inspect", "linecache") or "getlines" in frame.f_code.co_name):
             frame = frame.f_back
-        if _module_of(frame).partition(".")[0] not in _QUOTERS:
+        is_quoted = _module_of(frame).partition(".")[0] in _QUOTERS
+        while frame and _module_of(frame) == "traceback":
+            frame = frame.f_back
+        # The author's code may do anything with a traceback that it asks for.
+        if not is_quoted or (frame and self._is_watched(frame.f_code.co_filename)):
             self._note_whole(filename)
+
+    def _is_watched(self, filename: str) -> bool:
+        return filename in self._compiled or filename in self._own_files
 
     def note_functions(self) -> None:
         """Note the functions that were used, once no more of the author's code will run."""
@@ -99,6 +107,8 @@ class FunctionTracker:
     def _note_whole(self, filename: str) -> None:
         if module := self._compiled.get(filename):
             self._note_once("whole", module.path)
+        if filename in self._own_files:
+            self._note_once("own text")
 
     def _note_once(self, kind: Kind, name: str = "") -> None:
         if (kind, name) not in self._noted:

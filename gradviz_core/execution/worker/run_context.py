@@ -118,6 +118,7 @@ class _Blocks:
             else:
                 graph = self._graph(block, done)
             self._note_passing(graph)
+            self._note_quotes(graph)
             return replace(done, graph=PackedGraph.of(graph).text, has_example_failed=_has_failed(graph))
         except Exception as error:  # the code ran, so the context can go on
             failure = replace(self._failure(error, has_run=True), last_line=interpreter.last_line)
@@ -154,6 +155,11 @@ class _Blocks:
             self._tracker.note_misses()
         if isinstance(graph, ExampleGraph) and graph.may_pass:
             self._tracker.note("untracked", "its example failed, for a reason that may have passed")
+
+    def _note_quotes(self, graph: Graph) -> None:
+        """See to it that the text counts if a failed example is stored with its line or its message."""
+        if isinstance(graph, ExampleGraph) and (graph.line or graph.message):
+            self._tracker.note("own text")
 
     def _failure(self, error: BaseException, *, has_run: bool) -> Failure:
         layer = failed_layer(error, self._interpreter.variables())

@@ -82,7 +82,10 @@ SPARED = {
     "beside code that adds to one": {"body": "import net, adding\nnet.Net.build()"},
     "beside a reader that is not called": {"body": "import net, helper\nnet.Net.build()"},
     "file": {"source": "net.py:Net.build", "include_source": True},
-    "traceback": {"body": "import net, traceback\ntraceback.extract_stack(net.frame)\nnet.Net.build()"},
+    "a library's traceback": {
+        "body": "import net, traceback\nfrom concurrent.futures import ThreadPoolExecutor as Pool\n"
+        "Pool().submit(traceback.extract_stack, net.frame).result()\nnet.Net.build()"
+    },
 }
 READERS = {
     "attribute": {"body": "import net\n" + LEAF.format("len(net.__doc__)")},

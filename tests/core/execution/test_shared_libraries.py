@@ -156,7 +156,7 @@ def test_a_graph_that_a_library_makes_as_it_loads_is_recorded_whole(fresh):
 def test_each_entry_is_what_it_would_be_alone(fresh, monkeypatch):
     random = "int(torch.randint(1, 99, ()))"
     cases = [
-        (f"{code}  # {copy}", *rest)
+        (f"{code}\ncopy = {copy}", *rest)
         for copy in range(2)
         for code, *rest in [
             ("import heavy", f"heavy.n, {random}"),
@@ -218,7 +218,7 @@ def test_a_spawned_worker_forgets_what_a_library_remembered(fresh):
     shown = ["m.unlimited('n' + end)", "m.limited('n' + end)", "*m.step()", "0, *m.numbers()"]
     shown.append("int(m.weight.add_(1))")
     cases = [
-        (f"import remembers_much as m\nend = '.txt'  # {n}", expression)
+        (f"import remembers_much as m\nend = '.txt'\ncopy = {n}", expression)
         for expression in shown
         for n in range(2)
     ]
