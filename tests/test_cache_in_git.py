@@ -6,8 +6,10 @@ import shutil
 import subprocess
 import sys
 import textwrap
+import zipfile
 from contextlib import closing
 from pathlib import Path
+from string import Template
 
 import pytest
 import yaml
@@ -34,6 +36,7 @@ def mlp():
     return torch.ones(4, requires_grad=True).tanh()
 """
 PAGE = [("lib:fpn", {"name": "fpn"}, ""), ("lib:unet", {}, ""), ("lib.py:mlp", {}, "")]
+LEAF = "torch.ones(6, requires_grad=True).abs()"
 NEVER = {"GRADVIZ_EXECUTE": "never"}
 
 
@@ -109,6 +112,85 @@ def test_two_branches_and_a_pull_request(tmp_path, program):
     assert site.build(env=NEVER, builder="latex").warnings.count("This block has to run") == 2
     assert next((site.out / "latex").glob("*.tex")).read_text().count("Out of date") == 2
     assert shell(top, "git status --porcelain docs/.gradviz_cache") == ""
+
+
+def gitlab_variables(branch, default):
+    def slug(name):
+        return re.sub("[^0-9a-z]", "-", name.lower())[:63].strip("-")
+
+    return {
+        "CI_COMMIT_REF_NAME": branch,
+        "CI_COMMIT_REF_SLUG": slug(branch),
+        "CI_COMMIT_REF_PROTECTED": str(branch == default).lower(),
+        "CI_DEFAULT_BRANCH": default,
+        "CI_DEFAULT_BRANCH_SLUG": slug(default),
+    }
+
+
+def gitlab_keys(cache, variables):
+    """Give the keys that a developer's job tries, as in https://docs.gitlab.com/ci/caching/#cache-key-names.
+
+    It saves its cache under the first.
+    """
+    is_protected = variables["CI_COMMIT_REF_PROTECTED"] == "true" and not cache.get("unprotect")
+    keys = [cache.get("key", "default"), *cache.get("fallback_keys", ())]
+    suffix = "protected" if is_protected else "non_protected"
+    return [f"{Template(key).substitute(variables)}-{suffix}" for key in keys]
+
+
+def run_gitlab_job(job, origin, clone, variables, archives):
+    """Do a runner's part: clone, restore the first cache that is there, run the script and save the cache."""
+    branch, keys = variables["CI_COMMIT_REF_NAME"], gitlab_keys(job["cache"], variables)
+    shell(origin, f"git clone -q --depth 1 -b {branch} {origin.as_uri()} {clone.as_posix()}")
+    for archive in [archives / key for key in keys if (archives / key).is_file()][:1]:
+        shutil.unpack_archive(archive, clone, "zip")
+    install, *commands = job["script"]
+    assert install.startswith("pip install")  # The tests have these packages, and no network.
+    output = shell(clone, "\n".join(commands), CI_PROJECT_DIR=str(clone), **variables)
+    with zipfile.ZipFile(archives / keys[0], "w") as archive:
+        for folder in job["cache"]["paths"]:
+            for path in (clone / folder).rglob("*"):
+                archive.write(path, path.relative_to(clone))
+    return output
+
+
+def test_gitlab_hits_from_an_unprotected_branch(tmp_path, program):
+    program("git")
+    job, default = yaml.safe_load(quoted("fallback_keys"))["docs"], "Release/2.x"
+    site = Site(tmp_path / "origin/docs")
+    origin, archives = site.root.parent, tmp_path / "archives"
+    archives.mkdir()
+    # The hash of a variable is private, so its key must come with the cache.
+    reader = "import os\ntorch.ones(int(os.environ['WIDTH']), requires_grad=True).cos()"
+    copier = "import os, subprocess\nsubprocess.run(['git', '--version'], env=os.environ.copy())\n"
+    site.write("lib.py", MODELS)
+    site.write("index.rst", page_text("sphinx", [*PAGE, ("", {}, reader), ("", {}, copier + LEAF)]))
+    shell(origin, f"git init -qb {default}\ngit add -A\ngit commit -qm Start\ngit checkout -qb fix/gate")
+    edit(site.root / "lib.py", "w + w.exp()", "w * w.exp()")
+    edit(site.root / "index.rst", ".cos()", ".cos()  # A comment.")
+    shell(origin, "git commit -qam Edit")
+
+    def run(branch, clone, **own):
+        variables = gitlab_variables(branch, default) | {"WIDTH": "3", **own}
+        return run_gitlab_job(job, origin, tmp_path / clone, variables, archives)
+
+    first = run(default, "builds/a/0/project", CI_JOB_ID="1", CI_RUNNER_ID="7", PROTECTED_TOKEN="secret")
+    assert "5 ran, 0 from the cache, 0 failed" in first
+    (saved,) = os.listdir(archives)
+    second = run(
+        "fix/gate", "other/builds/project", CI_JOB_ID="2", CI_RUNNER_ID="8", CI_MERGE_REQUEST_IID="1"
+    )
+    assert "1 ran, 4 from the cache, 0 failed" in second
+    page = BeautifulSoup(
+        (tmp_path / "other/builds/project/public/index.html").read_text("utf-8"), "html.parser"
+    )
+    assert labels(page.select_one("#fpn"), "op")[-1] == ["MulBackward0"]
+    assert len(set(os.listdir(archives)) - {saved}) == 1
+
+    for needed in ("unprotect", "fallback_keys"):
+        cache = {name: value for name, value in job["cache"].items() if name != needed}
+        written, tried = (gitlab_keys(cache, gitlab_variables(own, default)) for own in (default, "fix/gate"))
+        assert written[0] not in tried
 
 
 @pytest.fixture(scope="module")
