@@ -8,11 +8,22 @@ from itertools import chain, islice
 from string import ascii_uppercase
 from typing import NamedTuple
 
+from msgspec import structs
+
 from ..picture.page import PAGE, Page
 from .fit import Fitted, Fitter
 from .folding.spans import Span
 from .framing import FRAME_PADDING, framed_size, title_height
-from .layout.columns import GAP, Columns, in_columns, room_for_inset
+from .layout.columns import (
+    GAP,
+    Bands,
+    Columns,
+    in_bands,
+    in_columns,
+    reading_order,
+    renumbered,
+    room_for_inset,
+)
 from .layout.diagram import ACROSS
 from .models.facts.insets import inset_facts
 from .models.folding.detail import ModelChoice
@@ -35,6 +46,7 @@ _NEEDED_INTEREST = 0.55  # Such a block is better drawn with few words than not 
 class Figure(NamedTuple):
     parts: Sequence[Fitted]  # the overview, and then its insets
     frames: Sequence[InsetFrame] = ()  # one for each inset
+    bands: Bands = ()  # where the parts stand
 
 
 class _Part(NamedTuple):
@@ -90,6 +102,13 @@ def _with_ingredients(part: _Part, subject: Subject) -> _Part:
     return part._replace(fitted=part.fitter.fitted(subject, replace(choice, has_ingredients=True)))
 
 
+def _no_wider(part: _Part) -> _Part:
+    """Give a part that keeps to its width when it is fitted again."""
+    return part._replace(
+        fitter=part.fitter.on(part.fitter.page.with_width(math.ceil(part.fitted.layout.width)))
+    )
+
+
 def _room(fitter: Fitter, choice: ModelChoice) -> Room:
     """Give the room that an overview takes. One too wide for insets beside it must leave some below."""
     if not (estimate := fitter.estimate(choice)):
@@ -132,6 +151,7 @@ class _Insets:
         self._parts: list[_Part] = []
         self._frames: dict[Span, InsetFrame] = {}  # by block, to measure with
         self._is_asked = fitter.options.insets is not None
+        self._without_room: list[Design] = []
         self.is_crowded = False  # a main block found no room
         for design in self._asked() if self._is_asked else self._offered():
             self._parts = self._parts or [self._narrow_overview()]
@@ -156,6 +176,7 @@ class _Insets:
             self._parts.append(best := max(fitting, key=lambda inset: len(inset.choice.folded.boxes)))
             self._chooser.note_drawn(best.choice.folded)
             return
+        self._without_room.append(design)
         if not drawn:
             self._chooser.note_too_large(design)
         self.is_crowded |= bool(drawn) and design.interest >= _MAIN_INTEREST
@@ -174,6 +195,18 @@ class _Insets:
             self._parts = parts
         return fits
 
+    def _drop_lone_trunk(self) -> None:
+        """Take away a decoder's inset if the encoder's found no room, or the other way round."""
+        if any(self._chooser.is_trunk(design.block) for design in self._without_room):
+            designs = [part.design for part in self._parts if part.design]
+            lone = [
+                design
+                for design in designs
+                if self._chooser.is_trunk(design.block)
+                and any(design.holds(own) for own in designs if own is not design)
+            ]
+            self._parts = [part for part in self._parts if part.design not in lone]
+
     def _widen(self) -> None:
         """Give the whole width to an inset that has nothing beside it, if that shows more or is shorter."""
         for at, part in list(enumerate(self._parts))[1:]:
@@ -186,19 +219,6 @@ class _Insets:
                 if (shows_more or is_shorter or not part.fitter.options.show_shapes) and self._fits(parts):
                     self._parts = parts
 
-    def _order_by_place(self) -> None:
-        """Order the insets as they stand on the page, so that their letters run down it."""
-        if len(self._parts) > 2:
-            placed = zip(_in_order(self._parts), self._columns(self._parts).places, strict=True)
-            parts = [
-                part._replace(design=part.design._replace(start=place.top)) if part.design else part
-                for part, place in placed
-            ]
-            if self._fits(parts) and self._columns(parts).height <= self._columns(self._parts).height:
-                self._parts = sorted(
-                    parts, key=lambda part: -part.design.interest if part.design else -math.inf
-                )
-
     @property
     def worth(self) -> float:
         """Give how much the figure tells: by the blocks that it shows, and a little for each box."""
@@ -207,10 +227,12 @@ class _Insets:
 
     def figure(self) -> Figure | None:
         """Give the figure, or None if no block gets an inset."""
+        self._drop_lone_trunk()
         self._widen()
-        self._order_by_place()
         while len(self._parts) > 1:
-            parts = self._lettered()
+            parts = self._lettered(_in_order(self._parts))
+            if not self._fits(parts):  # Letters take room too, which the boxes can win back by wrapping.
+                parts = self._lettered(list(map(_no_wider, _in_order(self._parts))))
             letters = {letter for part in parts for own in part.choice.letters.values() for letter in own}
             # A later inset may have opened the only box that stood for an earlier one.
             untied = [
@@ -220,7 +242,7 @@ class _Insets:
             ]
             if untied and not self._is_asked:
                 self._parts = [part for part in self._parts if part.design not in untied]
-            elif self._fits(parts) or self._is_asked:  # Letters take room too.
+            elif self._fits(parts) or self._is_asked:
                 return self._finished(self._explained(parts))
             else:
                 self._parts.pop()
@@ -229,8 +251,13 @@ class _Insets:
     def _explained(self, parts: list[_Part]) -> list[_Part]:
         """Give the parts with the ingredients of their closed boxes, as far as there is room."""
         for at, part in enumerate(parts):
-            longer = [*parts[:at], _with_ingredients(part, self._subject), *parts[at + 1 :]]
-            if longer[at] is not part and self._fits(longer):
+            if (listed := _with_ingredients(part, self._subject)) is part:
+                continue
+            longer = [*parts[:at], listed, *parts[at + 1 :]]
+            is_wider = listed.fitted.layout.width > part.fitted.layout.width
+            if is_wider and (self._bands(longer) != self._bands(parts) or not self._fits(longer)):
+                longer[at] = _with_ingredients(_no_wider(part), self._subject)
+            if self._fits(longer):
                 parts = longer
         return parts
 
@@ -297,22 +324,28 @@ class _Insets:
         fitted = fitter.fitted(self._subject, choice)
         return _Part(fitter, fitted, design) if must_draw or fitted.layout.width <= page.widest else None
 
-    def _lettered(self) -> list[_Part]:
-        """Give the parts in their order, each box with its insets' letters."""
-        overview, *insets = _in_order(self._parts)
+    def _lettered(self, unlettered: Sequence[_Part]) -> list[_Part]:
+        """Give the same parts, each box with its insets' letters."""
+        overview, *insets = unlettered
         designs = [part.design for part in insets if part.design]
-        classes = tuple(self._folding.units.class_of(design.block) for design in designs)
+        blocks = tuple(design.block for design in designs)
         parts = []
         for part in (overview, *insets):
             numbers = self._chooser.letters(part.choice.folded, designs)
             letters = {box: "".join(ascii_uppercase[at] for at in own) for box, own in numbers.items()}
-            if letters:
-                choice = replace(part.choice, letters=letters, inset_classes=classes)
-                part = part._replace(fitted=part.fitter.fitted(self._subject, choice))
-            parts.append(part)
+            choice = replace(part.choice, letters=letters, inset_blocks=blocks)
+            if letters or choice.has_ingredients:
+                parts.append(part._replace(fitted=part.fitter.fitted(self._subject, choice)))
+            else:
+                parts.append(part._replace(fitted=structs.replace(part.fitted, choice=choice)))
         return parts
 
     def _finished(self, parts: Sequence[_Part]) -> Figure:
+        """Give the figure, with its letters in the order in which the insets are read."""
+        if not self._fits(parts, bands := self._bands(parts, is_roomy=True)):
+            bands = self._bands(parts)
+        if (order := reading_order(list(map(self._size, parts)), bands)) != sorted(order):
+            parts = self._lettered([parts[at] for at in order])
         overview, *insets = parts
         fitted = overview.fitter.with_insets(overview.fitted, [part.fitted for part in insets])
         folds = [part.choice.folded for part in parts]
@@ -323,7 +356,7 @@ class _Insets:
             )
             for number, design in enumerate(designs)
         ]
-        return Figure([fitted, *(part.fitted for part in insets)], frames)
+        return Figure([fitted, *(part.fitted for part in insets)], frames, renumbered(bands, order))
 
     @property
     def _tallest(self) -> int:
@@ -340,11 +373,14 @@ class _Insets:
         facts = inset_facts(self._folding, design, of_class, with_flops=self._fitter.options.show_flops)
         return self._fitter.frame(facts, letter)
 
-    def _columns(self, parts: Sequence[_Part]) -> Columns:
-        return in_columns(list(map(self._size, _in_order(parts))), self._page.widest)
+    def _columns(self, parts: Sequence[_Part], bands: Bands = ()) -> Columns:
+        return in_columns(list(map(self._size, _in_order(parts))), bands or self._bands(parts))
 
-    def _fits(self, parts: Sequence[_Part]) -> bool:
-        page, columns = self._page, self._columns(parts)
+    def _bands(self, parts: Sequence[_Part], *, is_roomy: bool = False) -> Bands:
+        return in_bands(list(map(self._size, _in_order(parts))), self._page.widest, is_roomy=is_roomy)
+
+    def _fits(self, parts: Sequence[_Part], bands: Bands = ()) -> bool:
+        page, columns = self._page, self._columns(parts, bands)
         height = columns.height + title_height(parts[0].fitted.scene, columns.width)
         # A figure that shrinks to fit its column gets shorter too, unless the author has given its room.
         scale = max(columns.width / page.column, 1) if page.tallest == PAGE.tallest else 1
@@ -352,14 +388,24 @@ class _Insets:
 
 
 def _in_order(parts: Sequence[_Part]) -> list[_Part]:
-    """Give the overview, and then the insets as their blocks first begin, each before those inside it."""
+    """Give the overview, and then the insets as their classes first occur.
+
+    Each comes before those inside it, and a class's common design before its rare one.
+    """
     designs = [part.design for part in parts if part.design]
 
-    def place(part: _Part) -> tuple[int, int]:
+    def start(own: Design) -> int:
+        return min(
+            other.start
+            for other in designs
+            if other is own or (own.class_name and other.class_name == own.class_name)
+        )
+
+    def place(part: _Part) -> tuple[int, ...]:
         if not (own := part.design):
-            return -1, 0
-        around = (other.start for other in designs if other.holds(own))
-        return max([own.start, *around]), -own.block.size
+            return (-1,)
+        holders = [start(other) for other in designs if other is not own and other.holds(own)]
+        return max([start(own), *holders]), len(holders), -len(own.alike)
 
     return sorted(parts, key=place)
 

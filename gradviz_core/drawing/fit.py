@@ -31,6 +31,7 @@ from .measuring import diagram_of
 from .models.facts.describer import Describer
 from .models.facts.insets import InsetFacts
 from .models.facts.picture import PictureFacts
+from .models.facts.relatives import relatives_of
 from .models.facts.title import Prefix, shared_prefix
 from .models.folding.detail import Measure, ModelChoice, ModelFolding
 from .models.folding.folded import FoldedModel
@@ -114,8 +115,9 @@ class Fitter:
         return self.fitted(subject, outer.folding.inside(span, self.room))
 
     def lacks_ingredients(self, choice: ModelChoice) -> bool:
-        """Say whether any box without a letter could tell what it consists of."""
-        return not self._model_scene(choice).facts.ingredients.keys() <= choice.letters.keys()
+        """Say whether any box could tell more of what it consists of."""
+        has_all = self._model_scene(choice).facts.ingredients.keys() <= choice.letters.keys()
+        return not has_all or bool(relatives_of(choice))
 
     def reshapes_in(self, choice: ModelChoice) -> int:
         return sum(bool(edge.reshaped) for edge in self._model_scene(choice).facts.edges)
@@ -239,7 +241,7 @@ class Fitter:
         folded, units = choice.folded, choice.folded.units
         if not self._describer or self._describer.units is not units:  # Candidates share their spans.
             self._describer, self._prefix = Describer(units), shared_prefix(units)
-        key = folded, self.options, *choice.letters.items(), choice.inset_classes, choice.has_ingredients
+        key = folded, self.options, *choice.letters.items(), choice.inset_blocks, choice.has_ingredients
         if not (draft := self._drafts.get(key)):
             index = self._index_of(units.graph)
             if folded not in self._facts:

@@ -7,7 +7,7 @@ Boxes are numbered through all of them. A figure with insets also says how to st
 import math
 from collections.abc import Iterator, Sequence
 
-from .layout.columns import GAP, PartPlace, in_columns, stacked
+from .layout.columns import GAP, Bands, PartPlace, in_columns, stacked
 from .layout.geometry import Layout
 from .layout.legend import with_legend
 from .measures import LABEL_HEIGHT, LETTER
@@ -40,10 +40,10 @@ def title_height(scene: Scene, width: float) -> int:
     return _height_of(_title_rows(scene, width))
 
 
-def figure_svg(parts: Sequence[Drawn], frames: Sequence[InsetFrame], widest: int) -> str:
+def figure_svg(parts: Sequence[Drawn], frames: Sequence[InsetFrame], bands: Bands) -> str:
     """Give the SVG of an overview, which is the first part, and of its insets."""
     if frames:
-        return _with_insets(parts, frames, widest)
+        return _with_insets(parts, frames, bands)
     scene, layout = parts[0]
     rows = _title_rows(scene, layout.width)
     width, top = max(math.ceil(layout.width), _width_of(rows)), _height_of(rows)
@@ -54,11 +54,11 @@ def figure_svg(parts: Sequence[Drawn], frames: Sequence[InsetFrame], widest: int
     return wrapped_in_svg(scene, body, width, top + math.ceil(layout.height))
 
 
-def _with_insets(parts: Sequence[Drawn], frames: Sequence[InsetFrame], widest: int) -> str:
+def _with_insets(parts: Sequence[Drawn], frames: Sequence[InsetFrame], bands: Bands) -> str:
     scene, layout = parts[0]
     sizes = [(math.ceil(layout.width), math.ceil(layout.height))]
     sizes += (framed_size(frame, inner) for frame, (_, inner) in zip(frames, parts[1:], strict=True))
-    wide = in_columns(sizes, widest)
+    wide = in_columns(sizes, bands)
     rows = _title_rows(scene, stacked(wide.places).width)
     legend = with_legend([key.size for key in scene.legend], Layout(stacked(wide.places).width, 0, (), ()))
     least, under = max(_width_of(rows), math.ceil(legend.width)), math.ceil(legend.height) + _STROKE

@@ -132,7 +132,7 @@ class Renderer:
                 said for said in footers[0] if not said.is_total and all(said in own for own in footers)
             ]
         pictures = []
-        for fitter, (parts, frames) in zip(fitters, figures, strict=True):
+        for fitter, (parts, frames, bands) in zip(fitters, figures, strict=True):
             main, count = parts[0], len(parts)
             if inner_pictures:
                 parts = with_inner_pictures(parts, options, self._graphviz, self._kept)
@@ -144,7 +144,7 @@ class Renderer:
             names = (
                 figure_names(parts[:count], parts[count:], link_patterns(options)) if inner_pictures else ""
             )
-            svg = figure_svg([(part.scene, part.layout) for part in parts[:count]], frames, page.widest)
+            svg = figure_svg([(part.scene, part.layout) for part in parts[:count]], frames, bands)
             title, table = main.subject.graph.title, fitter.table(main).pack() if options.table else ""
             pictures.append(Picture(svg, footer, tuple(inner), title=title, names=names, table=table))
         warning = "\n".join(_warnings(panels, figures, options))

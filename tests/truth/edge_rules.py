@@ -1,11 +1,14 @@
 """The rules of truth for edges: their flows, shapes and dashes."""
 
+import math
 import re
 from collections import defaultdict
 from itertools import pairwise
 
 from truth.matching import COPIES, PICKS, TRANSPOSES, VIEWS, WIDENS
-from truth.reader import SHAPE, fits
+from truth.reader import SHAPE, TIMES, fits
+
+SIDES = rf"[0-9]+(?:{TIMES}[0-9]+)+"
 
 
 def _is_dot(box):
@@ -160,13 +163,12 @@ def no_tensor_is_drawn_twice(match):
     has_two_roles, has_count = defaultdict(bool), defaultdict(bool)
     for line in picture.lines:
         if line.tail.computes and "duplicate" not in line.head.classes:
-            counts = re.findall(r"([0-9]+) tensors", " ".join(line.labels))
             for head in _heads(picture, line.head):
                 if head.computes and head is not line.tail and set(line.tail.outlines) != set(head.outlines):
                     # One tensor may begin a repeat, and go to each of its steps as well.
                     has_two_roles[line.tail, head] |= _is_dot(line.head)
-                    has_count[line.tail, head] |= bool(counts)
-                    drawn[line.tail, head] = drawn.get((line.tail, head), 0) + int(counts[0] if counts else 1)
+                    has_count[line.tail, head] |= bool(line.tensors)
+                    drawn[line.tail, head] = drawn.get((line.tail, head), 0) + (line.tensors or 1)
     for (tail, head), count in drawn.items():
         real = len({flow.source for flow in match.flows.get((tail, head), ())})
         spare = has_two_roles[tail, head] and not has_count[tail, head]
@@ -193,6 +195,14 @@ def a_shape_is_what_the_tail_gave(match):
                 yield arrives or is_stated, f"{line}: it arrives as {fitting[0].target.shape}"
 
 
+def a_pyramid_has_its_scales(match):
+    for line in match.picture.lines:
+        if said := re.search(rf"tensors ({SIDES}) (?:to|and) ({SIDES})", " ".join(line.labels)):
+            sides = sorted({flow.source.shape[2:] for flow in flows_of(match, line)}, key=math.prod)
+            ends = tuple(TIMES.join(map(str, own)) for own in (sides[-1], sides[0])) if sides else ()
+            yield ends == said.groups() and len(sides) == line.tensors, f"{line} has the scales {sides}"
+
+
 def _makes_indices(flow):
     """Say whether other indices were computed on the way, whose shape is no reshape of the first."""
     moves = TRANSPOSES | VIEWS | COPIES | WIDENS | PICKS
@@ -210,7 +220,7 @@ def no_shape_means_no_change(match):
     picture = match.picture
     for line in picture.lines:
         flows = flows_of(match, line)
-        says_something = re.search(r"tensors|shapes differ", " ".join(line.labels)) or _written_shapes(line)
+        says_something = line.tensors or "shapes differ" in " ".join(line.labels) or _written_shapes(line)
         if not flows or says_something or line.is_from_tag or _is_dot(line.tail):
             continue
         is_bare_weight = not SHAPE.search(line.tail.text()) and all(flow.source.weight for flow in flows)
@@ -260,7 +270,7 @@ def one_shape_does_not_stand_for_several_results(match):
                 is_said = any(
                     fits(text, flow.source.shape) for text in shapes for flow in flows_of(match, line)
                 )
-                is_exempt = line.is_from_tag or re.search("tensors|differ", " ".join(line.labels))
+                is_exempt = line.is_from_tag or line.tensors or "differ" in " ".join(line.labels)
                 yield is_said or bool(is_exempt), f"{line} has no shape, and another edge from there has"
 
 
@@ -313,6 +323,7 @@ RULES = [
     each_flow_has_an_edge,
     no_tensor_is_drawn_twice,
     a_shape_is_what_the_tail_gave,
+    a_pyramid_has_its_scales,
     no_shape_means_no_change,
     one_shape_does_not_stand_for_several_results,
     a_shuffle_has_a_box,

@@ -34,6 +34,9 @@ def the_title_is_true(figure, matches):
     models = [call for call in match.live_calls if call.caller is None]
     if figure.title in match.classes:
         yield figure.title in {call.kind for call in models}, f"{figure.title} is not the model"
+    elif len(names := re.split(", | and ", figure.title)) > 1:
+        real = {name for call in models if call.weights for name in (call.kind, *call.paths)}
+        yield real.issuperset(names), f"{figure.title} are not the models"
     if figure.prefix:
         yield bool(figure.restored), f"no class name drops {figure.prefix}"
     layers = []

@@ -4,6 +4,8 @@ import ast
 import math
 import re
 
+import torch
+
 from truth.edge_rules import flows_of
 from truth.formulas import OMITTED, formula_of, function_of_node, number_of, spellings, tree_of
 from truth.matching import TRANSPOSES
@@ -18,7 +20,8 @@ def names_on(line):
     names = (
         re.match(r"(?!from |to next|no_grad|detach|scalar|step)[A-Za-z_][\w, ]*", row) for row in line.labels
     )
-    return {name.strip() for found in names if found for name in found[0].removesuffix(" scalar").split(",")}
+    lists = (found[0].removesuffix(" scalar") for found in names if found)
+    return {name.strip() for names in lists for name in re.split(",| and ", names)}
 
 
 class _Reading:
@@ -66,6 +69,8 @@ class _Reading:
             return True
         if function == "getitem" and operation.name != "getitem":  # one of several results
             return bool(function_of_node(node.value)) and self.is_call(node.value, operation)
+        if function == "matmul" and operation.name == "einsum":
+            return self.is_product(node, operation)
         if operation.name not in spellings(function):
             return False
         given = [operation.inputs[item] if type(item) is Given else item for item in operation.arguments]
@@ -79,6 +84,18 @@ class _Reading:
             return all(any(self.is_term(term, item) for item in given) for term in terms)
         rest = iter(given)
         return all(any(self.is_term(term, item) for item in rest) for term in terms)
+
+    def is_product(self, node, einsum):
+        """Say whether an einsum gives what a product of matrices does, by trying both."""
+        is_turned = isinstance(node.right, ast.Attribute) and node.right.attr == "mT"
+        left, right = (torch.randn(value.shape, dtype=torch.double) for value in einsum.inputs)
+        if left.shape[-1] != right.shape[-1 if is_turned else -2]:
+            return False
+        real, said = torch.einsum(einsum.equation, left, right), left @ (right.mT if is_turned else right)
+        terms = node.left, node.right.value if is_turned else node.right
+        return (
+            real.shape == said.shape and real.allclose(said) and all(map(self.is_term, terms, einsum.inputs))
+        )
 
     def are_operands(self, sign, terms, given):
         orders = [given[:2], given[1::-1]] if sign is ast.Mult else [given[:2]]

@@ -164,6 +164,7 @@ class Match:
             words |= {"copy"} if "cat" in words else set()  # into the parts of one tensor
             if "formula" in box.classes:  # A reshape that it writes out is still that of its edge.
                 words = functions_in(box) - TRANSPOSES - VIEWS - COPIES - WIDENS
+                words |= {"einsum"} if "matmul" in words else set()
             known = ("module", "modules", "settings", "parameters", "shape", "formula", "operation")
             known += ("class", "holds", "variable")
             words |= set(box.tooltip.get("holds", "").split(", "))

@@ -42,6 +42,8 @@ def a_box_counts_its_parameters(match):
             trainable = (_size(weight for weight in weights if weight.requires_grad) for weights in instances)
             is_right = rounds_to(exact, part[2]) and any(rounds_to(size, part[1]) for size in trainable)
             yield is_right, f"{box} has another share of trainable parameters"
+        elif each := re.search(rf"(?:^|, )({COUNT})(?: params?)? each$", setting):
+            yield rounds_to(exact // length, each[1]), f"{box} has {exact // length} parameters in each step"
         elif whole := re.search(r"(?:^|, )([0-9]+(?= params)|[0-9.]+[kMBT]$)", setting):
             yield rounds_to(exact, whole[1]), f"{box} has {exact} parameters"
 

@@ -9,7 +9,10 @@ SVG = "{http://www.w3.org/2000/svg}"
 DASH, TIMES, ARROW = "\N{EN DASH}", "\N{MULTIPLICATION SIGN}", "\N{RIGHTWARDS ARROW}"
 SHAPE = re.compile(rf"\([0-9{DASH}, ]+\)|scalar")
 COUNT = r"[0-9][0-9.,]*[kMBT]?"
+_NAME = r"[A-Za-z_][^ ,]*"
 _NUMBER = r"-?[0-9][0-9.e-]*"
+# How a box begins to say that its blocks are related to open ones.
+RELATED = re.compile(r"like |first [A-Z], then|the first is|[0-9]+ (is|are) [A-Z]\b")
 # A setting that changes from step to step, and how.
 VARYING = re.compile(
     rf"([A-Za-z]\w*(?: \w+)*?) (varies|between {_NUMBER} and {_NUMBER}|{_NUMBER} (?:to|or) {_NUMBER}"
@@ -56,6 +59,16 @@ class Line:
     is_dashed: bool
     is_drawn: bool  # its boxes don't touch
     is_from_tag: bool
+
+    @property
+    def tensors(self):
+        """Give how many tensors it says that it carries, by their number or their names. Else give 0."""
+        for label in self.labels:
+            if count := re.fullmatch("([0-9]+) tensors", label):
+                return int(count[1])
+            if re.fullmatch(rf"({_NAME}, )*{_NAME} and {_NAME}", label):
+                return label.count(",") + 2
+        return 0
 
     def __str__(self):
         return f"{self.tail} -{'; '.join(self.labels)}-> {self.head}"

@@ -2,16 +2,18 @@
 
 import re
 from collections import defaultdict
+from itertools import cycle
 
 import torch
 
 from truth.matching import DROPS, TRANSPOSES
-from truth.reader import ARROW, TIMES, VARYING
+from truth.reader import ARROW, RELATED, TIMES, VARYING
 
 SIZES = rf"[0-9]+(?:{TIMES}[0-9]+)*"
 # A module's settings of each kind go by one of these names.
 WIDTHS = [("in_channels", "out_channels"), ("in_features", "out_features")]
 WIDTHS += [("num_embeddings", "embedding_dim"), ("input_size", "hidden_size")]
+SHORT = {"BatchNorm": "BN", "GroupNorm": "GN", "InstanceNorm": "IN", "interpolate": "Upsample"}
 SAID = {
     "kernel_size": rf"^(?:kernel ([0-9]+)|([0-9]+(?:{TIMES}[0-9]+)+))",
     "stride": rf" [/↑]({SIZES})",
@@ -102,7 +104,7 @@ def a_box_lists_its_layers(match):
         for kind in re.findall(r"(\w+) \(", held) if calls else ():
             kinds = {inner.kind for call in calls for inner in _calls_in(match, call)}
             yield any(own.endswith(kind) for own in kinds), f"{box} holds no {kind}"
-        if said and calls and not said.startswith("with "):
+        if said and calls and not RELATED.match(said) and not said.startswith("with "):
             remaining = iter([_words_of(match, op, calls[-1]) for op in match.within(calls[-1])])
             for item in said.strip().split(", "):
                 words = re.sub(
@@ -113,6 +115,26 @@ def a_box_lists_its_layers(match):
                     for ran in remaining
                 )
                 yield is_found, f"{box} runs no {item} there"
+
+
+def a_title_of_layers_has_them_all_in_order(match):
+    for box, calls in match.calls.items():
+        title = re.match(r"\w+(-\w+)+", box.text("heading")) or re.match(r"\w+(-\w+)+", box.text("setting"))
+        if title and calls and "module" in box.tooltip:
+            ran = [op for op in match.within(calls[-1]) if op.is_live and not match.may_be_left_out(op)]
+            words = [
+                _words_of(match, op, calls[-1]) for op in ran if not re.search("pad|weight_norm", op.name)
+            ]
+            layers = title[0].split("-")
+            is_right = len(words) % len(layers) == 0 and all(map(set.__contains__, words, cycle(layers)))
+            yield is_right, f"{box} runs {[op.name for op in ran]}"
+
+
+def a_stage_has_its_dilation(match):
+    for box, calls in match.calls.items():
+        if said := re.search("dilation up to ([0-9]+)", box.text("detail")):
+            real = max(max(sizes) for call in calls for sizes in _values(match, call, "dilation"))
+            yield real == int(said[1]), f"{box} has the dilation {real}"
 
 
 def _words_of(match, operation, module):
@@ -130,7 +152,8 @@ def _words_of(match, operation, module):
         words |= {TIMES.join(str(int(side)) for side in size * sides) for sides in (1, 2, 3)}
     if module.inputs and any(_is_moved(match, value, module.inputs[0]) for value in operation.inputs):
         words |= {"input", {"add": "+", "sub": "\N{MINUS SIGN}"}.get(operation.name, "input")}
-    return {re.sub("_?[123]d$", "", word) for word in words}
+    words = {re.sub("_?[123]d$", "", word) for word in words}
+    return words | {short for word, short in SHORT.items() if word in words}
 
 
 def _is_moved(match, value, source):
@@ -236,6 +259,8 @@ RULES = [
     an_interpolation_has_its_scale,
     a_class_does_not_pass_for_having_an_activation,
     a_box_lists_its_layers,
+    a_title_of_layers_has_them_all_in_order,
+    a_stage_has_its_dilation,
     a_layer_has_its_widths,
     an_attention_has_its_heads,
     a_repeat_varies_as_it_says,

@@ -27,6 +27,26 @@ class ConvNormAct(nn.Sequential):
 model = nn.Sequential(ConvNormAct(2, 3, nn.ReLU()), ConvNormAct(3, 4), ConvNormAct(4, 5, nn.SiLU()))
 y = model(torch.rand(2, 2, 5))
 """
+NAMED_WRAPPERS = WRAPPERS.replace("ConvNormAct", "StemConvNormAct")
+DILATED_STAGE = """
+class Mixed(nn.Sequential):
+    def __init__(self, d):
+        super().__init__(nn.Conv1d(2, 2, 3, padding=d, dilation=d), nn.ReLU(), nn.Conv1d(2, 2, 1))
+class AnyStage(nn.Sequential):
+    pass
+stage, head = AnyStage(Mixed(1), Mixed(4), Mixed(2)), nn.Linear(4, 2)
+y = head(stage(torch.rand(1, 2, 4)))
+"""
+PYRAMID = """
+class Levels(nn.ModuleList):
+    def forward(self, x):
+        return [layer(x) for layer in self]
+class Total(nn.Module):
+    def forward(self, x):
+        return x[0].sum() * x[1].mean() - x[2].amax()
+levels, total = Levels(nn.Conv2d(1, 2, 1, stride) for stride in (2, 1, 4)), Total()
+y = total(levels(torch.rand(1, 1, 8, 8)))
+"""
 FROZEN_BLOCK = """
 class Tuner(nn.Module):
     def __init__(self):
@@ -75,8 +95,32 @@ def test_what_turns_bytes_into_a_layers_input_has_a_box():
 
 
 def test_a_wrapper_lists_its_layers_unless_its_class_says_just_those():
-    rows = [box.rows() for box in drawn(WRAPPERS, depth=1).boxes if box.computes]
-    assert rows == ["", "Conv, BatchNorm", "Conv, BatchNorm, SiLU"]
+    picture = drawn(NAMED_WRAPPERS, depth=1)
+    assert [box.rows() for box in picture.boxes if box.computes] == ["", "Conv, BN", "Conv, BN, SiLU"]
+
+
+@pytest.mark.parametrize("kind", ["ConvNormAct", "Sequential"])
+def test_a_wrapper_whose_class_says_no_more_goes_by_its_layers(kind):
+    picture = drawn(WRAPPERS.replace("ConvNormAct", kind), depth=1)
+    assert headings(picture) == ["Conv-BN-ReLU", "Conv-BN", "Conv-BN-SiLU"]
+    assert box_of(picture, "Conv-BN-ReLU").text("setting") == "kernel 1, 2→3"
+    assert box_of(picture, "Conv-BN-ReLU").tooltip.get("class", "Sequential") == kind
+
+
+def test_a_wrapper_keeps_the_title_that_the_author_gives_its_class():
+    assert headings(drawn(WRAPPERS, depth=1, rename={"ConvNormAct": "Unit"})) == ["Unit"] * 3
+
+
+def test_a_stage_goes_by_its_blocks_and_says_their_dilation():
+    picture = drawn(DILATED_STAGE, depth=0)
+    assert headings(picture)[0] == f"Mixed {TIMES}3"
+    assert box_of(picture, f"Mixed {TIMES}3").text("detail") == "dilation up to 4"
+
+
+def test_an_edge_says_the_scales_of_a_pyramid():
+    picture = drawn(PYRAMID, depth=0)
+    (line,) = picture.out_of(box_of(picture, "Levels"))
+    assert line.labels == ["3 tensors", f"8{TIMES}8 to 2{TIMES}2"]
 
 
 def test_a_norm_that_is_written_out_says_whether_it_has_its_activation():
@@ -114,15 +158,22 @@ def test_a_branched_block_names_the_pool_of_its_skip_beside_its_parts_with_weigh
     assert box_of(picture, "Halving").rows() == "with Pair, AvgPool1d"
 
 
-def test_the_widths_of_a_container_are_not_given_as_those_of_its_layers():
+@pytest.mark.parametrize(
+    ("last", "setting"),
+    [
+        ("nn.Conv1d(8, 3, 1)", "2→3, 4 Conv1d and 3 BatchNorm1d"),
+        ("nn.Flatten(), nn.Linear(8, 3)", "3 Conv1d, 3 BatchNorm1d, Linear"),
+    ],
+)
+def test_a_container_has_its_own_widths_if_they_are_of_one_kind(last, setting):
     picture = drawn(
         "layers = [one for a in (2, 4, 6) for one in (nn.Conv1d(a, a + 2, 1), nn.BatchNorm1d(a + 2))]\n"
-        "teacher = nn.Sequential(*layers, nn.Flatten(), nn.Linear(8, 3))\n"
+        f"teacher = nn.Sequential(*layers, {last})\n"
         "y = teacher(torch.rand(2, 2, 1)).exp()",
         depth=0,
     )
     teacher = box_of(picture, "teacher")
-    assert teacher.text("setting") == "2→3, 3 Conv1d, 3 BatchNorm1d, Linear"
+    assert teacher.text("setting") == setting
 
 
 def test_a_block_is_not_tied_to_the_one_weight_that_it_borrows():
@@ -146,12 +197,15 @@ def test_a_sum_of_losses_has_no_count_of_additions():
     [
         (RESIZING, {"depth": 0}, ("↑3", "/3"), "a_layer_has_its_settings"),
         (RESIZING, {"depth": 0}, ("by 4", "by 2"), "an_interpolation_has_its_scale"),
-        (WRAPPERS, {"depth": 1}, ("BatchNorm, SiLU", "SiLU, BatchNorm"), "a_box_lists_its_layers"),
+        (NAMED_WRAPPERS, {"depth": 1}, ("BN, SiLU", "SiLU, BN"), "a_box_lists_its_layers"),
+        (WRAPPERS, {"depth": 1}, ("BN-SiLU", "SiLU-BN"), "a_title_of_layers_has_them_all_in_order"),
+        (DILATED_STAGE, {"depth": 0}, ("up to 4", "up to 2"), "a_stage_has_its_dilation"),
+        (PYRAMID, {"depth": 0}, (f"to 2{TIMES}2", f"to 4{TIMES}4"), "a_pyramid_has_its_scales"),
         (FROZEN_BLOCK, {}, ("tanh,", "relu,"), "a_box_lists_its_layers"),
         (POOLED, {"depth": 0}, (f"to 2{TIMES}2", f"to 3{TIMES}3"), "a_layer_has_its_settings"),
         (POOLED_STAGE, {"depth": 0}, ("MaxPool1d", ""), "a_summary_leaves_out_no_weights"),
     ],
-    ids=["stride", "scale", "order", "operation", "pooled size", "pool"],
+    ids=["stride", "scale", "order", "title", "dilation", "pyramid", "operation", "pooled size", "pool"],
 )
 def test_a_lie_about_contents_is_caught(code, options, change, rule):
     assert caught(code, change, **options) == {rule}

@@ -155,7 +155,7 @@ def test_a_state_and_the_outputs_beside_it_each_have_one_edge():
         "read, state = Read(4, 4), results[1]\nfor _ in range(6):\n"
         "    state = cell(read(state, results[0]), state)\nstate"
     )
-    assert leaving(picture, "GRU") == ["(1, 4)", "results (7, 4)"]
+    assert leaving(picture, "GRU") == ["results (7, 4)", "state (1, 4)"]
 
 
 def test_a_dropout_that_does_nothing_in_place_cuts_no_gradient():

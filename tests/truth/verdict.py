@@ -18,6 +18,7 @@ from truth import (
     figure_rules,
     flops_rules,
     formula_rules,
+    likeness_rules,
     parameter_rules,
     setting_rules,
     step_rules,
@@ -69,7 +70,7 @@ def verdict_on(svg, run, renamed=()):
             matches.append(match)
     _judge(
         verdict,
-        [*figure_rules.RULES, flops_rules.the_total_and_each_frame_count_all_that_ran],
+        [*figure_rules.RULES, *likeness_rules.RULES, flops_rules.the_total_and_each_frame_count_all_that_ran],
         figure,
         matches,
     )

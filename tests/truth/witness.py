@@ -67,6 +67,7 @@ class Operation:
     writes: bool
     is_live: bool = False  # an output depends on it
     arguments: list | None = None  # its tensors and numbers as they were written, out of lists and slices
+    equation: str = ""  # of an einsum
     functions: set | None = None  # that were running
     is_causal: bool = False
     flops: int | None = None  # None: they were not asked for
@@ -193,6 +194,7 @@ class _Watcher(torch.overrides.TorchFunctionMode):
             is_reflected = function.__name__.strip("_") in REFLECTED
             written = [arguments[::-1] if is_reflected else arguments, keywords]
             noted.arguments = list(_flattened(written, given[: len(noted.inputs)]))
+            noted.equation = arguments[0] if name == "einsum" else ""
             noted.is_causal = _is_causal(name, arguments, keywords, result)
             if self.counts_flops:
                 has_products = re.search("linear|conv|mm|matmul|einsum|attention|lstm|gru|rnn", name)

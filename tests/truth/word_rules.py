@@ -6,7 +6,10 @@ from truth.matching import SPELLED
 def a_renamed_box_gives_its_class(match):
     for box, calls in match.calls.items():
         if kind := box.tooltip.get("class"):
-            yield kind in {call.kind for call in calls}, f"{box} is no {kind}"
+            # A container that holds one module goes by that.
+            places = {(call.start, call.end) for call in calls}
+            kinds = {call.kind for call in match.run.calls if (call.start, call.end) in places}
+            yield kind in kinds, f"{box} is no {kind}"
 
 
 def a_group_holds_what_its_card_says(match):

@@ -5,7 +5,7 @@ turn is tried under each column, beside a lone one, and in a band of its own. Th
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import combinations, pairwise
 from typing import NamedTuple
 
 from .diagram import Size
@@ -13,7 +13,7 @@ from .diagram import Size
 GAP = 10
 _LEAST_COLUMN, _MOST_STRETCH = 220, 140
 _WAYS_KEPT = 12
-_NOTICED = 70  # px of height. For less, the order of reading counts more
+_NOTICED, _NOTICED_IF_ROOMY = 70, 300  # px of height. For less, the order of reading counts more
 
 
 class PartPlace(NamedTuple):
@@ -21,6 +21,10 @@ class PartPlace(NamedTuple):
     top: int
     width: int
     height: int
+
+
+_Column = tuple[int, ...]  # its parts
+Bands = tuple[tuple[_Column, ...], ...]
 
 
 class Columns(NamedTuple):
@@ -37,50 +41,78 @@ class Columns(NamedTuple):
         )
 
 
-_Column = tuple[int, ...]  # its parts
-_Bands = tuple[tuple[_Column, ...], ...]
-
-
 def room_for_inset(overview: int, widest: int) -> int:
     """Give the width that an inset should keep to: that beside the overview, or else half the page."""
     beside = widest - overview - GAP
     return beside if beside >= _LEAST_COLUMN else (widest - GAP) // 2
 
 
-def in_columns(sizes: Sequence[Size], widest: int) -> Columns:
-    """Give the places of an overview, whose size is the first, and of its insets."""
+def in_bands(sizes: Sequence[Size], widest: int, *, is_roomy: bool = False) -> Bands:
+    """Give the best way to arrange an overview, whose size is the first, and its insets.
 
-    def width_of(band: Sequence[_Column]) -> int:
-        return sum(max(sizes[at][0] for at in column) + GAP for column in band) - GAP
+    If the page ``is_roomy``, their order is worth more height.
+    """
+    noticed = _NOTICED_IF_ROOMY if is_roomy else _NOTICED
 
-    def height_of(band: Sequence[_Column]) -> int:
-        return max(sum(sizes[at][1] + GAP for at in column) for column in band)
+    def cost(bands: Bands) -> int:
+        height = sum(_height_of(sizes, band) for band in bands)
+        return height + noticed * sum(a > b for a, b in pairwise(_by_columns(bands)))
 
-    def cost(bands: _Bands) -> int:
-        order = [at for band in bands for column in band for at in column]
-        return sum(map(height_of, bands)) + _NOTICED * sum(a > b for a, b in pairwise(order))
-
-    ways: list[_Bands] = [(((0,),),)]
+    ways: list[Bands] = [(((0,),),)]
     for number in range(1, len(sizes)):
         longer = (bands for way in ways for bands in _with_part(way, number))
         fitting = (
-            bands for bands in longer if all(len(band) == 1 or width_of(band) <= widest for band in bands)
+            bands
+            for bands in longer
+            if all(len(band) == 1 or _width_of(sizes, band) <= widest for band in bands)
         )
         ways = sorted(fitting, key=cost)[:_WAYS_KEPT]
+    return ways[0]
 
-    whole, places, top = max(map(width_of, ways[0])), dict[int, PartPlace](), 0
-    for band in ways[0]:
-        left = (whole - width_of(band)) // 2
+
+def reading_order(sizes: Sequence[Size], bands: Bands) -> list[int]:
+    """Give the parts column by column or else from the top, whichever is nearer to their own order."""
+    places = in_columns(sizes, bands).places
+    from_top = sorted(range(len(sizes)), key=lambda at: (places[at].top, places[at].left))
+    return min(from_top, _by_columns(bands), key=_steps_back)
+
+
+def renumbered(bands: Bands, order: Sequence[int]) -> Bands:
+    """Give the same bands for parts that have been put in this order."""
+    return tuple(tuple(tuple(map(order.index, column)) for column in band) for band in bands)
+
+
+def _by_columns(bands: Bands) -> list[int]:
+    return [at for band in bands for column in band for at in column]
+
+
+def _steps_back(order: Sequence[int]) -> int:
+    return sum(a > b for a, b in combinations(order, 2))
+
+
+def in_columns(sizes: Sequence[Size], bands: Bands) -> Columns:
+    """Give the place of each part."""
+    whole, places, top = max(_width_of(sizes, band) for band in bands), dict[int, PartPlace](), 0
+    for band in bands:
+        left = (whole - _width_of(sizes, band)) // 2
         for column in band:
-            y, room = top, width_of([column])
+            y, room = top, _width_of(sizes, [column])
             for number in column:
                 width, height = sizes[number]
                 width = room if room - width <= _MOST_STRETCH else width
                 places[number] = PartPlace(left + (room - width) // 2, y, width, height)
                 y += height + GAP
             left += room + GAP
-        top += height_of(band)
+        top += _height_of(sizes, band)
     return Columns([places[number] for number in range(len(sizes))], whole, top - GAP)
+
+
+def _width_of(sizes: Sequence[Size], band: Sequence[_Column]) -> int:
+    return sum(max(sizes[at][0] for at in column) + GAP for column in band) - GAP
+
+
+def _height_of(sizes: Sequence[Size], band: Sequence[_Column]) -> int:
+    return max(sum(sizes[at][1] + GAP for at in column) for column in band)
 
 
 def stacked(places: Sequence[PartPlace]) -> Columns:
@@ -92,7 +124,7 @@ def stacked(places: Sequence[PartPlace]) -> Columns:
     return Columns(moved, max(place.width for place in places), top - GAP - places[0].top)
 
 
-def _with_part(bands: _Bands, part: int) -> Iterator[_Bands]:
+def _with_part(bands: Bands, part: int) -> Iterator[Bands]:
     for at, band in enumerate(bands):
         changed: list[tuple[_Column, ...]] = [(*band, (part,))] if len(band) == 1 else []
         changed += (

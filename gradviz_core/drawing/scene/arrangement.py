@@ -31,6 +31,7 @@ class BoxText(NamedTuple):
     is_tag: bool
     is_centred: bool  # or else the name is at the right, and all else at the left
     formula: int | None = None  # the label that is one
+    has_spare_name: bool = False  # as a norm's is, which is not worth a row
 
     @property
     def padding(self) -> int:
@@ -121,7 +122,14 @@ def _rows(text: BoxText, width: float) -> list[_Row]:
     if text.labels[_SETTING].text:
         setting = lines(_SETTING)
         is_long = text.formula == _SETTING and _needed(text, last_of_title + setting[0]) > _WIDEST_STATEMENT
-        if is_long or not share(last_of_title, setting):
+        if (
+            text.formula == _SETTING
+            and len(setting) > 1
+            and not is_long
+            and share(last_of_title, setting[:1])
+        ):
+            rows += setting[1:]
+        elif is_long or not share(last_of_title, setting):
             rows += setting
     rest = [row for at in range(_NAME + 1, len(text.labels)) for row in lines(at)]
     if text.labels[_NAME].text:
@@ -130,7 +138,7 @@ def _rows(text: BoxText, width: float) -> list[_Row]:
             # It does not part a box's words from the list that goes on with them.
             listed = list(takewhile(lambda row: row[0][1].style in _GOING_ON, rest))
             rows, rest = rows + listed, rest[len(listed) :]
-            if not (listed and share(rows[-1], name)):
+            if not (listed and share(rows[-1], name)) and not text.has_spare_name:
                 rows += name
     return rows + rest
 

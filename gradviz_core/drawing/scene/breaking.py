@@ -14,12 +14,12 @@ _BREAKS = (
         r"(?![^()]*\))(?![\N{MULTIPLICATION SIGN}/↑·])"
     ),
     re.compile(r"(?<=[^→] )(?![0-9\N{EN DASH}, ]*\))"),
-    re.compile(r"(?<=\w[._])(?=[^\W\d])|(?<=[a-z0-9])(?=[A-Z][a-z])"),
+    re.compile(r"(?<=\w[._-])(?=[^\W\d])|(?<=[a-z0-9])(?=[A-Z][a-z])"),
 )
 _FORMULA_BREAKS = re.compile(
     r"(?<=, )(?![0-9]\))|(?<=[^=] )(?=[+\N{MINUS SIGN}·/@%&|=≠<≤>≥←]+ )|(?<=\w{4}\()(?!…)"
 )
-_WIDEST_FORMULA = 264  # 36 characters
+_WIDEST_FORMULA = 300  # 41 characters
 _LINE_COST = 12  # that of a break in four brackets
 _NARROW = 125
 OVERHANG = 24  # so much more width is given to a name or a formula, if it then stays whole

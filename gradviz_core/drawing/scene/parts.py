@@ -72,6 +72,7 @@ class Box(Struct, frozen=True, dict=True):
     inner_picture: int | None = None  # which of the figure's inner pictures it opens
     notes: tuple[int, ...] = ()  # their numbers
     letters: str = ""  # of the insets that show what it holds
+    has_spare_name: bool = False  # so that it is left out if it would need a row of its own
     set_width: int = 0  # if given, its text is set in centred lines, for a box that wide
     # What later stages need to know of it.
     parameters: int = 0
@@ -139,6 +140,7 @@ class Box(Struct, frozen=True, dict=True):
             is_tag=self.role == "duplicate",
             is_centred=self.set_width > 0,
             formula=int(bool(setting.text)) if "formula" in self.variants else None,
+            has_spare_name=self.has_spare_name,
         )
 
 

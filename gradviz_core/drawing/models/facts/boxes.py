@@ -39,6 +39,7 @@ class BoxFacts(Struct, frozen=True, kw_only=True):
     description: Description  # of one step, if it is a series
     series: SeriesFacts | None
     loop: Loop | None
+    dilation: int = 1  # the largest in a stage, whose inset can't show it
     is_operation: bool  # one forward call, outside any layer
     is_layer: bool  # it holds no modules, and a series only one operation in each step
     is_plain: bool  # it holds one operation
@@ -49,6 +50,7 @@ class BoxFacts(Struct, frozen=True, kw_only=True):
     variables: tuple[str, ...]
     weights: Sequence[str]
     parameters: ParameterCount  # without those that a box before it has
+    of_each_step: ParameterCount | None = None  # of a series whose steps have equal ones of their own
     has_parameters: bool
     sharing: Sharing | None
     takes_leaf: bool  # a weight with a box of its own feeds it
@@ -118,6 +120,8 @@ def _with_list(folded: FoldedModel, call: int) -> str:
     """Give a module's name from the outline around it. A number comes with the name of its list."""
     parts = folded.units.calls[call].name.split(".")
     start = len(parts) - len(relative_name(folded.units.calls, call, folded.bases).split("."))
+    if folded.has_levels and len(set(parts)) < len(parts):  # The way through the levels would say nothing.
+        return parts[-1]
     while start > 0 and parts[start].isdigit():
         start -= 1
     return ".".join(parts[start:])
@@ -157,11 +161,13 @@ class RegionBoxes:
         inside = units.shown_within(span)
         is_loose, is_layer_kind = span.kind in ("unit", "statement"), bool(description.kind)
         owned = parameters.of(region) if not is_loose or is_layer_kind else set[int]()
+        has_bias = description.settings.has_bias
         are_derived = [unit.is_derived for unit in inside]
         facts = BoxFacts(
             description=description,
             series=series_facts(units, region) if region.is_series else None,
             loop=None if is_layer_kind else self._loop(region),
+            dilation=self._dilation(region, description),
             is_operation=span.kind == "unit",
             is_layer=region.shown_step.size == 1 if region.is_series else description.is_layer,
             is_plain=span.size == 1,
@@ -170,7 +176,7 @@ class RegionBoxes:
             and relative_name(units.calls, region.calls[0], self._folded.bases).isdigit(),
             inner_paths=() if is_loose else _inner_paths(self._folded, region),
             variables=units.sequence[span.start].variables if is_loose and is_layer_kind else (),
-            weights=self._weight_names(region) if is_loose and not is_layer_kind else (),
+            weights=self._weight_names(region) if is_loose and (not is_layer_kind or has_bias) else (),
             parameters=parameters.count(owned - parameters.borrowed(region)),
             has_parameters=bool(owned),
             sharing=parameters.sharing(region) if owned and not is_shared_above else None,
@@ -192,6 +198,11 @@ class RegionBoxes:
         )
         if facts.series:
             facts = replace(facts, series=facts.series.beside(facts.sharing))
+            step = parameters.count(parameters.of(region, step=True))
+            steps = len(region.shown.children)
+            sizes = {parameters.count(units.parameters_of(own)) for own in region.steps}
+            if sizes == {step} and step.total * steps == facts.parameters.total and not step.is_mixed:
+                facts = replace(facts, of_each_step=step)
         if options.show_attrs or options.show_values or options.show_flags:
             facts = self._with_results(facts, region)
         is_join = (
@@ -265,8 +276,16 @@ class RegionBoxes:
                     # Beside other layers, a count would pass for that of all of them.
                     weights = self._units.weights_used(child.shown)
                     if not weights or weights == self._units.weights_used(span):
-                        return Loop(step_count(self._units, child), child.kind == "parallel")
+                        is_same = bool(weights) and weights == self._units.weights_used(child.shown_step)
+                        return Loop(step_count(self._units, child), child.kind == "parallel", is_same)
         return None
+
+    def _dilation(self, region: Region, description: Description) -> int:
+        repeats = description.repeats if isinstance(description, Group | NamedModule) else ()
+        if region.is_series or not repeats or not repeats[0].is_all:
+            return 1
+        geometry = self._units.setups.geometry_of([region.shown])
+        return max([1, *(int(value) for name, value in geometry if name == "dilation" and value.isdecimal())])
 
     def _weight_names(self, region: Region) -> list[str]:
         paths = {self._units.weights[number].name for number in self._units.weights_used(region.shown)}

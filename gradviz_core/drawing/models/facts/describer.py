@@ -42,6 +42,7 @@ from .layers import (
     recorded_of,
     router_top,
     scale_of,
+    title_layers,
     unsaid_layers,
     with_skip,
 )
@@ -152,7 +153,7 @@ class Describer:
             kind, settings = "", LayerSettings(top=top)
         layer = NamedModule(self.units.class_of(span), kind=kind, settings=settings)
         if kind == "norm" and kinds_in_name(layer.class_name) - {kind}:
-            return replace(layer, layers=unsaid_layers(self.units, span))
+            return self._with_layers(layer, span)
         return with_skip(self.units, layer, span) if kind == "attention" else layer
 
     def _block(self, span: Span) -> NamedModule:
@@ -177,13 +178,17 @@ class Describer:
         if experts := recorded.get("num_experts"):
             return block(kind, LayerSettings(experts=experts))
         if main := self._main_layer(span):
-            return replace(block(main.kind, main.settings), layers=unsaid_layers(self.units, span))
+            return self._with_layers(block(main.kind, main.settings), span)
         kinds = {kind_of_operation(unit.name) for unit in self.units.shown_within(span)}
         if kind == "norm" and "activation" in kinds_in_name(class_name):  # Its arithmetic is the norm.
             kinds = {own or kind for own in kinds}
         if {"norm"} <= kinds <= _WITH_NORM:
-            return NamedModule(class_name, kind="norm", layers=unsaid_layers(self.units, span))
+            return self._with_layers(NamedModule(class_name, kind="norm"), span)
         return block(kind, LayerSettings(widths=chain_widths(self.units, span)), self._tallies.blocks(span))
+
+    def _with_layers(self, module: NamedModule, span: Span) -> NamedModule:
+        units = self.units
+        return replace(module, layers=unsaid_layers(units, span), title_layers=title_layers(units, span))
 
     def _main_layer(self, span: Span) -> Description | None:
         """Give the one convolution or linear layer among pads, norms, pools and activations."""
@@ -224,6 +229,9 @@ class Describer:
         main = self._main_layer(span) if span.kind == "module" else None
         settings = main.settings if main else LayerSettings(widths=chain_widths(self.units, span))
         parts = Parts(self.units, row, self._part)
-        return Group(
+        group = Group(
             form, parts, span.size, self._tallies.blocks(span), main_layer, is_layer=False, settings=settings
         )
+        if main and main.kind == "conv" and (layers := title_layers(self.units, span)):
+            return replace(group, kind="conv", title_layers=layers)
+        return group

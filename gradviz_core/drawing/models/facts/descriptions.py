@@ -32,6 +32,7 @@ class Description(Struct, frozen=True, kw_only=True):
     settings: LayerSettings = LayerSettings()
     variables: tuple[str, ...] = ()  # that it is to go by
     given: Given | None = None  # the author's title for it
+    title_layers: Sequence[str] = ()  # its few layers, if it has no class that says more than they do
     # Only a box's own description has these two.
     formula: Formula | None = None
     roles: Mapping[int, tuple[str, ...]] = {}  # in an attention, by the tensors that enter
@@ -78,6 +79,8 @@ class Tally(NamedTuple):
     among: Sequence[str] = ()
     after: Sequence[str] = ()
     by_size: Sequence[str] = ()  # the same names once each, the one with the most operations first
+    title_layers: Sequence[str] = ()  # by which each of the like parts goes
+    is_all: bool = False  # Its box holds nothing else.
 
 
 class Operation(Description, frozen=True):

@@ -12,13 +12,13 @@ from msgspec.structs import replace
 from ....config.options import Options
 from ....graph.model import Cut, Edge, Shape
 from ...facts.gradients import Gradients, crossing_gradients
-from ...facts.graph_index import GraphIndex
+from ...facts.graph_index import GraphIndex, numel
 from ...folding.layer_kinds import is_reshape, is_resize, is_transpose
 from ...folding.regions import Steps
 from ...folding.spans import Input
 from ..folding.folded import FoldedModel, ModelBox, ModelEdge
 from ..folding.loops import is_recurrence
-from ..folding.variables import telling_name
+from ..folding.variables import is_vague, telling_name
 from .boxes import BoxFacts
 from .descriptions import Function, NamedModule, Operation
 from .formulas import Formula
@@ -52,6 +52,7 @@ class EdgeFacts(Struct, frozen=True):
     early_operation: str = ""  # that gave it, if its tail is loose operations that go on after that
     is_part: bool = False  # of a tuple, whose other parts the same operation gave
     shapes: Sequence[Shape] = ()
+    scales: Sequence[Shape] = ()  # of several tensors that are a pyramid, the largest first
     is_changed: bool = False  # by its tail, or by the stack that ends there
     reshaped: Sequence[Shape] = ()  # the shapes that its head takes, if those are others
 
@@ -140,6 +141,20 @@ class ModelEdges:
             return ""
         names = (*tensors[tensor].variables, *tensors[tensor].library_variables)
         return next((name for name in reversed(names) if name.startswith("hidden")), "")
+
+    def _result_name(self, edge: ModelEdge) -> str:
+        """Give a library's name for one of the several results of a module, which go different ways."""
+        region, tensors = self._folded.boxes[edge.tail].region, self._units.forward.tensors
+        if not region or region.kind != "module" or len(self._given[edge.tail]) < 2 or not tensors:
+            return ""
+        given = {self._as_given(edge, taken).tensor for taken in edge.inputs}
+        if len(given) > 1 or (tensor := given.pop()) is None:
+            return ""
+        head = self._folded.boxes[edge.head].region
+        call = head and self._units.module_of(head.shown)
+        taken_as = (name.partition("[")[0] for name, own in (call.inputs if call else ()) if own == tensor)
+        telling = (name for name in taken_as if name.isidentifier() and not is_vague(name))
+        return telling_name(tensors[tensor]) or next(telling, "")
 
     def _is_asked(self, variable: str) -> bool:
         return variable in self._units.words.names.variables or variable in self._units.words.unrolled
@@ -259,7 +274,8 @@ class ModelEdges:
         tail, head = self._folded.boxes[edge.tail], self._folded.boxes[edge.head]
         facts = replace(facts, arguments=self._arguments(edge))
         if tensors > 1 and tail.region:
-            return replace(facts, tensors=tensors, arguments=facts.arguments or self._several_names(edge))
+            names = facts.arguments or self._several_names(edge)
+            return replace(facts, tensors=tensors, arguments=names, scales=self._scales(edge, tensors))
         shapes = self._shapes(edge)
         entering = [set(self._shapes(other).taken) for box in stack for other in self._into[box]]
         if edge.is_loop:  # It brings what the first step got.
@@ -273,14 +289,22 @@ class ModelEdges:
         is_known = bool(self._into[stack[0]] and entering) and all(
             known == set(shapes.given) for known in entering
         )
+        variable = self._variable(edge) or self._state_name(edge) or self._result_name(edge)
         return replace(
             facts,
-            variable="" if head.kind == "output" else self._variable(edge) or self._state_name(edge),
+            variable="" if head.kind == "output" else variable,
             is_part=edge.inputs[-1].source in self._units.with_several_results,
             shapes=shapes.given,
             is_changed=bool(tail.region) and head.kind != "output" and not is_known,
             reshaped=shapes.reshaped,
         )
+
+    def _scales(self, edge: ModelEdge, tensors: int) -> list[Shape]:
+        """Give the sides of an edge's tensors if they are images, each at a scale of its own."""
+        given, _, reshaped = self._shapes(edge)
+        scales = {shape[2:] for shape in given if len(shape) > 3}
+        is_pyramid = len(set(map(numel, scales))) == len(given) == tensors and not reshaped
+        return sorted(scales, key=numel, reverse=True) if is_pyramid else []
 
     def _find_shapes(self, edge: ModelEdge) -> _Shapes:
         """Give an edge's shapes. Where the steps differ in size, only those of the shown step count."""
@@ -308,8 +332,11 @@ class ModelEdges:
         return taken.entering(max(end, self._folded.root.shown.start))
 
     def _as_taken(self, edge: ModelEdge, taken: Input) -> Input:
-        """Give a tensor as it arrives, before any transpose that the head's formula has."""
-        if (formula := self._formula(edge.head)) and taken.before and formula.transposed:
+        """Give a tensor as it arrives, before any transpose or index that the head's formula has."""
+        formula = self._formula(edge.head)
+        if formula and taken.result in formula.indexed:
+            return self._as_given(edge, taken)
+        if formula and taken.before and formula.transposed:
             is_turned = is_transpose(self._units.sequence[taken.maker].name)
             if (
                 is_turned

@@ -19,7 +19,7 @@ from ..folding.statements import has_own_box
 from ..folding.units import ModelUnits, Unit
 from ..folding.variables import is_vague, library_name
 from .operands import LETTERS, OperandNames
-from .signatures import as_written
+from .signatures import as_product, as_written
 from .terms import (
     Applied,
     Omitted,
@@ -30,6 +30,7 @@ from .terms import (
     applied,
     edge_operands,
     in_common,
+    picks_from_weight,
     shortened,
     size_of,
 )
@@ -39,7 +40,7 @@ _ROOM, _MOST_ROOM, _ROOM_OF_CONSTANT = 104, 300, 28
 _DEEPEST_CONSTANT = 3
 _MOST_ITEMS, _MOST_SUMMED = 6, 4
 _STEPS_COMPARED = 32  # at each end of a long loop
-_LONGEST_NAME, _LONGEST_RESULT = 24, 20
+_LONGEST_NAME, _LONGEST_RESULT, _LONGEST_INDEX = 24, 20, 40
 _JOINS = ("cat", "stack")
 
 
@@ -48,6 +49,7 @@ class Formula(Struct, frozen=True):
     term: Term
     whole: Term  # with the inner terms that there is no room for
     transposed: frozenset[int]  # the tensors that arrive transposed, which the formula says itself
+    indexed: frozenset[int]  # those of which it picks a part itself
 
     @property
     def operands(self) -> list[Symbol]:
@@ -99,7 +101,12 @@ class Formulas:
             return None
         if not formula.name and shown.size == 1 and _is_bare(whole):
             return None
-        return Formula(formula.name, shortened(whole, _ROOM), whole, frozenset(transposed))
+        # Such a term can't be broken into lines, and is the first to be cut down.
+        has_long_index = any(
+            picks_from_weight(term) and size_of(term) > _LONGEST_INDEX for term in all_terms(whole)
+        )
+        room = min(_ROOM, size_of(whole) - 1) if has_long_index else _ROOM
+        return Formula(formula.name, shortened(whole, room), whole, frozenset(transposed), formula.indexed)
 
     def _build(self, span: Span) -> Formula | None:
         inside = self._units.shown_within(span)
@@ -121,7 +128,7 @@ class Formulas:
         place = self._units.forward.tensors[results[0]].place
         if name and len(results) == 1:
             term = _part_of(term, place)
-        return Formula(name, term, term, frozenset(builder.transposed))
+        return Formula(name, term, term, frozenset(builder.transposed), frozenset(builder.indexed))
 
 
 def _part_of(term: Term, place: int | None) -> Term:
@@ -168,6 +175,7 @@ class _Builder:
         self._edge_names: dict[int, str] = {}
         self._other_names: dict[str, int] = {}
         self.transposed: set[int] = set()
+        self.indexed: set[int] = set()
 
     def whole(self) -> Term:
         # The first round finds what enters, which the second has names for.
@@ -201,6 +209,8 @@ class _Builder:
         terms = [self._value(value, call, depth, first) for value in values]
         if function == "add" and terms[1:] == [Plain(0)]:  # with which sum() and a running total begin
             return terms[0]
+        if function == "einsum" and (product := as_product(terms)):
+            return product
         return applied(function, terms, keywords)
 
     def _value(self, value: object, call: ForwardCall, depth: int, first: Term | None) -> Term:
@@ -238,7 +248,10 @@ class _Builder:
             forms.add(self._form(way))
             operand = Symbol(self._edge_names.get(origin, ""), "edge", origin)
             # To say "x - x" of x[:, None] - x[None] would be false.
-            return self._reshaped(operand, way, is_all_said=len(forms) > 1)
+            term = self._reshaped(operand, way, is_all_said=len(forms) > 1)
+            if isinstance(term, Applied) and term.function == "getitem" and len(way) == 2:
+                self.indexed.add(origin)
+            return term
         return self._without_edge(way, source, depth)
 
     def _without_edge(self, way: Sequence[int], source: Unit | None, depth: int) -> Term:

@@ -12,16 +12,21 @@ from ...folding.spans import Span, has_modules
 from ..folding.traits import kind_by_class, skip_in
 from ..folding.units import ModelUnits, Unit
 from .attention import Attention
-from .descriptions import NamedModule
+from .descriptions import NAMELESS, NamedModule
 from .settings import LayerSettings, Widths, settings_of, widths_of
 
-_MOST_UNSAID = 4
+_MOST_IN_TITLE, _MOST_UNSAID = 4, 5
+_MAIN = {"conv", "linear"}
 # How a class's name says that it has such a layer.
 _SAID: dict[LayerKind, str] = {
     "norm": r"Norm|B[Nn]|GN|LN",
     "activation": r"Act|LU",
     "pool": r"Pool",
 }
+# The words of a class that says only which kinds of layer it may have.
+_OF_LAYERS = re.compile(
+    r"(Basic|Conv(olution)?|Batch|Norm|B[Nn]|GN|Act(ivation)?|Re(LU|lu)|Module|[123][dD]|([0-9])x\5)+"
+)
 
 
 def kinds_in_name(class_name: str) -> set[LayerKind]:
@@ -39,20 +44,33 @@ def layer_name(units: ModelUnits, unit: Unit) -> str:
     )
 
 
+def _layer_units(units: ModelUnits, span: Span) -> list[Unit]:
+    shown = (unit for unit in units.shown_within(span) if not unit.name.endswith("weight_norm"))
+    return [unit for unit in shown if kind_of_operation(unit.name) or unit.name == "interpolate"]
+
+
+def title_layers(units: ModelUnits, span: Span) -> list[str]:
+    """Give the layers of a small module that has no class, or one such as Conv2dNormActivation."""
+    own, layers = units.class_of(span), _layer_units(units, span)
+    is_all = len(layers) == sum(unit.name != "pad" for unit in units.shown_within(span))
+    if not is_all or len(layers) > _MOST_IN_TITLE or not (own in NAMELESS or _OF_LAYERS.fullmatch(own)):
+        return []
+    return ["Upsample" if scale_of(unit) else layer_name(units, unit) for unit in layers]
+
+
 def unsaid_layers(units: ModelUnits, span: Span) -> list[str]:
     """Give the layers that a small module runs, unless its class says just those, as ConvBnReLU does.
 
     A ConvNormAct may have no activation at all, and only a ReLU goes without saying.
     """
     own, names, kinds, is_said = units.class_of(span), [], set[LayerKind](), True
-    for unit in units.shown_within(span):
-        kind = kind_of_operation(unit.name)
+    for unit in _layer_units(units, span):
         if unit.name == "interpolate":
-            names.append(unit.name)
+            names.append(f"{unit.name} by {scale}" if (scale := scale_of(unit)) else unit.name)
             is_said &= "Up" in own
-        elif kind and not unit.name.endswith("weight_norm"):
+        else:
             names.append(layer_name(units, unit))
-            kinds.add(kind)
+            kinds.add(kind := kind_of_operation(unit.name))
             is_said &= "transpose" not in unit.name or "Transpose" in own
             is_said &= kind != "activation" or unit.name == "relu" or unit.name in own.lower()
     if kind_of_class(own) == "norm" and "norm" not in kinds:  # It is written out as arithmetic.
@@ -154,6 +172,9 @@ def chain_widths(units: ModelUnits, span: Span) -> Widths | None:
     if any(
         kind_of_operation(unit.name) in ("conv", "linear") for child in hidden for unit in units.within(child)
     ):
+        return None
+    # Channels at one end and features at the other would read as one size that changes.
+    if len({layer_kind(units, child) for child, own in zip(row, known, strict=True) if own} & _MAIN) > 1:
         return None
     widths = list(filter(None, known))
     if not widths or any(a[1] != b[0] for a, b in pairwise(widths)) or widths[0][0] == widths[-1][1]:

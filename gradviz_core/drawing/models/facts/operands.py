@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import chain, count
 
+from ...folding.layer_kinds import is_loss
 from ..folding.origins import Origins
 from ..folding.units import ModelUnits, Unit
 from ..folding.variables import is_vague, library_name
@@ -43,9 +44,13 @@ class OperandNames:
         makers = Counter(name for way in ways for name in self._makers(way, user))
 
         def lone_makers(way: Sequence[int], user: Unit) -> Iterator[str]:
-            return (name for name in self._makers(way, user) if makers[name] == 1 < len(ways))
+            lone = (name for name in self._makers(way, user) if makers[name] == 1)
+            return (name for name in lone if len(ways) > 1 or is_loss(name))
 
-        for source in (self._said, self._telling, lone_makers, self._short):
+        def primed(way: Sequence[int], user: Unit) -> Iterator[str]:
+            return (f"{name}\N{PRIME}" for name in self._telling(way, user))
+
+        for source in (self._said, self._telling, lone_makers, self._short, primed):
             for at, way in enumerate(ways):
                 if not names[at]:
                     free = (name for name in source(way, user) if name not in taken and name not in names)
@@ -118,7 +123,7 @@ class OperandNames:
         call = source.call
         while call is not None and call != user.call and calls[call].caller != user.call:
             call = calls[call].caller
-        is_layer = call is not None and call == source.call and calls[call].parameters
+        is_layer = call == source.call and source.weights
         if call != user.call and not (is_layer and len(calls[call or 0].outputs) == 1):
             return  # Only a layer's name reads as that of its result.
         if call != user.call:
@@ -128,6 +133,6 @@ class OperandNames:
         elif source.library_function not in (None, user.library_function):
             name = self._units.forward.library_functions[source.library_function or 0].rpartition(".")[2]
         else:
-            name = source.name if source.name in _TELLING_LAYERS else ""
+            name = source.name if source.name in _TELLING_LAYERS or is_loss(source.name) else ""
         if name.isidentifier():
             yield name

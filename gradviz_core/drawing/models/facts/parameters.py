@@ -98,6 +98,8 @@ class Parameters:
         if not lender.calls:
             return name
         path = calls[lender.calls[0]].name
+        if region.calls and path.startswith(f"{calls[region.calls[0]].name}."):  # The box holds it too.
+            return path.rpartition(".")[2] if not path[-1].isdigit() else path
         if name.isdigit():
             return path
         if region.calls and name == relative_name(calls, region.calls[0], self._bases):

@@ -24,6 +24,7 @@ class Loop(NamedTuple):
 
     steps: StepCount
     is_parallel: bool
+    has_same_weights: bool
 
 
 class SeriesFacts(NamedTuple):

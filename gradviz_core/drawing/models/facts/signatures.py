@@ -1,6 +1,10 @@
 """A call as a person would write it: one name for each function, and no argument that says nothing."""
 
+import re
+from collections.abc import Sequence
+
 from ....graph.arguments import Arguments, Dtype, NotRecorded, TensorArgument
+from .terms import Applied, Plain, Term, applied
 
 _SYNONYMS = {
     "mm": "matmul", "bmm": "matmul", "mv": "matmul", "imatmul": "matmul", "multiply": "mul", "divide": "div",
@@ -35,6 +39,9 @@ _DEFAULTS: dict[str, dict[str, object]] = {
     "embedding": {"norm_type": 2},
     "gumbel_softmax": {"eps": 1e-10},
 }
+_PRODUCT = re.compile(
+    r"(?P<batch>\w*)(?P<row>\w)(?P<inner>\w),(?P=batch)(?P<right>\w\w)->(?P=batch)(?P=row)(?P<column>\w)"
+)
 _IN_ORDER = ("input", "self", "tensors", "other", "exponent")
 
 
@@ -58,6 +65,8 @@ def as_written(
             values.append(keywords.pop(key))
     if name in _REDUCTIONS and len(values) == 2 and not isinstance(values[1], TensorArgument | None):
         keywords = {"dim": values.pop(), **keywords}  # or max(x, 2) would read as a bound
+    if name in ("softmax", "log_softmax") and len(values) == 2 and values[1] is not None:
+        keywords = {"dim": values.pop(), **keywords}
     while values and values[-1] is None and name not in ("getitem", "setitem"):
         values.pop()
     if name == "square":
@@ -74,6 +83,26 @@ def as_written(
     elif name.startswith("new_") and values and isinstance(values[0], NotRecorded):
         name, values = name.removeprefix("new_"), values[1:]
     return name, [*values, *keywords.values()], list(keywords)
+
+
+def as_product(terms: Sequence[Term]) -> Term | None:
+    """Give the arguments of an einsum as a product of matrices, if it is just that."""
+    equation, *operands = terms
+    if not isinstance(equation, Plain) or len(operands) != 2 or any(map(_is_transposed, operands)):
+        return None
+    found = _PRODUCT.fullmatch(str(equation.value).replace(" ", ""))
+    if not found or len(set(letters := "".join(found.group("batch", "row", "inner", "column")))) < len(
+        letters
+    ):
+        return None
+    left, right = operands
+    if found["right"] == found["column"] + found["inner"]:
+        return applied("matmul", [left, applied("mT", [right])])
+    return applied("matmul", operands) if found["right"] == found["inner"] + found["column"] else None
+
+
+def _is_transposed(term: Term) -> bool:
+    return isinstance(term, Applied) and term.function == "mT"
 
 
 def _is_said(key: str, value: object, defaults: dict[str, object]) -> bool:

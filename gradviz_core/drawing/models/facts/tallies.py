@@ -103,7 +103,10 @@ class Tallies:
         ) - held:  # weights that it hands to its parts
             among.append("")
         by_size = [name for name, _ in sizes.most_common() if name]
-        return Tally(part, len(alike), order_of(units, alike), before, among, after, by_size)
+        is_all = not outside and _total_size(alike) == span.size
+        layers = {tuple(self._describe(own).title_layers) for own in alike} if is_all else set()
+        order, title_layers = order_of(units, alike), layers.pop() if len(layers) == 1 else ()
+        return Tally(part, len(alike), order, before, among, after, by_size, title_layers, is_all)
 
     def _has_activation(self, span: Span) -> bool:
         return any(kind_of_operation(unit.name) == "activation" for unit in self._units.shown_within(span))

@@ -62,7 +62,10 @@ def _stub_name(stub: Unit, choice: ModelChoice) -> str:
         source = units.sequence[taken.source]
         leaf = weight_name(source.name) if choice.is_inset and source.kind == "leaf" else ""
         if enters:
-            return next(arguments, "") or leaf or "in"
+            given = source.name if choice.is_inset and source.kind == "input" else ""
+            is_known = choice.is_inset and taken.tensor is not None
+            variable = telling_name(units.forward.tensors[taken.tensor or 0]) if is_known else ""
+            return next(arguments, "") or leaf or given or variable or "in"
         # Equal blocks share an inner picture, and their callers may have other variables.
         is_one_of_several = choice.is_inset and call and len(call.outputs) > 1
         tensor = taken.entering(root.end).tensor if is_one_of_several else None

@@ -101,12 +101,18 @@ def shortened(term: Term, room: int) -> Term:
     return inner if main is term else applied("…", [inner])
 
 
+def picks_from_weight(term: Term) -> bool:
+    if not isinstance(term, Applied) or term.function != "getitem":
+        return False
+    return isinstance(table := term.arguments[0], Symbol) and table.role == "weight"
+
+
 def _without_details(term: Term) -> Term:
     """Give a term without its flags, and without the indices that pick from a weight."""
     if not isinstance(term, Applied):
         return term
     arguments = list(map(_without_details, term.arguments))
-    if term.function == "getitem" and isinstance(arguments[0], Symbol) and arguments[0].role == "weight":
+    if picks_from_weight(term):
         return min(term, applied("getitem", [arguments[0], Omitted()]), key=size_of)
     first = len(arguments) - len(term.keywords)
     named = [

@@ -9,6 +9,7 @@ from msgspec import Struct
 from ...facts.graph_index import numel
 from ...folding.layer_kinds import kind_of_class, kind_of_operation
 from ...folding.naming import without_numbers
+from ...folding.regions import Region
 from ...folding.spans import Span
 from ..folding.blocks import NAMELESS, Blocks
 from ..folding.boxes import model_of
@@ -17,6 +18,7 @@ from ..folding.units import ModelUnits
 from .layers import heads_of, recorded_of
 
 _LEAST_SHARING = 3  # classes, besides the model's own
+_MOST_MODELS = 3
 _LEAST_PREFIX = 2  # characters
 _WORD = re.compile(r"[A-Z]+[0-9]*(?![a-z])|[A-Z]?[^A-Z]+")
 _LEAST_IN_STACKS = 0.6  # of the operations
@@ -31,6 +33,7 @@ class TitleFacts(Struct, frozen=True):
     width: int = 0
     heads: str = ""
     experts: str = ""
+    models: Sequence[str] = ()  # if there are several: their classes, or for want of those their names
 
 
 class Prefix(Struct, frozen=True):
@@ -44,7 +47,9 @@ def title_facts(folded: FoldedModel, blocks: Blocks) -> TitleFacts:
     parameters = sum(numel(units.weights[number].shape) for number in counted)
     model = model_of(units, folded.root)
     class_name = units.class_of(model.shown) if model and root.kind == "whole" else ""
-    if not model or class_name in NAMELESS:
+    if not model:
+        return TitleFacts("", parameters, models=_models(units, folded.root))
+    if class_name in NAMELESS:
         return TitleFacts("", parameters)
     if len(model.steps) > 1 or not (stacks := _stacks(blocks, model.shown)):
         return TitleFacts(class_name, parameters)
@@ -64,6 +69,16 @@ def title_facts(folded: FoldedModel, blocks: Blocks) -> TitleFacts:
         heads.pop() if len(heads) == 1 else "",
         experts.pop() if len(experts) == 1 else "",
     )
+
+
+def _models(units: ModelUnits, root: Region) -> list[str]:
+    """Give the few models that the code calls, unless a mere layer stands beside them."""
+    tops = [call for call in units.calls if call.caller is None and call.parameters]
+    callers = {units.calls[call.caller].name for call in units.calls if call.caller is not None}
+    names = list(dict.fromkeys(call.name if call.kind in NAMELESS else call.kind for call in tops))
+    are_models = all(call.name in callers and call.name.isidentifier() for call in tops)
+    is_several = root.kind == "whole" and len({call.name for call in tops}) > 1
+    return names if is_several and are_models and len(names) <= _MOST_MODELS else []
 
 
 def _stacks(blocks: Blocks, model: Span) -> list[list[Span]]:

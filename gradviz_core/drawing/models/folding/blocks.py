@@ -20,6 +20,7 @@ from .units import ModelUnits
 NAMELESS = ("", "Sequential")
 _WEIGHTED = ("conv", "linear", "embedding", "recurrent")
 _MOST_IN_LAYER = 3  # as a convolution with its norm and activation
+_MOST_IN_CONVOLUTION = 5  # with a pool before it, and an interpolation after it
 _MOST_LISTED = 3  # the title of a Sequential's box names so many parts
 
 
@@ -81,6 +82,13 @@ class Blocks:
     def is_residual(self, span: Span) -> bool:
         """Say whether a span is a chain but for a skip around it."""
         return self._is_row(span) and skip_in(self.units, span) is not None
+
+    def is_convolution(self, span: Span) -> bool:
+        """Say whether a module is one convolution, with only such layers around it as a norm."""
+        shown = self.units.shown_within(span)
+        kinds = [kind_of_operation(unit.name) for unit in shown if unit.name not in ("pad", "interpolate")]
+        is_one = [kind for kind in kinds if kind not in ("norm", "activation", "pool")] == ["conv"]
+        return span.kind == "module" and is_one and len(shown) <= _MOST_IN_CONVOLUTION and self.is_chain(span)
 
     def _is_layer(self, span: Span) -> bool:
         if span.kind != "module" or span.size == 1:

@@ -8,6 +8,7 @@ from collections.abc import Set
 
 from ...folding.regions import Region
 from ...folding.the_model import model_region
+from .blocks import NAMELESS
 from .edges import add_edges
 from .folded import FoldedModel, ModelBox, ModelOutline
 from .levels import nested_levels
@@ -26,6 +27,12 @@ def fold(
     levels = nested_levels(units, root)
     if levels and levels[-1] not in opened:
         levels = []
+    folded.has_levels = bool(levels)
+
+    def is_nameless(region: Region) -> bool:
+        """Say whether a module has neither a class nor a name, but only its place in a Sequential."""
+        call = units.module_of(region.shown)
+        return bool(call and call.kind in NAMELESS and call.name[-1:].isdigit())
 
     def has_outline(region: Region, outline: int | None) -> bool:
         if not outlined.isdisjoint(region.calls) or region.shown.is_checkpointed:
@@ -33,6 +40,7 @@ def fold(
         if region.kind == "group":
             return region is not root
         is_bare = region.kind in ("whole", "piece", "stretch", "statement")
+        is_bare |= bool(levels) and is_nameless(region)
         if is_bare or region in levels or region is root or region is model or len(region.children) == 1:
             return False
         return outline is not None or not model or not is_nearly_all(region.shown, model.shown)

@@ -48,8 +48,8 @@ class ModelChoice:
     is_inner: bool = False  # it shows the inside of a closed box
     is_inset: bool = False  # and stands beside the overview, for one block and not for any like it
     letters: Mapping[int, str] = field(default_factory=dict)  # by box, those of its insets
-    inset_classes: tuple[str, ...] = ()  # by letter
-    has_ingredients: bool = False  # A box with no letter says what it consists of.
+    inset_blocks: tuple[Span, ...] = ()  # by letter
+    has_ingredients: bool = False  # A closed box says what it consists of, or what it is like.
 
 
 Measure = Callable[[ModelChoice], Room]

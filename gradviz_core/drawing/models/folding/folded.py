@@ -49,6 +49,7 @@ class FoldedModel:
     outlines: list[ModelOutline]  # a parent comes before its children
     bases: set[int]  # the calls that the reader can see or takes for granted, from which names start
     edges: list[ModelEdge] = field(default_factory=list)
+    has_levels: bool = False  # each inside the last, and drawn as the rows of a U
 
     def members(self) -> list[list[int]]:
         """Give the nodes of each box. Those of a unit that is left out go with the box that it follows."""

@@ -1,5 +1,6 @@
 """Which blocks to draw beside an overview, in order of interest, and which closed boxes each belongs to."""
 
+import math
 from collections.abc import Hashable, Iterable, Sequence, Set
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ from .blocks import NAMELESS, Blocks
 from .folded import FoldedModel
 from .interest import Interest
 from .traits import is_most
+from .variants import differences
 
 _VARIANT, _MOST_DIFFERENCES = 0.22, 4  # the interest of a class's second design, of what it would have alone
 _LOOP = 4  # the interest of a loop that is all of the model
@@ -25,6 +27,7 @@ class Design(NamedTuple):
     alike: Sequence[Span]
     start: int  # where the first box with its letter begins
     interest: float = 0
+    class_name: str = ""  # if it has one
     is_asked: bool = False  # by the author
 
     def holds(self, other: "Design") -> bool:
@@ -44,8 +47,11 @@ class InsetChooser:
         self._alone: set[Span] = set()  # the blocks that have a box to themselves
         self._tried: set[Hashable] = set()
         self._builds: dict[str, list[frozenset[Hashable]]] = {}  # by class, of all that is drawn
-        self._parts: dict[str, set[str]] = {}  # by class: those of the parts of the first that is drawn
+        self._firsts: dict[str, Span] = {}  # by class, the first that is drawn
+        self._too_large: dict[str, int] = {}  # by class, the size of a block that can't be drawn
+        self._boxed: set[Span] = set()  # the blocks whose boxes hold no other design
         self._offer(overview)
+        self._outlined = [block for name, block in self._firsts.items() if name not in NAMELESS]
 
     def designs_of(self, calls: Set[int]) -> Iterable[Design]:
         """Give the usual design of each class among these module calls."""
@@ -63,13 +69,15 @@ class InsetChooser:
         best, highest, classes = None, _LEAST_INTEREST, set(self._builds)
         for alike in self._interest.by_design(filter(self._may_open, self._offered)):
             class_name = self._units.class_of(alike[0])
+            if alike[0].size >= self._too_large.get(class_name, math.inf):  # A smaller one may do for it.
+                continue
             is_variant = class_name in classes and class_name not in NAMELESS
             classes.add(class_name)
             if self._blocks.design(alike[0]) in self._tried:
                 continue
             every = self._all_like(alike)
             interest = self._of_variant(every) if is_variant else self._interest.of(every)
-            if self._is_trunk(alike[0]):
+            if self.is_trunk(alike[0]):
                 interest *= _TRUNK
             if not is_variant and any(map(self._holds_wanted, alike)):
                 interest += 10
@@ -77,7 +85,8 @@ class InsetChooser:
                 block = self._interest.typical(alike)
                 if self._interest.is_untrained(block):
                     block = self._interest.typical(every)
-                best, highest = Design(block, every, alike[0].start, interest), interest
+                own_class = "" if class_name in NAMELESS else class_name
+                best, highest = Design(block, every, alike[0].start, interest, own_class), interest
         if best:
             self._tried.add(self._blocks.design(best.block))
         return best
@@ -106,6 +115,8 @@ class InsetChooser:
     def note_too_large(self, design: Design) -> None:
         """Note that a block can't be drawn, so that those that it mostly consists of are offered."""
         self._offered += self._mostly(design.block)
+        if (class_name := self._units.class_of(design.block)) not in NAMELESS:
+            self._too_large[class_name] = design.block.size
 
     def letters(self, folded: FoldedModel, designs: Sequence[Design]) -> dict[int, tuple[int, ...]]:
         """Give for each closed box the numbers of the insets that show it, or else what it consists of."""
@@ -146,6 +157,8 @@ class InsetChooser:
             if class_of(design.block) not in NAMELESS
             for inside in (*self._blocks.by_class(design.block), *NAMELESS)
         }
+        if any(self._is_like_an_outline(block) for block in blocks):
+            return []
         mains = ((block, main) for block in blocks for main in self._mostly(block))
         if inner := showing(main for block, main in mains if (class_of(block), class_of(main)) not in drawn):
             return inner
@@ -154,6 +167,11 @@ class InsetChooser:
         return [
             at for at in asked if span.start <= designs[at].block.start < designs[at].block.end <= span.end
         ]
+
+    def _is_like_an_outline(self, block: Span) -> bool:
+        """Say whether a box can tell how its block differs from one that is open in the overview."""
+        others = (own for own in self._outlined if self._units.class_of(own) == self._units.class_of(block))
+        return any(differences(self._blocks, block, other) for other in others)
 
     def _mostly(self, block: Span) -> Sequence[Span]:
         """Give the blocks of one class, or else the one block, that a block mostly consists of."""
@@ -175,16 +193,18 @@ class InsetChooser:
         for box in folded.boxes:
             blocks = self._blocks.blocks_of(box.region.shown) if box.region else []
             self._alone.update(blocks if len(blocks) == 1 else ())
+            if box.region and (len(blocks) == 1 or box.region.is_series):
+                self._boxed.update(blocks if len(set(map(self._blocks.design, blocks))) == 1 else ())
             for block in blocks:
                 self._offered.append(block)
                 # The inset of a row of blocks would say little more than its box does.
-                if self._is_trunk(block) or self._blocks.is_chain(block):
+                if self.is_trunk(block) or self._blocks.is_chain(block):
                     self._offered += self._blocks.main_blocks(block)
 
     def _may_open(self, block: Span) -> bool:
         return not any(span.start <= block.start and block.end <= span.end for span in self._closed)
 
-    def _is_trunk(self, block: Span) -> bool:
+    def is_trunk(self, block: Span) -> bool:
         """Say whether a module is one of the model's main parts, as an encoder is, and a stack of blocks."""
         calls = self._blocks.by_class(self._root).get(self._units.class_of(block), ())
         inner = self._blocks.main_blocks(block)
@@ -193,7 +213,7 @@ class InsetChooser:
     def _note_open(self, block: Span) -> None:
         self._tried.add(self._blocks.design(block))
         self._builds.setdefault(self._units.class_of(block), []).append(self._interest.build_of(block))
-        self._parts.setdefault(self._units.class_of(block), self._classes_in(block))
+        self._firsts.setdefault(self._units.class_of(block), block)
 
     def _classes_in(self, block: Span) -> set[str]:
         return {
@@ -214,14 +234,21 @@ class InsetChooser:
         builds = self._builds.get(class_name, [])
         if not 0 < len(builds) < _MOST_DESIGNS or len(alike) < _LEAST_OF_VARIANT or build in builds:
             return 0
-        interest, differences = self._interest.of(alike), min(len(build ^ drawn) for drawn in builds)
+        if self._only_swaps_a_part(alike[0]):
+            return 0
+        interest, distance = self._interest.of(alike), min(len(build ^ drawn) for drawn in builds)
         is_main = len(alike) > _LEAST_MAIN * len(self._blocks.by_class(self._root)[class_name])
-        if is_main and self._classes_in(alike[0]) != self._parts[class_name]:
+        if is_main and self._classes_in(alike[0]) != self._classes_in(self._firsts[class_name]):
             return interest  # An encoder's layer lacks a whole part of a decoder's.
-        interest *= _VARIANT / len(builds) * min(differences, _MOST_DIFFERENCES)
+        interest *= _VARIANT / len(builds) * min(distance, _MOST_DIFFERENCES)
         # Boxes that are nothing else would have no letter, beside others of their class that have one.
         is_alone = sum(block in self._alone for block in alike) >= _LEAST_OF_VARIANT
         return interest + _LEAST_INTEREST if is_alone else interest
+
+    def _only_swaps_a_part(self, block: Span) -> bool:
+        """Say whether a box of its own can say how a block differs, by one part in another's place."""
+        found = differences(self._blocks, block, self._firsts[self._units.class_of(block)]) or []
+        return len(found) == 1 and bool(found[0].replaces) and block in self._boxed
 
     def _holds_wanted(self, span: Span) -> bool:
         return 0 < sum(span.start <= position < span.end for position in self._wanted) < span.size

@@ -287,7 +287,11 @@ class Opener:
             more = unwrapped(largest, series=largest.is_series)
             if len(closed) == 1:
                 self._opened |= more
-            elif not self._is_known_layer(self._blocks.module_in(largest.shown_step)):
+                continue
+            step = self._blocks.module_in(largest.shown_step)
+            if not (
+                self._is_known_layer(step) or (self._role == "inset" and self._blocks.is_convolution(step))
+            ):
                 self._try(more, may_fill=True)
 
 

@@ -7,7 +7,7 @@ several places, or has branches of its own, is left to an inset. The rules are a
 
 from collections.abc import Callable
 from enum import IntEnum
-from itertools import pairwise
+from itertools import combinations, pairwise, starmap
 from typing import NamedTuple
 
 from ...folding.layer_kinds import kind_of_operation
@@ -19,6 +19,7 @@ from .loops import is_recurrence
 from .traits import core_of, has_scopes, is_most, is_nearly_all, is_partly_frozen, kind_by_class
 
 _LEAST_MAIN = 0.2  # of the picture
+_MOST_HEADS = 3
 
 
 class Turn(IntEnum):
@@ -70,6 +71,12 @@ def a_layer_opens_only_as_the_main_loop(case: Case) -> Turn | None:
     if case.step.kind == "module" and not is_cell and (case.is_inset or case.has_likes_elsewhere(case.step)):
         return Turn.NEVER  # Its box lists its layers, as those of its likes do.
     return Turn.REPEAT if is_cell or case.step.size > 1 else Turn.NEVER
+
+
+def a_convolution_with_its_norm_stays_closed(case: Case) -> Turn | None:
+    """Keep it closed, since one row such as "Conv-BN-ReLU" says all that three would."""
+    is_one = case.blocks.is_convolution(case.step) and not case.region.is_series
+    return Turn.NEVER if is_one and not case.is_most else None
 
 
 def a_piece_of_a_long_row_opens(case: Case) -> Turn | None:
@@ -143,6 +150,16 @@ def a_module_whose_weights_others_computed_stays_closed(case: Case) -> Turn | No
     return Turn.NEVER if has_layers and not units.parameters_of(case.step) else None
 
 
+def a_holder_of_heads_opens(case: Case) -> Turn | None:
+    """Open a module that only runs a few blocks side by side, since its inset would be just their boxes."""
+    units, parts = case.blocks.units, core_of(case.step).children
+    are_blocks = all(units.class_of(part) not in NAMELESS and has_modules(part) for part in parts)
+    if case.is_in_repeat or not are_blocks or not 1 < len(parts) <= _MOST_HEADS:
+        return None
+    is_apart = not any(starmap(units.feeds, combinations(parts, 2)))
+    return Turn.DETAIL if is_apart and not case.has_likes_elsewhere(case.step) else None
+
+
 def what_holds_the_blocks_opens(case: Case) -> Turn | None:
     blocks, step = case.blocks, case.step
     if not blocks.main_blocks(step):
@@ -184,6 +201,7 @@ def any_other_block_opens_only_if_it_is_most_of_the_picture(case: Case) -> Turn:
 
 RULES: tuple[Callable[[Case], Turn | None], ...] = (
     a_layer_opens_only_as_the_main_loop,
+    a_convolution_with_its_norm_stays_closed,
     a_piece_of_a_long_row_opens,
     an_untrained_part_stays_closed_beside_trained_ones,
     the_main_repeat_opens_unless_its_blocks_occur_elsewhere,
@@ -192,6 +210,7 @@ RULES: tuple[Callable[[Case], Turn | None], ...] = (
     a_stage_opens_only_if_it_has_all_the_blocks,
     a_partly_frozen_block_opens_to_show_what_is_trained,
     a_module_whose_weights_others_computed_stays_closed,
+    a_holder_of_heads_opens,
     what_holds_the_blocks_opens,
     a_block_that_occurs_elsewhere_stays_closed,
     a_block_with_no_branches_opens,

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import groupby, pairwise
 
-from ...folding.layer_kinds import kind_of_operation
+from ...folding.layer_kinds import is_loss, kind_of_operation
 from ...folding.spans import DEEPEST, Span, joined
 from .reshapes import regroups
 from .units import ModelUnits, Unit
@@ -96,6 +96,7 @@ class StatementRuns:
                 and self._sequence[run[-1].start].variables
                 and self._variables.has_one_result(statement)
                 and self._is_named_in_every_run(statement)
+                and not self._is_loss_of_layers(run)
             )
             parts = [run] if is_named or len(run) == 1 else list(self._parts(run, splits_forks=True))[::-1]
             # A library's long forward() would fill the page. A loop in it is folded later.
@@ -105,6 +106,11 @@ class StatementRuns:
                 spans.append(part[0] if len(part) == 1 else joined("statement", part))
                 spans[-1].is_sum = part[-1].is_sum
         return spans
+
+    def _is_loss_of_layers(self, run: Sequence[Span]) -> bool:
+        """Say whether a loss compares the results of several layers, which is too much for one formula."""
+        names = [self._sequence[span.start].name for span in run]
+        return any(map(is_loss, names)) and sum(bool(kind_of_operation(name)) for name in names) > 1
 
     def _is_named_in_every_run(self, number: int) -> bool:
         """Say whether all runs of a statement's line are grouped alike.

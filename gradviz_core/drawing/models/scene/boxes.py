@@ -10,11 +10,11 @@ from ...scene.number_format import shape_text
 from ...scene.parts import Box, Detail, Heading, Variant, variants_where
 from ...scene.wording import MARKS, TIMES, line_detail, sharing_text, truncated
 from ..facts.boxes import BoxDetails, BoxFacts
-from ..facts.descriptions import NamedModule
+from ..facts.descriptions import NamedModule, classes_in
 from ..facts.formulas import Formula
 from .formulas import formula_text, step_text
-from .ingredients import short_layer
 from .numbers import loop_text, parameters_text, series_remarks, steps_text
+from .short_titles import by_contents, short_layer
 from .titles import Phrase, Titled, Titles
 
 _SIGNS = {"add": "+", "mul": TIMES}
@@ -53,11 +53,15 @@ def region_box(facts: BoxFacts, titles: Titles, options: Options) -> Box:
         return Box("op", (), variants, heading=Heading(_SIGNS[facts.sign]), spelled=Heading(facts.sign))
     if (formula := facts.description.formula) and options.labels != "backward":
         return _formula_box(facts, formula, variants, options)
+    own = facts.description
+    facts = replace(facts, description=by_contents(own, titles))
     titled = titled_box(facts, titles)
+    own_class = own.class_name if isinstance(own, NamedModule) else ""
+    is_retitled = own_class not in classes_in(facts.description)
     title, name = titled.title.text, _name(facts, titled)
     if titled.is_generic and name:
         title, name = name, ""
-    labels = _labels(facts, options)
+    labels, state = _labels(facts, options), _state(facts, name)
     if (rows := titled.setting.rows) and not facts.series:
         titled = titled._replace(setting=titled.setting._replace(text=rows[0]))
         labels.insert(0, Label(rows[1], "layers"))
@@ -68,11 +72,11 @@ def region_box(facts: BoxFacts, titles: Titles, options: Options) -> Box:
         "op" if facts.is_operation else "module",
         tuple(labels),
         variants,
-        heading=Heading(
-            title, _setting(facts, titled), " · ".join(filter(None, [name, _state(facts, name)]))
-        ),
+        details=(Detail("class", own_class),) if own_class and is_retitled else (),
+        heading=Heading(title, _setting(facts, titled), " · ".join(filter(None, [name, state]))),
+        has_spare_name=kind in ("norm", "activation") and bool(facts.path) and not state,
         parameters=facts.parameters.total,
-        title_name=titled.name,
+        title_name=titled.name if facts.description is own else "",
         own_name=name if is_telling(name) else "",
         variables=_variables(facts),
     )
@@ -145,9 +149,10 @@ def _setting(facts: BoxFacts, titled: Titled) -> str:
     is_known_layer = facts.description.kind and facts.is_layer and not facts.takes_leaf
     if not facts.parameters.is_mixed and (setting.text or is_known_layer):
         return setting.text
-    return ", ".join(
-        filter(None, [setting.text if setting.has_count else "", parameters_text(facts.parameters)])
-    )
+    count = parameters_text(facts.parameters)
+    if count and facts.of_each_step:
+        count = f"{parameters_text(facts.of_each_step)} each"
+    return ", ".join(filter(None, [setting.text if setting.has_count else "", count]))
 
 
 def _name(facts: BoxFacts, titled: Titled) -> str:
@@ -162,6 +167,7 @@ def _name(facts: BoxFacts, titled: Titled) -> str:
     if (
         (facts.is_numbered and is_plain)
         or not is_telling(facts.path)
+        or facts.path.replace("_", "").lower() in (titled.name.lower(), titled.title.text.lower())
         or facts.path.lower() == titled.name.lower()
     ):
         return ""
@@ -176,6 +182,8 @@ def _state(facts: BoxFacts, name: str) -> str:
 
 def _labels(facts: BoxFacts, options: Options) -> list[Label]:
     remarks = series_remarks(facts.series, is_open=False) if facts.series else []
+    if facts.dilation > 1:
+        remarks.append(f"dilation up to {facts.dilation}")
     if facts.is_backward_pass:
         remarks.append("backward pass")
     if facts.is_checkpointed:

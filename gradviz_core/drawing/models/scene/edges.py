@@ -4,13 +4,14 @@ from msgspec.structs import replace
 
 from ....config.options import Options
 from ....picture.maths import cells_of
+from ....picture.text import listing
 from ...facts.gradients import are_zero
-from ...scene.dims import shown_shapes
+from ...scene.dims import shown_shapes, size_names
 from ...scene.labels import Label
 from ...scene.parts import SceneEdge
 from ...scene.steps import entering, leaving
 from ...scene.value_labels import edge_gradient_labels
-from ...scene.wording import ARROW, CUTS, truncated
+from ...scene.wording import ARROW, CUTS, TIMES, truncated
 from ..facts.attention import ROLES
 from ..facts.edges import EdgeFacts
 from .titles import operation_text
@@ -40,7 +41,9 @@ def edge_of(facts: EdgeFacts, options: Options) -> SceneEdge:
         tensor=facts.tensor,
         part=facts.variable if facts.is_part else "",
         may_touch=facts.may_touch,
-        is_shape_only=not facts.has_remarks and facts.tensors == 1 and not _names(facts),
+        is_shape_only=not facts.has_remarks
+        and (facts.tensors == 1 or bool(facts.scales))
+        and not _names(facts),
     )
 
 
@@ -61,9 +64,7 @@ def _names(facts: EdgeFacts) -> str:
 def _carried(facts: EdgeFacts, options: Options) -> list[str]:
     """Give the rows that say what an edge carries. A reshape shows as an arrow between two shapes."""
     if facts.tensors > 1:
-        return (
-            [f"{facts.tensors} tensors", _names(facts)] if facts.arguments else [f"{facts.tensors} tensors"]
-        )
+        return _several(facts, options)
     shape = shown_shapes(facts.shapes, options) if facts.is_changed or facts.reshaped else ""
     variable = facts.given or truncated(facts.variable, _VARIABLE_CHARS)
     given = " ".join(filter(None, [_names(facts) or variable, shape]))
@@ -71,3 +72,15 @@ def _carried(facts: EdgeFacts, options: Options) -> list[str]:
         return [given] if given else []
     taken = f"{ARROW} {shown_shapes(facts.reshaped, options)}"
     return [f"{given} {taken}"] if cells_of(given + taken) < _ROW_CHARS else [given, taken]
+
+
+def _several(facts: EdgeFacts, options: Options) -> list[str]:
+    """Give the names of an edge's tensors, or else their number, with the scales of a pyramid."""
+    if len(facts.arguments) == facts.tensors:
+        return [listing(list(facts.arguments))]
+    texts = [f"{facts.tensors} tensors", _names(facts)]
+    if facts.scales and options.show_shapes:
+        sizes = size_names(options.dims)
+        first, *_, last = (TIMES.join(sizes.get(size, str(size)) for size in own) for own in facts.scales)
+        texts.append(f"{first} {'and' if facts.tensors == 2 else 'to'} {last}")
+    return texts

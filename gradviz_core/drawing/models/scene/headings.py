@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from ....config.options import Options
+from ....picture.text import listing
 from ...latex import typeset
 from ...scene.flops import cost_rows
 from ...scene.number_format import count_text
@@ -19,8 +20,9 @@ _MOST_TITLE_CHARS, _MOST_LISTED = 60, 3
 
 
 def title_of(facts: TitleFacts, classes: Mapping[str, str], options: Options) -> Title | None:
-    """Give the title: the one that the author has written, or else the model's class."""
-    by_class = classes.get(facts.class_name) or truncated(facts.class_name, _MOST_TITLE_CHARS)
+    """Give the title: the one that the author has written, or else the classes of the models."""
+    names = facts.models or [facts.class_name]
+    by_class = listing([classes.get(name) or truncated(name, _MOST_TITLE_CHARS) for name in names])
     if not (text := by_class if options.title is None else typeset(options.title, "title")):
         return None
     numbers = []

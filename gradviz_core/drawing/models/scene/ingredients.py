@@ -1,21 +1,23 @@
-"""The last row of a closed box: what it consists of, or which of its parts a letter stands for."""
+"""The last row of a closed box: what it consists of, what it is like, or which part a letter stands for."""
 
-import re
+from collections import Counter
 from collections.abc import Mapping
+from string import ascii_uppercase
 
 from msgspec.structs import replace
 
+from ....config.options import Options
+from ....picture.text import listing
 from ...scene.labels import Label
 from ...scene.parts import Box
 from ..facts.ingredients import Ingredient, Ingredients
+from ..facts.relatives import Likeness, Mixture
+from .boxes import path_text
 from .numbers import settings_text
+from .short_titles import short_layer
 from .titles import Titles, operation_text
 
 _SIGNS = {"add": "+", "sub": "\N{MINUS SIGN}"}
-
-
-def short_layer(name: str) -> str:
-    return re.sub("_?[123]d$", "", name)
 
 
 def with_ingredients(box: Box, ingredients: Ingredients, titles: Titles) -> Box:
@@ -34,6 +36,37 @@ def with_held(box: Box, classes: Mapping[str, str], titles: Titles) -> Box:
         held.setdefault(titles.class_name(name), []).append(letter)
     texts = [f"{name} ({', '.join(letters)})" for name, letters in held.items()]
     return _with_row(box, f"holds {', '.join(texts)}") if texts else box
+
+
+def with_relatives(box: Box, relatives: Likeness | Mixture, titles: Titles, options: Options) -> Box:
+    """Give a box that says "like A, without se", or of its several blocks "first A, then B"."""
+    if isinstance(relatives, Mixture):
+        return _with_row(box, _mixture_text(relatives))
+    other = relatives.other
+    if isinstance(other, str) and not options.show_names:
+        return box
+    texts = {"without": list[str](), "with": list[str]()}
+    for part, number, usual, replaces in relatives.differences:
+        name = operation_text(titles.class_name(part))
+        if replaces:
+            name = f"{name} in place of {titles.class_name(replaces)}"
+        texts["with" if number else "without"].append(f"{number} {name}" if number and usual else name)
+    like = f"like {path_text(other) if isinstance(other, str) else ascii_uppercase[other]}"
+    but = (f"{word} {listing(names)}" for word, names in texts.items() if names)
+    return _with_row(box, ", ".join([like, *but]))
+
+
+def _mixture_text(mixture: Mixture) -> str:
+    (first, length), *rest = mixture.runs
+    if length == 1 == len(rest) and first is not None and (then := rest[0][0]) is not None:
+        return f"first {ascii_uppercase[first]}, then {ascii_uppercase[then]}"
+    if length == 1 == len(rest) and first is not None:
+        return f"the first is {ascii_uppercase[first]}"
+    counts = Counter[str]()
+    for number, length in mixture.runs:
+        if number is not None:
+            counts[ascii_uppercase[number]] += length
+    return ", ".join(f"{count} {'is' if count == 1 else 'are'} {letter}" for letter, count in counts.items())
 
 
 def _with_row(box: Box, text: str) -> Box:

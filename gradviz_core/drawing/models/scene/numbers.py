@@ -77,9 +77,9 @@ def loop_text(loop: Loop) -> str:
     ran = least_to_most(loop.steps.ran, str)
     if not loop.is_parallel:
         return f"loop of {ran} steps"
-    return (
-        f"{loop.steps.available} side by side, {ran} ran" if loop.steps.available else f"{ran} side by side"
-    )
+    if loop.steps.available:
+        return f"{loop.steps.available} side by side, {ran} ran"
+    return f"{ran} side by side{', same weights' if loop.has_same_weights else ''}"
 
 
 def series_remarks(series: SeriesFacts, *, is_open: bool) -> list[str]:

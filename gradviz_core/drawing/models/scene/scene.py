@@ -20,6 +20,7 @@ from ..facts.boxes import BoxDetails, BoxFacts
 from ..facts.descriptions import NAMELESS, classes_in
 from ..facts.outlines import OutlineFacts
 from ..facts.picture import PictureFacts
+from ..facts.relatives import relatives_of
 from ..facts.title import Prefix, title_facts
 from ..folding.detail import ModelChoice
 from ..folding.selected import matches_of
@@ -28,7 +29,7 @@ from .addends import with_addends
 from .boxes import is_telling, path_text, with_details
 from .edges import edge_of, given_labels
 from .headings import title_of
-from .ingredients import with_held, with_ingredients
+from .ingredients import with_held, with_ingredients, with_relatives
 from .outlines import outline_of
 from .table import layer_table
 from .tags import with_tags
@@ -61,12 +62,14 @@ class ModelScene:
         self._titles = Titles(options, prefix, self._classes)
         ends = Counter(edge.head for edge in facts.edges)
         ends.update(tail for tail, _ in {(edge.tail, edge.tensor) for edge in facts.edges})
-        boxes = []
+        boxes, relatives = [], relatives_of(choice) if choice.has_ingredients else {}
         for number, folded_box in enumerate(choice.folded.boxes):
             box = replace(self._box(number), node=number, outline=folded_box.outline)
             if number in choice.letters:
                 box = self._lettered(box, number)
-            elif choice.has_ingredients and number in facts.ingredients:
+            if number in relatives:
+                box = with_relatives(box, relatives[number], self._titles, options)
+            elif choice.has_ingredients and number in facts.ingredients and number not in choice.letters:
                 box = with_ingredients(box, facts.ingredients[number], self._titles)
             boxes.append(box.spelled_out() if ends[number] > _SIDES else box)
         scene = Scene(
@@ -139,7 +142,8 @@ class ModelScene:
     def _lettered(self, box: Box, number: int) -> Box:
         letters, facts = self._choice.letters[number], self.facts.boxes[number]
         assert isinstance(facts, BoxFacts)
-        classes = {letter: self._choice.inset_classes[ascii_uppercase.index(letter)] for letter in letters}
+        blocks, units = self._choice.inset_blocks, self._choice.folded.units
+        classes = {letter: units.class_of(blocks[ascii_uppercase.index(letter)]) for letter in letters}
         said = {*NAMELESS, *classes_in(facts.description)}
         held = {letter: name for letter, name in classes.items() if name not in said}
         return replace(

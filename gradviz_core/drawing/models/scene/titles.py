@@ -78,6 +78,9 @@ class Titles:
         self.has_dropped_prefix = True
         return name.removeprefix(self._prefix.text)
 
+    def renames(self, class_name: str) -> bool:
+        return class_name in self._classes
+
     def word(self, word: Word) -> str:
         return word.given or self.plain_word(word)
 

@@ -133,7 +133,7 @@ def test_modules_at_a_depth_count_their_own_parameters(paint):
     assert rows(svg) == [
         "tokens (3,)",
         "Embedding 9→4 embed",
-        f"Layer {TIMES}6 288 params layer.0{DASH}5",
+        f"Layer {TIMES}6 48 params each layer.0{DASH}5",
         "Linear 4→9 head tied to embed",
         "logits (3, 9)",
     ]
@@ -161,8 +161,8 @@ def test_expand_takes_one_step_out_of_a_repeat(paint):
     svg = paint("model", detail="modules", expand="layer.2")
     assert outlines(svg) == ["layer.2 · Layer"]
     assert [row for row in rows(svg) if TIMES in row] == [
-        f"Layer {TIMES}2 96 params layer.0{DASH}1",
-        f"Layer {TIMES}3 144 params layer.3{DASH}5",
+        f"Layer {TIMES}2 48 params each layer.0{DASH}1",
+        f"Layer {TIMES}3 48 params each layer.3{DASH}5",
     ]
 
 

@@ -97,8 +97,14 @@ def shown(expression):
         ("a[1:, ::2] * gain[:3, :2]", "a[1:, ::2] · gain[:3, :2]"),
         ("a * gain[torch.arange(4) // 2]", "a · gain[arange(4) // 2]"),
         ("torch.cat([gain, a * a], dim=1)", "cat([gain, a · a], 1)"),
-        ("torch.einsum('ij, kj -> ik', a, b)", 'einsum("ij,kj->ik", a, b)'),
-        ("a.masked_fill(table < 1, -1e9).softmax(dim=-1)", "softmax(masked_fill(a, table < 1, -1e9), -1)"),
+        ("torch.einsum('ij, kj -> ik', a, b)", "a @ bᵀ"),
+        ("torch.einsum('ij,jk->ik', a, b)", "a @ b"),
+        ("torch.einsum('ij,kj->ki', a, b)", 'einsum("ij,kj->ki", a, b)'),
+        ("torch.einsum('ij,ij->i', a, b)", 'einsum("ij,ij->i", a, b)'),
+        (
+            "a.masked_fill(table < 1, -1e9).softmax(dim=-1)",
+            "softmax(masked_fill(a, table < 1, -1e9), dim=-1)",
+        ),
         ("sum([a, b, table])", "a + b + table"),
         ("a.clone().mul_(b).add_(1)", "a · b + 1"),
     ],
@@ -134,9 +140,11 @@ def test_a_random_formula_has_the_real_result(seed):
 
 
 def test_a_long_formula_keeps_its_main_operation_and_its_tooltip_has_all():
-    soft = "F.log_softmax((a * gain + table).exp() / 4, 1), F.softmax((b * b + table).sqrt() / 4, 1)"
+    soft = (
+        "F.log_softmax((a * gain + table).exp() / 4, 1), (b * b + table).sqrt() / (b * table).exp().sum() / 4"
+    )
     formula = shown(f"(F.kl_div({soft}, reduction='sum') * 16 + 1).sqrt() / 2")
-    assert re.fullmatch(r"sqrt\(16 · kl_div\(log_softmax\(.*/ 4, 1\), …\) \+ 1\) / 2", formula)
+    assert re.fullmatch(r"sqrt\(16 · kl_div\(log_softmax\(.*/ 4, dim=1\), .*, …\) \+ 1\) / 2", formula)
 
 
 def test_a_formula_is_broken_into_lines_that_keep_its_box_narrow():
@@ -306,7 +314,7 @@ def test_a_gate_does_not_have_its_layers_width_and_a_router_says_how_many_it_pic
 
 def test_an_edge_with_a_few_tensors_has_their_names():
     (line,) = (line for line in picture(PARTS, depth=1).lines if line.head.text("heading") == "Mix")
-    assert line.labels == ["2 tensors", "chances, picks"]
+    assert line.labels == ["chances and picks"]
 
 
 def test_a_mask_that_makes_a_softmax_causal_says_so():

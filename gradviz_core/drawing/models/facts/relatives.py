@@ -1,0 +1,75 @@
+"""How the blocks in a closed box are related to those that the figure shows open."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+from ...folding.spans import Span
+from ..folding.blocks import NAMELESS, Blocks
+from ..folding.detail import ModelChoice
+from ..folding.variants import Difference, differences
+from .boxes import path_of
+
+
+class Likeness(NamedTuple):
+    """A block that has no inset is like one that is open, but for a few parts."""
+
+    other: int | str  # the number of an inset, or the path of an outline
+    differences: Sequence[Difference]
+
+
+class Mixture(NamedTuple):
+    """The blocks of a box have several designs."""
+
+    runs: Sequence[tuple[int | None, int]]  # in turn: the number of their inset, and how many they are
+
+
+def relatives_of(choice: ModelChoice) -> dict[int, Likeness | Mixture]:
+    """Give them by box."""
+    blocks, found = choice.folding.blocks, dict[int, Likeness | Mixture]()
+    others: list[tuple[int | str, Span]] = [*enumerate(choice.inset_blocks), *_outlined(choice)]
+    for number, box in enumerate(choice.folded.boxes if others else ()):
+        if not box.region:
+            continue
+        if number in choice.letters:
+            if mixture := _mixture(blocks, box.region.shown, choice.inset_blocks):
+                found[number] = mixture
+        elif likeness := _likeness(blocks, box.region.steps, others):
+            found[number] = likeness
+    return found
+
+
+def _outlined(choice: ModelChoice) -> Iterator[tuple[str, Span]]:
+    for outline in choice.folded.outlines:
+        path = path_of(choice.folded, outline.region)
+        if outline.module and outline.module.kind == "module" and any(map(str.isalpha, path)):
+            yield path, outline.module.shown
+
+
+def _likeness(
+    blocks: Blocks, steps: Sequence[Span], others: Sequence[tuple[int | str, Span]]
+) -> Likeness | None:
+    held = [block for step in steps for block in _blocks_in(blocks, step)]
+    block, class_of = held[0], blocks.units.class_of
+    alike = [(name, other) for name, other in others if class_of(other) == class_of(block)]
+    if not alike or class_of(block) in NAMELESS or len(set(map(blocks.design, held))) > 1:
+        return None
+    ways = ((name, differences(blocks, block, other)) for name, other in alike)
+    known = (Likeness(name, own) for name, own in ways if own is not None)
+    return min(known, key=lambda likeness: len(likeness.differences), default=None)
+
+
+def _blocks_in(blocks: Blocks, step: Span) -> list[Span]:
+    """Give the module that a step is, or the blocks of its stage."""
+    module = blocks.module_in(step)
+    return (module.kind == "module" and blocks.is_stage(module) and blocks.blocks_of(module)) or [module]
+
+
+def _mixture(blocks: Blocks, span: Span, insets: Sequence[Span]) -> Mixture | None:
+    held, designs = blocks.blocks_of(span), list(map(blocks.design, insets))
+    if len(set(map(blocks.units.class_of, held))) != 1:
+        return None
+    numbers = [designs.index(own) if (own := blocks.design(block)) in designs else None for block in held]
+    runs = [(number, len(list(run))) for number, run in groupby(numbers)]
+    # That a stage's first block changes the size goes without saying.
+    return Mixture(runs) if len(runs) > 1 and (len(runs) > 2 or runs[0] != (None, 1)) else None

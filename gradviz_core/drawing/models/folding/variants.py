@@ -1,0 +1,92 @@
+"""In which few parts a block differs from another of its class, so that words can stand for its picture."""
+
+from collections import Counter
+from collections.abc import Iterator, Set
+from typing import NamedTuple
+
+from ...folding.spans import Span, has_modules
+from .blocks import NAMELESS, Blocks
+
+_MOST_DIFFERENCES = 3
+
+
+class Difference(NamedTuple):
+    part: str  # a class, an operation, or a module's name
+    number: int  # how many the block has
+    usual: int  # and how many the other has
+    replaces: str = ""  # the class that the other has in its place
+
+
+def differences(blocks: Blocks, block: Span, other: Span) -> list[Difference] | None:
+    """Give what sets a block apart from another. Give None if a few words can't say that."""
+    if blocks.design(block) == blocks.design(other):
+        return []
+    if blocks.use_of(block)[1] != blocks.use_of(other)[1]:  # Only one is causal.
+        return None
+    inputs, usual_inputs = blocks.use_of(block)[0], blocks.use_of(other)[0]
+    if inputs > usual_inputs > 1 and _layers(blocks, block) == _layers(blocks, other):
+        return [Difference("inputs", inputs, usual_inputs)]  # It has more of the same branches.
+    shared = _containers(blocks, block) & _containers(blocks, other)
+    own, usual = (dict(_modules(blocks, span, span, shared)) for span in (block, other))
+    found, class_of = list[Difference](), blocks.units.class_of
+    for path in [path for path in own if path in usual]:
+        part, like = own[path], usual[path]
+        if class_of(part) != class_of(like):
+            if not path[-1].isdigit():  # In a list, the others have merely moved up.
+                found.append(Difference(class_of(own.pop(path)), 1, 0, class_of(usual.pop(path))))
+        elif blocks.design(part) != blocks.design(like):
+            if not (inner := _absent(_layers(blocks, block), _layers(blocks, other))):
+                return None
+            found += inner
+    found += _counted(blocks, own, usual)
+    found += _absent(_operations(blocks, block), _operations(blocks, other))
+    found = list({difference.part: difference for difference in found}.values())
+    return found if 0 < len(found) <= _MOST_DIFFERENCES else None
+
+
+def _path(blocks: Blocks, part: Span, block: Span) -> str:
+    calls = blocks.units.calls
+    return calls[part.call or 0].name.removeprefix(f"{calls[block.call or 0].name}.")
+
+
+def _containers(blocks: Blocks, block: Span) -> set[str]:
+    nameless = (part for part in blocks.modules_in(block) if blocks.units.class_of(part) in NAMELESS)
+    return {_path(blocks, part, block) for part in nameless}
+
+
+def _modules(blocks: Blocks, span: Span, block: Span, opened: Set[str]) -> Iterator[tuple[str, Span]]:
+    """Give the outermost modules in a span by their paths, past the ``opened`` containers."""
+    for child in span.children:
+        if child.kind == "module" and (path := _path(blocks, child, block)) not in opened:
+            yield path, child
+        else:
+            yield from _modules(blocks, child, block, opened)
+
+
+def _counted(blocks: Blocks, own: dict[str, Span], usual: dict[str, Span]) -> Iterator[Difference]:
+    """Give the classes of which they have other numbers. A name says which one, where a class can't."""
+    class_of = blocks.units.class_of
+    counts, usual_counts = (Counter(map(class_of, parts.values())) for parts in (own, usual))
+    for name in (counts - usual_counts) | (usual_counts - counts):
+        odd = [path for path, part in (own | usual).items() if class_of(part) == name]
+        odd = [path for path in odd if (path in own) != (path in usual)]
+        has_name = len(odd) == 1 and odd[0].isidentifier() and not odd[0][-1].isdigit()
+        is_vague = has_name and (
+            not has_modules((own | usual)[odd[0]]) or min(counts[name], usual_counts[name])
+        )
+        if name in NAMELESS or is_vague:
+            yield from (Difference(path, int(path in own), int(path in usual)) for path in odd)
+        else:
+            yield Difference(name, counts[name], usual_counts[name])
+
+
+def _absent(own: Set[str], usual: Set[str]) -> list[Difference]:
+    return [Difference(name, int(name in own), int(name in usual)) for name in sorted(own ^ usual)]
+
+
+def _layers(blocks: Blocks, block: Span) -> set[str]:
+    return {blocks.units.class_of(part) for part in blocks.modules_in(block) if not has_modules(part)}
+
+
+def _operations(blocks: Blocks, block: Span) -> set[str]:
+    return {unit.name for unit in blocks.units.shown_within(block) if unit.call == block.call}

@@ -1,0 +1,112 @@
+"""The rules of truth for what a closed box says of its blocks by way of open ones.
+
+Each takes the figure, and the match of each of its parts. The overview's is the first.
+"""
+
+import re
+from collections import Counter
+
+from truth.boxes import has_end
+from truth.figure_rules import calls_of
+from truth.reader import members
+
+
+def _parts_of(match, call):
+    """Give how often a call has each class, operation and name, however deep."""
+    inside = [inner for inner in match.live_calls if call in match.around(inner.caller)]
+    parts = Counter(op.name for op in match.within(call) if op.is_live and not match.may_be_left_out(op))
+    # A count is of those that the block holds itself, or in a bare container.
+    holders = (
+        (
+            inner.kind,
+            next(own for own in match.around(inner.caller) if own.kind != "Sequential" or own is call),
+        )
+        for inner in inside
+    )
+    parts.update(("own", kind) for kind, holder in holders if holder is call)
+    for inner in inside:
+        parts.update(
+            {inner.kind, *(path.removeprefix(f"{own}.") for path in inner.paths for own in call.paths)}
+        )
+    parts["inputs"] = len({value for op in match.within(call) for value in op.inputs if _enters(call, value)})
+    return parts
+
+
+def _enters(call, value):
+    return value.is_float and not value.weight and not value.is_buffer and (value.maker or -1) < call.start
+
+
+def _layers_of(match, call):
+    return Counter(
+        inner.kind for inner in match.live_calls if call in match.around(inner.caller) and inner.size
+    )
+
+
+def _open_block(figure, whole, name):
+    """Give the call that an inset's letter or an outline's path stands for."""
+    if inset := next((inset for inset in figure.insets if inset.letter == name), None):
+        return calls_of(whole, inset)[-1]
+    ends = members(name.removeprefix("…"))
+    return [call for call in whole.live_calls if has_end(call, ends[-1])][-1]
+
+
+def _blocks_in(whole, calls, kind):
+    """Give the whole run's calls of a class that are among those of a box, or in them."""
+    paths = {path for call in calls for path in call.paths}
+    of_class = (call for call in whole.live_calls if call.kind == kind)
+    return [
+        call for call in of_class if any(paths & set(own.paths) for own in (call, *whole.around(call.caller)))
+    ]
+
+
+def a_block_differs_as_it_says(figure, matches):
+    whole = matches[0]
+    for box, calls in (item for match in matches for item in match.calls.items()):
+        said = re.fullmatch(r"like (\S+?)(?:, without (.+?))?(?:, with (.+))?", box.rows().strip())
+        if not said or not calls:
+            continue
+        other = _open_block(figure, whole, said[1])
+        blocks = _blocks_in(whole, calls, other.kind)
+        yield bool(blocks), f"{box} holds no {other.kind}"
+        usual, (lacking, having) = (
+            _parts_of(whole, other),
+            (re.split(", | and ", own or "") for own in said.groups()[1:]),
+        )
+        for block in blocks[-1:]:
+            own = _parts_of(whole, block)
+            for part in filter(None, lacking):
+                yield usual[part] > own[part], f"{box} has {part}"
+            for item in filter(None, having):
+                count, part, replaced = re.fullmatch(
+                    r"(?:([0-9]+) )?(\S+)(?: in place of (\S+))?", item
+                ).groups()
+                if count:
+                    part = part if part == "inputs" else ("own", part)
+                    yield own[part] == int(count) != usual[part], f"{box} has {own[part]} {part}"
+                elif replaced:
+                    yield own[part] > 0 and own[replaced] < usual[replaced], f"{box} has {replaced}"
+                else:
+                    yield own[part] > usual[part], f"{box} has no more {part}"
+            if not said[2] and not said[3]:
+                yield _layers_of(whole, block).keys() == _layers_of(whole, other).keys(), f"{box} differs"
+
+
+def a_stage_has_the_designs_that_it_says(figure, matches):
+    whole = matches[0]
+
+    def are_like(calls, letter):
+        other = _open_block(figure, whole, letter)
+        usual = _layers_of(whole, other)
+        return [_layers_of(whole, block) == usual for block in _blocks_in(whole, calls, other.kind)]
+
+    for box, calls in (item for match in matches for item in match.calls.items() if item[1]):
+        text = box.rows()
+        if first := re.search(r"first (?:is )?([A-Z])\b", text):
+            yield are_like(calls, first[1])[0], f"the first of {box} is another"
+        if then := re.search(r"then ([A-Z])\b", text):
+            yield all(are_like(calls[:1], then[1])[1:]), f"the others of {box} are not all {then[1]}"
+        for count, letter in re.findall(r"([0-9]+) (?:is|are) ([A-Z])\b", text):
+            yield sum(are_like(calls, letter)) >= int(count), f"fewer of {box} are {letter}"
+
+
+RULES = [a_block_differs_as_it_says, a_stage_has_the_designs_that_it_says]
