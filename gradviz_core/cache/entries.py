@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from ..graph.packed import PackedGraph
@@ -15,7 +15,7 @@ _LATER_TEXTS = ("printed", "remark", "definition")
 # Only a graph's lines begin with a tab. Without those breaks it is its packed text, and needs no parsing.
 _BREAK = "\n\t"
 _GRAPH = re.compile(r"((?:\n\t.*)+)")
-_JSON = json.JSONEncoder(separators=(",", ":"))
+_parse_at = json.JSONDecoder().raw_decode
 
 
 class BlockOutput(NamedTuple):
@@ -48,7 +48,7 @@ def entry_text(address: str, entry: Entry) -> tuple[str, str]:
     data = {"recorder": entry.recorder, "used": entry.used._asdict(), "blocks": blocks}
     check = _check_of(address, data)
     first, *rest = json.dumps({"version": VERSION, "check": check, **data}, indent=1).split('"graph": true')
-    graphs = (_BREAK.join(_lines(json.loads(output.graph.text))) for output in entry.outputs if output.graph)
+    graphs = (_BREAK.join(_lines(output.graph.text)) for output in entry.outputs if output.graph)
     parts = (f'"graph":{_BREAK}{graph}{after}' for graph, after in zip(graphs, rest, strict=True))
     return f"{first}{''.join(parts)}\n", check
 
@@ -66,21 +66,30 @@ def read_entry(address: str, text: str) -> Entry | str:
         return "its cache entry is damaged"
 
 
-def _lines(item: Any, start: str = "", end: str = "") -> Iterator[str]:
+def _lines(text: str) -> list[str]:
     """Give compact JSON in pieces, with one for each row of each table."""
-    if isinstance(item, dict):
-        yield f"{start}{{"
-        for number, (key, part) in enumerate(item.items(), 1):
-            yield from _lines(part, f"{_JSON.encode(key)}:", "," * (number < len(item)))
-        yield f"}}{end}"
-    elif isinstance(item, list) and item and isinstance(item[0], dict):
-        yield f"{start}["
-        for number, row in enumerate(item, 1):
-            comma = "," * (number < len(item))
-            yield from _lines(row, "", comma) if "nodes" in row else [_JSON.encode(row) + comma]
-        yield f"]{end}"
-    else:
-        yield f"{start}{_JSON.encode(item)}{end}"
+    cuts = [0]
+    cuts.append(_add_cuts(text, 0, cuts))
+    return [text[start:end] for start, end in pairwise(cuts)]
+
+
+def _add_cuts(text: str, at: int, cuts: list[int]) -> int:
+    """Add where the lines of the value that begins here end, but for its last. Give where the value ends.
+
+    Rows are parsed one by one. All at once, they would have the collector search the whole docs process.
+    """
+    if not text.startswith(("{", "[{"), at):
+        return _parse_at(text, at)[1]
+    is_table = text[at] == "["
+    cuts.append(at := at + 1)
+    while text[at] not in "]}":
+        row_or_key, end = _parse_at(text, at)
+        if not is_table:
+            end = _add_cuts(text, end + 1, cuts)
+        elif "nodes" in row_or_key:
+            _add_cuts(text, at, cuts)
+        cuts.append(at := end + (text[end] == ","))
+    return at + 1
 
 
 def _check_of(address: str, data: Any) -> str:
