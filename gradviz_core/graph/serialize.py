@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from operator import attrgetter
 from typing import Any
 
@@ -76,9 +77,19 @@ def dumps(graph: Graph) -> str:
     return text(to_data(graph), "") + "\n"
 
 
+class _Head(msgspec.Struct):
+    format: str
+    version: int
+
+
 def loads(text: str) -> Graph:
+    # This is twice as quick. The other way takes half a surrogate pair too, and says what is damaged.
+    with suppress(msgspec.MsgspecError, UnicodeError, RecursionError):
+        head = msgspec.json.decode(text, type=_Head)
+        if head.format == FORMAT and head.version <= VERSION:
+            return _checked(msgspec.json.decode(text, type=Graph))
     try:
-        data = json.loads(text)  # msgspec's own reader refuses a name with half a surrogate pair
+        data = json.loads(text)
     except (ValueError, RecursionError) as error:
         raise _damaged(f"it is not valid JSON: {error}") from None
     return from_data(data)
@@ -99,6 +110,12 @@ def from_data(data: Any) -> Graph:
         graph = msgspec.convert(data, Graph)
     except (msgspec.ValidationError, RecursionError) as error:
         raise _damaged(ascii(str(error).replace("`", "").replace("$.", ""))[1:-1][:200]) from None
+    return _checked(graph)
+
+
+def _checked(graph: Graph) -> Graph:
+    if len(graph.nodes) > MAX_NODES:
+        raise too_many_nodes()
     if len(graph.others) >= MOST_PANELS or any(other.others for other in graph.others):
         raise _damaged(f"it compares more than {MOST_PANELS} graphs")
     for panel in graph.panels:
