@@ -12,6 +12,8 @@ from torch.nn.modules.module import (
 )
 from torch.utils.weak import WeakTensorKeyDictionary
 
+from ...recording.observers.frames import untraced
+
 
 def _on_meta(tensor: torch.Tensor) -> torch.Tensor:
     """Give a weight or a buffer without its data. One of another class, such as a lazy one, stays."""
@@ -29,6 +31,7 @@ def weights_on_meta() -> Iterator[None]:
     """
     moved = WeakTensorKeyDictionary()  # so that tied weights stay tied
 
+    @untraced
     def move(module: torch.nn.Module, name: str, tensor: torch.Tensor | None) -> Any:
         if tensor is None or tensor.is_meta:
             return None
@@ -45,6 +48,7 @@ def copy_on_meta(module: torch.nn.Module) -> torch.nn.Module:
     return copy.deepcopy(module, {id(tensor): _on_meta(tensor) for tensor in tensors})
 
 
+@untraced
 def is_on_meta(value: object) -> bool:
     if not isinstance(value, torch.nn.Module):
         return False
