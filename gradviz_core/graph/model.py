@@ -212,6 +212,19 @@ class ForwardTensor(Data, frozen=True):
     place: Natural | None = None  # among its maker's results, if that gave a sequence of them
 
 
+class Derivative(Data, frozen=True):
+    """A node that may hold products, as a call of grad() or backward() ran it."""
+
+    name: str  # as in "MmBackward0"
+    received: Shape | None = None  # of the gradient of its first result
+    sent: tuple[Shape | None, ...] = ()  # of the gradient that it computed for each input, if it did
+    function: str = ""  # the forward call that made it
+    arguments: str | None = None  # these two are that call's, for a convolution
+    inputs: tuple[Shape | None, ...] = ()
+    is_opaque: bool = False  # more ran than its name and its shapes tell
+    times: Natural = 1
+
+
 class ForwardCall(Data, frozen=True):
     """One call of a torch function or a custom Function, such as F.cross_entropy, with or without nodes."""
 
@@ -228,6 +241,7 @@ class ForwardCall(Data, frozen=True):
     library_function: Natural | None = None  # the outermost one around it that calls no module
     is_causal: bool = False  # its mask, or the result of a softmax, gives no weight to a later position
     oddity: Oddity = ""
+    derivatives: tuple[Derivative, ...] | None = None  # of a grad() or a backward() that was watched
     flops: Flops | None = None  # only in drawing
 
 

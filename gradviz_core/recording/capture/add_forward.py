@@ -83,6 +83,7 @@ def with_forward(
             tables.library.function_of.get(call),
             call.is_causal,
             oddity=call.oddity,
+            derivatives=call.derivatives,
         )
         for call in history.calls
     )

@@ -12,7 +12,7 @@ from types import CodeType
 import torch
 from msgspec import Struct, field
 
-from ...graph.model import CallKind, Cut, ModuleSetup, Oddity, Shape
+from ...graph.model import CallKind, Cut, Derivative, ModuleSetup, Oddity, Shape
 from .names import Names
 
 next_order = itertools.count().__next__
@@ -81,6 +81,7 @@ class SeenCall(Struct, eq=False):
     frames: Frames = ()
     is_causal: bool = False
     oddity: Oddity = ""
+    derivatives: tuple[Derivative, ...] | None = None
     order: int = field(default_factory=next_order)
 
 

@@ -168,6 +168,8 @@ class ForwardCallObserver:
         if call.kind == "checkpoint" and len(inner) < len(results):  # we can't tell where one came from
             call.kind = "function"
         call.order = next_order()
+        if call.derivatives and call.module_call:
+            call.module_call.products.append(SeenProduct(call.order, call.name, "", (), None, ""))
         self._note_results(call, [tensor for tensor in results if not _is_weight(tensor)], is_data=False)
 
     def note_unheard(self, inputs: list[SeenTensor], results: Sequence[torch.Tensor]) -> None:

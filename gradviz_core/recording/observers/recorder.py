@@ -21,6 +21,7 @@ from ..pytorch.patches import Backward
 from ..pytorch.saved_state import SavedState
 from ..pytorch.summaries import forget_summaries
 from .backward_pass import BackwardObserver
+from .derivatives import Derivatives
 from .double_backward import DoubleBackward
 from .forward_calls import ForwardCallObserver
 from .frames import untraced
@@ -251,8 +252,11 @@ class Recorder:
         if backward.accumulates:
             self._note_backward(backward.roots)
         wants_gradients = "grads" in self.asked
+        call = self.timeline.open_call if is_ours else None
+        if call and call.name not in ("grad", "backward"):
+            call = None
         if backward.retain_graph and not (
-            wants_gradients or backward.create_graph or self.calls.has_functions
+            wants_gradients or backward.create_graph or self.calls.has_functions or call
         ):
             return
         with autograd.unobserved(), uncollected():
@@ -263,6 +267,8 @@ class Recorder:
                 self.saved.observe(keys, self.values if self.values.keeps_values else None)
         if self.calls.has_functions or wants_gradients:
             stack.enter_context(self.functions.watching(backward, operations))
+        if call:
+            stack.enter_context(Derivatives(self.timeline, self.calls).watching(call, backward, operations))
         if backward.create_graph and is_ours:
             with autograd.unobserved():
                 stack.enter_context(DoubleBackward(self.timeline, backward, operations).watching())

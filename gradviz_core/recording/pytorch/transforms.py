@@ -27,6 +27,15 @@ def unwrapped(tensor: torch.Tensor) -> torch.Tensor:
     return tensor
 
 
+def is_batched(tensor: torch.Tensor) -> bool:
+    """Say whether its shape hides a batch, as under vmap, or under grad() with ``is_grads_batched``."""
+    while not _FUNCTORCH.is_batchedtensor(tensor):
+        if not _is_wrapper(tensor):
+            return bool(_FUNCTORCH.is_legacy_batchedtensor(tensor))
+        tensor = _FUNCTORCH.get_unwrapped(tensor)
+    return True
+
+
 def makes_graph() -> bool:
     """Say whether the grad mode is on. grad() turns it on for its own graph, and not for the one outside."""
     if not torch.is_grad_enabled():
