@@ -8,10 +8,11 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from ...graph.arguments import arguments_of
-from ...graph.model import Flops, ForwardCall, ForwardPass, Graph, IdleCall, Node, Shape
-from ...graph.op_names import function_name, is_reentrant_checkpoint, plain_name, short_name
+from ...graph.model import Derivative, Flops, ForwardCall, ForwardPass, Graph, IdleCall, Node, Shape
+from ...graph.op_names import forward_name, function_name, is_reentrant_checkpoint, plain_name, short_name
 from ...graph.products import may_hold_products
 from ...graph.selection import with_inner_calls
+from .derivatives import multiply_adds
 from .formulas import BY_RESULT, FORMULAS
 from .known import is_free
 from .operands import Operands, UncountableError
@@ -74,6 +75,17 @@ def _of_call(call: ForwardCall, inputs: Sequence[Shape | None], result: Shape | 
     return Flops(_FLOPS_PER_MULTIPLY_ADD * count) if count else None
 
 
+def _of_derivative(derivative: Derivative) -> Flops | None:
+    try:
+        count = multiply_adds(derivative) * derivative.times
+    except UncountableError:
+        name = derivative.function
+        if name in ("", "grad", "backward"):
+            name = forward_name(derivative.name)
+        return Flops(0, (f"the gradient through {name}",))
+    return Flops(_FLOPS_PER_MULTIPLY_ADD * count) if count else None
+
+
 class _Counter:
     def __init__(self, graph: Graph, forward: ForwardPass) -> None:
         self._graph, self._calls, self._tensors = graph, forward.calls, forward.tensors
@@ -110,6 +122,9 @@ class _Counter:
     def _flops(self, index: int, call: ForwardCall) -> Flops | None:
         if call.inside is not None and self._calls[call.inside].name == "flex_attention":  # which counts it
             return None
+        if call.derivatives is not None:
+            flops = added(map(_of_derivative, call.derivatives))
+            return flops if flops != Flops() else None
         if call.name == "compiled":
             return Flops(0, ("compiled code",))
         if call.kind or is_reentrant_checkpoint(call.name):

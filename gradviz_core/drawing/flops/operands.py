@@ -27,13 +27,13 @@ class Operands:
     @property
     def result(self) -> Sizes:
         """Give the shape of one of the results. Of several, it is the first that led to an output."""
-        return _sizes(self._result)
+        return sizes_of(self._result)
 
     def leading(self, *keywords: str) -> list[Sizes]:
         """Give the shapes of the first arguments, which must all be tensors."""
         if self._arguments is None:
             require(len(self._inputs) >= len(keywords))
-            return list(map(_sizes, self._inputs[: len(keywords)]))
+            return list(map(sizes_of, self._inputs[: len(keywords)]))
         return [self.shape(position, keyword) for position, keyword in enumerate(keywords)]
 
     def shape(self, position: int, keyword: str) -> Sizes:
@@ -58,10 +58,10 @@ class Operands:
     def shape_of(self, argument: object) -> Sizes:
         if not isinstance(argument, TensorArgument):
             raise UncountableError
-        return _sizes(self._inputs[argument.place])
+        return sizes_of(self._inputs[argument.place])
 
 
-def _sizes(shape: Shape | None) -> Sizes:
+def sizes_of(shape: Shape | None) -> Sizes:
     sizes = tuple(size for size in shape or () if isinstance(size, int))
     require(sizes == shape)  # A nested tensor has no shape, or a symbolic one.
     return sizes

@@ -251,7 +251,6 @@ UNCOUNTED = {
     "InKernel": InKernel.apply,
     "sparse mm": lambda x: torch.mm(torch.eye(3).to_sparse(), x),
     "linalg_solve": lambda x: torch.linalg.solve(torch.eye(3), x),
-    "grad": lambda x: torch.autograd.grad(x.square().sum(), x, create_graph=True)[0],
     "multi_head_attention_forward": lambda x: torch.vmap(nn.MultiheadAttention(3, 1))(*[x[None]] * 3)[0],
     "the code in": lambda x: torch.jit.script(nn.Linear(3, 3))(x),
     "mm": lambda x: torch.jit.script(scripted_square)(x + 1),
