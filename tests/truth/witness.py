@@ -11,7 +11,7 @@ import os
 import re
 import sys
 from collections.abc import Mapping
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, nullcontext, suppress
 from dataclasses import dataclass, field
 from unittest import mock
 
@@ -172,7 +172,9 @@ class _Watcher(torch.overrides.TorchFunctionMode):
         if any(map(nn.parameter.is_lazy, given)):
             return function(*arguments, **keywords)
         inputs = [self.value(tensor) for tensor in given]
-        result = function(*arguments, **keywords)
+        is_counted_now = self.counts_flops and function is torch.autograd.grad  # It can't run a second time.
+        with FlopCounterMode(display=False) if is_counted_now else nullcontext() as counter:
+            result = function(*arguments, **keywords)
         results = given[:1] if writes else tensors_in(result)
         if not writes and any(result is tensor for tensor in given):
             return result
@@ -196,7 +198,9 @@ class _Watcher(torch.overrides.TorchFunctionMode):
             noted.arguments = list(_flattened(written, given[: len(noted.inputs)]))
             noted.equation = arguments[0] if name == "einsum" else ""
             noted.is_causal = _is_causal(name, arguments, keywords, result)
-            if self.counts_flops:
+            if counter:
+                noted.flops = counter.get_total_flops()
+            elif self.counts_flops:
                 has_products = re.search("linear|conv|mm|matmul|einsum|attention|lstm|gru|rnn", name)
                 noted.flops = _flops_of(function, arguments, keywords) if has_products else 0
             if is_sliced and name == "setitem":
