@@ -6,7 +6,7 @@ the setting, or else both. A label that is too wide even alone is broken into li
 
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 from ..measures import LABEL_HEIGHT
@@ -54,12 +54,16 @@ _Row = list[tuple[int, Label]]  # each line, with the number of its label
 _TITLE, _SETTING, _NAME = range(3)
 
 
+class _Measured(NamedTuple):
+    rows: list[_Row]
+    size: tuple[int, int]
+
+
 @lru_cache(maxsize=4096)
 def arranged(text: BoxText, width: float) -> Arrangement:
     """Give the arrangement that comes nearest to that width."""
-    rows = _rows(text, width)
-    needed = max(_needed(text, row) for row in rows)
-    width = max(width, needed)
+    rows, size = _measured(text, width)
+    width = max(width, size[0])
     lines: list[list[Line]] = [[] for _ in text.labels]
     for number, row in enumerate(rows):
         left: float = text.padding
@@ -70,33 +74,40 @@ def arranged(text: BoxText, width: float) -> Arrangement:
                 left = width - _margin(text, row[0][0]) - line_width(line)
             lines[at].append(Line(line, number, left))
             left += line_width(line) + _SPACE
+    return Arrangement(lines, len(rows), size)
+
+
+@lru_cache(maxsize=4096)
+def _measured(text: BoxText, width: float) -> _Measured:
+    """Give an arrangement's rows and size. Most are only tried, and their lines need no places."""
+    rows = _rows(text, width)
     height = _TAG_HEIGHT if text.is_tag else len(rows) * LABEL_HEIGHT + 6
-    return Arrangement(lines, len(rows), (needed, height))
+    return _Measured(rows, (max([_needed(text, row) for row in rows]), height))
 
 
 @lru_cache(maxsize=4096)
 def wraps_of(text: BoxText) -> tuple[tuple[int, tuple[int, int]], ...]:
     """Give each width at which the arrangement changes, with the size from there on. The widest is first."""
-    sizes = [arranged(text, _UNLIMITED).size]
+    sizes = [_measured(text, _UNLIMITED).size]
     # Each is the next that is narrower, for as long as no label has to be broken.
     whole = max(_needed(text, [(at, label)]) for at, label in enumerate(text.labels))
-    while sizes[-1][0] > whole and (size := arranged(text, sizes[-1][0] - 1).size)[0] < sizes[-1][0]:
+    while sizes[-1][0] > whole and (size := _measured(text, sizes[-1][0] - 1).size)[0] < sizes[-1][0]:
         sizes.append(size)
     for least in _BROKEN_WIDTHS:
         if least >= sizes[-1][0]:
             continue
         is_worth_more = not has_whole_words(text, least) and has_whole_words(text, least + OVERHANG)
         width = least + OVERHANG if is_worth_more else least
-        if width < sizes[-1][0] and (size := arranged(text, width).size)[0] < sizes[-1][0]:
+        if width < sizes[-1][0] and (size := _measured(text, width).size)[0] < sizes[-1][0]:
             sizes.append(size)
     # A label that can't be broken leaves more room for the others.
-    sizes = [arranged(text, size[0]).size for size in sizes]
+    sizes = [_measured(text, size[0]).size for size in sizes]
     return tuple((size[0], size) for size in sizes)
 
 
 def has_whole_words(text: BoxText, width: float) -> bool:
-    lines = (lines for at, lines in enumerate(arranged(text, width).lines) if at != text.formula)
-    return all(line.label.text.endswith(" ") for own in lines for line in own[:-1])
+    lines = [(at, line) for row in _measured(text, width).rows for at, line in row if at != text.formula]
+    return all(line.text.endswith(" ") for (at, line), (following, _) in pairwise(lines) if at == following)
 
 
 def _rows(text: BoxText, width: float) -> list[_Row]:
@@ -150,5 +161,5 @@ def _margin(text: BoxText, at: int) -> int:
 
 def _needed(text: BoxText, row: Sequence[tuple[int, Label]]) -> int:
     """Give the width of a box that has this row."""
-    width = sum(line_width(line) + _SPACE for _, line in row) - _SPACE
+    width = sum([line_width(line) + _SPACE for _, line in row]) - _SPACE
     return text.padding + width + _margin(text, row[0][0])

@@ -70,7 +70,8 @@ class _Nesting:
         for module in reversed(modules):
             if module is not None:
                 path.append(("module", module))
-            path += (("function", at) for at in functions if self._forward.functions[at].call == module)
+            if functions:
+                path += (("function", at) for at in functions if self._forward.functions[at].call == module)
         return tuple(path[:DEEPEST])
 
     def _find_site(self, statement: int | None) -> int:

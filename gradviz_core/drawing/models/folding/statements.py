@@ -91,6 +91,9 @@ class StatementRuns:
         spans = []
         for statement, group in groupby(row, key):
             run = list(group)
+            if len(run) == 1:  # as most are
+                spans += run
+                continue
             is_named = (
                 isinstance(statement, int)
                 and self._sequence[run[-1].start].variables
@@ -98,7 +101,7 @@ class StatementRuns:
                 and self._is_named_in_every_run(statement)
                 and not self._is_loss_of_layers(run)
             )
-            parts = [run] if is_named or len(run) == 1 else list(self._parts(run, splits_forks=True))[::-1]
+            parts = [run] if is_named else list(self._parts(run, splits_forks=True))[::-1]
             # A library's long forward() would fill the page. A loop in it is folded later.
             if len({tuple(span.rough for span in part) for part in parts}) > _MOST_PARTS:
                 parts = list(self._parts(run, splits_forks=False))[::-1]
