@@ -271,7 +271,10 @@ class _Insets:
 
     def _offered(self) -> Iterator[Design]:
         for _ in range(_MOST_TRIES):
-            if len(self._parts) > _MOST_INSETS or not (design := self._chooser.next_design()):
+            if len(self._parts) > _MOST_INSETS:
+                return
+            is_short = bool(self._parts) and 2 * self._columns(self._parts).height < self._tallest
+            if not (design := self._chooser.next_design(has_spare_room=is_short)):
                 return
             yield design
 
@@ -299,7 +302,11 @@ class _Insets:
 
     def _terse_versions(self) -> list[_Version]:
         versions = self._versions()
-        return [own._replace(has_shapes=False, is_terse=True) for own in (versions[0], versions[-1])]
+        terse = [own._replace(has_shapes=False, is_terse=True) for own in (versions[0], versions[-1])]
+        # Under the overview, it has only the width that the insets beside it leave.
+        left = self._page.widest - GAP - max((self._size(part)[0] for part in self._parts[1:]), default=0)
+        under = [_Version(left, False)] if self._size(self._parts[0])[0] <= left < versions[0].width else []
+        return [*under, *terse]
 
     def _inset(self, design: Design, version: _Version) -> _Part | None:
         if (design.block, version) not in self._drawn:

@@ -27,6 +27,8 @@ def diagram_of(scene: Scene) -> Diagram:
             is_label_shared=edge.is_shape_only,
             tensor=edge.tensor,
             shape=shapes.setdefault(edge.shapes, len(shapes)),
+            begins=edge.begins,
+            is_label_own=edge.is_reshaped,
             may_touch=edge.may_touch,
             is_constant=edge.constant,
             is_copy=edge.original is not None,

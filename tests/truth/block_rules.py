@@ -105,7 +105,7 @@ def an_open_block_has_the_skip_that_most_have(match):
     }
     for kind in {call.kind for call in opened} - {"Sequential"}:
         calls = [call for call in match.live_calls if call.kind == kind]
-        skipping = [call for call in calls if _skip_in(match, call)]
+        skipping = [call for call in calls if skip_in(match, call)]
         is_container = any(outer.kind == kind for call in calls for outer in match.around(call.caller))
         if 2 * len(skipping) > len(calls) and not is_container:
             yield not opened.isdisjoint(skipping), f"most {kind} have a skip, and no open one does"
@@ -148,7 +148,7 @@ def a_box_of_operations_gives_one_result(match):
 
 def an_attention_says_if_it_holds_a_skip(match):
     for box, calls in match.calls.items():
-        if "attention" in box.classes and calls and (total := _skip_in(match, calls[-1])):
+        if "attention" in box.classes and calls and (total := skip_in(match, calls[-1])):
             yield "residual" in box.text(), f"{box} hides a skip"
             after = match.run.operations[total.results[0].maker : calls[-1].end]
             layers = (op for op in after if op.is_live and re.match("linear|conv", op.name))
@@ -161,7 +161,7 @@ def an_attention_says_if_it_holds_a_skip(match):
             )
 
 
-def _skip_in(match, call):
+def skip_in(match, call):
     """Give the sum of a module's input and of what it computed from that."""
     given = call.inputs[0] if call.inputs else None
     for op in match.within(call):

@@ -200,7 +200,11 @@ def a_pyramid_has_its_scales(match):
         if said := re.search(rf"tensors ({SIDES}) (?:to|and) ({SIDES})", " ".join(line.labels)):
             sides = sorted({flow.source.shape[2:] for flow in flows_of(match, line)}, key=math.prod)
             ends = tuple(TIMES.join(map(str, own)) for own in (sides[-1], sides[0])) if sides else ()
-            yield ends == said.groups() and len(sides) == line.tensors, f"{line} has the scales {sides}"
+            if match.is_exact(line.tail):
+                yield ends == said.groups() and len(sides) == line.tensors, f"{line} has the scales {sides}"
+            else:  # A function's box may have been given more operations than it has.
+                real = {TIMES.join(map(str, own)) for own in sides}
+                yield real.issuperset(said.groups()), f"{line} has the scales {sides}"
 
 
 def _makes_indices(flow):
@@ -230,6 +234,11 @@ def no_shape_means_no_change(match):
         meeting = picture.into(line.head)
         is_one_label = len({tuple(other.labels) for other in meeting if other.labels}) == 1
         near = [*picture.out_of(line.tail), *(meeting if is_one_label else ())]
+        sources = {flow.source for flow in flows}
+        if any(
+            other.tensors and sources == {flow.source for flow in flows_of(match, other)} for other in near
+        ):
+            continue
         said = [written for other in near for written in _written_shapes(other)]
         if any(
             fits(w[0], flow.source.shape) and fits(w[-1], flow.target.shape) for w in said for flow in flows

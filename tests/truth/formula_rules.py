@@ -130,6 +130,8 @@ def _arguments(node):
         is_target = function_of_node(node) == "setitem" and child is node.args[0]
         if isinstance(child, ast.List | ast.Tuple | ast.Slice | ast.keyword) or is_target:
             yield from _arguments(child)
+        elif isinstance(node, ast.Slice) and ast.unparse(child).startswith("i + "):
+            continue
         elif isinstance(child, ast.Name):
             if child.id not in (OMITTED, "i", "j"):
                 yield child

@@ -6,9 +6,12 @@ Each takes the figure, and the match of each of its parts. The overview's is the
 import re
 from collections import Counter
 
+from truth.block_rules import skip_in
 from truth.boxes import has_end
 from truth.figure_rules import calls_of
 from truth.reader import members
+
+BUT = r"(?:,? without (.+?))?(?:,? with (.+))?"
 
 
 def _parts_of(match, call):
@@ -28,6 +31,7 @@ def _parts_of(match, call):
         parts.update(
             {inner.kind, *(path.removeprefix(f"{own}.") for path in inner.paths for own in call.paths)}
         )
+    parts["skip"] = int(skip_in(match, call) is not None)
     parts["inputs"] = len({value for op in match.within(call) for value in op.inputs if _enters(call, value)})
     return parts
 
@@ -42,12 +46,12 @@ def _layers_of(match, call):
     )
 
 
-def _open_block(figure, whole, name):
-    """Give the call that an inset's letter or an outline's path stands for."""
+def _open_blocks(figure, whole, name):
+    """Give the calls that an inset's letter or an outline's path may stand for."""
     if inset := next((inset for inset in figure.insets if inset.letter == name), None):
-        return calls_of(whole, inset)[-1]
+        return calls_of(whole, inset)[-1:]
     ends = members(name.removeprefix("…"))
-    return [call for call in whole.live_calls if has_end(call, ends[-1])][-1]
+    return [call for call in whole.live_calls if has_end(call, ends[-1])]
 
 
 def _blocks_in(whole, calls, kind):
@@ -59,43 +63,47 @@ def _blocks_in(whole, calls, kind):
     ]
 
 
+def _differences_hold(whole, box, block, other, lacking, having):
+    own, usual = _parts_of(whole, block), _parts_of(whole, other)
+    for part in re.split(", | and ", lacking) if lacking else ():
+        yield usual[part] > own[part], f"{box} has {part}"
+    for item in re.split(", | and ", having) if having else ():
+        count, part, replaced = re.fullmatch(r"(?:([0-9]+) )?(\S+)(?: in place of (\S+))?", item).groups()
+        if count:
+            part = part if part == "inputs" else ("own", part)
+            yield own[part] == int(count) != usual[part], f"{box} has {own[part]} {part}"
+        elif replaced:
+            yield own[part] > 0 and own[replaced] < usual[replaced], f"{box} has {replaced}"
+        else:
+            yield own[part] > usual[part], f"{box} has no more {part}"
+    if not lacking and not having:
+        yield _layers_of(whole, block).keys() == _layers_of(whole, other).keys(), f"{box} differs"
+
+
 def a_block_differs_as_it_says(figure, matches):
     whole = matches[0]
-    for box, calls in (item for match in matches for item in match.calls.items()):
-        said = re.fullmatch(r"like (\S+?)(?:, without (.+?))?(?:, with (.+))?", box.rows().strip())
-        if not said or not calls:
-            continue
-        other = _open_block(figure, whole, said[1])
-        blocks = _blocks_in(whole, calls, other.kind)
-        yield bool(blocks), f"{box} holds no {other.kind}"
-        usual, (lacking, having) = (
-            _parts_of(whole, other),
-            (re.split(", | and ", own or "") for own in said.groups()[1:]),
-        )
-        for block in blocks[-1:]:
-            own = _parts_of(whole, block)
-            for part in filter(None, lacking):
-                yield usual[part] > own[part], f"{box} has {part}"
-            for item in filter(None, having):
-                count, part, replaced = re.fullmatch(
-                    r"(?:([0-9]+) )?(\S+)(?: in place of (\S+))?", item
-                ).groups()
-                if count:
-                    part = part if part == "inputs" else ("own", part)
-                    yield own[part] == int(count) != usual[part], f"{box} has {own[part]} {part}"
-                elif replaced:
-                    yield own[part] > 0 and own[replaced] < usual[replaced], f"{box} has {replaced}"
-                else:
-                    yield own[part] > usual[part], f"{box} has no more {part}"
-            if not said[2] and not said[3]:
-                yield _layers_of(whole, block).keys() == _layers_of(whole, other).keys(), f"{box} differs"
+    for match in matches:
+        for box, calls in match.calls.items():
+            text = box.rows().strip()
+            for kind, word in match.renamed.items():
+                text = re.sub(rf"\b{re.escape(word)}\b", kind, text)
+            if calls and (said := re.fullmatch(rf"like (\S+?){BUT}", text)):
+                others = _open_blocks(figure, whole, said[1])
+                pairs = [(own, other) for other in others for own in _blocks_in(whole, calls, other.kind)]
+                yield bool(pairs), f"{box} holds nothing of that class"
+                if pairs:
+                    yield from _differences_hold(whole, box, *pairs[-1], *said.groups()[1:])
+            elif calls and figure.letters[box] and (said := re.fullmatch(rf"the first{BUT}", text)):
+                (other,) = _open_blocks(figure, whole, figure.letters[box][0])
+                first = _blocks_in(whole, calls, other.kind)[0]
+                yield from _differences_hold(whole, box, first, other, *said.groups())
 
 
 def a_stage_has_the_designs_that_it_says(figure, matches):
     whole = matches[0]
 
     def are_like(calls, letter):
-        other = _open_block(figure, whole, letter)
+        (other,) = _open_blocks(figure, whole, letter)
         usual = _layers_of(whole, other)
         return [_layers_of(whole, block) == usual for block in _blocks_in(whole, calls, other.kind)]
 

@@ -12,7 +12,7 @@ COUNT = r"[0-9][0-9.,]*[kMBT]?"
 _NAME = r"[A-Za-z_][^ ,]*"
 _NUMBER = r"-?[0-9][0-9.e-]*"
 # How a box begins to say that its blocks are related to open ones.
-RELATED = re.compile(r"like |first [A-Z], then|the first is|[0-9]+ (is|are) [A-Z]\b")
+RELATED = re.compile(r"like |first [A-Z], then|the first |[0-9]+ (is|are) [A-Z]\b")
 # A setting that changes from step to step, and how.
 VARYING = re.compile(
     rf"([A-Za-z]\w*(?: \w+)*?) (varies|between {_NUMBER} and {_NUMBER}|{_NUMBER} (?:to|or) {_NUMBER}"

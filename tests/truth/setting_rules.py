@@ -2,7 +2,6 @@
 
 import re
 from collections import defaultdict
-from itertools import cycle
 
 import torch
 
@@ -60,7 +59,7 @@ def a_layer_has_its_settings(match):
         if "depthwise" in text:
             is_right = enough(_values(match, c, "groups") & _values(match, c, "in_channels") for c in calls)
             yield is_right, f"{box} is not depthwise"
-        if "both ways" in text:
+        if "bidirectional" in text:
             yield enough((True,) in _values(match, c, "bidirectional") for c in calls), f"{box} runs one way"
         if re.search(SAID["kernel_size"], text) and not re.search(" [/↑]", text) and "conv" in box.classes:
             strides = [_values(match, call, "stride") for call in calls]
@@ -87,6 +86,16 @@ def an_interpolation_has_its_scale(match):
             sides = [(op.inputs[0].shape[2:], op.results[0].shape[2:]) for op in resized]
             is_right = any(tuple(int(said[1]) * side for side in given) == made for given, made in sides)
             yield is_right, f"{box} resizes {sides}"
+
+
+def a_split_has_its_sizes(match):
+    for box, operations in match.operations.items():
+        if said := re.fullmatch(r"into ([0-9+ ]+)", box.text("setting")):
+            splits = (op for op in operations if len(op.results) > 1)
+            real = {
+                sizes for op in splits for sizes in zip(*(part.shape for part in op.results), strict=False)
+            }
+            yield tuple(map(int, said[1].split("+"))) in real, f"{box} has other parts"
 
 
 def a_class_does_not_pass_for_having_an_activation(match):
@@ -119,14 +128,15 @@ def a_box_lists_its_layers(match):
 
 def a_title_of_layers_has_them_all_in_order(match):
     for box, calls in match.calls.items():
-        title = re.match(r"\w+(-\w+)+", box.text("heading")) or re.match(r"\w+(-\w+)+", box.text("setting"))
+        pattern = rf"\(?(\w+(?:-\w+)+)(?:\) {TIMES}([0-9]+))?"
+        title = re.match(pattern, box.text("heading")) or re.match(pattern, box.text("setting"))
         if title and calls and "module" in box.tooltip:
             ran = [op for op in match.within(calls[-1]) if op.is_live and not match.may_be_left_out(op)]
             words = [
                 _words_of(match, op, calls[-1]) for op in ran if not re.search("pad|weight_norm", op.name)
             ]
-            layers = title[0].split("-")
-            is_right = len(words) % len(layers) == 0 and all(map(set.__contains__, words, cycle(layers)))
+            layers = title[1].split("-") * (1 if "stacked" in box.classes else int(title[2] or 1))
+            is_right = len(words) == len(layers) and all(map(set.__contains__, words, layers))
             yield is_right, f"{box} runs {[op.name for op in ran]}"
 
 
@@ -258,6 +268,7 @@ RULES = [
     a_layer_has_its_settings,
     an_interpolation_has_its_scale,
     a_class_does_not_pass_for_having_an_activation,
+    a_split_has_its_sizes,
     a_box_lists_its_layers,
     a_title_of_layers_has_them_all_in_order,
     a_stage_has_its_dilation,

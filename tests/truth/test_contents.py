@@ -37,6 +37,11 @@ class AnyStage(nn.Sequential):
 stage, head = AnyStage(Mixed(1), Mixed(4), Mixed(2)), nn.Linear(4, 2)
 y = head(stage(torch.rand(1, 2, 4)))
 """
+SPLIT = """
+first, wide, narrow = nn.Linear(2, 6), nn.Linear(4, 1), nn.Linear(2, 1)
+a, b = first(torch.rand(3, 2)).split([4, 2], 1)
+y = wide(a) * narrow(b)
+"""
 PYRAMID = """
 class Levels(nn.ModuleList):
     def forward(self, x):
@@ -115,6 +120,10 @@ def test_a_stage_goes_by_its_blocks_and_says_their_dilation():
     picture = drawn(DILATED_STAGE, depth=0)
     assert headings(picture)[0] == f"Mixed {TIMES}3"
     assert box_of(picture, f"Mixed {TIMES}3").text("detail") == "dilation up to 4"
+
+
+def test_a_split_into_unequal_parts_says_their_sizes():
+    assert box_of(drawn(SPLIT, depth=0), "split").text("setting") == "into 4 + 2"
 
 
 def test_an_edge_says_the_scales_of_a_pyramid():
@@ -201,11 +210,23 @@ def test_a_sum_of_losses_has_no_count_of_additions():
         (WRAPPERS, {"depth": 1}, ("BN-SiLU", "SiLU-BN"), "a_title_of_layers_has_them_all_in_order"),
         (DILATED_STAGE, {"depth": 0}, ("up to 4", "up to 2"), "a_stage_has_its_dilation"),
         (PYRAMID, {"depth": 0}, (f"to 2{TIMES}2", f"to 4{TIMES}4"), "a_pyramid_has_its_scales"),
+        (SPLIT, {"depth": 0}, ("4 + 2", "2 + 4"), "a_split_has_its_sizes"),
         (FROZEN_BLOCK, {}, ("tanh,", "relu,"), "a_box_lists_its_layers"),
         (POOLED, {"depth": 0}, (f"to 2{TIMES}2", f"to 3{TIMES}3"), "a_layer_has_its_settings"),
         (POOLED_STAGE, {"depth": 0}, ("MaxPool1d", ""), "a_summary_leaves_out_no_weights"),
     ],
-    ids=["stride", "scale", "order", "title", "dilation", "pyramid", "operation", "pooled size", "pool"],
+    ids=[
+        "stride",
+        "scale",
+        "order",
+        "title",
+        "dilation",
+        "pyramid",
+        "split",
+        "operation",
+        "pooled size",
+        "pool",
+    ],
 )
 def test_a_lie_about_contents_is_caught(code, options, change, rule):
     assert caught(code, change, **options) == {rule}

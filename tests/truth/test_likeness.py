@@ -72,6 +72,12 @@ def test_a_stage_says_how_many_of_its_blocks_its_letter_stands_for():
     assert rows_of_last(true_figure(STAGE, **OPTIONS)) == "2 are A"
 
 
+def test_a_stage_says_how_its_first_block_differs():
+    code = BLOCKS.replace("ODD", "nn.Sequential(Block(has_norm=False), Block(), Block())")
+    assert rows_of_last(true_figure(code, **OPTIONS)) == "the first without norm"
+    assert caught(code, ("without norm", "with norm"), **OPTIONS) == {"a_block_differs_as_it_says"}
+
+
 def test_a_repeat_counts_the_parameters_of_each_step():
     code = BLOCKS.replace("ODD", "nn.Sequential(Block(), Block(), Block())")
     assert box_of(drawn(code, depth=2), f"Block {TIMES}3").text("setting") == "70 params each"

@@ -5,7 +5,7 @@ turn is tried under each column, beside a lone one, and in a band of its own. Th
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import combinations, pairwise
+from itertools import combinations
 from typing import NamedTuple
 
 from .diagram import Size
@@ -13,7 +13,7 @@ from .diagram import Size
 GAP = 10
 _LEAST_COLUMN, _MOST_STRETCH = 220, 140
 _WAYS_KEPT = 12
-_NOTICED, _NOTICED_IF_ROOMY = 70, 300  # px of height. For less, the order of reading counts more
+_NOTICED, _NOTICED_IF_ROOMY = 50, 200  # px of height. For less, the order of reading counts more
 
 
 class PartPlace(NamedTuple):
@@ -56,7 +56,7 @@ def in_bands(sizes: Sequence[Size], widest: int, *, is_roomy: bool = False) -> B
 
     def cost(bands: Bands) -> int:
         height = sum(_height_of(sizes, band) for band in bands)
-        return height + noticed * sum(a > b for a, b in pairwise(_by_columns(bands)))
+        return height + noticed * _steps_back(_by_columns(bands))
 
     ways: list[Bands] = [(((0,),),)]
     for number in range(1, len(sizes)):

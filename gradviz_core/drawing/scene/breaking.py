@@ -17,7 +17,7 @@ _BREAKS = (
     re.compile(r"(?<=\w[._-])(?=[^\W\d])|(?<=[a-z0-9])(?=[A-Z][a-z])"),
 )
 _FORMULA_BREAKS = re.compile(
-    r"(?<=, )(?![0-9]\))|(?<=[^=] )(?=[+\N{MINUS SIGN}·/@%&|=≠<≤>≥←]+ )|(?<=\w{4}\()(?!…)"
+    r"(?<=, )(?<!:, )(?![0-9]\))|(?<=[^=] )(?=[+\N{MINUS SIGN}·/@%&|=≠<≤>≥←]+ )|(?<=\w{4}\()(?!…)"
 )
 _WIDEST_FORMULA = 300  # 41 characters
 _LINE_COST = 12  # that of a break in four brackets

@@ -160,6 +160,8 @@ class SceneEdge(Struct, frozen=True):
     part: str = ""  # the variable of what it carries, if that is one of several results of its tail
     tensor: int | None = None  # edges that carry the same one run together as far as they can
     shapes: tuple[Shape, ...] = ()  # of what it carries
+    begins: tuple[int, ...] = ()  # the outlines of the stacks in which it stands for each step's own input
+    is_reshaped: bool = False  # on its way
     may_touch: bool = False  # its boxes may be stacked, with nothing between
     is_shape_only: bool = False  # its label says only what it carries
 

@@ -22,7 +22,8 @@ def results_of(root, codes, start_method="spawn"):
     (root / "mine.py").write_text(MODULE)
     settings = read_settings({"setup": SETUP, "jobs": 1, "start_method": start_method}, root, root)
     blocks = [
-        block(root, f"copy = {number}\n{code}", show_grads=code is WITNESS) for number, code in enumerate(codes)
+        block(root, f"copy = {number}\n{code}", show_grads=code is WITNESS)
+        for number, code in enumerate(codes)
     ]
     return build(blocks, settings, pictures=False).results
 

@@ -128,7 +128,8 @@ class Edges:
                 way, [self.ways[other][0] for other in others if edges[other].wording != edge.wording]
             )
             place = self._place_for(number, own_part, taken)
-            if not place and not is_said:
+            may_get_room = edge.is_label_own and self.placement.manner.crowded.count(number) < 2
+            if not place and not is_said and not may_get_room:
                 place = self._place_for(number, way, taken)
             if place:
                 self.labels[number] = place
@@ -148,9 +149,12 @@ class Edges:
         width, height = edge.label_width, edge.label_height
         size = (width - _LEADING, height) if self.placement.diagram.is_across else (width, height - _LEADING)
         others = (other for at, other in self.ways.items() if self._edges[at].tensor != edge.tensor)
-        return label_place(
-            way, size, taken, [*self.labels.values(), *(part for other in others for part in _parts(other))]
-        )
+        rivals = [*self.labels.values(), *(part for other in others for part in _parts(other))]
+        # Right under another box, it would read as that one's result.
+        for box, (left, _, right, bottom) in self.placement.boxes.items():
+            if box not in (edge.tail, edge.head) and self.placement.diagram.boxes[box].computes:
+                rivals.append((left + 2 * CELL, bottom, right - 2 * CELL, bottom + 1))
+        return label_place(way, size, taken, rivals)
 
     def _label_keys(self, number: int) -> set[object]:
         """Give what a label speaks for: its tensor, and a join at which every edge has that label."""

@@ -9,7 +9,7 @@ from ..geometry import Extent, Point, hull, overlap
 
 _GAP = 6
 _UNNOTICED = 24  # width that is not worth a worse place
-_CLEAR, _MISTAKEN = 9, 48  # a place nearer than the first to another way is as bad as so much more width
+_CLEAR, _MISTAKEN = 10, 120  # a place nearer than the first to another way is as bad as so much more width
 _PITCH = 3  # between the places that are tried beside an upright part
 _SHIFTS = sorted(range(-96, 97, 12), key=abs)  # and from the middle of a horizontal one
 
@@ -23,7 +23,11 @@ def label_place(
     """
     width, height = size
     xs, ys = [x for x, _ in way], [y for _, y in way]
-    reach = _grown((min(xs) - width, min(ys) - height, max(xs) + width, max(ys) + height), 3 * _GAP, 3 * _GAP)
+    reach = _grown(
+        (min(xs) - width, min(ys) - height, max(xs) + width, max(ys) + height),
+        _GAP + 2 * _CLEAR,
+        _GAP + 2 * _CLEAR,
+    )
     near, rivals = ([extent for extent in extents if overlap(reach, extent)] for extents in (taken, others))
     low, _, high, _ = hull(taken)
     best, least = None, math.inf
@@ -32,7 +36,7 @@ def label_place(
         cost = max(low - left, left + width - high, _UNNOTICED)
         if cost >= least - _UNNOTICED or any(overlap(_grown(place, 3, 2), extent) for extent in near):
             continue
-        if any(overlap(_grown(place, _CLEAR, _CLEAR), extent) for extent in rivals):
+        if any(overlap(_grown(place, 2 * _CLEAR, _CLEAR), extent) for extent in rivals):
             cost += _MISTAKEN
         if cost < least - _UNNOTICED:
             best, least = place, cost

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from ..diagram import DiagramEdge
 from ..errors import LayoutError
 from ..geometry import Extent, Point
 from .cells import CELL
@@ -23,7 +24,7 @@ _MOVE, _BEND, _CROSSING, _TRESPASS = 10, 40, 110, 25
 _LINGERING, _WRONG_SIDE = 3, 1  # for each move down an outline that it is to leave, or on the other side
 _SIDE_OUT, _SIDE_IN, _OFF_CENTRE = 80, 10, 60
 _APART = 400  # for a second way from a box, where it could branch off the first
-_MARGIN = 5  # in cells
+_MARGIN, _UNDER_FORK = 5, 6  # in cells. The second is enough for an outline's header
 _DOWN, _RIGHT, _UP, _LEFT = range(4)  # so that direction % 2 is 1 across the page, and direction ^ 2 is back
 _ALONG, _ACROSS, _BOTH = 1, 2, 3
 _NO_OUTLINE = -1
@@ -44,6 +45,11 @@ class Port(Struct, frozen=True, gc=False):
 class Way(NamedTuple):
     points: list[Point]  # its two ends and its corners
     is_branch: bool  # it begins on an earlier way
+
+
+class _Passing(NamedTuple):
+    edge: DiagramEdge
+    is_by_label: bool  # A fork there would leave no room behind it for the edge's own label.
 
 
 class Budget:
@@ -81,7 +87,8 @@ class Router:
         self._barred, self._used = bytearray(rows * self._columns), bytearray(rows * self._columns)
         self._zones = [_NO_OUTLINE] * len(self._used)
         self._ports: set[tuple[int, int]] = set()  # that are taken
-        self._passed: dict[int | None, list[int]] = defaultdict(list)  # by tensor: where a way may branch off
+        # By tensor: the points where a way may branch off, each with the edge that passes it.
+        self._passed: dict[int | None, dict[int, _Passing]] = defaultdict(dict)
         self._frame((self._left, self._top, right, bottom), _BOTH, _BOTH)
         for number, extent in sorted(placement.outlines.items()):
             for start, end in self._rows(extent):
@@ -149,7 +156,7 @@ class Router:
             if is_opposite:
                 way = list(range(start, end + self._moves[direction], self._moves[direction]))
                 if len(way) > 1 and not any((self._barred[at] | self._used[at]) & axis for at in way[1:-1]):
-                    return self._take(way, edge.tensor, is_branch=False)
+                    return self._take(way, edge, is_branch=False)
         return None
 
     def search(self, number: int, keeps_right: bool) -> Way | None:
@@ -157,7 +164,9 @@ class Router:
         if self._budget.is_spent:
             return None
         edge = self._diagram.edges[number]
-        branches = set(self._passed[edge.tensor])
+        branches = {
+            at for at, other in self._passed[edge.tensor].items() if self._may_branch(edge, other, at)
+        }
         apart = _APART if branches and self._diagram.boxes[edge.tail].form != "dot" else 0
         # One that goes on in another row leaves at the row's end, clear of the captions.
         sideways = _APART if number in self._placement.turning else 0
@@ -170,7 +179,21 @@ class Router:
         if not (points := self._cheapest(number, starts, goals, branches, keeps_right)):
             return None
         is_branch = points[0] in branches
-        return Way(self._take(points, edge.tensor, is_branch=is_branch), is_branch)
+        return Way(self._take(points, edge, is_branch=is_branch), is_branch)
+
+    def _may_branch(self, edge: DiagramEdge, passing: _Passing, at: int) -> bool:
+        """Say whether an edge means the same at a point as another of its tensor that passes there.
+
+        Inside a stack, the way that begins it stands for what the step before gave.
+        """
+        other = passing.edge
+        if passing.is_by_label and other.wording != edge.wording:
+            return False
+        if not edge.begins and not other.begins:
+            return True
+        around = self._diagram.around[None if self._zones[at] == _NO_OUTLINE else self._zones[at]]
+        stacks = {*edge.begins, *other.begins}
+        return stacks.intersection(around) == set(edge.begins).intersection(other.begins)
 
     def _cheapest(
         self,
@@ -302,19 +325,22 @@ class Router:
                 ports.append((self._at(x, y), side, cost + abs(y - middle_y)))
         return [Port(*port) for port in ports if port[:2] not in self._ports]
 
-    def _take(self, way: list[int], tensor: int | None, *, is_branch: bool) -> list[Point]:
+    def _take(self, way: list[int], edge: DiagramEdge, *, is_branch: bool) -> list[Point]:
         """Mark a way's points as used, and give its two ends and its corners."""
         directions = [self._moves.index(b - a) for a, b in pairwise(way)]
         self._ports |= {(way[0], directions[0]), (way[-1], directions[-1] ^ 2)}
         if is_branch:
             self._used[way[0]] = _BOTH
         corners = [way[0]]
+        by_label = (
+            way[max(2, len(way) - edge.label_height // CELL - _UNDER_FORK) :] if edge.is_label_own else []
+        )
         for at, arriving, leaving in zip(way[1:], directions, directions[1:], strict=False):
             if self._used[at]:  # nothing may branch off at a crossing
                 for passed in self._passed.values():
-                    passed[:] = [other for other in passed if other != at]
+                    passed.pop(at, None)
             elif not self._barred[at]:
-                self._passed[tensor].append(at)
+                self._passed[edge.tensor][at] = _Passing(edge, at in by_label)
             if arriving == leaving:
                 self._used[at] |= _ACROSS if arriving % 2 else _ALONG
             else:

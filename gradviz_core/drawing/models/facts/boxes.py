@@ -39,7 +39,7 @@ class BoxFacts(Struct, frozen=True, kw_only=True):
     description: Description  # of one step, if it is a series
     series: SeriesFacts | None
     loop: Loop | None
-    dilation: int = 1  # the largest in a stage, whose inset can't show it
+    dilation: int = 0  # of a stage: its largest, which the inset of its block can't show
     is_operation: bool  # one forward call, outside any layer
     is_layer: bool  # it holds no modules, and a series only one operation in each step
     is_plain: bool  # it holds one operation
@@ -120,7 +120,7 @@ def _with_list(folded: FoldedModel, call: int) -> str:
     """Give a module's name from the outline around it. A number comes with the name of its list."""
     parts = folded.units.calls[call].name.split(".")
     start = len(parts) - len(relative_name(folded.units.calls, call, folded.bases).split("."))
-    if folded.has_levels and len(set(parts)) < len(parts):  # The way through the levels would say nothing.
+    if folded.has_levels and len(parts) > 2:  # The way through the levels would say nothing.
         return parts[-1]
     while start > 0 and parts[start].isdigit():
         start -= 1
@@ -283,7 +283,7 @@ class RegionBoxes:
     def _dilation(self, region: Region, description: Description) -> int:
         repeats = description.repeats if isinstance(description, Group | NamedModule) else ()
         if region.is_series or not repeats or not repeats[0].is_all:
-            return 1
+            return 0
         geometry = self._units.setups.geometry_of([region.shown])
         return max([1, *(int(value) for name, value in geometry if name == "dilation" and value.isdecimal())])
 

@@ -42,6 +42,7 @@ from .layers import (
     recorded_of,
     router_top,
     scale_of,
+    sizes_of_parts,
     title_layers,
     unsaid_layers,
     with_skip,
@@ -140,7 +141,8 @@ class Describer:
             settings = self._heads(span) if kind == "attention" else layer_settings(self.units, span, kind)
             return Operation(self.word(unit), kind=kind, settings=settings)
         parts = parts_of_split(self.units, unit, self._origins.results(unit))
-        settings = LayerSettings(parts=parts, scale=scale_of(unit))
+        sizes = sizes_of_parts(self.units, self._origins.results(unit)) if parts else ()
+        settings = LayerSettings(parts=parts, part_sizes=sizes, scale=scale_of(unit))
         return Operation(self.word(unit), variables=unit.variables, settings=settings)
 
     def _heads(self, span: Span) -> LayerSettings:

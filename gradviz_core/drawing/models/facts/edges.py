@@ -43,6 +43,8 @@ class EdgeFacts(Struct, frozen=True):
     is_delay: bool  # it hands on what a step got, as what the next reads from two steps back
     cuts: Set[Cut]
     gradients: Sequence[Gradients]
+    begins: tuple[int, ...] = ()  # the outlines of the stacks in which it stands for each step's own input
+    is_to_every_step: bool = False  # of a stack that its tensor also begins
     may_touch: bool = False  # its boxes are stacked, with nothing between
     # How many tensors it carries, or the variable of its one and the shapes that its tail gave.
     tensors: int = 1
@@ -64,6 +66,7 @@ class EdgeFacts(Struct, frozen=True):
             or self.early_operation
             or self.is_to_next_step
             or self.is_delay
+            or self.is_to_every_step
             or self.cuts
             or self.gradients
         )
@@ -194,9 +197,21 @@ class ModelEdges:
             enters=next((steps for steps in entered if not steps.is_all), None),
             is_to_next_step=edge.is_loop and not is_recurrence(self._units, head.series[-1].shown),
             is_delay=edge.skips_a_step and head.kind == "dot" and not edge.is_loop,
+            begins=edge.begins,
+            is_to_every_step=self._also_begins(edge),
             cuts=self._cuts(edge),
             early_operation=self._early_operation(edge),
             gradients=self._gradients(edge) if self._crossing else (),
+        )
+
+    def _also_begins(self, edge: ModelEdge) -> bool:
+        """Say whether an edge goes to each step of a stack whose first step has that tensor as its input."""
+        stacks = [series for series, steps in edge.enters.items() if steps.is_all and not steps.parallel]
+        return bool(stacks) and any(
+            self._folded.outlines[outline].region in stacks and self._carried(other) == self._carried(edge)
+            for other in self._folded.edges
+            if other.tail == edge.tail
+            for outline in other.begins
         )
 
     def _early_operation(self, edge: ModelEdge) -> str:
@@ -261,6 +276,8 @@ class ModelEdges:
         # Unlike a layer's settings, a formula does not tell the shape of its result.
         entering = {shape for other in self._into[edge.tail] for shape in self._shapes(other).taken}
         if tail.description.formula and entering and entering.isdisjoint(self._shapes(edge).given):
+            return False
+        if tail.description.settings.is_bidirectional:  # It gives twice the width that it says.
             return False
         kind = head.description.kind
         if kind == "conv" and head.description.settings.stride:
@@ -334,7 +351,7 @@ class ModelEdges:
     def _as_taken(self, edge: ModelEdge, taken: Input) -> Input:
         """Give a tensor as it arrives, before any transpose or index that the head's formula has."""
         formula = self._formula(edge.head)
-        if formula and taken.result in formula.indexed:
+        if formula and taken.cut == "integer" and taken.result in formula.indexed:
             return self._as_given(edge, taken)
         if formula and taken.before and formula.transposed:
             is_turned = is_transpose(self._units.sequence[taken.maker].name)

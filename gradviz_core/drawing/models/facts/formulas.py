@@ -49,12 +49,19 @@ class Formula(Struct, frozen=True):
     term: Term
     whole: Term  # with the inner terms that there is no room for
     transposed: frozenset[int]  # the tensors that arrive transposed, which the formula says itself
-    indexed: frozenset[int]  # those of which it picks a part itself
 
     @property
     def operands(self) -> list[Symbol]:
         """Give those that come along an edge."""
         return edge_operands(self.term)
+
+    @property
+    def indexed(self) -> list[int | None]:
+        """Give the tensors of which it picks a part."""
+        picks = (
+            own for own in all_terms(self.term) if isinstance(own, Applied) and own.function == "getitem"
+        )
+        return [table.tensor for pick in picks if isinstance(table := pick.arguments[0], Symbol)]
 
     @property
     def addend(self) -> Term | None:
@@ -106,7 +113,7 @@ class Formulas:
             picks_from_weight(term) and size_of(term) > _LONGEST_INDEX for term in all_terms(whole)
         )
         room = min(_ROOM, size_of(whole) - 1) if has_long_index else _ROOM
-        return Formula(formula.name, shortened(whole, room), whole, frozenset(transposed), formula.indexed)
+        return Formula(formula.name, shortened(whole, room), whole, frozenset(transposed))
 
     def _build(self, span: Span) -> Formula | None:
         inside = self._units.shown_within(span)
@@ -128,7 +135,7 @@ class Formulas:
         place = self._units.forward.tensors[results[0]].place
         if name and len(results) == 1:
             term = _part_of(term, place)
-        return Formula(name, term, term, frozenset(builder.transposed), frozenset(builder.indexed))
+        return Formula(name, term, term, frozenset(builder.transposed))
 
 
 def _part_of(term: Term, place: int | None) -> Term:
@@ -175,7 +182,6 @@ class _Builder:
         self._edge_names: dict[int, str] = {}
         self._other_names: dict[str, int] = {}
         self.transposed: set[int] = set()
-        self.indexed: set[int] = set()
 
     def whole(self) -> Term:
         # The first round finds what enters, which the second has names for.
@@ -248,10 +254,7 @@ class _Builder:
             forms.add(self._form(way))
             operand = Symbol(self._edge_names.get(origin, ""), "edge", origin)
             # To say "x - x" of x[:, None] - x[None] would be false.
-            term = self._reshaped(operand, way, is_all_said=len(forms) > 1)
-            if isinstance(term, Applied) and term.function == "getitem" and len(way) == 2:
-                self.indexed.add(origin)
-            return term
+            return self._reshaped(operand, way, is_all_said=len(forms) > 1)
         return self._without_edge(way, source, depth)
 
     def _without_edge(self, way: Sequence[int], source: Unit | None, depth: int) -> Term:

@@ -16,6 +16,7 @@ from .descriptions import NAMELESS, NamedModule
 from .settings import LayerSettings, Widths, settings_of, widths_of
 
 _MOST_IN_TITLE, _MOST_UNSAID = 4, 5
+_MOST_PARTS = 4
 _MAIN = {"conv", "linear"}
 # How a class's name says that it has such a layer.
 _SAID: dict[LayerKind, str] = {
@@ -53,6 +54,10 @@ def title_layers(units: ModelUnits, span: Span) -> list[str]:
     """Give the layers of a small module that has no class, or one such as Conv2dNormActivation."""
     own, layers = units.class_of(span), _layer_units(units, span)
     is_all = len(layers) == sum(unit.name != "pad" for unit in units.shown_within(span))
+    if any(
+        kind_of_operation(unit.name) == "pool" for unit in layers
+    ):  # The kernel would pass for the pool's.
+        return []
     if not is_all or len(layers) > _MOST_IN_TITLE or not (own in NAMELESS or _OF_LAYERS.fullmatch(own)):
         return []
     return ["Upsample" if scale_of(unit) else layer_name(units, unit) for unit in layers]
@@ -144,6 +149,15 @@ def parts_of_split(units: ModelUnits, unit: Unit, results: Sequence[int]) -> int
         return 0
     sizes = [numel(units.forward.tensors[result].shape) for result in results]
     return len(results) if sum(sizes) == numel(unit.inputs[0].shape) else 0
+
+
+def sizes_of_parts(units: ModelUnits, results: Sequence[int]) -> tuple[int | str, ...]:
+    """Give the sizes of a split's few parts in the one dimension in which they differ, if they do."""
+    parts = sorted((units.forward.tensors[result] for result in results), key=lambda part: part.place or 0)
+    differing = [
+        sizes for sizes in zip(*(part.shape or () for part in parts), strict=False) if len(set(sizes)) > 1
+    ]
+    return differing[0] if len(differing) == 1 and len(parts) <= _MOST_PARTS else ()
 
 
 def scale_of(unit: Unit) -> str:

@@ -16,14 +16,12 @@ from .boxes import path_of
 from .parameters import ParameterCount, Parameters
 from .series import SeriesFacts, series_facts
 
-_VAGUE = ("block", "layer", "model", "module", "net")  # names that say nothing of a class
-
 
 class OutlineFacts(Struct, frozen=True, kw_only=True):
     parent: int | None
     path: str
     is_named_inside: bool  # by the one box in it
-    class_name: str  # empty if the path says it already
+    class_name: str  # empty for a Sequential that has a path
     function: str
     given: Given | None  # the author's title, in place of the class
     fill: str
@@ -55,7 +53,7 @@ def outline_facts(
         function = units.function_of(module.shown)
     elif module:
         class_name = units.class_of(module.shown)
-    if path and (class_name == "Sequential" or (not region.is_series and _says_class(path, class_name))):
+    if path and class_name == "Sequential":
         class_name = ""
     owned = parameters.of(region, step=region.is_series)
     nodes = (node for span in region.spans for node in units.nodes_of(span))
@@ -89,9 +87,3 @@ def _given(units: ModelUnits, span: Span) -> Given | None:
     if span.group is not None:
         return units.words.groups[span.group].title
     return units.words.names.calls.get(span.call) if span.kind == "module" and span.call is not None else None
-
-
-def _says_class(path: str, class_name: str) -> bool:
-    """Say whether a class would only repeat the path, as Encoder does for "encoder"."""
-    last, lowered = path.rpartition(".")[2].replace("_", "").lower(), class_name.lower()
-    return lowered == last if last in _VAGUE else bool(last) and lowered.endswith(last)

@@ -3,6 +3,8 @@
 from collections import defaultdict
 from functools import cached_property
 
+from msgspec.structs import replace
+
 from ....config.options import Options
 from ...facts.asked import Places, places_of
 from ...facts.graph_index import GraphIndex
@@ -15,7 +17,7 @@ from .describer import Describer
 from .edges import ModelEdges
 from .ingredients import Ingredients, ingredients_of
 from .outlines import OutlineFacts, outline_facts
-from .parameters import Parameters
+from .parameters import ParameterCount, Parameters
 from .table import TableFacts, TableRows
 from .tensors import TensorFacts, tensor_facts
 from .totals import Share, shares_of
@@ -39,6 +41,10 @@ class PictureFacts:
             self.outlines.append(
                 outline_facts(outline, folded, self._parameters, index, options, is_shared_above=above)
             )
+            if outline.parent is not None and not self.outlines[-1].has_own_weights:
+                around = self.outlines[outline.parent]
+                if not around.series and around.parameters == self.outlines[-1].parameters:  # said just above
+                    self.outlines[-1] = replace(self.outlines[-1], parameters=ParameterCount())
             is_shared[number] = above or self.outlines[-1].sharing is not None
 
         self.outline_costs = [
@@ -60,11 +66,19 @@ class PictureFacts:
             else:
                 self.boxes.append(None)
 
+        self._drop_common_dilation()
         computing = [box if isinstance(box, BoxFacts) else None for box in self.boxes]
         self.edges = ModelEdges(folded, computing, index, options).facts()
         self.words: dict[int, BoxWords] = {}  # by box
         if folded.units.words.has_texts:
             self._reword(Rewording(folded))
+
+    def _drop_common_dilation(self) -> None:
+        """Leave out a dilation that all of several stages have, since that is one of their block."""
+        stages = {at: box for at, box in enumerate(self.boxes) if isinstance(box, BoxFacts) and box.dilation}
+        if len({box.dilation for box in stages.values()}) == 1 < len(stages):
+            for at, box in stages.items():
+                self.boxes[at] = replace(box, dilation=1)
 
     def _reword(self, rewording: Rewording) -> None:
         for number, (facts, box) in enumerate(zip(self.boxes, self._folded.boxes, strict=True)):

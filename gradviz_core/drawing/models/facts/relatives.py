@@ -22,6 +22,7 @@ class Mixture(NamedTuple):
     """The blocks of a box have several designs."""
 
     runs: Sequence[tuple[int | None, int]]  # in turn: the number of their inset, and how many they are
+    of_first: Sequence[Difference] = ()  # if only the first has no inset
 
 
 def relatives_of(choice: ModelChoice) -> dict[int, Likeness | Mixture]:
@@ -52,7 +53,10 @@ def _likeness(
     held = [block for step in steps for block in _blocks_in(blocks, step)]
     block, class_of = held[0], blocks.units.class_of
     alike = [(name, other) for name, other in others if class_of(other) == class_of(block)]
-    if not alike or class_of(block) in NAMELESS or len(set(map(blocks.design, held))) > 1:
+    if class_of(block) in NAMELESS:  # Containers are related only if they hold the same.
+        is_block = block.kind == "module" and not blocks.is_convolution(block)
+        alike = [own for own in alike if is_block and blocks.design(own[1]) == blocks.design(block)]
+    if not alike or len(set(map(blocks.design, held))) > 1:
         return None
     ways = ((name, differences(blocks, block, other)) for name, other in alike)
     known = (Likeness(name, own) for name, own in ways if own is not None)
@@ -71,5 +75,6 @@ def _mixture(blocks: Blocks, span: Span, insets: Sequence[Span]) -> Mixture | No
         return None
     numbers = [designs.index(own) if (own := blocks.design(block)) in designs else None for block in held]
     runs = [(number, len(list(run))) for number, run in groupby(numbers)]
-    # That a stage's first block changes the size goes without saying.
-    return Mixture(runs) if len(runs) > 1 and (len(runs) > 2 or runs[0] != (None, 1)) else None
+    if len(runs) == 2 and runs[0] == (None, 1):
+        return Mixture(runs, differences(blocks, held[0], held[1]) or ())
+    return Mixture(runs) if len(runs) > 1 else None

@@ -41,6 +41,7 @@ class LayerSettings(Struct, frozen=True):
     has_bias: bool = False  # that an attention learns, and adds to its scores
     top: tuple[int, int] | None = None  # a router picks so many, of so many
     parts: int = 0  # of a split
+    part_sizes: tuple[int | str, ...] = ()  # if they are few and differ
     experts: str = ""
 
     def __bool__(self) -> bool:

@@ -52,7 +52,12 @@ class Tallies:
                     # A count of some of its layers would say less than its number of parameters does.
                     is_layer = self._describe(blocks[0]).kind in ("conv", "linear")
                     has_others = tally.before or tally.among or tally.after
-                    return tallies if is_layer and has_others else [*tallies, tally]
+                    # Nor do a few unlike convolutions tell what a block is.
+                    are_unlike = self._describe(blocks[0]).title_layers and not tally.title_layers
+                    is_vague = has_others or (
+                        are_unlike and (is_in_class or units.class_of(span) not in NAMELESS)
+                    )
+                    return tallies if is_layer and is_vague else [*tallies, tally]
                 contents = Parts(units, blocks[0].children, self._describe)
                 tallies.append(self._tally(contents, blocks, span, outside))
         largest = max(parts, key=lambda part: part.size)

@@ -36,6 +36,7 @@ class Omitted(Struct, frozen=True):
     """What there is no room for, what was not recorded, or what differs from step to step."""
 
     varies: bool = False
+    beyond: int = 0  # of a slice's end: how far it always is from the start
 
 
 class Applied(Struct, frozen=True):
@@ -167,6 +168,8 @@ def in_common(shown: Term, other: Term) -> Term:
         forms = [(term.function, term.keywords, len(term.arguments)) for term in (shown, other)]
         if forms[0] == forms[1]:
             arguments = list(map(in_common, shown.arguments, other.arguments))
+            if (length := _length(shown)) and length == _length(other) and isinstance(arguments[1], Omitted):
+                arguments[1] = Omitted(varies=True, beyond=length)
             return applied(shown.function, arguments, shown.keywords)
         if shown.function == other.function and not shown.is_operator:
             return applied(shown.function, [Omitted()])
@@ -178,9 +181,21 @@ def in_common(shown: Term, other: Term) -> Term:
     # A first step may begin with zeros, and have one reshape less.
     if _is_passed_on(shown) and (_is_passed_on(other) or not edge_operands(other)):
         return shown
-    if shown == other or isinstance(shown, Omitted):
+    if isinstance(shown, Omitted):
+        return Omitted(shown.varies)
+    if shown == other:
         return shown
     return Omitted(varies=isinstance(shown, Plain))
+
+
+def _length(term: Applied) -> int:
+    """Give the length of a slice whose ends are known, and else 0."""
+    match term.arguments if term.function == ":" else ():
+        case (Plain(value=int() as start), Plain(value=int() as end), _) if 0 <= start < end:
+            return end - start
+        case (Omitted(), Omitted(beyond=length), _):
+            return length
+    return 0
 
 
 def edge_operands(term: Term) -> list[Symbol]:

@@ -86,8 +86,10 @@ class Blocks:
     def is_convolution(self, span: Span) -> bool:
         """Say whether a module is one convolution, with only such layers around it as a norm."""
         shown = self.units.shown_within(span)
-        kinds = [kind_of_operation(unit.name) for unit in shown if unit.name not in ("pad", "interpolate")]
-        is_one = [kind for kind in kinds if kind not in ("norm", "activation", "pool")] == ["conv"]
+        # Any other pool has a kernel of its own, for which the box has no room.
+        layers = (unit for unit in shown if not unit.name.startswith(("pad", "interpolate", "adaptive")))
+        kinds = [kind_of_operation(unit.name) for unit in layers]
+        is_one = [kind for kind in kinds if kind not in ("norm", "activation")] == ["conv"]
         return span.kind == "module" and is_one and len(shown) <= _MOST_IN_CONVOLUTION and self.is_chain(span)
 
     def _is_layer(self, span: Span) -> bool:

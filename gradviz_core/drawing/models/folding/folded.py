@@ -36,6 +36,7 @@ class ModelEdge:
     leaves: Steps | None = None
     carried: Region | None = None  # it leads to a later step of this repeat. Only until the steps are joined
     between: list[tuple[int, int]] = field(default_factory=list)  # the boxes that it joins, past any dot
+    begins: tuple[int, ...] = ()  # the outlines of the stacks in which it stands for each step's own input
     is_part: bool = False  # another edge joins the same boxes, for another tensor
     skips_a_step: bool = False  # it leads to the step after the next
     is_loop: bool = False  # the arrow back of a recurrence

@@ -12,6 +12,7 @@ from .traits import is_most
 from .variants import differences
 
 _VARIANT, _MOST_DIFFERENCES = 0.22, 4  # the interest of a class's second design, of what it would have alone
+_WITH_SPARE_ROOM = 2
 _LOOP = 4  # the interest of a loop that is all of the model
 _LEAST_MAIN = 0.35  # of the blocks of its class
 _MOST_DESIGNS = 3  # of one class
@@ -64,8 +65,8 @@ class InsetChooser:
             for alike in firsts.values()
         ]
 
-    def next_design(self) -> Design | None:
-        """Give the most interesting design that has not been given yet."""
+    def next_design(self, *, has_spare_room: bool) -> Design | None:
+        """Give the most interesting design that has not been given yet. Spare room goes to a further one."""
         best, highest, classes = None, _LEAST_INTEREST, set(self._builds)
         for alike in self._interest.by_design(filter(self._may_open, self._offered)):
             class_name = self._units.class_of(alike[0])
@@ -77,6 +78,8 @@ class InsetChooser:
                 continue
             every = self._all_like(alike)
             interest = self._of_variant(every) if is_variant else self._interest.of(every)
+            if is_variant and has_spare_room:
+                interest *= _WITH_SPARE_ROOM
             if self.is_trunk(alike[0]):
                 interest *= _TRUNK
             if not is_variant and any(map(self._holds_wanted, alike)):

@@ -87,6 +87,7 @@ def _join(folded: FoldedModel, outline: int, onward: list[ModelEdge], *, has_arr
     if is_alike and not has_arrow and (len(cuts) == 1 or len(heads) == 1):
         for edge in arriving:
             del edge.enters[series]
+            edge.begins += (outline,)
             edge.between += heads[edge.head].between
         return
     dot = _add_dot(folded, outline, onward, entries)

@@ -4,10 +4,13 @@ from collections import Counter
 from collections.abc import Iterator, Set
 from typing import NamedTuple
 
+from ...folding.layer_kinds import kind_of_class
 from ...folding.spans import Span, has_modules
 from .blocks import NAMELESS, Blocks
+from .traits import skip_in
 
 _MOST_DIFFERENCES = 3
+_MINOR = ("norm", "activation")
 
 
 class Difference(NamedTuple):
@@ -27,7 +30,15 @@ def differences(blocks: Blocks, block: Span, other: Span) -> list[Difference] | 
     if inputs > usual_inputs > 1 and _layers(blocks, block) == _layers(blocks, other):
         return [Difference("inputs", inputs, usual_inputs)]  # It has more of the same branches.
     shared = _containers(blocks, block) & _containers(blocks, other)
-    own, usual = (dict(_modules(blocks, span, span, shared)) for span in (block, other))
+    calls = [list(_modules(blocks, span, span, shared)) for span in (block, other)]
+    own, usual = map(dict, calls)
+    weighted = ([path for path, part in own if blocks.units.parameters_of(part)] for own in calls)
+    if any(len(set(paths)) < len(paths) for paths in weighted):  # A count could be of calls or of modules.
+        return None
+    prefix = f"{blocks.units.calls[block.call or 0].name}."
+    lacking = {prefix + path for path in usual.keys() - own.keys()}
+    if lacking and any(call.name in lacking and call.parameters for call in blocks.units.calls):
+        return None  # It has the part, whose result is merely unused.
     found, class_of = list[Difference](), blocks.units.class_of
     for path in [path for path in own if path in usual]:
         part, like = own[path], usual[path]
@@ -41,6 +52,9 @@ def differences(blocks: Blocks, block: Span, other: Span) -> list[Difference] | 
     found += _counted(blocks, own, usual)
     found += _absent(_operations(blocks, block), _operations(blocks, other))
     found = list({difference.part: difference for difference in found}.values())
+    # Beside a part that is new, one more norm or one less is not what sets it apart.
+    main = [own for own in found if not (own.number and own.usual and kind_of_class(own.part) in _MINOR)]
+    found = main or found
     return found if 0 < len(found) <= _MOST_DIFFERENCES else None
 
 
@@ -89,4 +103,8 @@ def _layers(blocks: Blocks, block: Span) -> set[str]:
 
 
 def _operations(blocks: Blocks, block: Span) -> set[str]:
-    return {unit.name for unit in blocks.units.shown_within(block) if unit.call == block.call}
+    """Give the operations that a block runs itself. The sum that closes its skip goes by that."""
+    units, skip = blocks.units, skip_in(blocks.units, block)
+    closing = units.sequence[skip.user] if skip else None
+    own = (unit for unit in units.shown_within(block) if unit.call == block.call)
+    return {"skip" if unit is closing else unit.name for unit in own}

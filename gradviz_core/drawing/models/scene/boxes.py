@@ -12,6 +12,7 @@ from ...scene.wording import MARKS, TIMES, line_detail, sharing_text, truncated
 from ..facts.boxes import BoxDetails, BoxFacts
 from ..facts.descriptions import NamedModule, classes_in
 from ..facts.formulas import Formula
+from ..facts.parameters import ParameterCount
 from .formulas import formula_text, step_text
 from .numbers import loop_text, parameters_text, series_remarks, steps_text
 from .short_titles import by_contents, short_layer
@@ -36,6 +37,11 @@ def is_telling(name: str) -> bool:
     return any(map(str.isalpha, name))
 
 
+def says_class(name: str, class_name: str) -> bool:
+    """Say whether a name and a class are the same words, as "mask_decoder" and MaskDecoder are."""
+    return name.replace("_", "").lower() == class_name.replace("_", "").lower()
+
+
 def region_box(facts: BoxFacts, titles: Titles, options: Options) -> Box:
     kind = facts.description.kind
     variants = variants_where(
@@ -53,7 +59,7 @@ def region_box(facts: BoxFacts, titles: Titles, options: Options) -> Box:
         return Box("op", (), variants, heading=Heading(_SIGNS[facts.sign]), spelled=Heading(facts.sign))
     if (formula := facts.description.formula) and options.labels != "backward":
         return _formula_box(facts, formula, variants, options)
-    own = facts.description
+    own, parameters = facts.description, facts.parameters.total
     facts = replace(facts, description=by_contents(own, titles))
     titled = titled_box(facts, titles)
     own_class = own.class_name if isinstance(own, NamedModule) else ""
@@ -67,6 +73,8 @@ def region_box(facts: BoxFacts, titles: Titles, options: Options) -> Box:
         labels.insert(0, Label(rows[1], "layers"))
     elif rows := titled.title.rows:
         title = rows[0]
+        if not facts.parameters.is_mixed:  # Beside that title, a count would pass for that of its blocks.
+            facts = replace(facts, parameters=ParameterCount())
         labels.insert(0, Label(rows[1], "layers"))
     return Box(
         "op" if facts.is_operation else "module",
@@ -75,7 +83,7 @@ def region_box(facts: BoxFacts, titles: Titles, options: Options) -> Box:
         details=(Detail("class", own_class),) if own_class and is_retitled else (),
         heading=Heading(title, _setting(facts, titled), " · ".join(filter(None, [name, state]))),
         has_spare_name=kind in ("norm", "activation") and bool(facts.path) and not state,
-        parameters=facts.parameters.total,
+        parameters=parameters,
         title_name=titled.name if facts.description is own else "",
         own_name=name if is_telling(name) else "",
         variables=_variables(facts),
@@ -167,8 +175,8 @@ def _name(facts: BoxFacts, titled: Titled) -> str:
     if (
         (facts.is_numbered and is_plain)
         or not is_telling(facts.path)
-        or facts.path.replace("_", "").lower() in (titled.name.lower(), titled.title.text.lower())
-        or facts.path.lower() == titled.name.lower()
+        or says_class(facts.path, titled.name)
+        or says_class(facts.path, titled.title.text)
     ):
         return ""
     return path_text(facts.path)

@@ -24,6 +24,8 @@ def edge_of(facts: EdgeFacts, options: Options) -> SceneEdge:
     texts = [*_carried(facts, options), leaving(facts.leaves), entering(facts.enters)]
     if facts.early_operation:
         texts.append(f"from {operation_text(facts.early_operation)}")
+    if facts.is_to_every_step:
+        texts.append("to every step")
     if facts.is_to_next_step:
         texts.append("to next step")
     if facts.is_delay:
@@ -40,6 +42,8 @@ def edge_of(facts: EdgeFacts, options: Options) -> SceneEdge:
         dim=bool(facts.gradients) and all(map(are_zero, facts.gradients)),
         tensor=facts.tensor,
         part=facts.variable if facts.is_part else "",
+        begins=facts.begins,
+        is_reshaped=bool(facts.reshaped),
         may_touch=facts.may_touch,
         is_shape_only=not facts.has_remarks
         and (facts.tensors == 1 or bool(facts.scales))

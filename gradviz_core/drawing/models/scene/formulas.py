@@ -91,6 +91,8 @@ def _index(term: Term) -> str:
         for at, letter in enumerate("ij"):
             if term.arguments[at] == Omitted(varies=True):
                 ends[at] = letter
+        if isinstance(end := term.arguments[1], Omitted) and end.beyond:
+            ends[1] = f"i+{end.beyond}"
         return ":".join(ends if ends[-1] else ends[:-1])
     return formula_text(term)
 

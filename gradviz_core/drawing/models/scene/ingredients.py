@@ -1,7 +1,7 @@
 """The last row of a closed box: what it consists of, what it is like, or which part a letter stands for."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from string import ascii_uppercase
 
 from msgspec.structs import replace
@@ -12,6 +12,7 @@ from ...scene.labels import Label
 from ...scene.parts import Box
 from ..facts.ingredients import Ingredient, Ingredients
 from ..facts.relatives import Likeness, Mixture
+from ..folding.variants import Difference
 from .boxes import path_text
 from .numbers import settings_text
 from .short_titles import short_layer
@@ -40,28 +41,35 @@ def with_held(box: Box, classes: Mapping[str, str], titles: Titles) -> Box:
 
 def with_relatives(box: Box, relatives: Likeness | Mixture, titles: Titles, options: Options) -> Box:
     """Give a box that says "like A, without se", or of its several blocks "first A, then B"."""
+    if any(label.style == "layers" for label in box.labels):  # Two lists would run into one another.
+        return box
     if isinstance(relatives, Mixture):
-        return _with_row(box, _mixture_text(relatives))
+        return _with_row(box, _mixture_text(relatives, titles))
     other = relatives.other
     if isinstance(other, str) and not options.show_names:
         return box
+    like = f"like {path_text(other) if isinstance(other, str) else ascii_uppercase[other]}"
+    return _with_row(box, ", ".join([like, *_differences_texts(relatives.differences, titles)]))
+
+
+def _differences_texts(differences: Sequence[Difference], titles: Titles) -> list[str]:
     texts = {"without": list[str](), "with": list[str]()}
-    for part, number, usual, replaces in relatives.differences:
+    for part, number, usual, replaces in differences:
         name = operation_text(titles.class_name(part))
         if replaces:
             name = f"{name} in place of {titles.class_name(replaces)}"
         texts["with" if number else "without"].append(f"{number} {name}" if number and usual else name)
-    like = f"like {path_text(other) if isinstance(other, str) else ascii_uppercase[other]}"
-    but = (f"{word} {listing(names)}" for word, names in texts.items() if names)
-    return _with_row(box, ", ".join([like, *but]))
+    return [f"{word} {listing(names)}" for word, names in texts.items() if names]
 
 
-def _mixture_text(mixture: Mixture) -> str:
+def _mixture_text(mixture: Mixture, titles: Titles) -> str:
     (first, length), *rest = mixture.runs
-    if length == 1 == len(rest) and first is not None and (then := rest[0][0]) is not None:
+    if length == 1 == len(rest):
+        if first is None:
+            return f"the first {', '.join(_differences_texts(mixture.of_first, titles)) or 'differs'}"
+        if (then := rest[0][0]) is None:
+            return f"the first is {ascii_uppercase[first]}"
         return f"first {ascii_uppercase[first]}, then {ascii_uppercase[then]}"
-    if length == 1 == len(rest) and first is not None:
-        return f"the first is {ascii_uppercase[first]}"
     counts = Counter[str]()
     for number, length in mixture.runs:
         if number is not None:

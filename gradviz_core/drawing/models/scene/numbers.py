@@ -34,7 +34,7 @@ def settings_text(settings: LayerSettings, names: SizeNames) -> str:
     if settings.layers:
         parts.append(f"{settings.layers} layers")
     if settings.is_bidirectional:
-        parts.append("both ways")
+        parts.append("bidirectional")
     if settings.scale:
         parts.append(f"by {settings.scale.removesuffix('.0')}")
     if settings.output:
@@ -51,7 +51,9 @@ def settings_text(settings: LayerSettings, names: SizeNames) -> str:
         parts.append("learned bias")
     if settings.top:
         parts.append(f"top {settings.top[0]} of {settings.top[1]}")
-    if settings.parts:
+    if settings.part_sizes:
+        parts.append(f"into {' + '.join(names.get(size, str(size)) for size in settings.part_sizes)}")
+    elif settings.parts:
         parts.append(f"{settings.parts} parts")
     if settings.experts:
         parts.append(f"{settings.experts} experts")

@@ -12,7 +12,7 @@ from ...scene.parts import Detail, Header, Outline, filled, variants_where
 from ...scene.wording import sharing_text, truncated
 from ..facts.outlines import OutlineFacts
 from ..facts.parameters import ParameterCount
-from .boxes import is_telling, path_text
+from .boxes import is_telling, path_text, says_class
 from .numbers import parameters_text, series_remarks, steps_text
 from .titles import TITLE_CHARS, Titles
 
@@ -23,12 +23,11 @@ def outline_of(facts: OutlineFacts, cost: Cost, titles: Titles, options: Options
     if not options.show_params:
         facts = replace(facts, parameters=ParameterCount())
     path = "" if facts.is_named_inside or not is_telling(facts.path) else facts.path
-    # A class that only repeats the path is needed without that.
-    class_name = (
-        facts.class_name if options.show_names or facts.full_class == "Sequential" else facts.full_class
-    )
+    class_name = titles.class_name(facts.class_name)
+    if options.show_names and not facts.series and says_class(path.rpartition(".")[2], class_name):
+        class_name = ""
     given = facts.given
-    kind = given.text if given else titles.class_name(class_name) or truncated(facts.function, TITLE_CHARS)
+    kind = given.text if given else class_name or truncated(facts.function, TITLE_CHARS)
     if not options.show_names or (given and path.lower() == kind.lower()):
         path = ""
     name = path_text(path)

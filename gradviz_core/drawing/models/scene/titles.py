@@ -118,12 +118,16 @@ class Titles:
             case NamedModule(class_name=name, repeats=repeats):
                 if description.has_skip:
                     settings = Phrase(_with_skip(settings.text, description))
-                title = Phrase(truncated(self.class_name(name), TITLE_CHARS))
+                title = self._class_phrase(name)
                 return Titled(title, self._repeated(repeats) or settings, name)
             case Series(step=step, count=count, order=order):
                 return Titled(self.of(step).title.times(count, order), settings)
         assert isinstance(description, Group)
         return self._group(description, settings)
+
+    def _class_phrase(self, name: str) -> Phrase:
+        """Give a class, or the layers that stand for it, as "Conv-BN" does."""
+        return Phrase(truncated(self.class_name(name), TITLE_CHARS), is_list="-" in name)
 
     def _function(self, function: Function, settings: Phrase) -> Titled:
         """Give a function's name. A long method has its class beside it, and one word what it runs."""
@@ -143,7 +147,10 @@ class Titles:
             return Titled(repeated)
         listed = self._listed(group.parts)
         if listed.is_complete:
-            return Titled(listed, widths)
+            are_nameless = all(
+                isinstance(run.part, Group) and self.of(run.part).is_generic for run in group.parts
+            )
+            return Titled(listed, widths, is_generic=are_nameless)
         if not group.form:
             return Titled(listed, Phrase(f"{group.size:,} operations"))
         summary = self._counted_layers(group.main_layer, widths) if group.main_layer else widths
@@ -176,7 +183,7 @@ class Titles:
     def _summed_up(self, summary: Tally) -> Phrase:
         """Give like parts with their count, and name or count all else that has weights."""
         if isinstance(summary.part, str):
-            part = Phrase(truncated(self.class_name(summary.part), TITLE_CHARS))
+            part = self._class_phrase(summary.part)
         elif isinstance(summary.part, Description):
             part = self.of(summary.part).title
         else:
