@@ -90,6 +90,7 @@ def a_block_differs_as_it_says(figure, matches):
             if calls and (said := re.fullmatch(rf"like (\S+?){BUT}", text)):
                 others = _open_blocks(figure, whole, said[1])
                 pairs = [(own, other) for other in others for own in _blocks_in(whole, calls, other.kind)]
+                pairs.sort(key=lambda pair: pair[0].end - pair[0].start)  # A container may hold others.
                 yield bool(pairs), f"{box} holds nothing of that class"
                 if pairs:
                     yield from _differences_hold(whole, box, *pairs[-1], *said.groups()[1:])

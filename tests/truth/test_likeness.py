@@ -78,6 +78,20 @@ def test_a_stage_says_how_its_first_block_differs():
     assert caught(code, ("without norm", "with norm"), **OPTIONS) == {"a_block_differs_as_it_says"}
 
 
+@pytest.mark.parametrize(
+    ("forward", "rows"),
+    [
+        ("return self.norm(self.mixer(self.steps(x)))", "like A, without skip"),
+        ("return self.side(x) + self.norm(self.mixer(self.steps(x)))", "like A, with side"),
+    ],
+)
+def test_a_skip_is_missing_only_if_nothing_takes_its_place(forward, rows):
+    odd = f"def other(self, x):\n    {forward}\nodd = Block()\nodd.forward = other.__get__(odd)\n"
+    odd += "odd.side = nn.Linear(4, 4)\n" * ("side" in forward)
+    code = BLOCKS.replace("model = Net(ODD)", f"{odd}model = Net(odd)")
+    assert rows_of_last(true_figure(code, **OPTIONS)) == rows
+
+
 def test_a_repeat_counts_the_parameters_of_each_step():
     code = BLOCKS.replace("ODD", "nn.Sequential(Block(), Block(), Block())")
     assert box_of(drawn(code, depth=2), f"Block {TIMES}3").text("setting") == "70 params each"

@@ -50,7 +50,9 @@ def differences(blocks: Blocks, block: Span, other: Span) -> list[Difference] | 
                 return None
             found += inner
     found += _counted(blocks, own, usual)
-    found += _absent(_operations(blocks, block), _operations(blocks, other))
+    for operation in _absent(_operations(blocks, block), _operations(blocks, other)):
+        is_skip = operation.part == "add" and skip_in(blocks.units, block if operation.number else other)
+        found.append(operation._replace(part="skip") if is_skip else operation)
     found = list({difference.part: difference for difference in found}.values())
     # Beside a part that is new, one more norm or one less is not what sets it apart.
     main = [own for own in found if not (own.number and own.usual and kind_of_class(own.part) in _MINOR)]
@@ -103,8 +105,4 @@ def _layers(blocks: Blocks, block: Span) -> set[str]:
 
 
 def _operations(blocks: Blocks, block: Span) -> set[str]:
-    """Give the operations that a block runs itself. The sum that closes its skip goes by that."""
-    units, skip = blocks.units, skip_in(blocks.units, block)
-    closing = units.sequence[skip.user] if skip else None
-    own = (unit for unit in units.shown_within(block) if unit.call == block.call)
-    return {"skip" if unit is closing else unit.name for unit in own}
+    return {unit.name for unit in blocks.units.shown_within(block) if unit.call == block.call}
