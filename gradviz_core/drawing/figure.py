@@ -40,6 +40,7 @@ _WRAPPED_SHARE = 0.66  # an overview as wide as this mostly comes to fit, once i
 _KEPT_BELOW, _TALL_INSET = 330, 760  # px. The first is under a wide overview
 _WIDE_COLUMN, _MOST_SQUEEZE = 470, 80  # px
 _MAIN_INTEREST, _WORTH_OF_BOX = 0.8, 0.06
+_LEAST_CROWDED_OUT = 0.3  # of what a figure tells. For less, a shorter overview loses more than it gains.
 _NEEDED_INTEREST = 0.55  # Such a block is better drawn with few words than not at all.
 
 
@@ -73,7 +74,7 @@ _Drawn = dict[tuple[Span, _Version], _Part | None]  # each inset that was tried
 
 
 def fit_figure(fitter: Fitter, subject: Subject) -> Figure:
-    """Give the fullest overview with its insets. If that crowds out a main block, try a shorter one too."""
+    """Give the fullest overview with its insets. If that crowds out much, try a shorter one too."""
     options = fitter.options
     is_free = options.insets is None and options.detail == "auto" and options.depth is None
     overview = fitter.model_choice(subject, partial(_room, fitter)) if is_free or options.insets else None
@@ -81,7 +82,7 @@ def fit_figure(fitter: Fitter, subject: Subject) -> Figure:
         return Figure([fitter.fit(subject)])
     drawn: _Drawn = {}
     best = _Insets(fitter, subject, overview, drawn)
-    if best.is_crowded:
+    if best.crowded_out and best.crowded_out > _LEAST_CROWDED_OUT * best.worth:
         short = overview.folding.choice(partial(_tight_room, fitter), has_insets=True)
         if len(short.folded.boxes) < len(overview.folded.boxes):
             best = max(best, _Insets(fitter, subject, short, drawn), key=lambda insets: insets.worth)
@@ -152,7 +153,7 @@ class _Insets:
         self._frames: dict[Span, InsetFrame] = {}  # by block, to measure with
         self._is_asked = fitter.options.insets is not None
         self._without_room: list[Design] = []
-        self.is_crowded = False  # a main block found no room
+        self.crowded_out = 0.0  # the interest of the main blocks that found no room
         for design in self._asked() if self._is_asked else self._offered():
             self._parts = self._parts or [self._narrow_overview()]
             self._add(design)
@@ -179,33 +180,35 @@ class _Insets:
         self._without_room.append(design)
         if not drawn:
             self._chooser.note_too_large(design)
-        self.is_crowded |= bool(drawn) and design.interest >= _MAIN_INTEREST
+        elif design.interest >= _MAIN_INTEREST:
+            self.crowded_out += design.interest
 
     def _make_room(self, inset: _Part) -> bool:
-        """Say whether an inset fits. If it nearly does, wrap the overview's boxes further to let it."""
+        """Say whether an inset fits, if need be with the overview's boxes wrapped further or not at all."""
         (overview, *others), page = self._parts, self._page
         if self._fits([*self._parts, inset]):
             return True
         left = page.widest - GAP - self._size(inset)[0]
-        if not 0 < overview.fitted.layout.width - left <= _MOST_SQUEEZE or overview.fitter is self._fitter:
+        if overview.fitter is self._fitter or (excess := overview.fitted.layout.width - left) <= 0:
             return False
-        fitter = self._fitter.on(page.with_width(left))
+        if excess > _MOST_SQUEEZE and others:  # They need the room beside it.
+            return False
+        fitter = self._fitter.on(page.with_width(left)) if excess <= _MOST_SQUEEZE else self._fitter
         parts = [_Part(fitter, fitter.fitted(self._subject, self._overview)), *others]
         if fits := self._fits([*parts, inset]):
             self._parts = parts
         return fits
 
-    def _drop_lone_trunk(self) -> None:
-        """Take away a decoder's inset if the encoder's found no room, or the other way round."""
-        if any(self._chooser.is_trunk(design.block) for design in self._without_room):
-            designs = [part.design for part in self._parts if part.design]
-            lone = [
-                design
-                for design in designs
-                if self._chooser.is_trunk(design.block)
-                and any(design.holds(own) for own in designs if own is not design)
-            ]
-            self._parts = [part for part in self._parts if part.design not in lone]
+    def _drop_lone_twins(self) -> None:
+        """Take away a decoder's inset if an encoder that is built just like it found no room."""
+        designs = [part.design for part in self._parts if part.design]
+        lone = [
+            design
+            for design in designs
+            if any(self._chooser.are_twins(design.block, other.block) for other in self._without_room)
+            and any(design.holds(inner) for inner in designs if inner is not design)
+        ]
+        self._parts = [part for part in self._parts if part.design not in lone]
 
     def _widen(self) -> None:
         """Give the whole width to an inset that has nothing beside it, if that shows more or is shorter."""
@@ -227,7 +230,7 @@ class _Insets:
 
     def figure(self) -> Figure | None:
         """Give the figure, or None if no block gets an inset."""
-        self._drop_lone_trunk()
+        self._drop_lone_twins()
         self._widen()
         while len(self._parts) > 1:
             parts = self._lettered(_in_order(self._parts))

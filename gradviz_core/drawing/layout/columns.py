@@ -13,7 +13,7 @@ from .diagram import Size
 GAP = 10
 _LEAST_COLUMN, _MOST_STRETCH = 220, 140
 _WAYS_KEPT = 12
-_NOTICED, _NOTICED_IF_ROOMY = 50, 200  # px of height. For less, the order of reading counts more
+_NOTICED, _NOTICED_IF_ROOMY = 20, 200  # px of height. For less, the order of reading counts more
 
 
 class PartPlace(NamedTuple):

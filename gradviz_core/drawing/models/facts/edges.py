@@ -156,7 +156,7 @@ class ModelEdges:
         head = self._folded.boxes[edge.head].region
         call = head and self._units.module_of(head.shown)
         taken_as = (name.partition("[")[0] for name, own in (call.inputs if call else ()) if own == tensor)
-        telling = (name for name in taken_as if name.isidentifier() and not is_vague(name))
+        telling = (name for name in taken_as if name.isalpha() and not is_vague(name))
         return telling_name(tensors[tensor]) or next(telling, "")
 
     def _is_asked(self, variable: str) -> bool:

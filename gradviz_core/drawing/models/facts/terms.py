@@ -99,6 +99,9 @@ def shortened(term: Term, room: int) -> Term:
             return shorter
     # The way to the main operation is itself too long.
     inner = _down_to(main, 0, 0, set())
+    if isinstance(inner, Omitted):  # A product has no name to stand for it, so the outer terms say more.
+        outer = (_down_to(term, depth, depth, set()) for depth in range(_DEEPEST, 0, -1))
+        return next((shorter for shorter in outer if size_of(shorter) <= room), applied("…", [inner]))
     return inner if main is term else applied("…", [inner])
 
 

@@ -80,7 +80,7 @@ class InsetChooser:
             interest = self._of_variant(every) if is_variant else self._interest.of(every)
             if is_variant and has_spare_room:
                 interest *= _WITH_SPARE_ROOM
-            if self.is_trunk(alike[0]):
+            if self._is_trunk(alike[0]):
                 interest *= _TRUNK
             if not is_variant and any(map(self._holds_wanted, alike)):
                 interest += 10
@@ -120,6 +120,15 @@ class InsetChooser:
         self._offered += self._mostly(design.block)
         if (class_name := self._units.class_of(design.block)) not in NAMELESS:
             self._too_large[class_name] = design.block.size
+
+    def are_twins(self, first: Span, second: Span) -> bool:
+        """Say whether two modules are stacks of blocks, with the same kinds of part around those."""
+
+        def around(trunk: Span) -> set[str]:
+            inner = map(self._units.class_of, self._blocks.main_blocks(trunk))
+            return set(map(self._units.class_of, self._blocks.parts(trunk))).difference(inner)
+
+        return self._is_trunk(first) and self._is_trunk(second) and around(first) == around(second)
 
     def letters(self, folded: FoldedModel, designs: Sequence[Design]) -> dict[int, tuple[int, ...]]:
         """Give for each closed box the numbers of the insets that show it, or else what it consists of."""
@@ -201,13 +210,13 @@ class InsetChooser:
             for block in blocks:
                 self._offered.append(block)
                 # The inset of a row of blocks would say little more than its box does.
-                if self.is_trunk(block) or self._blocks.is_chain(block):
+                if self._is_trunk(block) or self._blocks.is_chain(block):
                     self._offered += self._blocks.main_blocks(block)
 
     def _may_open(self, block: Span) -> bool:
         return not any(span.start <= block.start and block.end <= span.end for span in self._closed)
 
-    def is_trunk(self, block: Span) -> bool:
+    def _is_trunk(self, block: Span) -> bool:
         """Say whether a module is one of the model's main parts, as an encoder is, and a stack of blocks."""
         calls = self._blocks.by_class(self._root).get(self._units.class_of(block), ())
         inner = self._blocks.main_blocks(block)
