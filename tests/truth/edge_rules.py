@@ -228,6 +228,8 @@ def no_shape_means_no_change(match):
         if not flows or says_something or line.is_from_tag or _is_dot(line.tail):
             continue
         is_bare_weight = not SHAPE.search(line.tail.text()) and all(flow.source.weight for flow in flows)
+        if "formula" in line.head.classes and f"{line.tail.text('heading')}[" in line.head.text():
+            continue  # The formula says which part it takes.
         if any(map(_makes_indices, flows)) or is_bare_weight:  # With no shape, there is none to keep.
             continue
         # Edges that fork share a label. So do those that meet, if that is the only label there.

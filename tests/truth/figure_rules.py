@@ -45,6 +45,10 @@ def the_title_is_true(figure, matches):
             used = {value.weight for op in match.run.operations if op.is_live for value in op.inputs} - {None}
             size = sum(weight.size for weight in weights_of(models) | used)
             yield rounds_to(size, total[1]), f"{number}: there are {size}"
+        elif said := re.fullmatch(rf"({COUNT}) used", number):
+            weights = weights_of(models) | used
+            size = sum(weight.size for weight in weights if weight.is_used)
+            yield rounds_to(size, said[1]), f"{number}: there are {size}"
         elif depths := re.fullmatch(r"([0-9+ ]+) layers", number):
             stacks = _stacks(match)
             layers = [layer for stack in stacks for layer in stack]

@@ -73,7 +73,8 @@ def _differences_hold(whole, box, block, other, lacking, having):
             part = part if part == "inputs" else ("own", part)
             yield own[part] == int(count) != usual[part], f"{box} has {own[part]} {part}"
         elif replaced:
-            yield own[part] > 0 and own[replaced] < usual[replaced], f"{box} has {replaced}"
+            is_gone = any(own[key] < usual[key] for key in (replaced, ("own", replaced)))
+            yield own[part] > 0 and is_gone, f"{box} has {replaced}"
         else:
             yield own[part] > usual[part], f"{box} has no more {part}"
     if not lacking and not having:

@@ -126,6 +126,15 @@ def test_a_split_into_unequal_parts_says_their_sizes():
     assert box_of(drawn(SPLIT, depth=0), "split").text("setting") == "into 4 + 2"
 
 
+def test_an_edge_does_not_repeat_the_indexing_that_its_formula_has():
+    picture = drawn(
+        "layer, pairs = nn.Linear(2, 3), torch.randint(4, (2, 5))\n"
+        "z = layer(torch.rand(4, 2))\ny = z[pairs[0]] * z[pairs[1]]",
+        depth=0,
+    )
+    assert [line.labels for line in picture.out_of(box_of(picture, "pairs"))] == [[]]
+
+
 def test_an_edge_says_the_scales_of_a_pyramid():
     picture = drawn(PYRAMID, depth=0)
     (line,) = picture.out_of(box_of(picture, "Levels"))

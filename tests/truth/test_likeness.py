@@ -98,6 +98,12 @@ def test_a_repeat_counts_the_parameters_of_each_step():
     assert caught(code, ("70 params each", "210 params each"), depth=2) == {"a_box_counts_its_parameters"}
 
 
+def test_the_title_says_how_many_parameters_are_used_if_many_are_not():
+    code = BLOCKS.replace("model = Net(ODD)", "model = Net(Block())\nmodel.spare = nn.Linear(9, 4)")
+    assert true_figure(code).numbers == ["200 parameters", "160 used"]
+    assert caught(code, ("160 used", "170 used")) == {"the_title_is_true"}
+
+
 def test_two_models_share_the_title_and_a_loss_of_their_layers_is_no_single_formula():
     figure = true_figure(DISTILLED, detail="modules")
     assert figure.title == "student and teacher"

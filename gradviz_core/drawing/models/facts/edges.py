@@ -351,7 +351,8 @@ class ModelEdges:
     def _as_taken(self, edge: ModelEdge, taken: Input) -> Input:
         """Give a tensor as it arrives, before any transpose or index that the head's formula has."""
         formula = self._formula(edge.head)
-        if formula and taken.cut == "integer" and taken.result in formula.indexed:
+        is_indexed = formula and taken.result is not None and taken.result in formula.indexed
+        if is_indexed and "int" in self._units.forward.tensors[taken.result or 0].dtype:
             return self._as_given(edge, taken)
         if formula and taken.before and formula.transposed:
             is_turned = is_transpose(self._units.sequence[taken.maker].name)

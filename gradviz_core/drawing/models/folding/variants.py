@@ -49,7 +49,11 @@ def differences(blocks: Blocks, block: Span, other: Span) -> list[Difference] | 
             if not (inner := _absent(_layers(blocks, block), _layers(blocks, other))):
                 return None
             found += inner
-    found += _counted(blocks, own, usual)
+    found += (counted := list(_counted(blocks, own, usual)))
+    # A class that it lacks must not lie deeper in it, and one that it adds not in the other.
+    deep = blocks.by_class(block), blocks.by_class(other)
+    if any(one.part in deep[bool(one.number)] for one in counted if not (one.number and one.usual)):
+        return None
     for operation in _absent(_operations(blocks, block), _operations(blocks, other)):
         is_skip = operation.part == "add" and skip_in(blocks.units, block if operation.number else other)
         found.append(operation._replace(part="skip") if is_skip else operation)

@@ -17,9 +17,10 @@ from .numbers import parameters_text
 from .titles import TITLE_CHARS, Titles
 
 _MOST_TITLE_CHARS, _MOST_LISTED = 60, 3
+_LEAST_UNUSED = 0.1
 
 
-def title_of(facts: TitleFacts, classes: Mapping[str, str], options: Options) -> Title | None:
+def title_of(facts: TitleFacts, unused: int, classes: Mapping[str, str], options: Options) -> Title | None:
     """Give the title: the one that the author has written, or else the classes of the models."""
     names = facts.models or [facts.class_name]
     by_class = listing([classes.get(name) or truncated(name, _MOST_TITLE_CHARS) for name in names])
@@ -30,6 +31,8 @@ def title_of(facts: TitleFacts, classes: Mapping[str, str], options: Options) ->
         numbers.append(
             "1 parameter" if facts.parameters == 1 else f"{count_text(facts.parameters)} parameters"
         )
+        if unused > _LEAST_UNUSED * facts.parameters:  # The picture shows a smaller model than that.
+            numbers.append(f"{count_text(facts.parameters - unused)} used")
     if facts.depths:
         numbers.append(f"{' + '.join(map(str, facts.depths))} layers")
     if facts.width:

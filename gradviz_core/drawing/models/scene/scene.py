@@ -101,7 +101,9 @@ class ModelScene:
         scene = replace(self.scene, boxes=tuple(boxes))
         if self._options.title != "" and not self._choice.is_inner:
             facts = title_facts(self._choice.folded, self._choice.folding.blocks)
-            scene = replace(scene, title=title_of(facts, self._classes, self._options))
+            sizes = {share.state: share.size for share in self.facts.shares()}
+            unused = 0 if "frozen" in sizes else sizes.get("unused", 0)  # Frozen ones may be unused too.
+            scene = replace(scene, title=title_of(facts, unused, self._classes, self._options))
         return replace(scene, footer=self.footer(is_inferred, has_title=scene.title is not None))
 
     def footer(
