@@ -92,6 +92,18 @@ def test_a_skip_is_missing_only_if_nothing_takes_its_place(forward, rows):
     assert rows_of_last(true_figure(code, **OPTIONS)) == rows
 
 
+def test_an_inset_does_not_stand_for_a_list_whose_later_blocks_are_of_another_kind():
+    code = BLOCKS.replace(
+        "model = Net(ODD)",
+        "class Level(nn.Sequential):\n"
+        "    def __init__(self, last):\n"
+        "        super().__init__(nn.Linear(4, 4), Block(), Block(), last)\n"
+        "model = nn.Sequential(Level(Block()), nn.Tanh(), Level(Block(Plain)))",
+    )
+    figure = true_figure(code, insets="model.0", depth=1)
+    assert [figure.letters[box] for box in figure.overview.boxes if box.computes] == [["A"], [], []]
+
+
 def test_a_repeat_counts_the_parameters_of_each_step():
     code = BLOCKS.replace("ODD", "nn.Sequential(Block(), Block(), Block())")
     assert box_of(drawn(code, depth=2), f"Block {TIMES}3").text("setting") == "70 params each"

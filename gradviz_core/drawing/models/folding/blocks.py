@@ -187,9 +187,11 @@ class Blocks:
         return hash((units.class_of(block), parts, names, frozenset(operations), self.use_of(block)))
 
     def _are_of_one_list(self, first: Span, second: Span) -> bool:
-        """Say whether two modules are neighbours in a list of blocks, whose length is only a size."""
+        """Say whether two modules are like neighbours in a list of blocks, whose length is only a size."""
         calls = [call for call in map(self.units.module_of, (first, second)) if call]
         is_list = len({(without_numbers(call.name), call.kind) for call in calls}) == 1 < len(calls)
+        if is_list and has_modules(second) and self.design(first) != self.design(second):
+            return False
         return is_list and (not self.is_layer(second) or not self.units.feeds(first, second))
 
 
