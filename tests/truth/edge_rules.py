@@ -207,6 +207,16 @@ def a_pyramid_has_its_scales(match):
                 yield real.issuperset(said.groups()), f"{line} has the scales {sides}"
 
 
+def a_reshape_is_by_the_modules_that_it_names(match):
+    for line in match.picture.lines:
+        for said in (label.split(", ") for label in line.labels[1:]):
+            if match.classes.isdisjoint(said):
+                continue
+            ways = (op for flow in flows_of(match, line) for op in flow.between if op.call is not None)
+            real = {match.run.calls[op.call].kind for op in ways}
+            yield real.issuperset(said), f"{line} passes {real}"
+
+
 def _makes_indices(flow):
     """Say whether other indices were computed on the way, whose shape is no reshape of the first."""
     moves = TRANSPOSES | VIEWS | COPIES | WIDENS | PICKS
@@ -335,6 +345,7 @@ RULES = [
     no_tensor_is_drawn_twice,
     a_shape_is_what_the_tail_gave,
     a_pyramid_has_its_scales,
+    a_reshape_is_by_the_modules_that_it_names,
     no_shape_means_no_change,
     one_shape_does_not_stand_for_several_results,
     a_shuffle_has_a_box,

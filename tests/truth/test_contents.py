@@ -135,6 +135,20 @@ def test_an_edge_does_not_repeat_the_indexing_that_its_formula_has():
     assert [line.labels for line in picture.out_of(box_of(picture, "pairs"))] == [[]]
 
 
+def test_an_edge_names_the_module_that_only_rearranges_its_tensor():
+    code = (
+        "class Windows(nn.Module):\n"
+        "    def forward(self, x):\n"
+        "        return x.unflatten(2, (2, 3)).permute(0, 2, 3, 1)\n"
+        "model = nn.Sequential(nn.Conv1d(1, 4, 1), Windows(), nn.Linear(4, 1))\n"
+        "y = model(torch.rand(1, 1, 6))"
+    )
+    picture = drawn(code, depth=1)
+    (line,) = picture.out_of(box_of(picture, "Conv1d"))
+    assert " ".join(line.labels) == "(1, 4, 6) → (1, 2, 3, 4) Windows"
+    assert caught(code, (">Windows<", ">Linear<"), depth=1) == {"a_reshape_is_by_the_modules_that_it_names"}
+
+
 def test_an_edge_says_the_scales_of_a_pyramid():
     picture = drawn(PYRAMID, depth=0)
     (line,) = picture.out_of(box_of(picture, "Levels"))

@@ -104,6 +104,21 @@ def test_an_inset_does_not_stand_for_a_list_whose_later_blocks_are_of_another_ki
     assert [figure.letters[box] for box in figure.overview.boxes if box.computes] == [["A"], [], []]
 
 
+def test_each_box_that_holds_an_insets_block_has_its_letter():
+    code = BLOCKS.replace(
+        "model = Net(ODD)",
+        "class Trunk(nn.Sequential):\n    pass\n"
+        "class Neck(nn.Sequential):\n    pass\n"
+        "trunk = Trunk(nn.Linear(4, 4), *(Gate() for _ in range(12)))\n"
+        "neck = Neck(Gate(), *(nn.Linear(4, 4) for _ in range(9)))\n"
+        "model = nn.Sequential(trunk, neck).requires_grad_(False)\n"
+        "model.extend(layer for _ in range(12) for layer in (nn.Linear(4, 4), nn.Tanh()))",
+    )
+    figure = true_figure(code)
+    assert [inset.name for inset in figure.insets] == ["Gate"]
+    assert [figure.letters[box_of(figure.overview, name)] for name in ("Trunk", "Neck")] == [["A"], ["A"]]
+
+
 def test_a_repeat_counts_the_parameters_of_each_step():
     code = BLOCKS.replace("ODD", "nn.Sequential(Block(), Block(), Block())")
     assert box_of(drawn(code, depth=2), f"Block {TIMES}3").text("setting") == "70 params each"

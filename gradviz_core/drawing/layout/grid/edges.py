@@ -154,7 +154,7 @@ class Edges:
         for box, (left, _, right, bottom) in self.placement.boxes.items():
             if box not in (edge.tail, edge.head) and self.placement.diagram.boxes[box].computes:
                 rivals.append((left + 2 * CELL, bottom, right - 2 * CELL, bottom + 1))
-        return label_place(way, size, taken, rivals)
+        return label_place(way, size, taken, rivals, is_own=edge.is_label_own)
 
     def _label_keys(self, number: int) -> set[object]:
         """Give what a label speaks for: its tensor, and a join at which every edge has that label."""

@@ -9,17 +9,19 @@ from ..geometry import Extent, Point, hull, overlap
 
 _GAP = 6
 _UNNOTICED = 24  # width that is not worth a worse place
-_CLEAR, _MISTAKEN = 10, 120  # a place nearer than the first to another way is as bad as so much more width
+_CLEAR = 10
+_MISTAKEN, _FALSE = 48, 120  # A place that is not clear of another way is as bad as so much more width.
 _PITCH = 3  # between the places that are tried beside an upright part
 _SHIFTS = sorted(range(-96, 97, 12), key=abs)  # and from the middle of a horizontal one
 
 
 def label_place(
-    way: Sequence[Point], size: Size, taken: Sequence[Extent], others: Sequence[Extent]
+    way: Sequence[Point], size: Size, taken: Sequence[Extent], others: Sequence[Extent], *, is_own: bool
 ) -> Extent | None:
     """Give the first free place of those that widen the picture least.
 
     It keeps away from the ``others``, which are the ways and labels that it could be taken to belong to.
+    That is worth more width if the label ``is_own``, and so would be false of any other way.
     """
     width, height = size
     xs, ys = [x for x, _ in way], [y for _, y in way]
@@ -37,7 +39,7 @@ def label_place(
         if cost >= least - _UNNOTICED or any(overlap(_grown(place, 3, 2), extent) for extent in near):
             continue
         if any(overlap(_grown(place, 2 * _CLEAR, _CLEAR), extent) for extent in rivals):
-            cost += _MISTAKEN
+            cost += _FALSE if is_own else _MISTAKEN
         if cost < least - _UNNOTICED:
             best, least = place, cost
         if least == _UNNOTICED:

@@ -141,7 +141,9 @@ class Describer:
             settings = self._heads(span) if kind == "attention" else layer_settings(self.units, span, kind)
             return Operation(self.word(unit), kind=kind, settings=settings)
         parts = parts_of_split(self.units, unit, self._origins.results(unit))
-        sizes = sizes_of_parts(self.units, self._origins.results(unit)) if parts else ()
+        # After a reshape into heads, they would not add up to the width of the layer before.
+        is_as_given = parts and not unit.inputs[0].before
+        sizes = sizes_of_parts(self.units, self._origins.results(unit)) if is_as_given else ()
         settings = LayerSettings(parts=parts, part_sizes=sizes, scale=scale_of(unit))
         return Operation(self.word(unit), variables=unit.variables, settings=settings)
 

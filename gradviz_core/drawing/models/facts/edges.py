@@ -18,6 +18,7 @@ from ...folding.regions import Steps
 from ...folding.spans import Input
 from ..folding.folded import FoldedModel, ModelBox, ModelEdge
 from ..folding.loops import is_recurrence
+from ..folding.traits import rearranger_of
 from ..folding.variables import is_vague, telling_name
 from .boxes import BoxFacts
 from .descriptions import Function, NamedModule, Operation
@@ -57,6 +58,7 @@ class EdgeFacts(Struct, frozen=True):
     scales: Sequence[Shape] = ()  # of several tensors that are a pyramid, the largest first
     is_changed: bool = False  # by its tail, or by the stack that ends there
     reshaped: Sequence[Shape] = ()  # the shapes that its head takes, if those are others
+    rearrangers: Sequence[str] = ()  # the classes that reshape it, if they do nothing else
 
     @property
     def has_remarks(self) -> bool:
@@ -314,7 +316,19 @@ class ModelEdges:
             shapes=shapes.given,
             is_changed=bool(tail.region) and head.kind != "output" and not is_known,
             reshaped=shapes.reshaped,
+            rearrangers=self._rearrangers(edge) if shapes.reshaped else (),
         )
+
+    def _rearrangers(self, edge: ModelEdge) -> list[str]:
+        """Give the modules that rearrange an edge's tensor, if those are the same in each step."""
+        ways = set()
+        for taken in edge.inputs:
+            link, given, names = taken, self._as_given(edge, taken), []
+            while link is not given and link.before:
+                names.append(rearranger_of(self._units, self._units.sequence[link.maker]))
+                link = link.before
+            ways.add(tuple(dict.fromkeys(filter(None, reversed(names)))))
+        return list(ways.pop()) if len(ways) == 1 else []
 
     def _scales(self, edge: ModelEdge, tensors: int) -> list[Shape]:
         """Give the sides of an edge's tensors if they are images, each at a scale of its own."""
@@ -378,7 +392,8 @@ class ModelEdges:
         ]
         if (formula := self._formula(edge.head)) and len(edge_operands(formula.whole)) > 1:
             names = [operand.name for operand in formula.operands if operand.tensor in tensors]
-        return [] if len(names) == 1 and names[0] in self._names_on(edge.tail) else names
+        is_told = len(names) == 1 or self._folded.boxes[edge.tail].kind == "input"
+        return [] if is_told and self._names_on(edge.tail).issuperset(names) else names
 
     def _several_names(self, edge: ModelEdge) -> list[str]:
         """Give the names of the few tensors of one edge, if each has its own."""

@@ -69,7 +69,10 @@ def _stub_name(stub: Unit, choice: ModelChoice) -> str:
         # Equal blocks share an inner picture, and their callers may have other variables.
         is_one_of_several = choice.is_inset and call and len(call.outputs) > 1
         tensor = taken.entering(root.end).tensor if is_one_of_several else None
-        return ("" if tensor is None else telling_name(units.forward.tensors[tensor])) or "out"
+        if tensor is None or not call:
+            return "out"
+        numbered = f"out[{call.outputs.index(tensor)}]" if tensor in call.outputs else "out"
+        return telling_name(units.forward.tensors[tensor]) or numbered
     other = units.sequence[taken.source if enters else taken.user]
     return (
         neighbour_name(units.calls, call, other.call, other.name, enters=enters)

@@ -14,7 +14,7 @@ from ...folding.layer_kinds import is_transpose, kind_of_class, kind_of_operatio
 from ...folding.naming import without_numbers
 from ...folding.spans import Span, has_modules
 from .setups import Geometry
-from .traits import core_of, is_most, skip_in, wrappers_of
+from .traits import core_of, is_most, rearranger_of, skip_in, wrappers_of
 from .units import ModelUnits
 
 NAMELESS = ("", "Sequential")
@@ -78,6 +78,13 @@ class Blocks:
     def geometry_of(self, block: Span) -> Geometry:
         """Give that of the layers which a block's picture shows, and not of those in its own blocks."""
         return self.units.setups.geometry_of([part for part in self.parts(block) if self.is_layer(part)])
+
+    def rearrangers(self, block: Span) -> set[str]:
+        """Give the classes of a block's own modules that only rearrange a tensor."""
+        units = self.units
+        moves = (unit for unit in units.within(block) if unit.left_out and unit.call is not None)
+        own = (unit for unit in moves if units.calls[unit.call or 0].caller == block.call)
+        return {rearranger_of(units, unit) for unit in own} - {""}
 
     def is_residual(self, span: Span) -> bool:
         """Say whether a span is a chain but for a skip around it."""
@@ -176,6 +183,7 @@ class Blocks:
         # A block that cuts its input into windows is unlike one that does not.
         moves = (unit for unit in units.within(block) if unit.left_out and unit.call == block.call)
         operations.update("transpose" for unit in moves if is_transpose(unit.name))
+        operations |= self.rearrangers(block)
         for part in self.parts(block):
             if part.kind != "module":
                 operations.update(unit.name for unit in units.shown_within(part))

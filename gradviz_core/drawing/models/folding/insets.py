@@ -49,6 +49,7 @@ class InsetChooser:
         self._tried: set[Hashable] = set()
         self._builds: dict[str, list[frozenset[Hashable]]] = {}  # by class, of all that is drawn
         self._firsts: dict[str, Span] = {}  # by class, the first that is drawn
+        self._with_boxes: set[Span] = set()  # the blocks that any box stands for
         self._too_large: dict[str, int] = {}  # by class, the size of a block that can't be drawn
         self._boxed: set[Span] = set()  # the blocks whose boxes hold no other design
         self._offer(overview)
@@ -174,11 +175,18 @@ class InsetChooser:
         mains = ((block, main) for block in blocks for main in self._mostly(block))
         if inner := showing(main for block, main in mains if (class_of(block), class_of(main)) not in drawn):
             return inner
-        # The author may ask for a block that lies deep in a box.
-        asked = (number for number, design in enumerate(designs) if design.is_asked)
-        return [
-            at for at in asked if span.start <= designs[at].block.start < designs[at].block.end <= span.end
-        ]
+        return [number for number, design in enumerate(designs) if self._lies_deep_in(span, design)]
+
+    def _lies_deep_in(self, span: Span, design: Design) -> bool:
+        """Say whether a box is to have the letter of a block that is only a small part of it.
+
+        The author may ask for such a block. And if no box is that block, a letter on only some of those that
+        hold it would say that the others don't.
+        """
+        if design.is_asked:
+            return span.start <= design.block.start < design.block.end <= span.end
+        is_held = any(span.start <= block.start < block.end <= span.end for block in design.alike)
+        return is_held and self._with_boxes.isdisjoint(design.alike)
 
     def _is_like_an_outline(self, block: Span) -> bool:
         """Say whether a box can tell how its block differs from one that is open in the overview."""
@@ -204,6 +212,7 @@ class InsetChooser:
                 self._note_open(outline.module.shown)
         for box in folded.boxes:
             blocks = self._blocks.blocks_of(box.region.shown) if box.region else []
+            self._with_boxes.update(blocks)
             self._alone.update(blocks if len(blocks) == 1 else ())
             if box.region and (len(blocks) == 1 or box.region.is_series):
                 self._boxed.update(blocks if len(set(map(self._blocks.design, blocks))) == 1 else ())

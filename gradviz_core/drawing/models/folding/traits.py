@@ -1,9 +1,9 @@
 """What the choice of regions to open asks about a span."""
 
-from ...folding.layer_kinds import LayerKind, kind_of_class, kind_of_operation
+from ...folding.layer_kinds import LayerKind, is_transpose, kind_of_class, kind_of_operation
 from ...folding.regions import Region
 from ...folding.spans import Input, Span
-from .units import ModelUnits
+from .units import ModelUnits, Unit
 
 _NEARLY_ALL = 0.85
 
@@ -50,6 +50,17 @@ def is_trained(units: ModelUnits, span: Span) -> bool:
     parameters = units.parameters_of(span)
     is_frozen = parameters and all(units.weights[number].frozen for number in parameters)
     return not is_frozen and any(unit.is_reached for unit in units.within(span))
+
+
+def rearranger_of(units: ModelUnits, unit: Unit) -> str:
+    """Give the class of a module that only rearranges a tensor, as one that cuts windows does.
+
+    It has no box, though its name may be all that tells a reader what happens.
+    """
+    if unit.left_out != "reshape" or unit.call is None or not is_transpose(unit.name):
+        return ""
+    call = units.calls[unit.call]
+    return "" if call.parameters or unit.call in units.computing_calls else call.kind
 
 
 def kind_by_class(units: ModelUnits, span: Span) -> LayerKind:

@@ -338,6 +338,13 @@ class ModelUnits:
         return {source for source, count in Counter(source for source, _ in results).items() if count > 1}
 
     @cached_property
+    def computing_calls(self) -> set[int | None]:
+        """Give the module calls that run an operation of their own that shows, or call another module."""
+        return {unit.call for unit in self.sequence if not unit.left_out} | {
+            call.caller for call in self.calls
+        }
+
+    @cached_property
     def shown_inputs(self) -> list[Input]:
         """Give all the inputs of the units that show."""
         return [taken for unit in self.sequence if not unit.left_out for taken in unit.inputs]

@@ -50,9 +50,7 @@ def differences(blocks: Blocks, block: Span, other: Span) -> list[Difference] | 
                 return None
             found += inner
     found += (counted := list(_counted(blocks, own, usual)))
-    # A class that it lacks must not lie deeper in it, and one that it adds not in the other.
-    deep = blocks.by_class(block), blocks.by_class(other)
-    if any(one.part in deep[bool(one.number)] for one in counted if not (one.number and one.usual)):
+    if any(_lies_deeper(blocks, difference, block, other) for difference in counted):
         return None
     for operation in _absent(_operations(blocks, block), _operations(blocks, other)):
         is_skip = operation.part == "add" and skip_in(blocks.units, block if operation.number else other)
@@ -62,6 +60,15 @@ def differences(blocks: Blocks, block: Span, other: Span) -> list[Difference] | 
     main = [own for own in found if not (own.number and own.usual and kind_of_class(own.part) in _MINOR)]
     found = main or found
     return found if 0 < len(found) <= _MOST_DIFFERENCES else None
+
+
+def _lies_deeper(blocks: Blocks, difference: Difference, block: Span, other: Span) -> bool:
+    """Say whether a class also occurs inside other parts, so that a reader would count it in another way."""
+    if difference.number and difference.usual:
+        parts = (part for _, part in _modules(blocks, block, block, _containers(blocks, block)))
+        count = sum(blocks.units.class_of(part) == difference.part for part in parts)
+        return count != difference.number and kind_of_class(difference.part) not in _MINOR
+    return difference.part in blocks.by_class(other if difference.number else block)
 
 
 def _path(blocks: Blocks, part: Span, block: Span) -> str:
@@ -109,4 +116,5 @@ def _layers(blocks: Blocks, block: Span) -> set[str]:
 
 
 def _operations(blocks: Blocks, block: Span) -> set[str]:
-    return {unit.name for unit in blocks.units.shown_within(block) if unit.call == block.call}
+    own = {unit.name for unit in blocks.units.shown_within(block) if unit.call == block.call}
+    return own | blocks.rearrangers(block)

@@ -21,7 +21,10 @@ _VARIABLE_CHARS, _ROW_CHARS = 20, 26
 
 
 def edge_of(facts: EdgeFacts, options: Options) -> SceneEdge:
-    texts = [*_carried(facts, options), leaving(facts.leaves), entering(facts.enters)]
+    texts = _carried(facts, options)
+    if facts.rearrangers and facts.reshaped and options.show_shapes:
+        texts.append(truncated(", ".join(facts.rearrangers), _ROW_CHARS + _VARIABLE_CHARS))
+    texts += [leaving(facts.leaves), entering(facts.enters)]
     if facts.early_operation:
         texts.append(f"from {operation_text(facts.early_operation)}")
     if facts.is_to_every_step:
