@@ -1,0 +1,42 @@
+"""What is at the two ends of an edge: the tensors as its tail gave them, and the formula that takes them."""
+
+from bisect import bisect_right
+from collections.abc import Sequence
+
+from ...folding.spans import Input
+from ..folding.folded import FoldedModel, ModelBox, ModelEdge
+from .boxes import BoxFacts
+from .formulas import Formula
+
+
+class EdgeEnds:
+    def __init__(self, folded: FoldedModel, boxes: Sequence[BoxFacts | None], *, has_formulas: bool) -> None:
+        self._folded, self._boxes, self._has_formulas = folded, boxes, has_formulas
+
+    def carried(self, edge: ModelEdge) -> frozenset[tuple[int, int | None]]:
+        """Give the tensors that leave the first step or instance of an edge's tail."""
+        tail, first = self._folded.boxes[edge.tail], min(taken.source for taken in edge.inputs)
+        end = end_of(tail, first)
+        leaving = (self.as_given(edge, taken) for taken in edge.inputs if taken.source < end)
+        return frozenset((given.maker, given.tensor) for given in leaving)
+
+    def as_given(self, edge: ModelEdge, taken: Input) -> Input:
+        """Give a tensor as it left the box that it comes from, before any reshape on its way."""
+        tail = self._folded.boxes[edge.between[0][0] if edge.between else edge.tail]
+        is_loose = tail.region is not None and tail.region.kind == "statement"
+        end = taken.source + 1 if is_loose else end_of(tail, taken.source)
+        return taken.entering(max(end, self._folded.root.shown.start))
+
+    def formula(self, number: int) -> Formula | None:
+        box = self._boxes[number]
+        return box.description.formula if box and not box.sign and self._has_formulas else None
+
+
+def end_of(box: ModelBox, position: int) -> int:
+    """Give the end of the step or instance that holds the unit at this position."""
+    steps = box.region.steps if box.region else []
+    at = bisect_right(steps, position, key=lambda step: step.start)
+    # A first step may run a function in a way of its own.
+    extras = box.region.extras if box.region else ()
+    ends = (span.end for span in extras if span.kind == "function" and span.start <= position < span.end)
+    return max(steps[at - 1].end if at else 0, position + 1, *ends)
