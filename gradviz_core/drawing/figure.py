@@ -10,16 +10,14 @@ from typing import NamedTuple
 
 from msgspec import structs
 
-from ..picture.page import PAGE, Page
+from ..picture.page import Page
+from .figure_parts import Part, Placing, in_order
 from .fit import Fitted, Fitter
 from .folding.spans import Span
-from .framing import FRAME_PADDING, framed_size, title_height
+from .framing import FRAME_PADDING
 from .layout.columns import (
     GAP,
     Bands,
-    Columns,
-    in_bands,
-    in_columns,
     reading_order,
     renumbered,
     room_for_inset,
@@ -50,17 +48,6 @@ class Figure(NamedTuple):
     bands: Bands = ()  # where the parts stand
 
 
-class _Part(NamedTuple):
-    fitter: Fitter  # for the width that it has
-    fitted: Fitted
-    design: Design | None = None
-
-    @property
-    def choice(self) -> ModelChoice:
-        assert isinstance(self.fitted.choice, ModelChoice)
-        return self.fitted.choice
-
-
 class _Version(NamedTuple):
     """One way to draw an inset."""
 
@@ -70,7 +57,7 @@ class _Version(NamedTuple):
     above: int = 0  # the height that it leaves to the parts before it
 
 
-_Drawn = dict[tuple[Span, _Version], _Part | None]  # each inset that was tried
+_Drawn = dict[tuple[Span, _Version], Part | None]  # each inset that was tried
 
 
 def fit_figure(fitter: Fitter, subject: Subject) -> Figure:
@@ -91,19 +78,19 @@ def fit_figure(fitter: Fitter, subject: Subject) -> Figure:
     alone = fitter.fit(subject, overview.folding)
     if isinstance(alone.choice, ModelChoice) and len(alone.choice.folded.boxes) < len(overview.folded.boxes):
         figure = _Insets(fitter, subject, alone.choice, drawn).figure()  # for what did not fit in its place
-    if not figure and (listed := _with_ingredients(_Part(fitter, alone), subject).fitted) is not alone:
+    if not figure and (listed := _with_ingredients(Part(fitter, alone), subject).fitted) is not alone:
         alone = listed if fitter.fits(listed.layout) else alone
     return figure or Figure([alone])
 
 
-def _with_ingredients(part: _Part, subject: Subject) -> _Part:
+def _with_ingredients(part: Part, subject: Subject) -> Part:
     """Give a part whose boxes say what they consist of, where no inset shows that."""
     if not isinstance(choice := part.fitted.choice, ModelChoice) or not part.fitter.lacks_ingredients(choice):
         return part
     return part._replace(fitted=part.fitter.fitted(subject, replace(choice, has_ingredients=True)))
 
 
-def _no_wider(part: _Part) -> _Part:
+def _no_wider(part: Part) -> Part:
     """Give a part that keeps to its width when it is fitted again."""
     return part._replace(
         fitter=part.fitter.on(part.fitter.page.with_width(math.ceil(part.fitted.layout.width)))
@@ -149,8 +136,8 @@ class _Insets:
         self._fitter, self._subject, self._overview, self._drawn = fitter, subject, overview, drawn
         self._folding, self._page = overview.folding, fitter.page
         self._chooser: InsetChooser = overview.folding.inset_chooser(overview.folded)
-        self._parts: list[_Part] = []
-        self._frames: dict[Span, InsetFrame] = {}  # by block, to measure with
+        self._parts: list[Part] = []
+        self._placing = Placing(self._page, self._tallest)
         self._is_asked = fitter.options.insets is not None
         self._without_room: list[Design] = []
         self.crowded_out = 0.0  # the interest of the main blocks that found no room
@@ -161,11 +148,11 @@ class _Insets:
     def _add(self, design: Design) -> None:
         """Add the first version of a block's inset that there is room for, if possible with all open."""
         boxes = len(self._folding.inset(design.block, lambda _: "little").folded.boxes)
-        drawn: list[_Part] = []
-        fitting: list[_Part] = []
+        drawn: list[Part] = []
+        fitting: list[Part] = []
         for inset in filter(None, (self._inset(design, version) for version in self._versions())):
             drawn.append(inset)
-            if self._is_asked or self._fits([*self._parts, inset]):
+            if self._is_asked or self._placing.fits([*self._parts, inset]):
                 fitting.append(inset)
             is_done = fitting and len(fitting[-1].choice.folded.boxes) >= boxes
             if is_done or len(drawn) == _MOST_VERSIONS:
@@ -183,19 +170,19 @@ class _Insets:
         elif design.interest >= _MAIN_INTEREST:
             self.crowded_out += design.interest
 
-    def _make_room(self, inset: _Part) -> bool:
+    def _make_room(self, inset: Part) -> bool:
         """Say whether an inset fits, if need be with the overview's boxes wrapped further or not at all."""
         (overview, *others), page = self._parts, self._page
-        if self._fits([*self._parts, inset]):
+        if self._placing.fits([*self._parts, inset]):
             return True
-        left = page.widest - GAP - self._size(inset)[0]
+        left = page.widest - GAP - self._placing.size(inset)[0]
         if overview.fitter is self._fitter or (excess := overview.fitted.layout.width - left) <= 0:
             return False
         if excess > _MOST_SQUEEZE and others:  # They need the room beside it.
             return False
         fitter = self._fitter.on(page.with_width(left)) if excess <= _MOST_SQUEEZE else self._fitter
-        parts = [_Part(fitter, fitter.fitted(self._subject, self._overview)), *others]
-        if fits := self._fits([*parts, inset]):
+        parts = [Part(fitter, fitter.fitted(self._subject, self._overview)), *others]
+        if fits := self._placing.fits([*parts, inset]):
             self._parts = parts
         return fits
 
@@ -214,12 +201,14 @@ class _Insets:
         """Give the whole width to an inset that has nothing beside it, if that shows more or is shorter."""
         for at, part in list(enumerate(self._parts))[1:]:
             assert part.design
-            is_lone = self._columns(self._parts).is_lone(_in_order(self._parts).index(part))
+            is_lone = self._placing.columns(self._parts).is_lone(in_order(self._parts).index(part))
             if is_lone and (wide := self._inset(part.design, _Version(self._page.widest, True))):
                 parts = [*self._parts[:at], wide, *self._parts[at + 1 :]]
                 shows_more = len(wide.choice.folded.boxes) > len(part.choice.folded.boxes)
-                is_shorter = self._columns(parts).height <= self._columns(self._parts).height
-                if (shows_more or is_shorter or not part.fitter.options.show_shapes) and self._fits(parts):
+                is_shorter = self._placing.columns(parts).height <= self._placing.columns(self._parts).height
+                if (shows_more or is_shorter or not part.fitter.options.show_shapes) and self._placing.fits(
+                    parts
+                ):
                     self._parts = parts
 
     @property
@@ -233,9 +222,11 @@ class _Insets:
         self._drop_lone_twins()
         self._widen()
         while len(self._parts) > 1:
-            parts = self._lettered(_in_order(self._parts))
-            if not self._fits(parts):  # Letters take room too, which the boxes can win back by wrapping.
-                parts = self._lettered(list(map(_no_wider, _in_order(self._parts))))
+            parts = self._lettered(in_order(self._parts))
+            if not self._placing.fits(
+                parts
+            ):  # Letters take room too, which the boxes can win back by wrapping.
+                parts = self._lettered(list(map(_no_wider, in_order(self._parts))))
             letters = {letter for part in parts for own in part.choice.letters.values() for letter in own}
             # A later inset may have opened the only box that stood for an earlier one.
             untied = [
@@ -245,22 +236,24 @@ class _Insets:
             ]
             if untied and not self._is_asked:
                 self._parts = [part for part in self._parts if part.design not in untied]
-            elif self._fits(parts) or self._is_asked:
+            elif self._placing.fits(parts) or self._is_asked:
                 return self._finished(self._explained(parts))
             else:
                 self._parts.pop()
         return None
 
-    def _explained(self, parts: list[_Part]) -> list[_Part]:
+    def _explained(self, parts: list[Part]) -> list[Part]:
         """Give the parts with the ingredients of their closed boxes, as far as there is room."""
         for at, part in enumerate(parts):
             if (listed := _with_ingredients(part, self._subject)) is part:
                 continue
             longer = [*parts[:at], listed, *parts[at + 1 :]]
             is_wider = listed.fitted.layout.width > part.fitted.layout.width
-            if is_wider and (self._bands(longer) != self._bands(parts) or not self._fits(longer)):
+            if is_wider and (
+                self._placing.bands(longer) != self._placing.bands(parts) or not self._placing.fits(longer)
+            ):
                 longer[at] = _with_ingredients(_no_wider(part), self._subject)
-            if self._fits(longer):
+            if self._placing.fits(longer):
                 parts = longer
         return parts
 
@@ -276,49 +269,57 @@ class _Insets:
         for _ in range(_MOST_TRIES):
             if len(self._parts) > _MOST_INSETS:
                 return
-            is_short = bool(self._parts) and 2 * self._columns(self._parts).height < self._tallest
+            is_short = bool(self._parts) and 2 * self._placing.columns(self._parts).height < self._tallest
             if not (design := self._chooser.next_design(has_spare_room=is_short)):
                 return
             yield design
 
-    def _narrow_overview(self) -> _Part:
+    def _narrow_overview(self) -> Part:
         """Give the overview with its boxes wrapped, if that leaves room beside it."""
         page, narrow = self._page, _narrow(self._fitter)
         estimate = None if _needs_width(self._fitter, self._overview) else narrow.estimate(self._overview)
         if estimate and estimate.across <= _WIDEST_SHARE * page.widest and estimate.along <= self._tallest:
             fitted = narrow.fitted(self._subject, self._overview)
             if fitted.layout.width <= _WIDEST_SHARE * page.widest and fitted.layout.height <= self._tallest:
-                return _Part(narrow, fitted)
-        return _Part(self._fitter, self._fitter.fitted(self._subject, self._overview))
+                return Part(narrow, fitted)
+        return Part(self._fitter, self._fitter.fitted(self._subject, self._overview))
 
     def _versions(self) -> list[_Version]:
         """Give the ways to draw an inset, the best first. Shapes go before it gets more than its column."""
         widest = self._page.widest
-        column = room_for_inset(self._size(self._parts[0])[0], widest)
+        column = room_for_inset(self._placing.size(self._parts[0])[0], widest)
         narrow = [_Version(column, True), _Version(column, False), _Version(max(column, _WIDE_COLUMN), False)]
         whole = [_Version(widest, True), _Version(widest, False)]
         if self._fitter.options.direction not in ACROSS:
             return [*narrow, *whole]
         # One that opens less may be a single row, and then fit under the others.
-        above = self._columns(self._parts).height + GAP
+        above = self._placing.columns(self._parts).height + GAP
         return whole if self._is_asked else [*whole, *(own._replace(above=above) for own in whole)]
 
     def _terse_versions(self) -> list[_Version]:
         versions = self._versions()
         terse = [own._replace(has_shapes=False, is_terse=True) for own in (versions[0], versions[-1])]
         # Under the overview, it has only the width that the insets beside it leave.
-        left = self._page.widest - GAP - max((self._size(part)[0] for part in self._parts[1:]), default=0)
-        under = [_Version(left, False)] if self._size(self._parts[0])[0] <= left < versions[0].width else []
+        left = (
+            self._page.widest
+            - GAP
+            - max((self._placing.size(part)[0] for part in self._parts[1:]), default=0)
+        )
+        under = (
+            [_Version(left, False)]
+            if self._placing.size(self._parts[0])[0] <= left < versions[0].width
+            else []
+        )
         return [*under, *terse]
 
-    def _inset(self, design: Design, version: _Version) -> _Part | None:
+    def _inset(self, design: Design, version: _Version) -> Part | None:
         if (design.block, version) not in self._drawn:
             self._drawn[design.block, version] = self._within(design, version)
-        if (part := self._drawn[design.block, version]) and design.block not in self._frames:
-            self._frames[design.block] = self._frame(design, design.alike, "A")
+        if (part := self._drawn[design.block, version]) and design.block not in self._placing.frames:
+            self._placing.frames[design.block] = self._frame(design, design.alike, "A")
         return part and part._replace(design=design)
 
-    def _within(self, design: Design, version: _Version) -> _Part | None:
+    def _within(self, design: Design, version: _Version) -> Part | None:
         tallest = self._tallest - version.above - 2 * GAP
         page = Page(widest=version.width - 2 * FRAME_PADDING, tallest=tallest, comfortable=_TALL_INSET)
         fitter, must_draw = self._fitter.on(page), self._is_asked and version == self._versions()[-1]
@@ -332,9 +333,9 @@ class _Insets:
         if version.has_shapes and not must_draw and fitter.reshapes_in(choice) > _MOST_RESHAPES:
             return None
         fitted = fitter.fitted(self._subject, choice)
-        return _Part(fitter, fitted, design) if must_draw or fitted.layout.width <= page.widest else None
+        return Part(fitter, fitted, design) if must_draw or fitted.layout.width <= page.widest else None
 
-    def _lettered(self, unlettered: Sequence[_Part]) -> list[_Part]:
+    def _lettered(self, unlettered: Sequence[Part]) -> list[Part]:
         """Give the same parts, each box with its insets' letters."""
         overview, *insets = unlettered
         designs = [part.design for part in insets if part.design]
@@ -350,11 +351,11 @@ class _Insets:
                 parts.append(part._replace(fitted=structs.replace(part.fitted, choice=choice)))
         return parts
 
-    def _finished(self, parts: Sequence[_Part]) -> Figure:
+    def _finished(self, parts: Sequence[Part]) -> Figure:
         """Give the figure, with its letters in the order in which the insets are read."""
-        if not self._fits(parts, bands := self._bands(parts, is_roomy=True)):
-            bands = self._bands(parts)
-        if (order := reading_order(list(map(self._size, parts)), bands)) != sorted(order):
+        if not self._placing.fits(parts, bands := self._placing.bands(parts, is_roomy=True)):
+            bands = self._placing.bands(parts)
+        if (order := reading_order(list(map(self._placing.size, parts)), bands)) != sorted(order):
             parts = self._lettered([parts[at] for at in order])
         overview, *insets = parts
         fitted = overview.fitter.with_insets(overview.fitted, [part.fitted for part in insets])
@@ -373,51 +374,9 @@ class _Insets:
         legend = self._page.legend if self._fitter.options.legend else 0
         return self._page.tallest - legend
 
-    def _size(self, part: _Part) -> tuple[int, int]:
-        layout = part.fitted.layout
-        if not part.design:
-            return round(layout.width), round(layout.height)
-        return framed_size(self._frames[part.design.block], layout)
-
     def _frame(self, design: Design, of_class: Sequence[Span], letter: str) -> InsetFrame:
         facts = inset_facts(self._folding, design, of_class, with_flops=self._fitter.options.show_flops)
         return self._fitter.frame(facts, letter)
-
-    def _columns(self, parts: Sequence[_Part], bands: Bands = ()) -> Columns:
-        return in_columns(list(map(self._size, _in_order(parts))), bands or self._bands(parts))
-
-    def _bands(self, parts: Sequence[_Part], *, is_roomy: bool = False) -> Bands:
-        return in_bands(list(map(self._size, _in_order(parts))), self._page.widest, is_roomy=is_roomy)
-
-    def _fits(self, parts: Sequence[_Part], bands: Bands = ()) -> bool:
-        page, columns = self._page, self._columns(parts, bands)
-        height = columns.height + title_height(parts[0].fitted.scene, columns.width)
-        # A figure that shrinks to fit its column gets shorter too, unless the author has given its room.
-        scale = max(columns.width / page.column, 1) if page.tallest == PAGE.tallest else 1
-        return columns.width <= page.widest and height <= (self._tallest + page.title) * scale
-
-
-def _in_order(parts: Sequence[_Part]) -> list[_Part]:
-    """Give the overview, and then the insets as their classes first occur.
-
-    Each comes before those inside it, and a class's common design before its rare one.
-    """
-    designs = [part.design for part in parts if part.design]
-
-    def start(own: Design) -> int:
-        return min(
-            other.start
-            for other in designs
-            if other is own or (own.class_name and other.class_name == own.class_name)
-        )
-
-    def place(part: _Part) -> tuple[int, ...]:
-        if not (own := part.design):
-            return (-1,)
-        holders = [start(other) for other in designs if other is not own and other.holds(own)]
-        return max([start(own), *holders]), len(holders), -len(own.alike)
-
-    return sorted(parts, key=place)
 
 
 def _is_whole(folded: FoldedModel) -> bool:
