@@ -5,7 +5,7 @@ from collections import defaultdict
 from itertools import combinations, pairwise
 
 from truth.boxes import badge_of, has_end, instances_of, steps_of, taken_weights, weights_of
-from truth.reader import DASH, TIMES, members
+from truth.reader import DASH, OTHERS, TIMES, members
 
 REPEAT = re.compile(rf"(\w+) {TIMES}([0-9]+)(?![0-9{DASH}]|, [0-9{DASH}]+ ran)( side by side)?")
 
@@ -59,7 +59,7 @@ def _summary(box):
     """Give a box's title and setting, and the other parts that it names."""
     others = box.rows().partition("holds ")[0]
     text = box.text("heading", "setting").replace(f" | {TIMES}", f" {TIMES}")
-    return f"{text} {others}" if others.startswith("with ") else text
+    return f"{text} {others}" if others.startswith(OTHERS) else text
 
 
 def a_closed_count_is_right(match):
@@ -82,7 +82,7 @@ def a_closed_count_is_right(match):
             )
             if is_whole and is_alone and instances_of(box):
                 # Beside other parts, or inside one more of its class, it counts those of one caller.
-                is_one_list = re.search(r" and |, | with ", text) or len(calls) == instances_of(box)
+                is_one_list = re.search(r" and |, | with | them: ", text) or len(calls) == instances_of(box)
                 siblings = map(len, _groups_of(match, box, kind)) if is_one_list else ()
                 # After "with" come only those that lie outside the other parts that it names.
                 others = set(re.findall(r"\w+", text)) - {kind} if counts[0][0] != kind else set()
@@ -152,6 +152,19 @@ def a_summary_leaves_out_no_weights(match):
             yield not resizing, f"{box} leaves out {resizing}"
 
 
+def other_parts_run_before_or_after_the_blocks(match):
+    for box in match.calls:
+        text, counted = box.rows().partition("holds ")[0], REPEAT.findall(_summary(box))
+        if not counted or not (blocks := _inner(match, box, counted[0][0])):
+            continue
+        for word, names in re.findall(r"(before|after) them: ([^;]+)", text):
+            for kind in match.classes.intersection(re.findall(r"\w+", names)):
+                calls = _inner(match, box, kind)
+                is_before = any(call.end <= blocks[0].start for call in calls)
+                is_after = any(call.start >= blocks[-1].end for call in calls)
+                yield is_before if word == "before" else is_after, f"{box} has no {kind} {word}"
+
+
 def a_range_names_its_members(match):
     yield not match.unknown, f"tooltips name {match.unknown[:3]}, which never ran"
     for box, calls in match.calls.items():
@@ -200,5 +213,6 @@ RULES = [
     an_open_count_is_right,
     a_summary_leaves_out_no_weights,
     a_title_does_not_pass_over_a_class,
+    other_parts_run_before_or_after_the_blocks,
     a_range_names_its_members,
 ]

@@ -11,6 +11,7 @@ SHAPE = re.compile(rf"\([0-9{DASH}, ]+\)|scalar")
 COUNT = r"[0-9][0-9.,]*[kMBT]?"
 _NAME = r"[A-Za-z_][^ ,]*"
 _NUMBER = r"-?[0-9][0-9.e-]*"
+OTHERS = ("with ", "before them: ", "after them: ")  # how a list of parts beside some blocks begins
 # How a box begins to say that its blocks are related to open ones.
 RELATED = re.compile(r"like |first [A-Z], then|the first |[0-9]+ (is|are) [A-Z]\b")
 # A setting that changes from step to step, and how.

@@ -6,7 +6,7 @@ from collections import defaultdict
 import torch
 
 from truth.matching import DROPS, TRANSPOSES
-from truth.reader import ARROW, RELATED, TIMES, VARYING
+from truth.reader import ARROW, OTHERS, RELATED, TIMES, VARYING
 
 SIZES = rf"[0-9]+(?:{TIMES}[0-9]+)*"
 # A module's settings of each kind go by one of these names.
@@ -113,7 +113,7 @@ def a_box_lists_its_layers(match):
         for kind in re.findall(r"(\w+) \(", held) if calls else ():
             kinds = {inner.kind for call in calls for inner in _calls_in(match, call)}
             yield any(own.endswith(kind) for own in kinds), f"{box} holds no {kind}"
-        if said and calls and not RELATED.match(said) and not said.startswith("with "):
+        if said and calls and not RELATED.match(said) and not said.startswith(OTHERS):
             remaining = iter([_words_of(match, op, calls[-1]) for op in match.within(calls[-1])])
             for item in said.strip().split(", "):
                 words = re.sub(

@@ -149,6 +149,16 @@ def test_an_edge_names_the_module_that_only_rearranges_its_tensor():
     assert caught(code, (">Windows<", ">Linear<"), depth=1) == {"a_reshape_is_by_the_modules_that_it_names"}
 
 
+def test_a_closed_stack_says_what_runs_before_its_blocks_and_what_after():
+    code = DILATED_STAGE.replace(
+        "(Mixed(1), ", "(nn.ConvTranspose1d(2, 2, 1), nn.GroupNorm(1, 2), Mixed(1), "
+    )
+    code = code.replace("Mixed(2))", "Mixed(2), nn.BatchNorm1d(2))")
+    rows = box_of(drawn(code, depth=0), "AnyStage").rows()
+    assert rows == "before them: ConvTranspose1d, GroupNorm; after them: BatchNorm1d"
+    assert caught(code, ("after", "before"), depth=0) == {"other_parts_run_before_or_after_the_blocks"}
+
+
 def test_an_edge_says_the_scales_of_a_pyramid():
     picture = drawn(PYRAMID, depth=0)
     (line,) = picture.out_of(box_of(picture, "Levels"))
@@ -214,7 +224,7 @@ def test_a_block_is_not_tied_to_the_one_weight_that_it_borrows():
         "rest.linear1.weight = first.weight\ny = rest(first(torch.rand(2, 4)))",
         depth=0,
     )
-    assert box_of(picture, "TransformerEncoderLayer").text("weight") == "shares with first.weight"
+    assert box_of(picture, "TransformerEncoderLayer").text("weight") == "linear1 tied to first.weight"
 
 
 def test_a_sum_of_losses_has_no_count_of_additions():

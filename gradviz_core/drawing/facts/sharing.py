@@ -9,3 +9,4 @@ class Sharing(NamedTuple):
     how: Literal["same", "tied", "shares", "lends"]
     name: str = ""  # of the weight, or of the module that has them
     weights: int = 0  # how many, if it is to be said
+    part: str = ""  # the one layer inside a block that has the shared weight

@@ -63,4 +63,6 @@ def sharing_text(sharing: Sharing) -> str:
         )
     else:
         what = sharing.name or ("a leaf" if sharing.weights else "an earlier box")
+    if sharing.part:
+        return shortened(f"shares its {what}" if sharing.part == what else f"{sharing.part} tied to {what}")
     return shortened(f"tied to {what}" if sharing.how == "tied" else f"shares with {what}")

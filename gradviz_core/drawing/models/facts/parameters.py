@@ -63,7 +63,10 @@ class Parameters:
         # A whole decoder is not tied to the one table that it borrows.
         is_layer = len(self.of_all(region)) <= _MOST_OF_LAYER
         is_tied = (len(borrowed) == 1 and is_layer) or (is_all and len(borrowed) == len(self.of_all(lender)))
-        return Sharing("tied" if is_tied else "shares", self._lender_name(region, lender, borrowed))
+        name = self._lender_name(region, lender, borrowed)
+        if is_tied:
+            return Sharing("tied", name)
+        return Sharing("shares", name, part=self._borrower(region, borrowed))
 
     def count(self, numbers: Iterable[int]) -> ParameterCount:
         total = trainable = 0
@@ -107,6 +110,15 @@ class Parameters:
             parts = path.split(".")
             return ".".join(parts[len(shared_start([parts[:-1], calls[region.calls[0]].name.split(".")])) :])
         return name
+
+    def _borrower(self, region: Region, borrowed: Set[int]) -> str:
+        """Give the name of the one layer inside a module that uses all that it borrows, and no more."""
+        units = self._units
+        users = {unit.call for unit in units.within(region.shown) if not borrowed.isdisjoint(unit.weights)}
+        if region.kind != "module" or len(users) != 1 or (user := users.pop()) in (None, *region.calls):
+            return ""
+        name = units.calls[user or 0].name.rpartition(".")[2]
+        return name if len(borrowed) == 1 and name.isidentifier() else ""
 
     def _first_user(self, lender: Region, weight: int) -> str:
         """Give the layer inside a box that uses a weight, if the weight's own name is that of another."""

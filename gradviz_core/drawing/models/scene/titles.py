@@ -170,7 +170,8 @@ class Titles:
         summary = self._summed_up(main)
         if not summary.rows:
             return summary._replace(text=", ".join(filter(None, [widths.text, summary.text])))
-        layers = f"{summary.rows[0]}, {summary.rows[1].removeprefix('with ')}"
+        others = [self.class_name(name) for name in (*main.before, *main.among, *main.after)]
+        layers = f"{summary.rows[0]}, {_others(others, list(map(self.class_name, main.by_size)))}"
         if len(text := ", ".join(filter(None, [widths.text, layers]))) <= TITLE_CHARS:
             return summary._replace(text=text, rows=None)
         text = ", ".join(filter(None, [widths.text, summary.text]))
@@ -200,7 +201,12 @@ class Titles:
         fitting = (text for text in texts if len(text) <= TITLE_CHARS)
         if (text := next(fitting, "")) and len(text) <= LIST_CHARS:
             return counted._replace(text=text, is_list=True)
-        rows = counted.text, f"with {_others(others, list(map(self.class_name, summary.by_size)))}"
+        by_size = list(map(self.class_name, summary.by_size))
+        rows = counted.text, f"with {_others(others, by_size)}"
+        if all(others) and not summary.among and len(", ".join(by_size)) <= _OTHERS_CHARS:
+            ends = (("before", before), ("after", after))
+            said = (f"{word} them: {_others(names, by_size)}" for word, names in ends if names)
+            rows = counted.text, "; ".join(said)
         return counted._replace(
             text=text or f"{counted.text} and {len(others)} more", is_list=True, rows=rows
         )
