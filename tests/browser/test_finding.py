@@ -52,11 +52,11 @@ def test_find_opens_the_way_to_any_path(resnet):
 
 
 def test_find_puts_exact_names_first_and_steps_through_all(resnet):
-    assert find(resnet, "conv2") == "1 of 53: net.layer2.0.conv2"  # the one that an inset shows
+    assert find(resnet, "conv2") == "1 of 53: net.layer3.2.conv2"  # the one that an inset shows
     assert find(resnet, "flatten") == "1 of 1: flatten, not drawn"
     assert find(resnet, "layer2.1.downsample") == "1 of 1: net.layer2.1.downsample, not drawn"  # an Identity
     assert find(resnet, "downsample") == "1 of 4: net.layer2.0.downsample"
-    assert resnet.locator(".gradviz-glow").count() == 5  # two layers in an inset, and three stages
+    assert resnet.locator(".gradviz-glow").count() == 4  # a box in an inset, and three stages
     places = []
     for _ in range(3):
         press(resnet, "Next match")

@@ -53,7 +53,7 @@ def test_insets_stack_on_a_phone_and_not_on_paper(visit, address):
     expect(figure.locator(".gradviz-inset").first).to_have_attribute("transform", re.compile("translate"))
     first, second = frames(figure)
     assert stage(figure)["y"] < first["y"] < first["y"] + first["height"] < second["y"]
-    assert all(part["x"] >= 0 and part["x"] + part["width"] <= 375 for part in (stage(figure), second))
+    assert all(part["x"] >= 0 and part["x"] + part["width"] <= 375 for part in (stage(figure), first))
     page.emulate_media(media="print")
     page.wait_for_function("!document.querySelector('#resnet .gradviz-inset').transform.baseVal[0].matrix.f")
     assert max(frame["x"] for frame in frames(figure)) > stage(figure)["x"] + stage(figure)["width"]
