@@ -73,7 +73,7 @@ def test_a_picture_is_folded_to_fit_a_height_with_its_caption(tmp_path, directio
 
 @pytest.mark.parametrize(
     ("name", "shown"),
-    [("resnet50", "conv3"), ("gpt2", "MLP"), ("unet", "grow.0"), ("transformer", "MultiheadAttention")],
+    [("resnet50", "conv3"), ("gpt2", "causal"), ("unet", "grow.0"), ("transformer", "MultiheadAttention")],
 )
 def test_known_models_fit_across_a_paper_and_a_slide_with_their_blocks(tmp_path, name, shown):
     source, body = MODELS[name]
