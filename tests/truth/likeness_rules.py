@@ -9,6 +9,7 @@ from collections import Counter
 from truth.block_rules import skip_in
 from truth.boxes import has_end
 from truth.figure_rules import calls_of
+from truth.matching import TRANSPOSES
 from truth.reader import members
 
 BUT = r"(?:,? without (.+?))?(?:,? with (.+))?"
@@ -31,6 +32,8 @@ def _parts_of(match, call):
         parts.update(
             {inner.kind, *(path.removeprefix(f"{own}.") for path in inner.paths for own in call.paths)}
         )
+    parts["index"] = parts["getitem"]
+    parts["shuffle"] = sum(op.name in TRANSPOSES for op in match.within(call) if op.is_live)
     parts["skip"] = int(skip_in(match, call) is not None)
     parts["inputs"] = len({value for op in match.within(call) for value in op.inputs if _enters(call, value)})
     return parts
@@ -46,12 +49,16 @@ def _layers_of(match, call):
     )
 
 
-def _open_blocks(figure, whole, name):
+def _open_blocks(figure, whole, match, name):
     """Give the calls that an inset's letter or an outline's path may stand for."""
     if inset := next((inset for inset in figure.insets if inset.letter == name), None):
         return calls_of(whole, inset)[-1:]
     ends = members(name.removeprefix("…"))
-    return [call for call in whole.live_calls if has_end(call, ends[-1])]
+    boxed = (call for calls in match.calls.values() for call in calls)
+    opened = {path for call in boxed for outer in match.around(call.caller) for path in outer.paths}
+    return [
+        call for call in whole.live_calls if has_end(call, ends[-1]) and not opened.isdisjoint(call.paths)
+    ]
 
 
 def _blocks_in(whole, calls, kind):
@@ -89,14 +96,16 @@ def a_block_differs_as_it_says(figure, matches):
             for kind, word in match.renamed.items():
                 text = re.sub(rf"\b{re.escape(word)}\b", kind, text)
             if calls and (said := re.fullmatch(rf"like (\S+?){BUT}", text)):
-                others = _open_blocks(figure, whole, said[1])
+                others = _open_blocks(figure, whole, match, said[1])
                 pairs = [(own, other) for other in others for own in _blocks_in(whole, calls, other.kind)]
                 pairs.sort(key=lambda pair: pair[0].end - pair[0].start)  # A container may hold others.
                 yield bool(pairs), f"{box} holds nothing of that class"
-                if pairs:
-                    yield from _differences_hold(whole, box, *pairs[-1], *said.groups()[1:])
+                # A short path may also be the end of that of an open module with a longer name.
+                outermost = (pair for pair in pairs if pair[0] is pairs[-1][0])
+                tries = [list(_differences_hold(whole, box, *pair, *said.groups()[1:])) for pair in outermost]
+                yield from min(tries, key=lambda tried: sum(not holds for holds, _ in tried), default=())
             elif calls and figure.letters[box] and (said := re.fullmatch(rf"the first{BUT}", text)):
-                (other,) = _open_blocks(figure, whole, figure.letters[box][0])
+                (other,) = _open_blocks(figure, whole, match, figure.letters[box][0])
                 first = _blocks_in(whole, calls, other.kind)[0]
                 yield from _differences_hold(whole, box, first, other, *said.groups())
 
@@ -105,7 +114,7 @@ def a_stage_has_the_designs_that_it_says(figure, matches):
     whole = matches[0]
 
     def are_like(calls, letter):
-        (other,) = _open_blocks(figure, whole, letter)
+        (other,) = _open_blocks(figure, whole, whole, letter)
         usual = _layers_of(whole, other)
         return [_layers_of(whole, block) == usual for block in _blocks_in(whole, calls, other.kind)]
 

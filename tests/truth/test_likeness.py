@@ -4,6 +4,7 @@ import pytest
 
 from truth.drawing import box_of, caught, drawn, headings
 from truth.figures import Figure
+from truth.random_models import random_model
 from truth.reader import TIMES
 from truth.verdict import drawn_and_witnessed, function_of, verdict_on
 
@@ -117,6 +118,17 @@ def test_each_box_that_holds_an_insets_block_has_its_letter():
     figure = true_figure(code)
     assert [inset.name for inset in figure.insets] == ["Gate"]
     assert [figure.letters[box_of(figure.overview, name)] for name in ("Trunk", "Neck")] == [["A"], ["A"]]
+
+
+def test_a_likeness_says_nothing_false_of_dropout_or_of_a_name_that_occurs_twice():
+    for seed in (54, 148, 273):
+        assert true_figure(random_model(seed)).overview.is_model
+
+
+def test_a_stage_gets_no_count_of_parts_that_holds_for_only_one_of_its_blocks():
+    code = BLOCKS.replace("nn.Linear(4, 4) for _ in range(depth)", "Plain() for _ in range(depth)")
+    code = code.replace("ODD", "nn.Sequential(Block(Plain, 3), Block(Plain, 4))")
+    assert "like" not in rows_of_last(true_figure(code, **OPTIONS))
 
 
 def test_a_repeat_counts_the_parameters_of_each_step():

@@ -41,9 +41,16 @@ def relatives_of(choice: ModelChoice) -> dict[int, Likeness | Mixture]:
 
 
 def _outlined(choice: ModelChoice) -> Iterator[tuple[str, Span]]:
-    for outline in choice.folded.outlines:
-        path = path_of(choice.folded, outline.region)
-        if outline.module and outline.module.kind == "module" and any(map(str.isalpha, path)):
+    """Give each open module whose name no other box or outline of the picture has."""
+    folded = choice.folded
+    regions = [outline.region for outline in folded.outlines]
+    regions += (
+        box.region for box in folded.boxes if box.region and box.region.has_modules and folded.outlines
+    )
+    paths = [path_of(folded, region) for region in regions]
+    for outline, path in zip(folded.outlines, paths, strict=False):
+        is_telling = any(map(str.isalpha, path)) and paths.count(path) == 1
+        if outline.module and outline.module.kind == "module" and is_telling:
             yield path, outline.module.shown
 
 
@@ -51,6 +58,8 @@ def _likeness(
     blocks: Blocks, steps: Sequence[Span], others: Sequence[tuple[int | str, Span]]
 ) -> Likeness | None:
     held = [block for step in steps for block in _blocks_in(blocks, step)]
+    if 1 < len(steps) < len(held):  # Of a repeat of stages, it would be unclear which is meant.
+        return None
     block, class_of = held[0], blocks.units.class_of
     alike = [(name, other) for name, other in others if class_of(other) == class_of(block)]
     if class_of(block) in NAMELESS:  # Containers are related only if they hold the same.
@@ -60,7 +69,10 @@ def _likeness(
         return None
     ways = ((name, differences(blocks, block, other)) for name, other in alike)
     known = (Likeness(name, own) for name, own in ways if own is not None)
-    return min(known, key=lambda likeness: len(likeness.differences), default=None)
+    nearest = min(known, key=lambda likeness: len(likeness.differences), default=None)
+    # Blocks of one design may still hold lists of other lengths.
+    is_counted = nearest and any(own.number and own.usual for own in nearest.differences)
+    return None if is_counted and len({own.size for own in held}) > 1 else nearest
 
 
 def _blocks_in(blocks: Blocks, step: Span) -> list[Span]:

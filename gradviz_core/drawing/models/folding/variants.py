@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Set
 from typing import NamedTuple
 
-from ...folding.layer_kinds import kind_of_class
+from ...folding.layer_kinds import is_dropout, kind_of_class
 from ...folding.spans import Span, has_modules
 from .blocks import NAMELESS, Blocks
 from .traits import skip_in
@@ -37,8 +37,8 @@ def differences(blocks: Blocks, block: Span, other: Span) -> list[Difference] | 
         return None
     prefix = f"{blocks.units.calls[block.call or 0].name}."
     lacking = {prefix + path for path in usual.keys() - own.keys()}
-    if lacking and any(call.name in lacking and call.parameters for call in blocks.units.calls):
-        return None  # It has the part, whose result is merely unused.
+    if lacking and any(call.name in lacking and call.kind != "Identity" for call in blocks.units.calls):
+        return None  # It has the part, which merely has no box.
     found, class_of = list[Difference](), blocks.units.class_of
     for path in [path for path in own if path in usual]:
         part, like = own[path], usual[path]
@@ -55,6 +55,8 @@ def differences(blocks: Blocks, block: Span, other: Span) -> list[Difference] | 
     for operation in _absent(_operations(blocks, block), _operations(blocks, other)):
         is_skip = operation.part == "add" and skip_in(blocks.units, block if operation.number else other)
         found.append(operation._replace(part="skip") if is_skip else operation)
+    if any(is_dropout(own.part, own.part) for own in found):  # The other may have one that has no box.
+        return None
     found = list({difference.part: difference for difference in found}.values())
     # Beside a part that is new, one more norm or one less is not what sets it apart.
     main = [own for own in found if not (own.number and own.usual and kind_of_class(own.part) in _MINOR)]
