@@ -223,9 +223,8 @@ class _Insets:
         self._widen()
         while len(self._parts) > 1:
             parts = self._lettered(in_order(self._parts))
-            if not self._placing.fits(
-                parts
-            ):  # Letters take room too, which the boxes can win back by wrapping.
+            # Letters take room too, which the boxes can win back by wrapping.
+            if not self._placing.fits(parts):
                 parts = self._lettered(list(map(_no_wider, in_order(self._parts))))
             letters = {letter for part in parts for own in part.choice.letters.values() for letter in own}
             # A later inset may have opened the only box that stood for an earlier one.
@@ -300,16 +299,9 @@ class _Insets:
         versions = self._versions()
         terse = [own._replace(has_shapes=False, is_terse=True) for own in (versions[0], versions[-1])]
         # Under the overview, it has only the width that the insets beside it leave.
-        left = (
-            self._page.widest
-            - GAP
-            - max((self._placing.size(part)[0] for part in self._parts[1:]), default=0)
-        )
-        under = (
-            [_Version(left, False)]
-            if self._placing.size(self._parts[0])[0] <= left < versions[0].width
-            else []
-        )
+        overview, *insets = (self._placing.size(part)[0] for part in self._parts)
+        left = self._page.widest - GAP - max(insets, default=0)
+        under = [_Version(left, False)] if overview <= left < versions[0].width else []
         return [*under, *terse]
 
     def _inset(self, design: Design, version: _Version) -> Part | None:

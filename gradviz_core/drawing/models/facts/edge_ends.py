@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from ...folding.spans import Input
 from ..folding.folded import FoldedModel, ModelBox, ModelEdge
+from ..folding.units import Unit
 from .boxes import BoxFacts
 from .formulas import Formula
 
@@ -26,6 +27,14 @@ class EdgeEnds:
         is_loose = tail.region is not None and tail.region.kind == "statement"
         end = taken.source + 1 if is_loose else end_of(tail, taken.source)
         return taken.entering(max(end, self._folded.root.shown.start))
+
+    def units_on_way(self, edge: ModelEdge, taken: Input) -> list[Unit]:
+        """Give the units without a box that a tensor passes along an edge, in order."""
+        link, given, passed = taken, self.as_given(edge, taken), []
+        while link is not given and link.before:
+            passed.append(self._folded.units.sequence[link.maker])
+            link = link.before
+        return passed[::-1]
 
     def formula(self, number: int) -> Formula | None:
         box = self._boxes[number]

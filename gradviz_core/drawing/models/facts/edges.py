@@ -127,11 +127,8 @@ class ModelEdges:
         """Say whether an edge brings only indices that were computed from the integers that its tail gave."""
 
         def is_computed(taken: Input) -> bool:
-            tensors, link, names = self._units.forward.tensors, taken, []
-            given = self._ends.as_given(edge, taken)
-            while link is not given and link.before:
-                names.append(self._units.sequence[link.maker].name)
-                link = link.before
+            tensors, given = self._units.forward.tensors, self._ends.as_given(edge, taken)
+            names = (unit.name for unit in self._ends.units_on_way(edge, taken))
             is_integer = (
                 bool(tensors) and given.tensor is not None and "float" not in tensors[given.tensor].dtype
             )
@@ -294,11 +291,8 @@ class ModelEdges:
         """Give the modules that rearrange an edge's tensor, if those are the same in each step."""
         ways = set()
         for taken in edge.inputs:
-            link, given, names = taken, self._ends.as_given(edge, taken), []
-            while link is not given and link.before:
-                names.append(rearranger_of(self._units, self._units.sequence[link.maker]))
-                link = link.before
-            ways.add(tuple(dict.fromkeys(filter(None, reversed(names)))))
+            names = (rearranger_of(self._units, unit) for unit in self._ends.units_on_way(edge, taken))
+            ways.add(tuple(dict.fromkeys(filter(None, names))))
         return list(ways.pop()) if len(ways) == 1 else []
 
     def _scales(self, edge: ModelEdge, tensors: int) -> list[Shape]:
@@ -328,11 +322,12 @@ class ModelEdges:
 
     def _as_taken(self, edge: ModelEdge, taken: Input) -> Input:
         """Give a tensor as it arrives, before any transpose or index that the head's formula has."""
-        formula = self._ends.formula(edge.head)
-        is_indexed = formula and taken.result is not None and taken.result in formula.indexed
-        if is_indexed and "int" in self._units.forward.tensors[taken.result or 0].dtype:
+        if not taken.before or not (formula := self._ends.formula(edge.head)):
+            return taken
+        is_integer = taken.result is not None and "int" in self._units.forward.tensors[taken.result].dtype
+        if is_integer and taken.result in formula.indexed:
             return self._ends.as_given(edge, taken)
-        if formula and taken.before and formula.transposed:
+        if formula.transposed:
             is_turned = is_transpose(self._units.sequence[taken.maker].name)
             if (
                 is_turned

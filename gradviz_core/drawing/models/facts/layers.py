@@ -54,9 +54,8 @@ def title_layers(units: ModelUnits, span: Span) -> list[str]:
     """Give the layers of a small module that has no class, or one such as Conv2dNormActivation."""
     own, layers = units.class_of(span), _layer_units(units, span)
     is_all = len(layers) == sum(unit.name != "pad" for unit in units.shown_within(span))
-    if any(
-        kind_of_operation(unit.name) == "pool" for unit in layers
-    ):  # The kernel would pass for the pool's.
+    # The convolution's kernel would pass for that of a pool.
+    if any(kind_of_operation(unit.name) == "pool" for unit in layers):
         return []
     if not is_all or len(layers) > _MOST_IN_TITLE or not (own in NAMELESS or _OF_LAYERS.fullmatch(own)):
         return []

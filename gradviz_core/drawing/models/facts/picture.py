@@ -115,6 +115,7 @@ class PictureFacts:
                     found[number] = own[0]
         return found
 
+    @cached_property
     def shares(self) -> list[Share]:
         return shares_of(self._folded.units, self._counted())
 

@@ -40,8 +40,10 @@ def nested_levels(units: ModelUnits, root: Region) -> list[Region]:
 
 def _has_skip(level: Span) -> bool:
     """Say whether a level's input, or what its first part makes of that, passes over its next part."""
-    pairs = zip(level.children[:2], (level.children[1:], level.children[2:]), strict=False)
-    return any(taken.source < over.start for over, later in pairs for part in later for taken in part.inputs)
+    for at, passed in enumerate(level.children[:2]):
+        if any(taken.source < passed.start for part in level.children[at + 1 :] for taken in part.inputs):
+            return True
+    return False
 
 
 def way_down(region: Region, span: Span) -> Iterator[Region]:

@@ -101,7 +101,7 @@ class ModelScene:
         scene = replace(self.scene, boxes=tuple(boxes))
         if self._options.title != "" and not self._choice.is_inner:
             facts = title_facts(self._choice.folded, self._choice.folding.blocks)
-            sizes = {share.state: share.size for share in self.facts.shares()}
+            sizes = {share.state: share.size for share in self.facts.shares}
             unused = 0 if "frozen" in sizes else sizes.get("unused", 0)  # Frozen ones may be unused too.
             scene = replace(scene, title=title_of(facts, unused, self._classes, self._options))
         return replace(scene, footer=self.footer(is_inferred, has_title=scene.title is not None))
@@ -159,7 +159,7 @@ class ModelScene:
         return path_text(outline.path) if self._options.show_names and is_telling(outline.path) else ""
 
     def _sentences(self, parts: Sequence["ModelScene"], has_title: bool) -> Iterator[str]:
-        scenes, shares = [part.scene for part in parts], self.facts.shares()
+        scenes, shares = [part.scene for part in parts], self.facts.shares
         # The title has the total, and a reader takes it for granted that all of it is trainable.
         is_said = has_title and [share.state for share in shares] == ["trainable"]
         if shares and self._options.show_params and not is_said:
