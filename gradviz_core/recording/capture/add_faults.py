@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence, Set
+from itertools import chain
 
 from msgspec.structs import replace
 
@@ -15,6 +16,10 @@ _SEVERITY = {"": 0, "inf": 1, "nan": 2}
 
 
 def with_faults(graph: Graph, walk: Walk, seen: dict[Fn, Computed]) -> Graph:
+    results = (value for computed in seen.values() for value in computed.values.values())
+    stored = (value for node in graph.nodes for value in node.values)
+    if not any(value and value.fault for value in chain(results, stored)):
+        return graph
     nodes = list(graph.nodes)
     meant = _meant_infinities(nodes, graph.edges)
     for index in meant:

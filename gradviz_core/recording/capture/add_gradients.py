@@ -72,7 +72,7 @@ def _visits(walk: Walk, run: Pass) -> dict[int, Visit]:
 
 def _mark_faults(nodes: list[Node], ran: list[tuple[int, Visit]], run: Pass) -> None:
     for index, visit in ran:
-        if _are_finite(visit.received.values()) and any(sent and sent.fault for sent in visit.sent.values()):
+        if any(sent and sent.fault for sent in visit.sent.values()) and _are_finite(visit.received.values()):
             nodes[index] = replace(nodes[index], marks=(*nodes[index].marks, "first-nan"))
             break
     if run.error and ran:

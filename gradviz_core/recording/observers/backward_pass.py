@@ -4,11 +4,13 @@ import re
 import traceback
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 import torch
+from msgspec import Struct
+from msgspec.structs import replace
 
 from ...graph.model import AddedUp, Summary
 from ..pytorch import autograd
@@ -28,17 +30,16 @@ from .values import ValueObserver
 _REMEMBERED_NODES = 200_000
 
 
-@dataclass(slots=True)
-class Visit:
+class Visit(Struct, gc=False):
     """The engine at one node. A gradient that is missing was never computed, and None can't be read."""
 
     order: int | None = None  # among the nodes that the pass ran
-    received: dict[int, Summary | None] = field(default_factory=dict)  # by output_nr
-    sent: dict[int, Summary | None] = field(default_factory=dict)  # by place among the node's inputs
-    seeds: dict[int, Summary | None] = field(default_factory=dict)  # by output_nr
+    received: dict[int, Summary | None] = {}  # by output_nr
+    sent: dict[int, Summary | None] = {}  # by place among the node's inputs
+    seeds: dict[int, Summary | None] = {}  # by output_nr
     finished: bool = False
-    rules: dict[int, str] = field(default_factory=dict)  # by place too
-    factors: dict[str, Summary] = field(default_factory=dict)
+    rules: dict[int, str] = {}  # by place too
+    factors: dict[str, Summary] = {}
 
 
 @dataclass(slots=True)

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
+from msgspec import Struct
+from msgspec.structs import replace
 
 from ...graph.model import Flags, Shape, Summary
 from ..pytorch import autograd
@@ -30,8 +31,7 @@ _CARRIERS = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Operand:
+class Operand(Struct, frozen=True):
     """A tensor or a number, as it was when it was used."""
 
     value: Summary | None
@@ -86,7 +86,7 @@ def used_numbers(name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> l
 
 
 def _is_number(value: object) -> bool:
-    return issubclass(type(value), int | float | complex) and type(value) is not bool
+    return issubclass(type(value), (int, float, complex)) and type(value) is not bool
 
 
 def place(

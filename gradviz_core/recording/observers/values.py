@@ -6,11 +6,11 @@ number from after its start, and what they saved tells which of them used each i
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from types import FunctionType
 from typing import Any
 
 import torch
+from msgspec import Struct
 
 from ...graph.model import MAX_NODES, Summary
 from ..pytorch import autograd, modes
@@ -30,16 +30,15 @@ _REMEMBERED_NODES = MAX_NODES // 5
 _COMPOSITES = ("torch.nn.functional", "torch.functional")
 
 
-@dataclass(slots=True)
-class Computed:
+class Computed(Struct, gc=False):
     """What was seen of one node."""
 
     heard: bool = False  # the call that made it, and so everything that went into it
-    values: dict[int, Summary | None] = field(default_factory=dict)  # these two by output_nr
-    variables: dict[int, tuple[str, int]] = field(default_factory=dict)
-    leaves: dict[int, Summary | None] = field(default_factory=dict)  # by place among the node's inputs
-    operands: list[Operand] = field(default_factory=list)
-    unplaced: list[Operand] = field(default_factory=list)  # used by it, or by an earlier node of its call
+    values: dict[int, Summary | None] = {}  # these two by output_nr
+    variables: dict[int, tuple[str, int]] = {}
+    leaves: dict[int, Summary | None] = {}  # by place among the node's inputs
+    operands: tuple[Operand, ...] = ()
+    unplaced: tuple[Operand, ...] = ()  # used by it, or by an earlier node of its call
 
 
 class ValueObserver:
@@ -192,19 +191,19 @@ class ValueObserver:
         last = next(iter(made.values()))
         for fn, operand in place(given, slots):
             if fn is None:
-                last.unplaced.append(operand)
+                last.unplaced += (operand,)
             else:
-                made[fn].operands.append(operand)
+                made[fn].operands += (operand,)
 
     def _record(self, fn: Fn) -> Computed:
         number = self._timeline.number_of(fn) or 0
-        if number not in self._computed:
+        if (computed := self._computed.get(number)) is None:
             if len(self._computed) >= _REMEMBERED_NODES:
                 self._computed = dict(list(self._computed.items())[-_REMEMBERED_NODES // 2 :])
-            self._computed[number] = Computed()
+            computed = self._computed[number] = Computed()
             if number > autograd.SAFE_DEPTH:
                 autograd.hold_inputs(fn)
-        return self._computed[number]
+        return computed
 
     def note_value(self, tensor: torch.Tensor, fn: Fn) -> None:
         """Note the value of a tensor that is as ``fn``, its node, left it."""

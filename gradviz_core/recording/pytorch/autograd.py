@@ -24,6 +24,7 @@ Fingerprint = tuple[object, ...]
 _C: Any = torch._C
 _ACCUMULATE_GRAD = _C._functions.AccumulateGrad
 _SAVED = "_saved_"
+_INPUTS = "gradviz_inputs"
 SAFE_DEPTH = 4000  # an 8 MB stack gives out past 20,000 nodes
 _CUSTOM_SLOT = "saved_tensors"
 _HIDING: dict[str, Mark] = {
@@ -237,7 +238,8 @@ def keep_freeable(visited: Collection[Fn]) -> None:
 
 
 def hold_inputs(fn: Fn) -> None:
-    fn.metadata["gradviz_inputs"] = [source for source, _ in fn.next_functions]
+    if _INPUTS not in (metadata := fn.metadata):
+        metadata[_INPUTS] = [source for source, _ in fn.next_functions]
 
 
 class _Token:
