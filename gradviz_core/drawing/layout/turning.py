@@ -23,11 +23,15 @@ def turned(diagram: Diagram) -> Diagram:
 
 
 def point_on_page(diagram: Diagram, point: Point) -> Point:
+    if diagram.direction == "down":
+        return point
     x, y = point
-    return {"down": (x, y), "up": (x, -y), "right": (y, x), "left": (-y, x)}[diagram.direction]
+    return {"up": (x, -y), "right": (y, x), "left": (-y, x)}[diagram.direction]
 
 
 def on_page(diagram: Diagram, extent: Extent) -> Extent:
+    if diagram.direction == "down":
+        return extent
     return _between(point_on_page(diagram, extent[:2]), point_on_page(diagram, extent[2:]))
 
 

@@ -1,4 +1,4 @@
-"""A way along the grid for each edge, by an A* search that minds bends and crossings.
+"""A way along the grid for each edge, straight or by a search.
 
 No way passes a box or an outline's text, or runs against the flow. Two ways meet only where they cross at a
 right angle, or where one branches off another that carries the same tensor.
@@ -6,7 +6,7 @@ right angle, or where one branches off another that carries the same tensor.
 
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Set
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from itertools import pairwise, product
 from operator import attrgetter
 from typing import NamedTuple
@@ -17,18 +17,17 @@ from ..diagram import DiagramEdge
 from ..errors import LayoutError
 from ..geometry import Extent, Point
 from .cells import CELL
+from .search import ACROSS, ALONG, BOTH, DOWN, LEFT, MOVE, RIGHT, UP, Errand, Ground, cheapest_way
 from .state import Placement
 
-# The costs of a way.
-_MOVE, _BEND, _CROSSING, _TRESPASS = 10, 40, 110, 25
-_LINGERING, _WRONG_SIDE = 3, 1  # for each move down an outline that it is to leave, or on the other side
+# The costs of a way, beside those in ``search``.
+_TRESPASS, _LINGERING = 25, 3  # for each move in a foreign outline, and down one that it is to leave
 _SIDE_OUT, _SIDE_IN, _OFF_CENTRE = 80, 10, 60
 _APART = 400  # for a second way from a box, where it could branch off the first
 _MARGIN, _UNDER_FORK = 5, 6  # in cells. The second is enough for an outline's header
-_DOWN, _RIGHT, _UP, _LEFT = range(4)  # so that direction % 2 is 1 across the page, and direction ^ 2 is back
-_ALONG, _ACROSS, _BOTH = 1, 2, 3
 _NO_OUTLINE = -1
-_UNREACHED = 10**9
+_COST = attrgetter("cost")
+_BARRED = bytes([BOTH])
 
 
 class Port(Struct, frozen=True, gc=False):
@@ -47,7 +46,7 @@ class Way(NamedTuple):
     is_branch: bool  # it begins on an earlier way
 
 
-class _Passing(NamedTuple):
+class _Passing(Struct, frozen=True, gc=False):
     edge: DiagramEdge
     is_by_label: bool  # A fork there would leave no room behind it for the edge's own label.
 
@@ -85,15 +84,16 @@ class Router:
         self._moves = self._columns, 1, -self._columns, -1
         # For each point: the directions in which no way may pass, those in which one does, and its outline.
         self._barred, self._used = bytearray(rows * self._columns), bytearray(rows * self._columns)
-        self._zones = [_NO_OUTLINE] * len(self._used)
+        zones = [_NO_OUTLINE] * len(self._used)
         self._ports: set[tuple[int, int]] = set()  # that are taken
         # By tensor: the points where a way may branch off, each with the edge that passes it.
         self._passed: dict[int | None, dict[int, _Passing]] = defaultdict(dict)
-        self._frame((self._left, self._top, right, bottom), _BOTH, _BOTH)
+        self._frame((self._left, self._top, right, bottom), BOTH, BOTH)
         for number, extent in sorted(placement.outlines.items()):
             for start, end in self._rows(extent):
-                self._zones[start:end] = [number] * (end - start)
-            self._frame(extent, _ACROSS, _ALONG)
+                zones[start:end] = [number] * (end - start)
+            self._frame(extent, ACROSS, ALONG)
+        self._zones = tuple(zones)
         for extent in (*placement.boxes.values(), *placement.captions.values(), *texts):
             self.bar(extent)
 
@@ -108,7 +108,7 @@ class Router:
             min(bottom + 3, last_y),
         )
         for start, end in self._rows(inside):
-            self._barred[start:end] = bytes([_BOTH]) * (end - start)
+            self._barred[start:end] = _BARRED * (end - start)
 
     def from_tag(self, number: int) -> list[Point]:
         edge, boxes = self._diagram.edges[number], self._placement.boxes
@@ -116,11 +116,11 @@ class Router:
         if tag[1] < box[3] and box[1] < tag[3]:  # It stands beside its box.
             y, is_left = (tag[1] + tag[3]) // 2 // CELL * CELL, tag[0] < box[0]
             way = [(tag[2], y), (box[0], y)] if is_left else [(tag[0], y), (box[2], y)]
-            self._ports.add((self._at(*way[1]), _LEFT if is_left else _RIGHT))
+            self._ports.add((self._at(*way[1]), LEFT if is_left else RIGHT))
             return way
         x = min(max((tag[0] + tag[2]) // 2 // CELL * CELL, box[0] + CELL), box[2] - CELL)
         way = [(x, tag[3]), (x, box[1])] if tag[1] < box[1] else [(x, tag[1]), (x, box[3])]
-        self._ports.add((self._at(*way[1]), _UP if tag[1] < box[1] else _DOWN))
+        self._ports.add((self._at(*way[1]), UP if tag[1] < box[1] else DOWN))
         return way
 
     def straight(self, number: int, *, is_horizontal: bool, x: int | None = None) -> list[Point] | None:
@@ -128,22 +128,23 @@ class Router:
 
         An upright one is at ``x``, or joins the middles of the boxes, or ends anywhere on a widened one.
         """
-        edge, axis = self._diagram.edges[number], _ACROSS if is_horizontal else _ALONG
+        edge, axis = self._diagram.edges[number], ACROSS if is_horizontal else ALONG
         if is_horizontal:
             tail, head = self._placement.boxes[edge.tail], self._placement.boxes[edge.head]
             if head[1] > tail[3] + CELL or tail[1] > head[3] + CELL:
                 return None
-        starts, ends = (
-            sorted(self._ports_of(box, leaving=leaving, axes=axis), key=attrgetter("cost"))
-            for box, leaving in ((edge.tail, True), (edge.head, False))
+        is_central = x is None and not is_horizontal
+        may_be_aside = edge.head in self._placement.widened
+        starts = self._ports_of(edge.tail, leaving=True, axes=axis, only_middle=is_central)
+        ends = self._ports_of(
+            edge.head, leaving=False, axes=axis, only_middle=is_central and not may_be_aside
         )
         if x is not None:
             starts, ends = (
                 [port for port in ports if self._point(port.at)[0] == x] for ports in (starts, ends)
             )
-        elif not is_horizontal:
-            starts = [port for port in starts if not port.cost]
-            ends = [port for port in ends if not port.cost or edge.head in self._placement.widened]
+        starts.sort(key=_COST)
+        ends.sort(key=_COST)
         for first, last in product(starts, ends):
             start, direction, end = first.at, first.direction, last.at
             if last.direction != direction ^ 2:
@@ -154,7 +155,7 @@ class Router:
                 else (end - start) % self._columns == 0
             )
             if is_opposite:
-                way = list(range(start, end + self._moves[direction], self._moves[direction]))
+                way = range(start, end + self._moves[direction], self._moves[direction])
                 if len(way) > 1 and not any((self._barred[at] | self._used[at]) & axis for at in way[1:-1]):
                     return self._take(way, edge, is_branch=False)
         return None
@@ -202,87 +203,32 @@ class Router:
         goals: Mapping[int, int],
         branches: Set[int],
         keeps_right: bool,
-    ) -> list[int]:
-        """Give each point of the cheapest way. Most of a layout's time is spent in this loop."""
-        barred, used, zones, columns, moves = (
-            self._barred,
-            self._used,
-            self._zones,
-            self._columns,
-            self._moves,
-        )
-        against = {1: _UP, -1: _DOWN}.get(self._placement.flow_of(number))
+    ) -> Sequence[int]:
+        """Give each point of the cheapest way, and pay for the search."""
+        against = {1: UP, -1: DOWN}.get(self._placement.flow_of(number))
         head = self._placement.boxes[self._diagram.edges[number].head]
-        top, left = divmod(self._at(head[0], head[1]), columns)
-        bottom, right = divmod(self._at(head[2], head[3]), columns)
-        row_gaps, column_gaps = _gaps(top, bottom, len(used) // columns), _gaps(left, right, columns)
-        # What it costs to move along each column.
-        sides = [_WRONG_SIDE * (at < left if keeps_right else at > right) for at in range(columns)]
-        tolls = self._tolls(number, lingers=True), self._tolls(number, lingers=against is None)
-        last_row = bottom if against == _UP else len(row_gaps)  # From below that it could never come back.
-        turns = [[turn for turn in (own ^ 1, own ^ 3) if turn != against] for own in range(4)]
-        # Estimates are small integers that never fall along a way, so a list for each is the whole queue.
-        queue: dict[int, list[int]] = defaultdict(list)
-        costs, came_from, settled = [_UNREACHED] * (4 * len(used)), dict[int, int](), set[int]()
-        for state, cost in starts.items():
-            if state % 4 != against:
-                costs[state] = cost
-                queue[cost].append(state)
-        least, arrival = 0, (_UNREACHED, 0, 0)  # its cost, its point and the state before
-        while queue and least <= arrival[0]:
-            for state in queue.get(least, ()):  # which grows meanwhile
-                if state in settled:
-                    continue
-                settled.add(state)
-                cost, direction, is_across = costs[state], state & 3, state & 1
-                to = (state >> 2) + moves[direction]
-                if (onward := to * 4 + direction) in goals and (state in came_from or state >> 2 in branches):
-                    arrival = min(arrival, (cost + goals[onward], to, state))
-                taken = barred[to] | used[to]
-                if taken & (_ACROSS if is_across else _ALONG) or (row := to // columns) > last_row:
-                    continue
-                cost += tolls[is_across][zones[to]] + (_CROSSING if used[to] else 0)
-                # What is left to go, with a bend if some of that lies across the direction.
-                if is_across:
-                    ahead, aside = column_gaps[to % columns], row_gaps[row]
-                else:
-                    ahead, aside = row_gaps[row], column_gaps[to % columns]
-                    cost += sides[to % columns]
-                rest = aside + ahead - _MOVE
-                # Of equal ways the one from the lowest state wins, so that horizontal parts come early.
-                if cost < costs[onward]:
-                    costs[onward], came_from[onward] = cost, state
-                    queue[cost + rest + (aside and _BEND)].append(onward)
-                elif cost == costs[onward] and state < came_from.get(onward, 0):
-                    came_from[onward] = state
-                if not taken:
-                    cost += _BEND
-                    for side in turns[direction]:
-                        turn = to * 4 + side
-                        if cost < costs[turn]:
-                            costs[turn], came_from[turn] = cost, state
-                            queue[cost + rest + (ahead and _BEND)].append(turn)
-                        elif cost == costs[turn] and state < came_from.get(turn, 0):
-                            came_from[turn] = state
-            queue.pop(least, None)
-            least += 1
-        self._budget.spend(len(settled))
-        cost, to, state = arrival
-        if cost == _UNREACHED:
-            return []
-        way = [to, state >> 2]
-        while state in came_from:
-            state = came_from[state]
-            way.append(state >> 2)
-        return way[::-1]
+        way, steps = cheapest_way(
+            Ground(self._columns, bytes(self._barred), bytes(self._used), self._zones),
+            Errand(
+                tuple(starts.items()),
+                tuple(goals.items()),
+                frozenset(branches),
+                (self._at(*head[:2]), self._at(*head[2:])),
+                (self._tolls(number, lingers=True), self._tolls(number, lingers=against is None)),
+                against,
+                keeps_right,
+            ),
+        )
+        self._budget.spend(steps)
+        return way
 
-    def _tolls(self, number: int, *, lingers: bool) -> list[int]:
+    def _tolls(self, number: int, *, lingers: bool) -> tuple[int, ...]:
         """Give what a move costs an edge in each outline, and last what it costs in none."""
         allowed, leaving = self._zones_of(number)
-        return [
-            _MOVE + _TRESPASS * (zone not in allowed) + _LINGERING * (lingers and zone in leaving)
+        return tuple(
+            MOVE + _TRESPASS * (zone not in allowed) + _LINGERING * (lingers and zone in leaving)
             for zone in (*range(len(self._diagram.outlines)), _NO_OUTLINE)
-        ]
+        )
 
     def _zones_of(self, number: int) -> tuple[set[int], set[int]]:
         """Give the outlines that an edge may run in, and those that it should not run along."""
@@ -294,7 +240,9 @@ class Router:
         shunned = from_zones ^ to_zones if number in self._placement.turning else from_zones - common
         return (from_zones ^ to_zones) | {max(common, default=_NO_OUTLINE)}, shunned
 
-    def _ports_of(self, box: int, *, leaving: bool, axes: int = _BOTH) -> list[Port]:
+    def _ports_of(
+        self, box: int, *, leaving: bool, axes: int = BOTH, only_middle: bool = False
+    ) -> list[Port]:
         """Give the free places at which an edge may leave a box, or enter it."""
         left, top, right, bottom = map(int, self._placement.boxes[box])
         is_round = self._diagram.boxes[box].form != "box"
@@ -303,34 +251,37 @@ class Router:
         middle_x = left + self._placement.widened.get(box, [(right - left) // 2])[0]
         middle_y = top + (bottom - top) // 2 // CELL * CELL
         is_down = leaving != (box in self._placement.bend.upward)
-        y, direction = (bottom, _DOWN) if is_down else (top, _UP)
-        middle, ports = self._at(middle_x, y), list[tuple[int, int, int]]()
-        if axes & _ALONG:
+        y, direction = (bottom, DOWN) if is_down else (top, UP)
+        middle, ports = self._at(middle_x, y), []
+        is_free = (middle, direction) not in self._ports
+        if axes & ALONG:
             xs = range(middle_x, middle_x + 1) if is_round else range(left + inset, right - inset + 1, CELL)
+            if only_middle:
+                return [Port(middle, direction, 0)] if middle_x in xs and is_free else []
             ports += [
-                (at, direction, 0 if x == middle_x else _OFF_CENTRE + abs(x - middle_x))
+                Port(at, direction, 0 if x == middle_x else _OFF_CENTRE + abs(x - middle_x))
                 for at, x in enumerate(xs, self._at(xs.start, y))
             ]
             if is_round:  # it has only four
-                ports.append((self._at(middle_x, top if is_down else bottom), direction ^ 2, _APART))
-        if axes & _ACROSS:
+                ports.append(Port(self._at(middle_x, top if is_down else bottom), direction ^ 2, _APART))
+        if axes & ACROSS:
             cost = _SIDE_OUT if leaving and right > left else _SIDE_IN
-            is_barred = self._barred[middle + self._moves[direction]] & _ALONG
+            is_barred = self._barred[middle + self._moves[direction]] & ALONG
             if box == self._placement.bend.bottom:
                 cost = 1
-            elif (middle, direction) not in self._ports and not is_barred:
+            elif is_free and not is_barred:
                 cost += (right - left) // 2  # while the middle is free, a side must not win by being nearer
             ys = [middle_y] if is_round else range(top + CELL, bottom, CELL)
-            for y, (x, side) in product(ys, ((left, _LEFT), (right, _RIGHT))):
-                ports.append((self._at(x, y), side, cost + abs(y - middle_y)))
-        return [Port(*port) for port in ports if port[:2] not in self._ports]
+            for y, (x, side) in product(ys, ((left, LEFT), (right, RIGHT))):
+                ports.append(Port(self._at(x, y), side, cost + abs(y - middle_y)))
+        return [port for port in ports if (port.at, port.direction) not in self._ports]
 
-    def _take(self, way: list[int], edge: DiagramEdge, *, is_branch: bool) -> list[Point]:
+    def _take(self, way: Sequence[int], edge: DiagramEdge, *, is_branch: bool) -> list[Point]:
         """Mark a way's points as used, and give its two ends and its corners."""
         directions = [self._moves.index(b - a) for a, b in pairwise(way)]
         self._ports |= {(way[0], directions[0]), (way[-1], directions[-1] ^ 2)}
         if is_branch:
-            self._used[way[0]] = _BOTH
+            self._used[way[0]] = BOTH
         corners = [way[0]]
         by_label = (
             way[max(2, len(way) - edge.label_height // CELL - _UNDER_FORK) :] if edge.is_label_own else []
@@ -342,9 +293,9 @@ class Router:
             elif not self._barred[at]:
                 self._passed[edge.tensor][at] = _Passing(edge, at in by_label)
             if arriving == leaving:
-                self._used[at] |= _ACROSS if arriving % 2 else _ALONG
+                self._used[at] |= ACROSS if arriving % 2 else ALONG
             else:
-                self._used[at] = _BOTH
+                self._used[at] = BOTH
                 corners.append(at)
         return list(map(self._point, [*corners, way[-1]]))
 
@@ -369,8 +320,3 @@ class Router:
         for start, end in (rows[0], rows[-1]):
             for at in range(start, end):
                 self._barred[at] |= horizontal
-
-
-def _gaps(first: int, last: int, count: int) -> list[int]:
-    """Give the least that it costs to get from each row, or each column, to those from first to last."""
-    return [*range(first * _MOVE, 0, -_MOVE), *[0] * (last - first), *range(0, (count - last) * _MOVE, _MOVE)]
