@@ -9,6 +9,8 @@ from functools import lru_cache
 from itertools import pairwise, takewhile
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from ..measures import LABEL_HEIGHT
 from .breaking import OVERHANG, formula_lines, line_width, lines_of
 from .labels import Label
@@ -25,7 +27,7 @@ _GOING_ON = ("layers", "detail")
 _BREAKABLE = ("heading", "setting", "name", "layers", "detail", "weight")  # The others are values.
 
 
-class BoxText(NamedTuple):
+class BoxText(Struct, frozen=True, cache_hash=True):
     labels: tuple[Label, ...]  # the title, the setting, the name and then the rest
     marker: int  # the room at the right of the title, for the sign that it opens or its insets' letters
     is_tag: bool
@@ -54,7 +56,7 @@ _Row = list[tuple[int, Label]]  # each line, with the number of its label
 _TITLE, _SETTING, _NAME = range(3)
 
 
-class _Measured(NamedTuple):
+class _Measured(Struct, frozen=True):
     rows: list[_Row]
     size: tuple[int, int]
 
@@ -62,7 +64,8 @@ class _Measured(NamedTuple):
 @lru_cache(maxsize=4096)
 def arranged(text: BoxText, width: float) -> Arrangement:
     """Give the arrangement that comes nearest to that width."""
-    rows, size = _measured(text, width)
+    measured = _measured(text, width)
+    rows, size = measured.rows, measured.size
     width = max(width, size[0])
     lines: list[list[Line]] = [[] for _ in text.labels]
     for number, row in enumerate(rows):
@@ -71,7 +74,7 @@ def arranged(text: BoxText, width: float) -> Arrangement:
             left += (width - _needed(text, row)) / 2
         for at, line in row:
             if at == _NAME and not text.is_centred:
-                left = width - _margin(text, row[0][0]) - line_width(line)
+                left = width - _margins(text, row[0][0]) + text.padding - line_width(line)
             lines[at].append(Line(line, number, left))
             left += line_width(line) + _SPACE
     return Arrangement(lines, len(rows), size)
@@ -88,20 +91,31 @@ def _measured(text: BoxText, width: float) -> _Measured:
 @lru_cache(maxsize=4096)
 def wraps_of(text: BoxText) -> tuple[tuple[int, tuple[int, int]], ...]:
     """Give each width at which the arrangement changes, with the size from there on. The widest is first."""
-    sizes = [_measured(text, _UNLIMITED).size]
+    widths, sizes = [_UNLIMITED], [_measured(text, _UNLIMITED).size]
+
+    def add_if_narrower(width: int) -> bool:
+        if width >= sizes[-1][0] or (size := _measured(text, width).size)[0] >= sizes[-1][0]:
+            return False
+        widths.append(width)
+        sizes.append(size)
+        return True
+
     # Each is the next that is narrower, for as long as no label has to be broken.
     whole = max(_needed(text, [(at, label)]) for at, label in enumerate(text.labels))
-    while sizes[-1][0] > whole and (size := _measured(text, sizes[-1][0] - 1).size)[0] < sizes[-1][0]:
-        sizes.append(size)
+    while sizes[-1][0] > whole:
+        if not add_if_narrower(sizes[-1][0] - 1):
+            break
     for least in _BROKEN_WIDTHS:
         if least >= sizes[-1][0]:
             continue
         is_worth_more = not has_whole_words(text, least) and has_whole_words(text, least + OVERHANG)
-        width = least + OVERHANG if is_worth_more else least
-        if width < sizes[-1][0] and (size := _measured(text, width).size)[0] < sizes[-1][0]:
-            sizes.append(size)
-    # A label that can't be broken leaves more room for the others.
-    sizes = [_measured(text, size[0]).size for size in sizes]
+        add_if_narrower(least + OVERHANG if is_worth_more else least)
+    # A label that can't be broken leaves more room for the others. A formula and a list go by their room.
+    goes_by_room = text.formula is not None or any(label.style == "layers" for label in text.labels)
+    sizes = [
+        _measured(text, size[0]).size if goes_by_room or size[0] > width else size
+        for width, size in zip(widths, sizes, strict=True)
+    ]
     return tuple((size[0], size) for size in sizes)
 
 
@@ -113,13 +127,14 @@ def has_whole_words(text: BoxText, width: float) -> bool:
 def _rows(text: BoxText, width: float) -> list[_Row]:
     def lines(at: int) -> list[_Row]:
         label = text.labels[at]
-        room = width - text.padding - _margin(text, at)
+        room = width - _margins(text, at)
         if at == text.formula:
             return [[(at, line)] for line in formula_lines(label, room)]
         if label.style == "layers" and width == _UNLIMITED:  # A list alone does not make a box wide.
             room = _WIDEST_LIST
-        is_breakable = label.style in _BREAKABLE and not text.is_tag
-        return [[(at, line)] for line in (lines_of(label, room) if is_breakable else [label])]
+        if line_width(label) <= room or label.style not in _BREAKABLE or text.is_tag:
+            return [[(at, label)]]
+        return [[(at, line)] for line in lines_of(label, room)]
 
     def share(row: _Row, part: list[_Row]) -> bool:
         """Put a part of one line at the end of a row, if there is room."""
@@ -154,12 +169,15 @@ def _rows(text: BoxText, width: float) -> list[_Row]:
     return rows + rest
 
 
-def _margin(text: BoxText, at: int) -> int:
-    """Give the room to the right of a row that begins with this label."""
-    return min(text.padding, _PADDING - 2) + (text.marker if at == _TITLE else 0)
+def _margins(text: BoxText, at: int) -> int:
+    """Give the room on both sides of a row that begins with this label."""
+    padding = 2 * _CENTRED_PADDING if text.is_centred else 2 * _PADDING - 2
+    return padding + text.marker if at == _TITLE else padding
 
 
 def _needed(text: BoxText, row: Sequence[tuple[int, Label]]) -> int:
     """Give the width of a box that has this row."""
-    width = sum([line_width(line) + _SPACE for _, line in row]) - _SPACE
-    return text.padding + width + _margin(text, row[0][0])
+    width = _margins(text, row[0][0]) - _SPACE
+    for _, line in row:
+        width += line_width(line) + _SPACE
+    return width

@@ -75,8 +75,9 @@ def line_width(line: Label) -> int:
     return width_of(line.text.rstrip(), line.style)
 
 
-def breaks(text: str, tier: int) -> list[int]:
-    return [found.start() for found in _BREAKS[tier].finditer(text)]
+@lru_cache(maxsize=4096)
+def breaks(text: str, tier: int) -> tuple[int, ...]:
+    return tuple(found.start() for found in _BREAKS[tier].finditer(text))
 
 
 def _words(label: Label, text: str, width: float, tier: int) -> list[str]:
