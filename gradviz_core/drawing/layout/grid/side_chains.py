@@ -214,15 +214,22 @@ def _beside(chain: list[Item], wish: _Wish, side: int, taken: _Taken, widest: in
     allowed = max(widest, taken.width)
     least = taken.right[-1][0] + own.left[-1][0] - allowed
     most = allowed - taken.left[-1][0] - own.right[-1][0]
-    for drop in wish.drops:
-        x = side * _distance(parts, wish, side, taken, drop)
-        if least <= x <= most and own.width <= allowed:
-            break
-    return x, drop
+    farthest = most if side == RIGHT else -least
+    for drop in wish.drops if own.width <= allowed else ():
+        if least <= (x := side * _distance(parts, wish, side, taken, drop, farthest)) <= most:
+            return x, drop
+    return side * _distance(parts, wish, side, taken, wish.drops[-1]), wish.drops[-1]
 
 
-def _distance(parts: list[tuple[int, int, int]], wish: _Wish, side: int, taken: _Taken, drop: int) -> int:
-    """Give how far from the main chain these parts must stand."""
+def _distance(
+    parts: list[tuple[int, int, int]],
+    wish: _Wish,
+    side: int,
+    taken: _Taken,
+    drop: int,
+    farthest: float = _FAR,
+) -> int:
+    """Give how far from the main chain these parts must stand. It stops once that is beyond ``farthest``."""
     most: float = max(parts)[0] + CELL
     lanes, reaches = wish.lanes, taken.right if side == RIGHT else taken.left
     for inner, start, end in parts:
@@ -233,6 +240,8 @@ def _distance(parts: list[tuple[int, int, int]], wish: _Wish, side: int, taken: 
             if upper < bottom and lower > top:
                 is_passed = lanes and wish.is_passed(max(upper, top), min(lower, bottom))
                 most = max(most, reach + room + (lanes if is_passed else 0))
+                if int(most) > farthest:
+                    return int(most)
     return int(most)
 
 
