@@ -2,12 +2,15 @@
 
 from bisect import bisect_right
 from collections.abc import Sequence
+from operator import attrgetter
 
 from ...folding.spans import Input
 from ..folding.folded import FoldedModel, ModelBox, ModelEdge
 from ..folding.units import Unit
 from .boxes import BoxFacts
 from .formulas import Formula
+
+_START = attrgetter("start")
 
 
 class EdgeEnds:
@@ -43,9 +46,11 @@ class EdgeEnds:
 
 def end_of(box: ModelBox, position: int) -> int:
     """Give the end of the step or instance that holds the unit at this position."""
-    steps = box.region.steps if box.region else []
-    at = bisect_right(steps, position, key=lambda step: step.start)
-    # A first step may run a function in a way of its own.
-    extras = box.region.extras if box.region else ()
-    ends = (span.end for span in extras if span.kind == "function" and span.start <= position < span.end)
-    return max(steps[at - 1].end if at else 0, position + 1, *ends)
+    end = position + 1
+    if region := box.region:
+        if at := bisect_right(region.steps, position, key=_START):
+            end = max(end, region.steps[at - 1].end)
+        for span in region.extras:  # A first step may run a function in a way of its own.
+            if span.kind == "function" and span.start <= position < span.end:
+                end = max(end, span.end)
+    return end

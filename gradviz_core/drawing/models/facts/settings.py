@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 
 from msgspec import Struct
 from msgspec.structs import asdict
@@ -108,6 +109,7 @@ def common_settings(one: LayerSettings, other: LayerSettings) -> LayerSettings:
     )
 
 
+@lru_cache(maxsize=256)
 def _sizes(recorded: str) -> tuple[int, ...]:
     return tuple(map(int, re.findall(r"-?[0-9]{1,18}", recorded)))
 

@@ -236,12 +236,12 @@ class _Reader:
 
     def _unit_of(self, index: int) -> Unit:
         call, results, nodes = self._calls[index], self._results[index], self._held.pop(("call", index), [])
-        made = [node for node in nodes if self._nodes[node].forward_call is not None]
-        if len(made) > 1:
-            made = [max(made, key=lambda node: self._nodes[node].order or 0)]
+        face, latest = None, -1
+        for at in nodes:
+            if (node := self._nodes[at]).forward_call is not None and (node.order or 0) > latest:
+                face, latest = at, node.order or 0
         shape = self._tensors[results[0]].shape if results else None
         checkpoint = call.checkpoint if call.inside is None else -1 - call.inside
-        face = made[0] if made else None
         unit = Unit(
             "op", plain_name(call.name), shape, nodes, face, call.call, call.statement, checkpoint, (), index
         )

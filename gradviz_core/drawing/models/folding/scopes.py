@@ -10,7 +10,7 @@ from collections.abc import Hashable, Set
 from functools import cache
 from itertools import groupby
 from operator import attrgetter
-from typing import Literal, NamedTuple
+from typing import Any, Literal
 
 from msgspec import Struct
 
@@ -20,18 +20,16 @@ from ...folding.spans import DEEPEST, Span, first_unit, joined
 from .statements import StatementRuns
 from .units import ModelUnits, Unit
 
+_TOKEN, _VARIANT = attrgetter("token"), attrgetter("variant")
+_NONE: frozenset[Any] = frozenset()
 _Scope = tuple[Literal["module", "function", "library"], int]
-
-
-class _Layer(NamedTuple):
-    class_name: str
-    description: str
 
 
 class _Inside(Struct):
     """What a span passes on to the module around it."""
 
-    layers: frozenset[Hashable]  # their classes and settings, and the roles of what is set apart
+    layers: frozenset[tuple[str, str]]  # their classes and settings
+    apart: frozenset[Hashable]  # the roles of what is set apart
     checkpoint: int | None  # that all of it ran in
 
 
@@ -54,6 +52,7 @@ class _Nesting:
             self._groups[group.anchor, group.first].append(number)
         self._rows: dict[Span, list[Span]] = {}  # before their statements were grouped
         self._parameters: dict[Hashable, Hashable] = {}  # by module
+        self._weight_tokens = [hash((weight.shape, weight.frozen)) for weight in units.weights]
         self._path, self._site = cache(self._find_path), cache(self._find_site)
         self._members: dict[str, set[str]] = defaultdict(set)  # of each list of modules
         for name in {weight.name.rpartition(".")[0] for weight in units.weights}:
@@ -127,7 +126,8 @@ class _Nesting:
         shapes = [self._units.weights[weight].shape for weight in weights] if weights else ()
         span.token = hash((span.rough, *shapes))
         span.site = self._site(unit.statement)
-        self._inside[span] = _Inside(frozenset([span.rough] if is_apart or unit.tag else ()), unit.checkpoint)
+        apart = frozenset([span.rough]) if is_apart or unit.tag else _NONE
+        self._inside[span] = _Inside(_NONE, apart, unit.checkpoint)
         return span
 
     def _row(self, row: list[Span], checkpoint: int | None) -> list[Span]:
@@ -148,14 +148,18 @@ class _Nesting:
         return row
 
     def _inside_of(self, row: list[Span]) -> _Inside:
-        insides = [self._inside[child] for child in row]
-        checkpoints = {inside.checkpoint for inside in insides}
-        return _Inside(
-            frozenset[Hashable]().union(*(inside.layers for inside in insides)),
-            insides[0].checkpoint if len(checkpoints) == 1 else None,
-        )
+        first, *others = map(self._inside.__getitem__, row)
+        whole = _Inside(first.layers, first.apart, first.checkpoint)
+        for inside in others:
+            whole.layers |= inside.layers
+            whole.apart |= inside.apart
+            if inside.checkpoint != whole.checkpoint:
+                whole.checkpoint = None
+        return whole
 
     def _with_runs(self, row: list[Span], checkpoint: int | None) -> list[Span]:
+        if len(row) == 1 and self._inside[row[0]].checkpoint == checkpoint:  # as in most layers
+            return row
         grouped = []
         for number, group in groupby(row, lambda span: self._inside[span].checkpoint):
             part = self._statements.grouped(list(group))
@@ -183,7 +187,7 @@ class _Nesting:
         span.gather()
         # The calls that are left out count here, but for those that a first layer makes for all.
         skipped = self._skipped(span)
-        span.variant = hash((*(child.variant for child in row), *skipped))
+        span.variant = hash((*map(_VARIANT, row), *skipped))
         if span.kind == "module":
             self._sign_module(span, span.call, inside)
         else:
@@ -209,34 +213,31 @@ class _Nesting:
         words = units.words.names.calls.get(number), units.words.fills.calls.get(number), span.is_closed
         role = without_numbers(call.name), call.kind, call.gradient, words
         if number in self._apart_calls or any(words):
-            inside.layers |= {role}
-        if all(child.kind != "module" for child in span.children):
-            inside.layers |= {_Layer(call.kind, setup.description)}
-        apart = frozenset(key for key in inside.layers if not isinstance(key, _Layer))
-        span.rough = hash((role, apart, call.kind or tuple(child.rough for child in span.children)))
+            inside.apart |= {role}
+        if "module" not in [child.kind for child in span.children]:
+            inside.layers |= {(call.kind, setup.description)}
+        span.rough = hash((role, inside.apart, call.kind or tuple(child.rough for child in span.children)))
         # By the module, since functional_call() takes its parameters away.
         key = (call.name, call.kind) if call.name else span
         if key not in self._parameters:
-            owned = map(units.weights.__getitem__, sorted(units.parameters_of(span)))
-            self._parameters[key] = hash(
-                tuple(sorted((hash(weight.shape), weight.frozen) for weight in owned))
-            )
+            owned = map(self._weight_tokens.__getitem__, units.parameters_of(span))
+            self._parameters[key] = hash(tuple(sorted(owned)))
         is_cut_off = not units.sequence[span.children[-1].end - 1].is_reached and any(
             not units.weights[weight].frozen for weight in call.parameters
         )
         # Without parameters, a class says too little. Nor does that of a mere container.
         has_parameters = self._parameters[key] != hash(())
-        contents: Hashable = frozenset(() if has_parameters else (child.token for child in span.children))
+        contents: Hashable = _NONE if has_parameters else frozenset(map(_TOKEN, span.children))
         parts = contents
         if call.kind == "Sequential":
-            contents = tuple(child.token for child in span.children)
+            contents = tuple(map(_TOKEN, span.children))
             parts = tuple(child.build or child.token for child in span.children)
-        classes = frozenset(key.class_name for key in inside.layers if isinstance(key, _Layer))
+        classes = frozenset([class_name for class_name, _ in inside.layers])
         span.build = hash((span.rough, classes, self._parameters[key], is_cut_off, parts))
         span.module = hash(key)
         span.token = hash((span.rough, inside.layers, self._parameters[key], is_cut_off, contents))
         span.variant = hash(
-            (span.variant, *(item for item in setup.settings if item[1] in ("True", "False")))
+            (span.variant, *[item for item in setup.settings if item[1] in ("True", "False")])
         )
         span.siblings = len(self._members.get(call.name.rpartition(".")[0], ()))
 

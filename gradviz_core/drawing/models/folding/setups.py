@@ -4,7 +4,7 @@ import re
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
-from functools import cache
+from functools import cache, lru_cache
 
 from ....graph.model import Call, ModuleSetup
 from ...folding.layer_kinds import is_dropout
@@ -83,6 +83,7 @@ def _telling(setup: ModuleSetup, *, is_dropout: bool) -> dict[str, str]:
     }
 
 
+@lru_cache(maxsize=256)
 def _one_size(value: str) -> str:
     """Give "2" for "(2, 2)", as one would write it for a layer."""
     sizes = set(re.findall(r"[^(), ]+", value))

@@ -33,6 +33,8 @@ def calls_on_tokens(forward: ForwardPass) -> set[int]:
 def calls_making_data(forward: ForwardPass) -> set[int]:
     """Give the calls that turn integers into what a layer computes with, as for an image of bytes."""
     tensors, calls = forward.tensors, forward.calls
+    if not any(map(_is_integer, tensors)):
+        return set()
     converting: set[int] = set()  # the calls that took nothing but integers, and what came of them
     constant: set[int] = set()
     pending: list[int] = []
