@@ -242,6 +242,7 @@ class ForwardCall(Data, frozen=True):
     is_causal: bool = False  # its mask, or the result of a softmax, gives no weight to a later position
     oddity: Oddity = ""
     derivatives: tuple[Derivative, ...] | None = None  # of a grad() or a backward() that was watched
+    library_loss: str = ""  # a public function around it, inside its library function, that is called a loss
     flops: Flops | None = None  # only in drawing
 
 

@@ -84,6 +84,7 @@ def with_forward(
             call.is_causal,
             oddity=call.oddity,
             derivatives=call.derivatives,
+            library_loss=tables.library.loss_of.get(call, ""),
         )
         for call in history.calls
     )

@@ -35,6 +35,7 @@ class LibraryCode:
     def __init__(self, history: History) -> None:
         self.functions: list[str] = []  # one for each call of one
         self.function_of: dict[SeenCall, int] = {}
+        self.loss_of: dict[SeenCall, str] = {}
         self.variables: dict[SeenTensor, list[str]] = defaultdict(list)  # the innermost first
         self._with_modules = {
             _identity(call.caller, call.line, call.frames, depth)
@@ -65,6 +66,8 @@ class LibraryCode:
                     self.functions.append(frames[depth][0].co_qualname)
                 places.add(frames)
                 self.function_of[call] = number
+                if losses := [code.co_name for code, _ in frames[depth + 1 :] if _is_loss(code)]:
+                    self.loss_of[call] = losses[0]
                 return
 
     def _note_outputs(self, call: SeenModuleCall) -> None:
@@ -95,6 +98,12 @@ def _is_library(code: CodeType) -> bool:
 def _is_function(code: CodeType) -> bool:
     """Say whether it has a name worth showing, which a decorator's wrapper or a lambda has not."""
     return _is_library(code) and "<" not in code.co_qualname and code.co_name not in _OF_MODULES
+
+
+def _is_loss(code: CodeType) -> bool:
+    """Say whether it is a public function, and no method, with a name such as "sigmoid_focal_loss"."""
+    name = code.co_qualname
+    return name.endswith("loss") and name.isidentifier() and name[0] != "_" and _is_library(code)
 
 
 def _assigned(frames: Frames) -> Iterator[list[str]]:
