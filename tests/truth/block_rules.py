@@ -35,12 +35,29 @@ def differs_is_said_when_steps_differ(match):
                 for call in instances[-1]
             )
             yield count - max(runs.values()) <= int(odd[1]), f"more steps of {part} differ"
+        if end := re.search("the (first|last) differs", text):
+            rows = (own if end[1] == "first" else own[::-1] for own in instances)
+            is_right = any(_only_first_differs(match, row) for row in rows)
+            yield is_right, f"another step of {part} differs"
         if re.search(r"differs?\b|sizes of", text) or VARYING.search(text):
             differ = any(len({_all_about(match, call) for call in own}) > 1 for own in instances)
             yield differ, f"the steps of {part} are alike"
         else:
             are_alike = any(len({_build_of(match, call) for call in own}) == 1 for own in instances)
             yield are_alike, f"the steps of {part} differ"
+
+
+def _only_first_differs(match, steps):
+    """Say whether the first step is unlike the second, and all the others but the last run the same.
+
+    The last may lack what it would have made for a next one.
+    """
+    first, *others = (
+        tuple(op.name for op in match.within(call) if op.is_live and not match.may_be_left_out(op))
+        for call in steps
+    )
+    is_odd = first != others[0] or _all_about(match, steps[0]) != _all_about(match, steps[1])
+    return is_odd and len(set(others[:-1])) <= 1
 
 
 def _layers_in(call, calls):

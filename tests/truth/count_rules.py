@@ -5,6 +5,7 @@ from collections import defaultdict
 from itertools import combinations, pairwise
 
 from truth.boxes import badge_of, has_end, instances_of, steps_of, taken_weights, weights_of
+from truth.list_rules import is_taken_as_it_is, listing_of, minor_weights
 from truth.reader import DASH, OTHERS, TIMES, members
 
 REPEAT = re.compile(rf"(\w+) {TIMES}([0-9]+)(?![0-9{DASH}]|, [0-9{DASH}]+ ran)( side by side)?")
@@ -82,7 +83,7 @@ def a_closed_count_is_right(match):
             )
             if is_whole and is_alone and instances_of(box):
                 # Beside other parts, or inside one more of its class, it counts those of one caller.
-                is_one_list = re.search(r" and |, | with | them: ", text) or len(calls) == instances_of(box)
+                is_one_list = re.search(r", | with ", text) or len(calls) == instances_of(box)
                 siblings = map(len, _groups_of(match, box, kind)) if is_one_list else ()
                 # After "with" come only those that lie outside the other parts that it names.
                 others = set(re.findall(r"\w+", text)) - {kind} if counts[0][0] != kind else set()
@@ -134,7 +135,9 @@ def a_summary_leaves_out_no_weights(match):
     for box, calls in match.calls.items():
         text = _summary(box)
         counted = [found[0] for found in REPEAT.findall(text)] + [found[1] for found in TALLY.findall(text)]
-        if "stacked" in box.classes or match.classes.isdisjoint(counted) or re.search(r"…|[0-9] more", text):
+        if "stacked" in box.classes or match.classes.isdisjoint(counted) or re.search("…", text):
+            continue
+        if listing_of(box) or is_taken_as_it_is(match, box):
             continue
         title = box.text("heading")
         words = set(re.findall(r"\w+", text.removeprefix(title) if title in match.classes else text))
@@ -144,25 +147,13 @@ def a_summary_leaves_out_no_weights(match):
         tails = (line.tail for line in match.picture.lines if line.head is box)
         beside = " ".join(tail.text() for tail in tails if "leaf" in tail.classes)  # with their own boxes
         unsaid = {weight for weight in used - weights_of(named) - direct if str(weight.shape) not in beside}
+        unsaid -= minor_weights(match, box)
         yield not unsaid, f"{box} leaves out weights of {[weight.shape for weight in unsaid][:3]}"
         if set(counted) <= match.classes:
             held = {op for call in named for op in match.within(call)}
             others = {op.name for op in match.operations[box] - held if not match.may_be_left_out(op)} - words
             resizing = [name for name in others if re.search("interpolate|_pool", name)]
             yield not resizing, f"{box} leaves out {resizing}"
-
-
-def other_parts_run_before_or_after_the_blocks(match):
-    for box in match.calls:
-        text, counted = box.rows().partition("holds ")[0], REPEAT.findall(_summary(box))
-        if not counted or not (blocks := _inner(match, box, counted[0][0])):
-            continue
-        for word, names in re.findall(r"(before|after) them: ([^;]+)", text):
-            for kind in match.classes.intersection(re.findall(r"\w+", names)):
-                calls = _inner(match, box, kind)
-                is_before = any(call.end <= blocks[0].start for call in calls)
-                is_after = any(call.start >= blocks[-1].end for call in calls)
-                yield is_before if word == "before" else is_after, f"{box} has no {kind} {word}"
 
 
 def a_range_names_its_members(match):
@@ -197,7 +188,7 @@ def a_title_does_not_pass_over_a_class(match):
             callers = (match.around(call.caller) for call in _inner(match, box, kind))
             inside = {outer.kind for around in callers for outer in around if _layers_in_any(outer, calls)}
             unsaid = inside - {"Sequential", *re.findall(r"\w+", box.text())}
-            is_wrapped = len(calls) == 1 and " more" not in box.text()
+            is_wrapped = len(calls) == 1 and ", " not in box.text("heading")
             yield (
                 not unsaid or is_wrapped or "…" in box.text(),
                 f"{box} does not say that they are in {unsaid}",
@@ -213,6 +204,5 @@ RULES = [
     an_open_count_is_right,
     a_summary_leaves_out_no_weights,
     a_title_does_not_pass_over_a_class,
-    other_parts_run_before_or_after_the_blocks,
     a_range_names_its_members,
 ]

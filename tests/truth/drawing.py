@@ -7,7 +7,8 @@ from truth.verdict import drawn_and_witnessed, function_of, verdict_on
 
 def drawn(code, **options):
     svg, run = drawn_and_witnessed(function_of(PARTS + code, str(hash(code))), **options)
-    assert verdict_on(svg, run).false == []
+    false = verdict_on(svg, run).false
+    assert not false, false
     picture = Picture(svg)
     assert picture.is_model
     return picture

@@ -3,6 +3,7 @@
 import ast
 import math
 import re
+from itertools import pairwise
 
 import torch
 
@@ -79,6 +80,8 @@ class _Reading:
             return self.are_operands(type(node.op), _chain(node), given)
         if isinstance(node, ast.Compare):
             return self.are_operands(None, [node.left, *node.comparators], given)
+        if not all(_has_length(length, given) for length in _lengths(node)):
+            return False
         terms = list(_arguments(node))
         if function == "where":  # The method has the condition second.
             return all(any(self.is_term(term, item) for item in given) for term in terms)
@@ -121,6 +124,19 @@ def _chain(node):
         is_same = isinstance(side, ast.BinOp) and type(side.op) is type(node.op) in (ast.Add, ast.Mult)
         terms += _chain(side) if is_same else [side]
     return terms
+
+
+def _lengths(node):
+    """Give the length of each slice such as "i:i+1" in a call's own index."""
+    target = node.args[0] if function_of_node(node) == "setitem" else node
+    slices = ast.walk(target.slice) if isinstance(target, ast.Subscript) else ()
+    ends = (ast.unparse(own.upper) for own in slices if isinstance(own, ast.Slice) and own.upper)
+    return [int(end.removeprefix("i + ")) for end in ends if re.fullmatch(r"i \+ [0-9]+", end)]
+
+
+def _has_length(length, given):
+    numbers = [item for item in given if type(item) is float]
+    return any(end - start == length for start, end in pairwise(numbers))
 
 
 def _arguments(node):
@@ -190,12 +206,26 @@ def an_attention_has_its_heads_and_its_mask(match):
             yield choose(op.is_causal for op, _ in ran), f"{box} sees later positions"
         if "learned bias" in text:
             yield any(len(op.inputs) > 3 and op.inputs[3].is_reached for op, _ in ran), f"{box} has no bias"
+            if box not in match.calls and (said := box.text("name")):
+                masks = (op.inputs[3] for op, _ in ran if len(op.inputs) > 3)
+                real = {name for mask in masks for name in _weights_behind(match, mask)} | match.variables
+                ends = {name.removeprefix("…").rpartition(".")[2] for name in said.split(", ")}
+                yield ends <= real or said.endswith("…"), f"{box} has a bias of another name"
         if said := re.search(r"([0-9]+) heads, ([0-9]+) kv", text):
             ways = ((query, _Reading(match, box).way(value)) for _, (query, _, value) in ran)
             counts = {
                 (query.shape[1], own.shape[1]) for query, way in ways for own in way if len(own.shape) == 4
             }
             yield (int(said[1]), int(said[2])) in counts, f"{box} has other heads"
+
+
+def _weights_behind(match, value):
+    """Give the attribute names of the weights that a tensor was made of."""
+    values = [value]
+    for value in values:
+        if not value.weight and (maker := match.maker(value)):
+            values += (earlier for earlier in maker.inputs if earlier not in values)
+    return {name for value in values if value.weight for name in value.weight.names}
 
 
 def a_router_picks_so_many(match):

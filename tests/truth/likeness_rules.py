@@ -10,7 +10,7 @@ from truth.block_rules import skip_in
 from truth.boxes import has_end
 from truth.figure_rules import calls_of
 from truth.matching import TRANSPOSES
-from truth.reader import members
+from truth.reader import ARROW, SHAPE, SOME, TIMES, members
 
 BUT = r"(?:,? without (.+?))?(?:,? with (.+))?"
 
@@ -70,11 +70,38 @@ def _blocks_in(whole, calls, kind):
     ]
 
 
+def _strides(match, call):
+    inside = (inner for inner in match.live_calls if inner is call or call in match.around(inner.caller))
+    strides = (inner.settings.get("stride") or 1 for inner in inside)
+    return {size for stride in strides for size in (stride if isinstance(stride, tuple) else [stride])} - {1}
+
+
+def _are_those(which, places, count):
+    """Say whether some words point at just these of a row of blocks."""
+    if which.isdigit():
+        return len(places) == int(which)
+    return places in _meant(which, count)
+
+
+def _meant(which, count):
+    ends = {"the first": [[0]], "the last": [[count - 1]]}
+    return ends.get(which, [list(range(start, count, 2)) for start in (0, 1)])
+
+
 def _differences_hold(whole, box, block, other, lacking, having):
     own, usual = _parts_of(whole, block), _parts_of(whole, other)
     for part in re.split(", | and ", lacking) if lacking else ():
         yield usual[part] > own[part], f"{box} has {part}"
+    for name, *shapes in re.findall(rf"(\w+) ({SHAPE.pattern}) {ARROW} ({SHAPE.pattern})", having or ""):
+        first = next(call for call in whole.live_calls if call.kind == name and block.start <= call.start)
+        real = [first.inputs[0].shape, whole.within(first)[-1].results[0].shape]
+        yield shapes == list(map(str, real)), f"the {name} of {box} takes and gives {real}"
+    having = re.sub(rf" ({SHAPE.pattern}) {ARROW} ({SHAPE.pattern})", "", having or "")
     for item in re.split(", | and ", having) if having else ():
+        if stride := re.fullmatch("stride ([0-9]+)", item):
+            strides = [_strides(whole, call) for call in (block, other)]
+            yield strides == [{int(stride[1])}, set()], f"{box} has the strides {strides[0]}"
+            continue
         count, part, replaced = re.fullmatch(r"(?:([0-9]+) )?(\S+)(?: in place of (\S+))?", item).groups()
         if count:
             part = part if part == "inputs" else ("own", part)
@@ -104,10 +131,40 @@ def a_block_differs_as_it_says(figure, matches):
                 outermost = (pair for pair in pairs if pair[0] is pairs[-1][0])
                 tries = [list(_differences_hold(whole, box, *pair, *said.groups()[1:])) for pair in outermost]
                 yield from min(tries, key=lambda tried: sum(not holds for holds, _ in tried), default=())
-            elif calls and figure.letters[box] and (said := re.fullmatch(rf"the first{BUT}", text)):
+            elif calls and figure.letters[box] and re.match(rf"{SOME} with", text):
                 (other,) = _open_blocks(figure, whole, match, figure.letters[box][0])
-                first = _blocks_in(whole, calls, other.kind)[0]
-                yield from _differences_hold(whole, box, first, other, *said.groups())
+                for said in (re.fullmatch(rf"({SOME}){BUT}", part) for part in text.split("; ")):
+                    yield _some_differ(whole, box, _rows_of(whole, box, calls, other.kind), other, said)
+
+
+def _rows_of(whole, box, calls, kind):
+    """Give the blocks of each instance of a box, as far as those can be told apart."""
+    count = re.search(rf"{TIMES}([0-9]+)", box.text("heading", "setting"))
+    blocks = _blocks_in(whole, calls, kind)
+    length = int(count[1]) if count else len(_blocks_in(whole, calls[:1], kind))
+    return [blocks[at : at + length] for at in range(0, len(blocks), length)]
+
+
+def _some_differ(whole, box, rows, other, said):
+    def differs(block):
+        return all(holds for holds, _ in _differences_hold(whole, box, block, other, *said.groups()[1:]))
+
+    places = [[at for at, block in enumerate(row) if differs(block)] for row in rows]
+    is_right = any(_are_those(said[1], own, len(row)) for own, row in zip(places, rows, strict=True))
+    return is_right, f"of {box}, those at {places[0]} are so"
+
+
+def _ran(match, call):
+    """Give a call's classes and operations, with how many tensors each takes, and without their sizes."""
+    operations = [(op.name, len(op.inputs), op.is_causal) for op in match.within(call) if op.is_live]
+    return _layers_of(match, call), operations
+
+
+def _may_be_those(which, places, count):
+    """Say whether the blocks that some words point at are among these."""
+    if which.isdigit():
+        return len(places) >= int(which)
+    return any(set(own) <= set(places) for own in _meant(which, count))
 
 
 def a_stage_has_the_designs_that_it_says(figure, matches):
@@ -120,7 +177,15 @@ def a_stage_has_the_designs_that_it_says(figure, matches):
 
     for box, calls in (item for match in matches for item in match.calls.items() if item[1]):
         text = box.rows()
-        if first := re.search(r"first (?:is )?([A-Z])\b", text):
+        if (odd := re.match(rf"({SOME}) differs?\b", text)) and figure.letters[box]:
+            (other,) = _open_blocks(figure, whole, whole, figure.letters[box][0])
+            rows = _rows_of(whole, box, calls, other.kind)
+            places = (
+                [at for at, own in enumerate(row) if _ran(whole, own) != _ran(whole, other)] for row in rows
+            )
+            is_right = any(_may_be_those(odd[1], own, len(rows[0])) for own in places)
+            yield is_right, f"other blocks of {box} differ"
+        if first := re.search(r"first ([A-Z])\b", text):
             yield are_like(calls, first[1])[0], f"the first of {box} is another"
         if then := re.search(r"then ([A-Z])\b", text):
             yield all(are_like(calls[:1], then[1])[1:]), f"the others of {box} are not all {then[1]}"

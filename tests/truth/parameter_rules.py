@@ -3,7 +3,7 @@
 import re
 
 from truth.boxes import badge_of, has_end, instances_of, steps_of, taken_weights, weights_of
-from truth.reader import COUNT, DASH, members, rounds_to
+from truth.reader import COUNT, DASH, TIMES, members, rounds_to
 
 
 def _size(weights):
@@ -28,6 +28,8 @@ def a_box_counts_its_parameters(match):
         if not match.is_exact(box) or not calls:
             continue
         length = len(calls) // (instances_of(box) or 1) if "stacked" in box.classes else 1
+        if row := re.fullmatch(rf"{calls[0].kind} {TIMES}([0-9]+)", box.text("heading")):
+            length = length if "stacked" in box.classes else int(row[1])
         if "stacked" in box.classes and (
             not instances_of(box) or DASH in box.text("heading") or "ran" in box.text("heading")
         ):

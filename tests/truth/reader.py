@@ -11,9 +11,10 @@ SHAPE = re.compile(rf"\([0-9{DASH}, ]+\)|scalar")
 COUNT = r"[0-9][0-9.,]*[kMBT]?"
 _NAME = r"[A-Za-z_][^ ,]*"
 _NUMBER = r"-?[0-9][0-9.e-]*"
-OTHERS = ("with ", "before them: ", "after them: ")  # how a list of parts beside some blocks begins
+OTHERS = "with "  # how a list of parts beside some blocks begins
+SOME = r"(?:the first|the last|every other one|[0-9]+)"  # of a row of blocks
 # How a box begins to say that its blocks are related to open ones.
-RELATED = re.compile(r"like |first [A-Z], then|the first |[0-9]+ (is|are) [A-Z]\b")
+RELATED = re.compile(rf"like |first [A-Z], then|{SOME} (with|differ)|[0-9]+ (is|are) [A-Z]\b")
 # A setting that changes from step to step, and how.
 VARYING = re.compile(
     rf"([A-Za-z]\w*(?: \w+)*?) (varies|between {_NUMBER} and {_NUMBER}|{_NUMBER} (?:to|or) {_NUMBER}"

@@ -6,7 +6,7 @@ from collections import defaultdict
 import torch
 
 from truth.matching import DROPS, TRANSPOSES
-from truth.reader import ARROW, OTHERS, RELATED, TIMES, VARYING
+from truth.reader import ARROW, TIMES, VARYING
 
 SIZES = rf"[0-9]+(?:{TIMES}[0-9]+)*"
 # A module's settings of each kind go by one of these names.
@@ -107,37 +107,26 @@ def a_class_does_not_pass_for_having_an_activation(match):
             yield has_one or bool(box.text("layers")), f"{box} has no activation"
 
 
-def a_box_lists_its_layers(match):
-    for box, calls in match.calls.items():
-        said, _, held = box.rows().partition("holds ")
-        for kind in re.findall(r"(\w+) \(", held) if calls else ():
-            kinds = {inner.kind for call in calls for inner in _calls_in(match, call)}
-            yield any(own.endswith(kind) for own in kinds), f"{box} holds no {kind}"
-        if said and calls and not RELATED.match(said) and not said.startswith(OTHERS):
-            remaining = iter([_words_of(match, op, calls[-1]) for op in match.within(calls[-1])])
-            for item in said.strip().split(", "):
-                words = re.sub(
-                    r"twice|[0-9]+ times|\b(by|to) \S+|kernel|depthwise|_?[123]d\b", "", item
-                ).split()
-                is_found = any(
-                    all(any(own.endswith(word) for own in ran) for word in words if word[0] not in "/↑")
-                    for ran in remaining
-                )
-                yield is_found, f"{box} runs no {item} there"
-
-
 def a_title_of_layers_has_them_all_in_order(match):
     for box, calls in match.calls.items():
         pattern = rf"\(?(\w+(?:-\w+)+)(?:\) {TIMES}([0-9]+))?"
         title = re.match(pattern, box.text("heading")) or re.match(pattern, box.text("setting"))
-        if title and calls and "module" in box.tooltip:
+        is_list = title and re.search(r", ([0-9]+ )?[A-Za-z(]", title.string)
+        if title and not is_list and calls and "module" in box.tooltip:
             ran = [op for op in match.within(calls[-1]) if op.is_live and not match.may_be_left_out(op)]
             words = [
-                _words_of(match, op, calls[-1]) for op in ran if not re.search("pad|weight_norm", op.name)
+                words_of(match, op, calls[-1]) for op in ran if not re.search("pad|weight_norm", op.name)
             ]
             layers = title[1].split("-") * (1 if "stacked" in box.classes else int(title[2] or 1))
             is_right = len(words) == len(layers) and all(map(set.__contains__, words, layers))
             yield is_right, f"{box} runs {[op.name for op in ran]}"
+
+
+def a_block_has_its_one_kernel(match):
+    for box, text, calls, enough in _setting_texts(match):
+        if said := re.match(rf"(?:{SAID['kernel_size']}), [0-9.]+(?:[kMB]| params)\b", text):
+            real = [_values(match, call, "kernel_size") - {(1,)} for call in calls]
+            yield enough(own == {_sizes(said[said.lastindex])} for own in real), f"{box} has {real[-1]}"
 
 
 def a_stage_has_its_dilation(match):
@@ -147,7 +136,7 @@ def a_stage_has_its_dilation(match):
             yield real == int(said[1]), f"{box} has the dilation {real}"
 
 
-def _words_of(match, operation, module):
+def words_of(match, operation, module):
     """Give all that a list may call an operation: its name, the classes around it, and its kernel."""
     calls = list(match.around(operation.call))
     words = {operation.name, operation.name.title().replace("_", ""), *(call.kind for call in calls)}
@@ -162,7 +151,8 @@ def _words_of(match, operation, module):
         words |= {TIMES.join(str(int(side)) for side in size * sides) for sides in (1, 2, 3)}
     if module.inputs and any(_is_moved(match, value, module.inputs[0]) for value in operation.inputs):
         words |= {"input", {"add": "+", "sub": "\N{MINUS SIGN}"}.get(operation.name, "input")}
-    words = {re.sub("_?[123]d$", "", word) for word in words}
+    words |= {name for name in dir(torch.nn) if name.lower() == operation.name.replace("_", "")}
+    words |= {re.sub("_?[123]d$|(?<=LU)Activation$", "", word) for word in words}
     return words | {short for word, short in SHORT.items() if word in words}
 
 
@@ -269,7 +259,7 @@ RULES = [
     an_interpolation_has_its_scale,
     a_class_does_not_pass_for_having_an_activation,
     a_split_has_its_sizes,
-    a_box_lists_its_layers,
+    a_block_has_its_one_kernel,
     a_title_of_layers_has_them_all_in_order,
     a_stage_has_its_dilation,
     a_layer_has_its_widths,

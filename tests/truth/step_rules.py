@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_right
-from collections import defaultdict
+from collections import Counter, defaultdict
 from itertools import combinations, pairwise
 from typing import NamedTuple
 
@@ -60,6 +60,19 @@ def a_module_loops_as_it_says(match):
                     (all if match.is_exact(box) and instances_of(box) else any)(have),
                     f"{box} has other steps",
                 )
+
+
+def steps_side_by_side_have_the_same_weights(match):
+    for box, calls in match.calls.items():
+        if calls and (said := re.search(rf"{RANGE} side by side, same weights", box.text("setting"))):
+            uses = Counter(
+                value.weight for op in match.within(calls[-1]) if op.is_live for value in op.inputs
+            )
+            del uses[None]
+            yield (
+                bool(uses) and min(uses.values()) >= int(said[1]),
+                f"the steps of {box} have their own weights",
+            )
 
 
 def so_many_of_a_list_ran(match):
@@ -202,6 +215,7 @@ def an_edge_enters_the_steps_that_it_says(match):
 
 RULES = [
     a_module_loops_as_it_says,
+    steps_side_by_side_have_the_same_weights,
     so_many_of_a_list_ran,
     a_step_reads_what_it_says,
     an_edge_leaves_the_steps_that_it_says,

@@ -85,7 +85,7 @@ def test_an_adaptive_pool_says_the_size_that_it_gives():
 
 
 def test_a_count_of_blocks_names_the_pool_among_them():
-    assert "MaxPool1d" in box_of(drawn(POOLED_STAGE, depth=0), "Stage").text()
+    assert box_of(drawn(POOLED_STAGE, depth=0), "Stage").text("setting") == f"Mixed {TIMES}2, MaxPool, Mixed"
 
 
 def test_what_turns_bytes_into_a_layers_input_has_a_box():
@@ -149,14 +149,15 @@ def test_an_edge_names_the_module_that_only_rearranges_its_tensor():
     assert caught(code, (">Windows<", ">Linear<"), depth=1) == {"a_reshape_is_by_the_modules_that_it_names"}
 
 
-def test_a_closed_stack_says_what_runs_before_its_blocks_and_what_after():
+def test_a_closed_stack_lists_its_parts_in_order_and_no_norm_on_its_own():
     code = DILATED_STAGE.replace(
         "(Mixed(1), ", "(nn.ConvTranspose1d(2, 2, 1), nn.GroupNorm(1, 2), Mixed(1), "
     )
     code = code.replace("Mixed(2))", "Mixed(2), nn.BatchNorm1d(2))")
-    rows = box_of(drawn(code, depth=0), "AnyStage").rows()
-    assert rows == "before them: ConvTranspose1d, GroupNorm; after them: BatchNorm1d"
-    assert caught(code, ("after", "before"), depth=0) == {"other_parts_run_before_or_after_the_blocks"}
+    text = f"ConvTranspose-GN, Mixed {TIMES}3"
+    assert box_of(drawn(code, depth=0), "AnyStage").text("setting") == text
+    for lie in (f"Mixed {TIMES}3, ConvTranspose-GN", f"ConvTranspose-GN, Mixed {TIMES}2"):
+        assert "a_listing_has_its_parts_in_order" in caught(code, (text, lie), depth=0)
 
 
 def test_an_edge_says_the_scales_of_a_pyramid():
@@ -203,8 +204,8 @@ def test_a_branched_block_names_the_pool_of_its_skip_beside_its_parts_with_weigh
 @pytest.mark.parametrize(
     ("last", "setting"),
     [
-        ("nn.Conv1d(8, 3, 1)", "2→3, 4 Conv1d and 3 BatchNorm1d"),
-        ("nn.Flatten(), nn.Linear(8, 3)", "3 Conv1d, 3 BatchNorm1d, Linear"),
+        ("nn.Conv1d(8, 3, 1)", f"2→3, (Conv-BN) {TIMES}3, Conv"),
+        ("nn.Flatten(), nn.Linear(8, 3)", f"(Conv-BN) {TIMES}3, Linear"),
     ],
 )
 def test_a_container_has_its_own_widths_if_they_are_of_one_kind(last, setting):
@@ -246,7 +247,7 @@ def test_a_sum_of_losses_has_no_count_of_additions():
         (SPLIT, {"depth": 0}, ("4 + 2", "2 + 4"), "a_split_has_its_sizes"),
         (FROZEN_BLOCK, {}, ("tanh,", "relu,"), "a_box_lists_its_layers"),
         (POOLED, {"depth": 0}, (f"to 2{TIMES}2", f"to 3{TIMES}3"), "a_layer_has_its_settings"),
-        (POOLED_STAGE, {"depth": 0}, ("MaxPool1d", ""), "a_summary_leaves_out_no_weights"),
+        (POOLED_STAGE, {"depth": 0}, (" MaxPool,", ""), "a_listing_has_its_parts_in_order"),
     ],
     ids=[
         "stride",

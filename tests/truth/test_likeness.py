@@ -36,6 +36,25 @@ y = model(torch.rand(2, 4))
 """
 OPTIONS = {"insets": "model.first", "depth": 1}
 STAGE = BLOCKS.replace("ODD", "nn.Sequential(Block(Plain), Block(), Block(), Block(Plain))")
+SWAPPED = BLOCKS.replace("rand(2, 4)", "rand(2, 3, 4)").replace("self.steps(x)", "self.steps(self.turn(x))")
+SWAPPED = SWAPPED.replace("x + self.norm", "self.norm").replace(
+    "model = Net(ODD)",
+    "class Swap(nn.Module):\n"
+    "    def forward(self, x):\n"
+    "        return x.swapaxes(0, 1)\n"
+    "model = Net(Block())\nmodel.first.turn, model.last.turn = nn.Identity(), Swap()",
+)
+STRIDED = """
+class Res(nn.Module):
+    def __init__(self, stride=1):
+        super().__init__()
+        self.a, self.b = nn.Conv1d(2, 2, 1, stride), nn.Conv1d(2, 2, 1)
+        self.pool = nn.AvgPool1d(stride) if stride > 1 else nn.Identity()
+    def forward(self, x):
+        return self.pool(x) + self.b(self.a(x).relu())
+stage, head = nn.Sequential(Res(2), Res(), Res()), nn.Linear(4, 1)
+y = head(stage(torch.rand(1, 2, 8)))
+"""
 DISTILLED = """
 def mlp(width):
     return nn.Sequential(nn.Linear(3, width), nn.ReLU(), nn.Linear(width, 2))
@@ -69,8 +88,44 @@ def test_a_block_says_how_it_differs_from_its_inset(odd, rows):
     assert rows_of_last(true_figure(BLOCKS.replace("ODD", odd), **OPTIONS)) == rows
 
 
-def test_a_stage_says_how_many_of_its_blocks_its_letter_stands_for():
-    assert rows_of_last(true_figure(STAGE, **OPTIONS)) == "2 are A"
+def test_a_stage_says_what_the_blocks_are_that_its_letter_does_not_stand_for():
+    assert rows_of_last(true_figure(STAGE, **OPTIONS)) == "2 with Plain in place of Gate"
+
+
+@pytest.mark.parametrize(
+    ("norms", "rows"),
+    [
+        ("110", "the last without norm"),
+        ("101010", "every other one without norm"),
+        ("11001", "2 without norm"),
+    ],
+)
+def test_a_stage_points_at_the_blocks_that_differ(norms, rows):
+    code = BLOCKS.replace("ODD", f"nn.Sequential(*(Block(has_norm=own == '1') for own in '{norms}'))")
+    assert rows_of_last(true_figure(code, **OPTIONS)) == rows
+    lie = rows, "the first without norm"
+    assert caught(code, lie, **OPTIONS) == {"a_block_differs_as_it_says"}
+
+
+@pytest.mark.filterwarnings("ignore:At a height")
+def test_a_repeat_of_pairs_counts_its_blocks():
+    blocks = "*(Block(has_norm=at % 2 == 0) for at in range(8))"
+    code = BLOCKS.replace("Net(ODD)", f"nn.Sequential(nn.Linear(4, 4), {blocks}, nn.Linear(4, 1))")
+    figure = true_figure(code, insets="model.1", height=250)
+    assert box_of(figure.overview, f"Block {TIMES}8").rows() == "every other one without norm"
+
+
+def test_a_first_block_says_its_stride():
+    figure = true_figure(STRIDED, insets="stage.1", depth=0)
+    assert box_of(figure.overview, f"Res {TIMES}3").rows() == "the first with stride 2 and pool"
+    assert caught(STRIDED, ("stride 2", "stride 3"), insets="stage.1", depth=0) == {
+        "a_block_differs_as_it_says"
+    }
+
+
+def test_a_block_gives_the_shapes_around_a_module_that_swaps_its_axes():
+    assert rows_of_last(true_figure(SWAPPED, **OPTIONS)) == "like A, with Swap (2, 3, 4) → (3, 2, 4)"
+    assert caught(SWAPPED, ("→ (3, 2, 4)", "→ (4, 2, 3)"), **OPTIONS) >= {"a_block_differs_as_it_says"}
 
 
 def test_a_stage_says_how_its_first_block_differs():
@@ -167,4 +222,4 @@ def test_a_lie_about_a_likeness_is_caught(odd, change):
 
 
 def test_a_lie_about_a_stage_is_caught():
-    assert caught(STAGE, ("2 are A", "3 are A"), **OPTIONS) == {"a_stage_has_the_designs_that_it_says"}
+    assert caught(STAGE, ("2 with", "3 with"), **OPTIONS) == {"a_block_differs_as_it_says"}

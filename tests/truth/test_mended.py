@@ -30,7 +30,7 @@ def test_a_stage_counts_the_block_that_differs_too():
         ("Chain([Causal(2), Skip(Causal(3)), Skip(Causal(3))])", f"Causal, Skip {TIMES}2"),
         (
             "Chain([Skip(Gated()), Causal(2), Halves(False), Skip(Gated())])",
-            f"Skip {TIMES}2 | with Causal, Halves",
+            "Skip, Causal, Halves, Skip",
         ),
     ],
 )

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from truth.drawing import box_of, drawn
+from truth.drawing import box_of, caught, drawn
 from truth.random_models import PARTS
 from truth.reader import ARROW, TIMES, Picture
 from truth.verdict import drawn_and_witnessed, function_of, verdict_on
@@ -245,3 +245,54 @@ def test_a_lie_is_caught(name, change, rule):
     assert verdict_on(svg, run).false == []
     assert change[0] in svg
     assert rule in {rule for rule, _ in verdict_on(svg.replace(*change), run).false}
+
+
+def test_a_slice_in_a_loop_has_its_length():
+    code = """
+cell, x, state = nn.Linear(2, 2), torch.rand(8, 2), torch.rand(2, 2)
+for at in range(0, 8, 2):
+    state = cell(state) * x[at : at + 2] + 1
+y = state
+"""
+    assert any("x[i:i+2]" in box.text() for box in drawn(code, detail="modules").boxes)
+    assert caught(code, ("i+2", "i+1"), detail="modules") == {"a_formula_is_what_ran"}
+
+
+def test_a_lie_about_which_step_differs_is_caught():
+    code = """
+class Step(nn.Module):
+    def __init__(self, is_odd):
+        super().__init__()
+        self.inner = nn.Sequential(nn.Linear(2, 2), Finish(is_odd), nn.Linear(2, 2))
+    def forward(self, x):
+        return x + self.inner(x)
+class Finish(nn.Module):
+    def __init__(self, is_odd):
+        super().__init__()
+        self.steps = [torch.relu, torch.sin] if is_odd else [torch.relu]
+    def forward(self, x):
+        for step in self.steps:
+            x = step(x)
+        return x
+model = nn.Sequential(nn.Linear(2, 2), *(Step(at == 0) for at in range(5)))
+y = model(torch.rand(2))
+"""
+    assert "the first differs" in box_of(drawn(code, depth=1), f"Step {TIMES}5").text("detail")
+    assert caught(code, ("first differs", "last differs"), depth=1) == {"differs_is_said_when_steps_differ"}
+
+
+def test_an_attention_has_the_name_of_its_bias():
+    code = """
+class Biased(nn.Linear):
+    def __init__(self):
+        super().__init__(4, 4)
+        self.table = nn.Parameter(torch.rand(3, 3))
+    def forward(self, x):
+        h = super().forward(x)
+        return F.scaled_dot_product_attention(h, h.sin(), h.cos(), self.table)
+model = Biased()
+y = model(torch.rand(1, 2, 3, 4))
+"""
+    assert box_of(drawn(code, detail="modules"), "scaled_dot_product_attention").text("name") == "table"
+    lies = caught(code, (">table<", ">weight<"), detail="modules")
+    assert lies == {"an_attention_has_its_heads_and_its_mask"}

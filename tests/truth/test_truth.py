@@ -161,7 +161,7 @@ LIES = {
     "no class": (
         "container",
         {"depth": 3},
-        ("Linear, Mixer", f"Skip {TIMES}3 and 1 more"),
+        ("Linear, Mixer", f"Skip {TIMES}3, Linear"),
         "a_title_does_not_pass_over_a_class",
     ),
     "one shape": (

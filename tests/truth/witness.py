@@ -39,6 +39,7 @@ class Weight:
     requires_grad: bool
     has_grad: bool = False
     is_used: bool = False
+    names: set = field(default_factory=set)  # as an attribute
 
 
 @dataclass(eq=False)
@@ -283,6 +284,9 @@ class _Watcher(torch.overrides.TorchFunctionMode):
                 self.value(tensor)
             parameters = (tensor for tensor in module.parameters() if isinstance(tensor, nn.Parameter))
             call.weights = list(map(self.weight, parameters))
+            for name, tensor in module.named_parameters():
+                if isinstance(tensor, nn.Parameter):
+                    self.weight(tensor).names.add(name.rpartition(".")[2])
             call.size = sum(tensor.numel() for tensor in module.parameters())
 
     def find_paths(self, module):

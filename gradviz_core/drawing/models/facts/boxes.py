@@ -40,6 +40,7 @@ class BoxFacts(Struct, frozen=True, kw_only=True):
     series: SeriesFacts | None
     loop: Loop | None
     dilation: int = 0  # of a stage: its largest, which the inset of its block can't show
+    kernel: tuple[int, ...] = ()  # of a small block: what tells it from the others of its class
     is_operation: bool  # one forward call, outside any layer
     is_layer: bool  # it holds no modules, and a series only one operation in each step
     is_plain: bool  # it holds one operation
@@ -161,6 +162,10 @@ class RegionBoxes:
         inside = units.shown_within(span)
         is_loose, is_layer_kind = span.kind in ("unit", "statement"), bool(description.kind)
         owned = parameters.of(region) if not is_loose or is_layer_kind else set[int]()
+        sharing = parameters.sharing(region) if owned else None
+        borrowed = parameters.borrowed(region)
+        if sharing and sharing.part and parameters.is_minor_tie(region):
+            sharing, borrowed = None, set()
         has_bias = description.settings.has_bias
         are_derived = [unit.is_derived for unit in inside]
         facts = BoxFacts(
@@ -168,6 +173,7 @@ class RegionBoxes:
             series=series_facts(units, region) if region.is_series else None,
             loop=None if is_layer_kind else self._loop(region),
             dilation=self._dilation(region, description),
+            kernel=self._kernel(region, description),
             is_operation=span.kind == "unit",
             is_layer=region.shown_step.size == 1 if region.is_series else description.is_layer,
             is_plain=span.size == 1,
@@ -177,9 +183,9 @@ class RegionBoxes:
             inner_paths=() if is_loose else _inner_paths(self._folded, region),
             variables=units.sequence[span.start].variables if is_loose and is_layer_kind else (),
             weights=self._weight_names(region) if is_loose and (not is_layer_kind or has_bias) else (),
-            parameters=parameters.count(owned - parameters.borrowed(region)),
+            parameters=parameters.count(owned - borrowed),
             has_parameters=bool(owned),
-            sharing=parameters.sharing(region) if owned and not is_shared_above else None,
+            sharing=None if is_shared_above else sharing,
             takes_leaf=any(source.kind == "leaf" for source in sources),
             is_frozen=parameters.are_frozen(owned) and options.show_frozen is not False,
             is_untrained=parameters.get_no_gradient(region) and options.show_frozen is not False,
@@ -287,6 +293,12 @@ class RegionBoxes:
         geometry = self._units.setups.geometry_of([region.shown])
         return max([1, *(int(value) for name, value in geometry if name == "dilation" and value.isdecimal())])
 
+    def _kernel(self, region: Region, description: Description) -> tuple[int, ...]:
+        if not isinstance(description, NamedModule) or description.kind or description.repeats:
+            return ()
+        kernels = {self._describer.siblings.telling_kernel(only_part(step)) for step in region.steps}
+        return kernels.pop() if len(kernels) == 1 else ()
+
     def _weight_names(self, region: Region) -> list[str]:
         paths = {self._units.weights[number].name for number in self._units.weights_used(region.shown)}
         return list(map(weight_name, sorted(paths))) if len(paths) <= _MOST_WEIGHTS_NAMED else []
@@ -302,6 +314,20 @@ class RegionBoxes:
             values_of=faces if options.show_values and (any(last.values) or any(last.variables)) else (),
             flags=last.flags if options.show_flags and facts.is_plain else None,
         )
+
+
+def as_one_row(facts: BoxFacts) -> BoxFacts:
+    """Give a repeat whose every step is a few blocks of one class as a row of all those blocks."""
+    series, step = facts.series, facts.description
+    if not series or not isinstance(step, Group) or not step.repeats or step.given:
+        return facts
+    blocks = step.repeats[0]
+    is_plain = series.is_exact and not (series.odd_steps or series.weights or series.varying)
+    is_row = series.kind == "repeat" and blocks.order == "in series" and not series.reads_two_back
+    if not (is_plain and is_row and blocks.is_all and step.form != "Sequential") or len(series.steps.ran) > 1:
+        return facts
+    row = replace(step, repeats=[blocks._replace(parts=blocks.parts * series.length)])
+    return replace(facts, description=row, series=None, of_each_step=None)
 
 
 def outermost_calls(span: Span) -> list[int]:

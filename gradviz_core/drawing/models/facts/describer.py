@@ -11,11 +11,11 @@ from ...folding.layer_kinds import LayerKind, kind_of_operation
 from ...folding.naming import without_numbers
 from ...folding.spans import Span, has_modules, only_part
 from ..folding.origins import Origins
-from ..folding.traits import kind_by_class
+from ..folding.traits import core_of, kind_by_class
 from ..folding.units import ModelUnits, Unit
 from ..folding.worded import of_span, of_unit
 from .attention import Attentions
-from .contents import Order, order_of
+from .contents import Order, losses_in, order_of
 from .descriptions import (
     NAMELESS,
     Assignment,
@@ -48,6 +48,7 @@ from .layers import (
     with_skip,
 )
 from .settings import LayerSettings, common_settings, settings_of
+from .siblings import Siblings
 from .tallies import Tallies
 from .terms import OPERATORS
 
@@ -63,6 +64,7 @@ class Describer:
         self.of = cache(self._with_title)  # or each level of nested containers would double the time
         self.of_all = cache(self._of_all)  # since the candidates for a picture share most of their boxes
         self._tallies = Tallies(units, self._part)
+        self.siblings = Siblings(units)
         self._call_counts = Counter(call.name for call in units.calls)
         self._origins = origins = Origins(units)
         self._formulas, self._attentions = Formulas(units, origins), Attentions(units, origins)
@@ -111,6 +113,7 @@ class Describer:
             function = Function(units.function_of(span), is_layer=not has_modules(span))
             if function.is_layer and len(self._attentions.within(span)) == 1:
                 return replace(function, kind="attention", settings=self._heads(span))
+            function = replace(function, losses=losses_in(units, span))
             if function.is_layer and function.name.isalpha() and not units.weights_used(span):
                 words = [self.word(unit) for unit in units.shown_within(span) if unit.name not in OPERATORS]
                 return replace(function, words=words)
@@ -182,6 +185,11 @@ class Describer:
         if experts := recorded.get("num_experts"):
             return block(kind, LayerSettings(experts=experts))
         if main := self._main_layer(span):
+            inner = core_of(span)
+            if inner is not span and self.siblings.is_beside_longer(span):
+                layers, name = self.of(inner).title_layers, self.units.class_of(inner)
+                only = Tally(name, 1, "in series", title_layers=layers, is_all=True)
+                return block("", LayerSettings(), [only])
             return self._with_layers(block(main.kind, main.settings), span)
         kinds = {kind_of_operation(unit.name) for unit in self.units.shown_within(span)}
         if kind == "norm" and "activation" in kinds_in_name(class_name):  # Its arithmetic is the norm.

@@ -67,20 +67,27 @@ class Parts:
         return hash(tuple((likeness(run.part), run.parts, run.order) for run in self))
 
 
+class Entry(NamedTuple):
+    """A few parts in a list, and how often they stand there in a row."""
+
+    parts: Sequence[Sequence[str]]  # each a class, an operation, or layers that feed one another
+    times: int
+    order: Order
+
+
 class Tally(NamedTuple):
     """Like parts that make up much of a span, however deep they lie, and all else in it that has weights."""
 
     part: str | Description | Parts  # their class or description, or what is in one that has neither
     parts: int
     order: Order
-    # The class or operation of each other part that has weights or resamples, which is empty where it has
-    # none. If the like parts have no activation, those around them are here too.
-    before: Sequence[str] = ()
-    among: Sequence[str] = ()
-    after: Sequence[str] = ()
+    # The class or operation of each other part that resamples, or has weights and is no norm. It is empty
+    # where there is none. If the like parts have no activation, those around them are here too.
+    others: Sequence[str] = ()
     by_size: Sequence[str] = ()  # the same names once each, the one with the most operations first
     title_layers: Sequence[str] = ()  # by which each of the like parts goes
     is_all: bool = False  # Its box holds nothing else.
+    listing: Sequence[Entry] = ()  # the like parts among the others, if all have names
 
 
 class Operation(Description, frozen=True):
@@ -95,6 +102,7 @@ class Assignment(Description, frozen=True):
 class Function(Description, frozen=True):
     name: str
     words: Sequence[Word] = ()  # its main operations, if its name is a single word
+    losses: Sequence[str] = ()  # that it calls
 
 
 class NamedModule(Description, frozen=True):

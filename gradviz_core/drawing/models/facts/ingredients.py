@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from ...folding.layer_kinds import kind_of_operation
 from ...folding.spans import Span, has_modules, only_part
 from ..folding.units import ModelUnits, Unit
-from .contents import parts_of, resamples
+from .contents import losses_in, parts_of, resamples
 from .describer import Describer
 from .descriptions import NAMELESS, Description, Group, NamedModule
 from .layers import layer_name, scale_of
@@ -29,7 +29,7 @@ class Ingredient(NamedTuple):
 
 class Ingredients(NamedTuple):
     parts: Sequence[Ingredient]
-    is_all: bool  # each feeding the next. If not, they are those that have weights or resample
+    is_all: bool  # each feeding the next. If not, they are those that have weights, resample or are losses
 
 
 def ingredients_of(describer: Describer, step: Span, description: Description) -> Ingredients | None:
@@ -53,11 +53,14 @@ def ingredients_of(describer: Describer, step: Span, description: Description) -
         return Ingredients(runs, True)
     weighted = [part for part in parts if units.parameters_of(part)]
     counts = Counter(units.class_of(part) for part in weighted)
-    has_blocks = any(not describer.of(part).kind for part in weighted)  # A count of layers says little.
+    losses = losses_in(units, span)
+    # A count of layers says little.
+    has_blocks = losses or any(not describer.of(part).kind for part in weighted)
     if "" in counts or not has_blocks or len(counts) > _MOST_KINDS:
         return None
     others = (part for part in parts if resamples(units, part) and not units.parameters_of(part))
     counts.update(units.class_of(part) or units.sequence[part.start].name for part in others)
+    counts.update(name for name in losses[:_MOST_KINDS] if name not in counts)
     return Ingredients([Ingredient(name, times=count) for name, count in counts.items()], False)
 
 

@@ -38,11 +38,16 @@ def kinds_in_name(class_name: str) -> set[LayerKind]:
 def layer_name(units: ModelUnits, unit: Unit) -> str:
     """Give the class that ran an operation, if that says just what it is, and else the operation."""
     kind, class_name = kind_of_operation(unit.name), "" if unit.call is None else units.calls[unit.call].kind
-    if kind == "norm" and "Act" in class_name:
-        return unit.name.title().replace("_", "")
-    return (
-        class_name.removeprefix("Parametrized") if kind and kind_of_class(class_name) == kind else unit.name
-    )
+    if kind and kind_of_class(class_name) == kind and not (kind == "norm" and "Act" in class_name):
+        return class_name.removeprefix("Parametrized")
+    return _as_class(unit.name) if kind in ("norm", "activation") else unit.name
+
+
+def _as_class(function: str) -> str:
+    """Spell a function as its class is spelled, as in "LeakyReLU", so that a list has one style."""
+    name = re.sub("^([a-z]{1,2})lu$", lambda found: found[0].upper(), function)
+    name = "".join(word[:1].upper() + word[1:] for word in name.split("_"))
+    return re.sub("(?i)relu", "ReLU", name).replace("SILU", "SiLU")
 
 
 def _layer_units(units: ModelUnits, span: Span) -> list[Unit]:

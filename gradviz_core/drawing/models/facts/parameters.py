@@ -10,6 +10,7 @@ from ...folding.regions import Region
 from ..folding.folded import FoldedModel
 
 _MOST_OF_LAYER = 2  # a weight and a bias
+_LEAST_TIED = 0.001  # of all parameters
 
 
 class ParameterCount(NamedTuple):
@@ -67,6 +68,11 @@ class Parameters:
         if is_tied:
             return Sharing("tied", name)
         return Sharing("shares", name, part=self._borrower(region, borrowed))
+
+    def is_minor_tie(self, region: Region) -> bool:
+        """Say whether no reader would miss what a block borrows, since that is frozen or next to nothing."""
+        borrowed, total = self.borrowed(region), self.count(self._units.parameters).total
+        return self.are_frozen(self.of_all(region)) or self.count(borrowed).total < _LEAST_TIED * total
 
     def count(self, numbers: Iterable[int]) -> ParameterCount:
         total = trainable = 0

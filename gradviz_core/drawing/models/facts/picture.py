@@ -12,7 +12,7 @@ from ...flops.counting import FlopsTotal
 from ...flops.sums import Cost
 from ...folding.layer_kinds import LeftOut
 from ..folding.detail import ModelChoice
-from .boxes import BoxDetails, BoxFacts, RegionBoxes
+from .boxes import BoxDetails, BoxFacts, RegionBoxes, as_one_row
 from .describer import Describer
 from .edges import ModelEdges
 from .ingredients import Ingredients, ingredients_of
@@ -69,6 +69,7 @@ class PictureFacts:
         self._drop_common_dilation()
         computing = [box if isinstance(box, BoxFacts) else None for box in self.boxes]
         self.edges = ModelEdges(folded, computing, index, options).facts()
+        self._count_blocks()
         self.words: dict[int, BoxWords] = {}  # by box
         if folded.units.words.has_texts:
             self._reword(Rewording(folded))
@@ -79,6 +80,14 @@ class PictureFacts:
         if len({box.dilation for box in stages.values()}) == 1 < len(stages):
             for at, box in stages.items():
                 self.boxes[at] = replace(box, dilation=1)
+
+    def _count_blocks(self) -> None:
+        """Let a closed repeat of pairs count its blocks, unless something else there counts its steps."""
+        counting = {edge.tail for edge in self.edges if edge.leaves}
+        counting |= {edge.head for edge in self.edges if edge.enters}
+        for at, box in enumerate(self.boxes):
+            if isinstance(box, BoxFacts) and at not in counting and not self._options.show_flops:
+                self.boxes[at] = as_one_row(box)
 
     def _reword(self, rewording: Rewording) -> None:
         for number, (facts, box) in enumerate(zip(self.boxes, self._folded.boxes, strict=True)):

@@ -1,14 +1,15 @@
 """How the blocks in a closed box are related to those that the figure shows open."""
 
-from collections.abc import Iterator, Sequence
-from itertools import groupby
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from ...folding.spans import Span
 from ..folding.blocks import NAMELESS, Blocks
 from ..folding.detail import ModelChoice
-from ..folding.variants import Difference, differences
+from ..folding.variants import Difference, differences, stride_beyond
 from .boxes import path_of
+
+_MOST_WAYS = 2
 
 
 class Likeness(NamedTuple):
@@ -21,22 +22,33 @@ class Likeness(NamedTuple):
 class Mixture(NamedTuple):
     """The blocks of a box have several designs."""
 
-    runs: Sequence[tuple[int | None, int]]  # in turn: the number of their inset, and how many they are
-    of_first: Sequence[Difference] = ()  # if only the first has no inset
+    insets: Sequence[int | None]  # for each block in turn, the number of its inset
+    # How those with no inset differ from the others, if these have one design. By the places that do so.
+    differences: Mapping[tuple[int, ...], Sequence[Difference]] = {}
 
 
 def relatives_of(choice: ModelChoice) -> dict[int, Likeness | Mixture]:
     """Give them by box."""
-    blocks, found = choice.folding.blocks, dict[int, Likeness | Mixture]()
+    found: dict[int, Likeness | Mixture] = {**_mixtures(choice)}
     others: list[tuple[int | str, Span]] = [*enumerate(choice.inset_blocks), *_outlined(choice)]
     for number, box in enumerate(choice.folded.boxes if others else ()):
-        if not box.region:
-            continue
-        if number in choice.letters:
-            if mixture := _mixture(blocks, box.region.shown, choice.inset_blocks):
-                found[number] = mixture
-        elif likeness := _likeness(blocks, box.region.steps, others):
+        steps = box.region.steps if box.region and number not in choice.letters else ()
+        if steps and (likeness := _likeness(choice.folding.blocks, steps, others)):
             found[number] = likeness
+    return found
+
+
+def worded_mixtures(choice: ModelChoice) -> dict[int, Mixture]:
+    """Give by box those that say how blocks differ, which is worth a row even where room is short."""
+    return {number: mixture for number, mixture in _mixtures(choice).items() if mixture.differences}
+
+
+def _mixtures(choice: ModelChoice) -> dict[int, Mixture]:
+    found = {}
+    for number in choice.letters:
+        region = choice.folded.boxes[number].region
+        if region and (mixture := _mixture(choice.folding.blocks, region.shown, choice.inset_blocks)):
+            found[number] = mixture
     return found
 
 
@@ -86,7 +98,19 @@ def _mixture(blocks: Blocks, span: Span, insets: Sequence[Span]) -> Mixture | No
     if len(set(map(blocks.units.class_of, held))) != 1:
         return None
     numbers = [designs.index(own) if (own := blocks.design(block)) in designs else None for block in held]
-    runs = [(number, len(list(run))) for number, run in groupby(numbers)]
-    if len(runs) == 2 and runs[0] == (None, 1):
-        return Mixture(runs, differences(blocks, held[0], held[1]) or ())
-    return Mixture(runs) if len(runs) > 1 else None
+    if len(set(numbers)) == 1:
+        return None
+    usual = [block for block, number in zip(held, numbers, strict=True) if number is not None]
+    if len(set(numbers)) > 2 or len(usual) == len(held):
+        return Mixture(numbers)
+    places: dict[Difference, list[int]] = {}
+    for place in (place for place, number in enumerate(numbers) if number is None):
+        pair = held[place], usual[0]
+        if not (found := [*stride_beyond(blocks, *pair), *(differences(blocks, *pair) or ())]):
+            return Mixture(numbers)
+        for difference in found:
+            places.setdefault(difference, []).append(place)
+    ways: dict[tuple[int, ...], list[Difference]] = {}
+    for difference, having in places.items():
+        ways.setdefault(tuple(having), []).append(difference)
+    return Mixture(numbers, ways if len(ways) <= _MOST_WAYS else {})

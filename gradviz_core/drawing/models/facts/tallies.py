@@ -1,23 +1,28 @@
 """What a closed box mostly consists of, and what else in it has weights."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence, Set
+from collections.abc import Callable, Hashable, Sequence
+from functools import partial
 
 from ...folding.layer_kinds import kind_of_operation
 from ...folding.naming import without_numbers
 from ...folding.spans import Span, has_modules
 from ..folding.units import ModelUnits
-from .contents import order_of, parts_of, resamples
+from .contents import order_of, parts_of
 from .descriptions import NAMELESS, Description, Parts, Tally, likeness
+from .listings import Listings
 
 # Of a span's operations. Names such as "conv1" and "conv2" are those of a list only if there is little else.
 _LEAST_IN_LIST, _LEAST_WITH_NAMES = 1 / 3, 0.85
+_NEARLY_ALL = 0.9
+_MOST_WITH_NORMS = 4  # entries. A longer list goes without the norms and activations of its layers.
 
 
 class Tallies:
     def __init__(self, units: ModelUnits, describe: Callable[[Span], Description]) -> None:
         """Prepare the tallies of a graph's spans. ``describe`` gives a part as a list of contents has it."""
         self._units, self._describe = units, describe
+        self._listings = Listings(units, describe)
 
     def main_layer(self, span: Span) -> Tally | None:
         """Give the convolution or linear layer that a span has most often, if it has that more than once."""
@@ -39,7 +44,7 @@ class Tallies:
         units, parts = self._units, parts_of(span)
         if units.class_of(span) not in NAMELESS and not has_modules(span):
             return []
-        lists, tallies = self._lists(parts), list[Tally]()
+        lists, tallies = self._across_stages(parts) or self._lists(parts), list[Tally]()
         is_stage = len(parts) == 1 and not outside and units.class_of(span) not in NAMELESS
         if is_stage and self._numbered_name(parts[0]) and units.class_of(parts[0]) not in NAMELESS:
             lists = [parts] if has_modules(parts[0]) and not self._describe(parts[0]).kind else lists
@@ -51,7 +56,7 @@ class Tallies:
                     tally = self._tally(class_name, blocks, span, outside)
                     # A count of some of its layers would say less than its number of parameters does.
                     is_layer = self._describe(blocks[0]).kind in ("conv", "linear")
-                    has_others = tally.before or tally.among or tally.after
+                    has_others = tally.others
                     # Nor do a few unlike convolutions tell what a block is.
                     are_unlike = self._describe(blocks[0]).title_layers and not tally.title_layers
                     is_vague = has_others or (
@@ -80,6 +85,17 @@ class Tallies:
                 alike.setdefault((key, without_numbers(name)), []).append(part)
         return sorted((blocks for blocks in alike.values() if len(blocks) > 1), key=_total_size, reverse=True)
 
+    def _across_stages(self, parts: Sequence[Span]) -> list[list[Span]]:
+        """Give as one list the blocks of several bare containers, if they are of one class and in series."""
+        units = self._units
+        stages = [part for part in parts if part.kind == "module" and units.class_of(part) in NAMELESS]
+        blocks = [block for stage in stages for block in parts_of(stage)]
+        if len(stages) < 2 or len(set(map(units.class_of, blocks)) - set(NAMELESS)) != 1:
+            return []
+        is_one_list = self._lists(blocks) == [blocks] and units.class_of(blocks[0]) not in NAMELESS
+        is_main = 2 * _total_size(blocks) > _total_size(parts)
+        return [blocks] if is_one_list and is_main and order_of(units, blocks) == "in series" else []
+
     def _numbered_name(self, span: Span) -> str:
         """Give a module's own name if that ends in a number, as those in a list do."""
         call = self._units.module_of(span)
@@ -88,53 +104,37 @@ class Tallies:
     def _tally(
         self, part: str | Description | Parts, alike: Sequence[Span], span: Span, outside: Sequence[Span]
     ) -> Tally:
-        units, counted, held = self._units, set(alike), set[int]()
-        before, among, after = list[str](), list[str](), list[str]()
-        is_linear, sizes = not self._has_activation(alike[0]), Counter[str]()
-        for other in self._unwrapped(sorted([*outside, *parts_of(span)], key=lambda at: at.start), counted):
-            held |= (parameters := units.parameters_of(other))
-            is_telling = parameters or resamples(units, other) or (is_linear and self._has_activation(other))
-            if other in counted or not is_telling:
-                continue
-            sizes[self._name_of(other)] += other.size
-            if other.start < alike[0].start:
-                before.append(self._name_of(other))
-            elif other.start < alike[-1].start:
-                among.append(self._name_of(other))
-            else:
-                after.append(self._name_of(other))
-        if (
-            units.parameters_of(span) & units.weights_used(span)
-        ) - held:  # weights that it hands to its parts
-            among.append("")
-        by_size = [name for name, _ in sizes.most_common() if name]
+        units, listings, counted = self._units, self._listings, set(alike)
         is_all = not outside and _total_size(alike) == span.size
         layers = {tuple(self._describe(own).title_layers) for own in alike} if is_all else set()
-        order, title_layers = order_of(units, alike), layers.pop() if len(layers) == 1 else ()
-        return Tally(part, len(alike), order, before, among, after, by_size, title_layers, is_all)
+        title_layers = layers.pop() if len(layers) == 1 else ()
+        tally = Tally(part, len(alike), order_of(units, alike), title_layers=title_layers, is_all=is_all)
+        row = sorted([*outside, *parts_of(span)], key=lambda own: own.start)
+        if is_all or (isinstance(part, str) and self._is_taken_as_it_is(alike, row)):
+            return tally
+        parts = partial(listings.parts, row, with_activations=not self._has_activation(alike[0]))
+        others, sizes = [own for own in parts(counted) if own.spans[0] not in counted], Counter[str]()
+        for (name,), (other,) in others:
+            sizes[name] += other.size
+        by_size = [name for name, _ in sizes.most_common() if name]
+        tally = tally._replace(others=[own.names[0] for own in others], by_size=by_size)
+        if "" in sizes or not (others or isinstance(part, Description)):
+            return tally
+        kept = counted if isinstance(part, str) else set()  # A list has the layers of any other part.
+        if len(listing := listings.entries(parts(kept, joins=True))) > _MOST_WITH_NORMS:
+            listing = listings.entries(parts(kept))
+        return tally._replace(listing=listing) if all(all(map(all, own.parts)) for own in listing) else tally
+
+    def _is_taken_as_it_is(self, blocks: Sequence[Span], row: Sequence[Span]) -> bool:
+        """Say whether these blocks are nearly all of a part that does not learn, in a model that does."""
+        units = self._units
+        if units.inference or _total_size(blocks) < _NEARLY_ALL * _total_size(row):
+            return False
+        weights = set[int]().union(*map(units.parameters_of, row))
+        return bool(weights) and weights.isdisjoint(units.trainable)
 
     def _has_activation(self, span: Span) -> bool:
         return any(kind_of_operation(unit.name) == "activation" for unit in self._units.shown_within(span))
-
-    def _unwrapped(self, parts: Iterable[Span], kept: Set[Span]) -> Iterator[Span]:
-        """Give these parts, with the contents of each container that has no class in its place."""
-        for part in parts:
-            if part not in kept and has_modules(part) and self._units.class_of(part) in NAMELESS:
-                yield from self._unwrapped(parts_of(part), kept)
-            else:
-                yield part
-
-    def _name_of(self, span: Span) -> str:
-        """Give a part's class or layer, past any container that holds only that."""
-        units = self._units
-        while len(span.children) == 1 and units.class_of(span) in NAMELESS:
-            span = span.children[0]
-        name = units.class_of(span)
-        if span.kind == "unit" and (
-            resamples(units, span) or kind_of_operation(units.sequence[span.start].name)
-        ):
-            name = units.sequence[span.start].name
-        return "" if name in NAMELESS else name
 
 
 def _total_size(spans: Sequence[Span]) -> int:

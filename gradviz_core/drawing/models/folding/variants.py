@@ -4,10 +4,11 @@ from collections import Counter
 from collections.abc import Iterator, Set
 from typing import NamedTuple
 
+from ....graph.model import Shape
 from ...folding.layer_kinds import is_dropout, kind_of_class
 from ...folding.spans import Span, has_modules
 from .blocks import NAMELESS, Blocks
-from .traits import skip_in
+from .traits import rearranger_of, skip_in
 
 _MOST_DIFFERENCES = 3
 _MINOR = ("norm", "activation")
@@ -18,6 +19,8 @@ class Difference(NamedTuple):
     number: int  # how many the block has
     usual: int  # and how many the other has
     replaces: str = ""  # the class that the other has in its place
+    shapes: tuple[Shape, Shape] | None = None  # that it takes and gives, if it only rearranges a tensor
+    value: str = ""  # if the part is a setting
 
 
 def differences(blocks: Blocks, block: Span, other: Span) -> list[Difference] | None:
@@ -54,7 +57,8 @@ def differences(blocks: Blocks, block: Span, other: Span) -> list[Difference] | 
         return None
     for operation in _absent(_operations(blocks, block), _operations(blocks, other)):
         is_skip = operation.part == "add" and skip_in(blocks.units, block if operation.number else other)
-        found.append(operation._replace(part="skip") if is_skip else operation)
+        shapes = _rearranged(blocks, block, operation.part) if operation.number else None
+        found.append(operation._replace(part="skip") if is_skip else operation._replace(shapes=shapes))
     if any(is_dropout(own.part, own.part) for own in found):  # The other may have one that has no box.
         return None
     found = list({difference.part: difference for difference in found}.values())
@@ -62,6 +66,30 @@ def differences(blocks: Blocks, block: Span, other: Span) -> list[Difference] | 
     main = [own for own in found if not (own.number and own.usual and kind_of_class(own.part) in _MINOR)]
     found = main or found
     return found if 0 < len(found) <= _MOST_DIFFERENCES else None
+
+
+def stride_beyond(blocks: Blocks, block: Span, other: Span) -> list[Difference]:
+    """Give the one stride that a block has and another has not, if it makes the block's result smaller."""
+    own, usual = (
+        {value for name, value in blocks.units.setups.geometry_of([span]) if name == "stride"} - {"1"}
+        for span in (block, other)
+    )
+    given, made = block.inputs[0].shape if block.inputs else None, blocks.units.shown_within(block)[-1].shape
+    if len(own) != 1 or usual or not (stride := own.pop()).isdecimal() or not given or not made:
+        return []
+    sides = (given[-1], made[-1])
+    is_smaller = isinstance(sides[0], int) and sides[1] == -(-sides[0] // max(int(stride), 1))
+    return [Difference("stride", 1, 0, value=stride)] if is_smaller else []
+
+
+def _rearranged(blocks: Blocks, block: Span, class_name: str) -> tuple[Shape, Shape] | None:
+    """Give the shapes before and after the first module of this class, if all it does is one transpose."""
+    units = blocks.units
+    first = next((unit for unit in units.within(block) if rearranger_of(units, unit) == class_name), None)
+    if not first or not first.inputs or sum(unit.call == first.call for unit in units.within(block)) > 1:
+        return None
+    given = first.inputs[0].shape
+    return (given, first.shape) if given and first.shape and given != first.shape else None
 
 
 def _lies_deeper(blocks: Blocks, difference: Difference, block: Span, other: Span) -> bool:

@@ -13,9 +13,10 @@ from ..facts.boxes import BoxDetails, BoxFacts
 from ..facts.descriptions import NamedModule, classes_in
 from ..facts.formulas import Formula
 from ..facts.parameters import ParameterCount
+from ..facts.settings import LayerSettings
 from .formulas import formula_text, step_text
-from .numbers import loop_text, parameters_text, series_remarks, steps_text
-from .short_titles import by_contents, short_layer
+from .numbers import loop_text, parameters_text, series_remarks, settings_text, steps_text
+from .short_titles import by_contents
 from .titles import Phrase, Titled, Titles
 
 _SIGNS = {"add": "+", "mul": TIMES}
@@ -58,7 +59,7 @@ def region_box(facts: BoxFacts, titles: Titles, options: Options) -> Box:
     if facts.sign:
         return Box("op", (), variants, heading=Heading(_SIGNS[facts.sign]), spelled=Heading(facts.sign))
     if (formula := facts.description.formula) and options.labels != "backward":
-        return _formula_box(facts, formula, variants, options)
+        return _formula_box(facts, formula, variants, titles, options)
     own, parameters = facts.description, facts.parameters.total
     facts = replace(facts, description=by_contents(own, titles))
     titled = titled_box(facts, titles)
@@ -67,8 +68,9 @@ def region_box(facts: BoxFacts, titles: Titles, options: Options) -> Box:
     title, name = titled.title.text, _name(facts, titled)
     if titled.is_generic and name:
         title, name = name, ""
-    labels, state = _labels(facts, options), _state(facts, name)
+    labels, state = _labels(facts, titles, options), _state(facts, name)
     if (rows := titled.setting.rows) and not facts.series:
+        rows = ("", titled.setting.listing) if titled.setting.listing else rows
         titled = titled._replace(setting=titled.setting._replace(text=rows[0]))
         labels.insert(0, Label(rows[1], "layers"))
     elif rows := titled.title.rows:
@@ -90,7 +92,9 @@ def region_box(facts: BoxFacts, titles: Titles, options: Options) -> Box:
     )
 
 
-def _formula_box(facts: BoxFacts, formula: Formula, variants: tuple[Variant, ...], options: Options) -> Box:
+def _formula_box(
+    facts: BoxFacts, formula: Formula, variants: tuple[Variant, ...], titles: Titles, options: Options
+) -> Box:
     name, text = truncated(formula.name, _NAME_CHARS), formula_text(formula.term)
     count = f" {steps_text(facts.series.steps)}" if facts.series else ""
     if name:
@@ -101,7 +105,7 @@ def _formula_box(facts: BoxFacts, formula: Formula, variants: tuple[Variant, ...
     is_whole = formula.term == formula.whole
     return Box(
         "op" if facts.is_operation else "module",
-        tuple(_labels(facts, options)),
+        tuple(_labels(facts, titles, options)),
         (*variants, "formula"),
         details=() if is_whole else (Detail("formula", formula_text(formula.whole)),),
         heading=heading,
@@ -160,7 +164,8 @@ def _setting(facts: BoxFacts, titled: Titled) -> str:
     count = parameters_text(facts.parameters)
     if count and facts.of_each_step:
         count = f"{parameters_text(facts.of_each_step)} each"
-    return ", ".join(filter(None, [setting.text if setting.has_count else "", count]))
+    kernel = settings_text(LayerSettings(facts.kernel), {})
+    return ", ".join(filter(None, [setting.text if setting.has_count else kernel, count]))
 
 
 def _name(facts: BoxFacts, titled: Titled) -> str:
@@ -188,7 +193,7 @@ def _state(facts: BoxFacts, name: str) -> str:
     return "no grad" if facts.has_parameters and not facts.is_reached else ""
 
 
-def _labels(facts: BoxFacts, options: Options) -> list[Label]:
+def _labels(facts: BoxFacts, titles: Titles, options: Options) -> list[Label]:
     remarks = series_remarks(facts.series, is_open=False) if facts.series else []
     if facts.dilation > 1:
         remarks.append(f"dilation up to {facts.dilation}")
@@ -203,7 +208,7 @@ def _labels(facts: BoxFacts, options: Options) -> list[Label]:
         and facts.description.layers
         and not facts.description.given
     ):
-        labels.append(Label(", ".join(map(short_layer, facts.description.layers)), "layers"))
+        labels.append(Label(", ".join(map(titles.layer, facts.description.layers)), "layers"))
     if facts.sharing:
         labels.append(Label(sharing_text(facts.sharing), "weight"))
     if facts.attributes_of:

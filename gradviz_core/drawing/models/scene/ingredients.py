@@ -9,13 +9,14 @@ from msgspec.structs import replace
 from ....config.options import Options
 from ....picture.text import listing
 from ...scene.labels import Label
+from ...scene.number_format import shapes_text
 from ...scene.parts import Box
+from ...scene.wording import ARROW
 from ..facts.ingredients import Ingredient, Ingredients
 from ..facts.relatives import Likeness, Mixture
 from ..folding.variants import Difference
 from .boxes import path_text
 from .numbers import settings_text
-from .short_titles import short_layer
 from .titles import Titles, operation_text
 
 _SIGNS = {"add": "+", "sub": "\N{MINUS SIGN}"}
@@ -44,37 +45,50 @@ def with_relatives(box: Box, relatives: Likeness | Mixture, titles: Titles, opti
     if any(label.style == "layers" for label in box.labels):  # Two lists would run into one another.
         return box
     if isinstance(relatives, Mixture):
-        return _with_row(box, _mixture_text(relatives, titles))
+        return _with_row(box, _mixture_text(relatives, titles, options))
     other = relatives.other
     if isinstance(other, str) and not options.show_names:
         return box
     like = f"like {path_text(other) if isinstance(other, str) else ascii_uppercase[other]}"
-    return _with_row(box, ", ".join([like, *_differences_texts(relatives.differences, titles)]))
+    return _with_row(box, ", ".join([like, *_differences_texts(relatives.differences, titles, options)]))
 
 
-def _differences_texts(differences: Sequence[Difference], titles: Titles) -> list[str]:
+def _differences_texts(differences: Sequence[Difference], titles: Titles, options: Options) -> list[str]:
     texts = {"without": list[str](), "with": list[str]()}
-    for part, number, usual, replaces in differences:
-        name = operation_text(titles.class_name(part))
+    for part, number, usual, replaces, shapes, value in differences:
+        name = f"{part} {value}" if value else operation_text(titles.class_name(part))
         if replaces:
             name = f"{name} in place of {titles.class_name(replaces)}"
+        if shapes and options.show_shapes:
+            name = f"{name} {f' {ARROW} '.join(shapes_text([shape], titles.sizes) for shape in shapes)}"
         texts["with" if number else "without"].append(f"{number} {name}" if number and usual else name)
     return [f"{word} {listing(names)}" for word, names in texts.items() if names]
 
 
-def _mixture_text(mixture: Mixture, titles: Titles) -> str:
-    (first, length), *rest = mixture.runs
-    if length == 1 == len(rest):
-        if first is None:
-            return f"the first {', '.join(_differences_texts(mixture.of_first, titles)) or 'differs'}"
-        if (then := rest[0][0]) is None:
-            return f"the first is {ascii_uppercase[first]}"
-        return f"first {ascii_uppercase[first]}, then {ascii_uppercase[then]}"
-    counts = Counter[str]()
-    for number, length in mixture.runs:
-        if number is not None:
-            counts[ascii_uppercase[number]] += length
-    return ", ".join(f"{count} {'is' if count == 1 else 'are'} {letter}" for letter, count in counts.items())
+def _mixture_text(mixture: Mixture, titles: Titles, options: Options) -> str:
+    letters = [None if number is None else ascii_uppercase[number] for number in mixture.insets]
+    counts = Counter(filter(None, letters))
+    odd = [place for place, letter in enumerate(letters) if not letter]
+    if ways := sorted(mixture.differences.items(), key=lambda way: -len(way[0])):
+        return "; ".join(
+            f"{_which(places, len(letters))} {', '.join(_differences_texts(own, titles, options))}"
+            for places, own in ways
+        )
+    if odd and len(counts) == 1:
+        which = _which(odd, len(letters))
+        return f"{which} {'differ' if which.isdigit() and len(odd) > 1 else 'differs'}"
+    if not odd and len(counts) == 2 and letters.count(letters[0]) == 1:
+        return f"first {letters[0]}, then {letters[1]}"
+    texts = [f"{count} {'is' if count == 1 else 'are'} {letter}" for letter, count in counts.items()]
+    return ", ".join([*texts, f"{len(odd)} other{'s' * (len(odd) > 1)}"] if odd else texts)
+
+
+def _which(places: Sequence[int], count: int) -> str:
+    """Give some of a row of blocks as a person would point at them."""
+    if list(places) in ([0], [count - 1]):
+        return "the last" if places[0] else "the first"
+    is_alternate = len(places) > 1 and list(places) == list(range(places[0] % 2, count, 2))
+    return "every other one" if is_alternate else str(len(places))
 
 
 def _with_row(box: Box, text: str) -> Box:
@@ -85,7 +99,7 @@ def _with_row(box: Box, text: str) -> Box:
 def _text(part: Ingredient, titles: Titles) -> str:
     if part.takes_input:
         return f"{_SIGNS[part.name]} input"
-    name = short_layer(operation_text(titles.class_name(part.name)))
+    name = titles.layer(part.name)
     settings = settings_text(part.settings, titles.sizes).replace(",", "")
     times = "" if part.times == 1 else "twice" if part.times == 2 else f"{part.times} times"
     return " ".join(filter(None, [name, settings, times]))

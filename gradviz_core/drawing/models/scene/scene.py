@@ -20,7 +20,7 @@ from ..facts.boxes import BoxDetails, BoxFacts
 from ..facts.descriptions import NAMELESS, classes_in
 from ..facts.outlines import OutlineFacts
 from ..facts.picture import PictureFacts
-from ..facts.relatives import relatives_of
+from ..facts.relatives import relatives_of, worded_mixtures
 from ..facts.title import Prefix, title_facts
 from ..folding.detail import ModelChoice
 from ..folding.selected import matches_of
@@ -62,7 +62,7 @@ class ModelScene:
         self._titles = Titles(options, prefix, self._classes)
         ends = Counter(edge.head for edge in facts.edges)
         ends.update(tail for tail, _ in {(edge.tail, edge.tensor) for edge in facts.edges})
-        boxes, relatives = [], relatives_of(choice) if choice.has_ingredients else {}
+        boxes, relatives = [], relatives_of(choice) if choice.has_ingredients else worded_mixtures(choice)
         for number, folded_box in enumerate(choice.folded.boxes):
             box = replace(self._box(number), node=number, outline=folded_box.outline)
             if number in choice.letters:

@@ -1,21 +1,13 @@
 """The title of a box whose class says less than its contents do: "Conv-BN-ReLU", or "Bottleneck x3"."""
 
 import re
-from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from ..facts.descriptions import Description, Group, NamedModule, Series
 from .titles import Titles
 
-_SHORT = {"BatchNorm": "BN", "GroupNorm": "GN", "InstanceNorm": "IN"}
 _CONTAINER = re.compile("Stage|List|Sequential")
-
-
-def short_layer(name: str) -> str:
-    """Give a layer's name as papers write it in a list."""
-    name = re.sub("_?[123]d$", "", name)
-    return _SHORT.get(name, name)
 
 
 def by_contents(description: Description, titles: Titles) -> Description:
@@ -24,7 +16,7 @@ def by_contents(description: Description, titles: Titles) -> Description:
         return description
     if layers := description.title_layers:
         return NamedModule(
-            _joined(layers),
+            titles.joined(layers),
             kind=description.kind,
             is_layer=description.is_layer,
             settings=description.settings,
@@ -35,11 +27,7 @@ def by_contents(description: Description, titles: Titles) -> Description:
     if not blocks.is_all or not isinstance(blocks.part, str):
         return description
     if blocks.title_layers and not titles.renames(blocks.part):
-        return replace(description, repeats=[blocks._replace(part=_joined(blocks.title_layers))])
+        return replace(description, repeats=[blocks._replace(part=titles.joined(blocks.title_layers))])
     if isinstance(description, NamedModule) and _CONTAINER.search(description.class_name):
         return Series(NamedModule(blocks.part), blocks.parts, blocks.order, is_layer=False)
     return description
-
-
-def _joined(layers: Sequence[str]) -> str:
-    return "-".join(map(short_layer, layers)) if len(layers) > 1 else layers[0]

@@ -1,5 +1,6 @@
 """A description as a title and a setting, each as full as its room allows."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
@@ -14,6 +15,7 @@ from ..facts.contents import Order
 from ..facts.descriptions import (
     Assignment,
     Description,
+    Entry,
     Function,
     Group,
     NamedModule,
@@ -28,8 +30,10 @@ from .numbers import settings_text
 
 LIST_CHARS, TITLE_CHARS = 30, 36
 _METHOD_CHARS, _OTHERS_CHARS, _MOST_WORDS = 32, 64, 3
+_LISTING_CHARS, _MOST_ENTRIES = 140, 8
 _ARITHMETIC = ("add", "sub", "mul", "div", "neg", "pow", "broadcast_tensors")
 _OPERATIONS = {"getitem": "index", "setitem": "assign"}
+_SHORT = {"BatchNorm": "BN", "GroupNorm": "GN", "InstanceNorm": "IN"}
 _FORMS = {"Sequential": "Sequential", "module": "module", "residual": "residual block", "step": "step"}
 
 
@@ -45,9 +49,12 @@ class Phrase(NamedTuple):
     has_count: bool = False
     is_complete: bool = True
     rows: tuple[str, str] | None = None  # the same in two rows, if it is long
+    listing: str = ""  # or all of it in the order in which it runs, for a row of its own
 
     def times(self, count: int, order: Order) -> "Phrase":
         """Give "Block x3" for parts that run one after the other, and "3 Block" if only some of them do."""
+        if count == 1:
+            return self
         text = f"({self.text})" if self.is_list or self.has_count else self.text
         if order == "mixed":
             return Phrase(f"{count} {text}", False, True, self.is_complete)
@@ -77,6 +84,17 @@ class Titles:
             return self._classes.get(name, name)
         self.has_dropped_prefix = True
         return name.removeprefix(self._prefix.text)
+
+    def layer(self, name: str) -> str:
+        """Give a layer's name as papers write it in a list, unless the author has renamed it."""
+        if self.renames(name):
+            return self.class_name(name)
+        name = re.sub("_?[123]d$|(?<=LU)Activation$", "", operation_text(self.class_name(name)))
+        return _SHORT.get(name, name)
+
+    def joined(self, layers: Sequence[str]) -> str:
+        """Give layers that feed one another as one word, such as "Conv-BN-ReLU"."""
+        return "-".join(map(self.layer, layers)) if len(layers) > 1 else layers[0]
 
     def renames(self, class_name: str) -> bool:
         return class_name in self._classes
@@ -132,6 +150,8 @@ class Titles:
     def _function(self, function: Function, settings: Phrase) -> Titled:
         """Give a function's name. A long method has its class beside it, and one word what it runs."""
         title, words = function.name, list(dict.fromkeys(map(self.word, function.words)))
+        if 0 < len(function.losses) <= _MOST_WORDS and not 0 < len(words) <= _MOST_WORDS:
+            settings = Phrase(", ".join(function.losses))
         if len(title) > _METHOD_CHARS and "." in title:
             owner, _, title = title.rpartition(".")
             if self._prefix.text and owner.startswith(self._prefix.text) and owner != self._prefix.text:
@@ -144,6 +164,8 @@ class Titles:
     def _group(self, group: Group, widths: Phrase) -> Titled:
         """Give what a group repeats, or else list its parts, or if those are too many sum them up."""
         if repeated := self._repeated(group.repeats):
+            if repeated.listing and group.form in ("Sequential", "module"):
+                return Titled(Phrase(_FORMS[group.form]), repeated, is_generic=True)
             return Titled(repeated)
         listed = self._listed(group.parts)
         if listed.is_complete:
@@ -168,14 +190,10 @@ class Titles:
     def _counted_layers(self, main: Tally, widths: Phrase) -> Phrase:
         """Give the widths of a whole container, and then how many it has of each layer."""
         summary = self._summed_up(main)
-        if not summary.rows:
-            return summary._replace(text=", ".join(filter(None, [widths.text, summary.text])))
-        others = [self.class_name(name) for name in (*main.before, *main.among, *main.after)]
-        layers = f"{summary.rows[0]}, {_others(others, list(map(self.class_name, main.by_size)))}"
-        if len(text := ", ".join(filter(None, [widths.text, layers]))) <= TITLE_CHARS:
-            return summary._replace(text=text, rows=None)
         text = ", ".join(filter(None, [widths.text, summary.text]))
-        return summary._replace(text=text, rows=(widths.text, f"with {layers}"))
+        layers = summary.rows and f"with {summary.rows[0]}, {summary.rows[1].removeprefix('with ')}"
+        row = summary.listing or layers
+        return summary._replace(text=text, rows=(widths.text, row) if row else None, listing="")
 
     def _repeated(self, repeats: Sequence[Tally]) -> Phrase | None:
         """Give the first of the repeats that there is room to name, as in "Bottleneck x4"."""
@@ -190,26 +208,23 @@ class Titles:
         else:
             part = self._listed(summary.part)
         counted = part.times(summary.parts, summary.order)
-        before, after = (list(map(self.class_name, names)) for names in (summary.before, summary.after))
-        if not (others := [*before, *map(self.class_name, summary.among), *after]):
+        if not summary.others and not summary.listing:
             return counted
-        texts = []
-        if all(others) and not summary.among:
-            texts.append(", ".join([*before, counted.text, *after]))
-        if all(others) and len(set(others)) == 1:
-            texts.append(f"{counted.text} and {len(others)} {others[0]}")
-        fitting = (text for text in texts if len(text) <= TITLE_CHARS)
-        if (text := next(fitting, "")) and len(text) <= LIST_CHARS:
-            return counted._replace(text=text, is_list=True)
-        by_size = list(map(self.class_name, summary.by_size))
-        rows = counted.text, f"with {_others(others, by_size)}"
-        if all(others) and not summary.among and len(", ".join(by_size)) <= _OTHERS_CHARS:
-            ends = (("before", before), ("after", after))
-            said = (f"{word} them: {_others(names, by_size)}" for word, names in ends if names)
-            rows = counted.text, "; ".join(said)
-        return counted._replace(
-            text=text or f"{counted.text} and {len(others)} more", is_list=True, rows=rows
-        )
+        listing = ", ".join(map(self._entry, summary.listing))
+        if listing and len(listing) <= LIST_CHARS:
+            return Phrase(listing, True, any(own.times > 1 for own in summary.listing), counted.is_complete)
+        if len(listing) > _LISTING_CHARS or len(summary.listing) > _MOST_ENTRIES:
+            listing = ""
+        others = _others(*(list(map(self.class_name, names)) for names in (summary.others, summary.by_size)))
+        if not others:
+            return counted._replace(listing=listing)
+        rows = counted.text, f"with {others}"
+        return counted._replace(text=f"{counted.text}, …", is_list=True, rows=rows, listing=listing)
+
+    def _entry(self, entry: Entry) -> str:
+        text = ", ".join("-".join(map(self.layer, layers)) for layers in entry.parts)
+        order: Order = "in series" if entry.order == "in series" else "mixed"  # which takes the least room
+        return Phrase(text, is_list=sum(map(len, entry.parts)) > 1).times(entry.times, order).text
 
     def _operations(self, words: Sequence[Word], order: Order, room: int) -> Phrase:
         """Give each operation once. Arithmetic is the first to go if they are too many."""
@@ -233,8 +248,7 @@ class Titles:
     def _listed(self, runs: Iterable[Neighbours]) -> Phrase:
         listed = None
         for place, (part, count, order) in enumerate(runs):
-            title = self.of(part).title
-            item = title if count == 1 else title.times(count, order)
+            item = self.of(part).title.times(count, order)
             if listed is None:
                 listed = item._replace(text=truncated(item.text, TITLE_CHARS))
             elif len(listed.text) + len(item.text) + 2 > (TITLE_CHARS if place == 1 else LIST_CHARS):
@@ -253,12 +267,10 @@ def _with_skip(heads: str, attention: NamedModule) -> str:
 
 
 def _others(names: Sequence[str], by_size: Sequence[str]) -> str:
-    """Give the largest parts by their names, in the order in which they run, and any more by their number."""
+    """Give the largest parts by their names, in the order in which they run, and mark any more."""
     counts, shown = Counter(names), list[str]()
     for name in by_size:
         if len(", ".join([*shown, name])) <= _OTHERS_CHARS:
             shown.append(name)
     texts = [f"{count} {name}" if count > 1 else name for name, count in counts.items() if name in shown]
-    if not (rest := len(names) - sum(counts[name] for name in shown)):
-        return ", ".join(texts)
-    return f"{', '.join(texts)} and {rest} more" if texts else f"{rest} more inside"
+    return ", ".join(texts if counts.keys() <= set(shown) else [*texts, "…"])
