@@ -55,6 +55,7 @@ class _Version(NamedTuple):
     has_shapes: bool
     is_terse: bool = False  # without the counts of parameters, and the names of the layers
     above: int = 0  # the height that it leaves to the parts before it
+    is_turned: bool = False  # it runs to the right in one row, though the overview runs down
 
 
 _Drawn = dict[tuple[Span, _Version], Part | None]  # each inset that was tried
@@ -101,7 +102,7 @@ def _room(fitter: Fitter, choice: ModelChoice) -> Room:
     """Give the room that an overview takes. One too wide for insets beside it must leave some below."""
     if not (estimate := fitter.estimate(choice)):
         return "too much"
-    is_wide = estimate.across > _WRAPPED_SHARE * fitter.page.widest and not estimate.is_u
+    is_wide = estimate.across > _WRAPPED_SHARE * fitter.page.widest and not estimate.has_levels
     below = _KEPT_BELOW if is_wide and fitter.page.tallest > 2 * _KEPT_BELOW else 0
     return fitter.room_of(estimate._replace(along=estimate.along + below, is_cramped=False))
 
@@ -116,14 +117,18 @@ def _tight_room(fitter: Fitter, choice: ModelChoice) -> Room:
     return fitter.room_of(estimate and estimate._replace(is_cramped=False))
 
 
-def _inset_room(fitter: Fitter, choice: ModelChoice) -> Room:
+def _inset_room(fitter: Fitter, choice: ModelChoice, *, is_turned: bool) -> Room:
     estimate = fitter.estimate(choice, _MOST_BOXES)
+    if estimate and estimate.has_rows and is_turned:
+        return "too much"
     return fitter.room_of(estimate and estimate._replace(is_cramped=False))
 
 
 def _needs_width(fitter: Fitter, choice: ModelChoice) -> bool:
     """Say whether an overview runs across the page or is a U, so that it is not to be made narrow."""
-    return fitter.options.direction in ACROSS or bool((estimate := fitter.estimate(choice)) and estimate.is_u)
+    return fitter.options.direction in ACROSS or bool(
+        (estimate := fitter.estimate(choice)) and estimate.has_levels
+    )
 
 
 def _narrow(fitter: Fitter) -> Fitter:
@@ -164,11 +169,25 @@ class _Insets:
             self._parts.append(best := max(fitting, key=lambda inset: len(inset.choice.folded.boxes)))
             self._chooser.note_drawn(best.choice.folded)
             return
+        if design.interest >= _NEEDED_INTEREST and drawn and self._open_in_place(design):
+            return
         self._without_room.append(design)
         if not drawn:
             self._chooser.note_too_large(design)
         elif design.interest >= _MAIN_INTEREST:
             self.crowded_out += design.interest
+
+    def _open_in_place(self, design: Design) -> bool:
+        """Open a block that occurs once in the overview itself, if that fits. It takes less room there."""
+        choice = self._folding.with_open(self._overview, design.block) if len(design.alike) == 1 else None
+        fitter = self._parts[0].fitter
+        if not choice or self._fitter.room(choice, _MOST_BOXES) == "too much":
+            return False
+        parts = [Part(fitter, fitter.fitted(self._subject, choice)), *self._parts[1:]]
+        if fits := len(parts) > 1 and self._placing.fits(parts):
+            self._overview, self._parts = choice, parts
+            self._chooser.note_opened(choice.folded)
+        return fits
 
     def _make_room(self, inset: Part) -> bool:
         """Say whether an inset fits, if need be with the overview's boxes wrapped further or not at all."""
@@ -302,7 +321,10 @@ class _Insets:
         overview, *insets = (self._placing.size(part)[0] for part in self._parts)
         left = self._page.widest - GAP - max(insets, default=0)
         under = [_Version(left, False)] if overview <= left < versions[0].width else []
-        return [*under, *terse]
+        if self._fitter.options.direction != "down":
+            return [*under, *terse]
+        turned = _Version(self._page.widest, False, is_turned=True)
+        return [*under, turned, *terse, turned._replace(is_terse=True)]
 
     def _inset(self, design: Design, version: _Version) -> Part | None:
         if (design.block, version) not in self._drawn:
@@ -315,12 +337,15 @@ class _Insets:
         tallest = self._tallest - version.above - 2 * GAP
         page = Page(widest=version.width - 2 * FRAME_PADDING, tallest=tallest, comfortable=_TALL_INSET)
         fitter, must_draw = self._fitter.on(page), self._is_asked and version == self._versions()[-1]
+        if version.is_turned:
+            fitter = fitter.turned()
         if not version.has_shapes:
             fitter.options = replace(fitter.options, show_shapes=False)
         if version.is_terse:
             fitter.options = replace(fitter.options, show_names=False, show_params=False)
-        choice = self._folding.inset(design.block, partial(_inset_room, fitter))
-        if not must_draw and (_inset_room(fitter, choice) == "too much" or not _is_whole(choice.folded)):
+        room = partial(_inset_room, fitter, is_turned=version.is_turned)
+        choice = self._folding.inset(design.block, room)
+        if not must_draw and (room(choice) == "too much" or not _is_whole(choice.folded)):
             return None
         if version.has_shapes and not must_draw and fitter.reshapes_in(choice) > _MOST_RESHAPES:
             return None

@@ -85,6 +85,12 @@ class Fitter:
         other.page, other._engines = page, self._engines.on(page)
         return other
 
+    def turned(self) -> "Fitter":
+        """Give a fitter like this one, for a picture that is to run to the right."""
+        other = copy(self)
+        other.options, other._engines = self.options.updated({"direction": "right"}), self._engines.turned()
+        return other
+
     def fit(self, subject: Subject, folding: ModelFolding | None = None) -> Fitted:
         """Give the picture with the most detail that fits, with no insets.
 
@@ -217,8 +223,8 @@ class Fitter:
         tallest = page.tallest - page.legend if self.options.legend else page.tallest
         if not estimate or estimate.across > page.widest or estimate.along > tallest:
             return "too much"
-        if estimate.is_u:
-            return "u"
+        if estimate.has_levels:
+            return "levels"
         return "all" if estimate.is_cramped or estimate.along > page.comfortable else "little"
 
     def _choose(self, subject: Subject) -> Choice | ModelChoice:

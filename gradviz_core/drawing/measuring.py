@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal
 
+from .facts.graph_index import numel
 from .layout.diagram import Diagram, DiagramBox, DiagramEdge, DiagramOutline, HeaderWidths, Size
 from .measures import LABEL_HEIGHT
 from .scene.breaking import line_width, narrow_lines
@@ -27,6 +28,7 @@ def diagram_of(scene: Scene) -> Diagram:
             is_label_shared=edge.is_shape_only,
             tensor=edge.tensor,
             shape=shapes.setdefault(edge.shapes, len(shapes)),
+            scale=numel(edge.shapes[0][2:]) if len(set(edge.shapes)) == 1 and len(edge.shapes[0]) > 3 else 0,
             begins=edge.begins,
             is_label_own=edge.is_reshaped,
             may_touch=edge.may_touch,

@@ -41,6 +41,7 @@ def find_repeats(row: Sequence[Span], tokens: Sequence[Hashable]) -> list[Repeat
             is_found = any(_shared(repeat, other) == repeat.end - repeat.start for other in same)
             if _has_many_setups(repeat, tokens) and not is_found:
                 same = _with(repeat, same)
+    same = [_with_odd_first(repeat, row, wiring, same) for repeat in same]
     is_most = 2 * sum(repeat.end - repeat.start for repeat in same) > len(row)
     kept = same
     if len(set(rough)) != len(set(tokens)) or not is_most:
@@ -48,6 +49,16 @@ def find_repeats(row: Sequence[Span], tokens: Sequence[Hashable]) -> list[Repeat
             if not _is_mostly_in(repeat, same):
                 kept = _with(repeat, kept)
     return sorted(kept, key=lambda repeat: repeat.first)
+
+
+def _with_odd_first(repeat: Repeat, row: Sequence[Span], wiring: Wiring, others: list[Repeat]) -> Repeat:
+    """Give steps that each read two back with the like one before them, whose far input has another width."""
+    first, count = repeat.first - 1, repeat.count + 1
+    if first < 0 or repeat.period > 1 or repeat.before or any(other.end == repeat.first for other in others):
+        return repeat
+    is_like = (row[first].rough, row[first].variant) == (row[repeat.first].rough, row[repeat.first].variant)
+    is_wired = is_like and wiring.two_back_steps(first, 1, count) == count
+    return Repeat(first, 1, count, repeat.series, exact=False) if is_wired else repeat
 
 
 def _shared(one: Repeat, other: Repeat) -> int:

@@ -35,7 +35,7 @@ class DiagramBox(Struct, frozen=True):
         for limit, size in self.wraps:
             if limit <= width:
                 return size
-        return self.size
+        return self.wraps[-1][1] if self.wraps else self.size
 
 
 class DiagramEdge(Struct, frozen=True):
@@ -50,6 +50,7 @@ class DiagramEdge(Struct, frozen=True):
     begins: tuple[int, ...] = ()  # the outlines in which it is another tensor than outside
     is_label_own: bool = False  # before a fork, it would be false of the other branch
     shape: int = 0  # equal for edges whose tensors have one shape
+    scale: int = 0  # the positions in its tensor, if that is an image
     may_touch: bool = False  # its boxes may be stacked, with nothing between
     is_constant: bool = False  # no gradient runs back along it
     is_copy: bool = False  # one of its ends is

@@ -26,12 +26,14 @@ _LEAST_RANK_GAP = 18
 class Estimate(NamedTuple):
     across: float  # what must keep to the page's width
     along: float  # and to its height
-    is_u: bool = False
+    has_levels: bool = False  # it is a U, or has a column for each scale
     is_cramped: bool = False  # its boxes had to be wrapped as far as they go, or it has many rows
+    has_rows: bool = False  # it runs across, and is cut into rows
 
 
 class Engines:
     def __init__(self, graphviz: GraphvizClient, direction: str, timeout: float, page: Page) -> None:
+        self._graphviz = graphviz
         self._grids: dict[tuple[Diagram, int], Grid] = {}
         self._dot, self._direction, self._page = DotLayouts(graphviz, direction, timeout), direction, page
         self._timeout, self._is_upright = timeout, direction in ("down", "up")
@@ -41,6 +43,10 @@ class Engines:
         other = copy(self)
         other._page = page
         return other
+
+    def turned(self) -> "Engines":
+        """Give the engines for a diagram that is to run to the right."""
+        return Engines(self._graphviz, "right", self._timeout, self._page)
 
     @property
     def _is_swapped(self) -> bool:
@@ -75,7 +81,8 @@ class Engines:
             if not (placement := grid.first_placement(self._page)):
                 return None
             width, height = (size + 2 * MARGIN for size in placement.page_size)
-            return Estimate(width, height, placement.is_u, placement.is_cramped)
+            has_levels = placement.is_u or placement.manner.has_streams
+            return Estimate(width, height, has_levels, placement.is_cramped, bool(placement.rows))
         if len(diagram.edges) > _MOST_EDGES_ESTIMATED:
             return None
         if least_length(diagram, int(self._is_upright), _LEAST_RANK_GAP) > max(

@@ -105,8 +105,9 @@ class Edges:
         fed = {box for group in groups for _, head in group.across for box in head.numbers}
         for number in sorted(self._pending, key=lambda edge: edge not in across):
             edge = self._edges[number]
-            # What comes from the tower on the left needs that side, so there the skips keep right.
+            # What comes from a tower or a stream on the left needs that side, so there the skips keep right.
             is_pushed_right = edge.head in fed and number not in across
+            is_pushed_right |= self.placement.manner.has_streams and self._is_upright(number)
             self._search(number, keeps_right=is_pushed_right != (edge.kind == "loop"))
         self.lost = [edge for edge in self._pending if edge not in self.ways]
 
@@ -184,6 +185,12 @@ class Edges:
         for a, b, c, d in self.placement.outlines.values():
             taken += (a, b, a + 1, d), (c - 1, b, c, d), (a, b, c, b + 1), (a, d - 1, c, d)
         return taken
+
+    def _is_upright(self, number: int) -> bool:
+        tail, head = (
+            self.placement.boxes[end] for end in (self._edges[number].tail, self._edges[number].head)
+        )
+        return tail[0] + tail[2] == head[0] + head[2]
 
     def _length(self, edge: int) -> float:
         tail, head = (

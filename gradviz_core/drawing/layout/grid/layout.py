@@ -7,7 +7,7 @@ try. If that does not help, the diagram is placed again with more room. All trie
 from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
 from graphlib import CycleError
-from itertools import filterfalse, islice, product
+from itertools import chain, filterfalse, islice, product
 
 from ....picture.page import Page
 from ..common_ranks import Pair
@@ -24,6 +24,7 @@ from .state import Manner, Placement
 
 _MOST_BOXES, _MOST_EDGES = 250, 400
 _WIDTHS = (None, 480, 22 * CELL, 18 * CELL, 14 * CELL, 10 * CELL)
+_WITH_STREAMS = [Manner(False, cells * CELL, bends=False, has_streams=True) for cells in (18, 14, 12, 10)]
 _MOST_ROUTED = 5
 _MOST_TRIES = _MOST_SLACK = 3
 _STEPS, _STEPS_FOR_EACH = 250_000, 3000  # of all searches for one picture, and more for each edge
@@ -47,7 +48,8 @@ class Grid:
 
         Give None if the diagram is not for the grid.
         """
-        candidates = self._candidates(_manners(self._diagrams, page), page, set())
+        manners = _WITH_STREAMS if self._has_streams else _manners(self._diagrams, page)
+        candidates = self._candidates(manners, page, set())
         return next((placements[0] for placements in candidates), None)
 
     def is_long_u(self, page: Page) -> bool:
@@ -63,7 +65,8 @@ class Grid:
         too_wide, routed, done = [], list[object](), set[Manner]()
         edges = sum(len(diagram.edges) for diagram in self._diagrams)
         budget = Budget(_STEPS + _STEPS_FOR_EACH * edges, timeout)
-        for manners in _all_manners(self._diagrams, page):
+        first = [_WITH_STREAMS] if self._has_streams else []
+        for manners in chain(first, _all_manners(self._diagrams, page)):
             for placements in islice(_distinct(self._candidates(manners, page, done), routed), _MOST_ROUTED):
                 if layouts := self._with_enough_slack(placements, budget):
                     if _width(layouts) <= page.widest:
@@ -74,6 +77,10 @@ class Grid:
         # Nothing fits. The rules are then given up only for much less width.
         least = min(map(_width, too_wide), default=0)
         return next((layouts for layouts in too_wide if _width(layouts) <= least * _WORTH_THE_RULES), None)
+
+    @property
+    def _has_streams(self) -> bool:
+        return len(self._placers) == 1 and self._placers[0].streams is not None
 
     def _placements(self, manners: tuple[Manner, ...]) -> list[Placement] | None:
         if manners not in self._placed:

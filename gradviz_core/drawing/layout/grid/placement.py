@@ -13,6 +13,8 @@ from . import framing, joins, nested_skips, side_chains, sizing, stacking, wrapp
 from .cells import CELL, RIM
 from .chains import Chains, Item
 from .state import Manner, Placement
+from .stream_places import place_streams
+from .streams import streams_of
 
 
 class Placer:
@@ -20,6 +22,7 @@ class Placer:
 
     def __init__(self, diagram: Diagram, widest_row: int) -> None:
         self.diagram, self._widest_row = diagram, widest_row
+        self.streams = streams_of(diagram)
         self._chains: dict[bool, Chains] = {}
         self._known: dict[Hashable, dict[Hashable, Any]] = {}
         self._by_sizes: dict[Hashable, Placement] = {}
@@ -30,6 +33,8 @@ class Placer:
         A panel of a comparison has ``heights``, for the boxes that are to be taller than their text.
         """
         placement = self._begun(manner, heights or {})
+        if manner.has_streams and self.streams:
+            return place_streams(placement, self.streams)
         # Each stage needs what those before it give.
         placement.bend = nested_skips.bend_of(placement, placement.chains.top)  # where it is to be a U
         sizing.size_boxes(placement)  # each box's size, and which outlines have a narrow header

@@ -31,6 +31,7 @@ class Manner(NamedTuple):
     orders: bool = True  # branches stand in the order of the arguments, and not wherever there is room
     sinks: bool = False  # an input stands by its first use, since the top row is full
     rises: bool = False  # a side chain that nothing feeds stands above the others, if the row is full
+    has_streams: bool = False  # each scale of a pyramid has a column
 
     @property
     def has_narrow_labels(self) -> bool:

@@ -29,6 +29,7 @@ from .insets import InsetChooser
 from .opening import Opener, Room
 from .scopes import nest
 from .selected import selected_units
+from .traits import unwrapped
 from .units import ModelUnits
 from .unrolling import cells_of_steps, holds_steps, number_steps
 from .worded import tag_units
@@ -124,6 +125,16 @@ class ModelFolding:
                 opened.add(region)
                 pending += region.children
         return self._chosen(root, opened | self._kept_open(root))
+
+    def with_open(self, choice: ModelChoice, block: Span) -> ModelChoice | None:
+        """Give the main picture with a block open in its place, or None if that has no box to itself."""
+        closed, root = {box.region for box in choice.folded.boxes if box.region}, choice.folded.root
+        regions = [root]
+        for region in regions:
+            regions += () if region in closed else region.children
+        own = (region for region in closed if self.blocks.module_in(region.shown) is block)
+        more = set[Region]().union(*(unwrapped(region, series=False) for region in own))
+        return self._chosen(root, set(regions) - closed | more) if more else None
 
     def inside(self, span: Span, measure: Measure) -> ModelChoice:
         """Give the picture that a closed box opens into."""

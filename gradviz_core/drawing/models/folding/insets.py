@@ -116,6 +116,10 @@ class InsetChooser:
         self._offered = [span for span in self._offered if span not in inner]
         self._offer(inset)
 
+    def note_opened(self, overview: FoldedModel) -> None:
+        """Note that the overview has more boxes now, which may get insets."""
+        self._offer(overview)
+
     def note_too_large(self, design: Design) -> None:
         """Note that a block can't be drawn, so that those that it mostly consists of are offered."""
         self._offered += self._mostly(design.block)

@@ -10,7 +10,7 @@ from ...folding.layer_kinds import kind_of_class, kind_of_operation
 from ...folding.naming import shared_start, without_numbers
 from ...folding.spans import Span, has_modules
 from .blocks import NAMELESS, Blocks
-from .traits import is_trained, skip_in, ungrouped
+from .traits import is_trained, joins_scales, skip_in, ungrouped
 
 # An attention, a router or a cell weighs one tensor by another.
 _WEIGHING = frozenset(["bmm", "einsum", "matmul", "sigmoid", "softmax", "topk"])
@@ -137,7 +137,8 @@ class Interest:
         is_chain = blocks.is_chain(block) and any(part.kind == "module" for part in blocks.parts(block))
         if is_chain and not is_attention:
             return _CHAIN
-        return _WEIGHS if is_attention or not _WEIGHING.isdisjoint(names) else _BRANCHED
+        is_novel = is_attention or not _WEIGHING.isdisjoint(names) or joins_scales(units, block)
+        return _WEIGHS if is_novel else _BRANCHED
 
     def _find_learning_share(self, block: Span) -> float:
         """Give the share of a block's operations that the gradient reaches."""

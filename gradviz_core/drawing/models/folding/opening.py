@@ -18,8 +18,8 @@ from .levels import nested_levels, way_down
 from .opening_rules import Case, Turn, turn_of
 from .traits import is_most, is_nearly_all, kind_by_class, unwrapped, wrappers_of
 
-# How much room a picture takes. A "u" is best left as it is.
-Room = Literal["little", "u", "all", "too much"]
+# How much room a picture takes. One with "levels", as a U has, is best left as it is.
+Room = Literal["little", "levels", "all", "too much"]
 
 # What a picture is in its figure. One that is "alone" has no insets to leave blocks to.
 Role = Literal["overview", "inset", "alone"]
@@ -60,9 +60,9 @@ class Opener:
         while wrapper := self._wrapper_of_all():
             self._opened |= unwrapped(wrapper, series=False)
         if levels := nested_levels(self._units, self._root):
-            self._try({*way_down(self._root, levels[-1].shown)}, may_fill=True, keeps_u=True)
+            self._try({*way_down(self._root, levels[-1].shown)}, may_fill=True, keeps_levels=True)
         everything = None if role == "inset" else self._all_of_small()
-        if everything is not None and self._try(everything, may_fill=True, keeps_u=bool(levels)):
+        if everything is not None and self._try(everything, may_fill=True, keeps_levels=bool(levels)):
             self._has_insets = False
         self._open_overview()
         if not self._has_insets:
@@ -83,11 +83,13 @@ class Opener:
 
         return list(visit(self._root, 0, False))
 
-    def _try(self, more: Set[Region], *, may_fill: bool, keeps_u: bool = False) -> bool:
+    def _try(self, more: Set[Region], *, may_fill: bool, keeps_levels: bool = False) -> bool:
         """Open these regions too, if the picture then fits."""
         more = {region for region in more if not self._is_kept_closed(region)}
         needed = self._room(self._opened | more)
-        fits = needed == "u" or (not keeps_u and (needed == "little" or (needed == "all" and may_fill)))
+        fits = needed == "levels" or (
+            not keeps_levels and (needed == "little" or (needed == "all" and may_fill))
+        )
         if fits:
             self._opened |= more
         return fits
@@ -154,8 +156,8 @@ class Opener:
                 return
             first = min(candidates, key=self._priority)
             turn, ways = self._turn(first), self._ways(first, candidates)
-            is_u = turn != Turn.WANTED and self._room(self._opened) == "u"
-            if is_u and turn > Turn.TRUNK and not self._mixes_blocks(first.region):
+            has_levels = turn != Turn.WANTED and self._room(self._opened) == "levels"
+            if has_levels and turn > Turn.TRUNK and not self._mixes_blocks(first.region):
                 tried.add(first.region)
                 continue
             for group in ways:
@@ -169,7 +171,7 @@ class Opener:
                     or first.is_in_repeat
                     or (turn <= Turn.REPEAT and (first.depth <= 1 or is_most_of_it))
                 )
-                if self._try(more, may_fill=may_fill, keeps_u=is_u):
+                if self._try(more, may_fill=may_fill, keeps_levels=has_levels):
                     break
             tried.update(box.region for box in group)
 
@@ -251,7 +253,7 @@ class Opener:
         """Open one block of each class in its place, the most interesting first."""
         seen = {self._units.class_of(region.shown) for region in self._opened}
         for _ in range(_MOST_TRIES):
-            if self._room(self._opened) == "u":
+            if self._room(self._opened) == "levels":
                 return
             homes = {
                 block: box.region

@@ -16,7 +16,7 @@ from ...folding.spans import Span, has_modules
 from .blocks import NAMELESS, Blocks
 from .interest import Interest
 from .loops import is_recurrence
-from .traits import core_of, has_scopes, is_most, is_nearly_all, is_partly_frozen, kind_by_class
+from .traits import core_of, has_scopes, is_most, is_nearly_all, is_partly_frozen, joins_scales, kind_by_class
 
 _LEAST_MAIN = 0.2  # of the picture
 _MOST_HEADS = 3
@@ -150,6 +150,12 @@ def a_module_whose_weights_others_computed_stays_closed(case: Case) -> Turn | No
     return Turn.NEVER if has_layers and not units.parameters_of(case.step) else None
 
 
+def a_pyramid_with_branches_stays_closed(case: Case) -> Turn | None:
+    """Keep it closed, since its inset has a column for each scale. One with no branches is the arm of a U."""
+    is_branched = joins_scales(case.blocks.units, case.step) and not case.blocks.is_chain(case.step)
+    return Turn.NEVER if is_branched else None
+
+
 def a_holder_of_heads_opens(case: Case) -> Turn | None:
     """Open a module that only runs a few blocks side by side, since its inset would be just their boxes."""
     units, parts = case.blocks.units, core_of(case.step).children
@@ -210,6 +216,7 @@ RULES: tuple[Callable[[Case], Turn | None], ...] = (
     a_stage_opens_only_if_it_has_all_the_blocks,
     a_partly_frozen_block_opens_to_show_what_is_trained,
     a_module_whose_weights_others_computed_stays_closed,
+    a_pyramid_with_branches_stays_closed,
     a_holder_of_heads_opens,
     what_holds_the_blocks_opens,
     a_block_that_occurs_elsewhere_stays_closed,

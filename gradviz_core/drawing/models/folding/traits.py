@@ -1,11 +1,12 @@
 """What the choice of regions to open asks about a span."""
 
-from ...folding.layer_kinds import LayerKind, is_transpose, kind_of_class, kind_of_operation
+from ...folding.layer_kinds import LayerKind, is_resampling, is_transpose, kind_of_class, kind_of_operation
 from ...folding.regions import Region
 from ...folding.spans import Input, Span
 from .units import ModelUnits, Unit
 
 _NEARLY_ALL = 0.85
+_LEAST_SCALES = 3
 
 
 def is_nearly_all(part: Span, whole: Span) -> bool:
@@ -50,6 +51,12 @@ def is_trained(units: ModelUnits, span: Span) -> bool:
     parameters = units.parameters_of(span)
     is_frozen = parameters and all(units.weights[number].frozen for number in parameters)
     return not is_frozen and any(unit.is_reached for unit in units.within(span))
+
+
+def joins_scales(units: ModelUnits, span: Span) -> bool:
+    """Say whether a span takes a pyramid of images, and brings some of them to another's scale."""
+    scales = {taken.shape[2:] for taken in span.inputs if taken.shape and len(taken.shape) > 3}
+    return len(scales) >= _LEAST_SCALES and any(is_resampling(unit.name) for unit in units.shown_within(span))
 
 
 def rearranger_of(units: ModelUnits, unit: Unit) -> str:
