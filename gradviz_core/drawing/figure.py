@@ -33,6 +33,7 @@ from .subject import Subject
 
 _MOST_INSETS, _MOST_TRIES, _MOST_VERSIONS = 5, 9, 3
 _MOST_BOXES, _MOST_RESHAPES = 30, 3  # in an inset. With more reshapes, it reads better without shapes.
+_MOST_BEFORE_TURNED = 2  # parts
 _OVERVIEW_SHARE, _WIDEST_SHARE = 0.45, 0.56  # of the page's width: the aim beside insets, and the most
 _WRAPPED_SHARE = 0.66  # an overview as wide as this mostly comes to fit, once its boxes wrap
 _KEPT_BELOW, _TALL_INSET = 330, 760  # px. The first is under a wide overview
@@ -71,9 +72,12 @@ def fit_figure(fitter: Fitter, subject: Subject) -> Figure:
     drawn: _Drawn = {}
     best = _Insets(fitter, subject, overview, drawn)
     if best.crowded_out and best.crowded_out > _LEAST_CROWDED_OUT * best.worth:
-        short = overview.folding.choice(partial(_tight_room, fitter), has_insets=True)
+        short = overview.folding.choice(partial(_tight_room, fitter, best.needed_height), has_insets=True)
         if len(short.folded.boxes) < len(overview.folded.boxes):
             best = max(best, _Insets(fitter, subject, short, drawn), key=lambda insets: insets.worth)
+    if best.lacks_first:
+        tall = _Insets(fitter, subject, overview, drawn, is_tall=True)
+        best = best if tall.lacks_first else tall
     if figure := best.figure():
         return figure
     alone = fitter.fit(subject, overview.folding)
@@ -107,12 +111,12 @@ def _room(fitter: Fitter, choice: ModelChoice) -> Room:
     return fitter.room_of(estimate._replace(along=estimate.along + below, is_cramped=False))
 
 
-def _tight_room(fitter: Fitter, choice: ModelChoice) -> Room:
-    """Give the room that an overview takes, if it must leave half of the page to the insets."""
+def _tight_room(fitter: Fitter, needed: int, choice: ModelChoice) -> Room:
+    """Give the room that an overview takes, if it must leave half of the page and the ``needed`` height."""
     estimate, page = _narrow(fitter).estimate(choice), fitter.page
     if estimate and (estimate.across > _OVERVIEW_SHARE * page.widest or _needs_width(fitter, choice)):
         estimate = fitter.estimate(choice)
-        if estimate and estimate.along > _OVERVIEW_SHARE * page.tallest:
+        if estimate and estimate.along > min(_OVERVIEW_SHARE * page.tallest, page.tallest - needed):
             return "too much"
     return fitter.room_of(estimate and estimate._replace(is_cramped=False))
 
@@ -136,16 +140,20 @@ def _narrow(fitter: Fitter) -> Fitter:
 
 
 class _Insets:
-    def __init__(self, fitter: Fitter, subject: Subject, overview: ModelChoice, drawn: _Drawn) -> None:
+    def __init__(
+        self, fitter: Fitter, subject: Subject, overview: ModelChoice, drawn: _Drawn, *, is_tall: bool = False
+    ) -> None:
         """Choose the insets for one overview."""
         self._fitter, self._subject, self._overview, self._drawn = fitter, subject, overview, drawn
         self._folding, self._page = overview.folding, fitter.page
         self._chooser: InsetChooser = overview.folding.inset_chooser(overview.folded)
         self._parts: list[Part] = []
-        self._placing = Placing(self._page, self._tallest)
+        self._placing = Placing(self._page, self._tallest, is_tall=is_tall)
         self._is_asked = fitter.options.insets is not None
         self._without_room: list[Design] = []
         self.crowded_out = 0.0  # the interest of the main blocks that found no room
+        self.needed_height = 0  # for the first of them
+        self.lacks_first = False  # The block that tells the most is among them.
         for design in self._asked() if self._is_asked else self._offered():
             self._parts = self._parts or [self._narrow_overview()]
             self._add(design)
@@ -163,7 +171,7 @@ class _Insets:
             if is_done or len(drawn) == _MOST_VERSIONS:
                 break
         if not fitting and design.interest >= _NEEDED_INTEREST:
-            terse = filter(None, (self._inset(design, version) for version in self._terse_versions()))
+            terse = filter(None, (self._inset(design, version) for version in self._terse_versions(design)))
             fitting += islice(filter(self._make_room, chain(drawn, terse)), 1)
         if fitting:
             self._parts.append(best := max(fitting, key=lambda inset: len(inset.choice.folded.boxes)))
@@ -172,10 +180,17 @@ class _Insets:
         if design.interest >= _NEEDED_INTEREST and drawn and self._open_in_place(design):
             return
         self._without_room.append(design)
-        if not drawn:
+        sizes = [
+            self._placing.size(own._replace(design=design))
+            for (block, _), own in self._drawn.items()
+            if own and block is design.block
+        ]
+        if not sizes:
             self._chooser.note_too_large(design)
         elif design.interest >= _MAIN_INTEREST:
             self.crowded_out += design.interest
+            self.needed_height = self.needed_height or min(height for _, height in sizes)
+            self.lacks_first |= len(self._parts) == len(self._without_room) == 1
 
     def _open_in_place(self, design: Design) -> bool:
         """Open a block that occurs once in the overview itself, if that fits. It takes less room there."""
@@ -314,14 +329,16 @@ class _Insets:
         above = self._placing.columns(self._parts).height + GAP
         return whole if self._is_asked else [*whole, *(own._replace(above=above) for own in whole)]
 
-    def _terse_versions(self) -> list[_Version]:
+    def _terse_versions(self, design: Design) -> list[_Version]:
         versions = self._versions()
         terse = [own._replace(has_shapes=False, is_terse=True) for own in (versions[0], versions[-1])]
         # Under the overview, it has only the width that the insets beside it leave.
         overview, *insets = (self._placing.size(part)[0] for part in self._parts)
         left = self._page.widest - GAP - max(insets, default=0)
         under = [_Version(left, False)] if overview <= left < versions[0].width else []
-        if self._fitter.options.direction != "down":
+        # A second direction makes a figure busier, which only one of its first insets is worth.
+        is_main = design.interest >= _MAIN_INTEREST and len(self._parts) <= _MOST_BEFORE_TURNED
+        if not is_main or self._fitter.options.direction != "down":
             return [*under, *terse]
         turned = _Version(self._page.widest, False, is_turned=True)
         return [*under, turned, *terse, turned._replace(is_terse=True)]

@@ -25,8 +25,9 @@ class Part(NamedTuple):
 
 
 class Placing:
-    def __init__(self, page: Page, tallest: int) -> None:
-        self._page, self._tallest = page, tallest
+    def __init__(self, page: Page, tallest: int, *, is_tall: bool) -> None:
+        """Prepare one figure. If it ``is_tall``, it may have the height of the widest."""
+        self._page, self._tallest, self._is_tall = page, tallest, is_tall
         self.frames: dict[Span, InsetFrame] = {}  # by block, to measure with
 
     def size(self, part: Part) -> tuple[int, int]:
@@ -45,7 +46,8 @@ class Placing:
         page, columns = self._page, self.columns(parts, bands)
         height = columns.height + title_height(parts[0].fitted.scene, columns.width)
         # A figure that shrinks to fit its column gets shorter too, unless the author has given its room.
-        scale = max(columns.width / page.column, 1) if page.tallest == PAGE.tallest else 1
+        width = page.widest if self._is_tall else columns.width
+        scale = max(width / page.column, 1) if page.tallest == PAGE.tallest else 1
         return columns.width <= page.widest and height <= (self._tallest + page.title) * scale
 
 

@@ -29,6 +29,7 @@ def diagram_of(scene: Scene) -> Diagram:
             tensor=edge.tensor,
             shape=shapes.setdefault(edge.shapes, len(shapes)),
             scale=numel(edge.shapes[0][2:]) if len(set(edge.shapes)) == 1 and len(edge.shapes[0]) > 3 else 0,
+            is_bundle=edge.is_bundle,
             begins=edge.begins,
             is_label_own=edge.is_reshaped,
             may_touch=edge.may_touch,

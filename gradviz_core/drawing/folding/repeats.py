@@ -46,7 +46,10 @@ def find_repeats(row: Sequence[Span], tokens: Sequence[Hashable]) -> list[Repeat
     kept = same
     if len(set(rough)) != len(set(tokens)) or not is_most:
         for repeat in _Search(wiring, row, exact=False).among(rough):
-            if not _is_mostly_in(repeat, same):
+            is_list = repeat.series == "parallel" and repeat.period == 1
+            if not _is_mostly_in(repeat, same) or (
+                is_list and sum(_shared(repeat, own) > 0 for own in same) > 1
+            ):
                 kept = _with(repeat, kept)
     return sorted(kept, key=lambda repeat: repeat.first)
 
@@ -182,6 +185,8 @@ class _Search:
 
     def _least(self, step: Sequence[Span], series: Series, count: int) -> int:
         """Give the fewest such steps that are worth folding."""
+        if not self._exact and series == "parallel" and len(step) == 1 and step[0].siblings == count:
+            return _LEAST_INEXACT  # More than that would not fit side by side.
         if not self._exact:
             return max(_LEAST_INEXACT, -(-_FEWEST_SPANS // len(step)))
         if series == "parallel":

@@ -51,6 +51,7 @@ class DiagramEdge(Struct, frozen=True):
     is_label_own: bool = False  # before a fork, it would be false of the other branch
     shape: int = 0  # equal for edges whose tensors have one shape
     scale: int = 0  # the positions in its tensor, if that is an image
+    is_bundle: bool = False  # it carries several tensors
     may_touch: bool = False  # its boxes may be stacked, with nothing between
     is_constant: bool = False  # no gradient runs back along it
     is_copy: bool = False  # one of its ends is

@@ -162,6 +162,7 @@ class SceneEdge(Struct, frozen=True):
     shapes: tuple[Shape, ...] = ()  # of what it carries
     begins: tuple[int, ...] = ()  # the outlines of the stacks in which it stands for each step's own input
     is_reshaped: bool = False  # on its way
+    is_bundle: bool = False  # it carries several tensors
     may_touch: bool = False  # its boxes may be stacked, with nothing between
     is_shape_only: bool = False  # its label says only what it carries
 

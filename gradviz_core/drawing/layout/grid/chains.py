@@ -151,13 +151,26 @@ class Chains:
             head.sources.append(tail)
         left = dict.fromkeys(group.items)
         while left:
-            group.chains.append(self._heaviest_chain(group, left, sources, towers))
+            free = (
+                left
+                if group.chains
+                else {item: None for item in left if not self._adds_a_stream(group, item)}
+            )
+            group.chains.append(self._heaviest_chain(group, free, sources, towers))
             for item in group.chains[-1]:
                 item.chain = len(group.chains) - 1
                 del left[item]
         _count_forks(group)
         if len(group.chains) > 1:
             _mark_beside(group, _ancestors(group.items, sources))
+
+    def _adds_a_stream(self, group: Item, item: Item) -> bool:
+        """Say whether a light box makes one more tensor beside a bundle, which is then the main way."""
+        if len(item.sources) != 1 or len(item.users) != 1:
+            return False
+        ends = item.sources[0], item.users[0]
+        is_passed = any(self._diagram.edges[edge].is_bundle for edge in group.links.get(ends, ()))
+        return is_passed and all(2 * item.weight < end.weight for end in ends)
 
     def _mark_steps(self, group: Item, sources: _Sources) -> None:
         """Mark inputs of one shape that come in the same way to joins that follow each other."""

@@ -170,12 +170,17 @@ def _wish(
     drops: Sequence[int] = _STAY
     ys = [item.y for item in chain.after]
     reach = max(last.bottom, max(ys) - CELL) if ys else last.bottom
+    if last.box is not None and placement.diagram.boxes[last.box].form == "dot":
+        # It takes no room, so it may as well stand clear of an outline that its edge enters from the side.
+        reach = max([reach, *(item.bottom - CELL for item in chain.after if item.box is None)])
     if manner.rises and ys and not chain.is_fed and not keeps_y:
         drops, reach = _UP, last.bottom
     elif chain.before and not ys and not keeps_y:
         drops = _DOWN
     is_beside_use = bool(ys) and min(ys) < last.bottom
     gap = CELL if manner.is_narrow and not is_beside_use and not last.is_tensor else GAP
+    if placement.diagram.is_across:  # Boxes stand far enough apart for one edge to pass.
+        passing = []
     if manner.slack or len(set(manner.crowded)) < len(manner.crowded) or group.across:
         passing = [(0, _FAR)]
     return _Wish(gap + (CELL if chain.is_tower else 0), group.lanes, passing, reach, drops)

@@ -13,6 +13,7 @@ TAG_GAP = CELL  # between a tag and its box
 FLANK_GAP = TAG_GAP + RIM
 CAPTION_GAP = RIM + 4
 _NARROWEST, _NARROW_MAIN, _WIDEST = 8 * CELL, 14 * CELL, 480
+_MOST_EVENED = 4 * CELL
 
 
 # Which bound an item's width has: that of the main chain, of chains side by side, or of a lone box.
@@ -69,14 +70,26 @@ def size_boxes(placement: Placement) -> None:
         width = max(_NARROWEST, max(map(sizes.__getitem__, numbers))[0])
         for number in numbers:
             sizes[number] = width, up_to(diagram.boxes[number].size_within(width)[1])
+    if is_across:
+        _even_out(placement, [item.number for item in top.items if item.is_input])
     for number, height in placement.heights.items():
         sizes[number] = sizes[number][0], height
+
+
+def _even_out(placement: Placement, boxes: list[int]) -> None:
+    """Give boxes of nearly one length the same, so that what follows them is in line."""
+    longest = max((placement.sizes[box][1] for box in boxes), default=0)
+    for box in boxes:
+        if longest - placement.sizes[box][1] <= _MOST_EVENED:
+            placement.sizes[box] = placement.sizes[box][0], longest
 
 
 @remembered
 def _ends(placement: Placement, _: Item) -> _Ends:
     edges = placement.diagram.edges
-    heads, tails = Counter([edge.head for edge in edges]), Counter([edge.tail for edge in edges])
+    # The edges of one tensor can branch off each other.
+    leaving = {(edge.tail, edge.tensor, edge.wording) for edge in edges}
+    heads, tails = Counter([edge.head for edge in edges]), Counter([tail for tail, _, _ in leaving])
     return _Ends(heads, tails, parallel_edges(placement.diagram))
 
 

@@ -8,7 +8,7 @@ from .state import Placement
 from .streams import Cell, Streams
 
 _LABEL_ROOM = 8  # above and below it, together
-_BRIEF = 4 * CELL
+_BRIEF, _NARROWER = 4 * CELL, 6 * CELL
 
 
 def place_streams(placement: Placement, streams: Streams) -> Placement:
@@ -44,7 +44,7 @@ def _sizes(placement: Placement, streams: Streams) -> dict[int, Size]:
     sizes = {}
     for numbers in peers.values():
         # Between two streams there is less room than in one.
-        room = 0 if streams.cells[numbers[0]].column % 2 else widest
+        room = widest - _NARROWER if streams.cells[numbers[0]].column % 2 else widest
         width = up_to(max(boxes[number].size_within(room)[0] for number in numbers), GAP)
         width = max(width, _BRIEF) if boxes[numbers[0]].form == "box" else width
         heights = {number: up_to(boxes[number].size_within(width)[1]) for number in numbers}

@@ -78,7 +78,11 @@ class _Finder:
             and self._boxes[box].form == "box"
         }
         crossing = {box for box in self.stacks if self._crosses(box, columns)}
-        columns |= {box: columns[box] + 1 for box in crossing}
+        joined = set[int]()
+        for box in sorted(crossing, key=columns.__getitem__):  # A join can have one on either side.
+            join = self._out[box][0].head
+            columns[box] = columns[join] + (1 if join in joined else -1)
+            joined.add(join)
         rows = self._rows(columns, crossing, merging)
         last, stacks = max(rows.values()), dict[Cell, list[int]]()
         # What has come the shortest way keeps its column, so that no edge has to go round it.
@@ -99,21 +103,22 @@ class _Finder:
         for box in self.stacks:
             if sources := [columns[tail] for tail in self.into[box]]:
                 own = of_scale.get(self._out[box][0].scale) if self._out[box] else None
-                columns[box] = own if own in sources else sources[-1]
+                is_join = len(sources) > 1
+                columns[box] = own if is_join and own is not None else sources[-1]
         return columns
 
     def _crosses(self, box: int, columns: dict[int, int]) -> bool:
-        """Say whether a box only takes a tensor to the next stream, as an upsampling does."""
+        """Say whether a box only takes a tensor to another stream, as an upsampling does."""
         if len(self.into[box]) != 1 or len(self._out[box]) != 1 or len(self.stacks[box]) > 1:
             return False
         is_branch, join = len(self._out[self.into[box][0]]) > 1, self._out[box][0].head
         is_small = self._boxes[join].form == "circle" or self._boxes[join].is_brief
-        return is_branch and is_small and columns[join] == columns[box] + 2
+        return is_branch and is_small and columns[join] != columns[box]
 
     def _rows(self, columns: dict[int, int], crossing: set[int], merging: set[int]) -> dict[int, int]:
         def is_level(tail: int, head: int) -> bool:
             """Say whether an edge may run straight across."""
-            is_next = 0 < columns[head] - columns[tail] <= 2
+            is_next = 0 < columns[head] - columns[tail] <= 2 or tail in crossing
             return is_next and self._boxes[tail].computes and head not in merging
 
         rows = dict.fromkeys(self.stacks, 0)
@@ -127,6 +132,6 @@ class _Finder:
                 rows[box] = rows[self._out[box][0].head]
                 # Its stream goes on below the place at which it branches off.
                 for edge in self._out[self.into[box][0]]:
-                    if edge.head != box:
+                    if edge.head not in crossing and len(self.into[edge.head]) == 1:
                         rows[edge.head] = max(rows[edge.head], rows[box] + 1)
         return rows

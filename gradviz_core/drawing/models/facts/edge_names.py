@@ -65,7 +65,8 @@ class EdgeNames:
         if not edge.is_loop or not tensors or tensor is None:
             return ""
         names = (*tensors[tensor].variables, *tensors[tensor].library_variables)
-        return next((name for name in reversed(names) if name.startswith("hidden")), "")
+        hidden = (name for name in reversed(names) if name.startswith("hidden"))
+        return next(hidden, "") or telling_name(tensors[tensor])
 
     def result_name(self, edge: ModelEdge) -> str:
         """Give a library's name for one of the several results of a module, which go different ways."""

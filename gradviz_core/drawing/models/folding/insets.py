@@ -17,6 +17,7 @@ _LOOP = 4  # the interest of a loop that is all of the model
 _LEAST_MAIN = 0.35  # of the blocks of its class
 _MOST_DESIGNS = 3  # of one class
 _TRUNK = 0.4  # of a module that is mostly its blocks
+_MANY_OTHERS = 3  # classes
 _LEAST_OF_VARIANT = 2  # blocks
 _LEAST_INTEREST = 0.25
 
@@ -69,7 +70,12 @@ class InsetChooser:
     def next_design(self, *, has_spare_room: bool) -> Design | None:
         """Give the most interesting design that has not been given yet. Spare room goes to a further one."""
         best, highest, classes = None, _LEAST_INTEREST, set(self._builds)
-        for alike in self._interest.by_design(filter(self._may_open, self._offered)):
+        # A class is best shown by a block that has a box, and not by one from inside a closed box.
+        boxed = set(map(self._units.class_of, self._alone))
+        offered = (
+            own for own in self._offered if own in self._with_boxes or self._units.class_of(own) not in boxed
+        )
+        for alike in self._interest.by_design(filter(self._may_open, offered)):
             class_name = self._units.class_of(alike[0])
             if alike[0].size >= self._too_large.get(class_name, math.inf):  # A smaller one may do for it.
                 continue
@@ -81,7 +87,7 @@ class InsetChooser:
             interest = self._of_variant(every) if is_variant else self._interest.of(every)
             if is_variant and has_spare_room:
                 interest *= _WITH_SPARE_ROOM
-            if self._is_trunk(alike[0]):
+            if self._is_trunk(alike[0]) and not self._has_other_blocks(alike[0]):
                 interest *= _TRUNK
             if not is_variant and any(map(self._holds_wanted, alike)):
                 interest += 10
@@ -101,7 +107,8 @@ class InsetChooser:
         for folded in parts:
             # No inset can show a step of several parts.
             steps = (outline.region for outline in folded.outlines if not outline.module)
-            loops += sum(_LOOP * self._interest.share(region.spans) for region in steps)
+            mixed = (region for region in steps if not self._blocks.is_stage(region.shown_step))
+            loops += sum(_LOOP * self._interest.share(region.spans) for region in mixed)
             blocks += [folded.root.shown] if folded.root.shown is not self._root else []
             repeats = (outline.module for outline in folded.outlines if outline.region.is_series)
             blocks += (module.shown for module in repeats if module and module.kind == "module")
@@ -176,10 +183,20 @@ class InsetChooser:
         }
         if any(self._is_like_an_outline(block) for block in blocks):
             return []
-        mains = ((block, main) for block in blocks for main in self._mostly(block))
+        mains = (
+            (block, main)
+            for block in blocks
+            for main in self._mostly(block)
+            if self._may_stand_for(main, block)
+        )
         if inner := showing(main for block, main in mains if (class_of(block), class_of(main)) not in drawn):
             return inner
         return [number for number, design in enumerate(designs) if self._lies_deep_in(span, design)]
+
+    def _may_stand_for(self, inner: Span, block: Span) -> bool:
+        """Say whether a block may have the letter of those in it. A cell is more than its many branches."""
+        has_own_boxes = self._units.class_of(inner) in map(self._units.class_of, self._alone)
+        return not has_own_boxes or self._is_trunk(block) or self._blocks.is_chain(block)
 
     def _lies_deep_in(self, span: Span, design: Design) -> bool:
         """Say whether a box is to have the letter of a block that is only a small part of it.
@@ -234,6 +251,13 @@ class InsetChooser:
         calls = self._blocks.by_class(self._root).get(self._units.class_of(block), ())
         inner = self._blocks.main_blocks(block)
         return len(calls) <= 2 and bool(inner) and all(map(self._units.feeds, inner, inner[1:]))
+
+    def _has_other_blocks(self, trunk: Span) -> bool:
+        """Say whether a stack of blocks has so many others around it that its box can't tell what it does."""
+        stacked = set(map(self._units.class_of, self._blocks.main_blocks(trunk)))
+        weighted = (part for part in self._blocks.parts(trunk) if self._units.parameters_of(part))
+        others = {self._units.class_of(part) for part in weighted if not self._blocks.is_layer(part)}
+        return len(others - stacked) >= _MANY_OTHERS
 
     def _note_open(self, block: Span) -> None:
         self._tried.add(self._blocks.design(block))

@@ -15,8 +15,11 @@ _HOSTS, _FOLLOWERS = {"conv", "linear"}, {"norm", "activation"}
 _MOST_FOLLOWERS = 2
 
 
-def across(scene: Scene) -> Scene:
-    """Give the scene with its boxes set in lines. Needs its edges in the order of their heads."""
+def across(scene: Scene, *, is_flat: bool) -> Scene:
+    """Give the scene with its boxes set in lines. Needs its edges in the order of their heads.
+
+    If it ``is_flat``, its height counts more than its length, so a short text keeps to one line.
+    """
     boxes = [replace(box, set_width=_WIDTHS[-1]) if box.heading else box for box in scene.boxes]
     runs: dict[int, list[int]] = {}  # the boxes that share one, by the last of them
     edges = []
@@ -31,7 +34,9 @@ def across(scene: Scene) -> Scene:
         edges.append(replace(edge, may_touch=is_shared))
     followers = {number: _nameless(boxes[number]) for run in runs.values() for number in run[1:]}
     strips = {run[0]: sum(followers[number].size[0] for number in run[1:]) for run in runs.values()}
-    boxes = [followers.get(at) or _in_few_lines(box, strips.get(at, 0)) for at, box in enumerate(boxes)]
+    boxes = [
+        followers.get(at) or _in_few_lines(box, strips.get(at, 0), is_flat) for at, box in enumerate(boxes)
+    ]
     return replace(scene, boxes=tuple(boxes), edges=tuple(edges))
 
 
@@ -46,11 +51,13 @@ def _nameless(box: Box) -> Box:
     return replace(box, heading=replace(box.heading, name=""))
 
 
-def _in_few_lines(box: Box, strip: int) -> Box:
+def _in_few_lines(box: Box, strip: int, is_flat: bool) -> Box:
     """Give a box with the width for its text. A ``strip`` of that width takes one of its lines."""
     if not box.heading:
         return box
     most = _FEW_LINES - 1 if strip or not box.computes else _FEW_LINES
+    if is_flat and arranged(box.text, _WIDTHS[-1]).rows == 1:
+        most = 1
     widths = [max(width, strip) for width in _WIDTHS]
     fitting = (width for width in widths if arranged(box.text, width).rows <= most and _is_whole(box, width))
     return replace(box, set_width=next(fitting, widths[-2]))

@@ -47,6 +47,7 @@ def edge_of(facts: EdgeFacts, options: Options) -> SceneEdge:
         part=facts.variable if facts.is_part else "",
         begins=facts.begins,
         is_reshaped=bool(facts.reshaped),
+        is_bundle=facts.tensors > 1,
         may_touch=facts.may_touch,
         is_shape_only=not facts.has_remarks
         and (facts.tensors == 1 or bool(facts.scales))

@@ -88,7 +88,7 @@ class ModelScene:
         self.scene = with_tags(scene, names, [given_labels(edge, options) for edge in facts.edges])
         self.scene = with_addends(self.scene, facts.boxes)
         if options.direction in ("right", "left"):
-            self.scene = across(self.scene)
+            self.scene = across(self.scene, is_flat=choice.is_inset and not options.show_names)
 
     def finished(self, is_inferred: bool) -> Scene:
         """Give the scene with its footer, its tooltips, and what else takes no room."""
