@@ -10,11 +10,10 @@ from typing import NamedTuple
 
 from msgspec import structs
 
-from ..picture.page import Page
 from .figure_parts import Part, Placing, in_order
 from .fit import Fitted, Fitter
 from .folding.spans import Span
-from .framing import FRAME_PADDING
+from .inset_versions import MOST_BOXES, InsetVersions, Version
 from .layout.columns import (
     GAP,
     Bands,
@@ -25,18 +24,16 @@ from .layout.columns import (
 from .layout.diagram import ACROSS
 from .models.facts.insets import inset_facts
 from .models.folding.detail import ModelChoice
-from .models.folding.folded import FoldedModel
 from .models.folding.insets import Design, InsetChooser
 from .models.folding.opening import Room
 from .scene.parts import InsetFrame
 from .subject import Subject
 
 _MOST_INSETS, _MOST_TRIES, _MOST_VERSIONS = 5, 9, 3
-_MOST_BOXES, _MOST_RESHAPES = 30, 3  # in an inset. With more reshapes, it reads better without shapes.
 _MOST_BEFORE_TURNED = 2  # parts
 _OVERVIEW_SHARE, _WIDEST_SHARE = 0.45, 0.56  # of the page's width: the aim beside insets, and the most
 _WRAPPED_SHARE = 0.66  # an overview as wide as this mostly comes to fit, once its boxes wrap
-_KEPT_BELOW, _TALL_INSET = 330, 760  # px. The first is under a wide overview
+_KEPT_BELOW = 330  # px, under a wide overview
 _WIDE_COLUMN, _MOST_SQUEEZE = 470, 80  # px
 _MAIN_INTEREST, _WORTH_OF_BOX = 0.8, 0.06
 _LEAST_CROWDED_OUT = 0.3  # of what a figure tells. For less, a shorter overview loses more than it gains.
@@ -49,27 +46,17 @@ class Figure(NamedTuple):
     bands: Bands = ()  # where the parts stand
 
 
-class _Version(NamedTuple):
-    """One way to draw an inset."""
-
-    width: int
-    has_shapes: bool
-    is_terse: bool = False  # without the counts of parameters, and the names of the layers
-    above: int = 0  # the height that it leaves to the parts before it
-    is_turned: bool = False  # it runs to the right in one row, though the overview runs down
-
-
-_Drawn = dict[tuple[Span, _Version], Part | None]  # each inset that was tried
-
-
 def fit_figure(fitter: Fitter, subject: Subject) -> Figure:
-    """Give the fullest overview with its insets. If that crowds out much, try a shorter one too."""
+    """Give the fullest overview with its insets.
+
+    If that crowds out much, try a shorter one too, and if the main block is still closed a taller figure.
+    """
     options = fitter.options
     is_free = options.insets is None and options.detail == "auto" and options.depth is None
     overview = fitter.model_choice(subject, partial(_room, fitter)) if is_free or options.insets else None
     if not overview:
         return Figure([fitter.fit(subject)])
-    drawn: _Drawn = {}
+    drawn = InsetVersions(fitter, subject, overview.folding)
     best = _Insets(fitter, subject, overview, drawn)
     if best.crowded_out and best.crowded_out > _LEAST_CROWDED_OUT * best.worth:
         short = overview.folding.choice(partial(_tight_room, fitter, best.needed_height), has_insets=True)
@@ -121,13 +108,6 @@ def _tight_room(fitter: Fitter, needed: int, choice: ModelChoice) -> Room:
     return fitter.room_of(estimate and estimate._replace(is_cramped=False))
 
 
-def _inset_room(fitter: Fitter, choice: ModelChoice, *, is_turned: bool) -> Room:
-    estimate = fitter.estimate(choice, _MOST_BOXES)
-    if estimate and estimate.has_rows and is_turned:
-        return "too much"
-    return fitter.room_of(estimate and estimate._replace(is_cramped=False))
-
-
 def _needs_width(fitter: Fitter, choice: ModelChoice) -> bool:
     """Say whether an overview runs across the page or is a U, so that it is not to be made narrow."""
     return fitter.options.direction in ACROSS or bool(
@@ -141,14 +121,20 @@ def _narrow(fitter: Fitter) -> Fitter:
 
 class _Insets:
     def __init__(
-        self, fitter: Fitter, subject: Subject, overview: ModelChoice, drawn: _Drawn, *, is_tall: bool = False
+        self,
+        fitter: Fitter,
+        subject: Subject,
+        overview: ModelChoice,
+        drawn: InsetVersions,
+        *,
+        is_tall: bool = False,
     ) -> None:
         """Choose the insets for one overview."""
         self._fitter, self._subject, self._overview, self._drawn = fitter, subject, overview, drawn
         self._folding, self._page = overview.folding, fitter.page
         self._chooser: InsetChooser = overview.folding.inset_chooser(overview.folded)
         self._parts: list[Part] = []
-        self._placing = Placing(self._page, self._tallest, is_tall=is_tall)
+        self._placing = Placing(self._page, self._fitter.tallest, is_tall=is_tall)
         self._is_asked = fitter.options.insets is not None
         self._without_room: list[Design] = []
         self.crowded_out = 0.0  # the interest of the main blocks that found no room
@@ -180,11 +166,7 @@ class _Insets:
         if design.interest >= _NEEDED_INTEREST and drawn and self._open_in_place(design):
             return
         self._without_room.append(design)
-        sizes = [
-            self._placing.size(own._replace(design=design))
-            for (block, _), own in self._drawn.items()
-            if own and block is design.block
-        ]
+        sizes = list(map(self._placing.size, self._drawn.all_of(design)))
         if not sizes:
             self._chooser.note_too_large(design)
         elif design.interest >= _MAIN_INTEREST:
@@ -196,7 +178,7 @@ class _Insets:
         """Open a block that occurs once in the overview itself, if that fits. It takes less room there."""
         choice = self._folding.with_open(self._overview, design.block) if len(design.alike) == 1 else None
         fitter = self._parts[0].fitter
-        if not choice or self._fitter.room(choice, _MOST_BOXES) == "too much":
+        if not choice or self._fitter.room(choice, MOST_BOXES) == "too much":
             return False
         parts = [Part(fitter, fitter.fitted(self._subject, choice)), *self._parts[1:]]
         if fits := len(parts) > 1 and self._placing.fits(parts):
@@ -236,7 +218,7 @@ class _Insets:
         for at, part in list(enumerate(self._parts))[1:]:
             assert part.design
             is_lone = self._placing.columns(self._parts).is_lone(in_order(self._parts).index(part))
-            if is_lone and (wide := self._inset(part.design, _Version(self._page.widest, True))):
+            if is_lone and (wide := self._inset(part.design, Version(self._page.widest, True))):
                 parts = [*self._parts[:at], wide, *self._parts[at + 1 :]]
                 shows_more = len(wide.choice.folded.boxes) > len(part.choice.folded.boxes)
                 is_shorter = self._placing.columns(parts).height <= self._placing.columns(self._parts).height
@@ -302,7 +284,9 @@ class _Insets:
         for _ in range(_MOST_TRIES):
             if len(self._parts) > _MOST_INSETS:
                 return
-            is_short = bool(self._parts) and 2 * self._placing.columns(self._parts).height < self._tallest
+            is_short = (
+                bool(self._parts) and 2 * self._placing.columns(self._parts).height < self._fitter.tallest
+            )
             if not (design := self._chooser.next_design(has_spare_room=is_short)):
                 return
             yield design
@@ -311,63 +295,50 @@ class _Insets:
         """Give the overview with its boxes wrapped, if that leaves room beside it."""
         page, narrow = self._page, _narrow(self._fitter)
         estimate = None if _needs_width(self._fitter, self._overview) else narrow.estimate(self._overview)
-        if estimate and estimate.across <= _WIDEST_SHARE * page.widest and estimate.along <= self._tallest:
+        if (
+            estimate
+            and estimate.across <= _WIDEST_SHARE * page.widest
+            and estimate.along <= self._fitter.tallest
+        ):
             fitted = narrow.fitted(self._subject, self._overview)
-            if fitted.layout.width <= _WIDEST_SHARE * page.widest and fitted.layout.height <= self._tallest:
+            if (
+                fitted.layout.width <= _WIDEST_SHARE * page.widest
+                and fitted.layout.height <= self._fitter.tallest
+            ):
                 return Part(narrow, fitted)
         return Part(self._fitter, self._fitter.fitted(self._subject, self._overview))
 
-    def _versions(self) -> list[_Version]:
+    def _versions(self) -> list[Version]:
         """Give the ways to draw an inset, the best first. Shapes go before it gets more than its column."""
         widest = self._page.widest
         column = room_for_inset(self._placing.size(self._parts[0])[0], widest)
-        narrow = [_Version(column, True), _Version(column, False), _Version(max(column, _WIDE_COLUMN), False)]
-        whole = [_Version(widest, True), _Version(widest, False)]
+        narrow = [Version(column, True), Version(column, False), Version(max(column, _WIDE_COLUMN), False)]
+        whole = [Version(widest, True), Version(widest, False)]
         if self._fitter.options.direction not in ACROSS:
             return [*narrow, *whole]
         # One that opens less may be a single row, and then fit under the others.
         above = self._placing.columns(self._parts).height + GAP
         return whole if self._is_asked else [*whole, *(own._replace(above=above) for own in whole)]
 
-    def _terse_versions(self, design: Design) -> list[_Version]:
+    def _terse_versions(self, design: Design) -> list[Version]:
         versions = self._versions()
         terse = [own._replace(has_shapes=False, is_terse=True) for own in (versions[0], versions[-1])]
         # Under the overview, it has only the width that the insets beside it leave.
         overview, *insets = (self._placing.size(part)[0] for part in self._parts)
         left = self._page.widest - GAP - max(insets, default=0)
-        under = [_Version(left, False)] if overview <= left < versions[0].width else []
+        under = [Version(left, False)] if overview <= left < versions[0].width else []
         # A second direction makes a figure busier, which only one of its first insets is worth.
         is_main = design.interest >= _MAIN_INTEREST and len(self._parts) <= _MOST_BEFORE_TURNED
         if not is_main or self._fitter.options.direction != "down":
             return [*under, *terse]
-        turned = _Version(self._page.widest, False, is_turned=True)
+        turned = Version(self._page.widest, False, is_turned=True)
         return [*under, turned, *terse, turned._replace(is_terse=True)]
 
-    def _inset(self, design: Design, version: _Version) -> Part | None:
-        if (design.block, version) not in self._drawn:
-            self._drawn[design.block, version] = self._within(design, version)
-        if (part := self._drawn[design.block, version]) and design.block not in self._placing.frames:
+    def _inset(self, design: Design, version: Version) -> Part | None:
+        part = self._drawn.part(design, version, must_draw=self._is_asked and version == self._versions()[-1])
+        if part and design.block not in self._placing.frames:
             self._placing.frames[design.block] = self._frame(design, design.alike, "A")
-        return part and part._replace(design=design)
-
-    def _within(self, design: Design, version: _Version) -> Part | None:
-        tallest = self._tallest - version.above - 2 * GAP
-        page = Page(widest=version.width - 2 * FRAME_PADDING, tallest=tallest, comfortable=_TALL_INSET)
-        fitter, must_draw = self._fitter.on(page), self._is_asked and version == self._versions()[-1]
-        if version.is_turned:
-            fitter = fitter.turned()
-        if not version.has_shapes:
-            fitter.options = replace(fitter.options, show_shapes=False)
-        if version.is_terse:
-            fitter.options = replace(fitter.options, show_names=False, show_params=False)
-        room = partial(_inset_room, fitter, is_turned=version.is_turned)
-        choice = self._folding.inset(design.block, room)
-        if not must_draw and (room(choice) == "too much" or not _is_whole(choice.folded)):
-            return None
-        if version.has_shapes and not must_draw and fitter.reshapes_in(choice) > _MOST_RESHAPES:
-            return None
-        fitted = fitter.fitted(self._subject, choice)
-        return Part(fitter, fitted, design) if must_draw or fitted.layout.width <= page.widest else None
+        return part
 
     def _lettered(self, unlettered: Sequence[Part]) -> list[Part]:
         """Give the same parts, each box with its insets' letters."""
@@ -403,16 +374,6 @@ class _Insets:
         ]
         return Figure([fitted, *(part.fitted for part in insets)], frames, renumbered(bands, order))
 
-    @property
-    def _tallest(self) -> int:
-        legend = self._page.legend if self._fitter.options.legend else 0
-        return self._page.tallest - legend
-
     def _frame(self, design: Design, of_class: Sequence[Span], letter: str) -> InsetFrame:
         facts = inset_facts(self._folding, design, of_class, with_flops=self._fitter.options.show_flops)
         return self._fitter.frame(facts, letter)
-
-
-def _is_whole(folded: FoldedModel) -> bool:
-    """Say whether no box is merely a piece of a row that was too long."""
-    return not any(box.region and box.region.kind == "piece" for box in folded.boxes)

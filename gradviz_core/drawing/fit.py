@@ -113,6 +113,11 @@ class Fitter:
                 return gathered
         return first
 
+    @property
+    def tallest(self) -> int:
+        """Give the page's height, less what a legend takes."""
+        return self.page.tallest - self.page.legend if self.options.legend else self.page.tallest
+
     def fits(self, layout: Layout) -> bool:
         return layout.width <= self.page.widest and layout.height <= self.page.tallest
 
@@ -220,8 +225,7 @@ class Fitter:
 
     def room_of(self, estimate: Estimate | None) -> Room:
         page = self.page
-        tallest = page.tallest - page.legend if self.options.legend else page.tallest
-        if not estimate or estimate.across > page.widest or estimate.along > tallest:
+        if not estimate or estimate.across > page.widest or estimate.along > self.tallest:
             return "too much"
         if estimate.has_levels:
             return "levels"

@@ -13,7 +13,7 @@ TAG_GAP = CELL  # between a tag and its box
 FLANK_GAP = TAG_GAP + RIM
 CAPTION_GAP = RIM + 4
 _NARROWEST, _NARROW_MAIN, _WIDEST = 8 * CELL, 14 * CELL, 480
-_MOST_EVENED = 4 * CELL
+_MOST_EVENED = 3 * CELL
 
 
 # Which bound an item's width has: that of the main chain, of chains side by side, or of a lone box.
@@ -70,15 +70,27 @@ def size_boxes(placement: Placement) -> None:
         width = max(_NARROWEST, max(map(sizes.__getitem__, numbers))[0])
         for number in numbers:
             sizes[number] = width, up_to(diagram.boxes[number].size_within(width)[1])
-    if is_across:
-        _even_out(placement, [item.number for item in top.items if item.is_input])
+    for numbers in _ranks(placement, top) if is_across else ():
+        _even_out(placement, numbers)
     for number, height in placement.heights.items():
         sizes[number] = sizes[number][0], height
 
 
+@remembered
+def _ranks(placement: Placement, top: Item) -> list[list[int]]:
+    """Give the boxes that are equally many boxes away from the start, but for circles."""
+    depths, ranks = dict[Item, int](), defaultdict[int, list[int]](list)
+    for item in top.items:
+        depths[item] = 1 + max(map(depths.__getitem__, item.sources), default=0)
+        has_rank = item.sources or item.is_input  # Any other stands by its use.
+        if has_rank and item.box is not None and placement.diagram.boxes[item.box].form == "box":
+            ranks[depths[item]].append(item.box)
+    return list(ranks.values())
+
+
 def _even_out(placement: Placement, boxes: list[int]) -> None:
     """Give boxes of nearly one length the same, so that what follows them is in line."""
-    longest = max((placement.sizes[box][1] for box in boxes), default=0)
+    longest = max(placement.sizes[box][1] for box in boxes)
     for box in boxes:
         if longest - placement.sizes[box][1] <= _MOST_EVENED:
             placement.sizes[box] = placement.sizes[box][0], longest

@@ -14,6 +14,8 @@ _BRIEF, _NARROWER = 4 * CELL, 6 * CELL
 def place_streams(placement: Placement, streams: Streams) -> Placement:
     """Give the placement with an extent for each box."""
     sizes = placement.sizes = _sizes(placement, streams)
+    ends = ((streams.cells[edge.tail], streams.cells[edge.head]) for edge in placement.diagram.edges)
+    placement.parted = {number for number, (tail, head) in enumerate(ends) if tail != head}
     xs, top = _xs(placement, streams), 0
     for row in sorted({cell.row for cell in streams.stacks}):
         stacks = {cell: stack for cell, stack in streams.stacks.items() if cell.row == row}
@@ -41,7 +43,7 @@ def _sizes(placement: Placement, streams: Streams) -> dict[int, Size]:
         box = boxes[number]
         is_apart = box.form != "box" or (box.is_brief and box.computes) or cell.column % 2
         peers[number if is_apart else (cell.row, box.computes)].append(number)
-    sizes = {}
+    sizes: dict[int, Size] = {}
     for numbers in peers.values():
         # Between two streams there is less room than in one.
         room = widest - _NARROWER if streams.cells[numbers[0]].column % 2 else widest
@@ -101,7 +103,7 @@ def _reach(placement: Placement, streams: Streams, box: int, xs: dict[Cell, int]
 def _gap_below(placement: Placement, streams: Streams, row: int) -> int:
     """Give the height under a row, with room for the labels there and for the edges that turn."""
     edges, cells = placement.diagram.edges, streams.cells
-    leaving = [at for at, edge in enumerate(edges) if cells[edge.tail].row == row and not edge.may_touch]
+    leaving = [at for at, edge in enumerate(edges) if cells[edge.tail].row == row and at in placement.parted]
     labels = max([0, *(edges[at].label_height for at in leaving)])
     labels += sum(edges[at].label_height + _LABEL_ROOM for at in set(placement.manner.crowded) & set(leaving))
     tails = Counter(edges[at].tail for at in leaving if cells[edges[at].head].row > row)

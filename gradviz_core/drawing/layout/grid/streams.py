@@ -53,7 +53,9 @@ class _Finder:
         sources: dict[int, list[int]] = {box: [] for box in range(len(diagram.boxes))}
         for edge in diagram.edges:
             sources[edge.head].append(edge.tail)
-        above = {edge.head: edge.tail for edge in diagram.edges if edge.may_touch}
+        # What follows a join stands in one row with its likes in the other streams.
+        touching = (edge for edge in diagram.edges if edge.may_touch and len(sources[edge.tail]) < 2)
+        above = {edge.head: edge.tail for edge in touching}
         self.stacks: dict[int, list[int]] = defaultdict(list)  # each after those that feed it
         self._first: dict[int, int] = {}
         for box in TopologicalSorter(sources).static_order():
@@ -62,7 +64,7 @@ class _Finder:
         self.into: dict[int, list[int]] = defaultdict(list)
         self._out: dict[int, list[DiagramEdge]] = defaultdict(list)
         for edge in diagram.edges:
-            if not edge.may_touch:
+            if edge.head not in above:
                 self.into[edge.head].append(self._first[edge.tail])
                 self._out[self._first[edge.tail]].append(edge)
 
@@ -122,16 +124,15 @@ class _Finder:
             return is_next and self._boxes[tail].computes and head not in merging
 
         rows = dict.fromkeys(self.stacks, 0)
-        for _ in range(
-            2
-        ):  # The second round moves down what follows from the boxes that the first has moved.
+        for _ in range(2):  # The second round moves what follows from the boxes that the first has moved.
             for box in self.stacks:
                 for tail in self.into[box]:
                     rows[box] = max(rows[box], rows[tail] + (not is_level(tail, box)))
-            for box in crossing:
-                rows[box] = rows[self._out[box][0].head]
-                # Its stream goes on below the place at which it branches off.
-                for edge in self._out[self.into[box][0]]:
-                    if edge.head not in crossing and len(self.into[edge.head]) == 1:
-                        rows[edge.head] = max(rows[edge.head], rows[box] + 1)
+            rows |= {box: rows[self._out[box][0].head] for box in crossing}
+            for box, edges in self._out.items():
+                # A stream goes on below the place at which an edge leaves it sideways.
+                leaving = [rows[edge.head] for edge in edges if is_level(box, edge.head)]
+                for head in (edge.head for edge in edges if columns[edge.head] == columns[box]):
+                    if leaving and len(self.into[head]) == 1:
+                        rows[head] = max(rows[head], min(leaving) + 1)
         return rows
