@@ -76,7 +76,9 @@ def _box(box: Box) -> DiagramBox:
         is_brief=box.heading is not None
         and not box.labels
         and sum(label.width for label in box.text.labels) <= _BRIEF,
-        weight=box.parameters,
+        weight=min(box.parameters, 1)
+        if "frozen" in variants
+        else box.parameters,  # What learns is the main way.
     )
 
 

@@ -221,10 +221,13 @@ class Chains:
         for item in left:
             ways: list[tuple[float, Item]] = []
             most = 0 if item in towers or group.chains else self._lead(item)
-            for source in filter(best.__contains__, sources[item]):
-                # A chain should go on into an outline where that outline's own begins.
-                is_pulled = item.box is None and self._reaches_first(item, group.links[source, item])
-                ways.append((weight := best[source][0] + (0.5 if is_pulled else 0), source))
+            free = list(filter(best.__contains__, sources[item]))
+            # A chain should go on into an outline where that outline's own begins.
+            pulled = [
+                own for own in free if item.box is None and self._reaches_first(item, group.links[own, item])
+            ]
+            for source in pulled or free:
+                ways.append((weight := best[source][0] + (0.5 if pulled else 0), source))
                 most = max(most, weight)
             ties = [way for way in ways if way[0] > most - 1e-9]
             # Of like branches, it takes the one in the middle.

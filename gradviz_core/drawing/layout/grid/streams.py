@@ -79,7 +79,7 @@ class _Finder:
             if len({columns[tail] for tail in self.into[box]}) >= _LEAST_MERGED
             and self._boxes[box].form == "box"
         }
-        crossing = {box for box in self.stacks if self._crosses(box, columns)}
+        crossing = {box for box in self.stacks if self._crosses(box, columns, merging)}
         joined = set[int]()
         for box in sorted(crossing, key=columns.__getitem__):  # A join can have one on either side.
             join = self._out[box][0].head
@@ -109,13 +109,13 @@ class _Finder:
                 columns[box] = own if is_join and own is not None else sources[-1]
         return columns
 
-    def _crosses(self, box: int, columns: dict[int, int]) -> bool:
+    def _crosses(self, box: int, columns: dict[int, int], merging: set[int]) -> bool:
         """Say whether a box only takes a tensor to another stream, as an upsampling does."""
         if len(self.into[box]) != 1 or len(self._out[box]) != 1 or len(self.stacks[box]) > 1:
             return False
         is_branch, join = len(self._out[self.into[box][0]]) > 1, self._out[box][0].head
         is_small = self._boxes[join].form == "circle" or self._boxes[join].is_brief
-        return is_branch and is_small and columns[join] != columns[box]
+        return is_branch and is_small and join not in merging and columns[join] != columns[box]
 
     def _rows(self, columns: dict[int, int], crossing: set[int], merging: set[int]) -> dict[int, int]:
         def is_level(tail: int, head: int) -> bool:
