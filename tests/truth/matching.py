@@ -161,6 +161,7 @@ class Match:
             words |= {box.tooltip.get("operation")} | (
                 VIEWS | TRANSPOSES if "shuffle" in box.text() else set()
             )
+            words |= {"add"} if box.text("heading") == "sum" else set()
             words |= {"copy"} if "cat" in words else set()  # into the parts of one tensor
             if "formula" in box.classes:  # A reshape that it writes out is still that of its edge.
                 words = functions_in(box) - TRANSPOSES - VIEWS - COPIES - WIDENS

@@ -51,7 +51,8 @@ class Res(nn.Module):
         self.a, self.b = nn.Conv1d(2, 2, 1, stride), nn.Conv1d(2, 2, 1)
         self.pool = nn.AvgPool1d(stride) if stride > 1 else nn.Identity()
     def forward(self, x):
-        return self.pool(x) + self.b(self.a(x).relu())
+        y = self.pool(x) + self.b(self.a(x).relu())
+        return (y.mT * 2).mT
 stage, head = nn.Sequential(Res(2), Res(), Res()), nn.Linear(4, 1)
 y = head(stage(torch.rand(1, 2, 8)))
 """

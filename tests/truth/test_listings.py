@@ -28,6 +28,7 @@ RUN = "\nhead = nn.Linear(4, 2)\ny = head(trunk(torch.rand(2, 2, 4, 4)))"
 STAGES = (
     f"{PARTS}trunk = Trunk(ConvNormAct(), stage(2), stage(3), nn.GroupNorm(1, 2), nn.Conv2d(2, 2, 1)){RUN}"
 )
+LONG = f"{PARTS}trunk = Trunk(ConvNormAct(), stage(2), stage(3), ConvNormAct()){RUN}"
 LIBRARY = """
 import torch.nn.functional as F
 def focal_loss(x, target):
@@ -165,3 +166,8 @@ y = heads(first(torch.rand(2)))
     said = box_of(drawn(own := code.replace("SHARED", "False"), depth=0), "Heads").text("setting")
     lies = caught(own, (said, "4 side by side, same weights"), depth=0)
     assert "steps_side_by_side_have_the_same_weights" in lies
+
+
+def test_a_box_leaves_its_list_to_its_own_inset():
+    assert not box_of(drawn(LONG, depth=0, insets="trunk"), "Trunk").rows()
+    assert box_of(drawn(LONG, depth=0), "Trunk").rows() == f"Conv-BN-ReLU, Res {TIMES}5, Conv-BN-ReLU"

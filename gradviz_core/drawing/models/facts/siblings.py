@@ -1,13 +1,14 @@
 """What a small module must say, or not say, to read well beside the others of its class."""
 
 from collections import defaultdict
+from functools import cache
 
 from ....graph.model import Call
 from ...folding.layer_kinds import kind_of_operation
 from ...folding.spans import Span
 from ..folding.units import ModelUnits
 
-_LARGEST_WITH_KERNEL = 16  # operations
+_MOST_IN_SMALL = 5  # convolutions
 
 Kernel = tuple[int, ...]
 
@@ -25,13 +26,14 @@ class Siblings:
         }
         for call in units.calls:
             self._calls[call.kind].append(call)
+        self._kernels_of_class = cache(lambda name: set(map(self._kernel, self._calls[name])))
 
     def telling_kernel(self, span: Span) -> Kernel:
-        """Give the one kernel above size 1 that a small module has, if others of its class have another."""
-        call = self._units.module_of(span)
-        if not call or span.size > _LARGEST_WITH_KERNEL or not (own := self._kernel(call)):
+        """Give a small module's one kernel above size 1, if all of its class have one, and not the same."""
+        if not (call := self._units.module_of(span)) or not (own := self._kernel(call)):
             return ()
-        return own if any(self._kernel(other) not in ((), own) for other in self._calls[call.kind]) else ()
+        kernels = self._kernels_of_class(call.kind)
+        return own if len(kernels) > 1 and () not in kernels else ()
 
     def is_beside_longer(self, span: Span) -> bool:
         """Say whether another module of its class, in the same list, has several convolutions."""
@@ -41,8 +43,9 @@ class Siblings:
         return any(len(self._kernels(other)) > 1 for other in beside)
 
     def _kernel(self, call: Call) -> Kernel:
-        kernels = {kernel for kernel in self._kernels(call) if max(kernel) > 1}
-        return kernels.pop() if len(kernels) == 1 else ()
+        kernels = self._kernels(call)
+        wide = {kernel for kernel in kernels if max(kernel) > 1}
+        return wide.pop() if len(wide) == 1 and len(kernels) <= _MOST_IN_SMALL else ()
 
     def _kernels(self, call: Call) -> list[Kernel]:
         return list(filter(None, map(self._by_weight.get, call.parameters)))

@@ -74,7 +74,9 @@ def stride_beyond(blocks: Blocks, block: Span, other: Span) -> list[Difference]:
         {value for name, value in blocks.units.setups.geometry_of([span]) if name == "stride"} - {"1"}
         for span in (block, other)
     )
-    given, made = block.inputs[0].shape if block.inputs else None, blocks.units.shown_within(block)[-1].shape
+    call, tensors = blocks.units.module_of(block), blocks.units.forward.tensors
+    given = block.inputs[0].shape if block.inputs else None
+    made = tensors[call.outputs[0]].shape if call and call.outputs else None
     if len(own) != 1 or usual or not (stride := own.pop()).isdecimal() or not given or not made:
         return []
     sides = (given[-1], made[-1])

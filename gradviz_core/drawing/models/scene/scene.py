@@ -17,7 +17,7 @@ from ...scene.flops import counting_text
 from ...scene.footer import footer_with
 from ...scene.parts import Box, Scene, Sentence
 from ..facts.boxes import BoxDetails, BoxFacts
-from ..facts.descriptions import NAMELESS, classes_in
+from ..facts.descriptions import NAMELESS, NamedModule, classes_in
 from ..facts.outlines import OutlineFacts
 from ..facts.picture import PictureFacts
 from ..facts.relatives import relatives_of, worded_mixtures
@@ -146,6 +146,10 @@ class ModelScene:
         assert isinstance(facts, BoxFacts)
         blocks, units = self._choice.inset_blocks, self._choice.folded.units
         classes = {letter: units.class_of(blocks[ascii_uppercase.index(letter)]) for letter in letters}
+        own = facts.description
+        if isinstance(own, NamedModule) and own.repeats and own.class_name in classes.values():
+            # Its own inset shows the parts.
+            box = replace(box, labels=tuple(label for label in box.labels if label.style != "layers"))
         said = {*NAMELESS, *classes_in(facts.description)}
         held = {letter: name for letter, name in classes.items() if name not in said}
         return replace(

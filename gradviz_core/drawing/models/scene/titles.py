@@ -234,7 +234,7 @@ class Titles:
         }
         shown = list(is_arithmetic)
         if shown == ["add"]:  # Python's sum() adds a zero too, so a count would puzzle.
-            return Phrase("add")
+            return Phrase("sum" if len(words) > 1 else "add")
         if len(shown) == 1:
             return Phrase(shown[0]).times(len(words), order)
         for text in sorted(shown, key=is_arithmetic.__getitem__)[:0:-1]:
