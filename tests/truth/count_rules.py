@@ -188,6 +188,7 @@ def a_title_does_not_pass_over_a_class(match):
             callers = (match.around(call.caller) for call in _inner(match, box, kind))
             inside = {outer.kind for around in callers for outer in around if _layers_in_any(outer, calls)}
             unsaid = inside - {"Sequential", *re.findall(r"\w+", box.text())}
+            unsaid -= {outer.kind for call in calls for outer in match.around(call.caller)}
             is_wrapped = len(calls) == 1 and ", " not in box.text("heading")
             yield (
                 not unsaid or is_wrapped or "…" in box.text(),
