@@ -63,9 +63,9 @@ def hash_build(distribution: Distribution | None) -> str | None:
     """
     if not distribution:
         return None
-    # "setup.py install" lists no hashes, but writes this file anew each time.
-    if distribution.read_text("RECORD") is None:
-        info = Path(str(getattr(distribution, "_path", "")))
+    info = Path(str(getattr(distribution, "_path", "")))
+    # "setup.py install" lists no hashes, but writes this file anew each time. torch's list is slow to read.
+    if not (info / "RECORD").is_file() and distribution.read_text("RECORD") is None:
         written = [path for path in (info / "PKG-INFO", info) if path.is_file()]
         return hash_data(written[0].stat().st_mtime_ns) if written else None
     is_pure = "Root-Is-Purelib: true" in (distribution.read_text("WHEEL") or "")

@@ -111,6 +111,6 @@ def _code_in(folder: str) -> list[str]:
 
 def relative(path: str | Path, root: Path) -> str:
     try:
-        return Path(os.path.relpath(path, root)).as_posix()
+        return os.path.relpath(path, root).replace(os.sep, "/")
     except ValueError:  # another drive on Windows
         return Path(path).as_posix()

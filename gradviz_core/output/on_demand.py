@@ -4,6 +4,7 @@ They are scripts, since a page that is opened from ``file:`` can load nothing el
 """
 
 import json
+import os
 import re
 from html import unescape
 from pathlib import Path
@@ -44,9 +45,9 @@ def lightened(html: str, page: str, folder: Path) -> str | None:
     if len(html) > _HEAVY and sum(weights) > _HEAVY:
         html = _VIEWER.sub(move, html)
         LOADER.write_to(folder)
-    for path in list(folder.glob(f"{prefix}-*.js")):
-        if path.name not in files:
-            path.unlink()
+    for name in os.listdir(folder) if os.path.isdir(folder) else ():
+        if name.startswith(f"{prefix}-") and name.endswith(".js") and name not in files:
+            (folder / name).unlink()
     for name, text in files.items():
         (folder / name).write_text(text, "ascii")
     return html if files else None

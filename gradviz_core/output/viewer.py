@@ -15,7 +15,9 @@ from ..picture.page import PAGE
 from ..picture.text import listing, printable
 
 _NAMESPACE = ' xmlns="http://www.w3.org/2000/svg"'  # HTML needs none
-_OPERATION = re.compile(r'<g class="gradviz-node gradviz-(?:op|module)(?![^"]*quiet).*?<text[^>]*>([^<]*)')
+_OPERATION = re.compile(
+    r'<g class="gradviz-node gradviz-(?:op|module)(?![^"]*quiet)(?:[^<\n]*+<)+?text[^>]*>([^<]*)'
+)
 _TAG = re.compile(r"<[^<>]+>")
 _QUOTE_IN_TEXT = re.compile(r'>[^<>"]*+"')
 
