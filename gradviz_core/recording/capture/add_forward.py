@@ -1,6 +1,7 @@
 """Putting the forward pass on a walked graph: its module calls, parameters, torch calls and tensors."""
 
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 
 from msgspec.structs import replace
 
@@ -72,7 +73,7 @@ def with_forward(
     forward_calls = tuple(
         ForwardCall(
             _plain_name(call.name),
-            tuple(tables.tensors[seen] for seen in call.inputs),
+            tuple(map(tables.tensors.__getitem__, call.inputs)),
             tables.module_calls.get(call.module_call),
             statements.statement(call.line),
             tables.calls.get(call.inside),
@@ -127,6 +128,7 @@ def _argument_name(state: ModuleState, key: int | str) -> str:
     return state.arguments[key] if key < len(state.arguments) else ""
 
 
+@lru_cache(maxsize=1024)
 def _plain_name(name: str) -> str:
     name = name.partition(".")[0]  # an operator's overload
     name = name[2:-2] if name.startswith("__") and name.endswith("__") else name
@@ -189,7 +191,7 @@ class _Tables:
             self.numbers.append(ForwardTensor(None, kind, role="input", name=argument))
         outputs = tuple(self.tensors[seen] for seen in call.outputs if seen in self.tensors)
         # functional_call() puts plain tensors in the place of parameters.
-        parameters = tuple(self._parameter(seen) for seen in state.parameters if seen.is_parameter)
+        parameters = tuple([self._parameter(seen) for seen in state.parameters if seen.is_parameter])
         module = self.modules.setdefault(state.setup, len(self.modules))
         idle = tuple(path for path in call.called if (call, path) not in self._used)
         return Call(name, call.kind, caller, 0, parameters, module, tuple(inputs), outputs, idle)
@@ -228,10 +230,10 @@ class _Tables:
         return own or self._arguments.get(seen) or identity.best_name(self._names)
 
     def _parameter(self, seen: SeenTensor) -> int:
-        if (key := (seen.identity, seen.requires_grad)) not in self._parameters:
-            self._parameters[key] = len(self.parameters)
+        if (number := self._parameters.get(key := (seen.identity, seen.requires_grad))) is None:
+            number = self._parameters[key] = len(self.parameters)
             self.parameters.append(Parameter(self._tensor_name(seen), seen.shape, not seen.requires_grad))
-        return self._parameters[key]
+        return number
 
     def _name_of(self, call: SeenModuleCall) -> str:
         if call not in self._call_names:

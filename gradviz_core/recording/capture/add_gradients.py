@@ -19,7 +19,9 @@ def with_pass(graph: Graph, walk: Walk, run: Pass, source: GradSource) -> Graph:
             sent = visits[head].sent.get(place)
             rule = visits[head].rules.get(place, "")
             edges[position] = replace(edges[position], grad=sent, rule=rule)
-    used = {(edges[position].tail, edges[position].output_nr or 0) for position in walk.crossings}
+    makers = {edge.tail for edge in edges if nodes[edge.head].kind == "output"}
+    crossing = map(edges.__getitem__, walk.crossings)
+    used = {(edge.tail, edge.output_nr or 0) for edge in crossing if edge.tail in makers}
     seed = run.seed
     for position, edge in enumerate(graph.edges):
         if edge.kind != "flow":
@@ -60,13 +62,13 @@ def _visits(walk: Walk, run: Pass) -> dict[int, Visit]:
 
     A leaf is told by its id, which holds only if a node of the pass has kept it alive.
     """
-    visits = {}
+    visits, at_leaves = dict[int, Visit](), dict[int, Visit]()
     for fn, index in walk.operations.items():
-        if autograd.leaf_of(fn) is None and (visit := run.visits.get(walk.keys[fn])):
-            visits[index] = visit
-            for source, _ in fn.next_functions:
-                if autograd.leaf_of(source) is not None and (at_leaf := run.visits.get(walk.keys[source])):
-                    visits[walk.operations[source]] = at_leaf
+        if visit := run.visits.get(walk.keys[fn]):
+            (visits if autograd.leaf_of(fn) is None else at_leaves)[index] = visit
+    for position, (head, _) in walk.crossings.items():
+        if (tail := walk.graph.edges[position].tail) in at_leaves and head in visits:
+            visits[tail] = at_leaves[tail]
     return visits
 
 

@@ -42,7 +42,9 @@ def with_values(graph: Graph, walk: Walk, seen: dict[Fn, Computed]) -> Graph:
 
 
 def _labelled(node: Node, computed: Computed, count: int) -> Node:
-    values = tuple(computed.values.get(nr) for nr in range(count))
+    values = tuple(map(computed.values.get, range(count)))
+    if not computed.variables and not node.variables:  # as with most
+        return replace(node, values=values) if any(values) else node
     bound = [computed.variables[nr][0] if nr in computed.variables else "" for nr in range(count)]
     variables = tuple(held or name for held, name in zip(node.variables or [""] * count, bound, strict=True))
     return replace(node, values=values if any(values) else (), variables=variables if any(variables) else ())

@@ -41,12 +41,14 @@ class LibraryCode:
             _identity(call.caller, call.line, call.frames, depth)
             for call in history.module_calls
             for depth in range(1, len(call.frames))
+            if _is_function(call.frames[depth][0])
         }
         self._running: dict[Hashable, tuple[int, set[Frames]]] = {}
         for call in history.calls:
-            self._note_function(call)
+            if call.frames:
+                self._note_function(call)
         for seen, maker in history.makers.items():
-            if maker:
+            if maker and maker.frames:
                 self._note_variable(seen, _assigned(maker.frames), seen.place)
         for module_call in reversed(history.module_calls):
             self._note_outputs(module_call)
@@ -56,13 +58,15 @@ class LibraryCode:
         frames = call.frames
         forwards = [depth for depth, (code, _) in enumerate(frames) if code.co_name == "forward"]
         for depth in range(max([0, *forwards]) + 1, len(frames)):
+            if not _is_function(frames[depth][0]):  # first, since code is slow to hash
+                continue
             identity = _identity(call.module_call, call.line, frames, depth)
-            if _is_function(frames[depth][0]) and identity not in self._with_modules:
-                number, places = self._running.get(identity, (None, set[Frames]()))
+            if identity not in self._with_modules:
+                number, places = self._running.get(identity) or (None, set())
                 # Without a loop of its own, a function gets to one place twice only if it is called again.
                 is_again = frames in places and not any(_has_loop(code) for code, _ in frames[depth:])
                 if number is None or is_again:
-                    number, places = self._running[identity] = len(self.functions), set[Frames]()
+                    number, places = self._running[identity] = len(self.functions), set()
                     self.functions.append(frames[depth][0].co_qualname)
                 places.add(frames)
                 self.function_of[call] = number
@@ -97,7 +101,7 @@ def _is_library(code: CodeType) -> bool:
 
 def _is_function(code: CodeType) -> bool:
     """Say whether it has a name worth showing, which a decorator's wrapper or a lambda has not."""
-    return _is_library(code) and "<" not in code.co_qualname and code.co_name not in _OF_MODULES
+    return code.co_name not in _OF_MODULES and _is_library(code) and "<" not in code.co_qualname
 
 
 def _is_loss(code: CodeType) -> bool:

@@ -120,15 +120,15 @@ class BackwardObserver:
 
     @untraced
     def _hook(self, run: Pass, backward: Backward, operations: Mapping[Fn, Fingerprint]) -> list[Any]:
-        hooks = []
+        hooks, receive, send = [], self._receive, self._send
         with autograd.unobserved(), registering_ours(), uncollected():
             for fn, key in operations.items():
                 visit = run.visits[key] = Visit()
                 run.has_hooks |= has_tensor_hook(fn)
-                hooks.append(fn.register_prehook(partial(self._receive, run, visit)))
+                hooks.append(fn.register_prehook(partial(receive, run, visit)))
                 if (leaf := autograd.leaf_of(fn)) is None:
                     places = [place for place, edge in enumerate(fn.next_functions) if edge[0] is not None]
-                    hooks.append(fn.register_hook(partial(self._send, fn, visit, places)))
+                    hooks.append(fn.register_hook(partial(send, fn, visit, places)))
                 else:
                     before = summarise(leaf.grad) if run.accumulates and leaf.grad is not None else None
                     run.leaves[self._identities.find_or_add(leaf)] = Total(before)

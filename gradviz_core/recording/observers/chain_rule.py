@@ -7,7 +7,7 @@ that is worked out is the text that readers are shown.
 import math
 import re
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import torch
@@ -119,7 +119,7 @@ def checked_rules(
     """
     if not (known := RULES.get(autograd.name(fn))) or autograd.is_custom(fn) or not _is_plain(received[0]):
         return {}, {}
-    device = received[0].device.type
+    device = "cpu" if received[0].is_cpu else received[0].device.type
     # Both are nearly always off, and entering them costs as much as a rule.
     if torch.is_grad_enabled() or torch.is_autocast_enabled(device):
         with torch.no_grad(), torch.autocast(device, enabled=False):
@@ -130,10 +130,11 @@ def checked_rules(
 def _holding(
     known: Sequence[str], fn: Fn, grad: torch.Tensor, sent: Sequence[Any]
 ) -> tuple[dict[int, str], dict[str, Summary]]:
-    rules, factors = dict[int, str](), dict[str, Summary]()
+    rules: dict[int, str] = {}
+    factors: dict[str, Summary] = {}
     saved = autograd.slots(fn)
     for place, (text, gradient) in enumerate(zip(known, sent, strict=False)):
-        if gradient is not grad and not _is_plain(gradient):
+        if gradient is None or (gradient is not grad and not _is_plain(gradient)):
             continue
         values: dict[str, Any] = {}
         idle: tuple[str, ...] = ()
@@ -176,14 +177,8 @@ def _checked(rule: _Rule, fn: Fn, grad: torch.Tensor, values: dict[str, Any], gr
     It comes inside "sum(...)" if the input was broadcast.
     """
 
-    def expand(grad: torch.Tensor) -> torch.Tensor:
-        dims = autograd.saved_value(fn, "dim") if 0 < grad.dim() < gradient.dim() else ()
-        for dim in sorted(dim % gradient.dim() for dim in dims):
-            grad = grad.unsqueeze(dim)
-        return grad.expand(gradient.shape)
-
     try:
-        text, result = rule.text, rule.work_out(expand, grad, **values)
+        text, result = rule.text, rule.work_out(partial(_expanded, fn, gradient), grad, **values)
         if result is gradient:
             return text
         if result.shape != gradient.shape:
@@ -193,6 +188,13 @@ def _checked(rule: _Rule, fn: Fn, grad: torch.Tensor, values: dict[str, Any], gr
         return text if _agree(result, gradient) else ""
     except (RuntimeError, TypeError, IndexError):
         return ""
+
+
+def _expanded(fn: Fn, gradient: torch.Tensor, grad: torch.Tensor) -> torch.Tensor:
+    dims = autograd.saved_value(fn, "dim") if 0 < grad.dim() < gradient.dim() else ()
+    for dim in sorted(dim % gradient.dim() for dim in dims):
+        grad = grad.unsqueeze(dim)
+    return grad.expand(gradient.shape)
 
 
 def _agree(result: torch.Tensor, gradient: torch.Tensor) -> bool:

@@ -47,6 +47,7 @@ def untraced(function: Callable[_P, _T]) -> Callable[_P, _T]:
     return call
 
 
+@lru_cache(maxsize=256)  # Code with no source is asked about for each of its lines.
 def stores_in(code: CodeType) -> dict[int, list[str]]:
     """Give the variables that each line assigns."""
     stores: dict[int, list[str]] = {}

@@ -66,6 +66,8 @@ def describe(fn: Fn, slots: dict[str, list[Slot]], values: ValueObserver | None 
 
 def _described(slot: Slot, fn: Fn, inputs: Mapping[object, int], values: ValueObserver | None) -> Saved:
     if (tensor := slot.tensor) is None:
+        if slot.packed is None:
+            return Saved(slot.name, slot.state)
         packed = next(iter(tensors_among([slot.packed])), None)
         return Saved(slot.name, slot.state, memory=None if packed is None else memory_of(packed))
     # After a change in place, grad_fn is that of the new value, and for a view reading it makes a node.
@@ -123,9 +125,9 @@ class SavedTensorObserver:
 
     def recall(self, fn: Fn, key: Fingerprint, now: list[Saved]) -> list[Saved]:
         """Give what was saved, in place of what is left, if backward() has freed it."""
-        if not autograd.is_custom(fn) and not any(saved.state == "freed" for saved in now):
-            return now
         if (before := self._before.get(key)) is None:
+            return now
+        if not autograd.is_custom(fn) and not any(saved.state == "freed" for saved in now):
             return now
         # What a Function has set on its ctx stays until it deletes that.
         left = {saved.slot: saved for saved in now if saved.state != "freed" and autograd.is_custom(fn)}

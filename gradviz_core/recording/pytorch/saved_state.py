@@ -164,10 +164,10 @@ def keeping_random_state() -> Iterator[None]:
         if numbers := sys.modules.get("numpy.random"):
             undo.callback(numbers.set_state, numbers.get_state())
         undo.callback(torch.set_rng_state, torch.get_rng_state())
-        accelerator = torch.accelerator.current_accelerator(check_available=True)
+        accelerator = torch.accelerator.current_accelerator()
         device: Any = torch.get_device_module(accelerator) if accelerator else None
         # Asking a device that is not in use would start it.
-        if device and (not hasattr(device, "is_initialized") or device.is_initialized()):
+        if device and getattr(device, "is_initialized", device.is_available)():
             for number in range(device.device_count()):
                 undo.callback(device.set_rng_state, device.get_rng_state(number), number)
         yield
