@@ -31,6 +31,7 @@ from .subject import Subject
 
 _MOST_INSETS, _MOST_TRIES, _MOST_VERSIONS = 5, 9, 3
 _MOST_BEFORE_TURNED = 2  # parts
+_ENOUGH_INSETS = 3
 _OVERVIEW_SHARE, _WIDEST_SHARE = 0.45, 0.56  # of the page's width: the aim beside insets, and the most
 _WRAPPED_SHARE = 0.66  # an overview as wide as this mostly comes to fit, once its boxes wrap
 _KEPT_BELOW = 330  # px, under a wide overview
@@ -213,6 +214,12 @@ class _Insets:
         ]
         self._parts = [part for part in self._parts if part.design not in lone]
 
+    def _drop_borrowed(self) -> None:
+        """Take away the insets of blocks that many models have, if the figure has enough without them."""
+        own = [part for part in self._parts if not part.design or not part.design.is_borrowed]
+        if len(own) > _ENOUGH_INSETS:
+            self._parts = own
+
     def _widen(self) -> None:
         """Give the whole width to an inset that has nothing beside it, if that shows more or is shorter."""
         for at, part in list(enumerate(self._parts))[1:]:
@@ -236,6 +243,7 @@ class _Insets:
     def figure(self) -> Figure | None:
         """Give the figure, or None if no block gets an inset."""
         self._drop_lone_twins()
+        self._drop_borrowed()
         self._widen()
         while len(self._parts) > 1:
             parts = self._lettered(in_order(self._parts))

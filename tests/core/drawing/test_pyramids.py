@@ -53,6 +53,22 @@ class Detector(nn.Module):
         self.encoder, self.neck, self.pooled = Encoder(levels), neck, Pooled()
     def forward(self, x):
         return self.pooled(self.neck(self.encoder(x)))
+class Head(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.gate, self.value = nn.Linear(32, 32), nn.Linear(32, 32)
+        self.rest = nn.ModuleList(nn.Linear(n, n - 6) for n in range(32, 2, -6))
+    def forward(self, x):
+        x = self.gate(x) * self.value(x)
+        for layer in self.rest:
+            x = layer(x)
+        return x
+class Headed(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.body, self.head = Detector(TopDown(), 4), Head()
+    def forward(self, image, first_offset, second_offset, third_offset):
+        return self.head(self.body(image) + first_offset + second_offset + third_offset)
 class Cell(nn.Module):
     def __init__(self, far):
         super().__init__()
@@ -101,6 +117,7 @@ class Growing(nn.Module):
 IMAGE = "(torch.ones(1, 2, 32, 32))"
 RUNS = {
     "top-down": f"y = Detector(TopDown(), 4){IMAGE}",
+    "headed": "y = Headed()(torch.ones(1, 2, 32, 32), *(torch.ones(1, 32) for _ in range(3)))",
     "fusion": f"y = Detector(Fusion(), 3){IMAGE}",
     "searched": f"y = Searched(){IMAGE}",
     "tapped": f"y = Tapped(){IMAGE}",
@@ -175,3 +192,10 @@ def test_a_bundle_runs_straight_on_and_the_layer_that_adds_to_it_stands_aside():
     overview = figure("growing", depth=1).overview
     (early,), (new,) = named(overview, "early"), named(overview, "new")
     assert middle(early)[0] < new.extent[0]
+
+
+def test_a_block_whose_inset_has_no_room_opens_in_the_overview():
+    tall, short = (figure("headed", direction="up", height=height) for height in ("860pt", "715pt"))
+    assert "Head" in [inset.name for inset in tall.insets]
+    assert [inset.name for inset in short.insets] == ["TopDown"]
+    assert (len(named(tall.overview, "gate")), len(named(short.overview, "gate"))) == (0, 1)

@@ -147,11 +147,12 @@ def _upright_manners(*, may_straighten: bool) -> Sequence[Manner]:
     manners += (
         Manner(towers, width, is_narrow=True) for width, towers in product(_WIDTHS[2:-1], (True, False))
     )
-    # The narrowest breaks many a name, so it is for boxes side by side before it is for all.
-    manners += (
+    # The narrowest breaks many a name, so it comes last, and for boxes side by side before it is for all.
+    narrowest = [
         Manner(towers, _WIDTHS[-1], is_narrow=way) for way, towers in product((False, True), (True, False))
-    )
+    ]
     manners += [manner._replace(sinks=True) for manner in manners if manner.widest in _WIDTHS[2:]]
+    manners += [*narrowest, *(manner._replace(sinks=True) for manner in narrowest)]
     if may_straighten:
         manners += [manner._replace(bends=False) for manner in manners]
     return manners

@@ -26,6 +26,7 @@ class _Wish(NamedTuple):
     passing: Sequence[tuple[int, int]]  # the heights between which they do
     reach: int  # how far down its last edge runs
     drops: Sequence[int]  # by how much it may move down, the best first
+    least: int = 0  # from the main chain
 
     def is_passed(self, top: float, bottom: float) -> bool:
         return any(a < bottom and top < b for a, b in self.passing)
@@ -94,6 +95,8 @@ def spread(placement: Placement, group: Item, *, keeps_y: bool = False) -> None:
         if not branch.side and placement.manner.orders:  # It stands with the side chain that feeds it.
             sides = next(([sign(source.x)] for source in branch.sources if source.x), sides)
         wishes = [(chain.items, _wish(placement, group, chain, passing, keeps_y)) for chain in branch.chains]
+        if len(sides) > 1 and (x := _x_of_use(placement, group, branch)):
+            sides, wishes[0] = [sign(x)], (wishes[0][0], wishes[0][1]._replace(least=abs(x)))
         best = _tried(wishes[:: sides[0]], sides[0], taken, placement.widest_row)
         if len(sides) > 1 and best.taken.width > taken.width:
             other = _tried(wishes[:: sides[1]], sides[1], taken, placement.widest_row)
@@ -104,6 +107,15 @@ def spread(placement: Placement, group: Item, *, keeps_y: bool = False) -> None:
         taken = best.taken
         if placement.manner.widest is not None and len(last := best.chains[-1]) == 1 and last[0].is_input:
             taken = _slid_inwards(placement, last[0], taken)
+
+
+def _x_of_use(placement: Placement, group: Item, branch: _Branch) -> int:
+    """Give the x of the box inside an outline that an input goes to, so that it can stand over that."""
+    last = branch.chains[0].items[-1]
+    if not last.is_input or len(last.users) != 1 or not placement.manner.orders:
+        return 0
+    path = placement.chains.boxes[placement.diagram.edges[group.links[last, last.users[0]][0]].head].path
+    return sum(item.x for item in path[: path.index(last.users[0])])
 
 
 def _make_room_for_labels(placement: Placement, group: Item) -> None:
@@ -235,7 +247,7 @@ def _distance(
     farthest: float = _FAR,
 ) -> int:
     """Give how far from the main chain these parts must stand. It stops once that is beyond ``farthest``."""
-    most: float = max(parts)[0] + CELL
+    most: float = max(max(parts)[0] + CELL, wish.least)
     lanes, reaches = wish.lanes, taken.right if side == RIGHT else taken.left
     for inner, start, end in parts:
         top, bottom, room = start + drop, end + drop, inner + wish.gap

@@ -263,7 +263,7 @@ class ModelEdges:
             return replace(facts, tensors=tensors, arguments=names, scales=self._scales(edge, tensors))
         shapes = self._shapes(edge)
         entering = [set(self._shapes(other).taken) for box in stack for other in self._into[box]]
-        if edge.is_loop:  # It brings what the first step got.
+        if edge.is_loop and len(self._into[edge.head]) > 1:  # It brings what the first step got.
             entering = [
                 set(self._shapes(other).taken) for other in self._into[edge.head] if other is not edge
             ]

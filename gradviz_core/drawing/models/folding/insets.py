@@ -31,6 +31,7 @@ class Design(NamedTuple):
     interest: float = 0
     class_name: str = ""  # if it has one
     is_asked: bool = False  # by the author
+    is_borrowed: bool = False  # Its class is from another file than the model's, and has no blocks in it.
 
     def holds(self, other: "Design") -> bool:
         """Say whether the block that is drawn has one of another design in it."""
@@ -96,7 +97,9 @@ class InsetChooser:
                 if self._interest.is_untrained(block):
                     block = self._interest.typical(every)
                 own_class = "" if class_name in NAMELESS else class_name
-                best, highest = Design(block, every, alike[0].start, interest, own_class), interest
+                is_borrowed = self._interest.ownness(block) < 1 and not self._classes_in(block)
+                best = Design(block, every, alike[0].start, interest, own_class, is_borrowed=is_borrowed)
+                highest = interest
         if best:
             self._tried.add(self._blocks.design(best.block))
         return best

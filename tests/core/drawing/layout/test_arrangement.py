@@ -19,6 +19,7 @@ from geometry import (
     parsed,
 )
 from gradviz_core.config.options import Options
+from gradviz_core.drawing.layout.diagram import DiagramBox
 from gradviz_core.drawing.layout.errors import LayoutError
 from gradviz_core.drawing.layout.grid import layout
 from gradviz_core.drawing.renderer import Renderer
@@ -312,3 +313,8 @@ def test_a_densely_joined_cell_is_routed_within_the_budget_and_graphviz_stands_i
 def test_the_timeout_stops_the_routing_with_an_error_and_never_with_another_picture(draw):
     with pytest.raises(LayoutError, match=r'Routing the edges did not finish .* raise the "timeout"'):
         draw("cell", "down", depth=None, timeout=1e-6)
+
+
+def test_a_box_that_cannot_be_narrow_enough_is_as_narrow_as_it_can_be():
+    box = DiagramBox((240, 20), wraps=((240, (240, 20)), (140, (140, 34))))
+    assert [box.size_within(width) for width in (300, 200, 120)] == [(240, 20), (140, 34), (140, 34)]
