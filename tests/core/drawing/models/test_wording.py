@@ -59,7 +59,7 @@ def test_frozen_parts_are_hatched_and_counted(pictures, results):
 
 def test_an_arrow_back_in_a_stack_says_that_it_is_no_recurrence(pictures):
     labels = {label for *_, label in edges(pictures["running sum"], "edge-loop")}
-    assert labels == {"to next step", "total scalar to next step"}
+    assert labels == {"to next step", "total to next step"}
 
 
 def test_statements_on_one_line_do_not_take_each_others_names(pictures):
