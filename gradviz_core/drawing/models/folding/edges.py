@@ -7,10 +7,11 @@ leaves. Inside an open repeat, only what the shown step does gets an edge.
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
 from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from ...folding.layer_kinds import kind_of_operation
 from ...folding.naming import without_numbers
@@ -31,12 +32,11 @@ class _Step(NamedTuple):
     is_usual: bool
 
 
-@dataclass(slots=True)
-class _Bundle:
-    inputs: list[Input] = field(default_factory=list)
+class _Bundle(Struct, eq=False):
+    inputs: list[Input] = []
     is_shown: bool = False
-    enters: list[_Step] = field(default_factory=list)
-    leaves: list[_Step] = field(default_factory=list)
+    enters: list[_Step] = []
+    leaves: list[_Step] = []
 
 
 class _Carry(NamedTuple):
@@ -54,6 +54,8 @@ def _is_shown(tensors: _ByTensor) -> bool:
 
 
 def _joined(bundles: list[_Bundle]) -> _Bundle:
+    if len(bundles) == 1:
+        return bundles[0]
     joined = _Bundle()
     for bundle in bundles:
         joined.inputs += bundle.inputs
@@ -99,9 +101,11 @@ class _Edges:
         for (tail, head, carried), tensors in self._between_boxes(self._tensor_boxes()).items():
             bundles = [_joined(tensors)] if carried else self._kept_apart(tensors, tail, head)
             for bundle in bundles:
-                enters = _steps([*bundle.enters, *self._steps_without(head, bundle.enters)])
-                leaves = next(iter(_steps(bundle.leaves).values()), None)
-                edge = ModelEdge(tail, head, bundle.inputs, enters, leaves, between=[(tail, head)])
+                edge = ModelEdge(tail, head, bundle.inputs, between=[(tail, head)])
+                if bundle.enters:
+                    edge.enters = _steps([*bundle.enters, *self._steps_without(head, bundle.enters)])
+                if bundle.leaves:
+                    edge.leaves = next(iter(_steps(bundle.leaves).values()), None)
                 if carried:
                     edge.carried, edge.skips_a_step = carried
                 edge.is_part = len(bundles) > 1
@@ -221,11 +225,11 @@ class _Edges:
             tail.inputs, tail.shape = [outer], outer.shape
         else:
             tail, start = self._end(taken.source, None)
-        shared = 0
-        while shared < min(len(start), len(end)) and start[shared] == end[shared]:
+        shared, depth, is_shown, carried = 0, min(len(start), len(end)), True, None
+        while shared < depth and start[shared] == end[shared]:
+            is_shown &= end[shared].is_usual
             shared += 1
-        is_shown, carried = all(step.is_usual for step in end[:shared]), None
-        if shared < min(len(start), len(end)) and start[shared].instance is end[shared].instance:
+        if shared < depth and start[shared].instance is end[shared].instance:
             series = end[shared].series
             box = self._folded.boxes[head] if isinstance(head, int) else None
             if series.kind != "repeat" or not box or series not in box.series:
