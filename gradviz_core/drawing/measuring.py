@@ -15,7 +15,9 @@ _BADGE_PADDING = 14
 
 
 def diagram_of(scene: Scene) -> Diagram:
-    wordings: dict[tuple[Label, ...], int] = {}
+    wordings: dict[object, int] = {}
+    # One label may stand for the like edges into a box, but no reader of equations would take it so.
+    are_apart = any(box.equations for box in scene.boxes)
     shapes: dict[object, int] = {}
     edges = (
         DiagramEdge(
@@ -24,7 +26,9 @@ def diagram_of(scene: Scene) -> Diagram:
             edge.kind,
             label=size_of(edge.labels) if edge.labels else None,
             narrow_label=_narrow_size(edge.labels) if edge.labels else None,
-            wording=wordings.setdefault(edge.labels, len(wordings)),
+            wording=wordings.setdefault(
+                (edge.labels, are_apart and edge.is_reshaped and edge.tail), len(wordings)
+            ),
             is_label_shared=edge.is_shape_only,
             tensor=edge.tensor,
             shape=shapes.setdefault(edge.shapes, len(shapes)),

@@ -46,6 +46,15 @@ class Arguments:
             return self.positional[position]
         return self.keywords.get(keyword, default)
 
+    @property
+    def places(self) -> list[int]:
+        """Give the place of a tensor among the call's inputs, for each time that one is passed."""
+        values = [*self.positional, *self.keywords.values()]
+        for value in values:
+            if isinstance(value, list | tuple):
+                values += value
+        return [value.place for value in values if isinstance(value, TensorArgument)]
+
 
 def arguments_of(call: ForwardCall) -> Arguments | None:
     """Give the call's arguments. An older graph has none, and nor has a custom Function."""

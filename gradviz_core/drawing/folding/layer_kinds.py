@@ -86,5 +86,9 @@ def is_loss(name: str) -> bool:
     return any(word in name for word in ("loss", "entropy", "kl_div"))
 
 
+def is_random(name: str) -> bool:
+    return name in ("bernoulli", "uniform", "normal", "exponential") or name.startswith("rand")
+
+
 def is_sum(name: str) -> bool:
     return name in _SUMS

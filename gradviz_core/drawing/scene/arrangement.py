@@ -21,6 +21,7 @@ _SPACE = 8  # between the parts of a heading
 _TAG_HEIGHT = 18
 _BROKEN_WIDTHS = range(480, 119, -24)  # those that the grid gives a box
 _WIDEST_STATEMENT = 312  # a variable with its formula beside it
+_WIDEST_EQUATION, _HANG = 504, 14
 _WIDEST_LIST = 270
 _UNLIMITED = 100_000
 _GOING_ON = ("layers", "detail")
@@ -34,6 +35,16 @@ class BoxText(Struct, frozen=True, cache_hash=True):
     is_centred: bool  # or else the name is at the right, and all else at the left
     formula: int | None = None  # the label that is one
     has_spare_name: bool = False  # as a norm's is, which is not worth a row
+    equations: int = 0  # Those after the first have two labels each, which follow the name.
+
+    @property
+    def sides(self) -> list[tuple[int, int]]:
+        """Give the two labels of each equation."""
+        later = range(_NAME + 1, _NAME + 2 * self.equations - 1, 2)
+        return [(_TITLE, _SETTING), *((at, at + 1) for at in later)]
+
+    def is_formula(self, at: int) -> bool:
+        return at == self.formula or any(at == right for _, right in self.sides[1:])
 
     @property
     def padding(self) -> int:
@@ -69,7 +80,7 @@ def arranged(text: BoxText, width: float) -> Arrangement:
     width = max(width, size[0])
     lines: list[list[Line]] = [[] for _ in text.labels]
     for number, row in enumerate(rows):
-        left: float = text.padding
+        left: float = text.padding + _hang(text, row[0][0])
         if text.is_centred:
             left += (width - _needed(text, row)) / 2
         for at, line in row:
@@ -120,8 +131,29 @@ def wraps_of(text: BoxText) -> tuple[tuple[int, tuple[int, int]], ...]:
 
 
 def has_whole_words(text: BoxText, width: float) -> bool:
-    lines = [(at, line) for row in _measured(text, width).rows for at, line in row if at != text.formula]
+    lines = [(at, line) for row in _measured(text, width).rows for at, line in row if not text.is_formula(at)]
     return all(line.text.endswith(" ") for (at, line), (following, _) in pairwise(lines) if at == following)
+
+
+def _equation_rows(text: BoxText, left: int, right: int, width: float) -> list[_Row]:
+    """Give the rows of an equation. Its formula begins beside its name, unless that takes more rows."""
+    room = min(width, _WIDEST_EQUATION) - _margins(text, left)
+    name, formula = text.labels[left], text.labels[right]
+    rows = [[(left, line)] for line in formula_lines(name, room, widest=room)]
+    if not formula.text:
+        return rows
+    below = formula_lines(formula, room - _HANG, widest=room)
+    beside = room - line_width(rows[-1][0][1]) - _SPACE
+    first, *rest = formula_lines(formula, room - _HANG, widest=room, indent=room - _HANG - beside)
+    if line_width(first) <= beside and (not rest or len(rest) < len(below)):
+        rows[-1].append((right, first))
+        below = tuple(rest)
+    return [*rows, *([(right, line)] for line in below)]
+
+
+def _hang(text: BoxText, at: int) -> int:
+    """Give the indent of a row that begins with this label. An equation's later rows have one."""
+    return _HANG if text.equations and any(at == right for _, right in text.sides) else 0
 
 
 def _rows(text: BoxText, width: float) -> list[_Row]:
@@ -143,6 +175,10 @@ def _rows(text: BoxText, width: float) -> list[_Row]:
             row += part[0]
         return fits
 
+    if text.equations:
+        rows = [row for sides in text.sides for row in _equation_rows(text, *sides, width)]
+        others = range(_NAME + 2 * text.equations - 1, len(text.labels))
+        return rows + [row for at in others for row in lines(at)]
     rows = lines(_TITLE)
     last_of_title = rows[-1]
     if text.labels[_SETTING].text:
@@ -177,7 +213,7 @@ def _margins(text: BoxText, at: int) -> int:
 
 def _needed(text: BoxText, row: Sequence[tuple[int, Label]]) -> int:
     """Give the width of a box that has this row."""
-    width = _margins(text, row[0][0]) - _SPACE
+    width = _margins(text, row[0][0]) + _hang(text, row[0][0]) - _SPACE
     for _, line in row:
         width += line_width(line) + _SPACE
     return width

@@ -37,17 +37,22 @@ def lines_of(label: Label, width: float) -> tuple[Label, ...]:
 
 
 @lru_cache(maxsize=4096)
-def formula_lines(label: Label, width: float) -> tuple[Label, ...]:
-    """Give a formula's lines: as few as can be, each ending in as few brackets as can be."""
-    text, room = label.text, min(width, _WIDEST_FORMULA)
-    if label.width <= min(width, _WIDEST_FORMULA + OVERHANG):
+def formula_lines(
+    label: Label, width: float, *, widest: float = _WIDEST_FORMULA, indent: float = 0
+) -> tuple[Label, ...]:
+    """Give a formula's lines: as few as can be, each ending in as few brackets as can be.
+
+    The first begins after an ``indent``.
+    """
+    text, room = label.text, min(width, widest)
+    if label.width + indent <= min(width, widest + OVERHANG):
         return (label,)
     # By each place where a line may end: the least cost of the lines up to there, and where they begin.
     best: dict[int, tuple[float, tuple[int, ...]]] = {0: (0, ())}
     for end, cut in formula_breaks(text).items():
         ways = []
         for start, (cost, starts) in best.items():
-            spare = room - width_of(text[start:end].rstrip(), label.style)
+            spare = room - width_of(text[start:end].rstrip(), label.style) - (0 if start else indent)
             ways.append(
                 (cost + cut + _LINE_COST + (spare / room) ** 2 - 100 * min(spare, 0), (*starts, start))
             )

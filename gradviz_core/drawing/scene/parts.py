@@ -74,6 +74,7 @@ class Box(Struct, frozen=True, dict=True):
     letters: str = ""  # of the insets that show what it holds
     has_spare_name: bool = False  # so that it is left out if it would need a row of its own
     set_width: int = 0  # if given, its text is set in centred lines, for a box that wide
+    equations: int = 0  # in a figure of formulas. The first is its heading, and each other has two labels
     # What later stages need to know of it.
     parameters: int = 0
     title_name: str = ""  # the name in the graph that its title writes out in full
@@ -141,6 +142,7 @@ class Box(Struct, frozen=True, dict=True):
             is_centred=self.set_width > 0,
             formula=int(bool(setting.text)) if "formula" in self.variants else None,
             has_spare_name=self.has_spare_name,
+            equations=self.equations,
         )
 
 

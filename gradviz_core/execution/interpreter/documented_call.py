@@ -19,7 +19,9 @@ from ...recording.observers.recorder import Recorder
 from ...recording.pytorch import autograd
 from ...recording.pytorch.containers import is_module, is_tensor, spell, tensors_in
 from .example_graph import example_graph, no_figure, without_copies
+from .signatures import constructor_parameters
 
+_MOST_NUMBERS = 4  # in a tuple that is a setting
 _ALONE = Surroundings(may_fork=False, is_last=lambda: True)  # an example is a context of its own
 # Nobody trains the arguments with such a word in their name, and torch refuses a gradient for some.
 _GIVEN = re.compile(r"(?:^|[\W_])(?:(?:target|label|mask|weight)s?|true|truth|gt|running)(?:$|[\W_\d])", re.I)
@@ -32,6 +34,11 @@ class GradientRefusedError(Exception):
 
 def _is_autograd_function(value: object) -> bool:
     return inspect.isclass(value) and issubclass(value, torch.autograd.Function)
+
+
+def _is_numbers(value: object) -> bool:
+    items = value if type(value) is tuple else (value,)
+    return 0 < len(items) <= _MOST_NUMBERS and all(type(item) in (int, float) for item in items)
 
 
 class Callee(NamedTuple):
@@ -143,14 +150,22 @@ class DocumentedCall:
         graph = with_gradients(capture, self._recorder, _ALONE)
         graph = without_copies(graph, {operations[copy.node]: copy.name for copy in used})
         changed = [copy.name for copy in used if copy.is_ours]
-        return example_graph(
-            graph, self._callee.title, made_with, self._numbers(), changed, has_casts=self._has_casts
-        )
+        title, numbers, chosen = self._callee.title, self._numbers(), self._chosen()
+        return example_graph(graph, title, made_with, numbers, chosen, changed, has_casts=self._has_casts)
 
     def _numbers(self) -> dict[str, str]:
         """Give the arguments that are numbers, with those that the call left at their default."""
         values = {own.name: own.default for own in self._callee.parameters} | self._values
-        return {name: repr(value) for name, value in values.items() if type(value) in (int, float)}
+        return {name: repr(value) for name, value in values.items() if _is_numbers(value)}
+
+    def _chosen(self) -> set[str]:
+        """Give the names of the numbers that are not the defaults of the call or of the constructor."""
+        owner, parameters, values = self._callee.owner, self._callee.parameters, dict(self._values)
+        if is_module(owner):
+            parameters += constructor_parameters(type(owner))
+            values = vars(owner) | values
+        given = (own for own in parameters if _is_numbers(values.get(own.name)))
+        return {own.name for own in given if not _is_numbers(own.default) or own.default != values[own.name]}
 
     def _capture(self) -> Capture:
         named = {**self._values, "result" if "output" in self._values else "output": self.result}

@@ -4,7 +4,7 @@ An example that gives no figure gives a stand-in graph with the reason, so that 
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from itertools import product
 
 from msgspec.structs import asdict, replace
@@ -13,7 +13,8 @@ from ...graph.model import ExampleGraph, ForwardPass, Graph, Node, NoFigure
 from ...picture.text import listing
 
 # What tells the name of a layer's class from that of its function, as in BatchNorm2d and batch_norm.
-_SPELLING = re.compile(r"_|[123]d$|loss$")
+_SPELLING = re.compile(r"(?<=^rnn)_(tanh|relu)|_forward$|_|[123]d$|loss$")
+_FITTING = ("reshape", "view", "squeeze", "unsqueeze")  # for a function that wants a batch
 _MOST_SETTINGS = 8
 
 
@@ -26,6 +27,7 @@ def example_graph(
     title: str,
     made_with: str,
     numbers: Mapping[str, str],
+    chosen: Set[str],
     changed: Sequence[str],
     *,
     has_casts: bool,
@@ -33,12 +35,13 @@ def example_graph(
     """Give the graph as it is cached for an example.
 
     ``numbers`` are among the call's arguments, and ``changed`` names those that were made to require grad.
+    ``chosen`` names the arguments of the call and of the constructor that were not left at a default.
     One that ``has_casts`` ran under autocast, whose casts only autograd's nodes show.
     """
+    graph = _with_settings(graph, numbers)
     remarks = [made_with] if made_with else []
-    settings = [f"{name}={text}" for name, text in _settings(graph, numbers).items()]
-    if unsaid := [text for text in settings if not re.search(rf"\b{re.escape(text)}[,)]", made_with)]:
-        remarks.append(f"Here {', '.join(unsaid[:_MOST_SETTINGS])}.")
+    if not made_with and (settings := _settings_to_say(graph, chosen)):
+        remarks.append(f"Here {', '.join(settings[:_MOST_SETTINGS])}.")
     if has_casts:
         remarks.append("It ran under torch.autocast.")
     # What the object computes is the same with or without a gradient, but autograd's nodes are not.
@@ -55,22 +58,39 @@ def example_graph(
     return ExampleGraph(**asdict(graph), remark=" ".join(remarks), repeats_name=repeats_name)
 
 
-def _settings(graph: Graph, numbers: Mapping[str, str]) -> dict[str, str]:
-    """Give the numbers of a loss or a layer by name, since its formulas have only their values.
+def _with_settings(graph: Graph, numbers: Mapping[str, str]) -> Graph:
+    """Give the graph with the call's numbers among the object's settings, so that formulas can name them."""
+    if not numbers or not graph.calls or not graph.forward or (module := graph.calls[0].module) is None:
+        return graph
+    modules = graph.forward.modules
+    setup = replace(modules[module], settings=tuple({**dict(modules[module].settings), **numbers}.items()))
+    calls = (replace(graph.calls[0], module=len(modules)), *graph.calls[1:])
+    return replace(graph, calls=calls, forward=replace(graph.forward, modules=(*modules, setup)))
+
+
+def _settings_to_say(graph: Graph, chosen: Set[str]) -> list[str]:
+    """Give the numbers that an example chose for a loss or a layer, unless a formula has them.
 
     A network has too many, and its boxes show those that matter.
     """
     if not graph.calls or not graph.forward or any(call.parameters for call in graph.calls[1:]):
-        return {}
-    module = graph.calls[0].module
-    own = () if module is None else graph.forward.modules[module].settings
-    plain = ("True", "False", repr(graph.calls[0].kind))  # The picture shows what came of these.
-    return {**{name: text for name, text in own if text not in plain}, **numbers}
+        return []
+    forward, module = graph.forward, graph.calls[0].module
+    if len(forward.calls) == 1 and not graph.parameters:  # Its one formula has all its arguments.
+        return []
+    words = {word for line in graph.lines for word in re.findall(r"\w+", line.text)}
+    return [
+        f"{name}={text}"
+        for name, text in (() if module is None else forward.modules[module].settings)
+        if name in chosen and text not in ("True", "False") and (name not in words or "," in text)
+    ]
 
 
 def _repeats_name(graph: Graph, title: str) -> bool:
     """Say whether all that the object does is one call of a function, or a Function, of its own name."""
     calls = [call for call in graph.forward.calls if call.inside is None] if graph.forward else []
+    if len(calls) > 1:  # as with the zeros that a recurrence begins with
+        calls = [call for call in calls if call.inputs and call.name not in _FITTING]
     if graph.gaps or len(calls) != 1:
         return False
     return _SPELLING.sub("", calls[0].name.lower()) == _SPELLING.sub("", title.lower())

@@ -1,20 +1,14 @@
 """The one call that the figure of a documented object shows: its example's, or one from given arguments."""
 
-import inspect
 import re
-import runpy
 import socket
 
 import pytest
 import torch
 
-from batches import picture
-from gradviz_core.blocks.block import Module
-from gradviz_core.blocks.examples import METHODS, example_block
+from batches import figures_of, picture
 from gradviz_core.config.settings import read_settings
-from gradviz_core.errors import Place
 from gradviz_core.output.examples import example_report, outcome_of, untaken_arguments
-from gradviz_core.pipeline.batch import build
 from sites import labels, names
 
 EXAMPLES = '''
@@ -93,6 +87,15 @@ def relative(x, target):
 def steep(x, gain, cutoff=0.5, clip=False):
     """>>> steep(torch.ones(2), 3)"""
     return (gain * (x - cutoff)).sigmoid()
+
+
+def pooled(x, size, stride=(1, 1)):
+    """>>> pooled(torch.ones(1, 1, 4, 4), (2, 2))"""
+    return nn.functional.avg_pool2d(x, size, stride).abs()
+
+
+class RNN(nn.RNN):
+    """>>> RNN(2, 3)(torch.ones(4, 1, 2))"""
 
 
 class FromReference(nn.Module):
@@ -242,22 +245,6 @@ class Settings:
 '''
 
 
-def figures_of(root, source, chosen=None, **written):
-    """By name, the block and the result of each class and function."""
-    (root / "lib.py").write_text(source)
-    settings = read_settings(written, root, root)
-    blocks = {}
-    for name, value in runpy.run_path(str(root / "lib.py"), run_name="lib").items():
-        if getattr(value, "__module__", "") == "lib" and name[0] != "_" and name in (chosen or [name]):
-            owners = [value, *(vars(value)[method] for method in METHODS if method in vars(value))]
-            texts = [inspect.cleandoc(owner.__doc__ or "") for owner in owners]
-            blocks[name] = example_block(
-                f"lib.{name}", Module("lib"), name, texts, Place(""), "api", settings
-            )
-    results = build(list(blocks.values()), settings).results
-    return dict(zip(blocks, zip(blocks.values(), results, strict=True), strict=True)), settings
-
-
 @pytest.fixture(scope="module")
 def examples(tmp_path_factory):
     figures, _ = figures_of(tmp_path_factory.mktemp("examples"), EXAMPLES)
@@ -308,15 +295,18 @@ def test_each_statement_is_a_formula_also_in_a_helper(examples):
         return sorted(" ".join(rows) for rows in labels(picture(examples[name]), "node"))
 
     assert {"rms = rsqrt(mean(x², dim=\N{MINUS SIGN}1) + 0.5)", "x · rms · weight"} < set(formulas("RMSNorm"))
-    assert "difference = x \N{MINUS SIGN} target" in formulas("relative")
+    assert any(text.startswith("difference = x \N{MINUS SIGN} target") for text in formulas("relative"))
     assert "x @ x" in formulas("square")
     assert "chosen = one_hot(target, 3)" in formulas("focal")
 
 
 def test_the_numbers_and_buffers_of_a_formula_have_their_names(examples):
-    assert outcome_of(examples["steep"]).remark == "Here gain=3, cutoff=0.5."
-    assert outcome_of(examples["FromReference"]).remark == "Here power=4."
-    assert names(picture(examples["FromReference"]), "input") == ["reference"]
+    footers = [examples[name].picture.footer.split() for name in ("steep", "FromReference")]
+    assert list(map(" ".join, footers)) == ["cutoff = 0.5, gain = 3.", "power = 4. Fixed: reference (2,)."]
+
+
+def test_the_remark_has_the_sizes_that_the_example_chose(examples):
+    assert [outcome_of(examples[name]).remark for name in ("steep", "pooled")] == ["", "Here size=(2, 2)."]
 
 
 def test_our_gradient_is_not_blamed_on_the_example(examples):
@@ -337,6 +327,7 @@ def test_a_method_is_drawn_unless_the_instance_is_called_too(examples):
 
 def test_a_figure_that_would_repeat_the_name_is_left_out_unless_it_has_nodes(examples, tmp_path):
     assert (outcome_of(examples["LeakyReLU"]).no_figure, examples["LeakyReLU"].svg) == ("own name", "")
+    assert outcome_of(examples["RNN"]).no_figure == "own name"
     figures, _ = figures_of(tmp_path, EXAMPLES, ["LeakyReLU"], autodoc_options={"detail": "full"})
     result = figures["LeakyReLU"][1]
     assert "leaky_relu" in names(picture(result), "op")

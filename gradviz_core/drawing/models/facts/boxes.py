@@ -217,9 +217,9 @@ class RegionBoxes:
             and 2 <= len(sources) <= 3
             and not inside[0].weights
         )
-        if facts.has_remarks or options.labels == "backward":
-            return facts
         formula = description.formula
+        if facts.has_remarks or options.labels == "backward" or (formula and units.is_formulas):
+            return facts
         # A circle has no room for the alpha of add(x, y, alpha=2).
         if is_join and not (formula and isinstance(formula.whole, Applied) and formula.whole.keywords):
             return replace(facts, sign=inside[0].name)

@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from operator import attrgetter
 
-from ...folding.spans import Input
+from ...folding.spans import Input, Span
 from ..folding.folded import FoldedModel, ModelBox, ModelEdge
 from ..folding.units import Unit
 from .boxes import BoxFacts
@@ -29,7 +29,16 @@ class EdgeEnds:
         tail = self._folded.boxes[edge.between[0][0] if edge.between else edge.tail]
         is_loose = tail.region is not None and tail.region.kind == "statement"
         end = taken.source + 1 if is_loose else end_of(tail, taken.source)
+        if helper := self.helper_at(tail, taken.source):
+            end = helper.end
         return taken.entering(max(end, self._folded.root.shown.start))
+
+    def helper_at(self, box: ModelBox, position: int) -> Span | None:
+        """Give the call of a helper that is one of a box's equations, if it holds this unit."""
+        if not self._folded.units.is_formulas or not box.region or box.region.kind != "statement":
+            return None
+        helpers = (part for span in box.region.spans for part in span.children if part.kind == "function")
+        return next((helper for helper in helpers if helper.start <= position < helper.end), None)
 
     def units_on_way(self, edge: ModelEdge, taken: Input) -> list[Unit]:
         """Give the units without a box that a tensor passes along an edge, in order."""

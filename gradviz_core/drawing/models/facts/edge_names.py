@@ -25,10 +25,24 @@ class EdgeNames:
         names = [
             role for tensor, roles in head.description.roles.items() if tensor in tensors for role in roles
         ]
-        if (formula := self._ends.formula(edge.head)) and len(edge_operands(formula.whole)) > 1:
+        formula = self._ends.formula(edge.head)
+        is_documented = self._units.graph.is_documented  # where a lone operand may go unsaid only as an x
+        is_plain = not is_documented or (formula and [own.name for own in formula.operands] == ["x"])
+        if formula and (len(edge_operands(formula.whole)) > 1 or not is_plain):
             names = [operand.name for operand in formula.operands if operand.tensor in tensors]
         is_told = len(names) == 1 or self._folded.boxes[edge.tail].kind == "input"
         return [] if is_told and self._names_on(edge.tail).issuperset(names) else names
+
+    def of_equations(self, edge: ModelEdge) -> list[str]:
+        """Give the names of an edge's tensors in the order of its tail's equations, if those have all."""
+        if not self._units.is_formulas or not (formula := self._ends.formula(edge.tail)):
+            return []
+        names = {self._units.sequence[taken.source].name_of(taken.result) for taken in edge.inputs}
+        head = self._ends.formula(edge.head)
+        tensors = {taken.result for taken in edge.inputs}
+        operands = {operand.name for operand in head.operands if operand.tensor in tensors} if head else names
+        listed = [name for name in dict.fromkeys(formula.names) if name in names]
+        return listed if operands == names == set(listed) else []
 
     def several_names(self, edge: ModelEdge) -> list[str]:
         """Give the names of the few tensors of one edge, if each has its own."""
@@ -55,6 +69,9 @@ class EdgeNames:
             is_on_box = variable in (*box.variables, *box.description.variables) and not box.series
             return "" if is_on_box and not box.sign else variable
         is_said = any(variable in name for name in (box.path, *box.variables, *box.weights))
+        if self._units.is_formulas and (formula := self._ends.formula(edge.tail)):
+            is_only = sum(other.tail == edge.tail for other in self._folded.edges) == 1
+            return "" if formula.names == [variable] or (is_only and variable in formula.names) else variable
         if not box.series and not box.sign:  # a circle has no room for a name
             is_said |= variables == box.description.variables or variable == _name_of(box)
         return "" if is_said else variable
@@ -94,7 +111,7 @@ class EdgeNames:
         names = {box.path, _name_of(box).rpartition(".")[2], *box.variables, *box.description.variables}
         if isinstance(box.description, Operation) and not formula:
             names.add(box.description.word.function)
-        return names | {formula.name if formula else ""}
+        return names.union(formula.names if formula else [""])
 
 
 def _name_of(box: BoxFacts) -> str:

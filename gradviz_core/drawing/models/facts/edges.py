@@ -12,7 +12,7 @@ from ....config.options import Options
 from ....graph.model import Cut, Edge, Shape
 from ...facts.gradients import Gradients, crossing_gradients
 from ...facts.graph_index import GraphIndex, numel
-from ...folding.layer_kinds import is_reshape, is_resize, is_transpose
+from ...folding.layer_kinds import is_reshape, is_resize
 from ...folding.regions import Steps
 from ...folding.spans import Input
 from ..folding.folded import FoldedModel, ModelEdge
@@ -22,6 +22,7 @@ from .boxes import BoxFacts
 from .edge_ends import EdgeEnds, end_of
 from .edge_names import EdgeNames
 
+_MOST_NAMED = 2  # results of equations, on one edge
 _TALLEST_STACK = 9
 _TALL_STACK = 7  # from here on, the next layer with weights begins a new one
 
@@ -53,6 +54,7 @@ class EdgeFacts(Struct, frozen=True):
     scales: Sequence[Shape] = ()  # of several tensors that are a pyramid, the largest first
     is_changed: bool = False  # by its tail, or by the stack that ends there
     reshaped: Sequence[Shape] = ()  # the shapes that its head takes, if those are others
+    is_shape_above: bool = False  # on the box of its input
     rearrangers: Sequence[str] = ()  # the classes that reshape it, if they do nothing else
 
     @property
@@ -184,7 +186,7 @@ class ModelEdges:
 
     def _early_operation(self, edge: ModelEdge) -> str:
         tail, sources = self._folded.boxes[edge.tail], {taken.source for taken in edge.inputs}
-        if not tail.region or tail.region.kind != "statement":
+        if not tail.region or tail.region.kind != "statement" or self._units.is_formulas:
             return ""
         if any(end_of(tail, source) == source + 1 for source in sources):
             return ""
@@ -197,7 +199,7 @@ class ModelEdges:
             return set()
         if any(other.is_loop for other in self._into[edge.tail]):  # The arrow back says it.
             return set()
-        if self._folded.boxes[edge.tail].kind == "input":
+        if self._folded.boxes[edge.tail].kind == "input" or self._units.is_formulas:
             cuts.discard("integer")
         return cuts - {"constant", "frozen"}
 
@@ -234,6 +236,8 @@ class ModelEdges:
             return False
         if self._folded.boxes[edge.tail].outline != self._folded.boxes[edge.head].outline:
             return False
+        if any(box.description.formula and box.description.formula.earlier for box in (tail, head)):
+            return False
         if tail.is_operation and len(self._into[edge.tail]) > 1:  # a join
             return False
         are_cut_off = all(box.is_frozen or not box.is_reached for box in (tail, head))
@@ -258,6 +262,10 @@ class ModelEdges:
         """Give an edge its shapes. They are news unless all that enters its ``stack``'s boxes has them."""
         tail, head = self._folded.boxes[edge.tail], self._folded.boxes[edge.head]
         facts = replace(facts, arguments=self._names.arguments(edge))
+        if tensors > 1 and (results := self._names.of_equations(edge)):
+            return self._between_equations(facts, edge, results)
+        if self._units.is_formulas and head.series and len(facts.arguments) == 1:  # one for each step
+            tensors = 1
         if tensors > 1 and tail.region:
             names = facts.arguments or self._names.several_names(edge)
             return replace(facts, tensors=tensors, arguments=names, scales=self._scales(edge, tensors))
@@ -285,9 +293,23 @@ class ModelEdges:
             variable="" if head.kind == "output" else variable,
             is_part=edge.inputs[-1].source in self._units.with_several_results,
             shapes=shapes.given,
+            is_shape_above=self._units.is_formulas
+            and tail.kind in ("input", "leaf")
+            and len(tail.tensors) == 1,
             is_changed=bool(tail.region) and head.kind != "output" and not is_known,
             reshaped=shapes.reshaped,
             rearrangers=self._rearrangers(edge) if shapes.reshaped else (),
+        )
+
+    def _between_equations(self, facts: EdgeFacts, edge: ModelEdge, names: Sequence[str]) -> EdgeFacts:
+        """Give an edge whose tensors the formulas at its ends name. It only tells which way they go."""
+        given = set(self._shapes(edge).given)
+        entering = {shape for other in self._into[edge.tail] for shape in self._shapes(other).taken}
+        return replace(
+            facts,
+            arguments=names if self._out[edge.tail] > 1 and len(names) <= _MOST_NAMED else (),
+            shapes=tuple(given),
+            is_changed=len(given) == 1 and given != entering,
         )
 
     def _rearrangers(self, edge: ModelEdge) -> list[str]:
@@ -325,19 +347,18 @@ class ModelEdges:
 
     def _as_taken(self, edge: ModelEdge, taken: Input) -> Input:
         """Give a tensor as it arrives, before any transpose or index that the head's formula has."""
+        if helper := self._ends.helper_at(self._folded.boxes[edge.head], taken.user):
+            taken = taken.entering(helper.start)
         if not taken.before or not (formula := self._ends.formula(edge.head)):
             return taken
         is_integer = taken.result is not None and "int" in self._units.forward.tensors[taken.result].dtype
         if is_integer and taken.result in formula.indexed:
             return self._ends.as_given(edge, taken)
-        if formula.transposed:
-            is_turned = is_transpose(self._units.sequence[taken.maker].name)
-            if (
-                is_turned
-                and taken.tensor in formula.transposed
-                and taken.maker > self._ends.as_given(edge, taken).maker
-            ):
-                return taken.before
+        given, link = self._ends.as_given(edge, taken), taken
+        while link.before and link is not given:
+            is_said, link = link.tensor in formula.transposed, link.before
+            if is_said:
+                taken = link
         return taken
 
 

@@ -9,12 +9,11 @@ from itertools import chain, count
 from ...folding.layer_kinds import is_loss
 from ..folding.origins import Origins
 from ..folding.units import ModelUnits, Unit
-from ..folding.variables import is_vague, library_name
+from ..folding.variables import LETTERS, LONGEST_NAME, is_vague, library_name
 from .parameters import weight_name
 
-_LONGEST_NAME, _LONGEST_VAGUE = 24, 3
+_LONGEST_VAGUE = 3
 _TELLING_LAYERS = ("softmax", "log_softmax", "sigmoid")
-LETTERS = tuple("xyzuvw")
 
 
 class OperandNames:
@@ -45,7 +44,7 @@ class OperandNames:
 
         def lone_makers(way: Sequence[int], user: Unit) -> Iterator[str]:
             lone = (name for name in self._makers(way, user) if makers[name] == 1)
-            return (name for name in lone if len(ways) > 1 or is_loss(name))
+            return (name for name in lone if len(ways) > 1 or is_loss(name) or user.name == "getitem")
 
         def primed(way: Sequence[int], user: Unit) -> Iterator[str]:
             return (f"{name}\N{PRIME}" for name in self._telling(way, user))
@@ -54,7 +53,7 @@ class OperandNames:
             for at, way in enumerate(ways):
                 if not names[at]:
                     free = (name for name in source(way, user) if name not in taken and name not in names)
-                    names[at] = next((name for name in free if 0 < len(name) <= _LONGEST_NAME), "")
+                    names[at] = next((name for name in free if 0 < len(name) <= LONGEST_NAME), "")
         letters = chain(LETTERS, (f"x{number}" for number in count(1)))
         used = {*taken, *names, *self._inputs}
         free = (letter for letter in letters if letter not in used)
@@ -63,7 +62,7 @@ class OperandNames:
     def of_constant(self, way: Sequence[int], user: Unit) -> str:
         """Give the name of a tensor that no box made, such as a mask, if the code has one."""
         names = chain(self._telling(way, user), (self._tensors[tensor].name for tensor in way))
-        return next((name for name in names if 0 < len(name) <= _LONGEST_NAME), "")
+        return next((name for name in names if 0 < len(name) <= LONGEST_NAME), "")
 
     def since_argument(self, way: Sequence[int], user: Unit) -> Sequence[int]:
         """Give the part of a tensor's way that lies in the module around a box."""
@@ -91,7 +90,7 @@ class OperandNames:
         """Give what the picture calls it anyway. But inside a block, names from outside say little."""
         source = self._origins.unit(way[-1])
         is_inner = user.call is not None and self._units.calls[user.call].caller is not None
-        if not source or (is_inner and self._arguments(way, user)):
+        if not source or (is_inner and self._arguments(way, user) and not self._units.is_formulas):
             return
         if source.kind != "op":
             yield weight_name(source.name) if source.kind == "leaf" else source.name

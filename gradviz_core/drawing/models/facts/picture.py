@@ -10,14 +10,16 @@ from ...facts.asked import Places, places_of
 from ...facts.graph_index import GraphIndex
 from ...flops.counting import FlopsTotal
 from ...flops.sums import Cost
-from ...folding.layer_kinds import LeftOut
+from ...folding.layer_kinds import LeftOut, is_transpose
 from ..folding.detail import ModelChoice
+from ..folding.units import Unit
 from .boxes import BoxDetails, BoxFacts, RegionBoxes, as_one_row
 from .describer import Describer
 from .edges import ModelEdges
 from .ingredients import Ingredients, ingredients_of
 from .outlines import OutlineFacts, outline_facts
 from .parameters import ParameterCount, Parameters
+from .symbols import Symbols, symbols_of
 from .table import TableFacts, TableRows
 from .tensors import TensorFacts, tensor_facts
 from .totals import Share, shares_of
@@ -124,6 +126,13 @@ class PictureFacts:
                     found[number] = own[0]
         return found
 
+    @property
+    def symbols(self) -> Symbols:
+        """Give what a documented object's formulas name, and no box shows."""
+        boxes = (box for box in self.boxes if isinstance(box, BoxFacts) and not box.sign)
+        formulas = (box.description.formula for box in boxes if self._options.labels != "backward")
+        return symbols_of(self._folded.units, filter(None, formulas))
+
     @cached_property
     def shares(self) -> list[Share]:
         return shares_of(self._folded.units, self._counted())
@@ -157,4 +166,13 @@ class PictureFacts:
             [*(span.start for span in spans), root.end],
         )
         between = (folded.units.sequence[start:end] for start, end in zip(starts, ends, strict=True))
-        return {unit.left_out for units in between for unit in units}
+        skipped = [unit for units in between for unit in units]
+        if folded.units.is_formulas:  # Its formulas have each constant, and a cast or a copy is no reshape.
+            skipped = [unit for unit in skipped if unit.left_out != "constant" and not _moves_nothing(unit)]
+        return {unit.left_out for unit in skipped}
+
+
+def _moves_nothing(unit: Unit) -> bool:
+    """Say whether a reshape leaves each value where it is."""
+    is_same = all(taken.shape == unit.shape for taken in unit.inputs) and not is_transpose(unit.name)
+    return unit.left_out == "reshape" and bool(unit.inputs) and is_same

@@ -22,8 +22,10 @@ _DEEPEST = 12
 class Symbol(Struct, frozen=True):
     name: str
     # "edge": it comes along one. "setting": a number that goes by the name that its module has for it.
-    role: Literal["edge", "weight", "buffer", "constant", "setting"]
+    # "result": that of an earlier equation in its box.
+    role: Literal["edge", "weight", "buffer", "constant", "setting", "result"]
     tensor: int | None = None  # as it was computed, before any reshape
+    value: float | None = None  # of a setting, if the footer is to give it
 
 
 class Plain(Struct, frozen=True):
@@ -105,6 +107,13 @@ def shortened(term: Term, room: int) -> Term:
     return inner if main is term else applied("…", [inner])
 
 
+def is_number(term: Term) -> bool:
+    """Say whether a term is a plain number, or is worked out from settings."""
+    if isinstance(term, Applied):
+        return (term.is_operator or term.function in ("log", "sqrt")) and all(map(is_number, term.arguments))
+    return isinstance(term, Plain) or (isinstance(term, Symbol) and term.role == "setting")
+
+
 def picks_from_weight(term: Term) -> bool:
     if not isinstance(term, Applied) or term.function != "getitem":
         return False
@@ -180,7 +189,7 @@ def in_common(shown: Term, other: Term) -> Term:
         names = {re.sub("[0-9]+(?=]|$)", "i", term.name) for term in (shown, other)}
         if shown.name != other.name and len(names) == 1:  # as in "weights[i]"
             return Symbol(names.pop(), shown.role)
-        return shown if shown.name == other.name or shown.role == "constant" else Omitted()
+        return shown if shown.name == other.name or shown.role in ("constant", "result") else Omitted()
     # A first step may begin with zeros, and have one reshape less.
     if _is_passed_on(shown) and (_is_passed_on(other) or not edge_operands(other)):
         return shown
@@ -201,8 +210,9 @@ def _length(term: Applied) -> int:
     return 0
 
 
-def edge_operands(term: Term) -> list[Symbol]:
-    found = (inner for inner in all_terms(term) if isinstance(inner, Symbol) and inner.role == "edge")
+def edge_operands(*terms: Term) -> list[Symbol]:
+    inner = (own for term in terms for own in all_terms(term))
+    found = (own for own in inner if isinstance(own, Symbol) and own.role == "edge")
     return list(dict.fromkeys(found))
 
 

@@ -27,6 +27,8 @@ from .from_nodes import add_nodes
 from .groups import add_groups
 from .insets import InsetChooser
 from .opening import Opener, Room
+from .paragraphs import arrange_paragraphs
+from .reshapes import rearranging_calls
 from .scopes import nest
 from .selected import selected_units
 from .traits import unwrapped
@@ -259,9 +261,12 @@ def _units_of(graph: Graph, options: Options, picks: Picks, kept: set[int]) -> M
         add_nodes(units)
     else:
         hidden = replace(picks.hidden, nodes=hidden_nodes(graph, picks.hidden))
-        units = ModelUnits(graph, replace(picks.picked, nodes=kept), hidden, picks.words)
+        calls = {*picks.picked.forward_calls, *rearranging_calls(graph)}
+        units = ModelUnits(graph, replace(picks.picked, nodes=kept, forward_calls=calls), hidden, picks.words)
         add_forward_pass(units, frozen=options.show_frozen is not False, constants=options.show_inputs)
         if not graph.error:
             units.leave_out_unread()
     units.follow_gradient()
+    if units.is_formulas:
+        arrange_paragraphs(units)
     return units

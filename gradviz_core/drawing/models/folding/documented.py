@@ -62,6 +62,8 @@ def _is_helper(blocks: Blocks, region: Region) -> bool:
     span = region.shown
     if region.kind in ("unit", "statement") or span.is_closed or span.is_library:
         return False
+    if blocks.units.paragraph_of(span) is not None:  # Its call is an equation.
+        return False
     if not any(unit.is_reached for unit in blocks.units.within(span)):  # It only prepares a mask, say.
         return False
     if region.kind != "module":

@@ -146,7 +146,8 @@ class _Edges:
         The parts of a tuple that has been unpacked get one each. So does what only begins an open repeat.
         """
         region, series = self._folded.boxes[tail].region, self._folded.boxes[head].series
-        if len(tensors) == 1 or not region:
+        units = self._folded.units
+        if len(tensors) == 1 or not region or (units.is_formulas and region.kind != "module"):
             return [_joined(tensors)]
         by_name: dict[str, list[_Bundle]] = defaultdict(list)
         by_start: dict[bool, list[_Bundle]] = defaultdict(list)

@@ -1,8 +1,10 @@
 """Units from the recorded forward pass: one for each call, with the nodes that it made."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 
-from ....graph.model import Cut, Graph, Parameter
+from ....graph.arguments import arguments_of
+from ....graph.model import Cut, ForwardTensor, Graph, Parameter
 from ....graph.op_names import is_reentrant_checkpoint, is_shape_only, plain_name
 from ...folding.cuts import cuts_of
 from ...folding.layer_kinds import is_reshape, is_resize
@@ -39,6 +41,10 @@ def add_forward_pass(units: ModelUnits, *, frozen: bool, constants: bool) -> Non
     _Reader(units, frozen).read(constants)
 
 
+def _is_nameless_constant(tensor: ForwardTensor) -> bool:
+    return tensor.role == "constant" and not tensor.name
+
+
 class _Reader:
     def __init__(self, units: ModelUnits, frozen: bool) -> None:
         forward = units.forward
@@ -58,6 +64,7 @@ class _Reader:
             ):
                 self._hosts[index] = self._hosts[call.inside]
         self._on_tokens = calls_on_tokens(forward) | calls_making_data(forward)
+        self._inner_bases: set[int] = set()
         self._boxed = self._boxed_leaves()
         self._held = self._held_nodes()  # each unit takes its own out
 
@@ -70,9 +77,8 @@ class _Reader:
         if constants:
             self._add_constants()
         taken: dict[int, list[int]] = defaultdict(list)
-        for index, call in enumerate(self._calls):
-            host = self._hosts[index]
-            for tensor in call.inputs:
+        for index, host in enumerate(self._hosts):
+            for tensor in self._without_inner_bases(index):
                 if (maker := self._tensors[tensor].maker) is None or self._hosts[maker] != host:
                     taken[host].append(tensor)
             if host == index:
@@ -80,6 +86,20 @@ class _Reader:
         self._add_outputs()
         if self._units.sequence:
             self._units.sequence[-1].nodes += (index for rest in self._held.values() for index in rest)
+
+    def _without_inner_bases(self, index: int) -> Sequence[int]:
+        """Give a call's inputs, without the base of a view that was made inside an operation.
+
+        An instance norm gives such a view, so a write to its result seems to change a second tensor.
+        """
+        call, tensors = self._calls[index], self._tensors
+        last = call.inputs[-1] if len(call.inputs) > 1 else None
+        if last is None or not (last in self._inner_bases or _is_nameless_constant(tensors[last])):
+            return call.inputs
+        if not (arguments := arguments_of(call)) or len(call.inputs) - 1 in arguments.places:
+            return call.inputs
+        self._inner_bases.update(self._results[index])
+        return call.inputs[:-1]
 
     def _is_checkpoint(self, call: int) -> bool:
         return is_reentrant_checkpoint(self._calls[call].name)
@@ -174,9 +194,7 @@ class _Reader:
             weight = self._units.add_weight(Parameter(tensor.name, tensor.shape), is_parameter=False)
             self._arguments[index] = Argument(weight=weight)
         elif tensor.shape is not None and (
-            tensor.role in ("input", "earlier")
-            or index in self._units.words.kept_tensors
-            or (tensor.role == "buffer" and self._units.is_formulas)
+            tensor.role in ("input", "earlier") or index in self._units.words.kept_tensors
         ):
             unit = Unit("input", tensor.name, tensor.shape, tensors=[index])
             if tensor.node is not None and self._nodes[tensor.node].kind == "input":

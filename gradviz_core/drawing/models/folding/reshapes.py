@@ -1,11 +1,14 @@
 """Which moves of data are mere reshapes. A split, a pad, a slice and a shuffle are not."""
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 
 from ....graph.arguments import arguments_of
-from ....graph.model import ForwardCall, Shape
-from ...folding.layer_kinds import is_transpose
+from ....graph.model import ForwardCall, Graph, Shape
+from ...folding.layer_kinds import is_reshape, is_transpose
+
+_SMALL_LAYER = 40  # calls
 
 
 def keeps_size(given: Shape | None, result: Shape | None) -> bool:
@@ -25,6 +28,26 @@ def is_shuffle(names: Sequence[str], shapes: Sequence[Shape | None]) -> bool:
     if before is None or after is None or shapes[0] in (before, after):
         return False
     return before == after or _long_sizes(before) != _long_sizes(after)
+
+
+def rearranging_calls(graph: Graph) -> set[int]:
+    """Give the calls of each function that does nothing but divide dimensions, move them and merge them.
+
+    In the figure of a small layer, such a function is what the layer is for, as in a pixel shuffle.
+    """
+    forward, by_function = graph.forward, defaultdict[int | None, list[int]](list)
+    if not graph.is_documented or not forward or len(forward.calls) > _SMALL_LAYER:
+        return set()
+    for number, call in enumerate(forward.calls):
+        if call.statement is not None and call.library_function is None and not call.call:
+            by_function[forward.statements[call.statement].function].append(number)
+    found = set[int]()
+    for numbers in by_function.values():
+        names = {number: forward.calls[number].name for number in numbers}
+        moves = {at: name for at, name in names.items() if is_transpose(name) or name in ("reshape", "view")}
+        if all(map(is_reshape, names.values())) and list(map(is_transpose, moves.values())) == [0, 1, 0]:
+            found.update(moves)
+    return found
 
 
 def is_copy(name: str, call: ForwardCall) -> bool:

@@ -121,6 +121,8 @@ class _Nesting:
         span = Span("unit", position, position + 1, inputs=unit.inputs, is_sum=is_sum(unit.name))
         is_apart = position in self._apart_units
         span.variant = span.rough = _rough_of(unit, is_apart=is_apart)
+        if self._units.is_formulas:  # Only a loop's rounds are a repeat there, and no two like statements.
+            span.variant = span.rough = hash((span.rough, self._site(unit.statement)))
         # Only a layer's count: an inner loop updates the weights in its first step, and then its own results.
         weights = unit.weights if unit.statement is None or kind_of_operation(unit.name) else ()
         shapes = [self._units.weights[weight].shape for weight in weights] if weights else ()
@@ -174,7 +176,8 @@ class _Nesting:
     def _closed(self, span: Span) -> list[Span]:
         """Give the finished span, or its contents if it would add nothing."""
         row = span.children
-        if not row or (span.kind == "function" and len(row) == 1 and row[0].kind != "unit"):
+        is_wrapper = span.kind == "function" and len(row) == 1 and row[0].kind != "unit"
+        if not row or (is_wrapper and self._units.paragraph_of(span) is None):
             return row
         if span.kind == "module" and len(row) == 1 and row[0].is_library:
             if self._units.class_of(span) == self._units.function_of(row[0]):  # It only wraps that.

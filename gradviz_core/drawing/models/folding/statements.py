@@ -3,11 +3,12 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 from itertools import groupby, pairwise
 
 from ...folding.layer_kinds import is_loss, kind_of_operation
-from ...folding.spans import DEEPEST, Span, joined
+from ...folding.spans import Span, joined
+from .helpers import functions_around, statements_around
 from .reshapes import regroups
 from .units import ModelUnits, Unit
 from .variables import Variables
@@ -44,35 +45,23 @@ class StatementRuns:
     def __init__(self, units: ModelUnits) -> None:
         """Put the variables of each statement on the unit that it ends in."""
         self._sequence, self._forward = units.sequence, units.forward
-        self.around = cache(self._around)
+        self._units = units
+        self.around = cache(partial(statements_around, units.forward))
         self._variables = Variables(units, self.around)
-        self._variables.put_on_units()
+        if not units.is_formulas:
+            self._variables.put_on_units()
         self._assigning = {tensor.maker for tensor in units.forward.tensors if tensor.library_variables}
         self._runs = Counter(statement.line for statement in units.forward.statements)
         self._users: dict[int, set[int]] = defaultdict(set)
         for taken in units.shown_inputs:
             self._users[taken.source].add(taken.user)
-        self.library_functions = _whole_functions(units)
+        self.library_functions = whole_functions(units)
         self._skips: dict[tuple[int, int], bool] = {}  # by line, and by place in the statement
 
-    def _around(self, statement: int | None) -> tuple[int, ...]:
-        """Give a statement and those that called its function, the outermost first."""
-        around: list[int] = []
-        while statement is not None and statement not in around:
-            around.append(statement)
-            function = self._forward.statements[statement].function
-            statement = None if function is None else self._forward.functions[function].statement
-        return tuple(around[::-1][:DEEPEST])
-
     def functions(self, statement: int | None) -> list[int]:
-        """Give the function calls around a statement, but for forward(), which goes by its module."""
-        called = (self._forward.statements[number].function for number in self.around(statement))
-        return [
-            number
-            for number in called
-            if number is not None
-            and self._forward.functions[number].name.rpartition(".")[2] not in ("forward", "__call__")
-        ]
+        """Give the function calls around a statement that are not written out where they are made."""
+        called = functions_around(self._forward, self.around(statement))
+        return [number for number in called if number not in self._units.inlined]
 
     def _own(self, unit: Unit) -> int | None:
         """Give a unit's statement, or None in a library's code, which that only called."""
@@ -84,6 +73,8 @@ class StatementRuns:
 
     def grouped(self, row: Sequence[Span]) -> list[Span]:
         """Give a row with one span for each run of loose operations."""
+        if self._units.is_formulas:
+            return self._paragraphs(row)
 
         def key(span: Span) -> object:
             return self._own(self._sequence[span.start]) if span.kind == "unit" else span
@@ -109,6 +100,14 @@ class StatementRuns:
                 spans.append(part[0] if len(part) == 1 else joined("statement", part))
                 spans[-1].is_sum = part[-1].is_sum
         return spans
+
+    def _paragraphs(self, row: Sequence[Span]) -> list[Span]:
+        def key(span: Span) -> object:
+            paragraph = self._units.paragraph_of(span)
+            return span if paragraph is None else paragraph
+
+        runs = (list(run) for _, run in groupby(row, key))
+        return [run[0] if len(run) == 1 else joined("statement", run) for run in runs]
 
     def _is_loss_of_layers(self, run: Sequence[Span]) -> bool:
         """Say whether a loss compares the results of several layers, which is too much for one formula."""
@@ -197,7 +196,7 @@ class StatementRuns:
         return False
 
 
-def _whole_functions(units: ModelUnits) -> set[int]:
+def whole_functions(units: ModelUnits) -> set[int]:
     """Give the calls of a library's functions that get a box.
 
     One that only wraps an operation goes by that. So does one that calls back into the author's code.

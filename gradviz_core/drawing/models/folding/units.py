@@ -4,6 +4,7 @@ A call that only reshapes, drops out, or works on indices or constants is left o
 sequence, but whatever takes its result is joined to what it took.
 """
 
+import math
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from functools import cached_property
@@ -17,7 +18,7 @@ from ....graph.op_names import is_shape_only
 from ....graph.selection import Selection
 from ...folding.cuts import nearer_cut
 from ...folding.inference import inference_of
-from ...folding.layer_kinds import LeftOut, is_dropout, is_reshape, is_resize, kind_of_operation
+from ...folding.layer_kinds import LeftOut, is_dropout, is_random, is_reshape, is_resize, kind_of_operation
 from ...folding.spans import Input, Span
 from ...folding.words import Words
 from .reshapes import is_copy, is_shuffle, keeps_size
@@ -26,6 +27,7 @@ from .setups import Setups
 # More leaves than this would be a crowd, so they go inside the boxes that use them.
 MOST_LEAVES = 8
 _LONGEST_SHUFFLE = 6  # calls
+_MOST_NUMBERS = 2  # in a tensor that only holds a setting
 
 
 class Unit(Struct, eq=False):
@@ -52,7 +54,12 @@ class Unit(Struct, eq=False):
     changes_tokens: bool = False  # or labels or pixels, which are integers and yet no mere indices
     is_derived: bool = False  # a backward pass made it
     step: int = 0  # of a loop that is unrolled, from 1
+    ends_equation: bool = False  # in a figure of formulas
     tag: Hashable = None  # what the author's words make of it. No repeat has steps whose tags differ
+
+    def name_of(self, result: int | None) -> str:
+        """Give what the picture calls one of its results, or the tensor that it is."""
+        return self.name if self.kind != "op" else self.parts.get(result) or "".join(self.variables)
 
 
 class GroupPlace(NamedTuple):
@@ -75,6 +82,15 @@ class Argument(Struct, frozen=True, gc=False):
     weight: int | None = None
 
 
+def _is_worth_showing(constant: Unit) -> bool:
+    """Say whether a constant is a kernel, a mask or the like, and no mere number or reshape of one."""
+    if is_random(constant.name):
+        return True
+    sizes = (size if isinstance(size, int) else 1 for size in constant.shape or ())
+    is_move = is_reshape(constant.name) or constant.name == "getitem"
+    return math.prod(sizes) > _MOST_NUMBERS and not is_move and "empty" not in constant.name
+
+
 class ModelUnits:
     def __init__(self, graph: Graph, kept: Selection, hidden: Selection, words: Words) -> None:
         """Begin an empty sequence. What is ``kept``, or is directly in such a module that has no
@@ -88,7 +104,12 @@ class ModelUnits:
         self.inference = inference_of(graph)  # It is drawn as if the gradient went everywhere.
         # A loss or a single layer in API docs. What it does to its targets and masks is half of what it says.
         has_layers = any(call.parameters for call in self.calls if call.caller is not None)
-        self.is_formulas = graph.is_documented and not has_layers
+        self.is_formulas = graph.is_documented and not has_layers and graph.forward is not None
+        self.inlined: set[int] = set()  # the function calls that are written out where they are made
+        # Equal for the operations, and the calls of helpers, that are written as formulas in one box.
+        self.paragraphs: dict[Unit | int, int] = {}
+        self.call_terms: set[int] = set()  # the calls of helpers that are terms of an equation
+        self.said_reshapes: set[Unit] = set()  # No edge shows how the results of these are rearranged.
         self.sequence: list[Unit] = []
         self.words, self.groups = words, list[GroupPlace]()  # each group after those inside it
         # The graph's parameters, then the other leaves that have no box.
@@ -165,14 +186,17 @@ class ModelUnits:
             live = len({(taken.source, taken.result) for taken in unit.inputs}) + len(set(unit.weights))
         if unit.marks or (unit.nodes and not live):
             return ""
-        if not live:
+        if not live and not (self.is_formulas and _is_worth_showing(unit)):
             return "constant"
+        if not live:
+            return ""
         # An embedding is a layer, even if its table is a buffer, as a codebook may be.
         is_layer = kind_of_operation(unit.name) == "embedding"
         has_box = unit.weights or unit.nodes or is_layer or unit.changes_tokens or self.is_formulas
         if takes_only_indices and not (has_box or self._appends(unit, live)):
             return "index"
-        if live == 1 and is_dropout(unit.name, "" if unit.call is None else self.calls[unit.call].kind):
+        module = "" if unit.call is None else self.calls[unit.call].kind
+        if live == 1 and is_dropout(unit.name, module) and not self.is_formulas:
             return "dropout"
         if is_reshape(unit.name) or self._does_nothing(unit):
             return "reshape" if 1 in (live, len(arguments)) else ""
@@ -261,6 +285,13 @@ class ModelUnits:
     def cut_of(self, taken: Input) -> Cut:
         """Give the reason why no gradient goes back along an input, or nothing if one does."""
         return taken.cut or ("" if self.sequence[taken.user].is_reached else "constant")
+
+    def paragraph_of(self, span: Span) -> int | None:
+        """Give the paragraph of an operation or of a helper's call, if that is written as a formula."""
+        if span.kind == "unit":
+            return self.paragraphs.get(self.sequence[span.start])
+        is_helper = span.kind == "function" and not span.is_library and span.call is not None
+        return self.paragraphs.get(span.call or 0) if is_helper else None
 
     def within(self, span: Span) -> list[Unit]:
         return self.sequence[span.start : span.end]

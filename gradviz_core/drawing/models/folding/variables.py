@@ -8,13 +8,19 @@ from ....graph.model import ForwardTensor
 from .units import ModelUnits, Unit
 
 # Variables that any tensor might have.
-_VAGUE = re.compile(r"_*(|[xyhr][0-9]*|out(put)?s?|res(ult)?|ret|te?mp|hidden(_states?)?|inputs?|kwargs)_*")
+_VAGUE = re.compile(
+    r"_*(|[xyhr][0-9]*|out(put)?s?|res(ult)?|ret|te?mp|hidden(_states?)?|inputs?|tensor|kwargs)_*"
+)
+_LETTER = re.compile(r"[hr][0-9]*|[xy][0-9]+")
 _LONGEST_NAME = 20
+LONGEST_NAME = 30  # of an operand
+LETTERS = tuple("xyzuvw")  # for the operands that have no name
 Around = Callable[[int | None], tuple[int, ...]]
 
 
-def is_vague(name: str) -> bool:
-    return bool(_VAGUE.fullmatch(name))
+def is_vague(name: str, *, but_letters: bool = False) -> bool:
+    """Say whether any tensor might have this variable. In a formula, an h or an r may well mean something."""
+    return bool(_VAGUE.fullmatch(name)) and not (but_letters and _LETTER.fullmatch(name))
 
 
 def library_name(variable: str) -> str:
@@ -53,6 +59,8 @@ class Variables:
                 named |= dict.fromkeys(self._name_parts(seen[number]), number)
             elif statement.variables and (unit := self._result_of(number, seen[number])):
                 name = statement.variables[0].removeprefix("self.")
+                if unit.name == "setitem":  # Its result is the whole tensor.
+                    name = name.partition("[")[0]
                 if self._is_better(name, unit):
                     unit.variables, named[unit] = (name,), number
         self._leave_names_to_outputs(named)

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from ....config.options import Options
 from ...scene import value_labels
 from ...scene.asked_labels import asked_labels
-from ...scene.labels import Label
+from ...scene.labels import Label, Style
 from ...scene.number_format import shape_text
 from ...scene.parts import Box, Detail, Heading, Variant, variants_where
 from ...scene.wording import MARKS, TIMES, line_detail, sharing_text, truncated
@@ -14,7 +14,7 @@ from ..facts.descriptions import NamedModule, classes_in
 from ..facts.formulas import Formula
 from ..facts.parameters import ParameterCount
 from ..facts.settings import LayerSettings
-from .formulas import formula_text, step_text
+from .formulas import equation_text, formula_text
 from .numbers import loop_text, parameters_text, series_remarks, settings_text, steps_text
 from .short_titles import by_contents
 from .titles import Phrase, Titled, Titles
@@ -22,6 +22,7 @@ from .titles import Phrase, Titled, Titles
 _SIGNS = {"add": "+", "mul": TIMES}
 _NAME_CHARS = 30
 _MOST_MODULES = 12
+_EQUATION: tuple[Style, Style] = ("heading", "setting")
 
 
 def path_text(path: str) -> str:
@@ -95,22 +96,21 @@ def region_box(facts: BoxFacts, titles: Titles, options: Options) -> Box:
 def _formula_box(
     facts: BoxFacts, formula: Formula, variants: tuple[Variant, ...], titles: Titles, options: Options
 ) -> Box:
-    name, text = truncated(formula.name, _NAME_CHARS), formula_text(formula.term)
     count = f" {steps_text(facts.series.steps)}" if facts.series else ""
-    if name:
-        heading = Heading(name + count, f"= {text}")
-    else:
-        text = step_text(formula.term) or text
-        heading = Heading(f"({text}){count}" if count else text)
-    is_whole = formula.term == formula.whole
+    (title, setting), *later = map(equation_text, formula.equations)
+    if count:
+        title = title + count if setting else f"({title}){count}"
+    rows = (Label(text, style) for row in later for text, style in zip(row, _EQUATION, strict=True))
+    cut = (equation.whole for equation in formula.equations if equation.term != equation.whole)
     return Box(
         "op" if facts.is_operation else "module",
-        tuple(_labels(facts, titles, options)),
+        (*rows, *_labels(facts, titles, options)),
         (*variants, "formula"),
-        details=() if is_whole else (Detail("formula", formula_text(formula.whole)),),
-        heading=heading,
-        own_name=name,
-        variables=_variables(facts),
+        details=tuple(Detail("formula", formula_text(whole)) for whole in cut),
+        heading=Heading(title, setting),
+        own_name=truncated(formula.name, _NAME_CHARS),
+        variables=(*_variables(facts), *(formula.names if formula.is_wide else ())),
+        equations=len(formula.equations) if formula.is_wide else 0,
     )
 
 

@@ -74,12 +74,14 @@ def _carried(facts: EdgeFacts, options: Options) -> list[str]:
     if facts.tensors > 1:
         return _several(facts, options)
     shape = shown_shapes(facts.shapes, options) if facts.is_changed or facts.reshaped else ""
+    if facts.is_shape_above:
+        shape = ""
     variable = facts.given or truncated(facts.variable, _VARIABLE_CHARS)
     given = " ".join(filter(None, [_names(facts) or variable, shape]))
     if not facts.reshaped or not options.show_shapes:
         return [given] if given else []
     taken = f"{ARROW} {shown_shapes(facts.reshaped, options)}"
-    return [f"{given} {taken}"] if cells_of(given + taken) < _ROW_CHARS else [given, taken]
+    return [f"{given} {taken}".strip()] if cells_of(given + taken) < _ROW_CHARS else [given, taken]
 
 
 def _several(facts: EdgeFacts, options: Options) -> list[str]:

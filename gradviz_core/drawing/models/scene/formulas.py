@@ -4,7 +4,9 @@ import re
 
 from ....graph.arguments import Dtype
 from ....picture.maths import cells_of
-from ..facts.terms import Applied, Omitted, Plain, Symbol, Term
+from ...scene.wording import truncated
+from ..facts.formulas import Formula
+from ..facts.terms import Applied, Omitted, Plain, Symbol, Term, is_number
 
 _MINUS = "\N{MINUS SIGN}"
 # How tightly each kind of term binds.
@@ -17,11 +19,24 @@ _SIGNS = {
     "gt": (">", _COMPARISON), "ge": ("≥", _COMPARISON),
 }  # fmt: skip
 _STEPS = {"add": "+", "sub": _MINUS, "div": "÷"}
+_NAME_CHARS = 30
 _POWERS: dict[object, str] = {2: "²", 3: "³"}
 
 
 def formula_text(term: Term) -> str:
     return _written(term)[0]
+
+
+def equation_text(formula: Formula) -> tuple[str, str]:
+    """Give an equation's left side, and the rest with its sign. One with no name is all in the first."""
+    term = formula.term
+    if isinstance(term, Applied) and term.function == "setitem" and term.is_operator:
+        target, index, value = term.arguments
+        if isinstance(target, Symbol) and formula.name == target.name:
+            return f"{target.name}[{_index(index)}]", f"← {_within(value, _COMPARISON)}"
+    if not formula.name:
+        return step_text(term) or formula_text(term), ""
+    return truncated(formula.name, _NAME_CHARS * len(formula.name.split())), f"= {formula_text(term)}"
 
 
 def step_text(term: Term) -> str:
@@ -81,10 +96,16 @@ def _call(term: Applied) -> str:
     return _index(term) if term.function == ":" else f"{term.given or term.function}({listed})"
 
 
+def _is_several_indices(term: Applied) -> bool:
+    """Say whether it is a tuple, or a list with a slice in it, which torch takes for one."""
+    has_slice = any(isinstance(item, Applied) and item.function == ":" for item in term.arguments)
+    return bool(term.arguments) and (term.function == "()" or (term.function == "[]" and has_slice))
+
+
 def _index(term: Term) -> str:
     if isinstance(term, Omitted):
         return "i" if term.varies else "…"
-    if isinstance(term, Applied) and term.function == "()" and term.arguments:
+    if isinstance(term, Applied) and _is_several_indices(term):
         return ", ".join(map(_index, term.arguments))
     if isinstance(term, Applied) and term.function == ":":
         ends = ["" if end == Plain(None) else formula_text(end) for end in term.arguments]
@@ -128,9 +149,14 @@ def _binary(function: str, left: Term, right: Term, given: str) -> tuple[str, in
     if cells_of(given) == 1:  # A word is a title, and no sign.
         sign = given
     # torch hears 2 * x as x * 2.
-    if function == "mul" and isinstance(right, Plain) and _function(left) not in ("matmul", "div"):
+    if (
+        function == "mul"
+        and is_number(right)
+        and not is_number(left)
+        and _function(left) not in ("matmul", "div")
+    ):
         left, right = right, left
-    is_scaled = isinstance(right, Plain) and function in ("mul", "div")
+    is_scaled = is_number(right) and function in ("mul", "div")
     is_mixed = "matmul" in (function, _function(left)) and function != _function(left) and not is_scaled
     is_chain = binding in (_SUM, _PRODUCT) and not (is_mixed and _written(left)[1] == _PRODUCT)
     texts = [

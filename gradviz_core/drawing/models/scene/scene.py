@@ -31,6 +31,7 @@ from .edges import edge_of, given_labels
 from .headings import title_of
 from .ingredients import with_held, with_ingredients, with_relatives
 from .outlines import outline_of
+from .symbols import symbols_sentences
 from .table import layer_table
 from .tags import with_tags
 from .tensors import tensor_box
@@ -168,6 +169,7 @@ class ModelScene:
         is_said = has_title and [share.state for share in shares] == ["trainable"]
         if shares and self._options.show_params and not is_said:
             yield parameters_sentence(shares)
+        yield from symbols_sentences([part.facts.symbols for part in parts], self._options)
         if any(words.is_step_again for part in parts for words in part.facts.words.values()):
             yield "The steps share their weights."
         if any(part._titles.has_dropped_prefix for part in parts):
