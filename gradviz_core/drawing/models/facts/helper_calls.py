@@ -14,10 +14,10 @@ def arguments_of_helper(units: ModelUnits, numbers: NamedNumbers, helper: Span) 
     tensors: dict[int, set[str]] = {}  # with their names
     for taken in helper.inputs:
         if (at := taken.entering(helper.start).tensor) is not None:
-            tensor, source = units.forward.tensors[at], units.sequence[taken.source]
+            given, source = units.forward.tensors[at], units.sequence[taken.source]
             # A write to part of a tensor gives no variable a value.
             written = [source.name_of(taken.result)] if source.name == "setitem" else []
-            tensors[at] = {tensor.name, *tensor.variables, *written}
+            tensors[at] = {given.name, *given.variables, *written}
     module = units.forward.functions[helper.call or 0].call
     if not (call := _call_in_statement(units, helper)):
         return [*tensors, Omitted()]
