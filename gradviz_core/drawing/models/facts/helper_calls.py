@@ -28,7 +28,8 @@ def arguments_of_helper(units: ModelUnits, numbers: NamedNumbers, helper: Span) 
     arguments: list[int | Term] = []
     are_unknown = False  # The places of later numbers would be unknown too.
     for node, tensor in named.items():
-        number = numbers.written_as(node, module) if node in call.args and not are_unknown else None
+        is_placed = node in call.args and not are_unknown
+        number = numbers.written_as(node, module, units.within(helper)) if is_placed else None
         if tensor is not None:
             arguments.append(tensor)
         elif number:

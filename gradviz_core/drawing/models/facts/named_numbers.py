@@ -51,9 +51,16 @@ class NamedNumbers:
 
         return list(map(in_place_of, terms))
 
-    def written_as(self, node: ast.expr, call: int | None) -> Term | None:
-        """Give the term of an argument in a module's code, if that is a number."""
+    def written_as(self, node: ast.expr, call: int | None, inside: Sequence[Unit]) -> Term | None:
+        """Give the term of a helper's argument, if that is a number. ``inside`` are the helper's units.
+
+        A variable may have got another value than the setting of its name, so they must have used that.
+        """
         number = _number(node, self._settings(call))
+        has_variable = any(isinstance(own, ast.Name) and own.id != "self" for own in ast.walk(node))
+        used = (value for unit in inside for value in self._numbers_of(unit, with_sizes=True))
+        if number and has_variable and number.value not in used:
+            return None
         has_names = number and any(isinstance(term, Symbol) for term in all_terms(number.term))
         return number.term if number and (not has_names or self._takes_names(number.term)) else None
 
@@ -87,10 +94,10 @@ class NamedNumbers:
         is_telling = bool(symbols) or any(isinstance(own, Applied) and not own.is_operator for own in inner)
         return is_telling and all(self._values.setdefault(name, value) == value for name, value in symbols)
 
-    def _numbers_of(self, unit: Unit) -> list[float]:
+    def _numbers_of(self, unit: Unit, *, with_sizes: bool = False) -> list[float]:
         arguments = arguments_of(self._units.forward.calls[unit.forward_call or 0])
         values = [*arguments.positional, *arguments.keywords.values()] if arguments else []
-        kinds = (int, float) if unit.name in _ARITHMETIC else (float,)
+        kinds = (int, float) if with_sizes or unit.name in _ARITHMETIC else (float,)
         return [value for value in values if isinstance(value, int | float) and type(value) in kinds]
 
     def _settings(self, call: int | None) -> dict[str, float]:

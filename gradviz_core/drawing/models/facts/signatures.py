@@ -138,6 +138,10 @@ def in_a_formula(
             return "getitem", [tensor, applied("()", index)], []
         case (("cat" | "stack"), [_, Plain()]) if not keywords:
             keywords = ["dim"]
+        case "reciprocal", [tensor]:
+            return "div", [Plain(1), tensor], []
+        case (("addcmul" | "addcdiv"), [tensor, left, right]) if not keywords:
+            return "add", [tensor, applied(function.removeprefix("addc"), [left, right])], []
         case "chunk", [_, Plain(), Plain()] if not keywords:
             keywords = ["dim"]
         case (("layer_norm" | "batch_norm"), _) if keywords[:2] == ["weight", "bias"]:

@@ -217,7 +217,7 @@ class TermBuilder:
         given, taken = (self._tensors[at].shape for at in (way[-1], way[0]))
         calls = ((unit, self._origins.call(unit)) for unit in units)
         are_short = all(call and swaps_last_two(unit.name, call, unit.shape) for unit, call in calls)
-        return given == taken or (are_short and not regroups(given, taken))
+        return given == taken or (are_short and keeps_size(given, taken) and not regroups(given, taken))
 
     def _without_edge(self, way: Sequence[int], source: Unit | None, depth: int) -> Term:
         """Give the term of a weight, a buffer or a constant, or of a mask that was made of indices."""

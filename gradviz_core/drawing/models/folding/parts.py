@@ -13,7 +13,7 @@ from ...folding.layer_kinds import is_transpose, kind_of_operation
 from ...folding.spans import Input
 from .helpers import LEAST_ROUNDS, functions_around, site_of, statements_around
 from .origins import Origins
-from .reshapes import regroups, swaps_last_two
+from .reshapes import keeps_size, regroups, swaps_last_two
 from .statements import whole_functions
 from .units import ModelUnits, Unit
 from .variables import LONGEST_NAME, is_vague, library_name
@@ -105,13 +105,15 @@ class Code:
     def is_rearranged(self, taken: Input, source: Part, user: Part | None) -> bool:
         """Say whether a tensor is reshaped between two parts in a way that can't go without saying."""
         last = link = taken.entering(user.start) if user and not user.is_operation else taken
+        is_regrouped = False
         while link.before and link.maker >= source.end:
+            is_regrouped |= regroups(link.before.shape, link.shape)
             unit = self._sequence[link.maker]
             call = self.origins.call(unit)
             if is_transpose(unit.name) and not (call and swaps_last_two(unit.name, call, link.shape)):
                 return True
             link = link.before
-        return regroups(link.shape, last.shape)
+        return regroups(link.shape, last.shape) or (is_regrouped and not keeps_size(link.shape, last.shape))
 
     def _path_of(self, unit: Unit) -> list[_Scope]:
         around = functions_around(self._forward, statements_around(self._forward, unit.statement))

@@ -89,6 +89,24 @@ def with_helpers(a, b, size=4):
     return ratio * (left - right)
 
 
+def resized(a, size=8):
+    size //= 2
+    return a * _window(size)
+
+
+def _amplitude(x):
+    wave = x.sin()
+    power = wave * wave + wave.cos()
+    root = power.sqrt() + power
+    return root.log() * root
+
+
+def twins(a, b):
+    left = _amplitude(a)
+    right = _amplitude(b)
+    return torch.addcmul(left, right, left.reciprocal())
+
+
 class Clamped(nn.Module):
     def forward(self, a):
         a = a.clamp_min(0.9)
@@ -190,7 +208,7 @@ def random_function(seed):
     helper = "\n    ".join(body(["x", "gap", "both"], pick.randint(1, 6), ""))
     main = "\n    ".join(body(["a", "b"], pick.randint(3, 9), f"_helper{seed}"))
     return (
-        f"def _helper{seed}(x, gap, alpha, beta):\n    both = x - gap\n    {helper}\n"
+        f"def _helper{seed}(x, gap, alpha, beta):\n    both = alpha * x - beta * gap\n    {helper}\n"
         f"def random{seed}(a, b, alpha=0.5, beta=0.5):\n    {main}\n"
     )
 
@@ -297,6 +315,21 @@ def test_a_helper_that_has_no_room_is_called_with_its_arguments_in_order(library
         "left = mixed(2, a², window)",
         "right = mixed(size, b, a)",
     }
+
+
+def test_a_helpers_argument_does_not_get_the_value_of_a_setting_that_it_no_longer_has(library):
+    assert paragraphs(library, "resized") == [["a · _window(…)"]]
+    assert "size" not in footer(library, "resized")
+
+
+def test_two_calls_of_a_helper_go_in_step(library):
+    assert check(library, "twins") == [
+        ["wave = sin(a)", "wave\N{PRIME} = sin(b)"],
+        ["power = wave² + cos(wave)", "power\N{PRIME} = wave\N{PRIME}² + cos(wave\N{PRIME})"],
+        ["root = sqrt(power) + power", "root\N{PRIME} = sqrt(power\N{PRIME}) + power\N{PRIME}"],
+        ["left = log(root) · root", "right = log(root\N{PRIME}) · root\N{PRIME}"],
+        ["left + right · (1 / left)"],
+    ]
 
 
 def test_a_module_does_not_take_a_name_that_the_code_after_it_needs(library):
