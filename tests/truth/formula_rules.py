@@ -8,7 +8,7 @@ from itertools import pairwise
 import torch
 
 from truth.edge_rules import flows_of
-from truth.formulas import OMITTED, formula_of, function_of_node, number_of, spellings, tree_of
+from truth.formulas import MINUS, OMITTED, formula_of, function_of_node, number_of, spellings, tree_of
 from truth.matching import TRANSPOSES
 from truth.witness import Given
 
@@ -51,10 +51,15 @@ class _Reading:
             return type(given) in (int, float) and math.isclose(number, given, rel_tol=0.0051)
         if isinstance(node, ast.Name):
             if not is_tensor:
+                if said := re.search(rf"\b{node.id}\s=\s(\S*[0-9])", self.match.picture.footer):
+                    return math.isclose(float(said[1].replace(MINUS, "-")), given, rel_tol=0.0051)
                 return node.id == OMITTED or (node.id == "eps" and 0 < given < 0.01)
             return not self.named.get(node.id) or not self.named[node.id].isdisjoint(self.way(given))
         if not is_tensor:
             return False
+        is_result = isinstance(node, ast.Call) and ast.unparse(node) == f"{node.func.id}({OMITTED})"
+        if is_result and (models := [call for call in self.match.run.calls if node.func.id in call.paths]):
+            return any(call.start <= self.way(given)[-1].maker < call.end for call in models)
         if isinstance(node, ast.Attribute) and node.attr != "mT":
             return not self.match.maker(self.way(given)[-1])  # a weight by its path
         if isinstance(node, ast.Subscript) and not self.match.maker(self.way(given)[-1]):

@@ -22,6 +22,7 @@ _SYNONYMS = {
     "matmul": {"mm", "bmm", "mv"}, "pow": {"square"}, "mul": {"multiply"}, "div": {"divide", "true_divide"},
     "sub": {"subtract", "rsub"}, "neg": {"negative"}, "mod": {"remainder"}, "floordiv": {"floor_divide"},
     "reshape": {"view"}, "detach": {"data"}, "cat": {"concat", "concatenate"},
+    "setitem": {"masked_scatter"},
 }  # fmt: skip
 
 

@@ -30,6 +30,7 @@ class EdgeNames:
         is_plain = not is_documented or (formula and [own.name for own in formula.operands] == ["x"])
         if formula and (len(edge_operands(formula.whole)) > 1 or not is_plain):
             names = [operand.name for operand in formula.operands if operand.tensor in tensors]
+            names = [name for name in names if not name.endswith("(…)")]  # Such a one says where it is from.
         is_told = len(names) == 1 or self._folded.boxes[edge.tail].kind == "input"
         return [] if is_told and self._names_on(edge.tail).issuperset(names) else names
 

@@ -1,16 +1,18 @@
-"""The numbers in a documented object's formulas, as its code writes them: "1 - alpha" and not 0.75.
+"""The numbers in formulas, as the code writes them: "1 - alpha" and not 0.75.
 
 A call's record has only the value. So a part of its statement stands for that only if it has the very same
-value, when the object's settings are put in for its names.
+value, when the settings are put in for its names. A documented object's settings are known. Outside any
+module, where a script has its temperatures and its losses' weights, a name gets its value from its statement.
 """
 
 import ast
 import math
 import operator
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from contextlib import suppress
 from functools import cached_property
+from itertools import permutations
 from typing import NamedTuple
 
 from ....graph.arguments import arguments_of
@@ -26,6 +28,8 @@ _SIGNS: dict[type[ast.AST], tuple[str, Callable[[float, float], float]]] = {
 }
 # Any other function's whole numbers are sizes and dimensions, which read best as they are.
 _ARITHMETIC = ("add", "sub", "mul", "div", "pow", "eq", "ne", "lt", "le", "gt", "ge")
+_SCALING = ("mul", "div")
+_GIVING_NUMBERS = ("shape", "size", "numel", "dim", "ndim", "item", "len", "float", "int")
 _LONGEST_STATEMENT = 200  # A stored graph is not trusted to keep to that.
 
 
@@ -68,15 +72,18 @@ class NamedNumbers:
     def _named(self) -> dict[Unit, dict[Term, list[Term]]]:
         units, named = self._units, defaultdict[Unit, dict[Term, list[Term]]](dict)
         statements = defaultdict(list)
-        for unit in units.sequence if units.graph.is_documented else ():
-            if unit.statement is not None and unit.forward_call is not None:
+        for unit in units.sequence:
+            is_due = units.graph.is_documented or (unit.call is None and unit.name in _SCALING)
+            if is_due and unit.statement is not None and unit.forward_call is not None:
                 statements[unit.statement, unit.call].append(unit)
         for (statement, call), members in statements.items():
             if (line := units.forward.statements[statement].line) is None:
                 continue
-            written = list(_numbers_in(units.graph.lines[line].text, self._settings(call)))
             members.sort(key=lambda unit: unit.forward_call or 0)
             passed = [(unit, value) for unit in members for value in self._numbers_of(unit)]
+            text = units.graph.lines[line].text
+            settings = self._settings(call) if call is not None else self._lone_factor(text, line, passed)
+            written = list(_numbers_in(text, settings)) if settings or call is not None else []
             for value in dict.fromkeys(value for _, value in passed):
                 users = [unit for unit, own in passed if own == value]
                 terms = [number.term for number in written if number.value == value]
@@ -86,6 +93,38 @@ class NamedNumbers:
                     is_plain = not self._takes_names(term)
                     named[unit].setdefault(Plain(value), []).append(Plain(value) if is_plain else term)
         return named
+
+    def _lone_factor(self, text: str, line: int, passed: Sequence[tuple[Unit, float]]) -> dict[str, float]:
+        """Give the one name by which a statement scales tensors, if that accounts for one number exactly."""
+        if not passed or self._runs[line] > 1:  # In a loop its value may change.
+            return {}
+        written, names = Counter[tuple[str, float]](), defaultdict[str, list[str]](list)
+        for node in ast.walk(parsed(text)):
+            if isinstance(node, ast.BinOp) and (sign := _SIGNS.get(type(node.op), ("",))[0]) in _SCALING:
+                for own, other in permutations([node.left, node.right]):
+                    if not _is_tensor(other, self._tensors):
+                        continue
+                    if number := _number(own, {}):
+                        written[sign, number.value] += 1
+                    elif isinstance(own, ast.Name) and own.id not in self._tensors:
+                        names[own.id].append(sign)
+        unexplained = Counter((unit.name, value) for unit, value in passed) - written
+        if len(names) != 1 or len(values := {value for _, value in unexplained}) != 1:
+            return {}
+        ((name, signs),) = names.items()
+        return (
+            {name: values.pop()}
+            if sorted(signs) == sorted(sign for sign, _ in unexplained.elements())
+            else {}
+        )
+
+    @cached_property
+    def _runs(self) -> Counter[int | None]:
+        return Counter(statement.line for statement in self._units.forward.statements)
+
+    @cached_property
+    def _tensors(self) -> set[str]:
+        return {name for tensor in self._units.forward.tensors for name in (tensor.name, *tensor.variables)}
 
     def _takes_names(self, term: Term) -> bool:
         """Say whether a term says more than its value, and none of its names has another value elsewhere."""
@@ -117,6 +156,14 @@ def parsed(statement: str) -> ast.Module:
         if len(statement) <= _LONGEST_STATEMENT:
             return ast.parse(statement)
     return ast.Module([], [])
+
+
+def _is_tensor(node: ast.AST, tensors: Set[str]) -> bool:
+    """Say whether an expression is made of a tensor, and not of its shape or of one of its values."""
+    inner = list(ast.walk(node))
+    words = {own.attr for own in inner if isinstance(own, ast.Attribute)}
+    names = {own.id for own in inner if isinstance(own, ast.Name)}
+    return not names.isdisjoint(tensors) and (words | names).isdisjoint(_GIVING_NUMBERS)
 
 
 def _numbers_in(statement: str, settings: Mapping[str, float]) -> Iterator[_Number]:

@@ -44,7 +44,11 @@ class OperandNames:
 
         def lone_makers(way: Sequence[int], user: Unit) -> Iterator[str]:
             lone = (name for name in self._makers(way, user) if makers[name] == 1)
-            return (name for name in lone if len(ways) > 1 or is_loss(name) or user.name == "getitem")
+            return (
+                name
+                for name in lone
+                if len(ways) > 1 or is_loss(name) or user.name == "getitem" or "(" in name
+            )
 
         def primed(way: Sequence[int], user: Unit) -> Iterator[str]:
             return (f"{name}\N{PRIME}" for name in self._telling(way, user))
@@ -114,6 +118,13 @@ class OperandNames:
     def _short(self, way: Sequence[int], user: Unit) -> Iterator[str]:
         return (name for name in self._variables(way, user) if len(name) <= _LONGEST_VAGUE)
 
+    def _is_one_of_models(self, number: int, way: Sequence[int]) -> bool:
+        """Say whether a tensor is all that a model gave, beside other models whose results an x could be."""
+        call, calls = self._units.calls[number], self._units.calls
+        models = [other.name for other in calls if other.caller is None and other.parameters]
+        is_result = len(call.outputs) == 1 and call.outputs[0] in way
+        return is_result and call.name.isidentifier() and models.count(call.name) == 1 < len(models)
+
     def _makers(self, way: Sequence[int], user: Unit) -> Iterator[str]:
         """Give the name of the module, the function or the layer that gave it."""
         source, calls = self._origins.unit(way[-1]), self._units.calls
@@ -123,6 +134,8 @@ class OperandNames:
         while call is not None and call != user.call and calls[call].caller != user.call:
             call = calls[call].caller
         is_layer = call == source.call and source.weights
+        if user.call is None and call is not None and not is_layer and self._is_one_of_models(call, way):
+            yield f"{calls[call].name}(…)"
         if call != user.call and not (is_layer and len(calls[call or 0].outputs) == 1):
             return  # Only a layer's name reads as that of its result.
         if call != user.call:

@@ -128,7 +128,7 @@ class PictureFacts:
 
     @property
     def symbols(self) -> Symbols:
-        """Give what a documented object's formulas name, and no box shows."""
+        """Give what its formulas name, and no box shows."""
         boxes = (box for box in self.boxes if isinstance(box, BoxFacts) and not box.sign)
         formulas = (box.description.formula for box in boxes if self._options.labels != "backward")
         return symbols_of(self._folded.units, filter(None, formulas))

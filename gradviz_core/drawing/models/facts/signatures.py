@@ -95,6 +95,8 @@ def as_written(
         values.pop()
     if name == "gather" and len(values) == 2 and "index" in keywords:
         values.append(keywords.pop("index"))
+    if name == "masked_scatter" and len(values) == 3:
+        name = "setitem"
     if name == "square":
         name, values = "pow", [*values, 2]
     elif (

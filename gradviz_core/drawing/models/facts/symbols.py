@@ -1,4 +1,4 @@
-"""The names in a documented object's formulas that no box explains: its settings, weights and buffers."""
+"""The names in formulas that no box explains: numbers, and a documented object's weights and buffers."""
 
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
@@ -17,7 +17,7 @@ class Symbols(NamedTuple):
 
 
 def symbols_of(units: ModelUnits, formulas: Iterable[Formula]) -> Symbols:
-    symbols = [symbol for formula in formulas if units.graph.is_documented for symbol in formula.symbols]
+    symbols = [symbol for formula in formulas for symbol in formula.symbols]
 
     known = units.forward.tensors
     held = {

@@ -329,12 +329,36 @@ Masked()(torch.rand(4, 4, requires_grad=True))
     assert ["causal_mask" in text for text in firsts] == [True, False]
 
 
+TWO_MODELS = """
+def model():
+    return nn.Sequential(nn.Linear(4, 8), nn.ReLU(), nn.Linear(8, 3))
+teacher, student, x, T, rows = model(), model(), torch.rand(2, 4), 4.0, 2
+soft = (teacher(x) / T).exp()
+best = student(x).amax(1)
+loss = (soft.sum(1) - best) * (0.5 * rows) / rows
+"""
+
+
+def test_a_scripts_number_has_its_name_and_a_models_result_says_whose_it_is():
+    drawn = picture(TWO_MODELS, depth=0)
+    assert {"soft | = exp(teacher(…) / T)", "best | = amax(student(…), dim=1)"} < set(texts(drawn))
+    # Two numbers come of the last statement's name, so neither is known to be its value.
+    assert re.findall(r"(\w+)\s=\s(\d+)", drawn.footer) == [("T", "4")]
+
+
+def test_a_masked_scatter_is_a_write():
+    code = MODULE.replace("value = {}", "value = a * 2\n        value = value.masked_scatter(b > 0, gain)")
+    assert texts(picture(code, detail="modules"))[-1] == "value[b > 0] | ← gain"
+
+
 WORKED = MODULE.format("(a - b / 2).exp()")
 LIES = {
     "a number": (WORKED, 1, "/ 2", "/ 3", "a_formula_is_what_ran"),
     "a sign": (WORKED, 1, f"a {MINUS} b", "a + b", "a_formula_is_what_ran"),
     "an order": (WORKED, 1, f"a {MINUS} b / 2", f"b / 2 {MINUS} a", "a_formula_is_what_ran"),
     "a name": (LOOP, 1, ">state<", ">h<", "a_formula_has_the_name_of_its_result"),
+    "a value": (TWO_MODELS, 0, "=\N{NO-BREAK SPACE}4", "=\N{NO-BREAK SPACE}5", "a_formula_is_what_ran"),
+    "a model": (TWO_MODELS, 0, "teacher(…)", "student(…)", "a_formula_is_what_ran"),
     "a method": (LIBRARY, 1, "Normal.log_prob", "Normal.cdf", "a_method_ran_under_its_name"),
     "causal": (PLAIN, 2, "2 kv", "2 kv, causal", "an_attention_has_its_heads_and_its_mask"),
     "kv heads": (CAUSAL, 1, "2 kv", "1 kv", "an_attention_has_its_heads_and_its_mask"),
