@@ -41,7 +41,7 @@ def example_graph(
     graph = _with_settings(graph, numbers)
     remarks = [made_with] if made_with else []
     if not made_with and (settings := _settings_to_say(graph, chosen)):
-        remarks.append(f"Here {', '.join(settings[:_MOST_SETTINGS])}.")
+        remarks.append(f"The example has {', '.join(settings[:_MOST_SETTINGS])}.")
     if has_casts:
         remarks.append("It ran under torch.autocast.")
     # What the object computes is the same with or without a gradient, but autograd's nodes are not.

@@ -302,11 +302,17 @@ def test_each_statement_is_a_formula_also_in_a_helper(examples):
 
 def test_the_numbers_and_buffers_of_a_formula_have_their_names(examples):
     footers = [examples[name].picture.footer.split() for name in ("steep", "FromReference")]
-    assert list(map(" ".join, footers)) == ["cutoff = 0.5, gain = 3.", "power = 4. Fixed: reference (2,)."]
+    assert list(map(" ".join, footers)) == [
+        "Here cutoff = 0.5, gain = 3.",
+        "Here power = 4. Fixed: reference (2,).",
+    ]
 
 
 def test_the_remark_has_the_sizes_that_the_example_chose(examples):
-    assert [outcome_of(examples[name]).remark for name in ("steep", "pooled")] == ["", "Here size=(2, 2)."]
+    assert [outcome_of(examples[name]).remark for name in ("steep", "pooled")] == [
+        "",
+        "The example has size=(2, 2).",
+    ]
 
 
 def test_our_gradient_is_not_blamed_on_the_example(examples):

@@ -45,7 +45,11 @@ class Column:
     def __init__(self, code: Code, body: Body, equations: Sequence[Equation]) -> None:
         self.equations, self._wires = equations, set(_wires(code, body, equations))
         lasts = [equation.last for equation in equations]
-        alone = [at for at, last in enumerate(lasts) if not last.is_written or last.is_in_loop]
+        alone = [
+            at
+            for at, last in enumerate(lasts)
+            if not last.is_written or last.is_in_loop or code.is_apart(last)
+        ]
         self._fixed = {0, len(equations), *alone, *(at + 1 for at in alone)}
         names = [code.units.sequence[last.start].name if last.is_operation else "" for last in lasts]
         kinds = map(kind_of_operation, names)

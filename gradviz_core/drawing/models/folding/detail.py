@@ -268,5 +268,5 @@ def _units_of(graph: Graph, options: Options, picks: Picks, kept: set[int]) -> M
             units.leave_out_unread()
     units.follow_gradient()
     if units.is_formulas:
-        arrange_paragraphs(units)
+        arrange_paragraphs(units, selected_units(units, picks.picked))
     return units

@@ -87,7 +87,9 @@ class _Terms:
         """Give the part that a result could be written into, which it can't if it would be there twice."""
         users = {self._body.part_at(taken.user) for taken in part.uses}
         user = users.pop() if len(users) == 1 else None
-        if not user or not (part.is_written and user.is_written):
+        if not user or self._code.is_apart(part) or self._code.is_apart(user):
+            return None
+        if not (part.is_written and user.is_written):
             return None
         unit, taken = self._sequence[part.start], part.uses[0]
         is_asked = unit.tag or not self._code.units.words.variables.isdisjoint(self._code.variables(taken))

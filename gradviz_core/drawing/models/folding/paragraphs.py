@@ -1,7 +1,7 @@
 """The paragraphs of a figure of formulas: the equations that share a box, their order and their names."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from itertools import pairwise
 
 from .column import Column
@@ -14,10 +14,13 @@ from .units import ModelUnits
 _OTHER_ORDER = 1.0  # what it costs a reader that the order is not the code's
 
 
-def arrange_paragraphs(units: ModelUnits) -> None:
-    """Mark the equations, their names and their paragraphs, and put the units of a paragraph in a row."""
+def arrange_paragraphs(units: ModelUnits, apart: Set[int]) -> None:
+    """Mark the equations, their names and their paragraphs, and put the units of a paragraph in a row.
+
+    The units that are ``apart``, as highlighted ones are, get boxes of their own.
+    """
     units.inlined = inlined_functions(units)
-    code = Code(units)
+    code = Code(units, apart)
     places: dict[int, list[int]] = defaultdict(list)  # by unit: its turn in each body around it
     needed: dict[Body, set[str]] = {}  # the names that the code after it still uses
     for body in code.whole.walk():

@@ -1,7 +1,7 @@
 """The code of a documented loss or layer, as the parts that stand side by side in each module and helper."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence, Set
 from functools import cached_property
 from itertools import groupby
 from typing import Literal
@@ -68,7 +68,8 @@ class Body:
 
 
 class Code:
-    def __init__(self, units: ModelUnits) -> None:
+    def __init__(self, units: ModelUnits, apart: Set[int]) -> None:
+        self._apart = apart
         self.units, self._sequence, self._forward = units, units.sequence, units.forward
         self.origins, self._libraries = Origins(units), whole_functions(units)
         self._paths = list(map(self._path_of, units.sequence))
@@ -80,8 +81,8 @@ class Code:
     def whole(self) -> Body:
         return self._body(range(len(self._sequence)), 0)
 
-    def uses_of(self, position: int) -> list[Input]:
-        return self._uses[position]
+    def is_apart(self, part: Part) -> bool:
+        return not self._apart.isdisjoint(range(part.start, part.end))
 
     def variables(self, taken: Input) -> list[str]:
         """Give the variables that held a tensor on its way to a use, the best first.

@@ -13,7 +13,7 @@ def symbols_sentences(parts: Sequence[Symbols], options: Options) -> Iterator[st
     """Give the sentences for a picture and its insets."""
     if numbers := {name: value for part in parts for name, value in part.numbers.items()}:
         texts = (_unbroken(f"{name} = {number_text(value)}") for name, value in sorted(numbers.items()))
-        yield f"{', '.join(texts)}."
+        yield f"Here {', '.join(texts)}."
     yield from _tensors("Learned", [part.weights for part in parts], options)
     yield from _tensors("Fixed", [part.fixed for part in parts], options)
 

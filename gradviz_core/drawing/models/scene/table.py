@@ -54,8 +54,10 @@ def _name_and_class(row: LayerRow, titles: Titles) -> tuple[str, str]:
     facts, titled = row.facts, titled_box(row.facts, titles)
     title, setting, own = titled.title, titled.setting, ", ".join(facts.variables)
     if (formula := facts.description.formula) and not titles.uses_node_names:
-        title = Phrase(step_text(formula.term) or formula_text(formula.term), is_list=True)
-        setting, own = Phrase(), formula.name
+        terms = [equation.term for equation in formula.equations]
+        text = "; ".join(map(formula_text, terms)) if formula.earlier else step_text(formula.term)
+        title = Phrase(text or formula_text(formula.term), is_list=True)
+        setting, own = Phrase(), "; ".join(equation.name for equation in formula.equations)
         if facts.series:
             title = Phrase(f"({title.text}) {steps_text(facts.series.steps)}", has_count=True)
     elif facts.description.variables and not facts.series:  # the title is those, and the setting is what ran

@@ -11,6 +11,7 @@ import torch
 import torch.nn.functional as F
 
 from batches import figures_of
+from gradviz_core.output.tables import tables_of
 from truth.formulas import MINUS, tree_of
 from truth.reader import Picture
 
@@ -285,9 +286,18 @@ def test_like_equations_share_a_box_and_equal_settings_keep_their_own_names(libr
         ["index = (tp + smooth) / (tp + beta · fn + alpha · fp)"],
         ["1 - mean(index)"],
     ]
-    assert footer(library, "Tversky") == "alpha = 0.5, beta = 0.5, smooth = 0."
+    assert footer(library, "Tversky") == "Here alpha = 0.5, beta = 0.5, smooth = 0."
     labels = [line.labels for line in Picture(library[0]["Tversky"].svg).lines if line.tail.computes]
     assert labels == [["(4,)"], [], []]
+
+
+def test_a_highlighted_equation_has_its_own_box_and_a_table_has_every_equation(tmp_path):
+    settings = {"autodoc_arguments": {"lib.*": ARGUMENTS}}
+    settings["autodoc_options"] = {"lib.twins": {"highlight": "left"}, "lib.Tversky": {"table": True}}
+    figures, _ = figures_of(tmp_path, LIBRARY, ["twins", "Tversky"], **settings)
+    boxes = Picture(figures["twins"][1].svg).boxes
+    assert [rows_of(box) for box in boxes if "highlight" in box.classes] == [["left = x · root"]]
+    assert "tp; fp; fn" in repr(tables_of(figures["Tversky"][1].picture))
 
 
 def test_a_variable_that_is_only_updated_has_one_equation(library):
