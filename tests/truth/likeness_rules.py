@@ -139,7 +139,8 @@ def a_block_differs_as_it_says(figure, matches):
 
 def _rows_of(whole, box, calls, kind):
     """Give the blocks of each instance of a box, as far as those can be told apart."""
-    count = re.search(rf"{TIMES}([0-9]+)", box.text("heading", "setting"))
+    text = box.text("heading", "setting")
+    count = re.search(rf"{TIMES}([0-9]+) each", text) or re.search(rf"{TIMES}([0-9]+)", text)
     blocks = _blocks_in(whole, calls, kind)
     length = int(count[1]) if count else len(_blocks_in(whole, calls[:1], kind))
     return [blocks[at : at + length] for at in range(0, len(blocks), length)]

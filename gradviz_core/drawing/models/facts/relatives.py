@@ -47,7 +47,12 @@ def _mixtures(choice: ModelChoice) -> dict[int, Mixture]:
     found = {}
     for number in choice.letters:
         region = choice.folded.boxes[number].region
-        if region and (mixture := _mixture(choice.folding.blocks, region.shown, choice.inset_blocks)):
+        if not region:
+            continue
+        # A repeat of stages says how many blocks each has, and so how many of those differ.
+        blocks, step = choice.folding.blocks, region.shown_step
+        span = step if len(_blocks_in(blocks, step)) > 1 else region.shown
+        if mixture := _mixture(blocks, span, choice.inset_blocks):
             found[number] = mixture
     return found
 
