@@ -124,9 +124,23 @@ def a_title_of_layers_has_them_all_in_order(match):
 
 def a_block_has_its_one_kernel(match):
     for box, text, calls, enough in _setting_texts(match):
-        if said := re.match(rf"(?:{SAID['kernel_size']}), [0-9.]+(?:[kMB]| params)\b", text):
+        if said := re.match(
+            rf"(?:{SAID['kernel_size']}), (?:stride [0-9]+, )?[0-9.]+(?:[kMB]| params)\b", text
+        ):
             real = [_values(match, call, "kernel_size") - {(1,)} for call in calls]
             yield enough(own == {_sizes(said[said.lastindex])} for own in real), f"{box} has {real[-1]}"
+
+
+def a_block_has_its_stride(match):
+    for box, text, calls, enough in _setting_texts(match):
+        if said := re.search("stride ([0-9]+)", text):
+            sides = [
+                (call.inputs[0].shape[2:], match.within(call)[-1].results[0].shape[2:]) for call in calls
+            ]
+            is_smaller = (made == tuple(-(-side // int(said[1])) for side in given) for given, made in sides)
+            yield enough(is_smaller), f"{box} resizes {sides[-1]}"
+            has_it = (any(int(said[1]) in own for own in _values(match, call, "stride")) for call in calls)
+            yield enough(has_it), f"{box} has no such layer"
 
 
 def a_stage_has_its_dilation(match):
@@ -260,6 +274,7 @@ RULES = [
     a_class_does_not_pass_for_having_an_activation,
     a_split_has_its_sizes,
     a_block_has_its_one_kernel,
+    a_block_has_its_stride,
     a_title_of_layers_has_them_all_in_order,
     a_stage_has_its_dilation,
     a_layer_has_its_widths,

@@ -22,6 +22,7 @@ from ...folding.regions import Region
 from ...folding.spans import Span, module_calls, only_part
 from ..folding.flops import SpanFlops
 from ..folding.folded import FoldedModel, ModelBox
+from ..folding.traits import stride_of
 from ..folding.units import Unit
 from .describer import Describer
 from .descriptions import Description, Group, NamedModule, Word
@@ -40,6 +41,7 @@ class BoxFacts(Struct, frozen=True, kw_only=True):
     series: SeriesFacts | None
     loop: Loop | None
     dilation: int = 0  # of a stage: its largest, which the inset of its block can't show
+    stride: str = ""  # of a block, whose inset may be that of one without
     kernel: tuple[int, ...] = ()  # of a small block: what tells it from the others of its class
     is_operation: bool  # one forward call, outside any layer
     is_layer: bool  # it holds no modules, and a series only one operation in each step
@@ -173,6 +175,7 @@ class RegionBoxes:
             series=series_facts(units, region) if region.is_series else None,
             loop=None if is_layer_kind else self._loop(region),
             dilation=self._dilation(region, description),
+            stride=self._stride(region, description),
             kernel=self._kernel(region, description),
             is_operation=span.kind == "unit",
             is_layer=region.shown_step.size == 1 if region.is_series else description.is_layer,
@@ -293,7 +296,16 @@ class RegionBoxes:
         geometry = self._units.setups.geometry_of([region.shown])
         return max([1, *(int(value) for name, value in geometry if name == "dilation" and value.isdecimal())])
 
+    def _stride(self, region: Region, description: Description) -> str:
+        if not isinstance(description, NamedModule) or description.kind or description.repeats:
+            return ""
+        strides = {stride_of(self._units, only_part(step)) for step in region.steps}
+        return strides.pop() if len(strides) == 1 else ""
+
     def _kernel(self, region: Region, description: Description) -> tuple[int, ...]:
+        if description.kind == "conv" and region.is_series and not region.shown.exact:
+            kernels = {self._describer.of(step).settings.kernel for step in region.steps}
+            return kernels.pop() if len(kernels) == 1 else ()
         if not isinstance(description, NamedModule) or description.kind or description.repeats:
             return ()
         kernels = {self._describer.siblings.telling_kernel(only_part(step)) for step in region.steps}

@@ -50,11 +50,12 @@ def fold(
         if region.kind != "module" or region is root or not outlined.isdisjoint(region.calls):
             return False
         is_deep = outline is not None and not folded.outlines[outline].region.is_series
+        is_container = units.class_of(region.shown) in NAMELESS  # whose outline has no class to say
         is_in_block = bool(series) or root.kind != "whole"
         return (
             is_in_block
             and not region.shown.is_checkpointed
-            and (is_deep or len(region.children) < _LEAST_OUTLINED)
+            and (is_deep or len(region.children) < _LEAST_OUTLINED + is_container)
         )
 
     def add(region: Region, outline: int | None, series: tuple[Region, ...]) -> None:

@@ -1,5 +1,7 @@
 """What the choice of regions to open asks about a span."""
 
+import re
+
 from ...folding.layer_kinds import LayerKind, is_resampling, is_transpose, kind_of_class, kind_of_operation
 from ...folding.regions import Region
 from ...folding.spans import Input, Span
@@ -57,6 +59,23 @@ def joins_scales(units: ModelUnits, span: Span) -> bool:
     """Say whether a span takes a pyramid of images, and brings some of them to another's scale."""
     scales = {taken.shape[2:] for taken in span.inputs if taken.shape and len(taken.shape) > 3}
     return len(scales) >= _LEAST_SCALES and any(is_resampling(unit.name) for unit in units.shown_within(span))
+
+
+def strides_in(units: ModelUnits, span: Span) -> set[str]:
+    """Give the strides above 1 that a span's layers have on any side."""
+    values = (value for name, value in units.setups.geometry_of([span]) if name == "stride")
+    return {size for value in values for size in re.findall("[0-9]{1,18}", value)} - {"0", "1"}
+
+
+def stride_of(units: ModelUnits, block: Span) -> str:
+    """Give the one stride of a block's layers, if that is by how much each side of its result is smaller."""
+    strides, call = strides_in(units, block), units.module_of(block)
+    if len(strides) != 1 or not block.inputs or not call or not call.outputs:
+        return ""
+    given, made = block.inputs[0].shape or (), units.forward.tensors[call.outputs[0]].shape or ()
+    stride = int(strides.pop())
+    smaller = [-(-side // stride) if isinstance(side, int) else side for side in given[2:]]
+    return str(stride) if smaller and tuple(smaller) == made[2:] != given[2:] else ""
 
 
 def rearranger_of(units: ModelUnits, unit: Unit) -> str:

@@ -8,7 +8,7 @@ from ....graph.model import Shape
 from ...folding.layer_kinds import is_dropout, kind_of_class
 from ...folding.spans import Span, has_modules
 from .blocks import NAMELESS, Blocks
-from .traits import rearranger_of, skip_in
+from .traits import rearranger_of, skip_in, stride_of, strides_in
 
 _MOST_DIFFERENCES = 3
 _MINOR = ("norm", "activation")
@@ -30,8 +30,9 @@ def differences(blocks: Blocks, block: Span, other: Span) -> list[Difference] | 
     if blocks.use_of(block)[1] != blocks.use_of(other)[1]:  # Only one is causal.
         return None
     inputs, usual_inputs = blocks.use_of(block)[0], blocks.use_of(other)[0]
-    if inputs > usual_inputs > 1 and _layers(blocks, block) == _layers(blocks, other):
-        return [Difference("inputs", inputs, usual_inputs)]  # It has more of the same branches.
+    has_other_inputs = inputs != usual_inputs and min(inputs, usual_inputs) > 1
+    if has_other_inputs and _layers(blocks, block) == _layers(blocks, other):
+        return [Difference("inputs", inputs, usual_inputs)]  # It has more or fewer of the same branches.
     shared = _containers(blocks, block) & _containers(blocks, other)
     calls = [list(_modules(blocks, span, span, shared)) for span in (block, other)]
     own, usual = map(dict, calls)
@@ -70,18 +71,10 @@ def differences(blocks: Blocks, block: Span, other: Span) -> list[Difference] | 
 
 def stride_beyond(blocks: Blocks, block: Span, other: Span) -> list[Difference]:
     """Give the one stride that a block has and another has not, if it makes the block's result smaller."""
-    own, usual = (
-        {value for name, value in blocks.units.setups.geometry_of([span]) if name == "stride"} - {"1"}
-        for span in (block, other)
+    stride = stride_of(blocks.units, block)
+    return (
+        [Difference("stride", 1, 0, value=stride)] if stride and not strides_in(blocks.units, other) else []
     )
-    call, tensors = blocks.units.module_of(block), blocks.units.forward.tensors
-    given = block.inputs[0].shape if block.inputs else None
-    made = tensors[call.outputs[0]].shape if call and call.outputs else None
-    if len(own) != 1 or usual or not (stride := own.pop()).isdecimal() or not given or not made:
-        return []
-    sides = (given[-1], made[-1])
-    is_smaller = isinstance(sides[0], int) and sides[1] == -(-sides[0] // max(int(stride), 1))
-    return [Difference("stride", 1, 0, value=stride)] if is_smaller else []
 
 
 def _rearranged(blocks: Blocks, block: Span, class_name: str) -> tuple[Shape, Shape] | None:

@@ -159,13 +159,14 @@ def _setting(facts: BoxFacts, titled: Titled) -> str:
     """Give the main settings, or the parameters where those say more."""
     setting = titled.setting
     is_known_layer = facts.description.kind and facts.is_layer and not facts.takes_leaf
+    stride = f"stride {facts.stride}" if facts.stride else ""
+    kernel = settings_text(LayerSettings(facts.kernel), {})
     if not facts.parameters.is_mixed and (setting.text or is_known_layer):
-        return setting.text
+        return ", ".join(filter(None, [stride, setting.text or kernel]))
     count = parameters_text(facts.parameters)
     if count and facts.of_each_step:
         count = f"{parameters_text(facts.of_each_step)} each"
-    kernel = settings_text(LayerSettings(facts.kernel), {})
-    return ", ".join(filter(None, [setting.text if setting.has_count else kernel, count]))
+    return ", ".join(filter(None, [setting.text if setting.has_count else kernel, stride, count]))
 
 
 def _name(facts: BoxFacts, titled: Titled) -> str:

@@ -45,7 +45,10 @@ def with_relatives(box: Box, relatives: Likeness | Mixture, titles: Titles, opti
     if any(label.style == "layers" for label in box.labels):  # Two lists would run into one another.
         return box
     if isinstance(relatives, Mixture):
-        return _with_row(box, _mixture_text(relatives, titles, options))
+        # What holds for all of its blocks comes first, or it would read as said of only some.
+        rows = sum(label.style == "detail" for label in box.labels)
+        row = Label(_mixture_text(relatives, titles, options), "layers")
+        return replace(box, labels=(*box.labels[:rows], row, *box.labels[rows:]))
     other = relatives.other
     if isinstance(other, str) and not options.show_names:
         return box

@@ -170,7 +170,8 @@ class Titles:
         listed = self._listed(group.parts)
         if listed.is_complete:
             are_nameless = all(
-                isinstance(run.part, Group) and self.of(run.part).is_generic for run in group.parts
+                isinstance(run.part, Group) and not run.part.title_layers and self.of(run.part).is_generic
+                for run in group.parts
             )
             return Titled(listed, widths, is_generic=are_nameless)
         if not group.form:
@@ -248,7 +249,13 @@ class Titles:
     def _listed(self, runs: Iterable[Neighbours]) -> Phrase:
         listed = None
         for place, (part, count, order) in enumerate(runs):
-            item = self.of(part).title.times(count, order)
+            is_layers = isinstance(part, Group) and len(part.title_layers) > 1 and not part.given
+            title = (
+                Phrase("-".join(map(self.layer, part.title_layers)), True)
+                if is_layers
+                else self.of(part).title
+            )
+            item = title.times(count, order)
             if listed is None:
                 listed = item._replace(text=truncated(item.text, TITLE_CHARS))
             elif len(listed.text) + len(item.text) + 2 > (TITLE_CHARS if place == 1 else LIST_CHARS):
