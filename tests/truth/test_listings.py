@@ -112,6 +112,20 @@ def test_a_small_block_says_the_kernel_that_tells_it_from_its_siblings():
     assert box_of(drawn(code.replace("Res(5)", "Res(3)"), depth=2), "Res").text("setting") == "44 params"
 
 
+def test_a_block_that_halves_each_side_says_its_stride():
+    code = f"""{PARTS}
+class Down(nn.Module):
+    def __init__(self, stride):
+        super().__init__()
+        self.a, self.b = nn.Conv2d(2, 2, 1, stride), nn.Conv2d(2, 2, 1, stride)
+    def forward(self, x):
+        return self.a(x) + self.b(x)
+trunk = Trunk(Down(2), nn.Tanh(), Down(1), nn.Upsample(4), Down((2, 1)), nn.Upsample(4)){RUN}"""
+    settings = [box.text("setting") for box in drawn(code, depth=2).boxes if box.text("heading") == "Down"]
+    assert settings == ["stride 2, 12 params", "12 params", "12 params"]
+    assert caught(code, ("stride 2", "stride 3"), depth=2) == {"a_block_has_its_stride"}
+
+
 def test_a_module_of_one_convolution_reads_like_its_longer_siblings():
     code = f"""{PARTS}
 class Head(nn.Module):

@@ -5,7 +5,7 @@ turn is tried under each column, beside a lone one, and in a band of its own. Th
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import combinations
+from itertools import accumulate, combinations
 from typing import NamedTuple
 
 from .diagram import Size
@@ -13,6 +13,7 @@ from .diagram import Size
 GAP = 10
 _LEAST_COLUMN, _MOST_STRETCH = 220, 140
 _WAYS_KEPT = 12
+_LEVEL = 80  # px
 _NOTICED, _NOTICED_IF_ROOMY = 20, 200  # px of height. For less, the order of reading counts more
 
 
@@ -56,7 +57,7 @@ def in_bands(sizes: Sequence[Size], widest: int, *, is_roomy: bool = False) -> B
 
     def cost(bands: Bands) -> int:
         height = sum(_height_of(sizes, band) for band in bands)
-        return height + noticed * _steps_back(_by_columns(bands))
+        return height + noticed * _steps_back(reading_order(sizes, bands))
 
     ways: list[Bands] = [(((0,),),)]
     for number in range(1, len(sizes)):
@@ -71,19 +72,19 @@ def in_bands(sizes: Sequence[Size], widest: int, *, is_roomy: bool = False) -> B
 
 
 def reading_order(sizes: Sequence[Size], bands: Bands) -> list[int]:
-    """Give the parts column by column or else from the top, whichever is nearer to their own order."""
-    places = in_columns(sizes, bands).places
-    from_top = sorted(range(len(sizes)), key=lambda at: (places[at].top, places[at].left))
-    return min(from_top, _by_columns(bands), key=_steps_back)
+    """Give the parts from the top. Those that begin at about one height go from the left."""
+    places, top = [], 0
+    for band in bands:
+        for side, column in enumerate(band):
+            tops = accumulate((sizes[at][1] + GAP for at in column), initial=top)
+            places += ((y - _LEVEL * (not side), at) for y, at in zip(tops, column, strict=False))
+        top += _height_of(sizes, band)
+    return [at for _, at in sorted(places)]
 
 
 def renumbered(bands: Bands, order: Sequence[int]) -> Bands:
     """Give the same bands for parts that have been put in this order."""
     return tuple(tuple(tuple(map(order.index, column)) for column in band) for band in bands)
-
-
-def _by_columns(bands: Bands) -> list[int]:
-    return [at for band in bands for column in band for at in column]
 
 
 def _steps_back(order: Sequence[int]) -> int:

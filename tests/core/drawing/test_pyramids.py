@@ -185,7 +185,7 @@ def test_a_first_cell_belongs_to_its_repeat_though_it_reads_another_width_two_ba
 
 def test_a_long_list_of_layers_side_by_side_is_one_box_whatever_their_widths():
     (taps,) = named(figure("tapped").overview, "taps")
-    assert taps.text("heading") == f"Conv2d {TIMES}7"
+    assert (taps.text("heading"), taps.text("setting")) == (f"Conv2d {TIMES}7", f"1{TIMES}1")
 
 
 def test_a_bundle_runs_straight_on_and_the_layer_that_adds_to_it_stands_aside():
