@@ -50,7 +50,8 @@ def fold(
         if region.kind != "module" or region is root or not outlined.isdisjoint(region.calls):
             return False
         is_deep = outline is not None and not folded.outlines[outline].region.is_series
-        is_container = units.class_of(region.shown) in NAMELESS  # whose outline has no class to say
+        # The outline of a container has no class to say.
+        is_container = units.class_of(region.shown) in NAMELESS and has_outline(region, outline)
         is_in_block = bool(series) or root.kind != "whole"
         return (
             is_in_block
