@@ -32,6 +32,7 @@ from .subject import Subject
 _MOST_INSETS, _MOST_TRIES, _MOST_VERSIONS = 5, 9, 3
 _MOST_BEFORE_TURNED = 2  # parts
 _ENOUGH_INSETS = 3
+_CRAMPED_BOX, _WORTH_ROOM = 84, 300  # px of height: that of five rows, and what it is worth to have fewer
 _OVERVIEW_SHARE, _WIDEST_SHARE = 0.45, 0.56  # of the page's width: the aim beside insets, and the most
 _WRAPPED_SHARE = 0.66  # an overview as wide as this mostly comes to fit, once its boxes wrap
 _KEPT_BELOW = 330  # px, under a wide overview
@@ -221,17 +222,22 @@ class _Insets:
             self._parts = own
 
     def _widen(self) -> None:
-        """Give the whole width to an inset that has nothing beside it, if that shows more or is shorter."""
+        """Give the whole width to an inset that is cramped, or that is alone in its band and gains by it."""
         for at, part in list(enumerate(self._parts))[1:]:
             assert part.design
-            is_lone = self._placing.columns(self._parts).is_lone(in_order(self._parts).index(part))
-            if is_lone and (wide := self._inset(part.design, Version(self._page.widest, True))):
+            options, columns = part.fitter.options, self._placing.columns(self._parts)
+            is_lone = columns.is_lone(in_order(self._parts).index(part))
+            tallest_box = max(height for _, height in part.fitted.layout.sizes)
+            is_cramped = tallest_box >= _CRAMPED_BOX and options.direction not in ACROSS
+            if (is_lone or is_cramped) and (
+                wide := self._inset(part.design, Version(self._page.widest, True))
+            ):
                 parts = [*self._parts[:at], wide, *self._parts[at + 1 :]]
-                shows_more = len(wide.choice.folded.boxes) > len(part.choice.folded.boxes)
-                is_shorter = self._placing.columns(parts).height <= self._placing.columns(self._parts).height
-                if (shows_more or is_shorter or not part.fitter.options.show_shapes) and self._placing.fits(
-                    parts
-                ):
+                shows_more = (
+                    len(wide.choice.folded.boxes) > len(part.choice.folded.boxes) or not options.show_shapes
+                )
+                is_cheap = self._placing.columns(parts).height <= columns.height + _WORTH_ROOM * is_cramped
+                if (is_cheap or (is_lone and shows_more)) and self._placing.fits(parts):
                     self._parts = parts
 
     @property

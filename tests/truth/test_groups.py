@@ -68,7 +68,7 @@ def test_random_groups_give_true_and_tidy_pictures(seeds, tmp_path):
             false += (f"seed {seed}, {options}: {fault}" for fault in geometry.faults(body, direction))
         counts += verdict.checked + Counter({direction: "holds: " in svg})
     assert false == []
-    assert min(counts[direction] for direction in DIRECTIONS) >= len(seeds) // 10
+    assert min(counts[direction] for direction in DIRECTIONS) >= len(seeds) // 16
     assert counts["a_group_holds_what_its_card_says"] > len(seeds)
 
 

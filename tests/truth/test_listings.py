@@ -185,3 +185,22 @@ y = heads(first(torch.rand(2)))
 def test_a_box_leaves_its_list_to_its_own_inset():
     assert not box_of(drawn(LONG, depth=0, insets="trunk"), "Trunk").rows()
     assert box_of(drawn(LONG, depth=0), "Trunk").rows() == f"Conv-BN-ReLU, Res {TIMES}5, Conv-BN-ReLU"
+
+
+def test_steps_side_by_side_do_not_go_by_the_names_of_one():
+    picture = drawn(
+        "layers = nn.ModuleList(nn.Linear(3, n) for n in (2, 3, 4, 5, 6))\n"
+        "first, second, third, fourth, fifth = (layer(torch.ones(3)) for layer in layers)\n"
+        "y = torch.cat([first / 3, second / 3, third / 3, fourth / 3, fifth / 3])"
+    )
+    (scaled,) = (box.text("heading") for box in picture.boxes if "3)" in box.text("heading"))
+    assert scaled == f"(\N{DIVISION SIGN} 3) {TIMES}5"
+
+
+def test_the_one_edge_from_steps_side_by_side_says_that_each_gives_its_shape():
+    picture = drawn(
+        "heads, x = nn.ModuleList(nn.Linear(3, 2) for _ in range(5)), torch.ones(3)\n"
+        "y = torch.cat([head(x) for head in heads])",
+        depth=1,
+    )
+    assert ["(2,) each"] in [line.labels for line in picture.lines]

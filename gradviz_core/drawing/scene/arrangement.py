@@ -18,6 +18,7 @@ from .labels import Label
 MARKER = 10  # for the sign that a box opens
 _PADDING, _CENTRED_PADDING = 10, 5
 _SPACE = 8  # between the parts of a heading
+_SPACE_BEFORE_NAME = 20  # more
 _TAG_HEIGHT = 18
 _BROKEN_WIDTHS = range(480, 119, -24)  # those that the grid gives a box
 _WIDEST_STATEMENT = 312  # a variable with its formula beside it
@@ -200,7 +201,9 @@ def _rows(text: BoxText, width: float) -> list[_Row]:
             # It does not part a box's words from the list that goes on with them.
             listed = list(takewhile(lambda row: row[0][1].style in _GOING_ON, rest))
             rows, rest = rows + listed, rest[len(listed) :]
-            if not (listed and share(rows[-1], name)) and not text.has_spare_name:
+            # A place in a list is not worth two rows.
+            is_spare = text.has_spare_name or (len(name) > 1 and text.labels[_NAME].text[-1].isdigit())
+            if not (listed and share(rows[-1], name)) and not is_spare:
                 rows += name
     return rows + rest
 
@@ -216,4 +219,7 @@ def _needed(text: BoxText, row: Sequence[tuple[int, Label]]) -> int:
     width = _margins(text, row[0][0]) + _hang(text, row[0][0]) - _SPACE
     for _, line in row:
         width += line_width(line) + _SPACE
-    return width
+    # Close behind a list, or behind the end of a broken text, a name would read as going on with it.
+    (first, line), (last, _) = row[0], row[-1]
+    goes_on = first not in (_TITLE, _NAME) and (line.style == "layers" or line != text.labels[first])
+    return width + _SPACE_BEFORE_NAME if goes_on and last == _NAME else width

@@ -52,6 +52,7 @@ class EdgeFacts(Struct, frozen=True):
     is_part: bool = False  # of a tuple, whose other parts the same operation gave
     shapes: Sequence[Shape] = ()
     scales: Sequence[Shape] = ()  # of several tensors that are a pyramid, the largest first
+    is_from_each: bool = False  # of several steps side by side, so it stands for one tensor from each
     is_changed: bool = False  # by its tail, or by the stack that ends there
     reshaped: Sequence[Shape] = ()  # the shapes that its head takes, if those are others
     is_shape_above: bool = False  # on the box of its input
@@ -166,6 +167,7 @@ class ModelEdges:
             enters=next((steps for steps in entered if not steps.is_all), None),
             is_to_next_step=edge.is_loop and not is_recurrence(self._units, head.series[-1].shown),
             is_delay=edge.skips_a_step and head.kind == "dot" and not edge.is_loop,
+            is_from_each=bool(leaves and leaves.parallel and leaves.is_all and not edge.enters),
             begins=edge.begins,
             is_to_every_step=self._also_begins(edge),
             cuts=self._cuts(edge),

@@ -25,6 +25,7 @@ from .terms import (
     edge_operands,
     in_common,
     picks_from_weight,
+    renamed,
     shortened,
     size_of,
 )
@@ -102,6 +103,7 @@ class Formulas:
             steps = [*steps[:_STEPS_COMPARED], *steps[-_STEPS_COMPARED:]]
         if self._units.is_formulas:
             return self._of_paragraph(shown, formula, steps)
+        formula = self._for_all(formula, steps)
         whole, transposed = formula.whole, set(formula.transposed)
         for step in map(only_part, steps):
             if step is not shown and step.kind == shown.kind and (other := self._of_span(step)):
@@ -123,6 +125,17 @@ class Formulas:
         )
         room = min(_ROOM, size_of(whole) - 1) if has_long_index else _ROOM
         return Formula(formula.name, shortened(whole, room), whole, frozenset(transposed))
+
+    def _for_all(self, shown: Formula, steps: Sequence[Span]) -> Formula:
+        """Give a formula without its names, if steps that stand side by side each have their own."""
+        if len(steps) < 2 or steps[0].kind != "step" or self._units.feeds(*steps[:2]):
+            return shown
+        formulas = filter(None, (self._of_span(own) for own in map(only_part, steps) if own.kind != "step"))
+        names = {" ".join([own.name, *(operand.name for operand in own.operands)]) for own in formulas}
+        if len(set(map(without_numbers, names))) < 2 or len(shown.operands) > len(LETTERS):
+            return shown
+        term = renamed(shown.whole, dict(zip(shown.operands, LETTERS, strict=False)))
+        return replace(shown, name="", term=term, whole=term)
 
     def _of_paragraph(self, shown: Span, formula: Formula, steps: Sequence[Span]) -> Formula | None:
         wholes = [equation.whole for equation in formula.equations]

@@ -72,7 +72,9 @@ def _stub_name(stub: Unit, choice: ModelChoice) -> str:
         if tensor is None or not call:
             return "out"
         numbered = f"out[{call.outputs.index(tensor)}]" if tensor in call.outputs else "out"
-        return telling_name(units.forward.tensors[tensor]) or numbered
+        named = sum(bool(telling_name(units.forward.tensors[own])) for own in call.outputs)
+        is_list = 2 * named < len(call.outputs) and tensor in call.outputs  # A name would hide its place.
+        return numbered if is_list else telling_name(units.forward.tensors[tensor]) or numbered
     other = units.sequence[taken.source if enters else taken.user]
     return (
         neighbour_name(units.calls, call, other.call, other.name, enters=enters)

@@ -1,10 +1,11 @@
 """The terms that a formula is made of, and how a long one is cut down."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, TypeAlias
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ...folding.layer_kinds import is_loss, kind_of_operation
 
@@ -198,6 +199,12 @@ def in_common(shown: Term, other: Term) -> Term:
     if shown == other:
         return shown
     return Omitted(varies=isinstance(shown, Plain))
+
+
+def renamed(term: Term, names: Mapping[Symbol, str]) -> Term:
+    if isinstance(term, Applied):
+        return applied(term.function, [renamed(own, names) for own in term.arguments], term.keywords)
+    return replace(term, name=names[term]) if isinstance(term, Symbol) and term in names else term
 
 
 def _length(term: Applied) -> int:

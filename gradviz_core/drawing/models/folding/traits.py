@@ -70,7 +70,7 @@ def strides_in(units: ModelUnits, span: Span) -> set[str]:
 def stride_of(units: ModelUnits, block: Span) -> str:
     """Give the one stride of a block's layers, if that is by how much each side of its result is smaller."""
     strides, call = strides_in(units, block), units.module_of(block)
-    if len(strides) != 1 or not block.inputs or not call or not call.outputs:
+    if len(strides) != 1 or not block.inputs or not call or len(call.outputs) != 1:
         return ""
     given, made = block.inputs[0].shape or (), units.forward.tensors[call.outputs[0]].shape or ()
     stride = int(strides.pop())

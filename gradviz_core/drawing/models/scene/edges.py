@@ -76,6 +76,8 @@ def _carried(facts: EdgeFacts, options: Options) -> list[str]:
     shape = shown_shapes(facts.shapes, options) if facts.is_changed or facts.reshaped else ""
     if facts.is_shape_above:
         shape = ""
+    if shape and facts.is_from_each and len(set(facts.shapes)) == 1 and not facts.reshaped:
+        shape += " each"
     variable = facts.given or truncated(facts.variable, _VARIABLE_CHARS)
     given = " ".join(filter(None, [_names(facts) or variable, shape]))
     if not facts.reshaped or not options.show_shapes:
