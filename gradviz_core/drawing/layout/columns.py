@@ -73,7 +73,7 @@ def in_bands(sizes: Sequence[Size], widest: int, *, is_roomy: bool = False) -> B
 
 def reading_order(sizes: Sequence[Size], bands: Bands) -> list[int]:
     """Give the parts from the top. Those that begin at about one height go from the left."""
-    places, top = [], 0
+    places, top = list[tuple[int, int]](), 0
     for band in bands:
         for side, column in enumerate(band):
             tops = accumulate((sizes[at][1] + GAP for at in column), initial=top)
