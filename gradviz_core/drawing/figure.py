@@ -32,6 +32,7 @@ from .subject import Subject
 _MOST_INSETS, _MOST_TRIES, _MOST_VERSIONS = 5, 9, 3
 _MOST_BEFORE_TURNED = 2  # parts
 _ENOUGH_INSETS = 3
+_LEAST_OPENED = 3  # more boxes, or a block in its place would say no more than its box did
 _CRAMPED_BOX, _WORTH_ROOM = 84, 300  # px of height: that of five rows, and what it is worth to have fewer
 _OVERVIEW_SHARE, _WIDEST_SHARE = 0.45, 0.56  # of the page's width: the aim beside insets, and the most
 _WRAPPED_SHARE = 0.66  # an overview as wide as this mostly comes to fit, once its boxes wrap
@@ -180,7 +181,9 @@ class _Insets:
         """Open a block that occurs once in the overview itself, if that fits. It takes less room there."""
         choice = self._folding.with_open(self._overview, design.block) if len(design.alike) == 1 else None
         fitter = self._parts[0].fitter
-        if not choice or self._fitter.room(choice, MOST_BOXES) == "too much":
+        if not choice or len(choice.folded.boxes) < len(self._overview.folded.boxes) + _LEAST_OPENED:
+            return False
+        if self._fitter.room(choice, MOST_BOXES) == "too much":
             return False
         parts = [Part(fitter, fitter.fitted(self._subject, choice)), *self._parts[1:]]
         if fits := len(parts) > 1 and self._placing.fits(parts):

@@ -4,8 +4,9 @@ import pytest
 
 from gradviz_core import draw
 from truth.drawing import box_of, caught, drawn, headings
+from truth.figures import Figure
 from truth.reader import TIMES, Picture
-from truth.verdict import function_of
+from truth.verdict import drawn_and_witnessed, function_of, verdict_on
 
 PARTS = """
 class Res(nn.Module):
@@ -204,3 +205,43 @@ def test_the_one_edge_from_steps_side_by_side_says_that_each_gives_its_shape():
         depth=1,
     )
     assert ["(2,) each"] in [line.labels for line in picture.lines]
+
+
+def test_a_list_of_parts_has_the_norm_that_follows_the_blocks():
+    assert words_of(box_of(drawn(STAGES, depth=1), "Trunk")).endswith("GN, Conv")
+
+
+def figure_of(code, **options):
+    svg, run = drawn_and_witnessed(function_of(code, "figure"), **options)
+    assert verdict_on(svg, run).false == []
+    return Figure(svg, run)
+
+
+def test_blocks_that_share_an_inset_say_how_long_their_lists_are():
+    code = f"""{PARTS}
+class Cross(nn.Module):
+    def __init__(self, length):
+        super().__init__()
+        self.first, self.blocks, self.last = nn.Conv2d(2, 2, 1), stage(length), nn.Conv2d(4, 2, 1)
+    def forward(self, x):
+        x = self.first(x)
+        return self.last(torch.cat([x, self.blocks(x)], 1))
+trunk = Trunk(Cross(1), nn.Tanh(), Cross(3), nn.SiLU(), Cross(3), nn.ELU(), Cross(2)){RUN}"""
+    boxes = figure_of(code, insets="Cross").overview.boxes
+    rows = [box.text("layers") for box in boxes if box.text("heading") == "Cross"]
+    assert rows == [f"with {count} Res" for count in (1, 3, 3, 2)]
+    assert caught(code, ("with 2 Res", "with 5 Res"), insets="Cross")
+
+
+def test_a_repeat_of_blocks_ends_where_their_scale_changes():
+    code = """
+class Wider(nn.Module):
+    def __init__(self, width, stride):
+        super().__init__()
+        self.a, self.b = nn.Conv2d(width, 4, 1, stride), nn.Conv2d(4, width + 1, 1)
+    def forward(self, x):
+        return self.b(self.a(x).relu())
+model = nn.Sequential(*(Wider(n + 1, 2 if n in (5, 11) else 1) for n in range(18)))
+y = model(torch.ones(1, 1, 8, 8))"""
+    overview = figure_of(code, insets="Wider").overview
+    assert headings(overview) == [f"Wider {TIMES}{count}" for count in (5, 6, 7)]

@@ -341,7 +341,7 @@ def test_a_class_that_is_made_at_run_time_is_a_module_like_any_other():
     assert headings(picture) == ["Made", "Made"]
 
 
-@pytest.mark.parametrize(("names", "folded"), [("abcd", []), ("abcdef", [f"index {TIMES}6"])])
+@pytest.mark.parametrize(("names", "folded"), [("abcd", []), ("abcdef", [f"(x[:, i:i+2]) {TIMES}6"])])
 def test_statements_that_are_merely_alike_do_not_pass_for_one_of_them(names, folded):
     slices = "".join(f"{name} = {'uv'[at % 2]}[:, {at}:{at + 2}]\n" for at, name in enumerate(names))
     picture = drawn(

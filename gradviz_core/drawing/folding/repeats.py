@@ -6,7 +6,7 @@ search ignores settings, for a dilation that grows, and a third ignores shapes, 
 """
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from itertools import groupby, pairwise
+from itertools import accumulate, groupby, pairwise
 
 from .spans import Repeat, Series, Span
 from .trimmed import find_loops
@@ -16,6 +16,7 @@ from .wiring import LEAST_SIDE_BY_SIDE, Wiring
 _LEAST_SINGLE_OPERATIONS = 5  # side by side
 _LEAST_INEXACT, _FEWEST_SPANS = 6, 16
 _LEAST_SETUPS = 3
+_MOST_STAGES = 6
 _LEAST_TWO_BACK = 4  # With fewer steps, each would read all earlier ones.
 # The wiring can have a longer period than the tokens, as when two chains take turns.
 _MULTIPLES = (1, 2, 3, 4)
@@ -50,8 +51,24 @@ def find_repeats(row: Sequence[Span], tokens: Sequence[Hashable]) -> list[Repeat
             if not _is_mostly_in(repeat, same) or (
                 is_list and sum(_shared(repeat, own) > 0 for own in same) > 1
             ):
-                kept = _with(repeat, kept)
+                kept = [*_with(repeat, kept)[:-1], *_by_stage(repeat, row)]
     return sorted(kept, key=lambda repeat: repeat.first)
+
+
+def _by_stage(repeat: Repeat, row: Sequence[Span]) -> list[Repeat]:
+    """Give a repeat of blocks as one for each scale of their images, if several blocks work at each."""
+    if repeat.series != "repeat" or repeat.period > 1:
+        return [repeat]
+    steps = row[repeat.first : repeat.end]
+    # A step gives what the next one takes.
+    shapes = [step.inputs[0].shape if step.inputs else None for step in (*steps[1:], steps[-1])]
+    scales = (shape[2:] if shape and len(shape) > 3 else () for shape in shapes)
+    counts = [len(list(run)) for _, run in groupby(scales)]
+    if len(counts) > _MOST_STAGES or 2 * len(counts) > repeat.count:
+        return [repeat]
+    firsts = accumulate(counts, initial=repeat.first)
+    stages = zip(firsts, counts, strict=False)
+    return [Repeat(first, 1, count, "repeat", exact=False) for first, count in stages if count > 1]
 
 
 def _with_odd_first(repeat: Repeat, row: Sequence[Span], wiring: Wiring, others: list[Repeat]) -> Repeat:

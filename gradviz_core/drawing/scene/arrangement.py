@@ -202,7 +202,8 @@ def _rows(text: BoxText, width: float) -> list[_Row]:
             listed = list(takewhile(lambda row: row[0][1].style in _GOING_ON, rest))
             rows, rest = rows + listed, rest[len(listed) :]
             # A place in a list is not worth two rows.
-            is_spare = text.has_spare_name or (len(name) > 1 and text.labels[_NAME].text[-1].isdigit())
+            is_place = len(name) > 1 and text.labels[_NAME].text[-1].isdigit() and not text.is_centred
+            is_spare = text.has_spare_name or is_place
             if not (listed and share(rows[-1], name)) and not is_spare:
                 rows += name
     return rows + rest

@@ -297,7 +297,9 @@ class RegionBoxes:
         return max([1, *(int(value) for name, value in geometry if name == "dilation" and value.isdecimal())])
 
     def _stride(self, region: Region, description: Description) -> str:
-        if not isinstance(description, NamedModule) or description.kind or description.repeats:
+        if not isinstance(description, NamedModule) or description.kind or not self._parameters.of(region):
+            return ""
+        if description.repeats and description.repeats[0].is_all:  # Its blocks have their own words.
             return ""
         strides = {stride_of(self._units, only_part(step)) for step in region.steps}
         return strides.pop() if len(strides) == 1 else ""

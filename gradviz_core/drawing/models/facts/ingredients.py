@@ -72,6 +72,8 @@ def _is_unexplained(units: ModelUnits, span: Span, description: Description) -> 
             return False
         if description.kind == "embedding":  # Some look nothing up.
             return not any(kind_of_operation(unit.name) == "embedding" for unit in units.shown_within(span))
+        if description.kind == "attention":  # Its colour and its heads would pass for those of a usual one.
+            return any(kind_of_operation(unit.name) == "conv" for unit in units.shown_within(span))
         if description.kind == "conv" and not description.settings:
             return True
     return not description.kind and not description.settings.top and not description.settings.experts

@@ -1,6 +1,7 @@
 """The parts of a closed box as a person would list them: in the order in which they run, each repeat once."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence, Set
+from itertools import pairwise
 from typing import NamedTuple
 
 from ...facts.graph_index import numel
@@ -30,7 +31,7 @@ class Listings:
     def parts(
         self, spans: Iterable[Span], kept: Set[Span], *, with_activations: bool, joins: bool = False
     ) -> list[Part]:
-        """Give those of these spans that are ``kept``, resample, or have weights and are no norm.
+        """Give those of these spans that are ``kept``, resample, or have weights and are no layer's norm.
 
         A container that has no class gives its contents, unless it is kept. If it ``joins``, a plain layer
         comes with those that follow it.
@@ -38,6 +39,8 @@ class Listings:
         units, found = self._units, list[Part]()
         row = list(self._unwrapped(spans, kept))
         most_unsaid = _MOST_UNSAID * self._size_of(set[int]().union(*map(units.parameters_of, row)))
+        # A norm between the blocks and the rest is no layer's, and a reader would take its absence for a fact.
+        ends = {own for pair in pairwise(row) if not kept.isdisjoint(pair) for own in pair}
         for span in row:
             kind = self._kind(span)
             if joins and found and span not in kept and self._follows(found[-1], span, kept):
@@ -45,7 +48,7 @@ class Listings:
                 found.append(Part((*names, self._layer_name(span)), [*own, span]))
             elif span in kept or resamples(units, span) or (with_activations and kind == "activation"):
                 found.append(self._part(span, joins))
-            elif kind != "norm" and (weights := units.parameters_of(span)):
+            elif (kind != "norm" or span in ends) and (weights := units.parameters_of(span)):
                 part = self._part(span, joins)
                 found += [part] if part.names[0] or self._size_of(weights) > most_unsaid else []
         return found

@@ -1,9 +1,10 @@
 """How the blocks in a closed box are related to those that the figure shows open."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from ...folding.spans import Span
+from ...folding.spans import Span, has_modules
 from ..folding.blocks import NAMELESS, Blocks
 from ..folding.detail import ModelChoice
 from ..folding.variants import Difference, differences, stride_beyond
@@ -41,6 +42,27 @@ def relatives_of(choice: ModelChoice) -> dict[int, Likeness | Mixture]:
 def worded_mixtures(choice: ModelChoice) -> dict[int, Mixture]:
     """Give by box those that say how blocks differ, which is worth a row even where room is short."""
     return {number: mixture for number, mixture in _mixtures(choice).items() if mixture.differences}
+
+
+def list_lengths(choice: ModelChoice, number: int) -> dict[str, int]:
+    """Give how long the lists in a lettered box's block are, where blocks of its design differ in that."""
+    blocks, region = choice.folding.blocks, choice.folded.boxes[number].region
+    assert region
+    held = [blocks.module_in(step) for step in region.steps]
+    class_name, design = blocks.units.class_of(held[0]), blocks.design(held[0])
+    if class_name in NAMELESS or design not in map(blocks.design, choice.inset_blocks):
+        return {}
+
+    def counts(block: Span) -> Counter[str]:
+        return Counter(blocks.units.class_of(part) for part in blocks.parts(block) if has_modules(part))
+
+    own = counts(held[0])
+    if any(counts(block) != own for block in held):
+        return {}
+    drawn = counts(next(block for block in choice.inset_blocks if blocks.design(block) == design))
+    others = blocks.by_class(choice.folded.root.shown).get(class_name, ())
+    alike = [drawn, *(counts(block) for block in others if blocks.design(block) == design)]
+    return {name: own[name] for name in own if name and any(other[name] != own[name] for other in alike)}
 
 
 def _mixtures(choice: ModelChoice) -> dict[int, Mixture]:
@@ -100,7 +122,9 @@ def _blocks_in(blocks: Blocks, step: Span) -> list[Span]:
 
 def _mixture(blocks: Blocks, span: Span, insets: Sequence[Span]) -> Mixture | None:
     held, designs = blocks.blocks_of(span), list(map(blocks.design, insets))
-    if len(set(map(blocks.units.class_of, held))) != 1:
+    # Of a repeat of stages, it would be unclear whether a count is that of one or of all.
+    has_stages = span.is_series and len(_blocks_in(blocks, span.children[0])) > 1
+    if has_stages or len(set(map(blocks.units.class_of, held))) != 1:
         return None
     numbers = [designs.index(own) if (own := blocks.design(block)) in designs else None for block in held]
     if len(set(numbers)) == 1:

@@ -87,7 +87,7 @@ class Interest:
         """Give a block that learns, with the commonest kernels and sizes. The first often lacks an input."""
         least = max(map(self._learning_share, alike)) - _NEARLY
         commonest = [block for block in alike if self._learning_share(block) > least]
-        for key in (self._geometry_of, lambda block: (block.token, block.variant)):
+        for key in (self._geometry_of, lambda block: block.size, lambda block: (block.token, block.variant)):
             groups: dict[Hashable, list[Span]] = defaultdict(list)
             for block in commonest:
                 groups[key(block)].append(block)

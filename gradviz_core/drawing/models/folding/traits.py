@@ -2,6 +2,7 @@
 
 import re
 
+from ....graph.model import Shape
 from ...folding.layer_kinds import LayerKind, is_resampling, is_transpose, kind_of_class, kind_of_operation
 from ...folding.regions import Region
 from ...folding.spans import Input, Span
@@ -68,14 +69,18 @@ def strides_in(units: ModelUnits, span: Span) -> set[str]:
 
 
 def stride_of(units: ModelUnits, block: Span) -> str:
-    """Give the one stride of a block's layers, if that is by how much each side of its result is smaller."""
-    strides, call = strides_in(units, block), units.module_of(block)
-    if len(strides) != 1 or not block.inputs or not call or len(call.outputs) != 1:
+    """Give that stride of a block's layers by which each side of its one result is smaller, if any."""
+    if not block.inputs or not (call := units.module_of(block)) or len(call.outputs) != 1:
         return ""
     given, made = block.inputs[0].shape or (), units.forward.tensors[call.outputs[0]].shape or ()
-    stride = int(strides.pop())
-    smaller = [-(-side // stride) if isinstance(side, int) else side for side in given[2:]]
-    return str(stride) if smaller and tuple(smaller) == made[2:] != given[2:] else ""
+    if not given[2:] or given[2:] == made[2:]:
+        return ""
+
+    def smaller(stride: str) -> Shape:
+        return tuple(-(-side // int(stride)) if isinstance(side, int) else side for side in given[2:])
+
+    fitting = [stride for stride in strides_in(units, block) if smaller(stride) == made[2:]]
+    return fitting[0] if len(fitting) == 1 else ""
 
 
 def rearranger_of(units: ModelUnits, unit: Unit) -> str:

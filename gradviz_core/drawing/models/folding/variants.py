@@ -72,9 +72,8 @@ def differences(blocks: Blocks, block: Span, other: Span) -> list[Difference] | 
 def stride_beyond(blocks: Blocks, block: Span, other: Span) -> list[Difference]:
     """Give the one stride that a block has and another has not, if it makes the block's result smaller."""
     stride = stride_of(blocks.units, block)
-    return (
-        [Difference("stride", 1, 0, value=stride)] if stride and not strides_in(blocks.units, other) else []
-    )
+    is_new = strides_in(blocks.units, block) == {stride} and not strides_in(blocks.units, other)
+    return [Difference("stride", 1, 0, value=stride)] if is_new else []
 
 
 def _rearranged(blocks: Blocks, block: Span, class_name: str) -> tuple[Shape, Shape] | None:

@@ -31,6 +31,12 @@ def with_ingredients(box: Box, ingredients: Ingredients, titles: Titles) -> Box:
     return _with_row(box, text)
 
 
+def with_lengths(box: Box, lengths: Mapping[str, int], titles: Titles) -> Box:
+    """Give a box that says how many its block has of each of these classes."""
+    texts = (f"{count} {titles.class_name(name)}" for name, count in lengths.items())
+    return _with_row(box, f"with {', '.join(texts)}")
+
+
 def with_held(box: Box, classes: Mapping[str, str], titles: Titles) -> Box:
     """Give a box that says which of its parts each inset shows, if not itself. ``classes`` are by letter."""
     held: dict[str, list[str]] = {}

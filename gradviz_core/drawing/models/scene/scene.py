@@ -20,7 +20,7 @@ from ..facts.boxes import BoxDetails, BoxFacts
 from ..facts.descriptions import NAMELESS, NamedModule, classes_in
 from ..facts.outlines import OutlineFacts
 from ..facts.picture import PictureFacts
-from ..facts.relatives import relatives_of, worded_mixtures
+from ..facts.relatives import Mixture, list_lengths, relatives_of, worded_mixtures
 from ..facts.title import Prefix, title_facts
 from ..folding.detail import ModelChoice
 from ..folding.selected import matches_of
@@ -29,7 +29,7 @@ from .addends import with_addends
 from .boxes import is_telling, path_text, with_details
 from .edges import edge_of, given_labels
 from .headings import title_of
-from .ingredients import with_held, with_ingredients, with_relatives
+from .ingredients import with_held, with_ingredients, with_lengths, with_relatives
 from .outlines import outline_of
 from .symbols import symbols_sentences
 from .table import layer_table
@@ -65,7 +65,8 @@ class ModelScene:
         ends.update(tail for tail, _ in {(edge.tail, edge.tensor) for edge in facts.edges})
         boxes, relatives = [], relatives_of(choice) if choice.has_ingredients else worded_mixtures(choice)
         for number, folded_box in enumerate(choice.folded.boxes):
-            box = replace(self._box(number), node=number, outline=folded_box.outline)
+            own = self._box(number, says_odd_steps=not isinstance(relatives.get(number), Mixture))
+            box = replace(own, node=number, outline=folded_box.outline)
             if number in choice.letters:
                 box = self._lettered(box, number)
             if number in relatives:
@@ -136,9 +137,11 @@ class ModelScene:
             selection = replace(selection, calls=selection.calls - around)
         return matches_of(self._choice.folded, selection)
 
-    def _box(self, number: int) -> Box:
+    def _box(self, number: int, *, says_odd_steps: bool) -> Box:
         facts = self.facts.boxes[number]
         if isinstance(facts, BoxFacts):
+            if facts.series and not says_odd_steps:  # A row of its own says how they differ.
+                facts = replace(facts, series=facts.series._replace(odd_steps=()))
             return worded_box(facts, self.facts.words.get(number), self._titles, self._options)
         return tensor_box(facts, self._options) if facts else Box("module", (), role="dot")
 
@@ -151,6 +154,9 @@ class ModelScene:
         if isinstance(own, NamedModule) and own.repeats and own.class_name in classes.values():
             # Its own inset shows the parts.
             box = replace(box, labels=tuple(label for label in box.labels if label.style != "layers"))
+        has_count = isinstance(own, NamedModule) and own.repeats and own.repeats[0].is_all
+        if not has_count and not own.given and (lengths := list_lengths(self._choice, number)):
+            box = with_lengths(box, lengths, self._titles)
         said = {*NAMELESS, *classes_in(facts.description)}
         held = {letter: name for letter, name in classes.items() if name not in said}
         return replace(
