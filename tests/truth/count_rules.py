@@ -137,7 +137,7 @@ def a_summary_leaves_out_no_weights(match):
         counted = [found[0] for found in REPEAT.findall(text)] + [found[1] for found in TALLY.findall(text)]
         if "stacked" in box.classes or match.classes.isdisjoint(counted) or re.search("…", text):
             continue
-        if listing_of(box) or is_taken_as_it_is(match, box):
+        if listing_of(box) or is_taken_as_it_is(match, box) or text.endswith(" inside"):  # as its inset says
             continue
         title = box.text("heading")
         words = set(re.findall(r"\w+", text.removeprefix(title) if title in match.classes else text))

@@ -108,7 +108,11 @@ def a_box_lists_its_layers(match):
         for kind in re.findall(r"(\w+) \(", box.rows().partition("holds ")[2]) if calls else ():
             inside = (call for op in match.operations[box] for call in match.around(op.call))
             yield any(call.kind.endswith(kind) for call in inside), f"{box} holds no {kind}"
-        if (said := _row_of(box)) and calls and not listing_of(box):
+        if calls and (lengths := re.fullmatch("(.*) inside", box.rows().strip())):
+            for count, kind in (item.split() for item in lengths[1].split(", ")):
+                held = [own for own in match.live_calls if calls[-1] in match.around(own.caller)]
+                yield sum(own.kind.endswith(kind) for own in held) == int(count), f"{box} has other {kind}"
+        elif (said := _row_of(box)) and calls and not listing_of(box):
             remaining = iter([(op, words_of(match, op, calls[-1])) for op in match.within(calls[-1])])
             for item in said.split(", "):
                 words = re.sub(

@@ -55,7 +55,7 @@ def words_of(box):
     ("parts", "words"),
     [
         ("ConvNormAct(), stage(2), stage(3), nn.Conv2d(2, 2, 1)", f"Conv-BN-ReLU, Res {TIMES}5, Conv"),
-        ("stage(2), stage(3), nn.GroupNorm(1, 2)", f"Res {TIMES}5"),
+        ("stage(2), stage(3), nn.GroupNorm(1, 2)", f"Res {TIMES}5, GN"),
         ("Res(), Unit(), Res(), Unit(), Res()", f"(Res, Unit) {TIMES}2, Res"),
     ],
 )
@@ -207,10 +207,6 @@ def test_the_one_edge_from_steps_side_by_side_says_that_each_gives_its_shape():
     assert ["(2,) each"] in [line.labels for line in picture.lines]
 
 
-def test_a_list_of_parts_has_the_norm_that_follows_the_blocks():
-    assert words_of(box_of(drawn(STAGES, depth=1), "Trunk")).endswith("GN, Conv")
-
-
 def figure_of(code, **options):
     svg, run = drawn_and_witnessed(function_of(code, "figure"), **options)
     assert verdict_on(svg, run).false == []
@@ -227,10 +223,12 @@ class Cross(nn.Module):
         x = self.first(x)
         return self.last(torch.cat([x, self.blocks(x)], 1))
 trunk = Trunk(Cross(1), nn.Tanh(), Cross(3), nn.SiLU(), Cross(3), nn.ELU(), Cross(2)){RUN}"""
-    boxes = figure_of(code, insets="Cross").overview.boxes
-    rows = [box.text("layers") for box in boxes if box.text("heading") == "Cross"]
-    assert rows == [f"with {count} Res" for count in (1, 3, 3, 2)]
-    assert caught(code, ("with 2 Res", "with 5 Res"), insets="Cross")
+    figure = figure_of(code, insets="Cross")
+    words = [words_of(box) for box in figure.overview.boxes if box.text("heading") == "Cross"]
+    assert "1 Res inside" in words[0]
+    assert words[1:] == [f"Conv, Res {TIMES}{count}, Conv" for count in (3, 3, 2)]
+    assert figure.insets[0].remark == "sizes of trunk.4"
+    assert caught(code, ("1 Res inside", "5 Res inside"), insets="Cross")
 
 
 def test_a_repeat_of_blocks_ends_where_their_scale_changes():

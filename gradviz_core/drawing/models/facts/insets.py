@@ -1,5 +1,6 @@
 """What the frame of an inset says of the block in it."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence, Set
 
 from msgspec import Struct
@@ -67,5 +68,5 @@ def _varying(geometries: Set[Geometry]) -> dict[str, list[str]]:
 
 
 def _sizes_of(units: ModelUnits, block: Span) -> tuple[object, ...]:
-    weights = frozenset(units.weights[number].shape for number in units.parameters_of(block))
+    weights = frozenset(Counter(units.weights[number].shape for number in units.parameters_of(block)).items())
     return weights, block.inputs[0].shape if block.inputs else None, units.shown_within(block)[-1].shape

@@ -39,7 +39,7 @@ class Listings:
         units, found = self._units, list[Part]()
         row = list(self._unwrapped(spans, kept))
         most_unsaid = _MOST_UNSAID * self._size_of(set[int]().union(*map(units.parameters_of, row)))
-        # A norm between the blocks and the rest is no layer's, and a reader would take its absence for a fact.
+        # A norm next to the blocks is no layer's, and a reader would take its absence for a fact.
         ends = {own for pair in pairwise(row) if not kept.isdisjoint(pair) for own in pair}
         for span in row:
             kind = self._kind(span)

@@ -122,9 +122,7 @@ def _blocks_in(blocks: Blocks, step: Span) -> list[Span]:
 
 def _mixture(blocks: Blocks, span: Span, insets: Sequence[Span]) -> Mixture | None:
     held, designs = blocks.blocks_of(span), list(map(blocks.design, insets))
-    # Of a repeat of stages, it would be unclear whether a count is that of one or of all.
-    has_stages = span.is_series and len(_blocks_in(blocks, span.children[0])) > 1
-    if has_stages or len(set(map(blocks.units.class_of, held))) != 1:
+    if len(set(map(blocks.units.class_of, held))) != 1:
         return None
     numbers = [designs.index(own) if (own := blocks.design(block)) in designs else None for block in held]
     if len(set(numbers)) == 1:

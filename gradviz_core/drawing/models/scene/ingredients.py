@@ -34,7 +34,7 @@ def with_ingredients(box: Box, ingredients: Ingredients, titles: Titles) -> Box:
 def with_lengths(box: Box, lengths: Mapping[str, int], titles: Titles) -> Box:
     """Give a box that says how many its block has of each of these classes."""
     texts = (f"{count} {titles.class_name(name)}" for name, count in lengths.items())
-    return _with_row(box, f"with {', '.join(texts)}")
+    return _with_row(box, f"{', '.join(texts)} inside")
 
 
 def with_held(box: Box, classes: Mapping[str, str], titles: Titles) -> Box:

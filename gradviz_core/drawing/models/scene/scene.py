@@ -154,7 +154,8 @@ class ModelScene:
         if isinstance(own, NamedModule) and own.repeats and own.class_name in classes.values():
             # Its own inset shows the parts.
             box = replace(box, labels=tuple(label for label in box.labels if label.style != "layers"))
-        has_count = isinstance(own, NamedModule) and own.repeats and own.repeats[0].is_all
+        setting = self._titles.of(own).setting
+        has_count = setting.has_count and not setting.listing
         if not has_count and not own.given and (lengths := list_lengths(self._choice, number)):
             box = with_lengths(box, lengths, self._titles)
         said = {*NAMELESS, *classes_in(facts.description)}
