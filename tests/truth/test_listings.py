@@ -243,3 +243,14 @@ model = nn.Sequential(*(Wider(n + 1, 2 if n in (5, 11) else 1) for n in range(18
 y = model(torch.ones(1, 1, 8, 8))"""
     overview = figure_of(code, insets="Wider").overview
     assert headings(overview) == [f"Wider {TIMES}{count}" for count in (5, 6, 7)]
+
+
+def test_no_grad_is_not_said_of_a_layer_that_ran_after_it():
+    picture = drawn(
+        "teacher, student, x = nn.Linear(2, 3), nn.Linear(2, 3), torch.ones(2)\n"
+        "with torch.no_grad():\n    wanted = teacher(x)\n"
+        "loss = F.kl_div(student(x), wanted.softmax(0), reduction='sum')",
+        depth=1,
+    )
+    assert "teacher · no grad" in [box.text("name") for box in picture.boxes]
+    assert not any("no_grad" in line.labels for line in picture.lines)

@@ -203,7 +203,17 @@ class ModelEdges:
             return set()
         if self._folded.boxes[edge.tail].kind == "input" or self._units.is_formulas:
             cuts.discard("integer")
+        if "no_grad" in cuts and any(self._says_no_grad(other.tail) for other in self._into[edge.tail]):
+            cuts.discard("no_grad")  # The tail itself may have run with gradients on.
         return cuts - {"constant", "frozen"}
+
+    def _says_no_grad(self, number: int) -> bool:
+        """Say whether a box has weights that are cut off, or ends a plain chain from such a one."""
+        if not (box := self._boxes[number]) or box.is_reached:
+            return False
+        if box.has_parameters:
+            return not box.is_frozen
+        return len(edges := self._into[number]) == 1 and self._says_no_grad(edges[0].tail)
 
     def _gradients(self, edge: ModelEdge) -> list[Gradients]:
         tail, nodes = self._folded.boxes[edge.tail], self._index.graph.nodes
