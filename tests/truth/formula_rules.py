@@ -240,6 +240,9 @@ def a_router_picks_so_many(match):
                 (op.results[0].shape[-1], op.inputs[0].shape[-1]) for op in operations if op.name == "topk"
             }
             yield (int(said[1]), int(said[2])) in picks, f"{box} picks {picks}"
+            if scoring := re.match(r"(\w+), top", box.text("setting")):
+                ran = [op.name for op in operations]
+                yield scoring[1] in ran, f"{box} runs {ran}"
 
 
 def query_key_and_value_are_those(match):

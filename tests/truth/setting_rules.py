@@ -139,6 +139,11 @@ def a_block_has_its_stride(match):
             ]
             is_smaller = (made == tuple(-(-side // int(said[1])) for side in given) for given, made in sides)
             yield enough(is_smaller), f"{box} resizes {sides[-1]}"
+            kept = (
+                made in (own.shape[2:] for own in call.inputs)
+                for call, (_, made) in zip(calls, sides, strict=True)
+            )
+            yield not any(kept), f"{box} keeps the size of an input"
             has_it = (any(int(said[1]) in own for own in _values(match, call, "stride")) for call in calls)
             yield enough(has_it), f"{box} has no such layer"
 

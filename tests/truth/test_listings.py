@@ -127,6 +127,19 @@ trunk = Trunk(Down(2), nn.Tanh(), Down(1), nn.Upsample(4), Down((2, 1)), nn.Upsa
     assert caught(code, ("stride 2", "stride 3"), depth=2) == {"a_block_has_its_stride"}
 
 
+def test_a_block_that_only_brings_one_input_to_the_size_of_another_has_no_stride():
+    code = """
+class Cell(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.far, self.near = nn.Conv2d(2, 2, 1, 2), nn.Conv2d(2, 2, 1)
+    def forward(self, x, before):
+        return self.far(before) * self.near(x)
+cell = Cell()
+y = cell(torch.ones(1, 2, 2, 2), torch.ones(1, 2, 4, 4))"""
+    assert box_of(drawn(code, depth=0), "Cell").text("setting") == "12 params"
+
+
 def test_a_module_of_one_convolution_reads_like_its_longer_siblings():
     code = f"""{PARTS}
 class Head(nn.Module):

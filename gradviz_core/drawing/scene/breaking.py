@@ -10,7 +10,7 @@ from .labels import Label, width_of
 # at any space but in a shape; and between the parts of a name.
 _BREAKS = (
     re.compile(
-        r"(?<=[^→] )(?<!dilation )(?<!kernel )(?<!\bno )(?<!\bby )(?<! [0-9] )"
+        r"(?<=[^→] )(?<!dilation )(?<!kernel )(?<!\bno )(?<!\bby )(?<!\btop )(?<! [0-9] )"
         r"(?![^()]*\))(?![\N{MULTIPLICATION SIGN}/↑·])"
     ),
     re.compile(r"(?<=[^→] )(?![0-9\N{EN DASH}, ]*\))"),

@@ -40,6 +40,7 @@ from .layers import (
     layer_settings,
     parts_of_split,
     recorded_of,
+    router_scoring,
     router_top,
     scale_of,
     sizes_of_parts,
@@ -157,7 +158,7 @@ class Describer:
         kind = layer_kind(self.units, span)
         settings = self._heads(span) if kind == "attention" else layer_settings(self.units, span, kind)
         if top := router_top(self.units, span):
-            kind, settings = "", LayerSettings(top=top)
+            kind, settings = "", LayerSettings(top=top, scoring=router_scoring(self.units, span))
         layer = NamedModule(self.units.class_of(span), kind=kind, settings=settings)
         if kind == "norm" and kinds_in_name(layer.class_name) - {kind}:
             return self._with_layers(layer, span)
@@ -181,7 +182,7 @@ class Describer:
                 settings = replace(settings, widths=None)
             return block(kind, settings)
         if top := router_top(self.units, span):
-            return block("", LayerSettings(top=top))
+            return block("", LayerSettings(top=top, scoring=router_scoring(self.units, span)))
         if experts := recorded.get("num_experts"):
             return block(kind, LayerSettings(experts=experts))
         if main := self._main_layer(span):

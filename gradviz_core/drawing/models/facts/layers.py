@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from msgspec.structs import replace
 
@@ -216,6 +216,13 @@ def router_top(units: ModelUnits, span: Span) -> tuple[int, int] | None:
     if layers != ["linear"] or not given or not taken or taken[:-1] != given[:-1]:
         return None
     return (taken[-1], given[-1]) if isinstance(taken[-1], int) and isinstance(given[-1], int) else None
+
+
+def router_scoring(units: ModelUnits, span: Span) -> str:
+    """Give the one activation that a router runs before it picks, as a softmax or a sigmoid."""
+    before = takewhile(lambda unit: unit.name != "topk", units.shown_within(span))
+    names = [unit.name for unit in before if kind_of_operation(unit.name) == "activation"]
+    return names[0] if len(names) == 1 else ""
 
 
 def fills_by_parts(units: ModelUnits, span: Span) -> bool:

@@ -41,6 +41,7 @@ class LayerSettings(Struct, frozen=True):
     is_causal: bool = False
     has_bias: bool = False  # that an attention learns, and adds to its scores
     top: tuple[int, int] | None = None  # a router picks so many, of so many
+    scoring: str = ""  # the one activation of a router
     parts: int = 0  # of a split
     part_sizes: tuple[int | str, ...] = ()  # if they are few and differ
     experts: str = ""

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial
+from itertools import pairwise
 
 from ...folding.layer_kinds import kind_of_operation
 from ...folding.naming import without_numbers
@@ -15,6 +16,7 @@ from .listings import Listings
 # Of a span's operations. Names such as "conv1" and "conv2" are those of a list only if there is little else.
 _LEAST_IN_LIST, _LEAST_WITH_NAMES = 1 / 3, 0.85
 _NEARLY_ALL = 0.9
+_MOST_APART = 4  # parts
 _MOST_WITH_NORMS = 4  # entries. A longer list goes without the norms and activations of its layers.
 
 
@@ -119,6 +121,10 @@ class Tallies:
         by_size = [name for name, _ in sizes.most_common() if name]
         tally = tally._replace(others=[own.names[0] for own in others], by_size=by_size)
         if "" in sizes or not (others or isinstance(part, Description)):
+            return tally
+        # A list would put them in a row, where a few of them can as well be named in any order.
+        pairs = ((first.spans[-1], second.spans[0]) for first, second in pairwise(others))
+        if len(others) <= _MOST_APART and any(order_of(units, pair) == "side by side" for pair in pairs):
             return tally
         kept = counted if isinstance(part, str) else set()  # A list has the layers of any other part.
         if len(listing := listings.entries(parts(kept, joins=True))) > _MOST_WITH_NORMS:

@@ -75,7 +75,9 @@ def _models(units: ModelUnits, root: Region) -> list[str]:
     """Give the few models that the code calls, unless a mere layer stands beside them."""
     tops = [call for call in units.calls if call.caller is None and call.parameters]
     callers = {units.calls[call.caller].name for call in units.calls if call.caller is not None}
-    have_classes = all(call.kind not in NAMELESS for call in tops)
+    # One class would pass for one model, with the parameters of all its copies.
+    kinds = list({call.name: call.kind for call in tops}.values())
+    have_classes = len(set(kinds).difference(NAMELESS)) == len(kinds)
     names = list(dict.fromkeys(call.kind if have_classes else call.name for call in tops))
     are_models = all(call.name in callers and call.name.isidentifier() for call in tops)
     is_several = root.kind == "whole" and len({call.name for call in tops}) > 1

@@ -161,6 +161,8 @@ def _setting(facts: BoxFacts, titled: Titled) -> str:
     is_known_layer = facts.description.kind and facts.is_layer and not facts.takes_leaf
     stride = f"stride {facts.stride}" if facts.stride else ""
     kernel = settings_text(LayerSettings(facts.kernel), {})
+    if facts.description.settings.experts and not facts.series:  # Their number says nothing of their size.
+        return ", ".join(filter(None, [setting.text, parameters_text(facts.parameters)]))
     if not facts.parameters.is_mixed and (setting.text or is_known_layer):
         return ", ".join(filter(None, [stride, setting.text or kernel]))
     count = parameters_text(facts.parameters)

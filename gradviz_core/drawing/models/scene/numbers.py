@@ -50,7 +50,9 @@ def settings_text(settings: LayerSettings, names: SizeNames) -> str:
     if settings.has_bias:
         parts.append("learned bias")
     if settings.top:
-        parts.append(f"top {settings.top[0]} of {settings.top[1]}")
+        parts.append(
+            ", ".join(filter(None, [settings.scoring, f"top {settings.top[0]} of {settings.top[1]}"]))
+        )
     if settings.part_sizes:
         parts.append(f"into {' + '.join(names.get(size, str(size)) for size in settings.part_sizes)}")
     elif settings.parts:

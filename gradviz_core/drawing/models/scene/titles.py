@@ -30,7 +30,7 @@ from .numbers import settings_text
 
 LIST_CHARS, TITLE_CHARS = 30, 36
 _METHOD_CHARS, _OTHERS_CHARS, _MOST_WORDS = 32, 64, 3
-_LISTING_CHARS, _MOST_ENTRIES = 140, 8
+_LISTING_CHARS, _MOST_ENTRIES = 150, 9
 _ARITHMETIC = ("add", "sub", "mul", "div", "neg", "pow", "broadcast_tensors")
 _OPERATIONS = {"getitem": "index", "setitem": "assign"}
 _SHORT = {"BatchNorm": "BN", "GroupNorm": "GN", "InstanceNorm": "IN"}

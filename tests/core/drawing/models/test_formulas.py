@@ -309,7 +309,7 @@ def test_tokens_that_change_have_a_box_and_a_step_that_changes_nothing_has_none(
 
 
 def test_a_gate_does_not_have_its_layers_width_and_a_router_says_how_many_it_picks():
-    assert texts(picture(PARTS, depth=1))[2:4] == ["GEGLU | 80 params", "Router | top 2 of 6"]
+    assert texts(picture(PARTS, depth=1))[2:4] == ["GEGLU | 80 params", "Router | softmax, top 2 of 6"]
 
 
 def test_an_edge_with_a_few_tensors_has_their_names():
@@ -363,6 +363,7 @@ LIES = {
     "causal": (PLAIN, 2, "2 kv", "2 kv, causal", "an_attention_has_its_heads_and_its_mask"),
     "kv heads": (CAUSAL, 1, "2 kv", "1 kv", "an_attention_has_its_heads_and_its_mask"),
     "a router": (PARTS, 1, "top 2 of 6", "top 2 of 8", "a_router_picks_so_many"),
+    "its activation": (PARTS, 1, "softmax, top", "sigmoid, top", "a_router_picks_so_many"),
     "a bias": (PLAIN, 2, "2 kv", "2 kv, learned bias", "an_attention_has_its_heads_and_its_mask"),
     "a role": (CAUSAL, 2, ">key ", ">value ", "query_key_and_value_are_those"),
 }
