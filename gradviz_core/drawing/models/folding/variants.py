@@ -30,7 +30,9 @@ def differences(blocks: Blocks, block: Span, other: Span) -> list[Difference] | 
     if blocks.use_of(block)[1] != blocks.use_of(other)[1]:  # Only one is causal.
         return None
     inputs, usual_inputs = blocks.use_of(block)[0], blocks.use_of(other)[0]
-    has_other_inputs = inputs != usual_inputs and min(inputs, usual_inputs) > 1
+    # A first step that lacks an input only starts from zeros. One with fewer branches has fewer results too.
+    has_fewer = 1 < inputs == len(blocks.units.calls[block.call or 0].outputs) < usual_inputs
+    has_other_inputs = inputs > usual_inputs > 1 or has_fewer
     if has_other_inputs and _layers(blocks, block) == _layers(blocks, other):
         return [Difference("inputs", inputs, usual_inputs)]  # It has more or fewer of the same branches.
     shared = _containers(blocks, block) & _containers(blocks, other)
