@@ -149,14 +149,14 @@ def test_an_edge_names_the_module_that_only_rearranges_its_tensor():
     assert caught(code, (">Windows<", ">Linear<"), depth=1) == {"a_reshape_is_by_the_modules_that_it_names"}
 
 
-def test_a_closed_stack_lists_its_parts_in_order_and_no_norm_on_its_own():
+def test_a_closed_stack_lists_its_parts_in_order_with_its_last_norm():
     code = DILATED_STAGE.replace(
         "(Mixed(1), ", "(nn.ConvTranspose1d(2, 2, 1), nn.GroupNorm(1, 2), Mixed(1), "
     )
     code = code.replace("Mixed(2))", "Mixed(2), nn.BatchNorm1d(2))")
-    text = f"ConvTranspose-GN, Mixed {TIMES}3"
+    text = f"ConvTranspose-GN, Mixed {TIMES}3, BN"
     assert box_of(drawn(code, depth=0), "AnyStage").text("setting") == text
-    for lie in (f"Mixed {TIMES}3, ConvTranspose-GN", f"ConvTranspose-GN, Mixed {TIMES}2"):
+    for lie in (f"Mixed {TIMES}3, ConvTranspose-GN, BN", f"ConvTranspose-GN, Mixed {TIMES}2, BN"):
         assert "a_listing_has_its_parts_in_order" in caught(code, (text, lie), depth=0)
 
 

@@ -159,7 +159,7 @@ def _setting(facts: BoxFacts, titled: Titled) -> str:
     """Give the main settings, or the parameters where those say more."""
     setting = titled.setting
     is_known_layer = facts.description.kind and facts.is_layer and not facts.takes_leaf
-    stride = f"stride {facts.stride}" if facts.stride else ""
+    stride = f"stride {facts.stride}" if facts.stride and not (setting.text and setting.has_count) else ""
     kernel = settings_text(LayerSettings(facts.kernel), {})
     if facts.description.settings.experts and not facts.series:  # Their number says nothing of their size.
         return ", ".join(filter(None, [setting.text, parameters_text(facts.parameters)]))
