@@ -192,6 +192,9 @@ class Titles:
         """Give the widths of a whole container, and then how many it has of each layer."""
         summary = self._summed_up(main)
         text = ", ".join(filter(None, [widths.text, summary.text]))
+        if 0 < len(summary.listing) <= TITLE_CHARS:  # It can share the title's row, where height is short.
+            text = ", ".join(filter(None, [widths.text, summary.listing]))
+            return summary._replace(text=text, rows=None, listing="")
         layers = summary.rows and f"with {summary.rows[0]}, {summary.rows[1].removeprefix('with ')}"
         row = summary.listing or layers
         return summary._replace(text=text, rows=(widths.text, row) if row else None, listing="")
