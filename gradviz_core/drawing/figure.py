@@ -25,7 +25,7 @@ from .layout.diagram import ACROSS
 from .models.facts.insets import inset_facts
 from .models.folding.detail import ModelChoice
 from .models.folding.insets import Design, InsetChooser
-from .models.folding.opening import Room
+from .overview_room import narrowed, needs_width, tight_room, usual_room
 from .scene.parts import InsetFrame
 from .subject import Subject
 
@@ -34,9 +34,7 @@ _MOST_BEFORE_TURNED = 2  # parts
 _ENOUGH_INSETS = 3
 _LEAST_OPENED = 3  # more boxes, or a block in its place would say no more than its box did
 _CRAMPED_BOX, _WORTH_ROOM = 84, 300  # px of height: that of five rows, and what it is worth to have fewer
-_OVERVIEW_SHARE, _WIDEST_SHARE = 0.45, 0.56  # of the page's width: the aim beside insets, and the most
-_WRAPPED_SHARE = 0.66  # an overview as wide as this mostly comes to fit, once its boxes wrap
-_KEPT_BELOW = 330  # px, under a wide overview
+_WIDEST_SHARE = 0.56  # of the page's width: the most for an overview that has insets beside it
 _WIDE_COLUMN, _MOST_SQUEEZE = 470, 80  # px
 _MAIN_INTEREST, _WORTH_OF_BOX = 0.8, 0.06
 _LEAST_CROWDED_OUT = 0.3  # of what a figure tells. For less, a shorter overview loses more than it gains.
@@ -56,13 +54,15 @@ def fit_figure(fitter: Fitter, subject: Subject) -> Figure:
     """
     options = fitter.options
     is_free = options.insets is None and options.detail == "auto" and options.depth is None
-    overview = fitter.model_choice(subject, partial(_room, fitter)) if is_free or options.insets else None
+    overview = (
+        fitter.model_choice(subject, partial(usual_room, fitter)) if is_free or options.insets else None
+    )
     if not overview:
         return Figure([fitter.fit(subject)])
     drawn = InsetVersions(fitter, subject, overview.folding)
     best = _Insets(fitter, subject, overview, drawn)
     if best.crowded_out and best.crowded_out > _LEAST_CROWDED_OUT * best.worth:
-        short = overview.folding.choice(partial(_tight_room, fitter, best.needed_height), has_insets=True)
+        short = overview.folding.choice(partial(tight_room, fitter, best.needed_height), has_insets=True)
         if len(short.folded.boxes) < len(overview.folded.boxes):
             best = max(best, _Insets(fitter, subject, short, drawn), key=lambda insets: insets.worth)
     if best.lacks_first:
@@ -90,36 +90,6 @@ def _no_wider(part: Part) -> Part:
     return part._replace(
         fitter=part.fitter.on(part.fitter.page.with_width(math.ceil(part.fitted.layout.width)))
     )
-
-
-def _room(fitter: Fitter, choice: ModelChoice) -> Room:
-    """Give the room that an overview takes. One too wide for insets beside it must leave some below."""
-    if not (estimate := fitter.estimate(choice)):
-        return "too much"
-    is_wide = estimate.across > _WRAPPED_SHARE * fitter.page.widest and not estimate.has_levels
-    below = _KEPT_BELOW if is_wide and fitter.page.tallest > 2 * _KEPT_BELOW else 0
-    return fitter.room_of(estimate._replace(along=estimate.along + below, is_cramped=False))
-
-
-def _tight_room(fitter: Fitter, needed: int, choice: ModelChoice) -> Room:
-    """Give the room that an overview takes, if it must leave half of the page and the ``needed`` height."""
-    estimate, page = _narrow(fitter).estimate(choice), fitter.page
-    if estimate and (estimate.across > _OVERVIEW_SHARE * page.widest or _needs_width(fitter, choice)):
-        estimate = fitter.estimate(choice)
-        if estimate and estimate.along > min(_OVERVIEW_SHARE * page.tallest, page.tallest - needed):
-            return "too much"
-    return fitter.room_of(estimate and estimate._replace(is_cramped=False))
-
-
-def _needs_width(fitter: Fitter, choice: ModelChoice) -> bool:
-    """Say whether an overview runs across the page or is a U, so that it is not to be made narrow."""
-    return fitter.options.direction in ACROSS or bool(
-        (estimate := fitter.estimate(choice)) and estimate.has_levels
-    )
-
-
-def _narrow(fitter: Fitter) -> Fitter:
-    return fitter.on(fitter.page.with_width(round(_OVERVIEW_SHARE * fitter.page.widest)))
 
 
 class _Insets:
@@ -201,6 +171,8 @@ class _Insets:
             return False
         if excess > _MOST_SQUEEZE and others:  # They need the room beside it.
             return False
+        if excess <= _MOST_SQUEEZE and overview.fitted.layout.width > overview.fitter.page.widest:
+            return False  # It is as narrow as it gets.
         fitter = self._fitter.on(page.with_width(left)) if excess <= _MOST_SQUEEZE else self._fitter
         parts = [Part(fitter, fitter.fitted(self._subject, self._overview)), *others]
         if fits := self._placing.fits([*parts, inset]):
@@ -310,8 +282,8 @@ class _Insets:
 
     def _narrow_overview(self) -> Part:
         """Give the overview with its boxes wrapped, if that leaves room beside it."""
-        page, narrow = self._page, _narrow(self._fitter)
-        estimate = None if _needs_width(self._fitter, self._overview) else narrow.estimate(self._overview)
+        page, narrow = self._page, narrowed(self._fitter)
+        estimate = None if needs_width(self._fitter, self._overview) else narrow.estimate(self._overview)
         if (
             estimate
             and estimate.across <= _WIDEST_SHARE * page.widest

@@ -267,3 +267,13 @@ def test_no_grad_is_not_said_of_a_layer_that_ran_after_it():
     )
     assert "teacher · no grad" in [box.text("name") for box in picture.boxes]
     assert not any("no_grad" in line.labels for line in picture.lines)
+
+
+def test_a_module_of_one_activation_says_which():
+    code = """
+class NormAndMore(nn.Sequential):
+    pass
+first, second = nn.Linear(2, 2), NormAndMore(nn.ReLU())
+y = second(first(torch.ones(2)))"""
+    box = box_of(drawn(code, depth=0), "NormAndMore")
+    assert ("activation" in box.classes, box.text("layers")) == (True, "ReLU")

@@ -1,6 +1,8 @@
 """The block that a model is known for gets its place: in columns, or turned on its side."""
 
 import functools
+import random
+import re
 
 import pytest
 
@@ -199,3 +201,36 @@ def test_a_block_whose_inset_has_no_room_opens_in_the_overview():
     assert "Head" in [inset.name for inset in tall.insets]
     assert [inset.name for inset in short.insets] == ["TopDown"]
     assert (len(named(tall.overview, "gate")), len(named(short.overview, "gate"))) == (0, 1)
+
+
+def random_pyramid(seed):
+    """Give a module that convolves, resizes and joins three or four scales at random."""
+    chance = random.Random(seed)
+    levels, lines = chance.choice([3, 4]), []
+    for step in range(chance.randint(3, 8)):
+        own, other = chance.sample(range(levels), 2)
+        resized = f"self.resize[{own}](m[{other}])"
+        joins = [f"m[{own}] + {resized}", f"self.narrow[{step}](torch.cat([m[{own}], {resized}], 1))"]
+        lines.append(f"m[{own}] = {chance.choice([*joins, f'self.convs[{step}](m[{own}])'])}")
+    return f"""
+class Neck(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.resize = nn.ModuleList(nn.Upsample(16 >> n) for n in range(4))
+        self.first = nn.ModuleList(nn.Conv2d(1 + n, 2, 1) for n in range(4))
+        self.convs = nn.ModuleList(nn.Conv2d(2, 2, 1) for _ in range(8))
+        self.narrow = nn.ModuleList(nn.Conv2d(4, 2, 1) for _ in range(8))
+    def forward(self, maps):
+        m = [first(x) for first, x in zip(self.first, maps)]
+        {(chr(10) + " " * 8).join(lines)}
+        return m
+neck = Neck()
+y = neck([torch.ones(1, 1 + n, 16 >> n, 16 >> n) for n in range({levels})])"""
+
+
+@pytest.mark.parametrize("seeds", [range(12), pytest.param(range(12, 80), marks=pytest.mark.long)])
+def test_random_pyramids_are_true_and_tidy(seeds):
+    for seed in seeds:
+        svg, run = drawn_and_witnessed(function_of(random_pyramid(seed), f"seed{seed}"), depth=1)
+        picture = parsed(re.sub("<style>.*</style>", "", svg))
+        assert (verdict_on(svg, run).false, faults(picture), against_the_flow(picture)) == ([], [], []), seed

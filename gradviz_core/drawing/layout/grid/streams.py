@@ -86,6 +86,8 @@ class _Finder:
             columns[box] = columns[join] + (1 if join in joined else -1)
             joined.add(join)
         rows = self._rows(columns, crossing, merging)
+        if any(rows[tail] > rows[box] for box in self.stacks for tail in self.into[box]):
+            return None
         last, stacks = max(rows.values()), dict[Cell, list[int]]()
         # What has come the shortest way keeps its column, so that no edge has to go round it.
         for box in sorted(

@@ -197,6 +197,8 @@ class Describer:
             kinds = {own or kind for own in kinds}
         if {"norm"} <= kinds <= _WITH_NORM:
             return self._with_layers(NamedModule(class_name, kind="norm"), span)
+        if span.size == 1 and kinds == {"activation"}:  # whose class may promise a norm too
+            return self._with_layers(NamedModule(class_name, kind="activation"), span)
         return block(kind, LayerSettings(widths=chain_widths(self.units, span)), self._tallies.blocks(span))
 
     def _with_layers(self, module: NamedModule, span: Span) -> NamedModule:
