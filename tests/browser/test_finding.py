@@ -33,7 +33,7 @@ def find(figure, text):
 
 def test_find_opens_the_way_to_any_path(resnet):
     ways = {
-        "layer3.0": ("net.layer3 · Sequential", "Bottleneck, 1.51M, layer3.0"),
+        "layer3.0": ("net.layer3 · Sequential", "Bottleneck, stride 2, 1.51M, layer3.0"),
         "layer3.0.conv2": ("net.layer3.0 · Bottleneck", "/2, 256→256, conv2"),
         "layer3.3": ("net.layer3 · Sequential", "Bottleneck, 1.12M each"),
         "fc.weight": ("net.fc · Linear", "weight, (1000, 2048)"),

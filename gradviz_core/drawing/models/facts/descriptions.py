@@ -67,7 +67,7 @@ class Parts:
         return hash(tuple((likeness(run.part), run.parts, run.order) for run in self))
 
 
-class Entry(NamedTuple):
+class ListEntry(NamedTuple):
     """A few parts in a list, and how often they stand there in a row."""
 
     parts: Sequence[Sequence[str]]  # each a class, an operation, or layers that feed one another
@@ -87,7 +87,7 @@ class Tally(NamedTuple):
     by_size: Sequence[str] = ()  # the same names once each, the one with the most operations first
     title_layers: Sequence[str] = ()  # by which each of the like parts goes
     is_all: bool = False  # Its box holds nothing else.
-    listing: Sequence[Entry] = ()  # the like parts among the others, if all have names
+    listing: Sequence[ListEntry] = ()  # the like parts among the others, if all have names
 
 
 class Operation(Description, frozen=True):

@@ -9,7 +9,7 @@ from ...folding.layer_kinds import kind_of_class, kind_of_operation
 from ...folding.spans import Span, has_modules, joined
 from ..folding.units import ModelUnits
 from .contents import order_of, parts_of, resamples
-from .descriptions import NAMELESS, Description, Entry
+from .descriptions import NAMELESS, Description, ListEntry
 from .layers import layer_name
 from .parameters import weight_name
 
@@ -17,7 +17,7 @@ _LONGEST_PERIOD, _MOST_JOINED = 3, 4
 _MOST_UNSAID = 0.1  # of a box's parameters, in weights that have no module
 
 
-class Part(NamedTuple):
+class ListPart(NamedTuple):
     """One thing in a list: a module, an operation, or a layer with those that follow it."""
 
     names: tuple[str, ...]  # one empty name if it has none
@@ -30,13 +30,13 @@ class Listings:
 
     def parts(
         self, spans: Iterable[Span], kept: Set[Span], *, with_activations: bool, joins: bool = False
-    ) -> list[Part]:
+    ) -> list[ListPart]:
         """Give those of these spans that are ``kept``, resample, or have weights and are no layer's norm.
 
         A container that has no class gives its contents, unless it is kept. If it ``joins``, a plain layer
         comes with those that follow it.
         """
-        units, found = self._units, list[Part]()
+        units, found = self._units, list[ListPart]()
         row = list(self._unwrapped(spans, kept))
         most_unsaid = _MOST_UNSAID * self._size_of(set[int]().union(*map(units.parameters_of, row)))
         # A norm next to the blocks is no layer's, and a reader would take its absence for a fact.
@@ -45,7 +45,7 @@ class Listings:
             kind = self._kind(span)
             if joins and found and span not in kept and self._follows(found[-1], span, kept):
                 names, own = found.pop()
-                found.append(Part((*names, self._layer_name(span)), [*own, span]))
+                found.append(ListPart((*names, self._layer_name(span)), [*own, span]))
             elif span in kept or resamples(units, span) or (with_activations and kind == "activation"):
                 found.append(self._part(span, joins))
             elif (kind != "norm" or span in ends) and (weights := units.parameters_of(span)):
@@ -53,9 +53,9 @@ class Listings:
                 found += [part] if part.names[0] or self._size_of(weights) > most_unsaid else []
         return found
 
-    def entries(self, parts: Sequence[Part]) -> list[Entry]:
+    def entries(self, parts: Sequence[ListPart]) -> list[ListEntry]:
         """Give the parts with each stretch that repeats as one entry."""
-        names, entries, at = [part.names for part in parts], list[Entry](), 0
+        names, entries, at = [part.names for part in parts], list[ListEntry](), 0
         while at < len(parts):
             ways = ((period, _times(names, at, period)) for period in range(1, _LONGEST_PERIOD + 1))
             period, times = max(ways, key=lambda way: way[0] * way[1] * (way[1] > 1))
@@ -64,7 +64,7 @@ class Listings:
                 joined("step", [span for part in parts[start : start + period] for span in part.spans])
                 for start in starts
             ]
-            entries.append(Entry(names[at : at + period], times, order_of(self._units, steps)))
+            entries.append(ListEntry(names[at : at + period], times, order_of(self._units, steps)))
             at += period * times
         return entries
 
@@ -83,12 +83,12 @@ class Listings:
             name = weight_name(units.weights[weights.pop()].name)
         return "" if name in NAMELESS else name
 
-    def _part(self, span: Span, joins: bool) -> Part:
+    def _part(self, span: Span, joins: bool) -> ListPart:
         is_renamed = self._units.class_of(span) in self._units.words.classes
         layers = self._describe(span).title_layers if joins and has_modules(span) and not is_renamed else ()
-        return Part(tuple(layers) or (self._name_of(span),), [span])
+        return ListPart(tuple(layers) or (self._name_of(span),), [span])
 
-    def _follows(self, part: Part, span: Span, kept: Set[Span]) -> bool:
+    def _follows(self, part: ListPart, span: Span, kept: Set[Span]) -> bool:
         """Say whether a span is a norm, an activation or a pool that takes just what a plain layer gave."""
         first, last = part.spans[0], part.spans[-1]
         if first in kept or first.size > 1 or span.size > 1 or len(part.names) >= _MOST_JOINED:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from ....graph.model import Shape
 from ...folding.layer_kinds import kind_of_operation
 from .equations import Equation
-from .parts import Body, Code
+from .parts import Body, DocumentedCode
 
 _MOST_EQUATIONS = 6  # in one box
 _LONGEST_BODY = 40  # equations, beyond which each has a box
@@ -42,7 +42,7 @@ class _Wire(NamedTuple):
 class Column:
     """The cost of each way to cut some equations. A cut is the number of the equation that follows it."""
 
-    def __init__(self, code: Code, body: Body, equations: Sequence[Equation]) -> None:
+    def __init__(self, code: DocumentedCode, body: Body, equations: Sequence[Equation]) -> None:
         self.equations, self._wires = equations, set(_wires(code, body, equations))
         lasts = [equation.last for equation in equations]
         alone = [
@@ -84,7 +84,7 @@ class Column:
         cuts = sorted(unordered)
         return round(self._cost_of_wires(cuts) + self._cost_of_boxes(cuts), 6)
 
-    def _find_twins(self, code: Code) -> Iterator[tuple[int, int]]:
+    def _find_twins(self, code: DocumentedCode) -> Iterator[tuple[int, int]]:
         """Give the equations that do the like with other operands, as the sums for tp, fp and fn do."""
         units = code.units
 
@@ -155,7 +155,7 @@ def _boxes(cuts: Sequence[int]) -> dict[int, int]:
     return {at: box for box, (start, end) in enumerate(pairwise(cuts)) for at in range(start, end)}
 
 
-def _wires(code: Code, body: Body, equations: Sequence[Equation]) -> Iterator[_Wire]:
+def _wires(code: DocumentedCode, body: Body, equations: Sequence[Equation]) -> Iterator[_Wire]:
     turns = {part: turn for turn, equation in enumerate(equations) for part in equation.parts}
     for part, turn in turns.items():
         for taken in part.inputs:

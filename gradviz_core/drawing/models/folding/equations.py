@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ....graph.arguments import arguments_of
 from ...folding.layer_kinds import kind_of_operation
 from ...folding.spans import Input
-from .parts import Body, Code, Part
+from .parts import Body, CodePart, DocumentedCode
 from .variables import is_vague
 
 # In characters: for one statement, and for several that are written as one.
@@ -21,22 +21,25 @@ _SLICE = re.compile(r"slice\([^)]*\)")
 
 
 class Equation(NamedTuple):
-    parts: tuple[Part, ...]  # in the order in which they ran
+    parts: tuple[CodePart, ...]  # in the order in which they ran
     length: int  # roughly, in characters
 
     @property
-    def last(self) -> Part:
+    def last(self) -> CodePart:
         return self.parts[-1]
 
 
-def equations_of(code: Code, body: Body) -> list[Equation]:
+def equations_of(code: DocumentedCode, body: Body) -> list[Equation]:
     """Give a body's equations in the order of the code, but a constant just before its first use."""
     return _with_late_constants(_Terms(code, body).equations(), body)
 
 
 def by_depth(equations: Sequence[Equation], body: Body) -> list[Equation]:
     """Give the equations with each as early as its operands allow, so that two branches go in step."""
-    of_part, depths = {part: equation for equation in equations for part in equation.parts}, dict[Part, int]()
+    of_part, depths = (
+        {part: equation for equation in equations for part in equation.parts},
+        dict[CodePart, int](),
+    )
     for equation in equations:
         sources = (body.part_at(taken.source) for part in equation.parts for taken in part.inputs)
         earlier = (of_part[source].last for source in sources if source and source not in equation.parts)
@@ -58,9 +61,9 @@ def _with_late_constants(equations: Sequence[Equation], body: Body) -> list[Equa
 class _Terms:
     """Which parts of a body are terms of others."""
 
-    def __init__(self, code: Code, body: Body) -> None:
+    def __init__(self, code: DocumentedCode, body: Body) -> None:
         self._code, self._body, self._sequence = code, body, code.units.sequence
-        self._into: dict[Part, Part] = {}
+        self._into: dict[CodePart, CodePart] = {}
         self._lengths = {part: self._length(part) for part in body.parts}
         self._firsts = {part.site: part.start for part in reversed(body.parts)}
 
@@ -73,17 +76,19 @@ class _Terms:
                     length = self._lengths[end] + self._lengths[part] - self._length_of_name(part.uses[0])
                     if length <= room and joins(part, user):
                         self._into[part], self._lengths[end] = end, length
-        members: dict[Part, list[Part]] = {part: [] for part in self._body.parts if part not in self._into}
+        members: dict[CodePart, list[CodePart]] = {
+            part: [] for part in self._body.parts if part not in self._into
+        }
         for part in self._body.parts:
             members[self._end_of(part)].append(part)
         return [Equation(tuple(parts), self._lengths[end]) for end, parts in members.items()]
 
-    def _end_of(self, part: Part) -> Part:
+    def _end_of(self, part: CodePart) -> CodePart:
         while part in self._into:
             part = self._into[part]
         return part
 
-    def _only_user(self, part: Part) -> Part | None:
+    def _only_user(self, part: CodePart) -> CodePart | None:
         """Give the part that a result could be written into, which it can't if it would be there twice."""
         users = {self._body.part_at(taken.user) for taken in part.uses}
         user = users.pop() if len(users) == 1 else None
@@ -107,20 +112,20 @@ class _Terms:
                 return None
         return user
 
-    def _is_layer(self, part: Part) -> bool:
+    def _is_layer(self, part: CodePart) -> bool:
         return part.is_operation and kind_of_operation(self._sequence[part.start].name) not in (
             "",
             "activation",
         )
 
-    def _is_term(self, part: Part, user: Part) -> bool:
+    def _is_term(self, part: CodePart, user: CodePart) -> bool:
         """Say whether the code itself has a part as a term of its user's statement."""
         forward, names = self._code.units.forward, self._code.variables(part.uses[0])
         if not part.is_operation and part.run is not None:  # Its own variables are no business of its caller.
             names = [name for name in names if name in forward.statements[part.run].variables]
         return part.run == user.run and not names
 
-    def _only_prepares(self, part: Part, user: Part) -> bool:
+    def _only_prepares(self, part: CodePart, user: CodePart) -> bool:
         """Say whether a result has no name that would be missed."""
         taken, end = part.uses[0], self._end_of(user)
         if not part.is_operation or self._is_layer(part) or self._is_layer(user):
@@ -134,7 +139,7 @@ class _Terms:
         later = {name for use in end.uses for name in self._code.variables(use)}
         return not names or not names.isdisjoint(later)
 
-    def _length(self, part: Part) -> int:
+    def _length(self, part: CodePart) -> int:
         """Give roughly how long a part's term is, with names for its operands."""
         units, unit = self._code.units, self._sequence[part.start]
         operands = {(taken.source, taken.result): self._length_of_name(taken) for taken in part.inputs}

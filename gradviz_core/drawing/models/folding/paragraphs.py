@@ -8,7 +8,7 @@ from .column import Column
 from .equation_names import name_results
 from .equations import Equation, by_depth, equations_of
 from .helpers import inlined_functions
-from .parts import Body, Code
+from .parts import Body, DocumentedCode
 from .units import ModelUnits
 
 _OTHER_ORDER = 1.0  # what it costs a reader that the order is not the code's
@@ -20,7 +20,7 @@ def arrange_paragraphs(units: ModelUnits, apart: Set[int]) -> None:
     The units that are ``apart``, as highlighted ones are, get boxes of their own.
     """
     units.inlined = inlined_functions(units)
-    code = Code(units, apart)
+    code = DocumentedCode(units, apart)
     places: dict[int, list[int]] = defaultdict(list)  # by unit: its turn in each body around it
     needed: dict[Body, set[str]] = {}  # the names that the code after it still uses
     for body in code.whole.walk():
@@ -35,7 +35,7 @@ def arrange_paragraphs(units: ModelUnits, apart: Set[int]) -> None:
     units.reorder(sorted(places, key=places.__getitem__))
 
 
-def _best_column(code: Code, body: Body) -> tuple[Column, list[int]]:
+def _best_column(code: DocumentedCode, body: Body) -> tuple[Column, list[int]]:
     column, words = Column(code, body, equations_of(code, body)), code.units.words
     if words.has_texts or words.groups:  # The author's words are for the boxes of single equations.
         return column, list(range(len(column.equations) + 1))

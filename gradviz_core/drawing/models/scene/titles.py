@@ -15,9 +15,9 @@ from ..facts.contents import Order
 from ..facts.descriptions import (
     Assignment,
     Description,
-    Entry,
     Function,
     Group,
+    ListEntry,
     NamedModule,
     Neighbours,
     Operation,
@@ -225,7 +225,7 @@ class Titles:
         rows = counted.text, f"with {others}"
         return counted._replace(text=f"{counted.text}, …", is_list=True, rows=rows, listing=listing)
 
-    def _entry(self, entry: Entry) -> str:
+    def _entry(self, entry: ListEntry) -> str:
         text = ", ".join("-".join(map(self.layer, layers)) for layers in entry.parts)
         order: Order = "in series" if entry.order == "in series" else "mixed"  # which takes the least room
         return Phrase(text, is_list=sum(map(len, entry.parts)) > 1).times(entry.times, order).text
