@@ -68,7 +68,12 @@ def _by_stage(repeat: Repeat, row: Sequence[Span]) -> list[Repeat]:
         return [repeat]
     firsts = accumulate(counts, initial=repeat.first)
     stages = zip(firsts, counts, strict=False)
-    return [Repeat(first, 1, count, "repeat", exact=False) for first, count in stages if count > 1]
+    # Of two steps that run different operations, neither is the usual one.
+    return [
+        Repeat(first, 1, count, "repeat", exact=False)
+        for first, count in stages
+        if count > 2 or (count == 2 and row[first].variant == row[first + 1].variant)
+    ]
 
 
 def _with_odd_first(repeat: Repeat, row: Sequence[Span], wiring: Wiring, others: list[Repeat]) -> Repeat:

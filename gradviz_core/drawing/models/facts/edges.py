@@ -294,9 +294,6 @@ class ModelEdges:
         is_known = bool(self._into[stack[0]] and entering) and all(
             known == set(shapes.given) for known in entering
         )
-        # Only the first of such steps reads an older result, which may have another shape.
-        if (box := self._boxes[edge.tail]) and box.series and box.series.reads_two_back:
-            is_known |= set(shapes.given) in entering
         variable = self._names.variable(edge) or self._names.state_name(edge)
         if not variable and len(self._given[edge.tail]) > 1:
             variable = self._names.result_name(edge)

@@ -6,7 +6,7 @@ from itertools import chain, count
 
 from ...folding.spans import Input
 from .equations import Equation
-from .parts import Body, CodePart, DocumentedCode
+from .parts import Body, BodyPart, DocumentedCode
 from .units import Unit
 from .variables import LETTERS, is_vague
 
@@ -46,10 +46,10 @@ class _Names:
                 if not body.part_at(taken.source):
                     self._hold(self._sequence[taken.source].name_of(taken.result), [taken])
 
-    def needed_after(self, part: CodePart) -> set[str]:
+    def needed_after(self, part: BodyPart) -> set[str]:
         return {name for name, turn in self._needed.items() if turn > self._turns[part]}
 
-    def give(self, part: CodePart, *, is_alone: bool) -> None:
+    def give(self, part: BodyPart, *, is_alone: bool) -> None:
         results: dict[tuple[int, int | None], list[Input]] = defaultdict(list)
         for taken in part.uses:
             results[taken.source, taken.result].append(taken)
@@ -68,7 +68,7 @@ class _Names:
             user = self._body.part_at(taken.user)
             self._needed[name] = max(self._needed[name], self._turns[user] if user else len(self._turns))
 
-    def _new(self, part: CodePart, uses: Sequence[Input], *, is_needed: bool) -> str:
+    def _new(self, part: BodyPart, uses: Sequence[Input], *, is_needed: bool) -> str:
         unit, users = self._sequence[uses[0].source], [self._sequence[taken.user] for taken in uses]
         names = [name for taken in uses for name in self._code.variables(taken)]
         if part.is_operation and (before := self._written_to(unit)):
@@ -86,7 +86,7 @@ class _Names:
             return next(free)
         return self._of_rounds.setdefault((part.site, unit.name, uses[0].source - part.start), next(free))
 
-    def _of_titled(self, part: CodePart, names: Sequence[str], uses: Sequence[Input]) -> str:
+    def _of_titled(self, part: BodyPart, names: Sequence[str], uses: Sequence[Input]) -> str:
         """Give the code's name for the result of a box that is no formula, if a formula takes that."""
         users = (self._body.part_at(taken.user) for taken in uses)
         if not any(user and user.is_written and not user.is_in_loop for user in users) or part.is_in_loop:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ....graph.arguments import arguments_of
 from ...folding.layer_kinds import kind_of_operation
 from ...folding.spans import Input
-from .parts import Body, CodePart, DocumentedCode
+from .parts import Body, BodyPart, DocumentedCode
 from .variables import is_vague
 
 # In characters: for one statement, and for several that are written as one.
@@ -21,11 +21,11 @@ _SLICE = re.compile(r"slice\([^)]*\)")
 
 
 class Equation(NamedTuple):
-    parts: tuple[CodePart, ...]  # in the order in which they ran
+    parts: tuple[BodyPart, ...]  # in the order in which they ran
     length: int  # roughly, in characters
 
     @property
-    def last(self) -> CodePart:
+    def last(self) -> BodyPart:
         return self.parts[-1]
 
 
@@ -38,7 +38,7 @@ def by_depth(equations: Sequence[Equation], body: Body) -> list[Equation]:
     """Give the equations with each as early as its operands allow, so that two branches go in step."""
     of_part, depths = (
         {part: equation for equation in equations for part in equation.parts},
-        dict[CodePart, int](),
+        dict[BodyPart, int](),
     )
     for equation in equations:
         sources = (body.part_at(taken.source) for part in equation.parts for taken in part.inputs)
@@ -63,7 +63,7 @@ class _Terms:
 
     def __init__(self, code: DocumentedCode, body: Body) -> None:
         self._code, self._body, self._sequence = code, body, code.units.sequence
-        self._into: dict[CodePart, CodePart] = {}
+        self._into: dict[BodyPart, BodyPart] = {}
         self._lengths = {part: self._length(part) for part in body.parts}
         self._firsts = {part.site: part.start for part in reversed(body.parts)}
 
@@ -76,19 +76,19 @@ class _Terms:
                     length = self._lengths[end] + self._lengths[part] - self._length_of_name(part.uses[0])
                     if length <= room and joins(part, user):
                         self._into[part], self._lengths[end] = end, length
-        members: dict[CodePart, list[CodePart]] = {
+        members: dict[BodyPart, list[BodyPart]] = {
             part: [] for part in self._body.parts if part not in self._into
         }
         for part in self._body.parts:
             members[self._end_of(part)].append(part)
         return [Equation(tuple(parts), self._lengths[end]) for end, parts in members.items()]
 
-    def _end_of(self, part: CodePart) -> CodePart:
+    def _end_of(self, part: BodyPart) -> BodyPart:
         while part in self._into:
             part = self._into[part]
         return part
 
-    def _only_user(self, part: CodePart) -> CodePart | None:
+    def _only_user(self, part: BodyPart) -> BodyPart | None:
         """Give the part that a result could be written into, which it can't if it would be there twice."""
         users = {self._body.part_at(taken.user) for taken in part.uses}
         user = users.pop() if len(users) == 1 else None
@@ -112,20 +112,20 @@ class _Terms:
                 return None
         return user
 
-    def _is_layer(self, part: CodePart) -> bool:
+    def _is_layer(self, part: BodyPart) -> bool:
         return part.is_operation and kind_of_operation(self._sequence[part.start].name) not in (
             "",
             "activation",
         )
 
-    def _is_term(self, part: CodePart, user: CodePart) -> bool:
+    def _is_term(self, part: BodyPart, user: BodyPart) -> bool:
         """Say whether the code itself has a part as a term of its user's statement."""
         forward, names = self._code.units.forward, self._code.variables(part.uses[0])
         if not part.is_operation and part.run is not None:  # Its own variables are no business of its caller.
             names = [name for name in names if name in forward.statements[part.run].variables]
         return part.run == user.run and not names
 
-    def _only_prepares(self, part: CodePart, user: CodePart) -> bool:
+    def _only_prepares(self, part: BodyPart, user: BodyPart) -> bool:
         """Say whether a result has no name that would be missed."""
         taken, end = part.uses[0], self._end_of(user)
         if not part.is_operation or self._is_layer(part) or self._is_layer(user):
@@ -139,7 +139,7 @@ class _Terms:
         later = {name for use in end.uses for name in self._code.variables(use)}
         return not names or not names.isdisjoint(later)
 
-    def _length(self, part: CodePart) -> int:
+    def _length(self, part: BodyPart) -> int:
         """Give roughly how long a part's term is, with names for its operands."""
         units, unit = self._code.units, self._sequence[part.start]
         operands = {(taken.source, taken.result): self._length_of_name(taken) for taken in part.inputs}

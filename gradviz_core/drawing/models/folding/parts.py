@@ -23,7 +23,7 @@ _Scope = tuple[Literal["module", "function", "library"], int]
 _WITH_SETTINGS = ("conv", "linear", "embedding")
 
 
-class CodePart(Struct, eq=False):
+class BodyPart(Struct, eq=False):
     """One operation, or one call of a module or a function."""
 
     start: int
@@ -44,7 +44,7 @@ class CodePart(Struct, eq=False):
 
 
 class Body:
-    def __init__(self, start: int, end: int, parts: Sequence[CodePart]) -> None:
+    def __init__(self, start: int, end: int, parts: Sequence[BodyPart]) -> None:
         """Hold the parts of one module call or function call."""
         self.start, self.end, self.parts = start, end, parts
         self._at = {position: part for part in parts for position in range(part.start, part.end)}
@@ -56,7 +56,7 @@ class Body:
             if part.is_in_loop and not part.is_operation:  # A repeat is drawn open.
                 part.is_written = False
 
-    def part_at(self, position: int) -> CodePart | None:
+    def part_at(self, position: int) -> BodyPart | None:
         return self._at.get(position)
 
     def walk(self) -> Iterator["Body"]:
@@ -81,7 +81,7 @@ class DocumentedCode:
     def whole(self) -> Body:
         return self._body(range(len(self._sequence)), 0)
 
-    def is_apart(self, part: CodePart) -> bool:
+    def is_apart(self, part: BodyPart) -> bool:
         return not self._apart.isdisjoint(range(part.start, part.end))
 
     def variables(self, taken: Input) -> list[str]:
@@ -103,7 +103,7 @@ class DocumentedCode:
         has_name = unit and unit.statement is not None and self._forward.statements[unit.statement].variables
         return bool(has_name) and regroups(known[taken.result or 0].shape, known[tensor].shape)
 
-    def is_rearranged(self, taken: Input, source: CodePart, user: CodePart | None) -> bool:
+    def is_rearranged(self, taken: Input, source: BodyPart, user: BodyPart | None) -> bool:
         """Say whether a tensor is reshaped between two parts in a way that can't go without saying."""
         last = link = taken.entering(user.start) if user and not user.is_operation else taken
         is_regrouped = False
@@ -129,7 +129,7 @@ class DocumentedCode:
         return path
 
     def _body(self, positions: range, depth: int) -> Body:
-        parts: list[CodePart] = []
+        parts: list[BodyPart] = []
         for scopes, group in groupby(positions, lambda at: self._paths[at][depth : depth + 1]):
             own = list(group)
             shown = [at for at in own if self._sequence[at].kind == "op" and not self._sequence[at].left_out]
@@ -139,7 +139,7 @@ class DocumentedCode:
                 parts.append(self._call(range(own[0], own[-1] + 1), scopes[0], depth + 1))
         return Body(positions.start, positions.stop, parts)
 
-    def _operation(self, position: int) -> CodePart:
+    def _operation(self, position: int) -> BodyPart:
         unit, uses = self._sequence[position], self._uses[position]
         call, kind = self.origins.call(unit), kind_of_operation(unit.name)
         arguments = call and arguments_of(call)
@@ -152,9 +152,9 @@ class DocumentedCode:
         has_names = len(results) < 2 or (all(results.values()) and len(set(results.values())) == len(results))
         is_written = is_known and has_names and not (is_layer or unit.marks or unit.checkpoint is not None)
         site = site_of(self._forward, unit.statement)
-        return CodePart(position, position + 1, site, unit.statement, unit.inputs, uses, is_written)
+        return BodyPart(position, position + 1, site, unit.statement, unit.inputs, uses, is_written)
 
-    def _call(self, positions: range, scope: _Scope, depth: int) -> CodePart:
+    def _call(self, positions: range, scope: _Scope, depth: int) -> BodyPart:
         (kind, number), start, end = scope, positions.start, positions.stop
         shown = [self._sequence[at] for at in positions if not self._sequence[at].left_out]
         inputs = [taken for unit in shown for taken in unit.inputs if taken.source < start]
@@ -165,4 +165,4 @@ class DocumentedCode:
         name = self._forward.functions[number].name if kind == "function" else kind
         site = site_of(self._forward, statement), name if module is None else self.units.calls[module].name
         inside = self._body(positions, depth)
-        return CodePart(start, end, site, statement, inputs, uses, is_helper, helper, module, inside)
+        return BodyPart(start, end, site, statement, inputs, uses, is_helper, helper, module, inside)

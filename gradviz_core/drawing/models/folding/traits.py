@@ -73,9 +73,9 @@ def stride_of(units: ModelUnits, block: Span) -> str:
     if not block.inputs or not (call := units.module_of(block)) or len(call.outputs) != 1:
         return ""
     given, made = block.inputs[0].shape or (), units.forward.tensors[call.outputs[0]].shape or ()
-    # A cell that takes two scales only brings the older one to that of the newer.
+    # Of a cell that takes two scales, one stride could not be said.
     scales = {taken.shape[2:] for taken in block.inputs if taken.shape and len(taken.shape) == len(given)}
-    if not given[2:] or made[2:] in scales:
+    if not given[2:] or len(scales) > 1 or made[2:] in scales:
         return ""
 
     def smaller(stride: str) -> Shape:
