@@ -70,8 +70,18 @@ def _next_part(match, name, module, start, kinds):
     return None
 
 
-def _listing_holds(match, box, module):
-    at, named, own = module.start, set(), {module, *match.around(module.caller)}
+def _wrappers(match, module):
+    """Give a module's own parts that hold others of their class. A list may count those in their place."""
+    holders = {call: match.run.calls[call.caller] for call in match.live_calls if call.caller is not None}
+    return {
+        holder
+        for call, holder in holders.items()
+        if call.kind == holder.kind and holders.get(holder) is module
+    }
+
+
+def _listing_holds(match, box, module, passed):
+    at, named, own = module.start, set(), {module, *match.around(module.caller), *passed}
     for names, times, is_series in listing_of(box):
         steps = []
         for _ in range(times):
@@ -99,7 +109,9 @@ def _listing_holds(match, box, module):
 def a_listing_has_its_parts_in_order(match):
     for box, calls in match.calls.items():
         if calls and "module" in box.tooltip and listing_of(box):
-            tries = [list(_listing_holds(match, box, call)) for call in dict.fromkeys([calls[0], calls[-1]])]
+            ends = dict.fromkeys([calls[0], calls[-1]])
+            ways = ((call, passed) for call in ends for passed in ((), _wrappers(match, call)))
+            tries = [list(_listing_holds(match, box, *way)) for way in ways]
             yield from min(tries, key=lambda tried: sum(not holds for holds, _ in tried))
 
 

@@ -151,10 +151,10 @@ class ModelScene:
         blocks, units = self._choice.inset_blocks, self._choice.folded.units
         classes = {letter: units.class_of(blocks[ascii_uppercase.index(letter)]) for letter in letters}
         own = facts.description
-        if isinstance(own, NamedModule) and own.repeats and own.class_name in classes.values():
-            # Its own inset shows the parts.
-            box = replace(box, labels=tuple(label for label in box.labels if label.style != "layers"))
         setting = self._titles.of(own).setting
+        if isinstance(own, NamedModule) and setting.listing and own.class_name in classes.values():
+            # Its own inset shows the parts. But a count in its heading needs the row that completes it.
+            box = replace(box, labels=tuple(label for label in box.labels if label.style != "layers"))
         has_count = setting.has_count and not setting.listing
         if not has_count and not own.given and (lengths := list_lengths(self._choice, number)):
             box = with_lengths(box, lengths, self._titles)
