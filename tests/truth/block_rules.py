@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 
 from truth.boxes import badge_of, instances_of, steps_of
-from truth.reader import TIMES, VARYING
+from truth.reader import SOME, TIMES, VARYING
 
 # A layer's place in its list is not one of its settings.
 PLACE = re.compile(r"(.*_)?(idx|index|id|ix)|(layer|block)_?(num|number|no)|i")
@@ -39,7 +39,8 @@ def differs_is_said_when_steps_differ(match):
             rows = (own if end[1] == "first" else own[::-1] for own in instances)
             is_right = any(_only_first_differs(match, row) for row in rows)
             yield is_right, f"another step of {part} differs"
-        if re.search(r"differs?\b|sizes of", text) or VARYING.search(text):
+        says_how = re.match(rf"{SOME} with", part.rows())
+        if re.search(r"differs?\b|sizes of", text) or VARYING.search(text) or says_how:
             differ = any(len({_all_about(match, call) for call in own}) > 1 for own in instances)
             yield differ, f"the steps of {part} are alike"
         else:
