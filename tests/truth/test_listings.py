@@ -221,7 +221,7 @@ def test_the_one_edge_from_steps_side_by_side_says_that_each_gives_its_shape():
 
 
 def figure_of(code, **options):
-    svg, run = drawn_and_witnessed(function_of(code, "figure"), **options)
+    svg, run = drawn_and_witnessed(function_of(code, f"listing{len(code)}"), **options)
     assert verdict_on(svg, run).false == []
     return Figure(svg, run)
 

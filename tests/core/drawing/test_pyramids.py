@@ -129,7 +129,7 @@ RUNS = {
 
 @functools.cache
 def case(name, **options):
-    return drawn_and_witnessed(function_of(PARTS + RUNS[name], name), **options)
+    return drawn_and_witnessed(function_of(PARTS + RUNS[name], f"pyramid-{name}"), **options)
 
 
 def figure(name, **options):
@@ -231,6 +231,6 @@ y = neck([torch.ones(1, 1 + n, 16 >> n, 16 >> n) for n in range({levels})])"""
 @pytest.mark.parametrize("seeds", [range(12), pytest.param(range(12, 80), marks=pytest.mark.long)])
 def test_random_pyramids_are_true_and_tidy(seeds):
     for seed in seeds:
-        svg, run = drawn_and_witnessed(function_of(random_pyramid(seed), f"seed{seed}"), depth=1)
+        svg, run = drawn_and_witnessed(function_of(random_pyramid(seed), f"pyramid{seed}"), depth=1)
         picture = parsed(re.sub("<style>.*</style>", "", svg))
         assert (verdict_on(svg, run).false, faults(picture), against_the_flow(picture)) == ([], [], []), seed
